@@ -1,0 +1,111 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+)
+
+// Kind is a family of SQL types. Its text is the family's name in SQL.
+type Kind string
+
+// The kinds that a device computes with. A Type may have any other of DuckDB's scalar kinds,
+// such as INTERVAL, in the expressions that only the host evaluates.
+const (
+	Boolean   Kind = "BOOLEAN"
+	Int8      Kind = "TINYINT"
+	Int16     Kind = "SMALLINT"
+	Int32     Kind = "INTEGER"
+	Int64     Kind = "BIGINT"
+	Int128    Kind = "HUGEINT"
+	Uint8     Kind = "UTINYINT"
+	Uint16    Kind = "USMALLINT"
+	Uint32    Kind = "UINTEGER"
+	Uint64    Kind = "UBIGINT"
+	Float     Kind = "FLOAT"
+	Double    Kind = "DOUBLE"
+	Decimal   Kind = "DECIMAL"
+	Date      Kind = "DATE"      // days since 1970-01-01
+	Timestamp Kind = "TIMESTAMP" // microseconds since 1970-01-01
+	Varchar   Kind = "VARCHAR"
+)
+
+// Type is a SQL type. Every type is nullable.
+type Type struct {
+	Kind Kind
+	// Precision and Scale are a DECIMAL's digits in all, and after the point.
+	Precision, Scale int
+}
+
+var sizes = map[Kind]int{
+	Boolean: 1, Int8: 1, Int16: 2, Int32: 4, Int64: 8, Int128: 16,
+	Uint8: 1, Uint16: 2, Uint32: 4, Uint64: 8,
+	Float: 4, Double: 8, Date: 4, Timestamp: 8,
+}
+
+// String returns the type as SQL spells it.
+func (t Type) String() string {
+	if t.Kind == Decimal {
+		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
+	}
+	return string(t.Kind)
+}
+
+// Size returns the bytes that DuckDB uses for one value: 0 for text and for host-only kinds.
+func (t Type) Size() int {
+	switch {
+	case t.Kind != Decimal:
+		return sizes[t.Kind]
+	case t.Precision <= 4:
+		return 2
+	case t.Precision <= 9:
+		return 4
+	case t.Precision <= 18:
+		return 8
+	}
+	return 16
+}
+
+// Portable reports whether a device can hold values of the type.
+func (t Type) Portable() bool { return t.Kind == Varchar || t.Size() > 0 }
+
+// Floating reports whether the type is FLOAT or DOUBLE.
+func (t Type) Floating() bool { return t.Kind == Float || t.Kind == Double }
+
+// Temporal reports whether the type is DATE or TIMESTAMP.
+func (t Type) Temporal() bool { return t.Kind == Date || t.Kind == Timestamp }
+
+// Exact reports whether values are held as integers: booleans, integers, decimals (unscaled),
+// dates and timestamps.
+func (t Type) Exact() bool { return t.Size() > 0 && !t.Floating() }
+
+// Unsigned reports whether an exact type has no negative values.
+func (t Type) Unsigned() bool {
+	switch t.Kind {
+	case Boolean, Uint8, Uint16, Uint32, Uint64:
+		return true
+	}
+	return false
+}
+
+// Limits returns the least and the greatest integer that an exact type holds. Those of DATE and
+// TIMESTAMP include the infinities.
+func (t Type) Limits() (least, greatest *big.Int) {
+	one := big.NewInt(1)
+	switch {
+	case t.Kind == Boolean:
+		return new(big.Int), one
+	case t.Kind == Decimal:
+		greatest = new(big.Int).Sub(Pow10(t.Precision), one)
+		return new(big.Int).Neg(greatest), greatest
+	case t.Unsigned():
+		return new(big.Int), new(big.Int).SetUint64(math.MaxUint64 >> (64 - 8*t.Size()))
+	}
+	half := new(big.Int).Lsh(one, uint(8*t.Size()-1))
+	return new(big.Int).Neg(half), new(big.Int).Sub(half, one)
+}
+
+// Pow10 returns ten to the power n, the unit of a decimal with scale n.
+func Pow10(n int) *big.Int {
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
+}
