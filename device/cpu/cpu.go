@@ -1,0 +1,129 @@
+// Package cpu is the back end that runs kernels on the host's cores. It compiles them with the
+// system's C++ compiler, and opens the result as a shared library.
+//
+// A kernel is `extern "C" void name(const Args*, const Frame*)`. It runs on the goroutine that
+// launches it, so parallelism comes from using several queues at once.
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/internal/cache"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// Options configure a back end. The zero value works.
+type Options struct {
+	// CacheDir holds compiled kernels. The default is $DUCKSPLIT_CACHE, else "ducksplit" in the
+	// user's cache folder.
+	CacheDir string
+	// Compiler is a C++17 compiler that takes GCC's options, with any arguments of its own. The
+	// default is $CXX, else the first of c++, g++ and clang++ on the PATH.
+	Compiler string
+}
+
+// Backend implements device.Backend on the host.
+type Backend struct {
+	cacheDir string
+	compiler compiler
+	life     backend.Life[running]
+}
+
+// running is the state of a started back end.
+type running struct {
+	info    device.Info
+	modules *cache.Cache[module]
+	memory  *allocator
+}
+
+var _ device.Backend = (*Backend)(nil)
+
+// New returns a back end, or device.ErrUnavailable if there is no compiler. It starts no process.
+func New(options Options) (*Backend, error) {
+	cxx, err := findCompiler(options.Compiler)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w; %s", device.ErrUnavailable, err, compilerFix)
+	}
+	return &Backend{cacheDir: options.CacheDir, compiler: cxx}, nil
+}
+
+// Name returns "cpu".
+func (*Backend) Name() string { return "cpu" }
+
+// Target returns kernels.CPU.
+func (*Backend) Target() kernels.Target { return kernels.CPU }
+
+// Start identifies the processor and opens the kernel cache.
+func (b *Backend) Start() (device.Info, error) {
+	r, err := b.life.Start(b.start)
+	if err != nil {
+		return device.Info{}, err
+	}
+	return r.info, nil
+}
+
+func (b *Backend) start() (*running, error) {
+	host, err := inspectHost()
+	if err != nil {
+		return nil, err
+	}
+	info := device.Info{
+		Description: fmt.Sprintf("%s, with %s", host.name, b.compiler),
+		Identity:    fmt.Sprintf("cpu %s; %s", host.identity, b.compiler.identity),
+		Memory:      host.memory,
+	}
+	modules, err := cache.Open(b.cacheDir, cache.Toolchain[module]{
+		Identity: info.Identity,
+		Compile:  b.compiler.compile,
+		Load:     openModule,
+		Unload:   module.close,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &running{info: info, modules: modules, memory: newAllocator(host.memory)}, nil
+}
+
+// Load compiles a translation unit, or finds it in the cache.
+func (b *Backend) Load(ctx context.Context, source string) (device.Module, error) {
+	r, err := b.life.Running()
+	if err != nil {
+		return nil, err
+	}
+	return backend.Load(ctx, r.modules, source)
+}
+
+// Alloc returns memory outside the Go heap.
+func (b *Backend) Alloc(bytes int) (device.Address, error) {
+	r, err := b.life.Running()
+	if err != nil {
+		return 0, err
+	}
+	return r.memory.alloc(bytes)
+}
+
+// Free releases what Alloc returned.
+func (b *Backend) Free(at device.Address) error {
+	r, err := b.life.Running()
+	if err != nil {
+		return err
+	}
+	return r.memory.free(at)
+}
+
+// Queue returns a queue that does each piece of work before it returns.
+func (b *Backend) Queue() (device.Queue, error) {
+	if _, err := b.life.Running(); err != nil {
+		return nil, err
+	}
+	return &queue{}, nil
+}
+
+// Close waits for compilations, and releases modules and all memory. No queue may be at work.
+func (b *Backend) Close() error {
+	return b.life.Close(func(r *running) error { return errors.Join(r.modules.Close(), r.memory.close()) })
+}
