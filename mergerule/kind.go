@@ -1,0 +1,75 @@
+package mergerule
+
+import "slices"
+
+// Kind names an aggregate function. Callers may define kinds of their own.
+type Kind string
+
+// The kinds that this package has a set or advice for.
+const (
+	Count         Kind = "count"
+	Sum           Kind = "sum"
+	Mean          Kind = "mean"
+	Min           Kind = "min"
+	Max           Kind = "max"
+	First         Kind = "first"
+	Last          Kind = "last"
+	AnyValue      Kind = "any_value" // the first value that is not NULL
+	CountDistinct Kind = "count_distinct"
+	Median        Kind = "median"
+	StdDev        Kind = "stddev"
+	Variance      Kind = "variance"
+)
+
+// refusal says why a rule that does not list k cannot merge it and, where
+// another state would merge, what to carry.
+func (k Kind) refusal() string {
+	const moments = "carry the count, the mean and the sum of squared deviations from it, and "
+	switch k {
+	case Mean:
+		return "means of ranges do not give the mean of the table; carry a sum and a count, and divide after the merge"
+	case CountDistinct:
+		return "a value in two ranges would count twice; carry the distinct values as group keys, and count them after the merge"
+	case Median:
+		return "medians of ranges do not give the median of the table; carry the values as sorted runs, and pick the middle after the merge"
+	case StdDev:
+		return "standard deviations do not add; " + moments + "take the root of the variance after the merge"
+	case Variance:
+		return "variances do not add; " + moments + "divide after the merge"
+	default:
+		return "the rule does not list this kind as mergeable; list it only if the rule's Combine handles it"
+	}
+}
+
+// Set is an immutable set of kinds. The zero Set is empty.
+type Set struct{ kinds []Kind }
+
+// NewSet returns the set of the given kinds.
+func NewSet(kinds ...Kind) Set {
+	return Set{slices.Compact(slices.Sorted(slices.Values(kinds)))}
+}
+
+// Has reports whether kind is in the set.
+func (s Set) Has(kind Kind) bool { return slices.Contains(s.kinds, kind) }
+
+// With returns the union of s and the others.
+func (s Set) With(others ...Set) Set {
+	kinds := slices.Clone(s.kinds)
+	for _, other := range others {
+		kinds = append(kinds, other.kinds...)
+	}
+	return NewSet(kinds...)
+}
+
+// Additive returns the kinds that merge by addition: [Count] and [Sum].
+func Additive() Set { return NewSet(Count, Sum) }
+
+// DeferredMean returns [Mean] and the additive kinds that it travels as. A
+// rule that lists it promises that its partials hold a sum and a count for
+// each mean, and that division comes after the merge.
+func DeferredMean() Set { return Additive().With(NewSet(Mean)) }
+
+// BoundaryStats returns the kinds that merge by choosing one range's value:
+// [Min], [Max], [First], [Last] and [AnyValue]. The last three depend on
+// partials being in row order.
+func BoundaryStats() Set { return NewSet(Min, Max, First, Last, AnyValue) }
