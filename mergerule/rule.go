@@ -70,13 +70,17 @@ func (r Rule[P]) Check(outputs []Output) error {
 // partial too, since it may include a final step such as a division.
 //
 // If any partial has failed, nothing is combined: Merge returns the earliest
-// such partial as it is, with an error that matches [ErrFailedPartial].
+// such partial as it is, with an error that matches [ErrFailedPartial]. A rule
+// with a Refusal merges at most one partial.
 func (r Rule[P]) Merge(partials ...P) (P, error) {
 	var none P
 	for i, partial := range partials {
 		if r.Failed != nil && r.Failed(partial) {
 			return partial, fmt.Errorf("merge by rule %q: partial %d: %w", r.Name, i, ErrFailedPartial)
 		}
+	}
+	if r.Refusal != "" && len(partials) > 1 {
+		return none, r.Check(nil)
 	}
 	if r.Combine == nil {
 		return none, fmt.Errorf("merge by rule %q: the rule has no Combine function", r.Name)
