@@ -46,7 +46,7 @@ var _ device.Backend = (*Backend)(nil)
 func New(options Options) (*Backend, error) {
 	cxx, err := findCompiler(options.Compiler)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w; %s", device.ErrUnavailable, err, compilerFix)
+		return nil, backend.Classify(device.ErrUnavailable, backend.WithFix(err, compilerFix))
 	}
 	return &Backend{cacheDir: options.CacheDir, compiler: cxx}, nil
 }
@@ -76,7 +76,7 @@ func (b *Backend) start() (*running, error) {
 		Identity:    fmt.Sprintf("cpu %s; %s", host.identity, b.compiler.identity),
 		Memory:      host.memory,
 	}
-	modules, err := cache.Open(b.cacheDir, cache.Toolchain[module]{
+	modules, err := backend.OpenCache(b.cacheDir, cache.Toolchain[module]{
 		Identity: info.Identity,
 		Compile:  b.compiler.compile,
 		Load:     openModule,

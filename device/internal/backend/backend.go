@@ -68,6 +68,12 @@ func Classify(class, err error) error {
 	return fmt.Errorf("%w: %w", class, err)
 }
 
+// OpenCache is cache.Open, with an error that says what to do.
+func OpenCache[M device.Module](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
+	modules, err := cache.Open(dir, tools)
+	return modules, WithFix(err, cacheFix)
+}
+
 // Load is device.Backend's Load on a cache. The end of ctx is no failure of the device's.
 func Load[M device.Module](ctx context.Context, modules *cache.Cache[M], source string) (device.Module, error) {
 	module, err := modules.Load(ctx, source)

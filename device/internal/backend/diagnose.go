@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/binary"
@@ -16,26 +17,68 @@ import (
 //go:embed probe.cuh
 var probeSource string
 
-// DiagnoseCache reports on the kernel cache that dir selects.
-func DiagnoseCache(dir string) device.Finding {
-	finding := device.Finding{Name: "kernel cache"}
-	dir, err := cache.Folder(dir)
-	switch {
-	case err != nil:
-		finding.Detail = err.Error()
-		finding.Fix = "run chmod go-w on the folder if it is yours, or choose another"
-	case dir == "" || unix.Access(dir, unix.W_OK) != nil:
-		finding.OK = true
-		finding.Detail = "no writable folder, so each process compiles its kernels anew"
-		finding.Fix = "set DUCKSPLIT_CACHE to a folder that only you can write"
-	default:
-		finding.OK, finding.Detail = true, dir
-	}
-	return finding
+const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write"
+
+// problem is an error that a person can put right.
+type problem struct {
+	cause error
+	fix   string
 }
 
-// Probe starts a back end, and checks the answer of one small kernel.
-func Probe(ctx context.Context, b device.Backend) (info device.Info, err error) {
+func (p problem) Error() string { return p.cause.Error() + "; " + p.fix }
+func (p problem) Unwrap() error { return p.cause }
+
+// WithFix adds to an error, if there is one, what to do about it.
+func WithFix(cause error, fix string) error {
+	if cause == nil || fix == "" {
+		return cause
+	}
+	return problem{cause, fix}
+}
+
+// Found is the finding of something in order.
+func Found(name, detail string) device.Finding {
+	return device.Finding{Name: name, OK: true, Detail: detail}
+}
+
+// Failed is the finding of an error, with the fix that WithFix gave it.
+func Failed(name string, err error) device.Finding {
+	if p, ok := errors.AsType[problem](err); ok {
+		return device.Finding{Name: name, Detail: p.cause.Error(), Fix: p.fix}
+	}
+	return device.Finding{Name: name, Detail: err.Error()}
+}
+
+// DiagnoseCache reports on the kernel cache that dir selects.
+func DiagnoseCache(dir string) device.Finding {
+	const name = "kernel cache"
+	dir, err := cache.Folder(dir)
+	if err != nil {
+		return Failed(name, WithFix(err, cacheFix))
+	}
+	if dir == "" || unix.Access(dir, unix.W_OK) != nil {
+		finding := Found(name, "no writable folder, so each process compiles its kernels anew")
+		finding.Fix = cacheFix
+		return finding
+	}
+	return Found(name, dir)
+}
+
+// DiagnoseKernel reports on whether a new back end runs a small kernel, and closes it. fix is for
+// an error that comes with none.
+func DiagnoseKernel(ctx context.Context, b device.Backend, fix string) device.Finding {
+	name := b.Name() + " kernel"
+	info, err := probe(ctx, b)
+	if err = errors.Join(err, b.Close()); err != nil {
+		finding := Failed(name, err)
+		finding.Fix = cmp.Or(finding.Fix, fix)
+		return finding
+	}
+	return Found(name, "ran on "+info.Description)
+}
+
+// probe starts a back end, and checks the answer of one small kernel.
+func probe(ctx context.Context, b device.Backend) (info device.Info, err error) {
 	if info, err = b.Start(); err != nil {
 		return info, err
 	}

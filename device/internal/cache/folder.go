@@ -31,7 +31,7 @@ func Folder(dir string) (string, error) {
 		err = checkPrivate(info)
 	}
 	if err != nil {
-		return "", fmt.Errorf("kernel cache %s: %w; set DUCKSPLIT_CACHE to a folder that only you can write", dir, err)
+		return "", fmt.Errorf("kernel cache %s: %w", dir, err)
 	}
 	return dir, nil
 }
