@@ -1,0 +1,45 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+var (
+	// ErrUnsupported marks a file or column that this package does not read, though DuckDB may.
+	ErrUnsupported = errors.New("unsupported Parquet input")
+	// ErrStatistics marks a value or a NULL outside its column's Shape. Reading succeeds with a
+	// Shape that does not use statistics.
+	ErrStatistics = errors.New("misleading Parquet statistics")
+	// ErrChanged marks a file that is no longer the one that was opened. Open the table again.
+	ErrChanged = errors.New("file changed after it was opened")
+	// ErrDamaged marks bytes that are not valid Parquet.
+	ErrDamaged = errors.New("damaged Parquet file")
+)
+
+// refusal is a cause that is not damage.
+type refusal struct {
+	kind   error
+	reason string
+}
+
+func (r *refusal) Error() string { return r.reason }
+
+func unsupported(format string, args ...any) error {
+	return &refusal{ErrUnsupported, fmt.Sprintf(format, args...)}
+}
+
+// classify gives a cause its place and its exported error.
+func classify(place string, cause error) error {
+	kind := ErrDamaged
+	if r, ok := errors.AsType[*refusal](cause); ok {
+		kind = r.kind
+	} else if errors.Is(cause, errors.ErrUnsupported) {
+		kind = ErrUnsupported
+	} else if system, ok := errors.AsType[*fs.PathError](cause); ok {
+		return fmt.Errorf("%s %s: %w", system.Op, place, system.Err)
+	}
+	// The cause is only quoted: an io.EOF from a decompressor must not pass for the range's end.
+	return fmt.Errorf("%w: %s: %s", kind, place, cause.Error())
+}

@@ -1,0 +1,47 @@
+// The hot loops of decoding. Every array has 128 bytes of slack after it, which a loop may read
+// and, in its output, overwrite. A width is the bytes of one element. `vector` permits AVX2.
+
+#ifndef DUCKSPLIT_SOURCE_LOOPS_H
+#define DUCKSPLIT_SOURCE_LOOPS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A position in Parquet's mixture of repeated and bit-packed runs.
+typedef struct {
+  uint64_t next;   // byte offset of the next run's header
+  uint64_t left;   // values left in the current run
+  uint64_t bit;    // packed: bit offset of the next value
+  uint32_t value;  // repeated: the value
+  uint32_t bits;   // of each value, at most 32
+  bool packed;
+} ds_runs;
+
+enum { DS_OK, DS_SHORT, DS_RANGE };
+
+// Reads n values, which must be below limit, as elements of width 1, 2 or 4. A null dst skips them.
+int ds_read_runs(ds_runs* runs, const uint8_t* src, size_t size, uint8_t* dst, size_t width,
+                 size_t n, uint64_t limit, bool vector);
+
+// Sets dst[i] to table[codes[i]]. Codes are below entries.
+void ds_look_up(uint8_t* dst, size_t width, const uint8_t* table, size_t entries,
+                const uint8_t* codes, size_t code_width, size_t n, bool vector);
+
+// Moves the first `values` elements of data to the rows that are valid, and zeroes the others.
+void ds_spread(uint8_t* data, size_t width, size_t values, const uint8_t* valid, size_t rows);
+
+// Integers of 128 bits in two halves, the low one first.
+typedef struct {
+  uint64_t min[2], max[2];
+  int64_t base;
+} ds_bounds;
+
+enum { DS_SIGNED, DS_UNSIGNED, DS_BIG_ENDIAN };
+
+// Stores each integer less the base, and returns whether all were within the bounds. Integers have
+// 1, 4 or 8 bytes, or up to 16 if big-endian.
+bool ds_narrow(uint8_t* dst, size_t width, const uint8_t* src, size_t size, int form, size_t n,
+               const ds_bounds* bounds, bool vector);
+
+#endif

@@ -1,0 +1,151 @@
+package source
+
+import (
+	"fmt"
+	"io"
+	"os"
+)
+
+// Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
+// is a page and a batch for each column, however large the row groups are.
+type Reader struct {
+	table     *Table
+	chunkRows int
+	cursors   []*cursor
+	invalid   error // of NewReader's arguments, or of use after Close
+
+	next, end int64 // rows of the table
+	badRange  error
+
+	part  *part
+	file  *os.File // of part
+	batch Batch
+}
+
+// NewReader returns a Reader of the given columns, with an empty range. With no shapes, its
+// batches have only First and Rows, and it opens no file.
+func (t *Table) NewReader(shapes []Shape, chunkRows int) *Reader {
+	r := &Reader{table: t, chunkRows: chunkRows, batch: Batch{Columns: make([]Column, len(shapes))}}
+	if chunkRows <= 0 {
+		r.invalid = fmt.Errorf("a chunk cannot have %d rows", chunkRows)
+	}
+	for _, shape := range shapes {
+		c, err := newCursor(shape)
+		if err != nil {
+			r.invalid = err
+			break
+		}
+		r.cursors = append(r.cursors, c)
+	}
+	return r
+}
+
+// Range sets the rows of the table that Next reads. Going on from the last row read, or from a
+// later one, decodes nothing twice.
+func (r *Reader) Range(first, rows int64) {
+	r.next, r.end, r.badRange = first, first+rows, nil
+	if first < 0 || rows < 0 || rows > r.table.rows-first {
+		r.badRange = fmt.Errorf("%d rows from row %d are not within a table of %d", rows, first, r.table.rows)
+	}
+}
+
+// Next returns the range's next rows, and io.EOF after the last. A batch has at most chunkRows
+// rows, all of one row group, and is valid until the next call or Close. It ends early where text
+// would pass 64 MiB, and where a text column falls back from its dictionary.
+func (r *Reader) Next() (*Batch, error) {
+	switch {
+	case r.invalid != nil:
+		return nil, r.invalid
+	case r.badRange != nil:
+		return nil, r.badRange
+	case r.next == r.end:
+		return nil, io.EOF
+	}
+	index := r.table.groupOf(r.next)
+	g := &r.table.groups[index]
+	row := r.next - r.table.rowGroups[index].First
+	rows := int(min(int64(r.chunkRows), r.end-r.next, g.Rows-row))
+	if len(r.cursors) > 0 {
+		if err := r.open(g.part); err != nil {
+			return nil, err
+		}
+		var failed *cursor
+		var err error
+		if rows, failed, err = r.read(g, row, rows); err != nil {
+			r.closeFile()
+			return nil, g.failure(failed.shape.Name, err)
+		}
+	}
+	r.batch.First, r.batch.Rows = r.next, rows
+	r.next += int64(rows)
+	return &r.batch, nil
+}
+
+// read fills the batch's columns with up to limit rows. An error comes with its cursor.
+func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
+	for _, c := range r.cursors {
+		if err := c.seek(r.file, g, row); err != nil {
+			return 0, c, err
+		}
+		c.begin(limit)
+	}
+	// Text columns go first and in step, because any of them may end the batch.
+	rows := 0
+	for step := limit; step > 0 && rows < limit; rows += step {
+		step = limit - rows
+		for _, c := range r.cursors {
+			if c.text && step > 0 {
+				var err error
+				if step, err = c.room(step); err != nil {
+					return 0, c, err
+				}
+			}
+		}
+		for _, c := range r.cursors {
+			if c.text {
+				if err := c.read(step); err != nil {
+					return 0, c, err
+				}
+			}
+		}
+	}
+	for i, c := range r.cursors {
+		if err := c.read(rows - c.filled); err != nil {
+			return 0, c, err
+		}
+		r.batch.Columns[i] = c.finish()
+	}
+	return rows, nil, nil
+}
+
+func (r *Reader) open(p *part) error {
+	if p == r.part {
+		return nil
+	}
+	r.closeFile()
+	file, err := p.open()
+	if err != nil {
+		return classify(p.path, err)
+	}
+	r.part, r.file = p, file
+	return nil
+}
+
+func (r *Reader) closeFile() {
+	if r.file != nil {
+		r.file.Close()
+	}
+	r.part, r.file = nil, nil
+	for _, c := range r.cursors {
+		c.group = nil
+	}
+}
+
+// Close closes the current file and gives the buffers to later Readers. It may be called again.
+func (r *Reader) Close() {
+	r.closeFile()
+	for _, c := range r.cursors {
+		c.release()
+	}
+	r.cursors, r.invalid = nil, os.ErrClosed
+}

@@ -1,0 +1,172 @@
+package source
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ducksplit/ducksplit/source/internal/decode"
+	"github.com/ducksplit/ducksplit/source/internal/layout"
+)
+
+// Shape describes the top-level column that DuckDB knows by a name, or returns ErrUnsupported.
+//
+// With useStatistics, the footers give Nullable, Min and Max wherever every row group has
+// statistics that can be trusted. A Reader verifies each value against the result.
+func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
+	shape := Shape{Name: name}
+	var least, greatest *big.Int
+	bounded := useStatistics
+	for i, p := range t.parts {
+		refuse := func(cause error) (Shape, error) {
+			return Shape{}, classify(fmt.Sprintf("%s, column %q", p.path, name), cause)
+		}
+		s, err := p.column(name)
+		if err != nil {
+			return refuse(err)
+		}
+		if i > 0 && s.sqlType != shape.Type {
+			return refuse(unsupported("its type is %v, but %v in %s", s.sqlType, shape.Type, t.parts[0].path))
+		}
+		shape.Type = s.sqlType
+		for _, g := range p.footer.Groups {
+			chunk := &g.Chunks[s.Leaf]
+			if err := s.readable(chunk); err != nil {
+				return refuse(err)
+			}
+			optional := s.Repetition == format.Optional
+			shape.Nullable = shape.Nullable || optional && (!useStatistics || chunk.Nulls != 0)
+			if !bounded || optional && chunk.Nulls == g.Rows {
+				continue
+			}
+			low, high := s.bounds(chunk)
+			if bounded = low != nil; bounded {
+				least, greatest = lesser(least, low), greater(greatest, high)
+			}
+		}
+	}
+	shape.Width = shape.Type.Size()
+	if !shape.Type.Exact() {
+		return shape, nil
+	}
+	shape.Min, shape.Max = shape.Type.Limits()
+	if bounded && least == nil { // no row has a value
+		shape.Min, shape.Max = new(big.Int), new(big.Int)
+	} else if bounded && shape.contains(least, greatest) {
+		shape.Min, shape.Max = least, greatest
+	}
+	if shape.Min.IsInt64() && shape.Max.IsInt64() {
+		if width := widthOf(uint64(shape.Max.Int64() - shape.Min.Int64())); width < shape.Width {
+			shape.Width, shape.Narrow, shape.Base = width, true, shape.Min.Int64()
+		}
+	}
+	return shape, nil
+}
+
+// GroupShape tightens Min, Max and Nullable to the statistics of one of RowGroups, where it has
+// them. Width, Narrow and Base stay the table's. Nothing verifies the result unless it is read with.
+func (t *Table) GroupShape(group int, table Shape) Shape {
+	g := &t.groups[group]
+	s, err := g.part.column(table.Name)
+	if err != nil || s.sqlType != table.Type {
+		return table
+	}
+	shape, chunk := table, &g.Chunks[s.Leaf]
+	shape.Nullable = table.Nullable && s.Repetition == format.Optional && chunk.Nulls != 0
+	if low, high := s.bounds(chunk); low != nil && chunk.Nulls != g.Rows && table.contains(low, high) {
+		shape.Min, shape.Max = low, high
+	}
+	return shape
+}
+
+func (s Shape) contains(low, high *big.Int) bool {
+	return s.Min != nil && s.Max != nil && s.Min.Cmp(low) <= 0 && high.Cmp(s.Max) <= 0
+}
+
+// consistent reports whether Data can hold every value of a shape that a caller has supplied.
+func (s Shape) consistent() bool {
+	if s.Type.Exact() {
+		var limits Shape
+		limits.Min, limits.Max = s.Type.Limits()
+		if s.Min == nil || s.Max == nil || s.Min.Cmp(s.Max) > 0 || !limits.contains(s.Min, s.Max) {
+			return false
+		}
+	}
+	if !s.Narrow {
+		return s.Width == s.Type.Size() && s.Base == 0
+	}
+	return s.Type.Exact() && s.Min.IsInt64() && s.Max.IsInt64() && s.Base <= s.Min.Int64() &&
+		slices.Contains([]int{1, 2, 4, 8}, s.Width) && widthOf(uint64(s.Max.Int64()-s.Base)) <= s.Width
+}
+
+func lesser(a, b *big.Int) *big.Int {
+	if a == nil || b.Cmp(a) < 0 {
+		return b
+	}
+	return a
+}
+
+func greater(a, b *big.Int) *big.Int {
+	if a == nil || b.Cmp(a) > 0 {
+		return b
+	}
+	return a
+}
+
+// widthOf returns the bytes that hold the unsigned integers up to greatest.
+func widthOf(greatest uint64) int {
+	width := 1
+	for greatest>>(8*width) != 0 {
+		width *= 2
+	}
+	return width
+}
+
+// codeWidth returns the Width of a text column with a number of entries.
+func codeWidth(entries int) int { return widthOf(uint64(max(entries, 1) - 1)) }
+
+// bounds returns the statistics of an exact column's chunk, or nil for both if they cannot be
+// trusted. INT96 has no defined order.
+func (s *storage) bounds(c *layout.Chunk) (low, high *big.Int) {
+	wrongOrder := c.SignedOrder && s.form != decode.Signed && s.Physical != format.Boolean
+	if !s.sqlType.Exact() || s.Physical == format.Int96 || wrongOrder {
+		return nil, nil
+	}
+	if low, high = s.statistic(c.Min), s.statistic(c.Max); low == nil || high == nil || low.Cmp(high) > 0 {
+		return nil, nil
+	}
+	return low, high
+}
+
+// statistic returns nil if the bytes are not a value.
+func (s *storage) statistic(stored []byte) *big.Int {
+	var word [decimalBytes]byte
+	value := word[:s.size]
+	switch {
+	case len(stored) == 0:
+		return nil
+	case s.arrays():
+		if length := s.arrayLength(); length != 0 && len(stored) != length || resize(value, stored) != nil {
+			return nil
+		}
+	case len(stored) != s.size:
+		return nil
+	case s.convert != nil:
+		micros := make([]byte, 8)
+		if s.convert(micros, stored) != nil {
+			return nil
+		}
+		return big.NewInt(int64(binary.LittleEndian.Uint64(micros)))
+	default:
+		copy(value, stored)
+		slices.Reverse(value)
+	}
+	v := new(big.Int).SetBytes(value)
+	if s.form != decode.Unsigned && value[0] >= 0x80 {
+		v.Sub(v, new(big.Int).Lsh(big.NewInt(1), uint(8*s.size)))
+	}
+	return v
+}
