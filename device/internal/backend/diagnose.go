@@ -17,7 +17,7 @@ import (
 //go:embed probe.cuh
 var probeSource string
 
-const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write"
+const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write (chmod 700)"
 
 // problem is an error that a person can put right.
 type problem struct {
