@@ -13,6 +13,8 @@ func TestCorpus(t *testing.T) {
 		t.Skip("DUCKSPLIT_CORPUS is not set")
 	}
 	db := openDuckDB(t)
+	// Arrow 4 counted no NULLs in columns that it wrote from dictionary arrays.
+	misleading := map[string][]string{"h2oai_group_small.parquet": {"id1", "id2"}}
 	files := 0
 	err := fs.WalkDir(os.DirFS(corpus), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || filepath.Ext(path) != ".parquet" {
@@ -20,7 +22,11 @@ func TestCorpus(t *testing.T) {
 		}
 		files++
 		t.Run(path, func(t *testing.T) {
-			for _, refusal := range compare(t, db, mustOpen(t, filepath.Join(corpus, path))) {
+			table := mustOpen(t, filepath.Join(corpus, path))
+			if _, _, err := duckTypes(db, table); err != nil {
+				t.Skipf("DuckDB cannot read the file: %v", err)
+			}
+			for _, refusal := range compare(t, db, table, misleading[entry.Name()]...) {
 				t.Log(refusal)
 			}
 		})

@@ -100,8 +100,10 @@ func duckValues(db *sql.DB, table *Table, name string, t plan.Type) ([]string, e
 	const infinite = "CASE WHEN isinf(v) THEN if(v > '2000-01-01', 1, -1) * %d ELSE %s END::VARCHAR"
 	expression := "v::HUGEINT::VARCHAR"
 	switch t.Kind {
-	case plan.Varchar, plan.Float, plan.Double:
+	case plan.Varchar:
 		expression = "v"
+	case plan.Float, plan.Double:
+		expression = "v::DOUBLE"
 	case plan.Decimal:
 		expression = "replace(v::VARCHAR, '.', '')::HUGEINT::VARCHAR"
 	case plan.Date:
@@ -231,8 +233,9 @@ func wantValues(t *testing.T, what string, got, want []string) {
 }
 
 // compare checks every column that the table accepts against DuckDB: whole, in awkward ranges and
-// chunks, and gathered. It returns the refusals by column name.
-func compare(t *testing.T, db *sql.DB, table *Table) map[string]error {
+// chunks, and gathered. The misleading columns must be caught with false statistics. It returns
+// the refusals by column name.
+func compare(t *testing.T, db *sql.DB, table *Table, misleading ...string) map[string]error {
 	t.Helper()
 	all, types, err := duckTypes(db, table)
 	if err != nil {
@@ -263,7 +266,11 @@ func compare(t *testing.T, db *sql.DB, table *Table) map[string]error {
 		names, want = append(names, name), append(want, values)
 	}
 	random := rand.New(rand.NewPCG(1, uint64(table.Rows())))
-	compareRanges(t, table, names, want, random)
+	for _, name := range misleading {
+		_, err := readAll(t, table, mustShape(t, table, name, true))
+		wantError(t, err, ErrStatistics, name)
+	}
+	compareRanges(t, table, names, want, misleading, random)
 	compareGathered(t, table, names, want, random)
 	return refused
 }
@@ -273,13 +280,13 @@ func portable(duckType string) bool {
 	return plain.Portable() || strings.HasPrefix(duckType, "DECIMAL") && strings.HasSuffix(duckType, ")")
 }
 
-func compareRanges(t *testing.T, table *Table, names []string, want [][]string, random *rand.Rand) {
+func compareRanges(t *testing.T, table *Table, names []string, want [][]string, misleading []string, random *rand.Rand) {
 	t.Helper()
 	total := table.Rows()
 	for round, chunkRows := range []int{1 << 17, 1000, 257, 7} {
 		var shapes []Shape
 		for _, name := range names {
-			shapes = append(shapes, mustShape(t, table, name, round%2 == 0))
+			shapes = append(shapes, mustShape(t, table, name, round%2 == 0 && !slices.Contains(misleading, name)))
 		}
 		r := table.NewReader(shapes, chunkRows)
 		first, rows := int64(0), total

@@ -107,14 +107,38 @@ func (a *Arrays) Next() ([]byte, error) {
 
 // Append adds len(ends) arrays to the first used bytes of dst, and notes where each of them ends.
 func (a *Arrays) Append(dst *buffer.Buffer, used int, ends []uint32) error {
-	for i := range ends {
+	if a.encoding == format.DeltaLengthByteArray && a.length == 0 {
+		return a.appendAdjacent(dst, used, ends)
+	}
+	for len(ends) > 0 {
+		if a.encoding == format.Plain && a.length == 0 {
+			// This stops short where dst must grow or the page is damaged.
+			if n := copyArrays(dst.Grow(used, used), ends, a.data); n > 0 {
+				end := int(ends[n-1])
+				a.data, used, ends = a.data[4*n+end-used:], end, ends[n:]
+				continue
+			}
+		}
 		array, err := a.Next()
 		if err != nil {
 			return err
 		}
 		used += copy(dst.Grow(used, used+len(array))[used:], array)
-		ends[i] = uint32(used)
+		ends[0], ends = uint32(used), ends[1:]
 	}
+	return nil
+}
+
+func (a *Arrays) appendAdjacent(dst *buffer.Buffer, used int, ends []uint32) error {
+	size := 0
+	for i := range ends {
+		length := a.suffixes.next()
+		if size += length; length < 0 || size > len(a.data) {
+			return errLength
+		}
+		ends[i] = uint32(used + size)
+	}
+	a.data = a.data[copy(dst.Grow(used, used+size)[used:], a.data):]
 	return nil
 }
 

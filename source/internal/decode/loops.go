@@ -15,6 +15,10 @@ package decode
 #cgo nocallback ds_spread
 #cgo noescape ds_narrow
 #cgo nocallback ds_narrow
+#cgo noescape ds_copy_arrays
+#cgo nocallback ds_copy_arrays
+#cgo noescape ds_snappy
+#cgo nocallback ds_snappy
 #include "loops.h"
 */
 import "C"
@@ -103,6 +107,26 @@ func LookUp(dst, table []byte, width int, codes []byte, codeWidth int) {
 func Spread(data []byte, width, values int, valid []byte) {
 	C.ds_spread(pointer(data, len(valid)*width), C.size_t(width), C.size_t(values),
 		pointer(valid, len(valid)), C.size_t(len(valid)))
+}
+
+// copyArrays appends plain arrays to dst while they fit its capacity, and returns how many.
+func copyArrays(dst []byte, ends []uint32, src []byte) int {
+	room := cap(dst) - buffer.Slack
+	return int(C.ds_copy_arrays(pointer(dst, room), C.size_t(len(dst)), C.size_t(room),
+		(*C.uint32_t)(unsafe.SliceData(ends)), C.size_t(len(ends)), pointer(src, len(src)), C.size_t(len(src))))
+}
+
+// Snappy decompresses a block, which must fill dst exactly.
+func Snappy(dst, src []byte) error {
+	n, size := binary.Uvarint(src)
+	if size <= 0 || n != uint64(len(dst)) {
+		return errors.New("the block's size is not the page's")
+	}
+	src = src[size:]
+	if !C.ds_snappy(pointer(dst, len(dst)), C.size_t(len(dst)), pointer(src, len(src)), C.size_t(len(src)), vector) {
+		return errors.New("the block is malformed")
+	}
+	return nil
 }
 
 // Form is how an integer is stored.

@@ -31,6 +31,14 @@ void ds_look_up(uint8_t* dst, size_t width, const uint8_t* table, size_t entries
 // Moves the first `values` elements of data to the rows that are valid, and zeroes the others.
 void ds_spread(uint8_t* data, size_t width, size_t values, const uint8_t* valid, size_t rows);
 
+// Copies up to n byte arrays, each after its four bytes of length, to dst from offset `used`, and
+// notes where each ends. Returns how many: it stops at one that passes `room` or the end of src.
+size_t ds_copy_arrays(uint8_t* dst, size_t used, size_t room, uint32_t* ends, size_t n,
+                      const uint8_t* src, size_t size);
+
+// Decompresses Snappy's elements, and returns whether they were valid and gave exactly n bytes.
+bool ds_snappy(uint8_t* dst, size_t n, const uint8_t* src, size_t size, bool vector);
+
 // Integers of 128 bits in two halves, the low one first.
 typedef struct {
   uint64_t min[2], max[2];

@@ -1,4 +1,4 @@
-// Moving elements: out of a dictionary, and apart to make room for NULLs.
+// Moving elements: out of a dictionary, apart to make room for NULLs, and together as text.
 
 #include "loops.h"
 #include "vector.h"
@@ -68,4 +68,20 @@ void ds_spread(uint8_t* data, size_t width, size_t values, const uint8_t* valid,
 #define SPREAD(w) spread(data, w, values, valid, rows)
   UP_TO_16(width, SPREAD);
 #undef SPREAD
+}
+
+size_t ds_copy_arrays(uint8_t* dst, size_t used, size_t room, uint32_t* ends, size_t n,
+                      const uint8_t* src, size_t size) {
+  for (size_t i = 0, at = 0; i < n; i++) {
+    size_t length = get(src + at, 4, 0);
+    at += 4;
+    if (at + length > size || used + length > room) return i;
+    // A fixed size spares short text a branch on its length.
+    memcpy(dst + used, src + at, 64);
+    if (length > 64) memcpy(dst + used, src + at, length);
+    at += length;
+    used += length;
+    ends[i] = (uint32_t)used;
+  }
+  return n;
 }

@@ -24,9 +24,9 @@ AVX2 static void unpack_avx2(uint8_t* dst, size_t width, const uint8_t* src, uin
       _mm256_mullo_epi32(_mm256_setr_epi32(0, 1, 2, 3, 0, 1, 2, 3), _mm256_set1_epi32(bits)),
       _mm256_setr_m128i(_mm_setzero_si128(), _mm_set1_epi32(bits % 2 * 4)));
   __m256i shift = _mm256_and_si256(bit, _mm256_set1_epi32(7));
-  __m256i pick = _mm256_add_epi32(
-      _mm256_mullo_epi32(_mm256_srli_epi32(bit, 3), _mm256_set1_epi32(0x01010101)),
-      _mm256_set1_epi32(0x03020100));
+  __m256i pick =
+      _mm256_add_epi32(_mm256_mullo_epi32(_mm256_srli_epi32(bit, 3), _mm256_set1_epi32(0x01010101)),
+                       _mm256_set1_epi32(0x03020100));
 #define EIGHT(k) unpack_eight(src + (k) * bits, bits, pick, shift)
   for (uint8_t* end = dst + n * width; dst < end; dst += 32) {
     __m256i out;

@@ -41,6 +41,13 @@ INLINE void put(uint8_t* array, size_t width, size_t i, uint64_t value) {
   if (width == 8) ((any64*)array)[i] = value;
 }
 
+// The two ranges may overlap.
+INLINE void copy_16(uint8_t* dst, const uint8_t* src) {
+  uint8_t bytes[16];
+  memcpy(bytes, src, 16);
+  memcpy(dst, bytes, 16);
+}
+
 // Evaluates CALL(w) with w a constant that equals width.
 #define UP_TO_4(width, CALL) ((width) == 1 ? CALL(1) : (width) == 2 ? CALL(2) : CALL(4))
 #define UP_TO_8(width, CALL) ((width) == 8 ? CALL(8) : UP_TO_4(width, CALL))

@@ -2,16 +2,18 @@ package layout
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/ducksplit/ducksplit/source/internal/decode"
 )
 
 var errSize = errors.New("the page does not expand to the size in its header")
@@ -19,7 +21,7 @@ var errSize = errors.New("the page does not expand to the size in its header")
 // Expands reports whether pages with the codec can be read. These are the codecs that DuckDB reads.
 func Expands(codec format.CompressionCodec) bool {
 	switch codec {
-	case format.Uncompressed, format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw:
+	case format.Uncompressed, format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4, format.Lz4Raw:
 		return true
 	}
 	return false
@@ -41,11 +43,7 @@ type codecs struct {
 func (c *codecs) expand(codec format.CompressionCodec, dst, src []byte) error {
 	switch codec {
 	case format.Snappy:
-		if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
-			return errSize
-		}
-		_, err := s2.Decode(dst, src)
-		return err
+		return decode.Snappy(dst, src)
 	case format.Zstd:
 		decoder, err := zstdDecoder()
 		if err != nil {
@@ -53,7 +51,11 @@ func (c *codecs) expand(codec format.CompressionCodec, dst, src []byte) error {
 		}
 		out, err := decoder.DecodeAll(src, dst[:0])
 		return filled(dst, len(out), err)
-	case format.Lz4Raw:
+	case format.Lz4, format.Lz4Raw:
+		// Under the older name, Hadoop wrote framed blocks and other writers a bare one.
+		if codec == format.Lz4 && expandHadoop(dst, src) {
+			return nil
+		}
 		n, err := lz4.UncompressBlock(src, dst)
 		return filled(dst, n, err)
 	case format.Gzip:
@@ -74,6 +76,21 @@ func (c *codecs) expand(codec format.CompressionCodec, dst, src []byte) error {
 		return drain(dst, c.brotli)
 	}
 	return unsupported("the codec is not supported")
+}
+
+// expandHadoop reads LZ4 blocks that each follow their sizes after and before decompression.
+func expandHadoop(dst, src []byte) bool {
+	for len(src) >= 8 {
+		out, in := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
+		if src = src[8:]; out > len(dst) || in > len(src) {
+			return false
+		}
+		if n, err := lz4.UncompressBlock(src[:in], dst[:out]); err != nil || n != out {
+			return false
+		}
+		dst, src = dst[out:], src[in:]
+	}
+	return len(dst) == 0 && len(src) == 0
 }
 
 func filled(dst []byte, n int, err error) error {

@@ -171,8 +171,10 @@ func parseFooter(data []byte) (*Footer, error) {
 			rows = w.integer()
 		case 4:
 			hasGroups = true
+			chunks := 0
 			for ordinal := range w.items() {
-				if group := w.rowGroup(ordinal, len(schema)); group.Rows != 0 {
+				group := w.rowGroup(ordinal, chunks)
+				if chunks = len(group.Chunks); group.Rows != 0 {
 					footer.Groups = append(footer.Groups, group)
 				}
 			}
@@ -249,6 +251,7 @@ func (f *Footer) checkGroups(leaves int, fileRows int64) error {
 
 func (w *walker) schemaElement() Field {
 	f := Field{Physical: Absent, Length: Absent, Converted: Absent, Precision: Absent, Scale: Absent}
+	named := false
 	for id := range w.fields() {
 		switch id {
 		case 1:
@@ -258,7 +261,7 @@ func (w *walker) schemaElement() Field {
 		case 3:
 			f.Repetition = format.FieldRepetitionType(w.int32())
 		case 4:
-			f.Name = string(w.bytes())
+			f.Name, named = string(w.bytes()), true
 		case 5:
 			f.children = int(w.int32())
 		case 6:
@@ -274,6 +277,9 @@ func (w *walker) schemaElement() Field {
 				}
 			}
 		}
+	}
+	if !named {
+		w.fail(errors.New("a schema element has no name"))
 	}
 	return f
 }
@@ -291,15 +297,12 @@ func (w *walker) timestampType(f *Field) {
 	}
 }
 
-func (w *walker) rowGroup(ordinal, elements int) Group {
-	g := Group{Ordinal: ordinal, Rows: Absent}
+func (w *walker) rowGroup(ordinal, likelyChunks int) Group {
+	g := Group{Ordinal: ordinal, Rows: Absent, Chunks: make([]Chunk, 0, likelyChunks)}
 	for id := range w.fields() {
 		switch id {
 		case 1:
-			for i := range w.items() {
-				if i == 0 {
-					g.Chunks = make([]Chunk, 0, elements)
-				}
+			for range w.items() {
 				g.Chunks = append(g.Chunks, w.columnChunk())
 			}
 		case 3:

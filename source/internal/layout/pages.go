@@ -22,7 +22,7 @@ const (
 
 	// readAhead is read beyond what is needed, so that small pages share a system call.
 	readAhead = 8 << 10
-	// overhang is how far pages may pass their chunk's end: early versions of parquet-mr left the
+	// overhang is how far the last page may pass its chunk's end: early versions of parquet-mr left the
 	// dictionary's header out of the size.
 	overhang = 100
 )
@@ -92,6 +92,9 @@ func (p *Pages) Release() {
 // invalidates the last Page.
 func (p *Pages) Next() (Header, error) {
 	for {
+		if p.next >= p.chunk.start+p.chunk.size {
+			return Header{}, errors.New("the pages hold fewer rows than the row group")
+		}
 		if err := p.readHeader(); err != nil {
 			return Header{}, fmt.Errorf("page header at offset %d: %w", p.next, err)
 		}

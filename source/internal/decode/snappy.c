@@ -1,0 +1,171 @@
+// Snappy, shaped for columns. Compressed numbers alternate between a literal of a byte or two and
+// a short copy, and a decoder that branches on each element's kind spends its time mispredicting.
+// The fast loop takes a *pair* at a time: an optional short literal, then a copy of either common
+// kind. On TPC-H's prices that is twice the speed of klauspost/compress, and nearly three times
+// when AVX2 measures the pairs beforehand.
+
+#include "loops.h"
+#include "vector.h"
+
+#define LIKELY(x) __builtin_expect((x), 1)
+
+// The low two bits of an element's first byte, its tag. A copy's offset takes 1, 2 or 4 more bytes.
+enum { LITERAL, COPY_1, COPY_2, COPY_4 };
+
+enum {
+  MAX_COPY = 64,
+  SHORT_LITERAL = 15,
+  MAX_PAIR_INPUT = 1 + SHORT_LITERAL + 3,
+  MAX_PAIR_OUTPUT = SHORT_LITERAL + MAX_COPY,
+  WINDOW = 2048,  // input bytes whose pairs are measured at once
+};
+
+// What a tag means within a pair. Fields that do not apply are zero, so that any other element
+// reads as no literal and a copy at the invalid offset zero.
+typedef struct {
+  uint16_t offset_mask, offset_high;
+  uint8_t copy_output, literal_output;
+  uint16_t literal_input;
+} meaning;
+
+#define IS(t, kind) ((t) % 4 == (kind))
+#define IS_SHORT(t) (IS(t, LITERAL) && (t) / 4 < SHORT_LITERAL)
+#define MEANING(t)                                                                                 \
+  {IS(t, COPY_1) * 0xFF + IS(t, COPY_2) * 0xFFFF, IS(t, COPY_1) * ((t) / 32 * 256),                \
+   IS(t, COPY_1) * ((t) / 4 % 8 + 4) + IS(t, COPY_2) * ((t) / 4 + 1), IS_SHORT(t) * ((t) / 4 + 1), \
+   IS_SHORT(t) * ((t) / 4 + 2)}
+#define FOUR(t) MEANING(t), MEANING(t + 1), MEANING(t + 2), MEANING(t + 3)
+#define SIXTEEN(t) FOUR(t), FOUR(t + 4), FOUR(t + 8), FOUR(t + 12)
+#define SIXTY_FOUR(t) SIXTEEN(t), SIXTEEN(t + 16), SIXTEEN(t + 32), SIXTEEN(t + 48)
+static const meaning meanings[256] = {SIXTY_FOUR(0), SIXTY_FOUR(64), SIXTY_FOUR(128),
+                                      SIXTY_FOUR(192)};
+
+// Writes up to MAX_COPY bytes, whatever the length.
+INLINE void copy_back(uint8_t* out, size_t offset, size_t length) {
+  if (offset >= 16 || offset >= length) {
+    for (size_t i = 0; i < MAX_COPY; i += 16) copy_16(out + i, out + i - offset);
+  } else if (offset == 8 || offset == 4 || offset == 1) {  // a repeated value
+    uint64_t pattern = offset == 8   ? get(out - 8, 8, 0)
+                       : offset == 4 ? get(out - 4, 4, 0) * 0x0000000100000001
+                                     : get(out - 1, 1, 0) * 0x0101010101010101;
+    for (size_t i = 0; i < MAX_COPY / 8; i++) put(out, 8, i, pattern);
+  } else {
+    for (size_t i = 0; i < length; i++) out[i] = (out - offset)[i];
+  }
+}
+
+typedef struct {
+  const uint8_t *in, *in_end;
+  uint8_t *first, *out, *out_end;
+} stream;
+
+INLINE size_t take(stream* s, size_t bytes) {
+  s->in += bytes;
+  return get(s->in - bytes, 4, 0) & ((UINT64_C(1) << 8 * bytes) - 1);
+}
+
+// Decodes one element of any kind, with every check.
+INLINE bool element(stream* s) {
+  size_t tag = take(s, 1), kind = tag % 4, length = tag / 4 + 1;
+  if (kind == LITERAL) {
+    if (length > 60) length = take(s, length - 60) + 1;
+    if ((ptrdiff_t)length > s->in_end - s->in || length > (size_t)(s->out_end - s->out)) {
+      return false;
+    }
+    memcpy(s->out, s->in, length);
+    s->in += length;
+  } else {
+    size_t offset = take(s, kind == COPY_4 ? 4 : kind) + meanings[tag].offset_high;
+    if (kind == COPY_1) length = meanings[tag].copy_output;
+    if (offset - 1 >= (size_t)(s->out - s->first) || length > (size_t)(s->out_end - s->out)) {
+      return false;
+    }
+    copy_back(s->out, offset, length);
+  }
+  s->out += length;
+  return true;
+}
+
+#if HAS_AVX2
+// Sets sizes[i] to the input bytes of a pair that would start at in[i]. Finding the next pair then
+// waits for one load rather than a chain of them.
+AVX2 static void measure_pairs(uint8_t* sizes, const uint8_t* in, size_t n) {
+  __m256i lane = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+  for (size_t i = 0; i < n; i += 32) {
+    __m256i tag = _mm256_loadu_si256((const __m256i*)(in + i));
+    __m256i later = _mm256_loadu_si256((const __m256i*)(in + i + 16));
+    __m256i is_short = _mm256_cmpeq_epi8(tag & _mm256_set1_epi8(~0x3C), _mm256_setzero_si256());
+    __m256i length = _mm256_srli_epi16(tag, 2) & _mm256_set1_epi8(15);
+    __m256i literal = is_short & _mm256_add_epi8(length, _mm256_set1_epi8(2));
+    __m256i at = _mm256_add_epi8(lane, literal);
+    __m256i copy = _mm256_blendv_epi8(_mm256_shuffle_epi8(tag, at), _mm256_shuffle_epi8(later, at),
+                                      _mm256_slli_epi16(at, 3));
+    copy = _mm256_add_epi8(copy & _mm256_set1_epi8(3), _mm256_set1_epi8(1));
+    _mm256_storeu_si256((__m256i*)(sizes + i), _mm256_add_epi8(literal, copy));
+  }
+}
+#endif
+
+// Decodes pairs that start in the next `window` bytes, while there is room for any pair.
+INLINE bool pairs(stream* s, size_t window, bool measured) {
+  const uint8_t* in = s->in;
+  uint8_t sizes[WINDOW];
+#if HAS_AVX2
+  if (measured) measure_pairs(sizes, in, window);
+#else
+  measured = false;
+#endif
+  size_t i = 0;
+  while (i < window && s->out_end - s->out >= MAX_PAIR_OUTPUT) {
+    size_t at = i;
+    copy_16(s->out, in + i + 1);
+    if (measured) {
+      const meaning* literal = &meanings[in[i]];
+      s->out += literal->literal_output;
+      at += literal->literal_input;
+    } else if (IS_SHORT(in[i])) {
+      at += in[i] / 4 + 2;
+      s->out += at - i - 1;
+    }
+    size_t tag = in[at], length = meanings[tag].copy_output;
+    size_t offset =
+        (get(in + at + 1, 2, 0) & meanings[tag].offset_mask) + meanings[tag].offset_high;
+    if (!LIKELY(offset - 1 < (size_t)(s->out - s->first))) {
+      s->in = in + at;
+      if (!element(s)) return false;
+      i = (size_t)(s->in - in);
+      continue;
+    }
+    if (LIKELY(length <= 16 && length <= offset)) {
+      copy_16(s->out, s->out - offset);
+    } else {
+      copy_back(s->out, offset, length);
+    }
+    s->out += length;
+    i = measured ? i + sizes[i] : at + tag % 4 + 1;
+  }
+  s->in = in + i;
+  return true;
+}
+
+INLINE bool expand(uint8_t* dst, size_t n, const uint8_t* src, size_t size, bool measured) {
+  stream s = {src, src + size, dst, dst, dst + n};
+  while (s.in < s.in_end) {
+    ptrdiff_t window = s.in_end - s.in - MAX_PAIR_INPUT;
+    if (window > 0 && s.out_end - s.out >= MAX_PAIR_OUTPUT) {
+      if (!pairs(&s, window < WINDOW ? window : WINDOW, measured)) return false;
+    } else if (!element(&s)) {
+      return false;
+    }
+  }
+  return s.in == s.in_end && s.out == s.out_end;
+}
+
+AVX2 static bool expand_avx2(uint8_t* dst, size_t n, const uint8_t* src, size_t size) {
+  return expand(dst, n, src, size, true);
+}
+
+bool ds_snappy(uint8_t* dst, size_t n, const uint8_t* src, size_t size, bool vector) {
+  return vector ? expand_avx2(dst, n, src, size) : expand(dst, n, src, size, false);
+}
