@@ -58,6 +58,7 @@ type page struct {
 	count      int
 	encoding   format.Encoding
 	data       []byte
+	maximum    []byte // for the statistics in its header
 }
 
 // chunk is a row group.
@@ -148,6 +149,7 @@ func craft(t testing.TB, e format.SchemaElement, chunks ...chunk) string {
 				m.Values += int64(p.count)
 				header.DataPageHeader.Set(format.DataPageHeader{
 					NumValues: int32(p.count), Encoding: p.encoding, DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+					Statistics: format.Statistics{MaxValue: p.maximum},
 				})
 			}
 			m.Encodings = append(m.Encodings, p.encoding)

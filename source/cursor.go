@@ -173,7 +173,7 @@ func (c *cursor) startPage(header layout.Header, page layout.Page) error {
 	if err := c.levels.Reset(page.Levels, 1); err != nil {
 		return err
 	}
-	if header.Encoding != format.RLEDictionary && header.Encoding != format.PlainDictionary {
+	if header.Encoding != format.RLEDictionary {
 		return c.startValues(page.Values, header.Encoding)
 	}
 	if c.entries == layout.Absent {
@@ -200,7 +200,7 @@ func (c *cursor) readDictionary(header layout.Header, data []byte) error {
 	switch {
 	case c.entries != layout.Absent:
 		return errors.New("there are two dictionary pages")
-	case header.Encoding != format.Plain && header.Encoding != format.PlainDictionary:
+	case header.Encoding != format.Plain:
 		return fmt.Errorf("the dictionary has encoding %d", header.Encoding)
 	case header.Count > len(data) && (c.storage.Physical != format.Boolean || header.Count > 2):
 		return fmt.Errorf("the dictionary claims %d entries in %d bytes", header.Count, len(data))

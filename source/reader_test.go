@@ -116,6 +116,24 @@ func TestNextDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestConcurrentReaders(t *testing.T) {
+	table := mustOpen(t, everyEncoding(t, 1500, parquet.Compression(&parquet.Zstd)))
+	want, err := readAll(t, table, allShapes(t, table)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = inParallel(t.Context(), 8, 4, func(context.Context, int) error {
+		got, err := readAll(t, table, allShapes(t, table)...)
+		if err == nil && !slices.EqualFunc(got, want, slices.Equal) {
+			return errors.New("the values differ from those of a Reader on its own")
+		}
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 // The start of the chunk is spoilt after it has been read, so reading it again would fail.
 func TestRangesGoOn(t *testing.T) {
 	path := craft(t, element(format.Int32), one(plainPage(make([]int32, 9000)...), plainPage[int32](1, 2, 3, 4)))

@@ -155,7 +155,7 @@ func TestRareForms(t *testing.T) {
 	logicalOnly.LogicalType.Value = &format.IntType{BitWidth: 8}
 	text := element(format.ByteArray, deprecated.UTF8)
 	int96 := slices.Concat(little[int64](1999), little[int32](2440588), little[int64](-1999), little[int32](1), little[int64](5), little[int32](-1))
-	ones := strings.Repeat("\xFF", 19)
+	ones, long := strings.Repeat("\xFF", 19), strings.Repeat("x", 100_000)
 	for name, path := range map[string]string{
 		"every FLOAT16":            craft(t, half, one(plainPage(halves...))),
 		"INT96":                    craft(t, element(format.Int96), one(page{count: 3, data: int96})),
@@ -169,6 +169,7 @@ func TestRareForms(t *testing.T) {
 		"a long decimal in INT32":  craft(t, decimal(format.Int32, 0, 18), one(plainPage[int32](math.MinInt32, math.MaxInt32))),
 		"a short decimal in INT64": craft(t, decimal(format.Int64, 0, 2), one(plainPage[int64](-99, 99))),
 		"text of fixed length":     craft(t, fixedText, one(page{count: 2, data: []byte("abé")})),
+		"a long page header":       craft(t, text, one(page{count: 1, data: arrayPage(long).data, maximum: []byte(long)}, arrayPage("y"))),
 		"an empty dictionary":      craft(t, optional(text), one(dictionaryOf(arrayPage()), withLevels(codePage(), 0, 0))),
 		"empty pages and groups":   craft(t, element(format.Int32), one(plainPage[int32]()), one(plainPage[int32](1), plainPage[int32](), plainPage[int32](2))),
 		"to and from a dictionary": craft(t, text, one(dictionaryOf(arrayPage("a", "b")), codePage(1, 0), arrayPage("c", "\x00"), codePage(1))),

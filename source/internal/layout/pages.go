@@ -31,7 +31,8 @@ const (
 type Header struct {
 	Dictionary bool
 	// Count is the entries of a dictionary page, or the rows of a data page.
-	Count    int
+	Count int
+	// Encoding is never PLAIN_DICTIONARY, but the newer name for what that means on the page.
 	Encoding format.Encoding
 
 	kind                   format.PageType
@@ -224,6 +225,11 @@ func (w *walker) pageHeader() Header {
 	}
 	if h.kind != described || h.kind != format.IndexPage && h.Count < 0 {
 		w.fail(errors.New("its type and its content do not agree"))
+	}
+	if h.Encoding == format.PlainDictionary { //nolint:staticcheck // files still use it
+		if h.Encoding = format.RLEDictionary; h.Dictionary {
+			h.Encoding = format.Plain
+		}
 	}
 	return h
 }
