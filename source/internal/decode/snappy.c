@@ -1,8 +1,8 @@
 // Snappy, shaped for columns. Compressed numbers alternate between a literal of a byte or two and
 // a short copy, and a decoder that branches on each element's kind spends its time mispredicting.
 // The fast loop takes a *pair* at a time: an optional short literal, then a copy of either common
-// kind. On TPC-H's prices that is twice the speed of klauspost/compress, and nearly three times
-// when AVX2 measures the pairs beforehand.
+// kind. On a page of TPC-H's prices, on Zen 5, that is twice as fast as an element at a time, and
+// 2.8 times when AVX2 measures the pairs beforehand.
 
 #include "loops.h"
 #include "vector.h"
