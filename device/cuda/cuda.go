@@ -62,7 +62,7 @@ func New(options Options) (*Backend, error) {
 }
 
 func find(options Options) (*Backend, error) {
-	system, err := openSystem(driver.Name)
+	system, err := openSystem()
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ import (
 // Diagnose reports on the driver, the GPUs and NVRTC, and on whether they suit each other. If all
 // is there, it compiles and runs a kernel. A finding that is OK may still have a Fix, as advice.
 func Diagnose(ctx context.Context, options Options) []device.Finding {
-	s, err := openSystem(driver.Name)
+	s, err := openSystem()
 	return diagnose(ctx, options, s, err)
 }
 

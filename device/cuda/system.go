@@ -28,8 +28,8 @@ type system struct {
 	version nvrtc.Version
 }
 
-func openSystem(library string) (system, error) {
-	api, err := driver.Open(library)
+func openSystem() (system, error) {
+	api, err := driver.Open(driver.Name)
 	if err != nil {
 		return system{}, backend.WithFix(fmt.Errorf("no NVIDIA driver: %w", err), installDriver)
 	}
