@@ -59,7 +59,7 @@ RUN = LD_LIBRARY_PATH=$(OUT):$(NVRTC)
 
 $(OUT)/gpusim_test: $(TESTS) | $(OUT)/libcuda.so.1
 	$(LINK)
-$(OUT)/gpusim_bench: $(OBJ)/test/bench.o $(OBJ)/test/harness.o | $(OUT)/libcuda.so.1
+$(OUT)/gpusim_bench: $(addprefix $(OBJ)/test/,bench.o harness.o main.o) | $(OUT)/libcuda.so.1
 	$(LINK)
 test bench: %: $(OUT)/gpusim_% $(OUT)/libcuda.so.1
 	@$(RUN) $< $(ONLY)

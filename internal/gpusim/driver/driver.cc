@@ -38,6 +38,7 @@ void configure() {
     d.failures = PlannedFailure::parse(fresh.fail);
     d.uses.clear();
   }
+  if (fresh.seed != d.settings.seed) d.launches = 0;
   d.settings = std::move(fresh);
 }
 

@@ -120,17 +120,18 @@ Combine combiner(Types<T...>, Type type, F) {
   return found;
 }
 
-Combine take_combiner(Builder& b, Type type) {
+Combine take_combiner(Builder& b, Type type, Space space) {
   constexpr Types<u32> kU32Only;
   if (b.take("add")) {
-    if (type.kind != 'f')
-      return combiner(kWords, type, [](u64 old, u64 x, u64) { return old + x; });
-    return combiner(kFloats, type, []<class T>(T old, T x, T) {
-      const auto flush = [](T v) {
-        return sizeof(T) == 4 && std::fpclassify(v) == FP_SUBNORMAL ? std::copysign(T{0}, v) : v;
-      };
-      return flush(flush(old) + flush(x));
-    });
+    if (type == kF32 && space != Space::shared) {  // global memory's adder flushes subnormals
+      return combiner(Types<float>{}, type, [](float old, float x, float) {
+        const auto flush = [](float v) { return std::isnormal(v) || std::isinf(v) ? v : v * 0; };
+        return flush(flush(old) + flush(x));
+      });
+    }
+    return combiner(Types<u32, u64, float, double>{},
+                    type.kind == 's' ? Type{'u', type.bits} : type,
+                    [](auto old, auto x, auto) { return old + x; });
   }
   if (b.take("min"))
     return combiner(kWords, type, [](auto old, auto x, auto) { return std::min(old, x); });
@@ -156,11 +157,11 @@ void atomic(Builder& b) {
   const bool swaps = address && b.take("cas");
   b.expect_args(address + 2 + swaps + b.take("L2::cache_hint"));
   Instr instr;
+  instr.space = b.take_space();
   instr.combine = swaps ? combiner(Types<u16, u32, u64>{}, type,
                                    [](u64 old, u64 x, u64 y) { return old == x ? y : old; })
-                        : take_combiner(b, type);
+                        : take_combiner(b, type, instr.space);
   if (!instr.combine) b.unknown();
-  instr.space = b.take_space();
   take_ordering(b);
   instr.size = type.bits / 8;
   instr.exec = atomic_exec(instr.size);
