@@ -28,17 +28,13 @@ type Options struct {
 
 // Backend implements device.Backend on the host.
 type Backend struct {
+	life
 	cacheDir string
 	compiler compiler
-	life     backend.Life[running]
 }
 
-// running is the state of a started back end.
-type running struct {
-	info    device.Info
-	modules *cache.Cache[module]
-	memory  *allocator
-}
+// life supplies Load, Alloc, Free, Queue and Close.
+type life = backend.Life
 
 var _ device.Backend = (*Backend)(nil)
 
@@ -58,15 +54,9 @@ func (*Backend) Name() string { return "cpu" }
 func (*Backend) Target() kernels.Target { return kernels.CPU }
 
 // Start identifies the processor and opens the kernel cache.
-func (b *Backend) Start() (device.Info, error) {
-	r, err := b.life.Start(b.start)
-	if err != nil {
-		return device.Info{}, err
-	}
-	return r.info, nil
-}
+func (b *Backend) Start() (device.Info, error) { return b.life.Start(b.start) }
 
-func (b *Backend) start() (*running, error) {
+func (b *Backend) start() (*backend.Running, error) {
 	host, err := inspectHost()
 	if err != nil {
 		return nil, err
@@ -85,45 +75,15 @@ func (b *Backend) start() (*running, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &running{info: info, modules: modules, memory: newAllocator(host.memory)}, nil
-}
-
-// Load compiles a translation unit, or finds it in the cache.
-func (b *Backend) Load(ctx context.Context, source string) (device.Module, error) {
-	r, err := b.life.Running()
-	if err != nil {
-		return nil, err
-	}
-	return backend.Load(ctx, r.modules, source)
-}
-
-// Alloc returns memory outside the Go heap.
-func (b *Backend) Alloc(bytes int) (device.Address, error) {
-	r, err := b.life.Running()
-	if err != nil {
-		return 0, err
-	}
-	return r.memory.alloc(bytes)
-}
-
-// Free releases what Alloc returned.
-func (b *Backend) Free(at device.Address) error {
-	r, err := b.life.Running()
-	if err != nil {
-		return err
-	}
-	return r.memory.free(at)
-}
-
-// Queue returns a queue that does each piece of work before it returns.
-func (b *Backend) Queue() (device.Queue, error) {
-	if _, err := b.life.Running(); err != nil {
-		return nil, err
-	}
-	return &queue{}, nil
-}
-
-// Close waits for compilations, and releases modules and all memory. No queue may be at work.
-func (b *Backend) Close() error {
-	return b.life.Close(func(r *running) error { return errors.Join(r.modules.Close(), r.memory.close()) })
+	memory := newAllocator(host.memory)
+	return &backend.Running{
+		Info: info,
+		Load: func(ctx context.Context, source string) (device.Module, error) {
+			return backend.Load(ctx, modules, source)
+		},
+		Alloc: memory.alloc,
+		Free:  memory.free,
+		Queue: func() (device.Queue, error) { return &queue{}, nil },
+		Close: func() error { return errors.Join(modules.Close(), memory.close()) },
+	}, nil
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/internal/backend"
-	"github.com/ducksplit/ducksplit/device/internal/cache"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
 	"github.com/ducksplit/ducksplit/kernels"
@@ -36,20 +35,14 @@ type Options struct {
 
 // Backend implements device.Backend on a GPU.
 type Backend struct {
+	life
 	cacheDir string
 	gpu      gpu
 	compiler *nvrtc.Compiler
-	life     backend.Life[running]
 }
 
-// running is the state of a started back end.
-type running struct {
-	info    device.Info
-	primary *primary
-	modules *cache.Cache[*module]
-	memory  *allocator
-	queues  *streamPool
-}
+// life supplies Load, Alloc, Free, Queue and Close.
+type life = backend.Life
 
 var _ device.Backend = (*Backend)(nil)
 
@@ -94,14 +87,10 @@ func (b *Backend) Start() (device.Info, error) {
 	if err := b.gpu.health.check(); err != nil {
 		return device.Info{}, backend.Classify(device.ErrUnavailable, err)
 	}
-	r, err := b.life.Start(b.start)
-	if err != nil {
-		return device.Info{}, err
-	}
-	return r.info, nil
+	return b.life.Start(b.start)
 }
 
-func (b *Backend) start() (*running, error) {
+func (b *Backend) start() (*backend.Running, error) {
 	p, err := retain(b.gpu)
 	if err != nil {
 		return nil, err
@@ -117,63 +106,27 @@ func (b *Backend) start() (*running, error) {
 	if err != nil {
 		return nil, firstOf(err, p.release())
 	}
-	return &running{
-		info: device.Info{
+	memory := &allocator{primary: p, live: map[device.Address]struct{}{}}
+	queues := &streamPool{primary: p, loader: loader, all: map[*stream]struct{}{}}
+	return &backend.Running{
+		Info: device.Info{
 			Description: fmt.Sprintf("%s, with CUDA %s and NVRTC %s", b.gpu, b.gpu.version, b.compiler.Version),
 			Identity: fmt.Sprintf("cuda %s; driver %s %s through %s; %s",
 				b.gpu, b.gpu.version, b.gpu.Library.Identity(), driver.Binding, tools.Identity),
 			Memory: int64(free),
 		},
-		primary: p,
-		modules: modules,
-		memory:  &allocator{primary: p, live: map[device.Address]struct{}{}},
-		queues:  &streamPool{primary: p, loader: loader, all: map[*stream]struct{}{}},
+		Load: func(ctx context.Context, source string) (device.Module, error) {
+			if err := p.health.check(); err != nil {
+				return nil, backend.Classify(device.ErrUnavailable, err)
+			}
+			return backend.Load(ctx, modules, source)
+		},
+		Alloc: memory.alloc,
+		Free:  memory.free,
+		Queue: queues.take,
+		Close: func() error {
+			p.shut()
+			return errors.Join(queues.close(), modules.Close(), memory.close(), p.release())
+		},
 	}, nil
-}
-
-// Load compiles a translation unit, or finds it in the cache.
-func (b *Backend) Load(ctx context.Context, source string) (device.Module, error) {
-	r, err := b.life.Running()
-	if err != nil {
-		return nil, err
-	}
-	if err := b.gpu.health.check(); err != nil {
-		return nil, backend.Classify(device.ErrUnavailable, err)
-	}
-	return backend.Load(ctx, r.modules, source)
-}
-
-// Alloc returns memory on the GPU.
-func (b *Backend) Alloc(bytes int) (device.Address, error) {
-	r, err := b.life.Running()
-	if err != nil {
-		return 0, err
-	}
-	return r.memory.alloc(bytes)
-}
-
-// Free releases what Alloc returned. The driver may make it wait for the work of every queue.
-func (b *Backend) Free(at device.Address) error {
-	r, err := b.life.Running()
-	if err != nil {
-		return err
-	}
-	return r.memory.free(at)
-}
-
-// Queue returns an idle stream.
-func (b *Backend) Queue() (device.Queue, error) {
-	r, err := b.life.Running()
-	if err != nil {
-		return nil, err
-	}
-	return r.queues.take()
-}
-
-// Close waits for queues and compilations, and releases all that the back end holds on the GPU.
-func (b *Backend) Close() error {
-	return b.life.Close(func(r *running) error {
-		r.primary.shut()
-		return errors.Join(r.queues.close(), r.modules.Close(), r.memory.close(), r.primary.release())
-	})
 }

@@ -80,7 +80,7 @@ func describeCompiler(compiler *nvrtc.Compiler, machine nvrtc.Machine) device.Fi
 	switch {
 	case strings.HasPrefix(architecture, "compute_"):
 		finding.Detail += "; it does not know this GPU, so the driver has to assemble each new kernel"
-		finding.Fix = machine.Fix()
+		finding.Fix = "use the latest release: " + machine.Fix()
 	case compiler.Version > machine.Driver:
 		finding.Detail += fmt.Sprintf("; the driver, for CUDA %s, takes its cubins but not its PTX", machine.Driver)
 		finding.Fix = fmt.Sprintf("if kernels fail to load, upgrade the driver or use NVRTC %s", machine.Driver)

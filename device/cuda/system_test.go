@@ -166,3 +166,28 @@ func TestEachCallOfChoosingFails(t *testing.T) {
 		wantError(t, err, driver.SystemDriverMismatch, spy.calls[index], "reboot")
 	}
 }
+
+func TestOrdinalChoosesAGPU(t *testing.T) {
+	o := options(t)
+	if !cudatest.Isolated(t, "GPUSIM_DEVICES=3", "CUDA_VISIBLE_DEVICES=0,2") {
+		return
+	}
+	first := open(t, o)
+	if count, _ := first.gpu.count(); count != 2 {
+		t.Skipf("skipped: %d GPUs are visible, not two", count)
+	}
+	o.Ordinal = 2
+	_, err := New(o)
+	wantError(t, err, device.ErrUnavailable, "from 0 to 1", `within CUDA_VISIBLE_DEVICES="0,2"`)
+
+	o.Ordinal = 1
+	second := open(t, o)
+	if second.gpu.handle == first.gpu.handle {
+		t.Error("two ordinals gave one GPU")
+	}
+	first.gpu.health.observe(illegalAddress)
+	_, err = first.Start()
+	wantError(t, err, device.ErrUnavailable, "GPU 0 is off")
+	conformance.NewRig(t, second)
+	check(t, conformance.Workload(t.Context(), second))
+}
