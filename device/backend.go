@@ -9,7 +9,8 @@ import (
 // Address is a location in a back end's memory.
 type Address uint64
 
-// Alignment is the boundary, in bytes, on which allocations and uploaded parts start.
+// Alignment is the boundary, in bytes, on which allocations and copied parts start. A part that
+// is read in place keeps its own alignment.
 const Alignment = 256
 
 // Backend is a processor that runs kernels: a GPU, or the host's cores. It knows nothing of

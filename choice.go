@@ -1,0 +1,95 @@
+package ducksplit
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/ducksplit/ducksplit/internal/exec"
+)
+
+// The least rows, times the columns read, for which Auto uses a device that does not hold them.
+const (
+	// On two cores, a cached kernel catches up with DuckDB at about a tenth of this. The rest
+	// allows for compiling one now and then.
+	minCPUValues = 1 << 20
+	// A GPU takes several tenths of a second to start.
+	minColdGPUValues = 1 << 26
+)
+
+// choice is what takes the leading rows of a query, and why.
+type choice struct {
+	// device is nil if DuckDB takes every row.
+	device *engineDevice
+	// alone says that DuckDB takes rows only while the device is not ready.
+	alone   bool
+	grounds string
+}
+
+func (ds *devices) choose(p *exec.Prepared, name Device, share *float64) (choice, error) {
+	if name == CUDA || name == CPU {
+		if _, err := ds.find(name); err != nil {
+			return choice{}, err
+		}
+	}
+	switch {
+	case p.Job == nil:
+		return choice{grounds: p.Refusal.Error()}, nil
+	case p.Table.Rows() == 0:
+		return choice{grounds: "the table has no rows"}, nil
+	case share != nil:
+		return ds.pinned(name, *share, p.Table.Rows())
+	case name == None:
+		return choice{grounds: "the device is none"}, nil
+	}
+	for _, d := range ds.opened() {
+		if (name == Auto || string(name) == d.Name()) && d.Holds(p.Job) {
+			return choice{d, true, "its columns are resident on " + d.Name()}, nil
+		}
+	}
+	if name != Auto {
+		d, err := ds.find(name)
+		return choice{device: d, grounds: "the device was asked for"}, err
+	}
+	return ds.auto(p), nil
+}
+
+func (ds *devices) pinned(name Device, share float64, tableRows int64) (choice, error) {
+	rows := int64(math.Round(share * float64(tableRows)))
+	if rows == 0 {
+		return choice{grounds: "the pinned share gives the device no rows"}, nil
+	}
+	d, err := ds.best(name)
+	if err != nil {
+		return choice{}, fmt.Errorf("a share of %v needs a device: %w", share, err)
+	}
+	return choice{d, rows == tableRows, fmt.Sprintf("the share is pinned at %d of %d rows", rows, tableRows)}, nil
+}
+
+func (ds *devices) auto(p *exec.Prepared) choice {
+	values := p.Job.Values()
+	if values < minCPUValues {
+		return choice{grounds: fmt.Sprintf("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)}
+	}
+	name := Auto
+	if values < minColdGPUValues && !ds.isOpen(CUDA) {
+		if _, err := ds.find(CPU); err == nil {
+			name = CPU
+		}
+	}
+	d, err := ds.best(name)
+	switch {
+	case err != nil:
+		return choice{grounds: fmt.Sprintf("there is no device (%v)", err)}
+	case d.Name() == string(CUDA):
+		return choice{device: d, grounds: "there is a GPU, which works beside DuckDB"}
+	case name == CPU:
+		return choice{d, true, fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)}
+	}
+	return choice{d, true, "there is no GPU, and kernels do more with the host's cores than DuckDB does"}
+}
+
+func (ds *devices) isOpen(name Device) bool {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	return ds.found[name] != nil
+}

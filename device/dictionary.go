@@ -1,0 +1,214 @@
+package device
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// dictionary numbers the distinct values of a text column in the order in which they come. It is
+// safe for concurrent use. Values that it already has are looked up in parallel.
+type dictionary struct {
+	count atomic.Int64
+
+	mu sync.RWMutex
+	// Entry i is bytes[offsets[i]:offsets[i+1]]. Both only grow, so a slice of them stays valid.
+	offsets []uint32
+	bytes   []byte
+	// slots is probed linearly, and at most half full.
+	slots []dictionarySlot
+}
+
+type dictionarySlot struct {
+	key textKey
+	// number is the code plus one, or zero in an empty slot.
+	number uint32
+}
+
+// textKey holds a text of up to shortText bytes and, in the last byte, its length. So most keys
+// are compared without following a pointer. For longer text it holds a hash.
+type textKey struct{ low, high uint64 }
+
+const (
+	shortText = 15
+	longText  = 0xff << 56
+)
+
+func keyOf(text []byte) textKey {
+	n := len(text)
+	if n > shortText {
+		return textKey{xxh3.Hash(text), longText}
+	}
+	if cap(text) < 16 {
+		text = append(make([]byte, 0, 16), text...)
+	}
+	text = text[:16] // what lies beyond the text is masked off
+	low := binary.LittleEndian.Uint64(text) & (1<<(8*n) - 1)
+	high := binary.LittleEndian.Uint64(text[8:]) & (1<<(8*max(n-8, 0)) - 1)
+	return textKey{low, high | uint64(n)<<56}
+}
+
+func (k textKey) hash() uint64 {
+	high, low := bits.Mul64(k.low^0x9e3779b97f4a7c15, k.high^0xd6e8feb86659fd93)
+	high, low = bits.Mul64(high^low, 0x9fb21c651e98df25)
+	return high ^ low
+}
+
+func newDictionary() *dictionary {
+	return &dictionary{offsets: []uint32{0}, slots: make([]dictionarySlot, 64)}
+}
+
+func (d *dictionary) len() int { return int(d.count.Load()) }
+
+// size returns the host memory that the dictionary takes.
+func (d *dictionary) size() int64 {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return int64(4*cap(d.offsets) + cap(d.bytes) + len(view[byte](d.slots)))
+}
+
+func (d *dictionary) entries() (offsets []uint32, bytes []byte) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.offsets, d.bytes
+}
+
+// find returns the text's slot, or the empty one where it belongs.
+func (d *dictionary) find(key textKey, text []byte) *dictionarySlot {
+	mask := uint64(len(d.slots) - 1)
+	for i := key.hash() & mask; ; i = (i + 1) & mask {
+		slot := &d.slots[i]
+		if slot.number == 0 || slot.key == key &&
+			(key.high != longText || bytes.Equal(text, d.bytes[d.offsets[slot.number-1]:d.offsets[slot.number]])) {
+			return slot
+		}
+	}
+}
+
+// intern sets codes to those of a column's entries.
+func (d *dictionary) intern(column *source.Column, codes []uint32) error {
+	const absent = math.MaxUint32
+	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
+	complete := true
+	d.mu.RLock()
+	for i := range codes {
+		text := entry(i)
+		codes[i] = d.find(keyOf(text), text).number - 1
+		complete = complete && codes[i] != absent
+	}
+	d.mu.RUnlock()
+	if complete {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer func() { d.count.Store(int64(len(d.offsets) - 1)) }()
+	for i := range codes {
+		if codes[i] != absent {
+			continue
+		}
+		if 2*len(d.offsets) > len(d.slots) {
+			d.grow()
+		}
+		text := entry(i)
+		key := keyOf(text)
+		slot := d.find(key, text)
+		if slot.number == 0 {
+			if len(d.bytes)+len(text) > math.MaxUint32 {
+				return fmt.Errorf("%w: a key column has over 4 GiB of distinct text", ErrUnavailable)
+			}
+			d.bytes = append(d.bytes, text...)
+			*slot = dictionarySlot{key, uint32(len(d.offsets))}
+			d.offsets = append(d.offsets, uint32(len(d.bytes)))
+		}
+		codes[i] = slot.number - 1
+	}
+	return nil
+}
+
+func (d *dictionary) grow() {
+	old := d.slots
+	d.slots = make([]dictionarySlot, 2*len(old))
+	mask := uint64(len(d.slots) - 1)
+	for _, slot := range old {
+		if slot.number == 0 {
+			continue
+		}
+		i := slot.key.hash() & mask
+		for d.slots[i].number != 0 {
+			i = (i + 1) & mask
+		}
+		d.slots[i] = slot
+	}
+}
+
+// coder turns one worker's chunks of a text column into codes.
+type coder struct {
+	// byEntry holds the code of each entry of the file's dictionary that has this number.
+	byEntry []uint32
+	number  uint64
+	// codes holds width bytes for each row of the last chunk.
+	codes   []byte
+	width   int
+	storage []uint32
+}
+
+// code codes a chunk. Its width is the one given if the codes fit that, since a resident column has
+// one width throughout. Otherwise it leaves room for the dictionary to grow.
+func (c *coder) code(d *dictionary, column *source.Column, rows, width int) error {
+	if column.Dictionary == 0 || column.Dictionary != c.number {
+		c.byEntry, c.number = resized(c.byEntry, len(column.Offsets)-1), 0
+		if err := d.intern(column, c.byEntry); err != nil {
+			return err
+		}
+		c.number = column.Dictionary
+	}
+	c.storage = resized(c.storage, rows)
+	switch count := d.len(); {
+	case width > 0 && count <= 1<<(8*width):
+		c.width = width
+	case count <= 1<<7:
+		c.width = 1
+	case count <= 1<<14:
+		c.width = 2
+	default:
+		c.width = 4
+	}
+	switch c.width {
+	case 1:
+		translate(view[uint8](c.storage)[:rows], column, c.byEntry)
+	case 2:
+		translate(view[uint16](c.storage)[:rows], column, c.byEntry)
+	default:
+		translate(c.storage, column, c.byEntry)
+	}
+	c.codes = view[byte](c.storage)[:rows*c.width]
+	return nil
+}
+
+type unsigned interface{ uint8 | uint16 | uint32 }
+
+func translate[Code unsigned](codes []Code, column *source.Column, byEntry []uint32) {
+	switch column.Width {
+	case 1:
+		lookUp(codes, column.Data, byEntry)
+	case 2:
+		lookUp(codes, view[uint16](column.Data), byEntry)
+	default:
+		lookUp(codes, view[uint32](column.Data), byEntry)
+	}
+}
+
+func lookUp[Code, Entry unsigned](codes []Code, entries []Entry, byEntry []uint32) {
+	for i, entry := range entries[:len(codes)] {
+		codes[i] = Code(byEntry[entry])
+	}
+}

@@ -1,0 +1,289 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// groups is a table of groups on the device, as kernels/src/groups.h describes it. It grows while
+// memory allows. After that, its groups move to the host whenever it is full, and it starts again.
+//
+// Every use ends by waiting for the queue, so the next may be on another.
+type groups struct {
+	run *run
+
+	mu sync.Mutex
+	// program is the last that has worked on the table, or nil before the first.
+	program                               *program
+	table, status, touched, arena, export buffer
+	slotBits                              int
+	seen                                  kernels.GroupStatus
+	// spilled holds the groups that have moved to the host.
+	spilled []spill
+	// failure, once set, says that the table is in no state to be used.
+	failure error
+}
+
+type spill struct {
+	layout *kernels.Layout
+	words  []uint64
+	arena  []byte
+}
+
+func (g *groups) memory() *memory { return &g.run.device.memory }
+
+func (g *groups) free() error {
+	return g.memory().free(&g.table, &g.status, &g.touched, &g.arena, &g.export)
+}
+
+func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.failure == nil {
+		g.failure = g.add(ctx, w, c)
+	}
+	return g.failure
+}
+
+func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
+	p, err := g.run.programFor(ctx, c)
+	if err == nil {
+		err = g.adopt(w, p)
+	}
+	for begin, end := 0, 0; err == nil && begin < c.rows; begin = end {
+		if end, err = g.makeRoom(w, c.rows-begin); err == nil {
+			end += begin
+			err = cmp.Or(g.scan(w, c, begin, end), ctx.Err())
+		}
+	}
+	return err
+}
+
+// adopt makes the table fit a program. The groups are packed again if its keys are wider.
+func (g *groups) adopt(w *worker, p *program) error {
+	if g.program == nil {
+		g.program = p
+		if err := g.memory().ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
+			return err
+		}
+		return cmp.Or(w.queue.Zero(g.status.at, g.status.size), g.clear(w, 0))
+	}
+	if p.Layout.Same(g.program.Layout) {
+		g.program = p
+		return nil
+	}
+	words, err := g.read(w)
+	if err != nil {
+		return err
+	}
+	from, count := g.program.Layout, len(words)/g.program.Layout.RecordWords
+	if !p.Layout.Direct && !g.fits(p.Layout, slotBitsFor(count)) {
+		err, words = g.spillWords(w, words), nil
+	}
+	g.program = p
+	if err != nil {
+		return err
+	}
+	// The chunk is still in the worker's room, so the records take a queue of their own.
+	return w.aside(func(w *worker) error {
+		if err := w.place(&g.export, view[byte](p.Layout.Repack(words, from))); err != nil {
+			return err
+		}
+		return g.rebuild(w, len(words)/from.RecordWords, 0)
+	})
+}
+
+// A hashed table is grown when three quarters full, to at most half full.
+func slotBitsFor(groups int) int  { return bits.Len(uint(2*max(groups, 8) - 1)) }
+func capacityOf(slotBits int) int { return 3 << slotBits / 4 }
+
+func (g *groups) fits(layout *kernels.Layout, slotBits int) bool {
+	const maxSlotBits = 31 // kernels list slots as 32-bit numbers
+	return slotBits <= maxSlotBits && int64(8*layout.SlotWords)<<slotBits <= g.run.limits.tableBytes
+}
+
+// clear makes the table empty, with room for some groups.
+func (g *groups) clear(w *worker, groups int) error {
+	layout := g.program.Layout
+	if g.slotBits = slotBitsFor(groups); layout.Direct {
+		g.slotBits = layout.KeyBits
+	}
+	bytes := 8 * layout.SlotWords << g.slotBits
+	if err := cmp.Or(w.queue.Wait(), g.memory().ensure(&g.table, bytes)); err != nil {
+		return err
+	}
+	g.seen.Groups = 0
+	return cmp.Or(w.queue.Zero(g.table.at, bytes), g.reset(w, unsafe.Offsetof(g.seen.Groups)))
+}
+
+// reset clears one word of the status.
+func (g *groups) reset(w *worker, offset uintptr) error {
+	return w.queue.Zero(g.status.at+Address(offset), 8)
+}
+
+// makeRoom returns how many of the rows the next scan may take.
+func (g *groups) makeRoom(w *worker, rows int) (int, error) {
+	layout, limits := g.program.Layout, g.run.limits
+	if int64(g.seen.ArenaUsed) > limits.tableBytes/2 { // most of it is text that has been replaced
+		if err := g.spill(w); err != nil {
+			return 0, err
+		}
+	}
+	if layout.Direct {
+		return rows, nil
+	}
+	rows = min(rows, limits.hashedRows)
+	possible := func(rows int) int { return min(int(g.seen.Groups)+rows, 1<<min(layout.KeyBits, 62)) }
+	if possible(rows) <= capacityOf(g.slotBits) {
+		return rows, nil
+	}
+	slotBits := slotBitsFor(possible(rows))
+	for slotBits > g.slotBits && !g.fits(layout, slotBits) {
+		slotBits--
+	}
+	var err error
+	switch {
+	case slotBits > g.slotBits:
+		var count int
+		if count, err = g.gather(w); err == nil {
+			err = g.rebuild(w, count, 1<<slotBits/2)
+		}
+	case int(g.seen.Groups) > 1<<g.slotBits/2:
+		err = g.spill(w)
+	}
+	return min(rows, capacityOf(g.slotBits)-int(g.seen.Groups)), err
+}
+
+// launch runs a kernel on a range of rows, slots or records.
+func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records buffer) error {
+	frame := kernels.GroupFrame{
+		Status: g.status.address(), Begin: uint64(begin), End: uint64(end),
+		Table: g.table.address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
+		Touched: g.touched.address(), Arena: g.arena.address(), ArenaSize: uint64(g.arena.size),
+		Records: records.address(),
+	}
+	threads := end - begin
+	if kernel == kernels.Scan {
+		threads = scanThreads(threads)
+	}
+	return w.launch(g.program, kernel, threads, c, wordsOf(&frame))
+}
+
+// scanThreads gives each thread enough rows to pay for its block's start and end.
+func scanThreads(rows int) int { return rows/(4*kernels.ThreadRows) + 1 }
+
+func (g *groups) readStatus(w *worker) error {
+	return w.queue.Read(view[byte](wordsOf(&g.seen)), g.status.at)
+}
+
+func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
+	settles, touched := g.program.Layout.Settles, min(end-begin, 1<<g.slotBits)
+	if settles {
+		if err := cmp.Or(g.memory().ensure(&g.touched, 4*touched), g.reset(w, unsafe.Offsetof(g.seen.Touched))); err != nil {
+			return err
+		}
+	}
+	if err := g.launch(w, kernels.Scan, c, begin, end, buffer{}); err != nil {
+		return err
+	}
+	for {
+		if settles {
+			if err := g.launch(w, kernels.Settle, c, 0, touched, buffer{}); err != nil {
+				return err
+			}
+		}
+		switch err := g.readStatus(w); {
+		case err != nil:
+			return err
+		case g.seen.Fault != 0:
+			return valueError(g.program.Fault(g.seen.Fault))
+		case g.seen.ArenaUsed <= uint64(g.arena.size):
+			return nil
+		}
+		if err := g.growArena(w); err != nil {
+			return err
+		}
+	}
+}
+
+// growArena makes room for all that settle has asked for to be asked for again.
+func (g *groups) growArena(w *worker) error {
+	old := g.arena
+	g.arena = buffer{}
+	err := g.memory().ensure(&g.arena, 2*int(g.seen.ArenaUsed))
+	if err == nil && old.size > 0 {
+		err = cmp.Or(w.queue.Copy(g.arena.at, old.at, old.size), w.queue.Wait())
+	}
+	return cmp.Or(err, g.memory().free(&old))
+}
+
+// gather exports the groups as records on the device, and returns their number.
+func (g *groups) gather(w *worker) (int, error) {
+	layout, most := g.program.Layout, int(g.seen.Groups)
+	if layout.Direct {
+		most = int(min(1<<g.slotBits, g.run.table.Rows()))
+	}
+	if most == 0 {
+		return 0, nil
+	}
+	if err := cmp.Or(g.memory().ensure(&g.export, 8*layout.RecordWords*most), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
+		return 0, err
+	}
+	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, 0, 1<<g.slotBits, g.export), g.readStatus(w))
+	return int(g.seen.Exported), err
+}
+
+// rebuild starts the table again from its exported records, with room for at least some groups.
+func (g *groups) rebuild(w *worker, records, groups int) error {
+	if err := g.clear(w, max(records, groups)); err != nil {
+		return err
+	}
+	return cmp.Or(g.absorb(w, g.export, records), g.memory().free(&g.export))
+}
+
+func (g *groups) absorb(w *worker, records buffer, count int) error {
+	if count > 0 {
+		if err := g.launch(w, kernels.Absorb, nil, 0, count, records); err != nil {
+			return err
+		}
+	}
+	return g.readStatus(w)
+}
+
+// read returns the groups' records.
+func (g *groups) read(w *worker) ([]uint64, error) {
+	count, err := g.gather(w)
+	if err != nil {
+		return nil, err
+	}
+	words := make([]uint64, count*g.program.Layout.RecordWords)
+	return words, cmp.Or(w.download(view[byte](words), g.export), g.memory().free(&g.export))
+}
+
+// spill moves the groups to the host, and leaves the table empty.
+func (g *groups) spill(w *worker) error {
+	if err := g.finish(w); err != nil {
+		return err
+	}
+	return g.clear(w, 1<<g.slotBits/2)
+}
+
+// finish moves the groups to the host.
+func (g *groups) finish(w *worker) error {
+	words, err := g.read(w)
+	if err != nil {
+		return err
+	}
+	return g.spillWords(w, words)
+}
+
+func (g *groups) spillWords(w *worker, words []uint64) error {
+	arena := make([]byte, g.seen.ArenaUsed)
+	g.spilled, g.seen.ArenaUsed = append(g.spilled, spill{g.program.Layout, words, arena}), 0
+	return cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed)))
+}

@@ -1,0 +1,117 @@
+package device
+
+import (
+	"fmt"
+	"math/big"
+	"sync"
+
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Job is a query over one version of a table. It holds what is worked out before any row is read,
+// so running it again costs less. It is safe for concurrent use.
+type Job struct {
+	query  *plan.Query
+	table  *Table
+	inputs []kernels.Input
+
+	mu       sync.Mutex
+	survey   *survey
+	programs map[string]*kernels.Program // by signature
+}
+
+// NewJob prepares a checked query, or returns why no device can run it on this table.
+func NewJob(q *plan.Query, table *Table) (*Job, error) {
+	j := &Job{query: q, table: table, inputs: kernels.Inputs(q)}
+	s, err := j.surveyed()
+	if err != nil {
+		return nil, err
+	}
+	for i, column := range q.Columns {
+		if read := s.facts[i].shape.Type; read != column.Type {
+			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
+		}
+	}
+	_, err = j.Program(kernels.CPU)
+	return j, err
+}
+
+// Program returns the program with which a run on a target would start if all its text had few
+// distinct values.
+func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
+	s, err := j.surveyed()
+	if err != nil {
+		return nil, err
+	}
+	forms := each(j.inputs, func(kernels.Input) textForm { return textForm{width: 1, codes: 4} })
+	return j.program(s, kernels.Spec{Target: target, DirectBytes: 1 << 30}, forms)
+}
+
+// Candidates returns the row groups that hold some of the rows, and that statistics do not show the
+// filter to reject.
+func (j *Job) Candidates(rows split.Range) []int {
+	s, err := j.surveyed()
+	var groups []int
+	for i, group := range j.table.RowGroups() {
+		if group.First < rows.End() && rows.First < group.First+group.Rows && (err != nil || !s.rejected[i]) {
+			groups = append(groups, i)
+		}
+	}
+	return groups
+}
+
+// Values measures the job's work: the rows that statistics do not rule out, times the columns read.
+func (j *Job) Values() (values int64) {
+	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
+		values += j.table.RowGroups()[group].Rows * int64(len(j.inputs))
+	}
+	return values
+}
+
+func (j *Job) surveyed() (s *survey, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.survey == nil || j.survey.trusted == j.table.distrusted.Load() {
+		j.programs = map[string]*kernels.Program{}
+		j.survey, err = newSurvey(j.query, j.table)
+	}
+	return j.survey, err
+}
+
+// textForm is what a program must know of a text input beyond its shape.
+type textForm struct {
+	// width is that of the chunk's entry numbers or codes.
+	width int
+	// codes is the number of codes that a key has room for.
+	codes int64
+}
+
+// program returns the program for the inputs' forms, filling in the rest of the spec.
+func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, forms)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if p := j.programs[signature]; p != nil {
+		return p, nil
+	}
+	spec.Rows = j.table.Rows()
+	for i, input := range j.inputs {
+		shape := s.facts[input.Column].shape
+		if shape.Type.Kind == plan.Varchar {
+			shape.Width = forms[i].width
+		}
+		if input.Coded {
+			shape.Type, shape.Narrow = plan.Type{Kind: plan.Int64}, true
+			shape.Min, shape.Max = new(big.Int), big.NewInt(forms[i].codes-1)
+		}
+		spec.Shapes = append(spec.Shapes, shape)
+	}
+	p, err := kernels.Generate(j.query, spec)
+	if err == nil {
+		j.programs[signature] = p
+	}
+	return p, err
+}

@@ -1,0 +1,103 @@
+package device
+
+import (
+	"sort"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// maxUnitRows lets several threads share a very large row group.
+const maxUnitRows = 1 << 20
+
+// unit is the rows that are claimed, skipped or kept as one: a row group, or a piece of one.
+type unit struct {
+	split.Range
+	group int
+}
+
+// Table is one version of a table's files, with what devices have learnt of it. It is safe for
+// concurrent use.
+type Table struct {
+	*source.Table
+	units []unit
+	// distrusted is set once a value has been found outside the footers' statistics.
+	distrusted atomic.Bool
+	retired    atomic.Bool
+
+	mu      sync.Mutex
+	columns map[columnKey]*columnFacts
+}
+
+type columnKey struct {
+	name    string
+	trusted bool
+}
+
+// columnFacts is what the footers say of a column.
+type columnFacts struct {
+	shape source.Shape
+	// groups returns the bounds of each row group.
+	groups func() []plan.Bounds
+}
+
+// NewTable prepares a table for devices.
+func NewTable(table *source.Table) *Table {
+	t := &Table{Table: table, columns: map[columnKey]*columnFacts{}}
+	for i, group := range table.RowGroups() {
+		for first, end := group.First, group.First+group.Rows; first < end; first += maxUnitRows {
+			t.units = append(t.units, unit{split.Range{First: first, Rows: min(maxUnitRows, end-first)}, i})
+		}
+	}
+	return t
+}
+
+// Retire says that the table will not be used again, so that devices may drop its columns.
+func (t *Table) Retire() { t.retired.Store(true) }
+
+// unitAt returns the index of the unit that holds a row.
+func (t *Table) unitAt(row int64) int {
+	return sort.Search(len(t.units), func(i int) bool { return t.units[i].End() > row })
+}
+
+func (t *Table) facts(names []string) ([]*columnFacts, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	trusted := !t.distrusted.Load()
+	facts := make([]*columnFacts, len(names))
+	for i, name := range names {
+		key := columnKey{name, trusted}
+		if t.columns[key] == nil {
+			shape, err := t.Shape(name, trusted)
+			if err != nil {
+				return nil, err
+			}
+			t.columns[key] = &columnFacts{shape, sync.OnceValue(func() []plan.Bounds {
+				bounds := make([]plan.Bounds, len(t.RowGroups()))
+				for group := range bounds {
+					if bounds[group] = boundsOf(shape); trusted {
+						bounds[group] = boundsOf(t.GroupShape(group, shape))
+					}
+				}
+				return bounds
+			})}
+		}
+		facts[i] = t.columns[key]
+	}
+	return facts, nil
+}
+
+func boundsOf(shape source.Shape) plan.Bounds {
+	return plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: shape.Nullable}
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

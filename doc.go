@@ -1,0 +1,15 @@
+// Package ducksplit answers heavy aggregations by running one SQL query on a device and on DuckDB
+// at once. The answer is DuckDB's: the same column names, types and values.
+//
+// Open an [Engine], register Parquet files as tables, and query them. A query goes this way:
+//
+//  1. DuckDB parses and binds it. A filter, with either aggregates or an ORDER BY and LIMIT, over
+//     one table becomes a plan. Anything else runs wholly on DuckDB, and the [Report] says why.
+//  2. The plan's merge rule is checked before any row is read.
+//  3. The device takes rows from the front of the table, in generated kernels, and DuckDB takes
+//     them from the back, until they meet.
+//  4. DuckDB folds the two partials and finishes the query. The [Result] gives Arrow record batches.
+//
+// The device is an NVIDIA GPU where there is one, and otherwise the host's own cores running the
+// same row program. Both are found at run time, so one binary serves every machine.
+package ducksplit

@@ -1,0 +1,99 @@
+package ducksplit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/cpu"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Explanation says how a statement would be run.
+type Explanation struct {
+	// Splittable says that the query has a merge rule, and kernels for its rows.
+	Splittable bool   `json:"splittable"`
+	Rule       string `json:"rule"`
+	// Arms names the engines that would take rows, in row order, and Grounds says why those.
+	Arms    []string `json:"arms"`
+	Grounds string   `json:"grounds"`
+
+	// These describe the table, if the statement reads just one. RowGroups.Read counts the row
+	// groups that statistics do not rule out.
+	Files     int       `json:"files"`
+	Rows      int64     `json:"rows"`
+	RowGroups RowGroups `json:"row_groups"`
+
+	// These are set for a splittable query: the columns read, WHERE's conjuncts with constants
+	// folded, the columns of a partial, and the C++ that kernels call for each row.
+	Columns    []string `json:"columns,omitempty"`
+	Filter     []string `json:"filter,omitempty"`
+	Partial    []string `json:"partial,omitempty"`
+	RowProgram string   `json:"row_program,omitempty"`
+}
+
+// Explain binds a statement and chooses its arms as Query would, but reads no row.
+func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions) (Explanation, error) {
+	p, c, err := e.prepare(ctx, sql, opts)
+	if err == nil && p.Job == nil {
+		err = e.db.Validate(ctx, p.Statement)
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	x := Explanation{Splittable: p.Job != nil, Grounds: c.grounds, Files: len(p.Files)}
+	if c.device != nil {
+		x.Arms = append(x.Arms, c.device.Name())
+	}
+	if !c.alone {
+		x.Arms = append(x.Arms, exec.HostArm)
+	}
+	if p.Table != nil {
+		x.Rows, x.RowGroups = p.Table.Rows(), RowGroups{len(p.Table.RowGroups()), len(p.Table.RowGroups())}
+	}
+	if p.Job == nil {
+		return x, nil
+	}
+	x.Rule, x.RowGroups.Read = p.Plan.Rule(), len(p.Job.Candidates(split.Range{Rows: x.Rows}))
+	x.Columns, x.Filter, x.Partial = p.Plan.Describe()
+	program, err := p.Job.Program(kernels.CPU)
+	if err == nil {
+		x.RowProgram = program.RowProgram()
+	}
+	return x, err
+}
+
+// Finding is the state of one thing that a device needs, and how to put it right.
+type Finding = device.Finding
+
+// Diagnosis is what a machine has and lacks.
+type Diagnosis struct {
+	// DuckDB is the version that is built in.
+	DuckDB string `json:"duckdb"`
+	// Device is the best that works: CUDA, CPU or None.
+	Device Device    `json:"device"`
+	CUDA   []Finding `json:"cuda"`
+	CPU    []Finding `json:"cpu"`
+}
+
+// Diagnose looks for all that the devices need. If there is a GPU, it has to pass its self-test.
+func Diagnose(ctx context.Context, opts Options) Diagnosis {
+	d := Diagnosis{DuckDB: host.Version(), Device: None, CUDA: cuda.Diagnose(ctx, opts.cuda()), CPU: cpu.Diagnose(ctx, opts.cpu())}
+	ds := newDevices(opts.withDefaults())
+	defer func() { _ = ds.close() }() // it has nothing more to tell
+	if gpu, err := ds.find(CUDA); err == nil {
+		finding := Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
+		if err := gpu.admit(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+			finding = Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
+		}
+		d.CUDA = append(d.CUDA, finding)
+	}
+	if best, err := ds.best(Auto); err == nil {
+		d.Device = Device(best.Name())
+	}
+	return d
+}

@@ -1,0 +1,129 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Error is an error that DuckDB reported.
+type Error struct {
+	Message string
+	kind    duckdb.ErrorType
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// isValueError reports whether err says that an expression has no value for some row.
+func isValueError(err error) bool {
+	var e *Error
+	return errors.As(err, &e) && (e.kind == duckdb.ErrorTypeOutOfRange ||
+		e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
+}
+
+// conn is a connection, which one goroutine uses at a time.
+type conn struct {
+	db     *DB
+	handle duckdb.Connection
+}
+
+func connect(db *DB) (*conn, error) {
+	c := &conn{db: db}
+	if duckdb.Connect(db.handle, &c.handle) != duckdb.StateSuccess {
+		return nil, errors.New("connect to DuckDB: refused")
+	}
+	return c, nil
+}
+
+func (c *conn) close() { duckdb.Disconnect(&c.handle) }
+
+// interruptible calls run, and interrupts the connection if ctx ends first.
+func (c *conn) interruptible(ctx context.Context, run func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	returned, stopped := make(chan struct{}), make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(stopped)
+		for { // DuckDB forgets an interrupt that comes just before a statement starts
+			duckdb.Interrupt(c.handle)
+			select {
+			case <-returned:
+				return
+			case <-time.After(5 * time.Millisecond):
+			}
+		}
+	})
+	err := run()
+	close(returned)
+	if !cancel() {
+		<-stopped
+		if err != nil {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
+// query runs one statement to its end.
+func (c *conn) query(ctx context.Context, sql string) (*Rows, error) {
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	err := c.interruptible(ctx, func() error {
+		if duckdb.Query(c.handle, sql, &result) != duckdb.StateSuccess {
+			return &Error{Message: duckdb.ResultError(&result), kind: duckdb.ResultErrorType(&result)}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return takeRows(c.db, &result)
+}
+
+func (c *conn) exec(ctx context.Context, sql string) error {
+	rows, err := c.query(ctx, sql)
+	rows.Release()
+	return err
+}
+
+// texts runs a query whose columns are all VARCHAR. A NULL reads as the empty string.
+func (c *conn) texts(ctx context.Context, sql string) ([][]string, error) {
+	rows, err := c.query(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return rows.texts(), nil
+}
+
+// text runs a query for a single VARCHAR.
+func (c *conn) text(ctx context.Context, sql string) (string, error) {
+	rows, err := c.texts(ctx, sql)
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0], nil
+}
+
+// names binds a statement without running it, and returns the names of its columns.
+func (c *conn) names(ctx context.Context, sql string) ([]string, error) {
+	var statement duckdb.PreparedStatement
+	defer duckdb.DestroyPrepare(&statement)
+	err := c.interruptible(ctx, func() error {
+		if duckdb.Prepare(c.handle, sql, &statement) != duckdb.StateSuccess {
+			return &Error{Message: duckdb.PrepareError(statement)}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, duckdb.PreparedStatementColumnCount(statement))
+	for i := range names {
+		names[i] = duckdb.PreparedStatementColumnName(statement, duckdb.IdxT(i))
+	}
+	return names, nil
+}

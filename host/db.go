@@ -1,0 +1,206 @@
+// Package host is all that touches DuckDB. It binds a statement into a plan, computes the partial
+// of a range of rows, folds partials into the result, and runs whatever cannot be split.
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// ErrClosed is returned for work given to a DB after Close.
+var ErrClosed = errors.New("the engine is closed")
+
+// Options configure a DB.
+type Options struct {
+	// Threads is the number of threads that DuckDB uses. Zero leaves it to DuckDB.
+	Threads int
+}
+
+// DB is an in-memory DuckDB database. It is safe for concurrent use.
+//
+// One connection is the session. It runs the caller's own statements, and binds and finishes split
+// ones, so settings, macros and temporary tables behave as on any DuckDB connection, and its
+// statements run one at a time. Partials are computed on other connections.
+type DB struct {
+	handle duckdb.Database
+	// session holds the session while nothing is using it.
+	session chan *session
+	// arrow only lends its settings to conversions; it runs no statement.
+	arrow *conn
+	loans loans
+
+	mu      sync.Mutex
+	workers []*conn // idle
+	// users counts calls in progress and live Rows. The last of them closes a closed database.
+	users  int
+	closed bool
+}
+
+// session is the state that belongs to the caller's connection.
+type session struct {
+	*conn
+	// tables holds the registered tables, by their names in lower case.
+	tables map[string]registered
+	// altered is set once a statement other than a query has run, which may have changed a
+	// setting or the meaning of a name. epoch counts those statements and registrations.
+	altered bool
+	epoch   int
+}
+
+// Open starts a database.
+func Open(opts Options) (*DB, error) {
+	settings := map[string]string{
+		// DuckDB makes this folder when it first spills. Its default is the working directory.
+		"temp_directory": filepath.Join(os.TempDir(), "ducksplit-"+rand.Text()),
+	}
+	if opts.Threads > 0 {
+		settings["threads"] = strconv.Itoa(opts.Threads)
+	}
+	db := &DB{session: make(chan *session, 1)}
+	if err := db.open(settings); err != nil {
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	own, err := connect(db)
+	if err == nil {
+		db.session <- &session{conn: own, tables: map[string]registered{}}
+		if db.arrow, err = connect(db); err == nil {
+			err = cmp.Or(db.loans.register(own), own.exec(context.Background(), "SET GLOBAL parquet_metadata_cache = true"))
+		}
+	}
+	if err != nil {
+		db.Close()
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	return db, nil
+}
+
+func (db *DB) open(settings map[string]string) error {
+	var config duckdb.Config
+	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
+		return errors.New("out of memory")
+	}
+	defer duckdb.DestroyConfig(&config)
+	for name, value := range settings {
+		if duckdb.SetConfig(config, name, value) != duckdb.StateSuccess {
+			return fmt.Errorf("%s cannot be %s", name, value)
+		}
+	}
+	var message string
+	if duckdb.OpenExt(":memory:", &db.handle, config, &message) != duckdb.StateSuccess {
+		return errors.New(message)
+	}
+	return nil
+}
+
+// Version returns the version of the embedded DuckDB.
+func Version() string { return duckdb.LibraryVersion() }
+
+// Close refuses further statements. The database goes once those in progress have ended and all
+// Rows are released.
+func (db *DB) Close() {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if !db.closed {
+		db.closed = true
+		db.closeIfUnused()
+	}
+}
+
+// enter admits a user, who must leave. Existing Rows may be used also after Close.
+func (db *DB) enter(forRows bool) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.closed && (!forRows || db.users == 0) {
+		return ErrClosed
+	}
+	db.users++
+	return nil
+}
+
+func (db *DB) leave() {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.users--
+	db.closeIfUnused()
+}
+
+func (db *DB) closeIfUnused() {
+	if !db.closed || db.users > 0 {
+		return
+	}
+	for _, c := range db.workers {
+		c.close()
+	}
+	if db.arrow != nil {
+		db.arrow.close()
+	}
+	if len(db.session) > 0 {
+		(<-db.session).close()
+	}
+	duckdb.Close(&db.handle)
+}
+
+// inSession waits for the session and calls use with it.
+func inSession[T any](ctx context.Context, db *DB, forRows bool, use func(*session) (T, error)) (T, error) {
+	var none T
+	if err := db.enter(forRows); err != nil {
+		return none, err
+	}
+	defer db.leave()
+	select {
+	case s := <-db.session:
+		defer func() { db.session <- s }()
+		return use(s)
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// onWorker runs a query on a connection of its own.
+func (db *DB) onWorker(ctx context.Context, sql string) (*Rows, error) {
+	if err := db.enter(false); err != nil {
+		return nil, err
+	}
+	defer db.leave()
+	c, err := db.worker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		db.mu.Lock()
+		defer db.mu.Unlock()
+		db.workers = append(db.workers, c)
+	}()
+	return c.query(ctx, sql)
+}
+
+func (db *DB) worker(ctx context.Context) (*conn, error) {
+	db.mu.Lock()
+	if last := len(db.workers) - 1; last >= 0 {
+		defer db.mu.Unlock()
+		c := db.workers[last]
+		db.workers = db.workers[:last]
+		return c, nil
+	}
+	db.mu.Unlock()
+	c, err := connect(db)
+	if err != nil {
+		return nil, err
+	}
+	// DuckDB 2.0 fails internally when it materialises a top-k late under a filter on
+	// file_row_number.
+	if err := c.exec(ctx, "SET SESSION late_materialization_max_rows = 0"); err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}

@@ -1,0 +1,67 @@
+package host
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// query runs a statement in the session, given the FROM clause that reads the rows in order.
+func (r *Rows) query(ctx context.Context, statement func(from string) string) (*Rows, error) {
+	from, end := r.db.loans.lend(true, r)
+	defer end()
+	return inSession(ctx, r.db, true, func(s *session) (*Rows, error) { return s.query(ctx, statement(from)) })
+}
+
+// Copy writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
+func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
+	folder, err := os.MkdirTemp("", "ducksplit-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	path := filepath.Join(folder, "result")
+	columns := make([]string, len(r.names))
+	for i, name := range r.names {
+		columns[i] = columnName(i) + " AS " + quoteName(name)
+	}
+	done, err := r.query(ctx, func(from string) string {
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", commas(columns), from, quoteText(path), format)
+	})
+	if err != nil {
+		return err
+	}
+	done.Release()
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(to, file)
+	return err
+}
+
+// Text returns up to limit rows from row first on, each value as DuckDB casts it to VARCHAR.
+func (r *Rows) Text(ctx context.Context, first, limit int64) ([][]sql.NullString, error) {
+	rows, err := r.query(ctx, func(from string) string {
+		return fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (FROM %s LIMIT %d OFFSET %d)", from, limit, first)
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return rows.values(), nil
+}
+
+// TypeNames returns the columns' types as DuckDB spells them.
+func (r *Rows) TypeNames(ctx context.Context) ([]string, error) {
+	rows, err := r.query(ctx, func(from string) string { return "DESCRIBE FROM " + from })
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return each(rows.texts(), func(row []string) string { return row[1] }), nil
+}

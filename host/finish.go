@@ -1,0 +1,103 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Finish folds partials, in any order, and computes the query's result from them. There is at
+// least one. With distinct, the caller vouches that no group stands in them twice.
+func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, distinct bool) (*Rows, error) {
+	from, end := db.loans.lend(false, partials...)
+	defer end()
+	from += " " + input
+	if q.Aggregated && (!distinct || len(q.Keys) == 0) {
+		from = "(" + foldSQL(q.Partial(), from) + ") " + input
+	}
+	return db.result(ctx, q, resultSQL(q, from))
+}
+
+// Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
+// is split. The table has rows.
+func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
+	if q.Aggregated {
+		return guarded(q, func(filter string) (*Rows, error) {
+			return db.result(ctx, q, resultSQL(q, "("+partialSQL(q, scanSQL(q, files, rows)+filter)+") "+input))
+		})
+	}
+	partial, err := db.Partial(ctx, q, files, rows)
+	if err != nil {
+		return nil, err
+	}
+	defer partial.Release()
+	return db.Finish(ctx, q, []*Rows{partial}, true)
+}
+
+func (db *DB) result(ctx context.Context, q *plan.Query, sql string) (*Rows, error) {
+	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, sql) })
+	if err == nil {
+		rows.names = each(q.Outputs, func(output plan.Output) string { return output.Name })
+	}
+	return rows, err
+}
+
+// foldSQL merges partials into one row for each group: its keys and its states.
+func foldSQL(partial plan.Partial, from string) string {
+	var columns []string
+	for i := range partial.Keys {
+		columns = append(columns, inputName(i))
+	}
+	position := len(partial.Keys) + len(partial.States)
+	for _, state := range partial.States {
+		folded := fmt.Sprintf(stateSQL[state.Kind].fold, inputName(len(columns)), inputName(position))
+		if state.Positional() {
+			folded += " FILTER (" + inputName(position) + " IS NOT NULL)"
+			position++
+		}
+		columns = append(columns, cast(folded, state.Type))
+	}
+	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(len(partial.Keys)))
+}
+
+// resultSQL applies the second half of the query to merged groups or to candidate rows. Keys break
+// ties between groups, and positions between rows.
+func resultSQL(q *plan.Query, from string) string {
+	finish := func(e *plan.Expr) *plan.Expr { return e }
+	tieBreaks := []string{inputName(len(q.Columns))}
+	if q.Aggregated {
+		results := q.Partial().Results
+		finish = func(e *plan.Expr) *plan.Expr {
+			return e.Rewrite(func(part *plan.Expr) *plan.Expr {
+				if part.Op != plan.ColumnRef {
+					return nil
+				}
+				return results[part.Index]
+			})
+		}
+		tieBreaks = nil
+		for i := range q.Keys {
+			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Op == plan.ColumnRef && key.Expr.Index == i }
+			if (len(q.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(q.Order, ordersByIt) {
+				tieBreaks = append(tieBreaks, inputName(i))
+			}
+		}
+	}
+	outputs := each(q.Outputs, func(output plan.Output) string { return exprSQL(finish(output.Expr)) })
+	order := each(q.Order, func(key plan.SortKey) plan.SortKey {
+		key.Expr = finish(key.Expr)
+		return key
+	})
+	sql := "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each(q.Having, finish)) + orderSQL(order, tieBreaks...)
+	if q.Limit != plan.NoLimit {
+		sql += fmt.Sprintf(" LIMIT %d", q.Limit)
+	}
+	if q.Offset > 0 {
+		sql += fmt.Sprintf(" OFFSET %d", q.Offset)
+	}
+	return sql
+}

@@ -1,0 +1,70 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/plan"
+)
+
+// momentary lists DuckDB's functions whose value holds for one statement only.
+var momentary = []string{
+	"current_database", "current_date", "current_schema", "current_schemas", "current_setting",
+	"get_current_time", "get_current_timestamp", "getvariable", "in_search_path", "now", "today",
+	"transaction_timestamp", "txid_current",
+}
+
+// fold replaces each part of the query that depends on no row by its value. DuckDB computes them
+// all, in one statement, so they may use any function. It reports whether the values would be the
+// same another time.
+func (s *session) fold(ctx context.Context, q *plan.Query) (lasting bool, err error) {
+	lasting = true
+	var pending []*plan.Expr // constants that still lack their values
+	var sql []string
+	for _, slot := range q.Slots() {
+		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op == plan.Constant || !e.Type.Portable() ||
+				e.Find(func(part *plan.Expr) bool { return part.Op == plan.ColumnRef || part.Op == plan.Opaque }) != nil {
+				return nil
+			}
+			lasting = lasting && e.Find(func(part *plan.Expr) bool { return slices.Contains(momentary, part.Name) }) == nil
+			constant := &plan.Expr{Op: plan.Constant, Type: e.Type}
+			var known bool
+			if constant.Value, known = widened(e); !known {
+				pending, sql = append(pending, constant), append(sql, cast(exprSQL(e), e.Type))
+			}
+			return constant
+		})
+	}
+	if len(pending) == 0 {
+		return lasting, nil
+	}
+	rows, err := s.query(ctx, "SELECT "+commas(sql))
+	if err != nil {
+		// It may stand in a branch that no row takes, so only running the query can tell.
+		return false, fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])
+	}
+	defer rows.Release()
+	for i, constant := range pending {
+		constant.Value = value(rows.chunks[0], i, 0, constant.Type)
+	}
+	return lasting, nil
+}
+
+// widened computes the casts that the binder puts around most literals, which keep the value.
+func widened(e *plan.Expr) (plan.Value, bool) {
+	if e.Op != plan.Cast || e.Args[0].Op != plan.Constant {
+		return plan.Value{}, false
+	}
+	from := e.Args[0]
+	if from.Value.Null {
+		return from.Value, true
+	}
+	if !from.Type.Exact() || !e.Type.Exact() || from.Type.Temporal() || e.Type.Temporal() || e.Type.Scale < from.Type.Scale {
+		return plan.Value{}, false
+	}
+	scaled := from.Bounds(nil).Scaled(plan.Pow10(e.Type.Scale - from.Type.Scale))
+	return plan.Value{Int: scaled.Min}, scaled.Fits(e.Type)
+}

@@ -1,0 +1,146 @@
+package host
+
+/*
+#include <stdlib.h>
+
+void ducksplitBind(void *info);
+void ducksplitInit(void *info);
+void ducksplitScan(void *info, void *chunk);
+void ducksplitForget(void *data);
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"runtime/cgo"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// loanFunction is the table function through which SQL reads Rows. Its columns are c0, c1 and on.
+const loanFunction = "ducksplit_rows"
+
+// loans holds the rows that statements may read at present. SQL names them by number, never by
+// address, so no statement can reach other memory.
+type loans struct {
+	mu   sync.Mutex
+	open map[uint64]*loan
+	last uint64
+}
+
+type loan struct {
+	types  []duckdb.LogicalType
+	chunks []duckdb.DataChunk
+	count  int64
+	// ordered has one thread scan the chunks, in order.
+	ordered bool
+}
+
+// lend returns a FROM clause for all the parts, which have the same types, and the function that
+// ends the loan once the statement has.
+func (l *loans) lend(ordered bool, parts ...*Rows) (from string, end func()) {
+	lent := &loan{types: parts[0].types, ordered: ordered}
+	for _, part := range parts {
+		lent.chunks = append(lent.chunks, part.chunks...)
+		lent.count += part.count
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.last++
+	number := l.last
+	l.open[number] = lent
+	return fmt.Sprintf("system.main.%s(%d)", loanFunction, number), func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.open, number)
+	}
+}
+
+func (l *loans) find(number uint64) *loan {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.open[number]
+}
+
+func (l *loans) register(c *conn) error {
+	l.open = map[uint64]*loan{}
+	function := duckdb.CreateTableFunction()
+	defer duckdb.DestroyTableFunction(&function)
+	number := duckdb.CreateLogicalType(duckdb.TypeUBigInt)
+	defer duckdb.DestroyLogicalType(&number)
+	duckdb.TableFunctionSetName(function, loanFunction)
+	duckdb.TableFunctionAddParameter(function, number)
+	duckdb.TableFunctionSetExtraInfo(function, remember(l), C.ducksplitForget)
+	duckdb.TableFunctionSetBind(function, C.ducksplitBind)
+	duckdb.TableFunctionSetInit(function, C.ducksplitInit)
+	duckdb.TableFunctionSetFunction(function, C.ducksplitScan)
+	if duckdb.RegisterTableFunction(c.handle, function) != duckdb.StateSuccess {
+		return errors.New("cannot register " + loanFunction)
+	}
+	return nil
+}
+
+// remember returns C memory that stands for v until DuckDB passes it to ducksplitForget.
+func remember[T any](v *T) unsafe.Pointer {
+	data := C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0))))
+	*(*cgo.Handle)(data) = cgo.NewHandle(v)
+	return data
+}
+
+func recall[T any](data unsafe.Pointer) *T { return (*cgo.Handle)(data).Value().(*T) }
+
+//export ducksplitForget
+func ducksplitForget(data unsafe.Pointer) {
+	(*cgo.Handle)(data).Delete()
+	C.free(data)
+}
+
+//export ducksplitBind
+func ducksplitBind(pointer unsafe.Pointer) {
+	info := duckdb.BindInfo{Ptr: pointer}
+	number := duckdb.BindGetParameter(info, 0)
+	defer duckdb.DestroyValue(&number)
+	var lent *loan
+	if !duckdb.IsNullValue(number) {
+		lent = recall[loans](duckdb.BindGetExtraInfo(info)).find(duckdb.GetUInt64(number))
+	}
+	if lent == nil {
+		duckdb.BindSetError(info, loanFunction+" is for the engine's own use")
+		return
+	}
+	for i, t := range lent.types {
+		duckdb.BindAddResultColumn(info, columnName(i), t)
+	}
+	duckdb.BindSetCardinality(info, duckdb.IdxT(lent.count), true)
+	duckdb.BindSetBindData(info, remember(lent), C.ducksplitForget)
+}
+
+//export ducksplitInit
+func ducksplitInit(pointer unsafe.Pointer) {
+	// A thread pays for itself only over a good many chunks.
+	const chunksPerThread = 16
+	info := duckdb.InitInfo{Ptr: pointer}
+	if lent := recall[loan](duckdb.InitGetBindData(info)); !lent.ordered {
+		duckdb.InitSetMaxThreads(info, duckdb.IdxT(1+len(lent.chunks)/chunksPerThread))
+	}
+	duckdb.InitSetInitData(info, remember(new(atomic.Int64)), C.ducksplitForget)
+}
+
+//export ducksplitScan
+func ducksplitScan(pointer, output unsafe.Pointer) {
+	info, to := duckdb.FunctionInfo{Ptr: pointer}, duckdb.DataChunk{Ptr: output}
+	lent := recall[loan](duckdb.FunctionGetBindData(info))
+	next := int(recall[atomic.Int64](duckdb.FunctionGetInitData(info)).Add(1) - 1)
+	if next >= len(lent.chunks) {
+		return
+	}
+	from := lent.chunks[next]
+	for i := range duckdb.IdxT(len(lent.types)) {
+		duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, i), duckdb.DataChunkGetVector(from, i))
+	}
+	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
+}

@@ -1,0 +1,142 @@
+package host
+
+import (
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/plan"
+)
+
+// columnName names column number i in the statements that this package writes.
+func columnName(i int) string { return "c" + strconv.Itoa(i) }
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func quoteText(text string) string {
+	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.ContainsRune(text, 0) { // statements travel as C strings
+		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
+	}
+	return quoted
+}
+
+func commas(items []string) string { return strings.Join(items, ", ") }
+
+// selectList names the expressions c0, c1 and on.
+func selectList(exprs []string) string {
+	items := make([]string, len(exprs))
+	for i, e := range exprs {
+		items[i] = e + " AS " + columnName(i)
+	}
+	return commas(items)
+}
+
+// input is the name of the relation whose columns an expression's inputs are. Naming it keeps an
+// input apart from an output of the same name.
+const input = "t"
+
+func inputName(i int) string { return input + "." + columnName(i) }
+
+func cast(sql string, t plan.Type) string {
+	if t.Kind == nullKind {
+		return sql
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", sql, t)
+}
+
+// exprSQL prints an expression so that DuckDB binds it to the same types and values again. Every
+// call is cast to its type, because binding operands that are already cast can widen a decimal.
+func exprSQL(e *plan.Expr) string {
+	args := each(e.Args, exprSQL)
+	call := func(name string) string {
+		return cast(fmt.Sprintf("system.main.%s(%s)", quoteName(name), commas(args)), e.Type)
+	}
+	switch e.Op {
+	case plan.ColumnRef:
+		return inputName(e.Index)
+	case plan.Constant:
+		return cast(literal(e.Value, e.Type), e.Type)
+	case plan.Call:
+		return call(e.Name)
+	case plan.Add, plan.Subtract, plan.Multiply, plan.Divide, plan.Quotient, plan.Remainder:
+		return call(string(e.Op))
+	case plan.Negate:
+		return call("-")
+	case plan.Cast, plan.TryCast:
+		return fmt.Sprintf("%s(%s AS %s)", e.Op, args[0], e.Type)
+	case plan.Not:
+		return "(NOT " + args[0] + ")"
+	case plan.IsNull:
+		return "(" + args[0] + " IS NULL)"
+	case plan.In:
+		return fmt.Sprintf("(%s IN (%s))", args[0], commas(args[1:]))
+	case plan.Coalesce:
+		return "COALESCE(" + commas(args) + ")"
+	case plan.Case:
+		var sql strings.Builder
+		for ; len(args) > 1; args = args[2:] {
+			fmt.Fprintf(&sql, "WHEN %s THEN %s ", args[0], args[1])
+		}
+		return fmt.Sprintf("CASE %sELSE %s END", sql.String(), args[0])
+	}
+	return "(" + strings.Join(args, " "+string(e.Op)+" ") + ")"
+}
+
+func literal(v plan.Value, t plan.Type) string {
+	switch {
+	case v.Null:
+		return "NULL"
+	case t.Floating():
+		return quoteText(strconv.FormatFloat(v.Float, 'g', -1, 8*t.Size()))
+	case t.Temporal():
+		return temporalLiteral(v.Int.Int64(), t)
+	case t.Exact():
+		return quoteText(new(big.Rat).SetFrac(v.Int, plan.Pow10(t.Scale)).FloatString(t.Scale))
+	}
+	return quoteText(v.Text)
+}
+
+func temporalLiteral(n int64, t plan.Type) string {
+	infinity, format := int64(math.MaxInt64), "system.main.make_timestamp(CAST('%d' AS BIGINT))"
+	if t.Kind == plan.Date {
+		infinity, format = math.MaxInt32, "DATE '1970-01-01' + CAST('%d' AS INTEGER)"
+	}
+	switch n {
+	case infinity:
+		return "'infinity'"
+	case -infinity:
+		return "'-infinity'"
+	}
+	return fmt.Sprintf(format, n)
+}
+
+func whereSQL(conjuncts []*plan.Expr) string {
+	if len(conjuncts) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(each(conjuncts, exprSQL), " AND ")
+}
+
+// orderSQL prints ORDER BY, with further terms that break its ties.
+func orderSQL(keys []plan.SortKey, tieBreaks ...string) string {
+	terms := each(keys, func(key plan.SortKey) string {
+		direction, nulls := " ASC", " NULLS LAST"
+		if key.Descending {
+			direction = " DESC"
+		}
+		if key.NullsFirst {
+			nulls = " NULLS FIRST"
+		}
+		return cast(exprSQL(key.Expr), key.Expr.Type) + direction + nulls
+	})
+	for _, term := range tieBreaks {
+		terms = append(terms, term+" ASC NULLS LAST")
+	}
+	if len(terms) == 0 {
+		return ""
+	}
+	return " ORDER BY " + commas(terms)
+}

@@ -1,0 +1,213 @@
+package host
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/mergerule"
+	"github.com/ducksplit/ducksplit/plan"
+)
+
+// operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
+type operator struct {
+	Type              string
+	Children          []operator
+	Expressions       []boundExpr
+	Groups            []boundExpr
+	GroupingSets      [][]int           `json:"grouping_sets"`
+	GroupingFunctions []json.RawMessage `json:"grouping_functions"`
+	ProjectionMap     []int             `json:"projection_map"`
+	Projections       []int
+	Orders            []struct {
+		Type       string
+		NullOrder  string `json:"null_order"`
+		Expression boundExpr
+	}
+	Limit  limitValue `json:"limit_val"`
+	Offset limitValue `json:"offset_val"`
+}
+
+type limitValue struct {
+	Type    string
+	Integer uint64 `json:"constant_integer"`
+}
+
+// translation builds a query from the operators of a plan, the scan first.
+type translation struct {
+	query plan.Query
+	// current holds the columns that the operators so far put out.
+	current []*plan.Expr
+	ordered bool
+}
+
+// translate turns the bound plan of a query over the stand-in for a table into a plan.Query.
+func translate(tree []byte, columns []plan.Column, names []string) (*plan.Query, error) {
+	var bound struct{ Plans []operator }
+	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
+		return nil, errors.New("DuckDB cannot describe the query's plan")
+	}
+	var chain []operator
+	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
+		if len(op.Children) > 1 {
+			return nil, errors.New("the query has a subquery")
+		}
+		chain = append(chain, op)
+	}
+	if len(chain) == 0 || len(chain[len(chain)-1].Expressions) != len(columns) {
+		return nil, errors.New("the query does not scan its table")
+	}
+	t := translation{query: plan.Query{Limit: plan.NoLimit}}
+	for i, column := range columns {
+		t.current = append(t.current, plan.Ref(i, column.Type))
+	}
+	for _, op := range slices.Backward(chain[:len(chain)-1]) {
+		if err := t.apply(op); err != nil {
+			return nil, err
+		}
+	}
+	if len(t.current) != len(names) {
+		return nil, errors.New("the query's plan and its result differ in their columns")
+	}
+	for i, e := range t.current {
+		t.query.Outputs = append(t.query.Outputs, plan.Output{Name: names[i], Expr: e})
+	}
+	t.nameAggregates()
+	t.keepUsed(columns)
+	return &t.query, nil
+}
+
+func (t *translation) exprs(bound []boundExpr) []*plan.Expr {
+	return each(bound, func(b boundExpr) *plan.Expr { return b.translate(t.current) })
+}
+
+func (t *translation) apply(op operator) error {
+	q := &t.query
+	switch {
+	case len(op.ProjectionMap)+len(op.Projections) > 0:
+	case op.Type == "LOGICAL_PROJECTION":
+		t.current = t.exprs(op.Expressions)
+		return nil
+	case op.Type == "LOGICAL_LIMIT" && q.Limit == plan.NoLimit && q.Offset == 0:
+		t.ordered = true
+		return t.limit(op)
+	case t.ordered:
+	case op.Type == "LOGICAL_FILTER" && q.Aggregated:
+		q.Having = append(q.Having, t.exprs(op.Expressions)...)
+		return nil
+	case op.Type == "LOGICAL_FILTER":
+		q.Filter = append(q.Filter, t.exprs(op.Expressions)...)
+		return nil
+	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && !q.Aggregated:
+		return t.aggregate(op)
+	case op.Type == "LOGICAL_ORDER_BY":
+		for _, order := range op.Orders {
+			q.Order = append(q.Order, plan.SortKey{
+				Expr:       order.Expression.translate(t.current),
+				Descending: order.Type == "DESCENDING",
+				NullsFirst: order.NullOrder == "NULLS FIRST",
+			})
+		}
+		t.ordered = true
+		return nil
+	}
+	step := strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")
+	return fmt.Errorf("the query has a %s step, which has no merge rule", step)
+}
+
+func (t *translation) limit(op operator) error {
+	for _, term := range []struct {
+		from limitValue
+		to   *int64
+	}{{op.Limit, &t.query.Limit}, {op.Offset, &t.query.Offset}} {
+		switch {
+		case term.from.Type == "UNSET":
+		case term.from.Type == "CONSTANT_VALUE" && term.from.Integer < math.MaxInt64/4:
+			*term.to = int64(term.from.Integer)
+		default:
+			return errors.New("the query's LIMIT or OFFSET is not a plain number of rows")
+		}
+	}
+	return nil
+}
+
+// aggregateKinds maps DuckDB's functions to the kinds that merge rules know. Any other function is
+// a kind of its own, which no rule accepts.
+var aggregateKinds = map[string]mergerule.Kind{
+	"count_star": mergerule.Count, "count": mergerule.Count, "sum": mergerule.Sum,
+	"avg": mergerule.Mean, "mean": mergerule.Mean, "min": mergerule.Min, "max": mergerule.Max,
+	"first": mergerule.First, "arbitrary": mergerule.First, "last": mergerule.Last,
+	"any_value": mergerule.AnyValue,
+	"median":    mergerule.Median,
+	"stddev":    mergerule.StdDev, "stddev_samp": mergerule.StdDev, "stddev_pop": mergerule.StdDev,
+	"variance": mergerule.Variance, "var_samp": mergerule.Variance, "var_pop": mergerule.Variance,
+}
+
+func (t *translation) aggregate(op operator) error {
+	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 ||
+		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
+		return errors.New("the query has grouping sets")
+	}
+	q := &t.query
+	q.Aggregated, q.Keys = true, t.exprs(op.Groups)
+	var outputs []*plan.Expr
+	for i, key := range q.Keys {
+		outputs = append(outputs, plan.Ref(i, key.Type))
+	}
+	for _, b := range op.Expressions {
+		name := b.function()
+		a := plan.Aggregate{Name: name, Kind: cmp.Or(aggregateKinds[name], mergerule.Kind(name)), Type: b.ReturnType.translate()}
+		switch distinct := b.AggregateType == "DISTINCT"; {
+		case distinct && a.Kind == mergerule.Count:
+			a.Kind = mergerule.CountDistinct
+		case distinct && a.Kind != mergerule.Min && a.Kind != mergerule.Max:
+			a.Kind = mergerule.Kind(name + "(DISTINCT)")
+		case b.Filter != nil:
+			a.Kind = mergerule.Kind(name + " with FILTER")
+		case b.OrderBys != nil && a.Kind != mergerule.Median:
+			a.Kind = mergerule.Kind(name + " with ORDER BY")
+		case b.StateExport != "NONE" || len(b.Children) > 1 && aggregateKinds[name] != "" && a.Kind != mergerule.Median:
+			a.Kind = mergerule.Kind("this form of " + name)
+		}
+		if len(b.Children) > 0 {
+			a.Arg = b.Children[0].translate(t.current)
+		}
+		outputs = append(outputs, plan.Ref(len(outputs), a.Type))
+		q.Aggregates = append(q.Aggregates, a)
+	}
+	t.current = outputs
+	return nil
+}
+
+// nameAggregates gives each aggregate the name of the first output that uses it, if one does.
+func (t *translation) nameAggregates() {
+	q := &t.query
+	for _, output := range slices.Backward(q.Outputs) {
+		output.Expr.Walk(func(e *plan.Expr) bool {
+			if q.Aggregated && e.Op == plan.ColumnRef && e.Index >= len(q.Keys) {
+				q.Aggregates[e.Index-len(q.Keys)].Name = output.Name
+			}
+			return true
+		})
+	}
+}
+
+// keepUsed makes the table's columns that the query uses its Columns.
+func (t *translation) keepUsed(columns []plan.Column) {
+	q := &t.query
+	for _, slot := range q.ColumnSlots() {
+		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op != plan.ColumnRef {
+				return nil
+			}
+			if !slices.Contains(q.Columns, columns[e.Index]) {
+				q.Columns = append(q.Columns, columns[e.Index])
+			}
+			return plan.Ref(slices.Index(q.Columns, columns[e.Index]), e.Type)
+		})
+	}
+}

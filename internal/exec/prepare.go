@@ -1,0 +1,162 @@
+// Package exec runs a statement: on the device arm and the host arm where it has a plan, and wholly
+// on the host where it has none.
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// The caches are searched linearly, and hold the most recently used entry last.
+const (
+	maxPlans  = 128
+	maxTables = 64
+)
+
+// Executor runs statements on one database. It is safe for concurrent use.
+type Executor struct {
+	db *host.DB
+
+	mu     sync.Mutex
+	plans  []*Prepared
+	tables []*openTable
+}
+
+type openTable struct {
+	files  string
+	table  *device.Table
+	pinned bool
+}
+
+// New returns an executor for a database, which stays the caller's.
+func New(db *host.DB) *Executor { return &Executor{db: db} }
+
+// Prepared is a statement that is ready to run, any number of times.
+type Prepared struct {
+	*host.Statement
+	// Table is nil unless the statement reads one Parquet table.
+	Table *device.Table
+	// Job is nil if no device can take part, and Refusal then says why.
+	Job     *device.Job
+	Refusal error
+
+	sql string
+}
+
+// Prepare binds a statement and opens its table, or finds that both are done and still hold. It
+// keeps plans and footers, and never a result.
+func (e *Executor) Prepare(ctx context.Context, sql string) (*Prepared, error) {
+	e.mu.Lock()
+	p := recall(e.plans, func(p *Prepared) bool { return p.sql == sql })
+	e.mu.Unlock()
+	if p != nil {
+		holds, err := e.db.Holds(ctx, p.Statement)
+		if err != nil {
+			return nil, err
+		}
+		if holds {
+			if table, err := e.open(ctx, p.Files); err == nil && table == p.Table {
+				return p, nil
+			}
+		}
+	}
+	statement, err := e.db.Bind(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	p = &Prepared{Statement: statement, Refusal: statement.Reason, sql: sql}
+	if statement.Files != nil {
+		// A file that cannot be opened is left to DuckDB, to read or to describe.
+		if p.Table, err = e.open(ctx, statement.Files); p.Refusal == nil {
+			p.Refusal = err
+		}
+	}
+	if p.Refusal == nil {
+		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
+	}
+	if p.Refusal != nil {
+		p.Job = nil
+		return p, ctx.Err()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.plans = append(slices.DeleteFunc(e.plans, func(old *Prepared) bool { return old.sql == sql }), p)
+	e.plans = slices.Delete(e.plans, 0, max(0, len(e.plans)-maxPlans))
+	return p, nil
+}
+
+// recall finds an entry of a cache, and moves it to the end.
+func recall[T any](cache []*T, match func(*T) bool) *T {
+	i := slices.IndexFunc(cache, match)
+	if i < 0 {
+		return nil
+	}
+	found := cache[i]
+	copy(cache[i:], cache[i+1:])
+	cache[len(cache)-1] = found
+	return found
+}
+
+// open returns the current version of the table that some files make.
+func (e *Executor) open(ctx context.Context, files []string) (*device.Table, error) {
+	key := strings.Join(files, "\x00")
+	named := func(t *openTable) bool { return t.files == key }
+	e.mu.Lock()
+	known := recall(e.tables, named)
+	e.mu.Unlock()
+	if known != nil && known.table.Changed() == nil {
+		return known.table, nil
+	}
+	parquet, err := source.OpenParquet(ctx, files)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if current := recall(e.tables, named); current != nil && current != known {
+		return current.table, nil // another statement has just opened it
+	}
+	e.retire(slices.IndexFunc(e.tables, named))
+	if err != nil {
+		return nil, err
+	}
+	if len(e.tables) >= maxTables {
+		e.retire(slices.IndexFunc(e.tables, func(t *openTable) bool { return !t.pinned }))
+	}
+	table := device.NewTable(parquet)
+	e.tables = append(e.tables, &openTable{files: key, table: table})
+	return table, nil
+}
+
+func (e *Executor) retire(i int) {
+	if i >= 0 {
+		table := e.tables[i].table
+		table.Retire()
+		e.tables = slices.Delete(e.tables, i, i+1)
+		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool { return p.Table == table })
+	}
+}
+
+// Hold opens a table, given by its name or path, and says whether it is to stay open however many
+// others are used.
+func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*device.Table, error) {
+	files, err := e.db.Files(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	table, err := e.open(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if held := recall(e.tables, func(t *openTable) bool { return t.table == table }); held != nil {
+		held.pinned = pinned
+		return table, nil
+	}
+	return nil, errors.New("its files are changing")
+}

@@ -1,0 +1,231 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/mergerule"
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// HostArm is the host's name in reports.
+const HostArm = "duckdb"
+
+// Options say how to run a statement.
+type Options struct {
+	// Device takes the leading rows. If it is nil, the host takes all.
+	Device *device.Device
+	// Admit, if not nil, is called by the device arm first. Its error is the device's.
+	Admit func(context.Context) error
+	// Share pins the device's part of the rows.
+	Share *float64
+	// Alone leaves the rows to the device, unless it is slow to get ready or cannot do them.
+	Alone bool
+	// Threads is the budget that the arms share.
+	Threads int
+	Keep    bool
+	// Rerun gives the host the rows of a device that has failed, even by a fault or when pinned.
+	Rerun  bool
+	Verify bool
+}
+
+// Outcome accounts for a statement.
+type Outcome struct {
+	Rows int64
+	// Arms are in row order.
+	Arms []split.ArmReport
+	// GroupsRead counts the device's row groups that it did not skip, and the host's that their
+	// statistics do not rule out.
+	Groups, GroupsRead int
+	Work               device.Work
+	// Handover is why the device gave its rows to the host, if it did.
+	Handover error
+}
+
+// partial is what an arm's rows yield.
+type partial struct {
+	parts []*host.Rows
+	// distinct says that no group stands in the parts twice.
+	distinct bool
+	// failure says that the arm did not do its rows.
+	failure error
+}
+
+// mergeRule returns the query's rule. Partials are columns of state, so combining them only puts
+// them side by side; the host folds equal keys as it finishes the query.
+func mergeRule(q *plan.Query) mergerule.Rule[partial] {
+	rule := plan.NewRule[partial](q)
+	rule.Failed = func(p partial) bool { return p.failure != nil }
+	rule.Combine = func(partials []partial) (partial, error) {
+		all := partial{distinct: len(partials) == 1 && partials[0].distinct}
+		for _, p := range partials {
+			all.parts = append(all.parts, p.parts...)
+		}
+		return all, nil
+	}
+	return rule
+}
+
+// execution is one run of a prepared statement.
+type execution struct {
+	*Prepared
+	db      *host.DB
+	opts    Options
+	outcome Outcome
+	// deviceDone is closed when the device arm has returned.
+	deviceDone chan struct{}
+
+	mu    sync.Mutex
+	owned []*host.Rows
+}
+
+// Run runs a statement. The caller releases the rows.
+func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*host.Rows, Outcome, error) {
+	x := &execution{Prepared: p, db: e.db, opts: opts, deviceDone: make(chan struct{})}
+	defer func() {
+		for _, rows := range x.owned {
+			rows.Release()
+		}
+	}()
+	if p.Table != nil {
+		x.outcome.Rows, x.outcome.Groups = p.Table.Rows(), len(p.Table.RowGroups())
+	}
+	run := x.both
+	if p.Job == nil || opts.Device == nil || x.outcome.Rows == 0 {
+		run = x.hostAlone
+	}
+	rows, err := run(ctx)
+	if p.Job != nil && ctx.Err() == nil {
+		// The arms read the files apart, so neither rows nor an error from two versions may stand.
+		if changed := p.Table.Changed(); changed != nil {
+			rows.Release()
+			return nil, x.outcome, changed
+		}
+	}
+	return rows, x.outcome, err
+}
+
+// own has rows released when the execution ends.
+func (x *execution) own(rows *host.Rows, err error) (*host.Rows, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.owned = append(x.owned, rows)
+	return rows, err
+}
+
+func (x *execution) allRows() split.Range { return split.Range{Rows: x.outcome.Rows} }
+
+func (x *execution) hostAlone(ctx context.Context) (rows *host.Rows, err error) {
+	start := time.Now()
+	x.outcome.GroupsRead = x.outcome.Groups
+	if x.Job == nil || x.outcome.Rows == 0 {
+		rows, err = x.db.Run(ctx, x.Statement)
+	} else {
+		x.outcome.GroupsRead = len(x.Job.Candidates(x.allRows()))
+		rows, err = x.db.Whole(ctx, x.Plan, x.Table.Files(), x.allRows())
+	}
+	x.outcome.Arms = []split.ArmReport{{Name: HostArm, Range: x.allRows(), Claims: 1, Elapsed: time.Since(start)}}
+	if err == nil && x.Job != nil && x.outcome.Rows > 0 {
+		return x.verified(ctx, rows, nil)
+	}
+	return rows, err
+}
+
+func (x *execution) both(ctx context.Context) (*host.Rows, error) {
+	lead := split.Arm[partial]{Name: x.opts.Device.Name(), Run: x.deviceArm}
+	tail := split.Arm[partial]{Name: HostArm, Run: x.hostArm}
+	parts, report, err := split.Run(ctx, x.outcome.Rows, lead, tail, split.Options{Share: x.opts.Share})
+	if x.outcome.Arms = report.Arms; err != nil {
+		return nil, err
+	}
+	partials := make([]partial, len(parts))
+	for i, part := range parts {
+		partials[i] = part.Partial
+	}
+	rule := mergeRule(x.Plan)
+	merged, err := rule.Merge(partials...)
+	if errors.Is(err, mergerule.ErrFailedPartial) {
+		if partials[0], err = x.takeOver(ctx, parts[0].Range); err == nil {
+			merged, err = rule.Merge(partials...)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	groups := x.outcome.Work.RowGroups
+	if last := x.outcome.Arms[len(x.outcome.Arms)-1]; last.Name == HostArm {
+		groups = slices.Compact(append(groups, x.Job.Candidates(last.Range)...))
+	}
+	x.outcome.GroupsRead = len(groups)
+	rows, err := x.db.Finish(ctx, x.Plan, merged.parts, merged.distinct)
+	if err != nil {
+		return nil, err
+	}
+	return x.verified(ctx, rows, merged.parts)
+}
+
+func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partial, error) {
+	defer close(x.deviceDone)
+	if claims.Pinned() {
+		claims.Next(x.outcome.Rows) // so that any failure is of these rows
+	}
+	var result device.Partial
+	var err error
+	if x.opts.Admit != nil {
+		err = x.opts.Admit(ctx)
+	}
+	if err == nil {
+		result, err = x.opts.Device.Run(ctx, x.Job, claims, device.RunOptions{Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads()})
+	}
+	switch {
+	case err == nil:
+		x.outcome.Work = result.Work
+		rows, err := x.own(x.db.Import(x.Plan.PartialTypes(), result.Batches))
+		return partial{parts: []*host.Rows{rows}, distinct: result.Distinct}, err
+	case ctx.Err() != nil && (claims.Held().Rows == 0 || errors.Is(err, ctx.Err())):
+		return partial{}, ctx.Err()
+	case !x.handsOver(err):
+		return partial{}, err
+	}
+	x.outcome.Handover = &split.ArmError{Arm: x.opts.Device.Name(), Range: claims.Held(), Err: err}
+	return partial{failure: err}, nil
+}
+
+// handsOver reports whether the host is to do the rows of a device that has failed in this way.
+//
+// It does so even for an overflow. DuckDB's optimiser rewrites some expressions into ones that
+// cannot fail, so only DuckDB can say whether the query has an answer.
+func (x *execution) handsOver(err error) bool {
+	pinned := x.opts.Share != nil
+	switch {
+	case errors.Is(err, device.ErrValue):
+		return !pinned
+	case errors.Is(err, device.ErrFault):
+		return x.opts.Rerun
+	case errors.Is(err, device.ErrUnavailable), errors.Is(err, device.ErrNoRoom), errors.Is(err, source.ErrUnsupported):
+		return !pinned || x.opts.Rerun
+	}
+	return false
+}
+
+// takeOver does the device's rows on the host, which has then done all.
+func (x *execution) takeOver(ctx context.Context, rows split.Range) (partial, error) {
+	start := time.Now()
+	part, err := x.own(x.db.Partial(ctx, x.Plan, x.Table.Files(), rows))
+	if err != nil {
+		return partial{}, &split.ArmError{Arm: HostArm, Range: rows, Err: err}
+	}
+	arm := split.ArmReport{Name: HostArm, Range: x.allRows(), Claims: 1, Elapsed: time.Since(start)}
+	for _, own := range x.outcome.Arms[1:] {
+		arm.Claims, arm.Elapsed = arm.Claims+own.Claims, arm.Elapsed+own.Elapsed
+	}
+	x.outcome.Arms = []split.ArmReport{arm}
+	return partial{parts: []*host.Rows{part}, distinct: true}, nil
+}

@@ -1,0 +1,65 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/mergerule"
+	"github.com/ducksplit/ducksplit/plan"
+)
+
+// ErrMismatch is returned under Verify for an answer that is not DuckDB's.
+var ErrMismatch = errors.New("the answer differs from DuckDB's")
+
+// verified returns the result, if it need not be verified or is DuckDB's.
+func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*host.Rows) (*host.Rows, error) {
+	if !x.opts.Verify {
+		return rows, nil
+	}
+	difference, err := x.difference(ctx, rows, partials)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("verify on DuckDB: %w", err)
+	case difference != "":
+		err = fmt.Errorf("%w: %s", ErrMismatch, difference)
+	default:
+		return rows, nil
+	}
+	rows.Release()
+	return nil, err
+}
+
+// difference compares the result with that of the statement as it was written. Where DuckDB's own
+// may vary, through ties or the order of a floating-point sum, a result that differs is compared
+// more closely: by its states, or with the rows that DuckDB gives when position breaks ties.
+func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
+	want, err := x.own(x.db.Run(ctx, x.Statement))
+	if err != nil {
+		return "", err
+	}
+	if difference, err := host.HeadingDifference(ctx, rows, want); difference != "" || err != nil {
+		return difference, err
+	}
+	difference, err := host.RowDifference(ctx, rows, want)
+	q := x.Plan
+	varies := q.Limit != plan.NoLimit || q.Offset > 0 || slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
+		return s.Positional() || s.Kind == mergerule.Sum && s.Type.Floating()
+	})
+	// DuckDB has a second way to take a mean, which rounds differently.
+	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind == mergerule.Mean })
+	switch {
+	case difference == "" || err != nil || !varies:
+		return difference, err
+	case partials == nil:
+		return "", nil // the host alone has computed it, in just the way that it would be compared with
+	case q.Aggregated:
+		return x.db.StateDifference(ctx, q, partials, x.Table.Files(), x.allRows())
+	}
+	if want, err = x.own(x.db.Whole(ctx, q, x.Table.Files(), x.allRows())); err != nil {
+		return "", err
+	}
+	return host.RowDifference(ctx, rows, want)
+}

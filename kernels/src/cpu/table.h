@@ -1,0 +1,55 @@
+// One thread's table of groups.
+
+// Lists a slot for settle, once.
+DS_FN void touch(const Frame& frame, u64* slot) {
+  if constexpr (kPicks > 0) {
+    if (slot[kDirtyAt] != 0) return;
+    slot[kDirtyAt] = 1;
+    frame.touched[frame.status->touched++] = u32((slot - frame.table) / kSlotWords);
+  }
+}
+
+// Where the search for a key starts.
+DS_FN u64 home_of(const Frame& frame, const u64* key) {
+  if constexpr (kDirect) return kKeyWords > 0 ? key[0] : 0;
+  return hash_key(key) >> (64 - frame.slot_bits);
+}
+
+// Returns the key's slot, which is empty if the key is new. Such a key is stored and counted.
+DS_FN u64* find_slot(const Frame& frame, const u64* key, u64 home, u64& admitted) {
+  if constexpr (kDirect) return frame.table + home * kSlotWords;
+  for (const u64 mask = (u64(1) << frame.slot_bits) - 1;; home = (home + 1) & mask) {
+    u64* slot = frame.table + home * kSlotWords;
+    if (slot[kStateAt] == 0) {
+      copy_words<kKeyWords>(slot, key);
+      ++admitted;
+      return slot;
+    }
+    if (same_key(slot, key)) return slot;
+  }
+}
+
+// How many rows ahead a slot is fetched: enough to cover a miss in the last cache.
+constexpr u32 kPrefetchRows = 24;
+
+// Adds records to the table. With picks, none may be of a group that is there already.
+DS_KERNEL(absorb) {
+  u64 admitted = 0;
+  for (u64 i = frame.begin; i < frame.end; ++i) {
+    const u64* record = frame.records + i * kRecordWords;
+    if (i + kPrefetchRows < frame.end) {
+      const u64 ahead = home_of(frame, record + kPrefetchRows * kRecordWords);
+      __builtin_prefetch(frame.table + ahead * kSlotWords, 1);
+    }
+    u64* state = find_slot(frame, record, home_of(frame, record), admitted) + kStateAt;
+    if constexpr (kPicks > 0) {
+      copy_words<kBodyWords>(state, record + kKeyWords);
+    } else {
+      unrolled<kStateWords>(DS_EACH(w) {
+        constexpr int W = DS_INDEX(w);
+        state[W] = fold<W>(args, state[W], record[kKeyWords + W]);
+      });
+    }
+  }
+  frame.status->groups += admitted;
+}

@@ -1,0 +1,35 @@
+// The primitives of the cpu target. One thread runs a kernel, on state that is its own, so the
+// operations that are atomic on a GPU are plain here.
+
+// Copying the parameters tells the compiler that no store can change them.
+#define DS_KERNEL(name)                                     \
+  DS_FN void name##_body(const Args& args, const Frame&);   \
+  extern "C" void name(const Args* args, const Frame* frame) { \
+    const Args own_args = *args;                            \
+    const Frame own_frame = *frame;                         \
+    name##_body(own_args, own_frame);                       \
+  }                                                         \
+  DS_FN void name##_body([[maybe_unused]] const Args& args, const Frame& frame)
+
+constexpr bool kConcurrent = false;
+
+DS_FN u64 thread_index() { return 0; }
+DS_FN u64 thread_count() { return 1; }
+
+// Reads memory that no kernel writes.
+template <class T>
+DS_FN T load(const T* from) {
+  return *from;
+}
+
+DS_FN u64 fetch_add(u64* to, u64 n) { return (*to += n) - n; }
+DS_FN void fetch_or(u64* to, u64 bits) { *to |= bits; }
+DS_FN void fetch_max(u64* to, u64 n) { *to = greater(*to, n); }
+
+DS_FN u64 bits_of(f64 x) { return __builtin_bit_cast(u64, x); }
+DS_FN u32 bits_of(f32 x) { return __builtin_bit_cast(u32, x); }
+DS_FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
+DS_FN int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
+DS_FN f64 round_to_even(f64 x) { return __builtin_rint(x); }
+DS_FN f64 round_away(f64 x) { return __builtin_round(x); }
+DS_FN f64 float_remainder(f64 a, f64 b) { return __builtin_fmod(a, b); }

@@ -1,0 +1,50 @@
+// The primitives of the cuda target: portable CUDA, for compute capability 7.5 and up. Every
+// kernel runs in one-dimensional blocks of kBlockThreads threads and loops over its input, so any
+// number of blocks gives the same answer.
+
+#define DS_KERNEL(name)                                            \
+  extern "C" __global__ void __launch_bounds__(kBlockThreads) name( \
+      const __grid_constant__ Args args, const __grid_constant__ Frame frame)
+
+constexpr bool kConcurrent = true;
+constexpr u32 kWarpThreads = 32;
+constexpr u32 kWholeWarp = 0xffffffff;
+
+DS_FN u64 thread_index() { return u64(blockIdx.x) * kBlockThreads + threadIdx.x; }
+DS_FN u64 thread_count() { return u64(gridDim.x) * kBlockThreads; }
+
+// Reads memory that no kernel writes.
+template <class T>
+DS_FN T load(const T* from) {
+  return __ldg(from);
+}
+
+// Reads a word that other threads change with atomics.
+DS_FN u64 peek(const u64* from) { return *static_cast<const volatile u64*>(from); }
+
+DS_FN u64 fetch_add(u64* to, u64 n) { return atomicAdd(to, n); }
+DS_FN void fetch_or(u64* to, u64 bits) { atomicOr(to, bits); }
+DS_FN void fetch_max(u64* to, u64 n) { atomicMax(to, n); }
+
+DS_FN u64 bits_of(f64 x) { return __double_as_longlong(x); }
+DS_FN u32 bits_of(f32 x) { return __float_as_uint(x); }
+DS_FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
+DS_FN int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
+DS_FN f64 round_to_even(f64 x) { return rint(x); }
+DS_FN f64 round_away(f64 x) { return round(x); }
+DS_FN f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
+
+// Calls visit(row, live) for the rows from begin to end, which is beyond begin. Neighbouring
+// threads take neighbouring rows, so loads coalesce, and each takes several at a time, so that
+// their loads overlap. Past the end a thread sees the last row again, with live false.
+template <class Visit>
+DS_FN void for_rows(u32 begin, u32 end, Visit visit) {
+  constexpr u32 kTileRows = kBlockThreads * kThreadRows;
+  for (u32 tile = begin + blockIdx.x * kTileRows; tile < end; tile += gridDim.x * kTileRows) {
+#pragma unroll
+    for (u32 step = 0; step < kThreadRows; ++step) {
+      const u32 row = tile + step * kBlockThreads + threadIdx.x;
+      visit(lesser(row, end - 1), row < end);
+    }
+  }
+}

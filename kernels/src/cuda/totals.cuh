@@ -1,0 +1,39 @@
+// Totals: each thread reduces its rows in registers, then each warp by shuffles, then the block
+// through shared memory. A block ends with one global atomic for each word of state.
+
+constexpr u32 kBlockWarps = kBlockThreads / kWarpThreads;
+
+// All 32 lanes call this. Lane 0 then holds the state of the first Lanes of them.
+template <u32 Lanes>
+DS_FN void reduce_warp(const Args& args, u64* state) {
+  unrolled<kStateWords>(DS_EACH(w) {
+    constexpr int W = DS_INDEX(w);
+    for (u32 distance = Lanes / 2; distance > 0; distance /= 2) {
+      state[W] = fold<W>(args, state[W], __shfl_down_sync(kWholeWarp, state[W], distance));
+    }
+  });
+}
+
+DS_KERNEL(scan) {
+  __shared__ u64 warp_states[kBlockWarps][kStateWords];
+  u64 state[kStateWords] = {};
+  u32 fault = 0;
+  for_rows(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
+    const Row row = evaluate(args, i);
+    fault = greater(fault, row.fault);
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
+      state[W] = fold<W>(args, state[W], live && row.keep ? row.state[W] : 0);
+    });
+  });
+  report_fault(frame, fault);
+
+  const u32 warp = threadIdx.x / kWarpThreads, lane = threadIdx.x % kWarpThreads;
+  reduce_warp<kWarpThreads>(args, state);
+  if (lane == 0) copy_words<kStateWords>(warp_states[warp], state);
+  __syncthreads();
+  if (warp != 0) return;
+  copy_words<kStateWords>(state, warp_states[lane % kBlockWarps]);
+  reduce_warp<kBlockWarps>(args, state);
+  if (lane == 0 && state[0] != 0) add_to_slot(args, frame, 0, false, state);
+}

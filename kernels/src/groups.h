@@ -1,0 +1,168 @@
+// The table of groups, and the kernels that both targets run on it alike.
+//
+// A group is a record of 64-bit words: its packed key, its state, and the values that its picks
+// hold. Word 0 of the state counts rows, so a cleared record is an empty slot. A direct table is
+// indexed by the key and does not store it; totals are a direct table of one slot. A hashed table
+// is probed linearly, and the host keeps it large enough for every row of a launch to be new.
+//
+// A pick is too wide for an atomic, so a scan only agrees on its best row in this launch, the
+// candidate. `settle` then has one thread for each group compare that with the value held.
+
+struct Status {
+  u64 fault;       // the number of the check that some row failed, or 0
+  u64 groups;      // in a hashed table
+  u64 arena_used;  // beyond the arena's size if settle ran out of room
+  u64 touched;     // the length of Frame::touched
+  u64 exported;    // the length of Frame::records
+};
+
+struct Frame {
+  Status* status;
+  u64 begin, end;  // the rows, slots or records to work on
+  u64* table;
+  u64 slot_bits;
+  u64 groups;    // about how many there are so far
+  u32* touched;  // slots that await settle
+  u8* arena;     // the bytes of held text
+  u64 arena_size;
+  u64* records;  // dense records, each with its key and without a tag
+};
+
+// For each pick: 2 × (the row's position + 1) + 1 if not NULL, then the cell's two words. Text has
+// an offset in the arena in place of its address.
+constexpr int kHeldWords = 3;
+
+// Only a concurrent hashed table has tags. A tag's upper half is that of the key's hash. Its lower
+// is 1 + the row that claimed the slot, until settle has stored the key.
+constexpr int kKeyAt = kConcurrent && !kDirect ? 1 : 0;
+constexpr int kStateAt = kKeyAt + (kDirect ? 0 : kKeyWords);
+constexpr int kDirtyAt = kStateAt + kStateWords;  // set while the slot is in Frame::touched
+constexpr int kHeldAt = kDirtyAt + 1;
+constexpr int kSlotWords = kPicks > 0 ? kHeldAt + kPicks * kHeldWords : kDirtyAt;
+constexpr int kBodyWords = kSlotWords - kStateAt;
+constexpr int kRecordWords = kKeyWords + kBodyWords;
+constexpr u64 kSettled = 0xffffffff;
+
+DS_FN u64 hash_word(u64 hash, u64 word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+}
+
+DS_FN u64 hash_key(const u64* key) {
+  u64 hash = 0;
+  unrolled<kKeyWords>(DS_EACH(k) { hash = hash_word(hash, key[DS_INDEX(k)]); });
+  return hash;
+}
+
+DS_FN bool same_key(const u64* a, const u64* b) {
+  bool same = true;
+  unrolled<kKeyWords>(DS_EACH(k) { same &= a[DS_INDEX(k)] == b[DS_INDEX(k)]; });
+  return same;
+}
+
+template <int Words>
+DS_FN void copy_words(u64* to, const u64* from) {
+  unrolled<Words>(DS_EACH(w) { to[DS_INDEX(w)] = from[DS_INDEX(w)]; });
+}
+
+// A candidate is never 0. The earliest row is the greatest candidate of a first, and the latest
+// that of a last, so those two fold by maximum.
+template <int P>
+DS_FN u32 candidate_row(u64 candidate) {
+  return pick_of(P).choice == Choice::kFirst ? ~u32(candidate) : u32(candidate - 1);
+}
+
+template <int P>
+DS_FN bool beats(Cell a, Cell b) {
+  constexpr Pick pick = pick_of(P);
+  if constexpr (pick.choice == Choice::kGreatest) {
+    return pick.text ? less(text_of(b), text_of(a)) : wide_of(b) < wide_of(a);
+  }
+  return pick.text ? less(text_of(a), text_of(b)) : wide_of(a) < wide_of(b);
+}
+
+DS_FN constexpr int pick_at(int word) {
+  int p = 0;
+  while (pick_of(p).word != word) ++p;
+  return p;
+}
+
+// Combines two values of word W of the state.
+template <int W>
+DS_FN u64 fold(const Args& args, u64 a, u64 b) {
+  if constexpr (fold_of(W) == Fold::kAdd) {
+    return a + b;
+  } else if constexpr (fold_of(W) == Fold::kAddFloat) {
+    return bits_of(float_of(a) + float_of(b));
+  } else if constexpr (fold_of(W) == Fold::kMax) {
+    return greater(a, b);
+  } else {
+    constexpr int P = pick_at(W);
+    if (a == 0 || b == 0) return a | b;
+    const Cell held = evaluate(args, candidate_row<P>(a)).pick[P];
+    return beats<P>(evaluate(args, candidate_row<P>(b)).pick[P], held) ? b : a;
+  }
+}
+
+// Stores the candidate of pick P if it beats the held value. If the arena lacks room for that, the
+// candidate stays, for the host to settle again with a larger arena.
+template <int P>
+DS_FN void settle_pick(const Args& args, const Frame& frame, u64* slot) {
+  constexpr Pick pick = pick_of(P);
+  u64& candidate = slot[kStateAt + pick.word];
+  if (candidate == 0) return;
+  const u32 row = candidate_row<P>(candidate);
+  Cell value = evaluate(args, row).pick[P];
+  const u64 rank = 2 * (args.first_row + row + 1) + !value.null;
+  u64* held = slot + kHeldAt + P * kHeldWords;
+  bool wins = held[0] == 0;
+  if constexpr (pick.choice == Choice::kFirst) {
+    wins = wins || rank < held[0];
+  } else if constexpr (pick.choice == Choice::kLast) {
+    wins = wins || rank > held[0];
+  } else {
+    wins = wins || beats<P>(value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
+  }
+  if (wins) {
+    if constexpr (pick.text) {
+      const Text text = {text_of(value).bytes, value.null ? 0 : value.high};
+      u64 at = held[1];
+      if (text.size > held[2]) at = fetch_add(&frame.status->arena_used, text.size);
+      if (at + text.size > frame.arena_size) return;
+      for (u32 i = 0; i < text.size; ++i) frame.arena[at + i] = text.bytes[i];
+      value = {at, text.size, value.null};
+    }
+    held[0] = rank;
+    held[1] = value.low;
+    held[2] = value.high;
+  }
+  candidate = 0;
+}
+
+// Completes the groups that the last scan touched, while its rows are still there.
+DS_KERNEL(settle) {
+  const u64 touched = frame.status->touched;
+  u64 admitted = 0;
+  for (u64 i = thread_index(); i < touched; i += thread_count()) {
+    u64* slot = frame.table + u64(frame.touched[i]) * kSlotWords;
+    if (kKeyAt > 0 && u32(slot[0]) != kSettled) {
+      copy_words<kKeyWords>(slot + kKeyAt, evaluate(args, u32(slot[0]) - 1).key);
+      slot[0] |= kSettled;
+      ++admitted;
+    }
+    unrolled<kPicks>(DS_EACH(p) { settle_pick<DS_INDEX(p)>(args, frame, slot); });
+    if constexpr (kPicks > 0) slot[kDirtyAt] = 0;
+  }
+  if (admitted > 0) fetch_add(&frame.status->groups, admitted);
+}
+
+// Appends the groups of a range of slots to the records.
+DS_KERNEL(export_groups) {
+  for (u64 i = frame.begin + thread_index(); i < frame.end; i += thread_count()) {
+    const u64* slot = frame.table + i * kSlotWords;
+    if (slot[kStateAt] == 0) continue;
+    u64* record = frame.records + fetch_add(&frame.status->exported, 1) * kRecordWords;
+    copy_words<kKeyWords>(record, kDirect ? &i : slot + kKeyAt);
+    copy_words<kBodyWords>(record + kKeyWords, slot + kStateAt);
+  }
+}

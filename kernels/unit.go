@@ -1,0 +1,61 @@
+package kernels
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+//go:embed src
+var files embed.FS
+
+// join returns source files as one text. A name that starts with */ is the target's own file.
+func join(target Target, names ...string) string {
+	var unit strings.Builder
+	for _, name := range names {
+		if own, ok := strings.CutPrefix(name, "*/"); ok {
+			name = map[Target]string{CPU: "cpu/" + own + ".h", CUDA: "cuda/" + own + ".cuh"}[target]
+		}
+		text, err := files.ReadFile("src/" + name)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Fprintf(&unit, "#line 1 %q\n%s\n", name, text)
+	}
+	return unit.String()
+}
+
+// prelude returns what every translation unit starts with.
+func prelude(target Target) string {
+	tuning := ""
+	if target == CUDA {
+		tuning = fmt.Sprintf("constexpr u32 kBlockThreads = %d, kThreadRows = %d, kSharedWords = %d;\n",
+			BlockThreads, ThreadRows, sharedWords)
+	}
+	return join(target, "base.h") + tuning + join(target, "*/target")
+}
+
+// Gather is the entry point of GatherSource. Its arguments are a column's address and width. Its
+// frame is the address of some row numbers, their count, and the address for their values.
+const Gather = "gather"
+
+// GatherSource returns the translation unit that fetches chosen rows of a column.
+func GatherSource(target Target) string { return prelude(target) + join(target, "gather.h") }
+
+// Digest changes whenever a skeleton or a header does.
+func Digest() string {
+	hash := sha256.New()
+	err := fs.WalkDir(files, "src", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			hash.Write([]byte(join(CPU, strings.TrimPrefix(path, "src/"))))
+		}
+		return err
+	})
+	if err != nil {
+		panic(err)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

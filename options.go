@@ -1,0 +1,99 @@
+package ducksplit
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+)
+
+// Device chooses what takes the leading rows. The zero value leaves it to the next level of
+// options, and at last means Auto.
+type Device string
+
+// The devices.
+const (
+	// Auto chooses for each query, and never fails for lack of a device.
+	Auto Device = "auto"
+	// CUDA is an NVIDIA GPU.
+	CUDA Device = "cuda"
+	// CPU is the host's cores, running kernels built by its C++ compiler.
+	CPU Device = "cpu"
+	// None leaves every row to DuckDB.
+	None Device = "none"
+)
+
+func (d Device) validate() error {
+	switch d {
+	case "", Auto, CUDA, CPU, None:
+		return nil
+	}
+	return fmt.Errorf("unknown device %q: use auto, cuda, cpu or none", string(d))
+}
+
+// Options configure an Engine. The zero value works.
+type Options struct {
+	// Device is the default for queries. Open fails if it names a device that is absent.
+	Device Device
+	// GPU is the ordinal of the GPU to use, among those that CUDA_VISIBLE_DEVICES leaves.
+	GPU int
+	// DeviceMemory caps the bytes that a device uses, resident columns included. Zero means seven
+	// eighths of a GPU's free memory, or half of the host's.
+	DeviceMemory int64
+	// Threads is the budget that the arms share. Zero means one for each core.
+	Threads int
+	// CacheDir holds compiled kernels. The default is $DUCKSPLIT_CACHE, or else ducksplit in the
+	// user's cache folder.
+	CacheDir string
+	// NVRTC is the path of libnvrtc or of its folder. The default is $DUCKSPLIT_NVRTC, or else a
+	// search of the usual places.
+	NVRTC string
+	// Logger gets a warning whenever a device fails and DuckDB stands in. Nil discards them; the
+	// Report has them too.
+	Logger *slog.Logger
+}
+
+func (o Options) withDefaults() Options {
+	o.Device = cmp.Or(o.Device, Auto)
+	o.Threads = cmp.Or(o.Threads, runtime.GOMAXPROCS(0))
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o
+}
+
+// OnDeviceError says what follows when a device fails.
+type OnDeviceError int
+
+const (
+	// Fail makes a device's fault the query's error. A device that merely cannot start, compile or
+	// find room gives its rows to DuckDB, unless the share is pinned.
+	Fail OnDeviceError = iota
+	// RerunOnHost has DuckDB do the rows of a device that has failed in any way.
+	RerunOnHost
+)
+
+// QueryOptions configure one statement. The zero value works.
+type QueryOptions struct {
+	// Device overrides the engine's.
+	Device Device
+	// Share, if not nil, has the device take exactly the first round(Share × rows) rows of a query
+	// that can be split, or fail. Otherwise the arms meet where their speeds put them.
+	Share *float64
+	// Strict refuses a query that cannot be split, in place of running it on DuckDB.
+	Strict        bool
+	OnDeviceError OnDeviceError
+	// Verify also runs the query on DuckDB alone, and fails if the answers differ.
+	Verify bool
+	// Transient keeps the columns that the query reads from staying on the device, which saves time
+	// and memory if no later query will want them.
+	Transient bool
+}
+
+// Share returns a pinned share for QueryOptions.
+func Share(fraction float64) *float64 { return &fraction }
+
+func (o QueryOptions) validate() error {
+	if o.Share != nil && !(*o.Share >= 0 && *o.Share <= 1) {
+		return fmt.Errorf("the share is %v, and must be from 0 to 1", *o.Share)
+	}
+	return o.Device.validate()
+}

@@ -1,0 +1,278 @@
+package plan
+
+import (
+	"math"
+	"math/big"
+	"slices"
+)
+
+// Bounds is what is known of an expression's values without reading a row.
+type Bounds struct {
+	// Min and Max enclose the values of an exact type, and are nil for other types.
+	Min, Max *big.Int
+	Nullable bool
+}
+
+// Between returns the bounds of values from least to greatest that are never NULL.
+func Between(least, greatest int64) Bounds {
+	return Bounds{Min: big.NewInt(least), Max: big.NewInt(greatest)}
+}
+
+// Within reports whether every value lies from least to greatest.
+func (b Bounds) Within(least, greatest *big.Int) bool {
+	return b.Min.Cmp(least) >= 0 && b.Max.Cmp(greatest) <= 0
+}
+
+// Fits reports whether every value is one of exact type t.
+func (b Bounds) Fits(t Type) bool { return b.Within(t.Limits()) }
+
+// Holds reports whether n may be one of the values.
+func (b Bounds) Holds(n int64) bool { return Between(n, n).Within(b.Min, b.Max) }
+
+// Bits returns the size of the least two's complement integer that holds every value.
+func (b Bounds) Bits() int {
+	size := func(n *big.Int) int {
+		if n.Sign() < 0 {
+			n = new(big.Int).Not(n)
+		}
+		return n.BitLen() + 1
+	}
+	return max(size(b.Min), size(b.Max))
+}
+
+// Finite reports whether bounds of temporal type t exclude both infinities.
+func (b Bounds) Finite(t Type) bool {
+	infinity := int64(math.MaxInt64)
+	if t.Kind == Date {
+		infinity = math.MaxInt32
+	}
+	return b.Within(big.NewInt(1-infinity), big.NewInt(infinity-1))
+}
+
+// Clamp returns the bounds of those values that belong to type t.
+func (b Bounds) Clamp(t Type) Bounds {
+	if b.Min == nil {
+		return b
+	}
+	least, greatest := t.Limits()
+	clamp := func(n *big.Int) *big.Int { return lesser(greater(n, least), greatest) }
+	return Bounds{clamp(b.Min), clamp(b.Max), b.Nullable}
+}
+
+// Scaled returns the bounds of the values multiplied by a factor that is not negative.
+func (b Bounds) Scaled(factor *big.Int) Bounds {
+	return Bounds{new(big.Int).Mul(b.Min, factor), new(big.Int).Mul(b.Max, factor), b.Nullable}
+}
+
+func lesser(a, b *big.Int) *big.Int  { return slices.MinFunc([]*big.Int{a, b}, (*big.Int).Cmp) }
+func greater(a, b *big.Int) *big.Int { return slices.MaxFunc([]*big.Int{a, b}, (*big.Int).Cmp) }
+
+func (b Bounds) magnitude() *big.Int {
+	return greater(new(big.Int).Abs(b.Min), new(big.Int).Abs(b.Max))
+}
+
+func around(magnitude *big.Int) Bounds {
+	return Bounds{Min: new(big.Int).Neg(magnitude), Max: magnitude}
+}
+
+// Bounds returns the bounds of the expression's values, given those of its inputs.
+func (e *Expr) Bounds(inputs []Bounds) Bounds {
+	if e.Op == ColumnRef {
+		return inputs[e.Index]
+	}
+	args := make([]Bounds, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = arg.Bounds(inputs)
+	}
+	return e.Reach(args).Clamp(e.Type)
+}
+
+// Rejects reports whether the bounds of the inputs show that a condition is true of no row, and
+// fails for none.
+func (e *Expr) Rejects(inputs []Bounds) bool {
+	return !e.Bounds(inputs).Holds(1) && e.Find(func(part *Expr) bool { return part.mayFail(inputs) }) == nil
+}
+
+func (e *Expr) mayFail(inputs []Bounds) bool {
+	switch e.Op {
+	case Add, Subtract, Multiply, Negate, Cast:
+		args := make([]Bounds, len(e.Args))
+		for i, arg := range e.Args {
+			args[i] = arg.Bounds(inputs)
+		}
+		if !e.Type.Exact() {
+			return e.Op == Cast && e.Type.Kind == Float
+		}
+		// Reach gives the type's own limits where it knows nothing.
+		least, greatest := e.Type.Limits()
+		reach := e.Reach(args)
+		return reach.Min.Cmp(least) < 0 || reach.Max.Cmp(greatest) >= 0
+	}
+	return e.Op == Quotient || e.Op == Remainder
+}
+
+// Reach returns the bounds that this node's result would have, given its operands', if its type
+// had no limits. Where they fit the type, the operation needs no overflow check.
+func (e *Expr) Reach(args []Bounds) Bounds {
+	var b Bounds
+	if e.Type.Exact() {
+		if reach := reaches[e.Op]; reach != nil {
+			b = reach(e, args)
+		}
+		if b.Min == nil {
+			b.Min, b.Max = e.Type.Limits()
+		}
+	}
+	b.Nullable = e.nullable(args)
+	return b
+}
+
+func (e *Expr) nullable(args []Bounds) bool {
+	nullable := func(b Bounds) bool { return b.Nullable }
+	switch e.Op {
+	case Constant:
+		return e.Value.Null
+	case IsNull, Distinct:
+		return false
+	case TryCast:
+		return true
+	case Case:
+		return slices.ContainsFunc(caseResults(args), nullable)
+	case Coalesce:
+		return !slices.ContainsFunc(args, func(b Bounds) bool { return !b.Nullable })
+	}
+	return slices.ContainsFunc(args, nullable)
+}
+
+// reaches holds the interval arithmetic of the operators with an exact result. A missing entry,
+// or a result without Min, stands for the limits of the type.
+var reaches = map[Op]func(e *Expr, args []Bounds) Bounds{
+	Constant: func(e *Expr, _ []Bounds) Bounds {
+		if e.Value.Null {
+			return Between(0, 0)
+		}
+		return Bounds{Min: e.Value.Int, Max: e.Value.Int}
+	},
+	Add:      corners((*big.Int).Add),
+	Subtract: corners((*big.Int).Sub),
+	Multiply: corners((*big.Int).Mul),
+	Negate: func(_ *Expr, args []Bounds) Bounds {
+		return Bounds{Min: new(big.Int).Neg(args[0].Max), Max: new(big.Int).Neg(args[0].Min)}
+	},
+	Quotient: func(e *Expr, args []Bounds) Bounds {
+		if args[1].Min.Sign() > 0 {
+			return hull([]Bounds{corners((*big.Int).Quo)(e, args), Between(0, 0)})
+		}
+		if args[0].Min.Sign() >= 0 && args[1].Min.Sign() == 0 {
+			return Bounds{Min: new(big.Int), Max: args[0].Max}
+		}
+		return around(args[0].magnitude())
+	},
+	Remainder: func(_ *Expr, args []Bounds) Bounds {
+		below := greater(new(big.Int).Sub(args[1].magnitude(), big.NewInt(1)), new(big.Int))
+		b := around(lesser(args[0].magnitude(), below))
+		if args[0].Min.Sign() >= 0 {
+			b.Min = new(big.Int)
+		}
+		return b
+	},
+	Cast:     castReach,
+	TryCast:  castReach,
+	Case:     func(_ *Expr, args []Bounds) Bounds { return hull(caseResults(args)) },
+	Coalesce: func(_ *Expr, args []Bounds) Bounds { return hull(args) },
+
+	Less:         comparison(true, false, false),
+	LessEqual:    comparison(true, true, false),
+	Equal:        comparison(false, true, false),
+	NotEqual:     comparison(true, false, true),
+	GreaterEqual: comparison(false, true, true),
+	Greater:      comparison(false, false, true),
+	In: func(e *Expr, args []Bounds) Bounds {
+		equal := comparison(false, true, false)
+		return outcomes(true, slices.ContainsFunc(args[1:], func(item Bounds) bool {
+			return equal(e, []Bounds{args[0], item}).Holds(1)
+		}))
+	},
+	IsNull: func(_ *Expr, args []Bounds) Bounds { return outcomes(true, args[0].Nullable) },
+	Not:    func(_ *Expr, args []Bounds) Bounds { return outcomes(args[0].Holds(1), args[0].Holds(0)) },
+	And: func(_ *Expr, args []Bounds) Bounds {
+		return outcomes(true, !slices.ContainsFunc(args, func(b Bounds) bool { return !b.Holds(1) }))
+	},
+	Or: func(_ *Expr, args []Bounds) Bounds { return outcomes(true, hull(args).Holds(1)) },
+}
+
+// corners suits an operation that is monotonic in each operand.
+func corners(op func(z, x, y *big.Int) *big.Int) func(*Expr, []Bounds) Bounds {
+	return func(e *Expr, args []Bounds) Bounds {
+		if e.Type.Kind == Date && !(args[0].Finite(e.Type) && args[1].Finite(e.Type)) {
+			return Bounds{} // an infinite date stays as it is
+		}
+		var results []*big.Int
+		for _, x := range []*big.Int{args[0].Min, args[0].Max} {
+			results = append(results, op(new(big.Int), x, args[1].Min), op(new(big.Int), x, args[1].Max))
+		}
+		return Bounds{Min: slices.MinFunc(results, (*big.Int).Cmp), Max: slices.MaxFunc(results, (*big.Int).Cmp)}
+	}
+}
+
+func comparison(ifLess, ifEqual, ifGreater bool) func(*Expr, []Bounds) Bounds {
+	return func(_ *Expr, args []Bounds) Bounds {
+		a, b := args[0], args[1]
+		if a.Min == nil {
+			return outcomes(true, true)
+		}
+		less, greater := a.Min.Cmp(b.Max) < 0, a.Max.Cmp(b.Min) > 0
+		equal := a.Min.Cmp(b.Max) <= 0 && a.Max.Cmp(b.Min) >= 0
+		return outcomes(less && !ifLess || equal && !ifEqual || greater && !ifGreater,
+			less && ifLess || equal && ifEqual || greater && ifGreater)
+	}
+}
+
+func outcomes(mayBeFalse, mayBeTrue bool) Bounds {
+	switch {
+	case !mayBeTrue:
+		return Between(0, 0)
+	case !mayBeFalse:
+		return Between(1, 1)
+	}
+	return Between(0, 1)
+}
+
+// MicrosPerDay converts between DATE and TIMESTAMP.
+const MicrosPerDay = 86_400_000_000
+
+func castReach(e *Expr, args []Bounds) Bounds {
+	from, b := e.Args[0].Type, args[0]
+	divided := func(by *big.Int) Bounds { // rounded outwards, which covers every way of rounding
+		least, greatest := new(big.Int).Div(b.Min, by), new(big.Int).Neg(b.Max)
+		return Bounds{Min: least, Max: greatest.Neg(greatest.Div(greatest, by))}
+	}
+	switch {
+	case !from.Exact() || e.Type.Kind == Boolean || from.Temporal() && !b.Finite(from):
+		return Bounds{}
+	case from.Kind == Date:
+		return b.Scaled(big.NewInt(MicrosPerDay))
+	case from.Kind == Timestamp:
+		return divided(big.NewInt(MicrosPerDay))
+	case e.Type.Scale < from.Scale:
+		return divided(Pow10(from.Scale - e.Type.Scale))
+	}
+	return b.Scaled(Pow10(e.Type.Scale - from.Scale))
+}
+
+func hull(all []Bounds) Bounds {
+	b := all[0]
+	for _, other := range all[1:] {
+		b.Min, b.Max = lesser(b.Min, other.Min), greater(b.Max, other.Max)
+	}
+	return b
+}
+
+// caseResults picks what belongs to the results out of what belongs to a CASE's operands.
+func caseResults[T any](args []T) []T {
+	results := []T{args[len(args)-1]}
+	for i := 1; i < len(args); i += 2 {
+		results = append(results, args[i])
+	}
+	return results
+}

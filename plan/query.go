@@ -1,0 +1,175 @@
+// Package plan is the typed form of a query over one table: its filter, keys, aggregates, order
+// and limit, the partial that a range of rows yields, and the rule by which partials merge. It
+// knows no engine.
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/mergerule"
+)
+
+// NoLimit is the Limit of a query without LIMIT.
+const NoLimit = -1
+
+// Column is a named, typed column.
+type Column struct {
+	Name string
+	Type Type
+}
+
+// Query is a SELECT over one table. It has two halves. The arms evaluate Filter, Keys and the
+// arguments of Aggregates, whose inputs are Columns. The host then evaluates Having, Order and
+// Outputs, whose inputs are the keys followed by the aggregates.
+//
+// A query that is not Aggregated ranks rows: the inputs of both halves are Columns, and the arms
+// evaluate Order too.
+type Query struct {
+	Columns []Column
+	// Filter holds the conjuncts of WHERE. An error in one counts only for a row that no other
+	// rejects.
+	Filter     []*Expr
+	Aggregated bool
+	Keys       []*Expr
+	Aggregates []Aggregate
+
+	Having        []*Expr
+	Order         []SortKey
+	Limit, Offset int64
+	Outputs       []Output
+}
+
+// SortKey is one term of ORDER BY.
+type SortKey struct {
+	Expr                   *Expr
+	Descending, NullsFirst bool
+}
+
+// Output is one column of the result.
+type Output struct {
+	Name string
+	Expr *Expr
+}
+
+// Rule returns the name of the rule by which the query's partials merge.
+func (q *Query) Rule() string {
+	switch {
+	case !q.Aggregated:
+		return mergerule.TopKRule
+	case len(q.Keys) == 0:
+		return mergerule.TotalsRule
+	}
+	return mergerule.KeyedGroupsRule
+}
+
+// Kept returns the number of leading rows that LIMIT and OFFSET together reach.
+func (q *Query) Kept() int64 { return q.Limit + q.Offset }
+
+// NewRule returns the query's merge rule for partials of type P, lacking only the functions that
+// handle a P.
+func NewRule[P any](q *Query) mergerule.Rule[P] {
+	rule := mergerule.Rule[P]{
+		Name:      q.Rule(),
+		Mergeable: mergerule.Additive().With(mergerule.DeferredMean(), mergerule.BoundaryStats()),
+	}
+	if !q.Aggregated && (len(q.Order) == 0 || q.Limit == NoLimit) {
+		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY with LIMIT"
+	}
+	return rule
+}
+
+// Check returns the reason why the query cannot be split, or nil. It reads no row.
+func (q *Query) Check() error {
+	rule := NewRule[struct{}](q)
+	if rule.Refusal != "" {
+		return errors.New("the query cannot be split: " + rule.Refusal)
+	}
+	outputs := make([]mergerule.Output, len(q.Aggregates))
+	for i, aggregate := range q.Aggregates {
+		outputs[i] = mergerule.Output{Name: aggregate.Name, Kind: aggregate.Kind}
+	}
+	if err := rule.Check(outputs); err != nil {
+		return err
+	}
+	for _, aggregate := range q.Aggregates {
+		if err := aggregate.check(); err != nil {
+			return err
+		}
+	}
+	for _, column := range q.Columns {
+		if !column.Type.Portable() {
+			return fmt.Errorf("the kernels cannot read column %q, of type %s", column.Name, column.Type)
+		}
+	}
+	for _, e := range q.RowExprs() {
+		if part := e.Find(func(part *Expr) bool { return part.obstacle() != "" }); part != nil {
+			return fmt.Errorf("the kernels cannot evaluate %s", part.obstacle())
+		}
+	}
+	for _, slot := range q.Slots() {
+		if part := (*slot).Find(func(part *Expr) bool { return part.Op == Opaque }); part != nil {
+			return fmt.Errorf("a split query cannot use %s", part.Name)
+		}
+	}
+	return nil
+}
+
+// RowExprs returns the expressions that the arms evaluate for each row.
+func (q *Query) RowExprs() []*Expr {
+	exprs := slices.Concat(q.Filter, q.Keys)
+	for _, aggregate := range q.Aggregates {
+		if aggregate.Arg != nil {
+			exprs = append(exprs, aggregate.Arg)
+		}
+	}
+	if !q.Aggregated {
+		for _, key := range q.Order {
+			exprs = append(exprs, key.Expr)
+		}
+	}
+	return exprs
+}
+
+// Slots returns the place of every expression in the query, for rewriting them.
+func (q *Query) Slots() []**Expr {
+	slots := q.ColumnSlots()
+	if q.Aggregated {
+		slots = append(slots, q.resultSlots()...)
+	}
+	return slots
+}
+
+// ColumnSlots returns the place of every expression whose inputs are Columns.
+func (q *Query) ColumnSlots() []**Expr {
+	slots := append(places(q.Filter), places(q.Keys)...)
+	for i := range q.Aggregates {
+		if q.Aggregates[i].Arg != nil {
+			slots = append(slots, &q.Aggregates[i].Arg)
+		}
+	}
+	if !q.Aggregated {
+		slots = append(slots, q.resultSlots()...)
+	}
+	return slots
+}
+
+func (q *Query) resultSlots() []**Expr {
+	slots := places(q.Having)
+	for i := range q.Order {
+		slots = append(slots, &q.Order[i].Expr)
+	}
+	for i := range q.Outputs {
+		slots = append(slots, &q.Outputs[i].Expr)
+	}
+	return slots
+}
+
+func places(exprs []*Expr) []**Expr {
+	slots := make([]**Expr, len(exprs))
+	for i := range exprs {
+		slots[i] = &exprs[i]
+	}
+	return slots
+}
