@@ -49,9 +49,9 @@ $(OBJ)/driver/errors.o: $(OBJ)/errors.inc
 $(OBJ)/errors.inc: $(OBJ)/flags
 	@sed -n 's/^ *\(CUDA_SUCCESS\|CUDA_ERROR_[A-Z0-9_]*\) *=.*/{\1, "\1"},/p' $(INCLUDE)/cuda.h > $@
 $(OBJ)/driver/symbols.o: $(OBJ)/calls.inc
-$(OBJ)/calls.inc: $(OBJ)/flags
+$(OBJ)/calls.inc: $(OBJ)/flags Makefile
 	@for old in -U -D; do $(CXX) -E -P $${old}__CUDA_API_VERSION_INTERNAL -x c++ $(INCLUDE)/cuda.h; done | \
-	  sed -n 's/.*CUresult  *\(cu[A-Za-z0-9_]*\) *(.*/UNCOVERED(\1)/p' | sort -u > $@
+	  sed -n 's/.*\b\(cu[A-Z][A-Za-z0-9_]*\) *(.*/UNCOVERED(\1)/p' | sort -u > $@
 
 NVRTC := $(dir $(firstword $(wildcard $(CUDA)/lib/libnvrtc.so $(CUDA)/lib64/libnvrtc.so)))
 LINK = @$(CXX) $(CXXFLAGS) -o $@ $(filter %.o,$^) $(OUT)/libcuda.so.1 -L$(NVRTC) -lnvrtc -ldl -pthread

@@ -24,17 +24,23 @@ enum Shuffle { up, down, butterfly, indexed };
 
 template <Shuffle mode>
 void shuffle(const Row* in, Mask group, Row& value, Row& in_range) {
-  for (int lane : Bits{group}) {
-    const int operand = in[1][lane] & 31, clamp = in[2][lane] & 31, segment = in[2][lane] >> 8 & 31;
-    const int bound = (lane & segment) | (clamp & ~segment);
-    int from = mode == up          ? lane - operand
-               : mode == down      ? lane + operand
-               : mode == butterfly ? lane ^ operand
-                                   : (lane & segment) | (operand & ~segment);
-    in_range[lane] = mode == up ? from >= bound : from <= bound;
-    if (!in_range[lane]) from = lane;
-    value[lane] = group >> from & 1 ? in[0][from] : kPoisonWord;  // undefined outside the mask
+  Row from, valid;
+  for (s64 lane = 0; lane < kLanes; lane++) {
+    const s64 operand = in[1][lane] & 31, clamp = in[2][lane] & 31, segment = in[2][lane] >> 8 & 31;
+    const s64 bound = (lane & segment) | (clamp & ~segment);
+    const s64 wanted = mode == up          ? lane - operand
+                       : mode == down      ? lane + operand
+                       : mode == butterfly ? lane ^ operand
+                                           : (lane & segment) | (operand & ~segment);
+    valid[lane] = mode == up ? wanted >= bound : wanted <= bound;
+    from[lane] = valid[lane] ? wanted : lane;
   }
+  Row offered;
+  offered.fill(kPoisonWord);  // what a lane outside the mask gives is undefined
+  offered.assign(in[0], group);
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; lane++) value[lane] = offered[from[lane]];
+  in_range = valid;
 }
 
 void decode_shuffle(Builder& b) {

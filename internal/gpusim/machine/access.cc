@@ -74,15 +74,12 @@ class Accessor {
 
   void check_races(Mask changing = kAllLanes) const {
     if (reach.space != Space::shared) return;
-    const u32 origin = shared_offset();
-    for (int lane : Bits{reach.lanes}) {
-      const auto conflict = warp_.block->races.access(
-          warp_.thread(lane), origin + reach.offset[lane], size_, kind_, changing >> lane & 1);
-      if (!conflict) continue;
-      refuse(lane, CUDA_ERROR_LAUNCH_FAILED,
-             format("shared-memory race with a %s by thread %s", name_of(conflict->access),
-                    warp_.grid->launch.block.unflatten(conflict->thread).text().c_str()));
-    }
+    const auto conflict = warp_.block->races.access(
+        {warp_.index, reach.lanes, changing, shared_offset(), reach.offset, size_}, kind_);
+    if (!conflict) return;
+    refuse(conflict->lane, CUDA_ERROR_LAUNCH_FAILED,
+           format("shared-memory race with the %s by thread %s", name_of(conflict->access),
+                  warp_.grid->launch.block.unflatten(conflict->thread).text().c_str()));
   }
 
   void note_poll() const {
@@ -206,10 +203,8 @@ void load(Warp& warp, const Instr& in, Mask lanes) {
       const u8* const bytes = reach.bytes + skip;
       if (buffered) {
         for (int lane : Bits{reach.lanes}) {
-          T value = read_as<T>(bytes + reach.offset[lane]);
-          warp.block->stores.overlay(reach.address(lane) + skip, sizeof(T),
-                                     reinterpret_cast<u8*>(&value));
-          out[lane] = value;
+          out[lane] = warp.block->stores.overlay(reach.address(lane) + skip,
+                                                 read_as<T>(bytes + reach.offset[lane]));
         }
       } else if (reach.lanes == kAllLanes && !reach.lane_stride) {
 #pragma GCC unroll 8

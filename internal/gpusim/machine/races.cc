@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace gpusim {
+namespace {
+
+constexpr bool clash(Access a, Access b) {
+  return a == Access::write || b == Access::write ||
+         (std::min(a, b) == Access::read && std::max(a, b) == Access::strong_write);
+}
+
+}  // namespace
 
 void Races::start_block(u32 shared_bytes, u32 warps) {
   words_.resize(std::max<size_t>(words_.size(), (shared_bytes + 3) / 4));
@@ -43,9 +51,9 @@ void Races::sync_warps(u32 barrier, Mask arrived, Mask waiting) {
   for (int warp : Bits{waiting}) std::copy_n(joined, kLanes, warps_[warp].warps);
 }
 
-inline bool Races::races(Stamp earlier, u32 thread) const {
+bool Races::races(Stamp earlier, u32 thread) const {
   const Time then = earlier >> kThreadBits;
-  const u32 other = earlier % (1 << kThreadBits);
+  const u32 other = thread_of(earlier);
   if (then < barrier_ || other == thread) return false;
   const WarpClock &mine = warps_[thread / kLanes], &theirs = warps_[other / kLanes];
   if (&mine == &theirs &&
@@ -55,52 +63,70 @@ inline bool Races::races(Stamp earlier, u32 thread) const {
   return then >= mine.warps[other / kLanes] && then >= std::min(theirs.released, mine.acquired);
 }
 
-[[gnu::always_inline]] inline std::optional<Races::Conflict> Races::check(Cell& cell, u32 thread,
-                                                                          Access kind,
-                                                                          bool changes) {
-  const auto thread_of = [](Stamp stamp) { return stamp % (1 << kThreadBits); };
+template <Access kind>
+std::optional<Races::Conflict> Races::conflict(const Cell& cell, u32 thread, bool changes) const {
+  const int lane = thread % kLanes;
   if ((changes || kind != Access::write) && races(cell.write, thread)) {
-    return Conflict{thread_of(cell.write), Access::write};
+    return Conflict{lane, thread_of(cell.write), Access::write};
   }
   for (Access other : {Access::read, Access::strong_read, Access::strong_write}) {
-    if (kind != Access::write && !(kind == Access::read && other == Access::strong_write) &&
-        !(kind == Access::strong_write && other == Access::read)) {
-      continue;
-    }
     for (Stamp stamp : cell.recent[int(other)]) {
-      if (races(stamp, thread)) return Conflict{thread_of(stamp), other};
+      if (clash(kind, other) && races(stamp, thread))
+        return Conflict{lane, thread_of(stamp), other};
     }
   }
-  const Stamp stamp = now_ << kThreadBits | thread;
-  if (kind == Access::write) {
-    cell.write = stamp;
-    return {};
-  }
-  // Of the older accesses, one from another warp is the least likely to become ordered.
-  auto& [latest, older] = cell.recent[int(kind)];
-  const auto distance = [&](Stamp s) {
-    return s >> kThreadBits < barrier_ ? 0 : std::min<u32>(thread_of(s) ^ thread, kLanes);
-  };
-  if (distance(latest) >= distance(older)) older = latest;
-  latest = stamp;
   return {};
 }
 
-std::optional<Races::Conflict> Races::access(u32 thread, u32 offset, u32 size, Access kind,
-                                             bool changes) {
-  for (u32 at = offset; at < offset + size;) {
-    Cell* cell = &words_[at / 4];
-    if (size < 4 && cell->split < start_) {
-      bytes_.resize(4 * words_.size());
-      std::fill_n(&bytes_[at & -4], 4, *cell);
-      cell->split = now_;
+// Of the older accesses, one from another warp is the least likely to become ordered.
+inline void Races::remember(Stamp (&recent)[2], u32 thread) const {
+  const auto distance = [&](Stamp s) {
+    return std::min<u32>(thread_of(s) ^ thread, kLanes) * (s >> kThreadBits >= barrier_);
+  };
+  recent[1] = recent[distance(recent[0]) < distance(recent[1])];
+  recent[0] = now_ << kThreadBits | thread;
+}
+
+template <Access kind>
+std::optional<Races::Conflict> Races::check(const Accesses& accesses) {
+  const u32 size = accesses.size;
+  const Stamp unsettled = barrier_ << kThreadBits;
+  for (int lane : Bits{accesses.lanes}) {
+    const u32 thread = accesses.warp * kLanes + lane,
+              begin = accesses.origin + accesses.offset[lane];
+    for (u32 at = begin; at < begin + size;) {
+      Cell* cell = &words_[at / 4];
+      if (size < 4 && cell->split < start_) {
+        bytes_.resize(4 * words_.size());
+        std::fill_n(&bytes_[at & -4], 4, *cell);
+        cell->split = now_;
+      }
+      const bool split = cell->split >= start_;
+      if (split) cell = &bytes_[at];
+      at += split ? 1 : 4;
+
+      Stamp latest = cell->write;  // usually every access that could clash is behind a barrier
+      for (int other = 0; other < 3; other++) {
+        if (clash(kind, Access(other))) latest = std::max(latest, cell->recent[other][0]);
+      }
+      if (latest >= unsettled) {
+        if (auto found = conflict<kind>(*cell, thread, accesses.changing >> lane & 1)) return found;
+      }
+      if constexpr (kind == Access::write) {
+        cell->write = now_ << kThreadBits | thread;
+      } else {
+        remember(cell->recent[int(kind)], thread);
+      }
     }
-    const bool split = cell->split >= start_;
-    if (split) cell = &bytes_[at];
-    if (const auto conflict = check(*cell, thread, kind, changes)) return conflict;
-    at += split ? 1 : 4;
   }
   return {};
+}
+
+std::optional<Races::Conflict> Races::access(const Accesses& accesses, Access kind) {
+  return kind == Access::read           ? check<Access::read>(accesses)
+         : kind == Access::strong_read  ? check<Access::strong_read>(accesses)
+         : kind == Access::strong_write ? check<Access::strong_write>(accesses)
+                                        : check<Access::write>(accesses);
 }
 
 }  // namespace gpusim

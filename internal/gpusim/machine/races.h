@@ -17,15 +17,24 @@ enum class Access : u8 { read, strong_read, strong_write, write };
 // tracks fences by warp rather than by thread and flag.
 class Races {
  public:
+  // One aligned access by some lanes of a warp.
+  struct Accesses {
+    u32 warp;
+    Mask lanes;
+    Mask changing;  // a plain write that changes nothing may overlap another plain write
+    u32 origin;
+    const Row& offset;
+    u32 size;
+  };
+  // The lane that races, and the earlier access.
   struct Conflict {
+    int lane;
     u32 thread;
     Access access;
   };
 
   void start_block(u32 shared_bytes, u32 warps);
-
-  // Records an aligned access. A plain write that changes nothing may overlap another plain write.
-  std::optional<Conflict> access(u32 thread, u32 offset, u32 size, Access kind, bool changes);
+  std::optional<Conflict> access(const Accesses& accesses, Access kind);
 
   void sync_block() { barrier_ = tick(); }
   void sync_lanes(u32 warp, Mask lanes);
@@ -54,9 +63,14 @@ class Races {
     Time lanes[kLanes][kLanes];
   };
 
+  static u32 thread_of(Stamp stamp) { return stamp % (1 << kThreadBits); }
   Time tick();
   bool races(Stamp earlier, u32 thread) const;
-  std::optional<Conflict> check(Cell& cell, u32 thread, Access kind, bool changes);
+  template <Access kind>
+  std::optional<Conflict> check(const Accesses& accesses);
+  template <Access kind>
+  std::optional<Conflict> conflict(const Cell& cell, u32 thread, bool changes) const;
+  void remember(Stamp (&recent)[2], u32 thread) const;
 
   std::vector<Cell> words_, bytes_;
   std::vector<WarpClock> warps_;

@@ -17,28 +17,24 @@ void copy_written(u8* to, const u8* from, u64 written) {
 
 StoreBuffer::Entry& StoreBuffer::probe(u64 line_address) {
   // Four neighbouring lines get neighbouring entries, so a coalesced store misses the cache once.
+  // The step takes such a run past another in one go, and is odd so that it reaches every entry.
   const u64 number = line_address / kLine;
-  for (u64 i = (number / 4 * 0x9E3779B97F4A7C15 >> 32) * 4 + number % 4;; i++) {
+  for (u64 i = (number / 4 * 0x9E3779B97F4A7C15 >> 32) * 4 + number % 4;; i += 5) {
     Entry& entry = index_[i & (capacity_ - 1)];
-    if (entry.epoch != epoch_ || lines_[entry.line].address == line_address) return entry;
+    if (entry.epoch != epoch_ || entry.address == line_address) return entry;
   }
 }
 
-StoreBuffer::Line* StoreBuffer::find(u64 address) {
-  if (recent_ && recent_->address == (address & -kLine)) return recent_;
-  if (empty()) return nullptr;
-  const Entry& entry = probe(address & -kLine);
-  return entry.epoch == epoch_ ? recent_ = &lines_[entry.line] : nullptr;
+void StoreBuffer::seek(u64 line_address) {
+  sought_ = line_address;
+  const Entry* entry = empty() ? nullptr : &probe(line_address);
+  found_ = entry && entry->epoch == epoch_ ? &lines_[entry->line] : nullptr;
 }
 
-StoreBuffer::Line* StoreBuffer::add(u64 line_address) {
-  if (3 * (lines_.size() - own_) >= capacity_) reindex(std::max<u64>(256, 4 * capacity_));
-  Entry& entry = probe(line_address);
-  if (entry.epoch != epoch_) {
-    entry = {epoch_, u32(lines_.size())};
-    lines_.emplace_back().address = line_address;
-  }
-  return recent_ = &lines_[entry.line];
+StoreBuffer::Line* StoreBuffer::add() {
+  if (2 * (lines_.size() - own_) >= capacity_) reindex(std::max<u64>(256, 4 * capacity_));
+  probe(sought_) = {sought_, epoch_, u32(lines_.size())};
+  return found_ = &lines_.emplace_back(Line{sought_, 0, {}});
 }
 
 void StoreBuffer::reindex(u64 capacity) {
@@ -48,19 +44,19 @@ void StoreBuffer::reindex(u64 capacity) {
   }
   capacity_ = capacity;
   if (index_.size() < capacity) index_.resize(capacity);
-  for (size_t i = own_; i < lines_.size(); i++) probe(lines_[i].address) = {epoch_, u32(i)};
+  for (size_t i = own_; i < lines_.size(); i++) {
+    probe(lines_[i].address) = {lines_[i].address, epoch_, u32(i)};
+  }
 }
 
-void StoreBuffer::overlay(u64 address, u32 size, u8* bytes) {
-  if (const Line* line = find(address)) {
-    const u64 start = address % kLine;
-    copy_written(bytes, line->bytes + start, (line->written & span(address, size)) >> start);
-  }
+void StoreBuffer::copy_out(const Line& line, u64 address, u32 size, u8* to) {
+  const u64 start = address % kLine;
+  copy_written(to, line.bytes + start, (line.written & span(address, size)) >> start);
 }
 
 void StoreBuffer::drain(u64 address, u32 size, u8* bytes) {
   if (Line* line = find(address)) {
-    overlay(address, size, bytes);
+    copy_out(*line, address, size, bytes);
     line->written &= ~span(address, size);
   }
 }
@@ -87,7 +83,7 @@ void StoreBuffer::fence(const Memory& memory) {
 void StoreBuffer::end_block() {
   own_ = lines_.size();
   capacity_ = 0;
-  recent_ = nullptr;
+  found_ = nullptr;
 }
 
 void StoreBuffer::end_kernel(const Memory& memory) {

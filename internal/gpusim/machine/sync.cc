@@ -10,11 +10,12 @@ void Warp::join_collective(Path& path) {
   for (int i = 0; i < 4; i++) {
     if (in.op[2 + i]) staged_[i].assign(row(in.op[2 + i]), path.lanes);
   }
-  for (int lane : Bits{path.lanes}) {
-    if (!(staged_[3][lane] >> lane & 1)) {
-      fault(in, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
-            format("the warp mask 0x%08x leaves out the calling lane", Mask(staged_[3][lane])));
-    }
+  u64 included = 0;
+  for (u64 i = 0; i < kLanes; i++) included |= (staged_[3][i] >> i & 1) << i;
+  if (const Mask left_out = path.lanes & ~included) {
+    const int lane = first_lane(left_out);
+    fault(in, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
+          format("the warp mask 0x%08x leaves out the calling lane", Mask(staged_[3][lane])));
   }
   path.wait = Wait::lanes;
   complete_collectives();

@@ -309,9 +309,10 @@ TEST(calls_are_found_by_name) {
   CHECK(find("cuCtxSynchronize", 12090) == reinterpret_cast<void*>(cuCtxSynchronize));
   CHECK(find("cuCtxCreate", 13000) == dlsym(RTLD_DEFAULT, "cuCtxCreate_v4"));
   CHECK(!find("cuNothing", 13000));
-  // Names that only one of CUDA 12.9 and 13.0 uses.
-  for (const char* name : {"cuCtxCreate_v2", "cuCtxCreate_v4", "cuDeviceGetUuid", "cuMemAdvise",
-                           "cuEventElapsedTime", "cuEventElapsedTime_v2", "cuGraphGetEdges"}) {
+  // Programs built with either CUDA 12.9 or 13.0 must load.
+  for (const char* name :
+       {"cuCtxCreate_v2", "cuCtxCreate_v4", "cuDeviceGetUuid", "cuMemAdvise", "cuEventElapsedTime",
+        "cuEventElapsedTime_v2", "cuGraphGetEdges", "cuLinkCreate_v2"}) {
     CHECK(dlsym(RTLD_DEFAULT, name));
   }
   CUgraph graph;

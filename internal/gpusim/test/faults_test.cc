@@ -44,14 +44,14 @@ constexpr Case kCases[] = {
     {"write to a constant", kSpace, "constant", "cvta.const.u64 %d0, c; st.u32 [%d0], 2; // here"},
 
     {"writes of one value", CUDA_SUCCESS, "", "st.shared.u32 [s], 1;"},
-    {"writes of different values", kRace, "race with a write", "st.shared.u32 [s], %t; // here"},
+    {"writes of different values", kRace, "race with the write", "st.shared.u32 [s], %t; // here"},
     {"a byte each", CUDA_SUCCESS, "",
      "mov.u32 %r0, s; add.u32 %r0, %r0, %t; st.shared.u8 [%r0], %t;"},
     {"a word over others' bytes", kRace, "race",
      "mov.u32 %r0, s; add.u32 %r0, %r0, %t; st.shared.u8 [%r0], %t;\n"
      "ld.shared.u32 %r1, [s]; // here",
      4},
-    {"write after others' reads", kRace, "race with a read",
+    {"write after others' reads", kRace, "race with the read",
      "ld.shared.u32 %r0, [s]; setp.eq.u32 %p0, %t, 31;\n @%p0 st.shared.u32 [s], 1; // here", 32},
     {"volatile read beside atomics", CUDA_SUCCESS, "",
      "red.shared.add.u32 [s], 1; ld.volatile.shared.u32 %r0, [s];"},

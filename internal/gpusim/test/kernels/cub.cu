@@ -1,5 +1,11 @@
 // NVIDIA's own block primitives, in each of their algorithms: code that was not written for this
 // simulator, and that its checks must let through.
+#include <cuda/std/type_traits>
+
+namespace std {
+using ::cuda::std::is_pointer;  // CUDA 12.9's CUB uses this, and NVRTC has no standard library
+}
+
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
