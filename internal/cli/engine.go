@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// EngineFlags adds --device, --gpu, --device-memory and --threads. It returns the options that
+// they set, whose logger writes warnings to standard error.
+func EngineFlags(flags *pflag.FlagSet) *ducksplit.Options {
+	opts := &ducksplit.Options{Device: ducksplit.Auto, Logger: slog.New(warnings{to: os.Stderr})}
+	flags.Var(Choice(&opts.Device, ducksplit.Auto, ducksplit.CUDA, ducksplit.CPU, ducksplit.None), "device", "what takes the leading rows")
+	GPUFlag(flags, opts)
+	flags.Var(Value(&opts.DeviceMemory, "SIZE", ParseSize), "device-memory", "a cap on the device's memory, such as 512MiB")
+	flags.Var(Value(&opts.Threads, "N", parseCount), "threads", "the threads that the arms share (default one for each core)")
+	return opts
+}
+
+// GPUFlag adds --gpu alone.
+func GPUFlag(flags *pflag.FlagSet, opts *ducksplit.Options) {
+	flags.Var(Value(&opts.GPU, "N", parseCount), "gpu", "the GPU to use, counting from 0")
+}
+
+// WithEngine opens an engine for use, and then closes it. Closing waits for kernels that are being
+// compiled, so that the next run finds them in the cache, but no longer than ctx lasts.
+func WithEngine(ctx context.Context, opts ducksplit.Options, use func(*ducksplit.Engine) error) error {
+	engine, err := ducksplit.Open(ctx, opts)
+	if err != nil {
+		return err
+	}
+	err = use(engine)
+	_, closing := Await(ctx, func() (struct{}, error) { return struct{}{}, engine.Close() })
+	return errors.Join(err, closing)
+}
+
+// warnings is a log handler for people. A record is a line: its message, and then its values.
+type warnings struct {
+	to    io.Writer
+	attrs []slog.Attr
+}
+
+func (w warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+func (w warnings) WithGroup(string) slog.Handler                    { return w }
+
+func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return warnings{w.to, slices.Concat(w.attrs, attrs)}
+}
+
+func (w warnings) Handle(_ context.Context, record slog.Record) error {
+	parts := []string{"warning", record.Message}
+	record = record.Clone()
+	record.AddAttrs(w.attrs...)
+	for attr := range record.Attrs {
+		parts = append(parts, attr.Value.Resolve().String())
+	}
+	_, err := io.WriteString(w.to, OneLine(strings.Join(parts, ": "))+"\n")
+	return err
+}
+
+// OneLine puts a single space for each run of white space.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

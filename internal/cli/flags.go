@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+)
+
+// value is a flag that is parsed into a variable, so that a bad one is wrong usage.
+type value[T any] struct {
+	to         *T
+	kind, text string
+	parse      func(string) (T, error)
+}
+
+// Value returns a flag that parse reads into *to. Help shows kind as its placeholder.
+func Value[T any](to *T, kind string, parse func(string) (T, error)) pflag.Value {
+	return &value[T]{to: to, kind: kind, parse: parse}
+}
+
+func (v *value[T]) Type() string   { return v.kind }
+func (v *value[T]) String() string { return v.text }
+
+func (v *value[T]) Set(text string) error {
+	parsed, err := v.parse(text)
+	if err == nil {
+		*v.to, v.text = parsed, text
+	}
+	return err
+}
+
+// Choice returns a flag that takes one of some words, in either case.
+func Choice[T ~string](to *T, choices ...T) pflag.Value {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	return &value[T]{to: to, kind: strings.Join(words, "|"), text: string(*to), parse: func(text string) (T, error) {
+		if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
+			return choice, nil
+		}
+		return "", fmt.Errorf("use one of %s", strings.Join(words, ", "))
+	}}
+}
+
+// ParseSize reads a positive number of bytes, such as 512MiB or 2GB.
+func ParseSize(text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	// humanize drops commas, and so would read 1,5GB as 15GB.
+	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
+		return 0, errors.New("use a positive size, such as 512MiB or 1.5GB")
+	}
+	return int64(size), nil
+}
+
+// ParseShare reads a fraction from 0 to 1.
+func ParseShare(text string) (*float64, error) {
+	share, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(share >= 0 && share <= 1) {
+		return nil, errors.New("use a number from 0 to 1")
+	}
+	return &share, nil
+}
+
+func parseCount(text string) (int, error) {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0, errors.New("use a whole number from 0 to 65535")
+	}
+	return int(n), nil
+}

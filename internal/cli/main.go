@@ -1,0 +1,103 @@
+// Package cli holds what the commands share: exit statuses, signals, the engine's flags, and
+// output files that appear whole or not at all.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// The exit statuses.
+const (
+	statusDone = iota
+	statusFailed
+	statusUsage
+	statusRefused
+)
+
+type usageError struct{ error }
+
+// Usage marks an error as wrong usage. It returns nil for nil.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
+
+// Main runs a program's root command, prints its error, and exits. Commands do their work in RunE;
+// any error before that is wrong usage. Their context ends on SIGINT, SIGTERM or SIGHUP.
+func Main(root *cobra.Command) {
+	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	started := false
+	onStart(root, func() { started = true })
+	ctx := watchSignals()
+	cmd, err := root.ExecuteContextC(ctx)
+	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
+		stop.exit()
+	}
+	if !started {
+		err = Usage(err)
+	}
+	status := statusOf(err)
+	if status != statusDone {
+		PrintError(cmd, err)
+	}
+	if status == statusUsage {
+		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	os.Exit(status)
+}
+
+// onStart has every command call start before its RunE.
+func onStart(cmd *cobra.Command, start func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			start()
+			return run(cmd, args)
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		onStart(sub, start)
+	}
+}
+
+func statusOf(err error) int {
+	switch {
+	case err == nil, IsClosedPipe(err):
+		return statusDone
+	case errors.As(err, new(usageError)):
+		return statusUsage
+	case errors.Is(err, ducksplit.ErrRefused):
+		return statusRefused
+	}
+	return statusFailed
+}
+
+// IsClosedPipe reports whether err says that the reader of the results has seen enough.
+func IsClosedPipe(err error) bool {
+	failure, ok := errors.AsType[*os.PathError](err)
+	return ok && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE)
+}
+
+// PrintError writes an error to standard error, after the program's name.
+func PrintError(cmd *cobra.Command, err error) {
+	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), strings.TrimSpace(err.Error()))
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return fmt.Sprintf("%s (%s)", cmp.Or(build.Main.Version, "(devel)"), build.GoVersion)
+	}
+	return "unknown"
+}

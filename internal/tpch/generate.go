@@ -1,0 +1,106 @@
+package tpch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// bytesPerScale is dbgen's peak at scale 1, measured. It always makes all eight tables.
+const bytesPerScale = 2e9
+
+// CheckScale returns an error for a scale that dbgen would refuse or silently round.
+func CheckScale(scale float64) error {
+	thousandths := math.Round(scale * 1000)
+	if scale >= 0.001 && scale <= 100_000 && (scale == math.Trunc(scale) || scale < 1 && thousandths/1000 == scale) {
+		return nil
+	}
+	return fmt.Errorf("the scale is %v, and must be a multiple of 0.001 below 1 or a whole number up to 100000", scale)
+}
+
+// Generate writes lineitem to one Parquet file, as DuckDB's COPY does by default. The file appears
+// whole or not at all, and no table stays in the engine. dbgen's tables take at most about a quarter
+// of DuckDB's memory limit. Its state belongs to the process, so calls must not overlap.
+func Generate(ctx context.Context, engine *ducksplit.Engine, scale float64, path string) error {
+	if err := CheckScale(scale); err != nil {
+		return err
+	}
+	steps, err := stepsFor(ctx, engine, scale)
+	if err == nil {
+		err = generate(ctx, engine, scale, steps, path)
+	}
+	if err != nil {
+		return fmt.Errorf("generate %s: %w", path, err)
+	}
+	return nil
+}
+
+// stepsFor returns the fewest steps that fit in memory. One is much the best, as dbgen then uses
+// every thread, and the file is written only once.
+func stepsFor(ctx context.Context, engine *ducksplit.Engine, scale float64) (int, error) {
+	setting, err := scalar(ctx, engine, "SELECT current_setting('memory_limit')")
+	if err != nil {
+		return 0, err
+	}
+	limit, err := humanize.ParseBytes(setting)
+	if err != nil {
+		return 0, fmt.Errorf("read DuckDB's memory limit: %w", err)
+	}
+	return int(math.Ceil(4 * scale * bytesPerScale / float64(limit))), nil
+}
+
+func generate(ctx context.Context, engine *ducksplit.Engine, scale float64, steps int, path string) error {
+	folder, err := os.MkdirTemp(filepath.Dir(path), ".dbgen-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	var file string
+	var scans []string
+	for step := range steps {
+		file = filepath.Join(folder, fmt.Sprint(step, ".parquet"))
+		if err := generateStep(ctx, engine, scale, step, steps, file); err != nil {
+			return err
+		}
+		// A scan of one file knows that it has no NULLs, so the columns stay REQUIRED.
+		scans = append(scans, fmt.Sprintf("FROM read_parquet(%s, hive_partitioning = false)", quote(file)))
+	}
+	if steps > 1 {
+		file = filepath.Join(folder, "whole.parquet")
+		if err := run(ctx, engine, "COPY ("+strings.Join(scans, " UNION ALL ")+") TO "+quote(file)); err != nil {
+			return err
+		}
+	}
+	return os.Rename(file, path)
+}
+
+func generateStep(ctx context.Context, engine *ducksplit.Engine, scale float64, step, steps int, file string) (err error) {
+	if err := run(ctx, engine, "ATTACH ':memory:' AS ducksplit_dbgen"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, run(context.WithoutCancel(ctx), engine, "DETACH ducksplit_dbgen")) }()
+	err = run(ctx, engine, fmt.Sprintf(
+		"CALL dbgen(sf = %v, children = %d, step = %d, catalog = 'ducksplit_dbgen', schema = 'main')", scale, steps, step))
+	if err != nil {
+		return err
+	}
+	return run(ctx, engine, "COPY ducksplit_dbgen.main.lineitem TO "+quote(file))
+}
+
+func run(ctx context.Context, engine *ducksplit.Engine, sql string) error {
+	result, err := engine.Query(ctx, sql, ducksplit.QueryOptions{Device: ducksplit.None})
+	if err == nil {
+		result.Release()
+	}
+	return err
+}
+
+func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
