@@ -8,6 +8,7 @@ namespace gpusim {
 namespace {
 
 constexpr u64 kSliceSteps = 1 << 17;
+constexpr u64 kFirstProbeSteps = 8 * kSliceSteps;  // a scan of a million rows seldom gets this far
 
 }  // namespace
 
@@ -84,8 +85,9 @@ bool Grid::run_slice() {
   return true;
 }
 
-// After a slice with no progress, probes for threads that only go round in circles. A probe is slow
-// and gives up on a warp that keeps reaching new states, so each waits twice as long as the last.
+// After some slices with no progress, probes for threads that only go round in circles. A probe is
+// slow and gives up on a warp that keeps reaching new states, so each waits twice as long as the
+// last.
 void Grid::watch_for_hang(u64 steps) {
   if (std::exchange(progressed, false)) {
     stalled_steps_ = next_probe_ = 0;
@@ -102,7 +104,7 @@ void Grid::watch_for_hang(u64 steps) {
                            "probable deadlock: no write or exit within GPUSIM_WATCHDOG steps");
   }
   new_states = 0;
-  if (probing || stalled_steps_ < next_probe_) return;
+  if (probing || stalled_steps_ < std::max(next_probe_, kFirstProbeSteps)) return;
   probing = true;
   next_probe_ = 2 * stalled_steps_;
   for (const auto& seat : seats_) {
