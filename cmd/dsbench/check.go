@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/ducksplit/ducksplit/internal/bench"
+	"github.com/ducksplit/ducksplit/internal/cli"
+)
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Check every kernel against DuckDB, at awkward sizes", Args: cobra.NoArgs}
+	var opts bench.CheckOptions
+	var json output
+	flags := cmd.Flags()
+	engine := cli.EngineFlags(flags)
+	flags.Lookup("device-memory").Usage = "the cap under which the largest sizes are checked again (default 32MiB)"
+	flags.Int64Var(&opts.MaxRows, "max-rows", bench.DefaultCheckRows, "the largest table has `N` rows")
+	flags.Var(cli.Value(&opts.Only, "REGEX", regexp.Compile), "only", "only the cases whose names match")
+	flags.StringVar(&json.path, "json", "", "write every outcome as JSON to `FILE`, or with - in place of the summary")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if opts.Engine = *engine; opts.MaxRows == 0 {
+			return cli.Usage(errors.New("--max-rows must be positive"))
+		}
+		if err := opts.Validate(); err != nil {
+			return cli.Usage(err)
+		}
+		defer json.close()
+		if err := json.create(); err != nil {
+			return err
+		}
+		out := cmd.OutOrStdout()
+		if json.path == "-" {
+			out = io.Discard
+		}
+		lines := &checkLines{out: out, progress: newProgress()}
+		opts.Progress = lines.add
+		report, err := bench.Check(cmd.Context(), opts)
+		if lines.endTable(); err != nil {
+			return err
+		}
+		total := len(report.Outcomes)
+		fmt.Fprintf(out, "%d of %d answers are right on %s\n", total-report.Failed, total, report.Machine)
+		if report.Failed > 0 {
+			err = fmt.Errorf("%d of %d checks failed", report.Failed, total)
+		}
+		return cmp.Or(json.commit(asJSON(report)), err)
+	}
+	return cmd
+}
+
+// checkLines prints a line for each failure, and one for each table as soon as it is done, so a run
+// that is stopped still shows how far it got.
+type checkLines struct {
+	out      io.Writer
+	progress progress
+	// These are of the table in progress.
+	table        string
+	right, tried int
+}
+
+func (l *checkLines) add(done, total int, o bench.Outcome) {
+	table := "rows: " + humanize.Comma(o.Rows)
+	if o.Memory > 0 {
+		table += ", within " + humanize.IBytes(uint64(o.Memory))
+	}
+	if table != l.table {
+		l.endTable()
+		l.table = table
+	}
+	if l.tried++; o.Error == "" {
+		l.right++
+	} else {
+		l.progress.clear()
+		fmt.Fprintf(l.out, "FAIL  %s; %s; %s: %s\n", table, o.Case, o.Mode, cli.OneLine(o.Error))
+	}
+	if l.progress.terminal {
+		l.progress.show(done, total, table+"; "+o.Case)
+	}
+}
+
+func (l *checkLines) endTable() {
+	if l.progress.clear(); l.tried > 0 {
+		fmt.Fprintf(l.out, "%s  %s; %d of %d right\n", verdict(l.right == l.tried), l.table, l.right, l.tried)
+	}
+	l.right, l.tried = 0, 0
+}
+
+func verdict(ok bool) string {
+	if ok {
+		return "ok  "
+	}
+	return "FAIL"
+}

@@ -1,0 +1,122 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/internal/selftest"
+)
+
+// DefaultCheckRows is the largest table that Check tries, unless it is told otherwise.
+const DefaultCheckRows = 3_000_017
+
+// smallMemory is less than the columns of the largest table, and less than its groups.
+const smallMemory = 32 << 20
+
+// CheckOptions say what to check. The zero value checks everything on the best device.
+type CheckOptions struct {
+	// Engine has the device. Its DeviceMemory, if set, is the cap of the second round.
+	Engine ducksplit.Options
+	// MaxRows is the size of the largest table.
+	MaxRows int64
+	// Only, if not nil, picks cases by name.
+	Only *regexp.Regexp
+	// Progress, if not nil, is told of each outcome.
+	Progress func(done, total int, outcome Outcome)
+}
+
+// Outcome is how one case went on one table.
+type Outcome struct {
+	Case string `json:"case"`
+	Rows int64  `json:"rows"`
+	Mode Mode   `json:"mode"`
+	// Memory is the cap on the device's memory, or zero for none.
+	Memory  int64   `json:"memory"`
+	Seconds float64 `json:"seconds"`
+	// Error is empty if the device gave DuckDB's answer.
+	Error string `json:"error,omitempty"`
+}
+
+// CheckReport is the outcome of Check.
+type CheckReport struct {
+	Machine  Machine   `json:"machine"`
+	Failed   int       `json:"failed"`
+	Outcomes []Outcome `json:"outcomes"`
+}
+
+// checkSizes lie on either side of a warp, a block, four blocks and one of DuckDB's row groups.
+func checkSizes(most int64) []int64 {
+	sizes := []int64{1, 31, 32, 33, 255, 257, 1023, 1025, 122_881}
+	return append(slices.DeleteFunc(sizes, func(rows int64) bool { return rows >= most }), most)
+}
+
+func (o CheckOptions) cases() []selftest.Case {
+	return slices.DeleteFunc(selftest.AllCases(), func(c selftest.Case) bool { return o.Only != nil && !o.Only.MatchString(c.Name) })
+}
+
+// Validate returns what is wrong with the options, which is the caller's mistake.
+func (o CheckOptions) Validate() error {
+	switch {
+	case o.Engine.Device == ducksplit.None:
+		return errors.New("a check needs a device: use auto, cuda or cpu")
+	case o.MaxRows < 0:
+		return errors.New("the most rows must be positive")
+	case len(o.cases()) == 0:
+		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text keys or top-k", o.Only)
+	}
+	return nil
+}
+
+// borrowed is a back end that is someone else's to close.
+type borrowed struct{ device.Backend }
+
+func (borrowed) Close() error { return nil }
+
+// Check has a device take every row of each case at each size, cold and then resident, and compares
+// its answers with DuckDB's. It does the two largest sizes again under a small cap on memory. Its
+// own error means that it could not go on.
+func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	m, err := openMachine(opts.Engine)
+	if err != nil {
+		return nil, err
+	}
+	defer m.close()
+	backend := m.backend()
+	if backend == nil {
+		return nil, fmt.Errorf("%w: there is none to check; `dsbench doctor` says what is missing", ducksplit.ErrUnavailable)
+	}
+	cases, sizes := opts.cases(), checkSizes(cmp.Or(opts.MaxRows, DefaultCheckRows))
+	largest := sizes[max(0, len(sizes)-2):]
+	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(Modes())*(len(sizes)+len(largest))
+	round := func(memory int64, sizes []int64) error {
+		d := device.New(borrowed{backend}, device.Options{Memory: memory, Threads: opts.Engine.Threads})
+		err := selftest.Check(ctx, d, selftest.Plan{Cases: cases, Sizes: sizes, Resident: true}, func(o selftest.Outcome) bool {
+			outcome := Outcome{Case: o.Case.Name, Rows: o.Rows, Mode: Mode(o.Pass), Memory: memory, Seconds: o.Elapsed.Seconds()}
+			if o.Err != nil {
+				outcome.Error = o.Err.Error()
+				report.Failed++
+			}
+			if report.Outcomes = append(report.Outcomes, outcome); opts.Progress != nil {
+				opts.Progress(len(report.Outcomes), total, outcome)
+			}
+			return true
+		})
+		if closing := d.Close(); report.Failed == 0 { // after a fault it only repeats that
+			err = cmp.Or(err, closing)
+		}
+		return err
+	}
+	if err := round(0, sizes); err != nil {
+		return nil, err
+	}
+	return report, round(cmp.Or(opts.Engine.DeviceMemory, smallMemory), largest)
+}

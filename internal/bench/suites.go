@@ -1,0 +1,156 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/tpch"
+)
+
+// Suites names the built-in suites, in the order in which they run.
+func Suites() []string { return []string{"tpch", "groupby", "topk"} }
+
+// The standard sizes.
+const (
+	tpchScale    = 10
+	standardRows = 10_000_000
+)
+
+// workload is some tables and the cases that read them.
+type workload struct {
+	suite  string
+	tables []table
+	cases  []query
+}
+
+// query is a case's statement. Its name starts with its suite's.
+type query struct{ name, sql string }
+
+// suite returns the workloads of one of Suites.
+func suite(name string, scale float64) []workload {
+	rows := max(1, int64(math.Round(scale*standardRows)))
+	switch name {
+	case "groupby":
+		return groupByWorkloads(rows)
+	case "topk":
+		return topKWorkloads(rows)
+	}
+	return []workload{tpchWorkload(scale * tpchScale)}
+}
+
+// tpchWorkload has the nearest scale factor that dbgen can make.
+func tpchWorkload(factor float64) workload {
+	if factor = max(1, math.Round(1000*factor)) / 1000; factor > 1 {
+		factor = math.Round(factor)
+	}
+	lineitem := table{
+		name: "lineitem",
+		file: fmt.Sprintf("lineitem-sf%g.parquet", factor),
+		write: func(ctx context.Context, path string) error {
+			engine, err := ducksplit.Open(ctx, ducksplit.Options{Device: ducksplit.None})
+			if err != nil {
+				return err
+			}
+			defer engine.Close()
+			return tpch.Generate(ctx, engine, factor, path)
+		},
+		// The other nine would only cost DuckDB's in-memory table several gigabytes.
+		columns: "l_quantity, l_extendedprice, l_discount, l_tax, l_returnflag, l_linestatus, l_shipdate",
+	}
+	return workload{"tpch", []table{lineitem}, []query{{"tpch/q1", tpch.Q1}, {"tpch/q6", tpch.Q6}}}
+}
+
+// uniform returns SQL for a number in [0, 1) that depends on nothing but row i and the stream,
+// which is below 32.
+func uniform(stream int) string {
+	return fmt.Sprintf("((hash(i * 32 + %d) >> 11) / 9007199254740992)", stream)
+}
+
+// groupByWorkloads has the table and questions of H2O's db-benchmark, with K = 100.
+func groupByWorkloads(rows int64) []workload {
+	questions := []query{
+		{"q1", "SELECT id1, sum(v1) AS v1 FROM x GROUP BY id1"},
+		{"q2", "SELECT id1, id2, sum(v1) AS v1 FROM x GROUP BY id1, id2"},
+		{"q3", "SELECT id3, sum(v1) AS v1, avg(v3) AS v3 FROM x GROUP BY id3"},
+		{"q4", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM x GROUP BY id4"},
+		{"q5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM x GROUP BY id6"},
+		{"q7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM x GROUP BY id3"},
+		{"q10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS count FROM x GROUP BY id1, id2, id3, id4, id5, id6"},
+	}
+	var workloads []workload
+	for _, variant := range []string{"uniform", "skewed", "sorted", "nulls"} {
+		w := workload{suite: "groupby", tables: []table{generated("x", "groupby-"+variant, groupBySQL(variant, rows))}}
+		for _, q := range questions {
+			w.cases = append(w.cases, query{"groupby/" + variant + "/" + q.name, q.sql})
+		}
+		workloads = append(workloads, w)
+	}
+	return workloads
+}
+
+func groupBySQL(variant string, rows int64) string {
+	const few = 100
+	many := max(1, rows/few)
+	integer := func(stream int, most int64) string {
+		return fmt.Sprintf("(floor(%s * %d) + 1)::INTEGER", uniform(stream), most)
+	}
+	key := integer
+	if variant == "skewed" { // key k comes about 1/k as often as the first, as under Zipf's law
+		key = func(stream int, most int64) string {
+			return fmt.Sprintf("floor(pow(%d, %s))::INTEGER", most+1, uniform(stream))
+		}
+	}
+	columns := [][2]string{
+		{"id1", "printf('id%03d', " + key(0, few) + ")"},
+		{"id2", "printf('id%03d', " + key(1, few) + ")"},
+		{"id3", "printf('id%010d', " + key(2, many) + ")"},
+		{"id4", key(3, few)},
+		{"id5", key(4, few)},
+		{"id6", key(5, many)},
+		{"v1", integer(6, 5)},
+		{"v2", integer(7, 15)},
+		{"v3", "round(100 * " + uniform(8) + ", 6)"},
+	}
+	list := make([]string, len(columns))
+	for i, column := range columns {
+		name, value := column[0], column[1]
+		if variant == "nulls" {
+			value = fmt.Sprintf("CASE WHEN %s >= 0.05 THEN %s END", uniform(16+i), value)
+		}
+		list[i] = value + " AS " + name
+	}
+	sql := fmt.Sprintf("SELECT %s FROM range(%d) r(i)", strings.Join(list, ", "), rows)
+	if variant == "sorted" {
+		sql += " ORDER BY ALL"
+	}
+	return sql
+}
+
+// topKWorkloads asks for the largest keys. On ascending input every row beats all before it, which
+// is the worst case for a running threshold.
+func topKWorkloads(rows int64) []workload {
+	var workloads []workload
+	for _, input := range []string{"random", "ascending"} {
+		position := uniform
+		if input == "ascending" {
+			position = func(stream int) string { return fmt.Sprintf("((i + %s) / %d)", uniform(stream), rows) }
+		}
+		sql := fmt.Sprintf(`SELECT i AS id, floor(%s * 1e12)::BIGINT AS int_key, %s * 1e6 AS double_key,
+			printf('label%%04d', floor(%s * 1000)::INTEGER) AS label, floor(%s * 10000)::INTEGER AS amount
+			FROM range(%d) r(i)`, position(0), position(1), uniform(2), uniform(3), rows)
+		w := workload{suite: "topk", tables: []table{generated("t", "topk-"+input, sql)}}
+		for _, key := range []string{"int", "double"} {
+			for _, k := range []int{10, 1000, 100_000} {
+				w.cases = append(w.cases, query{
+					fmt.Sprintf("topk/%s/%s/k%d", input, key, k),
+					fmt.Sprintf("SELECT id, %s_key, label, amount FROM t ORDER BY %[1]s_key DESC LIMIT %d", key, k),
+				})
+			}
+		}
+		workloads = append(workloads, w)
+	}
+	return workloads
+}

@@ -1,0 +1,143 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+)
+
+const simulatedNotice = "SIMULATED GPU: this run checks answers, and says nothing about speed."
+
+// WriteTable writes the report for people to read.
+func (r *Report) WriteTable(to io.Writer) error {
+	var text bytes.Buffer
+	fmt.Fprintln(&text, r.Machine)
+	if r.Machine.Simulated {
+		fmt.Fprintln(&text, simulatedNotice)
+	} else {
+		fmt.Fprintf(&text, "%s\nBandwidth: %s\n", r.method(), r.Limits)
+	}
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, mode := range Modes() {
+		r.writeMode(table, mode)
+	}
+	if len(r.Summaries) > 0 {
+		fmt.Fprintf(table, "\n%s against stock\tcases\tgeometric mean\tworst\n", r.Headline)
+	}
+	for _, s := range r.Summaries {
+		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, times(s.GeometricMean), times(s.Worst), s.WorstCase)
+	}
+	_ = table.Flush() // into memory
+	for _, note := range r.notes() {
+		fmt.Fprintf(&text, "\n%s\n", note)
+	}
+	_, err := text.WriteTo(to)
+	return err
+}
+
+func (r *Report) method() string {
+	return fmt.Sprintf("Medians of %d runs at scale %g. A ratio is stock DuckDB's time over the arm's.", r.Repeat, r.Scale)
+}
+
+// notes says what the figures leave out.
+func (r *Report) notes() (notes []string) {
+	failed := 0
+	for _, c := range r.Cases {
+		if c.Error != "" {
+			failed++
+		}
+	}
+	if failed > 0 {
+		notes = append(notes, fmt.Sprintf("FAILED: %d of %d cases, which no summary includes.", failed, len(r.Cases)))
+	}
+	if n := len(r.Unfinished); n > 0 {
+		notes = append(notes, fmt.Sprintf("Cut short: the time ran out with %d of %d cases left, from %s on.", n, n+len(r.Cases), r.Unfinished[0]))
+	}
+	return notes
+}
+
+func (r *Report) writeMode(table io.Writer, mode Mode) {
+	heading := "\n" + string(mode) + "\tarm\ttime\tspread\tratio\trows/s\tstored/s\tdevice's share\tscan (of limit)\tcompile\ttransfer\n"
+	if r.Machine.Simulated {
+		heading = "\n" + string(mode) + "\tarm\tanswer\tdevice's share\n"
+	}
+	for _, c := range r.Cases {
+		if c.Mode != mode {
+			continue
+		}
+		fmt.Fprint(table, heading)
+		name := c.Name
+		if heading = ""; c.Error != "" {
+			fmt.Fprintln(table, name+"\tFAILED"+strings.Repeat("\t-", map[bool]int{true: 2, false: 9}[r.Machine.Simulated]))
+		}
+		for _, t := range c.Timings {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", name, t.Arm, strings.Join(r.cells(t), "\t"))
+			name = ""
+		}
+	}
+}
+
+func (r *Report) cells(t Timing) []string {
+	share, work := "-", []string{"-", "-", "-"}
+	if t.Device != "" {
+		share = fmt.Sprintf("%.0f%% %s", 100*t.DeviceShare, t.Device)
+		scan, limit := t.ScannedBytes/t.Seconds, r.Limits.HostMemory
+		if t.Device == "cuda" {
+			limit = r.Limits.DeviceMemory
+		}
+		if work = []string{scaled(scan, "B/s"), duration(t.CompileSeconds), duration(t.TransferSeconds)}; limit > 0 && scan > 0 {
+			work[0] += fmt.Sprintf(" (%.0f%%)", 100*scan/limit)
+		}
+	}
+	if r.Machine.Simulated {
+		return []string{"right", share}
+	}
+	return append([]string{
+		duration(t.Seconds), fmt.Sprintf("%.0f%%", 100*t.Spread), times(t.Ratio),
+		scaled(t.RowsPerSecond, ""), scaled(t.BytesPerSecond, "B"), share,
+	}, work...)
+}
+
+func (l Limits) String() string {
+	text := "host memory " + scaled(l.HostMemory, "B/s")
+	if l.HostMemory == 0 {
+		text = "host memory not measured"
+	}
+	if l.DeviceMemory > 0 {
+		text += fmt.Sprintf(", GPU memory %s, link %s", scaled(l.DeviceMemory, "B/s"), scaled(l.Link, "B/s"))
+	}
+	return text
+}
+
+// figure gives three significant digits or more, and never an exponent.
+func figure(value float64) string {
+	switch {
+	case value >= 99.95:
+		return fmt.Sprintf("%.0f", value)
+	case value >= 9.995:
+		return fmt.Sprintf("%.1f", value)
+	}
+	return fmt.Sprintf("%.2f", value)
+}
+
+func duration(seconds float64) string { return figure(1000*seconds) + " ms" }
+
+func times(ratio float64) string {
+	if ratio == 0 {
+		return "-"
+	}
+	return figure(ratio) + "×"
+}
+
+func scaled(value float64, unit string) string {
+	if value == 0 {
+		return "-"
+	}
+	prefixes := []string{"", "k", "M", "G", "T"}
+	for value >= 999.5 && len(prefixes) > 1 {
+		value, prefixes = value/1000, prefixes[1:]
+	}
+	return strings.TrimSpace(figure(value) + " " + prefixes[0] + unit)
+}
