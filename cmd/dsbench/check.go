@@ -22,6 +22,7 @@ func checkCommand() *cobra.Command {
 	engine := cli.EngineFlags(flags)
 	flags.Lookup("device-memory").Usage = "the cap under which the largest sizes are checked again (default 32MiB)"
 	flags.Int64Var(&opts.MaxRows, "max-rows", bench.DefaultCheckRows, "the largest table has `N` rows")
+	flags.Int64SliceVar(&opts.Sizes, "sizes", nil, "the tables' rows, as a `LIST`, in place of the usual ones")
 	flags.Var(cli.Value(&opts.Only, "REGEX", regexp.Compile), "only", "only the cases whose names match")
 	flags.StringVar(&json.path, "json", "", "write every outcome as JSON to `FILE`, or with - in place of the summary")
 
@@ -40,7 +41,7 @@ func checkCommand() *cobra.Command {
 		if json.path == "-" {
 			out = io.Discard
 		}
-		lines := &checkLines{out: out, progress: newProgress()}
+		lines := &checkLines{out: out, progress: newProgress(), failed: map[string]bool{}}
 		opts.Progress = lines.add
 		report, err := bench.Check(cmd.Context(), opts)
 		if lines.endTable(); err != nil {
@@ -56,11 +57,12 @@ func checkCommand() *cobra.Command {
 	return cmd
 }
 
-// checkLines prints a line for each failure, and one for each table as soon as it is done, so a run
-// that is stopped still shows how far it got.
+// checkLines prints a line for each case's first failure, and one for each table as soon as it is
+// done, so a run that is stopped still shows how far it got.
 type checkLines struct {
 	out      io.Writer
 	progress progress
+	failed   map[string]bool // by case
 	// These are of the table in progress.
 	table        string
 	right, tried int
@@ -77,7 +79,8 @@ func (l *checkLines) add(done, total int, o bench.Outcome) {
 	}
 	if l.tried++; o.Error == "" {
 		l.right++
-	} else {
+	} else if !l.failed[o.Case] {
+		l.failed[o.Case] = true
 		l.progress.clear()
 		fmt.Fprintf(l.out, "FAIL  %s; %s; %s: %s\n", table, o.Case, o.Mode, cli.OneLine(o.Error))
 	}

@@ -25,6 +25,8 @@ type CheckOptions struct {
 	Engine ducksplit.Options
 	// MaxRows is the size of the largest table.
 	MaxRows int64
+	// Sizes, if not empty, are the tables' numbers of rows, and MaxRows is ignored.
+	Sizes []int64
 	// Only, if not nil, picks cases by name.
 	Only *regexp.Regexp
 	// Progress, if not nil, is told of each outcome.
@@ -50,8 +52,12 @@ type CheckReport struct {
 	Outcomes []Outcome `json:"outcomes"`
 }
 
-// checkSizes lie on either side of a warp, a block, four blocks and one of DuckDB's row groups.
-func checkSizes(most int64) []int64 {
+// sizes by default lie about a warp, a block, four blocks and one of DuckDB's row groups.
+func (o CheckOptions) sizes() []int64 {
+	if len(o.Sizes) > 0 {
+		return slices.Compact(slices.Sorted(slices.Values(o.Sizes)))
+	}
+	most := cmp.Or(o.MaxRows, DefaultCheckRows)
 	sizes := []int64{1, 31, 32, 33, 255, 257, 1023, 1025, 122_881}
 	return append(slices.DeleteFunc(sizes, func(rows int64) bool { return rows >= most }), most)
 }
@@ -65,8 +71,8 @@ func (o CheckOptions) Validate() error {
 	switch {
 	case o.Engine.Device == ducksplit.None:
 		return errors.New("a check needs a device: use auto, cuda or cpu")
-	case o.MaxRows < 0:
-		return errors.New("the most rows must be positive")
+	case o.sizes()[0] <= 0:
+		return errors.New("a table needs at least one row")
 	case len(o.cases()) == 0:
 		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text keys or top-k", o.Only)
 	}
@@ -94,7 +100,7 @@ func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
 	if backend == nil {
 		return nil, fmt.Errorf("%w: there is none to check; `dsbench doctor` says what is missing", ducksplit.ErrUnavailable)
 	}
-	cases, sizes := opts.cases(), checkSizes(cmp.Or(opts.MaxRows, DefaultCheckRows))
+	cases, sizes := opts.cases(), opts.sizes()
 	largest := sizes[max(0, len(sizes)-2):]
 	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(Modes())*(len(sizes)+len(largest))
 	round := func(memory int64, sizes []int64) error {

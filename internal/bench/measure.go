@@ -57,12 +57,23 @@ func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
 	for _, d := range []ducksplit.Device{ducksplit.CUDA, ducksplit.CPU} {
 		chosen := slices.Contains(b.arms, Auto) && slices.Contains(plan.Arms, string(d))
 		if chosen || d == b.device && slices.ContainsFunc(b.arms, needsDevice) {
-			pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: true}
-			first, _ := engineContender{engine, c.SQL, pinned}.run(ctx, false) // an arm that fails too will say why
-			c.FirstCompileSeconds += first.work().CompileSeconds
+			c.FirstCompileSeconds += b.compile(ctx, engine, d, c.SQL)
 		}
 	}
 	return b.arms, ctx.Err()
+}
+
+// compile has a device take every row in each way that the modes will, since each may have kernels
+// of its own. It returns the seconds spent compiling.
+func (b *bout) compile(ctx context.Context, engine *ducksplit.Engine, d ducksplit.Device, sql string) (seconds float64) {
+	for _, mode := range b.opts.Modes {
+		pinned := engineContender{engine, sql, ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold}}
+		for range map[Mode]int{Cold: 1, Resident: 2}[mode] {
+			run, _ := pinned.run(ctx, false) // an arm that fails too will say why
+			seconds += run.work().CompileSeconds
+		}
+	}
+	return seconds
 }
 
 func needsDevice(arm Arm) bool { return arm == DeviceAlone || arm == Split }
@@ -115,18 +126,17 @@ func (b *bout) load(ctx context.Context) error {
 	return nil
 }
 
-// warm brings a contender to the state in which it is timed, and checks its answer in that state.
-func warm(ctx context.Context, c contender, mode Mode) (sample, error) {
-	for i, resident := 0, int64(-1); mode == Resident && i < maxWarmUps; i++ {
+// warm gives a contender up to the given number of untimed runs, and checks its answer in the last,
+// when it is in the state in which it will be timed.
+func warm(ctx context.Context, c contender, runs int) (sample, error) {
+	for range runs - 1 {
 		run, err := c.run(ctx, false)
 		if err != nil {
 			return run, err
 		}
-		now := run.work().ResidentRows
-		if now == run.report.Rows || now == resident && i > 1 {
+		if run.work().ResidentRows == run.report.Rows {
 			break
 		}
-		resident = now
 	}
 	return c.run(ctx, true)
 }
@@ -151,7 +161,11 @@ func (b *bout) measure(ctx context.Context, c *Case, arms []Arm) error {
 			return fmt.Errorf("%s: %w", arm, err)
 		}
 		defer next.close()
-		run, err := warm(ctx, next, c.Mode)
+		runs := 1
+		if c.Mode == Resident && arm != Host {
+			runs = maxWarmUps
+		}
+		run, err := warm(ctx, next, runs)
 		if contenders[i] = next; i == 0 {
 			c.ResultRows = run.rows
 		}

@@ -70,7 +70,7 @@ func (r *Report) writeMode(table io.Writer, mode Mode) {
 		fmt.Fprint(table, heading)
 		name := c.Name
 		if heading = ""; c.Error != "" {
-			fmt.Fprintln(table, name+"\tFAILED"+strings.Repeat("\t-", map[bool]int{true: 2, false: 9}[r.Machine.Simulated]))
+			fmt.Fprintln(table, name+"\tFAILED"+strings.Repeat("\t-", len(r.cells(Timing{}))))
 		}
 		for _, t := range c.Timings {
 			fmt.Fprintf(table, "%s\t%s\t%s\n", name, t.Arm, strings.Join(r.cells(t), "\t"))
@@ -83,6 +83,9 @@ func (r *Report) cells(t Timing) []string {
 	share, work := "-", []string{"-", "-", "-"}
 	if t.Device != "" {
 		share = fmt.Sprintf("%.0f%% %s", 100*t.DeviceShare, t.Device)
+		if t.ResidentShare > 0 && t.ResidentShare < t.DeviceShare {
+			share += fmt.Sprintf(", %.0f%% resident", 100*t.ResidentShare)
+		}
 		scan, limit := t.ScannedBytes/t.Seconds, r.Limits.HostMemory
 		if t.Device == "cuda" {
 			limit = r.Limits.DeviceMemory
