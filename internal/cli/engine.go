@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -38,8 +38,14 @@ func WithEngine(ctx context.Context, opts ducksplit.Options, use func(*ducksplit
 		return err
 	}
 	err = use(engine)
-	_, closing := Await(ctx, func() (struct{}, error) { return struct{}{}, engine.Close() })
-	return errors.Join(err, closing)
+	closed := make(chan error, 1)
+	go func() { closed <- engine.Close() }()
+	select {
+	case closing := <-closed:
+		return cmp.Or(err, closing)
+	case <-ctx.Done():
+		return cmp.Or(err, ctx.Err())
+	}
 }
 
 // warnings is a log handler for people. A record is a line: its message, and then its values.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -11,16 +10,19 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // File is an output that replaces what was at its path only on Commit. What cannot be replaced, such
 // as a pipe, a terminal or /dev/stdout, is written as it goes.
 type File struct {
-	*os.File
+	file *os.File
 	path string
 	// target is what Commit renames the file to: path with its links followed. It is empty for a
 	// file that is written in place.
-	target string
+	target    string
+	committed bool
 }
 
 // Create starts an output file. The path "-" is standard output. The caller defers Close.
@@ -33,35 +35,36 @@ func Create(path string) (*File, error) {
 }
 
 func (f *File) open() error {
-	old, err := os.Stat(f.path)
 	if f.path == "-" {
-		f.File = os.Stdout
+		f.file, f.path = os.Stdout, "standard output"
 		return nil
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	old, err := os.Stat(f.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	// A stream that the shell has redirected keeps its position, and goes on to take more.
 	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
 		if info, err := stream.Stat(); err == nil && os.SameFile(old, info) {
-			f.File = stream
+			f.file = stream
 			return nil
 		}
 	}
 	target := followLinks(f.path)
 	if old != nil {
 		// This also refuses a folder, and a file that is protected from writing.
-		f.File, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
+		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil || !old.Mode().IsRegular() || strings.HasPrefix(f.path, "/dev/fd/") {
 			return err
 		}
-		f.File.Close()
+		f.file.Close()
 	}
 	folder, _ := filepath.Split(target)
-	if f.File, err = os.OpenFile(folder+".ducksplit-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	if f.file, err = os.OpenFile(folder+".ducksplit-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 		return err
 	}
 	if f.target = target; old != nil {
-		_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
+		_ = f.file.Chmod(old.Mode().Perm()) // some file systems have no modes
 	}
 	return nil
 }
@@ -87,25 +90,51 @@ func (f *File) failure(err error) error {
 	return err
 }
 
-// Commit puts the file in place.
+func (f *File) Write(data []byte) (int, error) {
+	n, err := f.file.Write(data)
+	return n, f.failure(err)
+}
+
+// Replaces reports whether committing both files would leave only one of them.
+func (f *File) Replaces(other *File) bool {
+	if f.target == "" || other.target == "" || filepath.Base(f.target) != filepath.Base(other.target) {
+		return false
+	}
+	// They are in the same folder, by whatever path, if the other's temporary file is in this one's.
+	folder, _ := filepath.Split(f.target)
+	_, err := os.Stat(folder + filepath.Base(other.file.Name()))
+	return err == nil
+}
+
+// IsTerminal reports whether what is written goes to a terminal.
+func (f *File) IsTerminal() bool { return IsTerminal(f.file) }
+
+// IsTerminal reports whether a file is a terminal.
+func IsTerminal(file *os.File) bool {
+	_, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	return err == nil
+}
+
+// Commit puts the file in place, if it is not there yet. Later writes add to it.
 func (f *File) Commit() error {
-	if f.target == "" {
+	if f.target == "" || f.committed {
 		return nil
 	}
-	err := cmp.Or(f.Sync(), f.File.Close())
+	err := f.file.Sync()
 	if err == nil {
-		err = os.Rename(f.Name(), f.target)
+		err = os.Rename(f.file.Name(), f.target)
 	}
+	f.committed = err == nil
 	return f.failure(err)
 }
 
-// Close discards a file that has not been committed.
+// Close discards a file that has not been committed. It may be called again, and from any goroutine.
 func (f *File) Close() {
-	if f.File != os.Stdout && f.File != os.Stderr {
-		f.File.Close()
+	if f.file != os.Stdout && f.file != os.Stderr {
+		f.file.Close()
 	}
 	if f.target != "" {
-		os.Remove(f.Name())
+		os.Remove(f.file.Name())
 	}
 }
 

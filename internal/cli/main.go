@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -23,6 +22,8 @@ const (
 	statusFailed
 	statusUsage
 	statusRefused
+	// statusSignalled, plus a signal's number, is what shells show for a process that it has ended.
+	statusSignalled = 128
 )
 
 type usageError struct{ error }
@@ -36,15 +37,19 @@ func Usage(err error) error {
 }
 
 // Main runs a program's root command, prints its error, and exits. Commands do their work in RunE;
-// any error before that is wrong usage. Their context ends on SIGINT, SIGTERM or SIGHUP.
+// any error before that is wrong usage. Their context ends on SIGINT, SIGTERM or SIGHUP. They get a
+// temporary folder of their own as os.TempDir, which goes with the process.
 func Main(root *cobra.Command) {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	started := false
 	onStart(root, func() { started = true })
-	ctx := watchSignals()
+	p, ctx := startProcess()
 	cmd, err := root.ExecuteContextC(ctx)
 	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
-		stop.exit()
+		p.exitBy(stop.signal)
+	}
+	if errors.Is(err, syscall.EPIPE) { // the reader has seen enough
+		p.exit(statusSignalled + int(syscall.SIGPIPE))
 	}
 	if !started {
 		err = Usage(err)
@@ -56,7 +61,7 @@ func Main(root *cobra.Command) {
 	if status == statusUsage {
 		cmd.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	}
-	os.Exit(status)
+	p.exit(status)
 }
 
 // onStart has every command call start before its RunE.
@@ -74,7 +79,7 @@ func onStart(cmd *cobra.Command, start func()) {
 
 func statusOf(err error) int {
 	switch {
-	case err == nil, IsClosedPipe(err):
+	case err == nil:
 		return statusDone
 	case errors.As(err, new(usageError)):
 		return statusUsage
@@ -82,12 +87,6 @@ func statusOf(err error) int {
 		return statusRefused
 	}
 	return statusFailed
-}
-
-// IsClosedPipe reports whether err says that the reader of the results has seen enough.
-func IsClosedPipe(err error) bool {
-	failure, ok := errors.AsType[*os.PathError](err)
-	return ok && failure.Path == os.Stdout.Name() && errors.Is(failure, syscall.EPIPE)
 }
 
 // PrintError writes an error to standard error, after the program's name.

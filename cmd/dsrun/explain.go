@@ -1,0 +1,93 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain SQL",
+		Short:   "Show a query's merge rule, partials and arms, or why it cannot be split",
+		Example: `  dsrun explain "SELECT city, avg(fare) FROM 'trips/*.parquet' GROUP BY city"`,
+	}
+	session := addSessionFlags(cmd.Flags())
+	kernel := cmd.Flags().Bool("kernel", false, "add the row program that kernels call")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 && session.file == "" && cli.IsTerminal(os.Stdin) {
+			return errors.New("give SQL or --file")
+		}
+		return session.check(args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		script, err := readScript(args, session.file)
+		if err != nil {
+			return err
+		}
+		if len(script) != 1 {
+			return cli.Usage(fmt.Errorf("explain takes one statement, and found %d", len(script)))
+		}
+		return session.withEngine(cmd.Context(), func(engine *ducksplit.Engine) error {
+			x, err := engine.Explain(cmd.Context(), script[0], session.query)
+			if err != nil {
+				return err
+			}
+			if !*kernel {
+				x.RowProgram = ""
+			}
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), x)
+			}
+			return printExplanation(cmd.OutOrStdout(), x)
+		})
+	}
+	return cmd
+}
+
+func printExplanation(to io.Writer, x ducksplit.Explanation) error {
+	var rows [][]string
+	add := func(label string, lines ...string) {
+		for _, line := range lines {
+			rows, label = append(rows, []string{label, escape(line)}), ""
+		}
+	}
+	grounds := "Because"
+	if x.Splittable {
+		add("Rule", x.Rule)
+	} else {
+		add("Rule", "none: the statement cannot be split")
+		grounds = "Why not"
+	}
+	if x.Files > 0 {
+		add("Table", fmt.Sprintf("%s in %s; %d of %s to read",
+			count(x.Rows, "row"), count(x.Files, "file"), x.RowGroups.Read, count(x.RowGroups.Total, "row group")))
+	}
+	add("Columns", x.Columns...)
+	add("Filter", x.Filter...)
+	add("Partial", x.Partial...)
+	add("Arms", strings.Join(x.Arms, ", then "))
+	add(grounds, cli.OneLine(x.Grounds))
+	err := printAligned(to, rows)
+	if err == nil && x.RowProgram != "" {
+		_, err = fmt.Fprintf(to, "\n%s\n", strings.TrimSpace(x.RowProgram))
+	}
+	return err
+}
+
+func printJSON[T ducksplit.Explanation | ducksplit.Diagnosis](to io.Writer, value T) error {
+	encoder := json.NewEncoder(to)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

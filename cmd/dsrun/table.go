@@ -1,0 +1,186 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// pageCells bounds the values that are held as text at once.
+const pageCells = 1 << 19
+
+var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
+
+// printTable prints a result in aligned columns. Of more than limit rows it prints the two ends. It
+// reads the rows twice, to measure and then to print, so that the text need not fit in memory.
+func printTable(ctx context.Context, to io.Writer, result *ducksplit.Result, limit int64) error {
+	types, err := result.Types(ctx)
+	if err != nil {
+		return err
+	}
+	names, columns := make([]string, len(types)), make(layout, len(types))
+	for i, field := range result.Schema().Fields() {
+		columns[i].right = numericType.MatchString(types[i])
+		names[i], types[i] = escape(field.Name), escape(types[i])
+	}
+	if slices.Equal(names, []string{"explain_key", "explain_value"}) {
+		return printPlans(ctx, to, result)
+	}
+	columns.fit(names)
+	columns.fit(types)
+	if err := eachShownRow(ctx, result, limit, columns.fit); err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(to, 1<<16)
+	for _, row := range [][]string{names, types, columns.rule()} {
+		columns.print(out, row)
+	}
+	if err := eachShownRow(ctx, result, limit, func(row []string) { columns.print(out, row) }); err != nil {
+		return err
+	}
+	if result.NumRows() > limit {
+		fmt.Fprintf(out, "(%s, %d shown)\n", count(result.NumRows(), "row"), limit)
+	} else {
+		fmt.Fprintf(out, "(%s)\n", count(result.NumRows(), "row"))
+	}
+	return out.Flush()
+}
+
+// printPlans prints the result of DuckDB's EXPLAIN, which is drawings and not values.
+func printPlans(ctx context.Context, to io.Writer, result *ducksplit.Result) error {
+	rows, err := result.Text(ctx, 0, result.NumRows())
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(to)
+	for _, row := range rows {
+		for line := range strings.Lines(row[1].String) {
+			fmt.Fprintln(out, escape(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	return out.Flush()
+}
+
+// eachShownRow visits the cells of all rows, or of limit rows with a row of dots for the middle.
+func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, visit func([]string)) error {
+	total := result.NumRows()
+	if total <= limit {
+		return eachRow(ctx, result, 0, total, visit)
+	}
+	if err := eachRow(ctx, result, 0, limit-limit/2, visit); err != nil {
+		return err
+	}
+	visit(slices.Repeat([]string{"..."}, result.Schema().NumFields()))
+	return eachRow(ctx, result, total-limit/2, total, visit)
+}
+
+// eachRow visits the cells of the rows from first up to end. It reuses the slice.
+func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, visit func([]string)) error {
+	cells := make([]string, result.Schema().NumFields())
+	for page := int64(1 + pageCells/len(cells)); first < end; first += page {
+		rows, err := result.Text(ctx, first, min(page, end-first))
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			for i, value := range row {
+				if cells[i] = "NULL"; value.Valid {
+					cells[i] = escape(value.String)
+				}
+			}
+			visit(cells)
+		}
+	}
+	return nil
+}
+
+// escape spells out the characters that would move a terminal's cursor or reorder its line.
+func escape(text string) string {
+	special := func(r rune) bool {
+		return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	}
+	if !strings.ContainsFunc(text, special) {
+		return text
+	}
+	var escaped strings.Builder
+	for _, r := range text {
+		if special(r) {
+			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}
+
+// layout holds each column's width, in terminal cells, and its alignment.
+type layout []struct {
+	width int
+	right bool
+}
+
+func (l layout) fit(row []string) {
+	for i, cell := range row {
+		l[i].width = max(l[i].width, runewidth.StringWidth(cell))
+	}
+}
+
+func (l layout) rule() []string {
+	row := make([]string, len(l))
+	for i, column := range l {
+		row[i] = strings.Repeat("-", column.width)
+	}
+	return row
+}
+
+// print writes a row that has been fitted, with no padding at its end. Flush returns any error.
+func (l layout) print(out *bufio.Writer, row []string) {
+	owed := 0
+	for i, cell := range row {
+		spare := l[i].width - runewidth.StringWidth(cell)
+		if l[i].right {
+			owed, spare = owed+spare, 0
+		}
+		if cell != "" {
+			_, _ = out.WriteString(strings.Repeat(" ", owed))
+			_, _ = out.WriteString(cell)
+			owed = 0
+		}
+		owed += spare + len("  ")
+	}
+	_ = out.WriteByte('\n')
+}
+
+// printAligned prints rows in columns, with those of the given indexes aligned on the right.
+func printAligned(to io.Writer, rows [][]string, right ...int) error {
+	columns, out := make(layout, len(rows[0])), bufio.NewWriter(to)
+	for _, i := range right {
+		columns[i].right = true
+	}
+	for _, row := range rows {
+		columns.fit(row)
+	}
+	for _, row := range rows {
+		columns.print(out, row)
+	}
+	return out.Flush()
+}
+
+// count spells a number of things, such as "1 row" or "6,001,215 rows".
+func count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return humanize.Comma(int64(n)) + " " + thing + "s"
+}
