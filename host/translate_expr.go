@@ -150,9 +150,14 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 	other := func(e *plan.Expr) bool {
 		return !e.Type.Portable() || e.Type.Kind == plan.Timestamp || e.Type.Kind == plan.Varchar
 	}
+	notFromExact := func(e *plan.Expr) bool { return e.Op != plan.Cast || !e.Args[0].Type.Exact() }
 	switch {
 	case slices.Contains(volatile, name):
 		return opaque(t, "the volatile function "+name)
+	case op == plan.Remainder && t.Floating() && !slices.ContainsFunc(args, notFromExact):
+		// Where no decimal holds both operands, DuckDB takes a remainder of doubles that fails for
+		// a zero divisor. The plan shows it just as the one that gives NaN.
+		return opaque(t, "a remainder of exact numbers as DOUBLE")
 	case op == "" || slices.ContainsFunc(args, other) || !t.Portable():
 	case len(args) == 2:
 		return plan.Apply(op, t, args...)

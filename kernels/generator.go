@@ -3,7 +3,9 @@ package kernels
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/plan"
@@ -45,6 +47,8 @@ type generator struct {
 	program *Program
 
 	declarations, members, body strings.Builder
+	// statements holds the statement that computes each variable.
+	statements []string
 	// names maps the text of each statement to its variable, and known each expression to its
 	// value, so that nothing is computed twice.
 	names map[string]string
@@ -81,9 +85,33 @@ func (g *generator) let(ctype, code string) string {
 	if !known {
 		name = fmt.Sprint("v", len(g.names))
 		g.names[ctype+" "+code] = name
-		fmt.Fprintf(&g.body, "  const %s %s = %s;\n", ctype, name, code)
+		g.statements = append(g.statements, fmt.Sprintf("const %s %s = %s;\n", ctype, name, code))
+		g.body.WriteString("  " + g.statements[len(g.statements)-1])
 	}
 	return name
+}
+
+var variable = regexp.MustCompile(`\bv\d+\b`)
+
+// statementsFor returns just the statements that some code depends on, for a function of its own.
+// Leaving that to the compiler would take it time in the square of the program's size.
+func (g *generator) statementsFor(code, indent string) string {
+	needed := make([]bool, len(g.statements))
+	need := func(code string) {
+		for _, name := range variable.FindAllString(code, -1) {
+			number, _ := strconv.Atoi(name[1:])
+			needed[number] = true
+		}
+	}
+	need(code)
+	text := ""
+	for i, statement := range slices.Backward(g.statements) {
+		if needed[i] {
+			need(statement)
+			text = indent + statement + text
+		}
+	}
+	return text
 }
 
 // put sets a member of the Row.
@@ -191,7 +219,7 @@ struct Row {
   u32 fault;
 %s};
 
-DS_FN Row evaluate([[maybe_unused]] const Args& a, [[maybe_unused]] u64 i) {
+DS_FN Row evaluate(const Args& a, u64 i) {
   Row row;
 %s  return row;
 }

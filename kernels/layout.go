@@ -3,6 +3,7 @@ package kernels
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/source"
 )
@@ -94,6 +95,7 @@ type aggregation struct {
 	// words maps the fold and code of each word of state to its index, so that states share words.
 	words        map[string]int
 	folds, picks []string
+	pickCases strings.Builder
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
@@ -139,7 +141,8 @@ func (g *generator) aggregate() []string {
 		l.Direct, l.keyWords, l.stateWords, len(a.picks))
 	g.table("Fold", "fold_of", a.folds)
 	g.table("Pick", "pick_of", a.picks)
-	g.members.WriteString("  u64 key[DS_LENGTH(kKeyWords)];\n  u64 state[kStateWords];\n  Cell pick[DS_LENGTH(kPicks)];\n")
+	fmt.Fprintf(&g.declarations, "\nDS_COLD Cell pick_cell(const Args& a, int pick, u64 i) {\n  switch (pick) {\n%s  }\n  return {};\n}\n", &a.pickCases)
+	g.members.WriteString("  u64 key[DS_LENGTH(kKeyWords)];\n  u64 state[kStateWords];\n")
 	scan := "*/hashed"
 	switch {
 	case len(partial.Keys) == 0:

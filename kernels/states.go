@@ -84,12 +84,12 @@ func sum(a *aggregation, state plan.State) (values, _ reader) {
 		}
 		return sum
 	}
-	values = a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) {
+	joined := a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) {
 		sum := join(r, i)
 		return sum[0], sum[1]
 	})
 	if total.Fits(state.Type) {
-		return values, nil
+		return joined, nil
 	}
 	least, greatest := state.Type.Limits()
 	lower, upper := toInt192(least), toInt192(greatest)
@@ -99,7 +99,7 @@ func sum(a *aggregation, state plan.State) (values, _ reader) {
 				return source.Column{}, errors.New(overflow("a sum", state.Type))
 			}
 		}
-		return values(r)
+		return joined(r)
 	}, nil
 }
 
@@ -170,7 +170,7 @@ func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null s
 	// Settling a pick clears its word, so the comment keeps it from being shared.
 	word := a.word(fold, fmt.Sprintf("%s /* pick %d */", candidate, index), null)
 	a.picks = append(a.picks, fmt.Sprintf("{Choice::%s, %t, %d}", choice, t.Kind == plan.Varchar, word))
-	a.put("pick", index, v.cell())
+	fmt.Fprintf(&a.pickCases, "    case %d: {\n%s      return %s;\n    }\n", index, a.statementsFor(v.cell(), "      "), v.cell())
 	held := func(r *Records, i int) (rank, low, high uint64) {
 		at := a.layout.stateWords + 1 + index*heldWords
 		return a.stateWord(r, i, at), a.stateWord(r, i, at+1), a.stateWord(r, i, at+2)

@@ -99,8 +99,8 @@ DS_FN u64 fold(const Args& args, u64 a, u64 b) {
   } else {
     constexpr int P = pick_at(W);
     if (a == 0 || b == 0) return a | b;
-    const Cell held = evaluate(args, candidate_row<P>(a)).pick[P];
-    return beats<P>(evaluate(args, candidate_row<P>(b)).pick[P], held) ? b : a;
+    const Cell held = pick_cell(args, P, candidate_row<P>(a));
+    return beats<P>(pick_cell(args, P, candidate_row<P>(b)), held) ? b : a;
   }
 }
 
@@ -112,7 +112,7 @@ DS_FN void settle_pick(const Args& args, const Frame& frame, u64* slot) {
   u64& candidate = slot[kStateAt + pick.word];
   if (candidate == 0) return;
   const u32 row = candidate_row<P>(candidate);
-  Cell value = evaluate(args, row).pick[P];
+  Cell value = pick_cell(args, P, row);
   const u64 rank = 2 * (args.first_row + row + 1) + !value.null;
   u64* held = slot + kHeldAt + P * kHeldWords;
   bool wins = held[0] == 0;

@@ -90,7 +90,7 @@ func (c *Compiler) Architecture(gpu Capability) string {
 
 // Options returns what Compile tells NVRTC. A fused multiply-add would change filters and keys.
 func Options(architecture string) []string {
-	return []string{"--std=c++17", "--fmad=false", "--device-int128", "--gpu-architecture=" + architecture}
+	return []string{"--std=c++17", "--fmad=false", "--device-int128", "--device-as-default-execution-space", "--gpu-architecture=" + architecture}
 }
 
 // Output is a compiled translation unit.

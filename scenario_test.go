@@ -1,0 +1,186 @@
+package ducksplit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// A scenario file in testdata/queries is a list of directives, each continued by indented lines.
+//
+//	table SELECT ...    starts table t with a file of these rows, in row groups of 2,048
+//	file SELECT ...     adds a file to it
+//	memory SIZE         caps the device's memory for the table's queries
+//	query SELECT ...    must give the oracle's answer, wherever the boundary between the arms is
+//
+// These may follow a query:
+//
+//	want a, b; c, d     the rows that it must give, whatever the oracle says
+//	oracle SELECT ...   what to ask the oracle in its place, such as the same with a tie-break
+//	within 1e-12        how far a DOUBLE may be off, relative to its size
+//	error REGEXP        it must fail, and so
+//	allow REGEXP        it may fail so
+//	refused REGEXP      it must run wholly on DuckDB, for this reason
+type scenarioTable struct {
+	files   []string
+	memory  int64
+	queries []scenarioQuery
+}
+
+type scenarioQuery struct {
+	sql     string
+	options map[string]string
+}
+
+func readScenario(t *testing.T, path string) []*scenarioTable {
+	text, err := os.ReadFile(path)
+	must(t, err)
+	var tables []*scenarioTable
+	for line := range strings.Lines(regexp.MustCompile(`\n +`).ReplaceAllString(string(text), " ")) {
+		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if word == "table" {
+			tables = append(tables, &scenarioTable{})
+		}
+		if word == "" || word == "#" {
+			continue
+		}
+		switch table := tables[len(tables)-1]; word {
+		case "table", "file":
+			table.files = append(table.files, rest)
+		case "memory":
+			size, err := humanize.ParseBytes(rest)
+			must(t, err)
+			table.memory = int64(size)
+		case "query":
+			table.queries = append(table.queries, scenarioQuery{rest, map[string]string{}})
+		case "want", "oracle", "within", "error", "allow", "refused":
+			table.queries[len(table.queries)-1].options[word] = rest
+		default:
+			t.Fatalf("%s: unknown directive %q", path, word)
+		}
+	}
+	return tables
+}
+
+func TestScenarios(t *testing.T) {
+	paths, err := filepath.Glob("testdata/queries/*.txt")
+	must(t, err)
+	if len(paths) == 0 {
+		t.Fatal("no scenarios")
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			devices(t, func(t *testing.T, device ducksplit.Device) {
+				o := newOracle(t)
+				for _, table := range readScenario(t, path) {
+					folder := t.TempDir()
+					for i, query := range table.files {
+						o.write(filepath.Join(folder, fmt.Sprint(i, ".parquet")), query, "ROW_GROUP_SIZE 2048")
+					}
+					o.view(folder + "/*.parquet")
+					engine := open(t, ducksplit.Options{Device: device, DeviceMemory: table.memory}, folder)
+					for _, query := range table.queries {
+						query.run(t, o, engine, device)
+					}
+				}
+			})
+		})
+	}
+}
+
+// boundaries returns every row of a small table, and awkward ones of a larger.
+func boundaries(rows int64) []int64 {
+	all := []int64{0, 1, 2048, rows * 37 / 100, rows - 1, rows}
+	if rows > 100_000 {
+		all = []int64{rows * 37 / 100, rows}
+	}
+	for i := int64(0); i < rows && rows <= 100; i++ {
+		all = append(all, i)
+	}
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), func(row int64) bool { return row < 0 || row > rows })
+}
+
+func (q scenarioQuery) expected(t *testing.T, o *oracle) (want answer, how comparison) {
+	how.ordered = strings.Contains(q.sql, "ORDER BY")
+	if text, ok := q.options["within"]; ok {
+		relative, err := strconv.ParseFloat(text, 64)
+		must(t, err)
+		how.slack = func(row []string, column int) float64 {
+			x, _ := strconv.ParseFloat(row[column], 64)
+			return relative * math.Abs(x)
+		}
+	}
+	if _, fails := q.options["error"]; fails {
+		if _, err := o.try(q.sql); err == nil {
+			t.Fatalf("%s: the oracle does not fail", q.sql)
+		}
+		return want, how
+	}
+	asked := q.sql
+	if other, ok := q.options["oracle"]; ok {
+		asked = other
+	}
+	rows, stated := q.options["want"]
+	if !stated {
+		return o.answer(asked), how
+	}
+	want = o.answer("FROM (" + asked + ") LIMIT 0")
+	for row := range strings.SplitSeq(rows, "; ") {
+		want.rows = append(want.rows, strings.Split(row, ", "))
+	}
+	return want, how
+}
+
+func (q scenarioQuery) run(t *testing.T, o *oracle, engine *ducksplit.Engine, device ducksplit.Device) {
+	want, how := q.expected(t, o)
+	check := func(where string, opts ducksplit.QueryOptions) (ducksplit.Report, bool) {
+		got, report, err := ask(engine, q.sql, opts)
+		pattern, fails := q.options["error"]
+		allowed, mayFail := q.options["allow"]
+		switch {
+		case err != nil && (fails || mayFail) && regexp.MustCompile("(?i)"+pattern+allowed).MatchString(err.Error()):
+		case err != nil || fails:
+			t.Fatalf("%s\n%s: error %v, want %q", q.sql, where, err, pattern)
+		case how.difference(got, want) != "":
+			t.Fatalf("%s\n%s: %s", q.sql, where, how.difference(got, want))
+		}
+		return report, err == nil
+	}
+	if reason, refused := q.options["refused"]; refused {
+		report, _ := check("unsplit", ducksplit.QueryOptions{Share: ducksplit.Share(0.5)})
+		_, _, err := ask(engine, q.sql, ducksplit.QueryOptions{Strict: true})
+		if report.Split || !regexp.MustCompile(reason).MatchString(report.Reason) || !errors.Is(err, ducksplit.ErrRefused) {
+			t.Fatalf("%s\nreport %+v and under Strict %v, want a refusal for %q", q.sql, report, err, reason)
+		}
+		return
+	}
+	rows, err := strconv.ParseInt(o.answer("SELECT count(*) FROM t").rows[0][0], 10, 64)
+	must(t, err)
+	must(t, engine.Unpin(context.Background(), "t"))
+	for _, boundary := range boundaries(rows) {
+		opts := pinned(boundary, rows)
+		opts.Transient = boundary < rows
+		if report, ok := check(fmt.Sprint("boundary ", boundary), opts); ok {
+			checkArms(t, report, device, boundary, rows)
+		}
+	}
+	// The last run has left the columns on the device, as far as they fit.
+	if rows <= 100_000 {
+		check("resident", pinned(rows*2/3, rows))
+		check("racing", ducksplit.QueryOptions{Strict: true})
+	}
+}
