@@ -119,7 +119,7 @@ func (d *demo) withEngine(ctx context.Context, device ducksplit.Device, use func
 
 // introduce chooses the device, and says which it is.
 func (d *demo) introduce(ctx context.Context, page io.Writer) error {
-	diagnosis := ducksplit.Diagnose(ctx, d.opts)
+	diagnosis := diagnose(ctx, d.opts)
 	if d.device = d.opts.Device; d.device == ducksplit.Auto {
 		d.device = diagnosis.Device
 	}
@@ -130,7 +130,6 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 			fmt.Fprintf(page, "  %s: %s\n", findings[i].Name, cli.OneLine(findings[i].Detail))
 		}
 	}
-	failed := func(f ducksplit.Finding) bool { return !f.OK }
 	if d.device == ducksplit.CUDA {
 		say(diagnosis.CUDA, func(f ducksplit.Finding) bool { return f.Name == fmt.Sprint("GPU ", d.opts.GPU) })
 	} else if d.opts.Device == ducksplit.Auto {
@@ -138,7 +137,7 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 		say(diagnosis.CPU, failed)
 		fmt.Fprintln(page, "  `dsrun doctor` says how to get what is missing.")
 	}
-	fmt.Fprintf(page, "Each time is the median of %d runs, with the file in memory and any kernels compiled.\n", demoRuns)
+	fmt.Fprintf(page, "Each time is the median of %d runs, after a warm-up that reads the file and compiles any kernels.\n", demoRuns)
 	if d.device != ducksplit.None {
 		fmt.Fprintf(page, `  race      %s (%s) takes rows from the front and DuckDB (%s) from the back, until they meet
   auto      a new engine chooses its own arms, with no column on a device

@@ -45,6 +45,10 @@ With none of them, start a shell.`,
 		if err != nil {
 			return err
 		}
+		if !interactive && len(script) == 0 {
+			cmd.PrintErrln("note: there is no statement to run")
+			return nil
+		}
 		out, err := to.open(ctx)
 		if err != nil {
 			return err

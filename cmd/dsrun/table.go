@@ -39,14 +39,14 @@ func printTable(ctx context.Context, to io.Writer, result *ducksplit.Result, lim
 	}
 	columns.fit(names)
 	columns.fit(types)
-	if err := eachShownRow(ctx, result, limit, columns.fit); err != nil {
+	if err := eachShownRow(ctx, result, limit, func(row []string) error { columns.fit(row); return nil }); err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(to, 1<<16)
 	for _, row := range [][]string{names, types, columns.rule()} {
-		columns.print(out, row)
+		_ = columns.print(out, row)
 	}
-	if err := eachShownRow(ctx, result, limit, func(row []string) { columns.print(out, row) }); err != nil {
+	if err := eachShownRow(ctx, result, limit, func(row []string) error { return columns.print(out, row) }); err != nil {
 		return err
 	}
 	if result.NumRows() > limit {
@@ -73,7 +73,7 @@ func printPlans(ctx context.Context, to io.Writer, result *ducksplit.Result) err
 }
 
 // eachShownRow visits the cells of all rows, or of limit rows with a row of dots for the middle.
-func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, visit func([]string)) error {
+func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, visit func([]string) error) error {
 	total := result.NumRows()
 	if total <= limit {
 		return eachRow(ctx, result, 0, total, visit)
@@ -81,12 +81,14 @@ func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, vi
 	if err := eachRow(ctx, result, 0, limit-limit/2, visit); err != nil {
 		return err
 	}
-	visit(slices.Repeat([]string{"..."}, result.Schema().NumFields()))
+	if err := visit(slices.Repeat([]string{"..."}, result.Schema().NumFields())); err != nil {
+		return err
+	}
 	return eachRow(ctx, result, total-limit/2, total, visit)
 }
 
 // eachRow visits the cells of the rows from first up to end. It reuses the slice.
-func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, visit func([]string)) error {
+func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, visit func([]string) error) error {
 	cells := make([]string, result.Schema().NumFields())
 	for page := int64(1 + pageCells/len(cells)); first < end; first += page {
 		rows, err := result.Text(ctx, first, min(page, end-first))
@@ -99,7 +101,9 @@ func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, vi
 					cells[i] = escape(value.String)
 				}
 			}
-			visit(cells)
+			if err := visit(cells); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -144,8 +148,9 @@ func (l layout) rule() []string {
 	return row
 }
 
-// print writes a row that has been fitted, with no padding at its end. Flush returns any error.
-func (l layout) print(out *bufio.Writer, row []string) {
+// print writes a row that has been fitted, with no padding at its end. As out keeps its first
+// error, a caller may leave that to Flush.
+func (l layout) print(out *bufio.Writer, row []string) error {
 	owed := 0
 	for i, cell := range row {
 		spare := l[i].width - runewidth.StringWidth(cell)
@@ -159,7 +164,7 @@ func (l layout) print(out *bufio.Writer, row []string) {
 		}
 		owed += spare + len("  ")
 	}
-	_ = out.WriteByte('\n')
+	return out.WriteByte('\n')
 }
 
 // printAligned prints rows in columns, with those of the given indexes aligned on the right.
@@ -172,7 +177,7 @@ func printAligned(to io.Writer, rows [][]string, right ...int) error {
 		columns.fit(row)
 	}
 	for _, row := range rows {
-		columns.print(out, row)
+		_ = columns.print(out, row)
 	}
 	return out.Flush()
 }

@@ -52,7 +52,7 @@ func Choice[T ~string](to *T, choices ...T) pflag.Value {
 // ParseSize reads a positive number of bytes, such as 512MiB or 2GB.
 func ParseSize(text string) (int64, error) {
 	size, err := humanize.ParseBytes(text)
-	// humanize drops commas, and so would read 1,5GB as 15GB.
+	// ParseBytes drops commas, and so would read 1,5GB as 15GB.
 	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(text, ",") {
 		return 0, errors.New("use a positive size, such as 512MiB or 1.5GB")
 	}

@@ -35,7 +35,7 @@ WHERE l_shipdate >= DATE '1994-01-01'
 
 // Answer returns the published answer to a query: the columns' names, and then the rows. There are
 // answers at scales 0.01, 0.1 and 1. They spell a whole quantity with no decimal places, so compare
-// numbers by value.
+// numbers by value, and a mean may differ from DuckDB's in its last bit.
 func Answer(ctx context.Context, engine *ducksplit.Engine, query int, scale float64) ([][]string, error) {
 	text, err := scalar(ctx, engine, fmt.Sprintf(
 		"SELECT any_value(answer) FROM tpch_answers() WHERE query_nr = %d AND scale_factor = '%v'", query, scale))

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const ctrlC, ctrlD = "\x03", "\x04"
+
+// endless runs until it is interrupted. The statement before it shows that it is about to start.
+const endless = "SELECT 6 * 7; SELECT sum(hash(i)) FROM range(1_000_000_000_000_000) r(i);\n"
+
+// terminal is a pseudo-terminal that controls a dsrun process.
+type terminal struct {
+	*testing.T
+	cmd      *exec.Cmd
+	keyboard *os.File
+	screen   *bufio.Reader
+}
+
+func startOnTerminal(t *testing.T, args ...string) terminal {
+	t.Parallel()
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	check(err)
+	master := os.NewFile(uintptr(fd), "/dev/ptmx")
+	t.Cleanup(func() { master.Close() })
+	check(master.SetDeadline(time.Now().Add(2 * time.Minute))) // a hang then says what it waited for
+	check(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+	check(err)
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	check(err)
+	defer tty.Close()
+	cmd := exec.CommandContext(t.Context(), "dsrun", args...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = t.TempDir(), tty, tty, tty
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	check(cmd.Start())
+	return terminal{t, cmd, master, bufio.NewReader(master)}
+}
+
+// enter types some keys, and reads the screen until each text has appeared in turn.
+func (t terminal) enter(keys string, texts ...string) {
+	t.Helper()
+	if _, err := t.keyboard.WriteString(keys); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range texts {
+		for seen := ""; !strings.HasSuffix(seen, text); {
+			r, _, err := t.screen.ReadRune()
+			if err != nil {
+				t.Fatalf("want %q, and saw %q: %v", text, seen, err)
+			}
+			seen += strings.Trim(string(r), "\r")
+		}
+	}
+}
+
+func (t terminal) ends(want string) {
+	t.Helper()
+	if err := t.cmd.Wait(); t.cmd.ProcessState.String() != want {
+		t.Errorf("the process ended with %v, want %s", err, want)
+	}
+}
+
+func TestShell(t *testing.T) {
+	term := startOnTerminal(t, "query")
+	term.enter("", "dsrun> ")
+	term.enter("CREATE TABLE a AS SELECT 'x;' ||\n", "...> ")
+	term.enter("'y' AS s;\n", "dsrun> ")
+	term.enter("SELECT nothing;\n", "dsrun: Binder Error", "dsrun> ")
+	term.enter("SELECT 'abandoned\n", "...> ")
+	term.enter(ctrlC, "dsrun> ")
+	term.enter(endless, "42\n(1 row)\n")
+	term.enter(ctrlC, "interrupted\ndsrun> ")
+	term.enter("FROM a;\n", "x;y\n(1 row)\ndsrun> ")
+	term.enter(ctrlD)
+	term.ends("exit status 0")
+}
+
+func TestShellQuits(t *testing.T) {
+	term := startOnTerminal(t, "query", "--format", "csv")
+	term.enter("SELECT 1 AS a, 2 AS b;\n", "a,b\n1,2\n")
+	term.enter(".quit\n")
+	term.ends("exit status 0")
+}
+
+func TestShellWritesNoFile(t *testing.T) {
+	term := startOnTerminal(t, "query", "-o", "out.csv")
+	term.enter("", "the shell prints text only")
+	term.ends("exit status 2")
+}
+
+func TestCtrlCEndsAScriptByTheSignal(t *testing.T) {
+	term := startOnTerminal(t, "query", endless)
+	term.enter("", "(1 row)\n")
+	term.enter(ctrlC)
+	term.ends("signal: interrupt")
+}
+
+func TestTerminalGetsTheEndsOfALongTable(t *testing.T) {
+	term := startOnTerminal(t, "query", "FROM range(1000)")
+	term.enter("", "    19\n   ...\n   980\n", "   999\n(1,000 rows, 40 shown)\n")
+	term.ends("exit status 0")
+}
+
+func TestTerminalGetsNoBinary(t *testing.T) {
+	for _, flags := range []string{"--format parquet", "--format arrow -o /dev/tty"} {
+		t.Run(flags, func(t *testing.T) {
+			term := startOnTerminal(t, append([]string{"query", "SELECT 1"}, strings.Fields(flags)...)...)
+			term.enter("", "is binary, and not for a terminal")
+			term.ends("exit status 2")
+		})
+	}
+}
