@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
 // progress shows steps on standard error: over one another on a terminal, and else a line each.
@@ -14,8 +16,7 @@ type progress struct {
 }
 
 func newProgress() progress {
-	info, err := os.Stderr.Stat()
-	return progress{err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("TERM") != "dumb", time.Now()}
+	return progress{cli.IsTerminal(os.Stderr) && os.Getenv("TERM") != "dumb", time.Now()}
 }
 
 func (p progress) show(done, total int, step string) {

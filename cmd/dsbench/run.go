@@ -54,6 +54,9 @@ func runCommand() *cobra.Command {
 		if err := cmp.Or(json.create(), chart.create()); err != nil {
 			return err
 		}
+		if json.file != nil && chart.file != nil && (json.path == chart.path || json.file.Replaces(chart.file)) {
+			return cli.Usage(errors.New("--json and --chart name the same file"))
+		}
 		progress := newProgress()
 		opts.Progress = progress.show
 		report, err := bench.Run(cmd.Context(), opts)

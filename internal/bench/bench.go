@@ -154,7 +154,10 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer m.close()
-	r := &runner{opts: opts, device: m.device(), report: &Report{Machine: m.Machine, Scale: opts.Scale, Repeat: opts.Repeat}}
+	r := &runner{opts: opts, device: m.device(), report: &Report{Machine: m.Machine, Repeat: opts.Repeat}}
+	if len(opts.Queries) == 0 {
+		r.report.Scale = opts.Scale
+	}
 	if err := r.chooseArms(); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 )
 
 // The chart's measures, in pixels.
@@ -41,14 +42,17 @@ type chart struct {
 func (r *Report) WriteChart(to io.Writer) error {
 	c := &chart{Report: r, y: chartMargin + 14, low: -1, high: 1}
 	c.text(chartMargin, `font-size="17" font-weight="bold"`, ink, "ducksplit against stock DuckDB")
-	c.line(r.Machine.String())
+	for part := range strings.SplitSeq(r.Machine.String(), ": ") { // a GPU's description is long
+		c.line(part)
+	}
 	switch {
 	case r.Machine.Simulated:
 		c.line(simulatedNotice)
 	case len(r.Summaries) == 0:
 		c.line("No ratios: no case was timed beside stock DuckDB.")
 	default:
-		c.line(r.method() + " Bandwidth: " + r.Limits.String() + ".")
+		c.line(r.method())
+		c.line("Bandwidth: " + r.Limits.String())
 		c.plot()
 	}
 	for _, note := range r.notes() {
@@ -166,9 +170,9 @@ func (c *chart) axes(modes []Mode, lines int) {
 	}
 }
 
-// ratio draws a bar from 1, and its value. A ratio of zero is a failed case's.
+// ratio draws a bar from 1, and its value. Zero means that the arm was not timed.
 func (c *chart) ratio(panel int, ratio float64, attributes string) {
-	label := "failed"
+	label := "none"
 	if ratio > 0 {
 		colour := faster
 		if label = times(ratio); ratio < 1 {

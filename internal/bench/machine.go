@@ -150,7 +150,7 @@ func uploading(q device.Queue, at device.Address, size int) func() error {
 // bandwidth returns the best rate at which several queues together get through total bytes.
 func bandwidth(backend device.Backend, queues, total int, prepare probe) (best float64, err error) {
 	const rounds, stepsPerRound = 3, 4
-	bytes := 2 * device.Aligned(total/queues/2)
+	bytes := 2 * device.Aligned(max(1, total/queues/2))
 	var workers []func() error
 	for range queues {
 		at, err := backend.Alloc(bytes)

@@ -39,9 +39,13 @@ func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Rows, c.Grounds = plan.Rows, plan.Grounds
+	c.Rows, c.Grounds, c.Splittable = plan.Rows, plan.Grounds, plan.Splittable
 	if !plan.Splittable {
-		return slices.DeleteFunc(slices.Clone(b.arms), needsDevice), nil
+		arms := slices.DeleteFunc(slices.Clone(b.arms), func(arm Arm) bool { return arm == DeviceAlone })
+		if len(arms) == 0 {
+			return nil, fmt.Errorf("no device can run it: %s", plan.Grounds)
+		}
+		return arms, nil
 	}
 	if len(b.tables) == 1 {
 		db, err := openStock(1)

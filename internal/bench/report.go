@@ -11,8 +11,9 @@ import (
 type Report struct {
 	Machine Machine `json:"machine"`
 	Limits  Limits  `json:"limits"`
-	Scale   float64 `json:"scale"`
-	Repeat  int     `json:"repeat"`
+	// Scale is zero for a user's own queries.
+	Scale  float64 `json:"scale,omitempty"`
+	Repeat int     `json:"repeat"`
 	// Headline is the arm whose ratios are summarised.
 	Headline  Arm       `json:"headline"`
 	Cases     []Case    `json:"cases"`
@@ -28,7 +29,8 @@ type Case struct {
 	Mode  Mode   `json:"mode"`
 	SQL   string `json:"sql"`
 	// Grounds says why the engine chooses the arms that it does, with nothing resident.
-	Grounds string `json:"grounds"`
+	Grounds    string `json:"grounds"`
+	Splittable bool   `json:"splittable"`
 	// Rows is the table's size, and StoredBytes what the columns that are read take in its files.
 	Rows        int64 `json:"rows"`
 	StoredBytes int64 `json:"stored_bytes"`

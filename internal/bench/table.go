@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 const simulatedNotice = "SIMULATED GPU: this run checks answers, and says nothing about speed."
@@ -38,7 +40,11 @@ func (r *Report) WriteTable(to io.Writer) error {
 }
 
 func (r *Report) method() string {
-	return fmt.Sprintf("Medians of %d runs at scale %g. A ratio is stock DuckDB's time over the arm's.", r.Repeat, r.Scale)
+	text := "Medians of " + english.Plural(r.Repeat, "run", "")
+	if r.Scale > 0 {
+		text += fmt.Sprintf(" at scale %g", r.Scale)
+	}
+	return text + ". A ratio is stock DuckDB's time over the arm's."
 }
 
 // notes says what the figures leave out.
@@ -47,6 +53,9 @@ func (r *Report) notes() (notes []string) {
 	for _, c := range r.Cases {
 		if c.Error != "" {
 			failed++
+		}
+		if c.Mode == r.Cases[0].Mode && c.Error == "" && !c.Splittable {
+			notes = append(notes, fmt.Sprintf("%s runs wholly on DuckDB: %s", c.Name, c.Grounds))
 		}
 	}
 	if failed > 0 {
