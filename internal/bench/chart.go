@@ -13,7 +13,7 @@ import (
 // The chart's measures, in pixels.
 const (
 	chartMargin = 20
-	labelWidth  = 190
+	labelWidth  = 215
 	plotWidth   = 320
 	valueWidth  = 70
 	lineHeight  = 18
@@ -152,7 +152,7 @@ func (c *chart) legend(marked []Arm) {
 func (c *chart) axes(modes []Mode, lines int) {
 	c.y += 1.5 * lineHeight
 	for panel, mode := range modes {
-		c.text(c.x(panel, math.Exp2(c.low))+plotWidth/2, `text-anchor="middle" font-weight="bold"`, ink, string(mode))
+		c.text(c.x(panel, 1), `text-anchor="middle" font-weight="bold"`, ink, string(mode))
 	}
 	c.y += lineHeight
 	step := math.Ceil((c.high - c.low) / 7)
