@@ -64,18 +64,19 @@ func generate(ctx context.Context, engine *ducksplit.Engine, scale float64, step
 	}
 	defer os.RemoveAll(folder)
 	var file string
-	var scans []string
+	var parts []string
 	for step := range steps {
 		file = filepath.Join(folder, fmt.Sprint(step, ".parquet"))
 		if err := generateStep(ctx, engine, scale, step, steps, file); err != nil {
 			return err
 		}
-		// A scan of one file knows that it has no NULLs, so the columns stay REQUIRED.
-		scans = append(scans, fmt.Sprintf("FROM read_parquet(%s, hive_partitioning = false)", quote(file)))
+		parts = append(parts, quote(file))
 	}
 	if steps > 1 {
+		// With union_by_name DuckDB knows that no part has NULLs, so the columns stay REQUIRED.
+		scan := "read_parquet([" + strings.Join(parts, ", ") + "], union_by_name = true, hive_partitioning = false)"
 		file = filepath.Join(folder, "whole.parquet")
-		if err := run(ctx, engine, "COPY ("+strings.Join(scans, " UNION ALL ")+") TO "+quote(file)); err != nil {
+		if err := run(ctx, engine, "COPY (FROM "+scan+") TO "+quote(file)); err != nil {
 			return err
 		}
 	}
