@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
 
@@ -42,8 +43,14 @@ func (ds *devices) choose(p *exec.Prepared, name Device, share *float64) (choice
 		return choice{grounds: "the device is none"}, nil
 	}
 	for _, d := range ds.opened() {
-		if (name == Auto || string(name) == d.Name()) && d.Holds(p.Job) {
+		if name != Auto && string(name) != d.Name() {
+			continue
+		}
+		switch d.Residency(p.Job) {
+		case device.Wholly:
 			return choice{d, true, "its columns are resident on " + d.Name()}, nil
+		case device.Partly:
+			return choice{d, true, "its columns are partly resident on " + d.Name() + ", which reads the rest to keep them too"}, nil
 		}
 	}
 	if name != Auto {

@@ -100,10 +100,10 @@ type probe struct {
 }
 
 // output shows the expression's value in some rows. The list is long enough to be a kernel's
-// argument, so that one kernel serves for any rows.
-func (p probe) output(rows []string) string {
-	return fmt.Sprintf("first(CASE WHEN id IN (-1, -2, -3, -4, -5, -6, -7, -8, -9%s) THEN %s END)",
-		strings.Join(append([]string{""}, rows...), ", "), p.sql)
+// argument, and differs from that of any other output, so that one kernel serves for any rows.
+func (p probe) output(number int, rows []string) string {
+	return fmt.Sprintf("first(CASE WHEN id IN (-1, -2, -3, -4, -5, -6, -7, -8, %d%s) THEN %s END)",
+		-9-number, strings.Join(append([]string{""}, rows...), ", "), p.sql)
 }
 
 // TestExpressions compares expressions with DuckDB's row by row: the values, to the bit, and which
@@ -161,7 +161,7 @@ func checkProbes(t *testing.T, o *oracle, engine *ducksplit.Engine, probes []pro
 	query := func(rows func(i int) []string) string {
 		outputs := make([]string, len(probes))
 		for i, p := range probes {
-			outputs[i] = fmt.Sprintf(`%s AS "%d: %s"`, p.output(rows(i)), i, p.sql)
+			outputs[i] = fmt.Sprintf(`%s AS "%d: %s"`, p.output(i, rows(i)), i, p.sql)
 		}
 		return "SELECT id, " + strings.Join(outputs, ", ") + " FROM t GROUP BY id ORDER BY id"
 	}

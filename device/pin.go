@@ -9,30 +9,48 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Holds reports whether the device is idle, and has all that a job would read.
-func (d *Device) Holds(job *Job) bool {
+// Residency is how much of what a job would read a device has.
+type Residency int
+
+// The degrees of residency.
+const (
+	// Absent also stands for columns that are too large to be wholly resident, and for a device
+	// that is busy.
+	Absent Residency = iota
+	// Partly means that some is there, and that the rest would fit.
+	Partly
+	Wholly
+)
+
+// Residency looks at what the device has of a job's columns.
+func (d *Device) Residency(job *Job) Residency {
 	select {
 	case d.turn <- struct{}{}:
 		defer d.release()
 	default:
-		return false
+		return Absent
 	}
 	s, err := job.surveyed()
-	if err != nil {
-		return false
+	if err != nil || len(job.inputs) == 0 {
+		return Absent
 	}
+	residency := Wholly
 	for _, input := range job.inputs {
 		c := d.resident.find(job.table, job.query.Columns[input.Column].Name)
-		if c == nil {
-			return false
+		if c == nil || c.rows == 0 {
+			return Absent
 		}
 		for i, u := range job.table.units {
-			if !c.loaded[i] && !s.rejected[u.group] {
-				return false
+			switch {
+			case c.loaded[i] || s.rejected[u.group]:
+			case u.End() > c.rows:
+				return Absent
+			default:
+				residency = Partly
 			}
 		}
 	}
-	return len(job.inputs) > 0
+	return residency
 }
 
 // Pin reads the named columns onto the device, and keeps them there until Unpin or until the table

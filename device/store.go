@@ -142,6 +142,6 @@ func (s *store) tidy() error {
 
 // distrust stops the use of a table's statistics, on which its columns' forms rest.
 func (s *store) distrust(table *Table) error {
-	table.distrusted.Store(true)
+	table.Doubt()
 	return s.drop(func(c *column) bool { return c.table == table })
 }

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
@@ -24,7 +25,7 @@ type unit struct {
 type Table struct {
 	*source.Table
 	units []unit
-	// distrusted is set once a value has been found outside the footers' statistics.
+	// distrusted is set if a file is doubtful, or once a value has been found outside the statistics.
 	distrusted atomic.Bool
 	retired    atomic.Bool
 
@@ -52,7 +53,25 @@ func NewTable(table *source.Table) *Table {
 			t.units = append(t.units, unit{split.Range{First: first, Rows: min(maxUnitRows, end-first)}, i})
 		}
 	}
+	t.distrusted.Store(slices.ContainsFunc(table.Files(), func(f source.File) bool { return f.Doubtful }))
 	return t
+}
+
+// Doubtful reports whether the table's statistics may be false.
+func (t *Table) Doubtful() bool { return t.distrusted.Load() }
+
+// Doubt stops the use of the table's statistics.
+func (t *Table) Doubt() { t.distrusted.Store(true) }
+
+// Files returns the table's files, all of them doubtful if the table is.
+func (t *Table) Files() []source.File {
+	if !t.Doubtful() {
+		return t.Table.Files()
+	}
+	return each(t.Table.Files(), func(f source.File) source.File {
+		f.Doubtful = true
+		return f
+	})
 }
 
 // Retire says that the table will not be used again, so that devices may drop its columns.

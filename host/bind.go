@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,6 +24,8 @@ type Statement struct {
 	text string
 	// safe is text as DuckDB alone must run it to give the right answer.
 	safe string
+	// wary is the same for a table whose statistics may be false, or empty.
+	wary string
 	// The plan is lasting if it holds for as long as the epoch and the files at paths do.
 	lasting bool
 	epoch   int
@@ -82,7 +85,15 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	if statement.Files, err = s.files(ctx, statement.paths); err != nil {
 		return err
 	}
-	q, err := s.plan(ctx, sql, tokens, refs[0])
+	columns, err := s.columns(ctx, statement.paths)
+	if err != nil {
+		return err
+	}
+	if err := checkVirtual(tokens, columns); err != nil {
+		return err
+	}
+	statement.wary = refs[0].replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), readParquet(each(statement.paths, pattern))))
+	q, err := s.plan(ctx, sql, refs[0], columns)
 	if err != nil {
 		return err
 	}
@@ -117,19 +128,20 @@ func (s *session) serialize(ctx context.Context, function, sql string, options .
 	return []byte(text), err
 }
 
-// plan binds the query over a stand-in with the table's columns, because DuckDB cannot serialise
-// a plan that reads Parquet. The plan is not optimised, since it would be for the stand-in's row.
-func (s *session) plan(ctx context.Context, sql string, tokens []token, table reference) (*plan.Query, error) {
-	columns, err := s.columns(ctx, table.paths)
-	if err != nil {
-		return nil, err
-	}
+// checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.
+func checkVirtual(tokens []token, columns []plan.Column) error {
 	for _, virtual := range []string{"filename", "file_row_number", "file_index"} {
 		if slices.ContainsFunc(tokens, func(t token) bool { return t.text[0] != '\'' && strings.EqualFold(t.unquoted(), virtual) }) &&
 			!slices.ContainsFunc(columns, func(c plan.Column) bool { return strings.EqualFold(c.Name, virtual) }) {
-			return nil, fmt.Errorf("the query names the virtual column %s", virtual)
+			return fmt.Errorf("the query names the virtual column %s", virtual)
 		}
 	}
+	return nil
+}
+
+// plan binds the query over a stand-in with the table's columns, because DuckDB cannot serialise
+// a plan that reads Parquet. The plan is not optimised, since it would be for the stand-in's row.
+func (s *session) plan(ctx context.Context, sql string, table reference, columns []plan.Column) (*plan.Query, error) {
 	sql = table.replace(sql, "(SELECT "+commas(each(columns, func(c plan.Column) string {
 		return cast("NULL", c.Type) + " AS " + quoteName(c.Name)
 	}))+")")
@@ -164,6 +176,12 @@ func (s *session) checkContext(ctx context.Context, q *plan.Query, files []strin
 		return fmt.Errorf("the kernels need the default of the setting %s", changed)
 	}
 	return err
+}
+
+// Wary returns the statement as it must run if its table's statistics may be false.
+func (s Statement) Wary() *Statement {
+	s.safe = cmp.Or(s.wary, s.safe)
+	return &s
 }
 
 // Validate returns the error that DuckDB finds in a query without running it.

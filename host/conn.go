@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -21,6 +22,12 @@ func isValueError(err error) bool {
 	var e *Error
 	return errors.As(err, &e) && (e.kind == duckdb.ErrorTypeOutOfRange ||
 		e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
+}
+
+// BlamesStatistics reports whether DuckDB has failed on finding a value outside a file's statistics.
+func BlamesStatistics(err error) bool {
+	var e *Error
+	return errors.As(err, &e) && strings.Contains(e.Message, "statistics in your data source are corrupt")
 }
 
 // conn is a connection, which one goroutine uses at a time.

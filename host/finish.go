@@ -54,7 +54,7 @@ func foldSQL(partial plan.Partial, from string) string {
 	}
 	position := len(partial.Keys) + len(partial.States)
 	for _, state := range partial.States {
-		folded := fmt.Sprintf(stateSQL[state.Kind].fold, inputName(len(columns)), inputName(position))
+		folded := fmt.Sprintf(stateSQL[state.Kind].fold, stateArg(state, inputName(len(columns))), inputName(position))
 		if state.Positional() {
 			folded += " FILTER (" + inputName(position) + " IS NOT NULL)"
 			position++

@@ -62,7 +62,7 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 	for _, state := range partial.States {
 		arg := "*"
 		if state.Arg != nil {
-			arg = exprSQL(state.Arg)
+			arg = stateArg(state, exprSQL(state.Arg))
 		}
 		how := stateSQL[state.Kind]
 		columns = append(columns, cast(fmt.Sprintf(how.absorb, arg, position), state.Type))
@@ -71,6 +71,14 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 		}
 	}
 	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+}
+
+// stateArg widens a FLOAT for arg_min and its kin, which would lose the sign of its zero.
+func stateArg(state plan.State, sql string) string {
+	if state.Positional() && state.Type.Kind == plan.Float {
+		return cast(sql, plan.Type{Kind: plan.Double})
+	}
+	return sql
 }
 
 func groupBySQL(keys int) string {
@@ -111,6 +119,10 @@ func scanSQL(q *plan.Query, files []source.File, rows split.Range) string {
 	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input
 }
 
+// unknowable hides a column's statistics from DuckDB's optimiser. False ones would have it skip
+// rows, count NULLs as values, and even return bytes that were never written.
+func unknowable(column string) string { return "TRY(" + column + ")" }
+
 // branchSQL reads files under the first one's column order. Every column is renamed, so that none
 // hides the virtual columns.
 func branchSQL(q *plan.Query, files []source.File) string {
@@ -123,6 +135,9 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		at := slices.Index(names, column.Name)
 		if at < 0 {
 			at = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, column.Name) })
+		}
+		if files[0].Doubtful {
+			return unknowable(aliases[at])
 		}
 		return aliases[at]
 	})

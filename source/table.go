@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"runtime"
+	"slices"
 	"sort"
 	"sync/atomic"
 
+	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/source/internal/layout"
@@ -31,6 +34,8 @@ type File struct {
 	First, Rows int64
 	// Columns are the top-level names in the file's order, those of nested columns too.
 	Columns []string
+	// Doubtful says that the statistics may be false, so that nothing should be skipped by them.
+	Doubtful bool
 }
 
 // RowGroup is the rows of a Table that one Parquet row group holds.
@@ -71,7 +76,7 @@ func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
 		return nil, err
 	}
 	for _, p := range t.parts {
-		file := File{Path: p.path, First: t.rows, Columns: make([]string, len(p.footer.Fields))}
+		file := File{Path: p.path, First: t.rows, Columns: make([]string, len(p.footer.Fields)), Doubtful: p.doubtful()}
 		for i := range file.Columns {
 			file.Columns[i] = p.footer.Fields[i].Name
 		}
@@ -131,6 +136,17 @@ func openPart(path string) (*part, error) {
 	}
 	p.byName = nameColumns(p.footer.Fields)
 	return p, nil
+}
+
+// earlyArrow matches the versions of Arrow's writer that could give dictionary-encoded text a count
+// of no NULLs, whatever it held.
+var earlyArrow = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
+
+func (p *part) doubtful() bool {
+	return earlyArrow.MatchString(p.footer.Writer) && slices.ContainsFunc(p.footer.Fields, func(f layout.Field) bool {
+		return f.Flat() && f.Physical == format.ByteArray && f.Repetition == format.Optional &&
+			slices.ContainsFunc(p.footer.Groups, func(g layout.Group) bool { return g.Chunks[f.Leaf].Nulls == 0 })
+	})
 }
 
 // open fails unless the file is unchanged.

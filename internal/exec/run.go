@@ -88,6 +88,20 @@ type execution struct {
 
 // Run runs a statement. The caller releases the rows.
 func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*host.Rows, Outcome, error) {
+	trusted := p.Table != nil && !p.Table.Doubtful()
+	rows, outcome, err := e.run(ctx, p, opts)
+	if trusted && host.BlamesStatistics(err) {
+		p.Table.Doubt()
+	}
+	if trusted && p.Table.Doubtful() && (err != nil || outcome.Arms[len(outcome.Arms)-1].Name == HostArm) {
+		// The statistics have proved false, and DuckDB has relied on them.
+		rows.Release()
+		return e.run(ctx, p, opts)
+	}
+	return rows, outcome, err
+}
+
+func (e *Executor) run(ctx context.Context, p *Prepared, opts Options) (*host.Rows, Outcome, error) {
 	x := &execution{Prepared: p, db: e.db, opts: opts, deviceDone: make(chan struct{})}
 	defer func() {
 		for _, rows := range x.owned {
@@ -120,13 +134,21 @@ func (x *execution) own(rows *host.Rows, err error) (*host.Rows, error) {
 	return rows, err
 }
 
+// asWritten runs the statement wholly on DuckDB, without its plan.
+func (x *execution) asWritten(ctx context.Context) (*host.Rows, error) {
+	if x.Table != nil && x.Table.Doubtful() {
+		return x.db.Run(ctx, x.Wary())
+	}
+	return x.db.Run(ctx, x.Statement)
+}
+
 func (x *execution) allRows() split.Range { return split.Range{Rows: x.outcome.Rows} }
 
 func (x *execution) hostAlone(ctx context.Context) (rows *host.Rows, err error) {
 	start := time.Now()
 	x.outcome.GroupsRead = x.outcome.Groups
 	if x.Job == nil || x.outcome.Rows == 0 {
-		rows, err = x.db.Run(ctx, x.Statement)
+		rows, err = x.asWritten(ctx)
 	} else {
 		x.outcome.GroupsRead = len(x.Job.Candidates(x.allRows()))
 		rows, err = x.db.Whole(ctx, x.Plan, x.Table.Files(), x.allRows())

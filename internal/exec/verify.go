@@ -36,7 +36,7 @@ func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*h
 // may vary, through ties or the order of a floating-point sum, a result that differs is compared
 // more closely: by its states, or with the rows that DuckDB gives when position breaks ties.
 func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
-	want, err := x.own(x.db.Run(ctx, x.Statement))
+	want, err := x.own(x.asWritten(ctx))
 	if err != nil {
 		return "", err
 	}

@@ -28,12 +28,14 @@ struct Index {
   static constexpr int value = N;
 };
 
-// Calls body(Index<0>) to body(Index<Count - 1>). Constant indexes keep arrays in registers.
+// Calls body(Index<At>) to body(Index<Count - 1>). Constant indexes keep arrays in registers.
 template <int Count, int At = 0, class Body>
 DS_FN void unrolled(Body&& body) {
-  if constexpr (At < Count) {
+  if constexpr (At + 1 == Count) {
     body(Index<At>());
-    unrolled<Count, At + 1>(body);
+  } else if constexpr (At < Count) {  // by halves, since compilers limit the depth of templates
+    unrolled<(At + Count) / 2, At>(body);
+    unrolled<Count, (At + Count) / 2>(body);
   }
 }
 

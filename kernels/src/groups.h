@@ -62,23 +62,27 @@ DS_FN bool same_key(const u64* a, const u64* b) {
 
 template <int Words>
 DS_FN void copy_words(u64* to, const u64* from) {
-  unrolled<Words>(DS_EACH(w) { to[DS_INDEX(w)] = from[DS_INDEX(w)]; });
+  for (int w = 0; w < Words; ++w) to[w] = from[w];
 }
 
 // A candidate is never 0. The earliest row is the greatest candidate of a first, and the latest
 // that of a last, so those two fold by maximum.
-template <int P>
-DS_FN u32 candidate_row(u64 candidate) {
-  return pick_of(P).choice == Choice::kFirst ? ~u32(candidate) : u32(candidate - 1);
+DS_FN u32 candidate_row(Pick pick, u64 candidate) {
+  return pick.choice == Choice::kFirst ? ~u32(candidate) : u32(candidate - 1);
 }
 
-template <int P>
-DS_FN bool beats(Cell a, Cell b) {
-  constexpr Pick pick = pick_of(P);
-  if constexpr (pick.choice == Choice::kGreatest) {
-    return pick.text ? less(text_of(b), text_of(a)) : wide_of(b) < wide_of(a);
-  }
-  return pick.text ? less(text_of(a), text_of(b)) : wide_of(a) < wide_of(b);
+DS_FN bool beats(Pick pick, Cell a, Cell b) {
+  const Cell low = pick.choice == Choice::kLeast ? a : b;
+  const Cell high = pick.choice == Choice::kLeast ? b : a;
+  return pick.text ? less(text_of(low), text_of(high)) : wide_of(low) < wide_of(high);
+}
+
+// Chooses between two candidates of a least or a greatest. This is not inlined, nor are the other
+// functions on picks, so that a query with dozens of them compiles quickly.
+DS_COLD u64 better_candidate(const Args& args, int p, Pick pick, u64 a, u64 b) {
+  if (a == 0 || b == 0) return a | b;
+  const Cell held = pick_cell(args, p, candidate_row(pick, a));
+  return beats(pick, pick_cell(args, p, candidate_row(pick, b)), held) ? b : a;
 }
 
 DS_FN constexpr int pick_at(int word) {
@@ -98,33 +102,31 @@ DS_FN u64 fold(const Args& args, u64 a, u64 b) {
     return greater(a, b);
   } else {
     constexpr int P = pick_at(W);
-    if (a == 0 || b == 0) return a | b;
-    const Cell held = pick_cell(args, P, candidate_row<P>(a));
-    return beats<P>(pick_cell(args, P, candidate_row<P>(b)), held) ? b : a;
+    constexpr Pick pick = pick_of(P);
+    return better_candidate(args, P, pick, a, b);
   }
 }
 
-// Stores the candidate of pick P if it beats the held value. If the arena lacks room for that, the
+// Stores the candidate of pick p if it beats the held value. If the arena lacks room for that, the
 // candidate stays, for the host to settle again with a larger arena.
-template <int P>
-DS_FN void settle_pick(const Args& args, const Frame& frame, u64* slot) {
-  constexpr Pick pick = pick_of(P);
+DS_COLD void settle_pick(const Args& args, const Frame& frame, u64* slot, int p) {
+  const Pick pick = pick_of(p);
   u64& candidate = slot[kStateAt + pick.word];
   if (candidate == 0) return;
-  const u32 row = candidate_row<P>(candidate);
-  Cell value = pick_cell(args, P, row);
+  const u32 row = candidate_row(pick, candidate);
+  Cell value = pick_cell(args, p, row);
   const u64 rank = 2 * (args.first_row + row + 1) + !value.null;
-  u64* held = slot + kHeldAt + P * kHeldWords;
+  u64* held = slot + kHeldAt + p * kHeldWords;
   bool wins = held[0] == 0;
-  if constexpr (pick.choice == Choice::kFirst) {
+  if (pick.choice == Choice::kFirst) {
     wins = wins || rank < held[0];
-  } else if constexpr (pick.choice == Choice::kLast) {
+  } else if (pick.choice == Choice::kLast) {
     wins = wins || rank > held[0];
   } else {
-    wins = wins || beats<P>(value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
+    wins = wins || beats(pick, value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
   }
   if (wins) {
-    if constexpr (pick.text) {
+    if (pick.text) {
       const Text text = {text_of(value).bytes, value.null ? 0 : value.high};
       u64 at = held[1];
       if (text.size > held[2]) at = fetch_add(&frame.status->arena_used, text.size);
@@ -150,7 +152,7 @@ DS_KERNEL(settle) {
       slot[0] |= kSettled;
       ++admitted;
     }
-    unrolled<kPicks>(DS_EACH(p) { settle_pick<DS_INDEX(p)>(args, frame, slot); });
+    for (int p = 0; p < kPicks; ++p) settle_pick(args, frame, slot, p);
     if constexpr (kPicks > 0) slot[kDirtyAt] = 0;
   }
   if (admitted > 0) fetch_add(&frame.status->groups, admitted);

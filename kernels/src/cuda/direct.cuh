@@ -15,7 +15,7 @@ DS_KERNEL(scan) {
   __syncthreads();
 
   u32 fault = 0;
-  for_rows(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
+  for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
     const Row row = evaluate(args, i);
     fault = greater(fault, row.fault);
     if (!live || !row.keep) return;

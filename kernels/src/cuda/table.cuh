@@ -4,6 +4,8 @@
 // other threads learn the slot's key by evaluating that row themselves. So they read nothing that
 // this kernel has written except by atomics, and need no fence. `settle` then stores the key.
 
+constexpr bool kLargeState = kStateWords > 16;
+
 // Folds a value into word W of some state, in shared or in global memory.
 template <int W>
 DS_FN void fold_into(const Args& args, u64* word, u64 value) {

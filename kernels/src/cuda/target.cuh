@@ -37,12 +37,13 @@ DS_FN f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
 // Calls visit(row, live) for the rows from begin to end, which is beyond begin. Neighbouring
 // threads take neighbouring rows, so loads coalesce, and each takes several at a time, so that
 // their loads overlap. Past the end a thread sees the last row again, with live false.
-template <class Visit>
+// A visit that is Large has loads enough of its own, and takes its rows one by one.
+template <bool Large = false, class Visit>
 DS_FN void for_rows(u32 begin, u32 end, Visit visit) {
-  constexpr u32 kTileRows = kBlockThreads * kThreadRows;
+  constexpr u32 kSteps = Large ? 1 : kThreadRows, kTileRows = kBlockThreads * kSteps;
   for (u32 tile = begin + blockIdx.x * kTileRows; tile < end; tile += gridDim.x * kTileRows) {
 #pragma unroll
-    for (u32 step = 0; step < kThreadRows; ++step) {
+    for (u32 step = 0; step < kSteps; ++step) {
       const u32 row = tile + step * kBlockThreads + threadIdx.x;
       visit(lesser(row, end - 1), row < end);
     }

@@ -6,19 +6,20 @@ constexpr u32 kBlockWarps = kBlockThreads / kWarpThreads;
 // All 32 lanes call this. Lane 0 then holds the state of the first Lanes of them.
 template <u32 Lanes>
 DS_FN void reduce_warp(const Args& args, u64* state) {
-  unrolled<kStateWords>(DS_EACH(w) {
-    constexpr int W = DS_INDEX(w);
-    for (u32 distance = Lanes / 2; distance > 0; distance /= 2) {
+#pragma unroll 1
+  for (u32 distance = Lanes / 2; distance > 0; distance /= 2) {
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
       state[W] = fold<W>(args, state[W], __shfl_down_sync(kWholeWarp, state[W], distance));
-    }
-  });
+    });
+  }
 }
 
 DS_KERNEL(scan) {
   __shared__ u64 warp_states[kBlockWarps][kStateWords];
   u64 state[kStateWords] = {};
   u32 fault = 0;
-  for_rows(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
+  for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
     const Row row = evaluate(args, i);
     fault = greater(fault, row.fault);
     unrolled<kStateWords>(DS_EACH(w) {

@@ -40,6 +40,8 @@ type Footer struct {
 	Fields []Field
 	// Groups leaves out row groups with no rows.
 	Groups []Group
+	// Writer is the program that says it wrote the file.
+	Writer string
 }
 
 // Annotation is the number of a member of Parquet's LogicalType union, or zero.
@@ -178,6 +180,8 @@ func parseFooter(data []byte) (*Footer, error) {
 					footer.Groups = append(footer.Groups, group)
 				}
 			}
+		case 6:
+			footer.Writer = string(w.bytes())
 		case 8:
 			w.fail(errEncrypted)
 		}

@@ -1,0 +1,98 @@
+package ducksplit_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+func TestScannedColumnsStayResident(t *testing.T) {
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		o := newOracle(t)
+		path := sample(t, o)
+		engine := open(t, ducksplit.Options{Device: device}, path)
+		const query, want = "SELECT max(tag), sum(k) FROM t WHERE tag <> 'tag 4'", "tag 3, 23995"
+		resident := func(opts ducksplit.QueryOptions, query, want string, rows int64) {
+			t.Helper()
+			if report := expect(t, engine, query, opts, want); !report.Split || report.Device.ResidentRows != rows {
+				t.Fatalf("report %+v %+v, want %d resident rows", report, report.Device, rows)
+			}
+		}
+		all := pinned(1, 1)
+		resident(ducksplit.QueryOptions{Share: all.Share, Transient: true}, query, want, 0)
+		resident(pinned(5000, sampleRows), query, want, 0)
+		resident(all, query, want, 4096) // the whole row groups of the first half
+		resident(all, "SELECT count(*) FROM t GROUP BY tag LIMIT 1", "2000", sampleRows)
+
+		// A resident table starts no host arm, however small it is.
+		report := expect(t, engine, query, ducksplit.QueryOptions{Device: ducksplit.Auto}, want)
+		checkArms(t, report, device, sampleRows, sampleRows)
+
+		o.write(path, "SELECT 'new' AS tag, 1 AS k")
+		resident(all, query, "new, 1", 0)
+		resident(all, query, "new, 1", 1)
+		must(t, engine.Unpin(t.Context(), "t"))
+		resident(all, query, "new, 1", 0)
+	})
+}
+
+func TestGlobNoticesANewFile(t *testing.T) {
+	o, folder := newOracle(t), t.TempDir()
+	o.write(folder+"/b.parquet", "SELECT 1 AS v")
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, folder)
+	expect(t, engine, "SELECT sum(v), first(v) FROM t", pinned(1, 1), "1, 1")
+	o.write(folder+"/a.parquet", "SELECT 2 AS v")
+	expect(t, engine, "SELECT sum(v), first(v) FROM t", pinned(1, 1), "3, 2")
+}
+
+func TestResidencyKeepsToItsBudget(t *testing.T) {
+	const rows = 100_000
+	o := newOracle(t)
+	path := o.write(filepath.Join(t.TempDir(), "t.parquet"), fmt.Sprintf(
+		"SELECT i AS a, -i AS b, i * 1e0 AS c, 'k' || i // 100 AS s FROM range(%d) r(i)", rows), "ROW_GROUP_SIZE 4096")
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		engine := open(t, ducksplit.Options{Device: device, DeviceMemory: 1 << 20}, path)
+		resident := func(outputs, want string) int64 {
+			t.Helper()
+			return expect(t, engine, "SELECT "+outputs+" FROM t", pinned(1, 1), want).Device.ResidentRows
+		}
+		// Columns a and b take four bytes a row each, and c eight, of a budget of 768 KiB.
+		resident("max(c)", "99999.0")
+		if kept := resident("max(c)", "99999.0"); kept != 98304 {
+			t.Errorf("%d rows of a column that nearly fits", kept)
+		}
+		resident("max(a)", "99999")
+		if kept := resident("max(a)", "99999"); kept != rows {
+			t.Errorf("%d rows after evicting another column", kept)
+		}
+		if pinned, err := engine.Pin(t.Context(), "t", "b"); err != nil || pinned != rows {
+			t.Fatalf("pinned %d rows: %v", pinned, err)
+		}
+		resident("max(c)", "99999.0")
+		if kept := resident("min(b)", "-99999"); kept != rows {
+			t.Errorf("%d rows of a pinned column", kept)
+		}
+		if _, err := engine.Pin(t.Context(), "t", "absent"); err == nil {
+			t.Error("pinned a column that is not there")
+		}
+
+		// The dictionary outgrows the codes that its first chunk was given.
+		must(t, engine.Unpin(t.Context(), "t"))
+		_, err := engine.Pin(t.Context(), "t", "s")
+		must(t, err)
+		if kept := resident("max(s)", "k999"); kept != rows {
+			t.Errorf("%d rows of pinned text", kept)
+		}
+
+		tiny := open(t, ducksplit.Options{Device: device, DeviceMemory: 300}, path)
+		if _, _, err := ask(tiny, "SELECT max(a) FROM t", pinned(1, 1)); !errors.Is(err, ducksplit.ErrNoRoom) {
+			t.Errorf("a pinned share in 300 bytes: %v", err)
+		}
+		if report := expect(t, tiny, "SELECT max(a) FROM t", ducksplit.QueryOptions{}, "99999"); report.Split {
+			t.Errorf("report %+v", report)
+		}
+	})
+}
