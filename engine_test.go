@@ -16,7 +16,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
-	"github.com/parquet-go/parquet-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit"
@@ -62,11 +61,8 @@ func patchFooter(t *testing.T, path string, from, to []byte) {
 func word(n uint64) []byte { return binary.LittleEndian.AppendUint64(nil, n) }
 
 func TestNaNBeyondTheFootersMaximum(t *testing.T) {
-	type row struct {
-		X float64 `parquet:"x"`
-	}
-	path := filepath.Join(t.TempDir(), "nan.parquet") // by a writer that does not count NaNs
-	must(t, parquet.WriteFile(path, []row{{4}, {1.25}}))
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "nan.parquet"), "FROM (VALUES (4e0), (1.25e0)) v(x)", "COMPRESSION uncompressed")
+	patchFooter(t, path, []byte{0x11, 0x11, 0x16, 0}, []byte{0x11, 0x11, 0x76, 0}) // most writers have no count of NaNs
 	patchFooter(t, path, word(math.Float64bits(1.25)), word(math.Float64bits(4)))
 	data, err := os.ReadFile(path)
 	must(t, err)

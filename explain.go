@@ -2,7 +2,7 @@ package ducksplit
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/cpu"
@@ -87,13 +87,19 @@ func Diagnose(ctx context.Context, opts Options) Diagnosis {
 	defer func() { _ = ds.close() }() // it has nothing more to tell
 	if gpu, err := ds.find(CUDA); err == nil {
 		finding := Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
-		if err := gpu.admit(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+		if err := gpu.admit(ctx); err != nil {
 			finding = Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
 		}
 		d.CUDA = append(d.CUDA, finding)
 	}
-	if best, err := ds.best(Auto); err == nil {
-		d.Device = Device(best.Name())
+	works := func(findings []Finding) bool {
+		return !slices.ContainsFunc(findings, func(f Finding) bool { return !f.OK })
+	}
+	switch {
+	case works(d.CUDA):
+		d.Device = CUDA
+	case works(d.CPU):
+		d.Device = CPU
 	}
 	return d
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 )
 
+// smallTableRows is the size up to which any text is worth coding, to be kept.
+const smallTableRows = 1 << 16
+
 // chunk is rows that the kernels can read.
 type chunk struct {
 	kernels.Chunk
@@ -196,7 +199,7 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
 	for i, c := range f.columns {
 		read := &batch.Columns[i]
-		if keeping[i] && !c.coded && c.dictionary != nil && read.Dictionary == 0 {
+		if keeping[i] && !c.coded && c.dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
 			keeping[i] = false
 			c.mu.Lock()
 			c.unkeepable = true

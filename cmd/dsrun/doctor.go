@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,7 +22,7 @@ func doctorCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		diagnosis := diagnose(cmd.Context(), opts)
+		diagnosis := ducksplit.Diagnose(cmd.Context(), opts)
 		switch err := cmd.Context().Err(); {
 		case err != nil:
 			return err
@@ -35,17 +33,6 @@ func doctorCommand() *cobra.Command {
 	}
 	return cmd
 }
-
-// diagnose does not count a compiler that is there but builds no kernel as a device.
-func diagnose(ctx context.Context, opts ducksplit.Options) ducksplit.Diagnosis {
-	d := ducksplit.Diagnose(ctx, opts)
-	if d.Device == ducksplit.CPU && slices.ContainsFunc(d.CPU, failed) {
-		d.Device = ducksplit.None
-	}
-	return d
-}
-
-func failed(f ducksplit.Finding) bool { return !f.OK }
 
 func printDiagnosis(to io.Writer, d ducksplit.Diagnosis) error {
 	rows := [][]string{{"duckdb", "ok", "built in", d.DuckDB}}

@@ -102,6 +102,8 @@ func (c compiler) compile(source string) ([]byte, error) {
 type module uintptr
 
 func openModule(entry cache.Entry) (module, error) {
+	runtime.LockOSThread() // the loader keeps its error message for each thread
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(entry.Path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return 0, fmt.Errorf("load a kernel: %w (if its folder is mounted noexec, set DUCKSPLIT_CACHE to another)", err)

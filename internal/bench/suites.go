@@ -19,6 +19,16 @@ const (
 	standardRows = 10_000_000
 )
 
+// Statements returns the SQL of a suite's cases on its first variant, and writes their table at a
+// scale to path. It returns the table's name too.
+func Statements(ctx context.Context, name string, scale float64, path string) (table string, sql []string, err error) {
+	w := suite(name, scale)[0]
+	for _, c := range w.cases {
+		sql = append(sql, c.sql)
+	}
+	return w.tables[0].name, sql, w.tables[0].write(ctx, path)
+}
+
 // workload is some tables and the cases that read them.
 type workload struct {
 	suite  string

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"structs"
 
 	"github.com/ebitengine/purego"
@@ -23,6 +24,8 @@ type Library struct {
 // Open opens a library by its path, or by a bare name as the dynamic loader would. It sets each
 // field of table that has a `c:"symbol"` tag to a function that calls that symbol.
 func Open[T any](name string, table *T) (Library, error) {
+	runtime.LockOSThread() // the loader keeps its error message for each thread
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return Library{}, err
@@ -48,6 +51,8 @@ func Open[T any](name string, table *T) (Library, error) {
 
 // Preload loads a library, so that another that asks the loader for it by name gets this one.
 func Preload(name string) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	_, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	return err
 }

@@ -1,0 +1,74 @@
+# make test      every test; CUDA's run on the simulator
+# make lint      golangci-lint, go vet and clang-format
+# make mutants   plants faults one at a time, to show that the tests catch them
+# make gpu-kit   an archive that checks and measures a real GPU
+# make gpusim    build/gpusim/libcuda.so.1
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+BUILD := $(CURDIR)/build
+JOBS := $(shell getconf _NPROCESSORS_ONLN)
+
+# The toolkits that scripts/cuda-toolkits has found, the main one first. It runs once, when needed.
+TOOLKITS = $(eval TOOLKITS := $$(shell scripts/cuda-toolkits "$(BUILD)"))$(TOOLKITS)
+CUDA = $(firstword $(subst :, ,$(TOOLKITS)))
+CUDA_12 = $(filter %/cuda-12.9,$(subst :, ,$(TOOLKITS)))
+TEST_ENV = DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_CUDA="$(TOOLKITS)" \
+  $(if $(CUDA),LD_LIBRARY_PATH="$(BUILD)/gpusim:$(CUDA)/lib:$(CUDA)/lib64")
+GORGONIA_ENV = CGO_CFLAGS="-O2 -I$(CUDA_12)/targets/x86_64-linux/include" CGO_LDFLAGS="-L$(CUDA_12)/lib/stubs"
+SIMULATOR = $(MAKE) --no-print-directory -C internal/gpusim -j$(JOBS) CUDA="$(CUDA)" OUT="$(BUILD)/gpusim"
+
+# skip says what has not run. In CI that is a failure.
+skip = echo "SKIPPED: $(1)" >&2; [[ -z $${CI:-} ]]
+NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
+
+.PHONY: build test test-race test-gorgonia test-kit test-benchmarks gpusim mutants gpu-kit lint clean
+
+build: $(BUILD)/go.mod
+	go build -o "$(BUILD)/bin/" ./cmd/...
+
+# A module of its own keeps ./... out of the folder.
+$(BUILD)/go.mod:
+	@mkdir -p "$(BUILD)" && echo 'module build' >"$@"
+
+gpusim: $(BUILD)/go.mod
+	@$(if $(CUDA),$(SIMULATOR),echo "$(NO_CUDA)" >&2; false)
+
+test: $(BUILD)/go.mod
+	@$(if $(CUDA),$(SIMULATOR) all test)
+	@$(TEST_ENV) go test -timeout 30m ./...
+	@$(if $(CUDA),,$(call skip,every test of the cuda device and of the simulator: $(NO_CUDA)))
+	@[[ -n $${DUCKSPLIT_CORPUS:-} ]] || { $(call skip,the tests on files by other tools: DUCKSPLIT_CORPUS is not set); }
+
+test-race: gpusim
+	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
+	@$(TEST_ENV) go test -race ./split ./device/cpu ./device/cuda ./device/internal/cache
+
+test-gorgonia: gpusim
+	@$(if $(CUDA_12),,echo "gorgonia.org/cu needs CUDA 12.9, which is installed with micromamba, mamba or conda" >&2; false)
+	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia ./device/cuda
+	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia -run 'Scenarios/(traps|groups|topk)/cuda' .
+
+test-kit: gpu-kit gpusim
+	@$(TEST_ENV) scripts/gpu-kit-test
+
+# Each benchmark runs once, so that none rots.
+test-benchmarks: gpusim
+	@$(TEST_ENV) go test -run '^$$' -bench . -benchtime 1x $$(git grep -l '^func Benchmark' -- '*_test.go' | xargs dirname | sort -u | sed 's|^|./|')
+
+mutants: gpusim
+	@$(TEST_ENV) go run ./internal/mutants
+
+gpu-kit: $(BUILD)/go.mod
+	scripts/gpu-kit
+
+lint: $(BUILD)/go.mod
+	@scripts/conda-env "$(BUILD)/lint" golangci-lint=2.12.2 clang-format=21.1.8 || \
+	  echo "using the golangci-lint and clang-format on PATH" >&2
+	go vet ./...
+	PATH="$(BUILD)/lint/bin:$$PATH" golangci-lint run ./...
+	$(if $(CUDA_12),PATH="$(BUILD)/lint/bin:$$PATH" $(GORGONIA_ENV) golangci-lint run --build-tags gorgonia ./device/...)
+	git ls-files -z '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | PATH="$(BUILD)/lint/bin:$$PATH" xargs -0 clang-format --dry-run --Werror
+
+clean:
+	rm -rf "$(BUILD)"

@@ -1,0 +1,37 @@
+package main
+
+// mutant is a fault: the one place where a file has the text from gets the text to. The tests are a
+// pattern for those of the root package that are expected to catch it.
+type mutant struct{ name, file, from, to, tests string }
+
+const (
+	gpuGroups = "Scenarios/groups/cuda"
+	gpuTopK   = "Scenarios/topk/cuda"
+	gpuTraps  = "Scenarios/traps/cuda"
+	cpuGroups = "Scenarios/groups/cpu"
+	cpuTopK   = "Scenarios/topk/cpu"
+	cpuTraps  = "Scenarios/traps/cpu"
+)
+
+var mutants = []mutant{
+	{"a dropped barrier between warps", "kernels/src/cuda/totals.cuh", "  __syncthreads();\n", "", gpuGroups},
+	{"a dropped barrier after clearing shared memory", "kernels/src/cuda/direct.cuh", "= 0;\n  __syncthreads();\n", "= 0;\n", gpuGroups},
+	{"a plain add for an atomic", "kernels/src/cuda/table.cuh", "atomicAdd(word, value);", "*word += value;", gpuGroups},
+	{"a plain store for a compare-and-swap", "kernels/src/cuda/table.cuh", "held = atomicCAS(slot_tag, 0, tag);", "*slot_tag = tag;", gpuGroups},
+	{"a shuffle that leaves out a lane", "kernels/src/cuda/totals.cuh", "(kWholeWarp,", "(kWholeWarp >> 1,", gpuTraps},
+	{"an off-by-one tail", "kernels/src/cuda/target.cuh", "row < end);", "row <= end);", gpuTraps},
+	{"a load beyond the last row", "kernels/src/cuda/target.cuh", "lesser(row, end - 1)", "row", gpuGroups},
+	{"a probe that does not wrap round", "kernels/src/cuda/table.cuh", "for (;; index = (index + 1) & mask)", "for (;; index = index + 1 + 0 * mask)", gpuGroups},
+	{"a table that is not cleared", "device/groups.go", "w.queue.Zero(g.table.at, bytes)", "w.queue.Zero(g.table.at, 8)", gpuGroups},
+	{"a missing stream wait", "device/cuda/stream.go", "\tm.pending = false\n\treturn s.Check(\"cuEventSynchronize\", s.EventSynchronize(m.event))", "\tm.pending = false\n\treturn nil", gpuTraps},
+	{"a histogram that is not waited for", "kernels/src/cuda/ranks.cuh", "  }\n  __syncthreads();\n", "  }\n", gpuTopK},
+	{"a lost carry", "kernels/states.go", "n[0]>>(64-shift), signOf(word), carry)", "n[0]>>(64-shift), signOf(word), carry&0)", "Scenarios/(aggregates|groups)/cpu"},
+	{"a missing overflow check", "kernels/arithmetic.go", "v.bounds.Max.Cmp(greatest) > 0", "v.bounds.Max.Cmp(greatest) > 1", cpuTraps},
+	{"NaN that is not the greatest", "kernels/src/values.h", "return (a == a) & !(a >= b);", "return a < b;", "Expressions/wild/cpu"},
+	{"two groups for the two zeros", "kernels/src/values.h", "0x7ff8000000000000 : x == 0 ? 0 : bits_of(x)", "0x7ff8000000000000 : bits_of(x)", cpuTraps},
+	{"a NULL key that collides with the least", "kernels/keys.go", "\t\t\tbase--\n", "", "Scenarios/aggregates/cpu"},
+	{"a row group skipped on a tie with the bar", "device/ranking.go", "lead > bar[0]", "lead >= bar[0]", cpuTopK},
+	{"a boundary row that both arms count", "host/partial.go", "file_row_number >= %d AND", "file_row_number + 1 >= %d AND", cpuTraps},
+	{"keys that are not packed again when they widen", "device/groups.go", "p.Layout.Repack(words, from)", "words", cpuGroups},
+	{"a changed file that goes unnoticed", "internal/exec/prepare.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},
+}
