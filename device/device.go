@@ -34,6 +34,7 @@ type Device struct {
 	turn     chan struct{}
 	memory   memory
 	resident store
+	ranking  ranking // for its memory
 	closed   bool
 }
 
@@ -102,13 +103,21 @@ func (d *Device) start(ctx context.Context) error {
 	}
 }
 
-// Partial is what the device's rows yield.
+// Partial describes what the device has put out.
 type Partial struct {
-	// Batches have the query's PartialTypes.
-	Batches []*source.Batch
-	// Distinct says that no group stands in them twice.
-	Distinct bool
-	Work     Work
+	// Final says that no group stands in the output twice, or for a top-k that the rows are in the
+	// order of their ranks.
+	Final bool
+	Work  Work
+}
+
+// Output takes the rows of a partial, which have the query's PartialTypes.
+type Output interface {
+	// Add copies a batch. Several goroutines may call it at once. Within one run, text columns
+	// with the same Dictionary have the same entries.
+	Add(*source.Batch)
+	// Reset forgets all batches.
+	Reset()
 }
 
 // Work accounts for a run.
@@ -137,11 +146,13 @@ type RunOptions struct {
 // Run computes the partial of the rows that it holds or claims. If it fails, all of them are still
 // to be done, and the error wraps ErrUnavailable, ErrNoRoom, ErrFault or ErrValue, or is the
 // source's.
-func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, opts RunOptions) (Partial, error) {
+func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Output, opts RunOptions) (Partial, error) {
 	var partial Partial
 	err := d.attempt(ctx, job.table, func(squeeze int) error {
 		r, err := newRun(d, job, opts, squeeze)
 		if err == nil {
+			to.Reset()
+			r.output = to
 			partial, err = r.execute(ctx, claims)
 		}
 		return err

@@ -24,36 +24,38 @@ type dictionary struct {
 	offsets []uint32
 	bytes   []byte
 	// slots is probed linearly, and at most half full.
-	slots []dictionarySlot
+	slots []textKey
 }
 
-type dictionarySlot struct {
-	key textKey
-	// number is the code plus one, or zero in an empty slot.
-	number uint32
-}
-
-// textKey holds a text of up to shortText bytes and, in the last byte, its length. So most keys
-// are compared without following a pointer. For longer text it holds a hash.
+// textKey holds a text of up to shortText bytes, and its length, so that most keys are compared
+// without following a pointer. For longer text it holds a hash. The top bits of high are zero, and
+// in a slot hold the code plus one. A slot is small because its cache misses are most of the time
+// that grouping by varied text takes.
 type textKey struct{ low, high uint64 }
 
 const (
-	shortText = 15
-	longText  = 0xff << 56
+	shortText  = 12
+	longText   = 0xf << 32
+	numberBit  = 36
+	keyBits    = 1<<numberBit - 1
+	maxEntries = 1<<(64-numberBit) - 1
 )
+
+func (k textKey) number() uint32 { return uint32(k.high >> numberBit) }
+func (k textKey) bare() textKey  { return textKey{k.low, k.high & keyBits} }
 
 func keyOf(text []byte) textKey {
 	n := len(text)
 	if n > shortText {
 		return textKey{xxh3.Hash(text), longText}
 	}
-	if cap(text) < 16 {
-		text = append(make([]byte, 0, 16), text...)
+	if cap(text) < shortText {
+		text = append(make([]byte, 0, shortText), text...)
 	}
-	text = text[:16] // what lies beyond the text is masked off
+	text = text[:shortText] // what lies beyond the text is masked off
 	low := binary.LittleEndian.Uint64(text) & (1<<(8*n) - 1)
-	high := binary.LittleEndian.Uint64(text[8:]) & (1<<(8*max(n-8, 0)) - 1)
-	return textKey{low, high | uint64(n)<<56}
+	high := uint64(binary.LittleEndian.Uint32(text[8:])) & (1<<(8*max(n-8, 0)) - 1)
+	return textKey{low, high | uint64(n)<<32}
 }
 
 func (k textKey) hash() uint64 {
@@ -63,7 +65,7 @@ func (k textKey) hash() uint64 {
 }
 
 func newDictionary() *dictionary {
-	return &dictionary{offsets: []uint32{0}, slots: make([]dictionarySlot, 64)}
+	return &dictionary{offsets: []uint32{0}, slots: make([]textKey, 64)}
 }
 
 func (d *dictionary) len() int { return int(d.count.Load()) }
@@ -82,12 +84,12 @@ func (d *dictionary) entries() (offsets []uint32, bytes []byte) {
 }
 
 // find returns the text's slot, or the empty one where it belongs.
-func (d *dictionary) find(key textKey, text []byte) *dictionarySlot {
+func (d *dictionary) find(key textKey, text []byte) *textKey {
 	mask := uint64(len(d.slots) - 1)
 	for i := key.hash() & mask; ; i = (i + 1) & mask {
 		slot := &d.slots[i]
-		if slot.number == 0 || slot.key == key &&
-			(key.high != longText || bytes.Equal(text, d.bytes[d.offsets[slot.number-1]:d.offsets[slot.number]])) {
+		if slot.number() == 0 || slot.bare() == key &&
+			(key.high != longText || bytes.Equal(text, d.bytes[d.offsets[slot.number()-1]:d.offsets[slot.number()]])) {
 			return slot
 		}
 	}
@@ -95,14 +97,30 @@ func (d *dictionary) find(key textKey, text []byte) *dictionarySlot {
 
 // intern sets codes to those of a column's entries.
 func (d *dictionary) intern(column *source.Column, codes []uint32) error {
-	const absent = math.MaxUint32
+	const absent, lookAhead = math.MaxUint32, 128
 	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
 	complete := true
 	d.mu.RLock()
-	for i := range codes {
-		text := entry(i)
-		codes[i] = d.find(keyOf(text), text).number - 1
-		complete = complete && codes[i] != absent
+	for first := 0; first < len(codes); first += lookAhead {
+		some := codes[first:min(first+lookAhead, len(codes))]
+		var keys [lookAhead]textKey
+		var homes [lookAhead]uint64
+		for i := range some {
+			keys[i] = keyOf(entry(first + i))
+			homes[i] = keys[i].hash() & uint64(len(d.slots)-1)
+		}
+		// A loop without branches has its cache misses overlap.
+		for i := range some {
+			slot := &d.slots[homes[i]]
+			some[i], homes[i] = slot.number(), slot.low^keys[i].low|(slot.high&keyBits^keys[i].high)
+		}
+		for i := range some {
+			if differs := homes[i]; differs != 0 || keys[i].high == longText {
+				some[i] = d.find(keys[i], entry(first+i)).number()
+			}
+			some[i]--
+			complete = complete && some[i] != absent
+		}
 	}
 	d.mu.RUnlock()
 	if complete {
@@ -121,29 +139,29 @@ func (d *dictionary) intern(column *source.Column, codes []uint32) error {
 		text := entry(i)
 		key := keyOf(text)
 		slot := d.find(key, text)
-		if slot.number == 0 {
-			if len(d.bytes)+len(text) > math.MaxUint32 {
-				return fmt.Errorf("%w: a key column has over 4 GiB of distinct text", ErrUnavailable)
+		if slot.number() == 0 {
+			if len(d.bytes)+len(text) > math.MaxUint32 || len(d.offsets) > maxEntries {
+				return fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", ErrUnavailable, maxEntries)
 			}
 			d.bytes = append(d.bytes, text...)
-			*slot = dictionarySlot{key, uint32(len(d.offsets))}
+			*slot = textKey{key.low, key.high | uint64(len(d.offsets))<<numberBit}
 			d.offsets = append(d.offsets, uint32(len(d.bytes)))
 		}
-		codes[i] = slot.number - 1
+		codes[i] = slot.number() - 1
 	}
 	return nil
 }
 
 func (d *dictionary) grow() {
 	old := d.slots
-	d.slots = make([]dictionarySlot, 2*len(old))
+	d.slots = make([]textKey, 2*len(old))
 	mask := uint64(len(d.slots) - 1)
 	for _, slot := range old {
-		if slot.number == 0 {
+		if slot.number() == 0 {
 			continue
 		}
-		i := slot.key.hash() & mask
-		for d.slots[i].number != 0 {
+		i := slot.bare().hash() & mask
+		for d.slots[i].number() != 0 {
 			i = (i + 1) & mask
 		}
 		d.slots[i] = slot

@@ -16,6 +16,8 @@ type feed struct {
 	inputs []int
 	// resident marks the units that all the columns had when the run began.
 	resident []bool
+	// reads says that some unit is not resident, so that dictionaries may grow.
+	reads bool
 	// reserved is the memory that keeping columns may take during the run.
 	reserved int64
 }
@@ -28,9 +30,7 @@ type feedColumn struct {
 	keepRows int64
 }
 
-// newFeed takes the run's inputs. The columns that a top-k only puts out are fetched for its best
-// rows alone. But once its inputs are resident, that fetch is most of its time, so they are then
-// read whole to be kept.
+// newFeed takes the run's inputs.
 func (r *run) newFeed(keep bool) (*feed, error) {
 	f := &feed{store: &r.device.resident, table: r.table}
 	for _, input := range r.inputs {
@@ -38,14 +38,6 @@ func (r *run) newFeed(keep bool) (*feed, error) {
 		c := f.columns[i]
 		c.coded, c.plain = c.coded || input.Coded, c.plain || !input.Coded
 		f.inputs = append(f.inputs, i)
-	}
-	warm := !slices.ContainsFunc(f.columns, func(c *feedColumn) bool { return c.rows == 0 })
-	if keep && warm && r.ranking != nil {
-		for _, facts := range r.survey.facts {
-			if c := f.store.find(r.table, facts.shape.Name); c == nil || !c.unkeepable {
-				f.add(facts.shape)
-			}
-		}
 	}
 	return f, f.open(keep)
 }
@@ -97,6 +89,7 @@ func (f *feed) open(keep bool) error {
 			return !c.loaded[i] && (c.coded || c.plain || f.table.units[i].End() <= c.keepRows)
 		})
 	}
+	f.reads = slices.Contains(f.resident, false)
 	return nil
 }
 

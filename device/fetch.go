@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/kernels"
@@ -11,44 +12,103 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 )
 
-// fetchRanked returns the best rows. Each column comes from the device if all those rows are
-// resident there, and otherwise from the files.
-func (r *run) fetchRanked(ctx context.Context, w *worker) (Partial, error) {
-	positions := r.ranking.positions()
+// fetchRanked puts out the best rows, in order. Each column comes from the device if all those rows
+// are resident there, and otherwise from the files.
+func (r *run) fetchRanked(ctx context.Context, workers []*worker) (Partial, error) {
+	positions := r.ranking.ranked()
 	if len(positions) == 0 {
-		return Partial{Distinct: true}, nil
+		return Partial{Final: true}, nil
 	}
-	var units []int
-	for rest := positions; len(rest) > 0; {
-		unit := r.table.unitAt(rest[0])
-		after, _ := slices.BinarySearch(rest, r.table.units[unit].End())
-		units, rest = append(units, unit), rest[after:]
+	units := r.table.unitsOf(positions)
+	resident := func(name string) *column {
+		c := r.device.resident.find(r.table, name)
+		if c == nil || slices.ContainsFunc(units, func(unit int) bool { return !c.loaded[unit] }) {
+			return nil
+		}
+		return c
 	}
-	batch := &source.Batch{Rows: len(positions), Columns: make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)}
+	if err := r.keepOutputs(ctx, units, resident); err != nil {
+		return Partial{}, err
+	}
+	columns := make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)
 	var absent []int
 	for i, wanted := range r.query.Columns {
-		c := r.device.resident.find(r.table, wanted.Name)
-		if c == nil || slices.ContainsFunc(units, func(unit int) bool { return !c.loaded[unit] && !c.arrived[unit] }) {
+		if resident(wanted.Name) == nil {
 			absent = append(absent, i)
-			continue
-		}
-		var err error
-		if batch.Columns[i], err = r.fetchResident(ctx, w, c, positions); err != nil {
-			return Partial{}, err
 		}
 	}
-	if len(absent) > 0 {
-		names := each(absent, func(i int) string { return r.query.Columns[i].Name })
-		read, err := r.table.Gather(ctx, names, positions, r.device.opts.Threads)
-		if err != nil {
-			return Partial{}, err
+	err := inParallel(ctx, workers, len(columns), func(w *worker, i int) (err error) {
+		if !slices.Contains(absent, i) {
+			columns[i], err = r.fetchResident(ctx, w, resident(r.query.Columns[i].Name), positions)
 		}
-		for from, to := range absent {
-			batch.Columns[to] = read.Columns[from]
-		}
+		return err
+	})
+	if err == nil && len(absent) > 0 {
+		err = r.fetchFromFiles(ctx, positions, absent, columns)
 	}
-	batch.Columns = append(batch.Columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view[byte](positions)})
-	return Partial{Batches: []*source.Batch{batch}, Distinct: true}, nil
+	if err != nil {
+		return Partial{}, err
+	}
+	columns = append(columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view[byte](positions)})
+	r.output.Add(&source.Batch{Rows: len(positions), Columns: columns})
+	return Partial{Final: true}, nil
+}
+
+// keepOutputs makes the columns that a top-k puts out resident, in the units that hold its best
+// rows. Fetching a row from a file means expanding its page, so this costs little more.
+func (r *run) keepOutputs(ctx context.Context, units []int, resident func(name string) *column) error {
+	if err := r.feed.close(true); err != nil || !r.opts.Keep {
+		return err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *columnFacts) bool {
+		c := r.device.resident.find(r.table, f.shape.Name)
+		return resident(f.shape.Name) != nil || c != nil && c.unkeepable
+	})
+	if len(wanted) == 0 {
+		return nil
+	}
+	fill, err := r.device.newFill(r.table, wanted, false, 0)
+	if err != nil {
+		return err
+	}
+	if r.table.units[units[len(units)-1]].End() > fill.keptRows() {
+		units = nil
+	}
+	return fill.fill(ctx, units)
+}
+
+// fetchFromFiles fills in some of the columns. Files give rows in the table's order.
+func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int, columns []source.Column) error {
+	ranks := &ranking{entries: make([]rankEntry, len(positions))}
+	for rank, position := range positions {
+		ranks.entries[rank] = rankEntry{uint64(position), uint64(rank)}
+	}
+	ranks.sort()
+	read, err := r.table.Gather(ctx, each(which, func(i int) string { return r.query.Columns[i].Name }),
+		each(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
+	if err != nil {
+		return err
+	}
+	byRank := func(values []byte, width int) []byte {
+		moved := newValues(len(positions), width)
+		for i, e := range ranks.entries {
+			copy(moved[int(e.rest)*width:], values[i*width:][:width])
+		}
+		return moved
+	}
+	for from, to := range which {
+		c := read.Columns[from]
+		if c.Data, c.Dictionary = byRank(c.Data, c.Width), 0; c.Valid != nil {
+			c.Valid = byRank(c.Valid, 1)
+		}
+		columns[to] = c
+	}
+	return nil
+}
+
+// newValues returns aligned memory, with a word to spare beyond its length.
+func newValues(rows, width int) []byte {
+	return view[byte](make([]uint64, rows*width/8+2))[:rows*width]
 }
 
 func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions []int64) (fetched source.Column, err error) {
@@ -59,7 +119,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 	var out buffer
 	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.free(&out)) }()
 	gather := func(from buffer, width int) ([]byte, error) {
-		values := view[byte](make([]uint64, (len(positions)*width+7)/8))[:len(positions)*width]
+		values := newValues(len(positions), width)
 		rest := values
 		for some := range slices.Chunk(positions, r.limits.chunkRows) {
 			var rows uint64
@@ -82,24 +142,25 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 	switch {
 	case err != nil:
 	case c.dictionary != nil:
+		widen(&fetched, 4, 0)
 		fetched.Offsets, fetched.Bytes = c.dictionary.entries()
+		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }) + 1)
 	case c.shape.Narrow:
-		widen(&fetched, c.shape.Base, len(positions))
+		widen(&fetched, c.shape.Type.Size(), c.shape.Base)
 	}
 	return fetched, err
 }
 
-// widen turns distances from a base into values of the column's type.
-func widen(c *source.Column, base int64, rows int) {
-	size := c.Type.Size()
-	wide := make([]byte, rows*size)
-	for i := range rows {
-		var value [16]byte
-		copy(value[:], c.Data[i*c.Width:][:c.Width])
-		n := base + int64(binary.LittleEndian.Uint64(value[:]))
-		binary.LittleEndian.PutUint64(value[:], uint64(n))
-		binary.LittleEndian.PutUint64(value[8:], uint64(n>>63))
-		copy(wide[i*size:][:size], value[:])
+// widen turns distances from a base into values of a size.
+func widen(c *source.Column, size int, base int64) {
+	rows := len(c.Data) / c.Width
+	wide, mask := newValues(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
+	from, to := c.Data[:cap(c.Data)], wide[:cap(wide)]
+	for i := range rows { // whole words are read and written, and the next value covers the excess
+		n := base + int64(binary.LittleEndian.Uint64(from[i*c.Width:])&mask)
+		if binary.LittleEndian.PutUint64(to[i*size:], uint64(n)); size > 8 {
+			binary.LittleEndian.PutUint64(to[i*size+8:], uint64(n>>63))
+		}
 	}
 	c.Data, c.Width = wide, size
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // groups is a table of groups on the device, as kernels/src/groups.h describes it. It grows while
-// memory allows. After that, its groups move to the host whenever it is full, and it starts again.
+// memory allows. After that, its groups are put out whenever it is full, and it starts again.
 //
 // Every use ends by waiting for the queue, so the next may be on another.
 type groups struct {
@@ -23,22 +23,17 @@ type groups struct {
 	table, status, touched, arena, export buffer
 	slotBits                              int
 	seen                                  kernels.GroupStatus
-	// spilled holds the groups that have moved to the host.
-	spilled []spill
+	// rows counts those that the table has taken since it was last empty.
+	rows       int
+	partitions partitions
 	// failure, once set, says that the table is in no state to be used.
 	failure error
-}
-
-type spill struct {
-	layout *kernels.Layout
-	words  []uint64
-	arena  []byte
 }
 
 func (g *groups) memory() *memory { return &g.run.device.memory }
 
 func (g *groups) free() error {
-	return g.memory().free(&g.table, &g.status, &g.touched, &g.arena, &g.export)
+	return g.memory().free(append(g.partitions.slabs, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
 }
 
 func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
@@ -56,9 +51,15 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 		err = g.adopt(w, p)
 	}
 	for begin, end := 0, 0; err == nil && begin < c.rows; begin = end {
-		if end, err = g.makeRoom(w, c.rows-begin); err == nil {
+		if g.partitions.bypass {
+			return g.scanRecords(ctx, w, c, begin)
+		}
+		if end, err = g.makeRoom(w, c.rows-begin); err == nil && end > 0 {
+			g.rows += end
 			end += begin
 			err = cmp.Or(g.scan(w, c, begin, end), ctx.Err())
+		} else {
+			end = begin
 		}
 	}
 	return err
@@ -83,7 +84,7 @@ func (g *groups) adopt(w *worker, p *program) error {
 	}
 	from, count := g.program.Layout, len(words)/g.program.Layout.RecordWords
 	if !p.Layout.Direct && !g.fits(p.Layout, slotBitsFor(count)) {
-		err, words = g.spillWords(w, words), nil
+		err, words = g.emit(w, words), nil
 	}
 	g.program = p
 	if err != nil {
@@ -126,7 +127,7 @@ func (g *groups) reset(w *worker, offset uintptr) error {
 	return w.queue.Zero(g.status.at+Address(offset), 8)
 }
 
-// makeRoom returns how many of the rows the next scan may take.
+// makeRoom returns how many of the rows the next scan may take, which may be none.
 func (g *groups) makeRoom(w *worker, rows int) (int, error) {
 	layout, limits := g.program.Layout, g.run.limits
 	if int64(g.seen.ArenaUsed) > limits.tableBytes/2 { // most of it is text that has been replaced
@@ -148,6 +149,8 @@ func (g *groups) makeRoom(w *worker, rows int) (int, error) {
 	}
 	var err error
 	switch {
+	case g.shouldPartition(slotBits):
+		return 0, g.partitionTable(w)
 	case slotBits > g.slotBits:
 		var count int
 		if count, err = g.gather(w); err == nil {
@@ -165,7 +168,7 @@ func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, reco
 		Status: g.status.address(), Begin: uint64(begin), End: uint64(end),
 		Table: g.table.address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
 		Touched: g.touched.address(), Arena: g.arena.address(), ArenaSize: uint64(g.arena.size),
-		Records: records.address(),
+		Records: records.address(), Runs: g.partitions.runs, Partition: g.partitions.current,
 	}
 	threads := end - begin
 	if kernel == kernels.Scan {
@@ -255,35 +258,40 @@ func (g *groups) absorb(w *worker, records buffer, count int) error {
 	return g.readStatus(w)
 }
 
-// read returns the groups' records.
+// read returns the groups' records, which last until the worker reads again.
 func (g *groups) read(w *worker) ([]uint64, error) {
 	count, err := g.gather(w)
 	if err != nil {
 		return nil, err
 	}
-	words := make([]uint64, count*g.program.Layout.RecordWords)
-	return words, cmp.Or(w.download(view[byte](words), g.export), g.memory().free(&g.export))
+	w.records = resized(w.records, count*g.program.Layout.RecordWords)
+	return w.records, w.download(view[byte](w.records), g.export)
 }
 
-// spill moves the groups to the host, and leaves the table empty.
+// spill puts the groups out, and leaves the table empty.
 func (g *groups) spill(w *worker) error {
-	if err := g.finish(w); err != nil {
+	if err := cmp.Or(g.finish(w), g.memory().free(&g.export)); err != nil {
 		return err
 	}
 	return g.clear(w, 1<<g.slotBits/2)
 }
 
-// finish moves the groups to the host.
+// finish puts the groups out.
 func (g *groups) finish(w *worker) error {
 	words, err := g.read(w)
 	if err != nil {
 		return err
 	}
-	return g.spillWords(w, words)
+	return g.emit(w, words)
 }
 
-func (g *groups) spillWords(w *worker, words []uint64) error {
+// emit puts out records of the table, with the text that they hold, and empties the arena.
+func (g *groups) emit(w *worker, words []uint64) error {
 	arena := make([]byte, g.seen.ArenaUsed)
-	g.spilled, g.seen.ArenaUsed = append(g.spilled, spill{g.program.Layout, words, arena}), 0
-	return cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed)))
+	g.seen.ArenaUsed = 0
+	if err := cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed))); err != nil {
+		return err
+	}
+	g.run.emissions.Add(1)
+	return g.run.decode(g.program.Layout, words, arena)
 }

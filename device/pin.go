@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // Residency is how much of what a job would read a device has.
@@ -68,20 +66,16 @@ func (d *Device) Pin(ctx context.Context, table *Table, names []string) (rows in
 			if err != nil {
 				return err
 			}
-			r := &run{Job: &Job{table: table}, device: d, opts: RunOptions{Threads: d.opts.Threads}}
-			r.feed = &feed{store: &d.resident, table: table}
-			for _, f := range facts {
-				c := r.feed.columns[r.feed.add(f.shape)]
-				c.coded, c.unkeepable = c.dictionary != nil, false
-			}
-			if err := r.feed.open(true); err != nil {
+			r, err := d.newFill(table, facts, true, squeeze)
+			if err != nil {
 				return err
 			}
-			r.limits, rows = r.share(squeeze), table.Rows()
-			for _, c := range r.feed.columns {
-				rows = min(rows, c.keepRows)
+			rows = r.keptRows()
+			units := make([]int, table.unitAt(rows))
+			for i := range units {
+				units[i] = i
 			}
-			if err := r.fill(ctx, rows); err != nil {
+			if err := r.fill(ctx, units); err != nil {
 				return err
 			}
 			again = slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.outgrown })
@@ -97,25 +91,43 @@ func (d *Device) Pin(ctx context.Context, table *Table, names []string) (rows in
 	return rows, err
 }
 
-// fill reads the leading rows only to keep them.
-func (r *run) fill(ctx context.Context, rows int64) error {
-	team, ctx := errgroup.WithContext(ctx)
-	for first := range r.limits.workers {
-		team.Go(func() error {
-			w, err := r.feed.newWorker(r)
-			if err != nil {
-				return err
+// newFill returns a run that reads columns only to keep them. With anyText, it keeps even text that
+// the files do not hold in dictionaries.
+func (d *Device) newFill(table *Table, columns []*columnFacts, anyText bool, squeeze int) (*run, error) {
+	r := &run{Job: &Job{table: table}, device: d, opts: RunOptions{Threads: d.opts.Threads}}
+	r.feed = &feed{store: &d.resident, table: table}
+	for _, facts := range columns {
+		i := r.feed.add(facts.shape)
+		if c := r.feed.columns[i]; anyText {
+			c.coded, c.unkeepable = c.dictionary != nil, false
+		}
+	}
+	err := r.feed.open(true)
+	r.limits = r.share(squeeze)
+	return r, err
+}
+
+// keptRows returns how many leading rows all the columns have room for.
+func (r *run) keptRows() int64 {
+	rows := r.table.Rows()
+	for _, c := range r.feed.columns {
+		rows = min(rows, c.keepRows)
+	}
+	return rows
+}
+
+// fill reads those of the units that are not yet resident.
+func (r *run) fill(ctx context.Context, units []int) error {
+	workers, err := r.newWorkers()
+	if err == nil {
+		err = inParallel(ctx, workers, len(units), func(w *worker, i int) error {
+			if i = units[i]; r.isResident(i) {
+				return nil
 			}
-			for i := first; err == nil && i < len(r.table.units) && r.table.units[i].End() <= rows; i += r.limits.workers {
-				if !r.isResident(i) {
-					err = w.stream(span{Range: r.table.units[i].Range, firstUnit: i, lastUnit: i}, true,
-						func() error { return cmp.Or(ctx.Err(), w.upload()) })
-				}
-			}
-			return cmp.Or(err, w.close())
+			return w.stream(span{Range: r.table.units[i].Range, firstUnit: i, lastUnit: i}, true, w.upload)
 		})
 	}
-	err := team.Wait()
+	err = cmp.Or(err, closeWorkers(workers))
 	return cmp.Or(err, r.feed.close(err == nil))
 }
 

@@ -1,6 +1,8 @@
 package device
 
 import (
+	"cmp"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -17,17 +19,40 @@ type ranking struct {
 
 	mu      sync.Mutex
 	entries []rankEntry
-	// words holds the entries' keys, each after its length. spare is the last such store.
-	words, spare []uint64
+	// Keys of two words, the usual kind, are held whole in their entries. If keys are longer, words
+	// holds them, each after its length.
+	words []uint64
+	// These are memory to use again.
+	spareEntries []rankEntry
+	spareWords   []uint64
 }
 
 type rankEntry struct {
-	// lead is the key's first word, which saves most comparisons a look at the rest.
-	lead uint64
-	at   int
+	// lead is the key's first word. rest is its second and last, or else its place in words.
+	lead, rest uint64
 }
 
-func (r *ranking) key(e rankEntry) []uint64 { return r.words[e.at+1:][:r.words[e.at]] }
+// reset starts the ranking again, keeping its memory unless that is large.
+func (r *ranking) reset(size int) {
+	const keptWords = 1 << 20
+	if cap(r.entries) > keptWords || cap(r.words) > keptWords {
+		r.entries, r.words, r.spareEntries, r.spareWords = nil, nil, nil, nil
+	}
+	r.size, r.entries, r.words = size, r.entries[:0], r.words[:0]
+	r.bar.Store(nil)
+}
+
+func (r *ranking) longKey(e rankEntry) []uint64 { return r.words[e.rest+1:][:r.words[e.rest]] }
+
+func (r *ranking) compare(a, b rankEntry) int {
+	switch {
+	case a.lead != b.lead:
+		return cmp.Compare(a.lead, b.lead)
+	case len(r.words) == 0:
+		return cmp.Compare(a.rest, b.rest)
+	}
+	return slices.Compare(r.longKey(a), r.longKey(b))
+}
 
 func (r *ranking) currentBar() []uint64 {
 	if bar := r.bar.Load(); bar != nil {
@@ -42,16 +67,25 @@ func (r *ranking) excludes(lead uint64) bool {
 	return bar != nil && lead > bar[0]
 }
 
-// add takes keys, each after its length. Trimming costs time in proportion to the size, so it waits
-// until half as many again have come.
-func (r *ranking) add(keys []uint64) {
+// surplus is how many rows beyond the size are worth holding rather than selecting among, which
+// takes time in proportion to the size.
+func (r *ranking) surplus() int { return r.size / 2 }
+
+// add takes keys, each after its length. With short, all keys of the query have two words.
+func (r *ranking) add(keys []uint64, short bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if short {
+		r.entries = slices.Grow(r.entries, len(keys)/3)
+		for ; len(keys) >= 3; keys = keys[3:] {
+			r.entries = append(r.entries, rankEntry{keys[1], keys[2]})
+		}
+	}
 	at := len(r.words)
 	for r.words = append(r.words, keys...); at < len(r.words); at += 1 + int(r.words[at]) {
-		r.entries = append(r.entries, rankEntry{r.words[at+1], at})
+		r.entries = append(r.entries, rankEntry{r.words[at+1], uint64(at)})
 	}
-	if len(r.entries) > r.size+r.size/2 || len(r.entries) >= r.size && r.bar.Load() == nil {
+	if len(r.entries) > r.size+r.surplus() || len(r.entries) >= r.size && r.bar.Load() == nil {
 		r.trim()
 	}
 }
@@ -59,32 +93,33 @@ func (r *ranking) add(keys []uint64) {
 func (r *ranking) trim() {
 	r.selectNth(r.size - 1)
 	r.entries = r.entries[:r.size]
-	bar := slices.Clone(r.key(r.entries[r.size-1]))
-	r.bar.Store(&bar)
-	kept := r.spare[:0]
-	for i, e := range r.entries {
-		r.entries[i].at = len(kept)
-		kept = append(kept, r.words[e.at:][:1+r.words[e.at]]...)
+	last := r.entries[r.size-1]
+	bar := []uint64{last.lead, last.rest}
+	if len(r.words) > 0 {
+		bar = slices.Clone(r.longKey(last))
+		kept := r.spareWords[:0]
+		for i, e := range r.entries {
+			r.entries[i].rest = uint64(len(kept))
+			kept = append(kept, r.words[e.rest:][:1+r.words[e.rest]]...)
+		}
+		r.words, r.spareWords = kept, r.words
 	}
-	r.words, r.spare = kept, r.words
+	r.bar.Store(&bar)
 }
 
 // selectNth puts entry n where sorting would, with the better ones before it. Keys are distinct.
 func (r *ranking) selectNth(n int) {
 	for rest := r.entries; len(rest) > 1; {
-		last, pick := len(rest)-1, rand.IntN(len(rest))
+		last, pick := len(rest)-1, r.pivotFor(rest, n)
 		rest[pick], rest[last] = rest[last], rest[pick]
 		pivot, better := rest[last], 0
 		for i, e := range rest[:last] { // without a branch on the comparison, which none can predict
-			step := 0
-			if e.lead < pivot.lead {
-				step = 1
-			}
-			if e.lead == pivot.lead && slices.Compare(r.key(e), r.key(pivot)) < 0 {
+			_, step := bits.Sub64(e.lead, pivot.lead, 0)
+			if e.lead == pivot.lead && r.compare(e, pivot) < 0 {
 				step = 1
 			}
 			rest[i], rest[better] = rest[better], e
-			better += step
+			better += int(step)
 		}
 		rest[better], rest[last] = pivot, rest[better]
 		switch {
@@ -98,12 +133,73 @@ func (r *ranking) selectNth(n int) {
 	}
 }
 
-// positions returns the positions of the best rows, in the table's order.
-func (r *ranking) positions() []int64 {
+// pivotFor picks, from a sample, an entry that ranks a little to the middle of n. So n is likely to
+// fall on its smaller side.
+func (r *ranking) pivotFor(entries []rankEntry, n int) int {
+	const sampled = 64
+	if len(entries) < 16*sampled {
+		return rand.IntN(len(entries))
+	}
+	var sample [sampled]int
+	for i := range sample {
+		sample[i] = rand.IntN(len(entries))
+	}
+	slices.SortFunc(sample[:], func(a, b int) int { return r.compare(entries[a], entries[b]) })
+	at := n * sampled / len(entries)
+	return sample[at+4*cmp.Compare(sampled/2, at)]
+}
+
+// ranked returns the positions of the best rows, the best first.
+func (r *ranking) ranked() []int64 {
 	if len(r.entries) > r.size {
 		r.trim()
 	}
-	positions := each(r.entries, func(e rankEntry) int64 { return int64(r.words[e.at+int(r.words[e.at])]) })
-	slices.Sort(positions)
-	return positions
+	r.sort()
+	return each(r.entries, func(e rankEntry) int64 {
+		if len(r.words) > 0 {
+			return int64(r.words[e.rest+r.words[e.rest]])
+		}
+		return int64(e.rest)
+	})
+}
+
+// sort orders the entries by radix on the top of their leads' range, which leaves short runs to be
+// sorted by comparison.
+func (r *ranking) sort() {
+	const digitBits, digits = 11, 2
+	if len(r.entries) < 1<<digitBits/4 {
+		slices.SortFunc(r.entries, r.compare)
+		return
+	}
+	least, greatest := r.entries[0].lead, r.entries[0].lead
+	for _, e := range r.entries {
+		least, greatest = min(least, e.lead), max(greatest, e.lead)
+	}
+	low := max(bits.Len64(greatest-least)-digits*digitBits, 0)
+	for shift := low; shift < low+digits*digitBits; shift += digitBits {
+		var next [1 << digitBits]int
+		for _, e := range r.entries {
+			next[(e.lead-least)>>(shift&63)%(1<<digitBits)]++
+		}
+		total := 0
+		for digit, count := range next {
+			next[digit], total = total, total+count
+		}
+		sorted := resized(r.spareEntries, len(r.entries))
+		for _, e := range r.entries {
+			at := &next[(e.lead-least)>>(shift&63)%(1<<digitBits)]
+			sorted[*at] = e
+			*at++
+		}
+		r.entries, r.spareEntries = sorted, r.entries
+	}
+	top := func(i int) uint64 { return (r.entries[i].lead - least) >> (low & 63) }
+	for start, end := 0, 0; start < len(r.entries); start = end {
+		for end = start + 1; end < len(r.entries) && top(end) == top(start); {
+			end++
+		}
+		if end-start > 1 {
+			slices.SortFunc(r.entries[start:end], r.compare)
+		}
+	}
 }

@@ -26,6 +26,7 @@ type run struct {
 	*Job
 	device *Device
 	opts   RunOptions
+	output Output
 	survey *survey
 	limits limits
 	// feed reads the inputs, and then any other columns that are to become resident.
@@ -37,6 +38,10 @@ type run struct {
 	// codes holds the number of codes that keys have room for, by input. It only grows.
 	codes  []int64
 	loaded map[*kernels.Program]*program
+
+	// emissions counts the times that groups have been put out. Each holds a group at most once.
+	emissions atomic.Int64
+	decoders  sync.Pool // of *kernels.Decoder
 
 	residentRows, scannedBytes, uploadedBytes, compiling, transferring atomic.Int64
 }
@@ -51,13 +56,16 @@ type limits struct {
 	hashedRows int
 	// tableBytes is the most that one table of groups may take.
 	tableBytes int64
+	// directBytes is the most for a direct table, and cachedBytes for a hashed one whose groups
+	// could be partitioned instead.
+	directBytes, cachedBytes int64
 }
 
 // tuning holds the sizes that suit each target when memory is plentiful. On the host, a chunk and
 // a small hashed table stay in the second-level cache. A GPU wants launches that fill it.
 var tuning = map[kernels.Target]limits{
-	kernels.CPU:  {chunkRows: 1 << 15, spanRows: 1 << 18, hashedRows: 1 << 12},
-	kernels.CUDA: {chunkRows: 1 << 20, spanRows: 1 << 28, hashedRows: 1 << 22},
+	kernels.CPU:  {chunkRows: 1 << 15, spanRows: 1 << 18, hashedRows: 1 << 12, directBytes: 64 << 20, cachedBytes: 16 << 20},
+	kernels.CUDA: {chunkRows: 1 << 20, spanRows: 1 << 28, hashedRows: 1 << 22, directBytes: 4 << 30},
 }
 
 func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
@@ -65,12 +73,13 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Threads = cmp.Or(opts.Threads, d.opts.Threads)
+	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
 	r := &run{Job: job, device: d, opts: opts, survey: s, codes: make([]int64, len(job.inputs)), loaded: map[*kernels.Program]*program{}}
 	if !job.query.Aggregated {
-		r.ranking = &ranking{size: int(min(job.query.Kept(), job.table.Rows()))}
+		r.ranking = &d.ranking
+		r.ranking.reset(int(min(job.query.Kept(), job.table.Rows())))
 	}
-	if r.feed, err = r.newFeed(opts.Keep && squeeze == 0); err != nil {
+	if r.feed, err = r.newFeed(opts.Keep); err != nil {
 		return nil, err
 	}
 	r.limits = r.share(squeeze)
@@ -92,7 +101,7 @@ func (r *run) share(squeeze int) limits {
 	workerBytes := free / 4 / int64(l.workers)
 	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.rowBytes()+listBytes))>>(2*squeeze)))
 	if r.ranking != nil {
-		l.spanRows = min(l.spanRows, 1<<24, workerBytes/listBytes)
+		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the bar rises sooner
 	}
 	l.tableBytes = free * 3 / 8 >> (2 * squeeze)
 	if !r.sharesGroups() {
@@ -116,24 +125,20 @@ type sink interface {
 }
 
 func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partial, err error) {
-	var workers []*worker
 	var sinks []sink
 	var tables []*groups
+	workers, err := r.newWorkers()
 	defer func() {
-		for _, w := range workers {
-			err = cmp.Or(err, w.close())
-		}
+		err = cmp.Or(err, closeWorkers(workers))
 		for _, s := range sinks {
 			err = cmp.Or(err, s.free())
 		}
 		err = cmp.Or(err, r.feed.close(err == nil))
 	}()
-	for i := range r.limits.workers {
-		w, err := r.feed.newWorker(r)
-		if err != nil {
-			return Partial{}, err
-		}
-		workers = append(workers, w)
+	if err != nil {
+		return Partial{}, err
+	}
+	for i := range workers {
 		switch {
 		case r.ranking != nil:
 			sinks = append(sinks, &selector{run: r})
@@ -162,12 +167,12 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		return Partial{}, err
 	}
 	if r.ranking != nil {
-		partial, err = r.fetchRanked(ctx, workers[0])
+		partial, err = r.fetchRanked(ctx, workers)
 	} else {
 		partial, err = r.collect(ctx, workers, tables)
 	}
 	partial.Work = Work{
-		RowGroups: schedule.scannedGroups(), ResidentRows: r.residentRows.Load(),
+		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(),
 		ScannedBytes: r.scannedBytes.Load(), UploadedBytes: r.uploadedBytes.Load(),
 		Compiling: time.Duration(r.compiling.Load()), Transferring: time.Duration(r.transferring.Load()),
 	}
@@ -208,6 +213,7 @@ type program struct {
 func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	forms := make([]textForm, len(r.inputs))
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	for i, input := range r.inputs {
 		column := r.feed.columns[r.feed.inputs[i]]
 		if column.shape.Type.Kind == plan.Varchar {
@@ -218,12 +224,22 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].codes = r.codes[i]
 		}
 	}
-	r.mu.Unlock()
-	p, err := r.program(r.survey, kernels.Spec{Target: r.device.backend.Target(), DirectBytes: r.limits.tableBytes}, forms)
+	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes)}
+	p, err := r.program(r.survey, spec, forms)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	return p, nil
+	if p.Layout == nil || p.Layout.Direct || !r.feed.reads {
+		return p, nil
+	}
+	// A hashed table gains little from narrow keys and may be large, so it is never packed again.
+	for i, input := range r.inputs {
+		if input.Coded {
+			r.codes[i] = max(r.codes[i], min(2*r.table.Rows(), 1<<32))
+			forms[i].codes = r.codes[i]
+		}
+	}
+	return r.program(r.survey, spec, forms)
 }
 
 // roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing
@@ -250,12 +266,8 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 	if p != nil {
 		return p, nil
 	}
-	names := []string{kernels.Scan, kernels.Settle, kernels.ExportGroups, kernels.Absorb}
-	if r.ranking != nil {
-		names = slices.Replace(names, 1, len(names), kernels.Spread, kernels.Histogram, kernels.Partition, kernels.ExportKeys)
-	}
 	p = &program{Program: generated}
-	if p.entries, err = r.load(ctx, generated.Source, names...); err != nil {
+	if p.entries, err = r.load(ctx, generated.Source, generated.Kernels...); err != nil {
 		return nil, err
 	}
 	r.mu.Lock()

@@ -73,6 +73,9 @@ func (s *schedule) bestFirst() {
 		return bits.Reverse32(uint32(p.firstUnit))
 	}
 	slices.SortStableFunc(s.pending, func(a, b span) int {
+		if a.resident != b.resident { // the bar that these set may spare reading the others
+			return map[bool]int{true: -1, false: 1}[a.resident]
+		}
 		return cmp.Or(cmp.Compare(s.lead(a), s.lead(b)), cmp.Compare(scatter(a), scatter(b)))
 	})
 }
@@ -115,14 +118,4 @@ func (s *schedule) claimSize(free split.Range) int64 {
 		i++
 	}
 	return r.table.units[i].End() - free.First
-}
-
-func (s *schedule) scannedGroups() []int {
-	var groups []int
-	for group, scanned := range s.scanned {
-		if scanned {
-			groups = append(groups, group)
-		}
-	}
-	return groups
 }

@@ -17,7 +17,6 @@ type selector struct {
 	// tied lists the rows that are still undecided, and chosen those that are among the best.
 	status, tied, spare, chosen, keys buffer
 	seen                              kernels.RankStatus
-	words                             []uint64
 
 	// These hold for the chunk at hand.
 	worker  *worker
@@ -70,8 +69,11 @@ func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error)
 
 // narrow selects the best of the tied rows by radix, and returns the lengths of the two lists.
 func (s *selector) narrow(tied, wanted int) (chosen, stillTied int, err error) {
-	if wanted == 0 || tied <= wanted {
-		return 0, min(tied, wanted), nil
+	if wanted == 0 {
+		return 0, 0, nil
+	}
+	if tied <= wanted+s.run.ranking.surplus() {
+		return 0, tied, nil
 	}
 	m := &s.run.device.memory
 	if err := cmp.Or(m.ensure(&s.spare, 4*tied), m.ensure(&s.chosen, 4*wanted)); err != nil {
@@ -123,10 +125,11 @@ func (s *selector) export(rows buffer, count int) error {
 			break
 		}
 	}
-	s.words = resized(s.words, int(s.seen.KeyWords))
-	if err := s.worker.download(view[byte](s.words), s.keys); err != nil {
+	w := s.worker
+	w.records = resized(w.records, int(s.seen.KeyWords))
+	if err := w.download(view[byte](w.records), s.keys); err != nil {
 		return err
 	}
-	s.run.ranking.add(s.words)
+	s.run.ranking.add(w.records, s.program.ShortKeys)
 	return nil
 }

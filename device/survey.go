@@ -1,6 +1,8 @@
 package device
 
 import (
+	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/kernels"
@@ -25,19 +27,48 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 		return nil, err
 	}
 	for _, condition := range q.Filter {
+		condition = condition.Rewrite(s.compareOrdinals)
 		for group, rejects := range byGroup(s, condition, condition.Rejects) {
 			s.rejected[group] = s.rejected[group] || rejects
 		}
 	}
 	if !q.Aggregated {
-		whole := s.tableBounds()
-		s.leads = byGroup(s, q.Order[0].Expr, func(part []plan.Bounds) uint64 { return kernels.BestLead(q.Order[0], whole, part) })
+		whole, key := s.tableBounds(), q.Order[0]
+		key.Expr = cmp.Or(s.ordinal(key.Expr), key.Expr)
+		s.leads = byGroup(s, key.Expr, func(part []plan.Bounds) uint64 { return kernels.BestLead(key, whole, part) })
 	}
 	return s, nil
 }
 
+// ordinal returns a floating-point column or constant as an integer in the same order, for which
+// there are bounds, or else nil. The ordinals of the columns are numbered after the columns.
+func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
+	integer := plan.Type{Kind: plan.Int64}
+	switch {
+	case !e.Type.Floating():
+	case e.Op == plan.ColumnRef:
+		return plan.Ref(len(s.facts)+e.Index, integer)
+	case e.Op == plan.Constant && !e.Value.Null:
+		return &plan.Expr{Op: plan.Constant, Type: integer, Value: plan.Value{Int: kernels.Ordinal(e.Value.Float)}}
+	}
+	return nil
+}
+
+// compareOrdinals returns a comparison of such operands as one of their ordinals, or else nil.
+func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
+	operands := each(e.Args, s.ordinal)
+	if e.Type.Kind != plan.Boolean || len(operands) < 2 || slices.Contains(operands, nil) {
+		return nil
+	}
+	return plan.Test(e.Op, operands...)
+}
+
 func (s *survey) tableBounds() []plan.Bounds {
-	return each(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
+	bounds := each(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
+	for range s.facts {
+		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
+	}
+	return bounds
 }
 
 // byGroup computes something from each row group's bounds for the columns of an expression.
@@ -52,7 +83,10 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 	bounds, answers := s.tableBounds(), make([]T, len(s.rejected))
 	for group := range answers {
 		for _, c := range columns {
-			bounds[c] = s.facts[c].groups()[group]
+			facts := s.facts[c%len(s.facts)]
+			if bounds[c] = facts.groups()[group]; c < len(s.facts) && facts.shape.Type.Floating() {
+				bounds[c].Min, bounds[c].Max = nil, nil
+			}
 		}
 		answers[group] = compute(bounds)
 	}

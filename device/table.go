@@ -1,11 +1,13 @@
 package device
 
 import (
+	"math"
 	"slices"
 	"sort"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
 	"github.com/ducksplit/ducksplit/split"
@@ -41,7 +43,7 @@ type columnKey struct {
 // columnFacts is what the footers say of a column.
 type columnFacts struct {
 	shape source.Shape
-	// groups returns the bounds of each row group.
+	// groups returns the bounds of each row group. Those of FLOAT and DOUBLE are kernels.Ordinal.
 	groups func() []plan.Bounds
 }
 
@@ -82,6 +84,30 @@ func (t *Table) unitAt(row int64) int {
 	return sort.Search(len(t.units), func(i int) bool { return t.units[i].End() > row })
 }
 
+// unitsOf returns the units that hold some rows, in order.
+func (t *Table) unitsOf(rows []int64) []int {
+	held := make([]bool, len(t.units))
+	for _, row := range rows {
+		// Units are mostly of one size, which makes a good guess.
+		i := int(min(row/t.units[0].Rows, int64(len(held)-1)))
+		if u := t.units[i]; row < u.First || row >= u.End() {
+			i = t.unitAt(row)
+		}
+		held[i] = true
+	}
+	return marked(held)
+}
+
+// marked returns the indexes of the true elements.
+func marked(flags []bool) (indexes []int) {
+	for i, flag := range flags {
+		if flag {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
 func (t *Table) facts(names []string) ([]*columnFacts, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -99,6 +125,12 @@ func (t *Table) facts(names []string) ([]*columnFacts, error) {
 				for group := range bounds {
 					if bounds[group] = boundsOf(shape); trusted {
 						bounds[group] = boundsOf(t.GroupShape(group, shape))
+					}
+					if least, greatest := math.Inf(-1), math.NaN(); shape.Type.Floating() {
+						if trusted {
+							least, greatest = t.GroupRange(group, name)
+						}
+						bounds[group].Min, bounds[group].Max = kernels.Ordinal(least), kernels.Ordinal(greatest)
 					}
 				}
 				return bounds

@@ -42,9 +42,12 @@ type worker struct {
 	// stored holds, by column of the feed, the addresses of a chunk's rows in resident form.
 	stored []kernels.Column
 	args   []uint64
+	// records is where exported groups and keys are read to.
+	records []uint64
 }
 
-func (f *feed) newWorker(r *run) (*worker, error) {
+func (r *run) newWorker() (*worker, error) {
+	f := r.feed
 	queue, err := r.device.backend.Queue()
 	if err != nil {
 		return nil, err
@@ -52,6 +55,25 @@ func (f *feed) newWorker(r *run) (*worker, error) {
 	w := &worker{run: r, queue: queue, coders: make([]coder, len(f.columns)), stored: make([]kernels.Column, len(f.columns))}
 	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(f.inputs)), make([]int, len(f.inputs))
 	return w, nil
+}
+
+// newWorkers returns the run's workers, which the caller closes even after an error.
+func (r *run) newWorkers() (workers []*worker, err error) {
+	for range r.limits.workers {
+		w, err := r.newWorker()
+		if err != nil {
+			return workers, err
+		}
+		workers = append(workers, w)
+	}
+	return workers, nil
+}
+
+func closeWorkers(workers []*worker) (err error) {
+	for _, w := range workers {
+		err = cmp.Or(err, w.close())
+	}
+	return err
 }
 
 func (w *worker) close() error {
@@ -326,7 +348,7 @@ func (w *worker) aside(work func(*worker) error) error {
 	if err := w.queue.Wait(); err != nil {
 		return err
 	}
-	other, err := w.run.feed.newWorker(w.run)
+	other, err := w.run.newWorker()
 	if err != nil {
 		return err
 	}

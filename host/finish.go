@@ -11,15 +11,42 @@ import (
 )
 
 // Finish folds partials, in any order, and computes the query's result from them. There is at
-// least one. With distinct, the caller vouches that no group stands in them twice.
-func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, distinct bool) (*Rows, error) {
+// least one. With final there is just one, which has each group once, or a top-k's rows in order.
+func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, final bool) (*Rows, error) {
+	// Totals of no rows are still a row.
+	final = final && (!q.Aggregated || len(q.Keys) > 0 || partials[0].count == 1)
+	if columns := plainOutputs(q); final && columns != nil {
+		rows, err := partials[0].project(columns, each(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
+		return named(q, rows, err)
+	}
 	from, end := db.loans.lend(false, partials...)
 	defer end()
 	from += " " + input
-	if q.Aggregated && (!distinct || len(q.Keys) == 0) {
+	if q.Aggregated && !final {
 		from = "(" + foldSQL(q.Partial(), from) + ") " + input
 	}
 	return db.result(ctx, q, resultSQL(q, from))
+}
+
+// plainOutputs returns the column of a final partial that each output is, or nil if the query has
+// more to do than choose among them.
+func plainOutputs(q *plan.Query) []int {
+	if len(q.Having) > 0 || q.Offset > 0 || q.Aggregated && (len(q.Order) > 0 || q.Limit != plan.NoLimit) {
+		return nil
+	}
+	var columns []int
+	results := q.Partial().Results
+	for _, output := range q.Outputs {
+		e := output.Expr
+		if q.Aggregated && e.Op == plan.ColumnRef {
+			e = results[e.Index]
+		}
+		if e.Op != plan.ColumnRef {
+			return nil
+		}
+		columns = append(columns, e.Index)
+	}
+	return columns
 }
 
 // Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
@@ -40,6 +67,10 @@ func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, row
 
 func (db *DB) result(ctx context.Context, q *plan.Query, sql string) (*Rows, error) {
 	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, sql) })
+	return named(q, rows, err)
+}
+
+func named(q *plan.Query, rows *Rows, err error) (*Rows, error) {
 	if err == nil {
 		rows.names = each(q.Outputs, func(output plan.Output) string { return output.Name })
 	}

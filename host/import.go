@@ -2,6 +2,7 @@ package host
 
 import (
 	"encoding/binary"
+	"sync"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -28,33 +29,91 @@ func logicalType(t plan.Type) duckdb.LogicalType {
 	return duckdb.CreateLogicalType(typeIDs[t.Kind])
 }
 
-// Import copies batches, whose columns have the given types and are not narrow, into Rows.
-func (db *DB) Import(types []plan.Type, batches []*source.Batch) (*Rows, error) {
-	r, err := newRows(db)
-	if err != nil {
-		return nil, err
-	}
-	r.types = each(types, logicalType)
-	chunkRows := int(duckdb.VectorSize())
-	for _, batch := range batches {
-		for first := 0; first < batch.Rows; first += chunkRows {
-			rows := min(chunkRows, batch.Rows-first)
-			chunk := duckdb.CreateDataChunk(r.types)
-			for i := range batch.Columns {
-				fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), &batch.Columns[i], first, rows)
-			}
-			duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
-			r.chunks = append(r.chunks, chunk)
-		}
-		r.count += int64(batch.Rows)
-	}
-	return r, nil
+// Importer copies batches into Rows. It is safe for concurrent use.
+type Importer struct {
+	mu   sync.Mutex
+	rows *Rows
+	// cells holds the entries of dictionaries as a vector has them, by Column.Dictionary.
+	cells map[uint64][]textCell
 }
 
-func fill(vector duckdb.Vector, column *source.Column, first, rows int) {
+// NewImporter takes batches whose columns have the given types and are not narrow. The caller owns
+// the rows that they go into.
+func (db *DB) NewImporter(types []plan.Type) (*Importer, *Rows, error) {
+	r, err := newRows(db)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.types = each(types, logicalType)
+	return &Importer{rows: r, cells: map[uint64][]textCell{}}, r, nil
+}
+
+// Reset forgets all batches.
+func (im *Importer) Reset() {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	im.rows.clear()
+	clear(im.cells)
+}
+
+// Add copies a batch. Its rows stay together, and in order.
+func (im *Importer) Add(batch *source.Batch) {
+	cells := make([][]textCell, len(batch.Columns))
+	for i := range cells {
+		cells[i] = im.dictionary(&batch.Columns[i], batch.Rows)
+	}
+	var chunks []duckdb.DataChunk
+	for first, chunkRows := 0, int(duckdb.VectorSize()); first < batch.Rows; first += chunkRows {
+		rows := min(chunkRows, batch.Rows-first)
+		chunk := duckdb.CreateDataChunk(im.rows.types)
+		for i := range batch.Columns {
+			fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), &batch.Columns[i], cells[i], first, rows)
+		}
+		duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
+		chunks = append(chunks, chunk)
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	im.rows.chunks = append(im.rows.chunks, chunks...)
+	im.rows.count += int64(batch.Rows)
+}
+
+// textCell is a text value in a vector: its length, and then either up to inlineText bytes or four
+// bytes and a pointer to them all.
+type textCell struct {
+	length uint32
+	bytes  [inlineText]byte
+}
+
+// dictionary returns the cells of a column's entries, or nil if making them would not pay. Those
+// of long entries have only their length.
+func (im *Importer) dictionary(column *source.Column, rows int) []textCell {
+	const entriesPerRow = 16
+	if column.Dictionary == 0 || column.Width != 4 {
+		return nil
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	cells := im.cells[column.Dictionary]
+	if cells == nil && len(column.Offsets) <= entriesPerRow*rows {
+		cells = make([]textCell, len(column.Offsets)-1)
+		for i := range cells {
+			cells[i].set(column.Bytes[column.Offsets[i]:column.Offsets[i+1]])
+		}
+		im.cells[column.Dictionary] = cells
+	}
+	return cells
+}
+
+func (c *textCell) set(text []byte) {
+	*c = textCell{length: uint32(len(text))}
+	copy(c.bytes[:], text)
+}
+
+func fill(vector duckdb.Vector, column *source.Column, dictionary []textCell, first, rows int) {
 	data := duckdb.VectorGetData(vector)
 	if column.Type.Kind == plan.Varchar {
-		fillText(vector, unsafe.Slice((*[textSize]byte)(data), rows), column, first)
+		fillText(vector, unsafe.Slice((*textCell)(data), rows), column, dictionary, first)
 	} else {
 		copy(unsafe.Slice((*byte)(data), rows*column.Width), column.Data[first*column.Width:])
 	}
@@ -68,18 +127,20 @@ func fill(vector duckdb.Vector, column *source.Column, first, rows int) {
 	}
 }
 
-func fillText(vector duckdb.Vector, cells [][textSize]byte, column *source.Column, first int) {
-	clear(cells)
+// fillText gives a NULL row some text too, which DuckDB does not look at.
+func fillText(vector duckdb.Vector, cells []textCell, column *source.Column, dictionary []textCell, first int) {
+	longest := uint32(0)
 	for i := range cells {
-		if column.Valid != nil && column.Valid[first+i] == 0 {
-			continue
+		if dictionary != nil {
+			cells[i] = dictionary[binary.LittleEndian.Uint32(column.Data[4*(first+i):])]
+		} else {
+			cells[i].set(column.Text(first + i))
 		}
-		text := column.Text(first + i)
-		if len(text) > inlineText {
-			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), text)
-			continue
+		longest = max(longest, cells[i].length)
+	}
+	for i := 0; longest > inlineText && i < len(cells); i++ {
+		if cells[i].length > inlineText {
+			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), column.Text(first+i))
 		}
-		binary.LittleEndian.PutUint32(cells[i][:], uint32(len(text)))
-		copy(cells[i][4:], text)
 	}
 }

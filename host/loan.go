@@ -33,9 +33,10 @@ type loans struct {
 }
 
 type loan struct {
-	types  []duckdb.LogicalType
-	chunks []duckdb.DataChunk
-	count  int64
+	types   []duckdb.LogicalType
+	chunks  []duckdb.DataChunk
+	count   int64
+	columns []int
 	// ordered has one thread scan the chunks, in order.
 	ordered bool
 }
@@ -44,6 +45,9 @@ type loan struct {
 // ends the loan once the statement has.
 func (l *loans) lend(ordered bool, parts ...*Rows) (from string, end func()) {
 	lent := &loan{types: parts[0].types, ordered: ordered}
+	for i := range lent.types {
+		lent.columns = append(lent.columns, i)
+	}
 	for _, part := range parts {
 		lent.chunks = append(lent.chunks, part.chunks...)
 		lent.count += part.count
@@ -138,9 +142,5 @@ func ducksplitScan(pointer, output unsafe.Pointer) {
 	if next >= len(lent.chunks) {
 		return
 	}
-	from := lent.chunks[next]
-	for i := range duckdb.IdxT(len(lent.types)) {
-		duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, i), duckdb.DataChunkGetVector(from, i))
-	}
-	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
+	share(to, lent.chunks[next], lent.columns)
 }

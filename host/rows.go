@@ -65,9 +65,7 @@ func (r *Rows) Release() {
 	if r == nil || r.db == nil {
 		return
 	}
-	for i := range r.chunks {
-		duckdb.DestroyDataChunk(&r.chunks[i])
-	}
+	r.clear()
 	for i := range r.types {
 		duckdb.DestroyLogicalType(&r.types[i])
 	}
@@ -76,8 +74,37 @@ func (r *Rows) Release() {
 	db.leave()
 }
 
-// textSize is the size of a text value in a vector: its length, and then either up to
-// inlineText bytes or four bytes and a pointer to them all.
+func (r *Rows) clear() {
+	for i := range r.chunks {
+		duckdb.DestroyDataChunk(&r.chunks[i])
+	}
+	r.chunks, r.count = nil, 0
+}
+
+// project returns some of the columns, of the given types, sharing their memory with these rows.
+func (r *Rows) project(columns []int, types []plan.Type) (*Rows, error) {
+	p, err := newRows(r.db)
+	if err != nil {
+		return nil, err
+	}
+	p.types, p.count = each(types, logicalType), r.count
+	p.chunks = each(r.chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
+		to := duckdb.CreateDataChunk(p.types)
+		share(to, from, columns)
+		return to
+	})
+	return p, nil
+}
+
+// share makes a chunk refer to some columns of another.
+func share(to, from duckdb.DataChunk, columns []int) {
+	for i, column := range columns {
+		duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(i)), duckdb.DataChunkGetVector(from, duckdb.IdxT(column)))
+	}
+	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
+}
+
+// The sizes of a textCell, and of the text that it holds itself.
 const (
 	textSize   = 16
 	inlineText = 12

@@ -15,8 +15,6 @@ type field struct{ word, shift, bits int }
 
 func (f field) of(word uint64) uint64 { return word >> f.shift & (math.MaxUint64 >> (64 - f.bits)) }
 
-func (f field) read(r *Records, i int) uint64 { return f.of(r.word(i, f.word)) }
-
 // pack puts code, which is zero where null holds, into the first word of the key that has room.
 // Its shift is an argument, so that the ranges of the data seldom change the source.
 func (a *aggregation) pack(code, null string, bits int) field {
@@ -39,47 +37,40 @@ func (a *aggregation) pack(code, null string, bits int) field {
 	return f
 }
 
-// unpacker reads one key of record i, as readColumn wants it.
-type unpacker func(r *Records, i int) (low, high uint64, valid bool)
+// unpacker reads one key of each record.
+type unpacker func(*Decoder) values
 
 // key packs one grouping key.
 func (a *aggregation) key(e *plan.Expr) reader {
 	coded, sources := codeKey(e, len(a.query.Columns))
-	v := a.output(coded)
-	unpack := a.packInteger
+	pack := a.packInteger
 	if e.Type.Floating() {
-		unpack = a.packFloat
+		pack = a.packFloat
 	}
-	read := unpack(v)
-	column := func(r *Records) source.Column {
-		return readColumn(r, e.Type, v.null != "", func(i int) (uint64, uint64, bool) { return read(r, i) })
-	}
-	switch {
-	case e.Type.Kind != plan.Varchar:
-		return func(r *Records) (source.Column, error) { return column(r), nil }
-	case e.Op == plan.ColumnRef:
-		return func(r *Records) (source.Column, error) {
-			c := column(r)
-			c.Offsets, c.Bytes = r.Dictionary(e.Index)
-			return c, nil
+	unpack := pack(a.output(coded))
+	if e.Type.Kind != plan.Varchar || e.Op == plan.ColumnRef {
+		return func(d *Decoder, c *source.Column) error {
+			if unpack(d).store(e.Type, c); e.Type.Kind == plan.Varchar {
+				c.Offsets, c.Bytes = d.Dictionary(e.Index)
+				c.Dictionary = uint64(e.Index)<<32 | uint64(len(c.Offsets))
+			}
+			return nil
 		}
 	}
 	a.layout.Repeats = a.layout.Repeats || len(sources) > 1
-	return func(r *Records) (source.Column, error) {
+	return func(d *Decoder, c *source.Column) error {
 		entries := each(sources, func(leaf *plan.Expr) (c source.Column) {
 			if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
-				c.Offsets, c.Bytes = r.Dictionary(leaf.Index)
+				c.Offsets, c.Bytes = d.Dictionary(leaf.Index)
 			}
 			return c
 		})
-		return readText(r, func(i int) ([]byte, bool) {
-			code, _, valid := read(r, i)
-			if !valid {
-				return nil, false
-			}
-			from, entry := &entries[code%uint64(len(sources))], code/uint64(len(sources))
-			return from.Bytes[from.Offsets[entry]:from.Offsets[entry+1]], true
-		}), nil
+		codes := unpack(d)
+		d.storeText(c, codes.valid, func(i int) []byte {
+			from, entry := &entries[codes.low[i]%uint64(len(sources))], codes.low[i]/uint64(len(sources))
+			return from.Bytes[from.Offsets[entry]:from.Offsets[entry+1]]
+		})
+		return nil
 	}
 }
 
@@ -94,19 +85,23 @@ func (a *aggregation) packInteger(v value) unpacker {
 			span.Add(span, big.NewInt(1))
 		}
 		f := a.pack(fmt.Sprintf("u64(%s) - %s", v.code, a.parameter("u64", "base", base)), v.null, span.BitLen())
-		return func(r *Records, i int) (uint64, uint64, bool) {
-			distance := f.read(r, i)
-			return base + distance, signOf(base + distance), !nullable || distance != 0
+		return func(d *Decoder) values {
+			keys := values{low: d.field(f)}
+			if nullable {
+				keys.valid = append(d.vector()[:0], keys.low...)
+			}
+			for i := range keys.low {
+				keys.low[i] += base
+			}
+			return keys
 		}
 	}
 	low, valid := a.pack(v.as("u64"), v.null, 64), a.packValidity(v)
 	if v.ctype != "i128" {
-		return func(r *Records, i int) (uint64, uint64, bool) {
-			return low.read(r, i), signOf(low.read(r, i)), valid(r, i)
-		}
+		return func(d *Decoder) values { return values{low: d.field(low), valid: valid(d)} }
 	}
 	high := a.pack("u64("+v.code+" >> 64)", v.null, 64)
-	return func(r *Records, i int) (uint64, uint64, bool) { return low.read(r, i), high.read(r, i), valid(r, i) }
+	return func(d *Decoder) values { return values{d.field(low), d.field(high), valid(d)} }
 }
 
 // packFloat packs canonical bits, so that the zeros are one group and the NaNs another. Such a
@@ -118,21 +113,24 @@ func (a *aggregation) packFloat(v value) unpacker {
 	}
 	f, valid := a.pack("canonical_bits("+v.code+")", v.null, bits), a.packValidity(v)
 	positive := a.word("kMax", fmt.Sprintf("u64(bits_of(%s) >> %d) ^ 1", v.code, bits-1), "")
-	return func(r *Records, i int) (uint64, uint64, bool) {
-		word := f.read(r, i)
-		if bits == 32 {
-			word = math.Float64bits(float64(math.Float32frombits(uint32(word))))
+	return func(d *Decoder) values {
+		keys := d.field(f)
+		for i, positive := range a.layout.state(d, positive) {
+			if bits == 32 {
+				keys[i] = math.Float64bits(float64(math.Float32frombits(uint32(keys[i]))))
+			}
+			keys[i] |= (positive ^ 1) << 63
 		}
-		return word | (a.stateWord(r, i, positive)^1)<<63, 0, valid(r, i)
+		return values{low: keys, valid: valid(d)}
 	}
 }
 
-func (a *aggregation) packValidity(v value) func(r *Records, i int) bool {
+func (a *aggregation) packValidity(v value) func(*Decoder) []uint64 {
 	if v.null == "" {
-		return func(*Records, int) bool { return true }
+		return func(*Decoder) []uint64 { return nil }
 	}
 	f := a.pack("1", v.null, 1)
-	return func(r *Records, i int) bool { return f.read(r, i) != 0 }
+	return func(d *Decoder) []uint64 { return d.field(f) }
 }
 
 // codeKey turns a text key into an integer, and leaves others as they are. A text key is one of

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/ducksplit/ducksplit/source"
 )
 
 // GroupStatus mirrors Status in groups.h.
@@ -13,13 +11,13 @@ type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported uint64 }
 
 // GroupFrame mirrors Frame in groups.h.
 type GroupFrame struct {
-	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, Records uint64
+	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, Records, Runs, Partition uint64
 }
 
 // heldWords is kHeldWords in groups.h.
 const heldWords = 3
 
-// Layout describes a program's table of groups, and reads the records that it exports.
+// Layout describes a program's table of groups, and the records that it exports.
 type Layout struct {
 	// Direct tables have 1 << KeyBits slots. Others are hashed, and never need more groups.
 	Direct  bool
@@ -30,6 +28,8 @@ type Layout struct {
 	Settles bool
 	// Picks says that some state is one row's value. Absorb cannot merge such states.
 	Picks bool
+	// Partitions says that the program has the kernels of partitions.h.
+	Partitions bool
 	// Repeats says that two records may decode to one group: text from different sources has
 	// different codes.
 	Repeats bool
@@ -38,35 +38,6 @@ type Layout struct {
 	fields               []field
 	// readers gives a partial's columns, in order.
 	readers []reader
-}
-
-// Records is groups that a table has exported.
-type Records struct {
-	Words []uint64
-	// Arena holds the text that picks refer to.
-	Arena []byte
-	// Dictionary returns the entries that the codes of one of the query's columns number.
-	Dictionary func(column int) (offsets []uint32, bytes []byte)
-
-	count, stride int
-}
-
-// word returns one word of record i.
-func (r *Records) word(i, at int) uint64 { return r.Words[i*r.stride+at] }
-
-type reader func(*Records) (source.Column, error)
-
-// Decode turns records into a partial. It fails only for a sum that overflows its type.
-func (l *Layout) Decode(records Records) (*source.Batch, error) {
-	records.stride, records.count = l.RecordWords, len(records.Words)/l.RecordWords
-	batch := &source.Batch{Rows: records.count, Columns: make([]source.Column, len(l.readers))}
-	for i, read := range l.readers {
-		var err error
-		if batch.Columns[i], err = read(&records); err != nil {
-			return nil, err
-		}
-	}
-	return batch, nil
 }
 
 // Same reports whether two programs for one query and table can work on the same groups. They
@@ -95,7 +66,7 @@ type aggregation struct {
 	// words maps the fold and code of each word of state to its index, so that states share words.
 	words        map[string]int
 	folds, picks []string
-	pickCases strings.Builder
+	pickCases    strings.Builder
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
@@ -152,7 +123,13 @@ func (g *generator) aggregate() []string {
 	case l.Direct:
 		scan = "*/direct"
 	}
-	return []string{"groups.h", "*/table", scan}
+	g.program.Kernels = []string{Scan, Settle, ExportGroups, Absorb}
+	if l.Partitions = g.spec.Target == CPU && !l.Direct && !l.Picks; !l.Partitions {
+		return []string{"groups.h", "*/table", scan}
+	}
+	fmt.Fprintf(&g.declarations, "constexpr u32 kPartitions = %d;\n", Partitions)
+	g.program.Kernels = append(g.program.Kernels, ScanRecords, SortRun, AbsorbPartition)
+	return []string{"groups.h", "*/table", scan, "*/partitions"}
 }
 
 // word adds a word to the state, to which a row contributes code unless null holds. It returns the

@@ -62,10 +62,14 @@ type Spec struct {
 // Program is a translation unit, and the means to call it.
 type Program struct {
 	Source string
+	// Kernels names the entry points.
+	Kernels []string
 	// Pool holds the literals that are too long to be arguments. It goes with each launch.
 	Pool []byte
 	// Layout is that of the groups, or nil if the query ranks rows.
 	Layout *Layout
+	// ShortKeys says that every sort key is two words.
+	ShortKeys bool
 
 	args   []argument
 	faults []string

@@ -2,6 +2,8 @@ package kernels
 
 import (
 	"fmt"
+	"math"
+	"math/big"
 
 	"github.com/ducksplit/ducksplit/plan"
 )
@@ -23,11 +25,13 @@ func (g *generator) rank() []string {
 			code = fmt.Sprintf("{ordered_integer(%s), 0, %s}", v.code, v.isNull())
 		}
 		g.put("sort", i, code)
+		g.program.ShortKeys = i == 0 && form == "kWord" && v.null == ""
 		keys = append(keys, fmt.Sprintf("{SortForm::%s, %t, %t, %t}", form, v.null != "", key.Descending, key.NullsFirst))
 	}
 	fmt.Fprintf(&g.declarations, "constexpr int kSortKeys = %d;\n", len(keys))
 	g.table("SortKey", "sort_of", keys)
 	g.members.WriteString("  Cell sort[kSortKeys];\n")
+	g.program.Kernels = []string{Scan, Spread, Histogram, Partition, ExportKeys}
 	return []string{"ranks.h", "*/ranks"}
 }
 
@@ -68,4 +72,16 @@ func BestLead(key plan.SortKey, table, part []plan.Bounds) uint64 {
 	default:
 		return uint64(bounds.Min.Int64()) ^ signBit
 	}
+}
+
+// Ordinal returns a BIGINT that is ordered as a number is in SQL, and has the same leading word.
+func Ordinal(x float64) *big.Int {
+	bits := math.Float64bits(x)
+	switch {
+	case x == 0:
+		bits = 0
+	case math.IsNaN(x):
+		bits = 0x7ff8 << 48
+	}
+	return big.NewInt(int64(bits ^ signOf(bits)>>1))
 }

@@ -14,7 +14,7 @@ import (
 
 // states holds, for each kind of state, the function that lays it out in words. That returns the
 // readers of the state's column and, if it is positional, of its position's.
-var states = map[mergerule.Kind]func(*aggregation, plan.State) (values, positions reader){
+var states = map[mergerule.Kind]func(*aggregation, plan.State) (column, positions reader){
 	mergerule.Count:    count,
 	mergerule.Sum:      sum,
 	mergerule.Min:      extreme("kLeast", math.MaxUint64),
@@ -24,47 +24,49 @@ var states = map[mergerule.Kind]func(*aggregation, plan.State) (values, position
 	mergerule.AnyValue: positional("kFirst", "u64(~u32(i))", true),
 }
 
-func (a *aggregation) stateWord(r *Records, i, word int) uint64 {
-	return r.word(i, a.layout.keyWords+word)
-}
+// state returns one word of each record's state.
+func (l *Layout) state(d *Decoder, word int) []uint64 { return d.word(l.keyWords + word) }
 
 // countWord returns the word that counts the rows in which v is not NULL.
 func (a *aggregation) countWord(v value) int { return a.word("kAdd", "1", v.null) }
 
 // reading returns the reader of a state that is NULL where all its input is.
-func (a *aggregation) reading(t plan.Type, v value, read func(r *Records, i int) (low, high uint64)) reader {
+func (a *aggregation) reading(t plan.Type, v value, read func(*Decoder) (values, error)) reader {
 	counted := a.countWord(v)
-	return func(r *Records) (source.Column, error) {
-		return readColumn(r, t, v.null != "", func(i int) (uint64, uint64, bool) {
-			low, high := read(r, i)
-			return low, high, a.stateWord(r, i, counted) != 0
-		}), nil
+	return func(d *Decoder, c *source.Column) error {
+		states, err := read(d)
+		if v.null != "" {
+			states.valid = a.layout.state(d, counted)
+		}
+		states.store(t, c)
+		return err
 	}
 }
 
-func count(a *aggregation, state plan.State) (values, _ reader) {
+// readingWord is reading for a state that is one word as it stands.
+func (a *aggregation) readingWord(t plan.Type, v value, word int) reader {
+	return a.reading(t, v, func(d *Decoder) (values, error) { return values{low: a.layout.state(d, word)}, nil })
+}
+
+func count(a *aggregation, state plan.State) (column, _ reader) {
 	word := 0
 	if state.Arg != nil {
 		word = a.countWord(a.output(state.Arg))
 	}
-	return a.reading(state.Type, value{}, func(r *Records, i int) (uint64, uint64) { return a.stateWord(r, i, word), 0 }), nil
+	return a.readingWord(state.Type, value{}, word), nil
 }
 
 // sum keeps an exact sum in one word where the bounds allow. Otherwise it cuts each value into
 // pieces and sums each piece in a word of its own. No word can overflow and none carries into
 // another, so each is one plain atomic add, and the true total is known at the end.
-func sum(a *aggregation, state plan.State) (values, _ reader) {
+func sum(a *aggregation, state plan.State) (column, _ reader) {
 	v := a.output(state.Arg)
 	if state.Type.Floating() {
-		word := a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null)
-		return a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) { return a.stateWord(r, i, word), 0 }), nil
+		return a.readingWord(state.Type, v, a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null)), nil
 	}
 	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
 	if total.Bits() <= 64 {
-		word := a.word("kAdd", v.as("u64"), v.null)
-		return a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) {
-			return a.stateWord(r, i, word), signOf(a.stateWord(r, i, word))
-		}), nil
+		return a.readingWord(state.Type, v, a.word("kAdd", v.as("u64"), v.null)), nil
 	}
 	pieceBits := 32
 	if a.spec.Rows >= 1<<31 {
@@ -78,29 +80,22 @@ func sum(a *aggregation, state plan.State) (values, _ reader) {
 		}
 		pieces = append(pieces, a.word("kAdd", "u64("+piece+")", v.null))
 	}
-	join := func(r *Records, i int) (sum int192) {
-		for _, word := range pieces {
-			sum = sum.shiftAdd(pieceBits, a.stateWord(r, i, word))
-		}
-		return sum
-	}
-	joined := a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) {
-		sum := join(r, i)
-		return sum[0], sum[1]
-	})
-	if total.Fits(state.Type) {
-		return joined, nil
-	}
 	least, greatest := state.Type.Limits()
 	lower, upper := toInt192(least), toInt192(greatest)
-	return func(r *Records) (source.Column, error) {
-		for i := range r.count {
-			if sum := join(r, i); sum.less(lower) || upper.less(sum) {
-				return source.Column{}, errors.New(overflow("a sum", state.Type))
+	return a.reading(state.Type, v, func(d *Decoder) (sums values, err error) {
+		parts := each(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
+		sums = values{low: d.vector(), high: d.vector()}
+		for i := range sums.low {
+			var sum int192
+			for _, part := range parts {
+				sum = sum.shiftAdd(pieceBits, part[i])
+			}
+			if sums.low[i], sums.high[i] = sum[0], sum[1]; sum.less(lower) || upper.less(sum) {
+				err = errors.New(overflow("a sum", state.Type))
 			}
 		}
-		return joined(r)
-	}, nil
+		return sums, err
+	}), nil
 }
 
 // int192 is a signed integer, its low word first.
@@ -129,8 +124,8 @@ func (n int192) less(other int192) bool {
 
 // extreme keeps the greatest of ordered words, which flip turns round for a minimum. A value that
 // does not fit a word is a pick.
-func extreme(choice string, flip uint64) func(*aggregation, plan.State) (values, _ reader) {
-	return func(a *aggregation, state plan.State) (values, _ reader) {
+func extreme(choice string, flip uint64) func(*aggregation, plan.State) (column, _ reader) {
+	return func(a *aggregation, state plan.State) (column, _ reader) {
 		v := a.output(state.Arg)
 		if v.ctype == "Text" || v.ctype == "i128" {
 			return a.pick(state.Type, v, choice, "kPick", "i + 1", v.null)
@@ -143,18 +138,20 @@ func extreme(choice string, flip uint64) func(*aggregation, plan.State) (values,
 			code = "~" + code
 		}
 		word := a.word("kMax", code, v.null)
-		return a.reading(state.Type, v, func(r *Records, i int) (uint64, uint64) {
-			n := a.stateWord(r, i, word) ^ flip ^ signBit
-			if floating {
-				n ^= signOf(n) >> 1
+		return a.reading(state.Type, v, func(d *Decoder) (values, error) {
+			extremes := a.layout.state(d, word)
+			for i := range extremes {
+				if extremes[i] ^= flip ^ signBit; floating {
+					extremes[i] ^= signOf(extremes[i]) >> 1
+				}
 			}
-			return n, signOf(n)
+			return values{low: extremes}, nil
 		}), nil
 	}
 }
 
-func positional(choice, candidate string, skipsNull bool) func(*aggregation, plan.State) (values, positions reader) {
-	return func(a *aggregation, state plan.State) (values, positions reader) {
+func positional(choice, candidate string, skipsNull bool) func(*aggregation, plan.State) (column, positions reader) {
+	return func(a *aggregation, state plan.State) (column, positions reader) {
 		v, null := a.output(state.Arg), ""
 		if skipsNull {
 			null = v.null
@@ -165,32 +162,33 @@ func positional(choice, candidate string, skipsNull bool) func(*aggregation, pla
 
 // pick lays out a state that is one row's value, as groups.h describes. Rows for which null holds
 // are no candidates.
-func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null string) (values, positions reader) {
+func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null string) (column, positions reader) {
 	index := len(a.picks)
 	// Settling a pick clears its word, so the comment keeps it from being shared.
 	word := a.word(fold, fmt.Sprintf("%s /* pick %d */", candidate, index), null)
 	a.picks = append(a.picks, fmt.Sprintf("{Choice::%s, %t, %d}", choice, t.Kind == plan.Varchar, word))
 	fmt.Fprintf(&a.pickCases, "    case %d: {\n%s      return %s;\n    }\n", index, a.statementsFor(v.cell(), "      "), v.cell())
-	held := func(r *Records, i int) (rank, low, high uint64) {
-		at := a.layout.stateWords + 1 + index*heldWords
-		return a.stateWord(r, i, at), a.stateWord(r, i, at+1), a.stateWord(r, i, at+2)
+	held := func(d *Decoder, word int) []uint64 {
+		return a.layout.state(d, a.layout.stateWords+1+index*heldWords+word)
 	}
-	values = func(r *Records) (source.Column, error) {
-		if t.Kind == plan.Varchar {
-			return readText(r, func(i int) ([]byte, bool) {
-				rank, at, size := held(r, i)
-				return r.Arena[at : at+size], rank&1 != 0
-			}), nil
+	column = func(d *Decoder, c *source.Column) error {
+		cells := values{held(d, 1), held(d, 2), held(d, 0)}
+		for i := range cells.valid {
+			cells.valid[i] &= 1
 		}
-		return readColumn(r, t, true, func(i int) (uint64, uint64, bool) {
-			rank, low, high := held(r, i)
-			return low, high, rank&1 != 0
-		}), nil
+		if t.Kind == plan.Varchar {
+			d.storeText(c, cells.valid, func(i int) []byte { return d.arena[cells.low[i]:][:cells.high[i]] })
+		} else {
+			cells.store(t, c)
+		}
+		return nil
 	}
-	return values, func(r *Records) (source.Column, error) {
-		return readColumn(r, plan.Type{Kind: plan.Int64}, true, func(i int) (uint64, uint64, bool) {
-			rank, _, _ := held(r, i)
-			return rank/2 - 1, 0, rank != 0
-		}), nil
+	return column, func(d *Decoder, c *source.Column) error {
+		rows := values{low: d.vector(), valid: held(d, 0)}
+		for i, rank := range rows.valid {
+			rows.low[i] = rank/2 - 1
+		}
+		rows.store(plan.Type{Kind: plan.Int64}, c)
+		return nil
 	}
 }

@@ -19,13 +19,24 @@ const ThreadRows = 4
 // of the smallest supported GPU, and seven on an H100's.
 const sharedWords = 4096
 
-// The entry points. Every program has Scan; the comments in src describe them all.
+// Partitions is the number of parts into which the host cuts very many groups. A part of ten million
+// then fits the second-level cache.
+const Partitions = 1024
+
+// RunHeadWords is kRunHeadWords in partitions.h.
+const RunHeadWords = Partitions/2 + 1
+
+// The entry points. The comments in src describe them.
 const (
 	Scan = "scan"
 
 	Settle       = "settle"
 	ExportGroups = "export_groups"
 	Absorb       = "absorb"
+
+	ScanRecords     = "scan_records"
+	SortRun         = "sort_run"
+	AbsorbPartition = "absorb_partition"
 
 	Spread     = "spread"
 	Histogram  = "histogram"

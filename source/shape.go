@@ -3,6 +3,7 @@ package source
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/big"
 	"slices"
 
@@ -80,6 +81,33 @@ func (t *Table) GroupShape(group int, table Shape) Shape {
 		shape.Min, shape.Max = low, high
 	}
 	return shape
+}
+
+// GroupRange returns what the statistics of one of RowGroups say of a FLOAT or DOUBLE column, in
+// SQL's order. Writers leave NaN out of a maximum, so greatest is NaN unless they have counted none.
+func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
+	least, greatest = math.Inf(-1), math.NaN()
+	g := &t.groups[group]
+	s, err := g.part.column(name)
+	if err != nil || s.Physical != format.Float && s.Physical != format.Double {
+		return least, greatest
+	}
+	number := func(stored []byte) float64 {
+		switch {
+		case len(stored) == 4 && s.Physical == format.Float:
+			return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored)))
+		case len(stored) == 8 && s.Physical == format.Double:
+			return math.Float64frombits(binary.LittleEndian.Uint64(stored))
+		}
+		return math.NaN()
+	}
+	chunk := &g.Chunks[s.Leaf]
+	if low, high := number(chunk.Min), number(chunk.Max); low <= high {
+		if least = low; chunk.NoNaN {
+			greatest = high
+		}
+	}
+	return least, greatest
 }
 
 func (s Shape) contains(low, high *big.Int) bool {

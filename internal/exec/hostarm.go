@@ -43,7 +43,7 @@ func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (partial,
 	for {
 		rows, claimed := claims.NextFunc(pace.size)
 		if !claimed {
-			result.distinct = len(result.parts) == 1
+			result.final = len(result.parts) == 1
 			return result, nil
 		}
 		deviceRows := claims.Other().Rows

@@ -52,8 +52,8 @@ type Outcome struct {
 // partial is what an arm's rows yield.
 type partial struct {
 	parts []*host.Rows
-	// distinct says that no group stands in the parts twice.
-	distinct bool
+	// final says that there is one part, which needs no folding or ranking.
+	final bool
 	// failure says that the arm did not do its rows.
 	failure error
 }
@@ -64,7 +64,7 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 	rule := plan.NewRule[partial](q)
 	rule.Failed = func(p partial) bool { return p.failure != nil }
 	rule.Combine = func(partials []partial) (partial, error) {
-		all := partial{distinct: len(partials) == 1 && partials[0].distinct}
+		all := partial{final: len(partials) == 1 && partials[0].final}
 		for _, p := range partials {
 			all.parts = append(all.parts, p.parts...)
 		}
@@ -186,7 +186,7 @@ func (x *execution) both(ctx context.Context) (*host.Rows, error) {
 		groups = slices.Compact(append(groups, x.Job.Candidates(last.Range)...))
 	}
 	x.outcome.GroupsRead = len(groups)
-	rows, err := x.db.Finish(ctx, x.Plan, merged.parts, merged.distinct)
+	rows, err := x.db.Finish(ctx, x.Plan, merged.parts, merged.final)
 	if err != nil {
 		return nil, err
 	}
@@ -199,18 +199,20 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 		claims.Next(x.outcome.Rows) // so that any failure is of these rows
 	}
 	var result device.Partial
-	var err error
+	output, rows, err := x.db.NewImporter(x.Plan.PartialTypes())
+	if _, err := x.own(rows, err); err != nil {
+		return partial{}, err
+	}
 	if x.opts.Admit != nil {
 		err = x.opts.Admit(ctx)
 	}
 	if err == nil {
-		result, err = x.opts.Device.Run(ctx, x.Job, claims, device.RunOptions{Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads()})
+		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads()})
 	}
 	switch {
 	case err == nil:
 		x.outcome.Work = result.Work
-		rows, err := x.own(x.db.Import(x.Plan.PartialTypes(), result.Batches))
-		return partial{parts: []*host.Rows{rows}, distinct: result.Distinct}, err
+		return partial{parts: []*host.Rows{rows}, final: result.Final}, nil
 	case ctx.Err() != nil && (claims.Held().Rows == 0 || errors.Is(err, ctx.Err())):
 		return partial{}, ctx.Err()
 	case !x.handsOver(err):
@@ -249,5 +251,5 @@ func (x *execution) takeOver(ctx context.Context, rows split.Range) (partial, er
 		arm.Claims, arm.Elapsed = arm.Claims+own.Claims, arm.Elapsed+own.Elapsed
 	}
 	x.outcome.Arms = []split.ArmReport{arm}
-	return partial{parts: []*host.Rows{part}, distinct: true}, nil
+	return partial{parts: []*host.Rows{part}, final: true}, nil
 }

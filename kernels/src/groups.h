@@ -26,6 +26,8 @@ struct Frame {
   u8* arena;     // the bytes of held text
   u64 arena_size;
   u64* records;  // dense records, each with its key and without a tag
+  u64* runs;     // these two are for partitions.h
+  u64 partition;
 };
 
 // For each pick: 2 × (the row's position + 1) + 1 if not NULL, then the cell's two words. Text has
@@ -38,7 +40,7 @@ constexpr int kKeyAt = kConcurrent && !kDirect ? 1 : 0;
 constexpr int kStateAt = kKeyAt + (kDirect ? 0 : kKeyWords);
 constexpr int kDirtyAt = kStateAt + kStateWords;  // set while the slot is in Frame::touched
 constexpr int kHeldAt = kDirtyAt + 1;
-constexpr int kSlotWords = kPicks > 0 ? kHeldAt + kPicks * kHeldWords : kDirtyAt;
+constexpr int kSlotWords = kPicks > 0 ? kHeldAt + kPicks* kHeldWords : kDirtyAt;
 constexpr int kBodyWords = kSlotWords - kStateAt;
 constexpr int kRecordWords = kKeyWords + kBodyWords;
 constexpr u64 kSettled = 0xffffffff;
@@ -123,7 +125,8 @@ DS_COLD void settle_pick(const Args& args, const Frame& frame, u64* slot, int p)
   } else if (pick.choice == Choice::kLast) {
     wins = wins || rank > held[0];
   } else {
-    wins = wins || beats(pick, value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
+    wins =
+        wins || beats(pick, value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
   }
   if (wins) {
     if (pick.text) {

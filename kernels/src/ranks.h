@@ -8,10 +8,10 @@
 constexpr u32 kBins = 256;
 
 struct Status {
-  u64 fault;       // the number of the check that some row failed, or 0
-  u64 chosen;      // the length of Frame::chosen
-  u64 tied;        // the length of Frame::tied
-  u64 key_words;   // the length of Frame::keys; beyond its room if some did not fit
+  u64 fault;        // the number of the check that some row failed, or 0
+  u64 chosen;       // the length of Frame::chosen
+  u64 tied;         // the length of Frame::tied
+  u64 key_words;    // the length of Frame::keys; beyond its room if some did not fit
   u64 ones, zeros;  // the bits that are set, and clear, in some row's word
   u64 bins[kBins];
 };

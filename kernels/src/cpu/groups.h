@@ -1,35 +1,98 @@
 // Keyed groups on one core. A block of rows is first evaluated into columns, in a loop that the
-// compiler vectorises, and then the rows that it keeps are added to their groups one by one.
+// compiler vectorises. If the block has only a few groups, each is then reduced under a mask.
+// Otherwise the rows are added to their groups one by one.
 
-constexpr u32 kBlockRows = 512;
+// A block stays in the first-level cache. The padding keeps its columns from lying a multiple of
+// 4 KiB apart, where loads from one would wait for stores to another.
+constexpr u32 kBlockRows = 256;
+constexpr u32 kColumnWords = kBlockRows + 8;
 
 // A table of at most this many bytes is taken to stay in the cache.
 constexpr u64 kCachedBytes = 256 << 10;
 
+// A row that is not kept has 0 in word 0 of its state, and in a direct table the home kNoHome.
+constexpr u64 kNoHome = u64(1) << 32;
+
 struct alignas(64) Block {
-  u64 home[kBlockRows];
-  u64 key[kKeyWords][kBlockRows];
-  u64 state[kStateWords][kBlockRows];
-  u32 keep[kBlockRows];
+  u64 home[kColumnWords];
+  u64 key[kKeyWords][kColumnWords];
+  u64 state[kStateWords][kColumnWords];
+  u32 kept;
+  u32 least_home;  // of a kept row
 };
 
-// Returns how many rows are kept.
-DS_FN u32 evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows,
-                         Block& __restrict block, u32& fault) {
-  u32 kept = 0, worst = 0;
+DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows,
+                          Block& __restrict block, u32& fault) {
+  u32 kept = 0, worst = 0, least_home = ~0u;
   for (u64 i = 0; i < rows; ++i) {
     const Row row = evaluate(args, first + i);
+    const u64 home = home_of(frame, row.key);
     worst = greater(worst, row.fault);
     kept += row.keep;
-    block.keep[i] = row.keep;
-    block.home[i] = home_of(frame, row.key);
-    if constexpr (!kDirect) {
+    if constexpr (kDirect) {
+      block.home[i] = row.keep ? home : kNoHome;
+      least_home = lesser(least_home, u32(home) | -u32(!row.keep));
+    } else {
+      block.home[i] = home;
       unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][i] = row.key[DS_INDEX(k)]; });
     }
+    block.state[0][i] = row.keep;
     unrolled<kStateWords, 1>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = row.state[DS_INDEX(w)]; });
   }
   fault = greater(fault, worst);
-  return kept;
+  block.kept = kept;
+  block.least_home = least_home;
+}
+
+#if defined(__AVX512F__)
+constexpr u32 kLanes = 8;
+#elif defined(__AVX2__)
+constexpr u32 kLanes = 4;
+#else
+constexpr u32 kLanes = 2;
+#endif
+typedef u64 Words __attribute__((vector_size(8 * kLanes), may_alias));
+typedef f64 Floats __attribute__((vector_size(8 * kLanes)));
+
+// Adds the rows of a whole block that have one home.
+DS_FN void reduce_group(const Args& args, const Frame& frame, const Block& block, u64 home) {
+  Words totals[kStateWords] = {};
+  for (u32 i = 0; i < kBlockRows; i += kLanes) {
+    const auto mine = *reinterpret_cast<const Words*>(block.home + i) == home;
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
+      const Words words = *reinterpret_cast<const Words*>(block.state[W] + i);
+      Words& total = totals[W];
+      if constexpr (fold_of(W) == Fold::kAdd) {
+        total = mine ? total + words : total;
+      } else if constexpr (fold_of(W) == Fold::kAddFloat) {
+        total = mine ? Words(Floats(total) + Floats(words)) : total;
+      } else {
+        total = mine ? (total < words ? words : total) : total;
+      }
+    });
+  }
+  u64* state = frame.table + home * kSlotWords;
+  unrolled<kStateWords>(DS_EACH(w) {
+    constexpr int W = DS_INDEX(w);
+    u64 total = 0;
+    for (u32 lane = 0; lane < kLanes; ++lane) total = fold<W>(args, total, totals[W][lane]);
+    state[W] = fold<W>(args, state[W], total);
+  });
+}
+
+// Reduces a whole block group by group, if a pass for each beats a store for each row. That is so
+// for very few groups, and for input that is sorted by its key.
+DS_FN bool reduce_few(const Args& args, const Frame& frame, const Block& block) {
+  u64 present = 0;  // bit n for the least home + n, and the last bit for all beyond
+  for (u32 i = 0; i < kBlockRows; ++i) {
+    present |= block.state[0][i] << lesser<u64>(block.home[i] - block.least_home, 63);
+  }
+  if (present >> 63 || u32(__builtin_popcountll(present)) > kLanes) return false;
+  for (; present != 0; present &= present - 1) {
+    reduce_group(args, frame, block, block.least_home + __builtin_ctzll(present));
+  }
+  return true;
 }
 
 // Adds the rows at(0) to at(count - 1) of a block to their groups.
@@ -59,24 +122,36 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
 }
 
 DS_KERNEL(scan) {
+  // A large state is not worth the time to compile each special case for it.
+  constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
   const bool cached = (sizeof(u64) * kSlotWords << frame.slot_bits) <= kCachedBytes;
   Block block;
   u16 selection[kBlockRows];
   u64 admitted = 0;
   u32 fault = 0;
-  const auto add = [&](u32 count, auto at) {
-    cached ? add_rows<false>(args, frame, block, count, at, admitted)
-           : add_rows<true>(args, frame, block, count, at, admitted);
-  };
+  u32 patience = 0;  // blocks to go before looking again for one of few groups
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u32 rows = u32(lesser<u64>(kBlockRows, frame.end - first));
-    const u32 kept = evaluate_block(args, frame, first, rows, block, fault);
-    if (kept == rows) {
-      add(rows, [](u32 n) { return n; });
-    } else if (kept > 0) {
-      for (u32 i = 0, n = 0; n < kept; n += block.keep[i++]) selection[n] = u16(i);
-      add(kept, [&](u32 n) { return selection[n]; });
+    evaluate_block(args, frame, first, rows, block, fault);
+    if (block.kept == 0) continue;
+    if constexpr (kSpecialised && kDirect) {
+      if (patience > 0) {
+        --patience;
+      } else if (rows == kBlockRows && block.kept > kBlockRows / 4) {
+        if (reduce_few(args, frame, block)) continue;
+        patience = 16;
+      }
     }
+    if constexpr (kSpecialised) {
+      if (block.kept == rows) {
+        const auto all = [](u32 n) { return n; };
+        cached ? add_rows<false>(args, frame, block, rows, all, admitted)
+               : add_rows<true>(args, frame, block, rows, all, admitted);
+        continue;
+      }
+    }
+    for (u32 i = 0, n = 0; n < block.kept; n += u32(block.state[0][i++])) selection[n] = u16(i);
+    add_rows<true>(args, frame, block, block.kept, [&](u32 n) { return selection[n]; }, admitted);
   }
   fetch_max(&frame.status->fault, fault);
   frame.status->groups += admitted;

@@ -32,6 +32,18 @@ DS_FN u64* find_slot(const Frame& frame, const u64* key, u64 home, u64& admitted
 // How many rows ahead a slot is fetched: enough to cover a miss in the last cache.
 constexpr u32 kPrefetchRows = 24;
 
+DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record, u64& admitted) {
+  u64* state = find_slot(frame, record, home_of(frame, record), admitted) + kStateAt;
+  if constexpr (kPicks > 0) {
+    copy_words<kBodyWords>(state, record + kKeyWords);
+  } else {
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
+      state[W] = fold<W>(args, state[W], record[kKeyWords + W]);
+    });
+  }
+}
+
 // Adds records to the table. With picks, none may be of a group that is there already.
 DS_KERNEL(absorb) {
   u64 admitted = 0;
@@ -41,15 +53,7 @@ DS_KERNEL(absorb) {
       const u64 ahead = home_of(frame, record + kPrefetchRows * kRecordWords);
       __builtin_prefetch(frame.table + ahead * kSlotWords, 1);
     }
-    u64* state = find_slot(frame, record, home_of(frame, record), admitted) + kStateAt;
-    if constexpr (kPicks > 0) {
-      copy_words<kBodyWords>(state, record + kKeyWords);
-    } else {
-      unrolled<kStateWords>(DS_EACH(w) {
-        constexpr int W = DS_INDEX(w);
-        state[W] = fold<W>(args, state[W], record[kKeyWords + W]);
-      });
-    }
+    absorb_record(args, frame, record, admitted);
   }
   frame.status->groups += admitted;
 }

@@ -2,13 +2,13 @@
 // operations that are atomic on a GPU are plain here.
 
 // Copying the parameters tells the compiler that no store can change them.
-#define DS_KERNEL(name)                                     \
-  DS_FN void name##_body(const Args& args, const Frame&);   \
+#define DS_KERNEL(name)                                        \
+  DS_FN void name##_body(const Args& args, const Frame&);      \
   extern "C" void name(const Args* args, const Frame* frame) { \
-    const Args own_args = *args;                            \
-    const Frame own_frame = *frame;                         \
-    name##_body(own_args, own_frame);                       \
-  }                                                         \
+    const Args own_args = *args;                               \
+    const Frame own_frame = *frame;                            \
+    name##_body(own_args, own_frame);                          \
+  }                                                            \
   DS_FN void name##_body([[maybe_unused]] const Args& args, const Frame& frame)
 
 constexpr bool kConcurrent = false;

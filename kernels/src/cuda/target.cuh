@@ -2,9 +2,9 @@
 // kernel runs in one-dimensional blocks of kBlockThreads threads and loops over its input, so any
 // number of blocks gives the same answer.
 
-#define DS_KERNEL(name)                                            \
-  extern "C" __global__ void __launch_bounds__(kBlockThreads) name( \
-      const __grid_constant__ Args args, const __grid_constant__ Frame frame)
+#define DS_KERNEL(name)                                       \
+  extern "C" __global__ void __launch_bounds__(kBlockThreads) \
+      name(const __grid_constant__ Args args, const __grid_constant__ Frame frame)
 
 constexpr bool kConcurrent = true;
 constexpr u32 kWarpThreads = 32;

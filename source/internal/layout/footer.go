@@ -99,6 +99,8 @@ type Group struct {
 
 // Chunk is one column of one row group.
 type Chunk struct {
+	// NoNaN says that the writer has counted NaNs, and found none.
+	NoNaN bool
 	Codec format.CompressionCodec
 	// Encodings has bit e set for each encoding e that the pages use, and bit 31 for later ones.
 	Encodings uint32
@@ -384,6 +386,8 @@ func (w *walker) statistics(c *Chunk) {
 			c.Min = w.bytes()
 		case 7, 8:
 			exact = w.boolean() && exact
+		case 9:
+			c.NoNaN = w.integer() == 0
 		}
 	}
 	switch {
