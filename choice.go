@@ -55,6 +55,9 @@ func (ds *devices) choose(p *exec.Prepared, name Device, share *float64) (choice
 	}
 	if name != Auto {
 		d, err := ds.find(name)
+		if err == nil && d.trial != nil && d.trial.Failure() != nil {
+			return choice{grounds: d.trial.Failure().Error()}, nil
+		}
 		return choice{device: d, grounds: "the device was asked for"}, err
 	}
 	return ds.auto(p), nil

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/source"
 )
 
 const sampleRows = 10_000
@@ -319,4 +320,41 @@ func TestStatements(t *testing.T) {
 			t.Errorf("%q: %q, %v; want %q", script, got, terminated, want)
 		}
 	}
+}
+
+// TestRacingArms has both arms at work, on enough row groups for several claims. Whoever takes
+// which rows, each is counted once, and DuckDB has its threads back afterwards.
+func TestRacingArms(t *testing.T) {
+	const rows = 1_500_000
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), fmt.Sprintf("FROM range(%d) r(i)", rows), "ROW_GROUP_SIZE 8192")
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		engine := open(t, ducksplit.Options{Device: device, Threads: 2}, path)
+		const query, want = "SELECT count(*), sum(i), first(i), last(i) FROM t WHERE i % 3 = 1", "500000, 374999750000, 1, 1499998"
+		expect(t, engine, query, ducksplit.QueryOptions{Share: ducksplit.Share(0.001), Transient: true}, want)
+		met := false
+		for run := 0; run < 5 || !met && run < 200; run++ {
+			report := expect(t, engine, query, ducksplit.QueryOptions{Transient: true}, want)
+			checkArms(t, report, device, map[bool]int64{true: report.Arms[0].Rows}[report.Split], rows)
+			met = met || len(report.Arms) == 2
+		}
+		if !met {
+			t.Error("the arms never shared the rows")
+		}
+		expect(t, engine, "SELECT current_setting('threads')", ducksplit.QueryOptions{}, "2")
+	})
+}
+
+func TestDamagedCodesAreAnErrorOnTheGPUToo(t *testing.T) {
+	// Five entries take three bits, which can spell eight codes.
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i % 5 AS v FROM range(4000) r(i)", "COMPRESSION uncompressed")
+	data, err := os.ReadFile(path)
+	must(t, err)
+	copy(data[700:], []byte{0xff, 0xff, 0xff})
+	must(t, os.WriteFile(path, data, 0o600))
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		_, _, err := ask(open(t, ducksplit.Options{Device: device}, path), "SELECT sum(v) FROM t", pinned(1, 1))
+		if !errors.Is(err, source.ErrDamaged) || !strings.Contains(err.Error(), `t.parquet, column "v"`) {
+			t.Errorf("error %v", err)
+		}
+	})
 }

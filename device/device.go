@@ -141,6 +141,9 @@ type RunOptions struct {
 	Greedy bool
 	// Threads, if not zero, is used in place of the device's.
 	Threads int
+	// TakeOver, if not nil, is called once when no rows are left to claim, with the time that a
+	// row has taken so far. It may claim more for the device, and returns those.
+	TakeOver func(secondsPerRow float64) split.Range
 }
 
 // Run computes the partial of the rows that it holds or claims. If it fails, all of them are still

@@ -200,6 +200,9 @@ func (c *coder) code(d *dictionary, column *source.Column, rows, width int) erro
 	default:
 		c.width = 4
 	}
+	if column.Packed != nil { // the device looks the codes up
+		return nil
+	}
 	switch c.width {
 	case 1:
 		translate(view[uint8](c.storage)[:rows], column, c.byEntry)

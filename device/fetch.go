@@ -112,7 +112,7 @@ func newValues(rows, width int) []byte {
 }
 
 func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions []int64) (fetched source.Column, err error) {
-	entries, err := r.load(ctx, kernels.GatherSource(r.device.backend.Target()), kernels.Gather)
+	entries, err := r.load(ctx, kernels.ColumnSource(r.device.backend.Target()), kernels.Gather)
 	if err != nil {
 		return fetched, err
 	}
@@ -127,7 +127,8 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 			if err := cmp.Or(w.upload(), r.device.memory.ensure(&out, len(some)*width)); err != nil {
 				return nil, err
 			}
-			err := w.queue.Launch(entries[kernels.Gather], len(some), []uint64{from.address(), uint64(width)}, []uint64{rows, uint64(len(some)), out.address()})
+			args := kernels.ColumnArgs{Values: from.address(), Width: uint64(width), To: out.address(), Count: uint64(len(some))}
+			err := w.queue.Launch(entries[kernels.Gather], len(some), wordsOf(&args), wordsOf(&kernels.ColumnFrame{Rows: rows}))
 			if err = cmp.Or(err, w.download(rest[:len(some)*width], out)); err != nil {
 				return nil, err
 			}

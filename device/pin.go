@@ -118,7 +118,7 @@ func (r *run) keptRows() int64 {
 
 // fill reads those of the units that are not yet resident.
 func (r *run) fill(ctx context.Context, units []int) error {
-	workers, err := r.newWorkers()
+	workers, err := r.newWorkers(ctx)
 	if err == nil {
 		err = inParallel(ctx, workers, len(units), func(w *worker, i int) error {
 			if i = units[i]; r.isResident(i) {

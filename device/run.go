@@ -127,7 +127,7 @@ type sink interface {
 func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partial, err error) {
 	var sinks []sink
 	var tables []*groups
-	workers, err := r.newWorkers()
+	workers, err := r.newWorkers(ctx)
 	defer func() {
 		err = cmp.Or(err, closeWorkers(workers))
 		for _, s := range sinks {

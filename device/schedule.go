@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -23,14 +24,16 @@ type span struct {
 type schedule struct {
 	run    *run
 	claims *split.Claims
+	start  time.Time
 
 	mu      sync.Mutex
 	pending []span
 	scanned []bool // by row group
+	asked   bool   // to take rows over
 }
 
 func newSchedule(r *run, claims *split.Claims) *schedule {
-	s := &schedule{run: r, claims: claims, scanned: make([]bool, len(r.survey.rejected))}
+	s := &schedule{run: r, claims: claims, start: time.Now(), scanned: make([]bool, len(r.survey.rejected))}
 	if claims.Pinned() || r.opts.Greedy {
 		claims.Next(r.table.Rows())
 	}
@@ -94,7 +97,9 @@ func (s *schedule) next() (span, bool) {
 		for len(s.pending) == 0 {
 			rows, claimed := s.claims.NextFunc(s.claimSize)
 			if !claimed {
-				return span{}, false
+				if rows = s.takeOver(); rows.Rows == 0 {
+					return span{}, false
+				}
 			}
 			s.add(rows)
 		}
@@ -108,6 +113,15 @@ func (s *schedule) next() (span, bool) {
 		}
 		return p, true
 	}
+}
+
+func (s *schedule) takeOver() split.Range {
+	held := s.claims.Held().Rows
+	if s.run.opts.TakeOver == nil || s.asked || held == 0 {
+		return split.Range{}
+	}
+	s.asked = true
+	return s.run.opts.TakeOver(time.Since(s.start).Seconds() / float64(held))
 }
 
 // claimSize asks for the next unit, and for all that follow it and need no reading.

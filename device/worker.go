@@ -3,16 +3,11 @@ package device
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"time"
 
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/source"
 )
-
-// smallTableRows is the size up to which any text is worth coding, to be kept.
-const smallTableRows = 1 << 16
 
 // chunk is rows that the kernels can read.
 type chunk struct {
@@ -31,8 +26,9 @@ type worker struct {
 	run   *run
 	queue Queue
 	// reader is nil until a span has to be read.
-	reader *source.Reader
-	coders []coder // by column of the feed
+	reader   *source.Reader
+	coders   []coder // by column of the feed
+	unpacker unpacker
 	// room takes the uploads. Each part's address goes to its target.
 	room      buffer
 	parts     [][]byte
@@ -58,13 +54,17 @@ func (r *run) newWorker() (*worker, error) {
 }
 
 // newWorkers returns the run's workers, which the caller closes even after an error.
-func (r *run) newWorkers() (workers []*worker, err error) {
+func (r *run) newWorkers(ctx context.Context) (workers []*worker, err error) {
+	unpack, err := r.loadUnpacker(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for range r.limits.workers {
 		w, err := r.newWorker()
 		if err != nil {
 			return workers, err
 		}
-		workers = append(workers, w)
+		w.unpacker.kernel, workers = unpack, append(workers, w)
 	}
 	return workers, nil
 }
@@ -80,7 +80,7 @@ func (w *worker) close() error {
 	if w.reader != nil {
 		w.reader.Close()
 	}
-	return cmp.Or(w.queue.Close(), w.run.device.memory.free(&w.room))
+	return cmp.Or(w.queue.Close(), w.run.device.memory.free(&w.room, &w.unpacker.room))
 }
 
 // send adds a part to the next upload.
@@ -112,7 +112,7 @@ func (w *worker) upload() (err error) {
 	for i, target := range targets {
 		*target = uint64(w.addresses[i])
 	}
-	return nil
+	return w.unpack()
 }
 
 func (w *worker) timeTransfer(start time.Time) { w.run.transferring.Add(int64(time.Since(start))) }
@@ -145,202 +145,6 @@ func (w *worker) launch(p *program, kernel string, threads int, c *chunk, frame 
 	}
 	w.args = p.Args(w.args[:0], rows)
 	return w.queue.Launch(p.entries[kernel], threads, w.args, frame)
-}
-
-// scan gives a span's rows to a sink.
-func (w *worker) scan(ctx context.Context, p span, to sink) error {
-	if p.resident {
-		w.point(p)
-		return w.deliver(ctx, to)
-	}
-	_, rehearsing := to.(rehearsal)
-	return w.stream(p, !rehearsing, func() error { return w.deliver(ctx, to) })
-}
-
-// stream reads a span, and calls deliver to upload and use each chunk. If the span is a whole unit,
-// and mayKeep holds, it stays in the columns that have room for it.
-func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
-	mayKeep = mayKeep && p.Range == w.run.table.units[p.firstUnit].Range
-	keeping := each(w.run.feed.columns, func(c *feedColumn) bool {
-		return mayKeep && !c.loaded[p.firstUnit] && p.End() <= c.keepRows
-	})
-	err := w.read(p, func(batch *source.Batch) error {
-		if err := w.stage(batch, keeping); err != nil {
-			return err
-		}
-		if err := deliver(); err != nil {
-			return err
-		}
-		return w.keep(batch, keeping)
-	})
-	for i, kept := range keeping {
-		if kept && err == nil {
-			w.run.feed.columns[i].arrived[p.firstUnit] = true
-		}
-	}
-	return err
-}
-
-func (w *worker) read(p span, use func(*source.Batch) error) error {
-	if w.reader == nil {
-		shapes := each(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.shape })
-		w.reader = w.run.table.NewReader(shapes, w.run.limits.chunkRows)
-	}
-	w.reader.Range(p.First, p.Rows)
-	for {
-		batch, err := w.reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = use(batch)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// point makes the chunk a span of the resident columns.
-func (w *worker) point(p span) {
-	f := w.run.feed
-	w.chunk.First, w.chunk.rows = p.First, int(p.Rows)
-	for i, index := range f.inputs {
-		c := f.columns[index]
-		w.chunk.widths[i] = c.width
-		w.chunk.Columns[i] = kernels.Column{
-			Data: c.data.address() + uint64(p.First)*uint64(c.width), Valid: c.valid.address() + uint64(p.First),
-			Offsets: c.offsets.address(), Bytes: c.bytes.address(),
-		}
-	}
-}
-
-// stage makes the chunk a batch, and lists its parts for the upload.
-func (w *worker) stage(batch *source.Batch, keeping []bool) error {
-	f := w.run.feed
-	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
-	for i, c := range f.columns {
-		read := &batch.Columns[i]
-		if keeping[i] && !c.coded && c.dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
-			keeping[i] = false
-			c.mu.Lock()
-			c.unkeepable = true
-			c.mu.Unlock()
-		}
-		data := read.Data
-		if c.dictionary != nil && (c.coded || keeping[i]) {
-			c.mu.Lock()
-			width := c.width
-			c.mu.Unlock()
-			if err := w.coders[i].code(c.dictionary, read, batch.Rows, width); err != nil {
-				return err
-			}
-			data = w.coders[i].codes
-		}
-		if keeping[i] || c.coded || c.plain && c.dictionary == nil {
-			w.send(data, &w.stored[i].Data)
-		}
-		if keeping[i] || c.coded || c.plain {
-			w.send(read.Valid, &w.stored[i].Valid)
-		}
-	}
-	for i, input := range w.run.inputs {
-		read, to := &batch.Columns[f.inputs[i]], &w.chunk.Columns[i]
-		*to, w.chunk.widths[i] = kernels.Column{}, read.Width
-		switch {
-		case input.Coded:
-			w.chunk.widths[i] = w.coders[f.inputs[i]].width
-		case read.Offsets != nil:
-			w.send(read.Data, &to.Data)
-			w.send(view[byte](read.Offsets), &to.Offsets)
-			w.send(read.Bytes, &to.Bytes)
-		}
-	}
-	w.chunk.staged = true
-	return nil
-}
-
-// deliver uploads what the chunk still lacks, and has the sink consume it.
-func (w *worker) deliver(ctx context.Context, to sink) error {
-	r, c := w.run, &w.chunk
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	p, err := r.generate(c)
-	if err != nil {
-		return err
-	}
-	w.send(p.Pool, &c.Pool)
-	if r.ranking != nil {
-		w.send(view[byte](r.ranking.currentBar()), &c.bar)
-	}
-	if err := w.upload(); err != nil {
-		return err
-	}
-	rowBytes := 0
-	for i, index := range r.feed.inputs {
-		if c.staged {
-			c.Columns[i].Data, c.Columns[i].Valid = cmp.Or(c.Columns[i].Data, w.stored[index].Data), w.stored[index].Valid
-		}
-		if rowBytes += c.widths[i]; r.feed.columns[index].shape.Nullable {
-			rowBytes++
-		}
-	}
-	if _, rehearsing := to.(rehearsal); !rehearsing {
-		if r.scannedBytes.Add(int64(rowBytes) * int64(c.rows)); !c.staged {
-			r.residentRows.Add(int64(c.rows))
-		}
-	}
-	c.staged = false
-	return to.consume(ctx, w, c)
-}
-
-// keep copies the uploaded batch into the columns that are keeping it.
-func (w *worker) keep(batch *source.Batch, keeping []bool) error {
-	copied := false
-	for i, c := range w.run.feed.columns {
-		if !keeping[i] {
-			continue
-		}
-		width := cmp.Or(c.shape.Width, w.coders[i].width)
-		var err error
-		if keeping[i], err = c.admit(&w.run.device.memory, width); err != nil {
-			return err
-		}
-		if !keeping[i] {
-			continue
-		}
-		first := Address(batch.First)
-		err = w.queue.Copy(c.data.at+first*Address(width), Address(w.stored[i].Data), batch.Rows*width)
-		if err == nil && c.shape.Nullable {
-			err = w.queue.Copy(c.valid.at+first, Address(w.stored[i].Valid), batch.Rows)
-		}
-		if copied = true; err != nil {
-			return err
-		}
-	}
-	if !copied {
-		return nil
-	}
-	return w.queue.Wait()
-}
-
-// admit reports whether the column takes values of a width. The first to come decide it.
-func (c *feedColumn) admit(m *memory, width int) (bool, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.rows == 0 {
-		err := m.ensure(&c.data, int(c.keepRows)*width)
-		if err == nil && c.shape.Nullable {
-			err = m.ensure(&c.valid, int(c.keepRows))
-		}
-		if err != nil {
-			return false, err
-		}
-		c.rows, c.width = c.keepRows, width
-	}
-	c.outgrown = c.outgrown || width > c.width
-	return width == c.width, nil
 }
 
 // aside does work on another queue, after all that is on this one.

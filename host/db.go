@@ -43,6 +43,8 @@ type DB struct {
 	// users counts calls in progress and live Rows. The last of them closes a closed database.
 	users  int
 	closed bool
+
+	threads threadBudget
 }
 
 // session is the state that belongs to the caller's connection.

@@ -38,12 +38,20 @@ func prelude(target Target) string {
 	return join(target, "base.h") + tuning + join(target, "*/target")
 }
 
-// Gather is the entry point of GatherSource. Its arguments are a column's address and width. Its
-// frame is the address of some row numbers, their count, and the address for their values.
-const Gather = "gather"
+// The entry points of ColumnSource.
+const (
+	Gather = "gather"
+	Unpack = "unpack"
+)
 
-// GatherSource returns the translation unit that fetches chosen rows of a column.
-func GatherSource(target Target) string { return prelude(target) + join(target, "gather.h") }
+// ColumnSource returns the translation unit of the kernels that move a column's values about.
+func ColumnSource(target Target) string { return prelude(target) + join(target, "columns.h") }
+
+// ColumnArgs mirrors Args in columns.h.
+type ColumnArgs struct{ Values, Width, To, Count uint64 }
+
+// ColumnFrame mirrors Frame in columns.h.
+type ColumnFrame struct{ Rows, Pieces, PieceCount, Bits, Entries, CodeTable, Damaged uint64 }
 
 // Digest changes whenever a skeleton or a header does.
 func Digest() string {

@@ -37,6 +37,8 @@ type Column struct {
 	// Dictionary, when not zero, identifies the entries: columns with the same number have the
 	// same entries, so work done for each entry carries over between their batches.
 	Dictionary uint64
+	// Packed, if not nil, stands for Data, which is then empty. See Reader.LeavePacked.
+	Packed *Packed
 }
 
 // Shape is what holds for a column throughout a table, and so for each chunk that is read with it.

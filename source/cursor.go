@@ -58,6 +58,9 @@ type cursor struct {
 	data, valid []byte
 	coded       bool      // its text refers to dictionary
 	plain       entryList // its text otherwise
+	// packing says that all of the batch so far is in packed, and none in data.
+	mayPack, packing bool
+	packed           Packed
 
 	memory struct{ data, valid, table, levels, codes, stored, converted buffer.Buffer }
 }
@@ -238,6 +241,7 @@ func (c *cursor) skipValues(n int) error {
 // begin starts a batch of at most the given rows.
 func (c *cursor) begin(rows int) {
 	c.filled, c.coded = 0, c.text && c.source == fromCodes
+	c.packing, c.packed.Pieces, c.packed.Bits = c.mayPack, c.packed.Pieces[:0], c.packed.Bits[:0]
 	width := c.shape.Width
 	if c.coded {
 		width = codeWidth(c.entries)
@@ -280,6 +284,9 @@ func (c *cursor) readBlock(rows int) error {
 		return errNull
 	case c.shape.Nullable && !c.hasNulls:
 		fill(valid, 1)
+	}
+	if packed, err := c.pack(rows); packed || err != nil {
+		return err
 	}
 	if c.text && !c.coded {
 		return c.plain.add(&c.arrays, rows, values, valid)
@@ -324,6 +331,10 @@ func (c *cursor) finish() Column {
 		column.Offsets, column.Bytes = c.plain.offsets, c.plain.bytes
 		numberRows(c.data[:c.filled*column.Width], column.Width, column.Valid)
 	}
-	column.Data = c.data[:c.filled*column.Width]
+	if c.packing {
+		column.Packed = c.finishPacked()
+	} else {
+		column.Data = c.data[:c.filled*column.Width]
+	}
 	return column
 }

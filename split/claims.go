@@ -30,7 +30,7 @@ func (l *ledger) unclaimed() Range { return between(l.low.Load(), l.high.Load())
 
 // Claims hands rows to one arm: to the lead from the front of the table, to
 // the tail from the back, each claim adjoining the one before. An arm's partial
-// must cover all that it claimed, since rows cannot be given back.
+// must cover all that it has claimed and not given back.
 //
 // The methods are safe for concurrent use.
 type Claims struct {
@@ -42,8 +42,9 @@ type Claims struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	count     int  // claims granted; under ledger.mu
-	dismissed bool // the other arm took every row; under ledger.mu
+	count     int   // claims granted; under ledger.mu
+	latest    Range // the last of them, unless given back; under ledger.mu
+	dismissed bool  // the other arm took every row; under ledger.mu
 }
 
 // Next claims up to the given number of rows from this arm's end. The claim is
@@ -82,12 +83,30 @@ func (c *Claims) NextFunc(size func(free Range) int64) (Range, bool) {
 		claim = between(min(c.grid.ceil(free.End()-rows), c.grid.floor(free.End()-1)), free.End())
 		l.high.Store(claim.First)
 	}
-	c.count++
+	c.count, c.latest = c.count+1, claim
 	if l.unclaimed().Rows == 0 && c.other.count == 0 {
 		c.other.dismissed = true
 		c.other.cancel(nil)
 	}
 	return claim, true
+}
+
+// GiveBack undoes the arm's latest claim, so that either arm may claim those rows. It lets a slow
+// arm abandon rows that the other would finish sooner. It reports false, and changes nothing, for
+// any other range, with a pinned share, and once the arm has returned.
+func (c *Claims) GiveBack(claim Range) bool {
+	l := c.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.pinned || c.ctx.Err() != nil || claim.Rows == 0 || claim != c.latest {
+		return false
+	}
+	if c.latest = (Range{}); c == l.lead {
+		l.low.Store(claim.First)
+	} else {
+		l.high.Store(claim.End())
+	}
+	return true
 }
 
 // free returns the rows open to this arm. Both ends are on its grid.

@@ -1,8 +1,10 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"sort"
+	"sync"
 	"time"
 
 	"github.com/ducksplit/ducksplit/split"
@@ -30,7 +32,7 @@ func (x *execution) deviceThreads() int {
 }
 
 // hostArm claims rows from the back, and has DuckDB compute a partial for each claim.
-func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (partial, error) {
+func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (result partial, err error) {
 	if x.opts.Alone && !claims.Pinned() {
 		select {
 		case <-time.After(headStart):
@@ -39,48 +41,129 @@ func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (partial,
 		}
 	}
 	pace := pace{execution: x, claims: claims, threads: x.opts.Threads}
-	var result partial
+	defer func() { err = cmp.Or(err, pace.useThreads(x.opts.Threads)) }()
 	for {
+		if err := pace.shareThreads(); err != nil {
+			return partial{}, err
+		}
 		rows, claimed := claims.NextFunc(pace.size)
 		if !claimed {
-			result.final = len(result.parts) == 1
-			return result, nil
+			break
 		}
-		deviceRows := claims.Other().Rows
-		part, err := x.own(x.db.Partial(ctx, x.Plan, x.Table.Files(), rows))
+		start, deviceRows := time.Now(), claims.Other().Rows
+		part, err := x.own(x.db.Partial(x.flight.begin(ctx, claims, rows, pace.expect(rows)), x.Plan, x.Table.Files(), rows))
+		if x.flight.end() {
+			break
+		}
 		if err != nil {
 			return partial{}, err
 		}
 		result.parts = append(result.parts, part)
-		pace.observe(rows.Rows, claims.Other().Rows-deviceRows)
+		pace.hostRows, pace.deviceRows, pace.took = rows.Rows, claims.Other().Rows-deviceRows, time.Since(start)
 	}
+	return result, nil
+}
+
+// flight is the host's statement in progress, whose rows the device may take over.
+type flight struct {
+	mu     sync.Mutex
+	claims *split.Claims
+	rows   split.Range
+	// due is when the statement should end. It is zero for the first, which has nothing to go by.
+	began, due time.Time
+	cancel     context.CancelFunc // nil between statements
+	taken      bool
+}
+
+// begin returns the statement's context.
+func (f *flight) begin(ctx context.Context, claims *split.Claims, rows split.Range, expected time.Duration) context.Context {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.claims, f.rows, f.began, f.due = claims, rows, time.Now(), time.Time{}
+	if expected > 0 {
+		f.due = f.began.Add(expected)
+	}
+	ctx, f.cancel = context.WithCancel(ctx)
+	return ctx
+}
+
+// end reports whether the device has taken the statement's rows.
+func (f *flight) end() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.cancel()
+	f.cancel = nil
+	return f.taken
+}
+
+// takeOver cancels the statement and claims its rows for the device, if that would be done sooner.
+func (f *flight) takeOver(device *split.Claims, secondsPerRow float64) split.Range {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	left := time.Until(f.due)
+	if left <= 0 { // one that has not ended yet is likely to take as long again
+		left = time.Since(f.began)
+	}
+	if f.cancel == nil || secondsPerRow*float64(f.rows.Rows) >= left.Seconds() || !f.claims.GiveBack(f.rows) {
+		return split.Range{}
+	}
+	f.taken = true
+	f.cancel()
+	rows, _ := device.Next(f.rows.Rows)
+	return rows
 }
 
 // pace sizes the host's claims. Each is most of what the host would do before the arms meet, going
 // by their speeds during the last, so claims shrink geometrically and the arms end together.
 type pace struct {
 	*execution
-	claims  *split.Claims
+	claims *split.Claims
+	// threads is what DuckDB has of the budget.
 	threads int
 	count   int
 	// hostRows and deviceRows are what each arm did during the host's last claim.
 	hostRows, deviceRows int64
+	took                 time.Duration
 }
 
-func (p *pace) observe(hostRows, deviceRows int64) {
-	p.hostRows, p.deviceRows = hostRows, deviceRows
+func (p *pace) expect(rows split.Range) time.Duration {
+	return time.Duration(float64(p.took) * float64(rows.Rows) / float64(max(p.hostRows, 1)))
+}
+
+func (p *pace) deviceIsDone() bool {
+	select {
+	case <-p.deviceDone:
+		return true
+	default:
+		return false
+	}
+}
+
+// shareThreads leaves the device its threads while it is racing. A pinned share says nothing of
+// which arm will end first, so then the system's scheduler shares the cores out.
+func (p *pace) shareThreads() error {
+	if p.claims.Pinned() || p.opts.Alone || p.claims.Other().Rows == 0 || p.deviceIsDone() {
+		return p.useThreads(p.opts.Threads)
+	}
+	return p.useThreads(max(1, p.opts.Threads-p.deviceThreads()))
+}
+
+func (p *pace) useThreads(threads int) error {
+	if threads == p.threads {
+		return nil
+	}
+	err := p.db.LendThreads(p.threads - threads)
+	if err == nil {
+		p.threads = threads
+	}
+	return err
 }
 
 func (p *pace) size(free split.Range) int64 {
 	p.count++
-	select {
-	case <-p.deviceDone:
-		return free.Rows
-	default:
-	}
 	var rows int64
 	switch {
-	case p.claims.Pinned():
+	case p.claims.Pinned() || p.deviceIsDone():
 		return free.Rows
 	case p.count == 1:
 		rows = free.Rows / 32

@@ -81,6 +81,7 @@ type execution struct {
 	outcome Outcome
 	// deviceDone is closed when the device arm has returned.
 	deviceDone chan struct{}
+	flight     flight
 
 	mu    sync.Mutex
 	owned []*host.Rows
@@ -174,7 +175,7 @@ func (x *execution) both(ctx context.Context) (*host.Rows, error) {
 	rule := mergeRule(x.Plan)
 	merged, err := rule.Merge(partials...)
 	if errors.Is(err, mergerule.ErrFailedPartial) {
-		if partials[0], err = x.takeOver(ctx, parts[0].Range); err == nil {
+		if partials[0], err = x.standIn(ctx, parts[0].Range); err == nil {
 			merged, err = rule.Merge(partials...)
 		}
 	}
@@ -207,13 +208,16 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 		err = x.opts.Admit(ctx)
 	}
 	if err == nil {
-		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads()})
+		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(),
+			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
+		})
 	}
 	switch {
 	case err == nil:
 		x.outcome.Work = result.Work
 		return partial{parts: []*host.Rows{rows}, final: result.Final}, nil
-	case ctx.Err() != nil && (claims.Held().Rows == 0 || errors.Is(err, ctx.Err())):
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()
 	case !x.handsOver(err):
 		return partial{}, err
@@ -239,8 +243,8 @@ func (x *execution) handsOver(err error) bool {
 	return false
 }
 
-// takeOver does the device's rows on the host, which has then done all.
-func (x *execution) takeOver(ctx context.Context, rows split.Range) (partial, error) {
+// standIn does the device's rows on the host, which has then done all.
+func (x *execution) standIn(ctx context.Context, rows split.Range) (partial, error) {
 	start := time.Now()
 	part, err := x.own(x.db.Partial(ctx, x.Plan, x.Table.Files(), rows))
 	if err != nil {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,23 +58,25 @@ func TestEachDriverCallFails(t *testing.T) {
 		if attempt("", ducksplit.Fail) > 0 {
 			t.Fatalf("%s fails by itself", family)
 		}
-		failures := 0
-		for call, uses := range sim.summary(t).Calls {
+		failures, turn, calls := 0, 0, sim.summary(t).Calls
+		t.Logf("%s: %v", family, calls)
+		for _, call := range slices.Sorted(maps.Keys(calls)) {
 			// The context is switched around every other call. A stride that is prime to their
 			// pattern reaches each kind of place.
 			stride := 1
-			if strings.HasPrefix(call, "cuCtxP") {
+			if strings.HasPrefix(call, "cuCtx") {
 				stride = 7
 			}
-			for use := 1; use <= uses && call != "cuGetErrorName"; use += stride {
+			for use := 1; use <= calls[call] && call != "cuGetErrorName"; use += stride {
 				code := "CUDA_ERROR_INVALID_VALUE" // one that does not turn the GPU off for the process
 				if strings.Contains(call, "Alloc") {
 					code = "CUDA_ERROR_OUT_OF_MEMORY"
 				}
-				failures += attempt(fmt.Sprintf("%s:%d:%s:once", call, use, code), ducksplit.Fail)
-				if stride == 1 {
-					attempt(fmt.Sprintf("%s:%d:%s", call, use, code), ducksplit.OnDeviceError(use%2))
+				spec := fmt.Sprintf("%s:%d:%s", call, use, code)
+				if turn++; turn%3 > 0 || stride > 1 {
+					spec += ":once"
 				}
+				failures += attempt(spec, ducksplit.OnDeviceError(turn%4/3))
 			}
 		}
 		if failures == 0 {

@@ -28,6 +28,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -86,6 +87,31 @@ func (r *Runs) read(dst *C.uint8_t, width, n, limit int) error {
 		return errRange
 	}
 	return nil
+}
+
+// Piece is part of a run. It starts at Row, and either repeats the value At, if Bits is 0, or has
+// values of that many bits, packed from bit At on.
+type Piece struct{ Row, Bits, At uint32 }
+
+// List passes over n values without decoding them. It appends their pieces, from the given row on,
+// and the bytes that those are packed in. If the runs are damaged, or more than room, it does
+// nothing and returns false.
+func (r *Runs) List(pieces []Piece, packed []byte, row, n, room int) ([]Piece, []byte, bool) {
+	from := int(r.state.next)
+	if r.state.packed && r.state.left > 0 {
+		from = int(r.state.bit / 8)
+	}
+	pieces = slices.Grow(pieces, room)
+	count := int(C.ds_list_runs(&r.state, pointer(r.data, len(r.data)), C.size_t(len(r.data)), C.size_t(n), C.uint32_t(row),
+		C.int64_t(from-len(packed)), (*C.ds_piece)(unsafe.Pointer(&pieces[:len(pieces)+1][len(pieces)])), C.size_t(room)))
+	if count == 0 {
+		return pieces, packed, false
+	}
+	to := int(r.state.next)
+	if r.state.packed {
+		to = int(r.state.bit+7) / 8
+	}
+	return pieces[:len(pieces)+count], append(packed, r.data[from:min(to, len(r.data))]...), true
 }
 
 // AllOnes reports whether runs of one bit begin with one repeated run of at least n ones, as the

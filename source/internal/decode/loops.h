@@ -24,6 +24,17 @@ enum { DS_OK, DS_SHORT, DS_RANGE };
 int ds_read_runs(ds_runs* runs, const uint8_t* src, size_t size, uint8_t* dst, size_t width,
                  size_t n, uint64_t limit, bool vector);
 
+// Part of a run. It starts at a row, and either repeats the value `at`, if bits is 0, or has values
+// of that many bits from bit `at` on.
+typedef struct {
+  uint32_t row, bits, at;
+} ds_piece;
+
+// Passes over n values, and lists their runs, counting rows from `row` and bits from that of byte
+// `from` of src. Returns how many there are, or 0 if they are damaged or more than room.
+size_t ds_list_runs(ds_runs* runs, const uint8_t* src, size_t size, size_t n, uint32_t row,
+                    int64_t from, ds_piece* pieces, size_t room);
+
 // Sets dst[i] to table[codes[i]]. Codes are below entries.
 void ds_look_up(uint8_t* dst, size_t width, const uint8_t* table, size_t entries,
                 const uint8_t* codes, size_t code_width, size_t n, bool vector);

@@ -148,3 +148,21 @@ int ds_read_runs(ds_runs* runs, const uint8_t* src, size_t size, uint8_t* dst, s
   return UP_TO_4(width, READ);
 #undef READ
 }
+
+size_t ds_list_runs(ds_runs* runs, const uint8_t* src, size_t size, size_t n, uint32_t row,
+                    int64_t from, ds_piece* pieces, size_t room) {
+  ds_runs r = *runs;
+  size_t count = 0;
+  for (size_t done = 0; done < n;) {
+    if (count == room || (r.left == 0 && !start_run(&r, src, size))) return 0;
+    size_t step = n - done < r.left ? n - done : r.left;
+    ds_piece piece = {row + (uint32_t)done, 0, r.packed ? 0 : r.value};
+    if (r.packed && r.bits > 0) piece = (ds_piece){piece.row, r.bits, (uint32_t)(r.bit - 8 * from)};
+    if (step > 0) pieces[count++] = piece;
+    r.bit += step * r.bits;
+    r.left -= step;
+    done += step;
+  }
+  *runs = r;
+  return count;
+}

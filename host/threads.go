@@ -1,0 +1,37 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"sync"
+)
+
+// threadBudget tracks the threads that DuckDB has lent to devices. Its setting is database-wide.
+type threadBudget struct {
+	mu sync.Mutex
+	// own is the setting as it was before the first loan.
+	own, lent int
+}
+
+// LendThreads has DuckDB do with fewer threads, but at least one, until the caller gives them back
+// with a negative count.
+func (db *DB) LendThreads(count int) error {
+	ctx, b := context.Background(), &db.threads // a loan must end even if the query is cancelled
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lent == 0 {
+		rows, err := db.onWorker(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR)")
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Sscan(rows.texts()[0][0], &b.own)
+		if rows.Release(); err != nil {
+			return err
+		}
+	}
+	rows, err := db.onWorker(ctx, fmt.Sprint("SET threads = ", max(1, b.own-b.lent-count)))
+	if rows.Release(); err == nil {
+		b.lent += count
+	}
+	return err
+}
