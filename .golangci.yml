@@ -8,7 +8,7 @@ linters:
     misspell:
       locale: UK
       mode: restricted
-      ignore-rules: [finalize, finalizes, finalized, synchronize, license]
+      ignore-rules: [finalize, finalizes, finalized, synchronize, license, serialize]
   exclusions:
     presets: [std-error-handling]
 formatters:

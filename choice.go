@@ -10,10 +10,11 @@ import (
 
 // The least rows, times the columns read, for which Auto uses a device that does not hold them.
 const (
-	// On two cores, a cached kernel catches up with DuckDB at about a tenth of this. The rest
-	// allows for compiling one now and then.
+	// On two cores a cached kernel saves 1 to 3 ms up to this size, which a query's first run, with
+	// 200 ms or more of compiling, would need a hundred others to repay.
 	minCPUValues = 1 << 20
-	// A GPU takes several tenths of a second to start.
+	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
+	// to start. It is an estimate: no GPU has been timed.
 	minColdGPUValues = 1 << 26
 )
 

@@ -111,9 +111,9 @@ func TestWaysToNameATable(t *testing.T) {
 	glob := strings.ReplaceAll(quoted, "[", "[[]")
 	for from, want := range map[string]string{
 		"t": "7", `"T" x`: "7", "/* ; */ t -- é": "7",
-		"'" + quoted + "'":                           "7",
-		"'" + quoted + "/'":                          "7",
-		"'" + glob + "/*.parquet'":                   "3",
+		"'" + quoted + "'":            "7",
+		"'" + quoted + "/'":           "7",
+		"'" + glob + "/*.parquet'":    "3",
 		"'" + quoted + "/a1.parquet'": "2",
 		"READ_PARQUET(['" + glob + "/a1.parquet', '" + glob + "/below/*.parquet'])": "6",
 	} {

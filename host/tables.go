@@ -81,7 +81,7 @@ func (s *session) pathOf(ctx context.Context, name string) (string, error) {
 	table, known := s.tables[strings.ToLower(name)]
 	if !known {
 		// As in DuckDB, a bare word is never a path.
-		if !strings.EqualFold(filepath.Ext(name), ".parquet") && !(strings.ContainsAny(name, "./") && isFolder(name)) {
+		if folder := strings.ContainsAny(name, "./") && isFolder(name); !folder && !strings.EqualFold(filepath.Ext(name), ".parquet") {
 			return "", nil
 		}
 		table.path = name

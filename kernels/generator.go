@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"regexp"
@@ -183,20 +184,17 @@ func (g *generator) check(e *plan.Expr, v *value, bad, message string) {
 	if v.null != "" {
 		bad = fmt.Sprintf("!%s & (%s)", v.null, bad)
 	}
-	v.fault = g.anyFault(v.fault, g.let("u32", fmt.Sprintf("(%s) ? %d : 0", bad, len(g.program.faults))))
+	v.fault = g.anyFault(v.fault, g.let("u32", fmt.Sprintf("u32(%s) * %d", bad, len(g.program.faults))))
 }
 
-// finishRow says which rows are kept. One that fails is not, so its key never reaches a table.
+// finishRow says which rows are kept, and which fail. The key of one that fails may be out of
+// bounds, so no skeleton indexes a table by it.
 func (g *generator) finishRow(kept value) {
 	fault := kept.fault
 	if later := g.anyFault(g.outputs...); later != "" {
-		fault = g.anyFault(fault, g.let("u32", fmt.Sprintf("%s ? %s : 0", kept.code, later)))
+		fault = g.anyFault(fault, g.let("u32", unless(later, "!"+kept.code)))
 	}
-	if fault == "" {
-		fmt.Fprintf(&g.body, "  row.fault = 0;\n  row.keep = %s;\n", kept.code)
-	} else {
-		fmt.Fprintf(&g.body, "  row.fault = %s;\n  row.keep = %s & (%[1]s == 0);\n", fault, kept.code)
-	}
+	fmt.Fprintf(&g.body, "  row.fault = %s;\n  row.keep = %s;\n", cmp.Or(fault, "0"), kept.code)
 }
 
 // table declares a constant function of an index, which both targets can use in a template.

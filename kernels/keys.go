@@ -24,10 +24,7 @@ func (a *aggregation) pack(code, null string, bits int) field {
 		word, a.keyUsed, a.keyTerms = len(a.keyUsed), append(a.keyUsed, 0), append(a.keyTerms, nil)
 	}
 	f := field{word, a.keyUsed[word], bits}
-	if null != "" {
-		code = fmt.Sprintf("%s ? 0 : %s", null, code)
-	}
-	if code = a.let("u64", code); f.shift > 0 {
+	if code = a.let("u64", unless(code, null)); f.shift > 0 {
 		code = a.let("u64", code+" << "+a.parameter("u64", "shift", uint64(f.shift)))
 	}
 	a.keyUsed[word] += bits

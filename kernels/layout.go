@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/plan"
 )
 
 // GroupStatus mirrors Status in groups.h.
@@ -63,18 +65,21 @@ type aggregation struct {
 	// keyTerms holds the parts of each word of the key, and keyUsed the bits that they take.
 	keyTerms [][]string
 	keyUsed  []int
-	// words maps the fold and code of each word of state to its index, so that states share words.
-	words        map[string]int
-	folds, picks []string
-	pickCases    strings.Builder
+	// fields maps the fold and code of each part of the state to its place, so that states share them.
+	fields map[string]field
+	// contributions holds what a row gives each word of state, and halfFree a half that is unused.
+	contributions []string
+	halfFree      *field
+	folds, picks  []string
+	pickCases     strings.Builder
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
 func (g *generator) aggregate() []string {
 	l := &Layout{}
-	a := aggregation{generator: g, layout: l, words: map[string]int{}}
+	a := aggregation{generator: g, layout: l, fields: map[string]field{}}
 	g.program.Layout = l
-	a.word("kAdd", "1", "") // the rows of the group
+	a.counter(value{}) // the rows of the group
 	partial := g.query.Partial()
 	l.readers = each(partial.Keys, a.key)
 	for i, terms := range a.keyTerms {
@@ -89,6 +94,9 @@ func (g *generator) aggregate() []string {
 		}
 	}
 	l.readers = append(l.readers, positions...)
+	for i, code := range a.contributions {
+		g.put("state", i, code)
+	}
 
 	l.stateWords, l.Picks = len(a.folds), len(a.picks) > 0
 	body := l.stateWords
@@ -132,17 +140,44 @@ func (g *generator) aggregate() []string {
 	return []string{"groups.h", "*/table", scan, "*/partitions"}
 }
 
+// unless returns code, or 0 where a condition holds. An empty condition never does.
+func unless(code, condition string) string {
+	if condition == "" {
+		return code
+	}
+	return fmt.Sprintf("unless(%s, %s)", condition, code)
+}
+
 // word adds a word to the state, to which a row contributes code unless null holds. It returns the
 // word's index in the state.
 func (a *aggregation) word(fold, code, null string) int {
-	if null != "" {
-		code = fmt.Sprintf("%s ? 0 : %s", null, code)
-	}
-	index, known := a.words[fold+code]
+	code = unless(code, null)
+	f, known := a.fields[fold+code]
 	if !known {
-		index = len(a.folds)
-		a.words[fold+code], a.folds = index, append(a.folds, "Fold::"+fold)
-		a.put("state", index, code)
+		f = field{word: len(a.folds), bits: 64}
+		a.fields[fold+code], a.folds, a.contributions = f, append(a.folds, "Fold::"+fold), append(a.contributions, code)
 	}
-	return index
+	return f.word
+}
+
+// adder adds a sum with the given bounds to the state. Two that fit 32 bits share a word, which
+// halves their atomics and their room in the cache.
+func (a *aggregation) adder(code, null string, total plan.Bounds) field {
+	if !total.Fits(plan.Type{Kind: plan.Uint32}) {
+		return field{word: a.word("kAdd", code, null), bits: 64}
+	}
+	code = unless(code, null)
+	f, known := a.fields["half"+code]
+	switch {
+	case known:
+	case a.halfFree != nil:
+		f, a.halfFree = *a.halfFree, nil
+		a.contributions[f.word] = fmt.Sprintf("u64(%s) | u64(%s) << 32", a.contributions[f.word], code)
+	default:
+		f = field{word: len(a.folds), bits: 32}
+		a.folds, a.contributions = append(a.folds, "Fold::kAdd"), append(a.contributions, code)
+		a.halfFree = &field{f.word, 32, 32}
+	}
+	a.fields["half"+code] = f
+	return f
 }

@@ -114,7 +114,7 @@ func (g *generator) junction(op plan.Op, args []value) value {
 	}
 	fault := g.anyFault(each(args, func(v value) string { return v.fault })...)
 	if fault != "" {
-		fault = g.let("u32", decided+" ? 0 : "+fault)
+		fault = g.let("u32", unless(fault, decided))
 	}
 	return g.boolean(decider+decided, null, fault)
 }

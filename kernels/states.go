@@ -15,58 +15,71 @@ import (
 // states holds, for each kind of state, the function that lays it out in words. That returns the
 // readers of the state's column and, if it is positional, of its position's.
 var states = map[mergerule.Kind]func(*aggregation, plan.State) (column, positions reader){
-	mergerule.Count:    count,
-	mergerule.Sum:      sum,
-	mergerule.Min:      extreme("kLeast", math.MaxUint64),
-	mergerule.Max:      extreme("kGreatest", 0),
+	mergerule.Count:    single(count),
+	mergerule.Sum:      single(sum),
+	mergerule.Min:      single(extreme("kLeast", math.MaxUint64)),
+	mergerule.Max:      single(extreme("kGreatest", 0)),
 	mergerule.First:    positional("kFirst", "u64(~u32(i))", false),
 	mergerule.Last:     positional("kLast", "i + 1", false),
 	mergerule.AnyValue: positional("kFirst", "u64(~u32(i))", true),
 }
 
+// single suits a state that has no position.
+func single(layOut func(*aggregation, plan.State) reader) func(*aggregation, plan.State) (column, positions reader) {
+	return func(a *aggregation, state plan.State) (reader, reader) { return layOut(a, state), nil }
+}
+
+// stateField returns part of each record's state.
+func (l *Layout) stateField(d *Decoder, f field) []uint64 {
+	f.word += l.keyWords
+	return d.field(f)
+}
+
 // state returns one word of each record's state.
 func (l *Layout) state(d *Decoder, word int) []uint64 { return d.word(l.keyWords + word) }
 
-// countWord returns the word that counts the rows in which v is not NULL.
-func (a *aggregation) countWord(v value) int { return a.word("kAdd", "1", v.null) }
+// counter returns the field that counts the rows in which v is not NULL.
+func (a *aggregation) counter(v value) field {
+	return a.adder("1", v.null, plan.Between(0, a.spec.Rows))
+}
 
 // reading returns the reader of a state that is NULL where all its input is.
 func (a *aggregation) reading(t plan.Type, v value, read func(*Decoder) (values, error)) reader {
-	counted := a.countWord(v)
+	counted := a.counter(v)
 	return func(d *Decoder, c *source.Column) error {
 		states, err := read(d)
 		if v.null != "" {
-			states.valid = a.layout.state(d, counted)
+			states.valid = a.layout.stateField(d, counted)
 		}
 		states.store(t, c)
 		return err
 	}
 }
 
-// readingWord is reading for a state that is one word as it stands.
-func (a *aggregation) readingWord(t plan.Type, v value, word int) reader {
-	return a.reading(t, v, func(d *Decoder) (values, error) { return values{low: a.layout.state(d, word)}, nil })
+// readingField is reading for a state that is one field as it stands.
+func (a *aggregation) readingField(t plan.Type, v value, f field) reader {
+	return a.reading(t, v, func(d *Decoder) (values, error) { return values{low: a.layout.stateField(d, f)}, nil })
 }
 
-func count(a *aggregation, state plan.State) (column, _ reader) {
-	word := 0
+func count(a *aggregation, state plan.State) reader {
+	var v value
 	if state.Arg != nil {
-		word = a.countWord(a.output(state.Arg))
+		v = a.output(state.Arg)
 	}
-	return a.readingWord(state.Type, value{}, word), nil
+	return a.readingField(state.Type, value{}, a.counter(v))
 }
 
 // sum keeps an exact sum in one word where the bounds allow. Otherwise it cuts each value into
 // pieces and sums each piece in a word of its own. No word can overflow and none carries into
 // another, so each is one plain atomic add, and the true total is known at the end.
-func sum(a *aggregation, state plan.State) (column, _ reader) {
+func sum(a *aggregation, state plan.State) reader {
 	v := a.output(state.Arg)
 	if state.Type.Floating() {
-		return a.readingWord(state.Type, v, a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null)), nil
+		return a.readingField(state.Type, v, field{word: a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null), bits: 64})
 	}
 	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
 	if total.Bits() <= 64 {
-		return a.readingWord(state.Type, v, a.word("kAdd", v.as("u64"), v.null)), nil
+		return a.readingField(state.Type, v, a.adder(v.as("u64"), v.null, total))
 	}
 	pieceBits := 32
 	if a.spec.Rows >= 1<<31 {
@@ -95,7 +108,7 @@ func sum(a *aggregation, state plan.State) (column, _ reader) {
 			}
 		}
 		return sums, err
-	}), nil
+	})
 }
 
 // int192 is a signed integer, its low word first.
@@ -124,11 +137,12 @@ func (n int192) less(other int192) bool {
 
 // extreme keeps the greatest of ordered words, which flip turns round for a minimum. A value that
 // does not fit a word is a pick.
-func extreme(choice string, flip uint64) func(*aggregation, plan.State) (column, _ reader) {
-	return func(a *aggregation, state plan.State) (column, _ reader) {
+func extreme(choice string, flip uint64) func(*aggregation, plan.State) reader {
+	return func(a *aggregation, state plan.State) reader {
 		v := a.output(state.Arg)
 		if v.ctype == "Text" || v.ctype == "i128" {
-			return a.pick(state.Type, v, choice, "kPick", "i + 1", v.null)
+			column, _ := a.pick(state.Type, v, choice, "kPick", "i + 1", v.null)
+			return column
 		}
 		code, floating := "ordered_integer("+v.code+")", state.Type.Floating()
 		if floating {
@@ -146,7 +160,7 @@ func extreme(choice string, flip uint64) func(*aggregation, plan.State) (column,
 				}
 			}
 			return values{low: extremes}, nil
-		}), nil
+		})
 	}
 }
 

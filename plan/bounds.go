@@ -204,7 +204,7 @@ var reaches = map[Op]func(e *Expr, args []Bounds) Bounds{
 // corners suits an operation that is monotonic in each operand.
 func corners(op func(z, x, y *big.Int) *big.Int) func(*Expr, []Bounds) Bounds {
 	return func(e *Expr, args []Bounds) Bounds {
-		if e.Type.Kind == Date && !(args[0].Finite(e.Type) && args[1].Finite(e.Type)) {
+		if e.Type.Kind == Date && (!args[0].Finite(e.Type) || !args[1].Finite(e.Type)) {
 			return Bounds{} // an infinite date stays as it is
 		}
 		var results []*big.Int

@@ -119,7 +119,7 @@ func (d *demo) withEngine(ctx context.Context, device ducksplit.Device, use func
 
 // introduce chooses the device, and says which it is.
 func (d *demo) introduce(ctx context.Context, page io.Writer) error {
-	diagnosis := diagnose(ctx, d.opts)
+	diagnosis := ducksplit.Diagnose(ctx, d.opts)
 	if d.device = d.opts.Device; d.device == ducksplit.Auto {
 		d.device = diagnosis.Device
 	}
@@ -266,3 +266,5 @@ func shares(report ducksplit.Report) string {
 	}
 	return strings.Join(arms, ", ")
 }
+
+func failed(f ducksplit.Finding) bool { return !f.OK }

@@ -1,9 +1,9 @@
 // The table of groups, and the kernels that both targets run on it alike.
 //
 // A group is a record of 64-bit words: its packed key, its state, and the values that its picks
-// hold. Word 0 of the state counts rows, so a cleared record is an empty slot. A direct table is
-// indexed by the key and does not store it; totals are a direct table of one slot. A hashed table
-// is probed linearly, and the host keeps it large enough for every row of a launch to be new.
+// hold. The low bits of the state count rows, so a cleared record is an empty slot. A direct table
+// is indexed by the key and does not store it; totals are a direct table of one slot. A hashed
+// table is probed linearly, and the host keeps it large enough for every row of a launch to be new.
 //
 // A pick is too wide for an atomic, so a scan only agrees on its best row in this launch, the
 // candidate. `settle` then has one thread for each group compare that with the value held.

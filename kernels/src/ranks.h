@@ -46,10 +46,11 @@ template <int S>
 DS_FN u64 leading_word(const Row& row) {
   constexpr SortKey key = sort_of(S);
   const Cell value = row.sort[S];
-  if (key.nullable && value.null) return key.nulls_first ? 0 : ~u64(0);
-  const u64 flip = key.descending ? ~u64(0) : 0;
-  if constexpr (key.form == SortForm::kText) return text_piece(text_of(value), 0) ^ flip;
-  return (key.form == SortForm::kWide ? ordered_integer(value.high) : value.low) ^ flip;
+  const u64 flip = key.descending ? ~u64(0) : 0, null_word = key.nulls_first ? 0 : ~u64(0);
+  u64 word = value.low;
+  if constexpr (key.form == SortForm::kWide) word = ordered_integer(value.high);
+  if constexpr (key.form == SortForm::kText) word = text_piece(text_of(value), 0);
+  return unless(key.nullable && value.null, word ^ flip ^ null_word) ^ null_word;
 }
 
 // Gives take() the words of a row's key, for as long as it returns true.

@@ -71,6 +71,9 @@ DS_FN bool in_sorted(T value, u32 count, Item item) {
   return equal<T>(value, item(first));
 }
 
+// Returns the word, or 0. A conditional expression would tempt the compiler into a branch.
+DS_FN u64 unless(bool null, u64 word) { return word & (u64(null) - 1); }
+
 constexpr u64 kSignBit = u64(1) << 63;
 
 // Gives equal numbers equal bits.

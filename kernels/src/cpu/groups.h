@@ -7,10 +7,14 @@
 constexpr u32 kBlockRows = 256;
 constexpr u32 kColumnWords = kBlockRows + 8;
 
+// A large state is not worth the time to compile each special case for it.
+constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
+
 // A table of at most this many bytes is taken to stay in the cache.
 constexpr u64 kCachedBytes = 256 << 10;
 
-// A row that is not kept has 0 in word 0 of its state, and in a direct table the home kNoHome.
+// Word 0 of a row's state is odd if it is kept. If not it is 0, and in a direct table its home is
+// kNoHome.
 constexpr u64 kNoHome = u64(1) << 32;
 
 struct alignas(64) Block {
@@ -36,7 +40,7 @@ DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 r
       block.home[i] = home;
       unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][i] = row.key[DS_INDEX(k)]; });
     }
-    block.state[0][i] = row.keep;
+    block.state[0][i] = unless(!row.keep, row.state[0]);
     unrolled<kStateWords, 1>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = row.state[DS_INDEX(w)]; });
   }
   fault = greater(fault, worst);
@@ -86,7 +90,7 @@ DS_FN void reduce_group(const Args& args, const Frame& frame, const Block& block
 DS_FN bool reduce_few(const Args& args, const Frame& frame, const Block& block) {
   u64 present = 0;  // bit n for the least home + n, and the last bit for all beyond
   for (u32 i = 0; i < kBlockRows; ++i) {
-    present |= block.state[0][i] << lesser<u64>(block.home[i] - block.least_home, 63);
+    present |= (block.state[0][i] & 1) << lesser<u64>(block.home[i] - block.least_home, 63);
   }
   if (present >> 63 || u32(__builtin_popcountll(present)) > kLanes) return false;
   for (; present != 0; present &= present - 1) {
@@ -100,7 +104,7 @@ template <bool Prefetch, class At>
 DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restrict block, u32 count,
                     At at, u64& admitted) {
   const auto prefetch = [&](u32 n) {
-    if (Prefetch && n < count) __builtin_prefetch(frame.table + block.home[at(n)] * kSlotWords, 1);
+    if (Prefetch && n < count) prefetch_slot(frame, block.home[at(n)]);
   };
   for (u32 n = 0; n < kPrefetchRows; ++n) prefetch(n);
   for (u32 n = 0; n < count; ++n) {
@@ -112,8 +116,7 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
     }
     u64* slot = find_slot(frame, key, block.home[i], admitted);
     u64* state = slot + kStateAt;
-    ++state[0];
-    unrolled<kStateWords, 1>(DS_EACH(w) {
+    unrolled<kStateWords>(DS_EACH(w) {
       constexpr int W = DS_INDEX(w);
       state[W] = fold<W>(args, state[W], block.state[W][i]);
     });
@@ -122,8 +125,6 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
 }
 
 DS_KERNEL(scan) {
-  // A large state is not worth the time to compile each special case for it.
-  constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
   const bool cached = (sizeof(u64) * kSlotWords << frame.slot_bits) <= kCachedBytes;
   Block block;
   u16 selection[kBlockRows];
@@ -133,6 +134,7 @@ DS_KERNEL(scan) {
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u32 rows = u32(lesser<u64>(kBlockRows, frame.end - first));
     evaluate_block(args, frame, first, rows, block, fault);
+    if (fault != 0) break;
     if (block.kept == 0) continue;
     if constexpr (kSpecialised && kDirect) {
       if (patience > 0) {
@@ -150,7 +152,7 @@ DS_KERNEL(scan) {
         continue;
       }
     }
-    for (u32 i = 0, n = 0; n < block.kept; n += u32(block.state[0][i++])) selection[n] = u16(i);
+    for (u32 i = 0, n = 0; n < block.kept; n += block.state[0][i++] & 1) selection[n] = u16(i);
     add_rows<true>(args, frame, block, block.kept, [&](u32 n) { return selection[n]; }, admitted);
   }
   fetch_max(&frame.status->fault, fault);

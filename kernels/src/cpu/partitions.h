@@ -21,10 +21,9 @@ DS_KERNEL(scan_records) {
     frame.status->exported += block.kept;
     for (u64 i = 0; i < rows; ++i) {  // a row that is not kept is written over by the next
       unrolled<kKeyWords>(DS_EACH(k) { record[DS_INDEX(k)] = block.key[DS_INDEX(k)][i]; });
-      record[kKeyWords] = 1;
-      unrolled<kStateWords, 1>(
+      unrolled<kStateWords>(
           DS_EACH(w) { record[kKeyWords + DS_INDEX(w)] = block.state[DS_INDEX(w)][i]; });
-      record += block.state[0][i] * kRecordWords;
+      record += (block.state[0][i] & 1) * kRecordWords;
     }
   }
   fetch_max(&frame.status->fault, fault);

@@ -32,6 +32,13 @@ DS_FN u64* find_slot(const Frame& frame, const u64* key, u64 home, u64& admitted
 // How many rows ahead a slot is fetched: enough to cover a miss in the last cache.
 constexpr u32 kPrefetchRows = 24;
 
+DS_FN void prefetch_slot(const Frame& frame, u64 index) {
+  const u64* slot = frame.table + index * kSlotWords;
+  __builtin_prefetch(slot, 1);
+  if (8 % kSlotWords != 0)
+    __builtin_prefetch(slot + kDirtyAt - 1, 1);  // it may end in the next line
+}
+
 DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record, u64& admitted) {
   u64* state = find_slot(frame, record, home_of(frame, record), admitted) + kStateAt;
   if constexpr (kPicks > 0) {
@@ -50,8 +57,7 @@ DS_KERNEL(absorb) {
   for (u64 i = frame.begin; i < frame.end; ++i) {
     const u64* record = frame.records + i * kRecordWords;
     if (i + kPrefetchRows < frame.end) {
-      const u64 ahead = home_of(frame, record + kPrefetchRows * kRecordWords);
-      __builtin_prefetch(frame.table + ahead * kSlotWords, 1);
+      prefetch_slot(frame, home_of(frame, record + kPrefetchRows * kRecordWords));
     }
     absorb_record(args, frame, record, admitted);
   }

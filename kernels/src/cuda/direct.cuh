@@ -18,7 +18,7 @@ DS_KERNEL(scan) {
   for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
     const Row row = evaluate(args, i);
     fault = greater(fault, row.fault);
-    if (!live || !row.keep) return;
+    if (!live || !row.keep || row.fault != 0) return;
     if (copy_count == 0) {
       add_to_slot(args, frame, row.key[0], false, row.state);
     } else {
