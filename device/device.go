@@ -34,8 +34,10 @@ type Device struct {
 	turn     chan struct{}
 	memory   memory
 	resident store
-	ranking  ranking // for its memory
-	closed   bool
+	// These keep their memory between runs.
+	ranking ranking
+	scratch scratch
+	closed  bool
 }
 
 // New returns a device that owns the back end. It starts nothing.
@@ -155,6 +157,7 @@ func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Out
 		r, err := newRun(d, job, opts, squeeze)
 		if err == nil {
 			to.Reset()
+			d.scratch.reset()
 			r.output = to
 			partial, err = r.execute(ctx, claims)
 		}

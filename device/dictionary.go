@@ -220,11 +220,27 @@ type unsigned interface{ uint8 | uint16 | uint32 }
 func translate[Code unsigned](codes []Code, column *source.Column, byEntry []uint32) {
 	switch column.Width {
 	case 1:
-		lookUp(codes, column.Data, byEntry)
+		var table [1 << 8]Code
+		for entry, code := range byEntry {
+			table[entry] = Code(code)
+		}
+		lookUpBytes(codes, column.Data, &table)
 	case 2:
 		lookUp(codes, view[uint16](column.Data), byEntry)
 	default:
 		lookUp(codes, view[uint32](column.Data), byEntry)
+	}
+}
+
+// lookUpBytes is lookUp for the commonest kind of text, in a loop that needs no checks of bounds.
+func lookUpBytes[Code unsigned](codes []Code, entries []byte, table *[1 << 8]Code) {
+	for ; len(codes) >= 8 && len(entries) >= 8; codes, entries = codes[8:], entries[8:] {
+		e := binary.LittleEndian.Uint64(entries)
+		codes[0], codes[1], codes[2], codes[3] = table[byte(e)], table[byte(e>>8)], table[byte(e>>16)], table[byte(e>>24)]
+		codes[4], codes[5], codes[6], codes[7] = table[byte(e>>32)], table[byte(e>>40)], table[byte(e>>48)], table[e>>56]
+	}
+	for i := range codes {
+		codes[i] = table[entries[i]]
 	}
 }
 

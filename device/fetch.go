@@ -15,7 +15,7 @@ import (
 // fetchRanked puts out the best rows, in order. Each column comes from the device if all those rows
 // are resident there, and otherwise from the files.
 func (r *run) fetchRanked(ctx context.Context, workers []*worker) (Partial, error) {
-	positions := r.ranking.ranked()
+	positions := r.ranking.ranked(&r.device.scratch)
 	if len(positions) == 0 {
 		return Partial{Final: true}, nil
 	}
@@ -90,7 +90,7 @@ func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int
 		return err
 	}
 	byRank := func(values []byte, width int) []byte {
-		moved := newValues(len(positions), width)
+		moved := r.device.scratch.values(len(positions), width)
 		for i, e := range ranks.entries {
 			copy(moved[int(e.rest)*width:], values[i*width:][:width])
 		}
@@ -106,11 +106,6 @@ func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int
 	return nil
 }
 
-// newValues returns aligned memory, with a word to spare beyond its length.
-func newValues(rows, width int) []byte {
-	return view[byte](make([]uint64, rows*width/8+2))[:rows*width]
-}
-
 func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions []int64) (fetched source.Column, err error) {
 	entries, err := r.load(ctx, kernels.ColumnSource(r.device.backend.Target()), kernels.Gather)
 	if err != nil {
@@ -119,7 +114,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 	var out buffer
 	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.free(&out)) }()
 	gather := func(from buffer, width int) ([]byte, error) {
-		values := newValues(len(positions), width)
+		values := r.device.scratch.values(len(positions), width)
 		rest := values
 		for some := range slices.Chunk(positions, r.limits.chunkRows) {
 			var rows uint64
@@ -143,19 +138,19 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 	switch {
 	case err != nil:
 	case c.dictionary != nil:
-		widen(&fetched, 4, 0)
+		r.widen(&fetched, 4, 0)
 		fetched.Offsets, fetched.Bytes = c.dictionary.entries()
 		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }) + 1)
 	case c.shape.Narrow:
-		widen(&fetched, c.shape.Type.Size(), c.shape.Base)
+		r.widen(&fetched, c.shape.Type.Size(), c.shape.Base)
 	}
 	return fetched, err
 }
 
 // widen turns distances from a base into values of a size.
-func widen(c *source.Column, size int, base int64) {
+func (r *run) widen(c *source.Column, size int, base int64) {
 	rows := len(c.Data) / c.Width
-	wide, mask := newValues(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
+	wide, mask := r.device.scratch.values(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
 	from, to := c.Data[:cap(c.Data)], wide[:cap(wide)]
 	for i := range rows { // whole words are read and written, and the next value covers the excess
 		n := base + int64(binary.LittleEndian.Uint64(from[i*c.Width:])&mask)

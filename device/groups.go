@@ -264,7 +264,7 @@ func (g *groups) read(w *worker) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.records = resized(w.records, count*g.program.Layout.RecordWords)
+	w.records = w.run.device.scratch.resized(w.records, count*g.program.Layout.RecordWords)
 	return w.records, w.download(view[byte](w.records), g.export)
 }
 

@@ -150,17 +150,15 @@ func (r *ranking) pivotFor(entries []rankEntry, n int) int {
 }
 
 // ranked returns the positions of the best rows, the best first.
-func (r *ranking) ranked() []int64 {
-	if len(r.entries) > r.size {
-		r.trim()
-	}
+func (r *ranking) ranked(memory *scratch) []int64 {
 	r.sort()
-	return each(r.entries, func(e rankEntry) int64 {
-		if len(r.words) > 0 {
-			return int64(r.words[e.rest+r.words[e.rest]])
+	positions := memory.take(min(len(r.entries), r.size))
+	for i := range positions {
+		if positions[i] = r.entries[i].rest; len(r.words) > 0 {
+			positions[i] = r.words[positions[i]+r.words[positions[i]]]
 		}
-		return int64(e.rest)
-	})
+	}
+	return view[int64](positions)
 }
 
 // sort orders the entries by radix on the top of their leads' range, which leaves short runs to be

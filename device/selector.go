@@ -126,7 +126,7 @@ func (s *selector) export(rows buffer, count int) error {
 		}
 	}
 	w := s.worker
-	w.records = resized(w.records, int(s.seen.KeyWords))
+	w.records = s.run.device.scratch.resized(w.records, int(s.seen.KeyWords))
 	if err := w.download(view[byte](w.records), s.keys); err != nil {
 		return err
 	}
