@@ -109,6 +109,9 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 		}
 		defer r.decoders.Put(decoder)
 		for at := first * step; at < len(words); at += threads * step {
+			if err := r.cancelled(); err != nil {
+				return err
+			}
 			batch, err := decoder.Decode(layout, words[at:min(at+step, len(words))], arena)
 			if err != nil {
 				return valueError(err.Error())

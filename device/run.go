@@ -27,8 +27,10 @@ type run struct {
 	device *Device
 	opts   RunOptions
 	output Output
-	survey *survey
-	limits limits
+	// cancelled is the Err of the run's context, for long work that is far from any caller with one.
+	cancelled func() error
+	survey    *survey
+	limits    limits
 	// feed reads the inputs, and then any other columns that are to become resident.
 	feed *feed
 	// ranking holds the best rows so far, and is nil for an aggregated query.
@@ -125,6 +127,7 @@ type sink interface {
 }
 
 func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partial, err error) {
+	r.cancelled = ctx.Err
 	var sinks []sink
 	var tables []*groups
 	workers, err := r.newWorkers(ctx)

@@ -192,7 +192,7 @@ func TestFilesThatDiffer(t *testing.T) {
 	if got, want := table.RowGroups(), []RowGroup{{0, 2048}, {2048, 952}, {3000, 500}}; !slices.Equal(got, want) {
 		t.Errorf("row groups are %v, want %v", got, want)
 	}
-	if got, want := fmt.Sprint(table.Files()[1:]), fmt.Sprintf("[{%s 3000 0 [b a l s]} {%s 3000 500 [s B l A extra]}]", paths[1], paths[2]); got != want {
+	if got, want := fmt.Sprint(table.Files()[1:]), fmt.Sprintf("[{%s 3000 0 [b a l s] false} {%s 3000 500 [s B l A extra] false}]", paths[1], paths[2]); got != want {
 		t.Errorf("files are %s, want %s", got, want)
 	}
 	t.Run("in physical form", func(t *testing.T) {
