@@ -58,7 +58,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions) (Ex
 	if p.Job == nil {
 		return x, nil
 	}
-	x.Rule, x.RowGroups.Read = p.Plan.Rule(), len(p.Job.Candidates(split.Range{Rows: x.Rows}))
+	x.Rule, x.RowGroups.Read = p.Rule(), len(p.Job.Candidates(split.Range{Rows: x.Rows}))
 	x.Columns, x.Filter, x.Partial = p.Plan.Describe()
 	program, err := p.Job.Program(kernels.CPU)
 	if err == nil {

@@ -56,7 +56,7 @@ type DeviceReport struct {
 func newReport(p *exec.Prepared, c choice, outcome exec.Outcome, elapsed time.Duration) Report {
 	r := Report{Rows: outcome.Rows, Seconds: elapsed.Seconds(), RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	if p.Job != nil {
-		r.Rule = p.Plan.Rule()
+		r.Rule = p.Rule()
 	}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})

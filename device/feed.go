@@ -3,7 +3,6 @@ package device
 import (
 	"slices"
 
-	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
 )
 
@@ -97,7 +96,7 @@ func (f *feed) open(keep bool) error {
 func (f *feed) rowBytes() (bytes int64) {
 	const textBytes = 32
 	for _, c := range f.columns {
-		if bytes += c.rowBytes(); c.plain && c.shape.Type.Kind == plan.Varchar {
+		if bytes += c.rowBytes(); c.plain && c.shape.Type.Textual() {
 			bytes += textBytes
 		}
 	}

@@ -100,7 +100,7 @@ func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.
 	spec.Rows = j.table.Rows()
 	for i, input := range j.inputs {
 		shape := s.facts[input.Column].shape
-		if shape.Type.Kind == plan.Varchar {
+		if shape.Type.Textual() {
 			shape.Width = forms[i].width
 		}
 		if input.Coded {

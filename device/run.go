@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/kernels"
-	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -219,7 +218,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	defer r.mu.Unlock()
 	for i, input := range r.inputs {
 		column := r.feed.columns[r.feed.inputs[i]]
-		if column.shape.Type.Kind == plan.Varchar {
+		if column.shape.Type.Textual() {
 			forms[i].width = c.widths[i]
 		}
 		if input.Coded {

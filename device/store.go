@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
 )
 
@@ -46,7 +45,7 @@ type column struct {
 // rowBytes returns the most that a row takes.
 func (c *column) rowBytes() int64 {
 	bytes := int64(c.shape.Width)
-	if c.shape.Type.Kind == plan.Varchar {
+	if c.shape.Type.Textual() {
 		bytes = 4
 	}
 	if c.shape.Nullable {
@@ -94,7 +93,7 @@ func (s *store) column(table *Table, shape source.Shape) *column {
 	}
 	units := len(table.units)
 	c = &column{table: table, shape: shape, loaded: make([]bool, units), arrived: make([]bool, units)}
-	if shape.Type.Kind == plan.Varchar {
+	if shape.Type.Textual() {
 		c.dictionary = newDictionary()
 	}
 	s.columns = append(s.columns, c)

@@ -53,8 +53,10 @@ func plainOutputs(q *plan.Query) []int {
 // is split. The table has rows.
 func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
 	if q.Aggregated {
+		from, end := db.scan(q, files, rows)
+		defer end()
 		return guarded(q, func(filter string) (*Rows, error) {
-			return db.result(ctx, q, resultSQL(q, "("+partialSQL(q, scanSQL(q, files, rows)+filter)+") "+input))
+			return db.result(ctx, q, resultSQL(q, "("+partialSQL(q, from+filter)+") "+input))
 		})
 	}
 	partial, err := db.Partial(ctx, q, files, rows)

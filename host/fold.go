@@ -62,7 +62,7 @@ func widened(e *plan.Expr) (plan.Value, bool) {
 	if from.Value.Null {
 		return from.Value, true
 	}
-	if !from.Type.Exact() || !e.Type.Exact() || from.Type.Temporal() || e.Type.Temporal() || e.Type.Scale < from.Type.Scale {
+	if !from.Type.Exact() || !e.Type.Exact() || !from.Type.Numeric() || !e.Type.Numeric() || e.Type.Scale < from.Type.Scale {
 		return plan.Value{}, false
 	}
 	scaled := from.Bounds(nil).Scaled(plan.Pow10(e.Type.Scale - from.Type.Scale))

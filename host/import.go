@@ -20,6 +20,8 @@ var typeIDs = map[plan.Kind]duckdb.Type{
 	plan.Int128: duckdb.TypeHugeInt,
 	plan.Float:  duckdb.TypeFloat, plan.Double: duckdb.TypeDouble,
 	plan.Date: duckdb.TypeDate, plan.Timestamp: duckdb.TypeTimestamp,
+	plan.TimestampTZ: duckdb.TypeTimestampTZ, plan.TimestampNS: duckdb.TypeTimestampNS,
+	plan.Time: duckdb.TypeTime, plan.UUID: duckdb.TypeUUID, plan.Blob: duckdb.TypeBlob,
 }
 
 func logicalType(t plan.Type) duckdb.LogicalType {
@@ -112,7 +114,7 @@ func (c *textCell) set(text []byte) {
 
 func fill(vector duckdb.Vector, column *source.Column, dictionary []textCell, first, rows int) {
 	data := duckdb.VectorGetData(vector)
-	if column.Type.Kind == plan.Varchar {
+	if column.Type.Textual() {
 		fillText(vector, unsafe.Slice((*textCell)(data), rows), column, dictionary, first)
 	} else {
 		copy(unsafe.Slice((*byte)(data), rows*column.Width), column.Data[first*column.Width:])

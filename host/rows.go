@@ -123,14 +123,14 @@ func cell(chunk duckdb.DataChunk, column, row, size int) []byte {
 // value reads a value of a portable type.
 func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
 	size := t.Size()
-	if t.Kind == plan.Varchar {
+	if t.Textual() {
 		size = textSize
 	}
 	data := cell(chunk, column, row, size)
 	switch {
 	case data == nil:
 		return plan.Value{Null: true}
-	case t.Kind == plan.Varchar:
+	case t.Textual():
 		return plan.Value{Text: duckdb.StringTData((*duckdb.StringT)(unsafe.Pointer(&data[0])))}
 	case t.Kind == plan.Float:
 		return plan.Value{Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(data)))}

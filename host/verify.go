@@ -64,8 +64,10 @@ func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Ro
 		}
 		agrees = append(agrees, same)
 	}
+	from, end := db.scan(q, files, rows)
+	defer end()
 	theirs, err := guarded(q, func(filter string) (*Rows, error) {
-		return db.onWorker(ctx, groupsSQL(reference, scanSQL(q, files, rows)+filter, inputName(len(q.Columns))))
+		return db.onWorker(ctx, groupsSQL(reference, from+filter, inputName(len(q.Columns))))
 	})
 	if err != nil {
 		return "", err

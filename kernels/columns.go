@@ -84,7 +84,7 @@ type values struct {
 // store puts the values into a column of a type.
 func (v values) store(t plan.Type, c *source.Column) {
 	rows, width := len(v.low), t.Size()
-	if t.Kind == plan.Varchar {
+	if t.Textual() {
 		width = 4
 	}
 	c.Type, c.Width = t, width
@@ -138,7 +138,7 @@ func narrow[T uint8 | uint16 | uint32 | uint64](data []byte, words []uint64) {
 }
 
 // storeText fills a text column with an entry for each record.
-func (d *Decoder) storeText(c *source.Column, valid []uint64, text func(i int) []byte) {
+func (d *Decoder) storeText(t plan.Type, c *source.Column, valid []uint64, text func(i int) []byte) {
 	entries := d.vector()
 	c.Offsets, c.Bytes = append(c.Offsets[:0], 0), c.Bytes[:0]
 	for i := range entries {
@@ -147,5 +147,5 @@ func (d *Decoder) storeText(c *source.Column, valid []uint64, text func(i int) [
 		}
 		c.Offsets = append(c.Offsets, uint32(len(c.Bytes)))
 	}
-	values{low: entries, valid: valid}.store(plan.Type{Kind: plan.Varchar}, c)
+	values{low: entries, valid: valid}.store(t, c)
 }

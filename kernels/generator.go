@@ -56,6 +56,8 @@ type generator struct {
 	known []knownValue
 	// outputs holds the faults of the values that a kept row puts out.
 	outputs []string
+	// headers lists the files of src that only some row programs need.
+	headers []string
 }
 
 type knownValue struct {
@@ -113,6 +115,13 @@ func (g *generator) statementsFor(code, indent string) string {
 		}
 	}
 	return text
+}
+
+// include puts a file of src before the row program.
+func (g *generator) include(header string) {
+	if !slices.Contains(g.headers, header) {
+		g.headers = append(g.headers, header)
+	}
 }
 
 // put sets a member of the Row.
@@ -241,7 +250,7 @@ func cType(t plan.Type, bounds plan.Bounds) string {
 	if t.Exact() && t.Kind != plan.Boolean {
 		return integerType(bounds)
 	}
-	return map[plan.Kind]string{plan.Boolean: "bool", plan.Float: "f32", plan.Double: "f64", plan.Varchar: "Text"}[t.Kind]
+	return map[plan.Kind]string{plan.Boolean: "bool", plan.Float: "f32", plan.Double: "f64", plan.Varchar: "Text", plan.Blob: "Text"}[t.Kind]
 }
 
 // commonType returns the C++ type in which values of one SQL type compare.

@@ -45,9 +45,9 @@ func (a *aggregation) key(e *plan.Expr) reader {
 		pack = a.packFloat
 	}
 	unpack := pack(a.output(coded))
-	if e.Type.Kind != plan.Varchar || e.Op == plan.ColumnRef {
+	if !e.Type.Textual() || e.Op == plan.ColumnRef {
 		return func(d *Decoder, c *source.Column) error {
-			if unpack(d).store(e.Type, c); e.Type.Kind == plan.Varchar {
+			if unpack(d).store(e.Type, c); e.Type.Textual() {
 				c.Offsets, c.Bytes = d.Dictionary(e.Index)
 				c.Dictionary = uint64(e.Index)<<32 | uint64(len(c.Offsets))
 			}
@@ -63,7 +63,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 			return c
 		})
 		codes := unpack(d)
-		d.storeText(c, codes.valid, func(i int) []byte {
+		d.storeText(e.Type, c, codes.valid, func(i int) []byte {
 			from, entry := &entries[codes.low[i]%uint64(len(sources))], codes.low[i]/uint64(len(sources))
 			return from.Bytes[from.Offsets[entry]:from.Offsets[entry+1]]
 		})
@@ -133,7 +133,7 @@ func (a *aggregation) packValidity(v value) func(*Decoder) []uint64 {
 // codeKey turns a text key into an integer, and leaves others as they are. A text key is one of
 // its sources, which are columns and constants. Source s of n, with code c, becomes c × n + s.
 func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Expr) {
-	if key.Type.Kind != plan.Varchar {
+	if !key.Type.Textual() {
 		return key, nil
 	}
 	integer := plan.Type{Kind: plan.Int64}
@@ -144,7 +144,7 @@ func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Exp
 	var code func(e *plan.Expr) *plan.Expr
 	code = func(e *plan.Expr) *plan.Expr {
 		switch {
-		case e.Type.Kind != plan.Varchar: // a CASE's condition
+		case !e.Type.Textual(): // a CASE's condition
 			return e
 		case e.Value.Null:
 			return &plan.Expr{Op: plan.Constant, Type: integer, Value: e.Value}

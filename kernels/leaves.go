@@ -24,7 +24,7 @@ func (g *generator) column(e *plan.Expr) value {
 	v.ctype = cType(e.Type, v.bounds)
 	var code string
 	switch {
-	case e.Type.Kind == plan.Varchar:
+	case e.Type.Textual():
 		code = fmt.Sprintf("load_text(%s, %s, %s)", part("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
 			part("bytes", "u8", func(c Column) uint64 { return c.Bytes }), load("u"))
 	case e.Type.Floating():
@@ -52,7 +52,7 @@ func (g *generator) constant(e *plan.Expr) value {
 	switch c := e.Value; {
 	case c.Null:
 		code, v.null = "{}", "true"
-	case e.Type.Kind == plan.Varchar:
+	case e.Type.Textual():
 		code = fmt.Sprintf("{%s, %s}", g.pooled("u8", []byte(c.Text)), g.parameter("u64", "size", uint64(len(c.Text))))
 	case e.Type.Floating():
 		code = g.parameter("f64", "literal", math.Float64bits(c.Float))
@@ -105,7 +105,7 @@ func (g *generator) sortedList(t plan.Type, constants []plan.Value) (ctype, item
 	var data, text []byte
 	order := binary.LittleEndian
 	switch {
-	case t.Kind == plan.Varchar:
+	case t.Textual():
 		slices.SortFunc(constants, func(a, b plan.Value) int { return cmp.Compare(a.Text, b.Text) })
 		data = order.AppendUint32(data, 0)
 		for _, c := range constants {

@@ -115,7 +115,7 @@ func Generate(q *plan.Query, spec Spec) (*Program, error) {
 		return nil, fmt.Errorf("the query is too large for a kernel, which takes %d columns and constants and keeps %d words for each group",
 			maxArguments, maxStateWords)
 	}
-	p.Source = prelude(spec.Target) + join(spec.Target, "numbers.h", "values.h") +
+	p.Source = prelude(spec.Target) + join(spec.Target, "numbers.h", "values.h", "row.h") + join(spec.Target, g.headers...) +
 		"#line 1 \"row program\"\n" + g.text() + join(spec.Target, skeletons...)
 	return p, nil
 }

@@ -15,7 +15,7 @@ func (g *generator) rank() []string {
 		v := g.output(key.Expr)
 		form, code := "kWord", ""
 		switch {
-		case key.Expr.Type.Kind == plan.Varchar:
+		case key.Expr.Type.Textual():
 			form, code = "kText", v.cell()
 		case v.ctype == "i128":
 			form, code = "kWide", v.cell()

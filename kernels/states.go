@@ -180,7 +180,7 @@ func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null s
 	index := len(a.picks)
 	// Settling a pick clears its word, so the comment keeps it from being shared.
 	word := a.word(fold, fmt.Sprintf("%s /* pick %d */", candidate, index), null)
-	a.picks = append(a.picks, fmt.Sprintf("{Choice::%s, %t, %d}", choice, t.Kind == plan.Varchar, word))
+	a.picks = append(a.picks, fmt.Sprintf("{Choice::%s, %t, %d}", choice, t.Textual(), word))
 	fmt.Fprintf(&a.pickCases, "    case %d: {\n%s      return %s;\n    }\n", index, a.statementsFor(v.cell(), "      "), v.cell())
 	held := func(d *Decoder, word int) []uint64 {
 		return a.layout.state(d, a.layout.stateWords+1+index*heldWords+word)
@@ -190,8 +190,8 @@ func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null s
 		for i := range cells.valid {
 			cells.valid[i] &= 1
 		}
-		if t.Kind == plan.Varchar {
-			d.storeText(c, cells.valid, func(i int) []byte { return d.arena[cells.low[i]:][:cells.high[i]] })
+		if t.Textual() {
+			d.storeText(t, c, cells.valid, func(i int) []byte { return d.arena[cells.low[i]:][:cells.high[i]] })
 		} else {
 			cells.store(t, c)
 		}

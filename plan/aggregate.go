@@ -18,7 +18,7 @@ type Aggregate struct {
 }
 
 func (a Aggregate) check() error {
-	if (a.Kind == mergerule.Mean || a.Kind == mergerule.Sum) && a.Arg.Type.Temporal() {
+	if (a.Kind == mergerule.Mean || a.Kind == mergerule.Sum) && !a.Arg.Type.Numeric() {
 		return fmt.Errorf("output %q: the kernels cannot add up values of type %s", a.Name, a.Arg.Type)
 	}
 	return nil

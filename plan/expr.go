@@ -148,7 +148,7 @@ func (e *Expr) obstacle() string {
 		return fmt.Sprintf("a value of type %s", e.Type)
 	case e.Op == Cast || e.Op == TryCast:
 		from := e.Args[0].Type
-		if from.Kind == Varchar || e.Type.Kind == Varchar || from.Temporal() != e.Type.Temporal() {
+		if (!from.Numeric() || !e.Type.Numeric()) && (!from.Temporal() || !e.Type.Temporal()) {
 			return fmt.Sprintf("a cast from %s to %s", from, e.Type)
 		}
 	case !e.aligned():

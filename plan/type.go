@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 )
 
 // Kind is a family of SQL types. Its text is the family's name in SQL.
@@ -28,6 +29,12 @@ const (
 	Date      Kind = "DATE"      // days since 1970-01-01
 	Timestamp Kind = "TIMESTAMP" // microseconds since 1970-01-01
 	Varchar   Kind = "VARCHAR"
+
+	TimestampTZ Kind = "TIMESTAMP WITH TIME ZONE" // microseconds since 1970-01-01 in UTC
+	TimestampNS Kind = "TIMESTAMP_NS"             // nanoseconds since 1970-01-01
+	Time        Kind = "TIME"                     // microseconds since midnight
+	UUID        Kind = "UUID"                     // its 128 bits with the highest flipped, so that it orders as signed
+	Blob        Kind = "BLOB"
 )
 
 // Type is a SQL type. Every type is nullable.
@@ -41,6 +48,7 @@ var sizes = map[Kind]int{
 	Boolean: 1, Int8: 1, Int16: 2, Int32: 4, Int64: 8, Int128: 16,
 	Uint8: 1, Uint16: 2, Uint32: 4, Uint64: 8,
 	Float: 4, Double: 8, Date: 4, Timestamp: 8,
+	TimestampTZ: 8, TimestampNS: 8, Time: 8, UUID: 16,
 }
 
 // String returns the type as SQL spells it.
@@ -67,7 +75,15 @@ func (t Type) Size() int {
 }
 
 // Portable reports whether a device can hold values of the type.
-func (t Type) Portable() bool { return t.Kind == Varchar || t.Size() > 0 }
+func (t Type) Portable() bool { return t.Textual() || t.Size() > 0 }
+
+// Textual reports whether values are strings of bytes: VARCHAR and BLOB.
+func (t Type) Textual() bool { return t.Kind == Varchar || t.Kind == Blob }
+
+// Numeric reports whether the type is BOOLEAN, an integer, a decimal, FLOAT or DOUBLE.
+func (t Type) Numeric() bool {
+	return t.Size() > 0 && !t.Temporal() && !slices.Contains([]Kind{TimestampTZ, TimestampNS, Time, UUID}, t.Kind)
+}
 
 // Floating reports whether the type is FLOAT or DOUBLE.
 func (t Type) Floating() bool { return t.Kind == Float || t.Kind == Double }
@@ -76,7 +92,7 @@ func (t Type) Floating() bool { return t.Kind == Float || t.Kind == Double }
 func (t Type) Temporal() bool { return t.Kind == Date || t.Kind == Timestamp }
 
 // Exact reports whether values are held as integers: booleans, integers, decimals (unscaled),
-// dates and timestamps.
+// dates, times and UUIDs.
 func (t Type) Exact() bool { return t.Size() > 0 && !t.Floating() }
 
 // Unsigned reports whether an exact type has no negative values.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/source/internal/decode"
 	"github.com/ducksplit/ducksplit/source/internal/layout"
@@ -78,7 +77,7 @@ func newCursor(shape Shape) (*cursor, error) {
 	if !shape.consistent() {
 		return nil, fmt.Errorf("the shape of column %q contradicts itself", shape.Name)
 	}
-	c := &cursor{shape: shape, text: shape.Type.Kind == plan.Varchar}
+	c := &cursor{shape: shape, text: shape.Type.Textual()}
 	if shape.Type.Exact() {
 		least, greatest := shape.Type.Limits()
 		c.limits = decode.NewBounds(least, greatest, 0)

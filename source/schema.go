@@ -139,7 +139,7 @@ func storageOf(f *layout.Field) (storage, error) {
 	default:
 		return storage{}, unsupported("it has converted type %d on %v", f.Converted, f.Physical)
 	}
-	if s.sqlType.Kind = kind; !s.sqlType.Portable() {
+	if s.sqlType.Kind = kind; !s.sqlType.Numeric() && !s.sqlType.Temporal() && kind != plan.Varchar {
 		return storage{}, unsupported("its type is %s", kind)
 	}
 	if millis {

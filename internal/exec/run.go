@@ -73,6 +73,9 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 	return rule
 }
 
+// Rule returns the name of the rule by which the partials of a statement with a Job merge.
+func (p *Prepared) Rule() string { return p.Plan.Rule() }
+
 // execution is one run of a prepared statement.
 type execution struct {
 	*Prepared

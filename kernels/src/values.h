@@ -97,22 +97,3 @@ DS_FN Cell cell(f64 x, bool null) { return {bits_of(x), 0, null}; }
 DS_FN Cell cell(Text text, bool null) { return {u64(text.bytes), text.size, null}; }
 DS_FN i128 wide_of(Cell c) { return wide(c.high, c.low); }
 DS_FN Text text_of(Cell c) { return {reinterpret_cast<const u8*>(c.low), c.high}; }
-
-// What a row program says of its states and sort keys.
-
-// How two words of state combine. Zero is the identity of each, so cleared memory is empty state.
-enum class Fold { kAdd, kAddFloat, kMax, kPick };
-
-// A state that is the value of one row.
-enum class Choice { kFirst, kLast, kLeast, kGreatest };
-struct Pick {
-  Choice choice;
-  bool text;
-  int word;  // the word of state that names its candidate row
-};
-
-enum class SortForm { kWord, kWide, kText };
-struct SortKey {
-  SortForm form;
-  bool nullable, descending, nulls_first;
-};

@@ -1,0 +1,18 @@
+// What a row program says of its states and sort keys.
+
+// How two words of state combine. Zero is the identity of each, so cleared memory is empty state.
+enum class Fold { kAdd, kAddFloat, kMax, kPick };
+
+// A state that is the value of one row.
+enum class Choice { kFirst, kLast, kLeast, kGreatest };
+struct Pick {
+  Choice choice;
+  bool text;
+  int word;  // the word of state that names its candidate row
+};
+
+enum class SortForm { kWord, kWide, kText };
+struct SortKey {
+  SortForm form;
+  bool nullable, descending, nulls_first;
+};
