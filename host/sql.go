@@ -2,7 +2,6 @@ package host
 
 import (
 	"fmt"
-	"math"
 	"math/big"
 	"strconv"
 	"strings"
@@ -85,32 +84,23 @@ func exprSQL(e *plan.Expr) string {
 	return "(" + strings.Join(args, " "+string(e.Op)+" ") + ")"
 }
 
+// fromEpoch holds the SQL that makes a finite date or timestamp of its integer, whatever the
+// connection's time zone and calendar.
+var fromEpoch = map[plan.Kind]string{
+	plan.Date:        "DATE '1970-01-01' + CAST('%d' AS INTEGER)",
+	plan.Timestamp:   "system.main.make_timestamp(CAST('%d' AS BIGINT))",
+	plan.TimestampTZ: "system.main.make_timestamptz(CAST('%d' AS BIGINT))",
+	plan.TimestampNS: "system.main.make_timestamp_ns(CAST('%d' AS BIGINT))",
+}
+
 func literal(v plan.Value, t plan.Type) string {
 	switch {
 	case v.Null:
 		return "NULL"
-	case t.Floating():
-		return quoteText(strconv.FormatFloat(v.Float, 'g', -1, 8*t.Size()))
-	case t.Temporal():
-		return temporalLiteral(v.Int.Int64(), t)
-	case t.Exact():
-		return quoteText(new(big.Rat).SetFrac(v.Int, plan.Pow10(t.Scale)).FloatString(t.Scale))
+	case fromEpoch[t.Kind] != "" && v.Int.CmpAbs(big.NewInt(t.Infinity())) != 0:
+		return fmt.Sprintf(fromEpoch[t.Kind], v.Int)
 	}
-	return quoteText(v.Text)
-}
-
-func temporalLiteral(n int64, t plan.Type) string {
-	infinity, format := int64(math.MaxInt64), "system.main.make_timestamp(CAST('%d' AS BIGINT))"
-	if t.Kind == plan.Date {
-		infinity, format = math.MaxInt32, "DATE '1970-01-01' + CAST('%d' AS INTEGER)"
-	}
-	switch n {
-	case infinity:
-		return "'infinity'"
-	case -infinity:
-		return "'-infinity'"
-	}
-	return fmt.Sprintf(format, n)
+	return quoteText(v.Format(t))
 }
 
 func whereSQL(conjuncts []*plan.Expr) string {

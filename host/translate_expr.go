@@ -56,7 +56,6 @@ const (
 	nullKind plan.Kind = "NULL"
 	// compoundKind stands for every type that its name alone does not describe.
 	compoundKind plan.Kind = "nested, collated or named"
-	intervalKind plan.Kind = "INTERVAL"
 )
 
 func (t boundType) translate() plan.Type {
@@ -147,9 +146,7 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 	name := b.function()
 	op := arithmetic[name]
 	// Of arithmetic on time, the kernels know only a date and days, or the days between dates.
-	other := func(e *plan.Expr) bool {
-		return !e.Type.Portable() || e.Type.Kind == plan.Timestamp || e.Type.Kind == plan.Varchar
-	}
+	other := func(e *plan.Expr) bool { return !e.Type.Numeric() && e.Type.Kind != plan.Date }
 	notFromExact := func(e *plan.Expr) bool { return e.Op != plan.Cast || !e.Args[0].Type.Exact() }
 	switch {
 	case slices.Contains(volatile, name):
@@ -174,6 +171,10 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 
 func (b boundExpr) constant() *plan.Expr {
 	t := b.Value.Type.translate()
+	if t.Kind == plan.Blob { // which the plan spells with escapes, as its cast from text reads them
+		b.Value.Type = boundType{ID: string(plan.Varchar)}
+		return b.constant().As(t)
+	}
 	value, ok := plan.Value{Null: true}, t.Kind != compoundKind
 	if !b.Value.IsNull {
 		value, ok = parseValue(b.Value.Value, t)
@@ -201,10 +202,8 @@ func parseValue(text json.RawMessage, t plan.Type) (v plan.Value, ok bool) {
 		v.Int = wide.Upper.Add(wide.Upper.Lsh(&wide.Upper, 64), &wide.Lower)
 	case t.Exact():
 		v.Int, ok = new(big.Int).SetString(string(text), 10)
-	case t.Kind == intervalKind:
-		var interval struct{ Months, Days, Micros int64 }
-		ok = json.Unmarshal(text, &interval) == nil
-		v.Text = fmt.Sprintf("%d months %d days %d microseconds", interval.Months, interval.Days, interval.Micros)
+	case t.Kind == plan.Interval:
+		ok = json.Unmarshal(text, &v.Span) == nil
 	}
 	return v, ok
 }

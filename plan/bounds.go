@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"math"
 	"math/big"
 	"slices"
 )
@@ -40,13 +39,9 @@ func (b Bounds) Bits() int {
 	return max(size(b.Min), size(b.Max))
 }
 
-// Finite reports whether bounds of temporal type t exclude both infinities.
+// Finite reports whether bounds of exact type t exclude its infinities.
 func (b Bounds) Finite(t Type) bool {
-	infinity := int64(math.MaxInt64)
-	if t.Kind == Date {
-		infinity = math.MaxInt32
-	}
-	return b.Within(big.NewInt(1-infinity), big.NewInt(infinity-1))
+	return t.Infinity() == 0 || b.Within(big.NewInt(1-t.Infinity()), big.NewInt(t.Infinity()-1))
 }
 
 // Clamp returns the bounds of those values that belong to type t.

@@ -44,16 +44,54 @@ func (v Value) describe(t Type) string {
 	switch {
 	case v.Null:
 		return "NULL"
-	case t.Floating():
-		return strconv.FormatFloat(v.Float, 'g', -1, 8*t.Size())
-	case !t.Exact():
-		return "'" + strings.ReplaceAll(v.Text, "'", "''") + "'"
 	case t.Kind == Boolean:
 		return strconv.FormatBool(v.Int.Sign() != 0)
-	case t.Kind == Date:
-		return time.Unix(v.Int.Int64()*24*60*60, 0).UTC().Format("'2006-01-02'")
-	case t.Kind == Timestamp:
-		return time.UnixMicro(v.Int.Int64()).UTC().Format("'2006-01-02 15:04:05.999999'")
+	case t.Numeric():
+		return v.Format(t)
 	}
-	return new(big.Rat).SetFrac(v.Int, Pow10(t.Scale)).FloatString(t.Scale)
+	return "'" + strings.ReplaceAll(v.Format(t), "'", "''") + "'"
 }
+
+// Format spells a value that is not NULL as text that DuckDB casts back to it, except that a date
+// or a timestamp outside the years 1 to 9999 is only for people to read.
+func (v Value) Format(t Type) string {
+	const moment = "2006-01-02 15:04:05.999999999"
+	switch {
+	case t.Floating():
+		return strconv.FormatFloat(v.Float, 'g', -1, 8*t.Size())
+	case t.Numeric():
+		return new(big.Rat).SetFrac(v.Int, Pow10(t.Scale)).FloatString(t.Scale)
+	case t.Kind == Interval:
+		return fmt.Sprintf("%d months %d days %d microseconds", v.Span.Months, v.Span.Days, v.Span.Micros)
+	case t.Kind == Blob:
+		var text strings.Builder
+		for _, b := range []byte(v.Text) {
+			fmt.Fprintf(&text, `\x%02X`, b)
+		}
+		return text.String()
+	case t.Kind == UUID:
+		least, _ := t.Limits()
+		digits := fmt.Sprintf("%032x", least.Sub(v.Int, least))
+		return strings.Join([]string{digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]}, "-")
+	case !t.Exact():
+		return v.Text
+	}
+	switch n := v.Int.Int64(); {
+	case t.Kind == Time:
+		return fmt.Sprintf("%02d", n/microsPerHour) + time.UnixMicro(n).UTC().Format(":04:05.999999")
+	case n == t.Infinity():
+		return "infinity"
+	case n == -t.Infinity():
+		return "-infinity"
+	case t.Kind == Date:
+		return time.Unix(n*24*60*60, 0).UTC().Format(time.DateOnly)
+	case t.Kind == TimestampNS:
+		return time.Unix(0, n).UTC().Format(moment)
+	case t.Kind == TimestampTZ:
+		return time.UnixMicro(n).UTC().Format(moment) + "+00"
+	default:
+		return time.UnixMicro(n).UTC().Format(moment)
+	}
+}
+
+const microsPerHour = MicrosPerDay / 24

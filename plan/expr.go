@@ -66,8 +66,12 @@ type Value struct {
 	Null  bool
 	Int   *big.Int // exact types
 	Float float64  // FLOAT and DOUBLE
-	Text  string   // VARCHAR, and host-only types in the form that casts to them
+	Text  string   // VARCHAR and BLOB
+	Span  Span     // INTERVAL
 }
+
+// Span is an INTERVAL, whose three parts are added to a time in this order.
+type Span struct{ Months, Days, Micros int64 }
 
 // Ref returns a reference to input number index.
 func Ref(index int, t Type) *Expr { return &Expr{Op: ColumnRef, Type: t, Index: index} }
@@ -133,7 +137,7 @@ func (v Value) same(other Value) bool {
 	if (v.Int == nil) != (other.Int == nil) || v.Int != nil && v.Int.Cmp(other.Int) != 0 {
 		return false
 	}
-	return v.Null == other.Null && v.Text == other.Text &&
+	return v.Null == other.Null && v.Text == other.Text && v.Span == other.Span &&
 		math.Float64bits(v.Float) == math.Float64bits(other.Float)
 }
 
@@ -170,9 +174,9 @@ func (e *Expr) aligned() bool {
 	case Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull:
 		unit = e.Args[0].Type
 	}
+	counts := func(t Type) bool { return t.Exact() && t.Numeric() || t.Kind == Date }
 	return !slices.ContainsFunc(operands, func(arg *Expr) bool {
 		t := arg.Type
-		return t.Scale != unit.Scale || t.Exact() != unit.Exact() || !t.Exact() && t != unit ||
-			(t.Kind == Timestamp) != (unit.Kind == Timestamp)
+		return t.Scale != unit.Scale || t.Kind != unit.Kind && (!counts(t) || !counts(unit))
 	})
 }

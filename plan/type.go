@@ -11,7 +11,7 @@ import (
 type Kind string
 
 // The kinds that a device computes with. A Type may have any other of DuckDB's scalar kinds,
-// such as INTERVAL, in the expressions that only the host evaluates.
+// such as TIMESTAMP_S, in the expressions that only the host evaluates.
 const (
 	Boolean   Kind = "BOOLEAN"
 	Int8      Kind = "TINYINT"
@@ -36,6 +36,9 @@ const (
 	UUID        Kind = "UUID"                     // its 128 bits with the highest flipped, so that it orders as signed
 	Blob        Kind = "BLOB"
 )
+
+// Interval is a kind that no device holds, though kernels compute with some that they never store.
+const Interval Kind = "INTERVAL"
 
 // Type is a SQL type. Every type is nullable.
 type Type struct {
@@ -104,8 +107,20 @@ func (t Type) Unsigned() bool {
 	return false
 }
 
-// Limits returns the least and the greatest integer that an exact type holds. Those of DATE and
-// TIMESTAMP include the infinities.
+// Infinity returns the integer that stands for infinity in a date or any kind of timestamp, whose
+// negation stands for -infinity. It is 0 for other types.
+func (t Type) Infinity() int64 {
+	switch t.Kind {
+	case Date:
+		return math.MaxInt32
+	case Timestamp, TimestampTZ, TimestampNS:
+		return math.MaxInt64
+	}
+	return 0
+}
+
+// Limits returns the least and the greatest integer that an exact type holds. Those of dates and
+// timestamps include the infinities.
 func (t Type) Limits() (least, greatest *big.Int) {
 	one := big.NewInt(1)
 	switch {
