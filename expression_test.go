@@ -122,39 +122,46 @@ func TestExpressions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			o := newOracle(t)
-			path := o.write(filepath.Join(t.TempDir(), "t.parquet"), operandTable(table.values))
-			o.exec("CREATE TABLE t AS FROM '" + path + "'")
-			o.exec("PRAGMA disable_optimizer") // its rewrites avoid some overflows
-			var probes []probe
-			planner := open(t, ducksplit.Options{Device: ducksplit.None}, path)
-			for _, sql := range table.exprs {
-				x, err := planner.Explain(t.Context(), "SELECT first("+sql+") FROM t", ducksplit.QueryOptions{})
-				if slices.Contains(random, sql) && (err != nil || knownRefusal.MatchString(x.Grounds)) {
-					continue
-				}
-				if rows, err := o.texts("SELECT id || chr(31) || (TRY((" + sql + ") IS NULL) IS NULL) FROM t"); err == nil {
-					p := probe{sql: sql}
-					for _, row := range rows {
-						if row[1] == "true" {
-							p.fails = append(p.fails, row[0])
-						} else {
-							p.valid = append(p.valid, row[0])
-						}
-					}
-					probes = append(probes, p)
-				} else {
-					t.Fatalf("%s: %v", sql, err)
-				}
-			}
-			devices(t, func(t *testing.T, device ducksplit.Device) {
-				engine := open(t, ducksplit.Options{Device: device}, path)
-				for batch := range slices.Chunk(probes, 16) {
-					checkProbes(t, o, engine, batch)
-				}
-			})
+			compareRows(t, operandTable(table.values), table.exprs, random)
 		})
 	}
+}
+
+// compareRows checks expressions on a query's rows. Those that are optional need not bind.
+func compareRows(t *testing.T, table string, exprs, optional []string) {
+	o := newOracle(t)
+	path := o.write(filepath.Join(t.TempDir(), "t.parquet"), table)
+	o.exec("CREATE TABLE t AS FROM '" + path + "'")
+	o.exec("PRAGMA disable_optimizer") // its rewrites avoid some overflows
+	var probes []probe
+	planner := open(t, ducksplit.Options{Device: ducksplit.None}, path)
+	for _, sql := range exprs {
+		if slices.Contains(optional, sql) {
+			x, err := planner.Explain(t.Context(), "SELECT first("+sql+") FROM t", ducksplit.QueryOptions{})
+			if err != nil || knownRefusal.MatchString(x.Grounds) {
+				continue
+			}
+		}
+		if rows, err := o.texts("SELECT id || chr(31) || (TRY((" + sql + ") IS NULL) IS NULL) FROM t"); err == nil {
+			p := probe{sql: sql}
+			for _, row := range rows {
+				if row[1] == "true" {
+					p.fails = append(p.fails, row[0])
+				} else {
+					p.valid = append(p.valid, row[0])
+				}
+			}
+			probes = append(probes, p)
+		} else {
+			t.Fatalf("%s: %v", sql, err)
+		}
+	}
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		engine := open(t, ducksplit.Options{Device: device}, path)
+		for batch := range slices.Chunk(probes, 16) {
+			checkProbes(t, o, engine, batch)
+		}
+	})
 }
 
 func checkProbes(t *testing.T, o *oracle, engine *ducksplit.Engine, probes []probe) {

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,20 +17,36 @@ var momentary = []string{
 	"transaction_timestamp", "txid_current",
 }
 
+// readsClock reports whether a node's value may differ in a later statement. DuckDB does not mark
+// all such functions.
+func readsClock(e *plan.Expr) bool {
+	return e.Type.Kind == "TIME WITH TIME ZONE" || e.Op == plan.Call && (slices.Contains(momentary, e.Name) ||
+		strings.HasPrefix(e.Name, "current_") || e.Name == "age" && len(e.Args) == 1)
+}
+
 // fold replaces each part of the query that depends on no row by its value. DuckDB computes them
-// all, in one statement, so they may use any function. It reports whether the values would be the
-// same another time.
+// all, in one statement, so they may use any function. What the arms evaluate is then simplified.
+// It reports whether the values would be the same another time.
 func (s *session) fold(ctx context.Context, q *plan.Query) (lasting bool, err error) {
-	lasting = true
+	lasting = !slices.ContainsFunc(q.Slots(), func(slot **plan.Expr) bool { return (*slot).Find(readsClock) != nil })
+	if err := s.evaluateConstants(ctx, q); err != nil {
+		return false, err
+	}
+	for _, slot := range q.ColumnSlots() {
+		*slot = (*slot).Simplify()
+	}
+	return lasting, nil
+}
+
+func (s *session) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	var pending []*plan.Expr // constants that still lack their values
 	var sql []string
 	for _, slot := range q.Slots() {
 		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
-			if e.Op == plan.Constant || !e.Type.Portable() ||
+			if e.Op == plan.Constant || !e.Type.Portable() && e.Type.Kind != plan.Interval ||
 				e.Find(func(part *plan.Expr) bool { return part.Op == plan.ColumnRef || part.Op == plan.Opaque }) != nil {
 				return nil
 			}
-			lasting = lasting && e.Find(func(part *plan.Expr) bool { return slices.Contains(momentary, part.Name) }) == nil
 			constant := &plan.Expr{Op: plan.Constant, Type: e.Type}
 			var known bool
 			if constant.Value, known = widened(e); !known {
@@ -39,18 +56,30 @@ func (s *session) fold(ctx context.Context, q *plan.Query) (lasting bool, err er
 		})
 	}
 	if len(pending) == 0 {
-		return lasting, nil
+		return nil
 	}
 	rows, err := s.query(ctx, "SELECT "+commas(sql))
 	if err != nil {
 		// It may stand in a branch that no row takes, so only running the query can tell.
-		return false, fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])
+		return fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])
 	}
 	defer rows.Release()
 	for i, constant := range pending {
-		constant.Value = value(rows.chunks[0], i, 0, constant.Type)
+		if constant.Type.Kind == plan.Interval {
+			constant.Value = intervalValue(cell(rows.chunks[0], i, 0, 16))
+		} else {
+			constant.Value = value(rows.chunks[0], i, 0, constant.Type)
+		}
 	}
-	return lasting, nil
+	return nil
+}
+
+func intervalValue(data []byte) plan.Value {
+	if data == nil {
+		return plan.Value{Null: true}
+	}
+	part := func(at int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[at:]))) }
+	return plan.Value{Span: plan.Span{Months: part(0), Days: part(4), Micros: int64(binary.LittleEndian.Uint64(data[8:]))}}
 }
 
 // widened computes the casts that the binder puts around most literals, which keep the value.

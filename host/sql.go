@@ -46,13 +46,16 @@ func cast(sql string, t plan.Type) string {
 	return fmt.Sprintf("CAST(%s AS %s)", sql, t)
 }
 
+// builtin calls DuckDB's own function, whatever macros the session has.
+func builtin(name string, args ...string) string {
+	return fmt.Sprintf("system.main.%s(%s)", quoteName(name), commas(args))
+}
+
 // exprSQL prints an expression so that DuckDB binds it to the same types and values again. Every
 // call is cast to its type, because binding operands that are already cast can widen a decimal.
 func exprSQL(e *plan.Expr) string {
 	args := each(e.Args, exprSQL)
-	call := func(name string) string {
-		return cast(fmt.Sprintf("system.main.%s(%s)", quoteName(name), commas(args)), e.Type)
-	}
+	call := func(name string) string { return cast(builtin(name, args...), e.Type) }
 	switch e.Op {
 	case plan.ColumnRef:
 		return inputName(e.Index)
@@ -64,6 +67,11 @@ func exprSQL(e *plan.Expr) string {
 		return call(string(e.Op))
 	case plan.Negate:
 		return call("-")
+	case plan.Shift:
+		interval := builtin("+", builtin("to_months", args[1]), builtin("to_days", args[2]))
+		return builtin("+", args[0], builtin("+", interval, builtin("to_microseconds", args[3])))
+	case plan.Elapsed:
+		return builtin("epoch_us", builtin("-", args...))
 	case plan.Cast, plan.TryCast:
 		return fmt.Sprintf("%s(%s AS %s)", e.Op, args[0], e.Type)
 	case plan.Not:
@@ -72,8 +80,8 @@ func exprSQL(e *plan.Expr) string {
 		return "(" + args[0] + " IS NULL)"
 	case plan.In:
 		return fmt.Sprintf("(%s IN (%s))", args[0], commas(args[1:]))
-	case plan.Coalesce:
-		return "COALESCE(" + commas(args) + ")"
+	case plan.Coalesce, plan.Try:
+		return string(e.Op) + "(" + commas(args) + ")"
 	case plan.Case:
 		var sql strings.Builder
 		for ; len(args) > 1; args = args[2:] {
@@ -90,6 +98,8 @@ var fromEpoch = map[plan.Kind]string{
 	plan.Date:        "DATE '1970-01-01' + CAST('%d' AS INTEGER)",
 	plan.Timestamp:   "system.main.make_timestamp(CAST('%d' AS BIGINT))",
 	plan.TimestampTZ: "system.main.make_timestamptz(CAST('%d' AS BIGINT))",
+	plan.TimestampS:  "system.main.make_timestamp_ms(CAST('%d000' AS BIGINT))",
+	plan.TimestampMS: "system.main.make_timestamp_ms(CAST('%d' AS BIGINT))",
 	plan.TimestampNS: "system.main.make_timestamp_ns(CAST('%d' AS BIGINT))",
 }
 

@@ -17,12 +17,8 @@ type boundExpr struct {
 	ReturnType boundType `json:"return_type"`
 	Children   []boundExpr
 	Index      int
-	Value      struct {
-		Type   boundType
-		IsNull bool `json:"is_null"`
-		Value  json.RawMessage
-	}
-	Cases []struct {
+	Value      boundValue
+	Cases      []struct {
 		When boundExpr `json:"when_expr"`
 		Then boundExpr `json:"then_expr"`
 	} `json:"case_checks"`
@@ -43,18 +39,25 @@ type boundExpr struct {
 	OrderBys      json.RawMessage `json:"order_bys"`
 }
 
+type boundValue struct {
+	Type   boundType
+	IsNull bool `json:"is_null"`
+	Value  json.RawMessage
+}
+
 type boundType struct {
 	ID   string
 	Info *struct {
 		Type, Alias, Collation string
 		Width, Scale           int
+		Element                boundType `json:"child_type"`
 	} `json:"type_info"`
 }
 
 const (
 	// nullKind is the type of a bare NULL.
 	nullKind plan.Kind = "NULL"
-	// compoundKind stands for every type that its name alone does not describe.
+	// compoundKind stands for every type that a plan cannot name. It can name JSON and lists.
 	compoundKind plan.Kind = "nested, collated or named"
 )
 
@@ -64,6 +67,12 @@ func (t boundType) translate() plan.Type {
 		return plan.Type{Kind: plan.Kind(t.ID)}
 	case t.Info.Type == "DECIMAL_TYPE_INFO" && t.Info.Alias == "":
 		return plan.Type{Kind: plan.Decimal, Precision: t.Info.Width, Scale: t.Info.Scale}
+	case t.ID == string(plan.Varchar) && t.Info.Alias == "JSON" && t.Info.Collation == "":
+		return plan.Type{Kind: "JSON"}
+	case t.ID == "LIST" && t.Info.Alias == "":
+		if element := t.Info.Element.translate(); element.Kind != compoundKind && element.Kind != nullKind {
+			return plan.Type{Kind: plan.Kind(element.String() + "[]")}
+		}
 	}
 	return plan.Type{Kind: compoundKind}
 }
@@ -113,10 +122,10 @@ func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 	t := b.ReturnType.translate()
 	args := each(b.Children, func(child boundExpr) *plan.Expr { return child.translate(inputs) })
 	switch {
-	case b.Class == "BOUND_REF" && b.Index < len(inputs):
-		return inputs[b.Index]
+	case b.Class == "BOUND_REF" && b.Index < len(inputs) && (t.Kind != compoundKind || !inputs[b.Index].Type.Portable()):
+		return inputs[b.Index] // unless COLLATE has changed its type
 	case b.Class == "BOUND_CONSTANT":
-		return b.constant()
+		return b.Value.translate()
 	case t.Kind == compoundKind:
 		return opaque(t, fmt.Sprintf("a value of a %s type", compoundKind))
 	case operators[b.Type] != "":
@@ -129,6 +138,8 @@ func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 		return args[0].As(t)
 	case b.Type == "OPERATOR_COALESCE":
 		return plan.Apply(plan.Coalesce, t, args...)
+	case b.Type == "OPERATOR_TRY":
+		return plan.Apply(plan.Try, t, args...)
 	case b.Type == "CASE_EXPR":
 		for _, arm := range b.Cases {
 			args = append(args, arm.When.translate(inputs), arm.Then.translate(inputs))
@@ -169,15 +180,22 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 	return &plan.Expr{Op: plan.Call, Type: t, Name: name, Args: args}
 }
 
-func (b boundExpr) constant() *plan.Expr {
-	t := b.Value.Type.translate()
-	if t.Kind == plan.Blob { // which the plan spells with escapes, as its cast from text reads them
-		b.Value.Type = boundType{ID: string(plan.Varchar)}
-		return b.constant().As(t)
-	}
+func (b boundValue) translate() *plan.Expr {
+	t := b.Type.translate()
 	value, ok := plan.Value{Null: true}, t.Kind != compoundKind
-	if !b.Value.IsNull {
-		value, ok = parseValue(b.Value.Value, t)
+	var list struct{ Children []boundValue }
+	switch {
+	case b.IsNull || !ok:
+	case t.Kind == plan.Blob || t.Kind == "JSON": // spelt as their casts from text read them
+		b.Type = boundType{ID: string(plan.Varchar)}
+		return b.translate().As(t)
+	case b.Type.ID == "LIST" && (b.Value == nil || json.Unmarshal(b.Value, &list) == nil):
+		return &plan.Expr{Op: plan.Call, Type: t, Name: "list_value", Args: each(list.Children, func(element boundValue) *plan.Expr {
+			element.Type = b.Type.Info.Element
+			return element.translate()
+		})}
+	default:
+		value, ok = parseValue(b.Value, t)
 	}
 	if !ok {
 		return opaque(t, fmt.Sprintf("a constant of a %s type", t))

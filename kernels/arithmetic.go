@@ -120,14 +120,6 @@ func conversion(g *generator, e *plan.Expr, args []value) value {
 	switch {
 	case to.Kind == plan.Boolean:
 		return g.computed(e, v, x.code+" != 0")
-	case from.Kind == plan.Timestamp:
-		return g.computed(e, v, "timestamp_to_date("+x.code+")")
-	case from.Kind == plan.Date && v.bounds.Finite(to):
-		return g.exact(e, v, "multiply", message, x, integer(big.NewInt(plan.MicrosPerDay)))
-	case from.Kind == plan.Date:
-		v.ctype = "i64"
-		v.bounds.Min, v.bounds.Max = to.Limits()
-		g.checked(e, &v, "date_to_timestamp("+x.code+")", message)
 	case from.Kind == plan.Double && to.Kind == plan.Float:
 		v.ctype = "f32"
 		g.checked(e, &v, "narrow_float("+x.code+")", message)

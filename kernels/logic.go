@@ -16,6 +16,8 @@ func (g *generator) operator(e *plan.Expr) value {
 		return g.column(e)
 	case plan.Constant:
 		return g.constant(e)
+	case plan.Fixed:
+		return integer(e.Value.Int)
 	case plan.In:
 		return g.in(e)
 	case plan.Case:
@@ -25,7 +27,11 @@ func (g *generator) operator(e *plan.Expr) value {
 	case plan.And, plan.Or:
 		return g.junction(e.Op, each(e.Args, g.eval))
 	}
-	return operators[e.Op](g, e, each(e.Args, g.eval))
+	args := each(e.Args, g.eval)
+	if d := e.Define(each(args, func(v value) plan.Bounds { return v.bounds })); d != nil {
+		return g.defined(d, args)
+	}
+	return operators[e.Op](g, e, args)
 }
 
 // operators holds the operators that evaluate all their operands as values.
@@ -58,6 +64,12 @@ var operators = map[plan.Op]func(g *generator, e *plan.Expr, args []value) value
 	plan.IsNull: func(g *generator, _ *plan.Expr, args []value) value {
 		return g.boolean(args[0].isNull(), "", args[0].fault)
 	},
+
+	plan.FloorQuotient:  floorDivision,
+	plan.FloorRemainder: floorDivision,
+	plan.Assume:         assume,
+	plan.Guard:          guard,
+	plan.Native:         native,
 }
 
 // truth returns the bounds of a boolean. They are never narrowed to one value, which would make

@@ -49,7 +49,10 @@ func (b Bounds) Clamp(t Type) Bounds {
 	if b.Min == nil {
 		return b
 	}
-	least, greatest := t.Limits()
+	return b.narrowed(t.Limits())
+}
+
+func (b Bounds) narrowed(least, greatest *big.Int) Bounds {
 	clamp := func(n *big.Int) *big.Int { return lesser(greater(n, least), greatest) }
 	return Bounds{clamp(b.Min), clamp(b.Max), b.Nullable}
 }
@@ -75,40 +78,57 @@ func (e *Expr) Bounds(inputs []Bounds) Bounds {
 	if e.Op == ColumnRef {
 		return inputs[e.Index]
 	}
+	return e.Reach(e.operandBounds(inputs)).Clamp(e.Type)
+}
+
+func (e *Expr) operandBounds(inputs []Bounds) []Bounds {
 	args := make([]Bounds, len(e.Args))
 	for i, arg := range e.Args {
 		args[i] = arg.Bounds(inputs)
 	}
-	return e.Reach(args).Clamp(e.Type)
+	return args
 }
 
 // Rejects reports whether the bounds of the inputs show that a condition is true of no row, and
 // fails for none.
 func (e *Expr) Rejects(inputs []Bounds) bool {
-	return !e.Bounds(inputs).Holds(1) && e.Find(func(part *Expr) bool { return part.mayFail(inputs) }) == nil
+	return !e.Bounds(inputs).Holds(1) && e.Find(func(part *Expr) bool { return part.mayFail(part.operandBounds(inputs)) }) == nil
 }
 
-func (e *Expr) mayFail(inputs []Bounds) bool {
+// mayFail reports whether this node may fail for operands that do not.
+func (e *Expr) mayFail(args []Bounds) bool {
+	if d := e.Define(args); d != nil {
+		return d.mayFail
+	}
+	return e.operatorMayFail(args)
+}
+
+func (e *Expr) operatorMayFail(args []Bounds) bool {
 	switch e.Op {
 	case Add, Subtract, Multiply, Negate, Cast:
-		args := make([]Bounds, len(e.Args))
-		for i, arg := range e.Args {
-			args[i] = arg.Bounds(inputs)
-		}
 		if !e.Type.Exact() {
 			return e.Op == Cast && e.Type.Kind == Float
 		}
 		// Reach gives the type's own limits where it knows nothing.
 		least, greatest := e.Type.Limits()
-		reach := e.Reach(args)
+		reach := e.operatorReach(args)
 		return reach.Min.Cmp(least) < 0 || reach.Max.Cmp(greatest) >= 0
+	case Quotient, Remainder:
+		return !e.Type.Exact() || args[1].Holds(0) || args[1].Holds(-1)
 	}
-	return e.Op == Quotient || e.Op == Remainder
+	return e.Op == Guard || e.Op == Call
 }
 
 // Reach returns the bounds that this node's result would have, given its operands', if its type
 // had no limits. Where they fit the type, the operation needs no overflow check.
 func (e *Expr) Reach(args []Bounds) Bounds {
+	if d := e.Define(args); d != nil {
+		return d.bounds
+	}
+	return e.operatorReach(args)
+}
+
+func (e *Expr) operatorReach(args []Bounds) Bounds {
 	var b Bounds
 	if e.Type.Exact() {
 		if reach := reaches[e.Op]; reach != nil {
@@ -129,7 +149,7 @@ func (e *Expr) nullable(args []Bounds) bool {
 		return e.Value.Null
 	case IsNull, Distinct:
 		return false
-	case TryCast:
+	case TryCast, Try, Call:
 		return true
 	case Case:
 		return slices.ContainsFunc(caseResults(args), nullable)
@@ -156,7 +176,7 @@ var reaches = map[Op]func(e *Expr, args []Bounds) Bounds{
 	},
 	Quotient: func(e *Expr, args []Bounds) Bounds {
 		if args[1].Min.Sign() > 0 {
-			return hull([]Bounds{corners((*big.Int).Quo)(e, args), Between(0, 0)})
+			return corners((*big.Int).Quo)(e, args)
 		}
 		if args[0].Min.Sign() >= 0 && args[1].Min.Sign() == 0 {
 			return Bounds{Min: new(big.Int), Max: args[0].Max}
@@ -173,8 +193,19 @@ var reaches = map[Op]func(e *Expr, args []Bounds) Bounds{
 	},
 	Cast:     castReach,
 	TryCast:  castReach,
-	Case:     func(_ *Expr, args []Bounds) Bounds { return hull(caseResults(args)) },
-	Coalesce: func(_ *Expr, args []Bounds) Bounds { return hull(args) },
+	Case:     func(e *Expr, args []Bounds) Bounds { return anyOf(caseResults(e.Args), caseResults(args)) },
+	Coalesce: func(e *Expr, args []Bounds) Bounds { return anyOf(e.Args, args) },
+
+	Fixed:         func(e *Expr, _ []Bounds) Bounds { return Bounds{Min: e.Value.Int, Max: e.Value.Int} },
+	FloorQuotient: corners((*big.Int).Div),
+	FloorRemainder: func(e *Expr, args []Bounds) Bounds {
+		if q := corners((*big.Int).Div)(e, args); q.Min.Cmp(q.Max) == 0 {
+			return corners((*big.Int).Mod)(e, args)
+		}
+		return Bounds{Min: new(big.Int), Max: new(big.Int).Sub(args[1].Max, big.NewInt(1))}
+	},
+	Assume: func(_ *Expr, args []Bounds) Bounds { return args[0].narrowed(args[1].Min, args[2].Max) },
+	Guard:  func(_ *Expr, args []Bounds) Bounds { return args[0] },
 
 	Less:         comparison(true, false, false),
 	LessEqual:    comparison(true, true, false),
@@ -233,9 +264,6 @@ func outcomes(mayBeFalse, mayBeTrue bool) Bounds {
 	return Between(0, 1)
 }
 
-// MicrosPerDay converts between DATE and TIMESTAMP.
-const MicrosPerDay = 86_400_000_000
-
 func castReach(e *Expr, args []Bounds) Bounds {
 	from, b := e.Args[0].Type, args[0]
 	divided := func(by *big.Int) Bounds { // rounded outwards, which covers every way of rounding
@@ -243,12 +271,8 @@ func castReach(e *Expr, args []Bounds) Bounds {
 		return Bounds{Min: least, Max: greatest.Neg(greatest.Div(greatest, by))}
 	}
 	switch {
-	case !from.Exact() || e.Type.Kind == Boolean || from.Temporal() && !b.Finite(from):
+	case !from.Exact() || !from.Numeric() || e.Type.Kind == Boolean:
 		return Bounds{}
-	case from.Kind == Date:
-		return b.Scaled(big.NewInt(MicrosPerDay))
-	case from.Kind == Timestamp:
-		return divided(big.NewInt(MicrosPerDay))
 	case e.Type.Scale < from.Scale:
 		return divided(Pow10(from.Scale - e.Type.Scale))
 	}
@@ -261,6 +285,20 @@ func hull(all []Bounds) Bounds {
 		b.Min, b.Max = lesser(b.Min, other.Min), greater(b.Max, other.Max)
 	}
 	return b
+}
+
+// anyOf returns the bounds of a choice among results, to which a NULL adds nothing.
+func anyOf(results []*Expr, all []Bounds) Bounds {
+	var some []Bounds
+	for i, result := range results {
+		if !result.Value.Null {
+			some = append(some, all[i])
+		}
+	}
+	if len(some) == 0 {
+		return all[0]
+	}
+	return hull(some)
 }
 
 // caseResults picks what belongs to the results out of what belongs to a CASE's operands.

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 func (q *Query) describe(e *Expr, nested bool) string {
@@ -23,7 +25,19 @@ func (q *Query) describe(e *Expr, nested bool) string {
 		return args[0] + "::" + e.Type.String()
 	case TryCast:
 		return fmt.Sprintf("TRY_CAST(%s AS %s)", args[0], e.Type)
-	case Case, Coalesce:
+	case Call:
+		if unicode.IsLetter(rune(e.Name[0])) || len(args) != 2 {
+			return fmt.Sprintf("%s(%s)", e.Name, strings.Join(args, ", "))
+		}
+		text = strings.Join(args, " "+cmp.Or(map[string]string{"~~": "LIKE", "!~~": "NOT LIKE"}[e.Name], e.Name)+" ")
+	case Shift:
+		text = args[0]
+		for i, unit := range []string{"months", "days", "microseconds"} {
+			if !e.Args[1+i].zero() {
+				text += fmt.Sprintf(" + INTERVAL %s %s", args[1+i], unit)
+			}
+		}
+	case Case, Coalesce, Try:
 		return fmt.Sprintf("%s(%s)", e.Op, strings.Join(args, ", "))
 	case Negate:
 		return "-" + args[0]
@@ -84,14 +98,11 @@ func (v Value) Format(t Type) string {
 	case n == -t.Infinity():
 		return "-infinity"
 	case t.Kind == Date:
-		return time.Unix(n*24*60*60, 0).UTC().Format(time.DateOnly)
-	case t.Kind == TimestampNS:
-		return time.Unix(0, n).UTC().Format(moment)
+		return time.Unix(n*secondsPerDay, 0).UTC().Format(time.DateOnly)
 	case t.Kind == TimestampTZ:
 		return time.UnixMicro(n).UTC().Format(moment) + "+00"
 	default:
-		return time.UnixMicro(n).UTC().Format(moment)
+		ticks := ticksPerSecond[t.Kind]
+		return time.Unix(n/ticks, n%ticks*(1e9/ticks)).UTC().Format(moment)
 	}
 }
-
-const microsPerHour = MicrosPerDay / 24

@@ -41,12 +41,18 @@ const (
 	Coalesce     Op = "COALESCE"
 	Cast         Op = "CAST"
 	TryCast      Op = "TRY_CAST"
+	// Shift adds an interval, given as months, days and microseconds, to a DATE or a TIMESTAMP.
+	Shift Op = "+ INTERVAL"
+	// Elapsed is the microseconds by which one TIMESTAMP is later than another.
+	Elapsed Op = "microseconds since"
 )
 
-// What a device cannot evaluate.
+// What a device may not be able to evaluate.
 const (
-	// Call is DuckDB's function Name, which the host may apply to merged results.
+	// Call is DuckDB's function Name. A device evaluates those that have a Definition.
 	Call Op = "call"
+	// Try is its operand, or NULL where that fails.
+	Try Op = "TRY"
 	// Opaque stands for something that a plan cannot express at all; Name says what.
 	Opaque Op = "opaque"
 )
@@ -146,13 +152,15 @@ func (e *Expr) obstacle() string {
 	switch {
 	case e.Op == Opaque:
 		return e.Name
+	case e.defined():
 	case e.Op == Call:
 		return fmt.Sprintf("the function %s", e.Name)
+	case e.Op == Try:
+		return "TRY"
 	case !e.Type.Portable():
 		return fmt.Sprintf("a value of type %s", e.Type)
 	case e.Op == Cast || e.Op == TryCast:
-		from := e.Args[0].Type
-		if (!from.Numeric() || !e.Type.Numeric()) && (!from.Temporal() || !e.Type.Temporal()) {
+		if from := e.Args[0].Type; !from.Numeric() || !e.Type.Numeric() {
 			return fmt.Sprintf("a cast from %s to %s", from, e.Type)
 		}
 	case !e.aligned():
@@ -161,17 +169,22 @@ func (e *Expr) obstacle() string {
 	return ""
 }
 
+// compares reports whether the node is a test of operands that have one type.
+func (e *Expr) compares() bool {
+	return slices.Contains([]Op{Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull}, e.Op)
+}
+
 // aligned reports whether the operands are in the units that the operator takes for granted, as
 // DuckDB's binder leaves them.
 func (e *Expr) aligned() bool {
 	operands, unit := e.Args, e.Type
-	switch e.Op {
-	case Multiply:
+	switch {
+	case e.Op == Multiply:
 		unit.Scale -= e.Args[0].Type.Scale
 		operands = e.Args[1:]
-	case Case:
+	case e.Op == Case:
 		operands = caseResults(e.Args)
-	case Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull:
+	case e.compares():
 		unit = e.Args[0].Type
 	}
 	counts := func(t Type) bool { return t.Exact() && t.Numeric() || t.Kind == Date }

@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"slices"
 )
 
 // Kind is a family of SQL types. Its text is the family's name in SQL.
 type Kind string
 
 // The kinds that a device computes with. A Type may have any other of DuckDB's scalar kinds,
-// such as TIMESTAMP_S, in the expressions that only the host evaluates.
+// such as BIT, in the expressions that only the host evaluates.
 const (
 	Boolean   Kind = "BOOLEAN"
 	Int8      Kind = "TINYINT"
@@ -32,6 +31,8 @@ const (
 
 	TimestampTZ Kind = "TIMESTAMP WITH TIME ZONE" // microseconds since 1970-01-01 in UTC
 	TimestampNS Kind = "TIMESTAMP_NS"             // nanoseconds since 1970-01-01
+	TimestampMS Kind = "TIMESTAMP_MS"             // milliseconds since 1970-01-01
+	TimestampS  Kind = "TIMESTAMP_S"              // seconds since 1970-01-01
 	Time        Kind = "TIME"                     // microseconds since midnight
 	UUID        Kind = "UUID"                     // its 128 bits with the highest flipped, so that it orders as signed
 	Blob        Kind = "BLOB"
@@ -51,8 +52,11 @@ var sizes = map[Kind]int{
 	Boolean: 1, Int8: 1, Int16: 2, Int32: 4, Int64: 8, Int128: 16,
 	Uint8: 1, Uint16: 2, Uint32: 4, Uint64: 8,
 	Float: 4, Double: 8, Date: 4, Timestamp: 8,
-	TimestampTZ: 8, TimestampNS: 8, Time: 8, UUID: 16,
+	TimestampTZ: 8, TimestampNS: 8, TimestampMS: 8, TimestampS: 8, Time: 8, UUID: 16,
 }
+
+// ticksPerSecond holds the resolution of each kind of timestamp.
+var ticksPerSecond = map[Kind]int64{TimestampS: 1, TimestampMS: 1e3, Timestamp: 1e6, TimestampTZ: 1e6, TimestampNS: 1e9}
 
 // String returns the type as SQL spells it.
 func (t Type) String() string {
@@ -85,7 +89,7 @@ func (t Type) Textual() bool { return t.Kind == Varchar || t.Kind == Blob }
 
 // Numeric reports whether the type is BOOLEAN, an integer, a decimal, FLOAT or DOUBLE.
 func (t Type) Numeric() bool {
-	return t.Size() > 0 && !t.Temporal() && !slices.Contains([]Kind{TimestampTZ, TimestampNS, Time, UUID}, t.Kind)
+	return t.Size() > 0 && t.Infinity() == 0 && t.Kind != Time && t.Kind != UUID
 }
 
 // Floating reports whether the type is FLOAT or DOUBLE.
@@ -110,10 +114,10 @@ func (t Type) Unsigned() bool {
 // Infinity returns the integer that stands for infinity in a date or any kind of timestamp, whose
 // negation stands for -infinity. It is 0 for other types.
 func (t Type) Infinity() int64 {
-	switch t.Kind {
-	case Date:
+	switch {
+	case t.Kind == Date:
 		return math.MaxInt32
-	case Timestamp, TimestampTZ, TimestampNS:
+	case ticksPerSecond[t.Kind] > 0:
 		return math.MaxInt64
 	}
 	return 0

@@ -93,6 +93,17 @@ DS_FN i128 quotient(i128 a, i128 b) {
   return with_sign(wide_quotient(magnitude(a), magnitude(b)), (a < 0) != (b < 0));
 }
 
+// Divides by a positive number, rounding down.
+template <class T, class U = typename Unsigned<T>::Type>
+DS_FN T floor_quotient(T a, T b) {
+  const T sign = a >> (8 * sizeof(T) - 1);
+  if constexpr (sizeof(T) == 16) {
+    return T(wide_quotient(a ^ sign, b)) ^ sign;
+  } else {
+    return T(U(a ^ sign) / U(b)) ^ sign;
+  }
+}
+
 // Has the sign of a.
 template <class T>
 DS_FN T modulo(T a, T b) {
@@ -159,8 +170,6 @@ DS_FN F decimal_to_float(i128 n, i128 power, F exact_power) {
 }
 
 constexpr i32 kInfiniteDate = 0x7fffffff;
-constexpr i64 kInfiniteTimestamp = 0x7fffffffffffffff;
-constexpr i64 kMicrosPerDay = 86400000000;
 
 DS_FN bool infinite_date(i64 date) { return date == kInfiniteDate || date == -kInfiniteDate; }
 
@@ -168,16 +177,4 @@ DS_FN Checked<i32> add_days(i32 date, i64 days) {
   const i64 sum = add<i64>(date, days);
   if (infinite_date(date)) return {date, false};
   return {i32(sum), sum != i32(sum) || infinite_date(sum)};
-}
-
-DS_FN Checked<i64> date_to_timestamp(i32 date) {
-  constexpr i64 kLastDay = kInfiniteTimestamp / kMicrosPerDay;
-  if (infinite_date(date)) return {date < 0 ? -kInfiniteTimestamp : kInfiniteTimestamp, false};
-  return {multiply<i64>(date, kMicrosPerDay), date > kLastDay || date < -kLastDay};
-}
-
-DS_FN i32 timestamp_to_date(i64 micros) {
-  if (micros == kInfiniteTimestamp) return kInfiniteDate;
-  if (micros == -kInfiniteTimestamp) return -kInfiniteDate;
-  return i32(micros / kMicrosPerDay - (micros % kMicrosPerDay < 0));
 }

@@ -31,5 +31,21 @@ DS_FN u32 bits_of(f32 x) { return __builtin_bit_cast(u32, x); }
 DS_FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
 DS_FN int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
 DS_FN f64 round_to_even(f64 x) { return __builtin_rint(x); }
-DS_FN f64 round_away(f64 x) { return __builtin_round(x); }
+DS_FN f64 round_to_zero(f64 x) { return __builtin_trunc(x); }
+DS_FN f64 round_down(f64 x) { return __builtin_floor(x); }
+DS_FN f64 round_up(f64 x) { return __builtin_ceil(x); }
+// Adding the number just below a half is exact, and unlike the library's round it vectorises.
+DS_FN f64 round_away(f64 x) {
+  return round_to_zero(x + __builtin_copysign(0x1.fffffffffffffp-2, x));
+}
+DS_FN f64 square_root(f64 x) { return __builtin_sqrt(x); }
 DS_FN f64 float_remainder(f64 a, f64 b) { return __builtin_fmod(a, b); }
+
+// Divides an integer of 51 bits by a positive constant, rounding down. Vectors cannot multiply
+// 64-bit integers into 128 bits, so this takes the double nearest to (n - (d - 1) / 2) / d, which
+// is further from a tie than its error reaches. Near kPivot, doubles are consecutive integers.
+DS_FN i64 short_quotient(i64 n, i64 d) {
+  constexpr f64 kPivot = 0x1.8p52;
+  const f64 centred = float_of(bits_of(kPivot) + u64(n)) - kPivot - f64(d - 1) / 2;
+  return i64(bits_of(centred * (1 / f64(d)) + kPivot) - bits_of(kPivot));
+}

@@ -31,8 +31,15 @@ DS_FN u32 bits_of(f32 x) { return __float_as_uint(x); }
 DS_FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 DS_FN int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
 DS_FN f64 round_to_even(f64 x) { return rint(x); }
+DS_FN f64 round_to_zero(f64 x) { return trunc(x); }
+DS_FN f64 round_down(f64 x) { return floor(x); }
+DS_FN f64 round_up(f64 x) { return ceil(x); }
 DS_FN f64 round_away(f64 x) { return round(x); }
+DS_FN f64 square_root(f64 x) { return sqrt(x); }
 DS_FN f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
+
+// Divides an integer of 51 bits by a positive constant, rounding down.
+DS_FN i64 short_quotient(i64 n, i64 d) { return i64(u64(n ^ n >> 63) / u64(d)) ^ n >> 63; }
 
 // Calls visit(row, live) for the rows from begin to end, which is beyond begin. Neighbouring
 // threads take neighbouring rows, so loads coalesce, and each takes several at a time, so that

@@ -1,0 +1,71 @@
+// Searching and measuring UTF-8 text. Nothing here reads beyond a text, even one that is not UTF-8.
+
+DS_FN bool starts_character(u8 byte) { return (byte & 0xc0) != 0x80; }
+
+DS_FN i64 size_of(Text text) { return i64(text.size); }
+
+DS_FN i64 characters(Text text) {
+  u32 count = 0;
+  for (u32 at = 0; at < u32(text.size); ++at) count += starts_character(text.bytes[at]);
+  return count;
+}
+
+// The part must end within the text.
+DS_FN bool occurs_at(Text text, u64 at, Text part) {
+  return equal(Text{text.bytes + at, part.size}, part);
+}
+
+DS_FN bool starts_with(Text text, Text part) {
+  return part.size <= text.size && occurs_at(text, 0, part);
+}
+
+DS_FN bool ends_with(Text text, Text part) {
+  return part.size <= text.size && occurs_at(text, text.size - part.size, part);
+}
+
+DS_FN bool contains(Text text, Text part) {
+  if (part.size == 0) return true;
+  const u8 first = part.bytes[0], last = part.bytes[part.size - 1];
+  for (u64 at = 0; at + part.size <= text.size; ++at) {
+    const bool likely = (text.bytes[at] == first) & (text.bytes[at + part.size - 1] == last);
+    if (likely && occurs_at(text, at, part)) return true;
+  }
+  return false;
+}
+
+// The escape is a byte, or -1. Only the latest % ever needs to take more of the text, so matching
+// needs no stack, and at most the product of the sizes in steps.
+DS_FN bool like(Text text, Text pattern, i32 escape) {
+  const u32 size = u32(text.size), end = u32(pattern.size);
+  u32 at = 0, next = 0;
+  u32 after_percent = 0, retry_at = 0;  // the first is 0 until there is a %
+  while (at < size) {
+    const bool escaped = next + 1 < end && pattern.bytes[next] == escape;
+    const i32 wanted = next < end ? pattern.bytes[next + escaped] : -1;
+    if (wanted == '%' && !escaped) {
+      if (++next == end) return true;
+      after_percent = next;
+      retry_at = at;
+    } else if (wanted == '_' && !escaped) {
+      ++next;
+      for (++at; at < size && !starts_character(text.bytes[at]);) ++at;
+    } else if (wanted == text.bytes[at]) {
+      next += 1 + escaped;
+      ++at;
+    } else if (after_percent != 0) {
+      next = after_percent;
+      at = ++retry_at;
+    } else {
+      return false;
+    }
+  }
+  while (next < end && pattern.bytes[next] == '%') ++next;
+  return next == end;
+}
+
+// Reports whether the pattern's last byte is an escape with nothing to escape.
+DS_FN bool ends_in_escape(Text pattern, i32 escape) {
+  u64 run = 0;
+  while (run < pattern.size && pattern.bytes[pattern.size - 1 - run] == escape) ++run;
+  return run % 2 == 1;
+}
