@@ -1,0 +1,220 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// answer is a result. Its cells are spelt in Go, since a cast by DuckDB would cost a statement on
+// each side: dates and times are counts of their units, and decimals are as in 1250e-2.
+type answer struct {
+	names, types []string
+	rows         [][]string
+}
+
+const (
+	null       = "NULL"
+	daySeconds = 24 * 60 * 60
+)
+
+// oracle is a stock DuckDB with one thread, which takes rows in order.
+type oracle struct{ db *sql.DB }
+
+func openOracle() (oracle, error) {
+	db, err := sql.Open("duckdb", "?threads=1")
+	if err == nil {
+		db.SetMaxOpenConns(1)
+	}
+	return oracle{db}, err
+}
+
+func (o oracle) exec(ctx context.Context, script string) error {
+	_, err := o.db.ExecContext(ctx, script)
+	return err
+}
+
+func (o oracle) ask(ctx context.Context, query string) (a answer, err error) {
+	rows, err := o.db.QueryContext(ctx, query)
+	if err != nil {
+		return a, err
+	}
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	if err != nil {
+		return a, err
+	}
+	values, into := make([]any, len(columns)), make([]any, len(columns))
+	for i, column := range columns {
+		a.names, into[i] = append(a.names, column.Name()), &values[i]
+		a.types = append(a.types, strings.Replace(column.DatabaseTypeName(), "TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE", 1))
+	}
+	for rows.Next() {
+		if err := rows.Scan(into...); err != nil {
+			return a, err
+		}
+		row := make([]string, len(values))
+		for i, value := range values {
+			row[i] = oracleCell(value, a.types[i])
+		}
+		a.rows = append(a.rows, row)
+	}
+	return a, rows.Err()
+}
+
+// unoptimised returns the error of a query that is evaluated as it is written.
+func (o oracle) unoptimised(ctx context.Context, query string) (failure, err error) {
+	_, failure = o.ask(ctx, "PRAGMA disable_optimizer; "+query)
+	return failure, o.exec(ctx, "PRAGMA enable_optimizer")
+}
+
+func floatCell(x float64) string { return strconv.FormatFloat(x, 'g', -1, 64) }
+
+func decimalCell(unscaled *big.Int, scale int) string {
+	return strings.TrimSuffix(unscaled.String()+"e-"+strconv.Itoa(scale), "e-0")
+}
+
+func oracleCell(value any, sqlType string) string {
+	switch v := value.(type) {
+	case nil:
+		return null
+	case string:
+		return "'" + v + "'"
+	case []byte:
+		if sqlType == "UUID" {
+			return fmt.Sprintf("'%x-%x-%x-%x-%x'", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
+		}
+		return "'" + string(v) + "'"
+	case float32:
+		return floatCell(float64(v))
+	case float64:
+		return floatCell(v)
+	case duckdb.Decimal:
+		return decimalCell(v.Value, int(v.Scale))
+	case time.Time:
+		count := v.UnixMicro()
+		switch sqlType {
+		case "DATE":
+			count = v.Unix() / daySeconds
+		case "TIME":
+			count -= time.Time{}.UnixMicro()
+		case "TIMESTAMP_NS":
+			count = v.UnixNano()
+		}
+		return strconv.FormatInt(count, 10)
+	}
+	return fmt.Sprint(value)
+}
+
+func arrowCell(column arrow.Array, row int) string {
+	if column.IsNull(row) {
+		return null
+	}
+	switch c := column.(type) {
+	case *array.String:
+		return "'" + c.Value(row) + "'"
+	case *array.Binary:
+		return "'" + string(c.Value(row)) + "'"
+	case *array.Float32:
+		return floatCell(float64(c.Value(row)))
+	case *array.Float64:
+		return floatCell(c.Value(row))
+	case *array.Decimal128:
+		return decimalCell(c.Value(row).BigInt(), int(c.DataType().(arrow.DecimalType).GetScale()))
+	case *array.Date32:
+		return strconv.Itoa(int(c.Value(row)))
+	case *array.Timestamp:
+		return strconv.FormatInt(int64(c.Value(row)), 10)
+	case *array.Time64: // the oracle's driver makes 24:00 midnight
+		return strconv.FormatInt(int64(c.Value(row))%(daySeconds*1e6), 10)
+	}
+	return column.ValueStr(row)
+}
+
+func readRows(reader array.RecordReader) (rows [][]string, err error) {
+	for reader.Next() {
+		batch := reader.RecordBatch()
+		for row := range int(batch.NumRows()) {
+			rows = append(rows, each(batch.Columns(), func(column arrow.Array) string { return arrowCell(column, row) }))
+		}
+	}
+	return rows, reader.Err()
+}
+
+// fault is a way in which the engine is wrong. Those of one kind are likely to have one cause.
+type fault struct{ kind, detail string }
+
+// difference compares the rows of two answers to a query. Want may have its slacks.
+func difference(q query, got, want answer) *fault {
+	if len(got.rows) != len(want.rows) {
+		return &fault{"the number of rows", fmt.Sprintf("%d rows, want %d", len(got.rows), len(want.rows))}
+	}
+	outputs := q.outputs()
+	if !q.ordered() {
+		got.rows, want.rows = sortRows(outputs, got.rows), sortRows(outputs, want.rows)
+	}
+	for i, row := range want.rows {
+		slacks := row[len(outputs):]
+		for j, p := range outputs {
+			slack := null
+			if p.slack != "" && len(slacks) > 0 {
+				slack, slacks = slacks[0], slacks[1:]
+			}
+			if !p.accepts(got.rows[i][j], row[j], slack) {
+				return &fault{"a value of " + p.label(), fmt.Sprintf("row %d, column %d (%s): %.80q, want %.80q with slack %s", i, j+1, got.types[j], got.rows[i][j], row[j], slack)}
+			}
+		}
+	}
+	return nil
+}
+
+func (p part) label() string {
+	if p.role == aggregate {
+		name, _, _ := strings.Cut(p.sql, "(")
+		return name
+	}
+	return map[role]string{groupKey: "a key", sortKey: "a sorted row", shown: "a sorted row"}[p.role]
+}
+
+// sortRows orders rows by their exact cells, among which are all the keys.
+func sortRows(outputs []part, rows [][]string) [][]string {
+	return slices.SortedFunc(slices.Values(rows), func(a, b []string) int {
+		for j, p := range outputs {
+			if order := strings.Compare(p.canonical(a[j]), p.canonical(b[j])); order != 0 && p.slack == "" {
+				return order
+			}
+		}
+		return 0
+	})
+}
+
+// canonical drops the sign of a zero that has no certain one. A sum's depends on where it started.
+func (o output) canonical(cell string) string {
+	if cell == "-0" && (o.signless || o.slack != "") {
+		return "0"
+	}
+	return cell
+}
+
+func (o output) accepts(got, want, slack string) bool {
+	if same := o.canonical(got) == o.canonical(want); same || o.slack == "" || got == null || want == null {
+		return same
+	}
+	x, errX := strconv.ParseFloat(got, 64)
+	y, errY := strconv.ParseFloat(want, 64)
+	room, _ := strconv.ParseFloat(slack, 64) // NULL is none
+	if math.IsInf(room, 0) || math.IsNaN(room) {
+		return true // the magnitudes overflow, so the order of the rows decides
+	}
+	return errX == nil && errY == nil && !math.IsInf(y, 0) && math.Abs(x-y) <= max(room, o.floor*math.Abs(y))
+}
