@@ -111,11 +111,12 @@ func marked(flags []bool) (indexes []int) {
 func (t *Table) facts(names []string) ([]*columnFacts, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	trusted := !t.distrusted.Load()
+	believed := !t.distrusted.Load()
 	facts := make([]*columnFacts, len(names))
 	for i, name := range names {
-		key := columnKey{name, trusted}
+		key := columnKey{name, believed}
 		if t.columns[key] == nil {
+			trusted := believed || t.Certain(name)
 			shape, err := t.Shape(name, trusted)
 			if err != nil {
 				return nil, err
@@ -139,6 +140,17 @@ func (t *Table) facts(names []string) ([]*columnFacts, error) {
 		facts[i] = t.columns[key]
 	}
 	return facts, nil
+}
+
+// rejectText marks the row groups in which the bounds of text show that a conjunct of a query's
+// filter holds for no row. bounds are the table's for the query's columns.
+func (t *Table) rejectText(q *plan.Query, condition *plan.Expr, bounds []plan.Bounds, trusted bool, rejected []bool) {
+	test := plan.NewTextTest(condition, bounds[:len(q.Columns)])
+	for group := 0; test != nil && group < len(rejected); group++ {
+		rejected[group] = rejected[group] || test.Rejects(func(column int) plan.TextBounds {
+			return t.GroupText(group, q.Columns[column].Name, trusted)
+		})
+	}
 }
 
 func boundsOf(shape source.Shape) plan.Bounds {

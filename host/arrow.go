@@ -60,10 +60,8 @@ func (r *Rows) convert(call func(options unsafe.Pointer) (failure unsafe.Pointer
 	var options duckdb.ArrowOptions
 	duckdb.ConnectionGetArrowOptions(r.db.arrow.handle, &options)
 	defer duckdb.DestroyArrowOptions(&options)
-	failure := duckdb.ErrorData{Ptr: call(options.Ptr)}
-	if failure.Ptr == nil {
-		return nil
+	if err := takeError(call(options.Ptr)); err != nil {
+		return fmt.Errorf("convert the result to Arrow: %w", err)
 	}
-	defer duckdb.DestroyErrorData(&failure)
-	return fmt.Errorf("convert the result to Arrow: %s", duckdb.ErrorDataMessage(failure))
+	return nil
 }

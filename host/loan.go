@@ -39,6 +39,8 @@ type loan struct {
 	columns []int
 	// ordered has one thread scan the chunks, in order.
 	ordered bool
+	// batches, if not nil, is what is lent instead.
+	batches *batchLoan
 }
 
 // lend returns a FROM clause for all the parts, which have the same types, and the function that
@@ -52,12 +54,17 @@ func (l *loans) lend(ordered bool, parts ...*Rows) (from string, end func()) {
 		lent.chunks = append(lent.chunks, part.chunks...)
 		lent.count += part.count
 	}
+	return l.add(loanFunction, lent)
+}
+
+// add opens a loan that a table function is to read.
+func (l *loans) add(function string, lent *loan) (from string, end func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last++
 	number := l.last
 	l.open[number] = lent
-	return fmt.Sprintf("system.main.%s(%d)", loanFunction, number), func() {
+	return fmt.Sprintf("system.main.%s(%d)", function, number), func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.open, number)
@@ -72,23 +79,31 @@ func (l *loans) find(number uint64) *loan {
 
 func (l *loans) register(c *conn) error {
 	l.open = map[uint64]*loan{}
+	return errors.Join(l.registerBatches(c), l.registerFunction(c, loanFunction, func(function duckdb.TableFunction) {
+		duckdb.TableFunctionSetBind(function, C.ducksplitBind)
+		duckdb.TableFunctionSetInit(function, C.ducksplitInit)
+		duckdb.TableFunctionSetFunction(function, C.ducksplitScan)
+	}))
+}
+
+// registerFunction registers a table function whose argument is the number of a loan.
+func (l *loans) registerFunction(c *conn, name string, setCallbacks func(duckdb.TableFunction)) error {
 	function := duckdb.CreateTableFunction()
 	defer duckdb.DestroyTableFunction(&function)
 	number := duckdb.CreateLogicalType(duckdb.TypeUBigInt)
 	defer duckdb.DestroyLogicalType(&number)
-	duckdb.TableFunctionSetName(function, loanFunction)
+	duckdb.TableFunctionSetName(function, name)
 	duckdb.TableFunctionAddParameter(function, number)
 	duckdb.TableFunctionSetExtraInfo(function, remember(l), C.ducksplitForget)
-	duckdb.TableFunctionSetBind(function, C.ducksplitBind)
-	duckdb.TableFunctionSetInit(function, C.ducksplitInit)
-	duckdb.TableFunctionSetFunction(function, C.ducksplitScan)
+	setCallbacks(function)
 	if duckdb.RegisterTableFunction(c.handle, function) != duckdb.StateSuccess {
-		return errors.New("cannot register " + loanFunction)
+		return errors.New("cannot register " + name)
 	}
 	return nil
 }
 
-// remember returns C memory that stands for v until DuckDB passes it to ducksplitForget.
+// remember returns C memory that stands for v until DuckDB passes it to ducksplitForget, which
+// calls its method forget if it has one.
 func remember[T any](v *T) unsafe.Pointer {
 	data := C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0))))
 	*(*cgo.Handle)(data) = cgo.NewHandle(v)
@@ -99,20 +114,28 @@ func recall[T any](data unsafe.Pointer) *T { return (*cgo.Handle)(data).Value().
 
 //export ducksplitForget
 func ducksplitForget(data unsafe.Pointer) {
+	if owner, ok := (*cgo.Handle)(data).Value().(interface{ forget() }); ok {
+		owner.forget()
+	}
 	(*cgo.Handle)(data).Delete()
 	C.free(data)
+}
+
+// boundLoan returns the loan that a table function's argument names, or nil.
+func boundLoan(info duckdb.BindInfo) *loan {
+	number := duckdb.BindGetParameter(info, 0)
+	defer duckdb.DestroyValue(&number)
+	if duckdb.IsNullValue(number) {
+		return nil
+	}
+	return recall[loans](duckdb.BindGetExtraInfo(info)).find(duckdb.GetUInt64(number))
 }
 
 //export ducksplitBind
 func ducksplitBind(pointer unsafe.Pointer) {
 	info := duckdb.BindInfo{Ptr: pointer}
-	number := duckdb.BindGetParameter(info, 0)
-	defer duckdb.DestroyValue(&number)
-	var lent *loan
-	if !duckdb.IsNullValue(number) {
-		lent = recall[loans](duckdb.BindGetExtraInfo(info)).find(duckdb.GetUInt64(number))
-	}
-	if lent == nil {
+	lent := boundLoan(info)
+	if lent == nil || lent.batches != nil {
 		duckdb.BindSetError(info, loanFunction+" is for the engine's own use")
 		return
 	}

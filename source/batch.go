@@ -1,5 +1,5 @@
-// Package source holds the column batch, and reads a table of Parquet files as ordered chunks of
-// such batches.
+// Package source holds the column batch, and reads a table of Parquet files and Arrow record
+// batches as ordered chunks of such batches.
 package source
 
 import (

@@ -58,6 +58,24 @@ func fromFloat16(dst, src []byte) error {
 	return nil
 }
 
+// flipSign turns UUIDs into the big-endian integers that DuckDB holds them as.
+func flipSign(dst, src []byte) error {
+	copy(dst, src)
+	for i := 0; i < len(dst); i += 16 {
+		dst[i] ^= 0x80
+	}
+	return nil
+}
+
+// fromUUID makes those integers little-endian too.
+func fromUUID(dst, src []byte) error {
+	for i := 0; i < len(dst); i += 16 {
+		binary.LittleEndian.PutUint64(dst[i:], binary.BigEndian.Uint64(src[i+8:]))
+		binary.LittleEndian.PutUint64(dst[i+8:], binary.BigEndian.Uint64(src[i:])^1<<63)
+	}
+	return nil
+}
+
 // resize copies a big-endian two's complement integer to another length, if it fits.
 func resize(dst, src []byte) error {
 	var sign byte

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/source/internal/decode"
 	"github.com/ducksplit/ducksplit/source/internal/layout"
@@ -21,16 +22,18 @@ var (
 // cursor decodes one column, a page at a time, into the Column of a batch.
 //
 // The order of calls is seek, begin, then read any number of times, then finish. This file follows
-// pages and NULLs. The values themselves are handled in values.go and text.go.
+// pages and NULLs. The values themselves are handled in values.go and text.go. A column that
+// is not in pages only borrows the cursor's shape and memory.
 type cursor struct {
-	shape Shape
-	text  bool
+	shape        Shape
+	text, binary bool // binary is text that is a BLOB
 	// bounds are the shape's, and limits its type's.
 	bounds, limits decode.Bounds
 
 	// The current chunk. After an error, group is nil, so that the next seek starts afresh.
 	group   *group
-	part    *part // that storage describes
+	part    *part  // that storage or filler describes
+	filler  filler // nil if the column is in pages
 	storage storage
 	pages   layout.Pages
 	row     int64 // the next one, counted within the row group
@@ -77,7 +80,7 @@ func newCursor(shape Shape) (*cursor, error) {
 	if !shape.consistent() {
 		return nil, fmt.Errorf("the shape of column %q contradicts itself", shape.Name)
 	}
-	c := &cursor{shape: shape, text: shape.Type.Textual()}
+	c := &cursor{shape: shape, text: shape.Type.Textual(), binary: shape.Type.Kind == plan.Blob}
 	if shape.Type.Exact() {
 		least, greatest := shape.Type.Limits()
 		c.limits = decode.NewBounds(least, greatest, 0)
@@ -125,17 +128,26 @@ func (c *cursor) seek(file io.ReaderAt, g *group, row int64) error {
 	return nil
 }
 
-func (c *cursor) open(file io.ReaderAt, g *group) error {
-	if g.part != c.part {
-		s, err := g.part.column(c.shape.Name)
-		if err != nil {
-			return err
-		}
-		if s.sqlType != c.shape.Type {
-			return unsupported("its type is %v, not %v", s.sqlType, c.shape.Type)
-		}
-		c.part, c.storage = g.part, s
+// enter finds the column in a part. It comes before seek.
+func (c *cursor) enter(p *part) error {
+	if p == c.part {
+		return nil
 	}
+	o, err := p.origin(c.shape.Name)
+	if err != nil {
+		return err
+	}
+	if o.dataType() != c.shape.Type {
+		return unsupported("its type is %v, not %v", o.dataType(), c.shape.Type)
+	}
+	if c.filler, _ = o.(filler); c.filler == nil {
+		c.storage = *o.(*storage)
+	}
+	c.part = p
+	return nil
+}
+
+func (c *cursor) open(file io.ReaderAt, g *group) error {
 	c.group, c.row, c.left, c.entries = g, 0, 0, layout.Absent
 	chunk := &g.Chunks[c.storage.Leaf]
 	if err := c.storage.readable(chunk); err != nil {
@@ -288,7 +300,7 @@ func (c *cursor) readBlock(rows int) error {
 		return err
 	}
 	if c.text && !c.coded {
-		return c.plain.add(&c.arrays, rows, values, valid)
+		return c.plain.add(&c.arrays, rows, values, valid, c.binary)
 	}
 	width := c.shape.Width
 	if c.coded {
@@ -307,9 +319,8 @@ func (c *cursor) readBlock(rows int) error {
 }
 
 // fill doubles a prefix, which is as fast as memset.
-func fill(dst []byte, value byte) {
-	dst[0] = value
-	for n := 1; n < len(dst); {
+func fill(dst []byte, value ...byte) {
+	for n := copy(dst, value); n < len(dst); {
 		n += copy(dst[n:], dst[:n])
 	}
 }

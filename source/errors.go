@@ -14,7 +14,7 @@ var (
 	ErrStatistics = errors.New("misleading Parquet statistics")
 	// ErrChanged marks a file that is no longer the one that was opened. Open the table again.
 	ErrChanged = errors.New("file changed after it was opened")
-	// ErrDamaged marks bytes that are not valid Parquet.
+	// ErrDamaged marks bytes that are not valid Parquet or Arrow.
 	ErrDamaged = errors.New("damaged Parquet file")
 )
 
@@ -28,6 +28,26 @@ func (r *refusal) Error() string { return r.reason }
 
 func unsupported(format string, args ...any) error {
 	return &refusal{ErrUnsupported, fmt.Sprintf(format, args...)}
+}
+
+// arrowError words an exported error for Arrow input.
+type arrowError struct {
+	kind    error
+	message string
+}
+
+func (e *arrowError) Error() string { return e.message }
+func (e *arrowError) Unwrap() error { return e.kind }
+
+// classifyArrow is classify for Arrow input.
+func classifyArrow(place string, cause error) error {
+	err := classify(place, cause)
+	for kind, words := range map[error]string{ErrUnsupported: "unsupported Arrow input", ErrDamaged: "damaged Arrow data", ErrChanged: "input changed after it was opened"} {
+		if errors.Is(err, kind) {
+			return &arrowError{kind, fmt.Sprintf("%s: %s: %v", words, place, cause)}
+		}
+	}
+	return err
 }
 
 // classify gives a cause its place and its exported error.

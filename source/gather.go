@@ -88,7 +88,7 @@ func (t *Table) pick(ctx context.Context, p *picking) error {
 	g, first := &t.groups[p.group], t.rowGroups[p.group].First
 	r := t.NewReader([]Shape{p.shape}, decode.Block)
 	defer r.Close()
-	if err := r.open(g.part); err != nil {
+	if err := r.open(g); err != nil {
 		return err
 	}
 	c := r.cursors[0]
@@ -98,10 +98,13 @@ func (t *Table) pick(ctx context.Context, p *picking) error {
 		}
 		// Decode a span of close rows, all in the page of the first.
 		rows := p.rows[done:]
-		if err := c.seek(r.file, g, rows[0]-first); err != nil {
-			return g.failure(p.shape.Name, err)
+		n, end := 1, rows[0]+decode.Block
+		if c.filler == nil {
+			if err := c.seek(r.file, g, rows[0]-first); err != nil {
+				return g.failure(p.shape.Name, err)
+			}
+			end = min(end, rows[0]+int64(c.left))
 		}
-		n, end := 1, rows[0]+int64(min(c.left, decode.Block))
 		for n < len(rows) && rows[n] < end && rows[n]-rows[n-1] < gatherGap {
 			n++
 		}

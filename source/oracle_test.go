@@ -100,15 +100,21 @@ func duckValues(db *sql.DB, table *Table, name string, t plan.Type) ([]string, e
 	const infinite = "CASE WHEN isinf(v) THEN if(v > '2000-01-01', 1, -1) * %d ELSE %s END::VARCHAR"
 	expression := "v::HUGEINT::VARCHAR"
 	switch t.Kind {
-	case plan.Varchar:
+	case plan.Varchar, plan.Blob:
 		expression = "v"
+	case plan.UUID:
+		expression = "CASE WHEN v >= '80000000-0000-0000-0000-000000000000' THEN (v::UHUGEINT - (1::UHUGEINT << 127))::HUGEINT ELSE v::UHUGEINT::HUGEINT - (1::HUGEINT << 126) - (1::HUGEINT << 126) END::VARCHAR"
+	case plan.Time:
+		expression = "epoch_us(v)::VARCHAR"
+	case plan.TimestampNS:
+		expression = fmt.Sprintf(infinite, math.MaxInt64, "epoch_ns(v)")
 	case plan.Float, plan.Double:
 		expression = "v::DOUBLE"
 	case plan.Decimal:
 		expression = "replace(v::VARCHAR, '.', '')::HUGEINT::VARCHAR"
 	case plan.Date:
 		expression = fmt.Sprintf(infinite, math.MaxInt32, "v - DATE '1970-01-01'")
-	case plan.Timestamp:
+	case plan.Timestamp, plan.TimestampTZ:
 		expression = fmt.Sprintf(infinite, math.MaxInt64, "epoch_us(v)")
 	}
 	rows, err := db.Query(fmt.Sprintf(`SELECT %s FROM (SELECT "%s" AS v FROM %s)`,
@@ -148,7 +154,7 @@ func valuesOf(t testing.TB, c *Column, rows int) []string {
 	if len(c.Data) != rows*c.Width || c.Valid != nil && len(c.Valid) != rows || rows > 0 && address%uintptr(min(c.Width, 8)) != 0 {
 		t.Fatalf("%d rows of width %d have %d bytes at %#x and %d flags", rows, c.Width, len(c.Data), address, len(c.Valid))
 	}
-	text := c.Type.Kind == plan.Varchar
+	text := c.Type.Textual()
 	if entries := len(c.Offsets) - 1; text && (entries < 1 || c.Width != codeWidth(entries) || !slices.IsSorted(c.Offsets)) {
 		t.Fatalf("text has %d entries and width %d", entries, c.Width)
 	}

@@ -17,8 +17,10 @@ type Reader struct {
 	next, end int64 // rows of the table
 	badRange  error
 
-	part  *part
-	file  *os.File // of part
+	part *part
+	file *os.File // of part, unless no column is in its pages
+	// paged are the cursors that read those pages.
+	paged []*cursor
 	batch Batch
 }
 
@@ -66,7 +68,7 @@ func (r *Reader) Next() (*Batch, error) {
 	row := r.next - r.table.rowGroups[index].First
 	rows := int(min(int64(r.chunkRows), r.end-r.next, g.Rows-row))
 	if len(r.cursors) > 0 {
-		if err := r.open(g.part); err != nil {
+		if err := r.open(g); err != nil {
 			return nil, err
 		}
 		var failed *cursor
@@ -84,6 +86,14 @@ func (r *Reader) Next() (*Batch, error) {
 // read fills the batch's columns with up to limit rows. An error comes with its cursor.
 func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	for _, c := range r.cursors {
+		if c.filler != nil {
+			var err error
+			if limit, err = c.filler.fit(g, row, limit); err != nil {
+				return 0, c, err
+			}
+		}
+	}
+	for _, c := range r.paged {
 		if err := c.seek(r.file, g, row); err != nil {
 			return 0, c, err
 		}
@@ -93,7 +103,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	rows := 0
 	for step := limit; step > 0 && rows < limit; rows += step {
 		step = limit - rows
-		for _, c := range r.cursors {
+		for _, c := range r.paged {
 			if c.text && step > 0 {
 				var err error
 				if step, err = c.room(step); err != nil {
@@ -101,7 +111,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 				}
 			}
 		}
-		for _, c := range r.cursors {
+		for _, c := range r.paged {
 			if c.text {
 				if err := c.read(step); err != nil {
 					return 0, c, err
@@ -110,32 +120,55 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for i, c := range r.cursors {
-		if err := c.read(rows - c.filled); err != nil {
+		var err error
+		if c.filler != nil {
+			r.batch.Columns[i], err = c.filler.fill(c, g, row, rows)
+		} else if err = c.read(rows - c.filled); err == nil {
+			r.batch.Columns[i] = c.finish()
+		}
+		if err != nil {
 			return 0, c, err
 		}
-		r.batch.Columns[i] = c.finish()
 	}
 	return rows, nil, nil
 }
 
-func (r *Reader) open(p *part) error {
+// open moves to the part of a row group, and holds its file or its batches.
+func (r *Reader) open(g *group) (err error) {
+	p := g.part
 	if p == r.part {
 		return nil
 	}
 	r.closeFile()
-	file, err := p.open()
-	if err != nil {
-		return classify(p.path, err)
+	for _, c := range r.cursors {
+		if err := c.enter(p); err != nil {
+			return g.failure(c.shape.Name, err)
+		}
+		if c.filler == nil {
+			r.paged = append(r.paged, c)
+		}
 	}
-	r.part, r.file = p, file
-	return nil
+	if p.Batches != nil {
+		err = p.Batches.Retain()
+	} else if len(r.paged) > 0 {
+		if r.file, err = p.open(); err != nil {
+			err = classify(p.Path, err)
+		}
+	}
+	if err == nil {
+		r.part = p
+	}
+	return err
 }
 
 func (r *Reader) closeFile() {
 	if r.file != nil {
 		r.file.Close()
 	}
-	r.part, r.file = nil, nil
+	if r.part != nil && r.part.Batches != nil {
+		r.part.Batches.Release()
+	}
+	r.part, r.file, r.paged = nil, nil, r.paged[:0]
 	for _, c := range r.cursors {
 		c.group = nil
 	}

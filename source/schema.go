@@ -3,6 +3,7 @@ package source
 import (
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -14,6 +15,10 @@ import (
 const (
 	maxPrecision = 38
 	decimalBytes = 16
+
+	// Kinds of DuckDB's that are read only if they are portable.
+	nullKind      plan.Kind = `"NULL"`
+	timestampTZNS plan.Kind = "TIMESTAMPTZ_NS"
 )
 
 // storage is how one file holds a column. Files may hold the same SQL type in different ways.
@@ -38,18 +43,17 @@ func fold(name string) string {
 	return string(folded)
 }
 
-// nameColumns indexes fields by name. As in DuckDB, a name that is taken gains _1, _2 and so on.
-func nameColumns(fields []layout.Field) map[string]int {
-	byName, repeats := make(map[string]int, len(fields)), map[string]int{}
-	for i := range fields {
-		name := fold(fields[i].Name)
-		for _, taken := byName[name]; taken; _, taken = byName[name] {
-			repeats[name]++
-			name += "_" + strconv.Itoa(repeats[name])
+// distinctNames names columns as DuckDB does: a name that is taken gains _1, _2 and so on.
+func distinctNames(names []string) []string {
+	distinct, taken, repeats := make([]string, len(names)), make(map[string]bool, len(names)), map[string]int{}
+	for i, name := range names {
+		for key := fold(name); taken[key]; key = fold(name) {
+			repeats[key]++
+			name += "_" + strconv.Itoa(repeats[key])
 		}
-		byName[name] = i
+		distinct[i], taken[fold(name)] = name, true
 	}
-	return byName
+	return distinct
 }
 
 // column finds a top-level column that can be read.
@@ -77,7 +81,7 @@ var physicalKinds = map[format.Type]struct {
 }{
 	format.Boolean: {plan.Boolean, 1}, format.Int32: {plan.Int32, 4}, format.Int64: {plan.Int64, 8},
 	format.Int96: {plan.Timestamp, 12}, format.Float: {plan.Float, 4}, format.Double: {plan.Double, 8},
-	format.ByteArray: {"BLOB", 0}, format.FixedLenByteArray: {"BLOB", 0},
+	format.ByteArray: {plan.Blob, 0}, format.FixedLenByteArray: {plan.Blob, 0},
 }
 
 // convertedKinds gives the type for each annotation that needs one physical type.
@@ -92,10 +96,22 @@ var convertedKinds = map[deprecated.ConvertedType]struct {
 	deprecated.Date:            {plan.Date, format.Int32},
 	deprecated.TimestampMillis: {plan.Timestamp, format.Int64},
 	deprecated.TimestampMicros: {plan.Timestamp, format.Int64},
-	deprecated.TimeMillis:      {"TIME", format.Int32},
-	deprecated.TimeMicros:      {"TIME", format.Int64},
+	deprecated.TimeMillis:      {plan.Time, format.Int32},
+	deprecated.TimeMicros:      {plan.Time, format.Int64},
 	deprecated.Json:            {"JSON", format.ByteArray},
 	deprecated.Interval:        {"INTERVAL", format.FixedLenByteArray},
+}
+
+type clock struct {
+	annotation layout.Annotation
+	nanos, utc bool
+}
+
+var clockKinds = map[clock]plan.Kind{
+	{layout.Timestamp, false, false}: plan.Timestamp, {layout.Timestamp, false, true}: plan.TimestampTZ,
+	{layout.Timestamp, true, false}: plan.TimestampNS, {layout.Timestamp, true, true}: timestampTZNS,
+	{layout.Time, false, false}: plan.Time, {layout.Time, false, true}: "TIME WITH TIME ZONE",
+	{layout.Time, true, false}: "TIME_NS", {layout.Time, true, true}: "TIME WITH TIME ZONE",
 }
 
 // storageOf gives a field the type that DuckDB does. DuckDB heeds only a few logical types, and
@@ -110,22 +126,23 @@ func storageOf(f *layout.Field) (storage, error) {
 	kind, millis := physical.kind, false
 	switch converted := convertedKinds[f.Converted]; {
 	case f.Annotation == layout.Unknown:
-		kind = "NULL"
+		kind = nullKind
 	case f.Annotation == layout.UUID && fixed:
-		kind = "UUID"
-	case f.Annotation == layout.Time:
-		kind = "TIME"
+		if f.Length != 16 {
+			return storage{}, unsupported("it is a UUID of %d bytes", f.Length)
+		}
+		kind, s.size, s.convert, s.form = plan.UUID, 16, flipSign, decode.BigEndian
 	case f.Annotation == layout.Float16 && fixed && f.Length == 2:
 		kind, s.size, s.convert = plan.Float, 2, fromFloat16
-	case f.Annotation == layout.Timestamp && f.UTC:
-		kind = "TIMESTAMP WITH TIME ZONE"
-	case f.Annotation == layout.Timestamp && f.Unit != layout.Millis && f.Unit != layout.Micros:
-		kind = "TIMESTAMP_NS"
-	case f.Annotation == layout.Timestamp:
-		if f.Physical != format.Int64 {
-			return storage{}, unsupported("it is a timestamp stored as %v", f.Physical)
+	case f.Annotation == layout.Time || f.Annotation == layout.Timestamp:
+		kind, millis = clockKinds[clock{f.Annotation, f.Unit == layout.Nanos, f.UTC}], f.Unit == layout.Millis
+		want := format.Int64
+		if f.Annotation == layout.Time && millis {
+			want = format.Int32
 		}
-		kind, millis = plan.Timestamp, f.Unit == layout.Millis
+		if f.Physical != want || f.Unit < layout.Millis || f.Unit > layout.Nanos {
+			return storage{}, unsupported("it is a %s stored as %v in unit %d", kind, f.Physical, f.Unit)
+		}
 	case f.Converted == layout.Absent:
 		if f.Physical == format.Int96 {
 			s.convert = fromInt96
@@ -135,14 +152,16 @@ func storageOf(f *layout.Field) (storage, error) {
 	case (f.Converted == deprecated.UTF8 || f.Converted == deprecated.Enum) && s.arrays():
 		kind = plan.Varchar
 	case converted.kind != "" && converted.physical == f.Physical:
-		kind, millis = converted.kind, f.Converted == deprecated.TimestampMillis
+		kind, millis = converted.kind, f.Converted == deprecated.TimestampMillis || f.Converted == deprecated.TimeMillis
 	default:
 		return storage{}, unsupported("it has converted type %d on %v", f.Converted, f.Physical)
 	}
-	if s.sqlType.Kind = kind; !s.sqlType.Numeric() && !s.sqlType.Temporal() && kind != plan.Varchar {
+	if s.sqlType.Kind = kind; !s.sqlType.Portable() {
 		return storage{}, unsupported("its type is %s", kind)
 	}
-	if millis {
+	if millis && kind == plan.Time {
+		s.convert = toMicros(4, arrow.Millisecond)
+	} else if millis {
 		s.convert = fromMillis
 	}
 	if s.sqlType.Unsigned() {
@@ -166,6 +185,8 @@ func decimalStorage(s storage) (storage, error) {
 	}
 	return s, nil
 }
+
+func (s *storage) dataType() plan.Type { return s.sqlType }
 
 func (s *storage) arrays() bool {
 	return s.Physical == format.ByteArray || s.Physical == format.FixedLenByteArray

@@ -1,14 +1,15 @@
 package source
 
 import (
+	"bytes"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"math/big"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source/internal/decode"
 	"github.com/ducksplit/ducksplit/source/internal/layout"
 )
@@ -16,36 +17,31 @@ import (
 // Shape describes the top-level column that DuckDB knows by a name, or returns ErrUnsupported.
 //
 // With useStatistics, the footers give Nullable, Min and Max wherever every row group has
-// statistics that can be trusted. A Reader verifies each value against the result.
+// statistics that can be trusted. A Reader verifies each value against the result. Constants and
+// Arrow batches always give them, the latter by a pass over the column when it is first asked for.
 func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 	shape := Shape{Name: name}
 	var least, greatest *big.Int
-	bounded := useStatistics
+	bounded := true
 	for i, p := range t.parts {
-		refuse := func(cause error) (Shape, error) {
-			return Shape{}, classify(fmt.Sprintf("%s, column %q", p.path, name), cause)
-		}
-		s, err := p.column(name)
+		o, err := p.origin(name)
 		if err != nil {
-			return refuse(err)
+			return Shape{}, p.failure(name, err)
 		}
-		if i > 0 && s.sqlType != shape.Type {
-			return refuse(unsupported("its type is %v, but %v in %s", s.sqlType, shape.Type, t.parts[0].path))
+		if i > 0 && o.dataType() != shape.Type {
+			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, t.parts[0].Path))
 		}
-		shape.Type = s.sqlType
-		for _, g := range p.footer.Groups {
-			chunk := &g.Chunks[s.Leaf]
-			if err := s.readable(chunk); err != nil {
-				return refuse(err)
+		shape.Type = o.dataType()
+		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {
+			s, err := o.summarise(&t.groups[group], useStatistics)
+			if err != nil {
+				return Shape{}, p.failure(name, err)
 			}
-			optional := s.Repetition == format.Optional
-			shape.Nullable = shape.Nullable || optional && (!useStatistics || chunk.Nulls != 0)
-			if !bounded || optional && chunk.Nulls == g.Rows {
+			if shape.Nullable = shape.Nullable || s.nullable; !bounded || s.empty {
 				continue
 			}
-			low, high := s.bounds(chunk)
-			if bounded = low != nil; bounded {
-				least, greatest = lesser(least, low), greater(greatest, high)
+			if bounded = s.low != nil; bounded {
+				least, greatest = lesser(least, s.low), greater(greatest, s.high)
 			}
 		}
 	}
@@ -54,7 +50,7 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 		return shape, nil
 	}
 	shape.Min, shape.Max = shape.Type.Limits()
-	if bounded && least == nil { // no row has a value
+	if bounded = bounded && (useStatistics || t.rows > 0); bounded && least == nil { // no row has a value
 		shape.Min, shape.Max = new(big.Int), new(big.Int)
 	} else if bounded && shape.contains(least, greatest) {
 		shape.Min, shape.Max = least, greatest
@@ -71,16 +67,58 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 // them. Width, Narrow and Base stay the table's. Nothing verifies the result unless it is read with.
 func (t *Table) GroupShape(group int, table Shape) Shape {
 	g := &t.groups[group]
-	s, err := g.part.column(table.Name)
-	if err != nil || s.sqlType != table.Type {
+	o, err := g.part.origin(table.Name)
+	if err != nil || o.dataType() != table.Type {
 		return table
 	}
-	shape, chunk := table, &g.Chunks[s.Leaf]
-	shape.Nullable = table.Nullable && s.Repetition == format.Optional && chunk.Nulls != 0
-	if low, high := s.bounds(chunk); low != nil && chunk.Nulls != g.Rows && table.contains(low, high) {
-		shape.Min, shape.Max = low, high
+	s, err := o.summarise(g, true)
+	if err != nil {
+		return table
+	}
+	shape := table
+	if shape.Nullable = table.Nullable && s.nullable; s.low != nil && table.contains(s.low, s.high) {
+		shape.Min, shape.Max = s.low, s.high
 	}
 	return shape
+}
+
+// Certain reports whether what is said of a column is true whatever the files' statistics are worth:
+// in every part it is a constant, or has been measured.
+func (t *Table) Certain(name string) bool {
+	return !slices.ContainsFunc(t.parts, func(p *part) bool {
+		_, constant := p.Constant(name)
+		return !constant && p.Batches == nil
+	})
+}
+
+// GroupText returns what is known of a textual column in one of RowGroups.
+func (t *Table) GroupText(group int, name string, useStatistics bool) plan.TextBounds {
+	g := &t.groups[group]
+	switch o, err := g.part.origin(name); o := o.(type) {
+	case constantColumn:
+		return plan.ExactText(o.Value)
+	case *storage:
+		if err != nil || !useStatistics {
+			break
+		}
+		// The deprecated statistics order bytes as signed.
+		if c := &g.Chunks[o.Leaf]; !c.SignedOrder && c.Min != nil && c.Max != nil && bytes.Compare(c.Min, c.Max) <= 0 {
+			return plan.TextBounds{Known: true, Min: string(c.Min), Max: string(c.Max), Nullable: true}
+		}
+	}
+	return plan.TextBounds{Nullable: true}
+}
+
+func (s *storage) summarise(g *group, useStatistics bool) (summary, error) {
+	chunk, optional := &g.Chunks[s.Leaf], s.Repetition == format.Optional
+	known := summary{nullable: optional}
+	if useStatistics {
+		known.nullable, known.empty = optional && chunk.Nulls != 0, optional && chunk.Nulls == g.Rows
+	}
+	if useStatistics && !known.empty {
+		known.low, known.high = s.bounds(chunk)
+	}
+	return known, s.readable(chunk)
 }
 
 // GroupRange returns what the statistics of one of RowGroups say of a FLOAT or DOUBLE column, in
@@ -88,8 +126,9 @@ func (t *Table) GroupShape(group int, table Shape) Shape {
 func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
 	least, greatest = math.Inf(-1), math.NaN()
 	g := &t.groups[group]
-	s, err := g.part.column(name)
-	if err != nil || s.Physical != format.Float && s.Physical != format.Double {
+	o, err := g.part.origin(name)
+	s, paged := o.(*storage)
+	if err != nil || !paged || s.Physical != format.Float && s.Physical != format.Double {
 		return least, greatest
 	}
 	number := func(stored []byte) float64 {
@@ -179,6 +218,9 @@ func (s *storage) statistic(stored []byte) *big.Int {
 	case s.arrays():
 		if length := s.arrayLength(); length != 0 && len(stored) != length || resize(value, stored) != nil {
 			return nil
+		}
+		if s.sqlType.Kind == plan.UUID {
+			value[0] ^= 0x80
 		}
 	case len(stored) != s.size:
 		return nil

@@ -3,9 +3,6 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"regexp"
 	"runtime"
 	"slices"
@@ -18,7 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/source/internal/layout"
 )
 
-// Table is the rows of some Parquet files, in order. It is immutable, safe for concurrent use, and
+// Table is the rows of some Parts, in order. It is immutable, safe for concurrent use, and
 // holds no file open. The slices that its methods return are shared and must not be changed.
 type Table struct {
 	rows      int64
@@ -26,11 +23,13 @@ type Table struct {
 	rowGroups []RowGroup
 	parts     []*part // for each of files
 	groups    []group // for each of rowGroups
+	// The groups of part i are from firstGroups[i] to firstGroups[i+1].
+	firstGroups []int
 }
 
-// File is one file of a Table.
+// File is a Part in its Table. Path is what errors call it, also if it is Batches.
 type File struct {
-	Path        string
+	Part
 	First, Rows int64
 	// Columns are the top-level names in the file's order, those of nested columns too.
 	Columns []string
@@ -38,37 +37,41 @@ type File struct {
 	Doubtful bool
 }
 
-// RowGroup is the rows of a Table that one Parquet row group holds.
+// Index returns the position among Columns of the one that SQL knows by a name, or -1.
+func (f *File) Index(name string) int {
+	name = fold(name)
+	return slices.IndexFunc(distinctNames(f.Columns), func(own string) bool { return fold(own) == name })
+}
+
+// RowGroup is the rows of a Table that one Parquet row group holds, or a like number of Batches'.
 type RowGroup struct{ First, Rows int64 }
-
-// part is a file as it was when its footer was read.
-type part struct {
-	path   string
-	info   fs.FileInfo
-	footer *layout.Footer
-	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
-}
-
-type group struct {
-	*layout.Group
-	part *part
-	// dictionary plus a chunk's position is the Column.Dictionary of that chunk.
-	dictionary uint64
-}
 
 // dictionaries is the last Column.Dictionary that this process has handed out.
 var dictionaries atomic.Uint64
 
-// OpenParquet reads the footers of the files, in parallel.
+// OpenParquet opens a table whose parts are Parquet files.
 func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
-	if len(paths) == 0 {
-		return nil, errors.New("a Parquet table needs at least one file")
+	parts := make([]Part, len(paths))
+	for i, path := range paths {
+		parts[i].Path = path
 	}
-	t := &Table{parts: make([]*part, len(paths))}
+	return Open(ctx, parts)
+}
+
+// Open reads the footers of the parts that are files, in parallel. The table holds no reference to
+// Batches: it has changed once they are released.
+func Open(ctx context.Context, parts []Part) (*Table, error) {
+	if len(parts) == 0 {
+		return nil, errors.New("a table needs at least one file")
+	}
+	t := &Table{parts: make([]*part, len(parts))}
 	// Threads beyond the cores overlap the waits of a cold disk.
-	err := inParallel(ctx, len(paths), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) (err error) {
-		if t.parts[i], err = openPart(paths[i]); err != nil {
-			return classify(paths[i], err)
+	err := inParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		p := &part{Part: parts[i]}
+		if t.parts[i] = p; p.Batches != nil {
+			p.Path = p.Batches.name
+		} else if err := p.readFooter(); err != nil {
+			return classify(p.Path, err)
 		}
 		return nil
 	})
@@ -76,22 +79,30 @@ func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
 		return nil, err
 	}
 	for _, p := range t.parts {
-		file := File{Path: p.path, First: t.rows, Columns: make([]string, len(p.footer.Fields)), Doubtful: p.doubtful()}
-		for i := range file.Columns {
-			file.Columns[i] = p.footer.Fields[i].Name
+		file := File{Part: p.Part, First: t.rows}
+		var groups []layout.Group
+		if p.Batches != nil {
+			file.Columns = p.Batches.names
+			for i, g := range p.Batches.groups {
+				groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
+			}
+		} else {
+			file.Columns, file.Doubtful, groups = p.fieldNames(), p.doubtful(), p.footer.Groups
 		}
-		for i := range p.footer.Groups {
-			g := &p.footer.Groups[i]
+		t.firstGroups = append(t.firstGroups, len(t.groups))
+		for i := range groups {
+			g := &groups[i]
 			chunks := uint64(len(g.Chunks))
 			t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
 			t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
 			if t.rows += g.Rows; t.rows < 0 {
-				return nil, classify(p.path, errors.New("the row count overflows"))
+				return nil, classify(p.Path, errors.New("the row count overflows"))
 			}
 		}
 		file.Rows = t.rows - file.First
 		t.files = append(t.files, file)
 	}
+	t.firstGroups = append(t.firstGroups, len(t.groups))
 	return t, nil
 }
 
@@ -116,26 +127,28 @@ func inParallel(ctx context.Context, n, threads int, task func(context.Context, 
 	return workers.Wait()
 }
 
-func openPart(path string) (*part, error) {
-	// Looking first avoids opening a pipe, which would block.
-	info, err := os.Stat(path)
+func (p *part) readFooter() error {
+	id, file, err := identify(p.Path)
 	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, unsupported("it is not a regular file")
-	}
-	p := &part{path: path, info: info}
-	file, err := p.open()
-	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	if p.footer, err = layout.ReadFooter(file, info.Size()); err != nil {
-		return nil, err
+	if p.footer, err = layout.ReadFooter(file, id.info.Size()); err != nil {
+		return err
 	}
-	p.byName = nameColumns(p.footer.Fields)
-	return p, nil
+	p.identity, p.byName = id, map[string]int{}
+	for i, name := range distinctNames(p.fieldNames()) {
+		p.byName[fold(name)] = i
+	}
+	return nil
+}
+
+func (p *part) fieldNames() []string {
+	names := make([]string, len(p.footer.Fields))
+	for i := range names {
+		names[i] = p.footer.Fields[i].Name
+	}
+	return names
 }
 
 // earlyArrow matches the versions of Arrow's writer that could give dictionary-encoded text a count
@@ -149,62 +162,17 @@ func (p *part) doubtful() bool {
 	})
 }
 
-// open fails unless the file is unchanged.
-func (p *part) open() (*os.File, error) {
-	file, err := os.Open(p.path)
-	if err != nil {
-		return nil, p.compare(nil, err)
-	}
-	if err := p.compare(file.Stat()); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-// compare takes the result of a Stat.
-func (p *part) compare(now fs.FileInfo, err error) error {
-	var reason string
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		reason = "it is gone"
-	case err != nil:
-		return err
-	case !os.SameFile(p.info, now):
-		reason = "another file has replaced it"
-	case now.Size() != p.info.Size() || !now.ModTime().Equal(p.info.ModTime()) || !sameChangeTime(p.info, now):
-		reason = "it was modified"
-	default:
-		return nil
-	}
-	return &refusal{ErrChanged, reason}
-}
-
-func (p *part) changed() error {
-	if err := p.compare(os.Stat(p.path)); err != nil {
-		return classify(p.path, &refusal{ErrChanged, err.Error()})
-	}
-	return nil
-}
-
-// failure explains an error in reading a column. A file that has changed is not called damaged.
-func (g *group) failure(column string, cause error) error {
-	if err := g.part.changed(); err != nil {
-		return err
-	}
-	return classify(fmt.Sprintf("%s, column %q, row group %d", g.part.path, column, g.Ordinal), cause)
-}
-
 // Rows returns the number of rows.
 func (t *Table) Rows() int64 { return t.rows }
 
-// Files returns the files, in order.
+// Files returns the parts, in order.
 func (t *Table) Files() []File { return t.files }
 
 // RowGroups returns the row groups that have rows, in order.
 func (t *Table) RowGroups() []RowGroup { return t.rowGroups }
 
-// Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened.
+// Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened,
+// or if batches have been released.
 func (t *Table) Changed() error {
 	for _, p := range t.parts {
 		if err := p.changed(); err != nil {

@@ -31,8 +31,8 @@ func (l *entryList) release() {
 }
 
 // add appends an entry for each of some rows. If there are fewer values than rows, valid says
-// which rows take them, and the others are empty.
-func (l *entryList) add(from *decode.Arrays, rows, values int, valid []byte) error {
+// which rows take them, and the others are empty. Unless they are binary, they must be UTF-8.
+func (l *entryList) add(from *decode.Arrays, rows, values int, valid []byte, binary bool) error {
 	first, used := len(l.offsets)-1, len(l.bytes)
 	l.offsets = buffer.As[uint32](l.offsetMemory.Grow(4*(first+1), 4*(first+1+rows)))
 	offsets := l.offsets[first:]
@@ -42,14 +42,8 @@ func (l *entryList) add(from *decode.Arrays, rows, values int, valid []byte) err
 	end := int(offsets[values])
 	l.bytes = l.byteMemory.Grow(end, end)
 
-	// The entries are valid if the whole is and none of them starts inside a character.
-	if !utf8.Valid(l.bytes[used:]) {
+	if !binary && !validText(l.bytes, used, offsets[:values]) {
 		return errUTF8
-	}
-	for _, offset := range offsets[:values] {
-		if int(offset) < end && !utf8.RuneStart(l.bytes[offset]) {
-			return errUTF8
-		}
 	}
 	for ; rows > values; rows-- {
 		offsets[rows] = offsets[values]
@@ -58,12 +52,23 @@ func (l *entryList) add(from *decode.Arrays, rows, values int, valid []byte) err
 	return nil
 }
 
+// validText checks the entries that start at the offsets, the first of them at used. They are valid
+// if the whole is and none of them starts inside a character.
+func validText(text []byte, used int, offsets []uint32) bool {
+	for _, offset := range offsets {
+		if int(offset) < len(text) && !utf8.RuneStart(text[offset]) {
+			return false
+		}
+	}
+	return utf8.Valid(text[used:])
+}
+
 func (c *cursor) readTextDictionary() error {
 	c.dictionary.reset()
 	if c.entries == 0 { // a Column has at least one entry
-		return c.dictionary.add(&c.arrays, 1, 0, []byte{0})
+		return c.dictionary.add(&c.arrays, 1, 0, []byte{0}, c.binary)
 	}
-	return c.dictionary.add(&c.arrays, c.entries, c.entries, nil)
+	return c.dictionary.add(&c.arrays, c.entries, c.entries, nil, c.binary)
 }
 
 // room returns how many rows, up to a limit, a text column can add to its batch in one read. None

@@ -63,4 +63,20 @@ enum { DS_SIGNED, DS_UNSIGNED, DS_BIG_ENDIAN };
 bool ds_narrow(uint8_t* dst, size_t width, const uint8_t* src, size_t size, int form, size_t n,
                const ds_bounds* bounds, bool vector);
 
+// The next two need no slack. Their `valid` is null, or has 0 for each integer that does not count
+// and 1 for the others.
+
+typedef struct {
+  uint64_t least, greatest;
+} ds_extent;
+
+// The extent of unsigned integers of up to 8 bytes, after flipping some of their bits. If none
+// counts, least is above greatest.
+ds_extent ds_measure(const uint8_t* src, size_t size, uint64_t flip, const uint8_t* valid, size_t n,
+                     bool vector);
+
+// Stores the low bytes of each integer less the base, or zero if it does not count.
+void ds_shift(uint8_t* dst, size_t width, const uint8_t* src, size_t size, uint64_t base,
+              const uint8_t* valid, size_t n, bool vector);
+
 #endif

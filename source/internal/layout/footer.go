@@ -59,10 +59,11 @@ const (
 // Unit is the number of a member of Parquet's TimeUnit union.
 type Unit int16
 
-// The units that a TIMESTAMP holds exactly.
+// The units of times and timestamps.
 const (
 	Millis Unit = 1
 	Micros Unit = 2
+	Nanos  Unit = 3
 )
 
 // Field is an element of the schema. Its numbers may be Absent.
@@ -77,8 +78,8 @@ type Field struct {
 	Annotation Annotation
 
 	Precision, Scale int  // of a decimal
-	Unit             Unit // of a timestamp
-	UTC              bool // of a timestamp
+	Unit             Unit // of a time or timestamp
+	UTC              bool // of a time or timestamp
 
 	children int
 }
@@ -278,7 +279,7 @@ func (w *walker) schemaElement() Field {
 			f.Precision = int(w.int32())
 		case 10:
 			for member := range w.fields() {
-				if f.Annotation = Annotation(member); f.Annotation == Timestamp {
+				if f.Annotation = Annotation(member); f.Annotation == Timestamp || f.Annotation == Time {
 					w.timestampType(&f)
 				}
 			}
@@ -290,6 +291,7 @@ func (w *walker) schemaElement() Field {
 	return f
 }
 
+// timestampType also reads a TimeType, which has the same fields.
 func (w *walker) timestampType(f *Field) {
 	for id := range w.fields() {
 		switch id {

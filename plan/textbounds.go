@@ -1,0 +1,91 @@
+package plan
+
+import "slices"
+
+// TextBounds is what is known of a textual column's values in some rows, in the order of bytes.
+type TextBounds struct {
+	// If Known, the values lie from Min to Max.
+	Known    bool
+	Min, Max string
+	Nullable bool
+}
+
+// ExactText returns the bounds of rows that all have one value. Those of NULL are of the empty text,
+// since bounds cannot say that there is no value.
+func ExactText(v Value) TextBounds {
+	return TextBounds{Known: true, Min: v.Text, Max: v.Text, Nullable: v.Null}
+}
+
+// TextTest finds the rows for which a condition cannot hold, by the bounds of their text. It compares
+// ranks in place of text: the condition's literals have the odd ones, in order, and any other text
+// the even one between its neighbours. It is for one goroutine at a time.
+type TextTest struct {
+	condition *Expr
+	literals  []string
+	// The ranks of the inputs are numbered after the inputs. columns are those that are ranked.
+	bounds  []Bounds
+	columns []int
+}
+
+// NewTextTest takes the bounds of all inputs. It returns nil unless the condition compares a textual
+// input with literals, or tests it for NULL.
+func NewTextTest(condition *Expr, inputs []Bounds) *TextTest {
+	t := &TextTest{bounds: slices.Concat(inputs, inputs)}
+	condition.Walk(func(e *Expr) bool {
+		if e.Op == Constant && e.Type.Textual() {
+			t.literals = append(t.literals, e.Value.Text)
+		}
+		return true
+	})
+	slices.Sort(t.literals)
+	t.literals = slices.Compact(t.literals)
+	if t.condition = condition.Rewrite(t.compareRanks); t.columns == nil {
+		return nil
+	}
+	return t
+}
+
+func (t *TextTest) compareRanks(e *Expr) *Expr {
+	if !slices.Contains([]Op{Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull}, e.Op) {
+		return nil
+	}
+	integer, column := Type{Kind: Int64}, -1
+	ranks := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		switch {
+		case !arg.Type.Textual():
+			return nil
+		case arg.Op == Constant && !arg.Value.Null:
+			rank := t.rank(arg.Value.Text)
+			ranks[i] = &Expr{Op: Constant, Type: integer, Value: Value{Int: Between(rank, rank).Min}}
+		case arg.Op == ColumnRef && column < 0: // two columns of one rank may differ
+			column, ranks[i] = arg.Index, Ref(len(t.bounds)/2+arg.Index, integer)
+		default:
+			return nil
+		}
+	}
+	if column >= 0 {
+		t.columns = append(t.columns, column)
+	}
+	return Test(e.Op, ranks...)
+}
+
+func (t *TextTest) rank(text string) int64 {
+	i, found := slices.BinarySearch(t.literals, text)
+	if found {
+		return int64(2*i + 1)
+	}
+	return int64(2 * i)
+}
+
+// Rejects is Expr.Rejects, given also the bounds of textual inputs.
+func (t *TextTest) Rejects(text func(input int) TextBounds) bool {
+	for _, column := range t.columns {
+		b, ranks := text(column), &t.bounds[len(t.bounds)/2+column]
+		if *ranks = Between(0, int64(2*len(t.literals))); b.Known {
+			*ranks = Between(t.rank(b.Min), t.rank(b.Max))
+		}
+		ranks.Nullable = b.Nullable
+	}
+	return t.condition.Rejects(t.bounds)
+}
