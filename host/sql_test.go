@@ -8,13 +8,7 @@ import (
 
 // A constant is folded in the session, and must read the same on a connection with other settings.
 func TestConstantsSurviveTheirSQL(t *testing.T) {
-	db, err := Open(Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	s := <-db.session
-	defer func() { db.session <- s }()
+	s := testSession(t)
 	if err := s.exec(t.Context(), "SET SESSION TimeZone = 'Asia/Kathmandu'; SET SESSION Calendar = 'hebrew'"); err != nil {
 		t.Fatal(err)
 	}
@@ -24,6 +18,8 @@ func TestConstantsSurviveTheirSQL(t *testing.T) {
 		plan.Timestamp:   append(moments, "294247-01-10", "0044-03-15 (BC)"),
 		plan.TimestampTZ: append(moments, "2024-02-29 01:02:03-07", "20000-01-01"),
 		plan.TimestampNS: moments,
+		plan.TimestampMS: moments,
+		plan.TimestampS:  moments,
 		plan.Time:        {"00:00", "24:00", "09:08:07.000006"},
 		plan.UUID:        {"00000000-0000-0000-0000-000000000001", "ffffffff-0000-1111-2222-333333333333", "80000000-0000-0000-0000-000000000000"},
 		plan.Blob:        {"", `a'\x00\xFF\x5C`},
@@ -35,7 +31,7 @@ func TestConstantsSurviveTheirSQL(t *testing.T) {
 			if _, err := s.fold(t.Context(), q); err != nil {
 				t.Fatalf("%s %q: %v", kind, text, err)
 			}
-			rows, err := db.onWorker(t.Context(), "SELECT "+exprSQL(q.Filter[0]))
+			rows, err := s.db.onWorker(t.Context(), "SELECT "+exprSQL(q.Filter[0]))
 			if err != nil {
 				t.Fatalf("%s %q: %v", kind, text, err)
 			}

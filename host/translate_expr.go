@@ -105,6 +105,9 @@ var volatile = []string{
 	"stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
 }
 
+// restated lists the functions whose state follows from their arguments.
+var restated = []string{"list_aggr", "list_aggregate"}
+
 func opaque(t plan.Type, what string) *plan.Expr {
 	return &plan.Expr{Op: plan.Opaque, Type: t, Name: what}
 }
@@ -126,6 +129,9 @@ func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 		return inputs[b.Index] // unless COLLATE has changed its type
 	case b.Class == "BOUND_CONSTANT":
 		return b.Value.translate()
+	case t.Kind == compoundKind && b.function() == "list_value" && len(args) == 0:
+		// The bound that a slice leaves out. Like NULL, it has a type that no cast can name.
+		return &plan.Expr{Op: plan.Call, Type: plan.Type{Kind: nullKind}, Name: b.function()}
 	case t.Kind == compoundKind:
 		return opaque(t, fmt.Sprintf("a value of a %s type", compoundKind))
 	case operators[b.Type] != "":
@@ -174,7 +180,7 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 	case len(args) == 1 && op == plan.Add:
 		return args[0].As(t)
 	}
-	if b.HasState || b.OriginalArguments != nil {
+	if b.HasState && !slices.Contains(restated, name) || b.OriginalArguments != nil {
 		return opaque(t, "the function "+name)
 	}
 	return &plan.Expr{Op: plan.Call, Type: t, Name: name, Args: args}
