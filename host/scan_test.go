@@ -186,7 +186,7 @@ func TestArrowColumnsReadAsDuckDBImportsThem(t *testing.T) {
 	types := []arrow.DataType{
 		f.Boolean, p.Int8, p.Int16, p.Int32, p.Int64, p.Uint8, p.Uint16, p.Uint32, p.Uint64, p.Float32, p.Float64,
 		p.Date32, p.Date64, f.Time32s, f.Time32ms, f.Time64us, f.Timestamp_s, f.Timestamp_ms, f.Timestamp_us,
-		&arrow.TimestampType{Unit: arrow.Microsecond}, &arrow.TimestampType{Unit: arrow.Nanosecond},
+		&arrow.TimestampType{Unit: arrow.Second}, &arrow.TimestampType{Unit: arrow.Millisecond}, &arrow.TimestampType{Unit: arrow.Microsecond}, &arrow.TimestampType{Unit: arrow.Nanosecond},
 		&arrow.Decimal32Type{Precision: 9, Scale: 2}, &arrow.Decimal64Type{Precision: 8}, &arrow.Decimal128Type{Precision: 15, Scale: 2},
 		&arrow.Decimal128Type{Precision: 38, Scale: 9}, &arrow.FixedSizeBinaryType{ByteWidth: 3}, &arrow.FixedSizeBinaryType{ByteWidth: 16},
 		b.String, b.LargeString, b.StringView, b.Binary, b.LargeBinary, b.BinaryView,

@@ -30,7 +30,7 @@ var arrowKinds = map[arrow.Type]plan.Kind{
 }
 
 var timestampKinds = map[arrow.TimeUnit]plan.Kind{
-	arrow.Second: "TIMESTAMP_S", arrow.Millisecond: "TIMESTAMP_MS", arrow.Microsecond: plan.Timestamp, arrow.Nanosecond: plan.TimestampNS,
+	arrow.Second: plan.TimestampS, arrow.Millisecond: plan.TimestampMS, arrow.Microsecond: plan.Timestamp, arrow.Nanosecond: plan.TimestampNS,
 }
 
 // arrowTypeOf gives a type, or the values of a dictionary, the type that DuckDB does. That is not

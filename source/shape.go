@@ -124,12 +124,23 @@ func (s *storage) summarise(g *group, useStatistics bool) (summary, error) {
 // GroupRange returns what the statistics of one of RowGroups say of a FLOAT or DOUBLE column, in
 // SQL's order. Writers leave NaN out of a maximum, so greatest is NaN unless they have counted none.
 func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
-	least, greatest = math.Inf(-1), math.NaN()
+	low, high, noNaN := t.floatRange(group, name)
+	switch {
+	case math.IsNaN(high):
+		return math.Inf(-1), high
+	case !noNaN:
+		return low, math.NaN()
+	}
+	return low, high
+}
+
+// floatRange returns the statistics as they are, with a maximum of NaN if there are none.
+func (t *Table) floatRange(group int, name string) (low, high float64, noNaN bool) {
 	g := &t.groups[group]
 	o, err := g.part.origin(name)
 	s, paged := o.(*storage)
-	if err != nil || !paged || s.Physical != format.Float && s.Physical != format.Double {
-		return least, greatest
+	if err != nil || !paged {
+		return 0, math.NaN(), false
 	}
 	number := func(stored []byte) float64 {
 		switch {
@@ -141,12 +152,10 @@ func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
 		return math.NaN()
 	}
 	chunk := &g.Chunks[s.Leaf]
-	if low, high := number(chunk.Min), number(chunk.Max); low <= high {
-		if least = low; chunk.NoNaN {
-			greatest = high
-		}
+	if low, high = number(chunk.Min), number(chunk.Max); low <= high {
+		return low, high, chunk.NoNaN
 	}
-	return least, greatest
+	return 0, math.NaN(), false
 }
 
 func (s Shape) contains(low, high *big.Int) bool {

@@ -123,7 +123,7 @@ func TestValuesAreVerified(t *testing.T) {
 
 func TestRefusedColumns(t *testing.T) {
 	db := openDuckDB(t)
-	first := copyTo(t, db, "SELECT 1 AS n, 1 AS lone, [1] AS list, TIMESTAMPTZ '2020-01-01' AS zoned, 1::DECIMAL(5,1) AS d", "")
+	first := copyTo(t, db, "SELECT 1 AS n, 1 AS lone, [1] AS list, TIMETZ '01:02:03+00' AS zoned, 1::DECIMAL(5,1) AS d", "")
 	second := copyTo(t, db, "SELECT 1::BIGINT AS n, 1::DECIMAL(5,2) AS d", "")
 	repeated := element(format.Int32)
 	repeated.RepetitionType.Set(format.Repeated)

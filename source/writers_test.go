@@ -45,6 +45,8 @@ func everyType(rows int) string {
 		"CASE h % 50 WHEN 0 THEN 'infinity' WHEN 1 THEN '-infinity' ELSE DATE '1960-01-01' + (h % 30000)::INT END",
 		"CASE h % 50 WHEN 0 THEN 'infinity' WHEN 1 THEN '-infinity' ELSE make_timestamp((h % 1e17::HUGEINT)::BIGINT) END",
 		"make_timestamp((h % 100000000)::BIGINT * 1000)::TIMESTAMP_MS", "'€' || h",
+		"make_timestamptz((h % 1e17::HUGEINT)::BIGINT)", "make_timestamp_ns((h // 4)::BIGINT)", "TIME '00:00' + to_microseconds((h % 86400000000)::BIGINT)",
+		"md5(h::VARCHAR)::UUID", "unhex(md5(h::VARCHAR)[:2 * (h % 17)::INT])",
 	} {
 		few := "(SELECT " + e + " FROM (SELECT hash(i % 5)::HUGEINT AS h))"
 		columns = append(columns, e, "if(i % 7 = 3 OR i BETWEEN 1000 AND 1600, NULL, "+e+")", few)
@@ -151,6 +153,8 @@ func TestRareForms(t *testing.T) {
 	}
 	half, fixedText := element(format.FixedLenByteArray), element(format.FixedLenByteArray, deprecated.UTF8)
 	half.TypeLength, half.LogicalType.Value, fixedText.TypeLength = thrift.New[int32](2), new(format.Float16Type), thrift.New[int32](2)
+	fixedBlob := element(format.FixedLenByteArray)
+	fixedBlob.TypeLength = thrift.New[int32](2)
 	logicalOnly := element(format.Int32)
 	logicalOnly.LogicalType.Value = &format.IntType{BitWidth: 8}
 	text := element(format.ByteArray, deprecated.UTF8)
@@ -160,6 +164,8 @@ func TestRareForms(t *testing.T) {
 		"every FLOAT16":            craft(t, half, one(plainPage(halves...))),
 		"INT96":                    craft(t, element(format.Int96), one(page{count: 3, data: int96})),
 		"infinite milliseconds":    craft(t, element(format.Int64, deprecated.TimestampMillis), one(plainPage[int64](math.MaxInt64, -math.MaxInt64, -5))),
+		"a time in milliseconds":   craft(t, element(format.Int32, deprecated.TimeMillis), one(plainPage[int32](0, 1, 86_399_999))),
+		"a blob of fixed length":   craft(t, fixedBlob, one(page{count: 2, data: []byte("\xFF\x00\xC3a")})),
 		"a logical type alone":     craft(t, logicalOnly, one(plainPage[int32](-1, 300))),
 		"varying decimals":         craft(t, decimal(format.ByteArray, 0, 30), one(arrayPage("", "\x80", "\x00\x80", ones+"\x01", "\x01\x02\x03\x04\x05\x06\x07\x08\x09"))),
 		"coded varying decimals":   craft(t, decimal(format.ByteArray, 0, 4), one(dictionaryOf(arrayPage("\xFE", "\x01\x00")), codePage(1, 0, 1))),
@@ -192,7 +198,7 @@ func TestFilesThatDiffer(t *testing.T) {
 	if got, want := table.RowGroups(), []RowGroup{{0, 2048}, {2048, 952}, {3000, 500}}; !slices.Equal(got, want) {
 		t.Errorf("row groups are %v, want %v", got, want)
 	}
-	if got, want := fmt.Sprint(table.Files()[1:]), fmt.Sprintf("[{%s 3000 0 [b a l s] false} {%s 3000 500 [s B l A extra] false}]", paths[1], paths[2]); got != want {
+	if got, want := fmt.Sprint(table.Files()[1:]), fmt.Sprintf("[{{%s <nil> []} 3000 0 [b a l s] false} {{%s <nil> []} 3000 500 [s B l A extra] false}]", paths[1], paths[2]); got != want {
 		t.Errorf("files are %s, want %s", got, want)
 	}
 	t.Run("in physical form", func(t *testing.T) {

@@ -19,7 +19,9 @@ const (
 	encryptedMagic = "PARE"
 	trailerSize    = 8 // the footer's length and the magic
 
-	maxFooterBytes = 1 << 30
+	// maxFooterBytes is room for about two million column chunks.
+	maxFooterBytes = 256 << 20
+	maxNesting     = 256
 	maxGroupRows   = 1 << 40
 )
 
@@ -96,6 +98,8 @@ type Group struct {
 	Ordinal int // among all of the file's row groups
 	Rows    int64
 	Chunks  []Chunk
+	// SortedOn is the chunk that the writer says it has sorted by first, or Absent.
+	SortedOn int
 }
 
 // Chunk is one column of one row group.
@@ -115,6 +119,22 @@ type Chunk struct {
 	SignedOrder bool
 
 	values, start, size, expandedSize int64
+	// dataEncodings is Encodings for the data pages alone, if the writer has counted them.
+	dataEncodings uint32
+}
+
+// Coded reports whether all of the values are in a dictionary, as far as the footer tells.
+func (c *Chunk) Coded() bool {
+	const oldCodes, codes = 1 << 2, 1 << format.RLEDictionary
+	const levels = 1<<format.RLE | 1<<4
+	used := c.dataEncodings
+	if used == 0 {
+		// Beside the newer codes, PLAIN is also the dictionary's own encoding.
+		if used = c.Encodings &^ levels; used&codes != 0 {
+			used &^= 1 << format.Plain
+		}
+	}
+	return used != 0 && used&^(oldCodes|codes) == 0
 }
 
 // ReadFooter reads the footer of a file of the given size.
@@ -136,8 +156,10 @@ func ReadFooter(file io.ReaderAt, size int64) (*Footer, error) {
 		return nil, errEncrypted
 	case string(trailer[4:]) != magic:
 		return nil, errors.New("the file does not end with " + magic + ": it is truncated, or not Parquet")
-	case length > min(room, maxFooterBytes):
+	case length > room:
 		return nil, fmt.Errorf("the footer claims %d bytes in a file of %d", length, size)
+	case length > maxFooterBytes:
+		return nil, unsupported(fmt.Sprintf("the footer is larger than %d MiB", maxFooterBytes>>20))
 	}
 	data := make([]byte, length)
 	if err := readAt(file, data, size-trailerSize-length); err != nil {
@@ -209,21 +231,25 @@ func (f *Footer) findFields(schema []Field) (leaves int, err error) {
 	if len(schema) == 0 || schema[0].children <= 0 {
 		return 0, errors.New("the schema has no columns")
 	}
-	pending := 0 // descendants of the last top-level field that are still to come
+	var pending []int // for each open field, its children that are still to come
 	for _, element := range schema[1:] {
-		if pending == 0 {
+		if len(pending) == 0 {
 			element.Leaf = leaves
 			f.Fields = append(f.Fields, element)
 		} else {
-			pending--
+			pending[len(pending)-1]--
 		}
-		if element.inner() {
-			pending += max(element.children, 0)
-		} else {
+		if !element.inner() {
 			leaves++
 		}
+		if pending = append(pending, max(element.children, 0)); len(pending) > maxNesting {
+			return 0, fmt.Errorf("the schema nests more than %d deep", maxNesting)
+		}
+		for len(pending) > 0 && pending[len(pending)-1] == 0 {
+			pending = pending[:len(pending)-1]
+		}
 	}
-	if pending != 0 || len(f.Fields) != schema[0].children {
+	if len(pending) != 0 || len(f.Fields) != schema[0].children {
 		return 0, errors.New("the schema's elements do not form a tree")
 	}
 	return leaves, nil
@@ -252,150 +278,4 @@ func (f *Footer) checkGroups(leaves int, fileRows int64) error {
 		return fmt.Errorf("the footer claims %d rows, and its row groups hold %d", fileRows, rows)
 	}
 	return nil
-}
-
-// The field numbers below are those of the structs of the same names in parquet.thrift.
-
-func (w *walker) schemaElement() Field {
-	f := Field{Physical: Absent, Length: Absent, Converted: Absent, Precision: Absent, Scale: Absent}
-	named := false
-	for id := range w.fields() {
-		switch id {
-		case 1:
-			f.Physical = format.Type(w.int32())
-		case 2:
-			f.Length = int(w.int32())
-		case 3:
-			f.Repetition = format.FieldRepetitionType(w.int32())
-		case 4:
-			f.Name, named = string(w.bytes()), true
-		case 5:
-			f.children = int(w.int32())
-		case 6:
-			f.Converted = deprecated.ConvertedType(w.int32())
-		case 7:
-			f.Scale = int(w.int32())
-		case 8:
-			f.Precision = int(w.int32())
-		case 10:
-			for member := range w.fields() {
-				if f.Annotation = Annotation(member); f.Annotation == Timestamp || f.Annotation == Time {
-					w.timestampType(&f)
-				}
-			}
-		}
-	}
-	if !named {
-		w.fail(errors.New("a schema element has no name"))
-	}
-	return f
-}
-
-// timestampType also reads a TimeType, which has the same fields.
-func (w *walker) timestampType(f *Field) {
-	for id := range w.fields() {
-		switch id {
-		case 1:
-			f.UTC = w.boolean()
-		case 2:
-			for member := range w.fields() {
-				f.Unit = Unit(member)
-			}
-		}
-	}
-}
-
-func (w *walker) rowGroup(ordinal, likelyChunks int) Group {
-	g := Group{Ordinal: ordinal, Rows: Absent, Chunks: make([]Chunk, 0, likelyChunks)}
-	for id := range w.fields() {
-		switch id {
-		case 1:
-			for range w.items() {
-				g.Chunks = append(g.Chunks, w.columnChunk())
-			}
-		case 3:
-			g.Rows = w.integer()
-		}
-	}
-	if g.Rows == Absent {
-		w.fail(fmt.Errorf("row group %d has no row count", ordinal))
-	}
-	return g
-}
-
-func (w *walker) columnChunk() Chunk {
-	c := Chunk{Nulls: Absent, values: Absent}
-	for id := range w.fields() {
-		switch id {
-		case 1:
-			c.Elsewhere = true
-		case 3:
-			w.columnMetaData(&c)
-		case 8, 9:
-			w.fail(errEncrypted)
-		}
-	}
-	if c.values == Absent {
-		w.fail(errors.New("a column chunk has no metadata"))
-	}
-	return c
-}
-
-func (w *walker) columnMetaData(c *Chunk) {
-	var dictionary int64
-	for id := range w.fields() {
-		switch id {
-		case 2:
-			for range w.items() {
-				c.Encodings |= 1 << min(uint32(w.int32()), 31)
-			}
-		case 4:
-			c.Codec = format.CompressionCodec(w.int32())
-		case 5:
-			c.values = w.integer()
-		case 6:
-			c.expandedSize = w.integer()
-		case 7:
-			c.size = w.integer()
-		case 9:
-			c.start = w.integer()
-		case 11:
-			dictionary = w.integer()
-		case 12:
-			w.statistics(c)
-		}
-	}
-	// Some writers give zero to say that there is no dictionary.
-	if dictionary >= int64(len(magic)) {
-		c.start = dictionary
-	}
-}
-
-func (w *walker) statistics(c *Chunk) {
-	var oldMin, oldMax []byte
-	exact := true
-	for id := range w.fields() {
-		switch id {
-		case 1:
-			oldMax = w.bytes()
-		case 2:
-			oldMin = w.bytes()
-		case 3:
-			c.Nulls = w.integer()
-		case 5:
-			c.Max = w.bytes()
-		case 6:
-			c.Min = w.bytes()
-		case 7, 8:
-			exact = w.boolean() && exact
-		case 9:
-			c.NoNaN = w.integer() == 0
-		}
-	}
-	switch {
-	case !exact:
-		c.Min, c.Max = nil, nil
-	case c.Min == nil || c.Max == nil:
-		c.Min, c.Max, c.SignedOrder = oldMin, oldMax, true
-	}
 }
