@@ -83,22 +83,48 @@ func TestDifference(t *testing.T) {
 	}
 }
 
+// newRound returns a round on a table whose column v has some values of a type.
+func newRound(t *testing.T, device ducksplit.Device, typeName, values string) *round {
+	engine, err := ducksplit.Open(t.Context(), ducksplit.Options{Device: device})
+	must(t, err)
+	t.Cleanup(func() { must(t, engine.Close()) })
+	v := column{name: "v", sqlType: sqlType{name: typeName}, values: literals(values), count: len(literals(values))}
+	r := &round{
+		plan: plan{device: device, shrink: true}, seed: 42, engine: engine, oracle: newOracle(t), types: map[string][]string{}, tally: newTally(),
+		table: table{schema: schema{rows: v.count, columns: []column{v}}, files: []file{{0, v.count, "COMPRESSION zstd"}}},
+	}
+	path, err := r.table.write(t.Context(), r.oracle, t.TempDir())
+	must(t, err)
+	must(t, engine.Register(t.Context(), "t", path))
+	return r
+}
+
+func TestErrorsThatAreAllowed(t *testing.T) {
+	total := func(sql string) part { return part{output: output{sql: sql}, role: aggregate} }
+	where := func(sql string) part { return part{output: output{sql: sql}, role: conjunct} }
+	rough := aggregator("").total("sum", "v::DOUBLE")
+	for _, c := range []struct {
+		typeName, values, remark string
+		parts                    []part
+	}{
+		{"INTEGER", "1 2147483647", bothFail, []part{total("max(v * v)")}},
+		{"BIGINT", "1 9223372036854775807", kernelError, []part{total("sum(v + 1)")}},
+		{"INTEGER", "1 2147483647 2", unneeded, []part{total("count(*)"), where("(v * v > 0)"), where("(id * id * id * id <> 1)")}},
+		{"DECIMAL(38,0)", "9e37 9e37 -9e37", partWay, []part{{output: output{sql: "sum(v)", rough: &rough}, role: aggregate}}},
+	} {
+		r := newRound(t, ducksplit.CPU, c.typeName, c.values)
+		if o, f := r.judge(t.Context(), query{parts: c.parts}, mode{boundary: r.table.rows}); f != nil || o.remark != c.remark {
+			t.Errorf("fault %v and remark %q, want %q", f, o.remark, c.remark)
+		}
+	}
+}
+
 // The engine and the oracle are given different rows, which stands in for a fault of the engine's.
 func TestAFaultIsFoundAndShrunk(t *testing.T) {
-	o, ctx := newOracle(t), t.Context()
-	engine, err := ducksplit.Open(ctx, ducksplit.Options{Device: ducksplit.None})
-	must(t, err)
-	defer engine.Close()
-	random, folder := rand.New(rand.NewPCG(1, 1)), t.TempDir()
-	s := newSchema(random)
-	s.rows, s.hive = 10, false
-	r := &round{plan: plan{shrink: true}, seed: 42, engine: engine, oracle: o, table: newTable(random, s), types: map[string][]string{}, tally: newTally()}
-	path, err := r.table.write(ctx, o, folder)
-	must(t, err)
-	must(t, engine.Register(ctx, "t", path))
-	must(t, o.exec(ctx, "UPDATE t SET id = 10 WHERE id = 9"))
+	r, ctx := newRound(t, ducksplit.None, "INTEGER", "5 6 7"), t.Context()
+	must(t, r.oracle.exec(ctx, "UPDATE t SET id = 3 WHERE id = 2"))
 
-	q := query{parts: each([]string{"count(*)", "min(id)", "max(id)", "count(int_0)"}, func(sql string) part {
+	q := query{parts: each([]string{"count(*)", "min(id)", "max(id)", "count(v)"}, func(sql string) part {
 		return part{output: output{sql: sql}, role: aggregate}
 	})}
 	r.try(ctx, q, q, mode{racing: true})

@@ -92,7 +92,7 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 		if n == 0 {
 			var valid bool
 			for tries := 0; !valid && tries < maxShapes; tries++ {
-				shape, valid = r.vet(ctx, g.shape(), chance(g.Rand, 15))
+				shape, valid = r.vet(ctx, g.shape(), chance(g.Rand, 40))
 			}
 			if !valid {
 				break
