@@ -32,6 +32,7 @@ import (
 //	within 1e-12        how far a DOUBLE may be off, relative to its size
 //	error REGEXP        it must fail, and so
 //	allow REGEXP        it may fail so
+//	rule NAME           its partials must merge by this rule
 //	refused REGEXP      it must run wholly on DuckDB, for this reason
 type scenarioTable struct {
 	files   []string
@@ -65,7 +66,7 @@ func readScenario(t *testing.T, path string) []*scenarioTable {
 			table.memory = int64(size)
 		case "query":
 			table.queries = append(table.queries, scenarioQuery{rest, map[string]string{}})
-		case "want", "oracle", "within", "error", "allow", "refused":
+		case "want", "oracle", "within", "error", "allow", "rule", "refused":
 			table.queries[len(table.queries)-1].options[word] = rest
 		default:
 			t.Fatalf("%s: unknown directive %q", path, word)
@@ -176,11 +177,19 @@ func (q scenarioQuery) run(t *testing.T, o *oracle, engine *ducksplit.Engine, de
 		opts.Transient = boundary < rows
 		if report, ok := check(fmt.Sprint("boundary ", boundary), opts); ok {
 			checkArms(t, report, device, boundary, rows)
+			if rule, stated := q.options["rule"]; stated && report.Rule != rule {
+				t.Fatalf("%s\nthe rule is %s, want %s", q.sql, report.Rule, rule)
+			}
 		}
 	}
 	// The last run has left the columns on the device, as far as they fit.
 	if rows <= 100_000 {
 		check("resident", pinned(rows*2/3, rows))
 		check("racing", ducksplit.QueryOptions{Strict: true})
+		verified := pinned(rows/2, rows)
+		verified.Verify = true
+		if _, mayFail := q.options["allow"]; !mayFail {
+			check("verified", verified)
+		}
 	}
 }

@@ -127,6 +127,9 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 }
 
 func (r *run) dictionaryOf(column int) (offsets []uint32, bytes []byte) {
+	if i, looked := r.survey.rows.Lookup(column); looked {
+		return r.lookups[i].texts.entries()
+	}
 	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
 	return r.feed.columns[r.feed.inputs[input]].dictionary.entries()
 }

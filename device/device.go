@@ -107,8 +107,8 @@ func (d *Device) start(ctx context.Context) error {
 
 // Partial describes what the device has put out.
 type Partial struct {
-	// Final says that no group stands in the output twice, or for a top-k that the rows are in the
-	// order of their ranks.
+	// Final says that no group stands in the output twice, or that ranked rows are in their
+	// order.
 	Final bool
 	Work  Work
 }
@@ -143,6 +143,8 @@ type RunOptions struct {
 	Greedy bool
 	// Threads, if not zero, is used in place of the device's.
 	Threads int
+	// Evaluate computes the tables of the query's look-ups.
+	Evaluate Evaluator
 	// TakeOver, if not nil, is called once when no rows are left to claim, with the time that a
 	// row has taken so far. It may claim more for the device, and returns those.
 	TakeOver func(secondsPerRow float64) split.Range

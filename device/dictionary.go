@@ -177,6 +177,7 @@ type coder struct {
 	codes   []byte
 	width   int
 	storage []uint32
+	bytes   bytesView
 }
 
 // code codes a chunk. Its width is the one given if the codes fit that, since a resident column has

@@ -23,6 +23,8 @@ type feed struct {
 
 type feedColumn struct {
 	*column
+	// read is the shape in which the column is read. It is its own unless that is asBytes.
+	read source.Shape
 	// coded says that every chunk needs codes, and plain that it needs its text.
 	coded, plain bool
 	// keepRows is how many leading rows to keep.
@@ -33,8 +35,12 @@ type feedColumn struct {
 func (r *run) newFeed(keep bool) (*feed, error) {
 	f := &feed{store: &r.device.resident, table: r.table}
 	for _, input := range r.inputs {
-		i := f.add(r.survey.facts[input.Column].shape)
+		i := f.add(r.survey.shapeOf(input))
 		c := f.columns[i]
+		if own := r.survey.facts[input.Column].shape; own.Name != c.shape.Name {
+			c.read = own
+			c.read.Width, c.read.Narrow, c.read.Base = own.Type.Size(), false, 0
+		}
 		c.coded, c.plain = c.coded || input.Coded, c.plain || !input.Coded
 		f.inputs = append(f.inputs, i)
 	}
@@ -45,7 +51,7 @@ func (r *run) newFeed(keep bool) (*feed, error) {
 func (f *feed) add(shape source.Shape) int {
 	i := slices.IndexFunc(f.columns, func(c *feedColumn) bool { return c.shape.Name == shape.Name })
 	if i < 0 {
-		i, f.columns = len(f.columns), append(f.columns, &feedColumn{column: f.store.column(f.table, shape)})
+		i, f.columns = len(f.columns), append(f.columns, &feedColumn{column: f.store.column(f.table, shape), read: shape})
 	}
 	return i
 }

@@ -12,12 +12,12 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 )
 
-// fetchRanked puts out the best rows, in order. Each column comes from the device if all those rows
-// are resident there, and otherwise from the files.
-func (r *run) fetchRanked(ctx context.Context, workers []*worker) (Partial, error) {
-	positions := r.ranking.ranked(&r.device.scratch)
+// fetch puts out the rows at some positions, in that order. Each column comes from the device if
+// all those rows are resident there, and otherwise from the files. With keep, which is for when no
+// worker is scanning, the columns may be made resident first.
+func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, keep bool) error {
 	if len(positions) == 0 {
-		return Partial{Final: true}, nil
+		return nil
 	}
 	units := r.table.unitsOf(positions)
 	resident := func(name string) *column {
@@ -27,8 +27,10 @@ func (r *run) fetchRanked(ctx context.Context, workers []*worker) (Partial, erro
 		}
 		return c
 	}
-	if err := r.keepOutputs(ctx, units, resident); err != nil {
-		return Partial{}, err
+	if keep {
+		if err := r.keepOutputs(ctx, units, resident); err != nil {
+			return err
+		}
 	}
 	columns := make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)
 	var absent []int
@@ -47,17 +49,17 @@ func (r *run) fetchRanked(ctx context.Context, workers []*worker) (Partial, erro
 		err = r.fetchFromFiles(ctx, positions, absent, columns)
 	}
 	if err != nil {
-		return Partial{}, err
+		return err
 	}
 	columns = append(columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view[byte](positions)})
 	r.output.Add(&source.Batch{Rows: len(positions), Columns: columns})
-	return Partial{Final: true}, nil
+	return nil
 }
 
-// keepOutputs makes the columns that a top-k puts out resident, in the units that hold its best
+// keepOutputs makes the columns that are put out resident, in the units that hold the
 // rows. Fetching a row from a file means expanding its page, so this costs little more.
 func (r *run) keepOutputs(ctx context.Context, units []int, resident func(name string) *column) error {
-	if err := r.feed.close(true); err != nil || !r.opts.Keep {
+	if err := r.feed.close(true); err != nil {
 		return err
 	}
 	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *columnFacts) bool {
@@ -140,7 +142,8 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 	case c.dictionary != nil:
 		r.widen(&fetched, 4, 0)
 		fetched.Offsets, fetched.Bytes = c.dictionary.entries()
-		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }) + 1)
+		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }))<<32 |
+			uint64(len(fetched.Offsets))
 	case c.shape.Narrow:
 		r.widen(&fetched, c.shape.Type.Size(), c.shape.Base)
 	}

@@ -204,7 +204,7 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 		case err != nil:
 			return err
 		case g.seen.Fault != 0:
-			return valueError(g.program.Fault(g.seen.Fault))
+			return g.run.fault(g.program, g.seen.Fault)
 		case g.seen.ArenaUsed <= uint64(g.arena.size):
 			return nil
 		}

@@ -3,6 +3,7 @@ package device
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"sync"
 
 	"github.com/ducksplit/ducksplit/kernels"
@@ -14,9 +15,9 @@ import (
 // Job is a query over one version of a table. It holds what is worked out before any row is read,
 // so running it again costs less. It is safe for concurrent use.
 type Job struct {
-	query  *plan.Query
-	table  *Table
-	inputs []kernels.Input
+	query     *plan.Query
+	table     *Table
+	sortedKey int
 
 	mu       sync.Mutex
 	survey   *survey
@@ -25,11 +26,12 @@ type Job struct {
 
 // NewJob prepares a checked query, or returns why no device can run it on this table.
 func NewJob(q *plan.Query, table *Table) (*Job, error) {
-	j := &Job{query: q, table: table, inputs: kernels.Inputs(q)}
+	j := &Job{query: q, table: table}
 	s, err := j.surveyed()
 	if err != nil {
 		return nil, err
 	}
+	j.sortedKey = slices.IndexFunc(q.Keys, func(key *plan.Expr) bool { return key.Op == plan.ColumnRef && table.Sorted(q.Columns[key.Index].Name) })
 	for i, column := range q.Columns {
 		if read := s.facts[i].shape.Type; read != column.Type {
 			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
@@ -46,7 +48,7 @@ func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	forms := each(j.inputs, func(kernels.Input) textForm { return textForm{width: 1, codes: 4} })
+	forms := slices.Repeat([]textForm{{width: 1, codes: 4}}, len(s.inputs)+len(s.rows.Lookups))
 	return j.program(s, kernels.Spec{Target: target, DirectBytes: 1 << 30}, forms)
 }
 
@@ -63,10 +65,17 @@ func (j *Job) Candidates(rows split.Range) []int {
 	return groups
 }
 
+// SortedKey returns the index of a key by which the table is known to be sorted, or false.
+func (j *Job) SortedKey() (int, bool) { return j.sortedKey, j.sortedKey >= 0 }
+
 // Values measures the job's work: the rows that statistics do not rule out, times the columns read.
 func (j *Job) Values() (values int64) {
+	s, err := j.surveyed()
+	if err != nil {
+		return 0
+	}
 	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
-		values += j.table.RowGroups()[group].Rows * int64(len(j.inputs))
+		values += j.table.RowGroups()[group].Rows * int64(len(s.inputs))
 	}
 	return values
 }
@@ -89,7 +98,7 @@ type textForm struct {
 	codes int64
 }
 
-// program returns the program for the inputs' forms, filling in the rest of the spec.
+// program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
 func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
 	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, forms)
 	j.mu.Lock()
@@ -97,9 +106,10 @@ func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.
 	if p := j.programs[signature]; p != nil {
 		return p, nil
 	}
-	spec.Rows = j.table.Rows()
-	for i, input := range j.inputs {
-		shape := s.facts[input.Column].shape
+	spec.Rows, spec.Coded = j.table.Rows(), s.coded
+	spec.LookupCodes = each(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
+	for i, input := range s.inputs {
+		shape := s.shapeOf(input)
 		if shape.Type.Textual() {
 			shape.Width = forms[i].width
 		}
@@ -109,7 +119,7 @@ func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.
 		}
 		spec.Shapes = append(spec.Shapes, shape)
 	}
-	p, err := kernels.Generate(j.query, spec)
+	p, err := kernels.Generate(s.rows, spec)
 	if err == nil {
 		j.programs[signature] = p
 	}

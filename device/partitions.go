@@ -71,7 +71,7 @@ func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int
 			return err
 		}
 		if g.seen.Fault != 0 {
-			return valueError(g.program.Fault(g.seen.Fault))
+			return g.run.fault(g.program, g.seen.Fault)
 		}
 		if p.pending = int(g.seen.Exported); p.pending > runRecords/8*7 {
 			if err := g.sortRun(w, p.pending); err != nil {

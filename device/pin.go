@@ -29,12 +29,12 @@ func (d *Device) Residency(job *Job) Residency {
 		return Absent
 	}
 	s, err := job.surveyed()
-	if err != nil || len(job.inputs) == 0 {
+	if err != nil || len(s.inputs) == 0 {
 		return Absent
 	}
 	residency := Wholly
-	for _, input := range job.inputs {
-		c := d.resident.find(job.table, job.query.Columns[input.Column].Name)
+	for _, input := range s.inputs {
+		c := d.resident.find(job.table, s.shapeOf(input).Name)
 		if c == nil || c.rows == 0 {
 			return Absent
 		}

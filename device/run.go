@@ -30,13 +30,16 @@ type run struct {
 	cancelled func() error
 	survey    *survey
 	limits    limits
+	inputs    []kernels.Input
+	lookups   []*lookup
 	// feed reads the inputs, and then any other columns that are to become resident.
 	feed *feed
-	// ranking holds the best rows so far, and is nil for an aggregated query.
+	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
 	ranking *ranking
+	sorter  *sorter
 
 	mu sync.Mutex
-	// codes holds the number of codes that keys have room for, by input. It only grows.
+	// codes holds the number of codes that keys have room for, by input and then by look-up. It only grows.
 	codes  []int64
 	loaded map[*kernels.Program]*program
 
@@ -75,15 +78,18 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		return nil, err
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
-	r := &run{Job: job, device: d, opts: opts, survey: s, codes: make([]int64, len(job.inputs)), loaded: map[*kernels.Program]*program{}}
-	if !job.query.Aggregated {
+	r := &run{Job: job, device: d, opts: opts, survey: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r.codes = make([]int64, len(s.inputs)+len(s.rows.Lookups))
+	if job.query.Sorts() {
+		r.sorter = &sorter{run: r}
+	} else if !job.query.Aggregated {
 		r.ranking = &d.ranking
 		r.ranking.reset(int(min(job.query.Kept(), job.table.Rows())))
 	}
 	if r.feed, err = r.newFeed(opts.Keep); err != nil {
 		return nil, err
 	}
-	r.limits = r.share(squeeze)
+	r.limits, r.lookups = r.share(squeeze), r.newLookups()
 	return r, nil
 }
 
@@ -104,8 +110,13 @@ func (r *run) share(squeeze int) limits {
 	if r.ranking != nil {
 		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the bar rises sooner
 	}
+	if r.sorter != nil { // a worker holds a record for each row of its chunk
+		recordBytes := int64(8 * (3*len(r.query.Order) + 1))
+		l.spanRows = min(l.spanRows/16, workerBytes/2/recordBytes)
+		l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/2/recordBytes)))
+	}
 	l.tableBytes = free * 3 / 8 >> (2 * squeeze)
-	if !r.sharesGroups() {
+	if !r.sharesGroups() && r.sorter == nil {
 		l.tableBytes /= int64(l.workers)
 	}
 	// A power of two changes seldom, so programs are found again.
@@ -135,6 +146,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		for _, s := range sinks {
 			err = cmp.Or(err, s.free())
 		}
+		err = cmp.Or(err, r.sorter.free())
 		err = cmp.Or(err, r.feed.close(err == nil))
 	}()
 	if err != nil {
@@ -142,6 +154,8 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	}
 	for i := range workers {
 		switch {
+		case r.sorter != nil:
+			sinks = append(sinks, &recorder{sorter: r.sorter})
 		case r.ranking != nil:
 			sinks = append(sinks, &selector{run: r})
 		case i == 0 || !r.sharesGroups():
@@ -168,9 +182,12 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	if err := cmp.Or(team.Wait(), ctx.Err()); err != nil {
 		return Partial{}, err
 	}
-	if r.ranking != nil {
-		partial, err = r.fetchRanked(ctx, workers)
-	} else {
+	switch {
+	case r.sorter != nil:
+		partial, err = r.sorter.finish(ctx, workers)
+	case r.ranking != nil:
+		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.ranked(&r.device.scratch), r.opts.Keep)
+	default:
 		partial, err = r.collect(ctx, workers, tables)
 	}
 	partial.Work = Work{
@@ -187,7 +204,7 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 	if err := r.feed.uploadDictionaries(w); err != nil || claims.Held().Rows > 0 {
 		return err
 	}
-	if !r.isResident(0) && !slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.dictionary != nil }) {
+	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
 	first := split.Range{Rows: min(r.table.units[0].Rows, int64(r.limits.chunkRows))}
@@ -213,7 +230,7 @@ type program struct {
 
 // generate returns the program for a chunk, whose keys have room for every code given out so far.
 func (r *run) generate(c *chunk) (*kernels.Program, error) {
-	forms := make([]textForm, len(r.inputs))
+	forms := make([]textForm, len(r.codes))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, input := range r.inputs {
@@ -226,6 +243,12 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].codes = r.codes[i]
 		}
 	}
+	for i, l := range r.lookups {
+		if i += len(r.inputs); l.texts != nil {
+			r.codes[i] = roomFor(r.codes[i], int64(l.texts.len()), true)
+			forms[i].codes = r.codes[i]
+		}
+	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes)}
 	p, err := r.program(r.survey, spec, forms)
 	if err != nil {
@@ -235,9 +258,9 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 		return p, nil
 	}
 	// A hashed table gains little from narrow keys and may be large, so it is never packed again.
-	for i, input := range r.inputs {
-		if input.Coded {
-			r.codes[i] = max(r.codes[i], min(2*r.table.Rows(), 1<<32))
+	for i, room := range r.codes {
+		if room > 0 {
+			r.codes[i] = max(room, min(2*r.table.Rows(), 1<<32))
 			forms[i].codes = r.codes[i]
 		}
 	}

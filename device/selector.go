@@ -55,7 +55,7 @@ func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error)
 		return err
 	}
 	if s.seen.Fault != 0 {
-		return valueError(s.program.Fault(s.seen.Fault))
+		return s.run.fault(s.program, s.seen.Fault)
 	}
 	chosen, tied, err := s.narrow(int(s.seen.Tied), s.run.ranking.size)
 	if err != nil {

@@ -52,7 +52,7 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 }
 
 func (w *worker) newReader() *source.Reader {
-	shapes := each(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.shape })
+	shapes := each(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.read })
 	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
 }
 
@@ -97,6 +97,9 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
 	for i, c := range f.columns {
 		read := &batch.Columns[i]
+		if c.read.Name != c.shape.Name {
+			read = w.coders[i].bytes.of(read, batch.Rows)
+		}
 		if keeping[i] && !c.coded && c.dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
 			keeping[i] = false
 			c.mu.Lock()
@@ -141,6 +144,11 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 	r, c := w.run, &w.chunk
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	for i, l := range r.lookups {
+		if err := l.send(ctx, w, &c.Lookups[i]); err != nil {
+			return err
+		}
 	}
 	p, err := r.generate(c)
 	if err != nil {

@@ -2,11 +2,13 @@ package device
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
 )
 
 // survey is what a table's statistics say about a query.
@@ -14,6 +16,11 @@ type survey struct {
 	// facts describes the query's columns, as the statistics were trusted or not.
 	facts   []*columnFacts
 	trusted bool
+	// rows is the query as the kernels see it, and inputs what they read. coded marks the columns
+	// that look-ups reach through a dictionary.
+	rows   plan.Tabulated
+	inputs []kernels.Input
+	coded  []bool
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
 	// leads holds the best leading word of a sort key in each row group, if the query ranks rows.
@@ -26,18 +33,39 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 	if s.facts, err = table.facts(each(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
 		return nil, err
 	}
+	s.rows, s.coded = q.Tabulate(), make([]bool, len(q.Columns))
+	for _, lookup := range s.rows.Lookups {
+		shape := s.facts[lookup.Source].shape
+		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
+			return nil, fmt.Errorf("%w: the kernels cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up",
+				source.ErrUnsupported, lookup.Expr.Obstacle(), shape.Name)
+		}
+	}
+	s.inputs = kernels.Inputs(s.rows, s.coded)
 	for _, condition := range q.Filter {
+		if !condition.Native() {
+			continue
+		}
 		condition = condition.Rewrite(s.compareOrdinals)
 		for group, rejects := range byGroup(s, condition, condition.Rejects) {
 			s.rejected[group] = s.rejected[group] || rejects
 		}
 	}
-	if !q.Aggregated {
+	if s.leads = make([]uint64, len(s.rejected)); !q.Aggregated && q.Order[0].Expr.Native() {
 		whole, key := s.tableBounds(), q.Order[0]
 		key.Expr = cmp.Or(s.ordinal(key.Expr), key.Expr)
 		s.leads = byGroup(s, key.Expr, func(part []plan.Bounds) uint64 { return kernels.BestLead(key, whole, part) })
 	}
 	return s, nil
+}
+
+// shapeOf returns the shape in which an input is resident.
+func (s *survey) shapeOf(input kernels.Input) source.Shape {
+	shape := s.facts[input.Column].shape
+	if input.Coded && !shape.Type.Textual() {
+		return asBytes(shape)
+	}
+	return shape
 }
 
 // ordinal returns a floating-point column or constant as an integer in the same order, for which

@@ -50,6 +50,7 @@ func (r *run) newWorker() (*worker, error) {
 	}
 	w := &worker{run: r, queue: queue, coders: make([]coder, len(f.columns)), stored: make([]kernels.Column, len(f.columns))}
 	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(f.inputs)), make([]int, len(f.inputs))
+	w.chunk.Lookups = make([]kernels.Column, len(r.lookups))
 	return w, nil
 }
 

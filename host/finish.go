@@ -11,35 +11,40 @@ import (
 )
 
 // Finish folds partials, in any order, and computes the query's result from them. There is at
-// least one. With final there is just one, which has each group once, or a top-k's rows in order.
+// least one. With final there is just one, which has each group once, or ranked rows in their order.
 func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, final bool) (*Rows, error) {
+	partial := q.Partial()
 	// Totals of no rows are still a row.
-	final = final && (!q.Aggregated || len(q.Keys) > 0 || partials[0].count == 1)
-	if columns := plainOutputs(q); final && columns != nil {
+	merged := final && (!q.Aggregated || len(partial.Tallies) == 0 && (len(q.Keys) > 0 || partials[0].count == 1))
+	if columns := plainOutputs(q, partial); merged && columns != nil {
 		rows, err := partials[0].project(columns, each(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
-	from, end := db.loans.lend(false, partials...)
+	ranked := merged && !q.Aggregated
+	from, end := db.loans.lend(ranked, partials...)
 	defer end()
 	from += " " + input
-	if q.Aggregated && !final {
-		from = "(" + foldSQL(q.Partial(), from) + ") " + input
+	switch {
+	case ranked: // one thread scans the rows, so they stay in order
+		outputs := each(q.Outputs, func(output plan.Output) string { return exprSQL(output.Expr) })
+		return db.result(ctx, q, "SELECT "+selectList(outputs)+" FROM "+from+limitSQL(q))
+	case q.Aggregated && !merged:
+		from = "(" + foldSQL(partial, from, final) + ") " + input
 	}
-	return db.result(ctx, q, resultSQL(q, from))
+	return db.result(ctx, q, resultSQL(q, from, partial.Results))
 }
 
 // plainOutputs returns the column of a final partial that each output is, or nil if the query has
 // more to do than choose among them.
-func plainOutputs(q *plan.Query) []int {
+func plainOutputs(q *plan.Query, partial plan.Partial) []int {
 	if len(q.Having) > 0 || q.Offset > 0 || q.Aggregated && (len(q.Order) > 0 || q.Limit != plan.NoLimit) {
 		return nil
 	}
 	var columns []int
-	results := q.Partial().Results
 	for _, output := range q.Outputs {
 		e := output.Expr
 		if q.Aggregated && e.Op == plan.ColumnRef {
-			e = results[e.Index]
+			e = partial.Results[e.Index]
 		}
 		if e.Op != plan.ColumnRef {
 			return nil
@@ -56,7 +61,8 @@ func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, row
 		from, end := db.scan(q, files, rows)
 		defer end()
 		return guarded(q, func(filter string) (*Rows, error) {
-			return db.result(ctx, q, resultSQL(q, "("+partialSQL(q, from+filter)+") "+input))
+			groups, results := wholeSQL(q, from+filter)
+			return db.result(ctx, q, resultSQL(q, "("+groups+") "+input, results))
 		})
 	}
 	partial, err := db.Partial(ctx, q, files, rows)
@@ -79,31 +85,12 @@ func named(q *plan.Query, rows *Rows, err error) (*Rows, error) {
 	return rows, err
 }
 
-// foldSQL merges partials into one row for each group: its keys and its states.
-func foldSQL(partial plan.Partial, from string) string {
-	var columns []string
-	for i := range partial.Keys {
-		columns = append(columns, inputName(i))
-	}
-	position := len(partial.Keys) + len(partial.States)
-	for _, state := range partial.States {
-		folded := fmt.Sprintf(stateSQL[state.Kind].fold, stateArg(state, inputName(len(columns))), inputName(position))
-		if state.Positional() {
-			folded += " FILTER (" + inputName(position) + " IS NOT NULL)"
-			position++
-		}
-		columns = append(columns, cast(folded, state.Type))
-	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(len(partial.Keys)))
-}
-
 // resultSQL applies the second half of the query to merged groups or to candidate rows. Keys break
-// ties between groups, and positions between rows.
-func resultSQL(q *plan.Query, from string) string {
+// ties between groups, and positions between rows. results gives the keys and aggregates of a group.
+func resultSQL(q *plan.Query, from string, results []*plan.Expr) string {
 	finish := func(e *plan.Expr) *plan.Expr { return e }
 	tieBreaks := []string{inputName(len(q.Columns))}
 	if q.Aggregated {
-		results := q.Partial().Results
 		finish = func(e *plan.Expr) *plan.Expr {
 			return e.Rewrite(func(part *plan.Expr) *plan.Expr {
 				if part.Op != plan.ColumnRef {
@@ -125,7 +112,10 @@ func resultSQL(q *plan.Query, from string) string {
 		key.Expr = finish(key.Expr)
 		return key
 	})
-	sql := "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each(q.Having, finish)) + orderSQL(order, tieBreaks...)
+	return "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each(q.Having, finish)) + orderSQL(order, tieBreaks...) + limitSQL(q)
+}
+
+func limitSQL(q *plan.Query) (sql string) {
 	if q.Limit != plan.NoLimit {
 		sql += fmt.Sprintf(" LIMIT %d", q.Limit)
 	}

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,18 +12,6 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 	"github.com/ducksplit/ducksplit/split"
 )
-
-// stateSQL says how DuckDB computes each kind of state from rows, and folds it from partials.
-// In the formats, %[1]s is the value and %[2]s its position in the table.
-var stateSQL = map[mergerule.Kind]struct{ absorb, fold, position string }{
-	mergerule.Count:    {absorb: "count(%[1]s)", fold: "coalesce(sum(%[1]s), 0)"},
-	mergerule.Sum:      {absorb: "sum(%[1]s)", fold: "sum(%[1]s)"},
-	mergerule.Min:      {absorb: "min(%[1]s)", fold: "min(%[1]s)"},
-	mergerule.Max:      {absorb: "max(%[1]s)", fold: "max(%[1]s)"},
-	mergerule.First:    {"arg_min_null(%[1]s, %[2]s)", "arg_min_null(%[1]s, %[2]s)", "min(%[2]s)"},
-	mergerule.Last:     {"arg_max_null(%[1]s, %[2]s)", "arg_max_null(%[1]s, %[2]s)", "max(%[2]s)"},
-	mergerule.AnyValue: {"arg_min(%[1]s, %[2]s)", "arg_min(%[1]s, %[2]s)", "min(CASE WHEN %[1]s IS NOT NULL THEN %[2]s END)"},
-}
 
 // Partial computes the query's partial for a range of the table's rows, which is not empty.
 func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
@@ -51,35 +40,51 @@ func guarded(q *plan.Query, run func(where string) (*Rows, error)) (*Rows, error
 
 func partialSQL(q *plan.Query, from string) string {
 	position := inputName(len(q.Columns))
-	if !q.Aggregated {
-		return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, orderSQL(q.Order, position), q.Kept())
+	switch {
+	case q.Aggregated:
+		return groupsSQL(q.Partial(), from, position)
+	case q.Sorts():
+		return "SELECT * FROM " + from + orderSQL(q.Order, position)
 	}
-	return groupsSQL(q.Partial(), from, position)
+	return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, orderSQL(q.Order, position), q.Kept())
 }
 
+func keySQL(key *plan.Expr) string { return cast(exprSQL(key), key.Type) }
+
 func groupsSQL(partial plan.Partial, from, position string) string {
-	columns := each(partial.Keys, func(key *plan.Expr) string { return cast(exprSQL(key), key.Type) })
+	columns := each(partial.Keys, keySQL)
 	var positions []string
 	for _, state := range partial.States {
-		arg := "*"
-		if state.Arg != nil {
-			arg = stateArg(state, exprSQL(state.Arg))
-		}
-		how := stateSQL[state.Kind]
-		columns = append(columns, cast(fmt.Sprintf(how.absorb, arg, position), state.Type))
-		if state.Positional() {
-			positions = append(positions, fmt.Sprintf(how.position, arg, position))
+		value, row := absorbSQL(state, position)
+		if columns = append(columns, value); state.Positional() {
+			positions = append(positions, row)
 		}
 	}
 	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
 }
 
-// stateArg widens a FLOAT for arg_min and its kin, which would lose the sign of its zero.
-func stateArg(state plan.State, sql string) string {
-	if state.Positional() && state.Type.Kind == plan.Float {
-		return cast(sql, plan.Type{Kind: plan.Double})
+// wholeSQL computes a row for each group of the whole table, and returns the keys and aggregates in
+// terms of it. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
+// is the faster.
+func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
+	own := mergerule.CentredMoments().With(mergerule.DistinctKeys())
+	carried := *q
+	carried.Aggregates = slices.DeleteFunc(slices.Clone(q.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
+	partial := carried.Partial()
+	columns := each(partial.Keys, keySQL)
+	for _, state := range partial.States {
+		value, _ := absorbSQL(state, inputName(len(q.Columns)))
+		columns = append(columns, value)
 	}
-	return sql
+	results = partial.Results
+	for i, a := range q.Aggregates {
+		if own.Has(a.Kind()) {
+			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
+			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], commas(each(a.Args, exprSQL)))
+			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(len(q.Keys))), results
 }
 
 func groupBySQL(keys int) string {

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +22,8 @@ type operator struct {
 	GroupingFunctions []json.RawMessage `json:"grouping_functions"`
 	ProjectionMap     []int             `json:"projection_map"`
 	Projections       []int
+	DistinctType      string      `json:"distinct_type"`
+	Targets           []boundExpr `json:"distinct_targets"`
 	Orders            []struct {
 		Type       string
 		NullOrder  string `json:"null_order"`
@@ -104,6 +105,8 @@ func (t *translation) apply(op operator) error {
 		return nil
 	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && !q.Aggregated:
 		return t.aggregate(op)
+	case op.Type == "LOGICAL_DISTINCT" && !q.Aggregated:
+		return t.distinct(op)
 	case op.Type == "LOGICAL_ORDER_BY":
 		for _, order := range op.Orders {
 			q.Order = append(q.Order, plan.SortKey{
@@ -135,16 +138,18 @@ func (t *translation) limit(op operator) error {
 	return nil
 }
 
-// aggregateKinds maps DuckDB's functions to the kinds that merge rules know. Any other function is
-// a kind of its own, which no rule accepts.
-var aggregateKinds = map[string]mergerule.Kind{
-	"count_star": mergerule.Count, "count": mergerule.Count, "sum": mergerule.Sum,
-	"avg": mergerule.Mean, "mean": mergerule.Mean, "min": mergerule.Min, "max": mergerule.Max,
-	"first": mergerule.First, "arbitrary": mergerule.First, "last": mergerule.Last,
-	"any_value": mergerule.AnyValue,
-	"median":    mergerule.Median,
-	"stddev":    mergerule.StdDev, "stddev_samp": mergerule.StdDev, "stddev_pop": mergerule.StdDev,
-	"variance": mergerule.Variance, "var_samp": mergerule.Variance, "var_pop": mergerule.Variance,
+// distinct makes SELECT DISTINCT a grouping by all its columns.
+func (t *translation) distinct(op operator) error {
+	q := &t.query
+	q.Aggregated, q.Keys = true, t.exprs(op.Targets)
+	for i, column := range t.current {
+		key := slices.IndexFunc(q.Keys, column.Same)
+		if key < 0 || op.DistinctType != "DISTINCT" {
+			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by what they do not hold")
+		}
+		t.current[i] = plan.Ref(key, column.Type)
+	}
+	return nil
 }
 
 func (t *translation) aggregate(op operator) error {
@@ -159,22 +164,23 @@ func (t *translation) aggregate(op operator) error {
 		outputs = append(outputs, plan.Ref(i, key.Type))
 	}
 	for _, b := range op.Expressions {
-		name := b.function()
-		a := plan.Aggregate{Name: name, Kind: cmp.Or(aggregateKinds[name], mergerule.Kind(name)), Type: b.ReturnType.translate()}
-		switch distinct := b.AggregateType == "DISTINCT"; {
-		case distinct && a.Kind == mergerule.Count:
-			a.Kind = mergerule.CountDistinct
-		case distinct && a.Kind != mergerule.Min && a.Kind != mergerule.Max:
-			a.Kind = mergerule.Kind(name + "(DISTINCT)")
-		case b.Filter != nil:
-			a.Kind = mergerule.Kind(name + " with FILTER")
-		case b.OrderBys != nil && a.Kind != mergerule.Median:
-			a.Kind = mergerule.Kind(name + " with ORDER BY")
-		case b.StateExport != "NONE" || len(b.Children) > 1 && aggregateKinds[name] != "" && a.Kind != mergerule.Median:
-			a.Kind = mergerule.Kind("this form of " + name)
+		a := plan.Aggregate{
+			Name: b.function(), Function: b.function(), Args: t.exprs(b.Children),
+			Distinct: b.AggregateType == "DISTINCT", Type: b.ReturnType.translate(),
 		}
-		if len(b.Children) > 0 {
-			a.Arg = b.Children[0].translate(t.current)
+		switch {
+		case a.Kind() == mergerule.Median:
+		case b.OrderBys != nil:
+			a.Function += " with ORDER BY"
+		case b.StateExport != "NONE":
+			a.Function += " with EXPORT_STATE"
+		}
+		if b.Filter != nil {
+			var where boundExpr
+			if err := json.Unmarshal(b.Filter, &where); err != nil {
+				return errors.New("DuckDB cannot describe the query's FILTER clause")
+			}
+			a.Where = where.translate(t.current).As(plan.Type{Kind: plan.Boolean})
 		}
 		outputs = append(outputs, plan.Ref(len(outputs), a.Type))
 		q.Aggregates = append(q.Aggregates, a)

@@ -32,8 +32,8 @@ type Decoder struct {
 // reader fills one column of a partial.
 type reader func(*Decoder, *source.Column) error
 
-// Decode reads records, whose picks keep their text in the arena. It fails only for a sum that
-// overflows its type.
+// Decode reads records, whose picks keep their text in the arena. It fails only for a state
+// that has no value, such as a sum that overflows its type.
 func (d *Decoder) Decode(l *Layout, words []uint64, arena []byte) (*source.Batch, error) {
 	d.words, d.arena, d.stride, d.count = words, arena, l.RecordWords, len(words)/l.RecordWords
 	d.batch.Rows = d.count
@@ -128,6 +128,10 @@ func (v values) store(t plan.Type, c *source.Column) {
 
 func elements[T any](data []byte, count int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), count)
+}
+
+func asFloats(words []uint64) []float64 {
+	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
 }
 
 func narrow[T uint8 | uint16 | uint32 | uint64](data []byte, words []uint64) {

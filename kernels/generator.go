@@ -42,7 +42,7 @@ func (v value) isNull() string {
 
 // generator writes one row program.
 type generator struct {
-	query   *plan.Query
+	query   plan.Tabulated
 	spec    Spec
 	inputs  []Input
 	program *Program
@@ -65,8 +65,8 @@ type knownValue struct {
 	value value
 }
 
-func newGenerator(q *plan.Query, spec Spec) *generator {
-	g := &generator{query: q, spec: spec, inputs: Inputs(q), program: &Program{}, names: map[string]string{}}
+func newGenerator(q plan.Tabulated, spec Spec) *generator {
+	g := &generator{query: q, spec: spec, inputs: Inputs(q, spec.Coded), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
 	return g

@@ -72,14 +72,18 @@ type aggregation struct {
 	halfFree      *field
 	folds, picks  []string
 	pickCases     strings.Builder
+	// These hold the variables and the products of moments, so that states share them.
+	exactVariables map[string]exactVariable
+	centres        []floatVariable
+	products       []string
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
 func (g *generator) aggregate() []string {
 	l := &Layout{}
-	a := aggregation{generator: g, layout: l, fields: map[string]field{}}
+	a := aggregation{generator: g, layout: l, fields: map[string]field{}, exactVariables: map[string]exactVariable{}}
 	g.program.Layout = l
-	a.counter(value{}) // the rows of the group
+	a.counter("") // the rows of the group
 	partial := g.query.Partial()
 	l.readers = each(partial.Keys, a.key)
 	for i, terms := range a.keyTerms {
@@ -120,7 +124,14 @@ func (g *generator) aggregate() []string {
 		l.Direct, l.keyWords, l.stateWords, len(a.picks))
 	g.table("Fold", "fold_of", a.folds)
 	g.table("Pick", "pick_of", a.picks)
-	fmt.Fprintf(&g.declarations, "\nDS_COLD Cell pick_cell(const Args& a, int pick, u64 i) {\n  switch (pick) {\n%s  }\n  return {};\n}\n", &a.pickCases)
+	fmt.Fprintf(&g.declarations, "constexpr int kCentres = %d, kProducts = %d;\n", len(a.centres), len(a.products))
+	g.table("Centre", "centre_of", each(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
+	g.table("Product", "product_of", a.products)
+	// Inlining picks makes the host's loops several times faster, but dozens would be slow to compile.
+	const inlinedPicks = 6
+	linkage := map[bool]string{true: "DS_FN", false: "DS_COLD"}[g.spec.Target == CPU && len(a.picks) <= inlinedPicks]
+	fmt.Fprintf(&g.declarations, "\n#define DS_PICK %s", linkage)
+	fmt.Fprintf(&g.declarations, "\nDS_PICK Cell pick_cell(const Args& a, int pick, u64 i) {\n  switch (pick) {\n%s  }\n  return {};\n}\n", &a.pickCases)
 	g.members.WriteString("  u64 key[DS_LENGTH(kKeyWords)];\n  u64 state[kStateWords];\n")
 	scan := "*/hashed"
 	switch {
@@ -133,11 +144,11 @@ func (g *generator) aggregate() []string {
 	}
 	g.program.Kernels = []string{Scan, Settle, ExportGroups, Absorb}
 	if l.Partitions = g.spec.Target == CPU && !l.Direct && !l.Picks; !l.Partitions {
-		return []string{"groups.h", "*/table", scan}
+		return []string{"moments.h", "groups.h", "*/table", scan}
 	}
 	fmt.Fprintf(&g.declarations, "constexpr u32 kPartitions = %d;\n", Partitions)
 	g.program.Kernels = append(g.program.Kernels, ScanRecords, SortRun, AbsorbPartition)
-	return []string{"groups.h", "*/table", scan, "*/partitions"}
+	return []string{"moments.h", "groups.h", "*/table", scan, "*/partitions"}
 }
 
 // unless returns code, or 0 where a condition holds. An empty condition never does.

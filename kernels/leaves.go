@@ -12,7 +12,11 @@ import (
 
 // column loads the row's value of an input.
 func (g *generator) column(e *plan.Expr) value {
-	index := slices.Index(g.inputs, inputOf(g.query, e))
+	input := inputOf(g.query.Query, e)
+	if index, looked := g.query.Lookup(input.Column); looked {
+		return g.lookUp(e, index, input.Coded)
+	}
+	index := slices.Index(g.inputs, input)
 	shape := g.spec.Shapes[index]
 	part := func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })

@@ -24,22 +24,45 @@ type Input struct {
 	Coded bool
 }
 
-// Inputs returns what the query's row program reads.
-func Inputs(q *plan.Query) []Input {
-	exprs := q.RowExprs()
-	for i, key := range q.Keys {
-		exprs[len(q.Filter)+i], _ = codeKey(key, len(q.Columns))
-	}
+// Inputs returns the columns that the query's row program reads. Those of look-ups are coded where
+// coded, which has an element for each of the table's own Columns, says so.
+func Inputs(q plan.Tabulated, coded []bool) []Input {
 	var inputs []Input
-	for _, e := range exprs {
+	for _, e := range rowExprs(q.Query) {
 		e.Walk(func(part *plan.Expr) bool {
-			if part.Op == plan.ColumnRef && !slices.Contains(inputs, inputOf(q, part)) {
-				inputs = append(inputs, inputOf(q, part))
+			if part.Op != plan.ColumnRef {
+				return true
+			}
+			input := inputOf(q.Query, part)
+			if i, looked := q.Lookup(input.Column); looked {
+				input = Input{q.Lookups[i].Source, coded[q.Lookups[i].Source]}
+			}
+			if !slices.Contains(inputs, input) {
+				inputs = append(inputs, input)
 			}
 			return true
 		})
 	}
 	return inputs
+}
+
+// rowExprs returns what the row program evaluates, in which text keys are codes.
+func rowExprs(q *plan.Query) []*plan.Expr {
+	if !q.Aggregated {
+		return q.RowExprs()
+	}
+	partial := q.Partial()
+	exprs := slices.Clone(q.Filter)
+	for _, key := range partial.Keys {
+		coded, _ := codeKey(key, len(q.Columns))
+		exprs = append(exprs, coded)
+	}
+	for _, state := range partial.States {
+		if exprs = append(exprs, state.Args...); state.Where != nil {
+			exprs = append(exprs, state.Where)
+		}
+	}
+	return exprs
 }
 
 // inputOf resolves a reference. The coded form of each column is numbered after all the columns.
@@ -53,6 +76,10 @@ type Spec struct {
 	// Shapes holds the shape of each of the query's Inputs. That of text has the Width of its
 	// entry numbers, and that of coded text is a narrow BIGINT's.
 	Shapes []source.Shape
+	// Coded is as for Inputs, and LookupCodes holds for each look-up of text the number of codes that
+	// a key has room for.
+	Coded       []bool
+	LookupCodes []int64
 	// Rows is the most rows that one state absorbs.
 	Rows int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
@@ -70,9 +97,13 @@ type Program struct {
 	Layout *Layout
 	// ShortKeys says that every sort key is two words.
 	ShortKeys bool
+	// SortWords is the number of words in a record of a sorted run.
+	SortWords int
 
 	args   []argument
 	faults []string
+	// lookupFaults maps the number of each check that is a look-up's to the look-up.
+	lookupFaults map[uint64]int
 }
 
 // Column holds the addresses of a chunk's parts for one input.
@@ -84,6 +115,8 @@ type Chunk struct {
 	First   int64
 	Pool    uint64
 	Columns []Column
+	// Lookups holds the tables of results. Their Valid parts hold outcomes.
+	Lookups []Column
 }
 
 // argument is a word of the kernels' first parameter.
@@ -100,13 +133,16 @@ const (
 
 // Generate writes the program for a query that has passed its check. It fails only for one that is
 // too large.
-func Generate(q *plan.Query, spec Spec) (*Program, error) {
+func Generate(q plan.Tabulated, spec Spec) (*Program, error) {
 	g := newGenerator(q, spec)
 	kept := g.junction(plan.And, each(q.Filter, g.test))
 	var skeletons []string
-	if q.Aggregated {
+	switch {
+	case q.Aggregated:
 		skeletons = g.aggregate()
-	} else {
+	case q.Sorts():
+		skeletons = g.sort()
+	default:
 		skeletons = g.rank()
 	}
 	g.finishRow(kept)
@@ -138,12 +174,16 @@ func (p *Program) Args(words []uint64, chunk *Chunk) []uint64 {
 	return words
 }
 
-// Fault describes the check whose number a kernel has reported.
-func (p *Program) Fault(number uint64) string {
+// Fault describes the check whose number a kernel has reported. If a look-up has failed, it names
+// that and gives its index, which is otherwise negative.
+func (p *Program) Fault(number uint64) (message string, lookup int) {
 	if number-1 >= uint64(len(p.faults)) {
-		return fmt.Sprintf("unknown check %d", number)
+		return fmt.Sprintf("unknown check %d", number), -1
 	}
-	return p.faults[number-1]
+	if lookup, failed := p.lookupFaults[number]; failed {
+		return p.faults[number-1], lookup
+	}
+	return p.faults[number-1], -1
 }
 
 func each[From, To any](items []From, convert func(From) To) []To {

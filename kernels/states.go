@@ -12,21 +12,57 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 )
 
-// states holds, for each kind of state, the function that lays it out in words. That returns the
-// readers of the state's column and, if it is positional, of its position's.
-var states = map[mergerule.Kind]func(*aggregation, plan.State) (column, positions reader){
+// stateLayout lays a state out in words. It returns the readers of the state's column and, if it is
+// positional, of its position's.
+type stateLayout func(*aggregation, plan.State) (column, positions reader)
+
+var states = map[mergerule.Kind]stateLayout{
 	mergerule.Count:    single(count),
 	mergerule.Sum:      single(sum),
 	mergerule.Min:      single(extreme("kLeast", math.MaxUint64)),
 	mergerule.Max:      single(extreme("kGreatest", 0)),
-	mergerule.First:    positional("kFirst", "u64(~u32(i))", false),
-	mergerule.Last:     positional("kLast", "i + 1", false),
-	mergerule.AnyValue: positional("kFirst", "u64(~u32(i))", true),
+	mergerule.First:    positional("kFirst", earlyCandidate, false),
+	mergerule.Last:     positional("kLast", lateCandidate, false),
+	mergerule.AnyValue: positional("kFirst", earlyCandidate, true),
+	mergerule.ArgMin:   argExtreme("kLeast"),
+	mergerule.ArgMax:   argExtreme("kGreatest"),
+	plan.Centre:        single(centre),
+	plan.Moment:        single(moment),
+	plan.Comoment:      single(moment),
 }
 
 // single suits a state that has no position.
-func single(layOut func(*aggregation, plan.State) reader) func(*aggregation, plan.State) (column, positions reader) {
+func single(layOut func(*aggregation, plan.State) reader) stateLayout {
 	return func(a *aggregation, state plan.State) (reader, reader) { return layOut(a, state), nil }
+}
+
+// excluded returns the bool that holds where a state's condition does not, or where one of some
+// values is NULL. It is empty if that is nowhere.
+func (a *aggregation) excluded(state plan.State, values ...*plan.Expr) string {
+	var terms []string
+	if where := state.Where; where != nil {
+		a.outputs = append(a.outputs, a.test(where).fault)
+		if terms = []string{a.failing(where)}; where.Op == plan.And {
+			terms = each(where.Args, a.failing)
+		}
+	}
+	return a.anyNull(append(terms, each(values, func(e *plan.Expr) string { return a.output(e).null })...)...)
+}
+
+// failing returns the bool that holds where a condition does not. That of IS NOT NULL is the value's
+// own, so that states with the same rows share their count.
+func (a *aggregation) failing(condition *plan.Expr) string {
+	if condition.Op == plan.Not && condition.Args[0].Op == plan.IsNull {
+		return a.eval(condition.Args[0].Args[0]).null
+	}
+	return a.let("bool", "!"+a.test(condition).code)
+}
+
+// argumentOf computes a state's one argument, which is NULL also in the rows that do not count.
+func (a *aggregation) argumentOf(state plan.State) value {
+	v := a.output(state.Args[0])
+	v.null = a.excluded(state, state.Args...)
+	return v
 }
 
 // stateField returns part of each record's state.
@@ -38,14 +74,14 @@ func (l *Layout) stateField(d *Decoder, f field) []uint64 {
 // state returns one word of each record's state.
 func (l *Layout) state(d *Decoder, word int) []uint64 { return d.word(l.keyWords + word) }
 
-// counter returns the field that counts the rows in which v is not NULL.
-func (a *aggregation) counter(v value) field {
-	return a.adder("1", v.null, plan.Between(0, a.spec.Rows))
+// counter returns the field that counts the rows in which null does not hold.
+func (a *aggregation) counter(null string) field {
+	return a.adder("1", null, plan.Between(0, a.spec.Rows))
 }
 
 // reading returns the reader of a state that is NULL where all its input is.
 func (a *aggregation) reading(t plan.Type, v value, read func(*Decoder) (values, error)) reader {
-	counted := a.counter(v)
+	counted := a.counter(v.null)
 	return func(d *Decoder, c *source.Column) error {
 		states, err := read(d)
 		if v.null != "" {
@@ -62,24 +98,25 @@ func (a *aggregation) readingField(t plan.Type, v value, f field) reader {
 }
 
 func count(a *aggregation, state plan.State) reader {
-	var v value
-	if state.Arg != nil {
-		v = a.output(state.Arg)
-	}
-	return a.readingField(state.Type, value{}, a.counter(v))
+	return a.readingField(state.Type, value{}, a.counter(a.excluded(state, state.Args...)))
 }
 
-// sum keeps an exact sum in one word where the bounds allow. Otherwise it cuts each value into
-// pieces and sums each piece in a word of its own. No word can overflow and none carries into
-// another, so each is one plain atomic add, and the true total is known at the end.
 func sum(a *aggregation, state plan.State) reader {
-	v := a.output(state.Arg)
+	v := a.argumentOf(state)
 	if state.Type.Floating() {
 		return a.readingField(state.Type, v, field{word: a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null), bits: 64})
 	}
+	return a.reading(state.Type, v, a.total(v, state.Type))
+}
+
+// total keeps an exact sum in one word where the bounds allow. Otherwise it cuts each value into
+// pieces and sums each piece in a word of its own. No word can overflow and none carries into
+// another, so each is one plain atomic add, and the true total is known at the end.
+func (a *aggregation) total(v value, t plan.Type) func(*Decoder) (values, error) {
 	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
 	if total.Bits() <= 64 {
-		return a.readingField(state.Type, v, a.adder(v.as("u64"), v.null, total))
+		f := a.adder(v.as("u64"), v.null, total)
+		return func(d *Decoder) (values, error) { return values{low: a.layout.stateField(d, f)}, nil }
 	}
 	pieceBits := 32
 	if a.spec.Rows >= 1<<31 {
@@ -93,9 +130,9 @@ func sum(a *aggregation, state plan.State) reader {
 		}
 		pieces = append(pieces, a.word("kAdd", "u64("+piece+")", v.null))
 	}
-	least, greatest := state.Type.Limits()
+	least, greatest := t.Limits()
 	lower, upper := toInt192(least), toInt192(greatest)
-	return a.reading(state.Type, v, func(d *Decoder) (sums values, err error) {
+	return func(d *Decoder) (sums values, err error) {
 		parts := each(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
 		sums = values{low: d.vector(), high: d.vector()}
 		for i := range sums.low {
@@ -104,11 +141,11 @@ func sum(a *aggregation, state plan.State) reader {
 				sum = sum.shiftAdd(pieceBits, part[i])
 			}
 			if sums.low[i], sums.high[i] = sum[0], sum[1]; sum.less(lower) || upper.less(sum) {
-				err = errors.New(overflow("a sum", state.Type))
+				err = errors.New(overflow("a sum", t))
 			}
 		}
 		return sums, err
-	})
+	}
 }
 
 // int192 is a signed integer, its low word first.
@@ -139,9 +176,9 @@ func (n int192) less(other int192) bool {
 // does not fit a word is a pick.
 func extreme(choice string, flip uint64) func(*aggregation, plan.State) reader {
 	return func(a *aggregation, state plan.State) reader {
-		v := a.output(state.Arg)
+		v := a.argumentOf(state)
 		if v.ctype == "Text" || v.ctype == "i128" {
-			column, _ := a.pick(state.Type, v, choice, "kPick", "i + 1", v.null)
+			column, _ := a.pick(state.Type, v, choice, a.candidate("kPick", earlyCandidate, v.null), false)
 			return column
 		}
 		code, floating := "ordered_integer("+v.code+")", state.Type.Floating()
@@ -161,48 +198,5 @@ func extreme(choice string, flip uint64) func(*aggregation, plan.State) reader {
 			}
 			return values{low: extremes}, nil
 		})
-	}
-}
-
-func positional(choice, candidate string, skipsNull bool) func(*aggregation, plan.State) (column, positions reader) {
-	return func(a *aggregation, state plan.State) (column, positions reader) {
-		v, null := a.output(state.Arg), ""
-		if skipsNull {
-			null = v.null
-		}
-		return a.pick(state.Type, v, choice, "kMax", candidate, null)
-	}
-}
-
-// pick lays out a state that is one row's value, as groups.h describes. Rows for which null holds
-// are no candidates.
-func (a *aggregation) pick(t plan.Type, v value, choice, fold, candidate, null string) (column, positions reader) {
-	index := len(a.picks)
-	// Settling a pick clears its word, so the comment keeps it from being shared.
-	word := a.word(fold, fmt.Sprintf("%s /* pick %d */", candidate, index), null)
-	a.picks = append(a.picks, fmt.Sprintf("{Choice::%s, %t, %d}", choice, t.Textual(), word))
-	fmt.Fprintf(&a.pickCases, "    case %d: {\n%s      return %s;\n    }\n", index, a.statementsFor(v.cell(), "      "), v.cell())
-	held := func(d *Decoder, word int) []uint64 {
-		return a.layout.state(d, a.layout.stateWords+1+index*heldWords+word)
-	}
-	column = func(d *Decoder, c *source.Column) error {
-		cells := values{held(d, 1), held(d, 2), held(d, 0)}
-		for i := range cells.valid {
-			cells.valid[i] &= 1
-		}
-		if t.Textual() {
-			d.storeText(t, c, cells.valid, func(i int) []byte { return d.arena[cells.low[i]:][:cells.high[i]] })
-		} else {
-			cells.store(t, c)
-		}
-		return nil
-	}
-	return column, func(d *Decoder, c *source.Column) error {
-		rows := values{low: d.vector(), valid: held(d, 0)}
-		for i, rank := range rows.valid {
-			rows.low[i] = rank/2 - 1
-		}
-		rows.store(plan.Type{Kind: plan.Int64}, c)
-		return nil
 	}
 }

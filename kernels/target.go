@@ -42,4 +42,11 @@ const (
 	Histogram  = "histogram"
 	Partition  = "partition"
 	ExportKeys = "export_keys"
+
+	Extent       = "extent"
+	List         = "list"
+	PackDigits   = "pack_digits"
+	CountDigits  = "count_digits"
+	SumCounts    = "sum_counts"
+	ScatterDigit = "scatter_digit"
 )

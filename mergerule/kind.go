@@ -19,6 +19,11 @@ const (
 	Median        Kind = "median"
 	StdDev        Kind = "stddev"
 	Variance      Kind = "variance"
+	Covariance    Kind = "covariance"
+	Correlation   Kind = "correlation"
+	SumDistinct   Kind = "sum_distinct"
+	ArgMin        Kind = "arg_min" // one value of the row in which another is least
+	ArgMax        Kind = "arg_max"
 )
 
 // refusal says why a rule that does not list k cannot merge it and, where
@@ -30,8 +35,14 @@ func (k Kind) refusal() string {
 		return "means of ranges do not give the mean of the table; carry a sum and a count, and divide after the merge"
 	case CountDistinct:
 		return "a value in two ranges would count twice; carry the distinct values as group keys, and count them after the merge"
+	case SumDistinct:
+		return "a value in two ranges would be added twice; carry the distinct values as group keys, and add them after the merge"
 	case Median:
-		return "medians of ranges do not give the median of the table; carry the values as sorted runs, and pick the middle after the merge"
+		return "medians of ranges do not give the median of the table, nor do other quantiles; carry the values as sorted runs, and pick the middle after the merge"
+	case Covariance, Correlation:
+		return "covariances do not add; carry the count, both means and the sums of the products of deviations from them, and divide after the merge"
+	case ArgMin, ArgMax:
+		return "a range's value does not show whether it beats another's; carry the extreme beside it"
 	case StdDev:
 		return "standard deviations do not add; " + moments + "take the root of the variance after the merge"
 	case Variance:
@@ -73,3 +84,16 @@ func DeferredMean() Set { return Additive().With(NewSet(Mean)) }
 // [Min], [Max], [First], [Last] and [AnyValue]. The last three depend on
 // partials being in row order.
 func BoundaryStats() Set { return NewSet(Min, Max, First, Last, AnyValue) }
+
+// ArgExtremes returns [ArgMin] and [ArgMax]. A rule that lists them promises
+// that its partials hold the extreme beside the value that goes with it.
+func ArgExtremes() Set { return NewSet(ArgMin, ArgMax) }
+
+// CentredMoments returns [Variance], [StdDev], [Covariance] and [Correlation].
+// A rule that lists them promises that its partials hold a count, means, and
+// sums of products of deviations from those means.
+func CentredMoments() Set { return NewSet(Variance, StdDev, Covariance, Correlation) }
+
+// DistinctKeys returns [CountDistinct] and [SumDistinct]. A rule that lists
+// them promises that its partials hold the distinct values as group keys.
+func DistinctKeys() Set { return NewSet(CountDistinct, SumDistinct) }

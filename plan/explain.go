@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -19,17 +20,26 @@ func (q *Query) Describe() (columns, filter, partial []string) {
 		for i, key := range q.Order {
 			order[i] = q.describe(key.Expr, false) + map[bool]string{true: " DESC"}[key.Descending] + map[bool]string{true: " NULLS FIRST"}[key.NullsFirst]
 		}
-		return columns, filter, []string{fmt.Sprintf("the first %d rows by %s, and then by position", q.Kept(), strings.Join(order, ", "))}
-	}
-	for _, key := range q.Keys {
-		partial = append(partial, fmt.Sprintf("key %s: %s", q.describe(key, false), key.Type))
-	}
-	for _, state := range q.Partial().States {
-		arg := "*"
-		if state.Arg != nil {
-			arg = q.describe(state.Arg, false)
+		rows := "all rows"
+		if !q.Sorts() {
+			rows = fmt.Sprintf("the first %d rows", q.Kept())
 		}
-		text := fmt.Sprintf("%s(%s): %s", state.Kind, arg, state.Type)
+		return columns, filter, []string{fmt.Sprintf("%s by %s, and then by position", rows, strings.Join(order, ", "))}
+	}
+	carried := q.Partial()
+	for i, key := range carried.Keys {
+		role := map[bool]string{true: "key", false: "distinct"}[i < carried.Grouping]
+		partial = append(partial, fmt.Sprintf("%s %s: %s", role, q.describe(key, false), key.Type))
+	}
+	for _, state := range carried.States {
+		args, where := make([]string, len(state.Args)), ""
+		for i, arg := range state.Args {
+			args[i] = q.describe(arg, false)
+		}
+		if state.Where != nil {
+			where = " where " + q.describe(state.Where, false)
+		}
+		text := fmt.Sprintf("%s(%s)%s: %s", state.Kind, cmp.Or(strings.Join(args, ", "), "*"), where, state.Type)
 		if state.Positional() {
 			text += ", with its row's position"
 		}

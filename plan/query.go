@@ -56,13 +56,18 @@ type Output struct {
 // Rule returns the name of the rule by which the query's partials merge.
 func (q *Query) Rule() string {
 	switch {
+	case q.Sorts():
+		return mergerule.SortedRunsRule
 	case !q.Aggregated:
 		return mergerule.TopKRule
-	case len(q.Keys) == 0:
+	case len(q.Keys) == 0 && !slices.ContainsFunc(q.Aggregates, Aggregate.tallied):
 		return mergerule.TotalsRule
 	}
 	return mergerule.KeyedGroupsRule
 }
+
+// Sorts reports whether the query puts all its rows in order.
+func (q *Query) Sorts() bool { return !q.Aggregated && q.Limit == NoLimit }
 
 // Kept returns the number of leading rows that LIMIT and OFFSET together reach.
 func (q *Query) Kept() int64 { return q.Limit + q.Offset }
@@ -71,11 +76,12 @@ func (q *Query) Kept() int64 { return q.Limit + q.Offset }
 // handle a P.
 func NewRule[P any](q *Query) mergerule.Rule[P] {
 	rule := mergerule.Rule[P]{
-		Name:      q.Rule(),
-		Mergeable: mergerule.Additive().With(mergerule.DeferredMean(), mergerule.BoundaryStats()),
+		Name: q.Rule(),
+		Mergeable: mergerule.Additive().With(mergerule.DeferredMean(), mergerule.BoundaryStats(),
+			mergerule.ArgExtremes(), mergerule.CentredMoments(), mergerule.DistinctKeys()),
 	}
-	if !q.Aggregated && (len(q.Order) == 0 || q.Limit == NoLimit) {
-		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY with LIMIT"
+	if !q.Aggregated && len(q.Order) == 0 {
+		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY"
 	}
 	return rule
 }
@@ -88,7 +94,7 @@ func (q *Query) Check() error {
 	}
 	outputs := make([]mergerule.Output, len(q.Aggregates))
 	for i, aggregate := range q.Aggregates {
-		outputs[i] = mergerule.Output{Name: aggregate.Name, Kind: aggregate.Kind}
+		outputs[i] = mergerule.Output{Name: aggregate.Name, Kind: aggregate.Kind()}
 	}
 	if err := rule.Check(outputs); err != nil {
 		return err
@@ -103,9 +109,9 @@ func (q *Query) Check() error {
 			return fmt.Errorf("the kernels cannot read column %q, of type %s", column.Name, column.Type)
 		}
 	}
-	for _, e := range q.RowExprs() {
-		if part := e.Find(func(part *Expr) bool { return part.obstacle() != "" }); part != nil {
-			return fmt.Errorf("the kernels cannot evaluate %s", part.obstacle())
+	for _, e := range q.Tabulate().RowExprs() {
+		if obstacle := e.Obstacle(); obstacle != "" {
+			return fmt.Errorf("the kernels cannot evaluate %s", obstacle)
 		}
 	}
 	for _, slot := range q.Slots() {
@@ -117,49 +123,50 @@ func (q *Query) Check() error {
 }
 
 // RowExprs returns the expressions that the arms evaluate for each row.
-func (q *Query) RowExprs() []*Expr {
-	exprs := slices.Concat(q.Filter, q.Keys)
-	for _, aggregate := range q.Aggregates {
-		if aggregate.Arg != nil {
-			exprs = append(exprs, aggregate.Arg)
-		}
-	}
-	if !q.Aggregated {
-		for _, key := range q.Order {
-			exprs = append(exprs, key.Expr)
-		}
+func (q *Query) RowExprs() (exprs []*Expr) {
+	for _, slot := range q.rowSlots() {
+		exprs = append(exprs, *slot)
 	}
 	return exprs
 }
 
-// Slots returns the place of every expression in the query, for rewriting them.
-func (q *Query) Slots() []**Expr {
-	slots := q.ColumnSlots()
-	if q.Aggregated {
-		slots = append(slots, q.resultSlots()...)
+func (q *Query) rowSlots() []**Expr {
+	slots := append(places(q.Filter), places(q.Keys)...)
+	for i, aggregate := range q.Aggregates {
+		if slots = append(slots, places(aggregate.Args)...); aggregate.Where != nil {
+			slots = append(slots, &q.Aggregates[i].Where)
+		}
+	}
+	if !q.Aggregated {
+		slots = append(slots, q.orderSlots()...)
 	}
 	return slots
+}
+
+// Slots returns the place of every expression in the query, for rewriting them.
+func (q *Query) Slots() []**Expr {
+	if !q.Aggregated {
+		return q.ColumnSlots()
+	}
+	return slices.Concat(q.rowSlots(), places(q.Having), q.orderSlots(), q.outputSlots())
 }
 
 // ColumnSlots returns the place of every expression whose inputs are Columns.
 func (q *Query) ColumnSlots() []**Expr {
-	slots := append(places(q.Filter), places(q.Keys)...)
-	for i := range q.Aggregates {
-		if q.Aggregates[i].Arg != nil {
-			slots = append(slots, &q.Aggregates[i].Arg)
-		}
+	if q.Aggregated {
+		return q.rowSlots()
 	}
-	if !q.Aggregated {
-		slots = append(slots, q.resultSlots()...)
+	return append(q.rowSlots(), q.outputSlots()...)
+}
+
+func (q *Query) orderSlots() (slots []**Expr) {
+	for i := range q.Order {
+		slots = append(slots, &q.Order[i].Expr)
 	}
 	return slots
 }
 
-func (q *Query) resultSlots() []**Expr {
-	slots := places(q.Having)
-	for i := range q.Order {
-		slots = append(slots, &q.Order[i].Expr)
-	}
+func (q *Query) outputSlots() (slots []**Expr) {
 	for i := range q.Outputs {
 		slots = append(slots, &q.Outputs[i].Expr)
 	}

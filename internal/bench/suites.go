@@ -79,7 +79,8 @@ func uniform(stream int) string {
 	return fmt.Sprintf("((hash(i * 32 + %d) >> 11) / 9007199254740992)", stream)
 }
 
-// groupByWorkloads has the table and questions of H2O's db-benchmark, with K = 100.
+// groupByWorkloads has the table and questions of H2O's db-benchmark, with K = 100, and a
+// distinct count.
 func groupByWorkloads(rows int64) []workload {
 	questions := []query{
 		{"q1", "SELECT id1, sum(v1) AS v1 FROM x GROUP BY id1"},
@@ -88,7 +89,9 @@ func groupByWorkloads(rows int64) []workload {
 		{"q4", "SELECT id4, avg(v1) AS v1, avg(v2) AS v2, avg(v3) AS v3 FROM x GROUP BY id4"},
 		{"q5", "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM x GROUP BY id6"},
 		{"q7", "SELECT id3, max(v1) - min(v2) AS range_v1_v2 FROM x GROUP BY id3"},
+		{"q9", "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM x GROUP BY id2, id4"},
 		{"q10", "SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS count FROM x GROUP BY id1, id2, id3, id4, id5, id6"},
+		{"distinct", "SELECT id4, count(DISTINCT id6) AS kinds FROM x GROUP BY id4"},
 	}
 	var workloads []workload
 	for _, variant := range []string{"uniform", "skewed", "sorted", "nulls"} {

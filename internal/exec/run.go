@@ -52,8 +52,8 @@ type Outcome struct {
 // partial is what an arm's rows yield.
 type partial struct {
 	parts []*host.Rows
-	// final says that there is one part, which needs no folding or ranking.
-	final bool
+	// unsettled says that some part has a group twice, or its ranked rows out of order.
+	unsettled bool
 	// failure says that the arm did not do its rows.
 	failure error
 }
@@ -64,9 +64,9 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 	rule := plan.NewRule[partial](q)
 	rule.Failed = func(p partial) bool { return p.failure != nil }
 	rule.Combine = func(partials []partial) (partial, error) {
-		all := partial{final: len(partials) == 1 && partials[0].final}
+		var all partial
 		for _, p := range partials {
-			all.parts = append(all.parts, p.parts...)
+			all.parts, all.unsettled = append(all.parts, p.parts...), all.unsettled || p.unsettled
 		}
 		return all, nil
 	}
@@ -74,7 +74,12 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 }
 
 // Rule returns the name of the rule by which the partials of a statement with a Job merge.
-func (p *Prepared) Rule() string { return p.Plan.Rule() }
+func (p *Prepared) Rule() string {
+	if _, sorted := p.Job.SortedKey(); sorted && len(p.Plan.Partial().Tallies) == 0 {
+		return mergerule.OrderedGroupsRule
+	}
+	return p.Plan.Rule()
+}
 
 // execution is one run of a prepared statement.
 type execution struct {
@@ -190,11 +195,18 @@ func (x *execution) both(ctx context.Context) (*host.Rows, error) {
 		groups = slices.Compact(append(groups, x.Job.Candidates(last.Range)...))
 	}
 	x.outcome.GroupsRead = len(groups)
-	rows, err := x.db.Finish(ctx, x.Plan, merged.parts, merged.final)
+	rows, err := x.finish(ctx, merged)
 	if err != nil {
 		return nil, err
 	}
 	return x.verified(ctx, rows, merged.parts)
+}
+
+func (x *execution) finish(ctx context.Context, merged partial) (*host.Rows, error) {
+	if key, _ := x.Job.SortedKey(); len(merged.parts) > 1 && !merged.unsettled && x.Rule() == mergerule.OrderedGroupsRule {
+		return x.db.FinishOrdered(ctx, x.Plan, key, merged.parts)
+	}
+	return x.db.Finish(ctx, x.Plan, merged.parts, len(merged.parts) == 1 && !merged.unsettled)
 }
 
 func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partial, error) {
@@ -212,14 +224,14 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(),
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}
 	switch {
 	case err == nil:
 		x.outcome.Work = result.Work
-		return partial{parts: []*host.Rows{rows}, final: result.Final}, nil
+		return partial{parts: []*host.Rows{rows}, unsettled: !result.Final}, nil
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()
 	case !x.handsOver(err):
@@ -258,5 +270,5 @@ func (x *execution) standIn(ctx context.Context, rows split.Range) (partial, err
 		arm.Claims, arm.Elapsed = arm.Claims+own.Claims, arm.Elapsed+own.Elapsed
 	}
 	x.outcome.Arms = []split.ArmReport{arm}
-	return partial{parts: []*host.Rows{part}, final: true}, nil
+	return partial{parts: []*host.Rows{part}}, nil
 }

@@ -34,7 +34,8 @@ func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*h
 
 // difference compares the result with that of the statement as it was written. Where DuckDB's own
 // may vary, through ties or the order of a floating-point sum, a result that differs is compared
-// more closely: by its states, or with the rows that DuckDB gives when position breaks ties.
+// more closely: by its states, or with the rows that DuckDB gives when position breaks ties. Rows
+// that the device has ranked are always compared with those, in order.
 func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
 	want, err := x.own(x.asWritten(ctx))
 	if err != nil {
@@ -49,9 +50,11 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 		return s.Positional() || s.Kind == mergerule.Sum && s.Type.Floating()
 	})
 	// DuckDB has a second way to take a mean, which rounds differently.
-	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind == mergerule.Mean })
+	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool {
+		return a.Kind() == mergerule.Mean || mergerule.CentredMoments().Has(a.Kind())
+	})
 	switch {
-	case difference == "" || err != nil || !varies:
+	case err != nil || difference != "" && !varies || difference == "" && q.Aggregated:
 		return difference, err
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
@@ -61,5 +64,5 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 	if want, err = x.own(x.db.Whole(ctx, q, x.Table.Files(), x.allRows())); err != nil {
 		return "", err
 	}
-	return host.RowDifference(ctx, rows, want)
+	return host.OrderDifference(ctx, rows, want)
 }

@@ -37,6 +37,12 @@ func AllCases() []Case {
 		Case{"hashed groups in shared memory", "SELECT few * 1e100 AS k, count(*), sum(x), sum(v), max(wide), last(id) FROM t GROUP BY ALL"},
 		Case{"hashed groups, all distinct", "SELECT v, id, wide, count(*), sum(price) FROM t GROUP BY ALL"},
 		Case{"text keys", "SELECT name, coalesce(tag, 'none'), count(*), max(price) FROM t GROUP BY ALL"},
+		Case{"moments", "SELECT var_samp(x), corr(x, v), stddev(price), covar_pop(few, price) FROM t"},
+		Case{"moments by group", "SELECT few, var_samp(x), corr(x, id), var_pop(price) FILTER (v > 0) FROM t GROUP BY ALL"},
+		Case{"moments by many groups", "SELECT sparse, var_samp(x), arg_min(name, x), arg_max(id, few) FROM t GROUP BY ALL"},
+		Case{"distinct values", "SELECT tag, count(DISTINCT name), bool_and(v > 0) FROM t GROUP BY ALL"},
+		Case{"look-ups", "SELECT upper(tag), sum(factorial(few)), max(reverse(tag)) FROM t GROUP BY ALL"},
+		Case{"sort", "SELECT id, name FROM t WHERE few <> 2 ORDER BY tag DESC, x, wide"},
 		Case{"top-k, ascending input", "SELECT id, v FROM t ORDER BY id DESC LIMIT 1000"},
 		Case{"top-k, ties and NULLs", "SELECT id, wide FROM t WHERE few < 5 ORDER BY tag NULLS FIRST, x DESC LIMIT 20000 OFFSET 5"},
 	)

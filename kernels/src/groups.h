@@ -67,10 +67,10 @@ DS_FN void copy_words(u64* to, const u64* from) {
   for (int w = 0; w < Words; ++w) to[w] = from[w];
 }
 
-// A candidate is never 0. The earliest row is the greatest candidate of a first, and the latest
-// that of a last, so those two fold by maximum.
+// A candidate is never 0. Among rows that are otherwise alike the earliest is the greatest, or for a
+// last the latest, so a first and a last fold by maximum.
 DS_FN u32 candidate_row(Pick pick, u64 candidate) {
-  return pick.choice == Choice::kFirst ? ~u32(candidate) : u32(candidate - 1);
+  return pick.choice == Choice::kLast ? u32(candidate - 1) : ~u32(candidate);
 }
 
 DS_FN bool beats(Pick pick, Cell a, Cell b) {
@@ -79,17 +79,17 @@ DS_FN bool beats(Pick pick, Cell a, Cell b) {
   return pick.text ? less(text_of(low), text_of(high)) : wide_of(low) < wide_of(high);
 }
 
-// Chooses between two candidates of a least or a greatest. This is not inlined, nor are the other
-// functions on picks, so that a query with dozens of them compiles quickly.
-DS_COLD u64 better_candidate(const Args& args, int p, Pick pick, u64 a, u64 b) {
-  if (a == 0 || b == 0) return a | b;
-  const Cell held = pick_cell(args, p, candidate_row(pick, a));
-  return beats(pick, pick_cell(args, p, candidate_row(pick, b)), held) ? b : a;
+// Chooses between two candidates of a least or a greatest. The earlier wins a tie.
+DS_PICK u64 better_candidate(const Args& args, int p, Pick pick, u64 a, u64 b) {
+  const u64 early = greater(a, b), late = lesser(a, b);
+  if (late == 0) return early;
+  const Cell held = pick_cell(args, p, candidate_row(pick, early));
+  return beats(pick, pick_cell(args, p, candidate_row(pick, late)), held) ? late : early;
 }
 
 DS_FN constexpr int pick_at(int word) {
   int p = 0;
-  while (pick_of(p).word != word) ++p;
+  while (pick_of(p).word != word || pick_of(p).follows) ++p;
   return p;
 }
 
@@ -102,6 +102,8 @@ DS_FN u64 fold(const Args& args, u64 a, u64 b) {
     return bits_of(float_of(a) + float_of(b));
   } else if constexpr (fold_of(W) == Fold::kMax) {
     return greater(a, b);
+  } else if constexpr (fold_of(W) == Fold::kPivot) {
+    return a != 0 ? a : b;
   } else {
     constexpr int P = pick_at(W);
     constexpr Pick pick = pick_of(P);
@@ -109,31 +111,44 @@ DS_FN u64 fold(const Args& args, u64 a, u64 b) {
   }
 }
 
-// Stores the candidate of pick p if it beats the held value. If the arena lacks room for that, the
-// candidate stays, for the host to settle again with a larger arena.
-DS_COLD void settle_pick(const Args& args, const Frame& frame, u64* slot, int p) {
+// Adds a state, which this changes, to one that the thread has to itself.
+DS_FN void merge_state(const Args& args, u64* into, u64* state) {
+  align(state, into);
+  unrolled<kStateWords>(DS_EACH(w) {
+    constexpr int W = DS_INDEX(w);
+    into[W] = fold<W>(args, into[W], state[W]);
+  });
+}
+
+// Whether a row of some rank is to take the place of what pick p holds.
+DS_FN bool displaces(const Args& args, const Frame& frame, const u64* slot, int p, u32 row,
+                     u64 rank) {
+  const Pick pick = pick_of(p);
+  const u64* held = slot + kHeldAt + p * kHeldWords;
+  if (held[0] == 0) return true;
+  if (pick.choice == Choice::kFirst) return rank < held[0];
+  if (pick.choice == Choice::kLast) return rank > held[0];
+  const Cell value = pick_cell(args, p, row);
+  const Cell best = {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false};
+  return rank < held[0] ? !beats(pick, best, value) : beats(pick, value, best);
+}
+
+// Stores the candidate of pick p if it beats the held value. If the arena lacks room for that, it
+// returns false and the candidate stays, for the host to settle again with a larger arena.
+DS_COLD bool settle_pick(const Args& args, const Frame& frame, u64* slot, int p) {
   const Pick pick = pick_of(p);
   u64& candidate = slot[kStateAt + pick.word];
-  if (candidate == 0) return;
+  if (candidate == 0) return true;
   const u32 row = candidate_row(pick, candidate);
   Cell value = pick_cell(args, p, row);
   const u64 rank = 2 * (args.first_row + row + 1) + !value.null;
   u64* held = slot + kHeldAt + p * kHeldWords;
-  bool wins = held[0] == 0;
-  if (pick.choice == Choice::kFirst) {
-    wins = wins || rank < held[0];
-  } else if (pick.choice == Choice::kLast) {
-    wins = wins || rank > held[0];
-  } else {
-    wins =
-        wins || beats(pick, value, {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false});
-  }
-  if (wins) {
+  if (displaces(args, frame, slot, p + pick.follows, row, rank)) {
     if (pick.text) {
       const Text text = {text_of(value).bytes, value.null ? 0 : value.high};
       u64 at = held[1];
       if (text.size > held[2]) at = fetch_add(&frame.status->arena_used, text.size);
-      if (at + text.size > frame.arena_size) return;
+      if (at + text.size > frame.arena_size) return false;
       for (u32 i = 0; i < text.size; ++i) frame.arena[at + i] = text.bytes[i];
       value = {at, text.size, value.null};
     }
@@ -141,7 +156,8 @@ DS_COLD void settle_pick(const Args& args, const Frame& frame, u64* slot, int p)
     held[1] = value.low;
     held[2] = value.high;
   }
-  candidate = 0;
+  if (!pick.follows) candidate = 0;
+  return true;
 }
 
 // Completes the groups that the last scan touched, while its rows are still there.
@@ -155,7 +171,7 @@ DS_KERNEL(settle) {
       slot[0] |= kSettled;
       ++admitted;
     }
-    for (int p = 0; p < kPicks; ++p) settle_pick(args, frame, slot, p);
+    for (int p = 0; p < kPicks && settle_pick(args, frame, slot, p);) ++p;
     if constexpr (kPicks > 0) slot[kDirtyAt] = 0;
   }
   if (admitted > 0) fetch_add(&frame.status->groups, admitted);

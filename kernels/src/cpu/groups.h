@@ -115,11 +115,10 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
       unrolled<kKeyWords>(DS_EACH(k) { key[DS_INDEX(k)] = block.key[DS_INDEX(k)][i]; });
     }
     u64* slot = find_slot(frame, key, block.home[i], admitted);
-    u64* state = slot + kStateAt;
-    unrolled<kStateWords>(DS_EACH(w) {
-      constexpr int W = DS_INDEX(w);
-      state[W] = fold<W>(args, state[W], block.state[W][i]);
-    });
+    u64 state[kStateWords];
+    unrolled<kStateWords>(DS_EACH(w) { state[DS_INDEX(w)] = block.state[DS_INDEX(w)][i]; });
+    merge_state(args, slot + kStateAt, state);
+    centre_at_times(slot + kStateAt);
     touch(frame, slot);
   }
 }
@@ -136,7 +135,7 @@ DS_KERNEL(scan) {
     evaluate_block(args, frame, first, rows, block, fault);
     if (fault != 0) break;
     if (block.kept == 0) continue;
-    if constexpr (kSpecialised && kDirect) {
+    if constexpr (kSpecialised && kDirect && kCentres == 0) {
       if (patience > 0) {
         --patience;
       } else if (rows == kBlockRows && block.kept > kBlockRows / 4) {

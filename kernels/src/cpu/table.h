@@ -44,10 +44,10 @@ DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record
   if constexpr (kPicks > 0) {
     copy_words<kBodyWords>(state, record + kKeyWords);
   } else {
-    unrolled<kStateWords>(DS_EACH(w) {
-      constexpr int W = DS_INDEX(w);
-      state[W] = fold<W>(args, state[W], record[kKeyWords + W]);
-    });
+    u64 other[kStateWords];
+    copy_words<kStateWords>(other, record + kKeyWords);
+    merge_state(args, state, other);
+    centre(state);
   }
 }
 

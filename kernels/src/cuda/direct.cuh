@@ -34,10 +34,10 @@ DS_KERNEL(scan) {
     u64 state[kStateWords] = {};
     for (u32 i = 0; i < copy_count; ++i) {
       const u64* copy = copies + slot * slot_words + ((i + slot) & (copy_count - 1));
-      unrolled<kStateWords>(DS_EACH(w) {
-        constexpr int W = DS_INDEX(w);
-        state[W] = fold<W>(args, state[W], copy[W * copy_count]);
-      });
+      u64 other[kStateWords];
+      unrolled<kStateWords>(DS_EACH(w) { other[DS_INDEX(w)] = copy[DS_INDEX(w) * copy_count]; });
+      merge_state(args, state, other);
+      centre(state);
     }
     if (state[0] != 0) add_to_slot(args, frame, slot, false, state);
   }

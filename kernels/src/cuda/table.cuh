@@ -6,6 +6,14 @@
 
 constexpr bool kLargeState = kStateWords > 16;
 
+// Returns the tag of a slot, or a pivot, having made it `tag` if it was zero.
+DS_FN u64 claim(u64* slot_tag, u64 tag, bool& claimed) {
+  u64 held = peek(slot_tag);
+  if (held == 0) held = atomicCAS(slot_tag, 0, tag);
+  claimed = held == 0;
+  return claimed ? tag : held;
+}
+
 // Folds a value into word W of some state, in shared or in global memory.
 template <int W>
 DS_FN void fold_into(const Args& args, u64* word, u64 value) {
@@ -16,7 +24,7 @@ DS_FN void fold_into(const Args& args, u64* word, u64 value) {
     atomicAdd(reinterpret_cast<f64*>(word), float_of(value));
   } else if constexpr (fold_of(W) == Fold::kMax) {
     atomicMax(word, value);
-  } else {
+  } else if constexpr (fold_of(W) == Fold::kPick) {
     for (u64 held = peek(word); fold<W>(args, held, value) != held;) {
       const u64 seen = atomicCAS(word, held, value);
       if (seen == held) break;
@@ -27,9 +35,16 @@ DS_FN void fold_into(const Args& args, u64* word, u64 value) {
 
 // Folds a whole state into one whose words lie stride apart.
 DS_FN void fold_state(const Args& args, u64* into, u32 stride, const u64* state) {
+  u64 moved[kStateWords];
+  unrolled<kStateWords>(DS_EACH(w) { moved[DS_INDEX(w)] = state[DS_INDEX(w)]; });
+  move_pivots(moved, [&](auto c, u64 own) {  // the first to come sets a pivot for good
+    constexpr Centre at = centre_of(DS_INDEX(c));
+    bool claimed;
+    return own == 0 ? 0 : claim(into + at.pivot * stride, own, claimed);
+  });
   unrolled<kStateWords>(DS_EACH(w) {
     constexpr int W = DS_INDEX(w);
-    fold_into<W>(args, into + W * stride, state[W]);
+    fold_into<W>(args, into + W * stride, moved[W]);
   });
 }
 
@@ -46,14 +61,6 @@ DS_FN void add_to_slot(const Args& args, const Frame& frame, u64 index, bool cla
 }
 
 DS_FN u64 tag_of(u64 hash, u32 row) { return (hash & ~kSettled) | (row + 1); }
-
-// Returns the tag of a slot, having made it `tag` if the slot was empty.
-DS_FN u64 claim(u64* slot_tag, u64 tag, bool& claimed) {
-  u64 held = peek(slot_tag);
-  if (held == 0) held = atomicCAS(slot_tag, 0, tag);
-  claimed = held == 0;
-  return claimed ? tag : held;
-}
 
 // Adds a state to the group of a row, whose key and hash these are.
 DS_FN void add_to_group(const Args& args, const Frame& frame, u32 row, const u64* key, u64 hash,

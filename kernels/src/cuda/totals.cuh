@@ -8,10 +8,12 @@ template <u32 Lanes>
 DS_FN void reduce_warp(const Args& args, u64* state) {
 #pragma unroll 1
   for (u32 distance = Lanes / 2; distance > 0; distance /= 2) {
+    u64 other[kStateWords];
     unrolled<kStateWords>(DS_EACH(w) {
-      constexpr int W = DS_INDEX(w);
-      state[W] = fold<W>(args, state[W], __shfl_down_sync(kWholeWarp, state[W], distance));
+      other[DS_INDEX(w)] = __shfl_down_sync(kWholeWarp, state[DS_INDEX(w)], distance);
     });
+    merge_state(args, state, other);
+    centre(state);
   }
 }
 
@@ -20,12 +22,12 @@ DS_KERNEL(scan) {
   u64 state[kStateWords] = {};
   u32 fault = 0;
   for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
-    const Row row = evaluate(args, i);
+    Row row = evaluate(args, i);
     fault = greater(fault, row.fault);
     unrolled<kStateWords>(DS_EACH(w) {
-      constexpr int W = DS_INDEX(w);
-      state[W] = fold<W>(args, state[W], live && row.keep ? row.state[W] : 0);
+      if (!live || !row.keep) row.state[DS_INDEX(w)] = 0;
     });
+    merge_state(args, state, row.state);
   });
   report_fault(frame, fault);
 

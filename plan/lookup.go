@@ -1,0 +1,77 @@
+package plan
+
+import "slices"
+
+// Lookup is a function of one column that the kernels cannot evaluate. The host evaluates it for
+// each of the column's distinct values, and the kernels look the result up.
+type Lookup struct {
+	// Source indexes the query's Columns.
+	Source int
+	// Expr has one input, number 0, which is that column.
+	Expr *Expr
+}
+
+// Tabulated is a query as the kernels see it. Its Columns are the original's, and then one for
+// each of the Lookups.
+type Tabulated struct {
+	*Query
+	Lookups []Lookup
+}
+
+// Lookup returns the look-up that gives one of the Columns, or false if that is the table's own.
+func (t Tabulated) Lookup(column int) (int, bool) {
+	i := column - (len(t.Columns) - len(t.Lookups))
+	return i, i >= 0
+}
+
+// Tabulate replaces the largest parts of the row expressions that can and must be looked up.
+func (q *Query) Tabulate() Tabulated {
+	rows := *q
+	rows.Columns, rows.Filter, rows.Keys = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys)
+	rows.Aggregates, rows.Order = slices.Clone(q.Aggregates), slices.Clone(q.Order)
+	for i := range rows.Aggregates {
+		rows.Aggregates[i].Args = slices.Clone(q.Aggregates[i].Args)
+	}
+	t := Tabulated{Query: &rows}
+	for _, slot := range rows.rowSlots() {
+		*slot = (*slot).Rewrite(func(e *Expr) *Expr {
+			source := e.soleColumn()
+			if source == nil || !e.Type.Portable() || e.Native() {
+				return nil
+			}
+			lookup := Lookup{source.Index, e.Rewrite(func(part *Expr) *Expr {
+				if part.Op != ColumnRef {
+					return nil
+				}
+				return Ref(0, part.Type)
+			})}
+			i := slices.IndexFunc(t.Lookups, func(l Lookup) bool { return l.Source == lookup.Source && l.Expr.Same(lookup.Expr) })
+			if i < 0 {
+				i, t.Lookups = len(t.Lookups), append(t.Lookups, lookup)
+				rows.Columns = append(rows.Columns, Column{Name: q.describe(e, false), Type: e.Type})
+			}
+			return Ref(len(q.Columns)+i, e.Type)
+		})
+	}
+	return t
+}
+
+// Native reports whether the kernels evaluate all of the expression themselves.
+func (e *Expr) Native() bool { return e.Obstacle() == "" }
+
+// Obstacle names the outermost part of the expression that the kernels cannot evaluate, or is empty.
+func (e *Expr) Obstacle() string {
+	if part := e.Find(func(part *Expr) bool { return part.obstacle() != "" }); part != nil {
+		return part.obstacle()
+	}
+	return ""
+}
+
+// soleColumn returns a reference to the expression's column, if it has just one and can be printed.
+func (e *Expr) soleColumn() *Expr {
+	ref := e.Find(func(part *Expr) bool { return part.Op == ColumnRef })
+	if ref == nil || e.Find(func(part *Expr) bool { return part.Op == Opaque || part.Op == ColumnRef && part.Index != ref.Index }) != nil {
+		return nil
+	}
+	return ref
+}

@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/ducksplit/ducksplit/mergerule"
+)
+
+// The kinds of state that are no aggregate of SQL's. With a count they are what Chan, Golub and
+// LeVeque's formulas merge.
+const (
+	// Centre is a mean that is kept as one, so that it is exact where all the values are equal. It
+	// uses the count.
+	Centre mergerule.Kind = "centre"
+	// Moment is the sum of a value's squared deviations from its mean, and Comoment that of the
+	// products of two values' deviations. They use the count and then two centres.
+	Moment   mergerule.Kind = "moment"
+	Comoment mergerule.Kind = "comoment"
+)
+
+// State is what a partial carries towards one or more aggregates.
+type State struct {
+	Kind mergerule.Kind
+	Args []*Expr
+	// Where, unless nil, says which rows count.
+	Where *Expr
+	Type  Type
+	// Uses refers to the merged states that it takes to merge this one. An ArgMin or ArgMax uses the
+	// extreme of its second argument.
+	Uses []*Expr
+}
+
+// Positional reports whether the state is the value of one row, chosen at last by its position. A
+// partial carries that position beside it, so partials merge rightly in any order.
+func (s State) Positional() bool {
+	return slices.Contains([]mergerule.Kind{mergerule.First, mergerule.Last, mergerule.AnyValue, mergerule.ArgMin, mergerule.ArgMax}, s.Kind)
+}
+
+// Tally is an aggregate over the distinct values of one of a partial's keys.
+type Tally struct {
+	Function string
+	Key      int
+	Type     Type
+}
+
+// Partial describes what a range of rows yields for an aggregated query: a row for each
+// combination of its keys. Merging gives a row for each of the query's groups, of the query's keys,
+// the states and the tallies.
+type Partial struct {
+	// Keys are the query's, which number Grouping, and then the arguments of DISTINCT aggregates.
+	Keys     []*Expr
+	Grouping int
+	States   []State
+	Tallies  []Tally
+	// Results computes the query's keys and then each aggregate from a merged row.
+	Results []*Expr
+}
+
+// Partial derives the partial of an aggregated query that has passed its check. Aggregates share
+// the states that they have in common.
+func (q *Query) Partial() Partial {
+	p := Partial{Keys: slices.Clone(q.Keys), Grouping: len(q.Keys)}
+	for i, key := range q.Keys {
+		p.Results = append(p.Results, Ref(i, key.Type))
+	}
+	var tallies []*Expr
+	for _, a := range q.Aggregates {
+		if a.tallied() {
+			tallies = append(tallies, p.tally(a))
+			p.Results = append(p.Results, tallies[len(tallies)-1])
+		} else {
+			p.Results = append(p.Results, a.function().carry(&p, a))
+		}
+	}
+	for _, tally := range tallies {
+		tally.Index += p.Grouping + len(p.States)
+	}
+	return p
+}
+
+func (p *Partial) state(s State) *Expr {
+	i := slices.IndexFunc(p.States, func(t State) bool {
+		return t.Kind == s.Kind && t.Type == s.Type && t.Where.Same(s.Where) && slices.EqualFunc(t.Args, s.Args, (*Expr).Same)
+	})
+	if i < 0 {
+		i, p.States = len(p.States), append(p.States, s)
+	}
+	return Ref(p.Grouping+i, s.Type)
+}
+
+// tally makes a DISTINCT aggregate's argument a key. It returns a reference among the tallies.
+func (p *Partial) tally(a Aggregate) *Expr {
+	value := a.Args[0]
+	if a.Where != nil {
+		p.state(State{Kind: mergerule.Count, Args: a.Args, Type: bigint}) // for the errors that CASE would hide
+		value = Apply(Case, value.Type, a.Where, value, &Expr{Op: Constant, Type: value.Type, Value: Value{Null: true}})
+	}
+	key := slices.IndexFunc(p.Keys, value.Same)
+	if key < 0 {
+		key, p.Keys = len(p.Keys), append(p.Keys, value)
+	}
+	p.Tallies = append(p.Tallies, Tally{a.Function, key, a.Type})
+	return Ref(len(p.Tallies)-1, a.Type)
+}
+
+// Column returns where a partial has the state to which a merged row's reference refers.
+func (p Partial) Column(state *Expr) int { return state.Index - p.Grouping + len(p.Keys) }
+
+// PartialTypes returns the types of a partial's columns. For an aggregated query they are the
+// keys, the states, and the position of each positional state. For ranked rows they are the
+// query's Columns and the row's position.
+func (q *Query) PartialTypes() []Type {
+	var types, positions []Type
+	if !q.Aggregated {
+		for _, column := range q.Columns {
+			types = append(types, column.Type)
+		}
+		return append(types, bigint)
+	}
+	partial := q.Partial()
+	for _, key := range partial.Keys {
+		types = append(types, key.Type)
+	}
+	for _, state := range partial.States {
+		types = append(types, state.Type)
+		if state.Positional() {
+			positions = append(positions, bigint)
+		}
+	}
+	return append(types, positions...)
+}
