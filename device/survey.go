@@ -33,7 +33,13 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 	if s.facts, err = table.facts(each(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
 		return nil, err
 	}
-	s.rows, s.coded = q.Tabulate(), make([]bool, len(q.Columns))
+	var repetitive []int
+	for i, column := range q.Columns {
+		if column.Type.Textual() && table.Rows() > smallTableRows && table.Repetitive(column.Name) {
+			repetitive = append(repetitive, i)
+		}
+	}
+	s.rows, s.coded = q.Tabulate(repetitive...), make([]bool, len(q.Columns))
 	for _, lookup := range s.rows.Lookups {
 		shape := s.facts[lookup.Source].shape
 		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
@@ -46,6 +52,7 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 		if !condition.Native() {
 			continue
 		}
+		table.rejectText(q, condition, s.tableBounds(), s.trusted, s.rejected)
 		condition = condition.Rewrite(s.compareOrdinals)
 		for group, rejects := range byGroup(s, condition, condition.Rejects) {
 			s.rejected[group] = s.rejected[group] || rejects

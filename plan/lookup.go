@@ -24,8 +24,10 @@ func (t Tabulated) Lookup(column int) (int, bool) {
 	return i, i >= 0
 }
 
-// Tabulate replaces the largest parts of the row expressions that can and must be looked up.
-func (q *Query) Tabulate() Tabulated {
+// Tabulate replaces the largest parts of the row expressions that can and must be looked up. It
+// does the same for any test of the text in some columns, whose values repeat so much that looking
+// it up is the faster.
+func (q *Query) Tabulate(repetitive ...int) Tabulated {
 	rows := *q
 	rows.Columns, rows.Filter, rows.Keys = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys)
 	rows.Aggregates, rows.Order = slices.Clone(q.Aggregates), slices.Clone(q.Order)
@@ -36,7 +38,7 @@ func (q *Query) Tabulate() Tabulated {
 	for _, slot := range rows.rowSlots() {
 		*slot = (*slot).Rewrite(func(e *Expr) *Expr {
 			source := e.soleColumn()
-			if source == nil || !e.Type.Portable() || e.Native() {
+			if source == nil || !e.Type.Portable() || e.Native() && (!slices.Contains(repetitive, source.Index) || !e.testsText()) {
 				return nil
 			}
 			lookup := Lookup{source.Index, e.Rewrite(func(part *Expr) *Expr {
@@ -65,6 +67,12 @@ func (e *Expr) Obstacle() string {
 		return part.obstacle()
 	}
 	return ""
+}
+
+func (e *Expr) testsText() bool {
+	return e.Type.Kind == Boolean && e.Find(func(part *Expr) bool {
+		return part.Op != IsNull && slices.ContainsFunc(part.Args, func(arg *Expr) bool { return arg.Type.Textual() })
+	}) != nil
 }
 
 // soleColumn returns a reference to the expression's column, if it has just one and can be printed.

@@ -48,7 +48,7 @@ func numbers(t *testing.T) map[string]string {
 
 func TestEverySuite(t *testing.T) {
 	t.Parallel()
-	for suite, want := range map[string]int{"tpch": 2, "groupby": 28, "topk": 12} {
+	for suite, want := range map[string]int{"tpch": 2, "groupby": 36, "topk": 12} {
 		t.Run(suite, func(t *testing.T) {
 			t.Parallel()
 			report := mustRun(t, Options{
