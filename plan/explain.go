@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// Describe returns, for people to read, the query's columns, its filter's conjuncts, and the
-// columns of its partial.
+// Describe returns, for people to read, the query's columns and look-ups, its filter's conjuncts,
+// and the columns of its partial.
 func (q *Query) Describe() (columns, filter, partial []string) {
-	for _, column := range q.Columns {
-		columns = append(columns, column.Name+" "+column.Type.String())
+	for i, column := range q.Tabulate().Columns {
+		columns = append(columns, column.Name+" "+column.Type.String()+map[bool]string{true: " (looked up)"}[i >= len(q.Columns)])
 	}
 	for _, condition := range q.Filter {
 		filter = append(filter, q.describe(condition, false))
