@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"math"
-	"math/big"
 
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -106,11 +105,6 @@ func (a Aggregate) check() error {
 	return nil
 }
 
-var (
-	bigint = Type{Kind: Int64}
-	double = Type{Kind: Double}
-)
-
 func asState(kind mergerule.Kind) func(*Partial, Aggregate) *Expr {
 	return func(p *Partial, a Aggregate) *Expr {
 		return p.state(State{Kind: kind, Args: a.Args, Where: a.Where, Type: a.Type})
@@ -176,17 +170,13 @@ func (p *Partial) moment(a Aggregate, x, y *Expr) (count, moment *Expr) {
 	return count, p.state(state)
 }
 
-func counted(n int64) *Expr {
-	return &Expr{Op: Constant, Type: bigint, Value: Value{Int: big.NewInt(n)}}
-}
-
-func number(v Value) *Expr { return &Expr{Op: Constant, Type: double, Value: v} }
+func ofDouble(v Value) *Expr { return &Expr{Op: Constant, Type: double, Value: v} }
 
 // perRow divides a moment by its count less the degrees of freedom that are lost.
 func (p *Partial) perRow(a Aggregate, x, y *Expr, lost int64) (count, ratio *Expr) {
 	count, moment := p.moment(a, x, y)
-	ratio = Apply(Divide, double, moment, Apply(Subtract, bigint, count, counted(lost)).As(double))
-	return count, Apply(Case, double, Test(LessEqual, count, counted(lost)), number(Value{Null: true}), ratio)
+	ratio = Apply(Divide, double, moment, Apply(Subtract, bigint, count, number(lost, bigint)).As(double))
+	return count, Apply(Case, double, Test(LessEqual, count, number(lost, bigint)), ofDouble(Value{Null: true}), ratio)
 }
 
 // spread suits a sample's variance, and a covariance.
@@ -200,7 +190,7 @@ func spread(lost int64) func(*Partial, Aggregate) *Expr {
 // variance is a population's. As in DuckDB, that of one value is zero even if the value is infinite.
 func (p *Partial) variance(a Aggregate, x *Expr) *Expr {
 	count, ratio := p.perRow(a, x, x, 0)
-	return Apply(Case, double, Test(Equal, count, counted(1)), number(Value{}), ratio)
+	return Apply(Case, double, Test(Equal, count, number(1, bigint)), ofDouble(Value{}), ratio)
 }
 
 func populationVariance(p *Partial, a Aggregate) *Expr { return p.variance(a, a.Args[0]) }
@@ -213,6 +203,6 @@ func root(of func(*Partial, Aggregate) *Expr) func(*Partial, Aggregate) *Expr {
 
 func correlation(p *Partial, a Aggregate) *Expr {
 	scale := Apply(Multiply, double, sqrt(p.variance(a, a.Args[0])), sqrt(p.variance(a, a.Args[1])))
-	return Apply(Case, double, Test(Equal, scale, number(Value{})), number(Value{Float: math.NaN()}),
+	return Apply(Case, double, Test(Equal, scale, ofDouble(Value{})), ofDouble(Value{Float: math.NaN()}),
 		Apply(Divide, double, spread(0)(p, a), scale))
 }

@@ -175,11 +175,12 @@ func (p *pace) size(free split.Range) int64 {
 			rows = rows * 3 / 4
 		}
 	}
-	// A claim starts with a row group, and has one for each thread.
+	// A claim starts with a row group, and has one for each thread, unless they are huge.
+	const hugeGroupRows = 1 << 20
 	groups := p.Table.RowGroups()
 	at := func(row int64) int {
 		return sort.Search(len(groups), func(i int) bool { return groups[i].First+groups[i].Rows > row })
 	}
 	first := max(0, min(at(free.End()-rows), at(free.End()-1)+1-p.threads))
-	return free.End() - groups[first].First
+	return min(free.End()-groups[first].First, rows+hugeGroupRows*int64(p.threads))
 }
