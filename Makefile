@@ -1,6 +1,7 @@
 # make test      every test; CUDA's run on the simulator
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
+# make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on one core
 # make gpu-kit   an archive that checks and measures a real GPU
 # make gpusim    build/gpusim/libcuda.so.1
 
@@ -20,7 +21,7 @@ SIMULATOR = $(MAKE) --no-print-directory -C internal/gpusim -j$(JOBS) CUDA="$(CU
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build test test-race test-gorgonia test-kit test-benchmarks gpusim mutants gpu-kit lint clean
+.PHONY: build test test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
 
 build: $(BUILD)/go.mod
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -56,6 +57,15 @@ test-benchmarks: gpusim
 
 mutants: gpusim
 	@$(TEST_ENV) go run ./internal/mutants
+
+FUZZ_SEED ?= 1
+FUZZ_TIME ?= 1m
+fuzz: gpusim
+	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 100000 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -device cuda -split 5000 -queries 100 -seed $(FUZZ_SEED)
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
+	done
 
 gpu-kit: $(BUILD)/go.mod
 	scripts/gpu-kit

@@ -186,9 +186,9 @@ func (q scenarioQuery) run(t *testing.T, o *oracle, engine *ducksplit.Engine, de
 	if rows <= 100_000 {
 		check("resident", pinned(rows*2/3, rows))
 		check("racing", ducksplit.QueryOptions{Strict: true})
-		verified := pinned(rows/2, rows)
-		verified.Verify = true
-		if _, mayFail := q.options["allow"]; !mayFail {
+		if _, err := o.try(q.sql); err == nil { // DuckDB may meet an error in a row that does not count
+			verified := pinned(rows/2, rows)
+			verified.Verify = true
 			check("verified", verified)
 		}
 	}
