@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +18,9 @@ import (
 type jsonWindow struct {
 	io.Reader
 	bytes, lines, limit int
+	unread              bytes.Buffer
+	quoted, escaped     bool
+	word                int // letters read of a NaN or an Infinity
 }
 
 var errLongValue = errors.New("long value")
@@ -28,14 +31,33 @@ func (w *jsonWindow) Read(p []byte) (int, error) {
 	}
 	n, err := w.Reader.Read(p[:min(len(p), 4096)])
 	w.bytes, w.lines = w.bytes+n, w.lines+bytes.Count(p[:n], []byte("\n"))
+	w.hideNonFinite(p[:n])
 	return n, err
 }
 
-// line returns the line of the first token that a decoder has not taken.
-func (w *jsonWindow) line(d *json.Decoder) int {
-	var unread bytes.Buffer
-	_, _ = unread.ReadFrom(d.Buffered()) // memory does not fail
-	return 1 + w.lines - bytes.Count(bytes.TrimLeft(unread.Bytes(), ", \t\r\n"), []byte("\n"))
+// hideNonFinite overwrites NaN and Infinity, which Python writes and DuckDB reads, with 1.0 and the like.
+func (w *jsonWindow) hideNonFinite(text []byte) {
+	for i, b := range text {
+		switch {
+		case w.quoted:
+			w.quoted, w.escaped = w.escaped || b != '"', !w.escaped && b == '\\'
+		case b == 'N', b == 'I', w.word > 0 && b >= 'a' && b <= 'z':
+			text[i] = "1.0"[min(w.word, 2)]
+			w.word++
+		default:
+			w.quoted, w.word = b == '"', 0
+		}
+	}
+}
+
+// place returns the line on which a decoder's last token ended, and that on which the next starts.
+func (w *jsonWindow) place(d *json.Decoder) (last, next int) {
+	w.unread.Reset()
+	_, _ = w.unread.ReadFrom(d.Buffered()) // memory does not fail
+	unread := w.unread.Bytes()
+	gap := unread[:len(unread)-len(bytes.TrimLeft(unread, ", \t\r\n"))]
+	last = 1 + w.lines - bytes.Count(unread, []byte("\n"))
+	return last, last + bytes.Count(gap, []byte("\n"))
 }
 
 // addJSON profiles the values at the top of a file's objects.
@@ -46,7 +68,7 @@ func (s *survey) addJSON(ctx context.Context, in input) error {
 	}
 	defer src.close()
 	array := bytes.HasPrefix(bytes.TrimSpace(src.head), []byte("["))
-	f := file{input: in, compression: src.compression, header: array}
+	f := file{input: in, compression: src.compression, array: array, lines: !array}
 	w := &jsonWindow{Reader: src, limit: maxRowBytes}
 	d := json.NewDecoder(w)
 	if array {
@@ -64,10 +86,17 @@ func (s *survey) addJSON(ctx context.Context, in input) error {
 		}
 		var object map[string]json.RawMessage
 		start := w.bytes
-		if line, w.limit = w.line(d), start+maxRowBytes; d.Decode(&object) != nil || object == nil {
-			err = errors.New("expected a whole JSON object")
+		previous := line
+		_, line = w.place(d)
+		w.limit = start + maxRowBytes
+		err = d.Decode(&object)
+		if _, wrong := errors.AsType[*json.UnmarshalTypeError](err); wrong || err == nil && object == nil {
+			err = errors.New("expected an object")
+		} else if errors.Is(err, io.EOF) {
+			err = io.ErrUnexpectedEOF
 		}
-		f.longest = max(f.longest, w.bytes-start+4096)
+		end, _ := w.place(d)
+		f.lines, f.longest = f.lines && end == line && (rows == 0 || line > previous), max(f.longest, w.bytes-start)
 		for key, raw := range object {
 			if legacy == 0 && (!utf8.Valid(raw) || strings.ContainsRune(key, utf8.RuneError)) {
 				legacy = line
@@ -88,7 +117,7 @@ func (s *survey) addJSON(ctx context.Context, in input) error {
 		}
 	}
 	if err == nil {
-		line = w.line(d)
+		_, line = w.place(d)
 		if _, err = d.Token(); err == nil {
 			err = errors.New("expected nothing more")
 		}
@@ -113,11 +142,16 @@ func (s *survey) addJSON(ctx context.Context, in input) error {
 	return err
 }
 
+// looseDate is a string that DuckDB may take for a date, in an order of its own choice.
+var looseDate = regexp.MustCompile(`"\d\d?-\d\d?-\d{2,4}[" ]`)
+
 func (s *survey) observeJSON(c *column, raw json.RawMessage, in input, line int) {
 	text := string(raw)
 	switch {
 	case text == "null":
 		return
+	case raw[0] == '{', raw[0] == '[':
+		c.looseDates = c.looseDates || looseDate.Match(raw)
 	case raw[0] == '"':
 		if text = text[1 : len(text)-1]; strings.Contains(text, `\`) {
 			_ = json.Unmarshal(raw, &text) // the decoder has checked it
@@ -141,63 +175,4 @@ func (s *survey) copyText(ctx context.Context, in input, legacy bool, to io.Writ
 	}
 	_, err = io.Copy(to, r)
 	return err
-}
-
-// jsonRelation takes names and types from DuckDB, which must see every object: without a header, no
-// sample shows that there are no more keys. The profiles mend what it leaves as JSON or would guess at.
-func (s *survey) jsonRelation(ctx context.Context) (string, error) {
-	options := func(f file) string {
-		return fmt.Sprintf("compression = '%s', records = true, hive_partitioning = false, maximum_object_size = %d", f.compression, maxRowBytes)
-	}
-	detect := s.union(options, func(run []file, options string) string {
-		return fmt.Sprintf("SELECT * FROM read_json(%s, %s, sample_size = -1, maximum_sample_files = -1)", paths(run...), options)
-	})
-	rows, err := s.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE "+detect+")")
-	if err != nil {
-		return "", s.doubt(s.files[0].failed("cannot read it as JSON", err))
-	}
-	profiles, detected := s.columns, map[*column]string{}
-	s.columns = nil
-	for _, row := range rows {
-		c := &column{name: row[0]}
-		if i := slices.IndexFunc(profiles, func(p *column) bool { return p.name == c.name }); i >= 0 {
-			c = profiles[i]
-		}
-		s.columns, detected[c] = append(s.columns, c), row[1]
-	}
-	if err := s.applyGivenTypes(ctx); err != nil {
-		return "", err
-	}
-	var types, items []string
-	for i, c := range s.columns {
-		if err := s.chooseJSONType(ctx, c, detected[c]); err != nil {
-			return "", err
-		}
-		types = append(types, literal(c.name)+": "+literal(c.readType()))
-		items = append(items, fmt.Sprintf("c%d", i))
-	}
-	explicit := func(f file) string {
-		return fmt.Sprintf("%s, auto_detect = false, format = '%s', columns = {%s}", options(f), [2]string{"unstructured", "array"}[count(f.header)], strings.Join(types, ", "))
-	}
-	return s.project(s.union(explicit, func(run []file, options string) string {
-		return fmt.Sprintf("SELECT * FROM read_json(%s, %s) AS j(%s)", paths(run...), options, strings.Join(items, ", "))
-	})), nil
-}
-
-func (s *survey) chooseJSONType(ctx context.Context, c *column, detected string) error {
-	temporal := detected == "DATE" || strings.HasPrefix(detected, "TIMESTAMP")
-	switch {
-	case c.typ != "", detected == "JSON", detected == varchar && (c.is(date) || s.DateFormat != ""), temporal && c.dates.loose,
-		detected == "DOUBLE" && c.numbers.long.count > 0:
-		if err := s.chooseType(ctx, c, [marks]bool{point: true}); err != nil {
-			return err
-		}
-	}
-	if c.typ == "" {
-		if detected == "JSON" {
-			s.readText(c)
-		}
-		c.typ = detected
-	}
-	return nil
 }

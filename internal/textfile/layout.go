@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -23,6 +21,7 @@ type layout struct {
 	dialect
 	skip   int      // lines above it
 	header []string // nil if there is none
+	units  int      // the line of a row of units under it, or 0
 	width  int
 	unpad  bool
 }
@@ -174,7 +173,7 @@ func (s *survey) findLayout(ctx context.Context, in input) (layout, error) {
 		return layout{}, in.at(0).because("it is empty: there is not even a header").fail()
 	}
 	rows := t.records
-	if title := s.titleRows(t); title > 0 && s.SkipRows == nil {
+	if title := s.withGroupRow(rows, s.titleRows(t)); title > 0 && s.SkipRows == nil {
 		s.note(in.cell(rows[0]).because("the lines above line %d were taken for a title, and left out", rows[title].line).
 			set(OptionSkipRows, "to the number of lines above the header"))
 		rows = rows[title:]
@@ -182,7 +181,10 @@ func (s *survey) findLayout(ctx context.Context, in input) (layout, error) {
 	l := layout{dialect: t.dialect, skip: rows[0].line - 1, width: len(rows[0].cells), unpad: padded(rows)}
 	switch {
 	case s.Header != nil && *s.Header, s.Header == nil && s.isHeader(rows):
-		l.header = rows[0].cells
+		if l.header = rows[0].cells; s.Header == nil && s.isUnits(rows[1:]) {
+			l.units = rows[1].line
+			s.note(in.cell(rows[1]).because("the row was taken for the columns' units, and left out").set(OptionHeader, "to keep it"))
+		}
 	case s.Header == nil:
 		s.note(in.cell(rows[0]).because("the first row looks like the rest, and was read as data").set(OptionHeader, "if it names the columns"))
 	}
@@ -196,99 +198,4 @@ func (in input) cell(r record) Note {
 		n.Value = r.cells[i]
 	}
 	return n
-}
-
-// titleRows counts the records above the table: those that are much narrower than it, or are set
-// apart by a blank row. Any other narrow row is left to be found ragged.
-func (s *survey) titleRows(t trial) int {
-	extent := 0
-	for _, r := range t.records {
-		if len(r.cells) == t.width {
-			extent = max(extent, r.extent())
-		}
-	}
-	comment := func(r record) bool { return len(r.cells) != t.width && strings.HasPrefix(r.cells[0], "#") }
-	top := slices.IndexFunc(t.records, func(r record) bool { return r.extent() >= extent && !comment(r) })
-	if top <= 0 || top > maxTitleRows {
-		return 0
-	}
-	short := true
-	for _, r := range t.records[:top] {
-		if !comment(r) && !t.records[top].afterBlank && r.extent() > max(1, extent/2) {
-			return 0
-		}
-		short = short && (len(r.cells) == 1 || comment(r))
-	}
-	labels := !slices.ContainsFunc(t.records[top].cells, func(c string) bool { return s.shapeOf(trim(c)).kind != other })
-	if short || labels {
-		return top
-	}
-	return 0
-}
-
-// isHeader follows DuckDB: the first row is a header unless some columns have types and it fits them all.
-func (s *survey) isHeader(rows []record) bool {
-	typed := false
-	for i, first := range rows[0].cells {
-		var kinds [kinds]int
-		values := 0
-		for _, r := range rows[min(1, len(rows)-1):] {
-			if i < len(r.cells) && !s.missing(trim(r.cells[i])) {
-				kinds[s.shapeOf(trim(r.cells[i])).kind]++
-				values++
-			}
-		}
-		if first = trim(first); 2*kinds[other] < values && !s.missing(first) {
-			if kind := s.shapeOf(first).kind; kind == other || kinds[kind] == 0 {
-				return true
-			}
-			typed = true
-		} else if len(rows) == 1 && first != "" {
-			return true
-		}
-	}
-	return !typed
-}
-
-// padded reports whether spaces around cells are layout rather than data: they are around the first
-// row's cells and others too, or around every cell of a column.
-func padded(rows []record) bool {
-	spaced := func(cell string) bool { return trim(cell) != cell }
-	anySpaced := func(r record) bool { return r.quoted < len(r.cells) && slices.ContainsFunc(r.cells, spaced) }
-	if anySpaced(rows[0]) && slices.ContainsFunc(rows[1:], anySpaced) {
-		return true
-	}
-	for i := range rows[0].cells {
-		if len(rows) > 2 && !slices.ContainsFunc(rows[1:], func(r record) bool { return i >= len(r.cells) || !spaced(r.cells[i]) }) {
-			return true
-		}
-	}
-	return false
-}
-
-// names names the first n columns as DuckDB does: distinctly, whatever their case.
-func (l layout) names(n int) []string {
-	names, uses := make([]string, n), map[string]int{}
-	for i := range names {
-		name := fmt.Sprintf("column%0*d", len(strconv.Itoa(n-1)), i)
-		if l.header != nil {
-			name = cmp.Or(trim(strings.ReplaceAll(l.header[i], "\x00", "")), name)
-		}
-		for key := fold(name); uses[key] > 0; key = fold(name) {
-			name += "_" + strconv.Itoa(uses[key])
-			uses[key]++
-		}
-		names[i], uses[fold(name)] = name, 1
-	}
-	return names
-}
-
-// fold lowers ASCII letters, as DuckDB does to compare names.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'A' && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
 }

@@ -36,6 +36,7 @@ func (m mark) pattern() string { return fmt.Sprintf(`[-−]?%s|\(%[1]s\)|%[1]s-`
 
 var (
 	numberPatterns = [marks]*regexp.Regexp{anchored(point.pattern()), anchored(comma.pattern())}
+	dateName       = regexp.MustCompile(`(?i)(^|[ _])(date|datum)$`)
 	leadingZero    = regexp.MustCompile(`^[-−(]?0\d`)
 )
 
@@ -222,6 +223,9 @@ func (s *survey) readNumbers(c *column, shown [marks]bool) error {
 		s.note(g.first.because("the %s was taken to mark thousands, since other columns have a decimal %s", m.other().name(), m.name()).
 			set(OptionDecimal, "to overrule that"))
 	}
+	if c.typ == "BIGINT" && p.fewestDigits == 5 && p.maxDigits == 5 && dateName.MatchString(c.name) {
+		s.note(c.byKind[number].first.because("these may be a spreadsheet's days since 1899-12-30, and were read as integers"))
+	}
 	plain := !p.has[comma] && (m == point || !p.has[point]) && p.spaced+p.signed == 0
 	switch {
 	case !plain:
@@ -249,5 +253,6 @@ func (s *survey) castNumber(c *column, text string) string {
 	case given:
 		return s.refusing(c, text, matches(text, `-?\d+(\.0*)?`), cast(text, c.typ))
 	}
-	return s.checked(c, text, matches(text, `-?(0|[1-9]\d*)`), cast(text, c.typ))
+	// Printing it again costs half as much as a pattern.
+	return s.checked(c, text, cast("TRY_"+cast(text, c.typ), varchar)+" = "+text, cast(text, c.typ))
 }

@@ -109,17 +109,18 @@ type column struct {
 	name  string
 	spare bool // it is among the last, and has no name
 
-	cells    int // those that hold a value
-	byKind   [kinds]sighting
-	nulls    int      // empty cells
-	markers  []string // the spellings of a missing value that were met
-	marked   sighting
-	padded   sighting
-	examples []string
-	wordy    bool // some cell is not of any type that DuckDB detects
-	units    int  // numbers with a currency or percent sign
-	numbers  numberProfile
-	dates    dateProfile
+	cells      int // those that hold a value
+	byKind     [kinds]sighting
+	nulls      int      // empty cells
+	markers    []string // the spellings of a missing value that were met
+	marked     sighting
+	padded     sighting
+	examples   []string
+	wordy      bool // some cell is not of any type that DuckDB detects
+	units      int  // numbers with a unit, such as $ or % or kg
+	looseDates bool // a JSON value has a date within it that is not ISO 8601
+	numbers    numberProfile
+	dates      dateProfile
 
 	typ     string
 	convert func(text string) string // nil if DuckDB's reader does so itself
@@ -131,7 +132,7 @@ const (
 	textCells = 256
 )
 
-var withUnit = regexp.MustCompile(`^-?([$€£¥] ?-?[\d.,]+|[\d.,]+[ \x{a0}]?[%$€£])$`)
+var withUnit = regexp.MustCompile(`^-?([$€£¥] ?-?[\d.,]+|[\d.,]+([ \x{a0}]?([%$€£]|°[CF]?)|[ \x{a0}][a-zA-Z/]{1,4}))$`)
 
 func (s *survey) observe(c *column, cell string, in input, line int) {
 	if cell == "" {

@@ -1,7 +1,6 @@
 package textfile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,8 +73,10 @@ func (c *column) readType() string {
 	return c.typ
 }
 
+func fieldName(i int) string { return fmt.Sprintf("c%d", i) }
+
 // field names a column within the relation. Its qualifier keeps it apart from the file's own names.
-func field(i int) string { return fmt.Sprintf("t.c%d", i) }
+func field(i int) string { return "t." + fieldName(i) }
 
 // project converts and names the fields of a subquery.
 func (s *survey) project(from string) string {
@@ -94,7 +95,7 @@ func (s *survey) union(options func(file) string, read func(run []file, options 
 	var reads []string
 	for files := s.files; len(files) > 0; {
 		n, first := 1, options(files[0])
-		for n < len(files) && options(files[n]) == first {
+		for n < len(files) && files[n].constants == files[0].constants && options(files[n]) == first {
 			n++
 		}
 		reads, files = append(reads, read(files[:n], first)), files[n:]
@@ -136,37 +137,43 @@ func (s *survey) delimitedRelation() string {
 		}
 		return fmt.Sprintf("auto_detect = false, %s, columns = {%s}", s.readerOptions(f), strings.Join(types, ", "))
 	}
+	check, width := s.rowCheck(), len(s.columns)
+	s.addPartitions()
 	return s.project(s.union(options, func(run []file, options string) string {
-		items := make([]string, len(s.columns))
+		items := make([]string, width)
 		for i := range items {
-			if items[i] = fmt.Sprintf("c%d", i); s.columns[i].spare && !slices.Contains(run[0].fields, i) {
+			if items[i] = fieldName(i); s.columns[i].spare && !slices.Contains(run[0].fields, i) {
 				items[i] = "NULL AS " + items[i]
 			}
 		}
-		return fmt.Sprintf("SELECT %s FROM read_csv(%s, %s)", strings.Join(items, ", "), paths(run...), options)
-	})) + s.rowCheck()
+		return fmt.Sprintf("SELECT %s%s FROM read_csv(%s, %s)", strings.Join(items, ", "), run[0].constants, paths(run...), options)
+	})) + check
 }
 
-// rowCheck is a filter that fails on a blank row or a totals row outside the sample. It looks at two
-// columns at most, since DuckDB need not convert the others.
+// rowCheck is a filter that fails on a row outside the sample that a walk might have left out: a
+// blank one, a footnote, totals, or the header again. If it can it looks at two columns only, since
+// DuckDB need not convert the others.
 func (s *survey) rowCheck() string {
 	if !s.sampled || len(s.columns) == 1 {
 		return ""
 	}
-	fullest := 1
+	var empty []string
 	for i, c := range s.columns[1:] {
-		if cmp.Or(c.nulls-s.columns[fullest].nulls, count(c.readType() != varchar)-count(s.columns[fullest].readType() != varchar)) < 0 {
-			fullest = i + 1
+		if empty = append(empty, field(i+1)+" IS NULL"); c.nulls == 0 {
+			empty = empty[i:]
+			break
 		}
 	}
-	suspect := fmt.Sprintf("%s IS NULL AND %s IS NULL", field(0), field(fullest))
-	if first := s.columns[0]; first.readType() == varchar && s.SkipFooter == nil {
-		var labels []string
+	suspect := strings.Join(empty, " AND ")
+	if first := s.columns[0]; first.readType() != varchar { // DuckDB's reader refuses words in it
+		suspect += fmt.Sprintf(" AND %s IS NULL", field(0))
+	} else {
+		labels := []string{first.name, "Grand Total"}
 		for _, label := range totalLabels {
 			labels = append(labels, strings.ToUpper(label), strings.ToUpper(label[:1])+label[1:])
 		}
-		suspect += fmt.Sprintf(" OR %s IN ('Grand Total', %s)", field(0), literals(labels))
+		suspect += fmt.Sprintf(" AND coalesce(contains(%s, ' '), true) OR %[1]s IN (%s)", field(0), literals(labels))
 	}
-	message := fmt.Sprintf("read %s: a row that may be blank or hold totals %s those at the start", s.subject(), misfitSign)
+	message := fmt.Sprintf("read %s: a row that may be blank, a header or a footer %s those at the start", s.subject(), misfitSign)
 	return fmt.Sprintf(" WHERE CASE WHEN %s THEN error(%s) ELSE true END", suspect, literal(message))
 }

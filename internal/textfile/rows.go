@@ -88,9 +88,12 @@ func (w *walk) skips(r record, blank bool) bool {
 		return false
 	case len(r.cells) == 1 && first == "" && r.quoted == 0: // DuckDB passes over these too
 		return true
+	case r.line == w.layout.units:
+		w.untidy = true
+		return true
 	case blank:
 		w.blanks++
-	case strings.HasPrefix(first, "#") && len(r.cells) == 1,
+	case len(r.cells) == 1 && (strings.HasPrefix(first, "#") || strings.HasPrefix(first, "```")),
 		(strings.HasPrefix(first, "---") || strings.HasPrefix(first, "===")) && strings.Trim(strings.Join(r.cells, ""), "-=+ ") == "",
 		w.layout.header != nil && strings.TrimPrefix(first, "\ufeff") == w.layout.header[0] && slices.Equal(r.cells[1:], w.layout.header[1:]):
 	default:

@@ -32,6 +32,8 @@ func TestLateRowsEndRight(t *testing.T) {
 		"first quotes":    {"a", `z,"b,""c"""`, `v VARCHAR; b,"c"`},
 		"CRLF":            {"a", "z,b\r", "v VARCHAR; b"},
 		"bare delimiters": {"a", "z,b\n,", "v VARCHAR; b"},
+		"footnote":        {"a", "z,b\nSource: x,", "v VARCHAR; b"},
+		"header":          {"a", "k,v\nz,b", "v VARCHAR; b"},
 		"totals":          {"0", "z,5\nTotal,5", "v BIGINT; 5"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -78,6 +80,13 @@ func TestLateFaultsAreErrors(t *testing.T) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})
+	}
+}
+
+func TestLateValuesKeepANamelessColumn(t *testing.T) {
+	table := open(t, Options{}, write(t, long("k,", filler+",")+"z,1\n")...)
+	if got, err := show(t.Context(), "FROM ("+table.SQL+") WHERE k = 'z'"); got != "k VARCHAR, column1 BIGINT; z|1" {
+		t.Errorf("got %s (%v)", got, err)
 	}
 }
 

@@ -41,10 +41,12 @@ type survey struct {
 type file struct {
 	input
 	dialect
-	compression string
-	header      bool
-	longest     int   // bytes in a row
-	fields      []int // the column of each; -1 for one that is left out
+	compression  string
+	header       bool
+	longest      int    // bytes in a row
+	constants    string // select items, each after a comma
+	array, lines bool   // JSON is one array; it has one object a line
+	fields       []int  // the column of each; -1 for one that is left out
 }
 
 func (s *survey) note(n Note) {
@@ -114,7 +116,9 @@ func (s *survey) run(ctx context.Context, inputs []input) (string, error) {
 	if isJSON {
 		return s.jsonRelation(ctx)
 	}
-	s.dropEmptyColumns()
+	if err := s.dropEmptyColumns(); err != nil {
+		return "", err
+	}
 	if err := s.chooseTypes(ctx); err != nil {
 		return "", err
 	}
@@ -155,9 +159,10 @@ func (s *survey) addDelimited(ctx context.Context, in input) error {
 	if err != nil {
 		return err
 	}
-	f := file{in, l.dialect, w.source.compression, l.header != nil, w.longest, fields}
+	f := file{input: in, dialect: l.dialect, compression: w.source.compression, header: l.header != nil, longest: w.longest, fields: fields}
 	if w.untidy || w.legacy > 0 {
-		f = file{in, tidyDialect, "none", true, 3*w.longest + l.width, fields}
+		f.dialect, f.compression, f.header = tidyDialect, "none", true
+		f.longest = 3*f.longest + 3*l.width // decoding and quoting lengthen a row
 		f.path, err = s.copyOf(in, func(to io.Writer) error { return s.copyRows(ctx, in, l, end, to) })
 	}
 	s.files = append(s.files, f)
@@ -233,10 +238,13 @@ func (s *survey) match(in input, l layout) ([]int, error) {
 }
 
 // dropEmptyColumns leaves out the last columns, if they have neither names nor values.
-func (s *survey) dropEmptyColumns() {
+func (s *survey) dropEmptyColumns() error {
 	n := len(s.columns)
 	for n > 1 && s.columns[n-1].spare && s.columns[n-1].cells == 0 && len(s.columns[n-1].markers) == 0 {
 		n--
+	}
+	if n == len(s.columns) {
+		return nil
 	}
 	s.columns = s.columns[:n]
 	for _, f := range s.files {
@@ -246,6 +254,7 @@ func (s *survey) dropEmptyColumns() {
 			}
 		}
 	}
+	return s.doubt(nil)
 }
 
 func (s *survey) columnNamed(name string) *column {

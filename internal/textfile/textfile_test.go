@@ -40,6 +40,8 @@ func TestCleanFilesAreReadAsDuckDBReadsThem(t *testing.T) {
 		"CRLF":             "\ufeffa,b\r\n1,\"x\r\ny\"\r\n\r\n2,z\r\n",
 		"a firm":           "firm,n\nTotal,1\nShell,2\n",
 		"JSON Lines":       `{"a":1,"b":"x","c":{"d":[1.5]},"e":"2025-12-25","f":"7"}` + "\n\n" + `{"b":null,"a":2,"g":true,"h":"2025-12-25T10:00:00Z","i":1.234}`,
+		"JSON from Python": `{"a": NaN, "b": "\"NaN", "c": "1.2.10"}` + "\n" + `{"a": -Infinity}` + "\n" + `{"a": 1}`,
+		"JSON indented":    "{\n \"a\": 1\n}\n{\"a\": 2} {\"a\": 3}",
 		"JSON array":       "[\n {\"a\": 1,\n  \"it's\": \"NA\"},\n {\"a\": 2.5}\n]\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +102,8 @@ func TestSavedFormsGiveTheCleanResult(t *testing.T) {
 		"trailing delimiter": {with("3\n", "3,\n", "00\n", "00,\n"), ""},
 		"longer header":      {with("n\n", "n,\n"), ""},
 		"title":              {"Rain, by city\n\n" + clean, "above line 3 were taken for a title"},
+		"group names":        {"Where,,Weather,\n" + clean, "above line 2"},
+		"units":              {with("n\n", "n\n,,mm,-\n"), `line 2, value "mm": the row was taken for the columns' units`},
 		"padded title":       {"Rain,,,\nMade,2025-12-25,,\n" + clean, "above line 3"},
 		"comments":           {with("3\n", "3\n# checked\n"), "comments"},
 		"repeated header":    {with("3\n", "3\ncity,day,rain,n\n"), "repeated headers"},
@@ -159,6 +163,9 @@ func TestValuesAndOptions(t *testing.T) {
 		"apostrophes":    {text: "a,b\n't Zand,1\nboys',2\n", want: "a VARCHAR, b BIGINT; 't Zand|1; boys'|2"},
 		"some times":     {text: "a\n2025-12-25\n2025-12-25 10:00\n", want: "a TIMESTAMP; 2025-12-25 00:00:00; 2025-12-25 10:00:00"},
 		"lines in cells": {text: "\"a\nb\",c\r\n\"x\r\ny\",2\r\n", want: "a\nb VARCHAR, c BIGINT; x\r\ny|2"},
+		"named units":    {text: "a,b\n5.0 min,x\n7 min,y\n", want: "a VARCHAR, b VARCHAR; 5.0 min|x; 7 min|y", note: "unit"},
+		"day numbers":    {text: "date\n45000\n", want: "date BIGINT; 45000", note: "1899-12-30"},
+		"nested dates":   {text: `{"a":{"DATE,":"25-12-25"}}`, want: `a STRUCT("DATE," VARCHAR); {'DATE,': 25-12-25}`},
 		"bzip2":          {text: "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\xbf\x87\x40\x7f\x00\x00\x03\x59\x00\x00\x10\x00\x04\x30\x00\x30\x00\x20\x00\x30\xc0\x08\x69\xb2\x88\x23\x27\x8b\xb9\x22\x9c\x28\x48\x5f\xc3\xa0\x3f\x80", want: "a BIGINT, b BIGINT; 1|2"},
 		"date format":    {"a\n03/04/2025\n", Options{DateFormat: "%m/%d/%Y"}, "a DATE; 2025-03-04", ""},
 		"unknown format": {"a,b\n20250304,17\n", Options{DateFormat: "%Y%m%d"}, "a DATE, b BIGINT; 2025-03-04|17", ""},
@@ -208,6 +215,7 @@ func TestErrorsNameThePlaceAndTheOption(t *testing.T) {
 		"many columns":  {text: strings.Repeat("a,", maxColumns), want: Note{Line: 1, Cause: "limit of 16384"}},
 		"cut JSON":      {text: "{\"a\":1}\n\n{\"a\":", want: Note{Line: 3, Cause: "cut short", Option: OptionFormat}},
 		"open array":    {text: "[{\"a\":1}", want: Note{Line: 1, Cause: "not closed", Option: OptionFormat}},
+		"twin keys":     {text: `{"a":1}{"A":2}`, want: Note{Column: "A", Cause: "only in case"}},
 		"no object":     {text: "{\"a\":1}\n2\n", want: Note{Line: 2, Cause: "object", Option: OptionFormat}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -259,9 +267,20 @@ func TestSeveralFiles(t *testing.T) {
 	}
 }
 
+func TestFoldersAreColumns(t *testing.T) {
+	for _, texts := range [][2]string{{"a\n1\n", "a\r2\r"}, {`{"a":1}`, `{"a":2}`}} {
+		var paths []string
+		for i, folder := range []string{"y=2025/m=01/d=2025-01-02/z=a%20'b", "y=NULL/m=12/d=2025-01-03/z=1"} {
+			paths = append(paths, filepath.Join(t.TempDir(), folder, "part"))
+			must(0, os.MkdirAll(filepath.Dir(paths[i]), 0o700))
+			must(0, os.WriteFile(paths[i], []byte(texts[i]), 0o600))
+		}
+		expect(t, open(t, Options{}, paths...), "a BIGINT, d DATE, m VARCHAR, y BIGINT, z VARCHAR; 1|2025-01-02|01|2025|a 'b; 2|2025-01-03|12|NULL|1", "")
+	}
+}
+
 func TestOddPathsAndNamesStayText(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "k=v")
-	must(0, os.Mkdir(dir, 0o700))
+	dir := t.TempDir()
 	must(0, os.WriteFile(filepath.Join(dir, "x1"), []byte("wrong\n"), 0o600))
 	for _, name := range []string{"x*", "x?", "x[1]", `it's "x"`, `x\*`, "x.gz"} {
 		path := filepath.Join(dir, name)

@@ -82,7 +82,7 @@ func (s *survey) chooseType(ctx context.Context, c *column, shown [marks]bool) e
 	case c.is(boolean):
 		c.typ = "BOOLEAN"
 		s.convertBy(c, nil)
-	case c.cells == 0 && (c.marked.count > 0 || c.spare):
+	case c.cells == 0 && c.marked.count > 0:
 		return s.doubt(nil)
 	}
 	return nil
