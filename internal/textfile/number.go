@@ -68,7 +68,7 @@ func (m mark) plainSQL(text string, p *numberProfile) string {
 	if p.spaced > 0 {
 		text = fmt.Sprintf("translate(%s, %s, '')", text, literal(spacers))
 	}
-	if p.has[m.other()] {
+	if p.has[m.other()] || m == comma { // a later 1.234 would be cast without complaint
 		text = fmt.Sprintf("replace(%s, '%s', '')", text, m.other())
 	}
 	if m == comma {
@@ -233,7 +233,7 @@ func (s *survey) readNumbers(c *column, shown [marks]bool) error {
 		s.convertBy(c, func(text string) string {
 			return s.checked(c, text, matches(text, pattern), s.castNumber(c, m.plainSQL(text, p)))
 		})
-	case isInteger(c.typ) && (s.sampled || p.fraction[m]), m == comma && s.sampled:
+	case isInteger(c.typ) && (s.sampled || p.fraction[m]):
 		s.convertBy(c, func(text string) string { return s.castNumber(c, text) })
 	default:
 		s.convertBy(c, nil)
@@ -247,10 +247,10 @@ func isInteger(typ string) bool {
 
 // castNumber casts a plain number. DuckDB's cast would round 1.5 to an integer, and drop the zeros of 007.
 func (s *survey) castNumber(c *column, text string) string {
-	switch _, given := s.givenType(c); {
+	switch {
 	case !isInteger(c.typ):
 		return cast(text, c.typ)
-	case given:
+	case c.given:
 		return s.refusing(c, text, matches(text, `-?\d+(\.0*)?`), cast(text, c.typ))
 	}
 	// Printing it again costs half as much as a pattern.

@@ -123,6 +123,7 @@ type column struct {
 	dates      dateProfile
 
 	typ     string
+	given   bool                     // by the options
 	convert func(text string) string // nil if DuckDB's reader does so itself
 }
 

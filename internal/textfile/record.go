@@ -196,6 +196,8 @@ func (r *recordReader) quotedCell(text string, start int) (cell, rest string, er
 		case text[i] == r.escape && i+1 < len(text) && (text[i+1] == r.quote || text[i+1] == r.escape):
 			before.WriteString(text[:i])
 			text, i = text[i+1:], 0
+		case text[i] == r.escape && r.escape != r.quote:
+			r.untidy = true // DuckDB would drop it
 		case text[i] == r.quote:
 			rest = r.pastSpaces(text[i+1:])
 			if rest != "" && rest[0] != r.delimiter && rest[0] != '\r' && rest[0] != '\n' {

@@ -115,7 +115,7 @@ func (w *walk) admit(r record, visit func(record) error) error {
 	if w.layout.header != nil {
 		named = record{cells: w.layout.header}.extent()
 	}
-	at := w.in.cell(r).because("the row has %d fields, and line %d has %d", len(r.cells), w.layout.skip+1, width)
+	at := w.in.cell(r).because("the row has %d field%s, and line %d has %d", len(r.cells), "s"[:count(len(r.cells) > 1)], w.layout.skip+1, width)
 	switch {
 	case r.extent() > width:
 		return at.set(OptionDelimiter, "if it is not "+strconv.QuoteRune(rune(w.delimiter))+", or put quotes around values that contain it").fail()

@@ -27,6 +27,7 @@ func TestLateRowsEndRight(t *testing.T) {
 		"offset":          {"2025-12-25 10:00:00", "z,2025-12-25 10:00:00+01", "v TIMESTAMP WITH TIME ZONE; " + must(query(t.Context(), "SELECT CAST(TIMESTAMPTZ '2025-12-25 09:00:00Z' AS VARCHAR)"))[0][0]},
 		"short year":      {"25/12/2025", "z,26/12/25", "v DATE; 2025-12-26"},
 		"deciding date":   {"03/04/2025", "z,03/25/2025", "v DATE; 2025-03-25"},
+		"thousands":       {`"1,5"`, "z,1.234", "v DOUBLE; 1234.0"},
 		"other mark":      {`"1,5"`, "z,2.5", "v VARCHAR; 2.5"},
 		"Windows-1252":    {"a", "z,\xe9", "v VARCHAR; é"},
 		"first quotes":    {"a", `z,"b,""c"""`, `v VARCHAR; b,"c"`},
@@ -60,7 +61,7 @@ func TestLateFaultsAreErrors(t *testing.T) {
 	text := long("k,v", filler+",25/12/2025")
 	cut := func(packed string) string { return packed[:len(packed)-12] }
 	for name, c := range map[string]struct{ text, want string }{
-		"short row":   {text + "z\n" + filler + ",25/12/2025\n", "has 1 fields"},
+		"short row":   {text + "z\n" + filler + ",25/12/2025\n", "has 1 field,"},
 		"long row":    {text + "z,25/12/2025,1\n", "has 3 fields"},
 		"open quote":  {text + "\"z,25/12/2025\n", "not closed"},
 		"other order": {text + "z,12/25/2025\n", "different orders"},

@@ -2,9 +2,12 @@
 // DuckDB read it so, with nothing left to detect and no row or value dropped for not fitting.
 //
 // A file passes through four steps. Its bytes are unpacked and decoded (source.go). Its first lines
-// give the delimiter, the quotes and the header (layout.go). A walk over its rows (rows.go) shows
-// each cell to its column's profile (profile.go). The profiles of all the files then give each
-// column a type and a conversion (number.go, date.go, relation.go).
+// give the delimiter, the quotes and the header (layout.go, header.go). A walk over its rows
+// (rows.go) shows each cell to its column's profile (profile.go). The profiles of all the files then
+// give each column a type and a conversion (types.go), from which the relation is written.
+//
+// The profiles follow DuckDB's sniffer where it is right, which the tests check, and it is asked
+// about spellings that they do not know. JSON takes its types from DuckDB (jsontypes.go).
 //
 // A tidy file is read where it lies, and a large one is only sampled. DuckDB's reader would round a
 // later 1.5 into a column of integers, so the relation over a sample checks what it converts and
@@ -67,7 +70,7 @@ type Table struct {
 	// SQL is a SELECT statement, which holds until Resettle or Close.
 	SQL     string
 	Columns []Column
-	// Notes say what was assumed or left out. A clean file has none.
+	// Notes say what was assumed or left out, and which columns were nearly of another type.
 	Notes []Note
 	// Sampled is set if some rows were not looked at, so that SQL may fail on one of them.
 	Sampled bool

@@ -10,15 +10,6 @@ import (
 
 const varchar = "VARCHAR"
 
-func (s *survey) givenType(c *column) (string, bool) {
-	for name, typ := range s.ColumnTypes {
-		if strings.EqualFold(name, c.name) {
-			return typ, true
-		}
-	}
-	return "", false
-}
-
 // applyGivenTypes gives columns the types in the options, as DuckDB spells them.
 func (s *survey) applyGivenTypes(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(s.ColumnTypes)) {
@@ -30,7 +21,7 @@ func (s *survey) applyGivenTypes(ctx context.Context) error {
 		if err != nil {
 			return &Error{at.because("%s is not a type", s.ColumnTypes[name]).set(OptionColumnType, "to one of DuckDB's"), err}
 		}
-		c.typ = rows[0][0]
+		c.typ, c.given = rows[0][0], true
 	}
 	return nil
 }
@@ -63,7 +54,6 @@ func (s *survey) chooseTypes(ctx context.Context) error {
 
 // chooseType leaves the type empty if the profile finds none.
 func (s *survey) chooseType(ctx context.Context, c *column, shown [marks]bool) error {
-	given := c.typ != ""
 	if c.typ == varchar {
 		return nil
 	}
@@ -71,13 +61,13 @@ func (s *survey) chooseType(ctx context.Context, c *column, shown [marks]bool) e
 		return err
 	}
 	switch most, stray := c.commonest(); {
-	case c.is(number) && (given || !c.isCode()):
+	case c.is(number) && (c.given || !c.isCode()):
 		return s.readNumbers(c, shown)
 	case c.is(date), c.is(clock):
 		return s.readDates(c)
-	case given && c.byKind[most].count > 0 && !c.is(most) && most != boolean && (isInteger(c.typ) || c.typ == "DOUBLE" || c.typ == "DATE"):
+	case c.given && c.byKind[most].count > 0 && !c.is(most) && most != boolean && (isInteger(c.typ) || c.typ == "DOUBLE" || c.typ == "DATE"):
 		return stray.because("this is not a %s", c.typ).set(OptionNull, "to it if it marks a missing value").fail()
-	case given:
+	case c.given:
 		s.convertBy(c, func(text string) string { return cast(text, c.typ) })
 	case c.is(boolean):
 		c.typ = "BOOLEAN"
@@ -129,7 +119,7 @@ func (s *survey) askSniffer(ctx context.Context, unknown []*column) error {
 		if !s.sampled {
 			size = -1
 		}
-		// With ISO formats it cannot guess at the order of a date.
+		// With the ISO formats, 'auto', it cannot guess at the order of a date.
 		rows, err := s.query(ctx, fmt.Sprintf("SELECT column_type FROM (DESCRIBE FROM read_csv(%s, %s, sample_size = %d, dateformat = 'auto', timestampformat = 'auto'))",
 			paths(f), s.readerOptions(f), size))
 		if err != nil || len(rows) != len(f.fields) {
@@ -137,7 +127,9 @@ func (s *survey) askSniffer(ctx context.Context, unknown []*column) error {
 		}
 		unknown = slices.DeleteFunc(unknown, func(c *column) bool {
 			i := slices.Index(f.fields, slices.Index(s.columns, c))
-			if i < 0 || rows[i][0] == varchar || types[c] != "" && types[c] != rows[i][0] {
+			// It takes 0x1F and 1.5 for a DOUBLE, which then cannot be read.
+			prefixed := strings.ContainsAny(c.byKind[other].first.Value, "xXbB")
+			if i < 0 || rows[i][0] == varchar || prefixed && rows[i][0] == "DOUBLE" || types[c] != "" && types[c] != rows[i][0] {
 				return true
 			}
 			types[c] = rows[i][0]
@@ -160,7 +152,7 @@ func (s *survey) readText(c *column) {
 	case c.units > 0 && c.units == c.byKind[other].count:
 		s.note(c.byKind[other].first.because("the numbers carry a unit, so the column is text"))
 	case n < c.cells && 2*n >= c.cells && !c.numbers.zero && (most != boolean || n > 9*(c.cells-n)):
-		s.note(stray.because("the column is text, since %d of its values are not %s as %d are", c.cells-n, kindNames[most], n).
+		s.note(stray.because("the column is text because of values like this (%d) among its %s (%d)", c.cells-n, kindNames[most], n).
 			set(OptionNull, "to this one if it marks a missing value"))
 	case c.padded.count > 0 && !strings.Contains(trim(c.padded.first.Value), " "):
 		s.note(c.padded.first.because("the spaces around some values were kept"))
@@ -184,8 +176,8 @@ func (s *survey) convertBy(c *column, convert func(text string) string) {
 	if c.marked.count > 0 {
 		s.note(c.marked.first.because("this marks a missing value, and was read as NULL").set(OptionColumnType, "to VARCHAR to keep it"))
 	}
-	if _, given := s.givenType(c); convert == nil {
-		if !given && c.padded.count+len(c.markers) == 0 {
+	if convert == nil {
+		if !c.given && c.padded.count+len(c.markers) == 0 {
 			return
 		}
 		convert = func(text string) string { return cast(text, c.typ) }
