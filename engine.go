@@ -62,44 +62,55 @@ func (e *Engine) Register(ctx context.Context, name, path string) error {
 // of them ends in a semicolon, which tells a shell whether more is to come.
 func Statements(script string) (statements []string, terminated bool) { return host.Statements(script) }
 
-// Query runs one statement to its end. If it fails there is no result, and so no partial answer.
-func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions) (*Result, error) {
+// Query runs one statement to its end, with values for its parameters. If it fails there is no
+// result, and so no partial answer.
+func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
 	start := time.Now()
-	p, c, err := e.prepare(ctx, sql, opts)
+	p, err := e.prepare(ctx, sql, opts, args)
 	if err != nil {
 		return nil, err
 	}
-	run := exec.Options{
-		Share: opts.Share, Alone: c.alone, Threads: e.opts.Threads,
-		Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify,
-	}
-	if c.device != nil {
-		run.Device, run.Admit = c.device.Device, c.device.admit
-	}
-	rows, outcome, err := e.executor.Run(ctx, p, run)
+	choices := make([]choice, len(p.Planned()))
+	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (run exec.Options, err error) {
+		choices[i], err = e.choose(p.Planned()[i], opts)
+		run = exec.Options{
+			Share: opts.Share, Alone: choices[i].alone, Threads: e.opts.Threads,
+			Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify,
+		}
+		if d := choices[i].device; d != nil {
+			run.Device, run.Admit = d.Device, d.admit
+		}
+		return run, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if outcome.Handover != nil && !errors.Is(outcome.Handover, device.ErrValue) {
-		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", outcome.Handover.Error())
+	for _, outcome := range outcomes {
+		if outcome.Handover != nil && !errors.Is(outcome.Handover, device.ErrValue) {
+			e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", outcome.Handover.Error())
+		}
 	}
-	return newResult(rows, newReport(p, c, outcome, time.Since(start)))
+	return newResult(rows, newReport(p, choices, outcomes, time.Since(start)))
 }
 
-func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions) (*exec.Prepared, choice, error) {
+func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg) (*exec.Prepared, error) {
 	if err := opts.validate(); err != nil {
-		return nil, choice{}, err
+		return nil, err
 	}
-	p, err := e.executor.Prepare(ctx, sql)
-	if err != nil {
-		return nil, choice{}, err
-	}
-	if opts.Strict && p.Query && p.Job == nil {
+	p, err := e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	if err == nil && opts.Strict && p.Query && !p.Splittable() {
 		// A query that is wrong is an error, not a refusal.
-		return nil, choice{}, cmp.Or(e.db.Validate(ctx, p.Statement), fmt.Errorf("%w: %w", ErrRefused, p.Refusal))
+		return nil, cmp.Or(e.db.Validate(ctx, p.Statement), fmt.Errorf("%w: %w", ErrRefused, p.Refusal))
 	}
+	return p, err
+}
+
+func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (choice, error) {
 	c, err := e.devices.choose(p, cmp.Or(opts.Device, e.opts.Device), opts.Share)
-	return p, c, err
+	if c.device != nil && p.Narrowed && opts.Share == nil && !opts.Strict {
+		return choice{grounds: "an outer condition on a key may let DuckDB skip most of the rows"}, err
+	}
+	return c, err
 }
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until

@@ -1,6 +1,7 @@
 package ducksplit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +16,7 @@ import (
 
 // Explanation says how a statement would be run.
 type Explanation struct {
-	// Splittable says that the query has a merge rule, and kernels for its rows.
+	// Splittable says that the query, or a part of it, has a merge rule and kernels for its rows.
 	Splittable bool   `json:"splittable"`
 	Rule       string `json:"rule"`
 	// Arms names the engines that would take rows, in row order, and Grounds says why those.
@@ -34,18 +35,43 @@ type Explanation struct {
 	Filter     []string `json:"filter,omitempty"`
 	Partial    []string `json:"partial,omitempty"`
 	RowProgram string   `json:"row_program,omitempty"`
+
+	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
+	// Rule is then that of the first, and Arms names DuckDB, which runs what surrounds them.
+	Parts []PartExplanation `json:"parts,omitempty"`
 }
 
-// Explain binds a statement and chooses its arms as Query would, but reads no row.
-func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions) (Explanation, error) {
-	p, c, err := e.prepare(ctx, sql, opts)
-	if err == nil && p.Job == nil {
+// PartExplanation says how an inner query would be run.
+type PartExplanation struct {
+	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded.
+	SQL string `json:"sql"`
+	Explanation
+}
+
+// Explain binds a statement and chooses its arms as Query would, but runs nothing.
+func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
+	p, err := e.prepare(ctx, sql, opts, args)
+	if err == nil && !p.Splittable() {
 		err = e.db.Validate(ctx, p.Statement)
 	}
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := Explanation{Splittable: p.Job != nil, Grounds: c.grounds, Files: len(p.Files)}
+	x, err := e.explain(p, opts)
+	for i := 0; i < len(p.Parts) && err == nil; i++ {
+		part := PartExplanation{SQL: p.Parts[i].Text()}
+		part.Explanation, err = e.explain(p.Parts[i], opts)
+		x.Parts, x.Rule = append(x.Parts, part), cmp.Or(x.Rule, part.Rule)
+	}
+	return x, err
+}
+
+func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, error) {
+	c, err := e.choose(p, opts)
+	if err != nil {
+		return Explanation{}, err
+	}
+	x := Explanation{Splittable: p.Splittable(), Grounds: c.grounds, Files: len(p.Files)}
 	if c.device != nil {
 		x.Arms = append(x.Arms, c.device.Name())
 	}

@@ -78,7 +78,7 @@ type QueryOptions struct {
 	// Share, if not nil, has the device take exactly the first round(Share × rows) rows of a query
 	// that can be split, or fail. Otherwise the arms meet where their speeds put them.
 	Share *float64
-	// Strict refuses a query that cannot be split, in place of running it on DuckDB.
+	// Strict refuses a query of which no part can be split, in place of running it on DuckDB.
 	Strict        bool
 	OnDeviceError OnDeviceError
 	// Verify also runs the query on DuckDB alone, and fails if the answers differ.

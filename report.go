@@ -1,12 +1,17 @@
 package ducksplit
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
 
 // Report says how a statement was run. Its JSON form is a line of dsrun's --report.
+//
+// For a statement with Parts, the counts are sums over them, as if their tables were one whose
+// leading rows are all those that a device took. Rule and Reason are those of the first that has one.
 type Report struct {
 	// Split is true if a device took rows. Otherwise Reason says why none did.
 	Split bool `json:"split"`
@@ -22,6 +27,15 @@ type Report struct {
 	RowGroups RowGroups   `json:"row_groups"`
 	// Device accounts for the device's work, and is nil unless Split.
 	Device *DeviceReport `json:"device,omitempty"`
+	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
+	Parts []PartReport `json:"parts,omitempty"`
+}
+
+// PartReport says how an inner query was run. Its Seconds are those of its slower arm.
+type PartReport struct {
+	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded.
+	SQL string `json:"sql"`
+	Report
 }
 
 // ArmReport is the range of rows that one engine took, skipped rows included.
@@ -53,13 +67,54 @@ type DeviceReport struct {
 	TransferSeconds float64 `json:"transfer_seconds"`
 }
 
-func newReport(p *exec.Prepared, c choice, outcome exec.Outcome, elapsed time.Duration) Report {
-	r := Report{Rows: outcome.Rows, Seconds: elapsed.Seconds(), RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
+func newReport(p *exec.Prepared, choices []choice, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
+	if len(p.Parts) == 0 {
+		r = planReport(p, choices[0], outcomes[0])
+	}
+	for i, part := range p.Parts {
+		r.add(PartReport{part.Text(), planReport(part, choices[i], outcomes[i])})
+	}
+	r.Seconds = elapsed.Seconds()
+	return r
+}
+
+func (r *Report) add(part PartReport) {
+	r.Parts, r.Rows, r.Rule = append(r.Parts, part), r.Rows+part.Rows, cmp.Or(r.Rule, part.Rule)
+	r.RowGroups = RowGroups{r.RowGroups.Total + part.RowGroups.Total, r.RowGroups.Read + part.RowGroups.Read}
+	if r.Split, r.Reason = r.Split || part.Split, cmp.Or(r.Reason, part.Reason); r.Split {
+		r.Reason = ""
+	}
+	if part.Split {
+		sum, d := cmp.Or(r.Device, &DeviceReport{}), part.Device
+		r.Device = &DeviceReport{
+			sum.ResidentRows + d.ResidentRows, sum.ScannedBytes + d.ScannedBytes, sum.UploadedBytes + d.UploadedBytes,
+			sum.CompileSeconds + d.CompileSeconds, sum.TransferSeconds + d.TransferSeconds,
+		}
+	}
+	for _, arm := range part.Arms {
+		switch at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine }); {
+		case at >= 0:
+			r.Arms[at].Rows, r.Arms[at].Seconds = r.Arms[at].Rows+arm.Rows, r.Arms[at].Seconds+arm.Seconds
+		case arm.Engine == exec.HostArm:
+			r.Arms = append(r.Arms, arm)
+		default:
+			r.Arms = slices.Insert(r.Arms, 0, arm)
+		}
+	}
+	var first int64
+	for i := range r.Arms {
+		r.Arms[i].FirstRow, first = first, first+r.Arms[i].Rows
+	}
+}
+
+func planReport(p *exec.Prepared, c choice, outcome exec.Outcome) Report {
+	r := Report{Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	if p.Job != nil {
 		r.Rule = p.Rule()
 	}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
+		r.Seconds = max(r.Seconds, arm.Elapsed.Seconds())
 	}
 	switch work := outcome.Work; {
 	case r.Arms[0].Engine != exec.HostArm:

@@ -1,9 +1,7 @@
 package host
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,21 +18,40 @@ type Statement struct {
 	Plan   *plan.Query
 	Files  []string
 	Reason error
+	// Parts are the inner queries with plans of a statement that has none. See DB.Around.
+	Parts []*Statement
+	// Derived says that the plans are of SELECTs that were taken out of their place or put together.
+	// They may evaluate what DuckDB would not, so their errors need not be the statement's.
+	Derived bool
+	// Narrowed says that DuckDB alone may group far fewer rows than the plan, by applying an outer
+	// condition on a key first.
+	Narrowed bool
 
 	text string
-	// safe is text as DuckDB alone must run it to give the right answer.
-	safe string
+	args []Arg
+	// safe is text as DuckDB alone must run it to give the right answer, and safeQuery the query
+	// within that, if the text holds one.
+	safe, safeQuery string
 	// wary is the same for a table whose statistics may be false, or empty.
-	wary string
+	wary   string
+	around *surroundings
 	// The plan is lasting if it holds for as long as the epoch and the files at paths do.
 	lasting bool
 	epoch   int
 	paths   []string
 }
 
+// Text returns the statement's SQL. That of a part is as DuckDB prints it.
+func (s *Statement) Text() string { return s.text }
+
+var errNoTable = errors.New("the query does not read a Parquet table")
+
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
-func (db *DB) Bind(ctx context.Context, sql string) (*Statement, error) {
+func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, error) {
+	if len(sql) > maxStatementBytes {
+		return nil, fmt.Errorf("the statement is longer than %d MiB: put its data in a file, or in parameters", maxStatementBytes>>20)
+	}
 	statements, _ := Statements(sql)
 	switch {
 	case strings.ContainsRune(sql, 0):
@@ -42,8 +59,11 @@ func (db *DB) Bind(ctx context.Context, sql string) (*Statement, error) {
 	case len(statements) != 1:
 		return nil, fmt.Errorf("expected one SQL statement, and found %d", len(statements))
 	}
+	if err := checkArgs(sql, args); err != nil {
+		return nil, err
+	}
 	return inSession(ctx, db, false, func(s *session) (*Statement, error) {
-		statement := &Statement{text: statements[0], safe: statements[0], epoch: s.epoch}
+		statement := &Statement{text: statements[0], args: args, safe: statements[0], epoch: s.epoch}
 		statement.Reason = s.bind(ctx, statement)
 		return statement, ctx.Err()
 	})
@@ -52,51 +72,109 @@ func (db *DB) Bind(ctx context.Context, sql string) (*Statement, error) {
 // bind fills in the statement, and returns the reason if it has no plan.
 func (s *session) bind(ctx context.Context, statement *Statement) error {
 	sql := statement.text
-	tree, err := s.serialize(ctx, "json_serialize_sql", sql)
+	tokens, err := boundedTokens(sql)
+	if err != nil {
+		statement.Query = tokens[0].is("SELECT", "FROM", "(", "VALUES")
+		return err
+	}
+	var values map[string]node
+	executes := len(tokens) > 1 && tokens[0].is("EXECUTE")
+	if executes {
+		if sql, values, err = s.executed(ctx, sql, tokens); err == nil {
+			sql = strings.TrimSuffix(sql, ";")
+			tokens, err = boundedTokens(sql)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f := frameOf(sql, tokens)
+	if f.query == "" || len(Parameters(f.before))+len(Parameters(f.after)) > 0 {
+		return errNotSelect
+	}
+	q, err := s.parse(ctx, f.query)
 	if err != nil {
 		return err
 	}
-	var parsed syntax
-	if json.Unmarshal(tree, &parsed) != nil || parsed.Error || len(parsed.Statements) != 1 {
-		return errors.New("the statement is not a plain SELECT")
-	}
-	statement.Query = true
-	node, tokens := parsed.Statements[0].Node, lex(sql)
-	refs, err := s.references(ctx, sql, tokens, tree)
+	statement.Query = f.bare()
+	refs, err := s.references(ctx, q)
 	if err != nil {
 		return err
 	}
-	statement.safe = safeText(sql, refs)
+	if !executes {
+		statement.safeQuery = s.safeQuery(ctx, q, refs)
+		if statement.safeQuery != q.sql {
+			statement.safe = f.around(statement.safeQuery)
+		}
+	}
 	switch {
-	case node.Type != "SELECT_NODE":
-		return errors.New("the query combines several SELECTs")
-	case len(node.CTEs.Map) > 0:
-		return errors.New("the query has a WITH clause")
-	case node.From.Type == "JOIN":
-		return errors.New("the query has a join")
-	case node.From.Type == "SUBQUERY" || len(refs) > 1:
-		return errors.New("the query has a subquery")
-	case len(refs) == 0 || uint64(refs[0].start) != node.From.Location:
-		return errors.New("the query does not read a Parquet table")
-	case refs[0].paths == nil:
-		return errors.New("the query gives read_parquet more than the names of files")
-	}
-	statement.paths = refs[0].paths
-	if statement.Files, err = s.files(ctx, statement.paths); err != nil {
+	case !f.runs:
+		return errNotSelect
+	case f.bare() && !executes && isPlain(q, tokens, refs):
+		_, err := s.bindTable(ctx, statement, q.sql, refs[0])
 		return err
+	case !executes:
+		if values, err = s.constants(ctx, statement.args); err != nil {
+			return err
+		}
+	}
+	return s.compose(ctx, statement, f, q.root, values)
+}
+
+// isPlain reports whether a query is one SELECT over one table, without parameters.
+func isPlain(q query, tokens []token, refs []reference) bool {
+	return len(refs) == 1 && refs[0].start == q.root.child("from_table").location() && q.root.child("from_table").kind() != "JOIN" &&
+		len(q.root.child("cte_map").list("map")) == 0 && !slices.ContainsFunc(tokens, token.isParameter) && !q.root.has(ofClass("SUBQUERY"))
+}
+
+// safeQuery returns a query with its references in their safe form, and its columns' names the same.
+func (s *session) safeQuery(ctx context.Context, q query, refs []reference) string {
+	safe := safeText(q.sql, refs)
+	if safe == q.sql {
+		return safe
+	}
+	if renamed, err := s.keepNames(ctx, q.root); renamed && err == nil {
+		if q, err = s.print(ctx, q.root); err == nil {
+			if refs, err = s.references(ctx, q); err == nil {
+				return safeText(q.sql, refs)
+			}
+		}
+	}
+	return safe
+}
+
+// bindTable gives a statement the plan of a query whose one table is at the reference, or returns
+// why it has none. It also reports whether the query aggregates.
+func (s *session) bindTable(ctx context.Context, statement *Statement, sql string, table reference) (aggregates bool, err error) {
+	if statement.paths = table.paths; table.paths == nil {
+		return false, errors.New("the query gives read_parquet more than the names of files")
+	}
+	if statement.Files, err = s.files(ctx, statement.paths); err != nil {
+		return false, err
 	}
 	columns, err := s.columns(ctx, statement.paths)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if err := checkVirtual(tokens, columns); err != nil {
-		return err
+	if err := checkVirtual(sql, columns); err != nil {
+		return false, err
 	}
-	statement.wary = refs[0].replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), readParquet(each(statement.paths, pattern))))
-	q, err := s.plan(ctx, sql, refs[0], columns)
+	statement.wary = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), readParquet(each(statement.paths, pattern))))
+	q, err := s.plan(ctx, sql, table, columns, statement.Derived)
 	if err != nil {
-		return err
+		return false, err
 	}
+	if early := filterKeysFirst(q); statement.Derived && early != nil {
+		if s.settle(ctx, statement, early) == nil {
+			return true, nil
+		}
+		statement.Narrowed = true
+	}
+	return q.Aggregated, s.settle(ctx, statement, q)
+}
+
+// settle folds a plan's constants, and gives it to the statement if it passes its checks.
+func (s *session) settle(ctx context.Context, statement *Statement, q *plan.Query) (err error) {
 	if statement.lasting, err = s.fold(ctx, q); err != nil {
 		return err
 	}
@@ -110,30 +188,66 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	return nil
 }
 
-// Holds reports whether binding a statement again would give the same plan, provided that its files
-// have not changed.
+// adopt gives a statement the plan of a query that means the same, unless the statement is invalid.
+func (s *Statement) adopt(same *Statement, invalid error) error {
+	if invalid == nil {
+		s.Plan, s.Files, s.Derived, s.Narrowed = same.Plan, same.Files, same.Derived, same.Narrowed
+		s.wary, s.lasting, s.paths = same.wary, same.lasting, same.paths
+	}
+	return invalid
+}
+
+// onKeysAlone reports whether an expression over a query's groups depends on keys and on nothing
+// else. A floating-point key is not the value of all its rows, which may hold either zero.
+func onKeysAlone(q *plan.Query, e *plan.Expr) bool {
+	isInput := func(part *plan.Expr) bool { return part.Op == plan.ColumnRef }
+	return e.Find(isInput) != nil && e.Find(func(part *plan.Expr) bool {
+		return isInput(part) && (part.Index >= len(q.Keys) || part.Type.Floating())
+	}) == nil
+}
+
+// filterKeysFirst returns a copy of a query that applies its conditions on keys to the rows, as
+// DuckDB would, or nil if it has none.
+func filterKeysFirst(q *plan.Query) *plan.Query {
+	early := *q
+	early.Filter, early.Having = slices.Clone(q.Filter), nil
+	early.Keys, early.Aggregates, early.Order, early.Outputs = slices.Clone(q.Keys), slices.Clone(q.Aggregates), slices.Clone(q.Order), slices.Clone(q.Outputs)
+	for _, condition := range q.Having {
+		if !onKeysAlone(q, condition) {
+			early.Having = append(early.Having, condition)
+			continue
+		}
+		early.Filter = append(early.Filter, condition.Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op != plan.ColumnRef {
+				return nil
+			}
+			return q.Keys[e.Index]
+		}))
+	}
+	if len(early.Having) == len(q.Having) {
+		return nil
+	}
+	return &early
+}
+
+// Holds reports whether binding a statement again would give the same plans, provided that their
+// files have not changed.
 func (db *DB) Holds(ctx context.Context, statement *Statement) (bool, error) {
 	return inSession(ctx, db, false, func(s *session) (bool, error) {
-		if !statement.lasting || statement.epoch != s.epoch {
-			return false, nil
+		moved := func(st *Statement) bool {
+			files, err := s.files(ctx, st.paths)
+			return err != nil || !slices.Equal(files, st.Files)
 		}
-		files, err := s.files(ctx, statement.paths)
-		return err == nil && slices.Equal(files, statement.Files), nil
+		return statement.lasting && statement.epoch == s.epoch && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved), nil
 	})
 }
 
-func (s *session) serialize(ctx context.Context, function, sql string, options ...string) ([]byte, error) {
-	text, err := s.text(ctx, fmt.Sprintf("SELECT CAST(system.main.%s(%s, %s) AS VARCHAR)",
-		function, quoteText(sql), commas(append(options, "skip_null := true", "skip_empty := true"))))
-	return []byte(text), err
-}
-
 // checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.
-func checkVirtual(tokens []token, columns []plan.Column) error {
-	for _, virtual := range []string{"filename", "file_row_number", "file_index"} {
-		if slices.ContainsFunc(tokens, func(t token) bool { return t.text[0] != '\'' && strings.EqualFold(t.unquoted(), virtual) }) &&
-			!slices.ContainsFunc(columns, func(c plan.Column) bool { return strings.EqualFold(c.Name, virtual) }) {
-			return fmt.Errorf("the query names the virtual column %s", virtual)
+func checkVirtual(sql string, columns []plan.Column) error {
+	for t := range lex(sql) {
+		if name := (token{text: t.unquoted()}); t.text[0] != '\'' && name.is("filename", "file_row_number", "file_index") &&
+			!slices.ContainsFunc(columns, func(c plan.Column) bool { return name.is(c.Name) }) {
+			return fmt.Errorf("the query names the virtual column %s", strings.ToLower(name.text))
 		}
 	}
 	return nil
@@ -141,7 +255,9 @@ func checkVirtual(tokens []token, columns []plan.Column) error {
 
 // plan binds the query over a stand-in with the table's columns, because DuckDB cannot serialise
 // a plan that reads Parquet. The plan is not optimised, since it would be for the stand-in's row.
-func (s *session) plan(ctx context.Context, sql string, table reference, columns []plan.Column) (*plan.Query, error) {
+func (s *session) plan(ctx context.Context, sql string, table reference, columns []plan.Column, derived bool) (*plan.Query, error) {
+	// One SELECT whose plan is shorter than this is within the limits.
+	const shortPlan = 48 << 10
 	sql = table.replace(sql, "(SELECT "+commas(each(columns, func(c plan.Column) string {
 		return cast("NULL", c.Type) + " AS " + quoteName(c.Name)
 	}))+")")
@@ -149,7 +265,10 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 	if err != nil {
 		return nil, errors.New("the query does not bind to the table's columns alone")
 	}
-	tree, err := s.serialize(ctx, "json_serialize_plan", sql, "optimize := false")
+	tree, err := s.serialize(ctx, "json_serialize_plan", sql, "optimize := false", "skip_null := true", "skip_empty := true")
+	if err == nil && (derived || len(tree) > shortPlan) {
+		err = checkExtent(tree)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -174,55 +293,6 @@ func (s *session) checkContext(ctx context.Context, q *plan.Query, files []strin
 		WHEN current_setting('default_collation') <> '' THEN 'default_collation' END`)
 	if changed != "" {
 		return fmt.Errorf("the kernels need the default of the setting %s", changed)
-	}
-	return err
-}
-
-// Wary returns the statement as it must run if its table's statistics may be false.
-func (s Statement) Wary() *Statement {
-	s.safe = cmp.Or(s.wary, s.safe)
-	return &s
-}
-
-// Validate returns the error that DuckDB finds in a query without running it.
-func (db *DB) Validate(ctx context.Context, statement *Statement) error {
-	_, err := inSession(ctx, db, false, func(s *session) ([]string, error) {
-		names, err := s.names(ctx, statement.safe)
-		return names, s.inOwnWords(ctx, statement, err)
-	})
-	return err
-}
-
-// Run runs the statement wholly on DuckDB.
-func (db *DB) Run(ctx context.Context, statement *Statement) (*Rows, error) {
-	return inSession(ctx, db, false, func(s *session) (*Rows, error) {
-		if !statement.Query {
-			if err := s.alter(ctx); err != nil {
-				return nil, err
-			}
-		}
-		rows, err := s.query(ctx, statement.safe)
-		if err != nil {
-			return nil, s.inOwnWords(ctx, statement, err)
-		}
-		// A column without an alias is named after its text, which may hold a reference.
-		if slices.ContainsFunc(rows.names, func(name string) bool { return strings.Contains(name, "can_have_nan") }) {
-			if names, err := s.names(ctx, statement.text); err == nil && len(names) == len(rows.names) {
-				rows.names = names
-			}
-		}
-		return rows, nil
-	})
-}
-
-// inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's.
-func (s *session) inOwnWords(ctx context.Context, statement *Statement, err error) error {
-	if err == nil || statement.safe == statement.text {
-		return err
-	}
-	headline := func(err error) string { return strings.SplitN(err.Error(), "\n", 2)[0] }
-	if _, own := s.names(ctx, statement.text); own != nil && headline(own) == headline(err) {
-		return own
 	}
 	return err
 }

@@ -24,6 +24,16 @@ func isValueError(err error) bool {
 		e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
 }
 
+// BlamesValue reports whether DuckDB has failed on an expression that has no value for some row.
+func BlamesValue(err error) bool { return isValueError(err) }
+
+// BlamesTransaction reports whether DuckDB has declined a statement because an earlier one has
+// failed within the caller's transaction.
+func BlamesTransaction(err error) bool {
+	var e *Error
+	return errors.As(err, &e) && strings.Contains(e.Message, "transaction is aborted")
+}
+
 // BlamesStatistics reports whether DuckDB has failed on finding a value outside a file's statistics.
 func BlamesStatistics(err error) bool {
 	var e *Error
@@ -34,6 +44,8 @@ func BlamesStatistics(err error) bool {
 type conn struct {
 	db     *DB
 	handle duckdb.Connection
+	// clock is the last of DB.clock that a worker has run.
+	clock string
 }
 
 func connect(db *DB) (*conn, error) {
@@ -76,10 +88,32 @@ func (c *conn) interruptible(ctx context.Context, run func() error) error {
 
 // query runs one statement to its end.
 func (c *conn) query(ctx context.Context, sql string) (*Rows, error) {
+	return c.execute(ctx, func(result *duckdb.Result) duckdb.State { return duckdb.Query(c.handle, sql, result) })
+}
+
+// queryWith runs one statement with values for its parameters, if it is given any.
+func (c *conn) queryWith(ctx context.Context, sql string, args []Arg) (*Rows, error) {
+	if len(args) == 0 {
+		return c.query(ctx, sql)
+	}
+	var statement duckdb.PreparedStatement
+	defer duckdb.DestroyPrepare(&statement)
+	if err := c.prepare(ctx, sql, &statement); err != nil {
+		return nil, err
+	}
+	for _, arg := range args {
+		if err := arg.bind(statement); err != nil {
+			return nil, err
+		}
+	}
+	return c.execute(ctx, func(result *duckdb.Result) duckdb.State { return duckdb.ExecutePrepared(statement, result) })
+}
+
+func (c *conn) execute(ctx context.Context, start func(*duckdb.Result) duckdb.State) (*Rows, error) {
 	var result duckdb.Result
 	defer duckdb.DestroyResult(&result)
 	err := c.interruptible(ctx, func() error {
-		if duckdb.Query(c.handle, sql, &result) != duckdb.StateSuccess {
+		if start(&result) != duckdb.StateSuccess {
 			return &Error{Message: duckdb.ResultError(&result), kind: duckdb.ResultErrorType(&result)}
 		}
 		return nil
@@ -115,17 +149,21 @@ func (c *conn) text(ctx context.Context, sql string) (string, error) {
 	return rows[0][0], nil
 }
 
+// prepare makes a statement, which the caller destroys even after an error.
+func (c *conn) prepare(ctx context.Context, sql string, statement *duckdb.PreparedStatement) error {
+	return c.interruptible(ctx, func() error {
+		if duckdb.Prepare(c.handle, sql, statement) != duckdb.StateSuccess {
+			return &Error{Message: duckdb.PrepareError(*statement)}
+		}
+		return nil
+	})
+}
+
 // names binds a statement without running it, and returns the names of its columns.
 func (c *conn) names(ctx context.Context, sql string) ([]string, error) {
 	var statement duckdb.PreparedStatement
 	defer duckdb.DestroyPrepare(&statement)
-	err := c.interruptible(ctx, func() error {
-		if duckdb.Prepare(c.handle, sql, &statement) != duckdb.StateSuccess {
-			return &Error{Message: duckdb.PrepareError(statement)}
-		}
-		return nil
-	})
-	if err != nil {
+	if err := c.prepare(ctx, sql, &statement); err != nil {
 		return nil, err
 	}
 	names := make([]string, duckdb.PreparedStatementColumnCount(statement))

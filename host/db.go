@@ -40,6 +40,8 @@ type DB struct {
 
 	mu      sync.Mutex
 	workers []*conn // idle
+	// clock is the statements that give a worker the session's time zone and calendar.
+	clock string
 	// users counts calls in progress and live Rows. The last of them closes a closed database.
 	users  int
 	closed bool
@@ -51,11 +53,14 @@ type DB struct {
 type session struct {
 	*conn
 	// tables holds the registered tables, by their names in lower case.
-	tables map[string]registered
+	tables map[string]*registered
 	// altered is set once a statement other than a query has run, which may have changed a
 	// setting or the meaning of a name. epoch counts those statements and registrations.
 	altered bool
 	epoch   int
+	// listing holds the tables and views as they were in the epoch listed.
+	listing map[string][]*object
+	listed  int
 }
 
 // Open starts a database.
@@ -73,7 +78,7 @@ func Open(opts Options) (*DB, error) {
 	}
 	own, err := connect(db)
 	if err == nil {
-		db.session <- &session{conn: own, tables: map[string]registered{}}
+		db.session <- &session{conn: own, tables: map[string]*registered{}}
 		if db.arrow, err = connect(db); err == nil {
 			err = cmp.Or(db.loans.register(own), own.exec(context.Background(), "SET GLOBAL parquet_metadata_cache = true"))
 		}
@@ -182,7 +187,29 @@ func (db *DB) onWorker(ctx context.Context, sql string) (*Rows, error) {
 		defer db.mu.Unlock()
 		db.workers = append(db.workers, c)
 	}()
+	db.mu.Lock()
+	clock := db.clock
+	db.mu.Unlock()
+	if c.clock != clock {
+		if err := c.exec(ctx, clock); err != nil {
+			return nil, err
+		}
+		c.clock = clock
+	}
 	return c.query(ctx, sql)
+}
+
+// shareClock has the workers follow the session's time zone and calendar, on which functions of a
+// TIMESTAMPTZ depend.
+func (s *session) shareClock(ctx context.Context) error {
+	rows, err := s.texts(ctx, "SELECT current_setting('TimeZone'), current_setting('Calendar')")
+	if err != nil {
+		return err
+	}
+	s.db.mu.Lock()
+	defer s.db.mu.Unlock()
+	s.db.clock = fmt.Sprintf("SET SESSION TimeZone = %s; SET SESSION Calendar = %s", quoteText(rows[0][0]), quoteText(rows[0][1]))
+	return nil
 }
 
 func (db *DB) worker(ctx context.Context) (*conn, error) {

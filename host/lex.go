@@ -1,18 +1,25 @@
 package host
 
 import (
-	"regexp"
+	"iter"
+	"slices"
+	"strconv"
 	"strings"
 )
 
-// token is a word, a quoted string or name, or one other character of SQL text. DuckDB does all
-// parsing; tokens serve only to find where a statement or a table's name ends.
+// token is a word, a quoted string or name, a parameter, or one other character of SQL text. DuckDB
+// does all parsing; tokens serve only to find where a statement, a query or a table's name ends.
 type token struct {
 	start int
 	text  string
 }
 
 func (t token) end() int { return t.start + len(t.text) }
+
+// is reports whether the token is one of some keywords or marks.
+func (t token) is(words ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(t.text, word) })
+}
 
 // unquoted returns the name or string that the token spells.
 func (t token) unquoted() string {
@@ -23,62 +30,119 @@ func (t token) unquoted() string {
 	return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
 }
 
-var (
-	// Quotes that are never closed run to the end, where DuckDB will object to them.
-	lexeme = regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?|"(?:[^"]|"")*"?` +
-		`|\$(?:[A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$|[\w[:^ascii:]][\w$[:^ascii:]]*|--[^\r\n]*|.)`)
-	commentMark = regexp.MustCompile(`/\*|\*/`)
-)
-
-// lex returns the tokens of sql, leaving out spaces and comments.
-func lex(sql string) []token {
-	var tokens []token
-	for at := 0; at < len(sql); {
-		rest := sql[at:]
-		text := rest[:1]
-		switch {
-		case strings.Contains(" \t\r\n\f", text):
-		case strings.HasPrefix(rest, "/*") && commentLength(rest) > 0:
-			text = rest[:commentLength(rest)]
-		default:
-			text = lexeme.FindString(rest)
-			if len(text) > 1 && text[0] == '$' {
-				body, _, _ := strings.Cut(rest[len(text):], text)
-				text = rest[:min(len(rest), len(body)+2*len(text))]
-			}
-			if !strings.HasPrefix(text, "--") {
-				tokens = append(tokens, token{at, text})
-			}
-		}
-		at += len(text)
+// nesting is what the token adds to the depth of brackets.
+func (t token) nesting() int {
+	switch t.text {
+	case "(", "[", "{":
+		return 1
+	case ")", "]", "}":
+		return -1
 	}
-	return tokens
+	return 0
 }
 
-// commentLength measures the block comment, perhaps nested, that sql starts with. It returns 0 for
-// one that is never closed.
-func commentLength(sql string) int {
-	for depth, at := 0, 0; ; {
-		mark := commentMark.FindStringIndex(sql[at:])
-		if mark == nil {
-			return 0
-		}
-		if sql[at+mark[0]] == '/' {
-			depth++
-		} else {
-			depth--
-		}
-		if at += mark[1]; depth == 0 {
-			return at
+func (t token) isParameter() bool {
+	return t.text[0] == '?' || t.text[0] == '$' && len(t.text) > 1 && !strings.Contains(t.text[1:], "$")
+}
+
+// lex yields the tokens of sql, leaving out spaces and comments, in time linear in its length. A
+// quote or a comment that is never closed is a token that runs to the end, where DuckDB will object.
+func lex(sql string) iter.Seq[token] {
+	return func(yield func(token) bool) {
+		for at := 0; at < len(sql); {
+			length, blank := lexeme(sql[at:])
+			if !blank && !yield(token{at, sql[at : at+length]}) {
+				return
+			}
+			at += length
 		}
 	}
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func isLetter(c byte) bool {
+	return c >= 0x80 || c == '_' || isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z'
+}
+
+// runEnd returns where the bytes that belong end, looking from the second on.
+func runEnd(sql string, belongs func(byte) bool) int {
+	end := 1
+	for end < len(sql) && belongs(sql[end]) {
+		end++
+	}
+	return end
+}
+
+// lexeme measures what sql starts with.
+func lexeme(sql string) (length int, blank bool) {
+	switch c := sql[0]; {
+	case strings.IndexByte(" \t\r\n\f", c) >= 0:
+		return 1, true
+	case strings.HasPrefix(sql, "--"):
+		return runEnd(sql, func(c byte) bool { return c != '\r' && c != '\n' }), true
+	case strings.HasPrefix(sql, "/*"):
+		return commentLength(sql)
+	case c == '\'' || c == '"':
+		return quoteLength(sql, false), false
+	case c|0x20 == 'e' && strings.HasPrefix(sql[1:], "'"):
+		return 1 + quoteLength(sql[1:], true), false
+	case c == '?':
+		return runEnd(sql, isDigit), false
+	case c == '$':
+		tag := runEnd(sql, isLetter)
+		if tag == len(sql) || sql[tag] != '$' || isDigit(sql[1]) {
+			return tag, false
+		}
+		body, _, _ := strings.Cut(sql[tag+1:], sql[:tag+1])
+		return min(len(sql), len(body)+2*(tag+1)), false
+	case isLetter(c):
+		return runEnd(sql, func(c byte) bool { return isLetter(c) || c == '$' }), false
+	}
+	return 1, false
+}
+
+func quoteLength(sql string, backslashes bool) int {
+	for at := 1; at < len(sql); at++ {
+		switch {
+		case backslashes && sql[at] == '\\', sql[at] == sql[0] && at+1 < len(sql) && sql[at+1] == sql[0]:
+			at++
+		case sql[at] == sql[0]:
+			return at + 1
+		}
+	}
+	return len(sql)
+}
+
+// commentLength measures the block comment, perhaps nested, that sql starts with.
+func commentLength(sql string) (length int, closed bool) {
+	for depth, at := 0, 0; at+1 < len(sql); at++ {
+		switch sql[at : at+2] {
+		case "/*":
+			depth, at = depth+1, at+1
+		case "*/":
+			if depth, at = depth-1, at+1; depth == 0 {
+				return at + 1, true
+			}
+		}
+	}
+	return len(sql), false
+}
+
+// closing returns the index of the bracket that closes the first that tokens open, or -1.
+func closing(tokens []token) int {
+	depth := 0
+	return slices.IndexFunc(tokens, func(t token) bool {
+		depth += t.nesting()
+		return t.nesting() < 0 && depth == 0
+	})
 }
 
 // Statements cuts a script at its semicolons, and leaves out statements that are empty. It also
 // reports whether the last statement has its semicolon.
 func Statements(script string) (statements []string, terminated bool) {
 	start, end := -1, 0
-	for _, t := range lex(script) {
+	for t := range lex(script) {
 		switch {
 		case t.text != ";":
 			if end = t.end(); start < 0 {
@@ -92,4 +156,29 @@ func Statements(script string) (statements []string, terminated bool) {
 		return append(statements, script[start:end]), false
 	}
 	return statements, true
+}
+
+// Parameters returns the names of the parameters that a statement needs values for, each once and
+// in lower case. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
+func Parameters(sql string) (names []string) {
+	seen, last, first := map[string]bool{}, 0, true
+	for t := range lex(sql) {
+		if first && t.is("PREPARE") {
+			return nil
+		}
+		if first = false; !t.isParameter() {
+			continue
+		}
+		name := strings.ToLower(t.text[1:])
+		if name == "" {
+			name = strconv.Itoa(last + 1)
+		}
+		if number, err := strconv.Atoi(name); err == nil {
+			name, last = strconv.Itoa(number), max(last, number)
+		}
+		if !seen[name] {
+			seen[name], names = true, append(names, name)
+		}
+	}
+	return names
 }

@@ -1,191 +1,201 @@
 package host
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// syntax is the part of DuckDB's parse of a statement that says which tables it reads.
-type syntax struct {
-	Error      bool
-	Statements []struct {
-		Node struct {
-			Type   string
-			CTEs   struct{ Map []json.RawMessage } `json:"cte_map"`
-			From   tableSyntax                     `json:"from_table"`
-			Sample json.RawMessage
-		}
-	}
-}
-
-type tableSyntax struct {
-	Type     string
-	Alias    string
-	Location uint64                  `json:"query_location"`
-	Name     struct{ Path []string } `json:"qualified_name"`
-	At       json.RawMessage         `json:"at_clause"`
-	Function callSyntax
-	Ordinal  string `json:"with_ordinality"`
-}
-
-type callSyntax struct {
-	Class     string
-	Name      string `json:"function_name"`
-	Literal   struct{ Kind, Text string }
-	Arguments []struct{ Expression callSyntax }
-}
-
-// paths returns the strings that a literal, or a list of them, holds.
-func (c callSyntax) paths() []string {
-	if c.Literal.Kind == "STRING" {
-		return []string{c.Literal.Text}
-	}
-	var paths []string
-	for _, item := range c.Arguments {
-		if c.Name != "list_value" || item.Expression.Literal.Kind != "STRING" {
-			return nil
-		}
-		paths = append(paths, item.Expression.Literal.Text)
-	}
-	return paths
-}
-
-// findTables appends the table names and table functions anywhere in a parse.
-func findTables(tree json.RawMessage, found []tableSyntax) []tableSyntax {
-	if !bytes.Contains(tree, []byte(`"BASE_TABLE"`)) && !bytes.Contains(tree, []byte(`"TABLE_FUNCTION"`)) {
-		return found
-	}
-	var children []json.RawMessage
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(tree, &children) != nil && json.Unmarshal(tree, &fields) == nil {
-		var table tableSyntax
-		if kind := string(fields["type"]); (kind == `"BASE_TABLE"` || kind == `"TABLE_FUNCTION"`) &&
-			json.Unmarshal(tree, &table) == nil {
-			found = append(found, table)
-		}
-		for _, field := range fields {
-			children = append(children, field)
-		}
-	}
-	for _, child := range children {
-		found = findTables(child, found)
-	}
-	return found
-}
-
-// reference is a place where a statement reads Parquet files.
+// reference is a place where a query reads files that the arms may be able to read too.
 type reference struct {
-	// start and end enclose the name or the call, without any alias, in the statement's text.
+	// start and end enclose the name or the call, without any alias, in the query's text.
 	start, end int
 	// alias is the AS clause that keeps the table's name if that text is replaced.
 	alias string
 	// paths are the files, globs or folders, or nil if the call does more than name them.
 	paths []string
-	// safe is text that reads the same rows, NaNs included.
+	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.
 	safe string
 }
 
-// references finds where a statement reads Parquet, in the order of its text.
-func (s *session) references(ctx context.Context, sql string, tokens []token, tree []byte) ([]reference, error) {
-	tables := findTables(tree, nil)
-	var refs []reference
-	for i, t := range tokens {
-		at := slices.IndexFunc(tables, func(table tableSyntax) bool { return table.Location == uint64(t.start) })
-		if at < 0 {
-			continue
+// references finds where a query reads such files, in the order of its text.
+func (s *session) references(ctx context.Context, q query) (refs []reference, err error) {
+	tokens := slices.Collect(lex(q.sql))
+	q.root.eachTable(nil, func(table node, scope *cte) {
+		at, found := slices.BinarySearchFunc(tokens, table.location(), func(t token, start int) int { return cmp.Compare(t.start, start) })
+		if !found || err != nil || scope.named(table) != nil {
+			return
 		}
-		table := tables[at]
-		ref, found := callReference(sql, tokens[i:], table)
-		if table.Type == "BASE_TABLE" {
-			var err error
-			if ref, found, err = s.nameReference(ctx, tokens[i:], table); err != nil {
-				return nil, err
-			}
+		var ref reference
+		if table.kind() == "BASE_TABLE" {
+			ref, found, err = s.nameReference(ctx, tokens[at:], table)
+		} else {
+			ref, found = callReference(q.sql, tokens[at:], table)
+		}
+		if table.text("alias") != "" {
+			ref.alias = ""
 		}
 		if found {
 			refs = append(refs, ref)
 		}
-	}
-	return refs, nil
+	})
+	slices.SortFunc(refs, func(a, b reference) int { return cmp.Compare(a.start, b.start) })
+	// DuckDB's parser copies some clauses, and with them their locations.
+	return slices.CompactFunc(refs, func(a, b reference) bool { return a.start == b.start }), err
 }
 
-func (s *session) nameReference(ctx context.Context, tokens []token, table tableSyntax) (reference, bool, error) {
+func (s *session) nameReference(ctx context.Context, tokens []token, table node) (reference, bool, error) {
 	// The parts of a name such as sales.parquet stand between dots.
-	length := 2*len(table.Name.Path) - 1
-	name := strings.Join(table.Name.Path, ".")
-	if length < 1 || length > len(tokens) || table.At != nil ||
+	parts := table.child("qualified_name").texts("path")
+	length, name := 2*len(parts)-1, strings.Join(parts, ".")
+	if length < 1 || length > len(tokens) || table["at_clause"] != nil ||
 		strings.Join(each(tokens[:length], token.unquoted), "") != name {
 		return reference{}, false, nil
 	}
-	path, err := s.pathOf(ctx, name)
-	if path == "" || err != nil {
+	ref := reference{start: tokens[0].start, end: tokens[length-1].end()}
+	switch objects, err := s.meanings(ctx, parts, nil); {
+	case err == nil && len(objects) == 1 && s.registration(objects[0]) != nil:
+		ref.paths, name = []string{s.registration(objects[0]).path}, parts[len(parts)-1]
+	case err == nil && len(objects) == 0 && isPath(name):
+		ref.paths, ref.safe = []string{name}, readParquet([]string{pattern(name)})
+		if stem, _, _ := strings.Cut(filepath.Base(name), "."); stem != "" && globEscapes.Replace(name) == name {
+			name = stem
+		}
+	default:
 		return reference{}, false, err
 	}
-	ref := reference{start: tokens[0].start, end: tokens[length-1].end(), paths: []string{path}}
-	alias := name
-	if _, isView := s.tables[strings.ToLower(name)]; !isView {
-		ref.safe = readParquet([]string{pattern(path)})
-		if stem, _, _ := strings.Cut(filepath.Base(path), "."); stem != "" && globEscapes.Replace(path) == path {
-			alias = stem
-		}
-	}
-	if table.Alias == "" {
-		ref.alias = " AS " + quoteName(alias)
-	}
+	ref.alias = " AS " + quoteName(name)
 	return ref, true, nil
 }
 
-func callReference(sql string, tokens []token, table tableSyntax) (reference, bool) {
-	name := strings.ToLower(table.Function.Name)
-	if name != "read_parquet" && name != "parquet_scan" || !strings.EqualFold(tokens[0].text, name) ||
-		len(table.Function.Arguments) == 0 {
+func readsParquet(table node) bool {
+	name := strings.ToLower(table.child("function").text("function_name"))
+	return name == "read_parquet" || name == "parquet_scan"
+}
+
+func callReference(sql string, tokens []token, table node) (reference, bool) {
+	call := table.child("function")
+	name, args := strings.ToLower(call.text("function_name")), call.list("arguments")
+	if !readsParquet(table) || !tokens[0].is(name) || len(args) == 0 || closing(tokens) < 0 {
 		return reference{}, false
 	}
-	depth := 0
-	closing := slices.IndexFunc(tokens, func(t token) bool {
-		switch t.text {
-		case "(":
-			depth++
-		case ")":
-			depth--
-		}
-		return t.text == ")" && depth == 0
-	})
-	if closing < 0 {
-		return reference{}, false
-	}
-	ref := reference{start: tokens[0].start, end: tokens[closing].end()}
-	options := len(table.Function.Arguments) - 1
-	if slices.ContainsFunc(tokens[:closing], func(t token) bool { return strings.EqualFold(t.text, "can_have_nan") }) {
+	tokens = tokens[:closing(tokens)+1]
+	ref := reference{start: tokens[0].start, end: tokens[len(tokens)-1].end(), alias: " AS " + name}
+	options, ordinal := len(args)-1, table.text("with_ordinality") == "WITH_ORDINALITY"
+	if slices.ContainsFunc(tokens, func(t token) bool { return t.is("can_have_nan") }) {
 		options--
-	} else if table.Ordinal != "WITH_ORDINALITY" {
-		ref.safe = fmt.Sprintf("%s, %s)", sql[ref.start:tokens[closing-1].end()], canHaveNaN)
+	} else if !ordinal {
+		ref.safe = fmt.Sprintf("%s, %s)", sql[ref.start:tokens[len(tokens)-2].end()], canHaveNaN)
 	}
-	if options == 0 && table.Ordinal != "WITH_ORDINALITY" {
-		ref.paths = table.Function.Arguments[0].Expression.paths()
-	}
-	if table.Alias == "" {
-		ref.alias = " AS " + name
+	if options == 0 && !ordinal {
+		ref.paths = stringsOf(args[0].child("expression"))
 	}
 	return ref, true
 }
 
-// replace returns sql with other text in the reference's place.
-func (r reference) replace(sql, text string) string {
-	return sql[:r.start] + " " + text + r.alias + " " + sql[r.end:]
+// stringsOf returns the strings that a literal, or a list of them, holds.
+func stringsOf(e node) (texts []string) {
+	items := []node{e}
+	if e.text("function_name") == "list_value" {
+		items = each(e.list("arguments"), func(arg node) node { return arg.child("expression") })
+	}
+	for _, item := range items {
+		if item.child("literal").text("kind") != "STRING" {
+			return nil
+		}
+		texts = append(texts, item.child("literal").text("text"))
+	}
+	return texts
 }
 
-// safeText returns the statement with every reference in its safe form.
+// replace returns sql with other text in the reference's place.
+func (r reference) replace(sql, text string) string {
+	r.safe = text
+	return safeText(sql, []reference{r})
+}
+
+// safeText returns the query with every reference in its safe form, but for one within another.
 func safeText(sql string, refs []reference) string {
-	for _, ref := range slices.Backward(refs) {
-		if ref.safe != "" {
-			sql = ref.replace(sql, ref.safe)
+	var safe strings.Builder
+	done := 0
+	for _, ref := range refs {
+		if ref.safe != "" && ref.start >= done {
+			safe.WriteString(sql[done:ref.start] + " " + ref.safe + ref.alias + " ")
+			done = ref.end
 		}
 	}
-	return sql
+	return safe.String() + sql[done:]
+}
+
+// frame is where a statement holds its query.
+type frame struct {
+	before, query, after string
+	// runs says that the statement runs the query, and does not just keep or describe it.
+	runs bool
+}
+
+func (f frame) bare() bool { return f.before == "" }
+
+func (f frame) around(query string) string {
+	if f.bare() {
+		return query
+	}
+	return f.before + " " + query + " " + f.after
+}
+
+// frameOf finds the query in CREATE TABLE, CREATE VIEW, INSERT, COPY, PREPARE or EXPLAIN, and takes
+// any other statement to be one. DuckDB's parser then says whether that text is a query.
+func frameOf(sql string, tokens []token) frame {
+	var top []int // the tokens that no bracket encloses
+	for i, depth := 0, 0; i < len(tokens); i++ {
+		if depth == 0 {
+			top = append(top, i)
+		}
+		depth += tokens[i].nesting()
+	}
+	first := func(from int, match func(i int) bool) int {
+		if at := slices.IndexFunc(top, func(i int) bool { return i >= from && match(i) }); at >= 0 {
+			return top[at]
+		}
+		return len(tokens)
+	}
+	word := func(i int, words ...string) bool { return i < len(tokens) && tokens[i].is(words...) }
+	opensQuery := func(i int) bool {
+		for word(i, "(") {
+			i++
+		}
+		return word(i, "SELECT", "FROM", "WITH")
+	}
+	start, end, runs := 0, len(tokens), true
+	switch {
+	case word(0, "CREATE"):
+		kind := first(1, func(i int) bool { return !word(i, "OR", "REPLACE", "TEMP", "TEMPORARY") })
+		if start = end; word(kind, "TABLE", "VIEW") {
+			start, runs = first(kind, func(i int) bool { return word(i, "AS") })+1, word(kind, "TABLE")
+		}
+	case word(0, "INSERT"):
+		start = first(1, func(i int) bool { return opensQuery(i) || word(i, "VALUES") })
+		end = first(start, func(i int) bool { return word(i, "RETURNING") || word(i, "ON") && word(i+1, "CONFLICT") })
+		if word(start, "VALUES") {
+			return frame{}
+		}
+	case word(0, "COPY") && word(1, "("):
+		start, end = 2, closing(tokens)
+	case word(0, "PREPARE"), word(0, "EXPLAIN"):
+		start = first(1, func(i int) bool { return opensQuery(i) || word(i, "CREATE", "INSERT", "COPY", "UPDATE", "DELETE") })
+		if start >= end {
+			return frame{}
+		}
+		inner := frameOf(sql, tokens[start:])
+		inner.runs = false
+		return inner
+	}
+	if start >= end {
+		return frame{}
+	}
+	from, to := tokens[start].start, tokens[end-1].end()
+	return frame{sql[:from], sql[from:to], sql[to:], runs}
 }

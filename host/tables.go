@@ -44,54 +44,47 @@ func (s *session) register(ctx context.Context, name, path string) error {
 		return err
 	}
 	s.epoch++
-	table := registered{path: path}
+	s.tables[foldName(name)] = &registered{path: path}
 	if s.altered {
-		table.definition, err = s.definition(ctx, name)
+		return s.noteDefinition(ctx, name)
 	}
-	s.tables[strings.ToLower(name)] = table
-	return err
-}
-
-// alter prepares for a statement that may change what a name means.
-func (s *session) alter(ctx context.Context) (err error) {
-	if s.epoch++; s.altered {
-		return nil
-	}
-	for name, table := range s.tables {
-		if table.definition, err = s.definition(ctx, name); err != nil {
-			return err
-		}
-		s.tables[name] = table
-	}
-	s.altered = true
 	return nil
 }
 
-// definition describes every table and view of the given name that is on the search path.
-func (s *session) definition(ctx context.Context, name string) (string, error) {
-	return s.text(ctx, fmt.Sprintf(`SELECT string_agg(concat_ws(' ', catalog, schema, sql), ';' ORDER BY catalog, schema)
-		FROM (SELECT database_name, schema_name, view_name, sql FROM system.main.duckdb_views()
-			UNION ALL SELECT database_name, schema_name, table_name, sql FROM system.main.duckdb_tables()
-		) objects(catalog, schema, name, sql)
-		WHERE lower(name) = lower(%s) AND system.main.in_search_path(catalog, schema)`, quoteText(name)))
+// alter prepares for a statement that may change what a name means.
+func (s *session) alter(ctx context.Context) error {
+	if !s.altered {
+		s.altered, s.epoch = true, s.epoch+1
+		for name := range s.tables {
+			if err := s.noteDefinition(context.WithoutCancel(ctx), name); err != nil {
+				return err
+			}
+		}
+	}
+	s.epoch++
+	return nil
 }
 
-// pathOf returns the Parquet path that a table name stands for, or the empty string.
-func (s *session) pathOf(ctx context.Context, name string) (string, error) {
-	table, known := s.tables[strings.ToLower(name)]
-	if !known {
-		// As in DuckDB, a bare word is never a path.
-		if folder := strings.ContainsAny(name, "./") && isFolder(name); !folder && !strings.EqualFold(filepath.Ext(name), ".parquet") {
-			return "", nil
-		}
-		table.path = name
+func (s *session) noteDefinition(ctx context.Context, name string) error {
+	views, err := s.meanings(ctx, []string{"memory", "main", name}, nil)
+	if len(views) == 1 {
+		s.tables[foldName(name)].definition = views[0].sql
 	}
-	if s.altered {
-		if definition, err := s.definition(ctx, name); err != nil || definition != table.definition {
-			return "", err
-		}
+	return err
+}
+
+// registration returns the registered table that an object is the view of, or nil.
+func (s *session) registration(o *object) *registered {
+	if table := s.tables[foldName(o.name)]; table != nil && o.in("memory", "main") && o.sql == table.definition {
+		return table
 	}
-	return table.path, nil
+	return nil
+}
+
+// isPath reports whether a name that no table has stands for files that the arms can read. As in
+// DuckDB, a bare word is never a path.
+func isPath(name string) bool {
+	return strings.EqualFold(filepath.Ext(name), ".parquet") || strings.ContainsAny(name, "./") && isFolder(name)
 }
 
 func isFolder(path string) bool {
@@ -153,7 +146,7 @@ func (s *session) columns(ctx context.Context, paths []string) ([]plan.Column, e
 // Files returns the files of a registered table, or those at a path.
 func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
 	return inSession(ctx, db, false, func(s *session) ([]string, error) {
-		if table, known := s.tables[strings.ToLower(name)]; known {
+		if table := s.tables[foldName(name)]; table != nil {
 			name = table.path
 		}
 		return s.files(ctx, []string{name})

@@ -46,50 +46,69 @@ type Prepared struct {
 	// Job is nil if no device can take part, and Refusal then says why.
 	Job     *device.Job
 	Refusal error
+	// Parts are the statement's parts, prepared.
+	Parts []*Prepared
 
-	sql string
+	// key is the statement's text, and the values of its parameters.
+	key [2]string
 }
 
-// Prepare binds a statement and opens its table, or finds that both are done and still hold. It
+// Prepare binds a statement and opens its tables, or finds that both are done and still hold. It
 // keeps plans and footers, and never a result.
-func (e *Executor) Prepare(ctx context.Context, sql string) (*Prepared, error) {
+func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*Prepared, error) {
+	key := [2]string{sql, host.Fingerprint(args)}
+	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
-	p := recall(e.plans, func(p *Prepared) bool { return p.sql == sql })
+	p := recall(e.plans, same)
 	e.mu.Unlock()
 	if p != nil {
 		holds, err := e.db.Holds(ctx, p.Statement)
 		if err != nil {
 			return nil, err
 		}
-		if holds {
-			if table, err := e.open(ctx, p.Files); err == nil && table == p.Table {
-				return p, nil
-			}
+		if holds && !slices.ContainsFunc(p.Planned(), func(p *Prepared) bool {
+			table, err := e.open(ctx, p.Files)
+			return err != nil || table != p.Table
+		}) {
+			return p, nil
 		}
 	}
-	statement, err := e.db.Bind(ctx, sql)
+	statement, err := e.db.Bind(ctx, sql, args...)
 	if err != nil {
 		return nil, err
 	}
-	p = &Prepared{Statement: statement, Refusal: statement.Reason, sql: sql}
+	p = e.prepare(ctx, statement)
+	if p.key = key; !p.Splittable() || !p.Query {
+		return p, ctx.Err()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.plans = append(slices.DeleteFunc(e.plans, same), p)
+	e.plans = slices.Delete(e.plans, 0, max(0, len(e.plans)-maxPlans))
+	return p, ctx.Err()
+}
+
+func (e *Executor) prepare(ctx context.Context, statement *host.Statement) *Prepared {
+	p := &Prepared{Statement: statement, Refusal: statement.Reason}
 	if statement.Files != nil {
 		// A file that cannot be opened is left to DuckDB, to read or to describe.
+		var err error
 		if p.Table, err = e.open(ctx, statement.Files); p.Refusal == nil {
 			p.Refusal = err
 		}
 	}
 	if p.Refusal == nil {
-		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
+		if p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table); p.Refusal != nil {
+			p.Job = nil
+		}
 	}
-	if p.Refusal != nil {
-		p.Job = nil
-		return p, ctx.Err()
+	for _, part := range statement.Parts {
+		p.Parts = append(p.Parts, e.prepare(ctx, part))
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.plans = append(slices.DeleteFunc(e.plans, func(old *Prepared) bool { return old.sql == sql }), p)
-	e.plans = slices.Delete(e.plans, 0, max(0, len(e.plans)-maxPlans))
-	return p, nil
+	if !p.Splittable() {
+		p.Refusal = p.Planned()[0].Refusal
+	}
+	return p
 }
 
 // recall finds an entry of a cache, and moves it to the end.
@@ -137,7 +156,9 @@ func (e *Executor) retire(i int) {
 		table := e.tables[i].table
 		table.Retire()
 		e.tables = slices.Delete(e.tables, i, i+1)
-		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool { return p.Table == table })
+		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool {
+			return slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return p.Table == table })
+		})
 	}
 }
 

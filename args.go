@@ -1,0 +1,164 @@
+package ducksplit
+
+import (
+	"context"
+	"math/big"
+	"strconv"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/plan"
+)
+
+// Arg is the value of a parameter: ?, $1 or $name. The zero Arg is NULL. One without a name is for
+// the parameter whose number is its place in the list, from 1.
+//
+// Types resolve as in DuckDB's own prepared statements. A string takes the type that its place
+// needs, as a quoted literal does, and any other value keeps its own.
+type Arg struct{ arg host.Arg }
+
+// Scalar is a Go type that has one SQL type. An int is a BIGINT, a []byte a BLOB, and a Duration an
+// INTERVAL of microseconds.
+type Scalar interface {
+	bool | int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 |
+		float32 | float64 | string | []byte | time.Duration
+}
+
+// Value returns an argument of the SQL type that matches T.
+func Value[T Scalar](v T) Arg {
+	signed := func(kind plan.Kind, n int64) Arg { return exact(kind, big.NewInt(n)) }
+	unsigned := func(kind plan.Kind, n uint64) Arg { return exact(kind, new(big.Int).SetUint64(n)) }
+	switch v := any(v).(type) {
+	case bool:
+		if v {
+			return signed(plan.Boolean, 1)
+		}
+		return signed(plan.Boolean, 0)
+	case int:
+		return signed(plan.Int64, int64(v))
+	case int8:
+		return signed(plan.Int8, int64(v))
+	case int16:
+		return signed(plan.Int16, int64(v))
+	case int32:
+		return signed(plan.Int32, int64(v))
+	case int64:
+		return signed(plan.Int64, v)
+	case uint:
+		return unsigned(plan.Uint64, uint64(v))
+	case uint8:
+		return unsigned(plan.Uint8, uint64(v))
+	case uint16:
+		return unsigned(plan.Uint16, uint64(v))
+	case uint32:
+		return unsigned(plan.Uint32, uint64(v))
+	case uint64:
+		return unsigned(plan.Uint64, v)
+	case float32:
+		return typed(plan.Float, plan.Value{Float: float64(v)})
+	case float64:
+		return typed(plan.Double, plan.Value{Float: v})
+	case string:
+		return typed(plan.Varchar, plan.Value{Text: v})
+	case []byte:
+		return typed(plan.Blob, plan.Value{Text: string(v)})
+	case time.Duration:
+		return typed(plan.Interval, plan.Value{Span: plan.Span{Micros: v.Microseconds()}})
+	}
+	return Arg{}
+}
+
+func typed(kind plan.Kind, v plan.Value) Arg {
+	return Arg{host.Arg{Type: plan.Type{Kind: kind}, Value: v}}
+}
+
+func exact(kind plan.Kind, n *big.Int) Arg { return typed(kind, plan.Value{Int: n}) }
+
+// List returns a list of values, as for x IN $1.
+func List[T Scalar](values ...T) Arg {
+	var zero T
+	list := Arg{host.Arg{Type: Value(zero).arg.Type, List: make([]plan.Value, len(values))}}
+	for i, v := range values {
+		list.arg.List[i] = Value(v).arg.Value
+	}
+	return list
+}
+
+// HugeInt returns a HUGEINT.
+func HugeInt(n *big.Int) Arg { return exact(plan.Int128, new(big.Int).Set(n)) }
+
+// Decimal returns the DECIMAL(precision, scale) whose digits are those of unscaled.
+func Decimal(unscaled *big.Int, precision, scale int) Arg {
+	a := exact(plan.Decimal, new(big.Int).Set(unscaled))
+	a.arg.Type.Precision, a.arg.Type.Scale = precision, scale
+	return a
+}
+
+// Date returns the DATE that a calendar shows in t's location.
+func Date(t time.Time) Arg {
+	const day = 24 * 60 * 60
+	return exact(plan.Date, big.NewInt(time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, time.UTC).Unix()/day))
+}
+
+// Timestamp returns the TIMESTAMP that a clock shows in t's location, to the microsecond.
+func Timestamp(t time.Time) Arg {
+	_, offset := t.Zone()
+	return exact(plan.Timestamp, microseconds(t.Add(time.Duration(offset)*time.Second)))
+}
+
+// TimestampTZ returns the instant t as a TIMESTAMPTZ, to the microsecond.
+func TimestampTZ(t time.Time) Arg { return exact(plan.TimestampTZ, microseconds(t)) }
+
+func microseconds(t time.Time) *big.Int {
+	n := new(big.Int).Mul(big.NewInt(t.Unix()), big.NewInt(1e6))
+	return n.Add(n, big.NewInt(int64(t.Nanosecond()/1e3)))
+}
+
+// Named returns the argument for the parameter $name, which may be a number.
+func (a Arg) Named(name string) Arg {
+	a.arg.Name = name
+	return a
+}
+
+func hostArgs(args []Arg) []host.Arg {
+	bound := make([]host.Arg, len(args))
+	for i, a := range args {
+		if bound[i] = a.arg; a.arg.Name == "" {
+			bound[i].Name = strconv.Itoa(i + 1)
+		}
+	}
+	return bound
+}
+
+// Parameters returns the names of the parameters that a statement needs values for, in lower case and
+// in the order of their first use. Those of ? and $1 are numbers.
+func Parameters(sql string) []string { return host.Parameters(sql) }
+
+// Stmt is a statement that DuckDB has checked, to be run any number of times. It follows changes of
+// the tables and of the session, holds nothing that needs closing, and is safe for concurrent use.
+// Values are arguments of a kernel and not part of its source, so new ones compile nothing, unless
+// their size calls for wider arithmetic.
+type Stmt struct {
+	engine *Engine
+	sql    string
+}
+
+// Prepare returns one statement for later use, or the error that DuckDB finds in it.
+func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
+	statement, err := e.db.Bind(ctx, sql)
+	if err == nil {
+		err = e.db.Validate(ctx, statement)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Stmt{e, sql}, nil
+}
+
+// Parameters returns the names of the statement's parameters, as the function of that name does.
+func (s *Stmt) Parameters() []string { return Parameters(s.sql) }
+
+// Query runs the statement, as Engine.Query does.
+func (s *Stmt) Query(ctx context.Context, opts QueryOptions, args ...Arg) (*Result, error) {
+	return s.engine.Query(ctx, s.sql, opts, args...)
+}

@@ -1,0 +1,82 @@
+package host
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Wary returns the statement as it must run if its table's statistics may be false.
+func (s Statement) Wary() *Statement {
+	if s.wary != "" {
+		s.safe, s.args = s.wary, nil
+	}
+	return &s
+}
+
+// Validate returns the error that DuckDB finds in a statement without running it.
+func (db *DB) Validate(ctx context.Context, statement *Statement) error {
+	_, err := inSession(ctx, db, false, func(s *session) (struct{}, error) {
+		return struct{}{}, s.inOwnWords(ctx, statement, s.validate(ctx, statement))
+	})
+	return err
+}
+
+func (s *session) validate(ctx context.Context, statement *Statement) error {
+	if _, err := s.names(ctx, statement.safe); err != nil || len(statement.args) == 0 || statement.safeQuery == "" {
+		return err
+	}
+	// Without the types of its parameters, DuckDB binds only some of a query.
+	rows, err := s.queryWith(ctx, "DESCRIBE ("+statement.safeQuery+")", statement.args)
+	rows.Release()
+	return err
+}
+
+// Run runs the statement wholly on DuckDB.
+func (db *DB) Run(ctx context.Context, statement *Statement) (*Rows, error) {
+	return inSession(ctx, db, false, func(s *session) (*Rows, error) {
+		rows, err := s.run(ctx, statement, statement.safe, statement.args)
+		return rows, s.inOwnWords(ctx, statement, err)
+	})
+}
+
+var setsClock = regexp.MustCompile(`(?is)^(re)?set\b.*(zone|calendar)`)
+
+// run runs some form of the caller's statement.
+func (s *session) run(ctx context.Context, statement *Statement, sql string, args []Arg) (*Rows, error) {
+	if !statement.Query {
+		if err := s.alter(ctx); err != nil {
+			return nil, err
+		}
+	}
+	rows, err := s.queryWith(ctx, sql, args)
+	if err != nil {
+		return nil, err
+	}
+	if setsClock.MatchString(sql) {
+		if err := s.shareClock(context.WithoutCancel(ctx)); err != nil {
+			rows.Release()
+			return nil, err
+		}
+	}
+	// A column that could not be given its name as an alias is named after the safe text.
+	if statement.Query && slices.ContainsFunc(rows.names, func(name string) bool { return strings.Contains(name, "can_have_nan") }) {
+		if names, err := s.names(ctx, statement.text); err == nil && len(names) == len(rows.names) {
+			rows.names = names
+		}
+	}
+	return rows, nil
+}
+
+// inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's.
+func (s *session) inOwnWords(ctx context.Context, statement *Statement, err error) error {
+	if err == nil || statement.safe == statement.text {
+		return err
+	}
+	headline := func(err error) string { return strings.SplitN(err.Error(), "\n", 2)[0] }
+	if _, own := s.names(ctx, statement.text); own != nil && headline(own) == headline(err) {
+		return own
+	}
+	return err
+}
