@@ -171,6 +171,7 @@ func TestInnerQueriesFailAsOnDuckDB(t *testing.T) {
 	}
 	w.do("BEGIN")
 	expect(t, w.engine, "SELECT (SELECT sum(i) FROM t WHERE k = n) FROM range(1) r(n)", halfVerified, "14850")
+	expect(t, w.engine, "SELECT sum(i) FROM t UNION SELECT 1 ORDER BY sum(i)", halfVerified, "1; 44850")
 	if _, _, err := ask(w.engine, "SELECT max(n)::TINYINT FROM (SELECT k, sum(i) AS n FROM t GROUP BY k)", halfVerified); err == nil || !strings.Contains(err.Error(), "Conversion") {
 		t.Errorf("within a transaction: %v", err)
 	}

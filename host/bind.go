@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -261,18 +262,33 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 	sql = table.replace(sql, "(SELECT "+commas(each(columns, func(c plan.Column) string {
 		return cast("NULL", c.Type) + " AS " + quoteName(c.Name)
 	}))+")")
-	names, err := s.names(ctx, sql)
-	if err != nil {
-		return nil, errors.New("the query does not bind to the table's columns alone")
-	}
-	tree, err := s.serialize(ctx, "json_serialize_plan", sql, "optimize := false", "skip_null := true", "skip_empty := true")
+	tree, err := s.boundPlan(ctx, sql)
 	if err == nil && (derived || len(tree) > shortPlan) {
 		err = checkExtent(tree)
 	}
 	if err != nil {
 		return nil, err
 	}
+	names, err := s.names(ctx, sql)
+	if err != nil {
+		return nil, errUnbound
+	}
 	return translate(tree, columns, names)
+}
+
+var (
+	errUnbound  = errors.New("the query does not bind to the table's columns alone")
+	failsToBind = regexp.MustCompile(`^\{"error":true,"error_type":"(binder|catalog|parser)"`)
+)
+
+// boundPlan returns DuckDB's unoptimised plan of a query. Unlike preparing it, this does not abort
+// the caller's transaction if the query is wrong.
+func (s *session) boundPlan(ctx context.Context, sql string) ([]byte, error) {
+	tree, err := s.serialize(ctx, "json_serialize_plan", sql, "optimize := false", "skip_null := true", "skip_empty := true")
+	if failsToBind.Match(tree) {
+		return nil, errUnbound
+	}
+	return tree, err
 }
 
 // checkContext looks for what would make the table's values, or the operators, mean something else

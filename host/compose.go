@@ -242,7 +242,7 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f frame, 
 	if err := c.validate(ctx, statement); err != nil {
 		return err
 	}
-	if _, err := c.names(ctx, around.query(each(c.parts, func(part *Statement) string { return part.inline() }))); err != nil {
+	if _, err := c.boundPlan(ctx, around.query(each(c.parts, func(part *Statement) string { return part.inline() }))); err != nil {
 		return errors.New("the query refers to more of an inner query than its rows")
 	}
 	statement.Parts, statement.around, statement.Derived = c.parts, around, true

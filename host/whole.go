@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,6 +72,9 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 
 // inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's.
 func (s *session) inOwnWords(ctx context.Context, statement *Statement, err error) error {
+	if _, found := errors.AsType[*Error](statement.Reason); found && BlamesTransaction(err) {
+		err = statement.Reason // binding has met the error first, and ended the caller's transaction
+	}
 	if err == nil || statement.safe == statement.text {
 		return err
 	}
