@@ -1,0 +1,226 @@
+package host
+
+/*
+void ducksplitDecide(void *info, void *chunk, void *vector);
+void ducksplitForget(void *data);
+*/
+import "C"
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"unsafe"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Scratch runs the statements of a caller that builds its own SQL, beside the session, and keeps
+// their intermediate results. It is safe for concurrent use.
+type Scratch struct {
+	db *DB
+	// name is that of the function behind predicates, and of the database that rows spill to.
+	name string
+
+	mu         sync.Mutex
+	predicates map[int64]Predicate
+	last       int64
+	attached   bool
+}
+
+// A Predicate decides a vector of rows, each known by two integers. DuckDB's threads call it at
+// once, and each row at most once for each place where a statement names it.
+type Predicate func(parts, positions []int64, verdicts []bool)
+
+// NewScratch returns a Scratch, which the caller closes before the database.
+func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
+	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10], predicates: map[int64]Predicate{}}
+	function := duckdb.CreateScalarFunction()
+	defer duckdb.DestroyScalarFunction(&function)
+	integer, boolean := duckdb.CreateLogicalType(duckdb.TypeBigInt), duckdb.CreateLogicalType(duckdb.TypeBoolean)
+	defer duckdb.DestroyLogicalType(&integer)
+	defer duckdb.DestroyLogicalType(&boolean)
+	duckdb.ScalarFunctionSetName(function, s.name)
+	for range 3 {
+		duckdb.ScalarFunctionAddParameter(function, integer)
+	}
+	duckdb.ScalarFunctionSetReturnType(function, boolean)
+	duckdb.ScalarFunctionSetVolatile(function)
+	duckdb.ScalarFunctionSetExtraInfo(function, remember(s), C.ducksplitForget)
+	duckdb.ScalarFunctionSetFunction(function, C.ducksplitDecide)
+	return s, s.withWorker(ctx, func(c *conn) error {
+		if duckdb.RegisterScalarFunction(c.handle, function) != duckdb.StateSuccess {
+			return errors.New("cannot register " + s.name)
+		}
+		return nil
+	})
+}
+
+//export ducksplitDecide
+func ducksplitDecide(pointer, input, output unsafe.Pointer) {
+	info, chunk := duckdb.FunctionInfo{Ptr: pointer}, duckdb.DataChunk{Ptr: input}
+	numbers := integers(chunk, 0)
+	if len(numbers) == 0 {
+		return
+	}
+	s := recall[Scratch](duckdb.ScalarFunctionGetExtraInfo(info))
+	s.mu.Lock()
+	decide := s.predicates[numbers[0]]
+	s.mu.Unlock()
+	if decide == nil {
+		duckdb.ScalarFunctionSetError(info, s.name+" is for the engine's own use")
+		return
+	}
+	verdicts := (*bool)(duckdb.VectorGetData(duckdb.Vector{Ptr: output}))
+	decide(integers(chunk, 1), integers(chunk, 2), unsafe.Slice(verdicts, len(numbers)))
+}
+
+// integers returns the memory of a BIGINT column.
+func integers(chunk duckdb.DataChunk, column int) []int64 {
+	data := duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column)))
+	return unsafe.Slice((*int64)(data), duckdb.DataChunkGetSize(chunk))
+}
+
+// Close drops whatever has spilled.
+func (s *Scratch) Close() {
+	_ = s.Exec(context.Background(), "DETACH DATABASE IF EXISTS "+s.name) // a closed database has dropped it
+}
+
+func (s *Scratch) withWorker(ctx context.Context, use func(*conn) error) error {
+	if err := s.db.enter(false); err != nil {
+		return err
+	}
+	defer s.db.leave()
+	c, err := s.db.worker(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		s.db.mu.Lock()
+		defer s.db.mu.Unlock()
+		s.db.workers = append(s.db.workers, c)
+	}()
+	return use(c)
+}
+
+// Query runs a statement to its end.
+func (s *Scratch) Query(ctx context.Context, sql string) (*Rows, error) {
+	return s.db.onWorker(ctx, sql)
+}
+
+// Exec runs a statement for its effect.
+func (s *Scratch) Exec(ctx context.Context, sql string) error {
+	rows, err := s.Query(ctx, sql)
+	rows.Release()
+	return err
+}
+
+// Texts runs a query whose columns are all VARCHAR or BLOB.
+func (s *Scratch) Texts(ctx context.Context, query string) ([][]sql.NullString, error) {
+	rows, err := s.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return rows.values(), nil
+}
+
+// Pairs streams a query for two BIGINT columns without NULLs.
+func (s *Scratch) Pairs(ctx context.Context, sql string, visit func(a, b int64)) error {
+	return s.stream(ctx, sql, func(*duckdb.Result) {}, func(chunk duckdb.DataChunk) error {
+		defer duckdb.DestroyDataChunk(&chunk)
+		second := integers(chunk, 1)
+		for i, first := range integers(chunk, 0) {
+			visit(first, second[i])
+		}
+		return nil
+	})
+}
+
+// prepared binds one statement and calls use with it.
+func (s *Scratch) prepared(ctx context.Context, sql string, use func(duckdb.PreparedStatement) error) error {
+	return s.withWorker(ctx, func(c *conn) error {
+		return c.interruptible(ctx, func() error {
+			var statement duckdb.PreparedStatement
+			defer duckdb.DestroyPrepare(&statement)
+			if duckdb.Prepare(c.handle, sql, &statement) != duckdb.StateSuccess {
+				return &Error{Message: duckdb.PrepareError(statement)}
+			}
+			return use(statement)
+		})
+	})
+}
+
+// stream runs one query without holding its result. take owns each chunk.
+func (s *Scratch) stream(ctx context.Context, sql string, start func(*duckdb.Result), take func(duckdb.DataChunk) error) error {
+	return s.prepared(ctx, sql, func(statement duckdb.PreparedStatement) error {
+		var result duckdb.Result
+		defer duckdb.DestroyResult(&result)
+		if duckdb.ExecutePreparedStreaming(statement, &result) == duckdb.StateSuccess {
+			start(&result)
+			for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
+				if err := take(chunk); err != nil {
+					return err
+				}
+			}
+		}
+		if message := duckdb.ResultError(&result); message != "" {
+			return &Error{Message: message, kind: duckdb.ResultErrorType(&result)}
+		}
+		return nil
+	})
+}
+
+// Scope owns things that SQL text refers to. That text is good until Close. One goroutine uses a
+// scope at a time.
+type Scope struct {
+	*Scratch
+	releases []func()
+}
+
+// NewScope returns an empty scope.
+func (s *Scratch) NewScope() *Scope { return &Scope{Scratch: s} }
+
+// Close releases all that the scope owns.
+func (s *Scope) Close() {
+	for _, release := range slices.Backward(s.releases) {
+		release()
+	}
+	s.releases = nil
+}
+
+// Defer has Close call release.
+func (s *Scope) Defer(release func()) { s.releases = append(s.releases, release) }
+
+// Ask returns a SQL condition that puts two integer expressions, never NULL, to decide.
+func (s *Scope) Ask(decide Predicate, part, position string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last++
+	number := s.last
+	s.predicates[number] = decide
+	s.Defer(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.predicates, number)
+	})
+	return fmt.Sprintf("%s(%d, CAST(%s AS BIGINT), %s)", s.name, number, part, position)
+}
+
+// QuoteName returns a name as SQL spells it.
+func QuoteName(name string) string { return quoteName(name) }
+
+// QuoteText returns text as a SQL expression.
+func QuoteText(text string) string { return quoteText(text) }
+
+// Words returns all that may be a name in a piece of SQL, without quotes.
+func Words(sql string) []string { return each(lex(sql), token.unquoted) }
+
+// ReadParquet returns the call that reads exactly these files, NaNs included.
+func ReadParquet(files []string, options ...string) string {
+	return readParquet(each(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
+}

@@ -1,0 +1,263 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	_ "embed" // the catalog's tables
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const (
+	formatVersion    = "1.0"
+	additionsVersion = 1
+	// lockPatience is how long a transaction waits for another process's lock.
+	lockPatience = time.Minute
+)
+
+var (
+	//go:embed catalog.sql
+	catalogScript string
+	//go:embed additions.sql
+	additionsScript string
+)
+
+// catalog is the database that describes a lake.
+type catalog struct {
+	dialect
+	db *sql.DB
+	// writer is full while this process is in a write transaction. It guards tuned.
+	writer chan struct{}
+	tuned  bool
+	// extended is set once the catalog is known to have our own tables.
+	extended atomic.Bool
+}
+
+func openCatalog(d dialect, path string) (*catalog, error) {
+	db, err := d.open(path)
+	if err != nil {
+		return nil, err
+	}
+	return &catalog{dialect: d, db: db, writer: make(chan struct{}, 1)}, nil
+}
+
+// tx is a catalog transaction. Its first failure sticks and makes later statements do nothing, so
+// callers check only where they would act on what they read.
+type tx struct {
+	*catalog
+	ctx  context.Context // never cancelled, which spares the driver a goroutine for each row
+	conn *sql.Conn
+	err  error
+}
+
+// read runs use on one consistent state of the catalog. It may run it again.
+func (c *catalog) read(ctx context.Context, use func(*tx)) error {
+	return c.patiently(ctx, func() error { return c.transact(ctx, "BEGIN", use) })
+}
+
+// write runs use with other writers kept out, and commits unless the transaction has failed.
+func (c *catalog) write(ctx context.Context, use func(*tx)) error {
+	select {
+	case c.writer <- struct{}{}:
+		defer func() { <-c.writer }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return c.patiently(ctx, func() error {
+		if !c.tuned && c.tune() != "" {
+			if _, err := c.db.ExecContext(ctx, c.tune()); err != nil {
+				return err
+			}
+			c.tuned = true
+		}
+		return c.transact(ctx, c.beginWrite(), use)
+	})
+}
+
+func (c *catalog) patiently(ctx context.Context, try func() error) error {
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
+		err := try()
+		if !c.busy(err) {
+			return err
+		}
+		if time.Since(start) > lockPatience {
+			return fmt.Errorf("another process has held the catalog for %v: %w", lockPatience, err)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+}
+
+// errUncertain marks a failure of COMMIT itself, after which the commit may or may not be durable.
+var errUncertain = errors.New("the catalog did not confirm the commit")
+
+func (c *catalog) transact(ctx context.Context, begin string, use func(*tx)) error {
+	conn, err := c.db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	t := &tx{catalog: c, ctx: context.WithoutCancel(ctx), conn: conn}
+	if t.exec(begin); t.err != nil {
+		return t.err
+	}
+	ended := false
+	defer func() {
+		if ended {
+			return
+		}
+		if _, err := conn.ExecContext(t.ctx, "ROLLBACK"); err != nil {
+			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
+		}
+	}()
+	if use(t); t.fail(ctx.Err()) {
+		return t.err
+	}
+	if t.exec("COMMIT"); t.err != nil {
+		return fmt.Errorf("%w: %w", errUncertain, t.err)
+	}
+	ended = true
+	return nil
+}
+
+// fail records err unless there is an earlier failure, and reports whether there is one now.
+func (t *tx) fail(err error) bool {
+	if t.err == nil {
+		t.err = err
+	}
+	return t.err != nil
+}
+
+func (t *tx) exec(query string, args ...any) {
+	if t.err == nil {
+		_, t.err = t.conn.ExecContext(t.ctx, query, args...)
+	}
+}
+
+// each scans every row of a query into the same places, and calls visit after each. visit runs no
+// statement.
+func (t *tx) each(query string, args, into []any, visit func()) {
+	if t.err != nil {
+		return
+	}
+	rows, err := t.conn.QueryContext(t.ctx, query, args...)
+	if t.fail(err) {
+		return
+	}
+	defer rows.Close()
+	for rows.Next() && !t.fail(rows.Scan(into...)) {
+		visit()
+	}
+	t.fail(rows.Err())
+}
+
+// one scans the only row of a query, and reports whether there is one.
+func (t *tx) one(query string, args []any, into ...any) (found bool) {
+	t.each(query, args, into, func() { found = true })
+	return found
+}
+
+func list(items ...any) []any { return items }
+
+func (t *tx) exists(table string) bool {
+	var count int
+	return t.one(t.countTables(), list(table), &count) && count > 0
+}
+
+// The types of catalog columns that not every database has.
+var (
+	booleanType = Type{Name: "boolean"}
+	uuidType    = Type{Name: "uuid"}
+	timeType    = Type{Name: "timestamptz"}
+)
+
+// run executes a script, which has a statement on each line.
+func (t *tx) run(script string) {
+	types := strings.NewReplacer(" BOOLEAN", " "+t.declare(booleanType), " UUID", " "+t.declare(uuidType),
+		" TIMESTAMPTZ", " "+t.declare(timeType))
+	for line := range strings.Lines(script) {
+		if !strings.HasPrefix(line, "--") && (t.indexed() || !strings.HasPrefix(line, "CREATE INDEX")) {
+			t.exec(types.Replace(line))
+		}
+	}
+}
+
+// start checks the catalog's versions, after creating it if need be, and returns its data path.
+func (c *catalog) start(ctx context.Context, create bool) (string, error) {
+	var metadata map[string]string
+	load := func(t *tx) {
+		if !t.exists("ducklake_metadata") {
+			return
+		}
+		var key, value string
+		metadata = map[string]string{}
+		t.each(`SELECT "key", "value" FROM ducklake_metadata WHERE scope IS NULL`, nil, list(&key, &value),
+			func() { metadata[key] = value })
+		t.isExtended()
+	}
+	err := c.read(ctx, load)
+	if err == nil && metadata == nil && create {
+		err = c.write(ctx, func(t *tx) {
+			if !t.exists("ducklake_metadata") {
+				t.create()
+			}
+			load(t)
+		})
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case metadata == nil:
+		return "", fmt.Errorf("a DuckLake was %w in its catalog", ErrNotFound)
+	case metadata["version"] != formatVersion:
+		return "", fmt.Errorf("%w: it is DuckLake %q, and only %s is known", ErrVersion, metadata["version"], formatVersion)
+	case metadata["encrypted"] == "true":
+		return "", fmt.Errorf("it is encrypted: %w", errors.ErrUnsupported)
+	}
+	return metadata["data_path"], nil
+}
+
+func (t *tx) create() {
+	t.run(catalogScript)
+	t.exec(`INSERT INTO ducklake_metadata("key", "value") VALUES ('version', ?), ('created_by', 'ducksplit'),
+		('data_path', 'data/'), ('encrypted', 'false')`, formatVersion)
+	t.exec("INSERT INTO ducklake_schema VALUES (0, "+t.parameter(uuidType)+", 0, NULL, 'main', 'main/', ?)", uuid.NewString(), true)
+	t.addSnapshot(Snapshot{Time: time.Now(), Changes: `created_schema:"main"`, nextCatalogID: 1})
+}
+
+// isExtended reports whether the catalog has our own tables. It fails on another version of them.
+func (t *tx) isExtended() bool {
+	if t.extended.Load() {
+		return true
+	}
+	var version int64
+	if !t.exists("ducksplit_version") || !t.one("SELECT version FROM ducksplit_version", nil, &version) {
+		return false
+	}
+	if version != additionsVersion {
+		t.fail(fmt.Errorf("%w: its ducksplit tables are of version %d, and only %d is known; use a newer release",
+			ErrVersion, version, additionsVersion))
+		return false
+	}
+	t.extended.Store(true)
+	return true
+}
+
+// extend adds our own tables, if they are missing.
+func (c *catalog) extend(ctx context.Context) error {
+	if c.extended.Load() {
+		return nil
+	}
+	return c.write(ctx, func(t *tx) {
+		if !t.isExtended() {
+			t.run(additionsScript)
+		}
+	})
+}

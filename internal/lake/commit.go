@@ -1,0 +1,308 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// commit is a snapshot in the making, under the catalog's write lock.
+type commit struct {
+	*tx
+	txn  *Txn
+	next Snapshot
+	// version is the schema version that the snapshot has if it defines anything.
+	version int64
+	changes []string
+}
+
+// record puts staged drafts into the catalog, and returns the snapshot that holds them.
+func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
+	later, head := t.snapshotsAfter(x.Snapshot.ID), x.Snapshot
+	if len(later) > 0 {
+		head = later[len(later)-1]
+	}
+	c := &commit{tx: t, txn: x, next: head, version: head.schemaVersion + 1}
+	c.next.ID, c.next.Author, c.next.Message, c.next.Extra = head.ID+1, x.Author, x.Message, x.Extra
+	// Reading by time needs times that rise, whatever the clock does.
+	if c.next.Time = time.Now().UTC().Truncate(time.Microsecond); !c.next.Time.After(head.Time) {
+		c.next.Time = head.Time.Add(time.Microsecond)
+	}
+	for _, s := range all {
+		// A gap is a snapshot that has expired, and may have done anything.
+		if int64(len(later)) != head.ID-x.Snapshot.ID || c.conflicts(s, later) {
+			t.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
+		}
+	}
+	for _, s := range all {
+		if t.err == nil {
+			c.apply(ctx, s)
+		}
+	}
+	made := x.Snapshot
+	if len(c.changes) > 0 {
+		c.next.Changes = strings.Join(c.changes, ",")
+		t.addSnapshot(c.next)
+		made = c.next
+	}
+	if x.Step != nil {
+		step := *x.Step
+		if len(c.changes) > 0 {
+			step.Attempts = append(slices.Clip(step.Attempts), made.ID)
+		}
+		t.saveStep(step)
+	}
+	return made
+}
+
+func (c *commit) conflicts(s *staged, later []Snapshot) bool {
+	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) {
+		return true
+	}
+	return slices.ContainsFunc(later, func(other Snapshot) bool {
+		return s.Stored == nil && strings.Contains(other.Changes, "dropped_schema") ||
+			slices.ContainsFunc(other.changesTo(s.Table), func(kind string) bool {
+				return !s.Blind || s.Altered() || slices.Contains(redefining, kind)
+			})
+	})
+}
+
+func (c *commit) note(kind string, table *Table) {
+	if change := fmt.Sprint(kind, ":", table.ID); !slices.Contains(c.changes, change) {
+		c.changes = append(c.changes, change)
+	}
+}
+
+func (c *commit) fileID() int64 {
+	c.next.nextFileID++
+	return c.next.nextFileID - 1
+}
+
+func (c *commit) apply(ctx context.Context, s *staged) {
+	inlined := c.define(s)
+	if s.cleared {
+		c.clear(s)
+	}
+	c.removeInlined(s)
+	c.removeFromFiles(ctx, s)
+	first, end := c.add(s, inlined)
+
+	policy := s.Policy
+	if s.Rebase {
+		if policy.Base = c.txn.Snapshot.ID; s.Changed() {
+			policy.Base = c.next.ID
+		}
+	}
+	if s.Republish && s.Changed() {
+		policy.Horizon = c.next.ID
+	}
+	if s.Stored == nil || !policy.equal(s.Stored.Policy) {
+		c.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
+			key_columns = excluded.key_columns, base_snapshot = excluded.base_snapshot, horizon_snapshot = excluded.horizon_snapshot`,
+			s.ID, policy.Kind, formatIDs(policy.Key), policy.Base, policy.Horizon)
+	}
+	if !s.expired.IsZero() {
+		c.exec("DELETE FROM ducksplit_write WHERE table_id = ? AND freshness < ?", s.ID, s.expired.UnixMicro())
+	}
+	if s.Added() > 0 || s.Removed() > 0 && !s.trimmed {
+		c.exec("INSERT INTO ducksplit_write VALUES (?, ?, ?, ?, ?)", s.ID, c.next.ID, c.txn.Freshness.UnixMicro(), first, end)
+	}
+}
+
+// define creates or alters a table. It returns the inlined table for its columns, if it needs one.
+func (c *commit) define(s *staged) (inlined string) {
+	var before []Column
+	switch {
+	case s.Stored == nil:
+		var one int
+		if c.one("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", list(s.schema.id, s.name), &one) {
+			c.fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
+		}
+		s.ID = c.next.nextCatalogID
+		c.next.nextCatalogID++
+		c.exec("INSERT INTO ducklake_table VALUES (?, "+c.parameter(uuidType)+", ?, NULL, ?, ?, ?, ?)",
+			s.ID, uuid.NewString(), c.next.ID, s.schema.id, s.name, strings.TrimPrefix(s.path, s.schema.path), true)
+		c.changes = append(c.changes, "created_table:"+s.qualified())
+	case s.Altered():
+		before = s.Stored.Columns
+		c.note("altered_table", s.Table)
+	case s.inlined == nil:
+		return ""
+	default:
+		if tables := c.inlinedTables(s.ID); len(tables) > 0 && sameColumns(tables[len(tables)-1].Columns, s.Columns) {
+			return tables[len(tables)-1].table
+		}
+		before = s.Columns
+	}
+	for _, column := range before {
+		if FindID(s.Columns, column.ID) < 0 {
+			c.dropColumn(s.ID, column)
+		}
+	}
+	for _, column := range s.Columns {
+		if FindID(before, column.ID) < 0 {
+			c.addColumn(s.ID, column, sql.NullInt64{})
+		}
+	}
+	// Clients that are attached see neither columns nor inlined tables until the version rises.
+	c.next.schemaVersion = c.version
+	c.exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, s.ID)
+	if !inlinable(s.Columns) {
+		return ""
+	}
+	return c.createInlined(s.Table, c.version)
+}
+
+func (c *commit) addColumn(table int64, column Column, parent sql.NullInt64) {
+	value := "NULL"
+	if column.Initial != nil {
+		value = *column.Initial
+	}
+	c.exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, 'literal', 'duckdb')",
+		column.ID, c.next.ID, table, column.order, column.Name, column.Type.Name, sql.NullString{String: value, Valid: column.Initial != nil},
+		value, !column.NotNull, parent)
+	for _, field := range column.Type.Fields {
+		c.addColumn(table, field, sql.NullInt64{Int64: column.ID, Valid: true})
+	}
+}
+
+func (c *commit) dropColumn(table int64, column Column) {
+	c.exec("UPDATE ducklake_column SET end_snapshot = ? WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL", c.next.ID, table, column.ID)
+	for _, field := range column.Type.Fields {
+		c.dropColumn(table, field)
+	}
+}
+
+// endFiles ends a table's data files that meet a condition, and their delete files.
+func (c *commit) endFiles(table *Table, condition string) {
+	files := fmt.Sprintf("table_id = %d AND end_snapshot IS NULL AND %s", table.ID, condition)
+	c.exec("UPDATE ducklake_delete_file SET end_snapshot = ? WHERE end_snapshot IS NULL AND data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE "+files+")", c.next.ID)
+	c.exec("UPDATE ducklake_data_file SET end_snapshot = ? WHERE "+files, c.next.ID)
+	c.note("deleted_from_table", table)
+}
+
+// endInlined ends a table's inlined rows that meet a condition.
+func (c *commit) endInlined(table *Table, condition string) {
+	for _, in := range c.inlinedTables(table.ID) {
+		c.exec("UPDATE "+host.QuoteName(in.table)+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
+	}
+	c.note("inlined_delete", table)
+}
+
+func (c *commit) clear(s *staged) {
+	c.endFiles(s.Table, "true")
+	c.endInlined(s.Table, "true")
+}
+
+func (c *commit) removeInlined(s *staged) {
+	if len(s.removed.inlined) > 0 {
+		c.endInlined(s.Table, "row_id IN ("+formatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
+	}
+}
+
+func (c *commit) removeFromFiles(ctx context.Context, s *staged) {
+	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(s.removed.bitmaps)), func(id int64) bool { return id < 0 || s.removed.bitmaps[id].Count() == 0 })
+	if len(ids) == 0 {
+		return
+	}
+	if !s.inlineDeletes {
+		for _, f := range c.files(s.Table, "f.data_file_id IN ("+formatIDs(ids)+")") {
+			c.replaceDeletes(ctx, s.Table, f, s.removed.bitmaps[f.ID])
+		}
+		return
+	}
+	name := inlinedDeletes(s.ID)
+	c.exec("CREATE TABLE IF NOT EXISTS " + name + "(file_id BIGINT, row_id BIGINT, begin_snapshot BIGINT)")
+	c.index(name, "file", "file_id")
+	c.index(name, "begun", "begin_snapshot")
+	for _, id := range ids {
+		for position := range s.removed.bitmaps[id].all() {
+			c.exec("INSERT INTO "+name+" VALUES (?, ?, ?)", id, position, c.next.ID)
+		}
+	}
+	c.note("inlined_delete", s.Table)
+}
+
+// replaceDeletes gives a data file one delete file, which has the positions of its present one and
+// some more, each with its snapshot. It is written under the lock, where that number is known.
+func (c *commit) replaceDeletes(ctx context.Context, table *Table, f *storedFile, removed Bitmap) {
+	var deletions []deletion
+	old := deleteFile{id: -1, begin: c.next.ID}
+	if at := slices.IndexFunc(f.deleteFiles, func(d deleteFile) bool { return d.end == Latest }); at >= 0 {
+		var err error
+		old = f.deleteFiles[at]
+		if deletions, err = c.txn.lake.readDeletes(ctx, old); c.fail(err) {
+			return
+		}
+	}
+	if int64(len(deletions)+len(f.inlinedDeletes))+removed.Count() == f.Rows {
+		c.endFiles(table, fmt.Sprint("data_file_id = ", f.ID))
+		return
+	}
+	for position := range removed.all() {
+		deletions = append(deletions, deletion{position, c.next.ID})
+	}
+	root := c.txn.lake.dataPath
+	file, err := c.txn.put(ctx, table, "-delete", func(local string) error { return writeDeletes(local, strings.TrimPrefix(f.Path, root), deletions) })
+	if c.fail(err) {
+		return
+	}
+	if old.id >= 0 {
+		path, relative := strings.CutPrefix(old.path, root)
+		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
+		c.exec("INSERT INTO ducklake_files_scheduled_for_deletion VALUES (?, ?, ?, "+c.parameter(timeType)+")", old.id, path, relative, formatTime(c.next.Time))
+	}
+	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, NULL, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
+		c.fileID(), table.ID, old.begin, f.ID, file.name, true, len(deletions), file.size, file.footer, c.next.ID)
+	c.note("deleted_from_table", table)
+}
+
+// totals is a table's row of ducklake_table_stats. Its records are all that were ever written.
+type totals struct {
+	records, nextRowID, bytes int64
+	found                     bool
+}
+
+func (t *tx) tableStats(table int64) (s totals) {
+	s.found = t.one("SELECT record_count, next_row_id, file_size_bytes FROM ducklake_table_stats WHERE table_id = ?", list(table), &s.records, &s.nextRowID, &s.bytes)
+	return s
+}
+
+// add records the added rows, and returns the range of the ids that it gave out.
+func (c *commit) add(s *staged, inlined string) (first, end int64) {
+	old := c.tableStats(s.ID)
+	if first, end = old.nextRowID, old.nextRowID; s.Added() == 0 {
+		return first, end
+	}
+	// An inlined insert takes an id too: that is how attached clients learn of new statistics.
+	id, bytes := c.fileID(), old.bytes
+	if s.file == nil {
+		c.insertInlined(inlined, s.Table, s.inlined, c.next.ID, &end)
+		c.note("inlined_insert", s.Table)
+	} else {
+		if s.firstRowID >= 0 && s.firstRowID != first {
+			c.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
+		}
+		// Every row counts, so that the ranges of files never overlap.
+		end, bytes = first+s.Added(), bytes+s.file.size
+		c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, NULL, NULL, ?, ?, 'parquet', ?, ?, ?, ?, NULL, NULL, NULL, NULL)",
+			id, s.ID, c.next.ID, s.file.name, true, s.Added(), s.file.size, s.file.footer, first)
+		c.addFileStats(s.Table, id, s.stats)
+		c.note("inserted_into_table", s.Table)
+	}
+	c.widenTableStats(s.Table, s.stats, first == 0 && old.records == 0)
+	save := "UPDATE ducklake_table_stats SET record_count = ?, next_row_id = ?, file_size_bytes = ? WHERE table_id = ?"
+	if !old.found {
+		save = "INSERT INTO ducklake_table_stats(record_count, next_row_id, file_size_bytes, table_id) VALUES (?, ?, ?, ?)"
+	}
+	c.exec(save, old.records+s.Added(), end, bytes, s.ID)
+	return first, end
+}

@@ -1,0 +1,236 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Contents is rows of a table. Their order is that of the files, and then the inlined rows.
+type Contents struct {
+	// Columns are found in a file by their ids. One that a file lacks has its initial value, and
+	// one that has a narrower type there is cast.
+	Columns []Column
+	Files   []File
+	Inlined []Inlined
+}
+
+// File is a Parquet file of a table.
+type File struct {
+	ID int64
+	// Path is local.
+	Path string
+	// Rows counts the deleted rows too.
+	Rows int64
+	// Deleted holds the positions that are not part of the contents. It is nil if all are.
+	Deleted Bitmap
+
+	firstRowID int64
+}
+
+// Inlined is rows that the catalog holds under one version of a table's columns.
+type Inlined struct {
+	Columns []Column
+	// Rows hold a row id and then the columns: the text of each value, or a blob's bytes.
+	Rows [][]sql.NullString
+
+	table string
+}
+
+// Count returns the number of rows.
+func (c *Contents) Count() (count int64) {
+	for _, f := range c.Files {
+		count += f.Rows - f.Deleted.Count()
+	}
+	for _, in := range c.Inlined {
+		count += int64(len(in.Rows))
+	}
+	return count
+}
+
+// storedFile is a data file with its history.
+type storedFile struct {
+	File
+	begin, end, partialMax int64
+	deleteFiles            []deleteFile
+	inlinedDeletes         []deletion
+}
+
+// A deletion is a position of a data file, and the snapshot that deleted it.
+type deletion struct{ position, snapshot int64 }
+
+// files returns a table's data files that meet a condition on f, in order, with their deletes.
+func (t *tx) files(table *Table, condition string, args ...any) (files []*storedFile) {
+	var f storedFile
+	var relative, plain bool
+	byID := map[int64]*storedFile{}
+	where := fmt.Sprintf(" WHERE f.table_id = %d AND %s", table.ID, condition)
+	t.each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
+			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet'
+		FROM ducklake_data_file f`, Latest)+where+" ORDER BY data_file_id", args,
+		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain), func() {
+			file := f
+			if file.Path = resolve(table.path, f.Path, relative); !plain {
+				t.fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))
+			}
+			files, byID[f.ID] = append(files, &file), &file
+		})
+	if len(files) == 0 {
+		return nil
+	}
+	ofThose := " IN (SELECT f.data_file_id FROM ducklake_data_file f" + where + ")"
+	var d deleteFile
+	t.each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format) = 'parquet'
+		FROM ducklake_delete_file WHERE data_file_id`, Latest)+ofThose, args,
+		list(&f.ID, &d.id, &d.path, &relative, &d.begin, &d.end, &plain), func() {
+			if d.path = resolve(table.path, d.path, relative); !plain {
+				t.fail(fmt.Errorf("the delete file %s is not Parquet: %w", d.path, errors.ErrUnsupported))
+			}
+			byID[f.ID].deleteFiles = append(byID[f.ID].deleteFiles, d)
+		})
+	if name := inlinedDeletes(table.ID); t.exists(name) {
+		var row deletion
+		t.each("SELECT file_id, row_id, begin_snapshot FROM "+name+" WHERE file_id"+ofThose, args,
+			list(&f.ID, &row.position, &row.snapshot), func() { byID[f.ID].inlinedDeletes = append(byID[f.ID].inlinedDeletes, row) })
+	}
+	return files
+}
+
+// hidden returns the positions of a file that a snapshot does not see: those deleted by then, and
+// in a file that maintenance has put together, those inserted later.
+func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidden Bitmap, err error) {
+	if snapshot < f.begin || snapshot >= f.end {
+		return Bitmap(nil).complement(f.Rows), nil
+	}
+	deletions := f.inlinedDeletes
+	for _, d := range f.deleteFiles {
+		if d.begin <= snapshot && snapshot < d.end {
+			more, err := l.readDeletes(ctx, d)
+			if err != nil {
+				return nil, err
+			}
+			deletions = slices.Concat(deletions, more)
+		}
+	}
+	for _, d := range deletions {
+		if d.position < 0 || d.position >= f.Rows {
+			return nil, fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
+		}
+		if d.snapshot <= snapshot {
+			hidden.add(d.position)
+		}
+	}
+	if f.partialMax <= snapshot {
+		return hidden, nil
+	}
+	local, err := l.store.Get(ctx, f.Path)
+	if err != nil {
+		return nil, err
+	}
+	err = l.scratch.Pairs(ctx, fmt.Sprintf("SELECT file_row_number, %[1]s FROM %[2]s WHERE %[1]s > %[3]d",
+		snapshotColumn.Ref(), readFields([]string{local}, []Column{snapshotColumn}), snapshot),
+		func(position, _ int64) { hidden.add(position) })
+	return hidden, err
+}
+
+// include adds what is not hidden of a file.
+func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden Bitmap) (err error) {
+	if count := hidden.Count(); count == f.Rows {
+		return nil
+	} else if count > 0 {
+		f.Deleted = hidden
+	}
+	f.Path, err = l.store.Get(ctx, f.Path)
+	c.Files = append(c.Files, f)
+	return err
+}
+
+// A Probe says that only some rows are wanted, so that others need not be read. They may be.
+type Probe struct {
+	// Column must have one of Values, which are canonical text. It must be Probeable.
+	Column Column
+	Values []string
+	// Or, if there are no Values, the rows must be from writes that are older than Before.
+	Before time.Time
+}
+
+// Probeable reports whether the catalog can look up values of a type, and order them.
+func (t Type) Probeable() bool { return t.fitsInt64() || t.Name == "varchar" || t.Name == "uuid" }
+
+// Contents returns a table's rows at its snapshot.
+func (l *Lake) Contents(ctx context.Context, table *Table) (*Contents, error) {
+	return l.contents(ctx, table, nil)
+}
+
+func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Contents, error) {
+	c := &Contents{Columns: table.Columns}
+	var files []*storedFile
+	err := l.catalog.read(ctx, func(t *tx) {
+		t.snapshot(table.Snapshot) // its rows may be gone once it has expired
+		condition, args := fmt.Sprint("f.begin_snapshot <= ", table.Snapshot), []any(nil)
+		switch {
+		case probe == nil:
+		case probe.Values == nil:
+			condition += " AND (partial_max IS NOT NULL OR begin_snapshot NOT IN (SELECT snapshot_id FROM ducksplit_write WHERE table_id = ? AND freshness >= ?))"
+			args = list(table.ID, probe.Before.UnixMicro())
+		case t.outOfBounds(table, probe):
+			return
+		default:
+			condition, args = probe.files(condition)
+		}
+		// Apart, each of these is a range of an index.
+		for _, ended := range []string{"end_snapshot IS NULL", fmt.Sprint("end_snapshot > ", table.Snapshot)} {
+			files = append(files, t.files(table, condition+" AND f."+ended, args...)...)
+		}
+		slices.SortFunc(files, func(a, b *storedFile) int { return cmp.Compare(a.ID, b.ID) })
+		c.Inlined = t.inlined(table.ID, probe, fmt.Sprintf("(end_snapshot IS NULL OR end_snapshot > %d) AND begin_snapshot + 0 <= %[1]d", table.Snapshot))
+	})
+	for _, f := range files {
+		var hidden Bitmap
+		if err == nil {
+			hidden, err = l.hidden(ctx, f, table.Snapshot)
+		}
+		if err == nil {
+			err = l.include(ctx, c, f.File, hidden)
+		}
+	}
+	return c, err
+}
+
+// Difference returns the stored rows that a table has at its snapshot and had not at an earlier
+// one, and the reverse, both under its present columns. A row that maintenance has moved is in
+// both. It reads only what later snapshots have touched.
+func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, went *Contents, err error) {
+	came, went = &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
+	to := table.Snapshot
+	var files []*storedFile
+	err = l.catalog.read(ctx, func(t *tx) {
+		// Ids, unlike the snapshots of files, are never backdated.
+		touched := fmt.Sprintf(`SELECT data_file_id FROM ducklake_data_file WHERE data_file_id >= %[1]d
+			UNION SELECT data_file_id FROM ducklake_delete_file WHERE delete_file_id >= %[1]d
+			UNION SELECT data_file_id FROM ducklake_data_file WHERE table_id = %[2]d AND end_snapshot > %[3]d`,
+			t.snapshot(from).nextFileID, table.ID, from)
+		if name := inlinedDeletes(table.ID); t.exists(name) {
+			touched += fmt.Sprintf(" UNION SELECT file_id FROM %s WHERE begin_snapshot > %d", name, from)
+		}
+		files = t.files(table, fmt.Sprintf("f.data_file_id IN (%s) AND f.begin_snapshot <= %d", touched, to))
+		came.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("begin_snapshot > %d AND begin_snapshot <= %d AND coalesce(end_snapshot, %d) > %[2]d", from, to, Latest))
+		went.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("end_snapshot > %d AND end_snapshot <= %d AND begin_snapshot + 0 <= %[1]d", from, to))
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, f := range files {
+		before, err1 := l.hidden(ctx, f, from)
+		after, err2 := l.hidden(ctx, f, to)
+		if err := errors.Join(err1, err2, l.include(ctx, came, f.File, combine(after, before, f.Rows, orWithout)),
+			l.include(ctx, went, f.File, combine(before, after, f.Rows, orWithout))); err != nil {
+			return nil, nil, err
+		}
+	}
+	return came, went, nil
+}

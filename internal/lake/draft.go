@@ -1,0 +1,340 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// Draft is a table as a transaction sees it: the rows of its snapshot, less some, plus some that
+// DuckDB holds. The embedded Table has the columns and the policy that the commit will give it.
+type Draft struct {
+	*Table
+	// Stored is the table at the transaction's snapshot, or nil for a new one.
+	Stored *Table
+	// Blind is set while the draft relies on none of the table's rows, so that it does not conflict
+	// with other changes to them.
+	Blind bool
+	// Order, if not nil, sorts the rows of a new file.
+	Order []Column
+	// RowGroupRows, if not zero, is the size of that file's row groups.
+	RowGroupRows int
+	// Rebase makes the commit the table's base, and Republish its horizon.
+	Rebase, Republish bool
+
+	txn     *Txn
+	removed addresses
+	// cleared removes every stored row.
+	cleared bool
+	parts   []part
+	// expired is the freshness before which the records of writes go.
+	expired time.Time
+	// trimmed is set if their rows go too, which is no write of its own.
+	trimmed bool
+}
+
+// part is added rows. Its relation has row_id, which is NULL for a new row, and the columns.
+type part struct {
+	sql     string
+	columns []Column
+	rows    int64
+}
+
+// addresses is a set of rows.
+type addresses struct {
+	bitmaps map[int64]Bitmap
+	inlined map[int64]bool
+}
+
+func (a *addresses) has(source, position int64) bool {
+	if source == inlinedSource {
+		return a.inlined[position]
+	}
+	return a.bitmaps[source].Has(position)
+}
+
+func (a *addresses) add(source, position int64) {
+	if a.bitmaps == nil {
+		*a = addresses{map[int64]Bitmap{}, map[int64]bool{}}
+	}
+	if source == inlinedSource {
+		a.inlined[position] = true
+		return
+	}
+	bitmap := a.bitmaps[source]
+	bitmap.add(position)
+	a.bitmaps[source] = bitmap
+}
+
+func (a *addresses) remove(source, position int64) {
+	if a.bitmaps[source].remove(position); source == inlinedSource {
+		delete(a.inlined, position)
+	}
+}
+
+// stored counts the rows that are in files, and those that are inlined.
+func (a *addresses) stored() (inFiles, inlined int64) {
+	for source, bitmap := range a.bitmaps {
+		if source >= 0 {
+			inFiles += bitmap.Count()
+		}
+	}
+	return inFiles, int64(len(a.inlined))
+}
+
+// Added returns the number of rows that the commit will write.
+func (d *Draft) Added() (count int64) {
+	for i, p := range d.parts {
+		count += p.rows - d.removed.bitmaps[int64(firstPart-i)].Count()
+	}
+	return count
+}
+
+// Removed returns the number of stored rows that Remove has taken out.
+func (d *Draft) Removed() int64 {
+	inFiles, inlined := d.removed.stored()
+	return inFiles + inlined
+}
+
+// Altered reports whether the commit will create the table or change its columns.
+func (d *Draft) Altered() bool { return d.Stored == nil || !sameColumns(d.Columns, d.Stored.Columns) }
+
+// Changed reports whether the draft needs a snapshot.
+func (d *Draft) Changed() bool { return d.Altered() || d.cleared || d.Added() > 0 || d.Removed() > 0 }
+
+// Reset forgets all changes to the table's rows and columns.
+func (d *Draft) Reset() {
+	d.removed, d.cleared, d.parts, d.Columns, d.Republish = addresses{}, false, nil, nil, false
+	if d.Stored != nil {
+		d.Columns = slices.Clone(d.Stored.Columns)
+	}
+}
+
+// Clear removes every row, without reading any.
+func (d *Draft) Clear() {
+	d.removed, d.cleared, d.parts, d.Blind = addresses{}, d.Stored != nil, nil, false
+}
+
+// AddColumn gives a column its ids and adds it at the end.
+func (d *Draft) AddColumn(c Column) error {
+	switch lower := strings.ToLower(c.Name); {
+	case Find(d.Columns, c.Name) >= 0:
+		return fmt.Errorf("there is a column %s already", c.Name)
+	case c.Name == "" || strings.HasPrefix(lower, "_ducklake_internal_"):
+		return fmt.Errorf("a column cannot be called %q; rename it", c.Name)
+	}
+	d.Columns = append(d.Columns, d.number(c))
+	return nil
+}
+
+// Retype puts a new, empty column of another type in the place of one.
+func (d *Draft) Retype(at int, t Type) {
+	c := d.number(Column{Name: d.Columns[at].Name, Type: t})
+	c.order = d.Columns[at].order
+	d.Columns[at] = c
+}
+
+func (d *Draft) number(c Column) Column {
+	d.lastColumn++
+	c.ID, c.order = d.lastColumn, d.lastColumn
+	c.Type.Fields = each(c.Type.Fields, d.number)
+	return c
+}
+
+// Add adds the rows of a query, which must give the same ones until the transaction ends. It has a
+// row id, or NULL for a new row, and then the draft's columns.
+func (d *Draft) Add(query string, rows int64) {
+	if rows > 0 {
+		d.parts = append(d.parts, part{fmt.Sprintf("(%s) p(row_id, %s)", query, Refs(d.Columns)), slices.Clone(d.Columns), rows})
+	}
+}
+
+// Remove removes the rows whose addresses a query gives, and returns how many it gave.
+func (d *Draft) Remove(ctx context.Context, query string) (count int64, err error) {
+	d.Blind = false
+	var found addresses // the query may be reading d.removed
+	err = d.txn.Scope.Pairs(ctx, query, func(source, position int64) { found.add(source, position); count++ })
+	for source, bitmap := range found.bitmaps {
+		for position := range bitmap.all() {
+			d.removed.add(source, position)
+		}
+	}
+	for position := range found.inlined {
+		d.removed.add(inlinedSource, position)
+	}
+	return count, err
+}
+
+// stored returns the rows of the snapshot that the draft has removed, or those that it has not.
+func (d *Draft) stored(ctx context.Context, probe *Probe, removed bool) (*Contents, error) {
+	c := &Contents{Columns: d.Columns}
+	if d.Stored == nil || d.cleared {
+		return c, nil
+	}
+	all, err := d.txn.lake.contents(ctx, d.Stored, probe)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range all.Files {
+		if gone := d.removed.bitmaps[f.ID]; removed {
+			f.Deleted = gone.complement(f.Rows)
+		} else if gone != nil {
+			f.Deleted = combine(f.Deleted, gone, f.Rows, either)
+		}
+		if f.Deleted.Count() < f.Rows {
+			c.Files = append(c.Files, f)
+		}
+	}
+	for _, in := range all.Inlined {
+		in.Rows = slices.DeleteFunc(in.Rows, func(row []sql.NullString) bool {
+			id, _ := strconv.ParseInt(row[0].String, 10, 64) // the column is an integer
+			return d.removed.inlined[id] != removed
+		})
+		c.Inlined = append(c.Inlined, in)
+	}
+	return c, nil
+}
+
+// Rows returns a relation of the draft's rows, in the form of Contents.SQL, and their number. A probe
+// may be nil.
+func (d *Draft) Rows(ctx context.Context, scope *host.Scope, probe *Probe) (string, int64, error) {
+	c, err := d.stored(ctx, probe, false)
+	if err != nil {
+		return "", 0, err
+	}
+	branches, err := c.branches(scope)
+	return union(append(branches, d.addedBranches(scope)...), d.Columns), c.Count() + d.Added(), err
+}
+
+func (d *Draft) addedBranches(scope *host.Scope) (branches []string) {
+	for i, p := range d.parts {
+		source := int64(firstPart - i)
+		branch := selectRows(strconv.FormatInt(source, 10), "row_number() OVER () - 1", "row_id", d.Columns, func(c Column) string {
+			if FindID(p.columns, c.ID) < 0 {
+				return c.initial()
+			}
+			return c.Ref()
+		}) + " FROM " + p.sql
+		if gone := slices.Clone(d.removed.bitmaps[source]); gone != nil {
+			branch = fmt.Sprintf("SELECT * FROM (%s) WHERE %s", branch, scope.Ask(func(_, positions []int64, kept []bool) {
+				for i, position := range positions {
+					kept[i] = !gone.Has(position)
+				}
+			}, "0", "pos"))
+		}
+		branches = append(branches, branch)
+	}
+	return branches
+}
+
+// Settle pairs the rows that the draft adds with those that it removes, by key or else by value.
+// An equal pair is no change, and in any other the new row takes the old one's id. It returns the
+// number of added rows that take the place of a removed one.
+func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err error) {
+	if d.Added() == 0 || d.Removed() == 0 {
+		return 0, nil
+	}
+	scope := d.txn.lake.NewScope()
+	defer scope.Close()
+	contents, err := d.stored(ctx, nil, true)
+	if err != nil {
+		return 0, err
+	}
+	removed, err := contents.SQL(scope)
+	if err != nil {
+		return 0, err
+	}
+	if key == nil {
+		key = d.Columns
+	}
+	numbered := func(relation string) string {
+		return fmt.Sprintf("SELECT *, row_number() OVER (PARTITION BY %s ORDER BY row_id, pos) AS nth FROM %s", Refs(key), relation)
+	}
+	// c0 and c1 are the address of an equal row, c2 the id, and c3 whether that id was removed.
+	pairs, err := d.txn.Scope.Hold(ctx, fmt.Sprintf(`WITH gone AS (%s),
+		paired AS (SELECT n.*, o.source AS old_source, o.pos AS old_pos, o.row_id AS old_id, o.nth IS NOT NULL AND %s AS equal
+			FROM (%s) n LEFT JOIN gone o ON n.nth = o.nth AND %s),
+		settled AS (SELECT *, coalesce(old_id, CASE WHEN row_id NOT IN (SELECT old_id FROM paired WHERE old_id IS NOT NULL) THEN row_id END) AS id FROM paired)
+		SELECT CASE WHEN equal THEN old_source END, old_pos, id, coalesce(id IN (SELECT row_id FROM gone), false), %s FROM settled ORDER BY source DESC, pos`,
+		numbered(removed), Same("n", "o", d.Columns), numbered(union(d.addedBranches(scope), d.Columns)), Same("n", "o", key), Refs(d.Columns)))
+	if err != nil {
+		return 0, err
+	}
+	left := pairs.Count
+	err = scope.Pairs(ctx, fmt.Sprintf("SELECT coalesce(c0, 0), CASE WHEN c0 IS NULL THEN -1 ELSE c1 END FROM %s WHERE c3", pairs.From), func(source, position int64) {
+		if position < 0 {
+			updated++
+			return
+		}
+		d.removed.remove(source, position)
+		left--
+	})
+	for i := range d.parts {
+		delete(d.removed.bitmaps, int64(firstPart-i))
+	}
+	d.parts = nil
+	d.Add("SELECT * EXCLUDE (c0, c1, c3) FROM "+pairs.From+" WHERE c0 IS NULL", left)
+	return updated, err
+}
+
+// Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
+func Same(a, b string, columns []Column) string {
+	conditions := each(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
+	if len(conditions) == 0 {
+		return "true"
+	}
+	return "(" + strings.Join(conditions, " AND ") + ")"
+}
+
+// Expire lets go of the table's writes that are older than a freshness, and of all but the last so
+// many freshnesses if runs is not zero. It moves the horizon past them. With trim it removes the
+// rows that they inserted, and returns their number.
+func (d *Draft) Expire(ctx context.Context, before time.Time, runs int, trim bool) (int64, error) {
+	if d.Stored == nil {
+		return 0, nil
+	}
+	var expired []Write
+	err := d.txn.lake.catalog.read(ctx, func(t *tx) {
+		if own := d.txn.Freshness.UnixMicro(); runs > 0 && t.isExtended() {
+			var last int64
+			kept := "SELECT freshness FROM ducksplit_write WHERE table_id = ?"
+			if d.Changed() {
+				kept += fmt.Sprint(" UNION SELECT ", own)
+			}
+			if t.one("SELECT DISTINCT freshness FROM ("+kept+") w ORDER BY freshness DESC LIMIT 1 OFFSET ?", list(d.ID, runs-1), &last) &&
+				time.UnixMicro(min(last, own)).After(before) {
+				before = time.UnixMicro(min(last, own))
+			}
+		}
+		expired = t.writes(d.ID, before)
+	})
+	if err != nil || len(expired) == 0 {
+		return 0, err
+	}
+	d.Blind, d.Policy.Horizon = false, max(d.Policy.Horizon, expired[len(expired)-1].Snapshot)
+	if before.After(d.expired) {
+		d.expired = before
+	}
+	if d.trimmed = trim; !trim {
+		return 0, nil
+	}
+	scope := d.txn.lake.NewScope()
+	defer scope.Close()
+	rows, _, err := d.Rows(ctx, scope, &Probe{Before: before})
+	if err != nil {
+		return 0, err
+	}
+	return d.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s WHERE %s", rows, scope.Ask(func(_, ids []int64, old []bool) {
+		for i, id := range ids {
+			at := sort.Search(len(expired), func(w int) bool { return expired[w].EndRowID > id })
+			old[i] = at < len(expired) && expired[at].FirstRowID <= id
+		}
+	}, "0", "coalesce(row_id, -1)")))
+}

@@ -1,0 +1,108 @@
+package lake
+
+import (
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+func inlinedDeletes(table int64) string {
+	return "ducklake_inlined_delete_" + strconv.FormatInt(table, 10)
+}
+
+// inlinedTables returns a table's inlined tables without their rows, oldest first.
+func (t *tx) inlinedTables(table int64) (found []Inlined) {
+	var name string
+	var since int64
+	var snapshots []int64
+	t.each(`SELECT table_name, coalesce((SELECT max(begin_snapshot) FROM ducklake_schema_versions v
+			WHERE v.table_id = i.table_id AND v.schema_version <= i.schema_version),
+			(SELECT min(begin_snapshot) FROM ducklake_table t WHERE t.table_id = i.table_id))
+		FROM ducklake_inlined_data_tables i WHERE table_id = ? ORDER BY schema_version`, list(table), list(&name, &since),
+		func() { found, snapshots = append(found, Inlined{table: name}), append(snapshots, since) })
+	for i := range found {
+		found[i].Columns, _ = t.columns(table, snapshots[i])
+	}
+	return found
+}
+
+// inlined returns a table's inlined rows that meet a condition, in the order of their ids. Here
+// and in conditions, "+ 0" keeps SQLite from choosing that column's index.
+func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
+	tables := t.inlinedTables(table)
+	for i := range tables {
+		in, where, args := &tables[i], condition, []any(nil)
+		if probe != nil && probe.Values != nil {
+			if at := FindID(in.Columns, probe.Column.ID); at >= 0 && in.Columns[at].Type.Name == probe.Column.Type.Name {
+				args = each(probe.Values, func(v string) any { return v })
+				where += fmt.Sprintf(" AND %s IN (%s)", host.QuoteName(in.Columns[at].Name),
+					commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
+			}
+		}
+		row, into := make([]sql.NullString, 1+len(in.Columns)), []any(nil)
+		for i := range row {
+			into = append(into, &row[i])
+		}
+		values := each(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
+		t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0", commas(values), host.QuoteName(in.table), where),
+			args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
+	}
+	return slices.DeleteFunc(tables, func(in Inlined) bool { return len(in.Rows) == 0 })
+}
+
+// inlinable reports whether a catalog table can have these columns beside its own.
+func inlinable(columns []Column) bool {
+	const mostColumns = 1500 // SQLite allows 2,000, and PostgreSQL 1,600
+	return len(columns) <= mostColumns && Find(columns, "row_id") < 0 && Find(columns, "begin_snapshot") < 0 && Find(columns, "end_snapshot") < 0
+}
+
+func sameColumns(a, b []Column) bool {
+	return slices.EqualFunc(a, b, func(a, b Column) bool { return a.ID == b.ID && a.Name == b.Name && a.Type.SQL() == b.Type.SQL() })
+}
+
+// createInlined makes and registers the inlined table of a schema version, and returns its name.
+func (t *tx) createInlined(table *Table, version int64) string {
+	name := fmt.Sprintf("ducklake_inlined_data_%d_%d", table.ID, version)
+	t.exec(fmt.Sprintf("CREATE TABLE %s(row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, %s)", name,
+		commas(each(table.Columns, func(c Column) string { return host.QuoteName(c.Name) + " " + t.declare(c.Type) }))))
+	t.exec("INSERT INTO ducklake_inlined_data_tables VALUES (?, ?, ?)", table.ID, name, version)
+	return name
+}
+
+// index makes sure of an index, named for its table and its purpose.
+func (t *tx) index(table, purpose string, columns ...string) {
+	if t.indexed() {
+		t.exec(fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s(%s)", host.QuoteName(strings.Replace(table, "ducklake", "ducksplit", 1)+"_"+purpose),
+			host.QuoteName(table), commas(each(columns, host.QuoteName))))
+	}
+}
+
+// insertInlined adds rows to an inlined table. Those without a row id take the next ones.
+func (t *tx) insertInlined(name string, table *Table, rows [][]sql.NullString, snapshot int64, nextRowID *int64) {
+	t.index(name, "ended", "end_snapshot", "row_id")
+	t.index(name, "begun", "begin_snapshot")
+	if key := table.Key(); key != nil && key[0].Type.Probeable() {
+		t.index(name, key[0].Ref(), key[0].Name, "end_snapshot")
+	}
+	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", host.QuoteName(name), t.parameter(rowIDColumn.Type),
+		commas(each(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
+	for _, row := range rows {
+		args := list(row[0].String, snapshot)
+		if !row[0].Valid {
+			args[0] = strconv.FormatInt(*nextRowID, 10)
+			*nextRowID++
+		}
+		for i, c := range table.Columns {
+			if value := row[1+i]; value.Valid && c.Type.Name == "blob" {
+				args = append(args, append([]byte{}, value.String...))
+			} else {
+				args = append(args, value)
+			}
+		}
+		t.exec(insert, args...)
+	}
+}

@@ -1,0 +1,131 @@
+// Package lake reads and writes the DuckLake 1.0 format: a SQL catalog, and Parquet files.
+//
+// A [Table] is a table's definition at a snapshot, and its [Contents] are files, each with a bitmap
+// of the positions that the snapshot does not see, plus the rows inlined in the catalog. [Lake.SQL]
+// turns those into a DuckDB relation. [Lake.Difference] gives two such contents, the rows that
+// came and went between two snapshots.
+//
+// A [Txn] gathers a [Draft] for each table that it changes. Nothing is written before its commit,
+// which syncs the data files and then names them in one catalog transaction. Transactions are
+// optimistic: a commit fails with ErrConflict if a later snapshot has touched what it relied on.
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// The errors that callers tell apart.
+var (
+	ErrConflict = errors.New("another writer has committed first")
+	ErrNotFound = errors.New("not found")
+	ErrVersion  = errors.New("unknown format version")
+)
+
+// Options configure a Lake.
+type Options struct {
+	// Catalog is "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in the lake's folder.
+	Catalog string
+	// Create makes the lake if there is none.
+	Create bool
+	// InliningLimit, if not nil, takes the place of the lake's own setting.
+	InliningLimit *int
+	// Store holds the files. The default is the local file system.
+	Store Store
+}
+
+// Lake is an open lake. It is safe for concurrent use.
+type Lake struct {
+	catalog *catalog
+	scratch *host.Scratch
+	store   Store
+	// dataPath is absolute and ends in a slash, as do the paths of schemas and tables.
+	dataPath      string
+	inliningLimit *int
+}
+
+// Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
+// changes an existing catalog.
+func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake, error) {
+	l := &Lake{store: cmp.Or[Store](opts.Store, Disk{}), inliningLimit: opts.InliningLimit}
+	if err := l.open(ctx, db, folder, opts); err != nil {
+		return nil, fmt.Errorf("open the lake %s: %w", folder, errors.Join(err, l.Close()))
+	}
+	return l, nil
+}
+
+func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Options) error {
+	if folder == "" {
+		return errors.New("a lake needs a folder")
+	}
+	if opts.InliningLimit != nil && *opts.InliningLimit < 0 {
+		return errors.New("the inlining limit may not be negative")
+	}
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	d, path, err := locate(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")))
+	if err != nil {
+		return err
+	}
+	if _, err = os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		if !opts.Create {
+			return fmt.Errorf("its catalog %s was %w; the first write makes a lake", path, ErrNotFound)
+		}
+		err = makeFolder(filepath.Dir(path))
+	}
+	if err != nil {
+		return err
+	}
+	if l.catalog, err = openCatalog(d, path); err != nil {
+		return err
+	}
+	if l.dataPath, err = l.catalog.start(ctx, opts.Create); err != nil {
+		return err
+	}
+	if !filepath.IsAbs(l.dataPath) && !strings.Contains(l.dataPath, "://") {
+		l.dataPath = filepath.Join(folder, l.dataPath) + "/"
+	}
+	l.scratch, err = db.NewScratch(ctx)
+	return err
+}
+
+// Close releases the lake.
+func (l *Lake) Close() error {
+	if l.scratch != nil {
+		l.scratch.Close()
+	}
+	if l.catalog == nil {
+		return nil
+	}
+	return l.catalog.db.Close()
+}
+
+// NewScope returns a scope for the SQL that the lake makes. The caller closes it.
+func (l *Lake) NewScope() *host.Scope { return l.scratch.NewScope() }
+
+// resolve joins paths as the format does, with no separator.
+func resolve(parent, path string, relative bool) string {
+	if relative {
+		return parent + path
+	}
+	return path
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func commas(items []string) string { return strings.Join(items, ", ") }

@@ -1,0 +1,147 @@
+package lake
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// The columns that files have beside their table's.
+var (
+	rowIDColumn    = Column{ID: 2147483540, Name: "_ducklake_internal_row_id", Type: Type{Name: "int64"}}
+	snapshotColumn = Column{ID: 2147483539, Name: "_ducklake_internal_snapshot_id", Type: Type{Name: "int64"}}
+)
+
+// A row's address is its source and its position there. A file is the source of its id; these
+// sources are not files. An inlined row's position is its row id.
+const (
+	inlinedSource = -1
+	// firstPart, and the numbers below it, are rows that a draft has yet to write.
+	firstPart = -2
+)
+
+// SQL returns a relation of the contents. Its columns are source and pos, which together are a
+// row's address; row_id; and then those of the contents, named by Ref.
+func (c *Contents) SQL(scope *host.Scope) (string, error) {
+	branches, err := c.branches(scope)
+	return union(branches, c.Columns), err
+}
+
+func (c *Contents) branches(scope *host.Scope) (branches []string, err error) {
+	// Runs of files without deletes are read without a predicate, and the order is kept.
+	const mostRuns = 8
+	runs := [][]File{}
+	for i, f := range c.Files {
+		if i == 0 || len(runs) < mostRuns && (f.Deleted == nil) != (c.Files[i-1].Deleted == nil) {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], f)
+	}
+	for _, files := range runs {
+		branches = append(branches, filesSQL(scope, files, c.Columns))
+	}
+	for _, in := range c.Inlined {
+		if len(in.Rows) == 0 {
+			continue
+		}
+		branch, err := in.SQL(scope, c.Columns)
+		if err != nil {
+			return nil, err
+		}
+		branches = append(branches, branch)
+	}
+	return branches, nil
+}
+
+func union(branches []string, columns []Column) string {
+	if len(branches) == 0 {
+		branches = []string{selectRows("0", "0", "0", columns, Column.initial) + " WHERE false"}
+	}
+	return "(" + strings.Join(branches, " UNION ALL ") + ")"
+}
+
+func selectRows(source, position, rowID string, columns []Column, value func(Column) string) string {
+	return fmt.Sprintf("SELECT CAST(%s AS BIGINT) AS source, CAST(%s AS BIGINT) AS pos, CAST(%s AS BIGINT) AS row_id, %s",
+		source, position, rowID, commas(each(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
+}
+
+// readFields returns the call that reads columns of files by their ids.
+func readFields(paths []string, columns []Column) string {
+	return host.ReadParquet(paths, "schema = MAP {"+commas(each(columns, func(c Column) string {
+		initial := "CAST(NULL AS VARCHAR)"
+		if c.Initial != nil {
+			initial = host.QuoteText(*c.Initial)
+		}
+		return fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s}", c.ID, c.Ref(), host.QuoteText(c.Type.SQL()), initial)
+	}))+"}")
+}
+
+func filesSQL(scope *host.Scope, files []File, columns []Column) string {
+	index := "file_index"
+	perFile := func(value func(File) int64) string {
+		return "[" + formatIDs(each(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
+	}
+	if len(files) == 1 {
+		index, perFile = "0", func(value func(File) int64) string { return strconv.FormatInt(value(files[0]), 10) }
+	}
+	rowID := fmt.Sprintf("coalesce(%s, %s + file_row_number)", rowIDColumn.Ref(), perFile(func(f File) int64 { return f.firstRowID }))
+	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, Column.Ref) + " FROM " +
+		readFields(each(files, func(f File) string { return f.Path }), append(slices.Clip(columns), rowIDColumn))
+	if !slices.ContainsFunc(files, func(f File) bool { return f.Deleted != nil }) {
+		return sql
+	}
+	return sql + " WHERE " + narrow(files) + scope.Ask(func(indexes, positions []int64, kept []bool) {
+		for i, position := range positions {
+			kept[i] = !files[indexes[i]].Deleted.Has(position)
+		}
+	}, index, "file_row_number")
+}
+
+// narrow returns a condition, with its AND, by which DuckDB skips row groups that hold only deleted
+// rows, where few rows are left.
+func narrow(files []File) string {
+	const mostListed = 256
+	var left int64
+	for _, f := range files {
+		left += f.Rows - f.Deleted.Count()
+	}
+	if left > mostListed && (len(files) > 1 || left > files[0].Rows/2) {
+		return ""
+	}
+	var positions []int64
+	first, last := int64(-1), int64(0)
+	for _, f := range files {
+		for last = range f.Deleted.complement(f.Rows).all() {
+			if first < 0 {
+				first = last
+			}
+			if left <= mostListed {
+				positions = append(positions, last)
+			}
+		}
+	}
+	if positions != nil {
+		return "file_row_number IN (" + formatIDs(positions) + ") AND "
+	}
+	return fmt.Sprintf("file_row_number BETWEEN %d AND %d AND ", first, last)
+}
+
+// SQL returns a query for the rows under a table's present columns, in the form of Contents.SQL.
+func (in Inlined) SQL(scope *host.Scope, columns []Column) (string, error) {
+	from, err := scope.HoldTexts(1+len(in.Columns), in.Rows)
+	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c Column) string {
+		at := FindID(in.Columns, c.ID)
+		if at < 0 {
+			return c.initial()
+		}
+		stored := in.Columns[at].Type
+		if stored.Name == "blob" {
+			return fmt.Sprint("c", at+1)
+		}
+		// A FLOAT that has been widened keeps its value, which is not that of its text as a DOUBLE.
+		return fmt.Sprintf("CAST(CAST(decode(c%d) AS %s) AS %s)", at+1, stored.SQL(), c.Type.SQL())
+	}) + " FROM " + from, err
+}

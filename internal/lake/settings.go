@@ -1,0 +1,88 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// The settings, by the format's names.
+const (
+	InliningLimit   = "data_inlining_row_limit"
+	ExpireOlderThan = "expire_older_than"
+	DeleteOlderThan = "delete_older_than"
+
+	defaultInliningLimit = "10"
+)
+
+func checkSetting(table *Table, key string) error {
+	switch {
+	case key != InliningLimit && key != ExpireOlderThan && key != DeleteOlderThan:
+		return fmt.Errorf("unknown setting %q: use %s, %s or %s", key, InliningLimit, ExpireOlderThan, DeleteOlderThan)
+	case key != InliningLimit && table != nil:
+		return fmt.Errorf("%s is set for a whole lake, not for a table", key)
+	}
+	return nil
+}
+
+// Setting returns the value in force for a table, or for the lake if table is nil. It is empty if
+// there is none. A table's own comes first, then its schema's, the one given to Open, and the lake's.
+func (l *Lake) Setting(ctx context.Context, table *Table, key string) (string, error) {
+	if err := checkSetting(table, key); err != nil {
+		return "", err
+	}
+	if table == nil {
+		table = &Table{ID: -1, schema: schema{id: -1}}
+	}
+	values := map[string]string{}
+	var scope, value string
+	err := l.catalog.read(ctx, func(t *tx) {
+		t.each(`SELECT coalesce(scope, 'lake'), "value" FROM ducklake_metadata WHERE "key" = ?
+			AND (scope IS NULL OR scope = 'schema' AND scope_id = ? OR scope = 'table' AND scope_id = ?)`,
+			list(key, table.schema.id, table.ID), list(&scope, &value), func() { values[scope] = value })
+	})
+	if key == InliningLimit {
+		if values["default"] = defaultInliningLimit; l.inliningLimit != nil {
+			values["open"] = strconv.Itoa(*l.inliningLimit)
+		}
+	}
+	for _, scope := range []string{"table", "schema", "open", "lake", "default"} {
+		if value, set := values[scope]; set {
+			return value, err
+		}
+	}
+	return "", err
+}
+
+// Set stores a setting of a table, or of the lake if table is nil. An empty value removes it.
+func (l *Lake) Set(ctx context.Context, table *Table, key, value string) error {
+	if err := checkSetting(table, key); err != nil {
+		return err
+	}
+	if value != "" && key == InliningLimit {
+		limit, err := strconv.ParseUint(value, 10, 31)
+		if err != nil {
+			return fmt.Errorf("%s is a number of rows, not %q", key, value)
+		}
+		value = strconv.FormatUint(limit, 10)
+	} else if value != "" {
+		rows, err := l.scratch.Texts(ctx, fmt.Sprintf("SELECT CAST(age AS VARCHAR) FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY", host.QuoteText(value)))
+		if err != nil {
+			return err
+		} else if len(rows) == 0 {
+			return fmt.Errorf("%s is an interval such as '7 days', not %q", key, value)
+		}
+		value = rows[0][0].String
+	}
+	scope, where := "NULL, NULL", "scope IS NULL"
+	if table != nil {
+		scope, where = fmt.Sprint("'table', ", table.ID), fmt.Sprint("scope = 'table' AND scope_id = ", table.ID)
+	}
+	return l.catalog.write(ctx, func(t *tx) {
+		if t.exec(`DELETE FROM ducklake_metadata WHERE "key" = ? AND `+where, key); value != "" {
+			t.exec("INSERT INTO ducklake_metadata VALUES (?, ?, "+scope+")", key, value)
+		}
+	})
+}

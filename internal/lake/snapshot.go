@@ -1,0 +1,137 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// Snapshot is the state of a lake after a commit.
+type Snapshot struct {
+	ID   int64
+	Time time.Time
+	// Changes is the format's list of what the commit did, such as "inlined_insert:1".
+	Changes                string
+	Author, Message, Extra string
+
+	schemaVersion, nextCatalogID, nextFileID int64
+}
+
+// formatTime returns a time as the catalog holds it.
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999") + "+00" }
+
+func parseTime(text string) (t time.Time, err error) {
+	text = strings.Replace(text, "T", " ", 1)
+	for _, layout := range []string{"2006-01-02 15:04:05Z07", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly, time.TimeOnly} {
+		if t, err = time.Parse(layout, text); err == nil {
+			break
+		}
+	}
+	return t.UTC(), err
+}
+
+func (t *tx) snapshots(condition string, args ...any) (found []Snapshot) {
+	var s Snapshot
+	var at string
+	t.each(`SELECT s.snapshot_id, `+t.text("snapshot_time", timeType)+`, schema_version, next_catalog_id, next_file_id,
+		coalesce(changes_made, ''), coalesce(author, ''), coalesce(commit_message, ''), coalesce(commit_extra_info, '')
+		FROM ducklake_snapshot s LEFT JOIN ducklake_snapshot_changes c ON s.snapshot_id = c.snapshot_id `+condition, args,
+		list(&s.ID, &at, &s.schemaVersion, &s.nextCatalogID, &s.nextFileID, &s.Changes, &s.Author, &s.Message, &s.Extra), func() {
+			var err error
+			s.Time, err = parseTime(at)
+			t.fail(err)
+			found = append(found, s)
+		})
+	return found
+}
+
+// Latest stands for the number of a lake's last snapshot.
+const Latest = math.MaxInt64
+
+func (t *tx) snapshot(id int64) Snapshot {
+	found := t.snapshots("WHERE s.snapshot_id <= ? ORDER BY s.snapshot_id DESC LIMIT 1", id)
+	if len(found) == 0 || id != Latest && found[0].ID != id {
+		t.fail(fmt.Errorf("snapshot %d was %w: it has expired, or is yet to come", id, ErrNotFound))
+		return Snapshot{}
+	}
+	return found[0]
+}
+
+func (t *tx) snapshotsAfter(id int64) []Snapshot {
+	return t.snapshots("WHERE s.snapshot_id > ? ORDER BY s.snapshot_id", id)
+}
+
+func orNull(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }
+
+func (t *tx) addSnapshot(s Snapshot) {
+	t.exec("INSERT INTO ducklake_snapshot VALUES (?, "+t.parameter(timeType)+", ?, ?, ?)",
+		s.ID, formatTime(s.Time), s.schemaVersion, s.nextCatalogID, s.nextFileID)
+	t.exec("INSERT INTO ducklake_snapshot_changes VALUES (?, ?, ?, ?, ?)",
+		s.ID, s.Changes, orNull(s.Author), orNull(s.Message), orNull(s.Extra))
+}
+
+// Snapshot returns the snapshot of a number, or the Latest.
+func (l *Lake) Snapshot(ctx context.Context, id int64) (s Snapshot, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { s = t.snapshot(id) })
+	return s, err
+}
+
+// SnapshotsAfter returns the snapshots that follow one, oldest first.
+func (l *Lake) SnapshotsAfter(ctx context.Context, id int64) (found []Snapshot, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { found = t.snapshotsAfter(id) })
+	return found, err
+}
+
+// SnapshotAt returns the last snapshot that was made at or before a time.
+func (l *Lake) SnapshotAt(ctx context.Context, at time.Time) (Snapshot, error) {
+	all, err := l.SnapshotsAfter(ctx, -1)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	for _, s := range slices.Backward(all) {
+		if !s.Time.After(at) {
+			return s, nil
+		}
+	}
+	return Snapshot{}, fmt.Errorf("a snapshot at or before %s was %w", formatTime(at), ErrNotFound)
+}
+
+var changePattern = regexp.MustCompile(`(\w+):((?:"[^"]*"|[^,"])*)`)
+
+// The changes that end a table's definition, and those that move its rows without changing any.
+var (
+	redefining  = []string{"created_table", "altered_table", "dropped_table"}
+	rearranging = []string{"inline_flush", "flushed_inlined", "merge_adjacent", "rewrite_delete", "compacted_table"}
+)
+
+// changesTo returns the kinds of change that the snapshot made to a table.
+func (s Snapshot) changesTo(table *Table) (kinds []string) {
+	id := strconv.FormatInt(table.ID, 10)
+	for _, change := range changePattern.FindAllStringSubmatch(s.Changes, -1) {
+		kind, object := change[1], change[2]
+		if object == id || kind == "created_table" && strings.EqualFold(object, table.qualified()) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+func (t *Table) qualified() string {
+	return host.QuoteName(t.schema.name) + "." + host.QuoteName(t.name)
+}
+
+// Touches reports whether the snapshot did anything to a table, maintenance included.
+func (s Snapshot) Touches(table *Table) bool { return len(s.changesTo(table)) > 0 }
+
+// Modifies reports whether the snapshot may have changed a table's columns or rows.
+func (s Snapshot) Modifies(table *Table) bool {
+	return slices.ContainsFunc(s.changesTo(table), func(kind string) bool { return !slices.Contains(rearranging, kind) })
+}

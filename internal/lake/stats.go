@@ -1,0 +1,224 @@
+package lake
+
+import (
+	"cmp"
+	"database/sql"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// stats describes the values of a column. Other clients trust it, so whatever is in doubt is left out.
+type stats struct {
+	values, nulls int64
+	nan           bool
+	// min and max leave out NaN.
+	min, max sql.NullString
+}
+
+// longestBound keeps large values out of the catalog. A shortened bound would not be exact.
+const longestBound = 256
+
+// bounded reports whether bounds are kept for a type.
+func (t Type) bounded() bool { return t.scalar().family != other || t.Name == "boolean" }
+
+// compare orders the texts of two values as DuckDB orders the values. It fails on a text that is not
+// in a usual form, such as a date BC.
+func (t Type) compare(a, b string) (order int, ok bool) {
+	switch t.scalar().family {
+	case integer, decimal:
+		x, ok1 := new(big.Rat).SetString(a)
+		y, ok2 := new(big.Rat).SetString(b)
+		if !ok1 || !ok2 {
+			return 0, false
+		}
+		return x.Cmp(y), true
+	case float:
+		x, err1 := strconv.ParseFloat(a, 64)
+		y, err2 := strconv.ParseFloat(b, 64)
+		return cmp.Compare(-y, -x), err1 == nil && err2 == nil // cmp puts NaN first, and DuckDB last
+	case moment, clock:
+		x, err1 := parseTime(a)
+		y, err2 := parseTime(b)
+		return x.Compare(y), err1 == nil && err2 == nil
+	case text:
+		short := func(s string) bool {
+			return len(s) <= longestBound && utf8.ValidString(s) && !strings.Contains(s, "\x00")
+		}
+		return strings.Compare(a, b), short(a) && short(b)
+	}
+	digit := strings.NewReplacer("false", "0", "true", "1")
+	return strings.Compare(digit.Replace(a), digit.Replace(b)), t.Name == "boolean"
+}
+
+// known reports whether the bounds hold for all the values.
+func (s stats) known(t Type) bool {
+	if !s.min.Valid || !s.max.Valid {
+		return s.values == 0 && t.bounded()
+	}
+	_, ok := t.compare(s.min.String, s.max.String)
+	return ok
+}
+
+// widen makes the bounds take in two more, and reports whether it could.
+func (s *stats) widen(t Type, low, high sql.NullString) bool {
+	if !low.Valid {
+		return true
+	}
+	if !s.min.Valid {
+		s.min, s.max = low, high
+	}
+	below, ok1 := t.compare(low.String, s.min.String)
+	above, ok2 := t.compare(high.String, s.max.String)
+	if below < 0 {
+		s.min = low
+	}
+	if above > 0 {
+		s.max = high
+	}
+	return ok1 && ok2
+}
+
+// statsOfTexts describes one column of inlined rows.
+func statsOfTexts(t Type, rows [][]sql.NullString, column int) (s stats) {
+	ok := t.bounded()
+	for _, row := range rows {
+		v := row[column]
+		if !v.Valid {
+			s.nulls++
+			continue
+		}
+		if s.values++; t.scalar().family == float && strings.HasSuffix(v.String, "nan") {
+			s.nan = true
+		} else {
+			ok = ok && s.widen(t, v, v)
+		}
+	}
+	if !ok {
+		s.min, s.max = sql.NullString{}, sql.NullString{}
+	}
+	return s
+}
+
+// statsSQL returns the four aggregates that parseStats reads.
+func statsSQL(c Column) string {
+	value, nan, t := c.Ref(), "false", c.Type
+	switch {
+	case t.scalar().family == float:
+		value, nan = fmt.Sprintf("CASE WHEN NOT isnan(%[1]s) THEN %[1]s END", value), "bool_or(isnan("+value+"))"
+	case t.Name == "json":
+		value = "CAST(" + value + " AS VARCHAR)"
+	case !t.bounded():
+		value, t = "NULL", Type{}
+	}
+	return fmt.Sprintf("CAST(count(%s) AS VARCHAR), CAST(%s AS VARCHAR), %s, %s", c.Ref(), nan, t.text("min("+value+")"), t.text("max("+value+")"))
+}
+
+func parseStats(aggregates []sql.NullString, rows int64) stats {
+	values, _ := strconv.ParseInt(aggregates[0].String, 10, 64) // DuckDB has printed it
+	return stats{values: values, nulls: rows - values, nan: aggregates[1].String == "true", min: aggregates[2], max: aggregates[3]}
+}
+
+func (s stats) containsNaN(t Type) sql.NullBool {
+	return sql.NullBool{Bool: s.nan, Valid: t.scalar().family == float}
+}
+
+func (t *tx) addFileStats(table *Table, file int64, all []stats) {
+	for i, c := range table.Columns {
+		s := all[i]
+		if !s.known(c.Type) {
+			s.min, s.max = sql.NullString{}, sql.NullString{}
+		}
+		if len(c.Type.Fields) == 0 {
+			t.exec("INSERT INTO ducklake_file_column_stats VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, NULL)",
+				file, table.ID, c.ID, s.values, s.nulls, s.min, s.max, s.containsNaN(c.Type))
+		}
+	}
+}
+
+// widenTableStats makes a table's statistics cover new rows. A column's row goes for good once its
+// bounds are unknown: other clients would take NULL bounds for a column without values.
+func (t *tx) widenTableStats(table *Table, added []stats, first bool) {
+	if first {
+		t.exec("DELETE FROM ducklake_table_column_stats WHERE table_id = ?", table.ID)
+		for i, c := range table.Columns {
+			if s := added[i]; s.known(c.Type) {
+				t.exec("INSERT INTO ducklake_table_column_stats VALUES (?, ?, ?, ?, ?, ?, NULL)",
+					table.ID, c.ID, s.nulls > 0, s.containsNaN(c.Type), s.min, s.max)
+			}
+		}
+		return
+	}
+	type stored struct {
+		column    int64
+		null, nan sql.NullBool
+		stats
+	}
+	var rows []stored
+	var row stored
+	t.each("SELECT column_id, contains_null, contains_nan, min_value, max_value FROM ducklake_table_column_stats WHERE table_id = ?",
+		list(table.ID), list(&row.column, &row.null, &row.nan, &row.min, &row.max), func() { rows = append(rows, row) })
+	for _, old := range rows {
+		at, now := FindID(table.Columns, old.column), old
+		// The bounds of a nested column's parts, and NULL bounds by another client, are not vouched for.
+		if at < 0 || !added[at].known(table.Columns[at].Type) || added[at].values > 0 && (!old.min.Valid || !old.max.Valid) ||
+			!now.widen(table.Columns[at].Type, added[at].min, added[at].max) {
+			t.exec("DELETE FROM ducklake_table_column_stats WHERE table_id = ? AND column_id = ?", table.ID, old.column)
+			continue
+		}
+		if added[at].nulls > 0 {
+			now.null = sql.NullBool{Bool: true, Valid: true}
+		}
+		if added[at].nan {
+			now.nan = sql.NullBool{Bool: true, Valid: true}
+		}
+		if now != old {
+			t.exec(`UPDATE ducklake_table_column_stats SET contains_null = ?, contains_nan = ?, min_value = ?, max_value = ?
+				WHERE table_id = ? AND column_id = ?`, now.null, now.nan, now.min, now.max, table.ID, old.column)
+		}
+	}
+}
+
+// span returns the least and the greatest of a probe's values, as the catalog compares them.
+func (p *Probe) span() (low, high any) {
+	if !p.Column.Type.fitsInt64() {
+		least, greatest := p.Values[0], p.Values[0]
+		for _, v := range p.Values {
+			least, greatest = min(least, v), max(greatest, v)
+		}
+		return least, greatest
+	}
+	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, v := range p.Values {
+		n, _ := strconv.ParseInt(v, 10, 64) // DuckDB has printed it
+		least, greatest = min(least, n), max(greatest, n)
+	}
+	return least, greatest
+}
+
+// excluded returns the condition that the bounds in s rule out every value of a probe.
+func (p *Probe) excluded() (string, []any) {
+	low, high := p.span()
+	condition := "s.column_id = ? AND (s.max_value < ? OR s.min_value > ?)"
+	if p.Column.Type.fitsInt64() {
+		condition = "s.column_id = ? AND (CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?)"
+	}
+	return condition, list(p.Column.ID, low, high)
+}
+
+// files narrows a condition on f to the files whose bounds admit a value of the probe.
+func (p *Probe) files(condition string) (string, []any) {
+	excluded, args := p.excluded()
+	return condition + " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")", args
+}
+
+// outOfBounds reports whether a table has never held a value of a probe, as with rising ids. Other
+// clients start a column's bounds afresh when they widen its type.
+func (t *tx) outOfBounds(table *Table, p *Probe) bool {
+	excluded, args := p.excluded()
+	var one int
+	return p.Column.original && t.one("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID), &one)
+}

@@ -1,0 +1,109 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// Never stands for the snapshot of a read that has not happened.
+const Never = -1
+
+// Progress is how far a step has read. A retry starts from Start, and the next run from Read.
+type Progress struct {
+	Freshness   time.Time
+	Start, Read int64
+}
+
+// From returns the snapshot that a run of a freshness reads from.
+func (p Progress) From(freshness time.Time) int64 {
+	if p.Freshness.Equal(freshness) {
+		return p.Start
+	}
+	return p.Read
+}
+
+// Step is the record of a pipeline step's last run.
+type Step struct {
+	Name string
+	// Progress is that of its view of the whole lake.
+	Progress
+	Skipped bool
+	// Attempts are the snapshots that runs of this freshness have made, oldest first.
+	Attempts []int64
+	// Positions are those of its deltas, by table id.
+	Positions map[int64]Progress
+
+	// revision counts changes to the record. It is zero for a step that has never run.
+	revision int64
+}
+
+// Ran reports whether the step has ever committed.
+func (s *Step) Ran() bool { return s.revision > 0 }
+
+// Step returns the record of a step.
+func (l *Lake) Step(ctx context.Context, name string) (*Step, error) {
+	s := &Step{Name: name, Progress: Progress{Start: Never, Read: Never}, Positions: map[int64]Progress{}}
+	return s, l.catalog.read(ctx, func(t *tx) {
+		var freshness, table int64
+		var attempts string
+		if !t.isExtended() || !t.one("SELECT revision, freshness, skipped, start_snapshot, read_snapshot, attempts FROM ducksplit_step WHERE step = ?",
+			list(name), &s.revision, &freshness, &s.Skipped, &s.Start, &s.Read, &attempts) {
+			return
+		}
+		s.Freshness, s.Attempts = time.UnixMicro(freshness).UTC(), t.parseIDs(attempts)
+		var p Progress
+		t.each("SELECT table_id, freshness, start_snapshot, read_snapshot FROM ducksplit_position WHERE step = ?", list(name),
+			list(&table, &freshness, &p.Start, &p.Read), func() {
+				p.Freshness = time.UnixMicro(freshness).UTC()
+				s.Positions[table] = p
+			})
+	})
+}
+
+// saveStep replaces the record that s was made from.
+func (t *tx) saveStep(s Step) {
+	var revision, skipped int64
+	if t.one("SELECT revision FROM ducksplit_step WHERE step = ?", list(s.Name), &revision); revision != s.revision {
+		t.fail(fmt.Errorf("step %s: %w", s.Name, ErrConflict))
+	}
+	if s.Skipped {
+		skipped = 1
+	}
+	save := "UPDATE ducksplit_step SET revision = ?, freshness = ?, skipped = ?, start_snapshot = ?, read_snapshot = ?, attempts = ? WHERE step = ?"
+	if revision == 0 {
+		save = "INSERT INTO ducksplit_step(revision, freshness, skipped, start_snapshot, read_snapshot, attempts, step) VALUES (?, ?, ?, ?, ?, ?, ?)"
+	}
+	t.exec(save, revision+1, s.Freshness.UnixMicro(), skipped, s.Start, s.Read, formatIDs(s.Attempts), s.Name)
+	t.exec("DELETE FROM ducksplit_position WHERE step = ?", s.Name)
+	for table, p := range s.Positions {
+		t.exec("INSERT INTO ducksplit_position VALUES (?, ?, ?, ?, ?)", s.Name, table, p.Freshness.UnixMicro(), p.Start, p.Read)
+	}
+}
+
+// Write is the record of a commit that changed a table's rows.
+type Write struct {
+	Snapshot  int64
+	Freshness time.Time
+	// The rows that it inserted have the ids from FirstRowID up to EndRowID.
+	FirstRowID, EndRowID int64
+}
+
+func (t *tx) writes(table int64, before time.Time) (writes []Write) {
+	var w Write
+	var freshness int64
+	if t.isExtended() {
+		t.each("SELECT snapshot_id, freshness, first_row_id, end_row_id FROM ducksplit_write WHERE table_id = ? AND freshness < ? ORDER BY snapshot_id",
+			list(table, before.UnixMicro()), list(&w.Snapshot, &freshness, &w.FirstRowID, &w.EndRowID), func() {
+				w.Freshness = time.UnixMicro(freshness).UTC()
+				writes = append(writes, w)
+			})
+	}
+	return writes
+}
+
+// Writes returns the retained writes of a table, oldest first.
+func (l *Lake) Writes(ctx context.Context, table *Table) (writes []Write, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
+	return writes, err
+}

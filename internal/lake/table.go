@@ -1,0 +1,244 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// Table is a table's definition at a snapshot.
+type Table struct {
+	ID int64
+	// Name is the table's own in the schema main, and else "schema.table".
+	Name     string
+	Snapshot int64
+	Columns  []Column
+	Policy   Policy
+
+	name   string
+	schema schema
+	path   string
+	// lastColumn is the highest column id that the table has ever had.
+	lastColumn int64
+}
+
+type schema struct {
+	id         int64
+	name, path string
+}
+
+// Policy is what our own catalog tables hold of a table. It is not versioned, and is zero for a
+// table that only other clients have written.
+type Policy struct {
+	Kind string
+	// Key holds the ids of the key's columns.
+	Key []int64
+	// Base is the snapshot up to which a merge table's changes have been folded into its base.
+	Base int64
+	// Horizon is the oldest snapshot that a consumer can have changes from.
+	Horizon int64
+}
+
+func (p Policy) equal(q Policy) bool {
+	return p.Kind == q.Kind && slices.Equal(p.Key, q.Key) && p.Base == q.Base && p.Horizon == q.Horizon
+}
+
+// Key returns the columns of the key, or none if the table has lost one of them.
+func (t *Table) Key() (key []Column) {
+	for _, id := range t.Policy.Key {
+		at := FindID(t.Columns, id)
+		if at < 0 {
+			return nil
+		}
+		key = append(key, t.Columns[at])
+	}
+	return key
+}
+
+// live is the condition that a versioned row is part of a snapshot.
+func live(table string, snapshot int64) string {
+	return fmt.Sprintf("%[1]s.begin_snapshot <= %[2]d AND (%[1]s.end_snapshot IS NULL OR %[1]s.end_snapshot > %[2]d)", table, snapshot)
+}
+
+// Tables lists the tables of a snapshot by name. They lack their columns and policy until Describe.
+func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, snapshot) })
+	return tables, err
+}
+
+func (l *Lake) tables(t *tx, snapshot int64) (tables []*Table) {
+	row := Table{Snapshot: snapshot}
+	var schemaRelative, relative bool
+	t.each(`SELECT table_id, table_name, coalesce(t.path, ''), coalesce(t.path_is_relative, true),
+			s.schema_id, schema_name, coalesce(s.path, ''), coalesce(s.path_is_relative, true)
+		FROM ducklake_table t JOIN ducklake_schema s ON t.schema_id = s.schema_id
+		WHERE `+live("t", snapshot)+" AND "+live("s", snapshot), nil,
+		list(&row.ID, &row.name, &row.path, &relative, &row.schema.id, &row.schema.name, &row.schema.path, &schemaRelative), func() {
+			table := row
+			table.path = resolve(resolve(l.dataPath, row.schema.path, schemaRelative), row.path, relative)
+			if table.Name = row.name; row.schema.name != "main" {
+				table.Name = row.schema.name + "." + row.name
+			}
+			tables = append(tables, &table)
+		})
+	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.Name, b.Name) })
+	return tables
+}
+
+// Describe fills in a table's columns and policy, unless it has them.
+func (l *Lake) Describe(ctx context.Context, table *Table) error {
+	if table.Columns != nil {
+		return nil
+	}
+	return l.catalog.read(ctx, func(t *tx) {
+		policy := t.policy(table.ID)
+		if columns, last := t.columns(table.ID, table.Snapshot); t.err == nil {
+			table.Policy, table.Columns, table.lastColumn = policy, columns, last
+		}
+	})
+}
+
+// Table returns the table that has a name, in any case, at a snapshot.
+func (l *Lake) Table(ctx context.Context, name string, snapshot int64) (*Table, error) {
+	tables, err := l.Tables(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	table := Lookup(tables, name)
+	if table == nil {
+		return nil, NoTable(tables, name)
+	}
+	return table, l.Describe(ctx, table)
+}
+
+// Lookup returns the table that has a name, in any case, or nil.
+func Lookup(tables []*Table, name string) *Table {
+	for _, table := range tables {
+		if strings.EqualFold(table.Name, name) {
+			return table
+		}
+	}
+	return nil
+}
+
+// NoTable returns the error for a name that none of the tables has.
+func NoTable(tables []*Table, name string) error {
+	const shown = 20
+	names := each(tables[:min(shown, len(tables))], func(t *Table) string { return t.Name })
+	if len(tables) > shown {
+		names = append(names, "and more")
+	}
+	return fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(commas(names), "no tables"))
+}
+
+// columns returns a table's columns at a snapshot, and the highest id that it has ever used.
+func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
+	type version struct {
+		Column
+		begin, end, parent int64
+	}
+	var versions []version
+	var v version
+	var initial, value, kind sql.NullString
+	var nullable bool
+	t.each(`SELECT column_id, column_name, column_type, column_order, begin_snapshot, coalesce(end_snapshot, ?),
+			coalesce(parent_column, -1), initial_default, default_value, default_value_type, coalesce(nulls_allowed, true)
+		FROM ducklake_column WHERE table_id = ? ORDER BY column_order`, list(int64(Latest), table),
+		list(&v.ID, &v.Name, &v.Type.Name, &v.order, &v.begin, &v.end, &v.parent, &initial, &value, &kind, &nullable), func() {
+			v.Type.Name = strings.Replace(strings.ToLower(v.Type.Name), "timestamp_us", "timestamp", 1)
+			v.NotNull, v.Initial, v.Default = !nullable, nil, ""
+			if initial.Valid {
+				v.Initial = new(initial.String)
+			}
+			if kind.String == "expression" {
+				v.Default = value.String
+			} else if value.Valid && value.String != "NULL" {
+				v.Default = host.QuoteText(value.String)
+			}
+			versions, last = append(versions, v), max(last, v.ID)
+		})
+	made := int64(Latest)
+	for _, v := range versions {
+		made = min(made, v.begin)
+	}
+	var children func(parent int64) []Column
+	children = func(parent int64) (found []Column) {
+		for _, v := range versions {
+			if v.parent != parent || v.begin > snapshot {
+				continue
+			}
+			if parent >= 0 && (v.end <= snapshot || v.Initial != nil) {
+				// DuckDB matches the parts of a nested column by name, not by id.
+				t.fail(fmt.Errorf("the nested field %s has been renamed, retyped, dropped or given a default: %w", v.Name, errors.ErrUnsupported))
+			}
+			if v.end > snapshot && v.ID > parent {
+				v.original, v.Type.Fields = v.begin == made, children(v.ID)
+				found = append(found, v.Column)
+			}
+		}
+		return found
+	}
+	columns = children(-1)
+	for _, c := range columns {
+		if c.Type.SQL() == "" {
+			t.fail(fmt.Errorf("column %s has the type %s: %w", c.Name, c.Type.Name, errors.ErrUnsupported))
+		}
+	}
+	return columns, last
+}
+
+func (t *tx) policy(table int64) (p Policy) {
+	var key string
+	if t.isExtended() && t.one("SELECT kind, key_columns, base_snapshot, horizon_snapshot FROM ducksplit_table WHERE table_id = ?",
+		list(table), &p.Kind, &key, &p.Base, &p.Horizon) {
+		p.Key = t.parseIDs(key)
+	}
+	return p
+}
+
+func (t *tx) parseIDs(text string) (ids []int64) {
+	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		id, err := strconv.ParseInt(field, 10, 64)
+		t.fail(err)
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+func formatIDs(ids []int64) string {
+	return strings.Join(each(ids, func(id int64) string { return strconv.FormatInt(id, 10) }), ",")
+}
+
+// At returns the same table at another snapshot, or nil if that has expired or lacks the table.
+func (l *Lake) At(ctx context.Context, table *Table, snapshot int64) (then *Table, err error) {
+	err = l.catalog.read(ctx, func(t *tx) {
+		var one int
+		if then = nil; t.one("SELECT 1 FROM ducklake_snapshot, ducklake_table t WHERE snapshot_id = ? AND table_id = ? AND "+live("t", snapshot),
+			list(snapshot, table.ID), &one) {
+			then = new(*table)
+			then.Snapshot = snapshot
+			then.Columns, _ = t.columns(table.ID, snapshot)
+		}
+	})
+	return then, err
+}
+
+// BaseSuffix makes the name of a table's compacted part.
+const BaseSuffix = "__base"
+
+// Base returns the table whose contents are a merge table's compacted part: its rows at the last
+// compaction, or before any, at our first write. Any other table is its own base.
+func (t *Table) Base() *Table {
+	base := *t
+	if t.Policy.Base > 0 {
+		base.Snapshot = min(t.Snapshot, t.Policy.Base)
+	}
+	return &base
+}
