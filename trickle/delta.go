@@ -1,0 +1,124 @@
+package trickle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Delta is the net change to a table between two snapshots: the difference of their states, however
+// many commits lie between and however the rows are stored. Its rows are worked out when they are
+// read, at a cost in proportion to the change.
+type Delta struct {
+	// IsFull says that the delta is the whole table, and takes the place of all that was read before.
+	// That is so on a first read, after Refresh, behind the table's retention or an expired snapshot,
+	// after Replace, and after a column was dropped or was added with a value for old rows.
+	IsFull bool
+	// From and To are the snapshots. From is -1 if there was no earlier read.
+	From, To int64
+
+	lake *lake.Lake
+	// table is as of To. since is From, or -1 for a full delta, whatever becomes of the fields.
+	table *lake.Table
+	since int64
+}
+
+const weightColumn = "_weight"
+
+func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delta, error) {
+	d := &Delta{IsFull: true, From: from, To: table.Snapshot, lake: n.lake, table: table, since: lake.Never}
+	if from >= table.Policy.Horizon || from == d.To {
+		then, err := n.lake.At(ctx, table, from)
+		if err != nil {
+			return nil, fmt.Errorf("delta of %s: %w", table.Name, err)
+		}
+		if then != nil && extends(table.Columns, then.Columns) {
+			d.IsFull, d.since = false, from
+		}
+	}
+	n.deltas[table] = d
+	return d, nil
+}
+
+// extends reports whether old rows read under the present columns as they did, with NULLs added.
+func extends(now, then []lake.Column) bool {
+	return !slices.ContainsFunc(then, func(c lake.Column) bool { return lake.FindID(now, c.ID) < 0 }) &&
+		!slices.ContainsFunc(now, func(c lake.Column) bool { return c.Initial != nil && lake.FindID(then, c.ID) < 0 })
+}
+
+// ZSet returns the changed rows: the table's columns and then _weight, which is +1 for a row that
+// came and -1 for one that went. An update is both.
+func (d *Delta) ZSet(ctx context.Context) (*Rows, error) { return d.read(ctx, zsetSuffix) }
+
+// Upserts returns the rows that were inserted or updated, as they are now.
+func (d *Delta) Upserts(ctx context.Context) (*Rows, error) { return d.read(ctx, upsertsSuffix) }
+
+// Deletes returns the keys that are gone, or the whole rows if the table has no key.
+func (d *Delta) Deletes(ctx context.Context) (*Rows, error) { return d.read(ctx, deletesSuffix) }
+
+func (d *Delta) read(ctx context.Context, suffix string) (rows *Rows, err error) {
+	scope := d.lake.NewScope()
+	defer scope.Close()
+	query, err := d.sql(ctx, scope, suffix)
+	if err == nil {
+		rows, err = read(ctx, scope, query)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("delta of %s: %w", d.table.Name, err)
+	}
+	return rows, nil
+}
+
+// sql returns the query for one of the delta's relations.
+func (d *Delta) sql(ctx context.Context, scope *host.Scope, suffix string) (string, error) {
+	zset, err := d.zset(ctx, scope)
+	columns, key := d.table.Columns, d.table.Key()
+	switch {
+	case err != nil:
+		return "", err
+	case suffix == upsertsSuffix:
+		return fmt.Sprintf("SELECT %s FROM (%s) WHERE weight > 0", lake.Named(columns), zset), nil
+	case suffix == deletesSuffix && key == nil:
+		return fmt.Sprintf("SELECT %s FROM (%s) WHERE weight < 0", lake.Named(columns), zset), nil
+	case suffix == deletesSuffix:
+		return fmt.Sprintf("SELECT %s FROM (%s) GROUP BY %s HAVING max(weight) < 0 ORDER BY %[3]s", lake.Named(key), zset, lake.Refs(key)), nil
+	case lake.Find(columns, weightColumn) >= 0:
+		return "", fmt.Errorf("the table has a column %s of its own; read the upserts and deletes instead", weightColumn)
+	}
+	return fmt.Sprintf("SELECT %s, weight AS %s FROM (%s)", lake.Named(columns), weightColumn, zset), nil
+}
+
+// zset returns the query for the changed rows, by Ref, and their weight.
+func (d *Delta) zset(ctx context.Context, scope *host.Scope) (string, error) {
+	var came *lake.Contents
+	var err error
+	went := &lake.Contents{Columns: d.table.Columns}
+	if d.since == lake.Never {
+		came, err = d.lake.Contents(ctx, d.table)
+	} else {
+		came, went, err = d.lake.Difference(ctx, d.table, d.since)
+	}
+	if err != nil {
+		return "", err
+	}
+	plus, err := came.SQL(scope)
+	if err != nil {
+		return "", err
+	}
+	minus, err := went.SQL(scope)
+	refs := lake.Refs(d.table.Columns)
+	both := fmt.Sprintf("SELECT %s, -1 AS weight FROM %s UNION ALL SELECT %[1]s, 1 FROM %[3]s", refs, minus, plus)
+	if came.Count() == 0 || went.Count() == 0 {
+		return both, err
+	}
+	// Equal rows cancel. A table without a key may have several copies left.
+	order := "weight"
+	if key := d.table.Key(); key != nil {
+		order = lake.Refs(key) + ", weight"
+	}
+	return fmt.Sprintf(`SELECT %s, weight FROM (SELECT %[1]s, CAST(sign(total) AS INTEGER) AS weight, unnest(range(abs(total)))
+		FROM (SELECT %[1]s, CAST(sum(weight) AS BIGINT) AS total FROM (%s) GROUP BY %[1]s) WHERE total <> 0) ORDER BY %[3]s`, refs, both, order), err
+}

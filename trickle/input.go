@@ -1,0 +1,146 @@
+package trickle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// Input is the rows that a write takes. It can be used again.
+type Input struct {
+	query func(context.Context, *names, *host.Scope) (string, error)
+}
+
+// SQL returns the rows of a SELECT, which sees what Run.Query sees. Each write runs it once.
+func SQL(query string) Input {
+	return Input{func(ctx context.Context, n *names, scope *host.Scope) (string, error) {
+		return n.bind(ctx, scope, query)
+	}}
+}
+
+// File returns the rows of a file, a glob or a folder.
+func File(path string) Input {
+	return Input{func(context.Context, *names, *host.Scope) (string, error) { return "FROM " + host.QuoteText(path), nil }}
+}
+
+// Batches returns the rows of Arrow record batches. They stay the caller's, and are not needed once
+// the write has returned.
+func Batches(schema *arrow.Schema, records ...arrow.RecordBatch) Input {
+	return Input{func(_ context.Context, n *names, scope *host.Scope) (string, error) {
+		batches, err := source.NewBatches("the input", schema, records)
+		if err != nil {
+			return "", err
+		}
+		scope.Defer(batches.Release)
+		query, end := n.db.LendBatches(batches)
+		scope.Defer(end)
+		return query, nil
+	}}
+}
+
+// incoming is an input on its way into a table.
+type incoming struct {
+	// from reads it, with the columns c0, c1 and on.
+	from   string
+	fields []host.Field
+	// count is the number of rows, if they are held.
+	count int64
+}
+
+func (w *write) inputSQL(ctx context.Context, in Input) (string, error) {
+	if in.query == nil {
+		return "", errors.New("there is no input: use SQL, File or Batches")
+	}
+	return in.query(ctx, &w.run.names, w.scope)
+}
+
+// hold runs an input, and keeps its rows until the run ends.
+func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
+	query, err := w.inputSQL(ctx, in)
+	if err != nil {
+		return incoming{}, err
+	}
+	held, err := w.run.txn.Scope.Hold(ctx, query)
+	return incoming{held.From, held.Fields, held.Count}, err
+}
+
+// describe only finds an input's columns. One statement may then read it.
+func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
+	query, err := w.inputSQL(ctx, in)
+	if err != nil {
+		return incoming{}, err
+	}
+	fields, err := w.scope.Describe(ctx, query)
+	aliases := make([]string, len(fields))
+	for i := range aliases {
+		aliases[i] = fmt.Sprint("c", i)
+	}
+	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, commas(aliases)), fields: fields}, err
+}
+
+// find returns the position of the field for a column, or -1.
+func (s incoming) find(c lake.Column) int {
+	return slices.IndexFunc(s.fields, func(f host.Field) bool { return lake.Find([]lake.Column{c}, f.Name) == 0 })
+}
+
+// grow adds the columns that the input has and the table lacks.
+func (w *write) grow(s incoming) error {
+	for _, f := range s.fields {
+		if lake.Find(w.Columns, f.Name) >= 0 {
+			continue
+		}
+		t, err := lake.TypeOf(f)
+		if err != nil {
+			return fmt.Errorf("column %s: %w", f.Name, err)
+		}
+		if err := w.AddColumn(lake.Column{Name: f.Name, Type: t}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// absent returns the value of a column that an input lacks.
+func absent(c lake.Column) string {
+	return fit(c, cmp.Or(c.Default, "NULL"))
+}
+
+// fit casts a value as SQL's assignment does, and then holds it to the column's other rules.
+func fit(c lake.Column, expr string) string {
+	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", host.Field{Type: c.Type.SQL()})
+}
+
+// convert returns the query for an input as some columns of the table, by Ref. It also reports
+// whether that query is sure to succeed, with the same rows each time that it reads held ones.
+func (s incoming) convert(columns []lake.Column) (query string, sure bool) {
+	sure = true
+	values := each(columns, func(c lake.Column) string {
+		at := s.find(c)
+		if at < 0 {
+			sure = sure && c.Default == "" && !c.NotNull
+			return absent(c) + " AS " + c.Ref()
+		}
+		sure = sure && c.Takes(s.fields[at])
+		return c.Convert(fmt.Sprint("c", at), s.fields[at]) + " AS " + c.Ref()
+	})
+	return "SELECT " + commas(values) + " FROM " + s.from, sure
+}
+
+// converted returns a relation of a held input as some columns of the table, by Ref. Any value that
+// does not fit fails now, and not at the commit.
+func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column) (string, error) {
+	query, sure := s.convert(columns)
+	if sure {
+		return "(" + query + ")", nil
+	}
+	held, err := w.run.txn.Scope.Hold(ctx, query)
+	return fmt.Sprintf("(FROM %s t(%s))", held.From, lake.Refs(columns)), err
+}

@@ -1,0 +1,197 @@
+package trickle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Options configure a Lake.
+type Options struct {
+	// Catalog is "sqlite:PATH", or "duckdb:PATH" for one process at a time. The default is
+	// catalog.sqlite in the lake's folder.
+	Catalog string
+	// MustExist refuses to make a lake where there is none.
+	MustExist bool
+	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
+	InliningLimit *int
+	// Host is the DuckDB that runs the lake's SQL, and must outlive it. By default it has its own.
+	Host *host.DB
+}
+
+// Lake is a set of tables and their history. It is safe for concurrent use, and with a SQLite
+// catalog several processes may have it open.
+type Lake struct {
+	lake *lake.Lake
+	db   *host.DB
+	// ownsDB is set if Close closes db.
+	ownsDB bool
+}
+
+// Open opens the lake in a folder, or makes it.
+func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
+	return open(ctx, folder, opts, nil)
+}
+
+func open(ctx context.Context, folder string, opts Options, store lake.Store) (_ *Lake, err error) {
+	l := &Lake{db: opts.Host, ownsDB: opts.Host == nil}
+	if l.ownsDB {
+		if l.db, err = host.Open(host.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	l.lake, err = lake.Open(ctx, l.db, folder, lake.Options{Catalog: opts.Catalog, Create: !opts.MustExist, InliningLimit: opts.InliningLimit, Store: store})
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// Close releases the lake. Rows stay usable until they are released.
+func (l *Lake) Close() (err error) {
+	if l.lake != nil {
+		err = l.lake.Close()
+	}
+	if l.ownsDB {
+		l.db.Close()
+	}
+	return err
+}
+
+// Query runs a SELECT on the latest snapshot.
+func (l *Lake) Query(ctx context.Context, sql string) (*Rows, error) {
+	v, err := l.At(ctx, Latest)
+	if err != nil {
+		return nil, err
+	}
+	return v.Query(ctx, sql)
+}
+
+// Snapshot describes a commit.
+type Snapshot struct {
+	ID   int64
+	Time time.Time
+	// Changes is DuckLake's account of the commit, such as "inlined_insert:1".
+	Changes         string
+	Author, Message string
+	// Step and Freshness are those of the run. They are zero for another client's commit.
+	Step      string
+	Freshness time.Time
+}
+
+// extra is what a run puts in commit_extra_info.
+type extra struct {
+	Ducksplit struct {
+		Step      string    `json:"step,omitempty"`
+		Freshness time.Time `json:"freshness"`
+	} `json:"ducksplit"`
+}
+
+func describeSnapshot(s lake.Snapshot) Snapshot {
+	var e extra
+	_ = json.Unmarshal([]byte(s.Extra), &e) // other clients put anything there
+	return Snapshot{s.ID, s.Time, s.Changes, s.Author, s.Message, e.Ducksplit.Step, e.Ducksplit.Freshness}
+}
+
+// Snapshots lists the snapshots that touched a table, or all if table is empty, oldest first.
+func (l *Lake) Snapshots(ctx context.Context, table string) ([]Snapshot, error) {
+	t, err := l.table(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	all, err := l.lake.SnapshotsAfter(ctx, lake.Never)
+	var snapshots []Snapshot
+	for _, s := range all {
+		if t == nil || s.Touches(t) {
+			snapshots = append(snapshots, describeSnapshot(s))
+		}
+	}
+	return snapshots, err
+}
+
+// table returns a table as it is now, or nil for the empty name.
+func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
+	if name == "" {
+		return nil, nil
+	}
+	head, err := l.lake.Snapshot(ctx, lake.Latest)
+	if err != nil {
+		return nil, err
+	}
+	return l.lake.Table(ctx, name, head.ID)
+}
+
+// Set stores a setting of a table, or of the lake if table is empty. An empty value removes it.
+//
+//	data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
+//	expire_older_than        of a lake: the age, such as "7 days", at which snapshots may expire
+//	delete_older_than        of a lake: the age at which files that none needs may be deleted
+func (l *Lake) Set(ctx context.Context, table, key, value string) error {
+	t, err := l.table(ctx, table)
+	if err != nil {
+		return err
+	}
+	return l.lake.Set(ctx, t, key, value)
+}
+
+// Setting returns the value in force for a table, or for the lake if table is empty.
+func (l *Lake) Setting(ctx context.Context, table, key string) (string, error) {
+	t, err := l.table(ctx, table)
+	if err != nil {
+		return "", err
+	}
+	return l.lake.Setting(ctx, t, key)
+}
+
+// Step describes the last run of a pipeline step.
+type Step struct {
+	Freshness time.Time
+	// Skipped says that the run called Skip, and that no attempt at it changed a table.
+	Skipped bool
+}
+
+// Step describes the last run of the step that has a name.
+func (l *Lake) Step(ctx context.Context, name string) (Step, error) {
+	s, err := l.lake.Step(ctx, name)
+	if err == nil && !s.Ran() {
+		err = fmt.Errorf("step %s was %w: it has never run", name, ErrNotFound)
+	}
+	return Step{s.Freshness, s.Skipped && len(s.Attempts) == 0}, err
+}
+
+// Refresh forgets how far a step has read some tables, or all if none is named. Its next deltas of
+// them are full.
+func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error {
+	return untilSettled(ctx, func() error {
+		s, err := l.lake.Step(ctx, step)
+		if err != nil {
+			return err
+		}
+		txn, err := l.lake.Begin(ctx, lake.Latest)
+		if err != nil {
+			return err
+		}
+		defer txn.Close()
+		never := lake.Progress{Freshness: s.Freshness, Start: lake.Never, Read: lake.Never}
+		if len(tables) == 0 {
+			s.Progress, s.Positions = never, nil
+		}
+		for _, name := range tables {
+			table := lake.Lookup(txn.Tables, name)
+			if table == nil {
+				return lake.NoTable(txn.Tables, name)
+			}
+			s.Positions[table.ID] = never
+		}
+		if s.Ran() {
+			txn.Step = s
+		}
+		_, err = txn.Commit(ctx)
+		return err
+	})
+}

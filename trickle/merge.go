@@ -1,0 +1,200 @@
+package trickle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Merge makes a merge table hold the input, which is its whole state, and stores only the rows that
+// differ. A new key is an insert, other values are an update, and a missing key is a delete.
+func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
+	return r.write(ctx, merging, table, opts, func(w *write) error {
+		s, err := w.describe(ctx, in)
+		if err == nil {
+			err = w.open(ctx, true, Merge)
+		}
+		if err == nil {
+			err = w.grow(s)
+		}
+		if err != nil {
+			return err
+		}
+		w.claim(Merge)
+		key, err := w.takeKey(ctx, s)
+		if err != nil {
+			return err
+		}
+		flag, err := w.softDeleteFlag(key)
+		if err != nil {
+			return err
+		}
+		state, _ := s.convert(w.Columns)
+		if flag != "" {
+			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", flag, state)
+		}
+		return w.merge(ctx, "("+state+")", key, flag)
+	})
+}
+
+// softDeleteFlag returns the Ref of the soft-delete column, which it may add, or nothing.
+func (w *write) softDeleteFlag(key []lake.Column) (string, error) {
+	name, boolean := w.opts.SoftDelete, lake.Type{Name: "boolean"}
+	if name == "" {
+		return "", nil
+	}
+	if lake.Find(w.Columns, name) < 0 {
+		if err := w.AddColumn(lake.Column{Name: name, Type: boolean, Initial: new("false")}); err != nil {
+			return "", err
+		}
+	}
+	c := w.Columns[lake.Find(w.Columns, name)]
+	if c.Type.Name != boolean.Name || lake.Find(key, name) >= 0 {
+		return "", fmt.Errorf("the soft-delete column %s must be BOOLEAN, and not part of the key", name)
+	}
+	return c.Ref(), nil
+}
+
+// merge reads the new state once, in one join that compares every value and keeps only the changes.
+func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag string) error {
+	old, count, err := w.Rows(ctx, w.scope, nil)
+	if err != nil {
+		return err
+	}
+	var tally lake.Tally
+	revived := "false"
+	if flag != "" {
+		revived = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
+	}
+	query := fmt.Sprintf(`SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s
+		WHERE CASE WHEN o.pos IS NULL THEN true WHEN %s THEN true ELSE NOT %s END`,
+		revived, state, old, equalKeys(key), tally.Meet(w.scope, "o"), lake.Same("o", "n", without(w.Columns, key)))
+	if count == 0 {
+		query = "SELECT CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), *, false FROM " + state
+	}
+	changes, err := w.run.txn.Scope.Hold(ctx, query)
+	if err != nil {
+		return err
+	}
+	if repeated := tally.Repeated(); repeated != "" {
+		values, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s", keyTexts(key), old, repeated))
+		if err != nil {
+			return err
+		}
+		return keyError(key, values[0], "occurs more than once in the input; "+inputRemedy)
+	}
+	if changes.Count > 0 {
+		err = w.checkKeys(ctx, fmt.Sprintf("%s t(source, pos, row_id, %s)", changes.From, lake.Refs(w.Columns)), key, "the input", inputRemedy)
+	}
+	if err == nil {
+		w.Updated, err = w.apply(ctx, changes)
+	}
+	if err != nil {
+		return err
+	}
+	w.Inserted = changes.Count - w.Updated
+	if flag != "" && w.Updated > 0 {
+		err = w.scope.Pairs(ctx, fmt.Sprintf("SELECT count(*), count(*) FROM %s WHERE c%d", changes.From, len(changes.Fields)-1),
+			func(returned, _ int64) { w.Inserted, w.Updated = w.Inserted+returned, w.Updated-returned })
+	}
+	if err != nil || tally.Count() == count {
+		return err
+	}
+	if flag == "" {
+		w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s WHERE %s", old, tally.Missed(w.scope)))
+		return err
+	}
+	vanished, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT * REPLACE (true AS %[1]s) FROM %s WHERE %[1]s IS NOT TRUE AND %[3]s", flag, old, tally.Missed(w.scope)))
+	if err == nil {
+		w.Deleted, err = w.apply(ctx, vanished)
+	}
+	return err
+}
+
+func without(columns, others []lake.Column) []lake.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c lake.Column) bool { return lake.FindID(others, c.ID) >= 0 })
+}
+
+// Upsert inserts the input's rows, or updates those that have their keys. An updated row keeps its
+// values in the columns that the input lacks. A new table becomes a merge table.
+func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
+	return r.write(ctx, upserting, table, opts, func(w *write) error {
+		s, err := w.hold(ctx, in)
+		if err == nil {
+			err = w.open(ctx, true, Merge, Plain)
+		}
+		if err == nil {
+			err = w.grow(s)
+		}
+		if err != nil {
+			return err
+		}
+		w.claim(Merge)
+		key, err := w.takeKey(ctx, s)
+		if err != nil {
+			return err
+		}
+		given := slices.DeleteFunc(slices.Clone(w.Columns), func(c lake.Column) bool { return s.find(c) < 0 })
+		rows, err := w.converted(ctx, s, given)
+		if err == nil {
+			err = w.checkKeys(ctx, rows, key, "the input", inputRemedy)
+		}
+		if err != nil {
+			return err
+		}
+		old, _, err := w.candidates(ctx, key, rows, s.count)
+		if err != nil {
+			return err
+		}
+		values := each(w.Columns, func(c lake.Column) string {
+			if s.find(c) >= 0 {
+				return "n." + c.Ref()
+			}
+			return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
+		})
+		changes, err := r.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
+			commas(values), rows, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
+		if err == nil {
+			w.Updated, err = w.apply(ctx, changes)
+			w.Inserted = changes.Count - w.Updated
+		}
+		return err
+	})
+}
+
+// Delete removes the rows that have the input's keys. It ignores the input's other columns.
+func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOptions) (Result, error) {
+	return r.write(ctx, deleting, table, opts, func(w *write) error {
+		s, err := w.hold(ctx, keys)
+		if err == nil {
+			err = w.open(ctx, false, Merge, Plain)
+		}
+		if err != nil {
+			return err
+		}
+		key, isNew, err := w.findKey(s)
+		if err != nil {
+			return err
+		}
+		rows, err := w.converted(ctx, s, key)
+		if err != nil {
+			return err
+		}
+		old, _, err := w.candidates(ctx, key, rows, s.count)
+		if err == nil {
+			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows, lake.Same("o", "n", key)))
+		}
+		if err != nil || !isNew {
+			return err
+		}
+		// Deleting is how a table gets rid of repeated keys, so those that are left only keep it keyless.
+		if err = w.adopt(ctx, key); errors.Is(err, ErrKey) {
+			return nil
+		}
+		w.claim(Merge)
+		return err
+	})
+}

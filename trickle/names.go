@@ -1,0 +1,188 @@
+package trickle
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// The suffixes that make the names of a table's other relations.
+const (
+	stampedSuffix = "__stamped"
+	zsetSuffix    = "__zset"
+	upsertsSuffix = "__upserts"
+	deletesSuffix = "__deletes"
+)
+
+var suffixes = []string{lake.BaseSuffix, stampedSuffix, zsetSuffix, upsertsSuffix, deletesSuffix}
+
+// names gives SQL the tables of a transaction. Each that a statement may name becomes one of its
+// common table expressions, so the database holds no state, and is free for other lakes and runs.
+type names struct {
+	lake *lake.Lake
+	db   *host.DB
+	txn  *lake.Txn
+	// draft returns a table as the statement should see it.
+	draft  func(context.Context, string) (*lake.Draft, error)
+	deltas map[*lake.Table]*Delta
+}
+
+func newNames(l *Lake, txn *lake.Txn) names {
+	return names{lake: l.lake, db: l.db, txn: txn, draft: txn.Draft, deltas: map[*lake.Table]*Delta{}}
+}
+
+// stored returns a table as the snapshot has it.
+func (n *names) stored(ctx context.Context, name string) (*lake.Table, error) {
+	d, err := n.txn.Draft(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if d.Stored == nil {
+		return nil, fmt.Errorf("table %s was %w before this run", name, ErrNotFound)
+	}
+	return d.Stored, nil
+}
+
+func (n *names) query(ctx context.Context, sql string) (*Rows, error) {
+	scope := n.lake.NewScope()
+	defer scope.Close()
+	query, err := n.bind(ctx, scope, sql)
+	if err != nil {
+		return nil, err
+	}
+	return read(ctx, scope, query)
+}
+
+func read(ctx context.Context, scope *host.Scope, query string) (*Rows, error) {
+	rows, err := scope.Query(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return host.NewReader(rows)
+}
+
+// bind returns a caller's query with the tables that it names.
+func (n *names) bind(ctx context.Context, scope *host.Scope, sql string) (string, error) {
+	statements, _ := host.Statements(sql)
+	if len(statements) != 1 {
+		return "", fmt.Errorf("expected one SELECT, and found %d statements", len(statements))
+	}
+	with, err := n.with(ctx, scope, statements[0])
+	// On a line of its own, the caller's text is all that DuckDB's errors quote.
+	return with + "SELECT * FROM (\n" + statements[0] + "\n)", err
+}
+
+// with returns the WITH clause for a piece of a caller's SQL.
+func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string, error) {
+	if strings.ContainsRune(sql, 0) {
+		return "", errors.New("the SQL holds a NUL character")
+	}
+	var definitions []string
+	defined := map[string]bool{}
+	for _, word := range host.Words(sql) {
+		table, suffix := n.find(word)
+		if table == nil || defined[strings.ToLower(word)] {
+			continue
+		}
+		query, err := n.define(ctx, scope, table, suffix)
+		if err != nil {
+			return "", fmt.Errorf("table %s: %w", word, err)
+		}
+		defined[strings.ToLower(word)] = true
+		definitions = append(definitions, host.QuoteName(word)+" AS NOT MATERIALIZED ("+query+")")
+	}
+	if definitions == nil {
+		return "", nil
+	}
+	return "WITH " + commas(definitions) + " ", nil
+}
+
+// find returns the table that a word refers to, if any, and the suffix that follows its name.
+func (n *names) find(word string) (*lake.Table, string) {
+	if table := lake.Lookup(n.txn.Tables, word); table != nil {
+		return table, ""
+	}
+	name, suffix := cutSuffix(word)
+	if suffix == "" {
+		return nil, ""
+	}
+	return lake.Lookup(n.txn.Tables, name), suffix
+}
+
+func cutSuffix(word string) (name, suffix string) {
+	for _, suffix := range suffixes {
+		if at := len(word) - len(suffix); at > 0 && strings.EqualFold(word[at:], suffix) {
+			return word[:at], suffix
+		}
+	}
+	return word, ""
+}
+
+func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table, suffix string) (string, error) {
+	if suffix == zsetSuffix || suffix == upsertsSuffix || suffix == deletesSuffix {
+		if n.deltas[table] == nil {
+			return "", errors.New("ask for the table's Delta first, which says whether it is full")
+		}
+		return n.deltas[table].sql(ctx, scope, suffix)
+	}
+	d, err := n.draft(ctx, table.Name)
+	if err != nil {
+		return "", err
+	}
+	d.Blind = false // what the run writes to the table may depend on what it reads
+	if suffix == lake.BaseSuffix && d.Stored != nil && d.Stored.Policy.Base > 0 {
+		contents, err := n.lake.Contents(ctx, d.Stored.Base())
+		if err != nil {
+			return "", err
+		}
+		rows, err := contents.SQL(scope)
+		return "SELECT " + lake.Named(contents.Columns) + " FROM " + rows, err
+	}
+	rows, _, err := d.Rows(ctx, scope, nil)
+	if err != nil || suffix != stampedSuffix {
+		return "SELECT " + lake.Named(d.Columns) + " FROM " + rows, err
+	}
+	return n.stamped(ctx, scope, d, rows)
+}
+
+// stamped gives each row the freshness of the write that its id comes from.
+func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, rows string) (string, error) {
+	if Kind(d.Policy.Kind) != Append {
+		return "", fmt.Errorf("%w: only the rows of an append table carry a freshness", ErrKind)
+	}
+	writes, err := n.lake.Writes(ctx, d.Table)
+	if err != nil {
+		return "", err
+	}
+	var ranges [][]sql.NullString
+	for _, w := range writes {
+		if w.EndRowID > w.FirstRowID {
+			ranges = append(ranges, each([]int64{w.FirstRowID, w.EndRowID, w.Freshness.UnixMicro()}, func(n int64) sql.NullString {
+				return sql.NullString{String: strconv.FormatInt(n, 10), Valid: true}
+			}))
+		}
+	}
+	from, err := scope.HoldTexts(3, ranges)
+	return fmt.Sprintf(`SELECT %s, make_timestamptz(CASE WHEN row_id IS NULL THEN %d WHEN row_id < c1 THEN c2 END) AS _freshness
+		FROM %s ASOF LEFT JOIN (SELECT CAST(decode(COLUMNS(*)) AS BIGINT) FROM %s) w(c0, c1, c2) ON row_id >= c0`,
+		lake.Named(d.Columns), n.txn.Freshness.UnixMicro(), rows, from), err
+}
+
+func each[From, To any](items []From, convert func(From) To) (converted []To) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+func commas(items []string) string { return strings.Join(items, ", ") }
+
+func columnNames(columns []lake.Column) []string {
+	return each(columns, func(c lake.Column) string { return c.Name })
+}

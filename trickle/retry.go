@@ -1,0 +1,115 @@
+package trickle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// A retry starts by undoing its earlier attempts in its drafts, and then goes on as any run does.
+// Settling the drafts leaves only the difference from what those attempts committed. What other
+// writers have done to the same rows in the meantime stands.
+
+// attempted reports whether an earlier attempt changed a table.
+func (r *Run) attempted(table *lake.Table) bool {
+	return table.ID >= 0 && slices.ContainsFunc(r.attempts, func(s lake.Snapshot) bool { return s.Modifies(table) })
+}
+
+// undoneDraft returns the draft of a table, rid of earlier attempts.
+func (r *Run) undoneDraft(ctx context.Context, name string) (*lake.Draft, error) {
+	d, err := r.txn.Draft(ctx, name)
+	if err != nil || r.undone[d] || !r.attempted(d.Table) {
+		return d, err
+	}
+	r.undone[d], r.layered[d], d.Blind = true, true, false
+	if err := r.undo(ctx, d); err != nil {
+		r.err = fmt.Errorf("undo the last attempt: %w", err)
+		return nil, r.err
+	}
+	return d, nil
+}
+
+func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
+	before, err := r.lake.At(ctx, d.Stored, r.attempts[0].ID-1)
+	if err != nil {
+		return err
+	}
+	if before != nil && Kind(d.Policy.Kind) == Plain &&
+		slices.ContainsFunc(before.Columns, func(c lake.Column) bool { return lake.FindID(d.Columns, c.ID) < 0 }) {
+		return r.restore(ctx, d, before)
+	}
+	for _, s := range slices.Backward(r.attempts) {
+		if s.Modifies(d.Table) {
+			if err := r.revert(ctx, d, s.ID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// restore brings back a whole plain table, whose columns an attempt has replaced.
+func (r *Run) restore(ctx context.Context, d *lake.Draft, before *lake.Table) error {
+	contents, err := r.lake.Contents(ctx, before)
+	if err != nil {
+		return err
+	}
+	rows, err := contents.SQL(r.txn.Scope)
+	d.Clear()
+	d.Columns, d.Policy.Key, d.Republish = nil, nil, true
+	for _, c := range before.Columns {
+		if err == nil {
+			err = d.AddColumn(c)
+		}
+	}
+	d.Add("SELECT NULL, "+lake.Refs(before.Columns)+" FROM "+rows, contents.Count())
+	return err
+}
+
+// revert takes out the rows that a snapshot brought, where they are still as it left them, and puts
+// back those that they replaced and those that it deleted.
+func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
+	scope := r.lake.NewScope()
+	defer scope.Close()
+	then := *d.Stored
+	then.Snapshot = snapshot
+	came, went, err := r.lake.Difference(ctx, &then, snapshot-1)
+	if err != nil {
+		return err
+	}
+	brought, err := came.SQL(scope)
+	if err != nil {
+		return err
+	}
+	rows, _, err := d.Rows(ctx, scope, nil)
+	if err != nil {
+		return err
+	}
+	intact, err := scope.Hold(ctx, fmt.Sprintf("SELECT source, pos, row_id FROM %s o SEMI JOIN %s n ON o.row_id = n.row_id AND %s",
+		rows, brought, lake.Same("o", "n", d.Columns)))
+	if err != nil {
+		return err
+	}
+	// An append table loses rows only to its retention, and to retries.
+	if _, err = d.Remove(ctx, "SELECT c0, c1 FROM "+intact.From); err != nil || went.Count() == 0 || Kind(d.Policy.Kind) == Append {
+		return err
+	}
+	taken, err := went.SQL(scope)
+	if err != nil {
+		return err
+	}
+	if rows, _, err = d.Rows(ctx, scope, nil); err != nil {
+		return err
+	}
+	free := ""
+	if key := d.Key(); key != nil {
+		free = fmt.Sprintf("ANTI JOIN %s k ON %s", rows, lake.Same("k", "w", key))
+	}
+	back, err := r.txn.Scope.Hold(ctx, fmt.Sprintf(`SELECT row_id, %s FROM %s w ANTI JOIN %s o ON o.row_id = w.row_id %s
+		WHERE row_id IN (SELECT c2 FROM %s) OR row_id NOT IN (SELECT row_id FROM %s) ORDER BY row_id`,
+		lake.Refs(d.Columns), taken, rows, free, intact.From, brought))
+	d.Add("FROM "+back.From, back.Count)
+	return err
+}

@@ -1,0 +1,278 @@
+package trickle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// RunOptions configure a Run.
+type RunOptions struct {
+	// Step names the pipeline step. A run without one cannot read deltas, or be given a freshness.
+	Step string
+	// Freshness is the time that the run's data is as of, to the microsecond. By default it is now,
+	// and later than the step's last. To give the last again is to retry that run: the retry reads
+	// from where the first attempt started, and its writes take the place of that attempt's.
+	Freshness time.Time
+	// Author and Message go into the snapshot.
+	Author, Message string
+}
+
+// Run is one transaction of a pipeline step. It reads one snapshot and its own writes. After a write
+// has failed it can only be rolled back. One goroutine uses it at a time.
+type Run struct {
+	names
+	// last is the step's record before this run, and next is what the commit saves. Both are nil
+	// for a run without a step.
+	last, next *lake.Step
+	// attempts are the snapshots of earlier attempts, and undone the tables that are rid of them.
+	attempts []lake.Snapshot
+	undone   map[*lake.Draft]bool
+	// layered holds the tables where a write may have cancelled an earlier one.
+	layered map[*lake.Draft]bool
+	err     error
+}
+
+// Outcome is what a commit did.
+type Outcome struct {
+	// Changed says that it made a snapshot.
+	Changed bool
+	// Snapshot is that one, or else the one that the run read.
+	Snapshot int64
+}
+
+// Run calls step with a new run, and commits that unless step fails. If another writer gets in the
+// way it starts again, so step may be called more than once.
+func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) (outcome Outcome, err error) {
+	err = untilSettled(ctx, func() error {
+		r, err := l.Begin(ctx, opts)
+		if err != nil {
+			return err
+		}
+		defer r.Rollback()
+		if err = step(r); err == nil {
+			outcome, err = r.Commit(ctx)
+		}
+		return err
+	})
+	return outcome, err
+}
+
+// untilSettled calls try again after each conflict, up to a limit. It waits for a random part of a
+// time that grows, so that writers fall out of step.
+func untilSettled(ctx context.Context, try func() error) error {
+	const mostTries, longestWait = 100, 250 * time.Millisecond
+	for tries, wait := 1, 4*time.Millisecond; ; tries, wait = tries+1, min(2*wait, longestWait) {
+		err := try()
+		if !errors.Is(err, ErrConflict) || tries == mostTries {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(wait)):
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+// Begin starts a run, for a caller that handles ErrConflict itself. It must end in Commit or
+// Rollback.
+func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
+	r := &Run{undone: map[*lake.Draft]bool{}, layered: map[*lake.Draft]bool{}}
+	freshness := opts.Freshness
+	if freshness.IsZero() {
+		freshness = time.Now()
+	}
+	freshness = freshness.UTC().Truncate(time.Microsecond)
+	switch {
+	case !utf8.ValidString(opts.Step + opts.Author + opts.Message):
+		return nil, errors.New("a run's step, author and message must be UTF-8")
+	case opts.Step != "":
+		// The record comes before the snapshot, which therefore has all that the record names.
+		if r.last, err = l.lake.Step(ctx, opts.Step); err != nil {
+			return nil, err
+		}
+		if r.last.Ran() && opts.Freshness.IsZero() && !freshness.After(r.last.Freshness) {
+			freshness = r.last.Freshness.Add(time.Microsecond)
+		}
+		if r.last.Ran() && freshness.Before(r.last.Freshness) {
+			return nil, fmt.Errorf("step %s: %w: %s is before its last run's, %s; use that or a later one", opts.Step, ErrStale,
+				freshness.Format(time.RFC3339Nano), r.last.Freshness.Format(time.RFC3339Nano))
+		}
+	case !opts.Freshness.IsZero():
+		return nil, errors.New("a run with a freshness needs the name of its step")
+	}
+	var e extra
+	e.Ducksplit.Step, e.Ducksplit.Freshness = opts.Step, freshness
+	info, err := json.Marshal(e)
+	if err != nil {
+		return nil, fmt.Errorf("the freshness: %w", err)
+	}
+	txn, err := l.lake.Begin(ctx, lake.Latest)
+	if err != nil {
+		return nil, err
+	}
+	txn.Author, txn.Message, txn.Extra, txn.Freshness = opts.Author, opts.Message, string(info), freshness
+	r.names = newNames(l, txn)
+	r.draft = r.undoneDraft
+	if r.last != nil {
+		if err := r.followLast(ctx); err != nil {
+			return nil, fmt.Errorf("retry step %s: %w", opts.Step, err)
+		}
+	}
+	return r, nil
+}
+
+// followLast starts the step's next record. A retry goes back to where the first attempt started.
+func (r *Run) followLast(ctx context.Context) error {
+	freshness := r.Freshness()
+	r.next = new(*r.last)
+	r.next.Progress = lake.Progress{Freshness: freshness, Start: r.last.From(freshness), Read: r.txn.Snapshot.ID}
+	r.next.Skipped, r.next.Positions, r.txn.Step = false, maps.Clone(r.last.Positions), r.next
+	if !freshness.Equal(r.last.Freshness) {
+		r.next.Attempts = nil
+		return nil
+	}
+	for table, p := range r.next.Positions {
+		r.advance(table, p.From(freshness), p.From(freshness))
+	}
+	for _, id := range r.last.Attempts {
+		s, err := r.lake.Snapshot(ctx, id)
+		if err != nil {
+			return err
+		}
+		r.attempts = append(r.attempts, s)
+	}
+	return nil
+}
+
+func (r *Run) advance(table, from, to int64) {
+	r.next.Positions[table] = lake.Progress{Freshness: r.Freshness(), Start: from, Read: to}
+}
+
+// Freshness returns the run's freshness.
+func (r *Run) Freshness() time.Time { return r.txn.Freshness }
+
+// Query runs a SELECT, which sees the run's own writes.
+func (r *Run) Query(ctx context.Context, sql string) (*Rows, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
+	return r.query(ctx, sql)
+}
+
+func (r *Run) checkStep() error {
+	if r.err == nil && r.last == nil {
+		return errors.New("a run needs the name of its step to know what it has read")
+	}
+	return r.err
+}
+
+// Delta returns the change to a table since the step last read its delta, up to the run's snapshot.
+// The commit moves the step's position there.
+func (r *Run) Delta(ctx context.Context, table string) (*Delta, error) {
+	if err := r.checkStep(); err != nil {
+		return nil, err
+	}
+	t, err := r.stored(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	from := int64(lake.Never)
+	if p, read := r.last.Positions[t.ID]; read {
+		from = p.From(r.Freshness())
+	}
+	d, err := r.delta(ctx, t, from)
+	if err == nil {
+		r.advance(t.ID, from, d.To)
+	}
+	return d, err
+}
+
+// Changed reports whether a commit has changed any of the tables since the step last read its delta,
+// or if it never has, since the step last ran. It reads no rows, so changes that cancel out count.
+func (r *Run) Changed(ctx context.Context, tables ...string) (changed bool, err error) {
+	if err := r.checkStep(); err != nil {
+		return false, err
+	}
+	for _, name := range tables {
+		t, err := r.stored(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		p, read := r.last.Positions[t.ID]
+		if !read {
+			p = r.last.Progress
+		}
+		from := p.From(r.Freshness())
+		if from == lake.Never {
+			changed = true
+			continue
+		}
+		since, err := r.lake.SnapshotsAfter(ctx, from)
+		if err != nil {
+			return false, err
+		}
+		since = slices.DeleteFunc(since, func(s lake.Snapshot) bool { return s.ID > t.Snapshot })
+		if expired := int64(len(since)) < t.Snapshot-from; expired || slices.ContainsFunc(since, func(s lake.Snapshot) bool { return s.Modifies(t) }) {
+			changed = true
+		} else if read {
+			r.advance(t.ID, from, t.Snapshot) // which keeps the next look short
+		}
+	}
+	return changed, nil
+}
+
+// Skip records that the run found nothing to do, for Lake.Step to report.
+func (r *Run) Skip() {
+	if r.next != nil {
+		r.next.Skipped = true
+	}
+}
+
+// Commit makes the run's writes and read positions durable together, and ends it.
+func (r *Run) Commit(ctx context.Context) (Outcome, error) {
+	defer r.Rollback()
+	if r.err != nil {
+		return Outcome{}, r.err
+	}
+	if err := r.settle(ctx); err != nil {
+		return Outcome{}, err
+	}
+	s, err := r.txn.Commit(ctx)
+	if err != nil {
+		return Outcome{}, fmt.Errorf("commit: %w", err)
+	}
+	return Outcome{Changed: s.ID != r.txn.Snapshot.ID, Snapshot: s.ID}, nil
+}
+
+// settle reduces each draft to its difference from the stored table.
+func (r *Run) settle(ctx context.Context) error {
+	for _, table := range r.txn.Tables {
+		if r.attempted(table) {
+			if _, err := r.draft(ctx, table.Name); err != nil {
+				return fmt.Errorf("table %s: %w", table.Name, err)
+			}
+		}
+	}
+	for d := range r.layered {
+		if _, err := d.Settle(ctx, d.Key()); err != nil {
+			return fmt.Errorf("table %s: %w", d.Name, err)
+		}
+	}
+	return nil
+}
+
+// Rollback ends the run and drops its writes. It does nothing to a run that has ended.
+func (r *Run) Rollback() {
+	r.err = errEnded
+	r.txn.Close()
+}

@@ -1,0 +1,342 @@
+package trickle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// WriteOptions configure a write. One that does not apply to it is an error.
+type WriteOptions struct {
+	// Key names the columns that identify a row. The table remembers it, so later writes may leave it
+	// out. Replace and Update take none.
+	Key []string
+	// SkipKeyCheck has Append trust that its keys are new.
+	SkipKeyCheck bool
+	// SoftDelete names a BOOLEAN column, which is added if need be. Merge then keeps a row that has
+	// vanished, with that column true.
+	SoftDelete string
+	// RetainRuns and RetainFor, if not zero, let go of changes beyond the last so many runs that made
+	// any, and of those whose freshness is more than so long before this run's. An append table
+	// loses their rows. A consumer that had not read them gets a full delta.
+	RetainRuns int
+	RetainFor  time.Duration
+	// RowGroupRows, if not zero, is the size of the row groups in a file that the write makes.
+	RowGroupRows int
+}
+
+// Result is what a write did. In a retry it is the difference from what the last attempt left.
+type Result struct {
+	// Changed says that the table's rows or columns differ. If no write's do, there is no snapshot.
+	Changed bool
+	// A soft delete counts as a delete, and the row's return as an insert.
+	Inserted, Updated, Deleted int64
+}
+
+// write is one change to a table, in progress.
+type write struct {
+	*lake.Draft
+	run  *Run
+	name string
+	opts WriteOptions
+	// scope holds what is needed only until the write returns.
+	scope *host.Scope
+	// columns are the table's before the write, and layered says that its draft had changes then.
+	columns []lake.Column
+	layered bool
+	Result
+}
+
+// write makes a change, and ends the run if it fails halfway.
+func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, change func(*write) error) (Result, error) {
+	if r.err != nil {
+		return Result{}, r.err
+	}
+	w := &write{run: r, name: table, opts: opts, scope: r.lake.NewScope()}
+	defer w.scope.Close()
+	err := opts.check(verb)
+	if err == nil {
+		err = change(w)
+	}
+	if err == nil {
+		err = w.finish(ctx)
+	}
+	if err != nil {
+		r.err = fmt.Errorf("%s %s: %w", verb, table, err)
+		return Result{}, r.err
+	}
+	return w.Result, nil
+}
+
+// The verbs, as errors give them.
+const (
+	replacing = "replace"
+	appending = "append to"
+	merging   = "merge into"
+	upserting = "upsert into"
+	deleting  = "delete from"
+	updating  = "update"
+)
+
+func (o WriteOptions) check(verb string) error {
+	switch {
+	case o.RetainRuns < 0 || o.RetainFor < 0 || o.RowGroupRows < 0:
+		return errors.New("the retention and the rows of a row group may not be negative")
+	case o.SoftDelete != "" && verb != merging:
+		return errors.New("only a merge takes a soft-delete column")
+	case o.SkipKeyCheck && verb != appending:
+		return errors.New("only an append can skip the check of its key")
+	case len(o.Key) > 0 && (verb == replacing || verb == updating):
+		return errors.New("this write takes no key")
+	}
+	return nil
+}
+
+// open finds the table, which must be of one of some kinds or of none. With create it may be new.
+func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error) {
+	if !create || lake.Lookup(w.run.txn.Tables, w.name) != nil {
+		w.Draft, err = w.run.draft(ctx, w.name)
+	} else if _, suffix := cutSuffix(w.name); suffix != "" {
+		err = fmt.Errorf("a table's name may not end in %s; choose another", suffix)
+	} else {
+		w.Draft, err = w.run.txn.Create(ctx, w.name)
+	}
+	if err != nil {
+		return err
+	}
+	if kind := Kind(w.Policy.Kind); kind != "" && !slices.Contains(kinds, kind) {
+		return fmt.Errorf("%w: its kind is %s, and a table keeps to one; use %s, or another table", ErrKind, kind,
+			map[Kind]string{Plain: "replace, upsert, delete or update", Append: "append", Merge: "merge, upsert, delete or update"}[kind])
+	}
+	w.columns, w.layered = slices.Clone(w.Columns), w.Draft.Changed()
+	return nil
+}
+
+// claim gives the table a kind, unless it has one.
+func (w *write) claim(kind Kind) {
+	if w.Policy.Kind == "" {
+		w.Policy.Kind, w.Rebase = string(kind), kind == Merge
+	}
+}
+
+func (w *write) finish(ctx context.Context) error {
+	kind := Kind(w.Policy.Kind)
+	if kind == Merge {
+		w.Order = w.Key()
+	}
+	if w.opts.RowGroupRows > 0 {
+		w.RowGroupRows = w.opts.RowGroupRows
+	}
+	if w.opts.RetainRuns > 0 || w.opts.RetainFor > 0 {
+		var before time.Time
+		if w.opts.RetainFor > 0 {
+			before = w.run.Freshness().Add(-w.opts.RetainFor)
+		}
+		trimmed, err := w.Expire(ctx, before, w.opts.RetainRuns, kind == Append)
+		if err != nil {
+			return err
+		}
+		w.Deleted += trimmed
+	}
+	if w.run.undone[w.Draft] && !w.Republish {
+		updated, err := w.Settle(ctx, w.Key())
+		w.Result = Result{w.Draft.Changed(), w.Added() - updated, updated, w.Removed() - updated}
+		delete(w.run.layered, w.Draft)
+		return err
+	}
+	if w.layered {
+		w.run.layered[w.Draft] = true
+	}
+	w.Result.Changed = w.Result.Changed || w.Inserted+w.Updated+w.Deleted > 0 || len(w.Columns) != len(w.columns)
+	return nil
+}
+
+// Replace makes a plain table hold exactly the input: its rows, in their order, and its columns. If
+// the table has those rows already, in any order, nothing changes.
+func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
+	return r.write(ctx, replacing, table, opts, func(w *write) error {
+		s, err := w.hold(ctx, in)
+		if err != nil {
+			return err
+		}
+		if d, err := r.txn.Draft(ctx, table); err == nil && r.attempted(d.Table) {
+			r.undone[d] = true // there is no need to undo what is about to go
+		}
+		if err := w.open(ctx, true, Plain); err != nil {
+			return err
+		}
+		w.Reset()
+		w.claim(Plain)
+		w.Blind = false
+		var had int64
+		var old string
+		if w.Stored != nil {
+			if old, had, err = w.Rows(ctx, w.scope, nil); err != nil {
+				return err
+			}
+		}
+		if err := w.reshape(s); err != nil {
+			return err
+		}
+		rows, err := w.converted(ctx, s, w.Columns)
+		if err != nil {
+			return err
+		}
+		if !w.Altered() && had == s.count {
+			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (FROM %s EXCEPT ALL SELECT %s FROM %s) LIMIT 1", rows, lake.Refs(w.Columns), old))
+			if err != nil || len(more) == 0 {
+				w.columns = w.Columns
+				return err
+			}
+		}
+		w.Clear()
+		w.Add("SELECT NULL, * FROM "+rows, s.count)
+		w.Republish, w.Policy.Key, w.Result = true, nil, Result{Changed: true, Inserted: s.count, Deleted: had}
+		return nil
+	})
+}
+
+// reshape gives the table the input's columns. One whose type is too narrow takes the input's.
+func (w *write) reshape(s incoming) error {
+	w.Columns = slices.DeleteFunc(w.Columns, func(c lake.Column) bool { return s.find(c) < 0 })
+	for i, c := range w.Columns {
+		f := s.fields[s.find(c)]
+		t, err := lake.TypeOf(f)
+		if err == nil && f.Type != "NULL" && !c.Type.Includes(t) && (t.Accepts(c.Type) && c.Type.Accepts(t) || t.Name == c.Type.Name) {
+			w.Retype(i, t)
+		}
+	}
+	return w.grow(s)
+}
+
+// Append adds the input's rows to an append table. If the table has a key, the write is refused
+// when a key is repeated in the input or is in the table already.
+func (r *Run) Append(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
+	return r.write(ctx, appending, table, opts, func(w *write) error {
+		s, err := w.hold(ctx, in)
+		if err == nil {
+			err = w.open(ctx, true, Append)
+		}
+		if err == nil {
+			err = w.grow(s)
+		}
+		if err != nil {
+			return err
+		}
+		w.claim(Append)
+		rows, err := w.converted(ctx, s, w.Columns)
+		if err == nil && (len(opts.Key) > 0 || w.Key() != nil) {
+			err = w.checkAppended(ctx, s, rows)
+		}
+		w.Add("SELECT NULL, * FROM "+rows, s.count)
+		w.Inserted = s.count
+		return err
+	})
+}
+
+// Update sets columns, each to a SQL expression over the row, in the rows where a condition holds,
+// or in all if it is empty. A key's columns cannot be set.
+func (r *Run) Update(ctx context.Context, table string, set map[string]string, where string, opts WriteOptions) (Result, error) {
+	return r.write(ctx, updating, table, opts, func(w *write) error {
+		if err := w.open(ctx, false, Plain, Merge); err != nil {
+			return err
+		}
+		if len(set) == 0 {
+			return errors.New("there is no column to set")
+		}
+		if where == "" {
+			where = "true"
+		}
+		text := where
+		var exprs []string
+		var targets []lake.Column
+		for _, name := range slices.Sorted(maps.Keys(set)) {
+			at := lake.Find(w.Columns, name)
+			switch {
+			case at < 0:
+				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, commas(columnNames(w.Columns)))
+			case lake.Find(w.Key(), name) >= 0:
+				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
+			case lake.Find(targets, name) >= 0:
+				return fmt.Errorf("column %s is set twice", name)
+			}
+			text += "\n" + set[name]
+			exprs, targets = append(exprs, fmt.Sprintf("CAST((\n%s\n) AS %s)", set[name], w.Columns[at].Type.SQL())), append(targets, w.Columns[at])
+		}
+		return w.update(ctx, targets, exprs, where, text)
+	})
+}
+
+// update gives columns new values. text is all of the caller's SQL.
+func (w *write) update(ctx context.Context, targets []lake.Column, exprs []string, where, text string) error {
+	with, err := w.run.with(ctx, w.scope, text)
+	if err != nil {
+		return err
+	}
+	rows, _, err := w.Rows(ctx, w.scope, nil)
+	if err != nil {
+		return err
+	}
+	fresh := func(c lake.Column) string { return "new_" + c.Ref() }
+	values := each(w.Columns, func(c lake.Column) string {
+		if lake.FindID(targets, c.ID) < 0 {
+			return c.Ref()
+		}
+		return fit(c, fresh(c))
+	})
+	// No table has columns with the prefix of those that carry the address past the caller's SQL.
+	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
+	own := commas(each(columnNames(w.Columns), host.QuoteName))
+	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
+		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
+		with, commas(values), address, own, commas(exprs), rows, host.QuoteName(w.Name), where,
+		lake.Refs(w.Columns), commas(each(targets, fresh)), lake.Refs(targets)))
+	if err != nil {
+		return err
+	}
+	w.Updated, err = w.apply(ctx, changes)
+	return err
+}
+
+// apply adds rows in the place of others, and returns the number of those. Each of the changes has
+// the address and the id of the row that it replaces, or NULLs, and then the table's columns.
+func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, err error) {
+	if w.Blind = false; changes.Count == 0 {
+		return 0, nil
+	}
+	replaced, err = w.Remove(ctx, "SELECT c0, c1 FROM "+changes.From+" WHERE c0 IS NOT NULL")
+	columns := make([]string, 1+len(w.Columns))
+	for i := range columns {
+		columns[i] = fmt.Sprint("c", 2+i)
+	}
+	w.Add("SELECT "+commas(columns)+" FROM "+changes.From, changes.Count)
+	return replaced, err
+}
+
+// AddColumn adds a column of a SQL type to a table of any kind. It is NULL in the present rows, and
+// none is rewritten. A retry may add it again.
+func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
+	return r.write(ctx, "add a column to", table, WriteOptions{}, func(w *write) error {
+		if err := w.open(ctx, false, Plain, Append, Merge); err != nil {
+			return err
+		}
+		fields, err := w.scope.Describe(ctx, "SELECT CAST(NULL AS\n"+sqlType+"\n)")
+		if err != nil {
+			return err
+		}
+		t, err := lake.TypeOf(fields[0])
+		if err != nil {
+			return fmt.Errorf("column %s: %w", name, err)
+		}
+		if at := lake.Find(w.Columns, name); at >= 0 && r.undone[w.Draft] && w.Columns[at].Type.SQL() == t.SQL() {
+			return nil
+		}
+		return w.Draft.AddColumn(lake.Column{Name: name, Type: t})
+	})
+}
