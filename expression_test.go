@@ -99,10 +99,13 @@ type probe struct {
 	valid, fails []string
 }
 
-// output shows the expression's value in some rows. The list is long enough to be a kernel's
+// output shows the expression's value in some rows, or all if it never fails. The list is long enough to be a kernel's
 // argument, and differs from that of any other output, so that one kernel serves for any rows.
 func (p probe) output(number int, rows []string) string {
-	return fmt.Sprintf("first(CASE WHEN id IN (-1, -2, -3, -4, -5, -6, -7, -8, %d%s) THEN %s END)",
+	if len(p.fails) == 0 {
+		return "max(" + p.sql + ")"
+	}
+	return fmt.Sprintf("max(CASE WHEN id IN (-1, -2, -3, -4, -5, -6, -7, -8, %d%s) THEN %s END)",
 		-9-number, strings.Join(append([]string{""}, rows...), ", "), p.sql)
 }
 
