@@ -218,7 +218,7 @@ func QuoteName(name string) string { return quoteName(name) }
 func QuoteText(text string) string { return quoteText(text) }
 
 // Words returns all that may be a name in a piece of SQL, without quotes.
-func Words(sql string) []string { return each(lex(sql), token.unquoted) }
+func Words(sql string) []string { return each(slices.Collect(lex(sql)), token.unquoted) }
 
 // ReadParquet returns the call that reads exactly these files, NaNs included.
 func ReadParquet(files []string, options ...string) string {
