@@ -1,7 +1,7 @@
 // Package ducksplit answers heavy aggregations by running one SQL query on a device and on DuckDB
 // at once. The answer is DuckDB's: the same column names, types and values.
 //
-// Open an [Engine], register Parquet files as tables, and query them. A query goes this way:
+// Open an [Engine], register Parquet, Arrow, CSV or JSON as tables, and query them. A query goes this way:
 //
 //  1. DuckDB parses and binds it. A filter, with either aggregates or an ORDER BY and LIMIT, over
 //     one table becomes a plan, also inside a view, a CTE or a subquery. DuckDB runs anything else,

@@ -30,11 +30,14 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 	if opts.GPU < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {
 		return nil, errors.New("the GPU ordinal, the device memory and the threads may not be negative")
 	}
-	db, err := host.Open(host.Options{Threads: opts.Threads})
+	threads := opts.Threads
+	opts = opts.withDefaults()
+	db, err := host.Open(host.Options{Threads: threads, Text: opts.Text, Noted: func(note TextNote) {
+		opts.Logger.Warn("reading text", "note", note)
+	}})
 	if err != nil {
 		return nil, err
 	}
-	opts = opts.withDefaults()
 	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: newDevices(opts)}
 	if opts.Device == CUDA || opts.Device == CPU {
 		if _, err := e.devices.find(opts.Device); err != nil {
@@ -52,12 +55,6 @@ func (e *Engine) Close() error {
 	return e.devices.close()
 }
 
-// Register makes the Parquet files at path a table. The path is a file, a glob, or a folder with
-// its subfolders, and is expanded again for each query.
-func (e *Engine) Register(ctx context.Context, name, path string) error {
-	return e.db.Register(ctx, name, path)
-}
-
 // Statements cuts a script into the statements that Query takes. It also reports whether the last
 // of them ends in a semicolon, which tells a shell whether more is to come.
 func Statements(script string) (statements []string, terminated bool) { return host.Statements(script) }
@@ -66,10 +63,23 @@ func Statements(script string) (statements []string, terminated bool) { return h
 // result, and so no partial answer.
 func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
 	start := time.Now()
-	p, err := e.prepare(ctx, sql, opts, args)
-	if err != nil {
-		return nil, err
+	for {
+		p, err := e.prepare(ctx, sql, opts, args)
+		if err != nil {
+			return nil, err
+		}
+		result, err := e.run(ctx, p, opts, start)
+		if err == nil {
+			return result, nil
+		}
+		// A text file's types come from a sample, which a later row may not fit.
+		if err := e.db.Mend(ctx, p.Statement, err); err != nil {
+			return nil, err
+		}
 	}
+}
+
+func (e *Engine) run(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*Result, error) {
 	choices := make([]choice, len(p.Planned()))
 	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (run exec.Options, err error) {
 		choices[i], err = e.choose(p.Planned()[i], opts)
@@ -98,6 +108,15 @@ func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, arg
 		return nil, err
 	}
 	p, err := e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	if err != nil {
+		return nil, err
+	}
+	name := cmp.Or(opts.Device, e.opts.Device)
+	use := host.Use{Split: opts.Strict || opts.Share != nil || name == CPU || name == CUDA, Again: !opts.Transient}
+	rebind, err := e.db.Settle(ctx, p.Statement, use)
+	if rebind && err == nil {
+		p, err = e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	}
 	if err == nil && opts.Strict && p.Query && !p.Splittable() {
 		// A query that is wrong is an error, not a refusal.
 		return nil, cmp.Or(e.db.Validate(ctx, p.Statement), fmt.Errorf("%w: %w", ErrRefused, p.Refusal))

@@ -123,18 +123,6 @@ func TestWaysToNameATable(t *testing.T) {
 	}
 }
 
-func TestHivePartitionIsLeftToDuckDB(t *testing.T) {
-	o := newOracle(t)
-	folder := t.TempDir()
-	must(t, os.Mkdir(folder+"/k=5", 0o700))
-	o.write(folder+"/k=5/a.parquet", "SELECT 2 AS v")
-	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, folder)
-	if report := expect(t, engine, "SELECT max(k) FROM t", ducksplit.QueryOptions{Share: ducksplit.Share(1)}, "5"); !strings.Contains(report.Reason, "hive") {
-		t.Errorf("report %+v", report)
-	}
-	expect(t, engine, "SELECT max(v) FROM t", pinned(1, 1), "2")
-}
-
 func TestSessionIsHonoured(t *testing.T) {
 	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, sample(t, newOracle(t)))
 	half := ducksplit.QueryOptions{Share: ducksplit.Share(0.5)}

@@ -50,6 +50,7 @@ type PartExplanation struct {
 
 // Explain binds a statement and chooses its arms as Query would, but runs nothing.
 func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
+	opts.Transient = true
 	p, err := e.prepare(ctx, sql, opts, args)
 	if err == nil && !p.Splittable() {
 		err = e.db.Validate(ctx, p.Statement)
@@ -71,7 +72,10 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := Explanation{Splittable: p.Splittable(), Grounds: c.grounds, Files: len(p.Files)}
+	x := Explanation{Splittable: p.Splittable() || slices.ContainsFunc(p.Planned(), (*exec.Prepared).Awaits), Grounds: c.grounds}
+	if p.Origin != nil {
+		x.Files = len(p.Origin.Files)
+	}
 	if c.device != nil {
 		x.Arms = append(x.Arms, c.device.Name())
 	}
@@ -81,11 +85,14 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if p.Table != nil {
 		x.Rows, x.RowGroups = p.Table.Rows(), RowGroups{len(p.Table.RowGroups()), len(p.Table.RowGroups())}
 	}
+	if p.Job != nil || p.Awaits() {
+		x.Rule = p.Rule()
+		x.Columns, x.Filter, x.Partial = p.Plan.Describe()
+	}
 	if p.Job == nil {
 		return x, nil
 	}
-	x.Rule, x.RowGroups.Read = p.Rule(), len(p.Job.Candidates(split.Range{Rows: x.Rows}))
-	x.Columns, x.Filter, x.Partial = p.Plan.Describe()
+	x.RowGroups.Read = len(p.Job.Candidates(split.Range{Rows: x.Rows}))
 	program, err := p.Job.Program(kernels.CPU)
 	if err == nil {
 		x.RowProgram = program.RowProgram()

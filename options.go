@@ -48,8 +48,10 @@ type Options struct {
 	// NVRTC is the path of libnvrtc or of its folder. The default is $DUCKSPLIT_NVRTC, or else a
 	// search of the usual places.
 	NVRTC string
-	// Logger gets a warning whenever a device fails and DuckDB stands in. Nil discards them; the
-	// Report has them too.
+	// Text says how Register, and a statement that names a file, read CSV, TSV and JSON.
+	Text TextOptions
+	// Logger gets a warning whenever a device fails and DuckDB stands in, and one with a TextNote for
+	// each thing that is assumed in reading text. Nil discards them; the Report has them too.
 	Logger *slog.Logger
 }
 

@@ -27,6 +27,8 @@ type Report struct {
 	RowGroups RowGroups   `json:"row_groups"`
 	// Device accounts for the device's work, and is nil unless Split.
 	Device *DeviceReport `json:"device,omitempty"`
+	// Assumed says what was assumed or left out in reading the statement's text files.
+	Assumed []string `json:"assumed,omitempty"`
 	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
 	Parts []PartReport `json:"parts,omitempty"`
 }
@@ -74,6 +76,9 @@ func newReport(p *exec.Prepared, choices []choice, outcomes []exec.Outcome, elap
 	for i, part := range p.Parts {
 		r.add(PartReport{part.Text(), planReport(part, choices[i], outcomes[i])})
 	}
+	for _, note := range p.Notes() {
+		r.Assumed = append(r.Assumed, note.String())
+	}
 	r.Seconds = elapsed.Seconds()
 	return r
 }
@@ -109,7 +114,7 @@ func (r *Report) add(part PartReport) {
 
 func planReport(p *exec.Prepared, c choice, outcome exec.Outcome) Report {
 	r := Report{Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
-	if p.Job != nil {
+	if p.Job != nil || p.Awaits() {
 		r.Rule = p.Rule()
 	}
 	for _, arm := range outcome.Arms {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/textfile"
 	"github.com/ducksplit/ducksplit/plan"
 )
 
@@ -15,9 +17,9 @@ import (
 type Statement struct {
 	// Query is false for statements such as SET and CREATE, and for text that does not parse.
 	Query bool
-	// Plan is the query over Files, which has passed its check. If it is nil, Reason says why.
+	// Plan is the query over Origin, which has passed its check. Unless it has both, Reason says why.
 	Plan   *plan.Query
-	Files  []string
+	Origin *Origin
 	Reason error
 	// Parts are the inner queries with plans of a statement that has none. See DB.Around.
 	Parts []*Statement
@@ -36,16 +38,19 @@ type Statement struct {
 	// wary is the same for a table whose statistics may be false, or empty.
 	wary   string
 	around *surroundings
-	// The plan is lasting if it holds for as long as the epoch and the files at paths do.
+	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
 	lasting bool
 	epoch   int
-	paths   []string
+	// dataset is what the plan reads, and texts all the text that the statement does.
+	dataset *dataset
+	texts   []*dataset
+	notes   []textfile.Note
 }
 
 // Text returns the statement's SQL. That of a part is as DuckDB prints it.
 func (s *Statement) Text() string { return s.text }
 
-var errNoTable = errors.New("the query does not read a Parquet table")
+var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
 
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
@@ -64,8 +69,19 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 		return nil, err
 	}
 	return inSession(ctx, db, false, func(s *session) (*Statement, error) {
-		statement := &Statement{text: statements[0], args: args, safe: statements[0], epoch: s.epoch}
+		s.trimPaths()
+		if err := s.refresh(ctx); err != nil {
+			return nil, err
+		}
+		statement := &Statement{text: statements[0], args: args, safe: statements[0]}
 		statement.Reason = s.bind(ctx, statement)
+		statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
+		if failure, failed := errors.AsType[inputError](statement.Reason); failed {
+			return nil, cmp.Or(ctx.Err(), failure.error)
+		}
+		for _, d := range statement.texts {
+			statement.notes = append(statement.notes, d.text.Notes...)
+		}
 		return statement, ctx.Err()
 	})
 }
@@ -76,7 +92,7 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	tokens, err := boundedTokens(sql)
 	if err != nil {
 		statement.Query = tokens[0].is("SELECT", "FROM", "(", "VALUES")
-		return err
+		return cmp.Or(s.useNamed(sql), err)
 	}
 	var values map[string]node
 	executes := len(tokens) > 1 && tokens[0].is("EXECUTE")
@@ -91,13 +107,13 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	}
 	f := frameOf(sql, tokens)
 	if f.query == "" || len(Parameters(f.before))+len(Parameters(f.after)) > 0 {
-		return errNotSelect
+		return cmp.Or(s.useNamed(sql), errNotSelect)
 	}
 	q, err := s.parse(ctx, f.query)
 	if err != nil {
-		return err
+		return cmp.Or(s.useNamed(sql), err)
 	}
-	statement.Query = f.bare()
+	statement.Query, q.kept = f.bare(), f.keeps
 	refs, err := s.references(ctx, q)
 	if err != nil {
 		return err
@@ -110,6 +126,7 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	}
 	switch {
 	case !f.runs:
+		s.read = nil
 		return errNotSelect
 	case f.bare() && !executes && isPlain(q, tokens, refs):
 		_, err := s.bindTable(ctx, statement, q.sql, refs[0])
@@ -120,6 +137,21 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 		}
 	}
 	return s.compose(ctx, statement, f, q.root, values)
+}
+
+// useNamed takes a statement that has no parse to read every registered table that a word names.
+func (s *session) useNamed(sql string) error {
+	for t := range lex(sql) {
+		if t.start == 0 && t.is("DROP", "CREATE", "SET", "ALTER") {
+			break
+		}
+		if table := s.tables[foldName(t.unquoted())]; table != nil {
+			if err := s.use(table.dataset); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // isPlain reports whether a query is one SELECT over one table, without parameters.
@@ -135,9 +167,10 @@ func (s *session) safeQuery(ctx context.Context, q query, refs []reference) stri
 		return safe
 	}
 	if renamed, err := s.keepNames(ctx, q.root); renamed && err == nil {
-		if q, err = s.print(ctx, q.root); err == nil {
-			if refs, err = s.references(ctx, q); err == nil {
-				return safeText(q.sql, refs)
+		if printed, err := s.print(ctx, q.root); err == nil {
+			printed.kept = q.kept
+			if refs, err = s.references(ctx, printed); err == nil {
+				return safeText(printed.sql, refs)
 			}
 		}
 	}
@@ -147,31 +180,40 @@ func (s *session) safeQuery(ctx context.Context, q query, refs []reference) stri
 // bindTable gives a statement the plan of a query whose one table is at the reference, or returns
 // why it has none. It also reports whether the query aggregates.
 func (s *session) bindTable(ctx context.Context, statement *Statement, sql string, table reference) (aggregates bool, err error) {
-	if statement.paths = table.paths; table.paths == nil {
-		return false, errors.New("the query gives read_parquet more than the names of files")
+	var unlocated error
+	switch statement.dataset = table.dataset; {
+	case table.dataset != nil:
+		if statement.Origin, unlocated = s.locate(ctx, table.dataset); unlocated != nil && table.dataset.text == nil {
+			return false, unlocated
+		}
+	case table.paths == nil:
+		return false, errors.New("the query gives read_parquet options other than hive_partitioning")
+	default:
+		files, err := s.files(ctx, table.paths)
+		if err != nil {
+			return false, err
+		}
+		statement.Origin = &Origin{Files: files, paths: table.paths, flat: table.flat}
 	}
-	if statement.Files, err = s.files(ctx, statement.paths); err != nil {
-		return false, err
-	}
-	columns, err := s.columns(ctx, statement.paths)
+	columns, err := s.columns(ctx, table.relation)
 	if err != nil {
 		return false, err
 	}
 	if err := checkVirtual(sql, columns); err != nil {
 		return false, err
 	}
-	statement.wary = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), readParquet(each(statement.paths, pattern))))
+	statement.wary = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), table.relation))
 	q, err := s.plan(ctx, sql, table, columns, statement.Derived)
 	if err != nil {
 		return false, err
 	}
 	if early := filterKeysFirst(q); statement.Derived && early != nil {
 		if s.settle(ctx, statement, early) == nil {
-			return true, nil
+			return true, unlocated
 		}
 		statement.Narrowed = true
 	}
-	return q.Aggregated, s.settle(ctx, statement, q)
+	return q.Aggregated, cmp.Or(s.settle(ctx, statement, q), unlocated)
 }
 
 // settle folds a plan's constants, and gives it to the statement if it passes its checks.
@@ -182,7 +224,7 @@ func (s *session) settle(ctx context.Context, statement *Statement, q *plan.Quer
 	if err := q.Check(); err != nil {
 		return err
 	}
-	if err := s.checkContext(ctx, q, statement.Files); err != nil {
+	if err := s.checkContext(ctx); err != nil {
 		return err
 	}
 	statement.Plan = q
@@ -192,10 +234,10 @@ func (s *session) settle(ctx context.Context, statement *Statement, q *plan.Quer
 // adopt gives a statement the plan of a query that means the same, unless the statement is invalid.
 func (s *Statement) adopt(same *Statement, invalid error) error {
 	if invalid == nil {
-		s.Plan, s.Files, s.Derived, s.Narrowed = same.Plan, same.Files, same.Derived, same.Narrowed
-		s.wary, s.lasting, s.paths = same.wary, same.lasting, same.paths
+		s.Plan, s.Origin, s.Derived, s.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
+		s.wary, s.lasting, s.dataset = same.wary, same.lasting, same.dataset
 	}
-	return invalid
+	return cmp.Or(invalid, same.Reason)
 }
 
 // onKeysAlone reports whether an expression over a query's groups depends on keys and on nothing
@@ -236,8 +278,14 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 func (db *DB) Holds(ctx context.Context, statement *Statement) (bool, error) {
 	return inSession(ctx, db, false, func(s *session) (bool, error) {
 		moved := func(st *Statement) bool {
-			files, err := s.files(ctx, st.paths)
-			return err != nil || !slices.Equal(files, st.Files)
+			if st.Origin == nil || st.Origin.paths == nil {
+				return false
+			}
+			files, err := s.files(ctx, st.Origin.paths)
+			return err != nil || !slices.Equal(files, st.Origin.Files)
+		}
+		if err := s.refresh(ctx); err != nil {
+			return false, err
 		}
 		return statement.lasting && statement.epoch == s.epoch && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved), nil
 	})
@@ -291,15 +339,9 @@ func (s *session) boundPlan(ctx context.Context, sql string) ([]byte, error) {
 	return tree, err
 }
 
-// checkContext looks for what would make the table's values, or the operators, mean something else
-// to DuckDB than they do to the kernels.
-func (s *session) checkContext(ctx context.Context, q *plan.Query, files []string) error {
-	for _, column := range q.Columns {
-		partition := "/" + strings.ToLower(column.Name) + "="
-		if slices.ContainsFunc(files, func(file string) bool { return strings.Contains("/"+strings.ToLower(file), partition) }) {
-			return fmt.Errorf("column %q is a hive partition", column.Name)
-		}
-	}
+// checkContext looks for what would make the operators mean something else to DuckDB than they do
+// to the kernels.
+func (s *session) checkContext(ctx context.Context) error {
 	if !s.altered {
 		return nil
 	}

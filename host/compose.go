@@ -69,14 +69,14 @@ func (s *session) compose(ctx context.Context, statement *Statement, f frame, ro
 	case whole != nil && whole.Plan != nil && c.mark(ctx, root, whole):
 	default:
 		if whole != nil && whole.Plan == nil {
-			statement.Files, reason, c.refusal = whole.Files, whole.Reason, nil
+			statement.Origin, reason, c.refusal = whole.Origin, whole.Reason, nil
 		}
 		c.noteNarrowed(root)
 		c.searchWithin(ctx, root, nil)
 	}
 	switch {
 	case len(c.parts) > 0:
-		statement.Files = nil
+		statement.Origin = nil
 		return c.surround(ctx, statement, f, root)
 	case c.refusal != nil && c.refusal.Error() != reason.Error():
 		return fmt.Errorf("%w, and in an inner query: %w", reason, c.refusal)
@@ -146,12 +146,14 @@ func (c *composer) attempt(ctx context.Context, n node, scope *cte) *Statement {
 		return &Statement{Reason: err}
 	}
 	refs, err := c.references(ctx, q)
-	if err != nil || len(refs) != 1 {
+	if _, failed := errors.AsType[inputError](err); failed {
+		return &Statement{Reason: err}
+	} else if err != nil || len(refs) != 1 {
 		return nil
 	}
 	part := &Statement{Query: true, Derived: true, text: q.sql, safe: safeText(q.sql, refs), epoch: c.epoch}
 	aggregates := false
-	if aggregates, part.Reason = c.bindTable(ctx, part, q.sql, refs[0]); aggregates && c.refusal == nil {
+	if aggregates, part.Reason = c.bindTable(ctx, part, q.sql, refs[0]); aggregates && part.Plan == nil && c.refusal == nil {
 		c.refusal = part.Reason
 	}
 	return part

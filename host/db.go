@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // ErrClosed is returned for work given to a DB after Close.
@@ -23,6 +25,10 @@ var ErrClosed = errors.New("the engine is closed")
 type Options struct {
 	// Threads is the number of threads that DuckDB uses. Zero leaves it to DuckDB.
 	Threads int
+	// Text says how to read the text files that a statement names by their paths.
+	Text textfile.Options
+	// Noted, if not nil, is told once of each thing that is assumed in reading a text file.
+	Noted func(textfile.Note)
 }
 
 // DB is an in-memory DuckDB database. It is safe for concurrent use.
@@ -31,6 +37,7 @@ type Options struct {
 // ones, so settings, macros and temporary tables behave as on any DuckDB connection, and its
 // statements run one at a time. Partials are computed on other connections.
 type DB struct {
+	opts   Options
 	handle duckdb.Database
 	// session holds the session while nothing is using it.
 	session chan *session
@@ -54,6 +61,9 @@ type session struct {
 	*conn
 	// tables holds the registered tables, by their names in lower case.
 	tables map[string]*registered
+	// paths holds the text and Arrow that statements have named by path, the latest last, and read
+	// the text that the statement being bound reads.
+	paths, read []*dataset
 	// altered is set once a statement other than a query has run, which may have changed a
 	// setting or the meaning of a name. epoch counts those statements and registrations.
 	altered bool
@@ -72,7 +82,7 @@ func Open(opts Options) (*DB, error) {
 	if opts.Threads > 0 {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
-	db := &DB{session: make(chan *session, 1)}
+	db := &DB{opts: opts, session: make(chan *session, 1)}
 	if err := db.open(settings); err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}

@@ -91,8 +91,8 @@ func (c *composer) expandViews(ctx context.Context, root node, home *object) (re
 			table["catalog_name"], table["schema_name"] = o.catalog, o.schema
 			table.child("qualified_name").setTexts("path", []string{o.catalog, o.schema, path[len(path)-1]})
 		}
-		if c.registration(o) != nil {
-			reads = true
+		if registered := c.registration(o); registered != nil {
+			reads, err = true, c.use(registered.dataset)
 		} else if o.sql != "" && table["at_clause"] == nil {
 			var expanded bool
 			expanded, err = c.expandView(ctx, table, o)

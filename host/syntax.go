@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,8 +16,13 @@ type reference struct {
 	start, end int
 	// alias is the AS clause that keeps the table's name if that text is replaced.
 	alias string
-	// paths are the files, globs or folders, or nil if the call does more than name them.
-	paths []string
+	// dataset is what a name means. For a call, paths are the files, globs or folders, or nil if it
+	// does more than name them and say whether they are flat, without hive partitions.
+	dataset *dataset
+	paths   []string
+	flat    bool
+	// relation reads the same rows, if there is a dataset or there are paths.
+	relation string
 	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.
 	safe string
 }
@@ -31,7 +37,7 @@ func (s *session) references(ctx context.Context, q query) (refs []reference, er
 		}
 		var ref reference
 		if table.kind() == "BASE_TABLE" {
-			ref, found, err = s.nameReference(ctx, tokens[at:], table)
+			ref, found, err = s.nameReference(ctx, tokens[at:], table, q.kept)
 		} else {
 			ref, found = callReference(q.sql, tokens[at:], table)
 		}
@@ -47,7 +53,7 @@ func (s *session) references(ctx context.Context, q query) (refs []reference, er
 	return slices.CompactFunc(refs, func(a, b reference) bool { return a.start == b.start }), err
 }
 
-func (s *session) nameReference(ctx context.Context, tokens []token, table node) (reference, bool, error) {
+func (s *session) nameReference(ctx context.Context, tokens []token, table node, kept bool) (reference, bool, error) {
 	// The parts of a name such as sales.parquet stand between dots.
 	parts := table.child("qualified_name").texts("path")
 	length, name := 2*len(parts)-1, strings.Join(parts, ".")
@@ -56,19 +62,32 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node)
 		return reference{}, false, nil
 	}
 	ref := reference{start: tokens[0].start, end: tokens[length-1].end()}
-	switch objects, err := s.meanings(ctx, parts, nil); {
+	objects, err := s.meanings(ctx, parts, nil)
+	switch {
 	case err == nil && len(objects) == 1 && s.registration(objects[0]) != nil:
-		ref.paths, name = []string{s.registration(objects[0]).path}, parts[len(parts)-1]
-	case err == nil && len(objects) == 0 && isPath(name):
-		ref.paths, ref.safe = []string{name}, readParquet([]string{pattern(name)})
+		ref.dataset, name = s.registration(objects[0]).dataset, parts[len(parts)-1]
+		if ref.dataset.text != nil && ref.dataset.parquet != "" && !kept { // its view still reads the text
+			ref.safe = ref.dataset.relation()
+		}
+	case err == nil && len(objects) == 0:
+		if ref.dataset, err = s.atPath(ctx, name); ref.dataset == nil {
+			return reference{}, false, err
+		}
+		if ref.safe = ref.dataset.relation(); kept && ref.dataset.parquet != name {
+			view, err := s.keepPath(ctx, ref.dataset)
+			if err != nil {
+				return reference{}, false, inputError{err}
+			}
+			ref.safe = "memory.main." + quoteName(view)
+		}
 		if stem, _, _ := strings.Cut(filepath.Base(name), "."); stem != "" && globEscapes.Replace(name) == name {
 			name = stem
 		}
 	default:
 		return reference{}, false, err
 	}
-	ref.alias = " AS " + quoteName(name)
-	return ref, true, nil
+	ref.alias, ref.relation = " AS "+quoteName(name), ref.dataset.relation()
+	return ref, true, s.use(ref.dataset)
 }
 
 func readsParquet(table node) bool {
@@ -90,10 +109,30 @@ func callReference(sql string, tokens []token, table node) (reference, bool) {
 	} else if !ordinal {
 		ref.safe = fmt.Sprintf("%s, %s)", sql[ref.start:tokens[len(tokens)-2].end()], canHaveNaN)
 	}
+	var hive []string
+	for _, arg := range args[1:] {
+		if on, given := hiveOption(arg); given {
+			options, ref.flat, hive = options-1, !on, []string{fmt.Sprint("hive_partitioning = ", on)}
+		}
+	}
 	if options == 0 && !ordinal {
 		ref.paths = stringsOf(args[0].child("expression"))
+		ref.relation = readParquet(each(ref.paths, pattern), hive...)
 	}
 	return ref, true
+}
+
+// hiveOption returns the value of an argument that sets hive_partitioning to a literal.
+func hiveOption(arg node) (on, given bool) {
+	name, value := arg.text("name"), arg.child("expression")
+	if name == "" && value.kind() == "COMPARE_EQUAL" {
+		name, value = strings.Join(value.child("left").texts("column_names"), "."), value.child("right")
+	}
+	if ofClass("CAST")(value) { // as DuckDB prints true
+		value = value.child("child")
+	}
+	on, err := strconv.ParseBool(value.child("literal").text("text"))
+	return on, err == nil && strings.EqualFold(name, "hive_partitioning")
 }
 
 // stringsOf returns the strings that a literal, or a list of them, holds.
@@ -133,8 +172,8 @@ func safeText(sql string, refs []reference) string {
 // frame is where a statement holds its query.
 type frame struct {
 	before, query, after string
-	// runs says that the statement runs the query, and does not just keep or describe it.
-	runs bool
+	// runs says that the statement runs the query, and keeps that it stores it for later.
+	runs, keeps bool
 }
 
 func (f frame) bare() bool { return f.before == "" }
@@ -190,12 +229,12 @@ func frameOf(sql string, tokens []token) frame {
 			return frame{}
 		}
 		inner := frameOf(sql, tokens[start:])
-		inner.runs = false
+		inner.runs, inner.keeps = false, word(0, "PREPARE")
 		return inner
 	}
 	if start >= end {
 		return frame{}
 	}
 	from, to := tokens[start].start, tokens[end-1].end()
-	return frame{sql[:from], sql[from:to], sql[to:], runs}
+	return frame{sql[:from], sql[from:to], sql[to:], runs, !runs}
 }

@@ -170,6 +170,8 @@ func (n node) eachTable(scope *cte, visit func(table node, scope *cte)) {
 type query struct {
 	sql  string
 	root node
+	// kept says that DuckDB will keep the text, and run it later.
+	kept bool
 }
 
 var errNotSelect = errors.New("the statement is not a plain SELECT")
@@ -185,7 +187,7 @@ func (s *session) parse(ctx context.Context, sql string) (query, error) {
 	if decoder.Decode(&parsed) != nil || len(parsed.list("statements")) != 1 {
 		return query{}, errNotSelect
 	}
-	return query{sql, parsed.list("statements")[0].child("node")}, nil
+	return query{sql: sql, root: parsed.list("statements")[0].child("node")}, nil
 }
 
 func (s *session) serialize(ctx context.Context, function, sql string, options ...string) ([]byte, error) {

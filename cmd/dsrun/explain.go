@@ -31,7 +31,7 @@ func explainCommand() *cobra.Command {
 		return session.check(args)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		script, err := readScript(args, session.file)
+		script, err := session.script(args)
 		if err != nil {
 			return err
 		}
@@ -39,12 +39,15 @@ func explainCommand() *cobra.Command {
 			return cli.Usage(fmt.Errorf("explain takes one statement, and found %d", len(script)))
 		}
 		return session.withEngine(cmd.Context(), func(engine *ducksplit.Engine) error {
-			x, err := engine.Explain(cmd.Context(), script[0], session.query)
+			x, err := engine.Explain(cmd.Context(), script[0], session.query, session.params.of(script[0])...)
 			if err != nil {
 				return err
 			}
 			if !*kernel {
 				x.RowProgram = ""
+				for i := range x.Parts {
+					x.Parts[i].RowProgram = ""
+				}
 			}
 			if *asJSON {
 				return printJSON(cmd.OutOrStdout(), x)
@@ -56,10 +59,26 @@ func explainCommand() *cobra.Command {
 }
 
 func printExplanation(to io.Writer, x ducksplit.Explanation) error {
-	var rows [][]string
+	if len(x.Parts) == 0 {
+		return printPlan(to, x)
+	}
+	for i, part := range x.Parts {
+		if err := printPlan(to, part.Explanation, []string{fmt.Sprint("Part ", i+1), cli.Escape(part.SQL)}); err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(to); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintln(to, "DuckDB runs the rest of the statement.")
+	return err
+}
+
+// printPlan prints the explanation of one plan, after some rows.
+func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 	add := func(label string, lines ...string) {
 		for _, line := range lines {
-			rows, label = append(rows, []string{label, escape(line)}), ""
+			rows, label = append(rows, []string{label, cli.Escape(line)}), ""
 		}
 	}
 	grounds := "Because"
@@ -69,9 +88,13 @@ func printExplanation(to io.Writer, x ducksplit.Explanation) error {
 		add("Rule", "none: the statement cannot be split")
 		grounds = "Why not"
 	}
-	if x.Files > 0 {
+	if x.Files > 0 || x.Rows > 0 {
+		where := "memory"
+		if x.Files > 0 {
+			where = count(x.Files, "file")
+		}
 		add("Table", fmt.Sprintf("%s in %s; %d of %s to read",
-			count(x.Rows, "row"), count(x.Files, "file"), x.RowGroups.Read, count(x.RowGroups.Total, "row group")))
+			count(x.Rows, "row"), where, x.RowGroups.Read, count(x.RowGroups.Total, "row group")))
 	}
 	add("Columns", x.Columns...)
 	add("Filter", x.Filter...)
@@ -86,8 +109,17 @@ func printExplanation(to io.Writer, x ducksplit.Explanation) error {
 }
 
 func printJSON[T ducksplit.Explanation | ducksplit.Diagnosis](to io.Writer, value T) error {
-	encoder := json.NewEncoder(to)
-	encoder.SetIndent("", "  ")
+	return writeJSON(to, value, "  ")
+}
+
+func writeJSON[T ducksplit.Explanation | ducksplit.Diagnosis | ducksplit.Report](to io.Writer, value T, indent string) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(to, cli.EscapeJSON(text.String()))
+	return err
 }

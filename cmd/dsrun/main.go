@@ -1,5 +1,5 @@
-// Command dsrun runs SQL over Parquet files on a device and on DuckDB at once. docs/cli.md is its
-// reference.
+// Command dsrun runs SQL over Parquet, Arrow and text files on a device and on DuckDB at once.
+// docs/cli.md is its reference.
 package main
 
 import (
@@ -14,7 +14,7 @@ import (
 func main() {
 	root := &cobra.Command{
 		Use:   "dsrun",
-		Short: "Run SQL over Parquet files on a GPU and on DuckDB at once",
+		Short: "Run SQL over Parquet, Arrow, CSV and JSON files on a GPU and on DuckDB at once",
 	}
 	root.AddCommand(demoCommand(), queryCommand(), explainCommand(), doctorCommand())
 	args := os.Args[1:]

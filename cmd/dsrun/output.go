@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -107,6 +106,17 @@ func (o *output) add(ctx context.Context, result *ducksplit.Result) error {
 		result.Retain()
 		o.held = result
 		return nil
+	case o.format != tableFormat && o.results.IsTerminal():
+		var text strings.Builder
+		if err := result.Export(ctx, &text, o.format); err != nil {
+			return err
+		}
+		escape := cli.EscapeLines
+		if o.format == ducksplit.JSON {
+			escape = cli.EscapeJSON
+		}
+		_, err := io.WriteString(o.results, escape(text.String()))
+		return err
 	case o.format != tableFormat:
 		return result.Export(ctx, o.results, o.format)
 	}
@@ -127,7 +137,7 @@ func (o *output) record(report ducksplit.Report) error {
 	if o.reports == nil {
 		return nil
 	}
-	if err := json.NewEncoder(o.reports).Encode(report); err != nil {
+	if err := writeJSON(o.reports, report, ""); err != nil {
 		return err
 	}
 	return o.reports.Commit()

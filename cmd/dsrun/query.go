@@ -38,7 +38,7 @@ With none of them, start a shell.`,
 		var script []string
 		var err error
 		if !interactive {
-			script, err = readScript(args, session.file)
+			script, err = session.script(args)
 		} else if to.path != "" || isBinary(to.format) {
 			err = cli.Usage(errors.New("the shell prints text only: for -o or a binary format, give SQL or --file"))
 		}
@@ -55,7 +55,7 @@ With none of them, start a shell.`,
 		}
 		defer out.close()
 		return session.withEngine(ctx, func(engine *ducksplit.Engine) error {
-			r := runner{cmd, engine, session.query, out}
+			r := runner{cmd, engine, session.query, session.params, out}
 			if interactive {
 				return r.shell(ctx)
 			}
@@ -73,6 +73,7 @@ type runner struct {
 	cmd    *cobra.Command
 	engine *ducksplit.Engine
 	opts   ducksplit.QueryOptions
+	params params
 	out    *output
 }
 
@@ -92,7 +93,7 @@ func (r runner) script(ctx context.Context, statements []string, final bool) err
 }
 
 func (r runner) statement(ctx context.Context, sql, where string) error {
-	result, err := r.engine.Query(ctx, sql, r.opts)
+	result, err := r.engine.Query(ctx, sql, r.opts, r.params.of(sql)...)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 type sessionFlags struct {
 	file   string
 	tables []namedPath
+	params params
 	engine *ducksplit.Options
 	query  ducksplit.QueryOptions
 }
@@ -27,10 +29,13 @@ func addSessionFlags(flags *pflag.FlagSet) *sessionFlags {
 	s := &sessionFlags{}
 	flags.SortFlags = false
 	flags.VarP(cli.Value(&s.file, "FILE", parsePath), "file", "f", "read the SQL from a file, or from standard input for -")
-	flags.Var(cli.Value(&s.tables, "NAME=PATH", s.withTable), "table", "a Parquet file, glob or folder as a table; repeatable")
+	flags.Var(cli.Value(&s.tables, "NAME=PATH", s.withTable), "table", "a file, glob or folder as a table, or standard input for -; repeatable")
+	flags.Var(cli.Value(&s.params, "[NAME=]VALUE", func(text string) (params, error) { return s.params.with(text) }),
+		"param", "the value of $NAME, or of the next ?; repeatable")
 	s.engine = cli.EngineFlags(flags)
 	flags.Var(cli.Value(&s.query.Share, "F", cli.ParseShare), "share", "give the device exactly this leading fraction of the rows")
 	flags.BoolVar(&s.query.Strict, "strict", false, "refuse a query that cannot be split")
+	cli.TextFlags(flags, &s.engine.Text)
 	return s
 }
 
@@ -50,7 +55,24 @@ func (s *sessionFlags) withTable(text string) ([]namedPath, error) {
 	if slices.ContainsFunc(s.tables, func(t namedPath) bool { return strings.EqualFold(t.name, name) }) {
 		return nil, fmt.Errorf("the table %s is given twice; for several files use a glob or a folder", name)
 	}
+	if path == "-" && s.readsTable() {
+		return nil, errors.New("standard input holds only one table")
+	}
 	return append(s.tables, namedPath{name, path}), nil
+}
+
+// readsTable reports whether standard input is a table.
+func (s *sessionFlags) readsTable() bool {
+	return slices.ContainsFunc(s.tables, func(t namedPath) bool { return t.path == "-" })
+}
+
+// script returns the statements to run.
+func (s *sessionFlags) script(args []string) ([]string, error) {
+	script, err := readScript(args, s.file)
+	if err != nil {
+		return nil, err
+	}
+	return script, s.params.checkUsed(script)
 }
 
 // check is the command's test of its arguments.
@@ -62,6 +84,10 @@ func (s *sessionFlags) check(args []string) error {
 		return errors.New("give SQL or --file, not both")
 	case len(args) == 1 && strings.TrimSpace(args[0]) == "":
 		return errors.New("the SQL is empty")
+	case s.readsTable() && len(args) == 0 && (s.file == "" || s.file == "-"):
+		return errors.New("standard input is a table, so give the SQL as an argument or in a --file")
+	case s.readsTable() && cli.IsTerminal(os.Stdin):
+		return errors.New("standard input is a terminal: pipe the table in, or give its path")
 	case s.engine.Device == ducksplit.None && s.query.Share != nil && *s.query.Share > 0:
 		return errors.New("a positive --share needs a device, and --device is none")
 	}
@@ -72,7 +98,13 @@ func (s *sessionFlags) check(args []string) error {
 func (s *sessionFlags) withEngine(ctx context.Context, use func(*ducksplit.Engine) error) error {
 	return cli.WithEngine(ctx, *s.engine, func(engine *ducksplit.Engine) error {
 		for _, table := range s.tables {
-			if err := engine.Register(ctx, table.name, table.path); err != nil {
+			var err error
+			if table.path == "-" {
+				err = engine.RegisterReader(ctx, table.name, os.Stdin, s.engine.Text)
+			} else {
+				err = engine.Register(ctx, table.name, table.path)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -7,14 +7,13 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
 // pageCells bounds the values that are held as text at once.
@@ -32,7 +31,7 @@ func printTable(ctx context.Context, to io.Writer, result *ducksplit.Result, lim
 	names, columns := make([]string, len(types)), make(layout, len(types))
 	for i, field := range result.Schema().Fields() {
 		columns[i].right = numericType.MatchString(types[i])
-		names[i], types[i] = escape(field.Name), escape(types[i])
+		names[i], types[i] = cli.Escape(field.Name), cli.Escape(types[i])
 	}
 	if slices.Equal(names, []string{"explain_key", "explain_value"}) {
 		return printPlans(ctx, to, result)
@@ -66,7 +65,7 @@ func printPlans(ctx context.Context, to io.Writer, result *ducksplit.Result) err
 	out := bufio.NewWriter(to)
 	for _, row := range rows {
 		for line := range strings.Lines(row[1].String) {
-			fmt.Fprintln(out, escape(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(out, cli.Escape(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return out.Flush()
@@ -98,7 +97,7 @@ func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, vi
 		for _, row := range rows {
 			for i, value := range row {
 				if cells[i] = "NULL"; value.Valid {
-					cells[i] = escape(value.String)
+					cells[i] = cli.Escape(value.String)
 				}
 			}
 			if err := visit(cells); err != nil {
@@ -107,25 +106,6 @@ func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, vi
 		}
 	}
 	return nil
-}
-
-// escape spells out the characters that would move a terminal's cursor or reorder its line.
-func escape(text string) string {
-	special := func(r rune) bool {
-		return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-	}
-	if !strings.ContainsFunc(text, special) {
-		return text
-	}
-	var escaped strings.Builder
-	for _, r := range text {
-		if special(r) {
-			escaped.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }
 
 // layout holds each column's width, in terminal cells, and its alignment.

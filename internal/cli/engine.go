@@ -66,11 +66,15 @@ func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	record = record.Clone()
 	record.AddAttrs(w.attrs...)
 	for attr := range record.Attrs {
+		if note, ok := attr.Value.Any().(ducksplit.TextNote); ok {
+			_, err := io.WriteString(w.to, "note: "+Escape(withFlags(note))+"\n")
+			return err
+		}
 		parts = append(parts, attr.Value.Resolve().String())
 	}
 	_, err := io.WriteString(w.to, OneLine(strings.Join(parts, ": "))+"\n")
 	return err
 }
 
-// OneLine puts a single space for each run of white space.
-func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+// OneLine puts a single space for each run of white space, and escapes other control characters.
+func OneLine(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }

@@ -91,7 +91,11 @@ func statusOf(err error) int {
 
 // PrintError writes an error to standard error, after the program's name.
 func PrintError(cmd *cobra.Command, err error) {
-	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), strings.TrimSpace(err.Error()))
+	message := strings.TrimSpace(err.Error())
+	if text, ok := errors.AsType[*ducksplit.TextError](err); ok {
+		message = strings.Replace(message, text.String(), withFlags(text.Note), 1)
+	}
+	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), EscapeLines(message))
 }
 
 func version() string {

@@ -27,6 +27,9 @@ func (p *Prepared) Splittable() bool {
 	return slices.ContainsFunc(p.Planned(), func(part *Prepared) bool { return part.Job != nil })
 }
 
+// Awaits reports whether the statement would have a Job, if its text were stored.
+func (p *Prepared) Awaits() bool { return p.Plan != nil && errors.Is(p.Refusal, host.ErrUnstored) }
+
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). It asks for the options
 // of each, by its index, just before it runs, since one may leave columns resident for the next.
 // The caller releases the rows.

@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/source"
 )
 
 // The caches are searched linearly, and hold the most recently used entry last.
@@ -30,7 +28,8 @@ type Executor struct {
 }
 
 type openTable struct {
-	files  string
+	key    string
+	origin *host.Origin
 	table  *device.Table
 	pinned bool
 }
@@ -41,7 +40,7 @@ func New(db *host.DB) *Executor { return &Executor{db: db} }
 // Prepared is a statement that is ready to run, any number of times.
 type Prepared struct {
 	*host.Statement
-	// Table is nil unless the statement reads one Parquet table.
+	// Table is nil unless the statement reads one table that the arms can open.
 	Table *device.Table
 	// Job is nil if no device can take part, and Refusal then says why.
 	Job     *device.Job
@@ -67,7 +66,10 @@ func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*
 			return nil, err
 		}
 		if holds && !slices.ContainsFunc(p.Planned(), func(p *Prepared) bool {
-			table, err := e.open(ctx, p.Files)
+			if p.Origin == nil {
+				return false
+			}
+			table, err := e.open(ctx, p.Origin)
 			return err != nil || table != p.Table
 		}) {
 			return p, nil
@@ -90,10 +92,10 @@ func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*
 
 func (e *Executor) prepare(ctx context.Context, statement *host.Statement) *Prepared {
 	p := &Prepared{Statement: statement, Refusal: statement.Reason}
-	if statement.Files != nil {
+	if statement.Origin != nil {
 		// A file that cannot be opened is left to DuckDB, to read or to describe.
 		var err error
-		if p.Table, err = e.open(ctx, statement.Files); p.Refusal == nil {
+		if p.Table, err = e.open(ctx, statement.Origin); p.Refusal == nil {
 			p.Refusal = err
 		}
 	}
@@ -123,17 +125,29 @@ func recall[T any](cache []*T, match func(*T) bool) *T {
 	return found
 }
 
-// open returns the current version of the table that some files make.
-func (e *Executor) open(ctx context.Context, files []string) (*device.Table, error) {
-	key := strings.Join(files, "\x00")
-	named := func(t *openTable) bool { return t.files == key }
+// Sweep frees what the devices hold of tables that have been dropped or opened again.
+func (e *Executor) Sweep() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i := len(e.tables) - 1; i >= 0; i-- {
+		if e.tables[i].origin.Gone() {
+			e.retire(i)
+		}
+	}
+}
+
+// open returns the current version of a table.
+func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table, error) {
+	key := origin.Key()
+	named := func(t *openTable) bool { return t.key == key }
 	e.mu.Lock()
 	known := recall(e.tables, named)
 	e.mu.Unlock()
 	if known != nil && known.table.Changed() == nil {
 		return known.table, nil
 	}
-	parquet, err := source.OpenParquet(ctx, files)
+	e.Sweep()
+	opened, err := e.db.OpenTable(ctx, origin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if current := recall(e.tables, named); current != nil && current != known {
@@ -146,8 +160,8 @@ func (e *Executor) open(ctx context.Context, files []string) (*device.Table, err
 	if len(e.tables) >= maxTables {
 		e.retire(slices.IndexFunc(e.tables, func(t *openTable) bool { return !t.pinned }))
 	}
-	table := device.NewTable(parquet)
-	e.tables = append(e.tables, &openTable{files: key, table: table})
+	table := device.NewTable(opened)
+	e.tables = append(e.tables, &openTable{key: key, origin: origin, table: table})
 	return table, nil
 }
 
@@ -165,11 +179,11 @@ func (e *Executor) retire(i int) {
 // Hold opens a table, given by its name or path, and says whether it is to stay open however many
 // others are used.
 func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*device.Table, error) {
-	files, err := e.db.Files(ctx, name)
+	origin, err := e.db.Locate(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	table, err := e.open(ctx, files)
+	table, err := e.open(ctx, origin)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,60 @@
+package ducksplit
+
+import (
+	"context"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/ducksplit/ducksplit/internal/textfile"
+)
+
+type (
+	// TextOptions overrule what is detected in CSV, TSV and JSON. The zero value detects everything.
+	// docs/input.md describes the fields.
+	TextOptions = textfile.Options
+	// TextFormat is "csv", "tsv" or "json".
+	TextFormat = textfile.Format
+	// TextNote says what was assumed or left out at a place in a text file, and which option overrules it.
+	TextNote = textfile.Note
+	// TextError is a TextNote on why a text file cannot be read, or can be in more than one way.
+	TextError = textfile.Error
+)
+
+// Register makes the Parquet, Arrow IPC, CSV, TSV or JSON at path a table, in the place of any of
+// that name. The path is a file, a glob, or a folder with its subfolders, and is looked at again for
+// each statement. A pipe is read to its end at once.
+func (e *Engine) Register(ctx context.Context, name, path string) error {
+	return e.RegisterText(ctx, name, path, e.opts.Text)
+}
+
+// RegisterText is Register with options of its own, in the place of the engine's.
+func (e *Engine) RegisterText(ctx context.Context, name, path string, opts TextOptions) error {
+	defer e.executor.Sweep()
+	return e.db.RegisterText(ctx, name, path, opts)
+}
+
+// RegisterReader reads a stream to its end, and makes a table of the Parquet, Arrow IPC or text in it.
+// Arrow is held in memory, and the others in a temporary file.
+func (e *Engine) RegisterReader(ctx context.Context, name string, r io.Reader, opts TextOptions) error {
+	defer e.executor.Sweep()
+	label := name
+	if file, named := r.(interface{ Name() string }); named {
+		label = file.Name()
+	}
+	return e.db.RegisterReader(ctx, name, label, r, opts)
+}
+
+// RegisterArrow makes record batches a table, without a copy. They all have the schema. The engine
+// retains them until the table is replaced or unregistered, or it is closed, and they must not change.
+func (e *Engine) RegisterArrow(ctx context.Context, name string, schema *arrow.Schema, batches ...arrow.RecordBatch) error {
+	defer e.executor.Sweep()
+	return e.db.RegisterArrow(ctx, name, schema, batches)
+}
+
+// Unregister drops a registered table. Its batches, its temporary files and what the devices hold of
+// those are freed, so a query that is still reading them may fail.
+func (e *Engine) Unregister(ctx context.Context, name string) error {
+	defer e.executor.Sweep()
+	return e.db.Unregister(ctx, name)
+}

@@ -1,0 +1,173 @@
+package ducksplit_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+func save(t *testing.T, path, content string) string {
+	must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func do(t *testing.T, engine *ducksplit.Engine, statements ...string) {
+	t.Helper()
+	for _, statement := range statements {
+		_, _, err := ask(engine, statement, ducksplit.QueryOptions{})
+		must(t, err)
+	}
+}
+
+var splitVerified = ducksplit.QueryOptions{Share: ducksplit.Share(0.5), Strict: true, Verify: true}
+
+func TestHivePartitionsAreColumns(t *testing.T) {
+	t.Parallel()
+	o, folder := newOracle(t), t.TempDir()
+	o.write(folder, "SELECT i, i % 3 AS k FROM range(9) r(i)", "PARTITION_BY (k)", "OVERWRITE")
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, folder)
+	call := "read_parquet('" + folder + "/*/*', hive_partitioning"
+	do(t, engine, "CREATE VIEW v AS FROM "+call+" = true)")
+	for _, from := range []string{"t", "v", call + " = true)", call + " := 1)"} {
+		report := expect(t, engine, "SELECT k, sum(i) FROM "+from+" WHERE k > 0 GROUP BY k ORDER BY k", splitVerified, "1, 12; 2, 15")
+		if !report.Split || report.RowGroups.Read != 2 {
+			t.Errorf("%s: %+v", from, report)
+		}
+	}
+	expect(t, engine, "SELECT sum(COLUMNS(*)) FROM "+call+" = false)", splitVerified, "36")
+}
+
+func TestArrowTables(t *testing.T) {
+	t.Parallel()
+	pool := memory.NewCheckedAllocator(memory.DefaultAllocator)
+	schema := arrow.NewSchema([]arrow.Field{{Name: "k", Type: arrow.BinaryTypes.String}, {Name: "v", Type: arrow.PrimitiveTypes.Int64, Nullable: true}}, nil)
+	batch, _, err := array.RecordFromJSON(pool, schema, strings.NewReader(`[{"k": "a", "v": 1}, {"k": "b", "v": null}, {"k": "a", "v": 4}]`))
+	must(t, err)
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, "")
+	must(t, engine.RegisterArrow(t.Context(), "t", schema, batch, batch))
+	const sums, want = "SELECT k, sum(v) FROM %s GROUP BY k ORDER BY k", "a, 10; b, NULL"
+	expect(t, engine, fmt.Sprintf(sums, "t"), splitVerified, want)
+	expect(t, engine, "SELECT median(v) FROM t", ducksplit.QueryOptions{}, "2.5")
+	if rows, err := engine.Pin(t.Context(), "t"); err != nil || rows != 6 {
+		t.Errorf("pinned %d rows: %v", rows, err)
+	}
+	if report := expect(t, engine, fmt.Sprintf(sums, "t"), ducksplit.QueryOptions{}, want); !report.Split || report.Device.ResidentRows != 6 {
+		t.Errorf("report %+v", report)
+	}
+
+	export := func(query string) []byte {
+		result, err := engine.Query(t.Context(), query, ducksplit.QueryOptions{})
+		must(t, err)
+		defer result.Release()
+		var file bytes.Buffer
+		must(t, result.Export(t.Context(), &file, ducksplit.Arrow))
+		return file.Bytes()
+	}
+	path := save(t, filepath.Join(t.TempDir(), "x.arrow"), string(export("FROM t")))
+	must(t, engine.RegisterReader(t.Context(), "piped", bytes.NewReader(export("FROM t")), ducksplit.TextOptions{}))
+	must(t, engine.Register(t.Context(), "folder", filepath.Dir(path)))
+	for _, from := range []string{"'" + path + "'", "piped", "folder"} {
+		expect(t, engine, fmt.Sprintf(sums, from), splitVerified, want)
+	}
+	save(t, path, string(export("FROM t LIMIT 3")))
+	for _, from := range []string{"'" + path + "'", "folder"} {
+		expect(t, engine, fmt.Sprintf(sums, from), splitVerified, "a, 5; b, NULL")
+	}
+
+	must(t, engine.RegisterArrow(t.Context(), "T", schema, batch))
+	batch.Release()
+	expect(t, engine, fmt.Sprintf(sums, "t"), splitVerified, "a, 5; b, NULL")
+	must(t, engine.Unregister(t.Context(), "t"))
+	if _, _, err := ask(engine, fmt.Sprintf(sums, "t"), splitVerified); err == nil || engine.Unregister(t.Context(), "t") == nil {
+		t.Error("the table is still there")
+	}
+	pool.AssertSize(t, 0)
+}
+
+func TestTextTables(t *testing.T) {
+	scratch, folder := t.TempDir(), t.TempDir()
+	engine, err := ducksplit.Open(t.Context(), ducksplit.Options{})
+	must(t, err)
+	t.Setenv("TMPDIR", scratch)
+	temporaries := func() int {
+		files, err := filepath.Glob(scratch + "/*/*.parquet")
+		must(t, err)
+		return len(files)
+	}
+	path := save(t, folder+"/a.csv", "Sales\n\nk;v\na;1,5\nb;NA\na;2\n")
+	must(t, engine.Register(t.Context(), "t", folder))
+	const sum = "SELECT sum(v) FROM "
+	if report := expect(t, engine, sum+"t", ducksplit.QueryOptions{}, "3.5"); report.Rule != "totals" || len(report.Assumed) == 0 || temporaries() != 0 {
+		t.Errorf("at first: %+v, and %d copies", report, temporaries())
+	}
+	if expect(t, engine, sum+"t", ducksplit.QueryOptions{}, "3.5"); temporaries() != 1 {
+		t.Errorf("%d copies after a second statement", temporaries())
+	}
+	do(t, engine, "CREATE VIEW v AS FROM '"+path+"'", "PREPARE p AS "+sum+"'"+path+"'", "CREATE TABLE made AS FROM '"+path+"'")
+	expect(t, engine, sum+"made", ducksplit.QueryOptions{}, "3.5")
+	each := func(want string) {
+		t.Helper()
+		for _, query := range []string{sum + "t", sum + "v", sum + "'" + path + "'", sum + "'" + folder + "/*.csv'", "EXECUTE p"} {
+			if report := expect(t, engine, query, splitVerified, want); !report.Split {
+				t.Errorf("%s: %+v", query, report)
+			}
+		}
+		expect(t, engine, "SELECT list_sum(list(v)) FROM v", ducksplit.QueryOptions{}, want)
+	}
+	each("3.5")
+	save(t, path, "Sales\n\nk;v\na;2,5\nb;NA\na;2\n")
+	do(t, engine, "BEGIN")
+	each("4.5")
+	do(t, engine, "ROLLBACK")
+	each("4.5")
+	expect(t, engine, "SELECT count(*) FROM read_csv('"+path+"', header = false, delim = '|')", ducksplit.QueryOptions{}, "6")
+
+	save(t, path, "day,v\n03/04/2025,1\n")
+	_, _, err = ask(engine, sum+"t", ducksplit.QueryOptions{})
+	if text, ok := errors.AsType[*ducksplit.TextError](err); !ok || text.Option != "date-format" {
+		t.Errorf("an ambiguous date: %v", err)
+	}
+	expect(t, engine, "SELECT 1", ducksplit.QueryOptions{}, "1")
+	must(t, engine.RegisterText(t.Context(), "t", path, ducksplit.TextOptions{DateFormat: "%d/%m/%Y"}))
+	expect(t, engine, "FROM t", ducksplit.QueryOptions{}, "2025-04-03, 1")
+
+	must(t, engine.Close())
+	if left, _ := filepath.Glob(scratch + "/*"); len(left) > 0 {
+		t.Errorf("left behind: %q", left)
+	}
+}
+
+func TestRowBeyondTheSampleOfAText(t *testing.T) {
+	t.Parallel()
+	const rows = 60_000
+	path := save(t, filepath.Join(t.TempDir(), "a.csv"), "v,text\n"+strings.Repeat("1,"+strings.Repeat("x", 100)+"\n", rows/2)+"1.5,y\n"+strings.Repeat("1,"+strings.Repeat("x", 100)+"\n", rows/2))
+	for _, opts := range []ducksplit.QueryOptions{{}, splitVerified} {
+		expect(t, open(t, ducksplit.Options{}, path), "SELECT sum(v) FROM t", opts, "60001.5")
+	}
+	engine := open(t, ducksplit.Options{}, path)
+	do(t, engine, "BEGIN", "CREATE TABLE made AS FROM t")
+	expect(t, engine, "SELECT sum(v) FROM made", ducksplit.QueryOptions{}, "60001.5")
+	engine = open(t, ducksplit.Options{}, path)
+	do(t, engine, "BEGIN")
+	expect(t, engine, "SELECT sum(v) FROM t", ducksplit.QueryOptions{}, "60001.5")
+}
+
+func TestWorkersFollowTheTimeZone(t *testing.T) {
+	t.Parallel()
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT TIMESTAMPTZ '2020-12-31 20:00:00Z' AS moment FROM range(100)")
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, path)
+	for zone, want := range map[string]string{"Asia/Tokyo": "2021, 100", "UTC": "2020, 100"} {
+		do(t, engine, "SET TimeZone = '"+zone+"'")
+		expect(t, engine, "SELECT year(moment), count(*) FROM t GROUP BY 1", halfVerified, want)
+	}
+}
