@@ -85,8 +85,7 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if p.Table != nil {
 		x.Rows, x.RowGroups = p.Table.Rows(), RowGroups{len(p.Table.RowGroups()), len(p.Table.RowGroups())}
 	}
-	if p.Job != nil || p.Awaits() {
-		x.Rule = p.Rule()
+	if x.Rule = ruleOf(p); x.Rule != "" {
 		x.Columns, x.Filter, x.Partial = p.Plan.Describe()
 	}
 	if p.Job == nil {

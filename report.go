@@ -112,11 +112,18 @@ func (r *Report) add(part PartReport) {
 	}
 }
 
-func planReport(p *exec.Prepared, c choice, outcome exec.Outcome) Report {
-	r := Report{Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
-	if p.Job != nil || p.Awaits() {
-		r.Rule = p.Rule()
+func ruleOf(p *exec.Prepared) string {
+	switch {
+	case p.Job != nil:
+		return p.Rule()
+	case p.Awaits():
+		return p.Plan.Rule()
 	}
+	return ""
+}
+
+func planReport(p *exec.Prepared, c choice, outcome exec.Outcome) Report {
+	r := Report{Rule: ruleOf(p), Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
 		r.Seconds = max(r.Seconds, arm.Elapsed.Seconds())

@@ -68,6 +68,8 @@ type session struct {
 	// setting or the meaning of a name. epoch counts those statements and registrations.
 	altered bool
 	epoch   int
+	// transacting is set within the caller's own transaction, which any failure aborts.
+	transacting bool
 	// listing holds the tables and views as they were in the epoch listed.
 	listing map[string][]*object
 	listed  int

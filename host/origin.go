@@ -132,8 +132,8 @@ type Use struct {
 // Settle readies the text that a statement reads, and reports whether it must then be bound again.
 //
 // Storing text costs more than one query over it, and saves most of each later one. So it waits for
-// a second statement, unless this one must be split. A statement that writes cannot be tried twice,
-// so for that no row is left unseen.
+// a second statement, unless this one must be split. One that writes, or is in a transaction,
+// cannot be tried twice, so for that no row is left unseen.
 func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind bool, err error) {
 	if len(statement.texts) == 0 {
 		return false, nil
@@ -152,7 +152,7 @@ func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind
 				// The statement may not need the column, or the room, for want of which this fails.
 				d.tried = s.store(ctx, d) != nil && ctx.Err() == nil
 			}
-			if err == nil && !statement.Query && d.awaitsStoring() && d.text.Sampled {
+			if err == nil && (!statement.Query || s.transacting) && d.awaitsStoring() && d.text.Sampled {
 				err = s.resettle(ctx, d)
 			}
 			if err != nil {

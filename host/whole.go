@@ -55,6 +55,9 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 	if err != nil {
 		return nil, err
 	}
+	if first, _ := lexeme(sql); (token{text: sql[:first]}).is("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
+		s.transacting = token{text: sql[:first]}.is("BEGIN", "START")
+	}
 	if setsClock.MatchString(sql) {
 		if err := s.shareClock(context.WithoutCancel(ctx)); err != nil {
 			rows.Release()

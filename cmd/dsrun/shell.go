@@ -45,7 +45,9 @@ func (r runner) shell(ctx context.Context) error {
 			if pending == "" && slices.Contains([]string{"quit", "exit"}, strings.Trim(line, " .;")) {
 				return nil
 			}
-			pending += line + "\n"
+			if pending += line + "\n"; len(pending) > len(line)+1 && !strings.Contains(line, ";") && !strings.Contains(line, "*/") {
+				continue // it cannot have ended, and a long one is not looked through for each line
+			}
 			if statements, terminated := ducksplit.Statements(pending); terminated {
 				if err := r.typed(ctx, statements, interrupts); err != nil {
 					return err

@@ -117,6 +117,16 @@ func TestTerminalGetsTheEndsOfALongTable(t *testing.T) {
 	term.ends("exit status 0")
 }
 
+func TestTerminalGetsNoControlCharacters(t *testing.T) {
+	for format, want := range map[string]string{"table": `\x1b[2J\u009b\r`, "csv": `\x1b[2J\u009b\r`, "json": `\u001B[2J\u009b\r`} {
+		t.Run(format, func(t *testing.T) {
+			term := startOnTerminal(t, "query", "--format", format, "SELECT '\x1b[2J\u009b\r' AS \"\x1b[2J\u009b\r\"")
+			term.enter("", want, want)
+			term.ends("exit status 0")
+		})
+	}
+}
+
 func TestTerminalGetsNoBinary(t *testing.T) {
 	for _, flags := range []string{"--format parquet", "--format arrow -o /dev/tty"} {
 		t.Run(flags, func(t *testing.T) {
