@@ -12,7 +12,7 @@ import (
 // natives holds the functions that definitions call, under the header that has them.
 var natives = map[string][]string{
 	"calendar.h": {"year_of", "months_of", "month_of", "day_of", "first_day"},
-	"text.h":     {"starts_with", "ends_with", "contains", "like", "ends_in_escape", "characters", "size_of"},
+	"text.h":     {"starts_with", "ends_with", "contains", "like", "meets_lone_escape", "characters", "size_of"},
 	"floats.h": {
 		"without_sign", "sign_of", "is_nan", "is_infinite", "is_finite",
 		"round_away_fraction", "round_away_tens", "round_to_zero_fraction", "round_to_zero_tens",

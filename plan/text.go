@@ -61,5 +61,5 @@ func like(_ *Expr, args []term) term {
 	}
 	mark := literal(integer, Value{Int: big.NewInt(int64(escape[0]))})
 	return native("like", boolean, text, pattern, mark).
-		unless(native("ends_in_escape", boolean, pattern, mark), "Syntax Error: a LIKE pattern ends with its escape character")
+		unless(native("meets_lone_escape", boolean, text, pattern, mark), "Syntax Error: a LIKE pattern ends with its escape character")
 }

@@ -34,12 +34,14 @@ DS_FN bool contains(Text text, Text part) {
 }
 
 // The escape is a byte, or -1. Only the latest % ever needs to take more of the text, so matching
-// needs no stack, and at most the product of the sizes in steps.
+// needs no stack, and at most the product of the sizes in steps. A Prefix need only match the
+// start.
+template <bool Prefix = false>
 DS_FN bool like(Text text, Text pattern, i32 escape) {
   const u32 size = u32(text.size), end = u32(pattern.size);
   u32 at = 0, next = 0;
   u32 after_percent = 0, retry_at = 0;  // the first is 0 until there is a %
-  while (at < size) {
+  while (at < size && !(Prefix && next == end)) {
     const bool escaped = next + 1 < end && pattern.bytes[next] == escape;
     const i32 wanted = next < end ? pattern.bytes[next + escaped] : -1;
     if (wanted == '%' && !escaped) {
@@ -63,9 +65,9 @@ DS_FN bool like(Text text, Text pattern, i32 escape) {
   return next == end;
 }
 
-// Reports whether the pattern's last byte is an escape with nothing to escape.
-DS_FN bool ends_in_escape(Text pattern, i32 escape) {
+// Reports whether the pattern ends with an escape of nothing, and matching gets as far as that.
+DS_FN bool meets_lone_escape(Text text, Text pattern, i32 escape) {
   u64 run = 0;
   while (run < pattern.size && pattern.bytes[pattern.size - 1 - run] == escape) ++run;
-  return run % 2 == 1;
+  return run % 2 == 1 && like<true>(text, {pattern.bytes, pattern.size - 1}, escape);
 }
