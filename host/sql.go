@@ -70,6 +70,13 @@ func exprSQL(e *plan.Expr) string {
 	case plan.Shift:
 		interval := builtin("+", builtin("to_months", args[1]), builtin("to_days", args[2]))
 		return builtin("+", args[0], builtin("+", interval, builtin("to_microseconds", args[3])))
+	case plan.Average:
+		unscaled := args[0]
+		if e.Args[0].Type.Scale > 0 { // multiplying could overflow
+			unscaled = builtin("replace", "CAST("+unscaled+" AS VARCHAR)", "'.'", "''")
+		}
+		return fmt.Sprintf("finalize(to_aggregate_state({count: CAST(%s AS UBIGINT), value: CAST(coalesce(%s, '0') AS HUGEINT)}, 'avg', [%s]))",
+			args[1], unscaled, quoteText(e.Args[2].Type.String()))
 	case plan.Elapsed:
 		return builtin("epoch_us", builtin("-", args...))
 	case plan.Cast, plan.TryCast:

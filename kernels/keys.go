@@ -40,7 +40,7 @@ type unpacker func(*Decoder) values
 // key packs one grouping key.
 func (a *aggregation) key(e *plan.Expr) reader {
 	coded, sources := codeKey(e, len(a.query.Columns))
-	pack := a.packInteger
+	pack := func(v value) unpacker { return a.packMultiples(e, v) }
 	if e.Type.Floating() {
 		pack = a.packFloat
 	}

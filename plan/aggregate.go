@@ -115,7 +115,12 @@ func countIf(p *Partial, a Aggregate) *Expr {
 	return p.state(State{Kind: mergerule.Sum, Args: []*Expr{a.Args[0].As(Type{Kind: Int32})}, Where: a.Where, Type: a.Type})
 }
 
-// mean is computed just as DuckDB's optimiser computes avg, so an exact sum gives the same bits.
+// Average is the mean of an exact sum and a count, as DuckDB's own aggregate rounds it. Its third
+// operand is a NULL of the type that was added up.
+const Average Op = "average"
+
+// mean gives DuckDB's bits for an exact sum. Its optimiser turns a plain avg into a division of
+// doubles, and leaves the other forms to the aggregate.
 func mean(p *Partial, a Aggregate) *Expr {
 	total := Type{Kind: Int128}
 	if t := a.Args[0].Type; t.Floating() {
@@ -125,6 +130,9 @@ func mean(p *Partial, a Aggregate) *Expr {
 	}
 	sum := p.state(State{Kind: mergerule.Sum, Args: a.Args, Where: a.Where, Type: total})
 	count := p.state(State{Kind: mergerule.Count, Args: a.Args, Where: a.Where, Type: bigint})
+	if total.Exact() && (a.Where != nil || a.Function != "avg") {
+		return Apply(Average, a.Type, sum, count, &Expr{Op: Constant, Type: a.Args[0].Type, Value: Value{Null: true}})
+	}
 	return Apply(Divide, a.Type, sum.As(a.Type), count.As(a.Type))
 }
 

@@ -28,13 +28,8 @@ func (t Tabulated) Lookup(column int) (int, bool) {
 // does the same for any test of the text in some columns, whose values repeat so much that looking
 // it up is the faster.
 func (q *Query) Tabulate(repetitive ...int) Tabulated {
-	rows := *q
-	rows.Columns, rows.Filter, rows.Keys = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys)
-	rows.Aggregates, rows.Order = slices.Clone(q.Aggregates), slices.Clone(q.Order)
-	for i := range rows.Aggregates {
-		rows.Aggregates[i].Args = slices.Clone(q.Aggregates[i].Args)
-	}
-	t := Tabulated{Query: &rows}
+	rows := q.Clone()
+	t := Tabulated{Query: rows}
 	for _, slot := range rows.rowSlots() {
 		*slot = (*slot).Rewrite(func(e *Expr) *Expr {
 			source := e.soleColumn()

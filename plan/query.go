@@ -143,6 +143,16 @@ func (q *Query) rowSlots() []**Expr {
 	return slots
 }
 
+// Clone returns a copy whose columns and slots can be changed.
+func (q Query) Clone() *Query {
+	q.Columns, q.Filter, q.Keys, q.Having = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys), slices.Clone(q.Having)
+	q.Aggregates, q.Order, q.Outputs = slices.Clone(q.Aggregates), slices.Clone(q.Order), slices.Clone(q.Outputs)
+	for i := range q.Aggregates {
+		q.Aggregates[i].Args = slices.Clone(q.Aggregates[i].Args)
+	}
+	return &q
+}
+
 // Slots returns the place of every expression in the query, for rewriting them.
 func (q *Query) Slots() []**Expr {
 	if !q.Aggregated {

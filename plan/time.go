@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -223,6 +224,20 @@ func dateTrunc(e *Expr, args []term) term {
 		return x.midnight().keepingInfinity(x, e.Type)
 	}
 	return x.floor(fixed(u.micros)).times(fixed(u.micros)).within(limits(e.Type), timestampOutOfRange).keepingInfinity(x, e.Type)
+}
+
+// Granule returns a number of which each finite value of an exact expression is a multiple.
+func (e *Expr) Granule() int64 {
+	switch {
+	case e.Type.Kind != Timestamp:
+	case e.Op == Cast && e.Args[0].Type.Kind == Date:
+		return microsPerDay
+	case e.calls(2, "date_trunc", "datetrunc"):
+		if u, known := unitNamed(term{expr: e.Args[0]}); known {
+			return cmp.Or(u.micros, microsPerDay)
+		}
+	}
+	return 1
 }
 
 // dateDiff counts the boundaries between two times, except that it counts whole weeks.

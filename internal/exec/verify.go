@@ -47,11 +47,7 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 	difference, err := host.RowDifference(ctx, rows, want)
 	q := x.Plan
 	varies := q.Limit != plan.NoLimit || q.Offset > 0 || slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
-		return s.Positional() || s.Kind == mergerule.Sum && s.Type.Floating()
-	})
-	// DuckDB has a second way to take a mean, which rounds differently.
-	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool {
-		return a.Kind() == mergerule.Mean || mergerule.CentredMoments().Has(a.Kind())
+		return s.Positional() || s.Kind == plan.Centre || s.Kind == mergerule.Sum && s.Type.Floating()
 	})
 	switch {
 	case err != nil || difference != "" && !varies || difference == "" && q.Aggregated:
