@@ -15,6 +15,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/ducksplit/ducksplit/plan"
@@ -290,6 +291,62 @@ func TestBadArrowColumnsAreErrorsOnBothArms(t *testing.T) {
 	if _, err := r.db.onWorker(t.Context(), query); err == nil || !strings.Contains(err.Error(), `cannot read the Arrow column "v"`) {
 		t.Errorf("a type that DuckDB lacks gives %v", err)
 	}
+}
+
+// DuckDB follows offsets without checking them, and an internal error would close the database.
+func TestDamagedArrowFilesDoNotHarmDuckDB(t *testing.T) {
+	r := newScanRig(t)
+	made := r.query(`SELECT [i, NULL][:i % 3] l, {a: 'text of row ' || i, b: [i, i]::INT[2]} s, MAP {i: i} m, 'a'::ENUM('a', 'b') e,
+		i::UNION(n BIGINT, s VARCHAR) u, i::DECIMAL(9, 2) d, uuid() id FROM range(20) t(i)`)
+	schema, err := made.Schema()
+	r.must(err)
+	record, err := made.Batch(0, schema)
+	r.must(err)
+	var file bytes.Buffer
+	w := ipc.NewWriter(&file, ipc.WithSchema(schema))
+	r.must(errors.Join(w.Write(record), w.Close()))
+	random, scanned := rand.New(rand.NewPCG(1, 2)), 0
+	for range 200 {
+		data := slices.Clone(file.Bytes())
+		data[random.IntN(len(data)/4)*4+random.IntN(4)/3] ^= 1 << random.IntN(8)
+		batches, err := source.ReadArrow(t.Context(), "t", data)
+		if err != nil {
+			continue
+		}
+		query, end := r.db.LendBatches(batches)
+		rows, err := r.db.onWorker(t.Context(), query)
+		if end(); err == nil {
+			scanned++
+		} else if strings.Contains(err.Error(), "INTERNAL") {
+			t.Fatalf("%.300s", err)
+		}
+		rows.Release()
+	}
+	if scanned == 0 {
+		t.Error("no damage got as far as DuckDB")
+	}
+}
+
+func TestResultsOutliveAMappedFile(t *testing.T) {
+	r := newScanRig(t)
+	const rows = "SELECT i, 'the text of row ' || i AS s FROM range(2000) t(i)"
+	want := r.query(rows)
+	schema, err := want.Schema()
+	r.must(err)
+	record, err := want.Batch(0, schema)
+	r.must(err)
+	var file bytes.Buffer
+	w, path := ipc.NewWriter(&file, ipc.WithSchema(schema)), filepath.Join(t.TempDir(), "t.arrows")
+	r.must(errors.Join(w.Write(record), w.Close(), os.WriteFile(path, file.Bytes(), 0o400)))
+	batches, err := source.OpenArrow(t.Context(), path)
+	r.must(err)
+	query, end := r.db.LendBatches(batches)
+	got := r.query(query)
+	end()
+	if batches.Release(); batches.Retain() == nil {
+		t.Error("DuckDB still holds the batches")
+	}
+	r.same("rows", got, want)
 }
 
 func TestPartitionsAreDuckDBs(t *testing.T) {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -56,18 +57,29 @@ func (d *arrowDictionary) convert(t *arrowType, indexSize int) error {
 		return unsupported("a dictionary has %d entries", n)
 	}
 	d.number, d.width, d.size = dictionaries.Add(1), min(codeWidth(n), indexSize), t.sqlType.Size()
-	d.text.reset()
+	// Every batch may have a small dictionary of its own, so none keeps the buffers that it is built in.
+	var text entryList
+	var stored, converted buffer.Buffer
+	text.reset()
+	defer func() {
+		d.text = entryList{offsets: slices.Clone(text.offsets), bytes: padded(text.bytes)}
+		text.release()
+		stored.Release()
+		converted.Release()
+	}()
 	if n == 0 { // every row is NULL
-		d.table = make([]byte, d.size, d.size+buffer.Slack)
-		return d.text.addEach(1, nil, func(int) []byte { return nil })
+		d.table = padded(make([]byte, d.size))
+		return text.addEach(1, nil, func(int) []byte { return nil })
 	}
 	if d.valid = validity(make([]byte, n), d.data, 0); t.sqlType.Textual() {
-		return d.text.addEach(n, d.valid, textOf(d.data, 0))
+		return text.addEach(n, d.valid, textOf(d.data, 0))
 	}
-	values, size, err := t.values(d.data, 0, n, d.valid, scratch{new(buffer.Buffer), new(buffer.Buffer)})
-	d.table, d.size = append(make([]byte, 0, len(values)+buffer.Slack), values...), size
+	values, size, err := t.values(d.data, 0, n, d.valid, scratch{&stored, &converted})
+	d.table, d.size = padded(values), size
 	return err
 }
+
+func padded(b []byte) []byte { return append(make([]byte, 0, len(b)+buffer.Slack), b...) }
 
 func (d *arrowDictionary) entry(code int) []byte {
 	return d.text.bytes[d.text.offsets[code]:d.text.offsets[code+1]]

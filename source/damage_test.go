@@ -100,8 +100,14 @@ func survive(t *testing.T, path string) (failures int) {
 			r := table.NewReader([]Shape{shape}, 40)
 			first := min(table.Rows(), int64(i%3))
 			_, err := readRange(t, r, first, min(table.Rows()-first, 1000))
-			r.Close()
 			check(err)
+			// What is left for a GPU to unpack must lie within its bytes, whatever its codes are.
+			r.LeavePacked()
+			r.Range(first, table.Rows()-first)
+			if batch, err := r.Next(); err == nil && batch.Columns[0].Packed != nil {
+				_ = batch.Columns[0].Packed.Unpack(make([]byte, batch.Rows*batch.Columns[0].Width), batch.Columns[0].Width)
+			}
+			r.Close()
 		}
 	}
 	return failures
@@ -126,6 +132,21 @@ func samples(t testing.TB) (files [][]byte) {
 	return append(files, load(t, craft(t, text, one(withLevels(page{encoding: format.DeltaByteArray, data: shared}, 1, 0, 1, 1, 1)))))
 }
 
+func damage(random *rand.Rand, good []byte) []byte {
+	data := slices.Clone(good)
+	switch at := random.IntN(len(data)); random.IntN(4) {
+	case 0:
+		data[at] ^= 1 << random.IntN(8)
+	case 1:
+		data[at] = byte(random.Uint32())
+	case 2:
+		copy(data[at:], "\xFE\xFF\xFF\xFF\x07") // a huge count or size
+	default:
+		clear(data[at:min(at+20, len(data))])
+	}
+	return data
+}
+
 func TestRandomDamage(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 5))
 	path := save(t, nil)
@@ -136,17 +157,7 @@ func TestRandomDamage(t *testing.T) {
 		failures := 0
 		var before, after runtime.MemStats
 		for range 600 {
-			data := slices.Clone(good)
-			switch at := random.IntN(len(data)); random.IntN(4) {
-			case 0:
-				data[at] ^= 1 << random.IntN(8)
-			case 1:
-				data[at] = byte(random.Uint32())
-			case 2:
-				copy(data[at:], "\xFE\xFF\xFF\xFF\x07") // a huge count or size
-			default:
-				clear(data[at:min(at+20, len(data))])
-			}
+			data := damage(random, good)
 			overwrite(t, path, data)
 			runtime.ReadMemStats(&before)
 			failures += survive(t, path)

@@ -45,3 +45,30 @@ func TestHints(t *testing.T) {
 		t.Error("a falls back from its dictionary, and only b is declared sorted")
 	}
 }
+
+func TestTextStatisticsRejectRowGroups(t *testing.T) {
+	table := mustOpen(t, copyTo(t, openDuckDB(t), "SELECT ['a', 'c', 'c', 'c', 'd', 'é'][i // 1024 + 1] AS v FROM range(6144) t(i)", ", ROW_GROUP_SIZE 2048"))
+	text := plan.Type{Kind: plan.Varchar}
+	test := func(op plan.Op, literals ...string) *plan.Expr {
+		e := plan.Test(op, plan.Ref(0, text))
+		for _, literal := range literals {
+			e.Args = append(e.Args, &plan.Expr{Op: plan.Constant, Type: text, Value: plan.Value{Text: literal}})
+		}
+		return e
+	}
+	for condition, want := range map[*plan.Expr][3]bool{
+		test(plan.Equal, "b"): {false, true, true}, test(plan.NotEqual, "c"): {false, true, false},
+		test(plan.Greater, "z"): {true, true, false}, test(plan.Less, "c"): {false, true, true},
+		test(plan.In, "", "cc"): {true, true, true}, test(plan.IsNull): {},
+		plan.Test(plan.Or, test(plan.Equal, "a"), test(plan.Equal, "e")): {false, true, false},
+	} {
+		for group := range want {
+			for _, trusted := range []bool{true, false} {
+				got := plan.NewTextTest(condition, make([]plan.Bounds, 1)).Rejects(func(int) plan.TextBounds { return table.GroupText(group, "v", trusted) })
+				if got != (want[group] && trusted) {
+					t.Errorf("%s of %d operands, row group %d, trusted %v: rejected is %v", condition.Op, len(condition.Args), group, trusted, got)
+				}
+			}
+		}
+	}
+}

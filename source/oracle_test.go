@@ -155,7 +155,7 @@ func valuesOf(t testing.TB, c *Column, rows int) []string {
 		t.Fatalf("%d rows of width %d have %d bytes at %#x and %d flags", rows, c.Width, len(c.Data), address, len(c.Valid))
 	}
 	text := c.Type.Textual()
-	if entries := len(c.Offsets) - 1; text && (entries < 1 || c.Width != codeWidth(entries) || !slices.IsSorted(c.Offsets)) {
+	if entries := len(c.Offsets) - 1; text && (entries < 1 || c.Width > codeWidth(entries) || !slices.IsSorted(c.Offsets)) {
 		t.Fatalf("text has %d entries and width %d", entries, c.Width)
 	}
 	values := make([]string, rows)

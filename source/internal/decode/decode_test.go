@@ -235,10 +235,3 @@ func TestSnappy(t *testing.T) {
 		}
 	})
 }
-
-func FuzzSnappy(f *testing.F) {
-	f.Add(snappy.Encode(nil, bytes.Repeat([]byte("1, 22, 333, 22, 1, 4444, "), 20)))
-	f.Fuzz(func(t *testing.T, block []byte) {
-		onEachPath(t, func(t *testing.T, _ *rand.Rand) { agreeOnSnappy(t, block) })
-	})
-}

@@ -21,8 +21,9 @@ const (
 
 	// maxFooterBytes is room for about two million column chunks.
 	maxFooterBytes = 256 << 20
-	maxNesting     = 256
-	maxGroupRows   = 1 << 40
+	// maxNesting is a little more than DuckDB reads.
+	maxNesting   = 512
+	maxGroupRows = 1 << 40
 )
 
 // Absent stands for a number that the footer leaves out.
