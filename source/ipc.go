@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -97,10 +98,11 @@ func (b *Batches) parse(ctx context.Context, data []byte) error {
 }
 
 func (b *Batches) parseFile(ctx context.Context, data []byte) ([]arrow.RecordBatch, error) {
-	if err := frame.CheckFile(data); err != nil {
+	m := &messages{size: len(data)}
+	if err := m.CheckFile(data); err != nil {
 		return nil, err
 	}
-	reader, err := ipc.NewMappedFileReader(data, ipc.WithAllocator(memory.NewGoAllocator()), ipc.WithBodySizeLimit(int64(len(data))))
+	reader, err := ipc.NewMappedFileReader(data, ipc.WithAllocator(m), ipc.WithBodySizeLimit(int64(len(data))))
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +121,8 @@ func (b *Batches) parseFile(ctx context.Context, data []byte) ([]arrow.RecordBat
 }
 
 func (b *Batches) parseStream(ctx context.Context, data []byte) (records []arrow.RecordBatch, err error) {
-	reader, err := ipc.NewReaderFromMessageReader(&messages{rest: data}, ipc.WithAllocator(memory.NewGoAllocator()))
+	m := &messages{size: len(data), rest: data}
+	reader, err := ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(m))
 	if err != nil {
 		return nil, err
 	}
@@ -133,11 +136,32 @@ func (b *Batches) parseStream(ctx context.Context, data []byte) (records []arrow
 	return records, reader.Err()
 }
 
-// messages hands the library a stream's messages, checked and in place.
-type messages struct{ rest []byte }
+// messages hands the library a stream's messages, checked and in place. It is also the library's
+// allocator, and refuses more at once than the checked messages account for.
+type messages struct {
+	frame.Messages
+	size int // of the file
+	rest []byte
+}
+
+func (m *messages) Allocate(size int) []byte {
+	// Joining a dictionary's deltas needs room for them all, and rounds up.
+	if int64(size) > 4*(m.Expanded+int64(m.size)) {
+		panic(fmt.Sprintf("a buffer claims %d bytes", size))
+	}
+	return memory.NewGoAllocator().Allocate(size)
+}
+
+func (m *messages) Reallocate(size int, old []byte) []byte {
+	grown := m.Allocate(size)
+	copy(grown, old)
+	return grown
+}
+
+func (*messages) Free([]byte) {}
 
 func (m *messages) Message() (*ipc.Message, error) {
-	meta, body, rest, err := frame.Next(m.rest)
+	meta, body, rest, err := m.Next(m.rest)
 	if err != nil {
 		return nil, err
 	}

@@ -28,8 +28,20 @@ const (
 
 var errTruncated = errors.New("a message passes the end: the file is truncated, or not Arrow")
 
+// Messages checks those of one file or stream. Its zero value is ready for use.
+type Messages struct {
+	// Expanded is the size of the compressed buffers so far, once they are expanded.
+	Expanded int64
+	// kind is that of the last message.
+	kind uint64
+	// views counts the schema's arrays of views: those of a record batch, and of each dictionary. The
+	// library reads a count of buffers for each, whether or not the message has so many.
+	views           int
+	dictionaryViews map[uint64]int
+}
+
 // Next splits off a stream's first message. At the stream's end, meta is nil.
-func Next(stream []byte) (meta, body, rest []byte, err error) {
+func (m *Messages) Next(stream []byte) (meta, body, rest []byte, err error) {
 	if len(stream) >= 8 && binary.LittleEndian.Uint32(stream) == continuation {
 		stream = stream[4:]
 	}
@@ -43,7 +55,7 @@ func Next(stream []byte) (meta, body, rest []byte, err error) {
 	if end == 4 {
 		return nil, nil, nil, nil
 	}
-	c := &checker{data: stream[4:end]}
+	c := &checker{Messages: m, data: stream[4:end]}
 	message, rest := c.follow(0), stream[end:]
 	length := c.scalar(message, 3, 8)
 	if length > uint64(len(rest)) {
@@ -51,13 +63,14 @@ func Next(stream []byte) (meta, body, rest []byte, err error) {
 	}
 	body, rest = rest[:length], rest[length:]
 	c.metadata(message, 4)
-	switch header := c.table(message, 2); c.scalar(message, 1, 1) {
+	m.kind = c.scalar(message, 1, 1)
+	switch header := c.table(message, 2); m.kind {
 	case schemaMessage:
 		c.schema(header)
 	case dictionaryMessage:
-		c.record(c.table(header, 1), body)
+		c.record(c.table(header, 1), body, m.dictionaryViews[c.scalar(header, 0, 8)])
 	case recordMessage:
-		c.record(header, body)
+		c.record(header, body, m.views)
 	default:
 		c.fail(errors.New("a message is not a schema, a dictionary or a record batch"))
 	}
@@ -65,7 +78,7 @@ func Next(stream []byte) (meta, body, rest []byte, err error) {
 }
 
 // CheckFile checks the footer of the file format, and each message that it lists.
-func CheckFile(file []byte) error {
+func (m *Messages) CheckFile(file []byte) error {
 	end := len(file) - len(magic) - 4
 	if end < len(magic) || !bytes.HasSuffix(file, []byte(magic)) {
 		return errors.New("the file does not end with " + magic + ": it is truncated")
@@ -74,12 +87,13 @@ func CheckFile(file []byte) error {
 	if length > end {
 		return fmt.Errorf("the footer claims %d bytes in a file of %d", length, len(file))
 	}
-	c := &checker{data: file[end-length : end]}
+	c := &checker{Messages: m, data: file[end-length : end]}
 	footer := c.follow(0)
 	c.schema(c.table(footer, 1))
 	c.metadata(footer, 4)
 	left := uint64(len(file))
-	for _, blocks := range []int{2, 3} {
+	// The footer's lists have the numbers of their kinds of message.
+	for _, blocks := range []int{dictionaryMessage, recordMessage} {
 		const blockSize = 24
 		at, n := c.vector(footer, blocks, blockSize)
 		for ; n > 0 && c.err == nil; at, n = at+blockSize, n-1 {
@@ -88,9 +102,9 @@ func CheckFile(file []byte) error {
 				return errTruncated
 			}
 			left -= metaSize + bodySize
-			meta, body, rest, err := Next(file[offset:][:metaSize+bodySize])
-			if c.fail(err); meta == nil || len(rest) > 0 || uint64(len(body)) != bodySize {
-				c.fail(errors.New("the footer and a message disagree on its size"))
+			meta, body, rest, err := m.Next(file[offset:][:metaSize+bodySize])
+			if c.fail(err); meta == nil || len(rest) > 0 || uint64(len(body)) != bodySize || m.kind != uint64(blocks) {
+				c.fail(errors.New("the footer and a message disagree on its size or kind"))
 			}
 		}
 	}
@@ -100,6 +114,7 @@ func CheckFile(file []byte) error {
 // checker reads one flatbuffer. A table is its position there, and 0 if it is absent. The first error
 // sticks, and makes every number zero. Fields are numbered as in Arrow's .fbs files.
 type checker struct {
+	*Messages
 	data []byte
 	err  error
 	// spent counts the elements of lists and the bytes of names, since tables may share them.
@@ -188,25 +203,39 @@ func (c *checker) metadata(table, field int) {
 
 func (c *checker) schema(schema int) {
 	c.metadata(schema, 2)
-	c.tables(schema, 1, func(field int) { c.field(field, 1) })
+	c.views, c.dictionaryViews = 0, map[uint64]int{}
+	c.tables(schema, 1, func(field int) { c.views += c.field(field, 1) })
 }
 
-func (c *checker) field(field, depth int) {
-	const union = 14
+// field returns how many arrays of views the field has in a record batch.
+func (c *checker) field(field, depth int) (views int) {
+	const union, binaryView, textView = 14, 23, 24
 	if depth > maxNesting {
 		c.fail(fmt.Errorf("the schema nests more than %d deep", maxNesting))
 	}
-	if c.vector(field, 0, 1); c.scalar(field, 2, 1) == union {
+	switch c.vector(field, 0, 1); c.scalar(field, 2, 1) {
+	case union:
 		c.vector(c.table(field, 3), 1, 4)
+	case binaryView, textView:
+		views++
 	}
 	c.metadata(field, 6)
-	c.tables(field, 5, func(child int) { c.field(child, depth+1) })
+	c.tables(field, 5, func(child int) { views += c.field(child, depth+1) })
+	if encoding := c.table(field, 4); encoding != 0 {
+		id := c.scalar(encoding, 0, 8)
+		c.dictionaryViews[id], views = max(c.dictionaryViews[id], views), 0
+	}
+	return views
 }
 
-func (c *checker) record(record int, body []byte) {
+func (c *checker) record(record int, body []byte, views int) {
 	const bufferSize = 16
 	at, buffers := c.vector(record, 2, bufferSize)
-	for count, n := c.vector(record, 4, 8); n > 0; count, n = count+8, n-1 {
+	count, n := c.vector(record, 4, 8)
+	if n < views {
+		c.fail(errors.New("a batch does not count the buffers of its views"))
+	}
+	for ; n > 0; count, n = count+8, n-1 {
 		if c.number(count, 8) > uint64(buffers) {
 			c.fail(errors.New("an array claims more buffers than its batch has"))
 		}
@@ -218,13 +247,13 @@ func (c *checker) record(record int, body []byte) {
 		case offset > uint64(len(body)) || length > uint64(len(body))-offset:
 			c.fail(errors.New("a buffer lies outside its message"))
 		case compression != 0 && length > 0:
-			c.fail(checkCompressed(body[offset:][:length], c.scalar(compression, 0, 1) != 0))
+			c.fail(c.checkCompressed(body[offset:][:length], c.scalar(compression, 0, 1) != 0))
 		}
 	}
 }
 
 // checkCompressed refuses a buffer that cannot expand to the size that it starts with.
-func checkCompressed(stored []byte, isZstd bool) error {
+func (m *Messages) checkCompressed(stored []byte, isZstd bool) error {
 	const lz4Ratio, zstdRatio = 255, 1 << 15 // the most that the formats allow
 	if len(stored) < 8 {
 		return errors.New("a compressed buffer has no size")
@@ -241,5 +270,6 @@ func checkCompressed(stored []byte, isZstd bool) error {
 	if size < -1 || size > most {
 		return fmt.Errorf("%d compressed bytes claim to hold %d", len(stored), size)
 	}
+	m.Expanded += max(size, 0)
 	return nil
 }
