@@ -110,6 +110,9 @@ func TestInnerQueries(t *testing.T) {
 		{"+", "SELECT random() < 2, k FROM " + groups},
 		{"+", "PIVOT " + groups + " ON k IN (0, 1) USING max(s)"},
 		{"+", "SELECT ARRAY(SELECT sum(i) FROM t), day > DATE '2020-01-01' + INTERVAL 3 DAY, 1e3::double, -2, 'a' LIKE 'b' FROM t WHERE i = 5"},
+		{"+", "FROM names WHERE k IN (SELECT DISTINCT k FROM t)"},
+		{"whole", "SELECT k + 1 FROM (SELECT DISTINCT k FROM t) WHERE k > 0"},
+		{"", "SELECT sum(i) FROM (SELECT i FROM t ORDER BY k), names"},
 		{"++", "FROM above"},
 		{"++", "SELECT k, sum(i) FROM t GROUP BY k EXCEPT SELECT 1, sum(i) FROM t ORDER BY 1"},
 		{"++", "WITH a AS (SELECT k, i FROM t) FROM (SELECT sum(i) FROM a), (SELECT k, sum(i) FROM a GROUP BY k)"},
@@ -144,6 +147,11 @@ func TestInnerQueries(t *testing.T) {
 			t.Errorf("%s: %+v", statement, report)
 		}
 	}
+	w.do("PREPARE more AS INSERT INTO made (k) SELECT sum(i + $1) FROM t")
+	if report := w.do("EXECUTE more(2)"); shapeOf(report) != "+" {
+		t.Errorf("a prepared write: %+v", report)
+	}
+	w.do("WITH gone AS (DELETE FROM made WHERE k = 1 RETURNING k) SELECT sum(i) FROM t")
 	w.check("", "FROM made")
 	w.check("", "FROM ranked -- ORDER BY nothing\n")
 	expect(t, w.engine, "SELECT k, s::INTEGER FROM read_parquet('"+w.path+".copy') WHERE k = 1", ducksplit.QueryOptions{}, "1, 14950")
@@ -249,5 +257,8 @@ func TestOddTextStaysText(t *testing.T) {
 	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, sample(t, o))
 	if _, _, err := ask(engine, "SELECT count(*) FROM t WHERE tag = '\xff'", halfVerified); err == nil {
 		t.Error("SQL that is not UTF-8 was taken")
+	}
+	if err := engine.Register(t.Context(), "u", "a\xff.parquet"); err == nil || !strings.Contains(err.Error(), "not UTF-8") {
+		t.Errorf("a path that is not UTF-8: %v", err)
 	}
 }

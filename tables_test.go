@@ -141,6 +141,10 @@ func TestTextTables(t *testing.T) {
 	must(t, engine.RegisterText(t.Context(), "t", path, ducksplit.TextOptions{DateFormat: "%d/%m/%Y"}))
 	expect(t, engine, "FROM t", ducksplit.QueryOptions{}, "2025-04-03, 1")
 
+	save(t, path, "wide,v\n123456789012345678901234567,1\n")
+	expect(t, engine, sum+"t", splitVerified, "1")
+	expect(t, engine, "SELECT max(wide) + 1 FROM t", halfVerified, "123456789012345678901234568")
+
 	must(t, engine.Close())
 	if left, _ := filepath.Glob(scratch + "/*"); len(left) > 0 {
 		t.Errorf("left behind: %q", left)

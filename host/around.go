@@ -76,10 +76,7 @@ func (db *DB) Around(ctx context.Context, statement *Statement, parts []Part) (*
 	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) {
 		return s.run(ctx, statement, statement.around.frame.around(sql), nil)
 	})
-	if e, ok := errors.AsType[*Error](err); ok { // the text that it quotes is not the caller's
-		e.Message, _, _ = strings.Cut(e.Message, "\n\nLINE ")
-	}
-	return rows, err
+	return rows, unquoted(err)
 }
 
 // AroundDifference describes how the rows of a statement's query differ when it reads its parts'

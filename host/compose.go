@@ -89,7 +89,7 @@ func obstacleOf(root node) error {
 	switch {
 	case root.kind() != "SELECT_NODE":
 		return errors.New("the query combines several SELECTs")
-	case root.child("from_table").kind() == "JOIN":
+	case root.has(func(n node) bool { return n.kind() == "JOIN" }):
 		return errors.New("the query has a join")
 	case len(root.child("cte_map").list("map")) > 0:
 		return errors.New("the query has a WITH clause")

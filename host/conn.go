@@ -17,6 +17,14 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// unquoted drops DuckDB's excerpt of the statement from an error, for SQL that is not the caller's.
+func unquoted(err error) error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		e.Message, _, _ = strings.Cut(e.Message, "\n\nLINE ")
+	}
+	return err
+}
+
 // isValueError reports whether err says that an expression has no value for some row.
 func isValueError(err error) bool {
 	var e *Error

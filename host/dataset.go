@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,7 +15,6 @@ import (
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/textfile"
-	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
 )
 
@@ -277,57 +275,4 @@ func (s *session) changed(ctx context.Context, d *dataset) bool {
 		}
 	}
 	return slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
-}
-
-// relation returns the quickest FROM clause for the dataset's rows.
-func (d *dataset) relation() string {
-	if d.parquet != "" {
-		return readParquet([]string{pattern(d.parquet)})
-	}
-	return "(" + d.sql + ")"
-}
-
-// store copies text to Parquet, which the arms can divide and which need not fit in memory.
-func (s *session) store(ctx context.Context, d *dataset) error {
-	path, err := d.temporary()
-	if err != nil {
-		return err
-	}
-	if _, err = s.db.textQuery(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", d.sql, quoteText(path))); d.text.Misfit(err) {
-		if err = s.resettle(ctx, d); err == nil {
-			return s.store(ctx, d)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	theirs, err := s.columns(ctx, d.relation())
-	if err != nil {
-		return err
-	}
-	ours, err := s.columns(ctx, readParquet([]string{pattern(path)}))
-	for i := 0; i < len(ours) && err == nil; i++ {
-		if ours[i] != theirs[i] || ours[i].Type.Kind == plan.Interval {
-			d.unstorable = fmt.Errorf("column %q of %s is a %s, which Parquet would not keep", theirs[i].Name, d.name, theirs[i].Type)
-			s.epoch++
-			return os.Remove(path)
-		}
-	}
-	if err == nil {
-		d.parquet = path
-		s.epoch++
-	}
-	return err
-}
-
-// resettle has all of a text looked at, where a sample was.
-func (s *session) resettle(ctx context.Context, d *dataset) error {
-	told := d.text.Notes
-	if err := d.text.Resettle(ctx, s.db.textQuery); err != nil {
-		return err
-	}
-	s.db.tell(d.text.Notes, told)
-	d.sql = d.text.SQL
-	s.epoch++
-	return s.refresh(ctx)
 }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/internal/textfile"
 	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
 )
@@ -102,86 +101,6 @@ func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
 	}
 	return origin.Files, nil
 }
-
-func (d *dataset) awaitsStoring() bool {
-	return d.text != nil && d.parquet == "" && d.unstorable == nil
-}
-
-// inputError is a failure to read a statement's input, which DuckDB must not read in its own way.
-type inputError struct{ error }
-
-func (e inputError) Unwrap() error { return e.error }
-
-// use notes that the statement being bound reads a dataset.
-func (s *session) use(d *dataset) error {
-	if d.failure != nil {
-		return inputError{d.failure}
-	}
-	if d.text != nil && !slices.Contains(s.read, d) {
-		s.read = append(s.read, d)
-	}
-	return nil
-}
-
-// Use says what a statement is about to do with the text that it reads.
-type Use struct {
-	// Split says that its plans must run on the arms, and Again that others may read the text later.
-	Split, Again bool
-}
-
-// Settle readies the text that a statement reads, and reports whether it must then be bound again.
-//
-// Storing text costs more than one query over it, and saves most of each later one. So it waits for
-// a second statement, unless this one must be split. One that writes, or is in a transaction,
-// cannot be tried twice, so for that no row is left unseen.
-func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind bool, err error) {
-	if len(statement.texts) == 0 {
-		return false, nil
-	}
-	return inSession(ctx, db, false, func(s *session) (bool, error) {
-		for _, d := range statement.texts {
-			planned := slices.ContainsFunc(append([]*Statement{statement}, statement.Parts...), func(st *Statement) bool {
-				return st.Plan != nil && st.dataset == d
-			})
-			var err error
-			switch d.uses++; {
-			case d.closed.Load() || !d.awaitsStoring():
-			case use.Split && planned:
-				err = s.store(ctx, d)
-			case use.Again && d.uses > 1 && !d.tried:
-				// The statement may not need the column, or the room, for want of which this fails.
-				d.tried = s.store(ctx, d) != nil && ctx.Err() == nil
-			}
-			if err == nil && (!statement.Query || s.transacting) && d.awaitsStoring() && d.text.Sampled {
-				err = s.resettle(ctx, d)
-			}
-			if err != nil {
-				return false, err
-			}
-		}
-		return s.epoch != statement.epoch, ctx.Err()
-	})
-}
-
-// Mend looks at every row of the text whose sample may have caused a query's failure. It returns nil
-// if the query is worth binding and running again, and otherwise the error to report.
-func (db *DB) Mend(ctx context.Context, statement *Statement, failure error) error {
-	if len(statement.texts) == 0 || !statement.Query {
-		return failure
-	}
-	_, err := inSession(ctx, db, false, func(s *session) (bool, error) {
-		for _, d := range statement.texts {
-			if !d.closed.Load() && d.text.Misfit(failure) {
-				return true, s.resettle(ctx, d)
-			}
-		}
-		return false, failure
-	})
-	return err
-}
-
-// Notes returns what was assumed in reading a statement's text files.
-func (s *Statement) Notes() []textfile.Note { return s.notes }
 
 func isFolder(path string) bool {
 	info, err := os.Stat(path)

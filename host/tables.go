@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -45,6 +46,9 @@ func (db *DB) RegisterText(ctx context.Context, name, path string, options textf
 		}
 		d, err := s.openPath(ctx, path, options)
 		if err == nil && d.parquet == path {
+			if !utf8.ValidString(path) {
+				return nil, fmt.Errorf("DuckDB cannot open %q, since the path is not UTF-8: rename it, or pipe it in", path)
+			}
 			_, err = s.files(ctx, []string{path})
 		}
 		return d, err
@@ -105,7 +109,7 @@ func (s *session) register(ctx context.Context, name string, d *dataset) error {
 // define makes a table's view.
 func (s *session) define(ctx context.Context, table *registered) error {
 	if err := s.exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW memory.main.%s AS %s", quoteName(table.name), table.sql)); err != nil {
-		return err
+		return unquoted(err)
 	}
 	table.selection = table.sql
 	s.epoch++

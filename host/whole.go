@@ -73,7 +73,7 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 	return rows, nil
 }
 
-// inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's.
+// inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's, or none.
 func (s *session) inOwnWords(ctx context.Context, statement *Statement, err error) error {
 	if _, found := errors.AsType[*Error](statement.Reason); found && BlamesTransaction(err) {
 		err = statement.Reason // binding has met the error first, and ended the caller's transaction
@@ -85,5 +85,5 @@ func (s *session) inOwnWords(ctx context.Context, statement *Statement, err erro
 	if _, own := s.names(ctx, statement.text); own != nil && headline(own) == headline(err) {
 		return own
 	}
-	return err
+	return unquoted(err)
 }
