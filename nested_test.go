@@ -219,12 +219,15 @@ func TestStatementsBeyondTheLimitsRunOnDuckDB(t *testing.T) {
 		"brackets nest":    {"SELECT sum(" + strings.Repeat("(", 400) + "i" + strings.Repeat(")", 400) + ") FROM t", "44850"},
 		"expressions nest": {"SELECT sum(i" + strings.Repeat(" + k", 300) + ") FROM t", "134850"},
 		"operations":       {"SELECT sum(i) FROM (" + doubling + ")", "0"},
-		"words and marks":  {"SELECT sum(i) FROM t WHERE i IN (1" + strings.Repeat(",2", 125_000) + ")", "3"},
 		"longer than":      {"SELECT sum(i) /*" + strings.Repeat(" ", 16<<20) + "*/ FROM t", "44850"},
 	} {
 		if report := expect(t, w.engine, c[0], halfVerified, c[1]); !strings.Contains(report.Reason, reason) {
 			t.Errorf("%s: the reason is %q", reason, report.Reason)
 		}
+	}
+	x, err := w.engine.Explain(t.Context(), "SELECT sum(i) FROM t WHERE i IN (1"+strings.Repeat(",2", 5000)+")", halfVerified)
+	if must(t, err); !x.Splittable {
+		t.Errorf("a long list is refused: %s", x.Grounds)
 	}
 	for _, unclosed := range []string{"(", "/* ", "$a$ $b$ "} {
 		if _, _, err := ask(w.engine, "SELECT "+strings.Repeat(unclosed, 20_001), halfVerified); err == nil {

@@ -91,7 +91,7 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 	tokens, err := boundedTokens(sql)
 	if err != nil {
 		statement.Query = tokens[0].is("SELECT", "FROM", "(", "VALUES")
-		return cmp.Or(s.useNamed(sql), err)
+		return cmp.Or(s.checkDepth(ctx, sql), s.useNamed(sql), err)
 	}
 	var values map[string]node
 	executes := len(tokens) > 1 && tokens[0].is("EXECUTE")

@@ -1,10 +1,12 @@
 package host
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // maxStatementBytes is the size beyond which a statement is an error.
@@ -37,6 +39,21 @@ func boundedTokens(sql string) (tokens []token, err error) {
 		}
 	}
 	return tokens, nil
+}
+
+// checkDepth fails for brackets far deeper than DuckDB allows. Its parser would say so too, but if
+// there is a mistake within them, only after a time that grows with the square of their depth.
+func (s *session) checkDepth(ctx context.Context, sql string) error {
+	depth, deepest := 0, 0
+	for t := range lex(sql) {
+		depth += t.nesting()
+		deepest = max(deepest, depth)
+	}
+	setting, _ := s.text(ctx, "SELECT CAST(current_setting('max_expression_depth') AS VARCHAR)") // the statement would fail likewise
+	if limit, err := strconv.Atoi(setting); err == nil && deepest/2 > limit {
+		return inputError{fmt.Errorf("the statement's brackets nest %d deep, and max_expression_depth is %d", deepest, limit)}
+	}
+	return nil
 }
 
 // outline is an operator or an expression of a bound plan, with no more than its extent needs.

@@ -81,6 +81,9 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 	early := *q
 	early.Filter, early.Having = slices.Clone(q.Filter), nil
 	early.Keys, early.Aggregates, early.Order, early.Outputs = slices.Clone(q.Keys), slices.Clone(q.Aggregates), slices.Clone(q.Order), slices.Clone(q.Outputs)
+	for i, aggregate := range q.Aggregates {
+		early.Aggregates[i].Args = slices.Clone(aggregate.Args)
+	}
 	for _, condition := range q.Having {
 		if !onKeysAlone(q, condition) {
 			early.Having = append(early.Having, condition)
