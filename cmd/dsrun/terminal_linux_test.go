@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,6 +110,23 @@ func TestCtrlCEndsAScriptByTheSignal(t *testing.T) {
 	term.enter("", "(1 row)\n")
 	term.enter(ctrlC)
 	term.ends("signal: interrupt")
+}
+
+func TestCtrlCLeavesNoCopyOfText(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.csv")
+	if err := os.WriteFile(path, []byte("v\n1\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	term := startOnTerminal(t, "query", "--format", "csv", "--table", "t="+path, "FROM t; FROM t; SELECT current_setting('temp_directory') AS spill;"+endless)
+	term.enter("", "spill\n")
+	spill, _ := term.screen.ReadString('\n')
+	copies := filepath.Dir(strings.TrimSpace(spill)) + "/*/*.parquet"
+	before, _ := filepath.Glob(copies)
+	term.enter(ctrlC)
+	term.ends("signal: interrupt")
+	if after, _ := filepath.Glob(copies); len(before) != 1 || len(after) != 0 {
+		t.Errorf("the copies were %q, and are %q", before, after)
+	}
 }
 
 func TestTerminalGetsTheEndsOfALongTable(t *testing.T) {
