@@ -19,63 +19,86 @@ type Held struct {
 	Fields []Field
 }
 
-// Field is a column, or a part of a nested one.
-type Field struct {
-	Name string
-	// Type is as DuckDB spells it, but for these: STRUCT; LIST, which stands for arrays too and has
-	// the child "element"; MAP, which has "key" and "value"; ENUM; NULL; and nothing for a type
-	// that no file format has.
-	Type     string
-	Children []Field
-}
-
-// Describe binds a query without running it, and returns its columns.
-func (s *Scratch) Describe(ctx context.Context, sql string) (fields []Field, err error) {
-	err = s.prepared(ctx, sql, func(statement duckdb.PreparedStatement) error {
-		for i := range duckdb.PreparedStatementColumnCount(statement) {
-			t := duckdb.PreparedStatementColumnLogicalType(statement, i)
-			fields = append(fields, describeField(duckdb.PreparedStatementColumnName(statement, i), t))
-			duckdb.DestroyLogicalType(&t)
-		}
-		return nil
-	})
-	return fields, err
-}
-
 // heldChunks is the most chunks that are held outside DuckDB's memory limit.
 const heldChunks = 120
 
 // Hold runs a query once and keeps its rows. A small result takes no second statement. A large one
 // moves to a table as it arrives, so that DuckDB can spill it to disk.
 func (s *Scope) Hold(ctx context.Context, sql string) (Held, error) {
-	rows, err := newRows(s.db)
+	h, err := s.newHolder()
+	if err == nil {
+		err = s.stream(ctx, sql, h.start, func(chunk duckdb.DataChunk) error { return h.add(ctx, chunk) })
+	}
 	if err != nil {
 		return Held{}, err
 	}
+	return h.finish(ctx)
+}
+
+// holder gathers chunks into Held rows.
+type holder struct {
+	scope *Scope
+	// rows are those that have not spilled.
+	rows *Rows
+	held Held
+}
+
+func (s *Scope) newHolder() (*holder, error) {
+	rows, err := newRows(s.db)
 	s.Defer(rows.Release)
-	var held Held
-	err = s.stream(ctx, sql, func(result *duckdb.Result) {
-		for i := range duckdb.ColumnCount(result) {
-			t := duckdb.ColumnLogicalType(result, i)
-			rows.types = append(rows.types, t)
-			held.Fields = append(held.Fields, describeField(duckdb.ColumnName(result, i), t))
-		}
-	}, func(chunk duckdb.DataChunk) error {
-		count := int64(duckdb.DataChunkGetSize(chunk))
-		rows.chunks, rows.count, held.Count = append(rows.chunks, chunk), rows.count+count, held.Count+count
-		if len(rows.chunks) < heldChunks {
-			return nil
-		}
-		return s.spill(ctx, rows, &held)
-	})
-	switch {
-	case err != nil:
-	case held.From != "":
-		err = s.spill(ctx, rows, &held)
-	default:
-		held.From = s.lend(rows)
+	return &holder{scope: s, rows: rows}, err
+}
+
+func (h *holder) start(result *duckdb.Result) {
+	for i := range duckdb.ColumnCount(result) {
+		t := duckdb.ColumnLogicalType(result, i)
+		h.rows.types = append(h.rows.types, t)
+		h.held.Fields = append(h.held.Fields, describeField(duckdb.ColumnName(result, i), t))
 	}
-	return held, err
+}
+
+// add takes over a chunk.
+func (h *holder) add(ctx context.Context, chunk duckdb.DataChunk) (err error) {
+	if len(h.rows.chunks) == heldChunks {
+		err = h.spill(ctx)
+	}
+	h.rows.chunks = append(h.rows.chunks, chunk)
+	h.count(int64(duckdb.DataChunkGetSize(chunk)))
+	return err
+}
+
+func (h *holder) count(rows int64) { h.rows.count, h.held.Count = h.rows.count+rows, h.held.Count+rows }
+
+// copy adds some rows of a chunk.
+func (h *holder) copy(ctx context.Context, from duckdb.DataChunk, picked []uint32) error {
+	if len(picked) == 0 {
+		return nil
+	}
+	count, last := duckdb.IdxT(len(picked)), len(h.rows.chunks)-1
+	if last < 0 || duckdb.DataChunkGetSize(h.rows.chunks[last])+count > duckdb.VectorSize() {
+		if err := h.add(ctx, duckdb.CreateDataChunk(h.rows.types)); err != nil {
+			return err
+		}
+	}
+	to := h.rows.chunks[len(h.rows.chunks)-1]
+	selection, at := duckdb.CreateSelectionVector(count), duckdb.DataChunkGetSize(to)
+	defer duckdb.DestroySelectionVector(&selection)
+	copy(unsafe.Slice((*uint32)(unsafe.Pointer(duckdb.SelectionVectorGetDataPtr(selection))), count), picked)
+	for i := range duckdb.IdxT(len(h.rows.types)) {
+		duckdb.VectorCopySel(duckdb.DataChunkGetVector(from, i), duckdb.DataChunkGetVector(to, i), selection, count, 0, at)
+	}
+	duckdb.DataChunkSetSize(to, at+count)
+	h.count(int64(count))
+	return nil
+}
+
+func (h *holder) finish(ctx context.Context) (held Held, err error) {
+	if h.held.From == "" {
+		h.held.From = h.scope.lend(h.rows)
+	} else {
+		err = h.spill(ctx)
+	}
+	return h.held, err
 }
 
 func (s *Scope) lend(rows *Rows) string {
@@ -85,7 +108,8 @@ func (s *Scope) lend(rows *Rows) string {
 }
 
 // spill moves rows to the end of the held table, which it creates at first.
-func (s *Scope) spill(ctx context.Context, rows *Rows, held *Held) error {
+func (h *holder) spill(ctx context.Context) error {
+	s, rows, held := h.scope, h.rows, &h.held
 	defer rows.clear()
 	from, end := s.db.loans.lend(true, rows)
 	defer end()
@@ -144,47 +168,4 @@ func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) (string, error)
 		rows.chunks = append(rows.chunks, chunk)
 	}
 	return s.lend(rows), nil
-}
-
-var typeNames = map[duckdb.Type]string{
-	duckdb.TypeBoolean: "BOOLEAN", duckdb.TypeVarchar: "VARCHAR", duckdb.TypeBlob: "BLOB", duckdb.TypeUUID: "UUID",
-	duckdb.TypeTinyInt: "TINYINT", duckdb.TypeSmallInt: "SMALLINT", duckdb.TypeInteger: "INTEGER",
-	duckdb.TypeBigInt: "BIGINT", duckdb.TypeHugeInt: "HUGEINT",
-	duckdb.TypeUTinyInt: "UTINYINT", duckdb.TypeUSmallInt: "USMALLINT", duckdb.TypeUInteger: "UINTEGER",
-	duckdb.TypeUBigInt: "UBIGINT", duckdb.TypeUHugeInt: "UHUGEINT",
-	duckdb.TypeFloat: "FLOAT", duckdb.TypeDouble: "DOUBLE",
-	duckdb.TypeDate: "DATE", duckdb.TypeTime: "TIME", duckdb.TypeTimeNS: "TIME_NS", duckdb.TypeTimeTZ: "TIMETZ",
-	duckdb.TypeTimestamp: "TIMESTAMP", duckdb.TypeTimestampS: "TIMESTAMP_S", duckdb.TypeTimestampMS: "TIMESTAMP_MS",
-	duckdb.TypeTimestampNS: "TIMESTAMP_NS", duckdb.TypeTimestampTZ: "TIMESTAMPTZ", duckdb.TypeInterval: "INTERVAL",
-	duckdb.TypeStruct: "STRUCT", duckdb.TypeList: "LIST", duckdb.TypeArray: "LIST", duckdb.TypeMap: "MAP",
-	duckdb.TypeEnum: "ENUM", duckdb.TypeSQLNull: "NULL",
-}
-
-func describeField(name string, t duckdb.LogicalType) Field {
-	id := duckdb.GetTypeId(t)
-	f := Field{Name: name, Type: typeNames[id]}
-	child := func(name string, t duckdb.LogicalType) {
-		f.Children = append(f.Children, describeField(name, t))
-		duckdb.DestroyLogicalType(&t)
-	}
-	switch id {
-	case duckdb.TypeDecimal:
-		f.Type = fmt.Sprintf("DECIMAL(%d,%d)", duckdb.DecimalWidth(t), duckdb.DecimalScale(t))
-	case duckdb.TypeVarchar:
-		if duckdb.LogicalTypeGetAlias(t) == "JSON" {
-			f.Type = "JSON"
-		}
-	case duckdb.TypeList:
-		child("element", duckdb.ListTypeChildType(t))
-	case duckdb.TypeArray:
-		child("element", duckdb.ArrayTypeChildType(t))
-	case duckdb.TypeMap:
-		child("key", duckdb.MapTypeKeyType(t))
-		child("value", duckdb.MapTypeValueType(t))
-	case duckdb.TypeStruct:
-		for i := range duckdb.StructTypeChildCount(t) {
-			child(duckdb.StructTypeChildName(t, i), duckdb.StructTypeChildType(t, i))
-		}
-	}
-	return f
 }

@@ -116,14 +116,19 @@ func (w *write) checkAppended(ctx context.Context, s incoming, rows string) erro
 	if err := w.checkKeys(ctx, rows, key, "the input", inputRemedy); err != nil {
 		return err
 	}
-	old, count, err := w.candidates(ctx, key, rows, s.count)
+	return w.checkNew(ctx, rows, s.count, key, "is in the table already; leave that row out")
+}
+
+// checkNew refuses so many held rows if the table has one of their keys.
+func (w *write) checkNew(ctx context.Context, rows string, count int64, key []lake.Column, problem string) error {
+	old, count, err := w.candidates(ctx, key, rows, count)
 	if err != nil || count == 0 {
 		return err
 	}
 	taken, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s o SEMI JOIN %s n ON %s ORDER BY %s LIMIT 1",
 		keyTexts(key), old, rows, equalKeys(key), lake.Refs(key)))
 	if err == nil && len(taken) > 0 {
-		err = keyError(key, taken[0], "is in the table already; leave that row out")
+		err = keyError(key, taken[0], problem)
 	}
 	return err
 }

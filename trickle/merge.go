@@ -58,60 +58,84 @@ func (w *write) softDeleteFlag(key []lake.Column) (string, error) {
 	return c.Ref(), nil
 }
 
-// merge reads the new state once, in one join that compares every value and keeps only the changes.
+// merge reads the new state once. Sifting takes out the rows that are as they were, and a join by
+// key sorts the rest into inserts, updates and deletes.
 func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag string) error {
 	old, count, err := w.Rows(ctx, w.scope, nil)
 	if err != nil {
 		return err
 	}
-	var tally lake.Tally
-	revived := "false"
-	if flag != "" {
-		revived = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
-	}
-	query := fmt.Sprintf(`SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s
-		WHERE CASE WHEN o.pos IS NULL THEN true WHEN %s THEN true ELSE NOT %s END`,
-		revived, state, old, equalKeys(key), tally.Meet(w.scope, "o"), lake.Same("o", "n", without(w.Columns, key)))
-	if count == 0 {
-		query = "SELECT CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), CAST(NULL AS BIGINT), *, false FROM " + state
-	}
-	changes, err := w.run.txn.Scope.Hold(ctx, query)
-	if err != nil {
-		return err
-	}
-	if repeated := tally.Repeated(); repeated != "" {
-		values, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %s", keyTexts(key), old, repeated))
+	if w.Blind = false; count == 0 {
+		held, err := w.run.txn.Scope.Hold(ctx, "FROM "+state)
 		if err != nil {
 			return err
 		}
-		return keyError(key, values[0], "occurs more than once in the input; "+inputRemedy)
+		w.Add("SELECT NULL, * FROM "+held.From, held.Count)
+		w.Inserted = held.Count
+		return w.checkKeys(ctx, fmt.Sprintf("%s t(%s)", held.From, lake.Refs(w.Columns)), key, "the input", inputRemedy)
 	}
-	if changes.Count > 0 {
-		err = w.checkKeys(ctx, fmt.Sprintf("%s t(source, pos, row_id, %s)", changes.From, lake.Refs(w.Columns)), key, "the input", inputRemedy)
+	compared := "hash(" + lake.Refs(key) + "), " + lake.Refs(w.Columns)
+	for _, c := range w.Columns {
+		if len(c.Type.Fields) > 0 {
+			compared += ", create_sort_key(" + c.Ref() + ", 'ASC NULLS LAST')"
+		}
 	}
-	if err == nil {
-		w.Updated, err = w.apply(ctx, changes)
-	}
+	fresh, stale, err := w.scope.Sift(ctx, "SELECT "+compared+" FROM "+state, "SELECT "+compared+", source, pos, row_id FROM "+old)
 	if err != nil {
 		return err
 	}
-	w.Inserted = changes.Count - w.Updated
-	if flag != "" && w.Updated > 0 {
-		err = w.scope.Pairs(ctx, fmt.Sprintf("SELECT count(*), count(*) FROM %s WHERE c%d", changes.From, len(changes.Fields)-1),
-			func(returned, _ int64) { w.Inserted, w.Updated = w.Inserted+returned, w.Updated-returned })
+	state = fmt.Sprintf("(SELECT %s FROM %s t(hash, %[1]s))", lake.Refs(w.Columns), fresh.From)
+	old = fmt.Sprintf("(SELECT c%d AS source, c%d AS pos, c%d AS row_id, %s FROM %s t(hash, %[4]s))",
+		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, lake.Refs(w.Columns), stale.From)
+	var paired int64
+	if fresh.Count > 0 {
+		if paired, err = w.mergeFresh(ctx, state, fresh.Count, old, key, flag); err != nil {
+			return err
+		}
 	}
-	if err != nil || tally.Count() == count {
-		return err
+	if paired == stale.Count {
+		return nil
 	}
+	vanished := fmt.Sprintf("FROM %s o ANTI JOIN %s n ON %s", old, state, equalKeys(key))
 	if flag == "" {
-		w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s WHERE %s", old, tally.Missed(w.scope)))
+		w.Deleted, err = w.Remove(ctx, "SELECT source, pos "+vanished)
 		return err
 	}
-	vanished, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT * REPLACE (true AS %[1]s) FROM %s WHERE %[1]s IS NOT TRUE AND %[3]s", flag, old, tally.Missed(w.scope)))
+	flagged, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT * REPLACE (true AS %[1]s) %s WHERE %[1]s IS NOT TRUE", flag, vanished))
 	if err == nil {
-		w.Deleted, err = w.apply(ctx, vanished)
+		w.Deleted, err = w.apply(ctx, flagged)
 	}
 	return err
+}
+
+// mergeFresh makes the inserts and updates among the rows that sifting has left. It returns the
+// number of old rows whose keys are among them.
+func (w *write) mergeFresh(ctx context.Context, state string, count int64, old string, key []lake.Column, flag string) (paired int64, err error) {
+	if err := w.checkKeys(ctx, state, key, "the input", inputRemedy); err != nil {
+		return 0, err
+	}
+	returned := "false"
+	if flag != "" {
+		returned = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
+	}
+	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
+		returned, state, old, equalKeys(key), lake.Same("o", "n", without(w.Columns, key))))
+	if err != nil || changes.Count == 0 {
+		return count, err
+	}
+	err = w.scope.Pairs(ctx, fmt.Sprintf("SELECT count(*) - count(c0), count(*) FILTER (c%d) FROM %s", len(changes.Fields)-1, changes.From),
+		func(inserted, returned int64) {
+			paired, w.Inserted, w.Updated = count-inserted, inserted+returned, changes.Count-inserted-returned
+		})
+	if err == nil && paired < count {
+		// A key that looks new may be that of a row which sifting took out.
+		inserts := fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, lake.Refs(w.Columns))
+		err = w.checkNew(ctx, inserts, count-paired, key, "occurs more than once in the input; "+inputRemedy)
+	}
+	if err == nil {
+		_, err = w.apply(ctx, changes)
+	}
+	return paired, err
 }
 
 func without(columns, others []lake.Column) []lake.Column {

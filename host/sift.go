@@ -1,0 +1,245 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Sift runs two queries side by side, takes out pairs of rows whose values are the same bit for bit,
+// and holds the rest of each. It finds all such pairs if the old rows fit its window, or if both
+// queries give them in much the same order. Otherwise it finds some, so the caller compares the rest
+// in SQL. Nothing is taken out on the strength of a hash.
+//
+// Both queries start with a UBIGINT hash of a row's key, and go on with columns of the same types;
+// old may have more after those. Nested columns are not compared: the caller adds flat ones that
+// stand for them.
+func (s *Scope) Sift(ctx context.Context, fresh, old string) (freshLeft, oldLeft Held, err error) {
+	return s.sift(ctx, fresh, old, windowBytes)
+}
+
+// windowBytes bounds the old rows in memory. A million rows of four columns take about 70 MiB.
+const windowBytes = 384 << 20
+
+func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (freshLeft, oldLeft Held, err error) {
+	freshRows, err1 := s.newHolder()
+	oldRows, err2 := s.newHolder()
+	if err := errors.Join(err1, err2); err != nil {
+		return Held{}, Held{}, err
+	}
+	const chunksAhead = 32
+	ctx, cancel := context.WithCancel(ctx)
+	feed := make(chan duckdb.DataChunk, chunksAhead)
+	var feedErr error // read once feed is closed
+	go func() {
+		defer close(feed)
+		feedErr = s.stream(ctx, old, oldRows.start, func(chunk duckdb.DataChunk) error { feed <- chunk; return nil })
+	}()
+	w := &window{feed: feed, left: oldRows, room: room, cursor: -1}
+	defer func() {
+		cancel()
+		w.discard()
+	}()
+	err = s.stream(ctx, fresh, func(result *duckdb.Result) {
+		freshRows.start(result)
+		w.widths = each(freshRows.rows.types[1:], flatWidth)
+	}, func(chunk duckdb.DataChunk) error {
+		defer duckdb.DestroyDataChunk(&chunk)
+		unpaired, err := w.pair(ctx, chunk)
+		if err != nil {
+			return err
+		}
+		return freshRows.copy(ctx, chunk, unpaired)
+	})
+	for err == nil && (len(w.blocks) > 0 || w.load()) {
+		err = w.evict(ctx)
+	}
+	if err == nil {
+		err = feedErr
+	}
+	if err == nil {
+		freshLeft, err = freshRows.finish(ctx)
+	}
+	if err == nil {
+		oldLeft, err = oldRows.finish(ctx)
+	}
+	return freshLeft, oldLeft, err
+}
+
+// A row of the window is known by its place: its block's number, and then rowBits for the row. A
+// slot of the index holds a place plus one, under the high bits of the row's hash.
+const (
+	rowBits   = 11 // DuckDB's vectors have 2,048 rows
+	placeBits = 40
+	placeMask = 1<<placeBits - 1
+	// mostProbes bounds a search of the index. A row that is left out of it is merely not paired.
+	mostProbes = 24
+)
+
+// window is the old rows that a fresh row can be paired with. It follows the fresh rows: while they
+// come in the old ones' order it is a few blocks long, and when they do not it fills its room.
+type window struct {
+	feed <-chan duckdb.DataChunk
+	// left takes the rows that leave the window unpaired.
+	left   *holder
+	widths []int
+	// blocks are those from number first on. They take up bytes of the room.
+	blocks      []*block
+	first       int64
+	bytes, room int
+	// cursor is the place of the last row that was located.
+	cursor int64
+	// index has the rows of the blocks before number indexed.
+	index   []uint64
+	indexed int64
+
+	places   [1 << rowBits]int64
+	unpaired []uint32
+}
+
+func (w *window) end() int64 { return w.first + int64(len(w.blocks)) }
+
+func (w *window) at(place int64) (*block, int) {
+	return w.blocks[place>>rowBits-w.first], int(place & (1<<rowBits - 1))
+}
+
+func (w *window) load() bool {
+	chunk, more := <-w.feed
+	if more {
+		b := newBlock(chunk, w.widths)
+		b.bytes = b.measure(w.widths)
+		w.blocks, w.bytes = append(w.blocks, b), w.bytes+b.bytes
+	}
+	return more
+}
+
+func (w *window) evict(ctx context.Context) error {
+	b := w.blocks[0]
+	defer duckdb.DestroyDataChunk(&b.chunk)
+	w.blocks[0] = nil
+	w.blocks, w.first, w.bytes = w.blocks[1:], w.first+1, w.bytes-b.bytes
+	var unpaired []uint32
+	for row := 0; row < len(b.hashes) && b.pairs < len(b.hashes); row++ {
+		if !b.paired[row] {
+			unpaired = append(unpaired, uint32(row))
+		}
+	}
+	return w.left.copy(ctx, b.chunk, unpaired)
+}
+
+func (w *window) discard() {
+	for _, b := range w.blocks {
+		duckdb.DestroyDataChunk(&b.chunk)
+	}
+	for chunk := range w.feed {
+		duckdb.DestroyDataChunk(&chunk)
+	}
+}
+
+// pair marks the old rows that a chunk's rows equal, and returns its other rows.
+func (w *window) pair(ctx context.Context, chunk duckdb.DataChunk) ([]uint32, error) {
+	const blocksAhead = 4
+	for w.end() <= w.cursor>>rowBits+blocksAhead && w.load() { //nolint:revive // loading is the work
+	}
+	fresh := newBlock(chunk, w.widths)
+	places := w.places[:len(fresh.hashes)]
+	inOrder, found := w.locate(fresh.hashes, places)
+	if end := w.end(); found < len(places)*7/8 {
+		for w.bytes < w.room && w.load() { //nolint:revive // loading is the work
+		}
+		if w.end() > end {
+			inOrder, _ = w.locate(fresh.hashes, places)
+		}
+	}
+	for column, width := range w.widths {
+		w.compare(fresh, column, width, places)
+	}
+	w.unpaired = w.unpaired[:0]
+	for row, place := range places {
+		if place >= 0 {
+			if b, at := w.at(place); !b.paired[at] {
+				b.paired[at] = true
+				b.pairs++
+				continue
+			}
+		}
+		w.unpaired = append(w.unpaired, uint32(row))
+	}
+	// Blocks behind the cursor go once ordered rows have passed them, or to make room for the next.
+	for w.first < w.cursor>>rowBits {
+		b := w.blocks[0]
+		passed := inOrder >= len(places)*7/8 && b.pairs >= len(b.hashes)*7/8
+		if !passed && (w.bytes < w.room || w.end() > w.cursor>>rowBits+blocksAhead) {
+			break
+		}
+		if err := w.evict(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return w.unpaired, nil
+}
+
+// locate finds for each hash the place of a row that seems to have it, or -1. It counts the rows
+// that were found just after the one before, and all that were found.
+func (w *window) locate(hashes []uint64, places []int64) (inOrder, found int) {
+	for i := 0; i < len(hashes); {
+		// A run of rows in order needs no index.
+		next := max(w.cursor+1, w.first<<rowBits)
+		if next>>rowBits < w.end() {
+			b, row := w.at(next)
+			if row >= len(b.hashes) {
+				w.cursor = next | (1<<rowBits - 1)
+				continue
+			}
+			if start := i; b.hashes[row] == hashes[i] {
+				for ; i < len(hashes) && row < len(b.hashes) && b.hashes[row] == hashes[i]; i, row = i+1, row+1 {
+					places[i] = next + int64(i-start)
+				}
+				w.cursor, inOrder, found = places[i-1], inOrder+i-start, found+i-start
+				continue
+			}
+		}
+		// Where order has not held, look-ups come in batches, so that their cache misses overlap.
+		w.extendIndex()
+		for end := min(len(hashes), i+1+(i-inOrder)); i < end; i++ {
+			if places[i] = w.find(hashes[i]); places[i] >= 0 {
+				w.cursor = places[i]
+				found++
+			}
+		}
+	}
+	return inOrder, found
+}
+
+func (w *window) find(hash uint64) int64 {
+	for probe := range uint64(mostProbes) {
+		slot := w.index[(hash+probe)&uint64(len(w.index)-1)]
+		if slot == 0 {
+			break
+		}
+		if place := int64(slot&placeMask) - 1; (slot^hash)>>placeBits == 0 && place>>rowBits >= w.first {
+			return place
+		}
+	}
+	return -1
+}
+
+// extendIndex enters the blocks that the index lacks. The slots of evicted rows are free.
+func (w *window) extendIndex() {
+	if size := max(len(w.blocks), 1) << (rowBits + 1); len(w.index) < size {
+		w.index, w.indexed = make([]uint64, 1<<bits.Len(uint(size-1))), 0
+	}
+	oldest := uint64(w.first << rowBits)
+	for w.indexed = max(w.indexed, w.first); w.indexed < w.end(); w.indexed++ {
+		for row, hash := range w.blocks[w.indexed-w.first].hashes {
+			for probe := range uint64(mostProbes) {
+				if slot := &w.index[(hash+probe)&uint64(len(w.index)-1)]; *slot&placeMask <= oldest {
+					*slot = hash&^placeMask | uint64(w.indexed<<rowBits+int64(row)+1)
+					break
+				}
+			}
+		}
+	}
+}
