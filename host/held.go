@@ -17,6 +17,8 @@ type Held struct {
 	From   string
 	Count  int64
 	Fields []Field
+	// rows is nil if they have spilled.
+	rows *Rows
 }
 
 // heldChunks is the most chunks that are held outside DuckDB's memory limit.
@@ -94,7 +96,7 @@ func (h *holder) copy(ctx context.Context, from duckdb.DataChunk, picked []uint3
 
 func (h *holder) finish(ctx context.Context) (held Held, err error) {
 	if h.held.From == "" {
-		h.held.From = h.scope.lend(h.rows)
+		h.held.From, h.held.rows = h.scope.lend(h.rows), h.rows
 	} else {
 		err = h.spill(ctx)
 	}

@@ -217,9 +217,6 @@ func QuoteName(name string) string { return quoteName(name) }
 // QuoteText returns text as a SQL expression.
 func QuoteText(text string) string { return quoteText(text) }
 
-// Words returns all that may be a name in a piece of SQL, without quotes.
-func Words(sql string) []string { return each(slices.Collect(lex(sql)), token.unquoted) }
-
 // ReadParquet returns the call that reads exactly these files, NaNs included.
 func ReadParquet(files []string, options ...string) string {
 	return readParquet(each(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/bits"
+	"slices"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
@@ -141,13 +142,18 @@ func (w *window) discard() {
 // pair marks the old rows that a chunk's rows equal, and returns its other rows.
 func (w *window) pair(ctx context.Context, chunk duckdb.DataChunk) ([]uint32, error) {
 	const blocksAhead = 4
-	for w.end() <= w.cursor>>rowBits+blocksAhead && w.load() { //nolint:revive // loading is the work
+	for more := true; more && w.end() <= w.cursor>>rowBits+blocksAhead; {
+		more = w.load()
+	}
+	if w.first == 0 && len(w.blocks) > 0 && !slices.Equal(each(w.left.rows.types[1:1+len(w.widths)], flatWidth), w.widths) {
+		return nil, errors.New("the rows to compare are of different types")
 	}
 	fresh := newBlock(chunk, w.widths)
 	places := w.places[:len(fresh.hashes)]
 	inOrder, found := w.locate(fresh.hashes, places)
 	if end := w.end(); found < len(places)*7/8 {
-		for w.bytes < w.room && w.load() { //nolint:revive // loading is the work
+		for more := true; more && w.bytes < w.room; {
+			more = w.load()
 		}
 		if w.end() > end {
 			inOrder, _ = w.locate(fresh.hashes, places)

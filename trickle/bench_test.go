@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
+
+var large = flag.Bool("large", false, "also benchmark long histories and ten million rows")
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
@@ -46,8 +49,8 @@ func BenchmarkCommit(b *testing.B) {
 	} {
 		for _, history := range []int{1, 2000} {
 			b.Run(fmt.Sprint(c.name, "/after=", history), func(b *testing.B) {
-				if history > 1 && testing.Short() {
-					b.Skip("the history takes long to make")
+				if history > 1 && !*large {
+					b.Skip("needs -large")
 				}
 				r := newRig(b)
 				check(b, r.Set(ctx, "", lake.InliningLimit, c.limit))
@@ -86,8 +89,8 @@ func BenchmarkMerge(b *testing.B) {
 	for _, rows := range []int{1e6, 1e7} {
 		for name, order := range map[string]string{"ordered": "id", "shuffled": "hash(id)"} {
 			b.Run(fmt.Sprint(rows, "/", name), func(b *testing.B) {
-				if rows > 1e6 && testing.Short() {
-					b.Skip("the table takes long to make")
+				if rows > 1e6 && !*large {
+					b.Skip("needs -large")
 				}
 				r := newRig(b)
 				paths := states(b, r, rows, order)

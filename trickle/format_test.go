@@ -296,6 +296,26 @@ func typedRows(first int) string {
 	return strings.Join(rows, " UNION ALL ")
 }
 
+// Alone, a column of a common type is inlined without DuckDB's help.
+func TestEachTypeIsInlined(t *testing.T) {
+	r := newRig(t)
+	var want, got []string
+	_, err := r.Run(ctx, RunOptions{}, func(run *Run) error {
+		for i, values := range everyType {
+			rows := fmt.Sprintf("SELECT CAST(unnest([%s, NULL]) AS %s) AS v", commas(each(values[1:], host.QuoteText)), values[0])
+			want = append(want, fmt.Sprintf("SELECT %d, v::VARCHAR FROM (%s)", i, rows))
+			got = append(got, fmt.Sprintf("SELECT %d, v::VARCHAR FROM t%[1]d", i))
+			if _, err := run.Append(ctx, fmt.Sprint("t", i), SQL(rows), WriteOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	check(t, err)
+	r.holds(strings.Join(got, " UNION ALL "), sorted(query(t, r, strings.Join(want, " UNION ALL "))))
+	r.checkFormat(0)
+}
+
 func TestEveryTypeSurvivesAndKeepsTheFormat(t *testing.T) {
 	for _, catalog := range []string{"sqlite", "duckdb"} {
 		for _, limits := range [][]string{{"10", "0"}, {"0", "10"}} {

@@ -3,8 +3,10 @@ package trickle
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -26,9 +28,28 @@ func SQL(query string) Input {
 	}}
 }
 
-// File returns the rows of a file, a glob or a folder.
+// File returns the rows of a file, a glob, a folder or a pipe: Parquet, Arrow, CSV, TSV or JSON.
 func File(path string) Input {
-	return Input{func(context.Context, *names, *host.Scope) (string, error) { return "FROM " + host.QuoteText(path), nil }}
+	return Input{func(ctx context.Context, n *names, scope *host.Scope) (string, error) {
+		return n.pipes.open(ctx, scope, path)
+	}}
+}
+
+// pipes keeps what has been read from pipes, for a run that has to start again.
+type pipes struct {
+	scope   *host.Scope
+	queries map[string]string
+}
+
+// open returns the query for the rows at a path. p may be nil.
+func (p *pipes) open(ctx context.Context, scope *host.Scope, path string) (query string, err error) {
+	if info, err := os.Stat(path); p == nil || err != nil || info.IsDir() || info.Mode().IsRegular() {
+		return scope.Open(ctx, path)
+	}
+	if p.queries[path] == "" {
+		p.queries[path], err = p.scope.Open(ctx, path)
+	}
+	return p.queries[path], err
 }
 
 // Batches returns the rows of Arrow record batches. They stay the caller's, and are not needed once
@@ -51,8 +72,8 @@ type incoming struct {
 	// from reads it, with the columns c0, c1 and on.
 	from   string
 	fields []host.Field
-	// count is the number of rows, if they are held.
-	count int64
+	// held is zero for an input that has only been described.
+	held host.Held
 }
 
 func (w *write) inputSQL(ctx context.Context, in Input) (string, error) {
@@ -69,7 +90,7 @@ func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
 		return incoming{}, err
 	}
 	held, err := w.run.txn.Scope.Hold(ctx, query)
-	return incoming{held.From, held.Fields, held.Count}, err
+	return incoming{held.From, held.Fields, held}, err
 }
 
 // describe only finds an input's columns. One statement may then read it.
@@ -88,7 +109,7 @@ func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 
 // find returns the position of the field for a column, or -1.
 func (s incoming) find(c lake.Column) int {
-	return slices.IndexFunc(s.fields, func(f host.Field) bool { return lake.Find([]lake.Column{c}, f.Name) == 0 })
+	return slices.IndexFunc(s.fields, func(f host.Field) bool { return lake.SameName(c.Name, f.Name) })
 }
 
 // grow adds the columns that the input has and the table lacks.
@@ -134,13 +155,49 @@ func (s incoming) convert(columns []lake.Column) (query string, sure bool) {
 	return "SELECT " + commas(values) + " FROM " + s.from, sure
 }
 
-// converted returns a relation of a held input as some columns of the table, by Ref. Any value that
-// does not fit fails now, and not at the commit.
-func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column) (string, error) {
+// batch is held rows with some columns of the table.
+type batch struct {
+	// from reads them, by Ref.
+	from    string
+	count   int64
+	columns []lake.Column
+	// texts, if not nil, is the same rows as text.
+	texts [][]sql.NullString
+}
+
+func batchOf(held host.Held, columns []lake.Column) batch {
+	return batch{fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", lake.Refs(columns), held.From), held.Count, columns, held.Spell()}
+}
+
+// converted returns a held input as some columns of the table. Any value that does not fit fails
+// now, and not at the commit.
+func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column) (batch, error) {
 	query, sure := s.convert(columns)
-	if sure {
-		return "(" + query + ")", nil
+	if !sure {
+		held, err := w.run.txn.Scope.Hold(ctx, query)
+		return batchOf(held, columns), err
 	}
-	held, err := w.run.txn.Scope.Hold(ctx, query)
-	return fmt.Sprintf("(FROM %s t(%s))", held.From, lake.Refs(columns)), err
+	b, places := batch{from: "(" + query + ")", count: s.held.Count, columns: columns}, each(columns, s.find)
+	for i, at := range places {
+		if at >= 0 && !columns[i].Spells(s.fields[at]) {
+			return b, nil
+		}
+	}
+	b.texts = each(s.held.Spell(), func(row []sql.NullString) []sql.NullString {
+		return each(places, func(at int) sql.NullString {
+			if at < 0 {
+				return sql.NullString{}
+			}
+			return row[at]
+		})
+	})
+	return b, nil
+}
+
+// insert adds a batch that has all the table's columns, as new rows.
+func (w *write) insert(b batch) {
+	w.AddSpelt("SELECT NULL, * FROM "+b.from, b.count, each(b.texts, func(row []sql.NullString) []sql.NullString {
+		return append([]sql.NullString{{}}, row...)
+	}))
+	w.Inserted = b.count
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
@@ -83,7 +84,7 @@ func (w *write) checkKeys(ctx context.Context, rows string, key []lake.Column, p
 		return err
 	}
 	problem := "occurs more than once in"
-	if slices.ContainsFunc(bad[0], func(v sql.NullString) bool { return !v.Valid }) {
+	if slices.ContainsFunc(bad[0], isNull) {
 		problem = "holds NULL in"
 	}
 	return keyError(key, bad[0], fmt.Sprintf("%s %s; %s", problem, place, remedy))
@@ -91,42 +92,65 @@ func (w *write) checkKeys(ctx context.Context, rows string, key []lake.Column, p
 
 const inputRemedy = "give each row a key of its own"
 
-// candidates returns those of the table's rows that may have a key of a held input, and their
-// number. For a small input the catalog rules out files and inlined rows.
-func (w *write) candidates(ctx context.Context, key []lake.Column, rows string, count int64) (string, int64, error) {
+// checkInput refuses a batch in which a key holds NULL or is repeated.
+func (w *write) checkInput(ctx context.Context, b batch, key []lake.Column) error {
+	// Keys of these types are equal only if their texts are.
+	if b.texts != nil && !slices.ContainsFunc(key, func(c lake.Column) bool { return !c.Type.Probeable() }) {
+		distinct := map[string]bool{}
+		for _, row := range b.texts {
+			values := each(key, func(c lake.Column) sql.NullString { return row[lake.FindID(b.columns, c.ID)] })
+			if !slices.ContainsFunc(values, isNull) {
+				distinct[commas(each(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
+			}
+		}
+		if len(distinct) == len(b.texts) {
+			return nil
+		}
+	}
+	return w.checkKeys(ctx, b.from, key, "the input", inputRemedy)
+}
+
+func isNull(v sql.NullString) bool { return !v.Valid }
+
+// candidates returns those of the table's rows that may have a key of a batch, and their number. For
+// a small batch the catalog rules out files and inlined rows.
+func (w *write) candidates(ctx context.Context, b batch, key []lake.Column) (_ string, _ int64, err error) {
 	const mostProbed = 500
 	var probe *lake.Probe
-	if w.Blind = false; w.Stored != nil && count <= mostProbed && key[0].Type.Probeable() {
-		values, err := w.scope.Texts(ctx, "SELECT "+keyTexts(key[:1])+" FROM "+rows)
-		if err != nil {
-			return "", 0, err
+	if w.Blind = false; w.Stored != nil && b.count <= mostProbed && key[0].Type.Probeable() {
+		rows, at := b.texts, lake.FindID(b.columns, key[0].ID)
+		if rows == nil {
+			if rows, err = w.scope.Texts(ctx, "SELECT "+keyTexts(key[:1])+" FROM "+b.from); err != nil {
+				return "", 0, err
+			}
+			at = 0
 		}
-		if len(values) > 0 && !slices.ContainsFunc(values, func(row []sql.NullString) bool { return !row[0].Valid }) {
-			probe = &lake.Probe{Column: key[0], Values: each(values, func(row []sql.NullString) string { return row[0].String })}
+		if values := each(rows, func(row []sql.NullString) sql.NullString { return row[at] }); values != nil && !slices.ContainsFunc(values, isNull) {
+			probe = &lake.Probe{Column: key[0], Values: each(values, func(v sql.NullString) string { return v.String })}
 		}
 	}
 	return w.Rows(ctx, w.scope, probe)
 }
 
-func (w *write) checkAppended(ctx context.Context, s incoming, rows string) error {
+func (w *write) checkAppended(ctx context.Context, s incoming, b batch) error {
 	key, err := w.takeKey(ctx, s)
-	if err != nil || w.opts.SkipKeyCheck || s.count == 0 {
+	if err != nil || w.opts.SkipKeyCheck || b.count == 0 {
 		return err
 	}
-	if err := w.checkKeys(ctx, rows, key, "the input", inputRemedy); err != nil {
+	if err := w.checkInput(ctx, b, key); err != nil {
 		return err
 	}
-	return w.checkNew(ctx, rows, s.count, key, "is in the table already; leave that row out")
+	return w.checkNew(ctx, b, key, "is in the table already; leave that row out")
 }
 
-// checkNew refuses so many held rows if the table has one of their keys.
-func (w *write) checkNew(ctx context.Context, rows string, count int64, key []lake.Column, problem string) error {
-	old, count, err := w.candidates(ctx, key, rows, count)
+// checkNew refuses a batch if the table has one of its keys.
+func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, problem string) error {
+	old, count, err := w.candidates(ctx, b, key)
 	if err != nil || count == 0 {
 		return err
 	}
 	taken, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s o SEMI JOIN %s n ON %s ORDER BY %s LIMIT 1",
-		keyTexts(key), old, rows, equalKeys(key), lake.Refs(key)))
+		keyTexts(key), old, b.from, equalKeys(key), lake.Refs(key)))
 	if err == nil && len(taken) > 0 {
 		err = keyError(key, taken[0], problem)
 	}

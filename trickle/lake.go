@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // Options configure a Lake.
@@ -20,9 +21,21 @@ type Options struct {
 	MustExist bool
 	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int
-	// Host is the DuckDB that runs the lake's SQL, and must outlive it. By default it has its own.
+	// Text says how CSV, TSV and JSON inputs are read. Noted, if not nil, is told what was assumed.
+	Text  TextOptions
+	Noted func(TextNote)
+	// Host is the DuckDB that runs the lake's SQL, with its own options for text. It must outlive
+	// the lake. By default the lake starts one.
 	Host *host.DB
 }
+
+// These are the engine's types of the same names.
+type (
+	// TextOptions say how text files are read. The zero value detects everything.
+	TextOptions = textfile.Options
+	// TextNote is an assumption about a text file.
+	TextNote = textfile.Note
+)
 
 // Lake is a set of tables and their history. It is safe for concurrent use, and with a SQLite
 // catalog several processes may have it open.
@@ -41,7 +54,7 @@ func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
 func open(ctx context.Context, folder string, opts Options, store lake.Store) (_ *Lake, err error) {
 	l := &Lake{db: opts.Host, ownsDB: opts.Host == nil}
 	if l.ownsDB {
-		if l.db, err = host.Open(host.Options{}); err != nil {
+		if l.db, err = host.Open(host.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
 			return nil, err
 		}
 	}

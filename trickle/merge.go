@@ -70,9 +70,9 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 		if err != nil {
 			return err
 		}
-		w.Add("SELECT NULL, * FROM "+held.From, held.Count)
-		w.Inserted = held.Count
-		return w.checkKeys(ctx, fmt.Sprintf("%s t(%s)", held.From, lake.Refs(w.Columns)), key, "the input", inputRemedy)
+		rows := batchOf(held, w.Columns)
+		w.insert(rows)
+		return w.checkInput(ctx, rows, key)
 	}
 	compared := "hash(" + lake.Refs(key) + "), " + lake.Refs(w.Columns)
 	for _, c := range w.Columns {
@@ -129,8 +129,8 @@ func (w *write) mergeFresh(ctx context.Context, state string, count int64, old s
 		})
 	if err == nil && paired < count {
 		// A key that looks new may be that of a row which sifting took out.
-		inserts := fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, lake.Refs(w.Columns))
-		err = w.checkNew(ctx, inserts, count-paired, key, "occurs more than once in the input; "+inputRemedy)
+		inserts := batch{from: fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, lake.Refs(w.Columns)), count: count - paired}
+		err = w.checkNew(ctx, inserts, key, "occurs more than once in the input; "+inputRemedy)
 	}
 	if err == nil {
 		_, err = w.apply(ctx, changes)
@@ -164,14 +164,18 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 		given := slices.DeleteFunc(slices.Clone(w.Columns), func(c lake.Column) bool { return s.find(c) < 0 })
 		rows, err := w.converted(ctx, s, given)
 		if err == nil {
-			err = w.checkKeys(ctx, rows, key, "the input", inputRemedy)
+			err = w.checkInput(ctx, rows, key)
 		}
 		if err != nil {
 			return err
 		}
-		old, _, err := w.candidates(ctx, key, rows, s.count)
+		old, count, err := w.candidates(ctx, rows, key)
 		if err != nil {
 			return err
+		}
+		if count == 0 && len(given) == len(w.Columns) {
+			w.insert(rows)
+			return nil
 		}
 		values := each(w.Columns, func(c lake.Column) string {
 			if s.find(c) >= 0 {
@@ -180,7 +184,7 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 			return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
 		})
 		changes, err := r.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-			commas(values), rows, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
+			commas(values), rows.from, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
 		if err == nil {
 			w.Updated, err = w.apply(ctx, changes)
 			w.Inserted = changes.Count - w.Updated
@@ -207,9 +211,9 @@ func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOp
 		if err != nil {
 			return err
 		}
-		old, _, err := w.candidates(ctx, key, rows, s.count)
+		old, _, err := w.candidates(ctx, rows, key)
 		if err == nil {
-			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows, lake.Same("o", "n", key)))
+			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows.from, lake.Same("o", "n", key)))
 		}
 		if err != nil || !isNew {
 			return err

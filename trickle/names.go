@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,6 +33,7 @@ type names struct {
 	// draft returns a table as the statement should see it.
 	draft  func(context.Context, string) (*lake.Draft, error)
 	deltas map[*lake.Table]*Delta
+	pipes  *pipes
 }
 
 func newNames(l *Lake, txn *lake.Txn) names {
@@ -85,16 +88,26 @@ func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string
 	}
 	var definitions []string
 	defined := map[string]bool{}
-	for _, word := range host.Words(sql) {
-		table, suffix := n.find(word)
-		if table == nil || defined[strings.ToLower(word)] {
+	words, paths := host.Names(sql)
+	for _, word := range words {
+		var query string
+		var err error
+		switch table, suffix := n.find(word); {
+		case defined[lake.Fold(word)]:
 			continue
+		case table != nil:
+			query, err = n.define(ctx, scope, table, suffix)
+		case !slices.Contains(paths, word):
+			continue
+		default:
+			if query, err = n.pipes.open(ctx, scope, word); errors.Is(err, os.ErrNotExist) {
+				continue // it may be no path at all, and otherwise DuckDB reports it
+			}
 		}
-		query, err := n.define(ctx, scope, table, suffix)
 		if err != nil {
 			return "", fmt.Errorf("table %s: %w", word, err)
 		}
-		defined[strings.ToLower(word)] = true
+		defined[lake.Fold(word)] = true
 		definitions = append(definitions, host.QuoteName(word)+" AS NOT MATERIALIZED ("+query+")")
 	}
 	if definitions == nil {
@@ -117,7 +130,7 @@ func (n *names) find(word string) (*lake.Table, string) {
 
 func cutSuffix(word string) (name, suffix string) {
 	for _, suffix := range suffixes {
-		if at := len(word) - len(suffix); at > 0 && strings.EqualFold(word[at:], suffix) {
+		if at := len(word) - len(suffix); at > 0 && lake.SameName(word[at:], suffix) {
 			return word[:at], suffix
 		}
 	}

@@ -52,12 +52,15 @@ type Outcome struct {
 // Run calls step with a new run, and commits that unless step fails. If another writer gets in the
 // way it starts again, so step may be called more than once.
 func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) (outcome Outcome, err error) {
+	read := &pipes{l.lake.NewScope(), map[string]string{}}
+	defer read.scope.Close()
 	err = untilSettled(ctx, func() error {
 		r, err := l.Begin(ctx, opts)
 		if err != nil {
 			return err
 		}
 		defer r.Rollback()
+		r.pipes = read
 		if err = step(r); err == nil {
 			outcome, err = r.Commit(ctx)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/ducksplit/ducksplit/host"
@@ -188,16 +189,16 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 		if err != nil {
 			return err
 		}
-		if !w.Altered() && had == s.count {
-			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (FROM %s EXCEPT ALL SELECT %s FROM %s) LIMIT 1", rows, lake.Refs(w.Columns), old))
+		if !w.Altered() && had == rows.count {
+			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (FROM %s EXCEPT ALL SELECT %s FROM %s) LIMIT 1", rows.from, lake.Refs(w.Columns), old))
 			if err != nil || len(more) == 0 {
 				w.columns = w.Columns
 				return err
 			}
 		}
 		w.Clear()
-		w.Add("SELECT NULL, * FROM "+rows, s.count)
-		w.Republish, w.Policy.Key, w.Result = true, nil, Result{Changed: true, Inserted: s.count, Deleted: had}
+		w.insert(rows)
+		w.Republish, w.Policy.Key, w.Result.Changed, w.Deleted = true, nil, true, had
 		return nil
 	})
 }
@@ -234,8 +235,7 @@ func (r *Run) Append(ctx context.Context, table string, in Input, opts WriteOpti
 		if err == nil && (len(opts.Key) > 0 || w.Key() != nil) {
 			err = w.checkAppended(ctx, s, rows)
 		}
-		w.Add("SELECT NULL, * FROM "+rows, s.count)
-		w.Inserted = s.count
+		w.insert(rows)
 		return err
 	})
 }
@@ -310,12 +310,23 @@ func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, e
 	if w.Blind = false; changes.Count == 0 {
 		return 0, nil
 	}
-	replaced, err = w.Remove(ctx, "SELECT c0, c1 FROM "+changes.From+" WHERE c0 IS NOT NULL")
+	texts := changes.Spell()
+	if texts == nil {
+		replaced, err = w.Remove(ctx, "SELECT c0, c1 FROM "+changes.From+" WHERE c0 IS NOT NULL")
+	}
+	for i, row := range texts {
+		if texts[i] = row[2 : 3+len(w.Columns)]; row[0].Valid {
+			source, _ := strconv.ParseInt(row[0].String, 10, 64) // Spell has printed both
+			position, _ := strconv.ParseInt(row[1].String, 10, 64)
+			w.RemoveRow(source, position)
+			replaced++
+		}
+	}
 	columns := make([]string, 1+len(w.Columns))
 	for i := range columns {
 		columns[i] = fmt.Sprint("c", 2+i)
 	}
-	w.Add("SELECT "+commas(columns)+" FROM "+changes.From, changes.Count)
+	w.AddSpelt("SELECT "+commas(columns)+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
 }
 

@@ -45,6 +45,8 @@ type part struct {
 	sql     string
 	columns []Column
 	rows    int64
+	// texts, if not nil, is the same rows as the catalog would hold them.
+	texts [][]sql.NullString
 }
 
 // addresses is a set of rows.
@@ -152,8 +154,22 @@ func (d *Draft) number(c Column) Column {
 // row id, or NULL for a new row, and then the draft's columns.
 func (d *Draft) Add(query string, rows int64) {
 	if rows > 0 {
-		d.parts = append(d.parts, part{fmt.Sprintf("(%s) p(row_id, %s)", query, Refs(d.Columns)), slices.Clone(d.Columns), rows})
+		d.parts = append(d.parts, part{fmt.Sprintf("(%s) p(row_id, %s)", query, Refs(d.Columns)), slices.Clone(d.Columns), rows, nil})
 	}
+}
+
+// AddSpelt is Add for rows that host.Held.Spell may have given too, in the same form. If they are
+// then inlined, the commit runs no statement on DuckDB.
+func (d *Draft) AddSpelt(query string, rows int64, texts [][]sql.NullString) {
+	if d.Add(query, rows); rows > 0 {
+		d.parts[len(d.parts)-1].texts = texts
+	}
+}
+
+// RemoveRow removes the row at an address.
+func (d *Draft) RemoveRow(source, position int64) {
+	d.Blind = false
+	d.removed.add(source, position)
 }
 
 // Remove removes the rows whose addresses a query gives, and returns how many it gave.

@@ -117,7 +117,7 @@ func (s Snapshot) changesTo(table *Table) (kinds []string) {
 	id := strconv.FormatInt(table.ID, 10)
 	for _, change := range changePattern.FindAllStringSubmatch(s.Changes, -1) {
 		kind, object := change[1], change[2]
-		if object == id || kind == "created_table" && strings.EqualFold(object, table.qualified()) {
+		if object == id || kind == "created_table" && SameName(object, table.qualified()) {
 			kinds = append(kinds, kind)
 		}
 	}

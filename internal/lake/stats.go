@@ -202,11 +202,12 @@ func (p *Probe) span() (low, high any) {
 // excluded returns the condition that the bounds in s rule out every value of a probe.
 func (p *Probe) excluded() (string, []any) {
 	low, high := p.span()
-	condition := "s.column_id = ? AND (s.max_value < ? OR s.min_value > ?)"
+	condition := "s.max_value < ? OR s.min_value > ?"
 	if p.Column.Type.fitsInt64() {
-		condition = "s.column_id = ? AND (CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?)"
+		condition = "CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?"
 	}
-	return condition, list(p.Column.ID, low, high)
+	// CASE keeps the casts from other columns' bounds.
+	return "CASE WHEN s.column_id = ? THEN " + condition + " ELSE false END", list(p.Column.ID, low, high)
 }
 
 // files narrows a condition on f to the files whose bounds admit a value of the probe.

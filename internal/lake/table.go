@@ -40,7 +40,8 @@ type Policy struct {
 	Kind string
 	// Key holds the ids of the key's columns.
 	Key []int64
-	// Base is the snapshot up to which a merge table's changes have been folded into its base.
+	// Base is the snapshot up to which a merge table's changes have been folded into its base, or
+	// the next that has not expired.
 	Base int64
 	// Horizon is the oldest snapshot that a consumer can have changes from.
 	Horizon int64
@@ -121,7 +122,7 @@ func (l *Lake) Table(ctx context.Context, name string, snapshot int64) (*Table, 
 // Lookup returns the table that has a name, in any case, or nil.
 func Lookup(tables []*Table, name string) *Table {
 	for _, table := range tables {
-		if strings.EqualFold(table.Name, name) {
+		if SameName(table.Name, name) {
 			return table
 		}
 	}
@@ -196,7 +197,9 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 
 func (t *tx) policy(table int64) (p Policy) {
 	var key string
-	if t.isExtended() && t.one("SELECT kind, key_columns, base_snapshot, horizon_snapshot FROM ducksplit_table WHERE table_id = ?",
+	if t.isExtended() && t.one(`SELECT kind, key_columns,
+			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
+			horizon_snapshot FROM ducksplit_table WHERE table_id = ?`,
 		list(table), &p.Kind, &key, &p.Base, &p.Horizon) {
 		p.Key = t.parseIDs(key)
 	}

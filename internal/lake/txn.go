@@ -57,7 +57,7 @@ func (x *Txn) Drafts() []*Draft { return x.drafts }
 // Draft returns the draft of the table that has a name, in any case.
 func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
 	for _, d := range x.drafts {
-		if strings.EqualFold(d.Name, name) {
+		if SameName(d.Name, name) {
 			return d, nil
 		}
 	}
@@ -168,12 +168,12 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	if d.Added() >= limit || !inlinable(d.Columns) {
 		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
 	}
-	rows := d.parts[0].sql // which spares DuckDB the planning of two subqueries
-	if len(d.parts) > 1 || d.parts[0].rows > d.Added() || !sameColumns(d.parts[0].columns, d.Columns) {
-		rows = union(d.addedBranches(x.Scope), d.Columns)
+	if p := d.parts[0]; len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
+		s.inlined = p.texts
+	} else {
+		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s",
+			commas(each(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns)))
 	}
-	s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s",
-		commas(each(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), rows))
 	for i, c := range d.Columns {
 		s.stats = append(s.stats, statsOfTexts(c.Type, s.inlined, 1+i))
 	}

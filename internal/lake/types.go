@@ -151,13 +151,18 @@ func (t Type) Includes(from Type) bool {
 func (t Type) Accepts(from Type) bool {
 	if len(t.Fields) > 0 {
 		return t.Name == from.Name && slices.EqualFunc(t.Fields, from.Fields, func(a, b Column) bool {
-			return strings.EqualFold(a.Name, b.Name) && a.Type.Accepts(b.Type)
+			return SameName(a.Name, b.Name) && a.Type.Accepts(b.Type)
 		})
 	}
 	a, b := t.scalar().family, from.scalar().family
 	numeric := func(f family) bool { return f == integer || f == decimal || f == float }
 	return t.Name == from.Name || a == b && a != other || numeric(a) && numeric(b) ||
 		from.Name == "varchar" && (a == moment || a == clock)
+}
+
+// Spells reports whether the text of a field's value is also that of the column's.
+func (c Column) Spells(f host.Field) bool {
+	return c.Takes(f) && (f.Type == c.Type.SQL() || c.Type.scalar().family == integer)
 }
 
 // Takes reports whether Convert can never fail for a field.
@@ -230,9 +235,22 @@ func Named(columns []Column) string {
 	return commas(each(columns, func(c Column) string { return c.Ref() + " AS " + host.QuoteName(c.Name) }))
 }
 
+// Fold returns a name in lower case. As in DuckDB and SQLite, only ASCII letters have a case.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			r += 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// SameName reports whether two names differ at most in case.
+func SameName(a, b string) bool { return len(a) == len(b) && Fold(a) == Fold(b) }
+
 // Find returns the position of the column with a name, in any case, or -1.
 func Find(columns []Column, name string) int {
-	return slices.IndexFunc(columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	return slices.IndexFunc(columns, func(c Column) bool { return SameName(c.Name, name) })
 }
 
 // FindID returns the position of the column with an id, or -1.
