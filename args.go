@@ -145,6 +145,11 @@ type Stmt struct {
 
 // Prepare returns one statement for later use, or the error that DuckDB finds in it.
 func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
+	release, err := e.lake.hold(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	statement, err := e.db.Bind(ctx, sql)
 	if err == nil {
 		err = e.db.Validate(ctx, statement)

@@ -20,6 +20,7 @@ type Engine struct {
 	db       *host.DB
 	executor *exec.Executor
 	devices  *devices
+	lake     *lakeTables // nil without a lake
 }
 
 // Open starts an engine. It starts no device before a query needs one.
@@ -40,10 +41,13 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 	}
 	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: newDevices(opts)}
 	if opts.Device == CUDA || opts.Device == CPU {
-		if _, err := e.devices.find(opts.Device); err != nil {
-			db.Close()
-			return nil, err
-		}
+		_, err = e.devices.find(opts.Device)
+	}
+	if err == nil {
+		e.lake, err = openLake(ctx, db, opts.Lake)
+	}
+	if err != nil {
+		return nil, errors.Join(err, e.Close())
 	}
 	return e, nil
 }
@@ -51,8 +55,9 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 // Close releases the engine, after any kernel that is being compiled has reached the cache. Results
 // stay usable until they are released.
 func (e *Engine) Close() error {
+	err := e.lake.close()
 	e.db.Close()
-	return e.devices.close()
+	return errors.Join(err, e.devices.close())
 }
 
 // Statements cuts a script into the statements that Query takes. It also reports whether the last
@@ -63,6 +68,11 @@ func Statements(script string) (statements []string, terminated bool) { return h
 // result, and so no partial answer.
 func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
 	start := time.Now()
+	release, err := e.lake.hold(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	for {
 		p, err := e.prepare(ctx, sql, opts, args)
 		if err != nil {
@@ -136,6 +146,11 @@ func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (choice, error) {
 // Unpin, or until the table's files change. With no columns it takes all that kernels can read. It
 // returns the number of leading rows that fit.
 func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows int64, err error) {
+	release, err := e.lake.hold(ctx, table)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
 	d, err := e.devices.best(e.opts.Device)
 	var t *device.Table
 	if err == nil {
@@ -155,6 +170,11 @@ func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows
 
 // Unpin frees all that the devices hold of a table, pinned or not.
 func (e *Engine) Unpin(ctx context.Context, table string) error {
+	release, err := e.lake.hold(ctx, table)
+	if err != nil {
+		return err
+	}
+	defer release()
 	t, err := e.executor.Hold(ctx, table, false)
 	for _, d := range e.devices.opened() {
 		if err == nil {

@@ -346,3 +346,18 @@ func TestDamagedCodesAreAnErrorOnTheGPUToo(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailingConstantLeavesATransactionOpen(t *testing.T) {
+	t.Parallel()
+	engine := open(t, ducksplit.Options{}, newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "FROM range(5) r(i)"))
+	for _, step := range [][2]string{
+		{"BEGIN", "[]"},
+		{"SELECT sum(CASE WHEN i < 0 THEN 'x'::INTEGER ELSE 1 END) FROM t", "[[5]]"},
+		{"SELECT count(*) FROM t WHERE i > '1'::INTEGER + 1", "[[2]]"},
+		{"COMMIT", "[]"},
+	} {
+		if got, _, err := ask(engine, step[0], ducksplit.QueryOptions{}); err != nil || fmt.Sprint(got.rows) != step[1] {
+			t.Fatalf("%s gives %v and %v, want %s", step[0], got.rows, err, step[1])
+		}
+	}
+}

@@ -50,6 +50,11 @@ type PartExplanation struct {
 
 // Explain binds a statement and chooses its arms as Query would, but runs nothing.
 func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
+	release, err := e.lake.hold(ctx, sql)
+	if err != nil {
+		return Explanation{}, err
+	}
+	defer release()
 	opts.Transient = true
 	p, err := e.prepare(ctx, sql, opts, args)
 	if err == nil && !p.Splittable() {

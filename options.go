@@ -50,6 +50,8 @@ type Options struct {
 	NVRTC string
 	// Text says how Register, and a statement that names a file, read CSV, TSV and JSON.
 	Text TextOptions
+	// Lake, if it names a folder, adds that lake's tables.
+	Lake LakeOptions
 	// Logger gets a warning whenever a device fails and DuckDB stands in, and one with a TextNote for
 	// each thing that is assumed in reading text. Nil discards them; the Report has them too.
 	Logger *slog.Logger

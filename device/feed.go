@@ -3,6 +3,7 @@ package device
 import (
 	"slices"
 
+	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/source"
 )
 
@@ -17,6 +18,8 @@ type feed struct {
 	resident []bool
 	// reads says that some unit is not resident, so that dictionaries may grow.
 	reads bool
+	// deleted is the address of the table's bitmap of deleted rows, if it has one.
+	deleted uint64
 	// reserved is the memory that keeping columns may take during the run.
 	reserved int64
 }
@@ -124,6 +127,22 @@ func (f *feed) uploadDictionaries(w *worker) error {
 		}
 		c.uploadedCodes = len(offsets) - 1
 	}
+	return nil
+}
+
+// uploadDeleted gives the kernels the bitmap of deleted rows. It stays resident as a column does.
+func (f *feed) uploadDeleted(w *worker, keep bool) error {
+	if !f.table.HasDeleted() {
+		return nil
+	}
+	c := f.store.column(f.table, source.Shape{Name: "\x00deleted"})
+	if !c.loaded[0] {
+		if err := w.place(&c.data, append(view[byte](f.table.Deleted()), make([]byte, kernels.BitmapPadding)...)); err != nil {
+			return err
+		}
+		c.loaded[0] = keep
+	}
+	f.deleted = c.data.address()
 	return nil
 }
 

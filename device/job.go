@@ -106,7 +106,7 @@ func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.
 	if p := j.programs[signature]; p != nil {
 		return p, nil
 	}
-	spec.Rows, spec.Coded = j.table.Rows(), s.coded
+	spec.Rows, spec.Coded, spec.Deletes = j.table.Rows(), s.coded, j.table.HasDeleted()
 	spec.LookupCodes = each(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)

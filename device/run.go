@@ -201,7 +201,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 // prepare gets the device ready. In a race it also compiles the kernels, for the table's first
 // chunk, so that DuckDB never waits for rows that the device holds but cannot yet work on.
 func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) error {
-	if err := r.feed.uploadDictionaries(w); err != nil || claims.Held().Rows > 0 {
+	if err := cmp.Or(r.feed.uploadDictionaries(w), r.feed.uploadDeleted(w, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
 		return err
 	}
 	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.dictionary != nil }) {

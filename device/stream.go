@@ -154,6 +154,7 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 	if err != nil {
 		return err
 	}
+	c.Deleted = r.feed.deleted
 	w.send(p.Pool, &c.Pool)
 	if r.ranking != nil {
 		w.send(view[byte](r.ranking.currentBar()), &c.bar)

@@ -32,6 +32,9 @@ type dataset struct {
 	parquet string
 	batches []*source.Batches
 	text    *textfile.Table
+	// parts and version are those of a Fielded table.
+	parts   []source.Part
+	version string
 	// uses counts the statements that have read the text. tried says that storing it for later ones
 	// has failed, and unstorable is why it can have no copy at all.
 	uses       int

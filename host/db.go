@@ -54,6 +54,12 @@ type DB struct {
 	closed bool
 
 	threads threadBudget
+	// asking is made when a scan first meets deleted rows.
+	asking struct {
+		once    sync.Once
+		scratch *Scratch
+		err     error
+	}
 }
 
 // session is the state that belongs to the caller's connection.

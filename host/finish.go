@@ -58,10 +58,8 @@ func plainOutputs(q *plan.Query, partial plan.Partial) []int {
 // is split. The table has rows.
 func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
 	if q.Aggregated {
-		from, end := db.scan(q, files, rows)
-		defer end()
-		return guarded(q, func(filter string) (*Rows, error) {
-			groups, results := wholeSQL(q, from+filter)
+		return db.filtered(q, files, rows, func(from string) (*Rows, error) {
+			groups, results := wholeSQL(q, from)
 			return db.result(ctx, q, resultSQL(q, "("+groups+") "+input, results))
 		})
 	}

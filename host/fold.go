@@ -1,8 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +59,12 @@ func (s *session) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	}
 	if len(pending) == 0 {
 		return nil
+	}
+	if s.transacting { // which an error would abort
+		failed, err := s.text(ctx, fmt.Sprintf("SELECT CAST(%s IS NULL AS VARCHAR) FROM range(1) %s(c0)", tried("row("+commas(sql)+")"), input))
+		if failed != "false" {
+			return cmp.Or(err, errors.New("a constant in the query has no value"))
+		}
 	}
 	rows, err := s.query(ctx, "SELECT "+commas(sql))
 	if err != nil {

@@ -27,9 +27,7 @@ func (db *DB) Evaluate(ctx context.Context, e *plan.Expr, values *source.Batch) 
 	computed, err := db.onWorker(ctx, fmt.Sprintf("SELECT %s, false FROM %s %s", sql, from, input))
 	if isValueError(err) { // which counts only if a row that the query needs has that value
 		results.Failure, _, _ = strings.Cut(err.Error(), "\n")
-		// The CASE keeps DuckDB from lifting a repeated subexpression out of the TRY.
-		computed, err = db.onWorker(ctx, fmt.Sprintf(`SELECT tried.result, tried IS NULL FROM (
-			SELECT CASE WHEN %[1]s IS DISTINCT FROM %[1]s THEN NULL ELSE TRY({result: %s}) END AS tried FROM %s %s)`, inputName(0), sql, from, input))
+		computed, err = db.onWorker(ctx, fmt.Sprintf("SELECT tried.result, tried IS NULL FROM (SELECT %s AS tried FROM %s %s)", tried(sql), from, input))
 	}
 	if err != nil {
 		return source.Results{}, err
@@ -37,6 +35,12 @@ func (db *DB) Evaluate(ctx context.Context, e *plan.Expr, values *source.Batch) 
 	defer computed.Release()
 	results.Column, results.Failed = computed.column(0, e.Type), computed.column(1, plan.Type{Kind: plan.Boolean}).Data
 	return results, nil
+}
+
+// tried returns a struct with an expression's result, which is NULL where the expression fails. It
+// needs an input. The CASE keeps DuckDB from lifting a repeated subexpression out of the TRY.
+func tried(sql string) string {
+	return fmt.Sprintf("CASE WHEN %[1]s IS DISTINCT FROM %[1]s THEN NULL ELSE TRY({result: %s}) END", inputName(0), sql)
 }
 
 // column copies a column of a portable type. Text gets an entry for each row, and no Data.

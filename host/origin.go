@@ -43,7 +43,9 @@ func (o *Origin) Gone() bool {
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
 	parts := each(o.Files, func(path string) source.Part { return source.Part{Path: path} })
-	if o.paths == nil {
+	if o.paths == nil && o.dataset.parts != nil {
+		parts = o.dataset.parts
+	} else if o.paths == nil {
 		parts = each(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
 	} else if !o.flat {
 		if parts, err = db.Parts(ctx, o.Files); err != nil {
@@ -62,6 +64,8 @@ func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error)
 	case d.parquet != "":
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)
+	case d.parts != nil:
+		o.Files = each(d.parts, func(part source.Part) string { return part.Path })
 	case d.text != nil:
 		err = cmp.Or(d.unstorable, ErrUnstored)
 	}

@@ -15,27 +15,35 @@ import (
 
 // Partial computes the query's partial for a range of the table's rows, which is not empty.
 func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
-	from, end := db.scan(q, files, rows)
-	defer end()
-	return guarded(q, func(filter string) (*Rows, error) {
-		return db.onWorker(ctx, partialSQL(q, from+filter))
-	})
+	return db.filtered(q, files, rows, func(from string) (*Rows, error) { return db.onWorker(ctx, partialSQL(q, from)) })
 }
 
-// guarded runs a statement with the query's WHERE clause. DuckDB evaluates conjuncts in an order
-// of its choosing, so an error in one may come from a row that another rejects. In that rare case
-// the statement runs again, more slowly, with every conjunct tried before any may fail.
-func guarded(q *plan.Query, run func(where string) (*Rows, error)) (*Rows, error) {
-	rows, err := run(whereSQL(q.Filter))
-	if len(q.Filter) < 2 || !isValueError(err) {
-		return rows, err
+// filtered runs a statement over those rows of a range that pass the query's WHERE clause. DuckDB
+// evaluates conjuncts in an order of its choosing, so an error in one may come from a row that
+// another rejects, or that is deleted. In that rare case the statement runs again, more slowly, with
+// every conjunct tried before any may fail.
+func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*Rows, error)) (*Rows, error) {
+	from, end := db.scan(q, files, rows)
+	defer end()
+	undeleted, endAsking, err := db.undeleted(files, rows, inputName(len(q.Columns)))
+	if err != nil {
+		return nil, err
 	}
+	defer endAsking()
 	conjuncts := each(q.Filter, exprSQL)
-	tried := each(conjuncts, func(sql string) string {
+	all := slices.Concat(undeleted, conjuncts)
+	if len(all) == 0 {
+		return run(from)
+	}
+	result, err := run(from + " WHERE " + strings.Join(all, " AND "))
+	if len(all) < 2 || !isValueError(err) {
+		return result, err
+	}
+	attempts := each(conjuncts, func(sql string) string {
 		return fmt.Sprintf("coalesce(TRY(CASE WHEN %s THEN true ELSE false END), true)", sql)
 	})
-	return run(fmt.Sprintf(" WHERE CASE WHEN %s THEN %s ELSE false END",
-		strings.Join(tried, " AND "), strings.Join(conjuncts, " AND ")))
+	return run(fmt.Sprintf("%s WHERE CASE WHEN %s THEN %s ELSE false END",
+		from, strings.Join(append(undeleted, attempts...), " AND "), strings.Join(conjuncts, " AND ")))
 }
 
 func partialSQL(q *plan.Query, from string) string {

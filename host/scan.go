@@ -35,7 +35,7 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 			branch, end := db.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
 			branches, ends = append(branches, branch), append(ends, end)
 		case to-from == file.Rows:
-			if len(whole) > 0 && !sameConstants(whole[0].Part, file.Part) {
+			if len(whole) > 0 && !sameLayout(q, &whole[0], &file) {
 				endWhole()
 			}
 			whole = append(whole, file)
@@ -56,8 +56,13 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 	}
 }
 
-func sameConstants(a, b source.Part) bool {
-	return slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name })
+// sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
+func sameLayout(q *plan.Query, a, b *source.File) bool {
+	return slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name }) &&
+		(a.Fields == nil && b.Fields == nil || !slices.ContainsFunc(q.Columns, func(c plan.Column) bool {
+			_, constant := a.Constant(c.Name)
+			return !constant && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
+		}))
 }
 
 // excludes reports whether a part's constants show that none of its rows passes the filter.

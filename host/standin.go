@@ -78,12 +78,8 @@ func onKeysAlone(q *plan.Query, e *plan.Expr) bool {
 // filterKeysFirst returns a copy of a query that applies its conditions on keys to the rows, as
 // DuckDB would, or nil if it has none.
 func filterKeysFirst(q *plan.Query) *plan.Query {
-	early := *q
-	early.Filter, early.Having = slices.Clone(q.Filter), nil
-	early.Keys, early.Aggregates, early.Order, early.Outputs = slices.Clone(q.Keys), slices.Clone(q.Aggregates), slices.Clone(q.Order), slices.Clone(q.Outputs)
-	for i, aggregate := range q.Aggregates {
-		early.Aggregates[i].Args = slices.Clone(aggregate.Args)
-	}
+	early := q.Clone()
+	early.Having = nil
 	for _, condition := range q.Having {
 		if !onKeysAlone(q, condition) {
 			early.Having = append(early.Having, condition)
@@ -99,7 +95,7 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 	if len(early.Having) == len(q.Having) {
 		return nil
 	}
-	return &early
+	return early
 }
 
 // checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.

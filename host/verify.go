@@ -83,10 +83,8 @@ func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Ro
 		}
 		agrees = append(agrees, same)
 	}
-	from, end := db.scan(q, files, rows)
-	defer end()
-	theirs, err := guarded(q, func(filter string) (*Rows, error) {
-		return db.onWorker(ctx, groupsSQL(reference, from+filter, inputName(len(q.Columns))))
+	theirs, err := db.filtered(q, files, rows, func(from string) (*Rows, error) {
+		return db.onWorker(ctx, groupsSQL(reference, from, inputName(len(q.Columns))))
 	})
 	if err != nil {
 		return "", err

@@ -80,6 +80,8 @@ type Spec struct {
 	// a key has room for.
 	Coded       []bool
 	LookupCodes []int64
+	// Deletes says that chunks come with a bitmap of deleted rows.
+	Deletes bool
 	// Rows is the most rows that one state absorbs.
 	Rows int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
@@ -112,12 +114,17 @@ type Column struct{ Data, Valid, Offsets, Bytes uint64 }
 // Chunk is where a launch finds its rows.
 type Chunk struct {
 	// First is the position in the table of the chunk's row 0.
-	First   int64
-	Pool    uint64
+	First int64
+	Pool  uint64
+	// Deleted is the address of the whole table's bitmap, followed by BitmapPadding bytes.
+	Deleted uint64
 	Columns []Column
 	// Lookups holds the tables of results. Their Valid parts hold outcomes.
 	Lookups []Column
 }
+
+// BitmapPadding lets the host read the bits of a whole block of rows beyond the last.
+const BitmapPadding = 40
 
 // argument is a word of the kernels' first parameter.
 type argument struct {
@@ -146,13 +153,17 @@ func Generate(q plan.Tabulated, spec Spec) (*Program, error) {
 		skeletons = g.rank()
 	}
 	g.finishRow(kept)
+	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t;\n", spec.Deletes)
+	if spec.Target == CPU {
+		skeletons = slices.Insert(skeletons, 0, "*/block")
+	}
 	p := g.program
 	if len(p.args) > maxArguments || p.Layout != nil && p.Layout.stateWords > maxStateWords {
 		return nil, fmt.Errorf("the query is too large for a kernel, which takes %d columns and constants and keeps %d words for each group",
 			maxArguments, maxStateWords)
 	}
 	p.Source = prelude(spec.Target) + join(spec.Target, "numbers.h", "values.h", "row.h") + join(spec.Target, g.headers...) +
-		"#line 1 \"row program\"\n" + g.text() + join(spec.Target, skeletons...)
+		"#line 1 \"row program\"\n" + g.text() + join(spec.Target, "deletes.h") + join(spec.Target, skeletons...)
 	return p, nil
 }
 

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -119,8 +120,16 @@ func countIf(p *Partial, a Aggregate) *Expr {
 // operand is a NULL of the type that was added up.
 const Average Op = "average"
 
-// mean gives DuckDB's bits for an exact sum. Its optimiser turns a plain avg into a division of
-// doubles, and leaves the other forms to the aggregate.
+// divides reports whether DuckDB's optimiser is to be expected to turn a mean into a division of
+// doubles, which rounds otherwise than its aggregate. It does so for a plain avg in totals, and in
+// groups where that shares the sum or the count. Whether count(*) will do depends on its statistics.
+func (q *Query) divides(mean Aggregate) bool {
+	return mean.Function == "avg" && mean.Where == nil && (len(q.Keys) == 0 || slices.ContainsFunc(q.Aggregates, func(a Aggregate) bool {
+		return a.Where == nil && !a.Distinct &&
+			(a.Function == "count_star" || (a.Function == "sum" || a.Function == "count") && a.Args[0].Same(mean.Args[0]))
+	}))
+}
+
 func mean(p *Partial, a Aggregate) *Expr {
 	total := Type{Kind: Int128}
 	if t := a.Args[0].Type; t.Floating() {
@@ -130,7 +139,7 @@ func mean(p *Partial, a Aggregate) *Expr {
 	}
 	sum := p.state(State{Kind: mergerule.Sum, Args: a.Args, Where: a.Where, Type: total})
 	count := p.state(State{Kind: mergerule.Count, Args: a.Args, Where: a.Where, Type: bigint})
-	if total.Exact() && (a.Where != nil || a.Function != "avg") {
+	if total.Exact() && !p.query.divides(a) {
 		return Apply(Average, a.Type, sum, count, &Expr{Op: Constant, Type: a.Args[0].Type, Value: Value{Null: true}})
 	}
 	return Apply(Divide, a.Type, sum.As(a.Type), count.As(a.Type))

@@ -54,12 +54,14 @@ type Partial struct {
 	Tallies  []Tally
 	// Results computes the query's keys and then each aggregate from a merged row.
 	Results []*Expr
+
+	query *Query
 }
 
 // Partial derives the partial of an aggregated query that has passed its check. Aggregates share
 // the states that they have in common.
 func (q *Query) Partial() Partial {
-	p := Partial{Keys: slices.Clone(q.Keys), Grouping: len(q.Keys)}
+	p := Partial{Keys: slices.Clone(q.Keys), Grouping: len(q.Keys), query: q}
 	for i, key := range q.Keys {
 		p.Results = append(p.Results, Ref(i, key.Type))
 	}

@@ -14,6 +14,17 @@ type Part struct {
 	Batches *Batches
 	// Constants are further columns. One hides a stored column of its name.
 	Constants []Constant
+	// Fields, unless nil, are a Parquet file's columns, whatever it calls them itself.
+	Fields []Field
+	// Deleted has bit p%64 of word p/64 set if row p is not to be seen. It may be short, or nil. A
+	// Reader gives those rows too.
+	Deleted []uint64
+}
+
+// Field is a column that a file holds under a field id. In a file that lacks it, it is the constant.
+type Field struct {
+	Constant
+	ID int64
 }
 
 // Constant is a column with one value throughout a part, such as a hive partition.
@@ -39,6 +50,7 @@ type part struct {
 	// These describe a Parquet file.
 	identity
 	footer *layout.Footer
+	names  []string       // of footer.Fields, as the table knows them
 	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
 }
 

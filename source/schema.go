@@ -64,7 +64,7 @@ func (p *part) column(name string) (storage, error) {
 		return storage{}, unsupported("the file has no such column")
 	}
 	for i := range fields {
-		if i != found && fields[i].Name == name {
+		if i != found && p.names[i] == name {
 			return storage{}, unsupported("the name is ambiguous: DuckDB gives it to the column %q before it", fields[found].Name)
 		}
 	}

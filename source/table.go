@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sort"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -33,6 +34,8 @@ type File struct {
 	First, Rows int64
 	// Columns are the top-level names in the file's order, those of nested columns too.
 	Columns []string
+	// Stored is what a Parquet file itself calls them, which differs only if it has Fields.
+	Stored []string
 	// Doubtful says that the statistics may be false, so that nothing should be skipped by them.
 	Doubtful bool
 }
@@ -87,7 +90,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 				groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
 			}
 		} else {
-			file.Columns, file.Doubtful, groups = p.fieldNames(), p.doubtful(), p.footer.Groups
+			file.Columns, file.Stored, file.Doubtful, groups = p.names, p.fieldNames(), p.doubtful(), p.footer.Groups
 		}
 		t.firstGroups = append(t.firstGroups, len(t.groups))
 		for i := range groups {
@@ -137,10 +140,28 @@ func (p *part) readFooter() error {
 		return err
 	}
 	p.identity, p.byName = id, map[string]int{}
-	for i, name := range distinctNames(p.fieldNames()) {
+	p.nameColumns()
+	for i, name := range distinctNames(p.names) {
 		p.byName[fold(name)] = i
 	}
 	return nil
+}
+
+// nameColumns names the file's columns, and makes constants of the Fields that it lacks.
+func (p *part) nameColumns() {
+	if p.names = p.fieldNames(); p.Fields == nil {
+		return
+	}
+	for i := range p.names {
+		p.names[i] = "\x00" + strconv.Itoa(i) // which no column is called
+	}
+	for _, field := range p.Fields {
+		if i := slices.IndexFunc(p.footer.Fields, func(f layout.Field) bool { return f.ID == field.ID }); i >= 0 {
+			p.names[i] = field.Name
+		} else {
+			p.Constants = append(slices.Clip(p.Constants), field.Constant)
+		}
+	}
 }
 
 func (p *part) fieldNames() []string {
@@ -170,6 +191,24 @@ func (t *Table) Files() []File { return t.files }
 
 // RowGroups returns the row groups that have rows, in order.
 func (t *Table) RowGroups() []RowGroup { return t.rowGroups }
+
+// HasDeleted reports whether some part has deleted rows.
+func (t *Table) HasDeleted() bool {
+	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.Deleted != nil })
+}
+
+// Deleted returns the parts' bitmaps as one for the whole table. The caller owns it.
+func (t *Table) Deleted() []uint64 {
+	bitmap := make([]uint64, t.rows/64+2)
+	for _, file := range t.files {
+		at, shift := file.First/64, file.First%64
+		for i, word := range file.Deleted[:min(int64(len(file.Deleted)), (file.Rows+63)/64)] {
+			bitmap[at+int64(i)] |= word << shift
+			bitmap[at+int64(i)+1] |= word >> (64 - shift)
+		}
+	}
+	return bitmap
+}
 
 // Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened,
 // or if batches have been released.

@@ -33,7 +33,7 @@ func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*h
 }
 
 // difference compares the result with that of the statement as it was written. Where DuckDB's own
-// may vary, through ties or the order of a floating-point sum, a result that differs is compared
+// may vary, through ties or the rounding of a sum or a mean, a result that differs is compared
 // more closely: by its states, or with the rows that DuckDB gives when position breaks ties. Rows
 // that the device has ranked are always compared with those, in order.
 func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
@@ -49,6 +49,7 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 	varies := q.Limit != plan.NoLimit || q.Offset > 0 || slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
 		return s.Positional() || s.Kind == plan.Centre || s.Kind == mergerule.Sum && s.Type.Floating()
 	})
+	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean })
 	switch {
 	case err != nil || difference != "" && !varies || difference == "" && q.Aggregated:
 		return difference, err

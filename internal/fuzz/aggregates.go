@@ -53,6 +53,9 @@ func (g *generator) aggregate() output {
 		c := g.narrow("num")
 		name, x := g.choose("{sum|sum|avg}"), operand(c)
 		floating := call.total(name, x+"::DOUBLE")
+		if c != "float" && name == "avg" { // DuckDB has two ways to round it
+			return output{sql: call.of(name, x), rough: &floating, slack: "0e0", floor: 2 * epsilon}
+		}
 		if c != "float" {
 			return output{sql: call.of(name, x), rough: &floating}
 		}

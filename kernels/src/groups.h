@@ -67,8 +67,8 @@ DS_FN void copy_words(u64* to, const u64* from) {
   for (int w = 0; w < Words; ++w) to[w] = from[w];
 }
 
-// A candidate is never 0. Among rows that are otherwise alike the earliest is the greatest, or for a
-// last the latest, so a first and a last fold by maximum.
+// A candidate is never 0. Among rows that are otherwise alike the earliest is the greatest, or for
+// a last the latest, so a first and a last fold by maximum.
 DS_FN u32 candidate_row(Pick pick, u64 candidate) {
   return pick.choice == Choice::kLast ? u32(candidate - 1) : ~u32(candidate);
 }

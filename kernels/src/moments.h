@@ -3,8 +3,8 @@
 // A state holds the sum of a variable's deviations from a pivot, and sums of products of such
 // deviations. A row is a state whose pivots are its own values. Two states with the same pivots
 // simply add, also atomically, so a state first moves to the pivots of the one that it joins. Equal
-// values have no deviation at all, and precision is lost only as far as a pivot is an outlier, which
-// `centre` undoes where a thread has the state to itself.
+// values have no deviation at all, and precision is lost only as far as a pivot is an outlier,
+// which `centre` undoes where a thread has the state to itself.
 
 // The complement leaves zero free to mean that there is no pivot yet.
 DS_FN u64 pivot_word(f64 x) { return ~canonical_bits(x); }

@@ -1,9 +1,9 @@
 // A stable radix sort of records, the least significant digit first. It has no row program.
 //
-// The records stay where they are. What is sorted is pairs of a key and a record's number, where the
-// key holds as many of the records' words as fit, each cut down to its distance from the least. A
-// pass cuts the pairs into parts. It counts each part's digits, sums the counts, and has each part
-// scatter its pairs in order.
+// The records stay where they are. What is sorted is pairs of a key and a record's number, where
+// the key holds as many of the records' words as fit, each cut down to its distance from the least.
+// A pass cuts the pairs into parts. It counts each part's digits, sums the counts, and has each
+// part scatter its pairs in order.
 
 struct Args {
   u64* keys;
@@ -16,8 +16,8 @@ struct Args {
 };
 
 struct Frame {
-  u64 begin, end;  // the pairs, parts or digits to work on
-  u64 shift;       // of a digit or a word in the key
+  u64 begin, end;    // the pairs, parts or digits to work on
+  u64 shift;         // of a digit or a word in the key
   const u64* words;  // one word of record 0
   u64 stride;        // the words in a record
   u64 base;          // the least of those words, or for list the first number

@@ -19,7 +19,7 @@ DS_KERNEL(scan) {
   u32 fault = 0;
   bool cut = false;
   for (u64 i = thread_index(); i < frame.end; i += thread_count()) {
-    const Row row = evaluate(args, i);
+    const Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
     if (!row.keep) continue;
     cut |= row.cut;

@@ -2,9 +2,8 @@
 // compiler vectorises. If the block has only a few groups, each is then reduced under a mask.
 // Otherwise the rows are added to their groups one by one.
 
-// A block stays in the first-level cache. The padding keeps its columns from lying a multiple of
-// 4 KiB apart, where loads from one would wait for stores to another.
-constexpr u32 kBlockRows = 256;
+// The padding keeps a block's columns from lying a multiple of 4 KiB apart, where loads from one
+// would wait for stores to another.
 constexpr u32 kColumnWords = kBlockRows + 8;
 
 // A large state is not worth the time to compile each special case for it.
@@ -27,9 +26,10 @@ struct alignas(64) Block {
 
 DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows,
                           Block& __restrict block, u32& fault) {
+  const BlockRows source(args, first);
   u32 kept = 0, worst = 0, least_home = ~0u;
   for (u64 i = 0; i < rows; ++i) {
-    const Row row = evaluate(args, first + i);
+    const Row row = source.at(args, i);
     const u64 home = home_of(frame, row.key);
     worst = greater(worst, row.fault);
     kept += row.keep;

@@ -1,17 +1,16 @@
 // Top-k on one core. A vectorised loop tries each row's leading word against the bar's, and only
 // the rows that pass have their whole keys compared.
 
-constexpr u32 kBlockRows = 256;
-
 DS_KERNEL(scan) {
   const u64 bar = leading_bar(frame);
   u8 passes[kBlockRows];
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u64 rows = lesser<u64>(kBlockRows, frame.end - first);
+    const BlockRows block(args, first);
     u8 any = 0;
     for (u64 i = 0; i < rows; ++i) {
-      const Row row = evaluate(args, first + i);
+      const Row row = block.at(args, i);
       fault = greater(fault, row.fault);
       passes[i] = row.keep & (leading_word<0>(row) <= bar);
       any |= passes[i];

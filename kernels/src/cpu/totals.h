@@ -2,8 +2,6 @@
 
 // Floating-point sums may not be reordered by the compiler, so they and their pivots have a lane
 // for every row of a block. Integer words reduce in registers.
-constexpr u32 kBlockRows = 256;
-
 DS_FN constexpr bool has_lanes(int word) {
   return fold_of(word) == Fold::kAddFloat || fold_of(word) == Fold::kPivot;
 }
@@ -19,10 +17,11 @@ DS_KERNEL(scan) {
     }
   });
   u32 fault = 0;
-  for (u64 block = frame.begin; block < frame.end; block += kBlockRows) {
-    const u64 rows = lesser<u64>(kBlockRows, frame.end - block);
+  for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
+    const u64 rows = lesser<u64>(kBlockRows, frame.end - first);
+    const BlockRows block(args, first);
     for (u64 i = 0; i < rows; ++i) {
-      Row row = evaluate(args, block + i);
+      Row row = block.at(args, i);
       fault = greater(fault, row.fault);
       unrolled<kStateWords>(DS_EACH(w) { row.state[DS_INDEX(w)] &= -u64(row.keep); });
       move_pivots(row.state, [&](auto c, u64 own) {

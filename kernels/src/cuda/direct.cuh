@@ -16,7 +16,7 @@ DS_KERNEL(scan) {
 
   u32 fault = 0;
   for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
-    const Row row = evaluate(args, i);
+    const Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
     if (!live || !row.keep || row.fault != 0) return;
     if (copy_count == 0) {

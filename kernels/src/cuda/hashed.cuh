@@ -51,7 +51,7 @@ DS_KERNEL(scan) {
 
   u32 fault = 0;
   for (u64 i = frame.begin + thread_index(); i < frame.end; i += thread_count()) {
-    const Row row = evaluate(args, i);
+    const Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
     if (!row.keep) continue;
     const u64 hash = hash_key(row.key);

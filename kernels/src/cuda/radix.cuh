@@ -1,5 +1,6 @@
-// A pass of the radix sort on a GPU, where a part is one warp's. A warp takes its pairs 32 at a time
-// and in order, and lanes with the same digit rank themselves by their number, so the pass is stable.
+// A pass of the radix sort on a GPU, where a part is one warp's. A warp takes its pairs 32 at a
+// time and in order, and lanes with the same digit rank themselves by their number, so the pass is
+// stable.
 
 constexpr u32 kDigitBits = 8, kDigits = 1 << kDigitBits;
 constexpr u32 kBlockWarps = kBlockThreads / kWarpThreads;
@@ -13,8 +14,8 @@ DS_FN void for_warps(const Frame& frame, Visit visit) {
   for (u64 i = frame.begin + thread_index() / kWarpThreads; i < frame.end; i += warps) visit(i);
 }
 
-// All 32 lanes call this. Each gets the sum of carry and the earlier lanes' numbers, and carry gains
-// them all.
+// All 32 lanes call this. Each gets the sum of carry and the earlier lanes' numbers, and carry
+// gains them all.
 DS_FN u32 sum_before(u32 n, u32& carry) {
   u32 sum = n;
   for (u32 distance = 1; distance < kWarpThreads; distance *= 2) {
@@ -64,7 +65,8 @@ DS_KERNEL(scatter_digit) {
     u32 lesser_digits = 0;
     for (u32 digit = lane_index(); digit < kDigits; digit += kWarpThreads) {
       const u32 total = load(args.counts + kDigits * args.parts + digit);
-      next[digit] = sum_before(total, lesser_digits) + load(args.counts + digit * args.parts + part);
+      next[digit] =
+          sum_before(total, lesser_digits) + load(args.counts + digit * args.parts + part);
     }
     __syncwarp();
     const u64 end = part_start(args, part + 1);

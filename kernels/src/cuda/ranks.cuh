@@ -4,7 +4,7 @@ DS_KERNEL(scan) {
   const u64 bar = leading_bar(frame);
   u32 fault = 0;
   for_rows(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
-    const Row row = evaluate(args, i);
+    const Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
     if (live && row.keep && leading_word<0>(row) <= bar) offer(args, frame, i);
   });

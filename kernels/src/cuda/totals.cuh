@@ -22,7 +22,7 @@ DS_KERNEL(scan) {
   u64 state[kStateWords] = {};
   u32 fault = 0;
   for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
-    Row row = evaluate(args, i);
+    Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
     unrolled<kStateWords>(DS_EACH(w) {
       if (!live || !row.keep) row.state[DS_INDEX(w)] = 0;

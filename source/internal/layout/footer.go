@@ -72,6 +72,7 @@ const (
 // Field is an element of the schema. Its numbers may be Absent.
 type Field struct {
 	Name string
+	ID   int64 // the field id, or Absent
 	// Leaf is the position of the field's chunk in each row group, if the field is Flat.
 	Leaf       int
 	Repetition format.FieldRepetitionType

@@ -11,7 +11,7 @@ import (
 // The field numbers below are those of the structs of the same names in parquet.thrift.
 
 func (w *walker) schemaElement() Field {
-	f := Field{Physical: Absent, Length: Absent, Converted: Absent, Precision: Absent, Scale: Absent}
+	f := Field{ID: Absent, Physical: Absent, Length: Absent, Converted: Absent, Precision: Absent, Scale: Absent}
 	named := false
 	for id := range w.fields() {
 		switch id {
@@ -31,6 +31,8 @@ func (w *walker) schemaElement() Field {
 			f.Scale = int(w.int32())
 		case 8:
 			f.Precision = int(w.int32())
+		case 9:
+			f.ID = int64(w.int32())
 		case 10:
 			for member := range w.fields() {
 				if f.Annotation = Annotation(member); f.Annotation == Timestamp || f.Annotation == Time {

@@ -1,0 +1,219 @@
+package ducksplit
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// LakeOptions name a lake whose tables an engine's queries see, and NAME__base for the compacted part
+// of each. The engine only reads it; package trickle writes. A table that is registered or created
+// under the same name hides the lake's.
+type LakeOptions struct {
+	// Folder is the lake's. If it is empty there is no lake.
+	Folder string
+	// Catalog is "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in the folder.
+	Catalog string
+	// Snapshot or Time fixes the state that queries see. With neither, each statement sees the latest.
+	Snapshot *int64
+	Time     time.Time
+}
+
+// lakeTables keeps the tables of a lake registered. Reading one's deletes takes time, so it waits
+// until a statement may mean that table.
+type lakeTables struct {
+	db   *host.DB
+	lake *lake.Lake
+	at   int64
+
+	// mu is held shared by each statement, so that its tables stay as they are.
+	mu sync.RWMutex
+	// tables are those of the snapshot, with their bases.
+	snapshot int64
+	tables   []*lake.Table
+	// loaded holds, by name in lower case, the snapshot that a registered table is known to be right
+	// for. They are kept so, since a view or a macro may name them.
+	loaded map[string]int64
+}
+
+func openLake(ctx context.Context, db *host.DB, opts LakeOptions) (*lakeTables, error) {
+	switch {
+	case opts == LakeOptions{}:
+		return nil, nil
+	case opts.Snapshot != nil && !opts.Time.IsZero():
+		return nil, errors.New("a lake is read at a snapshot or at a time, not both")
+	}
+	l, err := lake.Open(ctx, db, opts.Folder, lake.Options{Catalog: opts.Catalog})
+	if err != nil {
+		return nil, err
+	}
+	fixed := lake.Snapshot{ID: lake.Latest}
+	if opts.Snapshot != nil {
+		fixed, err = l.Snapshot(ctx, *opts.Snapshot)
+	} else if !opts.Time.IsZero() {
+		fixed, err = l.SnapshotAt(ctx, opts.Time)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return &lakeTables{db: db, lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
+}
+
+func (l *lakeTables) close() error {
+	if l == nil {
+		return nil
+	}
+	return l.lake.Close()
+}
+
+// hold registers the tables that some SQL may name, all at one snapshot, and keeps them until release.
+func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err error) {
+	if l == nil {
+		return func() {}, nil
+	}
+	snapshot, err := l.lake.Snapshot(ctx, l.at)
+	sql = strings.ToLower(sql)
+	for err == nil {
+		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql)) == 0 {
+			return l.mu.RUnlock, nil
+		}
+		l.mu.RUnlock()
+		err = l.refresh(ctx, snapshot.ID, sql)
+	}
+	return nil, err
+}
+
+// stale returns the tables that must be looked at before some SQL, in lower case, is bound.
+func (l *lakeTables) stale(sql string) (tables []*lake.Table) {
+	mentions := func(text string) bool { return strings.Contains(sql, text) }
+	listing := slices.ContainsFunc([]string{"show", "duckdb_", "information_schema", "query_table", "query("}, mentions)
+	for _, table := range l.tables {
+		name := strings.ToLower(table.Name)
+		at, loaded := l.loaded[name]
+		listed := listing && !strings.HasSuffix(name, lake.BaseSuffix)
+		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(strings.ReplaceAll(name, `"`, `""`))) {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
+func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if snapshot > l.snapshot {
+		if err := l.list(ctx, snapshot); err != nil {
+			return err
+		}
+	}
+	for _, table := range l.stale(sql) {
+		if err := l.load(ctx, table); err != nil {
+			return fmt.Errorf("read table %s of the lake: %w", table.Name, err)
+		}
+		l.loaded[strings.ToLower(table.Name)] = l.snapshot
+	}
+	return nil
+}
+
+// list moves to a snapshot, and drops the tables that it lacks.
+func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
+	tables, err := l.lake.Tables(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if base := *table; lake.Lookup(tables, table.Name+lake.BaseSuffix) == nil {
+			base.Name, base.Snapshot = table.Name+lake.BaseSuffix, -1 // until its policy is read
+			tables = append(tables, &base)
+		}
+	}
+	for name := range l.loaded {
+		if lake.Lookup(tables, name) != nil {
+			continue
+		}
+		version, _, err := l.db.FieldedVersion(ctx, name)
+		if version != "" {
+			err = l.db.Unregister(ctx, name)
+		}
+		if err != nil {
+			return err
+		}
+		delete(l.loaded, name)
+	}
+	l.snapshot, l.tables = snapshot, tables
+	return nil
+}
+
+// load registers a table, unless it is there with the same rows, whose columns then stay resident.
+func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
+	name, isBase := table.Name, table.Snapshot < 0
+	present, taken, err := l.db.FieldedVersion(ctx, name)
+	if taken || err != nil {
+		return err
+	}
+	if isBase {
+		table = lake.Lookup(l.tables, strings.TrimSuffix(name, lake.BaseSuffix))
+	}
+	if err := l.lake.Describe(ctx, table); err != nil {
+		return err
+	}
+	if isBase {
+		table = table.Base()
+	}
+	contents, err := l.lake.Contents(ctx, table)
+	if err != nil || versionOf(contents) == present {
+		return err
+	}
+	scope := l.lake.NewScope()
+	selection := func(c *lake.Contents) string {
+		relation, failure := c.SQL(scope)
+		err = cmp.Or(err, failure)
+		return "SELECT " + lake.Named(c.Columns) + " FROM " + relation
+	}
+	fielded := host.Fielded{Version: versionOf(contents), SQL: selection(contents), Release: scope.Close}
+	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
+		fielded.Tail = selection(tail)
+	}
+	if err != nil {
+		scope.Close()
+		return err
+	}
+	for _, column := range contents.Columns {
+		fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
+	}
+	for _, file := range contents.Files {
+		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
+	}
+	return l.db.RegisterFielded(ctx, name, fielded)
+}
+
+func versionOf(c *lake.Contents) string {
+	hash := xxh3.New()
+	for _, column := range c.Columns {
+		fmt.Fprintf(hash, "%d %q %q;", column.ID, column.Name, column.Type.SQL())
+	}
+	for _, file := range c.Files {
+		fmt.Fprintf(hash, "%q %d;", file.Path, len(file.Deleted))
+		_ = binary.Write(hash, binary.LittleEndian, []uint64(file.Deleted)) // a hash takes all
+	}
+	for _, inlined := range c.Inlined {
+		for _, row := range inlined.Rows {
+			for _, value := range row {
+				fmt.Fprintf(hash, "%t%q", value.Valid, value.String)
+			}
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum128().Bytes())
+}

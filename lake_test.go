@@ -1,0 +1,126 @@
+package ducksplit_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/trickle"
+)
+
+func TestLakeTablesSplit(t *testing.T) {
+	t.Parallel()
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		ctx, folder, o := t.Context(), t.TempDir(), newOracle(t)
+		lake, err := trickle.Open(ctx, folder, trickle.Options{})
+		must(t, err)
+		defer lake.Close()
+		merge := func(state string) {
+			o.exec("CREATE OR REPLACE TABLE t AS " + state)
+			_, err := lake.Run(ctx, trickle.RunOptions{}, func(run *trickle.Run) error {
+				_, err := run.Merge(ctx, "t", trickle.SQL(state), trickle.WriteOptions{Key: []string{"id"}, RowGroupRows: 2048})
+				return err
+			})
+			must(t, err)
+		}
+		// Row 77 would overflow, had it not been deleted.
+		const first = `SELECT i AS id, i % 7 AS k, CASE WHEN i = 77 THEN 2000000000 ELSE i % 1000 END::INTEGER AS v, 'w' || i % 11 AS s FROM range(5000) r(i)`
+		const second = `SELECT * REPLACE (CASE WHEN id % 100 = 1 THEN -v ELSE v END AS v) FROM (` + first + `) WHERE id % 13 <> 12`
+		const third = `SELECT *, CASE WHEN id = 4 THEN DATE '2020-01-01' END AS day FROM (` + second + `) WHERE id NOT IN (0, 4999)`
+		merge(first)
+		engine := open(t, ducksplit.Options{Device: device, Lake: ducksplit.LakeOptions{Folder: folder}}, "")
+		check := func(sql string, opts ducksplit.QueryOptions) ducksplit.Report {
+			t.Helper()
+			got, report, err := ask(engine, sql, opts)
+			must(t, err)
+			if difference := (comparison{ordered: strings.Contains(sql, "ORDER BY")}).difference(got, o.answer(sql)); difference != "" {
+				t.Fatalf("%s, with %+v: %s", sql, report.Arms, difference)
+			}
+			return report
+		}
+		check("SELECT count(*) FROM t", pinned(1, 1))
+		_, _, err = ask(engine, "CREATE VIEW few AS FROM t WHERE k < 2", ducksplit.QueryOptions{})
+		must(t, err)
+		o.exec("CREATE VIEW few AS FROM t WHERE k < 2")
+		merge(second)
+		merge(third)
+		for _, sql := range []string{
+			"SELECT count(*) FROM few",
+			"SELECT count(*), sum(v * 2), max(day), min(s) FROM t WHERE v * 2 <> 4",
+			"SELECT k, s, count(*), sum(v * 2), count(day) FROM t GROUP BY ALL",
+			"SELECT id * 1000003 AS sparse, max(v) FROM t GROUP BY ALL",
+			"SELECT * FROM t ORDER BY v DESC, id LIMIT 30",
+			"SELECT id, day FROM t ORDER BY v, id",
+		} {
+			for _, share := range []int64{0, 1, 37, 99, 100, 100} { // the last is resident
+				if report := check(sql, pinned(share, 100)); report.Split != (share > 0) {
+					t.Fatalf("%s: %+v", sql, report)
+				}
+			}
+		}
+		check("SELECT median(v) FROM t WHERE v * 2 <> 4", ducksplit.QueryOptions{})
+
+		// A commit to another table leaves this one resident.
+		_, err = lake.Run(ctx, trickle.RunOptions{}, func(run *trickle.Run) error {
+			_, err := run.Replace(ctx, "other", trickle.SQL("SELECT 1 AS one"), trickle.WriteOptions{})
+			return err
+		})
+		must(t, err)
+		if report := check("SELECT sum(v) FROM t", pinned(1, 1)); report.Device.ResidentRows != report.Rows {
+			t.Errorf("%d of %d rows were resident", report.Device.ResidentRows, report.Rows)
+		}
+		got, _, err := ask(engine, "SELECT count(*), (SELECT sum(one) FROM other) FROM t__base", ducksplit.QueryOptions{})
+		if must(t, err); fmt.Sprint(got.rows) != "[[5000 1]]" {
+			t.Errorf("the base and the other table give %v", got.rows)
+		}
+	})
+}
+
+// Each snapshot of each lake that DuckDB's extension wrote gives the rows that it gave there, with
+// the arms meeting in the middle.
+func TestForeignLakesSplit(t *testing.T) {
+	corpus := os.Getenv("DUCKSPLIT_CORPUS")
+	if corpus == "" {
+		t.Skip("skipped: DUCKSPLIT_CORPUS is not set")
+	}
+	t.Parallel()
+	paths, err := filepath.Glob(filepath.Join(corpus, "lakes", "*", "expected", "snapshot-*.csv"))
+	must(t, err)
+	splits := 0
+	for _, path := range paths {
+		folder := t.TempDir()
+		must(t, os.CopyFS(folder, os.DirFS(filepath.Dir(filepath.Dir(path)))))
+		snapshot, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(filepath.Base(path), "snapshot-"), ".csv"), 10, 64)
+		must(t, err)
+		text, err := os.ReadFile(path)
+		must(t, err)
+		want, err := csv.NewReader(strings.NewReader(strings.ReplaceAll(string(text), `\N`, null))).ReadAll()
+		must(t, err)
+		engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Lake: ducksplit.LakeOptions{Folder: folder, Snapshot: &snapshot}}, "")
+		_, _, err = ask(engine, "SET TimeZone = 'UTC'", ducksplit.QueryOptions{})
+		must(t, err)
+		tables, _, err := ask(engine, "SHOW TABLES", ducksplit.QueryOptions{})
+		must(t, err)
+		got, report, err := ask(engine, fmt.Sprintf("FROM %s ORDER BY 1", tables.rows[0][0]), ducksplit.QueryOptions{Share: ducksplit.Share(0.5)})
+		must(t, err)
+		slices.SortFunc(got.rows, slices.Compare)
+		slices.SortFunc(want[1:], slices.Compare)
+		if !slices.Equal(got.names, want[0]) || !slices.EqualFunc(got.rows, want[1:], slices.Equal) {
+			t.Errorf("%s: %v %v, want %v", path, got.names, got.rows, want)
+		}
+		if report.Split {
+			splits++
+		} else {
+			t.Log(path, report.Reason)
+		}
+	}
+	if 2*splits < len(paths) || splits == 0 {
+		t.Errorf("only %d of %d snapshots were split", splits, len(paths))
+	}
+}
