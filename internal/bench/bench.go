@@ -71,7 +71,7 @@ func pick[T ~string](what string, chosen, all []T) ([]T, error) {
 
 // workloads checks the options, and returns the workloads that have a case to run.
 func (o Options) workloads() ([]workload, error) {
-	suites, badSuite := pick("suite", o.Suites, Suites())
+	suites, badSuite := pick("suite", o.Suites, append(Suites(), LakeSuite))
 	_, badMode := pick("mode", o.Modes, Modes())
 	_, badArm := pick("arm", o.Arms, Arms())
 	switch err := cmp.Or(badSuite, badMode, badArm); {
@@ -89,14 +89,16 @@ func (o Options) workloads() ([]workload, error) {
 		workloads = append(workloads, ownWorkload(o.Queries, o.Tables))
 	} else {
 		for _, name := range suites {
-			workloads = append(workloads, suite(name, o.Scale)...)
+			if name != LakeSuite {
+				workloads = append(workloads, suite(name, o.Scale)...)
+			}
 		}
 	}
 	for i := range workloads {
 		workloads[i].cases = slices.DeleteFunc(workloads[i].cases, func(q query) bool { return o.Only != nil && !o.Only.MatchString(q.name) })
 	}
-	if workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 }); len(workloads) == 0 {
-		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10 and topk/random/int/k10", o.Only)
+	if workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 }); len(workloads)+len(o.lakeTrials()) == 0 {
+		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10 and lake/commit", o.Only)
 	}
 	return workloads, nil
 }
@@ -154,13 +156,15 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer m.close()
-	r := &runner{opts: opts, device: m.device(), report: &Report{Machine: m.Machine, Repeat: opts.Repeat}}
+	r := &runner{opts: opts, device: m.device(), report: &Report{Machine: m.Machine, Cases: []Case{}, Repeat: opts.Repeat}}
 	if len(opts.Queries) == 0 {
 		r.report.Scale = opts.Scale
 	}
 	if err := r.chooseArms(); err != nil {
 		return nil, err
 	}
+	trials := opts.lakeTrials()
+	r.total = len(trials)
 	for _, w := range workloads {
 		r.total += len(w.cases) * len(opts.Modes)
 	}
@@ -172,6 +176,11 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	}
 	for _, w := range workloads {
 		if err := r.runWorkload(work, w); err != nil {
+			return nil, err
+		}
+	}
+	for _, trial := range trials {
+		if err := r.runLake(work, trial); err != nil {
 			return nil, err
 		}
 	}
@@ -207,7 +216,7 @@ func (r *runner) chooseArms() error {
 }
 
 func (r *runner) announce(step string) {
-	r.opts.Progress(len(r.report.Cases)+len(r.report.Unfinished), r.total, step)
+	r.opts.Progress(len(r.report.Cases)+len(r.report.Lake)+len(r.report.Unfinished), r.total, step)
 }
 
 // runWorkload adds each of a workload's cases to the report. Once ctx has ended they are unfinished.

@@ -18,6 +18,8 @@ type Report struct {
 	Headline  Arm       `json:"headline"`
 	Cases     []Case    `json:"cases"`
 	Summaries []Summary `json:"summaries,omitempty"`
+	// Lake has the cases of that suite.
+	Lake []LakeCase `json:"lake,omitempty"`
 	// Unfinished names the cases, with their modes, for which the budget had no time.
 	Unfinished []string `json:"unfinished,omitempty"`
 }
@@ -89,6 +91,11 @@ func (r *Report) Err() error {
 			errs = append(errs, fmt.Errorf("%s %s: %w", c.Name, c.Mode, c.err))
 		}
 	}
+	for _, c := range r.Lake {
+		if c.err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", c.Name, c.err))
+		}
+	}
 	return errors.Join(errs...)
 }
 
@@ -140,6 +147,7 @@ func (r *Report) summarise() {
 	if r.Machine.Simulated {
 		return
 	}
+	r.summariseLake()
 	var suites []string
 	for _, c := range r.Cases {
 		for i, t := range c.Timings {

@@ -80,15 +80,20 @@ func (s *stock) run(ctx context.Context, sql string) (sample, error) {
 }
 
 // storedBytes returns the compressed size of some of a table's columns, each given as "NAME TYPE".
-func (s *stock) storedBytes(ctx context.Context, t table, columns []string) (bytes int64, err error) {
+func (s *stock) storedBytes(ctx context.Context, t table, columns []string) (int64, error) {
 	sql := fmt.Sprintf(`SELECT coalesce(sum(total_compressed_size), 0)::BIGINT FROM parquet_metadata(%s)
 		WHERE contains(%s, chr(10) || path_in_schema || ' ')`, t.fileList(), quote("\n"+strings.Join(columns, "\n"), "'"))
+	return s.integer(ctx, sql)
+}
+
+// integer runs a query for one BIGINT.
+func (s *stock) integer(ctx context.Context, sql string) (value int64, err error) {
 	err = s.query(ctx, sql, func(result *duckdb.Result) {
 		chunk := duckdb.FetchChunk(*result)
 		defer duckdb.DestroyDataChunk(&chunk)
-		bytes = *(*int64)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, 0)))
+		value = *(*int64)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, 0)))
 	})
-	return bytes, err
+	return value, err
 }
 
 func (s *stock) query(ctx context.Context, sql string, read func(*duckdb.Result)) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
-// Suites names the built-in suites, in the order in which they run.
+// Suites names the suites of queries, in the order in which they run. LakeSuite follows them.
 func Suites() []string { return []string{"tpch", "groupby", "topk"} }
 
 // The standard sizes.

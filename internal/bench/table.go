@@ -31,6 +31,7 @@ func (r *Report) WriteTable(to io.Writer) error {
 	for _, s := range r.Summaries {
 		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, times(s.GeometricMean), times(s.Worst), s.WorstCase)
 	}
+	r.writeLake(table)
 	_ = table.Flush() // into memory
 	for _, note := range r.notes() {
 		fmt.Fprintf(&text, "\n%s\n", note)
@@ -44,12 +45,23 @@ func (r *Report) method() string {
 	if r.Scale > 0 {
 		text += fmt.Sprintf(" at scale %g", r.Scale)
 	}
-	return text + ". A ratio is stock DuckDB's time over the arm's."
+	if len(r.Cases) > 0 || len(r.Lake) == 0 {
+		text += ". A ratio is stock DuckDB's time over the arm's"
+	}
+	if len(r.Lake) > 0 {
+		text += ". A lake case's ratio is its first line's time over its second's"
+	}
+	return text + "."
 }
 
 // notes says what the figures leave out.
 func (r *Report) notes() (notes []string) {
-	failed := 0
+	failed, cases := 0, len(r.Cases)+len(r.Lake)
+	for _, c := range r.Lake {
+		if c.Error != "" {
+			failed++
+		}
+	}
 	for _, c := range r.Cases {
 		if c.Error != "" {
 			failed++
@@ -59,10 +71,10 @@ func (r *Report) notes() (notes []string) {
 		}
 	}
 	if failed > 0 {
-		notes = append(notes, fmt.Sprintf("FAILED: %d of %d cases, which no summary includes.", failed, len(r.Cases)))
+		notes = append(notes, fmt.Sprintf("FAILED: %d of %d cases, which no summary includes.", failed, cases))
 	}
 	if n := len(r.Unfinished); n > 0 {
-		notes = append(notes, fmt.Sprintf("Cut short: the time ran out with %d of %d cases left, from %s on.", n, n+len(r.Cases), r.Unfinished[0]))
+		notes = append(notes, fmt.Sprintf("Cut short: the time ran out with %d of %d cases left, from %s on.", n, n+cases, r.Unfinished[0]))
 	}
 	return notes
 }
