@@ -1,5 +1,5 @@
-// Command dsrun runs SQL over Parquet, Arrow and text files on a device and on DuckDB at once.
-// docs/cli.md is its reference.
+// Command dsrun runs SQL over Parquet, Arrow and text files on a device and on DuckDB at once, and
+// writes change-tracked tables. docs/cli.md is its reference.
 package main
 
 import (
@@ -11,12 +11,24 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
+// The groups of commands in the help.
+const (
+	queryGroup = "queries"
+	tableGroup = "tables"
+)
+
 func main() {
 	root := &cobra.Command{
 		Use:   "dsrun",
 		Short: "Run SQL over Parquet, Arrow, CSV and JSON files on a GPU and on DuckDB at once",
 	}
-	root.AddCommand(demoCommand(), queryCommand(), explainCommand(), doctorCommand())
+	root.AddGroup(&cobra.Group{ID: queryGroup, Title: "Queries:"}, &cobra.Group{ID: tableGroup, Title: "Change-tracked tables:"})
+	for _, cmd := range []*cobra.Command{demoCommand(), queryCommand(), explainCommand(), doctorCommand()} {
+		cmd.GroupID = queryGroup
+		root.AddCommand(cmd)
+	}
+	root.AddCommand(writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
+		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand())
 	args := os.Args[1:]
 	for i, arg := range args {
 		// SQL that opens with a comment is not a flag.

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
@@ -53,8 +55,20 @@ func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
 	flags.Var(cli.Choice(&f.format, tableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
 		"format", "the results' format (default table, or what the extension of -o implies)")
 	flags.VarP(cli.Value(&f.path, "FILE", parsePath), "output", "o", "write the results to a file")
-	flags.Var(cli.Value(&f.report, "FILE", parsePath), "report", "write a JSON line on how each statement ran")
 	return f
+}
+
+func (f *outputFlags) addReportFlag(flags *pflag.FlagSet, usage string) {
+	flags.Var(cli.Value(&f.report, "FILE", parsePath), "report", usage)
+}
+
+// printable is the rows of a query, or of a lake.
+type printable interface {
+	array.RecordReader
+	NumRows() int64
+	Types(context.Context) ([]string, error)
+	Text(ctx context.Context, first, count int64) ([][]sql.NullString, error)
+	Export(context.Context, io.Writer, ducksplit.Format) error
 }
 
 // output takes the results and the reports of a run.
@@ -64,7 +78,9 @@ type output struct {
 	results, reports *cli.File
 	count            int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
-	held *ducksplit.Result
+	held printable
+	// whole has even a terminal get all of a table's rows.
+	whole bool
 }
 
 // open creates the files before any statement runs, so that a bad path wastes no work.
@@ -97,7 +113,7 @@ func (f *outputFlags) open(ctx context.Context) (_ *output, err error) {
 }
 
 // add takes a result that has columns.
-func (o *output) add(ctx context.Context, result *ducksplit.Result) error {
+func (o *output) add(ctx context.Context, result printable) error {
 	o.count++
 	switch {
 	case isBinary(o.format) && o.count > 1:
@@ -126,7 +142,7 @@ func (o *output) add(ctx context.Context, result *ducksplit.Result) error {
 		}
 	}
 	limit := result.NumRows()
-	if o.results.IsTerminal() {
+	if o.results.IsTerminal() && !o.whole {
 		limit = terminalRows
 	}
 	return printTable(ctx, o.results, result, limit)

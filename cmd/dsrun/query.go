@@ -28,6 +28,7 @@ With none of them, start a shell.`,
 	flags.Var(cli.Choice(&onError, "fail", "host"), "on-device-error", "host has DuckDB do the rows of a device that fails")
 	flags.BoolVar(&session.query.Verify, "verify", false, "also run on DuckDB alone, and fail if the answers differ")
 	to := addOutputFlags(flags)
+	to.addReportFlag(flags, "write a JSON line on how each statement ran")
 
 	cmd.Args = func(_ *cobra.Command, args []string) error { return session.check(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -12,7 +12,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
-	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
@@ -23,7 +22,7 @@ var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIG
 
 // printTable prints a result in aligned columns. Of more than limit rows it prints the two ends. It
 // reads the rows twice, to measure and then to print, so that the text need not fit in memory.
-func printTable(ctx context.Context, to io.Writer, result *ducksplit.Result, limit int64) error {
+func printTable(ctx context.Context, to io.Writer, result printable, limit int64) error {
 	types, err := result.Types(ctx)
 	if err != nil {
 		return err
@@ -57,7 +56,7 @@ func printTable(ctx context.Context, to io.Writer, result *ducksplit.Result, lim
 }
 
 // printPlans prints the result of DuckDB's EXPLAIN, which is drawings and not values.
-func printPlans(ctx context.Context, to io.Writer, result *ducksplit.Result) error {
+func printPlans(ctx context.Context, to io.Writer, result printable) error {
 	rows, err := result.Text(ctx, 0, result.NumRows())
 	if err != nil {
 		return err
@@ -72,7 +71,7 @@ func printPlans(ctx context.Context, to io.Writer, result *ducksplit.Result) err
 }
 
 // eachShownRow visits the cells of all rows, or of limit rows with a row of dots for the middle.
-func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, visit func([]string) error) error {
+func eachShownRow(ctx context.Context, result printable, limit int64, visit func([]string) error) error {
 	total := result.NumRows()
 	if total <= limit {
 		return eachRow(ctx, result, 0, total, visit)
@@ -87,7 +86,7 @@ func eachShownRow(ctx context.Context, result *ducksplit.Result, limit int64, vi
 }
 
 // eachRow visits the cells of the rows from first up to end. It reuses the slice.
-func eachRow(ctx context.Context, result *ducksplit.Result, first, end int64, visit func([]string) error) error {
+func eachRow(ctx context.Context, result printable, first, end int64, visit func([]string) error) error {
 	cells := make([]string, result.Schema().NumFields())
 	for page := int64(1 + pageCells/len(cells)); first < end; first += page {
 		rows, err := result.Text(ctx, first, min(page, end-first))

@@ -67,8 +67,7 @@ func (w warnings) Handle(_ context.Context, record slog.Record) error {
 	record.AddAttrs(w.attrs...)
 	for attr := range record.Attrs {
 		if note, ok := attr.Value.Any().(ducksplit.TextNote); ok {
-			_, err := io.WriteString(w.to, "note: "+Escape(withFlags(note))+"\n")
-			return err
+			return PrintNote(w.to, note)
 		}
 		parts = append(parts, attr.Value.Resolve().String())
 	}

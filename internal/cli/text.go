@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"strconv"
 	"strings"
@@ -53,6 +54,12 @@ func TextFlags(flags *pflag.FlagSet, opts *ducksplit.TextOptions) {
 		types[text[:at]] = text[at+1:]
 		return types, nil
 	}), "a column's SQL type; repeatable")
+}
+
+// PrintNote tells what was assumed in reading text.
+func PrintNote(to io.Writer, note ducksplit.TextNote) error {
+	_, err := io.WriteString(to, "note: "+Escape(withFlags(note))+"\n")
+	return err
 }
 
 // withFlags words a note with its option as a flag.

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/trickle"
+)
+
+// lakeRows prints as a query's result does.
+type lakeRows struct{ *trickle.Rows }
+
+func (r lakeRows) Export(ctx context.Context, to io.Writer, format ducksplit.Format) error {
+	return r.Rows.Export(ctx, to, string(format))
+}
+
+// listing is a command that prints facts about a lake as rows. Its list returns them as values whose
+// JSON has the fields that columns gives the SQL types of. A field that is left out is NULL.
+func listing[Row any](c *lakeCommand, columns string, list func(ctx context.Context, lake *trickle.Lake, args []string) ([]Row, error)) *cobra.Command {
+	to := addOutputFlags(c.Flags())
+	return c.runs(func(ctx context.Context, args []string) error {
+		out, err := to.open(ctx)
+		if err != nil {
+			return err
+		}
+		defer out.close()
+		return c.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
+			facts, err := list(ctx, lake, args[1:])
+			if err != nil {
+				return err
+			}
+			text, err := json.Marshal(facts)
+			if err != nil {
+				return err
+			}
+			rows, err := c.query(ctx, fmt.Sprintf("SELECT unnest(from_json(%s, '[%s]'), max_depth := 2)", host.QuoteText(string(text)), columns))
+			if err != nil {
+				return err
+			}
+			defer rows.Release()
+			if err := out.add(ctx, lakeRows{rows}); err != nil {
+				return err
+			}
+			return out.commit(ctx)
+		})
+	})
+}
+
+// query runs a SELECT that needs none of the lake's tables.
+func (c *lakeCommand) query(ctx context.Context, sql string) (*trickle.Rows, error) {
+	scratch, err := c.db.NewScratch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Close()
+	rows, err := scratch.Query(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	return host.NewReader(rows)
+}
+
+func tablesCommand() *cobra.Command {
+	type row struct {
+		Name        string       `json:"name"`
+		Kind        trickle.Kind `json:"kind,omitempty"`
+		Key         string       `json:"key,omitempty"`
+		Rows        int64        `json:"rows"`
+		InlinedRows int64        `json:"inlined_rows"`
+		Files       int          `json:"files"`
+		Columns     string       `json:"columns"`
+	}
+	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR"}`
+	c := newLakeCommand("tables LAKE", "List a lake's tables", "  dsrun tables shop --format json")
+	at := &moment{snapshot: trickle.Latest}
+	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", parseMoment), "at", "as they were then")
+	return listing(c, columns, func(ctx context.Context, lake *trickle.Lake, _ []string) (rows []row, err error) {
+		view, err := at.view(ctx, lake)
+		if err != nil {
+			return nil, err
+		}
+		tables, err := view.Tables(ctx)
+		for _, t := range tables {
+			var columns []string
+			for _, column := range t.Columns {
+				columns = append(columns, column.Name+" "+column.Type)
+			}
+			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", ")})
+		}
+		return rows, err
+	})
+}
+
+func snapshotsCommand() *cobra.Command {
+	type row struct {
+		Snapshot  int64     `json:"snapshot"`
+		Time      time.Time `json:"time"`
+		Freshness time.Time `json:"freshness,omitzero"`
+		Step      string    `json:"step,omitempty"`
+		Changes   string    `json:"changes"`
+		Author    string    `json:"author,omitempty"`
+		Message   string    `json:"message,omitempty"`
+	}
+	const columns = `{"snapshot": "BIGINT", "time": "TIMESTAMPTZ", "freshness": "TIMESTAMPTZ", "step": "VARCHAR", "changes": "VARCHAR", "author": "VARCHAR", "message": "VARCHAR"}`
+	c := newLakeCommand("snapshots LAKE [TABLE]", "List a lake's commits, or those that touched a table", "  dsrun snapshots shop products")
+	return listing(c, columns, func(ctx context.Context, lake *trickle.Lake, args []string) (rows []row, err error) {
+		snapshots, err := lake.Snapshots(ctx, strings.Join(args, ""))
+		for _, s := range snapshots {
+			rows = append(rows, row{s.ID, s.Time, s.Freshness, s.Step, s.Changes, s.Author, s.Message})
+		}
+		return rows, err
+	})
+}

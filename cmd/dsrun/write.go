@@ -1,0 +1,227 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/trickle"
+)
+
+// stepPrefix starts the names of the steps that write tables. Each table has its own, so that a
+// freshness is compared with that of the table's last write.
+const stepPrefix = "dsrun:"
+
+// writer is a command that makes one change to a table, as one run.
+type writer struct {
+	*lakeCommand
+	run    trickle.RunOptions
+	opts   trickle.WriteOptions
+	asJSON bool
+}
+
+// written is what a write prints.
+type written struct {
+	Changed  bool  `json:"changed"`
+	Snapshot int64 `json:"snapshot"`
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	Deleted  int64 `json:"deleted"`
+}
+
+func (w *writer) addRunFlags() {
+	flags := w.Flags()
+	flags.Var(cli.Value(&w.run.Freshness, "TIME", cli.ParseTime), "freshness", "the time that the data is as of (default now); the table's last again retries that write")
+	flags.StringVar(&w.run.Author, "author", "", "the `NAME` that the snapshot records")
+	flags.StringVar(&w.run.Message, "message", "", "the `TEXT` that the snapshot records")
+	flags.BoolVar(&w.asJSON, "json", false, "print what was done as JSON")
+}
+
+func (w *writer) addRowFlags() {
+	flags := w.Flags()
+	flags.Var(cli.Value(&w.opts.RetainRuns, "N", parsePositive), "retain-runs", "keep the changes of only the last N runs; an append table loses older rows")
+	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", cli.ParseDuration), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
+	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of a new file")
+}
+
+func (w *writer) addKeyFlag(usage string) {
+	w.Flags().Var(cli.Value(&w.opts.Key, "COLS", func(text string) ([]string, error) {
+		key := slices.Clone(w.opts.Key)
+		for more := true; more; {
+			var name string
+			if name, text, more = cutName(text, ","); name == "" {
+				return nil, errors.New("use the names of columns, with commas between them")
+			}
+			key = append(key, name)
+		}
+		return key, nil
+	}), "pk", usage)
+}
+
+func parsePositive(text string) (int, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil || n == 0 {
+		return 0, errors.New("use a positive whole number")
+	}
+	return int(n), nil
+}
+
+var quotedName = regexp.MustCompile(`^"((?:[^"]|"")*)"`)
+
+// cutName cuts text around the first separator after a column's name, which may be in SQL's quotes.
+func cutName(text, separator string) (name, rest string, found bool) {
+	text = strings.TrimSpace(text)
+	if quoted := quotedName.FindStringSubmatch(text); quoted != nil {
+		if between, rest, found := strings.Cut(text[len(quoted[0]):], separator); strings.TrimSpace(between) == "" {
+			return strings.ReplaceAll(quoted[1], `""`, `"`), strings.TrimSpace(rest), found
+		}
+	}
+	name, rest, found = strings.Cut(text, separator)
+	return strings.TrimSpace(name), strings.TrimSpace(rest), found
+}
+
+// commit runs a change to the table that args name after the lake, and prints what it did.
+func (w *writer) commit(ctx context.Context, args []string, create bool, change func(*trickle.Run) (trickle.Result, error)) error {
+	var result trickle.Result
+	var outcome trickle.Outcome
+	err := w.withLake(ctx, args[0], create, func(lake *trickle.Lake) (err error) {
+		outcome, err = lake.Run(ctx, w.run, func(run *trickle.Run) (err error) {
+			result, err = change(run)
+			return err
+		})
+		return err
+	})
+	if err != nil {
+		return reword(err)
+	}
+	if w.asJSON {
+		return writeJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
+	}
+	line := fmt.Sprintf("unchanged at snapshot %d", outcome.Snapshot)
+	if outcome.Changed {
+		line = fmt.Sprintf("%s inserted, %s updated, %s deleted in snapshot %d",
+			humanize.Comma(result.Inserted), humanize.Comma(result.Updated), humanize.Comma(result.Deleted), outcome.Snapshot)
+		if result.Inserted+result.Updated+result.Deleted == 0 {
+			line = fmt.Sprintf("new columns in snapshot %d", outcome.Snapshot)
+		}
+	}
+	_, err = fmt.Fprintf(w.OutOrStdout(), "%s: %s\n", cli.Escape(args[1]), line)
+	return err
+}
+
+// reword has the library's errors speak of commands and flags.
+func reword(err error) error {
+	message := err.Error()
+	if rest, found := strings.CutPrefix(message, "replace "); found {
+		message = "write " + rest
+	}
+	switch {
+	case errors.Is(err, trickle.ErrKind):
+		message = strings.Replace(message, "use replace,", "use write,", 1)
+	case errors.Is(err, trickle.ErrKey) && strings.HasSuffix(message, "name its columns"):
+		message += " with --pk"
+	case errors.Is(err, trickle.ErrStale):
+		message = strings.Replace(message, "step "+stepPrefix, "table ", 1) + " as --freshness"
+	case strings.Contains(message, "is incompatible; cast it"):
+		message += "\nA SELECT can cast a column, and --column-type NAME=TYPE says how to read one of a text file."
+	}
+	if message == err.Error() {
+		return err
+	}
+	return errors.New(message)
+}
+
+const inputHelp = `LAKE is a folder, which the first write makes. INPUT is a file, a glob or a folder of Parquet,
+Arrow, CSV, TSV or JSON; - for standard input; or a SELECT, which sees the lake's tables by name.`
+
+// inputWrite is one of a run's writes that take rows.
+type inputWrite func(*trickle.Run, context.Context, string, trickle.Input, trickle.WriteOptions) (trickle.Result, error)
+
+// writes finishes a command that gives its INPUT to write.
+func (w *writer) writes(write inputWrite, create bool) *cobra.Command {
+	w.Long = w.Short + ".\n\n" + inputHelp
+	w.addRunFlags()
+	w.addRowFlags()
+	cli.TextFlags(w.Flags(), &w.text)
+	return w.runs(func(ctx context.Context, args []string) error {
+		query, err := w.input(ctx, args[2])
+		if err != nil {
+			return err
+		}
+		w.run.Step = stepPrefix + strings.ToLower(args[1])
+		return w.commit(ctx, args, create, func(run *trickle.Run) (trickle.Result, error) {
+			return write(run, ctx, args[1], trickle.SQL(query), w.opts)
+		})
+	})
+}
+
+var startOfQuery = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|from|with|values|table|pivot|unpivot|describe|summarize)[\s(*'"]`)
+
+// input returns the query for an INPUT. It can be run again, even if that is a pipe.
+func (w *writer) input(ctx context.Context, input string) (string, error) {
+	var err error
+	switch _, absent := os.Stat(input); {
+	case input == "-" && cli.IsTerminal(os.Stdin):
+		return "", cli.Usage(errors.New("standard input is a terminal: pipe the rows in, or give their path"))
+	case input == "-":
+		err = w.db.RegisterReader(ctx, "input", "standard input", os.Stdin, w.text)
+	case absent != nil && startOfQuery.MatchString(input):
+		return w.db.Resolve(ctx, input)
+	default:
+		err = w.db.Register(ctx, "input", input)
+	}
+	if err != nil {
+		return "", cmp.Or(errors.Unwrap(err), err) // without the name that it has only here
+	}
+	return w.db.Resolve(ctx, "FROM memory.main.input")
+}
+
+func writeCommand() *cobra.Command {
+	w := &writer{lakeCommand: newLakeCommand("write LAKE TABLE INPUT", "Replace a plain table's rows and columns",
+		`  dsrun write shop regions regions.csv
+  dsrun write shop totals "SELECT region, sum(amount) AS amount FROM orders GROUP BY region"`)}
+	return w.writes((*trickle.Run).Replace, true)
+}
+
+func appendCommand() *cobra.Command {
+	w := &writer{lakeCommand: newLakeCommand("append LAKE TABLE INPUT", "Add rows to an append table",
+		`  dsrun append shop orders 'orders/2025-03-27/*.parquet' --pk order_id --freshness 2025-03-27 --retain-for 90d`)}
+	w.addKeyFlag("a key, which the table remembers; a row that repeats one is refused")
+	w.Flags().BoolVar(&w.opts.SkipKeyCheck, "no-conflict-check", false, "trust that the keys are new")
+	return w.writes((*trickle.Run).Append, true)
+}
+
+func mergeCommand() *cobra.Command {
+	w := &writer{lakeCommand: newLakeCommand("merge LAKE TABLE INPUT", "Make a merge table hold a whole state, and store only what differs",
+		`  dsrun merge shop products products.csv --pk product_id --soft-delete discontinued`)}
+	w.addKeyFlag("the columns that identify a row (required)")
+	w.Flags().Var(cli.Value(&w.opts.SoftDelete, "COLUMN", parseWord), "soft-delete", "keep a row that has vanished, with this column true")
+	_ = w.MarkFlagRequired("pk") // it is there
+	return w.writes((*trickle.Run).Merge, true)
+}
+
+const keyUsage = "the columns that identify a row (default the table's key)"
+
+func upsertCommand() *cobra.Command {
+	w := &writer{lakeCommand: newLakeCommand("upsert LAKE TABLE INPUT", "Insert rows, or update those that have their keys",
+		`  dsrun upsert shop products "SELECT 7 AS product_id, 9.50 AS price"`)}
+	w.addKeyFlag(keyUsage)
+	return w.writes((*trickle.Run).Upsert, true)
+}
+
+func deleteCommand() *cobra.Command {
+	w := &writer{lakeCommand: newLakeCommand("delete LAKE TABLE INPUT", "Delete the rows that have the input's keys",
+		`  dsrun delete shop products "SELECT product_id FROM products WHERE price IS NULL"`)}
+	w.addKeyFlag(keyUsage)
+	return w.writes((*trickle.Run).Delete, false)
+}

@@ -1,0 +1,20 @@
+package host
+
+import "context"
+
+// Resolve returns a query with the paths that it names replaced by readers of their files, so that
+// on any connection it reads them as the session would. Every row of their text has been looked at,
+// since the caller cannot Mend. Names that the session does not know, and mistakes, are left as they
+// are. The query is good until the next statement is bound.
+func (db *DB) Resolve(ctx context.Context, sql string) (string, error) {
+	for {
+		statement, err := db.Bind(ctx, sql)
+		if err != nil {
+			return "", err
+		}
+		statement.Query = false // which is to say that it cannot be tried twice
+		if rebind, err := db.Settle(ctx, statement, Use{}); !rebind || err != nil {
+			return statement.safe, err
+		}
+	}
+}
