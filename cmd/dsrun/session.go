@@ -19,6 +19,8 @@ type sessionFlags struct {
 	file   string
 	tables []namedPath
 	params params
+	lake   ducksplit.LakeOptions
+	at     *moment
 	engine *ducksplit.Options
 	query  ducksplit.QueryOptions
 }
@@ -32,6 +34,9 @@ func addSessionFlags(flags *pflag.FlagSet) *sessionFlags {
 	flags.Var(cli.Value(&s.tables, "NAME=PATH", s.withTable), "table", "a file, glob or folder as a table, or standard input for -; repeatable")
 	flags.Var(cli.Value(&s.params, "[NAME=]VALUE", func(text string) (params, error) { return s.params.with(text) }),
 		"param", "the value of $NAME, or of the next ?; repeatable")
+	flags.Var(cli.Value(&s.lake.Folder, "LAKE", parsePath), "lake", "a lake's folder, whose tables the SQL sees by name")
+	flags.Var(cli.Value(&s.at, "SNAPSHOT|TIME", parseMoment), "at", "see the lake as it was then")
+	addCatalogFlag(flags, &s.lake.Catalog)
 	s.engine = cli.EngineFlags(flags)
 	flags.Var(cli.Value(&s.query.Share, "F", cli.ParseShare), "share", "give the device exactly this leading fraction of the rows")
 	flags.BoolVar(&s.query.Strict, "strict", false, "refuse a query that cannot be split")
@@ -88,6 +93,8 @@ func (s *sessionFlags) check(args []string) error {
 		return errors.New("standard input is a table, so give the SQL as an argument or in a --file")
 	case s.readsTable() && cli.IsTerminal(os.Stdin):
 		return errors.New("standard input is a terminal: pipe the table in, or give its path")
+	case s.lake.Folder == "" && (s.at != nil || s.lake.Catalog != ""):
+		return errors.New("--at and --catalog are for a --lake")
 	case s.engine.Device == ducksplit.None && s.query.Share != nil && *s.query.Share > 0:
 		return errors.New("a positive --share needs a device, and --device is none")
 	}
@@ -96,6 +103,11 @@ func (s *sessionFlags) check(args []string) error {
 
 // withEngine calls use with an engine that has the tables.
 func (s *sessionFlags) withEngine(ctx context.Context, use func(*ducksplit.Engine) error) error {
+	if s.engine.Lake = s.lake; s.at != nil && s.at.time.IsZero() {
+		s.engine.Lake.Snapshot = &s.at.snapshot
+	} else if s.at != nil {
+		s.engine.Lake.Time = s.at.time
+	}
 	return cli.WithEngine(ctx, *s.engine, func(engine *ducksplit.Engine) error {
 		for _, table := range s.tables {
 			var err error
