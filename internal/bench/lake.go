@@ -44,6 +44,9 @@ type LakeTiming struct {
 	// These are the most in any run: of Parquet written, and of the whole process's resident memory.
 	ParquetBytes int64 `json:"parquet_bytes"`
 	PeakBytes    int64 `json:"peak_bytes,omitempty"`
+	// These are a scan's, as in a Timing.
+	Device      string  `json:"device,omitempty"`
+	DeviceShare float64 `json:"device_share,omitempty"`
 }
 
 // lakeTrial is a case that has yet to run. run may fill the folder.
@@ -57,7 +60,7 @@ func (o Options) lakeTrials() []lakeTrial {
 	if len(o.Queries) > 0 || len(o.Suites) > 0 && !slices.Contains(o.Suites, LakeSuite) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o)), func(t lakeTrial) bool {
+	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o), scanTrials(o)), func(t lakeTrial) bool {
 		return o.Only != nil && !o.Only.MatchString(t.Name)
 	})
 }
@@ -119,6 +122,7 @@ func (c *LakeCase) compare(ctx context.Context, rounds int, subject, baseline si
 	for i, t := range timings {
 		all := newTiming("", samples[i])
 		t.What, t.Runs, t.Seconds, t.Spread = sides[i].what, all.Runs, all.Seconds, all.Spread
+		t.Device, t.DeviceShare = all.Device, all.DeviceShare
 	}
 	return nil
 }
@@ -156,6 +160,9 @@ func (r *Report) writeLake(table io.Writer) {
 					duration(t.Seconds), fmt.Sprintf("%.0f%%", 100*t.Spread), times(ratio), humanize.Comma(c.Rows),
 					scaled(float64(t.ParquetBytes), "B"), scaled(float64(t.PeakBytes), "B"), times(growth),
 				}
+			}
+			if t.Device != "" {
+				t.What += fmt.Sprintf(" (%.0f%% %s)", 100*t.DeviceShare, t.Device)
 			}
 			if c.Error != "" {
 				t.What, cells = "FAILED", slices.Repeat([]string{"-"}, len(cells))

@@ -43,12 +43,12 @@ func (l *benchLake) close() {
 	l.db.Close()
 }
 
-// write times a run of one write, from its start until its commit is durable.
-func (l *benchLake) write(ctx context.Context, write verb, table string, in trickle.Input, key []string, want trickle.Result) (lakeSample, error) {
+// write times a run of one write to the table t, from its start until its commit is durable.
+func (l *benchLake) write(ctx context.Context, write verb, in trickle.Input, key []string, want trickle.Result) (lakeSample, error) {
 	var got trickle.Result
 	start := time.Now()
-	_, err := l.Run(ctx, trickle.RunOptions{Step: table}, func(run *trickle.Run) (err error) {
-		got, err = write(run, ctx, table, in, trickle.WriteOptions{Key: key})
+	_, err := l.Run(ctx, trickle.RunOptions{Step: "bench"}, func(run *trickle.Run) (err error) {
+		got, err = write(run, ctx, "t", in, trickle.WriteOptions{Key: key})
 		return err
 	})
 	run := lakeSample{sample: sample{elapsed: time.Since(start)}}
@@ -151,7 +151,7 @@ func (r *runner) compareCommits(ctx context.Context, c *LakeCase, folder string,
 		defer l.close()
 		commit := func() (lakeSample, error) {
 			rows[i] += commitRows
-			return l.write(ctx, write, "t", trickle.SQL(readings(rows[i]-commitRows, rows[i])), key, trickle.Result{Inserted: commitRows})
+			return l.write(ctx, write, trickle.SQL(readings(rows[i]-commitRows, rows[i])), key, trickle.Result{Inserted: commitRows})
 		}
 		for range by.history {
 			if _, err := commit(); err != nil {
@@ -213,7 +213,7 @@ func (r *runner) compareMerges(ctx context.Context, c *LakeCase, folder, order s
 		defer l.close()
 		next, peak := states[merges%2], watchMemory()
 		run, err := l.weighed(func() (lakeSample, error) {
-			return l.write(ctx, (*trickle.Run).Merge, "t", trickle.File(next.path), []string{"id"}, want)
+			return l.write(ctx, (*trickle.Run).Merge, trickle.File(next.path), []string{"id"}, want)
 		})
 		if run.peakBytes = peak(); err != nil {
 			return run, err
