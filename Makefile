@@ -1,7 +1,7 @@
 # make test      every test; CUDA's run on the simulator
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
-# make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on one core
+# make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on two cores
 # make gpu-kit   an archive that checks and measures a real GPU
 # make gpusim    build/gpusim/libcuda.so.1
 
@@ -61,7 +61,8 @@ mutants: gpusim
 FUZZ_SEED ?= 1
 FUZZ_TIME ?= 1m
 fuzz: gpusim
-	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 100000 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 20000 -queries 150 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 80000 -parts 1 -seed $(FUZZ_SEED)000
 	@$(TEST_ENV) go run ./internal/fuzz -device cuda -split 5000 -queries 100 -seed $(FUZZ_SEED)
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \

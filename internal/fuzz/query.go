@@ -51,10 +51,10 @@ func direction(r *rand.Rand) string {
 }
 
 // shape returns a query without the clauses that vary adds.
-func (g *generator) shape() query {
+func (g *generator) shape(most int) query {
 	q := query{aliased: chance(g.Rand, 70)}
 	add := func(count int, role role, next func() output) {
-		for range count {
+		for range min(count, cmp.Or(most, count)) {
 			q.parts = append(q.parts, part{output: next(), role: role, direction: direction(g.Rand)})
 		}
 	}

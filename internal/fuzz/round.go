@@ -17,7 +17,9 @@ type plan struct {
 	device ducksplit.Device
 	// queries is the most that a seed runs.
 	queries int
-	shrink  bool
+	// parts, unless it is zero, is the most aggregates, keys or conditions in a shape.
+	parts  int
+	shrink bool
 }
 
 const (
@@ -92,7 +94,7 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 		if n == 0 {
 			var valid bool
 			for tries := 0; !valid && tries < maxShapes; tries++ {
-				shape, valid = r.vet(ctx, g.shape(), chance(g.Rand, 40))
+				shape, valid = r.vet(ctx, g.shape(r.parts), chance(g.Rand, 40))
 			}
 			if !valid {
 				break
@@ -208,5 +210,5 @@ func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
 
 // heading starts the account of a fault with the command that repeats it.
 func (p plan) heading(seed uint64, kind string) string {
-	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -seed %d -seeds 1\n", kind, p.device, p.queries, seed)
+	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -seed %d -seeds 1\n", kind, p.device, p.queries, p.parts, seed)
 }
