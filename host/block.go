@@ -1,6 +1,7 @@
 package host
 
 import (
+	"math"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -13,17 +14,20 @@ type block struct {
 	columns []flatColumn
 	bytes   int
 	// pairs rows are paired.
-	paired [1 << rowBits]bool
+	paired [1 << rowBits / 64]uint64
 	pairs  int
 }
 
+func (b *block) isPaired(row int) bool { return b.paired[row/64]>>(row%64)&1 != 0 }
+
 type flatColumn struct {
 	data unsafe.Pointer
-	// valid is nil if no row is NULL.
-	valid *[1 << rowBits / 64]uint64
+	// valid is read only if hasNull.
+	valid   *[1 << rowBits / 64]uint64
+	hasNull bool
 }
 
-func (c flatColumn) isNull(row int) bool { return c.valid != nil && c.valid[row/64]>>(row%64)&1 == 0 }
+func (c flatColumn) isNull(row int) bool { return c.hasNull && c.valid[row/64]>>(row%64)&1 == 0 }
 
 // The widths that stand for columns which are not plain bytes.
 const (
@@ -59,7 +63,11 @@ func newBlock(chunk duckdb.DataChunk, widths []int) *block {
 	b := &block{chunk: chunk, hashes: unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(hashes))), len(hashes))}
 	for i := range widths {
 		vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i))
-		b.columns = append(b.columns, flatColumn{duckdb.VectorGetData(vector), (*[1 << rowBits / 64]uint64)(duckdb.VectorGetValidity(vector))})
+		c := flatColumn{data: duckdb.VectorGetData(vector), valid: (*[1 << rowBits / 64]uint64)(duckdb.VectorGetValidity(vector))}
+		for word := 0; c.valid != nil && word*64 < len(hashes); word++ {
+			c.hasNull = c.hasNull || c.valid[word] != math.MaxUint64
+		}
+		b.columns = append(b.columns, c)
 	}
 	return b
 }
@@ -104,16 +112,53 @@ func (w *window) compare(fresh *block, column, width int, places []int64) {
 // compareCells asks alike, if it is not nil, about cells whose bits differ.
 func compareCells[Cell comparable](w *window, fresh *block, column int, places []int64, alike func(a, b *Cell) bool) {
 	own := fresh.columns[column]
-	for row, place := range places {
-		if place < 0 {
+	cells, size := (*[1 << rowBits]Cell)(own.data), int(unsafe.Sizeof(*new(Cell)))
+	rows, theirs := w.compared[:0], w.theirs[:0]
+	for _, r := range w.runs {
+		old := r.block.columns[column]
+		first := unsafe.Add(old.data, r.at*size)
+		if r.rows > 1 && !own.hasNull && !old.hasNull &&
+			unsafe.String((*byte)(first), r.rows*size) == unsafe.String((*byte)(unsafe.Pointer(&cells[r.row])), r.rows*size) {
 			continue
 		}
-		b, at := w.at(place)
-		old := b.columns[column]
-		x, y := &(*[1 << rowBits]Cell)(own.data)[row], &(*[1 << rowBits]Cell)(old.data)[at]
-		if null := own.isNull(row); null != old.isNull(at) || !null && *x != *y && (alike == nil || !alike(x, y)) {
+		for i := range r.rows {
+			if null := own.isNull(r.row + i); null != old.isNull(r.at+i) {
+				places[r.row+i] = -1
+			} else if !null {
+				rows, theirs = append(rows, r.row+i), append(theirs, unsafe.Add(first, i*size))
+			}
+		}
+	}
+	var sum byte
+	for _, cell := range theirs {
+		sum += *(*byte)(cell)
+	}
+	w.touched += uint64(sum)
+	for i, row := range rows {
+		if x, y := &cells[row], (*Cell)(theirs[i]); *x != *y && (alike == nil || !alike(x, y)) {
 			places[row] = -1
 		}
+	}
+}
+
+// run is consecutive fresh rows that were located at consecutive rows of a block.
+type run struct {
+	block         *block
+	row, at, rows int
+}
+
+func (w *window) findRuns(places []int64) {
+	w.runs = w.runs[:0]
+	for row := 0; row < len(places); row++ {
+		if places[row] < 0 {
+			continue
+		}
+		r := run{row: row, rows: 1}
+		r.block, r.at = w.at(places[row])
+		for ; row+1 < len(places) && places[row+1] == places[row]+1 && r.at+r.rows < 1<<rowBits; row++ {
+			r.rows++
+		}
+		w.runs = append(w.runs, r)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
@@ -96,8 +97,15 @@ type window struct {
 	index   []uint64
 	indexed int64
 
+	// These serve one chunk at a time.
 	places   [1 << rowBits]int64
+	runs     []run
+	compared [1 << rowBits]int
+	theirs   [1 << rowBits]unsafe.Pointer
 	unpaired []uint32
+	// touched keeps alive the loops that only load memory ahead of its use. They are short enough
+	// for many cache misses to overlap.
+	touched uint64
 }
 
 func (w *window) end() int64 { return w.first + int64(len(w.blocks)) }
@@ -123,7 +131,7 @@ func (w *window) evict(ctx context.Context) error {
 	w.blocks, w.first, w.bytes = w.blocks[1:], w.first+1, w.bytes-b.bytes
 	var unpaired []uint32
 	for row := 0; row < len(b.hashes) && b.pairs < len(b.hashes); row++ {
-		if !b.paired[row] {
+		if !b.isPaired(row) {
 			unpaired = append(unpaired, uint32(row))
 		}
 	}
@@ -159,14 +167,15 @@ func (w *window) pair(ctx context.Context, chunk duckdb.DataChunk) ([]uint32, er
 			inOrder, _ = w.locate(fresh.hashes, places)
 		}
 	}
+	w.findRuns(places)
 	for column, width := range w.widths {
 		w.compare(fresh, column, width, places)
 	}
 	w.unpaired = w.unpaired[:0]
 	for row, place := range places {
 		if place >= 0 {
-			if b, at := w.at(place); !b.paired[at] {
-				b.paired[at] = true
+			if b, at := w.at(place); !b.isPaired(at) {
+				b.paired[at/64] |= 1 << (at % 64)
 				b.pairs++
 				continue
 			}
@@ -209,7 +218,8 @@ func (w *window) locate(hashes []uint64, places []int64) (inOrder, found int) {
 		}
 		// Where order has not held, look-ups come in batches, so that their cache misses overlap.
 		w.extendIndex()
-		for end := min(len(hashes), i+1+(i-inOrder)); i < end; i++ {
+		end := min(len(hashes), i+1+(i-inOrder))
+		for w.touch(hashes[i:end]); i < end; i++ {
 			if places[i] = w.find(hashes[i]); places[i] >= 0 {
 				w.cursor = places[i]
 				found++
@@ -217,6 +227,14 @@ func (w *window) locate(hashes []uint64, places []int64) (inOrder, found int) {
 		}
 	}
 	return inOrder, found
+}
+
+func (w *window) touch(hashes []uint64) {
+	index, sum := w.index, uint64(0)
+	for _, hash := range hashes {
+		sum += index[hash&uint64(len(index)-1)]
+	}
+	w.touched += sum
 }
 
 func (w *window) find(hash uint64) int64 {
@@ -239,7 +257,9 @@ func (w *window) extendIndex() {
 	}
 	oldest := uint64(w.first << rowBits)
 	for w.indexed = max(w.indexed, w.first); w.indexed < w.end(); w.indexed++ {
-		for row, hash := range w.blocks[w.indexed-w.first].hashes {
+		hashes := w.blocks[w.indexed-w.first].hashes
+		w.touch(hashes)
+		for row, hash := range hashes {
 			for probe := range uint64(mostProbes) {
 				if slot := &w.index[(hash+probe)&uint64(len(w.index)-1)]; *slot&placeMask <= oldest {
 					*slot = hash&^placeMask | uint64(w.indexed<<rowBits+int64(row)+1)
