@@ -5,18 +5,23 @@ import (
 	"testing"
 )
 
-func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
-	const rows, small = 30000, 1 << 20
+func openScratch(t *testing.T) *Scratch {
 	db, err := Open(Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer db.Close()
+	t.Cleanup(db.Close)
 	scratch, err := db.NewScratch(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer scratch.Close()
+	t.Cleanup(scratch.Close)
+	return scratch
+}
+
+func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
+	const rows, small = 30000, 1 << 20
+	scratch := openScratch(t)
 	// Row 1000 * n + 1 differs in the last bit or byte of column n, or in being NULL there.
 	table := func(hash string, changed int) string {
 		return fmt.Sprintf(`SELECT %s, i, c = 1, CAST(c = 2 AS SMALLINT), CAST(c = 3 AS DECIMAL(9, 2)), CAST(c = 4 AS HUGEINT) << 100,
@@ -68,16 +73,7 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 }
 
 func TestHeldRowsSpillInOrder(t *testing.T) {
-	db, err := Open(Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
-	scratch, err := db.NewScratch(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer scratch.Close()
+	scratch := openScratch(t)
 	scope := scratch.NewScope()
 	const rows = 2*heldChunks<<rowBits + 5
 	held, err := scope.Hold(t.Context(), fmt.Sprintf("SELECT range, -range FROM range(%d)", rows))

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -47,48 +46,6 @@ type part struct {
 	rows    int64
 	// texts, if not nil, is the same rows as the catalog would hold them.
 	texts [][]sql.NullString
-}
-
-// addresses is a set of rows.
-type addresses struct {
-	bitmaps map[int64]Bitmap
-	inlined map[int64]bool
-}
-
-func (a *addresses) has(source, position int64) bool {
-	if source == inlinedSource {
-		return a.inlined[position]
-	}
-	return a.bitmaps[source].Has(position)
-}
-
-func (a *addresses) add(source, position int64) {
-	if a.bitmaps == nil {
-		*a = addresses{map[int64]Bitmap{}, map[int64]bool{}}
-	}
-	if source == inlinedSource {
-		a.inlined[position] = true
-		return
-	}
-	bitmap := a.bitmaps[source]
-	bitmap.add(position)
-	a.bitmaps[source] = bitmap
-}
-
-func (a *addresses) remove(source, position int64) {
-	if a.bitmaps[source].remove(position); source == inlinedSource {
-		delete(a.inlined, position)
-	}
-}
-
-// stored counts the rows that are in files, and those that are inlined.
-func (a *addresses) stored() (inFiles, inlined int64) {
-	for source, bitmap := range a.bitmaps {
-		if source >= 0 {
-			inFiles += bitmap.Count()
-		}
-	}
-	return inFiles, int64(len(a.inlined))
 }
 
 // Added returns the number of rows that the commit will write.
@@ -307,50 +264,4 @@ func Same(a, b string, columns []Column) string {
 		return "true"
 	}
 	return "(" + strings.Join(conditions, " AND ") + ")"
-}
-
-// Expire lets go of the table's writes that are older than a freshness, and of all but the last so
-// many freshnesses if runs is not zero. It moves the horizon past them. With trim it removes the
-// rows that they inserted, and returns their number.
-func (d *Draft) Expire(ctx context.Context, before time.Time, runs int, trim bool) (int64, error) {
-	if d.Stored == nil {
-		return 0, nil
-	}
-	var expired []Write
-	err := d.txn.lake.catalog.read(ctx, func(t *tx) {
-		if own := d.txn.Freshness.UnixMicro(); runs > 0 && t.isExtended() {
-			var last int64
-			kept := "SELECT freshness FROM ducksplit_write WHERE table_id = ?"
-			if d.Changed() {
-				kept += fmt.Sprint(" UNION SELECT ", own)
-			}
-			if t.one("SELECT DISTINCT freshness FROM ("+kept+") w ORDER BY freshness DESC LIMIT 1 OFFSET ?", list(d.ID, runs-1), &last) &&
-				time.UnixMicro(min(last, own)).After(before) {
-				before = time.UnixMicro(min(last, own))
-			}
-		}
-		expired = t.writes(d.ID, before)
-	})
-	if err != nil || len(expired) == 0 {
-		return 0, err
-	}
-	d.Blind, d.Policy.Horizon = false, max(d.Policy.Horizon, expired[len(expired)-1].Snapshot)
-	if before.After(d.expired) {
-		d.expired = before
-	}
-	if d.trimmed = trim; !trim {
-		return 0, nil
-	}
-	scope := d.txn.lake.NewScope()
-	defer scope.Close()
-	rows, _, err := d.Rows(ctx, scope, &Probe{Before: before})
-	if err != nil {
-		return 0, err
-	}
-	return d.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s WHERE %s", rows, scope.Ask(func(_, ids []int64, old []bool) {
-		for i, id := range ids {
-			at := sort.Search(len(expired), func(w int) bool { return expired[w].EndRowID > id })
-			old[i] = at < len(expired) && expired[at].FirstRowID <= id
-		}
-	}, "0", "coalesce(row_id, -1)")))
 }

@@ -1,0 +1,76 @@
+package trickle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Update sets columns, each to a SQL expression over the row, in the rows where a condition holds,
+// or in all if it is empty. A key's columns cannot be set.
+func (r *Run) Update(ctx context.Context, table string, set map[string]string, where string, opts WriteOptions) (Result, error) {
+	return r.write(ctx, updating, table, opts, func(w *write) error {
+		if err := w.open(ctx, false, Plain, Merge); err != nil {
+			return err
+		}
+		if len(set) == 0 {
+			return errors.New("there is no column to set")
+		}
+		if where == "" {
+			where = "true"
+		}
+		text := where
+		var exprs []string
+		var targets []lake.Column
+		for _, name := range slices.Sorted(maps.Keys(set)) {
+			at := lake.Find(w.Columns, name)
+			switch {
+			case at < 0:
+				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, commas(columnNames(w.Columns)))
+			case lake.Find(w.Key(), name) >= 0:
+				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
+			case lake.Find(targets, name) >= 0:
+				return fmt.Errorf("column %s is set twice", name)
+			}
+			text += "\n" + set[name]
+			exprs, targets = append(exprs, fmt.Sprintf("CAST((\n%s\n) AS %s)", set[name], w.Columns[at].Type.SQL())), append(targets, w.Columns[at])
+		}
+		return w.update(ctx, targets, exprs, where, text)
+	})
+}
+
+// update gives columns new values. text is all of the caller's SQL.
+func (w *write) update(ctx context.Context, targets []lake.Column, exprs []string, where, text string) error {
+	with, err := w.run.with(ctx, w.scope, text)
+	if err != nil {
+		return err
+	}
+	rows, _, err := w.Rows(ctx, w.scope, nil)
+	if err != nil {
+		return err
+	}
+	fresh := func(c lake.Column) string { return "new_" + c.Ref() }
+	values := each(w.Columns, func(c lake.Column) string {
+		if lake.FindID(targets, c.ID) < 0 {
+			return c.Ref()
+		}
+		return fit(c, fresh(c))
+	})
+	// No table has columns with the prefix of those that carry the address past the caller's SQL.
+	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
+	own := commas(each(columnNames(w.Columns), host.QuoteName))
+	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
+		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
+		with, commas(values), address, own, commas(exprs), rows, host.QuoteName(w.Name), where,
+		lake.Refs(w.Columns), commas(each(targets, fresh)), lake.Refs(targets)))
+	if err != nil {
+		return err
+	}
+	w.Updated, err = w.apply(ctx, changes)
+	return err
+}
