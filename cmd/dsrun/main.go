@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,8 @@ const (
 	queryGroup = "queries"
 	tableGroup = "tables"
 )
+
+var flagWithValue = regexp.MustCompile(`^--[a-z][a-z-]*=`)
 
 func main() {
 	root := &cobra.Command{
@@ -31,8 +34,8 @@ func main() {
 		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand())
 	args := os.Args[1:]
 	for i, arg := range args {
-		// SQL that opens with a comment is not a flag.
-		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") {
+		// SQL that opens with a comment is not a flag, though a flag's value may have lines.
+		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") && !flagWithValue.MatchString(arg) {
 			args[i] = " " + arg
 		}
 	}

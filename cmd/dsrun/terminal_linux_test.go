@@ -154,3 +154,14 @@ func TestTerminalGetsNoBinary(t *testing.T) {
 		})
 	}
 }
+
+// A consumer that advances has seen every row, and not only the two ends.
+func TestAdvanceShowsAll(t *testing.T) {
+	lake := filepath.Join(t.TempDir(), "lake")
+	if out, err := exec.Command("dsrun", "write", lake, "t", "FROM range(100)").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	term := startOnTerminal(t, "delta", lake, "t", "--consumer", "c", "--advance")
+	term.enter("", " 50 ", "(100 rows)")
+	term.ends("exit status 0")
+}

@@ -41,7 +41,7 @@ type LakeTiming struct {
 	Runs    []float64 `json:"run_seconds"`
 	Seconds float64   `json:"seconds"`
 	Spread  float64   `json:"spread"`
-	// These are the most in any run: of Parquet written, and of the whole process's resident memory.
+	// These are the most in any run: of Parquet written, and of resident memory added to the process.
 	ParquetBytes int64 `json:"parquet_bytes"`
 	PeakBytes    int64 `json:"peak_bytes,omitempty"`
 	// These are a scan's, as in a Timing.

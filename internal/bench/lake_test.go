@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -23,7 +24,7 @@ func TestLakeSuite(t *testing.T) {
 	for _, c := range report.Lake {
 		merge, large := strings.Contains(c.Name, "merge"), strings.HasSuffix(c.Name, "large")
 		if c.Ratio != c.Baseline.Seconds/c.Subject.Seconds || (c.Growth > 0) != large || (c.Subject.ParquetBytes > 0) != merge ||
-			(c.Baseline.ParquetBytes > 0) != (c.Name == "lake/commit") || (c.Subject.PeakBytes > 0) != (merge && runtime.GOOS == "linux") {
+			(c.Baseline.ParquetBytes > 0) != (c.Name == "lake/commit") {
 			t.Errorf("%+v", c)
 		}
 	}
@@ -38,6 +39,22 @@ func TestLakeSuite(t *testing.T) {
 	if cut := mustRun(t, opts); len(cut.Unfinished) != len(report.Lake) || len(cut.Lake) > 0 {
 		t.Errorf("with no time: %+v", cut)
 	}
+}
+
+func TestWatchMemory(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells")
+	}
+	const size = 32 << 20
+	before := bytes.Repeat([]byte{1}, 4*size)
+	peak := watchMemory()
+	during := bytes.Repeat([]byte{1}, size)
+	// The race detector's shadow of the bytes counts too.
+	if got := peak(); got < size*9/10 || got >= 4*size {
+		t.Errorf("%d bytes are reported for %d", got, size)
+	}
+	runtime.KeepAlive(before)
+	runtime.KeepAlive(during)
 }
 
 func TestWrongTableIsCaught(t *testing.T) {

@@ -19,19 +19,19 @@ import (
 )
 
 // watchMemory gives back what earlier work has freed, and then samples the process's resident memory
-// until peak is called. That returns the most, or zero on a system that does not tell.
+// until peak is called. That returns the most that was added, or zero on a system that does not tell.
 func watchMemory() (peak func() int64) {
 	debug.FreeOSMemory()
 	C.trim()
-	stop, result := make(chan struct{}), make(chan int64)
+	start, stop, result := residentBytes(), make(chan struct{}), make(chan int64)
 	go func() {
 		ticker := time.NewTicker(5 * time.Millisecond)
 		defer ticker.Stop()
-		for most := residentBytes(); ; most = max(most, residentBytes()) {
+		for most := start; ; most = max(most, residentBytes()) {
 			select {
 			case <-ticker.C:
 			case <-stop:
-				result <- max(most, residentBytes())
+				result <- max(most, residentBytes()) - start
 				return
 			}
 		}
