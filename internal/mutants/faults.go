@@ -33,5 +33,8 @@ var mutants = []mutant{
 	{"a row group skipped on a tie with the bar", "device/ranking.go", "lead > bar[0]", "lead >= bar[0]", cpuTopK},
 	{"a boundary row that both arms count", "host/scan.go", "file_row_number >= %d AND", "file_row_number + 1 >= %d AND", cpuTraps},
 	{"keys that are not packed again when they widen", "device/groups.go", "p.Layout.Repack(words, from)", "words", cpuGroups},
+	{"a sort whose lanes do not wait for each other", "kernels/src/cuda/radix.cuh", "+ rank;\n      __syncwarp();\n", "+ rank;\n", "Scenarios/sorted/cuda"},
+	{"moments that keep their own pivots", "kernels/src/groups.h", "  align(state, into);\n", "", "Scenarios/moments/cpu"},
+	{"a deleted row whose error counts", "kernels/src/deletes.h", "  row.fault &= u32(deleted) - 1;\n", "", "LakeTablesSplit/cpu"},
 	{"a changed file that goes unnoticed", "internal/exec/prepare.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},
 }
