@@ -173,8 +173,12 @@ func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
 		table = table.Base()
 	}
 	contents, err := l.lake.Contents(ctx, table)
-	if err != nil || versionOf(contents) == present {
+	if err != nil {
 		return err
+	}
+	version := versionOf(contents)
+	if version == present {
+		return nil
 	}
 	scope := l.lake.NewScope()
 	selection := func(c *lake.Contents) string {
@@ -182,7 +186,7 @@ func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
 		err = cmp.Or(err, failure)
 		return "SELECT " + lake.Named(c.Columns) + " FROM " + relation
 	}
-	fielded := host.Fielded{Version: versionOf(contents), SQL: selection(contents), Release: scope.Close}
+	fielded := host.Fielded{Version: version, SQL: selection(contents), Release: scope.Close}
 	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
 		fielded.Tail = selection(tail)
 	}
@@ -201,12 +205,16 @@ func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
 
 func versionOf(c *lake.Contents) string {
 	hash := xxh3.New()
+	var buffer [1 << 12]byte
 	for _, column := range c.Columns {
 		fmt.Fprintf(hash, "%d %q %q;", column.ID, column.Name, column.Type.SQL())
 	}
 	for _, file := range c.Files {
 		fmt.Fprintf(hash, "%q %d;", file.Path, len(file.Deleted))
-		_ = binary.Write(hash, binary.LittleEndian, []uint64(file.Deleted)) // a hash takes all
+		for words := range slices.Chunk([]uint64(file.Deleted), len(buffer)/8) {
+			size, _ := binary.Encode(buffer[:], binary.LittleEndian, words) // they fit
+			_, _ = hash.Write(buffer[:size])
+		}
 	}
 	for _, inlined := range c.Inlined {
 		for _, row := range inlined.Rows {

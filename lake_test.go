@@ -52,10 +52,11 @@ func TestLakeTablesSplit(t *testing.T) {
 		merge(third)
 		for _, sql := range []string{
 			"SELECT count(*) FROM few",
-			"SELECT count(*), sum(v * 2), max(day), min(s) FROM t WHERE v * 2 <> 4",
+			"SELECT count(*), sum(v * 2), max(day), min(s), sum(v / 4), last(id // 100000) FROM t WHERE v * 2 <> 4",
+			"SELECT count(*), sum(v * 2), avg(id) FROM t WHERE k <> 3",
 			"SELECT k, s, count(*), sum(v * 2), count(day) FROM t GROUP BY ALL",
 			"SELECT id * 1000003 AS sparse, max(v) FROM t GROUP BY ALL",
-			"SELECT * FROM t ORDER BY v DESC, id LIMIT 30",
+			"SELECT * FROM t ORDER BY v * 2 DESC, id LIMIT 30",
 			"SELECT id, day FROM t ORDER BY v, id",
 		} {
 			for _, share := range []int64{0, 1, 37, 99, 100, 100} { // the last is resident

@@ -3,7 +3,6 @@ package device
 import (
 	"slices"
 
-	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/source"
 )
 
@@ -137,7 +136,7 @@ func (f *feed) uploadDeleted(w *worker, keep bool) error {
 	}
 	c := f.store.column(f.table, source.Shape{Name: "\x00deleted"})
 	if !c.loaded[0] {
-		if err := w.place(&c.data, append(view[byte](f.table.Deleted()), make([]byte, kernels.BitmapPadding)...)); err != nil {
+		if err := w.place(&c.data, view[byte](f.table.Deleted())); err != nil {
 			return err
 		}
 		c.loaded[0] = keep

@@ -244,8 +244,8 @@ func (db *DB) worker(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	// DuckDB 2.0 fails internally when it materialises a top-k late under a filter on
-	// file_row_number.
-	if err := c.exec(ctx, "SET SESSION late_materialization_max_rows = 0"); err != nil {
+	// file_row_number. A small buffer for streamed rows stays in the cache, and is not mapped afresh.
+	if err := c.exec(ctx, "SET SESSION late_materialization_max_rows = 0; SET SESSION max_streaming_buffer_size = '1MB'"); err != nil {
 		c.close()
 		return nil, err
 	}

@@ -18,19 +18,33 @@ import (
 // Both queries start with a UBIGINT hash of a row's key, and go on with columns of the same types;
 // old may have more after those. Nested columns are not compared: the caller adds flat ones that
 // stand for them.
-func (s *Scope) Sift(ctx context.Context, fresh, old string) (freshLeft, oldLeft Held, err error) {
+func (s *Scope) Sift(ctx context.Context, fresh, old string) (Sifted, error) {
 	return s.sift(ctx, fresh, old, windowBytes)
+}
+
+// Sifted is the rows that Sift has left.
+type Sifted struct {
+	Fresh, Old Held
+	// Apart says that no fresh row which is left has the key of one that was taken out. If it is
+	// false, one may.
+	Apart bool
 }
 
 // windowBytes bounds the old rows in memory. A million rows of four columns take about 70 MiB.
 const windowBytes = 384 << 20
 
-func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (freshLeft, oldLeft Held, err error) {
+func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (left Sifted, err error) {
 	freshRows, err1 := s.newHolder()
 	oldRows, err2 := s.newHolder()
 	if err := errors.Join(err1, err2); err != nil {
-		return Held{}, Held{}, err
+		return Sifted{}, err
 	}
+	// The caller of a streaming query works on it, and spins while another thread does. So the second
+	// caller takes the place of one of DuckDB's threads.
+	if err := s.db.LendThreads(1); err != nil {
+		return Sifted{}, err
+	}
+	defer func() { err = errors.Join(err, s.db.LendThreads(-1)) }()
 	const chunksAhead = 32
 	ctx, cancel := context.WithCancel(ctx)
 	feed := make(chan duckdb.DataChunk, chunksAhead)
@@ -62,12 +76,13 @@ func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (freshLef
 		err = feedErr
 	}
 	if err == nil {
-		freshLeft, err = freshRows.finish(ctx)
+		left.Fresh, err = freshRows.finish(ctx)
 	}
 	if err == nil {
-		oldLeft, err = oldRows.finish(ctx)
+		left.Old, err = oldRows.finish(ctx)
 	}
-	return freshLeft, oldLeft, err
+	left.Apart = w.keys.apart()
+	return left, err
 }
 
 // A row of the window is known by its place: its block's number, and then rowBits for the row. A
@@ -96,6 +111,7 @@ type window struct {
 	// index has the rows of the blocks before number indexed.
 	index   []uint64
 	indexed int64
+	keys    siftedKeys
 
 	// These serve one chunk at a time.
 	places   [1 << rowBits]int64
@@ -182,6 +198,7 @@ func (w *window) pair(ctx context.Context, chunk duckdb.DataChunk) ([]uint32, er
 		}
 		w.unpaired = append(w.unpaired, uint32(row))
 	}
+	w.keys.note(fresh.hashes, w.unpaired)
 	// Blocks behind the cursor go once ordered rows have passed them, or to make room for the next.
 	for w.first < w.cursor>>rowBits {
 		b := w.blocks[0]

@@ -47,9 +47,13 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 			scope := scratch.NewScope()
 			defer scope.Close()
 			fresh, old := table(c.hash, 1)+c.rest, table(c.hash, 0)
-			freshLeft, oldLeft, err := scope.sift(t.Context(), fresh, old, c.room)
+			left, err := scope.sift(t.Context(), fresh, old, c.room)
 			if err != nil {
 				t.Fatal(err)
+			}
+			freshLeft, oldLeft := left.Fresh, left.Old
+			if repeats := c.name == "repeated" || c.name == "with one hash"; left.Apart == repeats {
+				t.Errorf("Apart is %t", left.Apart)
 			}
 			if c.left >= 0 && freshLeft.Count != c.left {
 				t.Errorf("%d rows are left, want %d", freshLeft.Count, c.left)
@@ -66,7 +70,7 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 	defer scope.Close()
 	failing := table("CASE WHEN i = 20000 THEN error('broken') ELSE hash(i) END", 0)
 	for _, queries := range [][2]string{{failing, table("hash(i)", 0)}, {table("hash(i)", 0), failing}} {
-		if _, _, err := scope.Sift(t.Context(), queries[0], queries[1]); err == nil {
+		if _, err := scope.Sift(t.Context(), queries[0], queries[1]); err == nil {
 			t.Error("a failing query went unreported")
 		}
 	}

@@ -69,7 +69,7 @@ func newGenerator(q plan.Tabulated, spec Spec) *generator {
 	g := &generator{query: q, spec: spec, inputs: Inputs(q, spec.Coded), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
-	g.argument("const u32*", "deleted", func(c *Chunk) uint64 { return c.Deleted })
+	g.argument("const u64*", "deleted", func(c *Chunk) uint64 { return c.Deleted })
 	return g
 }
 

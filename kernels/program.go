@@ -116,15 +116,12 @@ type Chunk struct {
 	// First is the position in the table of the chunk's row 0.
 	First int64
 	Pool  uint64
-	// Deleted is the address of the whole table's bitmap, followed by BitmapPadding bytes.
+	// Deleted is the address of the whole table's bitmap, padded for a block beyond the last row.
 	Deleted uint64
 	Columns []Column
 	// Lookups holds the tables of results. Their Valid parts hold outcomes.
 	Lookups []Column
 }
-
-// BitmapPadding lets the host read the bits of a whole block of rows beyond the last.
-const BitmapPadding = 40
 
 // argument is a word of the kernels' first parameter.
 type argument struct {

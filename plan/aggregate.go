@@ -165,7 +165,11 @@ func argExtreme(kind, extreme mergerule.Kind, skipsNull bool) func(*Partial, Agg
 			where = present(a.Where, by, value)
 		}
 		best := p.state(State{Kind: extreme, Args: []*Expr{by}, Where: where, Type: by.Type})
-		return p.state(State{Kind: kind, Args: a.Args, Where: where, Type: value.Type, Uses: []*Expr{best}}).As(a.Type)
+		chosen := p.state(State{Kind: kind, Args: a.Args, Where: where, Type: value.Type, Uses: []*Expr{best}}).As(a.Type)
+		if a.Type.Kind == Float { // DuckDB's has lost the sign of a zero
+			return Apply(Add, a.Type, chosen, &Expr{Op: Constant, Type: a.Type})
+		}
+		return chosen
 	}
 }
 

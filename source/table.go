@@ -197,9 +197,9 @@ func (t *Table) HasDeleted() bool {
 	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.Deleted != nil })
 }
 
-// Deleted returns the parts' bitmaps as one for the whole table. The caller owns it.
+// Deleted returns the parts' bitmaps as one for the whole table, and then 56 bytes or more of zeros.
 func (t *Table) Deleted() []uint64 {
-	bitmap := make([]uint64, t.rows/64+2)
+	bitmap := make([]uint64, t.rows/64+8)
 	for _, file := range t.files {
 		at, shift := file.First/64, file.First%64
 		for i, word := range file.Deleted[:min(int64(len(file.Deleted)), (file.Rows+63)/64)] {

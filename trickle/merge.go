@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
@@ -80,16 +81,17 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 			compared += ", create_sort_key(" + c.Ref() + ", 'ASC NULLS LAST')"
 		}
 	}
-	fresh, stale, err := w.scope.Sift(ctx, "SELECT "+compared+" FROM "+state, "SELECT "+compared+", source, pos, row_id FROM "+old)
+	left, err := w.scope.Sift(ctx, "SELECT "+compared+" FROM "+state, "SELECT "+compared+", source, pos, row_id FROM "+old)
 	if err != nil {
 		return err
 	}
+	fresh, stale := left.Fresh, left.Old
 	state = fmt.Sprintf("(SELECT %s FROM %s t(hash, %[1]s))", lake.Refs(w.Columns), fresh.From)
 	old = fmt.Sprintf("(SELECT c%d AS source, c%d AS pos, c%d AS row_id, %s FROM %s t(hash, %[4]s))",
 		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, lake.Refs(w.Columns), stale.From)
 	var paired int64
 	if fresh.Count > 0 {
-		if paired, err = w.mergeFresh(ctx, state, fresh.Count, old, key, flag); err != nil {
+		if paired, err = w.mergeFresh(ctx, state, left, old, key, flag); err != nil {
 			return err
 		}
 	}
@@ -110,7 +112,8 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 
 // mergeFresh makes the inserts and updates among the rows that sifting has left. It returns the
 // number of old rows whose keys are among them.
-func (w *write) mergeFresh(ctx context.Context, state string, count int64, old string, key []lake.Column, flag string) (paired int64, err error) {
+func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, old string, key []lake.Column, flag string) (paired int64, err error) {
+	count := left.Fresh.Count
 	if err := w.checkKeys(ctx, state, key, "the input", inputRemedy); err != nil {
 		return 0, err
 	}
@@ -127,7 +130,7 @@ func (w *write) mergeFresh(ctx context.Context, state string, count int64, old s
 		func(inserted, returned int64) {
 			paired, w.Inserted, w.Updated = count-inserted, inserted+returned, changes.Count-inserted-returned
 		})
-	if err == nil && paired < count {
+	if err == nil && paired < count && !left.Apart {
 		// A key that looks new may be that of a row which sifting took out.
 		inserts := batch{from: fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, lake.Refs(w.Columns)), count: count - paired}
 		err = w.checkNew(ctx, inserts, key, "occurs more than once in the input; "+inputRemedy)

@@ -20,8 +20,8 @@ func (b Bitmap) word(i int) uint64 {
 }
 
 func (b *Bitmap) add(position int64) {
-	if missing := int(position/64) + 1 - len(*b); missing > 0 {
-		*b = append(*b, make(Bitmap, missing)...)
+	for int(position/64) >= len(*b) {
+		*b = append(*b, 0)
 	}
 	(*b)[position/64] |= 1 << (position % 64)
 }

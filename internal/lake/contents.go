@@ -106,23 +106,26 @@ func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidde
 	if snapshot < f.begin || snapshot >= f.end {
 		return Bitmap(nil).complement(f.Rows), nil
 	}
-	deletions := f.inlinedDeletes
-	for _, d := range f.deleteFiles {
-		if d.begin <= snapshot && snapshot < d.end {
-			more, err := l.readDeletes(ctx, d)
-			if err != nil {
-				return nil, err
+	hide := func(deletions []deletion) error {
+		for _, d := range deletions {
+			if d.position < 0 || d.position >= f.Rows {
+				return fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
 			}
-			deletions = slices.Concat(deletions, more)
+			if d.snapshot <= snapshot {
+				hidden.add(d.position)
+			}
+		}
+		return nil
+	}
+	err = hide(f.inlinedDeletes)
+	for _, d := range f.deleteFiles {
+		if d.begin <= snapshot && snapshot < d.end && err == nil {
+			hidden = slices.Grow(hidden, int(f.Rows/64)+1-len(hidden))
+			err = l.visitDeletes(ctx, d, hide)
 		}
 	}
-	for _, d := range deletions {
-		if d.position < 0 || d.position >= f.Rows {
-			return nil, fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
-		}
-		if d.snapshot <= snapshot {
-			hidden.add(d.position)
-		}
+	if err != nil {
+		return nil, err
 	}
 	if f.partialMax <= snapshot {
 		return hidden, nil

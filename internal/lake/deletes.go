@@ -1,17 +1,21 @@
 package lake
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"math/big"
 	"os"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
 )
 
 // deleteFile lists deleted positions of one data file.
@@ -27,66 +31,52 @@ type deleteRow struct {
 	Snapshot int64  `parquet:"_ducklake_internal_snapshot_id,id(2147483539)"`
 }
 
-// readDeletes reads a delete file. Without a column of snapshots, all date from the file's own.
-func (l *Lake) readDeletes(ctx context.Context, d deleteFile) ([]deletion, error) {
+// visitDeletes gives visit the deletions of a delete file, some at a time. Without a column of
+// snapshots, all date from the file's own.
+func (l *Lake) visitDeletes(ctx context.Context, d deleteFile, visit func([]deletion) error) error {
 	local, err := l.store.Get(ctx, d.path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	data, err := os.ReadFile(local)
+	table, err := source.OpenParquet(ctx, []string{local})
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("read a delete file: %w", err)
 	}
-	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	var positions, snapshots []int64
-	if err == nil {
-		positions, err = readIntegers(file, "pos")
+	integers := source.Shape{Name: "pos", Type: plan.Type{Kind: plan.Int64}, Width: 8, Min: big.NewInt(0), Max: big.NewInt(math.MaxInt64)}
+	shapes := []source.Shape{integers}
+	if integers.Name = snapshotColumn.Name; slices.Contains(table.Files()[0].Columns, integers.Name) {
+		shapes = append(shapes, integers)
 	}
-	if err == nil {
-		snapshots, err = readIntegers(file, snapshotColumn.Name)
-	}
-	if err == nil && (int64(len(positions)) != file.NumRows() || snapshots != nil && len(snapshots) != len(positions)) {
-		err = errors.New("a row lacks its position or its snapshot")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the delete file %s: %w", d.path, err)
-	}
-	deletions := make([]deletion, len(positions))
-	for i, position := range positions {
-		if deletions[i] = (deletion{position, d.begin}); snapshots != nil {
-			deletions[i].snapshot = snapshots[i]
-		}
-	}
-	return deletions, nil
-}
-
-// readIntegers returns the values of a column other than NULL, or nil if the file lacks it.
-func readIntegers(file *parquet.File, name string) (integers []int64, err error) {
-	column := file.Root().Column(name)
-	if column == nil {
-		return nil, nil
-	}
-	pages := column.Pages()
-	defer pages.Close()
-	var values []parquet.Value
-	for {
-		page, err := pages.ReadPage()
+	deletions := make([]deletion, min(table.Rows()+1, 1<<12))
+	reader := table.NewReader(shapes, len(deletions))
+	defer reader.Close()
+	for reader.Range(0, table.Rows()); ; {
+		batch, err := reader.Next()
 		if errors.Is(err, io.EOF) {
-			return integers, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return fmt.Errorf("read a delete file: %w", err)
 		}
-		values = slices.Grow(values[:0], int(page.NumValues()))[:page.NumValues()]
-		count, err := page.Values().ReadValues(values)
-		for _, v := range values[:count] {
-			if !v.IsNull() {
-				integers = append(integers, v.Int64())
+		at := func(column, row int) int64 {
+			return int64(binary.LittleEndian.Uint64(batch.Columns[column].Data[8*row:]))
+		}
+		for i := range batch.Rows {
+			if deletions[i] = (deletion{at(0, i), d.begin}); len(shapes) > 1 {
+				deletions[i].snapshot = at(1, i)
 			}
 		}
-		if parquet.Release(page); err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
+		if err := visit(deletions[:batch.Rows]); err != nil {
+			return err
 		}
 	}
+}
+
+func (l *Lake) readDeletes(ctx context.Context, d deleteFile) (all []deletion, err error) {
+	err = l.visitDeletes(ctx, d, func(some []deletion) error {
+		all = append(all, some...)
+		return nil
+	})
+	return all, err
 }
 
 // writeDeletes writes the delete file of a data file.

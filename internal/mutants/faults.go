@@ -35,6 +35,6 @@ var mutants = []mutant{
 	{"keys that are not packed again when they widen", "device/groups.go", "p.Layout.Repack(words, from)", "words", cpuGroups},
 	{"a sort whose lanes do not wait for each other", "kernels/src/cuda/radix.cuh", "+ rank;\n      __syncwarp();\n", "+ rank;\n", "Scenarios/sorted/cuda"},
 	{"moments that keep their own pivots", "kernels/src/groups.h", "  align(state, into);\n", "", "Scenarios/moments/cpu"},
-	{"a deleted row whose error counts", "kernels/src/deletes.h", "  row.fault &= u32(deleted) - 1;\n", "", "LakeTablesSplit/cpu"},
+	{"a deleted row whose error counts", "kernels/src/deletes.h", "    row.fault = 0;\n", "", "LakeTablesSplit/cpu"},
 	{"a changed file that goes unnoticed", "internal/exec/prepare.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},
 }

@@ -1,15 +1,11 @@
-// Deleted rows. They are scanned with the rest, and then are neither kept nor counted as failures.
-// Bit p of the table's bitmap is set if the row at position p is one.
-
-DS_FN Row unless_deleted(Row row, bool deleted) {
-  row.keep &= !deleted;
-  row.fault &= u32(deleted) - 1;
-  return row;
-}
-
-// What a scan sees of a row.
+// What a scan sees of a row. A deleted one is evaluated with the rest, and then is neither kept nor
+// counted as a failure. Bit p of the table's bitmap is set if the row at position p is deleted.
 DS_FN Row scan_row(const Args& args, u64 i) {
-  if constexpr (!kDeletes) return evaluate(args, i);
   const u64 position = args.first_row + i;
-  return unless_deleted(evaluate(args, i), load(args.deleted + position / 32) >> position % 32 & 1);
+  Row row = evaluate(args, i);
+  if (kDeletes && (load(args.deleted + position / 64) >> position % 64 & 1)) {
+    row.keep = false;
+    row.fault = 0;
+  }
+  return row;
 }

@@ -1,33 +1,39 @@
 // The host scans a block of rows at a time, which stays in the first-level cache.
 constexpr u32 kBlockRows = 256;
 
-// scan_row for a block. Its part of the bitmap is first spread into bytes, since a loop that picked
-// out each row's bit would not be vectorised. The bitmap is padded for the last block.
-class BlockRows {
- public:
-  DS_FN BlockRows(const Args& args, u64 first) : first_(first) {
+// The deleted rows of a block. They are few as a rule, and a loop that tested each row's bit would
+// not be vectorised, so the host evaluates a block whole and then takes them out.
+struct Deleted {
+  u32 count = 0;
+  u16 rows[kDeletes ? kBlockRows + 2 : 1];
+
+  // The bitmap is padded for the last block.
+  DS_FN Deleted(const Args& args, u64 first, u64 block_rows) {
     if constexpr (kDeletes) {
-      const u64 position = args.first_row + first;
-      const u32* words = args.deleted + position / 32;
-      for (u32 word = 0; word < kBlockRows / 32; ++word) {
-        const u64 bits = (u64(words[word + 1]) << 32 | words[word]) >> position % 32;
-        for (u32 byte = 0; byte < 4; ++byte) {  // byte n of the product has bit n of its eight
-          const u64 own = (bits >> 8 * byte & 0xff) * kOnes & 0x8040201008040201;
-          const u64 flags = (own + 0x7f * kOnes) >> 7 & kOnes;
-          __builtin_memcpy(deleted_ + 32 * word + 8 * byte, &flags, 8);
-        }
+      const u64 position = args.first_row + first, shift = position % 64;
+      const u64* words = args.deleted + position / 64;
+      for (u32 at = 0; at < block_rows; at += 64, ++words) {
+        u64 bits = words[0] >> shift | words[1] << 1 << (63 - shift);
+        if (block_rows - at < 64) bits &= (u64(1) << (block_rows - at)) - 1;
+        u16* next = rows + count;
+        count += __builtin_popcountll(bits);
+        do {  // two at a time whether or not they are there, so that the branch is predictable
+          for (int step = 0; step < 2; ++step, bits &= bits - 1) {
+            *next++ = u16(at + __builtin_ctzll(bits | kSignBit));
+          }
+        } while (bits != 0);
       }
     }
   }
-
-  DS_FN Row at(const Args& args, u64 i) const {
-    if constexpr (!kDeletes) return evaluate(args, first_ + i);
-    return unless_deleted(evaluate(args, first_ + i), deleted_[i]);
-  }
-
- private:
-  static constexpr u64 kOnes = 0x0101010101010101;
-
-  u64 first_;
-  alignas(64) u8 deleted_[kDeletes ? kBlockRows : 1];
 };
+
+DS_COLD u32 fault_among(const Args& args, u64 begin, u64 end) {
+  u32 fault = 0;
+  for (u64 i = begin; i < end; ++i) fault = greater(fault, scan_row(args, i).fault);
+  return fault;
+}
+
+// Returns the fault that counts, given that of some rows with the deleted ones among them.
+DS_FN u32 live_fault(const Args& args, u32 fault, u64 begin, u64 end) {
+  return kDeletes && fault != 0 ? fault_among(args, begin, end) : fault;
+}

@@ -12,8 +12,8 @@ constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
 // A table of at most this many bytes is taken to stay in the cache.
 constexpr u64 kCachedBytes = 256 << 10;
 
-// Word 0 of a row's state is odd if it is kept. If not it is 0, and in a direct table its home is
-// kNoHome.
+// Word 0 of a row's state is odd if it is kept. If not it is 0. In a direct table so are the other
+// words, and its home is kNoHome, whose low half is that of slot 0: adding it there does nothing.
 constexpr u64 kNoHome = u64(1) << 32;
 
 struct alignas(64) Block {
@@ -26,10 +26,9 @@ struct alignas(64) Block {
 
 DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows,
                           Block& __restrict block, u32& fault) {
-  const BlockRows source(args, first);
   u32 kept = 0, worst = 0, least_home = ~0u;
   for (u64 i = 0; i < rows; ++i) {
-    const Row row = source.at(args, i);
+    const Row row = evaluate(args, first + i);
     const u64 home = home_of(frame, row.key);
     worst = greater(worst, row.fault);
     kept += row.keep;
@@ -41,9 +40,18 @@ DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 r
       unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][i] = row.key[DS_INDEX(k)]; });
     }
     block.state[0][i] = unless(!row.keep, row.state[0]);
-    unrolled<kStateWords, 1>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = row.state[DS_INDEX(w)]; });
+    unrolled<kStateWords, 1>(DS_EACH(w) {
+      block.state[DS_INDEX(w)][i] = unless(kDirect && !row.keep, row.state[DS_INDEX(w)]);
+    });
   }
-  fault = greater(fault, worst);
+  const Deleted deleted(args, first, rows);
+  for (u32 n = 0; n < deleted.count; ++n) {
+    const u32 i = deleted.rows[n];
+    kept -= block.state[0][i] & 1;
+    block.home[i] = kNoHome;
+    unrolled<kStateWords>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = 0; });
+  }
+  fault = greater(fault, live_fault(args, worst, first, first + rows));
   block.kept = kept;
   block.least_home = least_home;
 }
@@ -104,7 +112,7 @@ template <bool Prefetch, class At>
 DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restrict block, u32 count,
                     At at, u64& admitted) {
   const auto prefetch = [&](u32 n) {
-    if (Prefetch && n < count) prefetch_slot(frame, block.home[at(n)]);
+    if (Prefetch && n < count) prefetch_slot(frame, u32(block.home[at(n)]));
   };
   for (u32 n = 0; n < kPrefetchRows; ++n) prefetch(n);
   for (u32 n = 0; n < count; ++n) {
@@ -114,7 +122,7 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
     if constexpr (!kDirect) {
       unrolled<kKeyWords>(DS_EACH(k) { key[DS_INDEX(k)] = block.key[DS_INDEX(k)][i]; });
     }
-    u64* slot = find_slot(frame, key, block.home[i], admitted);
+    u64* slot = find_slot(frame, key, u32(block.home[i]), admitted);
     u64 state[kStateWords];
     unrolled<kStateWords>(DS_EACH(w) { state[DS_INDEX(w)] = block.state[DS_INDEX(w)][i]; });
     merge_state(args, slot + kStateAt, state);
@@ -144,7 +152,7 @@ DS_KERNEL(scan) {
       }
     }
     if constexpr (kSpecialised) {
-      if (block.kept == rows) {
+      if (block.kept == rows || (kDirect && block.kept > rows / 2)) {
         const auto all = [](u32 n) { return n; };
         cached ? add_rows<false>(args, frame, block, rows, all, admitted)
                : add_rows<true>(args, frame, block, rows, all, admitted);

@@ -7,19 +7,19 @@ DS_KERNEL(scan) {
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u64 rows = lesser<u64>(kBlockRows, frame.end - first);
-    const BlockRows block(args, first);
     u8 any = 0;
     for (u64 i = 0; i < rows; ++i) {
-      const Row row = block.at(args, i);
+      const Row row = evaluate(args, first + i);
       fault = greater(fault, row.fault);
       passes[i] = row.keep & (leading_word<0>(row) <= bar);
       any |= passes[i];
     }
     for (u32 i = 0; any && i < rows; ++i) {
-      if (passes[i]) offer(args, frame, u32(first + i));
+      if (passes[i] && (!kDeletes || scan_row(args, first + i).keep))
+        offer(args, frame, u32(first + i));
     }
   }
-  fetch_max(&frame.status->fault, fault);
+  fetch_max(&frame.status->fault, live_fault(args, fault, frame.begin, frame.end));
 }
 
 DS_KERNEL(histogram) {

@@ -1,27 +1,38 @@
 // Totals on one core: one fused loop without branches, which the compiler vectorises.
 
 // Floating-point sums may not be reordered by the compiler, so they and their pivots have a lane
-// for every row of a block. Integer words reduce in registers.
+// for every row of a block. Integer words reduce in registers. A deleted row is undone afterwards:
+// its lanes get back what they held, and it is subtracted from the integer sums. So in a table with
+// deletes, all other words have lanes too.
 DS_FN constexpr bool has_lanes(int word) {
-  return fold_of(word) == Fold::kAddFloat || fold_of(word) == Fold::kPivot;
+  const Fold fold = fold_of(word);
+  return fold == Fold::kAddFloat || fold == Fold::kPivot || (kDeletes && fold != Fold::kAdd);
+}
+
+template <bool Laned, class Body>
+DS_FN void for_words(Body&& body) {
+  unrolled<kStateWords>(DS_EACH(w) {
+    if constexpr (has_lanes(DS_INDEX(w)) == Laned) body(w);
+  });
 }
 
 DS_KERNEL(scan) {
   u64 total[kStateWords] = {};
-  u64 lanes[kStateWords][kBlockRows];
+  u64 lanes[kStateWords][kBlockRows], saved[kDeletes ? kBlockRows : 1][kStateWords];
   bool laned = false;
-  unrolled<kStateWords>(DS_EACH(w) {
-    if constexpr (has_lanes(DS_INDEX(w))) {
-      for (u64& lane : lanes[DS_INDEX(w)]) lane = 0;
-      laned = true;
-    }
+  for_words<true>(DS_EACH(w) {
+    for (u64& lane : lanes[DS_INDEX(w)]) lane = 0;
+    laned = true;
   });
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u64 rows = lesser<u64>(kBlockRows, frame.end - first);
-    const BlockRows block(args, first);
+    const Deleted deleted(args, first, rows);
+    for (u32 n = 0; n < deleted.count; ++n) {
+      for_words<true>(DS_EACH(w) { saved[n][DS_INDEX(w)] = lanes[DS_INDEX(w)][deleted.rows[n]]; });
+    }
     for (u64 i = 0; i < rows; ++i) {
-      Row row = block.at(args, i);
+      Row row = evaluate(args, first + i);
       fault = greater(fault, row.fault);
       unrolled<kStateWords>(DS_EACH(w) { row.state[DS_INDEX(w)] &= -u64(row.keep); });
       move_pivots(row.state, [&](auto c, u64 own) {
@@ -37,13 +48,17 @@ DS_KERNEL(scan) {
         }
       });
     }
+    for (u32 n = 0; n < deleted.count; ++n) {
+      const Row row = evaluate(args, first + deleted.rows[n]);
+      for_words<true>(DS_EACH(w) { lanes[DS_INDEX(w)][deleted.rows[n]] = saved[n][DS_INDEX(w)]; });
+      for_words<false>(
+          DS_EACH(w) { total[DS_INDEX(w)] -= unless(!row.keep, row.state[DS_INDEX(w)]); });
+    }
   }
-  fetch_max(&frame.status->fault, fault);
+  fetch_max(&frame.status->fault, live_fault(args, fault, frame.begin, frame.end));
   for (u32 i = 0; laned && i < kBlockRows; ++i) {
     u64 lane[kStateWords] = {};
-    unrolled<kStateWords>(DS_EACH(w) {
-      if constexpr (has_lanes(DS_INDEX(w))) lane[DS_INDEX(w)] = lanes[DS_INDEX(w)][i];
-    });
+    for_words<true>(DS_EACH(w) { lane[DS_INDEX(w)] = lanes[DS_INDEX(w)][i]; });
     merge_state(args, total, lane);
     centre(total);
   }

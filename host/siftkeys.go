@@ -1,0 +1,51 @@
+package host
+
+// siftedKeys tells whether a row that sifting has left may have the key of one that it took out,
+// which saves reading the table again to find out. It keeps the top half of each row's hash.
+type siftedKeys struct {
+	taken [][]uint32
+	left  []uint32
+	// givenUp says that there were too many rows to go on.
+	givenUp bool
+}
+
+// These keep the memory to 128 MiB, and chance matches unlikely for a small change.
+const (
+	mostTakenChunks = 1 << 14
+	mostLeft        = 1 << 16
+)
+
+// note takes a chunk's hashes, and the rows of it that are left, in order.
+func (k *siftedKeys) note(hashes []uint64, left []uint32) {
+	if k.givenUp || len(k.taken) == mostTakenChunks || len(k.left) > mostLeft {
+		*k = siftedKeys{givenUp: true}
+		return
+	}
+	taken := make([]uint32, 0, len(hashes)-len(left))
+	for row, hash := range hashes {
+		if len(left) > 0 && int(left[0]) == row {
+			k.left, left = append(k.left, uint32(hash>>32)), left[1:]
+		} else {
+			taken = append(taken, uint32(hash>>32))
+		}
+	}
+	k.taken = append(k.taken, taken)
+}
+
+func (k *siftedKeys) apart() bool {
+	const filterBits = 1 << 18
+	var filter [filterBits / 64]uint64
+	left := make(map[uint32]bool, len(k.left))
+	for _, hash := range k.left {
+		filter[hash%filterBits/64] |= 1 << (hash % 64)
+		left[hash] = true
+	}
+	for _, taken := range k.taken {
+		for _, hash := range taken {
+			if filter[hash%filterBits/64]>>(hash%64)&1 != 0 && left[hash] {
+				return false
+			}
+		}
+	}
+	return !k.givenUp
+}
