@@ -10,6 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/kernels"
 )
 
 // Engine is an in-memory DuckDB database with the devices that help it. It is safe for concurrent
@@ -135,9 +136,16 @@ func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, arg
 }
 
 func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (choice, error) {
-	c, err := e.devices.choose(p, cmp.Or(opts.Device, e.opts.Device), opts.Share)
-	if c.device != nil && p.Narrowed && opts.Share == nil && !opts.Strict {
+	name := cmp.Or(opts.Device, e.opts.Device)
+	c, err := e.devices.choose(p, name, opts.Share)
+	if c.device == nil || opts.Share != nil || opts.Strict {
+		return c, err
+	}
+	if p.Narrowed {
 		return choice{grounds: "an outer condition on a key may let DuckDB skip most of the rows"}, err
+	}
+	if drawback := p.Job.Drawback(kernels.Target(c.device.Name())); drawback != "" && name == Auto {
+		return choice{grounds: drawback}, err
 	}
 	return c, err
 }

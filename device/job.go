@@ -68,6 +68,34 @@ func (j *Job) Candidates(rows split.Range) []int {
 // SortedKey returns the index of a key by which the table is known to be sorted, or false.
 func (j *Job) SortedKey() (int, bool) { return j.sortedKey, j.sortedKey >= 0 }
 
+// Drawback returns why a device on a target is expected to be slower than DuckDB, or is empty.
+func (j *Job) Drawback(target kernels.Target) string {
+	// On two cores and 10M rows, nine sorted columns took 1.5 times as long as in DuckDB, and several
+	// distinct counts of many values twice as long.
+	const fewCombinations = 1 << 20
+	if j.query.Sorts() && target == kernels.CPU {
+		return "putting rows in order is mostly moving them, which kernels on the host's cores do no faster than DuckDB"
+	}
+	s, err := j.surveyed()
+	partial := j.query.Partial()
+	if err != nil || len(partial.Keys) < partial.Grouping+2 {
+		return ""
+	}
+	combinations, bounds := big.NewInt(1), s.tableBounds()
+	for _, key := range partial.Keys[partial.Grouping:] {
+		values := big.NewInt(fewCombinations)
+		if key.Type.Exact() && key.Native() {
+			b := key.Bounds(bounds)
+			values.Sub(b.Max, b.Min).Add(values, big.NewInt(1))
+		}
+		combinations.Mul(combinations, values)
+	}
+	if combinations.Cmp(big.NewInt(fewCombinations)) > 0 {
+		return "a partial would hold every combination of the values of several DISTINCT aggregates"
+	}
+	return ""
+}
+
 // Values measures the job's work: the rows that statistics do not rule out, times the columns read.
 func (j *Job) Values() (values int64) {
 	s, err := j.surveyed()

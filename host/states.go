@@ -58,15 +58,30 @@ func absorbSQL(state plan.State, position string) (value, row string) {
 	args := append(each(state.Args, exprSQL), "*", "*")
 	fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
 	form := stateForms[state.Kind]
-	return cast(fill.Replace(form.absorb), state.Type), fill.Replace(form.position)
+	return stateValue(state, fill.Replace(form.absorb)), fill.Replace(form.position)
 }
 
-// stateArg widens a FLOAT for arg_min and its kin, which would lose the sign of its zero.
+// stateArg keeps the sign of a zero, which arg_min and its kin lose from a FLOAT, and also from a
+// DOUBLE when they go by a pair. stateValue then gives the state.
 func stateArg(state plan.State, sql string) string {
-	if state.Positional() && state.Type.Kind == plan.Float {
+	switch {
+	case keepsSignApart(state):
+		return fmt.Sprintf("row(%s, signbit(%[1]s) AND %[1]s = 0)", sql)
+	case state.Positional() && state.Type.Kind == plan.Float:
 		return cast(sql, plan.Type{Kind: plan.Double})
 	}
 	return sql
+}
+
+func stateValue(state plan.State, sql string) string {
+	if keepsSignApart(state) {
+		sql = fmt.Sprintf("CASE WHEN (%s)[2] THEN CAST('-0.0' AS DOUBLE) ELSE (%[1]s)[1] END", sql)
+	}
+	return cast(sql, state.Type)
+}
+
+func keepsSignApart(state plan.State) bool {
+	return state.Type.Kind == plan.Double && (state.Kind == mergerule.ArgMin || state.Kind == mergerule.ArgMax)
 }
 
 // foldSQL merges partials into one row for each group: its keys, its states and its tallies. With
@@ -86,7 +101,7 @@ func foldSQL(partial plan.Partial, from string, unique bool) string {
 		if state.Positional() {
 			position++
 		}
-		columns = append(columns, cast(strings.NewReplacer(names...).Replace(stateForms[state.Kind].fold), state.Type))
+		columns = append(columns, stateValue(state, strings.NewReplacer(names...).Replace(stateForms[state.Kind].fold)))
 	}
 	for _, tally := range partial.Tallies {
 		distinct := "DISTINCT "
