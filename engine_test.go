@@ -376,3 +376,17 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorInAGroupThatHavingRejectsDoesNotCount(t *testing.T) {
+	t.Parallel()
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i % 2 AS k FROM range(6) r(i)")
+	engine := open(t, ducksplit.Options{}, path)
+	for _, device := range []ducksplit.Device{ducksplit.None, ducksplit.CPU} {
+		for _, having := range []string{"k <> 0", "k::VARCHAR <> '0'"} {
+			got, _, err := ask(engine, "SELECT k, sum(7 // k) FROM t GROUP BY k HAVING "+having, ducksplit.QueryOptions{Device: device})
+			if err != nil || fmt.Sprint(got.rows) != "[[1 21]]" {
+				t.Errorf("%s on %s gives %v and %v", having, device, got.rows, err)
+			}
+		}
+	}
+}

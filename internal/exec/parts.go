@@ -45,6 +45,12 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 	if p.Derived && p.Job != nil && mayNotCount(err) {
 		outcome = unsplit(p, err)
 		rows, err = lastWord(err)(e.db.Run(ctx, p.asTrusted()))
+	} else if p.Job != nil && host.BlamesValue(err) {
+		// The host has met it in the plan. In the statement as written it may not: it applies a
+		// HAVING on keys before it aggregates, for one.
+		if alone, failure := e.db.Run(ctx, p.asTrusted()); failure == nil {
+			return alone, []Outcome{unsplit(p, err)}, nil
+		}
 	}
 	return rows, []Outcome{outcome}, err
 }
