@@ -148,7 +148,7 @@ const (
 	tieBroken
 	// measured has aggregates decide their ties, and appends the slack of each inexact output.
 	measured
-	// lenient meets no error in a row that some conjunct rejects.
+	// lenient meets no error in a row that some conjunct rejects, or an outer condition on its key.
 	lenient
 )
 
@@ -182,6 +182,9 @@ func (q query) inner(w wording) (sql string, outer []string) {
 		}
 		if p.outer != "" {
 			outer = append(outer, fmt.Sprintf(p.outer, "#"+number))
+			if w == lenient && p.role == groupKey && q.limit == "" {
+				where = append(where, "("+fmt.Sprintf(p.outer, e)+")")
+			}
 		}
 	}
 	slices.SortStableFunc(order, func(a, b string) int { return ranks[a] - ranks[b] })
