@@ -47,6 +47,7 @@ type generator struct {
 	inputs  []Input
 	program *Program
 
+	// body sets the members of the Row.
 	declarations, members, body strings.Builder
 	// statements holds the statement that computes each variable.
 	statements []string
@@ -90,14 +91,13 @@ func (g *generator) let(ctype, code string) string {
 		name = fmt.Sprint("v", len(g.names))
 		g.names[ctype+" "+code] = name
 		g.statements = append(g.statements, fmt.Sprintf("const %s %s = %s;\n", ctype, name, code))
-		g.body.WriteString("  " + g.statements[len(g.statements)-1])
 	}
 	return name
 }
 
 var variable = regexp.MustCompile(`\bv\d+\b`)
 
-// statementsFor returns just the statements that some code depends on, for a function of its own.
+// statementsFor returns just the statements that some code depends on.
 // Leaving that to the compiler would take it time in the square of the program's size.
 func (g *generator) statementsFor(code, indent string) string {
 	needed := make([]bool, len(g.statements))
@@ -232,7 +232,7 @@ DS_FN Row evaluate(const Args& a, u64 i) {
 %s  return row;
 }
 
-`, strings.Join(fields, ""), &g.declarations, &g.members, &g.body)
+`, strings.Join(fields, ""), &g.declarations, &g.members, g.statementsFor(g.body.String(), "  ")+g.body.String())
 }
 
 // integerType returns the least C++ type that holds all the bounds.

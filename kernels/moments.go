@@ -22,7 +22,9 @@ func centre(a *aggregation, state plan.State) reader {
 			counts, sums := a.layout.stateField(d, x.count), a.layout.stateField(d, x.sum)
 			for i, n := range counts {
 				pivot, rest := nearestMean(sums[i], n)
-				means[i] = (float64(x.base+pivot) + float64(rest)/float64(max(n, 1))) / x.unit
+				if means[i] = 0; n > 0 {
+					means[i] = (float64(x.base+pivot) + float64(rest)/float64(n)) / x.unit
+				}
 			}
 			return nil
 		})

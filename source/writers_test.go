@@ -198,7 +198,11 @@ func TestFilesThatDiffer(t *testing.T) {
 	if got, want := table.RowGroups(), []RowGroup{{0, 2048}, {2048, 952}, {3000, 500}}; !slices.Equal(got, want) {
 		t.Errorf("row groups are %v, want %v", got, want)
 	}
-	if got, want := fmt.Sprint(table.Files()[1:]), fmt.Sprintf("[{{%s <nil> []} 3000 0 [b a l s] false} {{%s <nil> []} 3000 500 [s B l A extra] false}]", paths[1], paths[2]); got != want {
+	var files []string
+	for _, f := range table.Files()[1:] {
+		files = append(files, fmt.Sprintln(f.Path, f.First, f.Rows, f.Columns, f.Doubtful))
+	}
+	if got, want := files, []string{paths[1] + " 3000 0 [b a l s] false\n", paths[2] + " 3000 500 [s B l A extra] false\n"}; !slices.Equal(got, want) {
 		t.Errorf("files are %s, want %s", got, want)
 	}
 	t.Run("in physical form", func(t *testing.T) {
