@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -62,6 +63,7 @@ func (l *Layout) Repack(words []uint64, from *Layout) []uint64 {
 type aggregation struct {
 	*generator
 	layout *Layout
+	totals bool // there are no keys
 	// keyTerms holds the parts of each word of the key, and keyUsed the bits that they take.
 	keyTerms [][]string
 	keyUsed  []int
@@ -70,8 +72,10 @@ type aggregation struct {
 	// contributions holds what a row gives each word of state, and halfFree a half that is unused.
 	contributions []string
 	halfFree      *field
-	folds, picks  []string
-	pickCases     strings.Builder
+	// rowBits holds, for a word that is one sum of values that are not negative, their size in bits.
+	rowBits      map[int]int
+	folds, picks []string
+	pickCases    strings.Builder
 	// These hold the variables and the products of moments, so that states share them.
 	exactVariables map[string]exactVariable
 	centres        []floatVariable
@@ -81,10 +85,11 @@ type aggregation struct {
 // aggregate computes the key and the state, and returns the skeletons that group by them.
 func (g *generator) aggregate() []string {
 	l := &Layout{}
-	a := aggregation{generator: g, layout: l, fields: map[string]field{}, exactVariables: map[string]exactVariable{}}
+	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
 	g.program.Layout = l
-	a.counter("") // the rows of the group
 	partial := g.query.Partial()
+	a.totals = len(partial.Keys) == 0
+	a.counter("") // the rows of the group
 	l.readers = each(partial.Keys, a.key)
 	for i, terms := range a.keyTerms {
 		g.put("key", i, g.combine("u64", "%s | %s", terms))
@@ -123,6 +128,14 @@ func (g *generator) aggregate() []string {
 	fmt.Fprintf(&g.declarations, "constexpr bool kDirect = %t;\nconstexpr int kKeyWords = %d, kStateWords = %d, kPicks = %d;\n",
 		l.Direct, l.keyWords, l.stateWords, len(a.picks))
 	g.table("Fold", "fold_of", a.folds)
+	sizes := make([]string, len(a.folds))
+	for word := range sizes { // in the steps that matter, so that the source seldom changes
+		sizes[word] = map[bool]string{true: "32", false: "64"}[a.rowBits[word] > 0 && a.rowBits[word] <= 32]
+		if a.rowBits[word] > 0 && a.rowBits[word] <= 24 {
+			sizes[word] = "24"
+		}
+	}
+	g.table("int", "row_bits_of", sizes)
 	g.table("Pick", "pick_of", a.picks)
 	fmt.Fprintf(&g.declarations, "constexpr int kCentres = %d, kProducts = %d;\n", len(a.centres), len(a.products))
 	g.table("Centre", "centre_of", each(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
@@ -174,8 +187,15 @@ func (a *aggregation) word(fold, code, null string) int {
 // adder adds a sum with the given bounds to the state. Two that fit 32 bits share a word, which
 // halves their atomics and their room in the cache.
 func (a *aggregation) adder(code, null string, total plan.Bounds) field {
-	if !total.Fits(plan.Type{Kind: plan.Uint32}) {
-		return field{word: a.word("kAdd", code, null), bits: 64}
+	size := 64
+	if total.Min.Sign() >= 0 {
+		size = max(1, new(big.Int).Div(total.Max, big.NewInt(max(a.spec.Rows, 1))).BitLen())
+	}
+	// Totals have no room to save, and the host adds up small values fastest apart.
+	if !total.Fits(plan.Type{Kind: plan.Uint32}) || a.spec.Target == CPU && a.totals {
+		word := a.word("kAdd", code, null)
+		a.rowBits[word] = size
+		return field{word: word, bits: 64}
 	}
 	code = unless(code, null)
 	f, known := a.fields["half"+code]

@@ -12,8 +12,8 @@ constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
 // A table of at most this many bytes is taken to stay in the cache.
 constexpr u64 kCachedBytes = 256 << 10;
 
-// Word 0 of a row's state is odd if it is kept. If not it is 0. In a direct table so are the other
-// words, and its home is kNoHome, whose low half is that of slot 0: adding it there does nothing.
+// Word 0 of a row's state is odd if it is kept. If not it is 0, and in a direct table its home is
+// kNoHome, whose low half is that of slot 0.
 constexpr u64 kNoHome = u64(1) << 32;
 
 struct alignas(64) Block {
@@ -40,16 +40,14 @@ DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 r
       unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][i] = row.key[DS_INDEX(k)]; });
     }
     block.state[0][i] = unless(!row.keep, row.state[0]);
-    unrolled<kStateWords, 1>(DS_EACH(w) {
-      block.state[DS_INDEX(w)][i] = unless(kDirect && !row.keep, row.state[DS_INDEX(w)]);
-    });
+    unrolled<kStateWords, 1>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = row.state[DS_INDEX(w)]; });
   }
   const Deleted deleted(args, first, rows);
   for (u32 n = 0; n < deleted.count; ++n) {
     const u32 i = deleted.rows[n];
     kept -= block.state[0][i] & 1;
     block.home[i] = kNoHome;
-    unrolled<kStateWords>(DS_EACH(w) { block.state[DS_INDEX(w)][i] = 0; });
+    block.state[0][i] = 0;
   }
   fault = greater(fault, live_fault(args, worst, first, first + rows));
   block.kept = kept;
@@ -107,6 +105,14 @@ DS_FN bool reduce_few(const Args& args, const Frame& frame, const Block& block) 
   return true;
 }
 
+// Gives the rows that are not kept an empty state, so that adding them does nothing. Where they are
+// few, that costs less than listing the others.
+DS_FN void empty_dropped(Block& block, u32 rows) {
+  unrolled<kStateWords, 1>(DS_EACH(w) {
+    for (u32 i = 0; i < rows; ++i) block.state[DS_INDEX(w)][i] &= -(block.state[0][i] & 1);
+  });
+}
+
 // Adds the rows at(0) to at(count - 1) of a block to their groups.
 template <bool Prefetch, class At>
 DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restrict block, u32 count,
@@ -153,6 +159,7 @@ DS_KERNEL(scan) {
     }
     if constexpr (kSpecialised) {
       if (block.kept == rows || (kDirect && block.kept > rows / 2)) {
+        if (block.kept != rows) empty_dropped(block, rows);
         const auto all = [](u32 n) { return n; };
         cached ? add_rows<false>(args, frame, block, rows, all, admitted)
                : add_rows<true>(args, frame, block, rows, all, admitted);

@@ -16,6 +16,18 @@ DS_FN void for_words(Body&& body) {
   });
 }
 
+// What a row adds to word W. A deleted row may fail and so be out of bounds, and is cut down to
+// them so that it can be subtracted exactly.
+template <int W>
+DS_FN u64 kept_word(const Row& row) {
+  if constexpr (row_bits_of(W) > 32) {
+    return row.state[W] & -u64(row.keep);
+  } else {
+    constexpr u32 kBounds = kDeletes ? ~0u >> (32 - row_bits_of(W)) : ~0u;
+    return u32(row.state[W]) & -u32(row.keep) & kBounds;
+  }
+}
+
 DS_KERNEL(scan) {
   u64 total[kStateWords] = {};
   u64 lanes[kStateWords][kBlockRows], saved[kDeletes ? kBlockRows : 1][kStateWords];
@@ -31,10 +43,11 @@ DS_KERNEL(scan) {
     for (u32 n = 0; n < deleted.count; ++n) {
       for_words<true>(DS_EACH(w) { saved[n][DS_INDEX(w)] = lanes[DS_INDEX(w)][deleted.rows[n]]; });
     }
+    u32 small[kStateWords] = {};  // a vector holds twice as many of these, and a block's sum fits
     for (u64 i = 0; i < rows; ++i) {
       Row row = evaluate(args, first + i);
       fault = greater(fault, row.fault);
-      unrolled<kStateWords>(DS_EACH(w) { row.state[DS_INDEX(w)] &= -u64(row.keep); });
+      unrolled<kStateWords>(DS_EACH(w) { row.state[DS_INDEX(w)] = kept_word<DS_INDEX(w)>(row); });
       move_pivots(row.state, [&](auto c, u64 own) {
         constexpr int W = centre_of(DS_INDEX(c)).pivot;
         return fold<W>(args, lanes[W][i], own);
@@ -43,16 +56,20 @@ DS_KERNEL(scan) {
         constexpr int W = DS_INDEX(w);
         if constexpr (has_lanes(W)) {
           lanes[W][i] = fold<W>(args, lanes[W][i], row.state[W]);
+        } else if constexpr (row_bits_of(W) <= 24) {
+          small[W] += u32(row.state[W]);
         } else {
           total[W] = fold<W>(args, total[W], row.state[W]);
         }
       });
     }
+    for_words<false>(DS_EACH(w) {
+      if constexpr (row_bits_of(DS_INDEX(w)) <= 24) total[DS_INDEX(w)] += small[DS_INDEX(w)];
+    });
     for (u32 n = 0; n < deleted.count; ++n) {
       const Row row = evaluate(args, first + deleted.rows[n]);
       for_words<true>(DS_EACH(w) { lanes[DS_INDEX(w)][deleted.rows[n]] = saved[n][DS_INDEX(w)]; });
-      for_words<false>(
-          DS_EACH(w) { total[DS_INDEX(w)] -= unless(!row.keep, row.state[DS_INDEX(w)]); });
+      for_words<false>(DS_EACH(w) { total[DS_INDEX(w)] -= kept_word<DS_INDEX(w)>(row); });
     }
   }
   fetch_max(&frame.status->fault, live_fault(args, fault, frame.begin, frame.end));
