@@ -99,7 +99,7 @@ func (g *groups) merge(w *worker, other *groups) (bool, error) {
 
 // decode puts records out, in parallel if they are many.
 func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error {
-	step := batchRows * layout.RecordWords
+	step := batchRows / layout.GroupsPerRecord() * layout.RecordWords
 	threads := min(r.opts.Threads, len(words)/step/2+1)
 	var team errgroup.Group
 	share := func(first int) error {

@@ -20,7 +20,7 @@ type Decoder struct {
 	// Dictionary returns the entries that the codes of one of the query's columns number.
 	Dictionary func(column int) (offsets []uint32, bytes []byte)
 
-	words         []uint64
+	words, keys   []uint64
 	arena         []byte
 	count, stride int
 	// vectors holds scratch space, of which the column at hand has taken the first few.
@@ -36,6 +36,10 @@ type reader func(*Decoder, *source.Column) error
 // that has no value, such as a sum that overflows its type.
 func (d *Decoder) Decode(l *Layout, words []uint64, arena []byte) (*source.Batch, error) {
 	d.words, d.arena, d.stride, d.count = words, arena, l.RecordWords, len(words)/l.RecordWords
+	if l.presence {
+		d.words = d.expand(words)
+		d.stride, d.count = 1, len(d.words)
+	}
 	d.batch.Rows = d.count
 	d.batch.Columns = slices.Grow(d.batch.Columns[:0], len(l.readers))[:len(l.readers)]
 	for i, read := range l.readers {

@@ -39,6 +39,8 @@ type Layout struct {
 
 	keyWords, stateWords int
 	fields               []field
+	// presence says that a record stands for up to 64 groups. See keepPresence.
+	presence bool
 	// readers gives a partial's columns, in order.
 	readers []reader
 }
@@ -92,7 +94,7 @@ func (g *generator) aggregate() []string {
 	a.counter("") // the rows of the group
 	l.readers = each(partial.Keys, a.key)
 	for i, terms := range a.keyTerms {
-		g.put("key", i, g.combine("u64", "%s | %s", terms))
+		g.put("key", i, a.keepPresence(partial, g.combine("u64", "%s | %s", terms)))
 	}
 	l.keyWords = len(a.keyTerms)
 	var positions []reader

@@ -41,6 +41,7 @@ func AllCases() []Case {
 		Case{"moments by group", "SELECT few, var_samp(x), corr(x, id), var_pop(price) FILTER (v > 0) FROM t GROUP BY ALL"},
 		Case{"moments by many groups", "SELECT sparse, var_samp(x), arg_min(name, x), arg_max(id, few) FROM t GROUP BY ALL"},
 		Case{"distinct values", "SELECT tag, count(DISTINCT name), bool_and(v > 0) FROM t GROUP BY ALL"},
+		Case{"distinct numbers", "SELECT few, count(DISTINCT id) FROM t GROUP BY ALL"},
 		Case{"look-ups", "SELECT upper(tag), sum(factorial(few)), max(reverse(tag)) FROM t GROUP BY ALL"},
 		Case{"sort", "SELECT id, name FROM t WHERE few <> 2 ORDER BY tag DESC, x, wide"},
 		Case{"top-k, ascending input", "SELECT id, v FROM t ORDER BY id DESC LIMIT 1000"},

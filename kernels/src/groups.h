@@ -102,6 +102,8 @@ DS_FN u64 fold(const Args& args, u64 a, u64 b) {
     return bits_of(float_of(a) + float_of(b));
   } else if constexpr (fold_of(W) == Fold::kMax) {
     return greater(a, b);
+  } else if constexpr (fold_of(W) == Fold::kOr) {
+    return a | b;
   } else if constexpr (fold_of(W) == Fold::kPivot) {
     return a != 0 ? a : b;
   } else {

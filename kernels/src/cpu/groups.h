@@ -77,6 +77,8 @@ DS_FN void reduce_group(const Args& args, const Frame& frame, const Block& block
         total = mine ? total + words : total;
       } else if constexpr (fold_of(W) == Fold::kAddFloat) {
         total = mine ? Words(Floats(total) + Floats(words)) : total;
+      } else if constexpr (fold_of(W) == Fold::kOr) {
+        total = mine ? total | words : total;
       } else {
         total = mine ? (total < words ? words : total) : total;
       }

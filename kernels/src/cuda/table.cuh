@@ -24,6 +24,8 @@ DS_FN void fold_into(const Args& args, u64* word, u64 value) {
     atomicAdd(reinterpret_cast<f64*>(word), float_of(value));
   } else if constexpr (fold_of(W) == Fold::kMax) {
     atomicMax(word, value);
+  } else if constexpr (fold_of(W) == Fold::kOr) {
+    atomicOr(word, value);
   } else if constexpr (fold_of(W) == Fold::kPick) {
     for (u64 held = peek(word); fold<W>(args, held, value) != held;) {
       const u64 seen = atomicCAS(word, held, value);
