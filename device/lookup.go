@@ -60,9 +60,10 @@ type lookup struct {
 
 	mu sync.Mutex
 	// These only grow, so a slice of them stays valid.
-	results  []uint64
-	outcomes []byte // as kernels.LookupNull and its kin
-	failure  string
+	results     []uint64
+	resultBytes int    // in use; the rest of the last word is still to be written
+	outcomes    []byte // as kernels.LookupNull and its kin
+	failure     string
 }
 
 func (r *run) newLookups() []*lookup {
@@ -91,7 +92,7 @@ func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error 
 			return fmt.Errorf("%w: %w", ErrValue, err) // DuckDB may yet find that no row needs it
 		}
 	}
-	w.send(view[byte](l.results), &to.Data)
+	w.send(view[byte](l.results)[:l.resultBytes], &to.Data)
 	w.send(l.outcomes, &to.Valid)
 	if l.texts != nil {
 		offsets, bytes := l.texts.entries()
@@ -139,7 +140,7 @@ func (l *lookup) uncovered() *source.Batch {
 }
 
 func (l *lookup) add(results source.Results) error {
-	data, width := results.Data, results.Width
+	data := results.Data
 	if l.texts != nil {
 		if len(results.Bytes) > math.MaxUint32 {
 			return fmt.Errorf("%w: a function gives over 4 GiB of text", ErrUnavailable)
@@ -148,10 +149,11 @@ func (l *lookup) add(results source.Results) error {
 		if err := l.texts.intern(&results.Column, codes); err != nil {
 			return err
 		}
-		data, width = view[byte](codes), 4
+		data = view[byte](codes)
 	}
-	used := len(l.outcomes) * width
-	l.results = append(l.results, make([]uint64, (used+len(data)+7)/8-len(l.results))...)
+	used := l.resultBytes
+	l.resultBytes += len(data)
+	l.results = append(l.results, make([]uint64, (l.resultBytes+7)/8-len(l.results))...)
 	copy(view[byte](l.results)[used:], data)
 	for i, valid := range results.Valid {
 		l.outcomes = append(l.outcomes, valid*kernels.LookupValue|results.Failed[i]*kernels.LookupFailure)
