@@ -15,17 +15,10 @@ import (
 func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, merging, table, opts, func(w *write) error {
 		s, err := w.describe(ctx, in)
-		if err == nil {
-			err = w.open(ctx, true, Merge)
-		}
-		if err == nil {
-			err = w.grow(s)
-		}
 		if err != nil {
 			return err
 		}
-		w.claim(Merge)
-		key, err := w.takeKey(ctx, s)
+		key, err := w.openKeyed(ctx, s, Merge)
 		if err != nil {
 			return err
 		}
@@ -39,6 +32,19 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		}
 		return w.merge(ctx, "("+state+")", key, flag)
 	})
+}
+
+// openKeyed opens a table of one of the kinds, or makes a merge table, gives it the input's columns,
+// and returns its key.
+func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]lake.Column, error) {
+	if err := w.open(ctx, true, kinds...); err != nil {
+		return nil, err
+	}
+	if err := w.grow(s); err != nil {
+		return nil, err
+	}
+	w.claim(Merge)
+	return w.takeKey(ctx, s)
 }
 
 // softDeleteFlag returns the Ref of the soft-delete column, which it may add, or nothing.
@@ -150,17 +156,10 @@ func without(columns, others []lake.Column) []lake.Column {
 func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, upserting, table, opts, func(w *write) error {
 		s, err := w.hold(ctx, in)
-		if err == nil {
-			err = w.open(ctx, true, Merge, Plain)
-		}
-		if err == nil {
-			err = w.grow(s)
-		}
 		if err != nil {
 			return err
 		}
-		w.claim(Merge)
-		key, err := w.takeKey(ctx, s)
+		key, err := w.openKeyed(ctx, s, Merge, Plain)
 		if err != nil {
 			return err
 		}
