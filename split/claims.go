@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// ledger records who holds which rows: the lead [0, low), the tail
-// [high, rows), and nobody yet the rows between.
+// ledger records who holds which rows: the lead [first, low), the tail
+// [high, the end), and nobody yet the rows between.
 //
 // Each arm cuts on its own grid, but the row where they meet must be on both.
 // So an arm may advance only to the last common cut before the other's rows,
@@ -17,6 +17,7 @@ import (
 // that a size function, which runs under mu, can call Held and Other.
 type ledger struct {
 	common     grid
+	first      int64
 	pinned     bool
 	boundary   int64 // where the arms must meet, if pinned
 	lead, tail *Claims
@@ -130,7 +131,7 @@ func (c *Claims) free() Range {
 // claim that is an empty range at its own end of the table.
 func (c *Claims) Held() Range {
 	if c == c.ledger.lead {
-		return between(0, c.ledger.low.Load())
+		return between(c.ledger.first, c.ledger.low.Load())
 	}
 	return between(c.ledger.high.Load(), c.grid.rows)
 }

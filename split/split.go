@@ -49,6 +49,10 @@ type Options struct {
 	// that row does not suit both granularities, the nearest that does is used.
 	// It must be in [0, 1].
 	Share *float64
+
+	// First is the number of the run's first row, if its rows are a range of a
+	// larger table. It must be a multiple of both granularities.
+	First int64
 }
 
 // Share returns a value for [Options.Share].
@@ -117,20 +121,28 @@ func newLedger[P any](rows int64, lead, tail Arm[P], opts Options) (*ledger, err
 	if rows < 0 {
 		return nil, fmt.Errorf("cannot split %d rows: the count is negative", rows)
 	}
-	l := &ledger{lead: &Claims{}, tail: &Claims{}}
-	l.high.Store(rows)
+	end := opts.First + rows
+	if opts.First < 0 || end < 0 {
+		return nil, fmt.Errorf("cannot split %d rows from row %d on", rows, opts.First)
+	}
+	l := &ledger{first: opts.First, lead: &Claims{}, tail: &Claims{}}
+	l.low.Store(l.first)
+	l.high.Store(end)
 	l.lead.other, l.tail.other = l.tail, l.lead
 	arms, claims := [...]Arm[P]{lead, tail}, [...]*Claims{l.lead, l.tail}
 	for i, arm := range arms {
 		if arm.Granularity < 0 {
 			return nil, fmt.Errorf("arm %q: the granularity %d is negative; use 0 to allow any row", arm.Name, arm.Granularity)
 		}
-		claims[i].ledger, claims[i].grid = l, grid{step: 1, rows: rows}
+		claims[i].ledger, claims[i].grid = l, grid{step: 1, rows: end}
 		if arm.Run != nil {
 			claims[i].grid.step = max(arm.Granularity, 1)
 		}
 	}
 	l.common = l.lead.grid.intersect(l.tail.grid)
+	if l.first%l.common.step != 0 {
+		return nil, fmt.Errorf("the first row, %d, does not suit both arms' granularities", l.first)
+	}
 	if opts.Share == nil {
 		return l, nil
 	}
@@ -139,10 +151,10 @@ func newLedger[P any](rows int64, lead, tail Arm[P], opts Options) (*ledger, err
 	if math.IsNaN(share) || share < 0 || share > 1 {
 		return nil, fmt.Errorf("the share %v is not a number from 0 to 1", share)
 	}
-	l.pinned, l.boundary = true, rows
+	l.pinned, l.boundary = true, end
 	// float64(rows) may exceed rows, and even int64, so compare before converting.
 	if row := math.Round(share * float64(rows)); row < float64(rows) {
-		l.boundary = l.common.nearest(int64(row))
+		l.boundary = l.common.nearest(l.first + int64(row))
 	}
 	for i, arm := range arms {
 		if part := claims[i].free(); arm.Run == nil && part.Rows > 0 {

@@ -87,6 +87,8 @@ type execution struct {
 	db      *host.DB
 	opts    Options
 	outcome Outcome
+	// first is the first of the outcome's Rows, which are all the table's unless they are a shard.
+	first int64
 	// deviceDone is closed when the device arm has returned.
 	deviceDone chan struct{}
 	flight     flight
@@ -112,11 +114,7 @@ func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*host.Ro
 
 func (e *Executor) run(ctx context.Context, p *Prepared, opts Options) (*host.Rows, Outcome, error) {
 	x := &execution{Prepared: p, db: e.db, opts: opts, deviceDone: make(chan struct{})}
-	defer func() {
-		for _, rows := range x.owned {
-			rows.Release()
-		}
-	}()
+	defer x.release()
 	if p.Table != nil {
 		x.outcome.Rows, x.outcome.Groups = p.Table.Rows(), len(p.Table.RowGroups())
 	}
@@ -143,6 +141,12 @@ func (x *execution) own(rows *host.Rows, err error) (*host.Rows, error) {
 	return rows, err
 }
 
+func (x *execution) release() {
+	for _, rows := range x.owned {
+		rows.Release()
+	}
+}
+
 // asWritten runs the statement wholly on DuckDB, without its plan.
 func (x *execution) asWritten(ctx context.Context) (*host.Rows, error) {
 	if x.Table != nil && x.Table.Doubtful() {
@@ -151,7 +155,7 @@ func (x *execution) asWritten(ctx context.Context) (*host.Rows, error) {
 	return x.db.Run(ctx, x.Statement)
 }
 
-func (x *execution) allRows() split.Range { return split.Range{Rows: x.outcome.Rows} }
+func (x *execution) allRows() split.Range { return split.Range{First: x.first, Rows: x.outcome.Rows} }
 
 func (x *execution) hostAlone(ctx context.Context) (rows *host.Rows, err error) {
 	start := time.Now()
@@ -170,11 +174,24 @@ func (x *execution) hostAlone(ctx context.Context) (rows *host.Rows, err error) 
 }
 
 func (x *execution) both(ctx context.Context) (*host.Rows, error) {
+	merged, err := x.arms(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := x.finish(ctx, merged)
+	if err != nil {
+		return nil, err
+	}
+	return x.verified(ctx, rows, merged.parts)
+}
+
+// arms runs the device and the host, and puts their partials together.
+func (x *execution) arms(ctx context.Context) (partial, error) {
 	lead := split.Arm[partial]{Name: x.opts.Device.Name(), Run: x.deviceArm}
 	tail := split.Arm[partial]{Name: HostArm, Run: x.hostArm}
-	parts, report, err := split.Run(ctx, x.outcome.Rows, lead, tail, split.Options{Share: x.opts.Share})
+	parts, report, err := split.Run(ctx, x.outcome.Rows, lead, tail, split.Options{Share: x.opts.Share, First: x.first})
 	if x.outcome.Arms = report.Arms; err != nil {
-		return nil, err
+		return partial{}, err
 	}
 	partials := make([]partial, len(parts))
 	for i, part := range parts {
@@ -188,18 +205,14 @@ func (x *execution) both(ctx context.Context) (*host.Rows, error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return partial{}, err
 	}
 	groups := x.outcome.Work.RowGroups
 	if last := x.outcome.Arms[len(x.outcome.Arms)-1]; last.Name == HostArm {
 		groups = slices.Compact(append(groups, x.Job.Candidates(last.Range)...))
 	}
 	x.outcome.GroupsRead = len(groups)
-	rows, err := x.finish(ctx, merged)
-	if err != nil {
-		return nil, err
-	}
-	return x.verified(ctx, rows, merged.parts)
+	return merged, nil
 }
 
 func (x *execution) finish(ctx context.Context, merged partial) (*host.Rows, error) {
