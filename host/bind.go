@@ -37,6 +37,8 @@ type Statement struct {
 	// wary is the same for a table whose statistics may be false, or empty.
 	wary   string
 	around *surroundings
+	// portable has the SQL and the columns that gave the plan.
+	portable Portable
 	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
 	lasting bool
 	epoch   int
@@ -188,7 +190,7 @@ func (s *session) safeQuery(ctx context.Context, q query, refs []reference) stri
 func (s *Statement) adopt(same *Statement, invalid error) error {
 	if invalid == nil {
 		s.Plan, s.Origin, s.Derived, s.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
-		s.wary, s.lasting, s.dataset = same.wary, same.lasting, same.dataset
+		s.wary, s.lasting, s.dataset, s.portable = same.wary, same.lasting, same.dataset, same.portable
 	}
 	return cmp.Or(invalid, same.Reason)
 }

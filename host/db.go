@@ -44,6 +44,8 @@ type DB struct {
 	// arrow only lends its settings to conversions; it runs no statement.
 	arrow *conn
 	loans loans
+	// folder holds the temporary files of an isolated database, and is empty for any other.
+	folder string
 
 	mu      sync.Mutex
 	workers []*conn // idle
@@ -172,6 +174,7 @@ func (db *DB) closeIfUnused() {
 		(<-db.session).close()
 	}
 	duckdb.Close(&db.handle)
+	os.RemoveAll(db.folder)
 }
 
 // inSession waits for the session and calls use with it.

@@ -18,7 +18,7 @@ func (r *Rows) query(ctx context.Context, statement func(from string) string) (*
 
 // Copy writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
 func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
-	folder, err := os.MkdirTemp("", "ducksplit-")
+	folder, err := os.MkdirTemp(r.db.folder, "ducksplit-")
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ func (s *session) bindTable(ctx context.Context, statement *Statement, sql strin
 		return false, err
 	}
 	statement.wary = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), table.relation))
+	statement.portable = Portable{SQL: table.replace(sql, TableMark), Columns: columns}
 	q, err := s.plan(ctx, sql, table, columns, statement.Derived)
 	if err != nil {
 		return false, err
@@ -114,9 +115,7 @@ func checkVirtual(sql string, columns []plan.Column) error {
 func (s *session) plan(ctx context.Context, sql string, table reference, columns []plan.Column, derived bool) (*plan.Query, error) {
 	// One SELECT whose plan is shorter than this is within the limits.
 	const shortPlan = 48 << 10
-	sql = table.replace(sql, "(SELECT "+commas(each(columns, func(c plan.Column) string {
-		return cast("NULL", c.Type) + " AS " + quoteName(c.Name)
-	}))+")")
+	sql = table.replace(sql, standInSQL(columns))
 	tree, err := s.boundPlan(ctx, sql)
 	if err == nil && (derived || len(tree) > shortPlan) {
 		err = checkExtent(tree)
@@ -129,6 +128,10 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 		return nil, errUnbound
 	}
 	return translate(tree, columns, names)
+}
+
+func standInSQL(columns []plan.Column) string {
+	return "(SELECT " + commas(each(columns, func(c plan.Column) string { return cast("NULL", c.Type) + " AS " + quoteName(c.Name) })) + ")"
 }
 
 var (

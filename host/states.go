@@ -84,13 +84,8 @@ func keepsSignApart(state plan.State) bool {
 	return state.Type.Kind == plan.Double && (state.Kind == mergerule.ArgMin || state.Kind == mergerule.ArgMax)
 }
 
-// foldSQL merges partials into one row for each group: its keys, its states and its tallies. With
-// unique, no combination of keys stands in the partials twice.
-func foldSQL(partial plan.Partial, from string, unique bool) string {
-	var columns []string
-	for i := range partial.Grouping {
-		columns = append(columns, inputName(i))
-	}
+// foldFills returns what fills in each state's form, where the rows are those of partials.
+func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 	position := len(partial.Keys) + len(partial.States)
 	for i, state := range partial.States {
 		row := inputName(position)
@@ -101,7 +96,20 @@ func foldSQL(partial plan.Partial, from string, unique bool) string {
 		if state.Positional() {
 			position++
 		}
-		columns = append(columns, stateValue(state, strings.NewReplacer(names...).Replace(stateForms[state.Kind].fold)))
+		fills = append(fills, strings.NewReplacer(names...))
+	}
+	return fills
+}
+
+// foldSQL merges partials into one row for each group: its keys, its states and its tallies. With
+// unique, no combination of keys stands in the partials twice.
+func foldSQL(partial plan.Partial, from string, unique bool) string {
+	var columns []string
+	for i := range partial.Grouping {
+		columns = append(columns, inputName(i))
+	}
+	for i, fill := range foldFills(partial) {
+		columns = append(columns, stateValue(partial.States[i], fill.Replace(stateForms[partial.States[i].Kind].fold)))
 	}
 	for _, tally := range partial.Tallies {
 		distinct := "DISTINCT "

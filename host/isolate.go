@@ -1,0 +1,73 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// carriedSettings are those that change what a query means, and that the arms can follow.
+var carriedSettings = []string{
+	"Calendar", "TimeZone", "default_null_order", "default_order", "disable_timestamptz_casts", "integer_division",
+	"order_by_non_integer_literal", "preserve_identifier_case", "regex_match_operator_semantics", "scalar_subquery_error_on_multiple_rows",
+}
+
+// Settings returns the session's settings that an isolated database needs to give the same answers.
+func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
+	return inSession(ctx, db, false, func(s *session) (map[string]string, error) {
+		rows, err := s.texts(ctx, "SELECT "+commas(each(carriedSettings, func(name string) string {
+			return "CAST(system.main.current_setting(" + quoteText(name) + ") AS VARCHAR)"
+		})))
+		if err != nil {
+			return nil, err
+		}
+		settings := map[string]string{}
+		for i, name := range carriedSettings {
+			settings[name] = rows[0][i]
+		}
+		return settings, nil
+	})
+}
+
+// Isolated starts a database that shares no state with this one, for SQL that came from elsewhere. It
+// has some of the settings that Settings returns, and a private folder. The caller confines it before
+// it sees that SQL, and closes it.
+func (db *DB) Isolated(ctx context.Context, settings map[string]string) (_ *DB, folder string, err error) {
+	statements := []string{"SET autoinstall_known_extensions = false", "SET autoload_known_extensions = false"}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if !slices.Contains(carriedSettings, name) {
+			return nil, "", fmt.Errorf("%q is not a setting that a plan may have", name)
+		}
+		statements = append(statements, fmt.Sprintf("SET GLOBAL %s = %s", name, quoteText(settings[name])))
+	}
+	if err := db.enter(false); err != nil {
+		return nil, "", err
+	}
+	defer db.leave()
+	isolated, err := Open(db.opts)
+	if err != nil {
+		return nil, "", err
+	}
+	if isolated.folder, err = os.MkdirTemp("", "ducksplit-"); err == nil {
+		_, err = isolated.textQuery(ctx, strings.Join(statements, "; "))
+	}
+	if err != nil {
+		isolated.Close()
+		return nil, "", unquoted(err)
+	}
+	return isolated, isolated.folder, nil
+}
+
+// Confine has DuckDB refuse, for good, to touch anything outside an isolated database's folder but
+// some files.
+func (db *DB) Confine(ctx context.Context, files []string) error {
+	paths := slices.Concat(files, each(files, globEscapes.Replace))
+	slices.Sort(paths)
+	_, err := db.textQuery(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
+		quoteText(db.folder+string(filepath.Separator)), commas(each(slices.Compact(paths), quoteText))))
+	return unquoted(err)
+}
