@@ -74,7 +74,7 @@ var catalogRules = map[string]string{
 		WHERE a.delete_file_id < b.delete_file_id AND coalesce(a.end_snapshot, 1e18) > b.begin_snapshot`,
 	"no live delete file of an ended data file": `SELECT * FROM ducklake_delete_file d JOIN ducklake_data_file f USING (data_file_id)
 		WHERE d.end_snapshot IS NULL AND f.end_snapshot IS NOT NULL`,
-	"a file has row ids": `SELECT * FROM ducklake_data_file WHERE row_id_start IS NULL`,
+	"a file has row ids": `SELECT * FROM ducklake_data_file WHERE row_id_start IS NULL AND file_order IS NULL AND partial_max IS NULL`,
 }
 
 var knownChanges = regexp.MustCompile(`^((created_schema:"main"|created_table:"main"\."([^"]|"")+"|` +

@@ -27,7 +27,16 @@ type WriteOptions struct {
 	// loses their rows. A consumer that had not read them gets a full delta.
 	RetainRuns int
 	RetainFor  time.Duration
-	// RowGroupRows, if not zero, is the size of the row groups in a file that the write makes.
+	// ClusterBy names the columns that order a merge table's base from its next compaction on, or the
+	// rows that this write gives a plain table. One column is sorted. More are interleaved, the most
+	// important first, unless NoInterleave asks for a sort. Like the next three, it is declared on
+	// every write: without it a base returns to key order, and a plain table keeps its input's.
+	ClusterBy    []string
+	NoInterleave bool
+	// ClusterBits, if not zero, fixes the precision of interleaving, up to 64.
+	ClusterBits int
+	// RowGroupRows, if not zero, is the size of the row groups in a file that the write makes, and in
+	// those of the next compaction.
 	RowGroupRows int
 }
 
@@ -64,6 +73,9 @@ func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, 
 	if err == nil {
 		err = change(w)
 	}
+	if err == nil && verb != altering {
+		err = w.declare()
+	}
 	if err == nil {
 		err = w.finish(ctx)
 	}
@@ -82,6 +94,7 @@ const (
 	upserting = "upsert into"
 	deleting  = "delete from"
 	updating  = "update"
+	altering  = "add a column to"
 )
 
 func (o WriteOptions) check(verb string) error {
@@ -94,6 +107,28 @@ func (o WriteOptions) check(verb string) error {
 		return errors.New("only an append can skip the check of its key")
 	case len(o.Key) > 0 && (verb == replacing || verb == updating):
 		return errors.New("this write takes no key")
+	case len(o.ClusterBy) > 0 && verb == appending:
+		return errors.New("an append table keeps the order of its rows, and cannot be clustered")
+	case o.NoInterleave && len(o.ClusterBy) == 0:
+		return errors.New("there are no columns to sort by; name those to cluster by")
+	case o.ClusterBits != 0 && (o.NoInterleave || len(o.ClusterBy) < 2):
+		return errors.New("cluster bits are only for interleaving two columns or more")
+	}
+	return nil
+}
+
+// declare gives the table the write's layout.
+func (w *write) declare() error {
+	layout := lake.Layout{Sort: w.opts.NoInterleave || len(w.opts.ClusterBy) == 1, Bits: w.opts.ClusterBits, RowGroupRows: w.opts.RowGroupRows}
+	for _, name := range w.opts.ClusterBy {
+		at := lake.Find(w.Columns, name)
+		if at < 0 || slices.Contains(layout.Cluster, w.Columns[at].ID) {
+			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, commas(columnNames(w.Columns)))
+		}
+		layout.Cluster = append(layout.Cluster, w.Columns[at].ID)
+	}
+	if w.Policy.Layout, w.Order = layout, layout; Kind(w.Policy.Kind) == Merge {
+		w.Order = w.KeyOrder() // which is what the next merge reads fastest
 	}
 	return nil
 }
@@ -127,12 +162,6 @@ func (w *write) claim(kind Kind) {
 
 func (w *write) finish(ctx context.Context) error {
 	kind := Kind(w.Policy.Kind)
-	if kind == Merge {
-		w.Order = w.Key()
-	}
-	if w.opts.RowGroupRows > 0 {
-		w.RowGroupRows = w.opts.RowGroupRows
-	}
 	if w.opts.RetainRuns > 0 || w.opts.RetainFor > 0 {
 		var before time.Time
 		if w.opts.RetainFor > 0 {
@@ -268,7 +297,7 @@ func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, e
 // AddColumn adds a column of a SQL type to a table of any kind. It is NULL in the present rows, and
 // none is rewritten. A retry may add it again.
 func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
-	return r.write(ctx, "add a column to", table, WriteOptions{}, func(w *write) error {
+	return r.write(ctx, altering, table, WriteOptions{}, func(w *write) error {
 		if err := w.open(ctx, false, Plain, Append, Merge); err != nil {
 			return err
 		}

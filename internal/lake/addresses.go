@@ -1,5 +1,10 @@
 package lake
 
+import (
+	"maps"
+	"slices"
+)
+
 // addresses is a set of rows.
 type addresses struct {
 	bitmaps map[int64]Bitmap
@@ -23,6 +28,11 @@ func (a *addresses) remove(source, position int64) {
 	if a.bitmaps[source].remove(position); source == inlinedSource {
 		delete(a.inlined, position)
 	}
+}
+
+// files returns the ids of the files that have rows in the set, in order.
+func (a *addresses) files() []int64 {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.bitmaps)), func(id int64) bool { return id < 0 || a.bitmaps[id].Count() == 0 })
 }
 
 // stored counts the rows that are in files, and those that are inlined.

@@ -53,6 +53,7 @@ func combine(a, b Bitmap, rows int64, op func(a, b uint64) uint64) Bitmap {
 }
 
 func either(a, b uint64) uint64    { return a | b }
+func without(a, b uint64) uint64   { return a &^ b }
 func orWithout(a, b uint64) uint64 { return a | ^b }
 
 // all yields the positions in order.

@@ -37,6 +37,8 @@ type catalog struct {
 	tuned  bool
 	// extended is set once the catalog is known to have our own tables.
 	extended atomic.Bool
+	// intercept is Options.Intercept.
+	intercept func(statement string, run func() error) error
 }
 
 func openCatalog(d dialect, path string) (*catalog, error) {
@@ -136,26 +138,37 @@ func (t *tx) fail(err error) bool {
 }
 
 func (t *tx) exec(query string, args ...any) {
-	if t.err == nil {
-		_, t.err = t.conn.ExecContext(t.ctx, query, args...)
+	t.send(query, func() error {
+		_, err := t.conn.ExecContext(t.ctx, query, args...)
+		return err
+	})
+}
+
+// send runs a statement, unless the transaction has failed.
+func (t *tx) send(query string, run func() error) {
+	switch {
+	case t.err != nil:
+	case t.intercept != nil:
+		t.fail(t.intercept(query, run))
+	default:
+		t.fail(run())
 	}
 }
 
 // each scans every row of a query into the same places, and calls visit after each. visit runs no
 // statement.
 func (t *tx) each(query string, args, into []any, visit func()) {
-	if t.err != nil {
-		return
-	}
-	rows, err := t.conn.QueryContext(t.ctx, query, args...)
-	if t.fail(err) {
-		return
-	}
-	defer rows.Close()
-	for rows.Next() && !t.fail(rows.Scan(into...)) {
-		visit()
-	}
-	t.fail(rows.Err())
+	t.send(query, func() error {
+		rows, err := t.conn.QueryContext(t.ctx, query, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() && !t.fail(rows.Scan(into...)) {
+			visit()
+		}
+		return rows.Err()
+	})
 }
 
 // one scans the only row of a query, and reports whether there is one.

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/ducksplit/ducksplit/host"
 )
 
 // commit is a snapshot in the making, under the catalog's write lock.
@@ -22,23 +20,41 @@ type commit struct {
 	// version is the schema version that the snapshot has if it defines anything.
 	version int64
 	changes []string
+	// unbroken is set unless a snapshot since the transaction's has expired, which may have done anything.
+	unbroken bool
 }
 
-// record puts staged drafts into the catalog, and returns the snapshot that holds them.
-func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
+// begin starts the snapshot that follows the latest. It returns those since the transaction's own.
+func (x *Txn) begin(ctx context.Context, t *tx) (c *commit, later []Snapshot) {
 	later, head := t.snapshotsAfter(x.Snapshot.ID), x.Snapshot
 	if len(later) > 0 {
 		head = later[len(later)-1]
 	}
-	c := &commit{tx: t, txn: x, next: head, version: head.schemaVersion + 1}
+	c = &commit{tx: t, txn: x, next: head, version: head.schemaVersion + 1, unbroken: int64(len(later)) == head.ID-x.Snapshot.ID}
 	c.next.ID, c.next.Author, c.next.Message, c.next.Extra = head.ID+1, x.Author, x.Message, x.Extra
 	// Reading by time needs times that rise, whatever the clock does.
 	if c.next.Time = time.Now().UTC().Truncate(time.Microsecond); !c.next.Time.After(head.Time) {
 		c.next.Time = head.Time.Add(time.Microsecond)
 	}
+	x.claimFiles(ctx, t)
+	return c, later
+}
+
+// end adds the snapshot and returns it, or if it has no changes returns the transaction's own.
+func (c *commit) end() Snapshot {
+	if len(c.changes) == 0 {
+		return c.txn.Snapshot
+	}
+	c.next.Changes = strings.Join(c.changes, ",")
+	c.addSnapshot(c.next)
+	return c.next
+}
+
+// record puts staged drafts into the catalog, and returns the snapshot that holds them.
+func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
+	c, later := x.begin(ctx, t)
 	for _, s := range all {
-		// A gap is a snapshot that has expired, and may have done anything.
-		if int64(len(later)) != head.ID-x.Snapshot.ID || c.conflicts(s, later) {
+		if !c.unbroken || c.conflicts(s, later) {
 			t.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
 		}
 	}
@@ -47,12 +63,7 @@ func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
 			c.apply(ctx, s)
 		}
 	}
-	made := x.Snapshot
-	if len(c.changes) > 0 {
-		c.next.Changes = strings.Join(c.changes, ",")
-		t.addSnapshot(c.next)
-		made = c.next
-	}
+	made := c.end()
 	if x.Step != nil {
 		step := *x.Step
 		if len(c.changes) > 0 {
@@ -64,13 +75,13 @@ func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
 }
 
 func (c *commit) conflicts(s *staged, later []Snapshot) bool {
-	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) {
+	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) || c.displaced(s.Draft, later) {
 		return true
 	}
 	return slices.ContainsFunc(later, func(other Snapshot) bool {
 		return s.Stored == nil && strings.Contains(other.Changes, "dropped_schema") ||
 			slices.ContainsFunc(other.changesTo(s.Table), func(kind string) bool {
-				return !s.Blind || s.Altered() || slices.Contains(redefining, kind)
+				return !slices.Contains(rearranging, kind) && (!s.Blind || s.Altered() || slices.Contains(redefining, kind))
 			})
 	})
 }
@@ -105,10 +116,9 @@ func (c *commit) apply(ctx context.Context, s *staged) {
 		policy.Horizon = c.next.ID
 	}
 	if s.Stored == nil || !policy.equal(s.Stored.Policy) {
-		c.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
-			key_columns = excluded.key_columns, base_snapshot = excluded.base_snapshot, horizon_snapshot = excluded.horizon_snapshot`,
-			s.ID, policy.Kind, formatIDs(policy.Key), policy.Base, policy.Horizon)
+		c.savePolicy(s.ID, policy)
 	}
+	c.account(s)
 	if !s.expired.IsZero() {
 		c.exec("DELETE FROM ducksplit_write WHERE table_id = ? AND freshness < ?", s.ID, s.expired.UnixMicro())
 	}
@@ -186,19 +196,19 @@ func (c *commit) endFiles(table *Table, condition string) {
 	files := fmt.Sprintf("table_id = %d AND end_snapshot IS NULL AND %s", table.ID, condition)
 	c.exec("UPDATE ducklake_delete_file SET end_snapshot = ? WHERE end_snapshot IS NULL AND data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE "+files+")", c.next.ID)
 	c.exec("UPDATE ducklake_data_file SET end_snapshot = ? WHERE "+files, c.next.ID)
-	c.note("deleted_from_table", table)
 }
 
 // endInlined ends a table's inlined rows that meet a condition.
 func (c *commit) endInlined(table *Table, condition string) {
 	for _, in := range c.inlinedTables(table.ID) {
-		c.exec("UPDATE "+host.QuoteName(in.table)+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
+		c.exec("UPDATE "+in.quoted()+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
 	}
 	c.note("inlined_delete", table)
 }
 
 func (c *commit) clear(s *staged) {
 	c.endFiles(s.Table, "true")
+	c.note("deleted_from_table", s.Table)
 	c.endInlined(s.Table, "true")
 }
 
@@ -209,7 +219,7 @@ func (c *commit) removeInlined(s *staged) {
 }
 
 func (c *commit) removeFromFiles(ctx context.Context, s *staged) {
-	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(s.removed.bitmaps)), func(id int64) bool { return id < 0 || s.removed.bitmaps[id].Count() == 0 })
+	ids := s.removed.files()
 	if len(ids) == 0 {
 		return
 	}
@@ -231,38 +241,20 @@ func (c *commit) removeFromFiles(ctx context.Context, s *staged) {
 	c.note("inlined_delete", s.Table)
 }
 
-// replaceDeletes gives a data file one delete file, which has the positions of its present one and
-// some more, each with its snapshot. It is written under the lock, where that number is known.
+// replaceDeletes adds positions to a data file's delete file, or ends it if none would be left.
 func (c *commit) replaceDeletes(ctx context.Context, table *Table, f *storedFile, removed Bitmap) {
-	var deletions []deletion
-	old := deleteFile{id: -1, begin: c.next.ID}
-	if at := slices.IndexFunc(f.deleteFiles, func(d deleteFile) bool { return d.end == Latest }); at >= 0 {
-		var err error
-		old = f.deleteFiles[at]
-		if deletions, err = c.txn.lake.readDeletes(ctx, old); c.fail(err) {
-			return
-		}
+	deletions, err := c.txn.lake.filedDeletions(ctx, f)
+	if c.fail(err) {
+		return
 	}
-	if int64(len(deletions)+len(f.inlinedDeletes))+removed.Count() == f.Rows {
+	if c.note("deleted_from_table", table); int64(len(deletions)+len(f.inlinedDeletes))+removed.Count() == f.Rows {
 		c.endFiles(table, fmt.Sprint("data_file_id = ", f.ID))
 		return
 	}
 	for position := range removed.all() {
 		deletions = append(deletions, deletion{position, c.next.ID})
 	}
-	root := c.txn.lake.dataPath
-	file, err := c.txn.put(ctx, table, "-delete", func(local string) error { return writeDeletes(local, strings.TrimPrefix(f.Path, root), deletions) })
-	if c.fail(err) {
-		return
-	}
-	if old.id >= 0 {
-		path, relative := strings.CutPrefix(old.path, root)
-		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
-		c.exec("INSERT INTO ducklake_files_scheduled_for_deletion VALUES (?, ?, ?, "+c.parameter(timeType)+")", old.id, path, relative, formatTime(c.next.Time))
-	}
-	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, NULL, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
-		c.fileID(), table.ID, old.begin, f.ID, file.name, true, len(deletions), file.size, file.footer, c.next.ID)
-	c.note("deleted_from_table", table)
+	c.saveDeletes(ctx, table, f, deletions)
 }
 
 // totals is a table's row of ducklake_table_stats. Its records are all that were ever written.

@@ -29,7 +29,12 @@ type File struct {
 	// Deleted holds the positions that are not part of the contents. It is nil if all are.
 	Deleted Bitmap
 
-	firstRowID int64
+	// order is its place among the table's files. Its id decides among equals.
+	firstRowID, order int64
+}
+
+func (f File) compare(g File) int {
+	return cmp.Or(cmp.Compare(f.order, g.order), cmp.Compare(f.ID, g.ID))
 }
 
 // Inlined is rows that the catalog holds under one version of a table's columns.
@@ -55,13 +60,22 @@ func (c *Contents) Count() (count int64) {
 // storedFile is a data file with its history.
 type storedFile struct {
 	File
-	begin, end, partialMax int64
-	deleteFiles            []deleteFile
-	inlinedDeletes         []deletion
+	begin, end, partialMax, bytes int64
+	partitioned                   bool
+	deleteFiles                   []deleteFile
+	inlinedDeletes                []deletion
 }
 
 // A deletion is a position of a data file, and the snapshot that deleted it.
 type deletion struct{ position, snapshot int64 }
+
+// admits fails on the deletion of a row that the file does not have.
+func (f *storedFile) admits(d deletion) error {
+	if d.position < 0 || d.position >= f.Rows {
+		return fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
+	}
+	return nil
+}
 
 // files returns a table's data files that meet a condition on f, in order, with their deletes.
 func (t *tx) files(table *Table, condition string, args ...any) (files []*storedFile) {
@@ -70,9 +84,10 @@ func (t *tx) files(table *Table, condition string, args ...any) (files []*stored
 	byID := map[int64]*storedFile{}
 	where := fmt.Sprintf(" WHERE f.table_id = %d AND %s", table.ID, condition)
 	t.each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
-			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet'
-		FROM ducklake_data_file f`, Latest)+where+" ORDER BY data_file_id", args,
-		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain), func() {
+			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet',
+			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), partition_id IS NOT NULL
+		FROM ducklake_data_file f`, Latest)+where+" ORDER BY coalesce(file_order, data_file_id), data_file_id", args,
+		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain, &f.order, &f.bytes, &f.partitioned), func() {
 			file := f
 			if file.Path = resolve(table.path, f.Path, relative); !plain {
 				t.fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))
@@ -85,7 +100,7 @@ func (t *tx) files(table *Table, condition string, args ...any) (files []*stored
 	ofThose := " IN (SELECT f.data_file_id FROM ducklake_data_file f" + where + ")"
 	var d deleteFile
 	t.each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format) = 'parquet'
-		FROM ducklake_delete_file WHERE data_file_id`, Latest)+ofThose, args,
+		FROM ducklake_delete_file WHERE data_file_id`, Latest)+ofThose+" ORDER BY begin_snapshot", args,
 		list(&f.ID, &d.id, &d.path, &relative, &d.begin, &d.end, &plain), func() {
 			if d.path = resolve(table.path, d.path, relative); !plain {
 				t.fail(fmt.Errorf("the delete file %s is not Parquet: %w", d.path, errors.ErrUnsupported))
@@ -108,8 +123,8 @@ func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidde
 	}
 	hide := func(deletions []deletion) error {
 		for _, d := range deletions {
-			if d.position < 0 || d.position >= f.Rows {
-				return fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
+			if err := f.admits(d); err != nil {
+				return err
 			}
 			if d.snapshot <= snapshot {
 				hidden.add(d.position)
@@ -173,7 +188,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 	c := &Contents{Columns: table.Columns}
 	var files []*storedFile
 	err := l.catalog.read(ctx, func(t *tx) {
-		t.snapshot(table.Snapshot) // its rows may be gone once it has expired
+		t.retained(table.Snapshot)
 		condition, args := fmt.Sprint("f.begin_snapshot <= ", table.Snapshot), []any(nil)
 		switch {
 		case probe == nil:
@@ -189,7 +204,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		for _, ended := range []string{"end_snapshot IS NULL", fmt.Sprint("end_snapshot > ", table.Snapshot)} {
 			files = append(files, t.files(table, condition+" AND f."+ended, args...)...)
 		}
-		slices.SortFunc(files, func(a, b *storedFile) int { return cmp.Compare(a.ID, b.ID) })
+		slices.SortFunc(files, func(a, b *storedFile) int { return a.compare(b.File) })
 		c.Inlined = t.inlined(table.ID, probe, fmt.Sprintf("(end_snapshot IS NULL OR end_snapshot > %d) AND begin_snapshot + 0 <= %[1]d", table.Snapshot))
 	})
 	for _, f := range files {
@@ -205,18 +220,20 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 }
 
 // Difference returns the stored rows that a table has at its snapshot and had not at an earlier
-// one, and the reverse, both under its present columns. A row that maintenance has moved is in
-// both. It reads only what later snapshots have touched.
+// one, and the reverse, both under its present columns. A row that came and went may be in both. It
+// reads only what later snapshots have touched.
 func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, went *Contents, err error) {
 	came, went = &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
 	to := table.Snapshot
 	var files []*storedFile
+	var spans [][2]int64
 	err = l.catalog.read(ctx, func(t *tx) {
+		spans = t.spans(table, from)
 		// Ids, unlike the snapshots of files, are never backdated.
 		touched := fmt.Sprintf(`SELECT data_file_id FROM ducklake_data_file WHERE data_file_id >= %[1]d
 			UNION SELECT data_file_id FROM ducklake_delete_file WHERE delete_file_id >= %[1]d
 			UNION SELECT data_file_id FROM ducklake_data_file WHERE table_id = %[2]d AND end_snapshot > %[3]d`,
-			t.snapshot(from).nextFileID, table.ID, from)
+			t.retained(from).nextFileID, table.ID, from)
 		if name := inlinedDeletes(table.ID); t.exists(name) {
 			touched += fmt.Sprintf(" UNION SELECT file_id FROM %s WHERE begin_snapshot > %d", name, from)
 		}
@@ -228,10 +245,8 @@ func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, 
 		return nil, nil, err
 	}
 	for _, f := range files {
-		before, err1 := l.hidden(ctx, f, from)
-		after, err2 := l.hidden(ctx, f, to)
-		if err := errors.Join(err1, err2, l.include(ctx, came, f.File, combine(after, before, f.Rows, orWithout)),
-			l.include(ctx, went, f.File, combine(before, after, f.Rows, orWithout))); err != nil {
+		plus, minus, err := l.changes(ctx, f, spans)
+		if err := errors.Join(err, l.include(ctx, came, f.File, plus.complement(f.Rows)), l.include(ctx, went, f.File, minus.complement(f.Rows))); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -71,14 +71,6 @@ func (l *Lake) visitDeletes(ctx context.Context, d deleteFile, visit func([]dele
 	}
 }
 
-func (l *Lake) readDeletes(ctx context.Context, d deleteFile) (all []deletion, err error) {
-	err = l.visitDeletes(ctx, d, func(some []deletion) error {
-		all = append(all, some...)
-		return nil
-	})
-	return all, err
-}
-
 // writeDeletes writes the delete file of a data file.
 func writeDeletes(local, dataFile string, deletions []deletion) error {
 	slices.SortFunc(deletions, func(a, b deletion) int { return cmp.Compare(a.position, b.position) })

@@ -21,12 +21,14 @@ type Draft struct {
 	// Blind is set while the draft relies on none of the table's rows, so that it does not conflict
 	// with other changes to them.
 	Blind bool
-	// Order, if not nil, sorts the rows of a new file.
-	Order []Column
-	// RowGroupRows, if not zero, is the size of that file's row groups.
-	RowGroupRows int
+	// Order is the layout of a new file.
+	Order Layout
 	// Rebase makes the commit the table's base, and Republish its horizon.
 	Rebase, Republish bool
+	// After a commit that has changed a merge table, Backlog is the table's, and Filed says that the
+	// commit added a data file.
+	Backlog Backlog
+	Filed   bool
 
 	txn     *Txn
 	removed addresses
@@ -152,6 +154,9 @@ func (d *Draft) stored(ctx context.Context, probe *Probe, removed bool) (*Conten
 		return c, nil
 	}
 	all, err := d.txn.lake.contents(ctx, d.Stored, probe)
+	if err == nil {
+		err = d.checkAddresses(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

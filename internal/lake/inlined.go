@@ -43,15 +43,22 @@ func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 					commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
 			}
 		}
-		row, into := make([]sql.NullString, 1+len(in.Columns)), []any(nil)
-		for i := range row {
-			into = append(into, &row[i])
-		}
-		values := each(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
-		t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0", commas(values), host.QuoteName(in.table), where),
-			args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
+		t.readInlined(in, where, args)
 	}
 	return slices.DeleteFunc(tables, func(in Inlined) bool { return len(in.Rows) == 0 })
+}
+
+func (in Inlined) quoted() string { return host.QuoteName(in.table) }
+
+// readInlined fills in the rows that meet a condition.
+func (t *tx) readInlined(in *Inlined, where string, args []any) {
+	row, into := make([]sql.NullString, 1+len(in.Columns)), []any(nil)
+	for i := range row {
+		into = append(into, &row[i])
+	}
+	values := each(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
+	t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0", commas(values), in.quoted(), where),
+		args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
 }
 
 // inlinable reports whether a catalog table can have these columns beside its own.

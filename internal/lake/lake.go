@@ -39,6 +39,8 @@ type Options struct {
 	InliningLimit *int
 	// Store holds the files. The default is the local file system.
 	Store Store
+	// Intercept, if not nil, is given each of the catalog's statements to run, and may fail it.
+	Intercept func(statement string, run func() error) error
 }
 
 // Lake is an open lake. It is safe for concurrent use.
@@ -47,7 +49,9 @@ type Lake struct {
 	scratch *host.Scratch
 	store   Store
 	// dataPath is absolute and ends in a slash, as do the paths of schemas and tables.
-	dataPath      string
+	dataPath string
+	// mark is in the names of the files that it writes.
+	mark          string
 	inliningLimit *int
 }
 
@@ -88,7 +92,11 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if l.catalog, err = openCatalog(d, path); err != nil {
 		return err
 	}
+	l.catalog.intercept = opts.Intercept
 	if l.dataPath, err = l.catalog.start(ctx, opts.Create); err != nil {
+		return err
+	}
+	if err := l.readMark(ctx); err != nil {
 		return err
 	}
 	if !filepath.IsAbs(l.dataPath) && !strings.Contains(l.dataPath, "://") {

@@ -65,6 +65,19 @@ func (t *tx) snapshot(id int64) Snapshot {
 	return found[0]
 }
 
+// errExpired marks a snapshot that has expired since it was found.
+var errExpired = fmt.Errorf("%w: it has expired", ErrNotFound)
+
+// retained returns a snapshot that is known to have been made. Its rows may be gone once it has expired.
+func (t *tx) retained(id int64) Snapshot {
+	found := t.snapshots("WHERE s.snapshot_id = ?", id)
+	if len(found) == 0 {
+		t.fail(fmt.Errorf("snapshot %d was %w", id, errExpired))
+		return Snapshot{}
+	}
+	return found[0]
+}
+
 func (t *tx) snapshotsAfter(id int64) []Snapshot {
 	return t.snapshots("WHERE s.snapshot_id > ? ORDER BY s.snapshot_id", id)
 }
@@ -109,7 +122,9 @@ var changePattern = regexp.MustCompile(`(\w+):((?:"[^"]*"|[^,"])*)`)
 // The changes that end a table's definition, and those that move its rows without changing any.
 var (
 	redefining  = []string{"created_table", "altered_table", "dropped_table"}
-	rearranging = []string{"inline_flush", "flushed_inlined", "merge_adjacent", "rewrite_delete", "compacted_table"}
+	flushing    = []string{"inline_flush", "flushed_inlined"}
+	rewriting   = []string{"merge_adjacent", "rewrite_delete", "compacted_table"}
+	rearranging = slices.Concat(flushing, rewriting)
 )
 
 // changesTo returns the kinds of change that the snapshot made to a table.
@@ -117,6 +132,9 @@ func (s Snapshot) changesTo(table *Table) (kinds []string) {
 	id := strconv.FormatInt(table.ID, 10)
 	for _, change := range changePattern.FindAllStringSubmatch(s.Changes, -1) {
 		kind, object := change[1], change[2]
+		if kind == "deleted_from_table" && s.Extra == maintenanceExtra {
+			continue // a flush has only moved those deletes
+		}
 		if object == id || kind == "created_table" && SameName(object, table.qualified()) {
 			kinds = append(kinds, kind)
 		}

@@ -1,13 +1,11 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,12 +118,17 @@ type staged struct {
 // the catalog failed at the very commit, which may then have happened.
 func (x *Txn) Commit(ctx context.Context) (Snapshot, error) {
 	snapshot, err := x.commit(ctx)
+	return snapshot, x.abandon(ctx, err)
+}
+
+// abandon removes the files of a commit that has surely failed.
+func (x *Txn) abandon(ctx context.Context, err error) error {
 	if err != nil && !errors.Is(err, errUncertain) {
 		for _, path := range x.written {
 			err = errors.Join(err, x.lake.store.Remove(context.WithoutCancel(ctx), path))
 		}
 	}
-	return snapshot, err
+	return err
 }
 
 func (x *Txn) commit(ctx context.Context) (snapshot Snapshot, err error) {
@@ -168,11 +171,15 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	if d.Added() >= limit || !inlinable(d.Columns) {
 		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
 	}
-	if p := d.parts[0]; len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
+	order := ""
+	if d.Republish && len(d.Order.Cluster) > 0 {
+		order = " ORDER BY " + commas(each(d.Order.Cluster, func(id int64) string { return Column{ID: id}.Ref() }))
+	}
+	if p := d.parts[0]; order == "" && len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
 		s.inlined = p.texts
 	} else {
-		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s",
-			commas(each(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns)))
+		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
+			commas(each(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns), order))
 	}
 	for i, c := range d.Columns {
 		s.stats = append(s.stats, statsOfTexts(c.Type, s.inlined, 1+i))
@@ -180,61 +187,33 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	return s, err
 }
 
-// defaultRowGroupRows is DuckDB's own.
-const defaultRowGroupRows = 122880
-
 // writeFile writes the added rows as one data file.
-func (s *staged) writeFile(ctx context.Context, rows string) error {
-	x, count := s.txn, s.Added()
-	aggregates, err := x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(row_id) AS VARCHAR), %s FROM %s", commas(each(s.Columns, statsSQL)), rows))
-	if err != nil {
+func (s *staged) writeFile(ctx context.Context, rows string) (err error) {
+	x, f := s.txn, dataFile{from: rows, rows: s.Added(), columns: s.Columns, layout: s.Order}
+	var withIDs int64
+	if withIDs, s.stats, err = describeRows(ctx, x.Scope, rows, "row_id", f.rows, s.Columns); err != nil {
 		return err
 	}
-	for four := range slices.Chunk(aggregates[0][1:], 4) {
-		s.stats = append(s.stats, parseStats(four, count))
-	}
-	columns := s.Columns
-	values := each(columns, func(c Column) string {
-		if c.Type.scalar().bits > 64 {
-			return fmt.Sprintf("CAST(%s AS %s) AS %s", c.Ref(), wideInteger, host.QuoteName(c.Name))
-		}
-		return c.Ref() + " AS " + host.QuoteName(c.Name)
-	})
-	if s.Order != nil {
-		rows = fmt.Sprintf("(FROM %s ORDER BY %s)", rows, Refs(s.Order))
-	}
-	if aggregates[0][0].String != "0" {
+	if withIDs > 0 {
 		// Such a draft is not blind, so the commit fails if another takes these ids first.
 		if err := x.lake.catalog.read(ctx, func(t *tx) { s.firstRowID = t.tableStats(s.ID).nextRowID }); err != nil {
 			return err
 		}
-		s.Blind, columns = false, append(slices.Clip(columns), rowIDColumn)
-		values = append(values, fmt.Sprintf("coalesce(row_id, %d + count(CASE WHEN row_id IS NULL THEN 1 END) OVER (ROWS UNBOUNDED PRECEDING)) AS %s",
-			s.firstRowID-1, rowIDColumn.Name))
+		s.Blind, f.internal = false, []Column{rowIDColumn}
+		f.from = fmt.Sprintf("(SELECT *, coalesce(row_id, %d + count(CASE WHEN row_id IS NULL THEN 1 END) OVER (ROWS UNBOUNDED PRECEDING)) AS %s FROM %s)",
+			s.firstRowID-1, rowIDColumn.Ref(), rows)
 	}
-	s.file, err = x.put(ctx, s.Table, "", func(local string) error {
-		return x.Scope.Exec(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, FIELD_IDS {%s}, ROW_GROUP_SIZE %d)",
-			commas(values), rows, host.QuoteText(local), fieldIDs(columns), cmp.Or(s.RowGroupRows, defaultRowGroupRows)))
-	})
+	s.file, err = x.putData(ctx, s.Table, f, nil)
 	return err
-}
-
-func fieldIDs(columns []Column) string {
-	return commas(each(columns, func(c Column) string {
-		if len(c.Type.Fields) == 0 {
-			return fmt.Sprintf("%s: %d", host.QuoteName(c.Name), c.ID)
-		}
-		return fmt.Sprintf("%s: {__duckdb_field_id: %d, %s}", host.QuoteName(c.Name), c.ID, fieldIDs(c.Type.Fields))
-	}))
 }
 
 // put writes a new file of a table, durably.
 func (x *Txn) put(ctx context.Context, table *Table, suffix string, write func(local string) error) (*newFile, error) {
-	id, err := uuid.NewV7()
+	name, err := x.lake.newName(suffix)
 	if err != nil {
 		return nil, err
 	}
-	f := &newFile{name: "ducklake-" + id.String() + suffix + ".parquet"}
+	f := &newFile{name: name}
 	x.written = append(x.written, table.path+f.name)
 	return f, x.lake.store.Put(ctx, table.path+f.name, func(local string) error {
 		if err := write(local); err != nil {

@@ -1,0 +1,66 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// dataFile is a data file to write.
+type dataFile struct {
+	// from is a relation of rows rows. It has the columns, and then those of the format's own that are
+	// wanted, all by Ref.
+	from              string
+	rows              int64
+	columns, internal []Column
+	layout            Layout
+}
+
+// defaultRowGroupRows is DuckDB's own.
+const defaultRowGroupRows = 122880
+
+// putData writes a data file of a table. review, if not nil, is given a relation of what is in it.
+func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func(written string) error) (*newFile, error) {
+	columns := slices.Concat(f.columns, f.internal)
+	values := each(columns, func(c Column) string {
+		if c.Type.scalar().bits > 64 {
+			return fmt.Sprintf("CAST(%s AS %s) AS %s", c.Ref(), wideInteger, host.QuoteName(c.Name))
+		}
+		return c.Ref() + " AS " + host.QuoteName(c.Name)
+	})
+	return x.put(ctx, table, "", func(local string) error {
+		order := ""
+		if len(f.layout.Cluster) > 0 {
+			order = " ORDER BY " + commas(each(f.layout.Cluster, func(id int64) string { return host.QuoteName(columns[FindID(columns, id)].Name) }))
+		}
+		if err := x.Scope.Exec(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s%s) TO %s (FORMAT parquet, FIELD_IDS {%s}, ROW_GROUP_SIZE %d)",
+			commas(values), f.from, order, host.QuoteText(local), fieldIDs(columns), cmp.Or(f.layout.RowGroupRows, defaultRowGroupRows))); err != nil || review == nil {
+			return err
+		}
+		return review(readFields([]string{local}, columns))
+	})
+}
+
+func fieldIDs(columns []Column) string {
+	return commas(each(columns, func(c Column) string {
+		if len(c.Type.Fields) == 0 {
+			return fmt.Sprintf("%s: %d", host.QuoteName(c.Name), c.ID)
+		}
+		return fmt.Sprintf("%s: {__duckdb_field_id: %d, %s}", host.QuoteName(c.Name), c.ID, fieldIDs(c.Type.Fields))
+	}))
+}
+
+// describeRows describes some columns of a relation of so many rows, and counts an expression's values.
+func describeRows(ctx context.Context, scope *host.Scope, from, counted string, rows int64, columns []Column) (count int64, all []stats, err error) {
+	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, commas(each(columns, statsSQL)), from))
+	if err != nil {
+		return 0, nil, err
+	}
+	for four := range slices.Chunk(aggregates[0][1:], 4) {
+		all = append(all, parseStats(four, rows))
+	}
+	return number(aggregates[0][0]), all, nil
+}

@@ -1,0 +1,175 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Maintenance moves rows and changes none. It reads a snapshot and writes its files without a lock,
+// as any transaction does. Writers do not make it conflict: under the lock it looks up which of the
+// rows that it has moved they have deleted meanwhile, and deletes those in their new place. In the
+// other order, a writer conflicts only if rows that it removes have been moved.
+
+// maintenanceExtra is the commit_extra_info of our maintenance.
+const maintenanceExtra = `{"ducksplit":{"maintenance":true}}`
+
+// maintain runs stage on a table at its snapshot, and then record under the catalog's lock, with the
+// snapshots that have been made since. It returns the snapshot that it makes.
+func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) error, record func(c *commit, later []Snapshot)) (made int64, err error) {
+	x := &Txn{lake: l, Scope: l.NewScope(), Extra: maintenanceExtra}
+	defer x.Close()
+	err = l.catalog.read(ctx, func(t *tx) { x.Snapshot = t.retained(table.Snapshot) })
+	if err == nil {
+		err = stage(x)
+	}
+	if err == nil {
+		err = l.catalog.extend(ctx)
+	}
+	if err == nil {
+		err = l.catalog.write(ctx, func(t *tx) {
+			c, later := x.begin(ctx, t)
+			if slices.ContainsFunc(later, func(s Snapshot) bool { return slices.Contains(s.changesTo(table), "dropped_table") }) || !c.unbroken {
+				t.fail(ErrConflict)
+			}
+			if t.err == nil {
+				record(c, later)
+			}
+			made = c.end().ID
+		})
+	}
+	return made, x.abandon(ctx, err)
+}
+
+// movedFile is a data file of rows that were elsewhere. It has their ids, so it has no first one.
+type movedFile struct {
+	*newFile
+	rows    int64
+	columns []Column
+	stats   []stats
+	// order is its place among the table's files, if that is not the last.
+	order sql.NullInt64
+	begin int64
+	// partialMax is valid if its rows date from several snapshots, which a column then gives.
+	partialMax sql.NullInt64
+}
+
+// putMoved writes a file of moved rows. Its statistics are read back from it, which shows too that
+// none is missing. review is as for putData.
+func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review func(written string) error) (f movedFile, err error) {
+	f.rows, f.columns = from.rows, from.columns
+	from.from = fmt.Sprintf("(SELECT *, row_id AS %s FROM %s)", rowIDColumn.Ref(), from.from)
+	from.internal = append([]Column{rowIDColumn}, from.internal...)
+	f.newFile, err = x.putData(ctx, table, from, func(written string) (err error) {
+		var rows int64
+		if rows, f.stats, err = describeRows(ctx, x.Scope, written, rowIDColumn.Ref(), f.rows, f.columns); err == nil && rows != f.rows {
+			err = fmt.Errorf("its files hold %d rows where the catalog says %d; check the lake", rows, f.rows)
+		}
+		if err != nil || review == nil {
+			return err
+		}
+		return review(written)
+	})
+	return f, err
+}
+
+// addMoved records a file, and the deletions of its rows.
+func (c *commit) addMoved(ctx context.Context, table *Table, f movedFile, deletions []deletion) {
+	id := c.fileID()
+	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, NULL, ?, ?, ?, 'parquet', ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
+		id, table.ID, f.begin, f.order, f.name, true, f.rows, f.size, f.footer, f.partialMax)
+	c.addFileStats(&Table{ID: table.ID, Columns: f.columns}, id, f.stats)
+	c.exec("UPDATE ducklake_table_stats SET file_size_bytes = file_size_bytes + ? WHERE table_id = ?", f.size, table.ID)
+	if len(deletions) > 0 {
+		c.saveDeletes(ctx, table, &storedFile{File: File{ID: id, Path: table.path + f.name}, end: Latest}, deletions)
+	}
+}
+
+// filedDeletions returns what a data file's delete files say, as one list.
+func (l *Lake) filedDeletions(ctx context.Context, f *storedFile) (all []deletion, err error) {
+	var seen Bitmap
+	for _, d := range f.deleteFiles { // oldest first, and each has the positions of the last
+		err = l.visitDeletes(ctx, d, func(some []deletion) error {
+			for _, row := range some {
+				if err := f.admits(row); err != nil {
+					return err
+				}
+				if !seen.Has(row.position) {
+					seen.add(row.position)
+					all = append(all, deletion{row.position, max(row.snapshot, d.begin)})
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// saveDeletes gives a data file one delete file, in place of any that it has. It is written under
+// the lock, where the deletions and their snapshots are known.
+func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, deletions []deletion) {
+	if c.err != nil {
+		return
+	}
+	file, err := c.txn.put(ctx, table, "-delete", func(local string) error {
+		return writeDeletes(local, strings.TrimPrefix(f.Path, c.txn.lake.dataPath), deletions)
+	})
+	if c.fail(err) {
+		return
+	}
+	for _, old := range f.deleteFiles {
+		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
+		c.txn.lake.release(c.tx, old.id, old.path)
+	}
+	snapshots := each(deletions, func(d deletion) int64 { return d.snapshot })
+	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
+		c.fileID(), table.ID, slices.Min(snapshots), sql.NullInt64{Int64: f.end, Valid: f.end != Latest}, f.ID, file.name, true,
+		len(deletions), file.size, file.footer, slices.Max(snapshots))
+}
+
+// displaced reports whether maintenance among some later snapshots has moved rows that a draft removes.
+func (t *tx) displaced(d *Draft, later []Snapshot) bool {
+	var kinds []string
+	for _, s := range later {
+		kinds = append(kinds, s.changesTo(d.Table)...)
+	}
+	if len(d.removed.inlined) > 0 && containsAny(kinds, flushing) {
+		return true
+	}
+	ids := d.removed.files()
+	if len(ids) == 0 || !containsAny(kinds, rewriting) {
+		return false
+	}
+	var live int
+	t.one(fmt.Sprintf("SELECT count(*) FROM ducklake_data_file WHERE data_file_id IN (%s) AND end_snapshot IS NULL", formatIDs(ids)), nil, &live)
+	return live < len(ids)
+}
+
+// checkAddresses fails if the rows that a draft removes are no longer where it found them. A flush
+// moves them in past snapshots too, where the draft would then see them again.
+func (d *Draft) checkAddresses(ctx context.Context) error {
+	if d.Removed() == 0 {
+		return nil
+	}
+	return d.txn.lake.catalog.read(ctx, func(t *tx) {
+		if t.retained(d.txn.Snapshot.ID); t.displaced(d, t.snapshotsAfter(d.txn.Snapshot.ID)) {
+			t.fail(ErrConflict)
+		}
+	})
+}
+
+func containsAny(items, wanted []string) bool {
+	return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(wanted, item) })
+}
+
+// number reads an integer that a database has printed.
+func number(text sql.NullString) int64 {
+	n, _ := strconv.ParseInt(text.String, 10, 64)
+	return n
+}

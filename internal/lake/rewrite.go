@@ -1,0 +1,201 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+)
+
+// Survey is how a table is stored at its snapshot.
+type Survey struct {
+	*Table
+	// Files are in the order of the table's rows, and include those whose rows are all deleted.
+	Files []Surveyed
+	// Inlined is set if any of its rows are in the catalog.
+	Inlined bool
+	Backlog Backlog
+}
+
+// Surveyed is a data file. Its Path is the store's.
+type Surveyed struct {
+	File
+	Bytes int64
+	// Snapshot is the first that sees it.
+	Snapshot int64
+	// Partitioned is set if it holds one partition of another client's table.
+	Partitioned bool
+}
+
+// Live counts the rows that are not deleted.
+func (f File) Live() int64 { return f.Rows - f.Deleted.Count() }
+
+// Survey describes a table's storage.
+func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
+	s := &Survey{Table: table}
+	var files []*storedFile
+	err := l.catalog.read(ctx, func(t *tx) {
+		t.retained(table.Snapshot)
+		files, s.Backlog = t.files(table, live("f", table.Snapshot)), t.backlog(table.ID)
+		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
+			return t.one(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)), nil, new(int))
+		})
+	})
+	for _, f := range files {
+		if err == nil && f.partialMax > table.Snapshot {
+			err = ErrConflict // a later flush has made it, with rows that the snapshot does not see
+		}
+		if err == nil {
+			f.Deleted, err = l.hidden(ctx, f, table.Snapshot)
+		}
+		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, f.partitioned})
+	}
+	return s, err
+}
+
+// Rewrite says which of a table's files to replace.
+type Rewrite struct {
+	// Each of the Groups becomes one file of its rows that are not deleted, in the place of its first.
+	Groups [][]Surveyed
+	// Layout orders each. Without columns it keeps the order.
+	Layout Layout
+	// Whole says that there is one group of all the files, which becomes the table's base.
+	Whole bool
+}
+
+// Rewritten is what a rewrite has written.
+type Rewritten struct {
+	Files       int
+	Rows, Bytes int64
+	Snapshot    int64
+}
+
+// rewritten is a group of files, and the one that takes their place unless they have no rows.
+type rewritten struct {
+	movedFile
+	sources []Surveyed
+}
+
+// Rewrite ends some files of a table's snapshot, and starts others with the same rows and row ids.
+// Earlier snapshots keep the old ones.
+func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
+	files := make([]rewritten, len(r.Groups))
+	ids := formatIDs(each(slices.Concat(r.Groups...), func(f Surveyed) int64 { return f.ID }))
+	done.Snapshot, err = l.maintain(ctx, table, func(x *Txn) (err error) {
+		for i, group := range r.Groups {
+			if files[i], err = x.putGroup(ctx, table, group, r.Layout); err != nil {
+				return err
+			}
+			if f := files[i]; f.rows > 0 {
+				done.Files, done.Rows, done.Bytes = done.Files+1, done.Rows+f.rows, done.Bytes+f.size
+			}
+		}
+		return nil
+	}, func(c *commit, later []Snapshot) {
+		now := map[int64]*storedFile{}
+		for _, f := range c.files(table, "f.data_file_id IN ("+ids+")") {
+			now[f.ID] = f
+		}
+		for _, s := range later {
+			if kinds := s.changesTo(table); containsAny(kinds, redefining) || containsAny(kinds, rewriting) {
+				c.fail(ErrConflict)
+			}
+		}
+		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
+		for _, f := range files {
+			var deletions []deletion
+			if f.begin = c.next.ID; f.rows > 0 && modified && c.err == nil {
+				deletions = c.carryDeletes(ctx, table, f, now)
+			}
+			if f.rows > 0 {
+				c.addMoved(ctx, table, f.movedFile, deletions)
+			}
+		}
+		c.endFiles(table, "data_file_id IN ("+ids+")")
+		if c.note("rewrite_delete", table); r.Whole {
+			c.rebase(table, Backlog{Snapshot: c.next.ID, Rows: done.Rows, Layout: r.Layout.String()})
+		}
+	})
+	return done, err
+}
+
+func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layout Layout) (f rewritten, err error) {
+	contents := &Contents{Columns: table.Columns}
+	for _, source := range group {
+		hidden := source.Deleted
+		source.Deleted = nil
+		if err := x.lake.include(ctx, contents, source.File, hidden); err != nil {
+			return f, err
+		}
+	}
+	rows, err := contents.SQL(x.Scope)
+	if err == nil && contents.Count() > 0 {
+		f.movedFile, err = x.putMoved(ctx, table, dataFile{from: rows, rows: contents.Count(), columns: table.Columns, layout: layout}, nil)
+	}
+	f.sources, f.order = group, sql.NullInt64{Int64: group[0].order, Valid: true}
+	return f, err
+}
+
+// carryDeletes finds the rows of a new file that have been deleted from its sources since they were read.
+func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*storedFile) (deletions []deletion) {
+	l, gone, written := c.txn.lake, &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
+	for _, source := range f.sources {
+		if now[source.ID] == nil {
+			c.fail(ErrConflict)
+			return nil
+		}
+		hidden, err := l.hidden(ctx, now[source.ID], c.next.ID-1)
+		if c.fail(err) || c.fail(l.include(ctx, gone, now[source.ID].File, combine(source.Deleted, hidden, source.Rows, orWithout))) {
+			return nil
+		}
+	}
+	if gone.Count() == 0 || c.fail(l.include(ctx, written, File{Path: table.path + f.name, Rows: f.rows}, nil)) {
+		return nil
+	}
+	scope := c.txn.Scope
+	c.fail(scope.Pairs(ctx, fmt.Sprintf("SELECT pos, row_id FROM (%s) SEMI JOIN (%s) USING (row_id)",
+		filesSQL(scope, written.Files, table.Columns), filesSQL(scope, gone.Files, table.Columns)),
+		func(position, _ int64) { deletions = append(deletions, deletion{position, c.next.ID}) }))
+	if int64(len(deletions)) != gone.Count() {
+		c.fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", len(deletions), gone.Count()))
+	}
+	return deletions
+}
+
+// spans divides the snapshots after one, up to a table's, into pairs (from, to] that leave out those
+// which only rewrote its files. That needs every snapshot between, and otherwise there is one pair.
+func (t *tx) spans(table *Table, from int64) (spans [][2]int64) {
+	var between int64
+	rewrites := t.snapshots("WHERE s.snapshot_id > ? AND s.snapshot_id <= ? AND changes_made LIKE '%rewrite_delete%' ORDER BY s.snapshot_id", from, table.Snapshot)
+	if len(rewrites) > 0 {
+		t.one("SELECT count(*) FROM ducklake_snapshot WHERE snapshot_id > ? AND snapshot_id <= ?", list(from, table.Snapshot), &between)
+	}
+	if between == table.Snapshot-from {
+		for _, s := range rewrites {
+			if s.Touches(table) && !s.Modifies(table) {
+				spans, from = append(spans, [2]int64{from, s.ID - 1}), s.ID
+			}
+		}
+	}
+	return slices.DeleteFunc(append(spans, [2]int64{from, table.Snapshot}), func(span [2]int64) bool { return span[0] == span[1] })
+}
+
+// changes returns the positions of a file that came in some spans, and those that went.
+func (l *Lake) changes(ctx context.Context, f *storedFile, spans [][2]int64) (came, went Bitmap, err error) {
+	for _, span := range spans {
+		if span[1] < f.begin || span[0] >= f.end {
+			continue
+		}
+		before, err := l.hidden(ctx, f, span[0])
+		if err != nil {
+			return nil, nil, err
+		}
+		after, err := l.hidden(ctx, f, span[1])
+		if err != nil {
+			return nil, nil, err
+		}
+		came = combine(came, combine(before, after, f.Rows, without), f.Rows, either)
+		went = combine(went, combine(after, before, f.Rows, without), f.Rows, either)
+	}
+	return combine(came, went, f.Rows, without), combine(went, came, f.Rows, without), nil
+}

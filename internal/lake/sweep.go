@@ -1,0 +1,191 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Files are told apart by their names alone, which are unique. A path has many spellings.
+
+// markDigits is the length of the end of a file's UUID that marks it as written for one catalog.
+const markDigits = 8
+
+// readMark takes the catalog's mark from the UUID of its first schema, which is random.
+func (l *Lake) readMark(ctx context.Context) error {
+	return l.catalog.read(ctx, func(t *tx) {
+		var id string
+		t.one("SELECT coalesce("+t.text("schema_uuid", uuidType)+", '') FROM ducklake_schema ORDER BY schema_id LIMIT 1", nil, &id)
+		l.mark = markOf(id)
+	})
+}
+
+// markOf returns the mark in a UUID. Failing that it makes one up, which no orphan has.
+func markOf(id string) string {
+	parsed, err := uuid.Parse(id)
+	if err != nil {
+		parsed = uuid.New()
+	}
+	id = parsed.String()
+	return id[len(id)-markDigits:]
+}
+
+// newName returns the name for a new file.
+func (l *Lake) newName(suffix string) (string, error) {
+	id, err := uuid.NewV7()
+	text := id.String()
+	return "ducklake-" + text[:len(text)-markDigits] + l.mark + suffix + ".parquet", err
+}
+
+var fileName = regexp.MustCompile(`ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet`)
+
+// names returns the names of the files that some tables of the catalog hold.
+func (t *tx) names(tables ...string) map[string]bool {
+	names := map[string]bool{}
+	var file string
+	for _, table := range tables {
+		t.each("SELECT path FROM "+table, nil, list(&file), func() { names[path.Base(file)] = true })
+	}
+	return names
+}
+
+const (
+	dataFiles      = "ducklake_data_file"
+	deleteFiles    = "ducklake_delete_file"
+	scheduledFiles = "ducklake_files_scheduled_for_deletion"
+)
+
+// DeleteReleased deletes the files that were released by a time, and counts them.
+func (l *Lake) DeleteReleased(ctx context.Context, cutoff time.Time) (deleted int, err error) {
+	type released struct {
+		path     string
+		relative bool
+	}
+	var due []released
+	var needed map[string]bool
+	err = l.catalog.read(ctx, func(t *tx) {
+		var f released
+		var since string
+		due = nil
+		t.each("SELECT path, path_is_relative, "+t.text("schedule_start", timeType)+" FROM "+scheduledFiles, nil, list(&f.path, &f.relative, &since), func() {
+			if at, err := parseTime(since); !t.fail(err) && !at.After(cutoff) {
+				due = append(due, f)
+			}
+		})
+		if len(due) > 0 {
+			needed = t.names(dataFiles, deleteFiles)
+		}
+	})
+	// A file goes before its row does, so that a crash between them leaves nothing behind for good.
+	for batch := range slices.Chunk(due, 500) {
+		for _, f := range batch {
+			if err == nil && !needed[path.Base(f.path)] {
+				if err = errors.Join(ctx.Err(), l.store.Remove(ctx, resolve(l.dataPath, f.path, f.relative))); err == nil {
+					deleted++
+				}
+			}
+		}
+		if err == nil {
+			err = l.catalog.write(ctx, func(t *tx) {
+				t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+commas(slices.Repeat([]string{"?"}, len(batch)))+")",
+					each(batch, func(f released) any { return f.path })...)
+			})
+		}
+	}
+	return deleted, err
+}
+
+// Orphans returns the files that we wrote for this catalog and that it does not name: those of
+// commits that crashed, and of any that are under way. Those of another catalog that shares the
+// folder, and of other clients, lack its mark.
+func (l *Lake) Orphans(ctx context.Context) ([]Entry, error) {
+	entries, err := l.store.List(ctx, l.dataPath)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		parts := fileName.FindStringSubmatch(path.Base(e.Path))
+		return parts == nil || parts[0] != path.Base(e.Path) || parts[1] != l.mark
+	})
+	err = l.catalog.read(ctx, func(t *tx) { entries = t.unnamed(entries) })
+	return entries, err
+}
+
+func (t *tx) unnamed(entries []Entry) []Entry {
+	named := t.names(dataFiles, deleteFiles, scheduledFiles)
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return named[path.Base(e.Path)] })
+}
+
+// DeleteOrphans deletes those that were last written by a time, and counts them. However slow a
+// writer is, it cannot commit one: under the lock they are first condemned, and they stay so until
+// they are gone, while a commit makes sure that its files are there and not condemned.
+func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int, err error) {
+	orphans, err := l.Orphans(ctx)
+	if orphans = slices.DeleteFunc(orphans, func(e Entry) bool { return e.Modified.After(cutoff) }); err != nil || len(orphans) == 0 {
+		return 0, err
+	}
+	if err := l.catalog.extend(ctx); err != nil {
+		return 0, err
+	}
+	err = l.catalog.write(ctx, func(t *tx) {
+		orphans = t.unnamed(orphans)
+		for _, e := range orphans {
+			t.exec("INSERT INTO ducksplit_orphan VALUES (?) ON CONFLICT DO NOTHING", path.Base(e.Path))
+		}
+	})
+	for ; err == nil && deleted < len(orphans); deleted++ {
+		if err = l.store.Remove(ctx, orphans[deleted].Path); err != nil {
+			break
+		}
+	}
+	if err != nil {
+		return deleted, err
+	}
+	return deleted, l.catalog.write(ctx, func(t *tx) {
+		for _, e := range orphans {
+			t.exec("DELETE FROM ducksplit_orphan WHERE name = ?", path.Base(e.Path))
+		}
+	})
+}
+
+// claimFiles fails a commit whose files have been taken for orphans.
+func (x *Txn) claimFiles(ctx context.Context, t *tx) {
+	for _, file := range x.written {
+		var err error
+		if t.one("SELECT 1 FROM ducksplit_orphan WHERE name = ?", list(path.Base(file)), new(int)) {
+			err = fs.ErrNotExist
+		} else if t.err == nil {
+			_, err = x.lake.store.Stat(ctx, file)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%s was deleted before its commit: %w", file, ErrConflict)
+		}
+		t.fail(err)
+	}
+}
+
+// Outrun reports whether work failed only because maintenance had let go of what it was reading, so
+// that it would succeed on the latest snapshot.
+func (l *Lake) Outrun(ctx context.Context, failure error) (outrun bool) {
+	if failure == nil || errors.Is(failure, errExpired) {
+		return failure != nil
+	}
+	// DuckDB's errors are text.
+	message := failure.Error()
+	name := fileName.FindString(message)
+	if name == "" || !errors.Is(failure, fs.ErrNotExist) && !strings.Contains(message, "No files found") && !strings.Contains(message, "No such file") {
+		return false
+	}
+	if age, err := l.Setting(ctx, nil, DeleteOlderThan); err != nil || age == "" {
+		return false
+	}
+	return l.catalog.read(ctx, func(t *tx) { outrun = !t.names(dataFiles, deleteFiles)[name] }) == nil && outrun
+}
