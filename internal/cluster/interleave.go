@@ -1,0 +1,242 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// A run has at most runRows, so that one of its columns fits the second-level cache, and runBytes.
+const runRows, runBytes = 1 << 17, 32 << 20
+
+// interleaving is the writing of one interleaved file.
+type interleaving struct {
+	*writer
+	keyer
+	threads int
+	memory  int64
+	spool   *host.Spool
+	runs    runs
+	report  Report
+}
+
+func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
+	x, err := w.prepare(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	if x.device, err = w.opts.open(w.file.Rows*int64(len(w.by)), x.threads); err != nil {
+		return Report{}, err
+	}
+	if x.device != nil {
+		defer x.device.Close() // it has nothing of the file's
+	}
+	defer func() { x.runs.release() }()
+	if err = x.read(ctx, x.sortLoad); err == nil {
+		err = x.write(ctx, x.cuts(x.runs, x.groupRows()))
+	}
+	x.report.Bits, x.report.Handover = x.bits*len(x.axes), x.handover
+	return x.report, err
+}
+
+// prepare does all that comes before the rows are read.
+func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
+	settings, err := w.scope.Texts(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR), current_setting('memory_limit')")
+	if err != nil {
+		return nil, err
+	}
+	x := &interleaving{writer: w, keyer: keyer{scratch: w.scope.Scratch, share: w.opts.Share}, spool: w.scope.NewSpool()}
+	if x.threads, err = strconv.Atoi(settings[0][0].String); err != nil {
+		return nil, err
+	}
+	limit, err := humanize.ParseBytes(settings[0][1].String)
+	if err != nil { // there is none
+		limit = 1 << 62
+	}
+	x.memory = cmp.Or(w.opts.Memory, int64(limit/4))
+	x.curve, err = w.plan(ctx)
+	return x, err
+}
+
+// read streams the rows into slabs, and hands them to a new owner whenever memory is full, and at the end.
+// After the file's own columns, a slab has one for each cluster column whose cells are opaque.
+func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, l *load, last bool) error) error {
+	items, width := "*", len(x.fields)
+	for _, at := range x.by {
+		if ordinal := x.ordinal(at); ordinal != column(at) {
+			items, at, width = items+", "+ordinal, width, width+1
+		}
+		x.columns = append(x.columns, at)
+	}
+	var packers errgroup.Group
+	packers.SetLimit(x.threads)
+	var packed []*host.Piece // each gets its slab from a packer
+	var pieces []host.Piece
+	var rows, pieceRows, pieceBytes, loadBytes int64
+	defer func() {
+		_ = packers.Wait() // another error has come first
+		release(pieces)
+		for _, p := range packed {
+			p.Slab.Release()
+		}
+	}()
+	pack := func() {
+		from, to := pieces, new(host.Piece)
+		packed, pieces, pieceRows, pieceBytes = append(packed, to), nil, 0, 0
+		packers.Go(func() (err error) {
+			defer release(from)
+			to.Slab, err = host.Concatenate(from)
+			return err
+		})
+	}
+	handOver := func(last bool) error {
+		if pieces != nil {
+			pack()
+		}
+		if err := packers.Wait(); err != nil || packed == nil {
+			return err
+		}
+		slabs := make([]*host.Slab, len(packed))
+		for i, p := range packed {
+			slabs[i] = p.Slab
+		}
+		packed, loadBytes = nil, 0
+		return take(ctx, newLoad(slabs), last)
+	}
+	err := x.scope.Slabs(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), func(slab *host.Slab) error {
+		count, bytes := int64(slab.Rows()), slab.Bytes()
+		pieces = append(pieces, slab.Whole())
+		rows, pieceRows, pieceBytes, loadBytes = rows+count, pieceRows+count, pieceBytes+bytes, loadBytes+bytes
+		x.progress.add(readUnits * count)
+		if loadBytes >= x.memory && rows < x.file.Rows {
+			return handOver(false)
+		}
+		// A slab that a filter has thinned keeps the memory of a full one.
+		const mostPieces = 256
+		if pieceRows >= runRows || pieceBytes >= min(runBytes, x.memory/int64(4*x.threads)) || len(pieces) == mostPieces {
+			pack()
+		}
+		return nil
+	})
+	if err == nil && rows != x.file.Rows {
+		err = fmt.Errorf("the query to cluster gave %d rows where %d were expected", rows, x.file.Rows)
+	}
+	if err != nil {
+		return err
+	}
+	return handOver(true)
+}
+
+// inParallel does some tasks on all the threads, starting them in order.
+func (x *interleaving) inParallel(ctx context.Context, count int, task func(ctx context.Context, s *sorter, i int) error) error {
+	team, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(x.threads, count) {
+		team.Go(func() error {
+			var s sorter
+			for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := task(ctx, &s, i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return team.Wait()
+}
+
+// sortLoad makes a run of each slab. Unless they are the last, they then spill as one.
+func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
+	defer l.release()
+	arms, err := x.fill(ctx, l)
+	if x.report.Arms = append(x.report.Arms, arms...); err != nil {
+		return err
+	}
+	sorted := make(runs, len(l.slabs))
+	err = x.inParallel(ctx, len(sorted), func(_ context.Context, s *sorter, i int) (err error) {
+		defer l.slabs[i].Release()
+		r := &sorted[i]
+		r.keys = l.keys[l.firsts[i]:l.firsts[i+1]]
+		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(r.keys))
+		return err
+	})
+	if err != nil || last {
+		x.runs = append(x.runs, sorted...)
+		return err
+	}
+	defer sorted.release()
+	spilled := run{keys: make([]uint32, 0, len(l.keys))}
+	for _, r := range x.runs {
+		spilled.spooled += int64(len(r.keys))
+	}
+	var s sorter
+	// A statement moves at most as many rows as two runs have.
+	stretches := append(sorted.stretches(int64(2*len(l.keys)/len(sorted))), stretch{start: theEnd})
+	for i, stretch := range stretches[1:] {
+		m, err := sorted.merge(ctx, x.scratch, nil, &s, stretches[i].start, stretch.start)
+		if err != nil {
+			return err
+		}
+		spilled.keys = append(spilled.keys, m.keys...)
+		err = x.spool.Add(ctx, m.from)
+		if m.end(); err != nil {
+			return err
+		}
+	}
+	x.runs, x.report.Spilled = append(x.runs, spilled), true
+	return nil
+}
+
+// write has DuckDB encode each row group as a file of its own, since it ends them only at multiples
+// of 2,048 rows, and joins those.
+func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
+	folder, err := os.MkdirTemp("", "ducksplit-cluster-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	file, err := os.Create(x.file.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, file.Close()) }()
+	// Each caller runs its own statement, and would only spin if one of DuckDB's threads took it over.
+	x.report.RowGroups = len(cuts) - 1
+	if lent := min(x.threads, x.report.RowGroups) - 1; lent > 0 {
+		if err := x.scratch.LendThreads(lent); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, x.scratch.LendThreads(-lent)) }()
+	}
+	j := newJoiner(file)
+	err = x.inParallel(ctx, x.report.RowGroups, func(ctx context.Context, s *sorter, i int) error {
+		m, err := x.runs.merge(ctx, x.scratch, x.spool, s, cuts[i], cuts[i+1])
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(folder, strconv.Itoa(i))
+		err = x.copy(ctx, x.named(m.from), path, max(len(m.keys), x.spec.RowGroupRows))
+		if m.end(); err != nil {
+			return err
+		}
+		x.progress.add((workUnits - readUnits) * int64(len(m.keys)))
+		return j.add(i, path)
+	})
+	if err != nil {
+		return err
+	}
+	return j.finish()
+}
