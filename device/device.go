@@ -63,7 +63,7 @@ func (d *Device) Close() error {
 		return nil
 	}
 	d.closed = true
-	return errors.Join(d.resident.dropAll(), d.backend.Close())
+	return errors.Join(d.resident.dropAll(), d.memory.trim(), d.backend.Close())
 }
 
 func (d *Device) acquire(ctx context.Context) error {
@@ -101,6 +101,9 @@ func (d *Device) start(ctx context.Context) error {
 			share = s.info.Memory / 8 * 7
 		}
 		d.memory.limit = min(cmp.Or(d.opts.Memory, share), s.info.Memory)
+		if d.backend.Target() == kernels.CUDA { // the host's back end has a pool of its own
+			d.memory.spareLimit = d.memory.limit / 32
+		}
 		return s.err
 	}
 }
@@ -195,7 +198,7 @@ func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze in
 	}
 	if errors.Is(err, ErrFault) || errors.Is(err, ErrUnavailable) {
 		// What it holds is in doubt, and freeing can fail just as the work did.
-		_ = d.resident.dropAll()
+		_ = cmp.Or(d.resident.dropAll(), d.memory.trim())
 	}
 	return err
 }

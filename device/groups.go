@@ -17,7 +17,8 @@ import (
 type groups struct {
 	run *run
 
-	mu sync.Mutex
+	// mu is held shared by scans that only add to the table with atomics.
+	mu sync.RWMutex
 	// program is the last that has worked on the table, or nil before the first.
 	program                               *program
 	table, status, touched, arena, export buffer
@@ -37,12 +38,38 @@ func (g *groups) free() error {
 }
 
 func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
+	if g.run.sharesGroups() {
+		if done, err := g.addAlongside(ctx, w, c); done || err != nil {
+			return err
+		}
+	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.failure == nil {
 		g.failure = g.add(ctx, w, c)
 	}
 	return g.failure
+}
+
+// addAlongside scans a chunk while other workers scan theirs, if the table needs neither room nor
+// settling.
+func (g *groups) addAlongside(ctx context.Context, w *worker, c *chunk) (done bool, err error) {
+	p, err := g.run.programFor(ctx, c)
+	if err != nil || p.Layout.Settles {
+		return false, err
+	}
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if g.failure != nil || g.program == nil || !p.Layout.Same(g.program.Layout) {
+		return false, nil
+	}
+	frame := g.frame(0, c.rows, buffer{})
+	var fault uint64
+	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)), w.queue.Read(view[byte](wordsOf(&fault)), g.status.at))
+	if err == nil && fault != 0 {
+		err = g.run.fault(p, fault)
+	}
+	return true, err
 }
 
 func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
@@ -162,15 +189,18 @@ func (g *groups) makeRoom(w *worker, rows int) (int, error) {
 	return min(rows, capacityOf(g.slotBits)-int(g.seen.Groups)), err
 }
 
-// launch runs a kernel on a range of rows, slots or records.
-func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records buffer) error {
-	frame := kernels.GroupFrame{
+func (g *groups) frame(begin, end int, records buffer) kernels.GroupFrame {
+	return kernels.GroupFrame{
 		Status: g.status.address(), Begin: uint64(begin), End: uint64(end),
 		Table: g.table.address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
 		Touched: g.touched.address(), Arena: g.arena.address(), ArenaSize: uint64(g.arena.size),
 		Records: records.address(), Runs: g.partitions.runs, Partition: g.partitions.current,
 	}
-	threads := end - begin
+}
+
+// launch runs a kernel on a range of rows, slots or records.
+func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records buffer) error {
+	frame, threads := g.frame(begin, end, records), end-begin
 	if kernel == kernels.Scan {
 		threads = scanThreads(threads)
 	}

@@ -19,8 +19,8 @@ import (
 // run is one attempt at a job.
 //
 // Each worker reads a chunk, uploads it on a queue of its own, and gives it to a sink, which runs
-// the kernels. On the host every worker has its own groups. On a GPU they share one table and take
-// turns at it, so one worker's kernels overlap the others' reading and copying.
+// the kernels. On the host every worker has its own groups. On a GPU they share one table, taking
+// turns unless it is direct, so one worker's kernels overlap the others' reading and copying.
 type run struct {
 	*Job
 	device *Device
