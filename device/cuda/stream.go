@@ -21,16 +21,16 @@ const (
 // stream is a CUDA stream and what it needs to copy and launch. Its methods need the context
 // current, and one caller at a time.
 //
-// Transfers alternate between two pinned buffers, so that the host fills or empties one while the
-// GPU copies the other. A buffer's event follows its last copy in the stream, and the host waits
-// for that before it touches the buffer.
+// The pieces of a transfer alternate between two pinned buffers, so that the host fills or empties
+// one while the GPU copies the other. Pinning is slow, so every transfer starts with the first. A
+// buffer's event follows its last copy in the stream, and the host waits for that before it touches
+// the buffer.
 type stream struct {
 	*driver.API
 	handle  driver.Stream
 	idle    marker // follows all work, when wait needs it to
 	busy    bool   // whether there has been work since the last wait
 	buffers [2]staging
-	turn    int // the buffer that is next
 
 	// The driver reads a launch's parameters from here before the launch returns. It takes their
 	// sizes from the kernel.
@@ -130,12 +130,15 @@ func (s *stream) settle(err error) error {
 	return err
 }
 
-// nextBuffer returns a buffer of at least size bytes, which the GPU has finished with.
-func (s *stream) nextBuffer(size int) (*staging, error) {
-	b := &s.buffers[s.turn]
-	s.turn ^= 1
-	if err := s.await(&b.copied); err != nil || b.size >= size {
-		return b, err
+// bufferFor returns the buffer for the size bytes of a transfer from start on. The stream may still
+// have a copy to do with it.
+func (s *stream) bufferFor(start, size int) (*staging, error) {
+	b := &s.buffers[start/maxStaging%2]
+	if b.size >= size {
+		return b, nil
+	}
+	if err := s.await(&b.copied); err != nil {
+		return nil, err
 	}
 	if err := s.unpin(b); err != nil {
 		return nil, err
@@ -168,7 +171,10 @@ func (s *stream) upload(room device.Address, parts [][]byte) error {
 	total := device.UploadSize(parts)
 	for start := 0; start < total; start += maxStaging {
 		size := min(total-start, maxStaging)
-		b, err := s.nextBuffer(size)
+		b, err := s.bufferFor(start, size)
+		if err == nil {
+			err = s.await(&b.copied)
+		}
 		if err != nil {
 			return err
 		}
@@ -211,7 +217,7 @@ func (s *stream) read(to []byte, from device.Address) error {
 	}
 	for start := 0; start < len(to); start += maxStaging {
 		size := min(len(to)-start, maxStaging)
-		b, err := s.nextBuffer(size)
+		b, err := s.bufferFor(start, size)
 		if err != nil {
 			return err
 		}
