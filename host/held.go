@@ -51,8 +51,11 @@ func (s *Scope) newHolder() (*holder, error) {
 	return &holder{scope: s, rows: rows}, err
 }
 
-func (h *holder) start(result *duckdb.Result) {
-	for i := range duckdb.ColumnCount(result) {
+func (h *holder) start(result *duckdb.Result) { h.startAt(result, 0) }
+
+// startAt takes a result's columns from the given one on.
+func (h *holder) startAt(result *duckdb.Result, first duckdb.IdxT) {
+	for i := first; i < duckdb.ColumnCount(result); i++ {
 		t := duckdb.ColumnLogicalType(result, i)
 		h.rows.types = append(h.rows.types, t)
 		h.held.Fields = append(h.held.Fields, describeField(duckdb.ColumnName(result, i), t))
@@ -65,33 +68,9 @@ func (h *holder) add(ctx context.Context, chunk duckdb.DataChunk) (err error) {
 		err = h.spill(ctx)
 	}
 	h.rows.chunks = append(h.rows.chunks, chunk)
-	h.count(int64(duckdb.DataChunkGetSize(chunk)))
+	rows := int64(duckdb.DataChunkGetSize(chunk))
+	h.rows.count, h.held.Count = h.rows.count+rows, h.held.Count+rows
 	return err
-}
-
-func (h *holder) count(rows int64) { h.rows.count, h.held.Count = h.rows.count+rows, h.held.Count+rows }
-
-// copy adds some rows of a chunk.
-func (h *holder) copy(ctx context.Context, from duckdb.DataChunk, picked []uint32) error {
-	if len(picked) == 0 {
-		return nil
-	}
-	count, last := duckdb.IdxT(len(picked)), len(h.rows.chunks)-1
-	if last < 0 || duckdb.DataChunkGetSize(h.rows.chunks[last])+count > duckdb.VectorSize() {
-		if err := h.add(ctx, duckdb.CreateDataChunk(h.rows.types)); err != nil {
-			return err
-		}
-	}
-	to := h.rows.chunks[len(h.rows.chunks)-1]
-	selection, at := duckdb.CreateSelectionVector(count), duckdb.DataChunkGetSize(to)
-	defer duckdb.DestroySelectionVector(&selection)
-	copy(unsafe.Slice((*uint32)(unsafe.Pointer(duckdb.SelectionVectorGetDataPtr(selection))), count), picked)
-	for i := range duckdb.IdxT(len(h.rows.types)) {
-		duckdb.VectorCopySel(duckdb.DataChunkGetVector(from, i), duckdb.DataChunkGetVector(to, i), selection, count, 0, at)
-	}
-	duckdb.DataChunkSetSize(to, at+count)
-	h.count(int64(count))
-	return nil
 }
 
 func (h *holder) finish(ctx context.Context) (held Held, err error) {

@@ -27,7 +27,7 @@ type Scratch struct {
 	name string
 
 	mu         sync.Mutex
-	predicates map[int64]Predicate
+	predicates map[int64]chunkPredicate
 	last       int64
 	attached   bool
 }
@@ -36,18 +36,23 @@ type Scratch struct {
 // once, and each row at most once for each place where a statement names it.
 type Predicate func(parts, positions []int64, verdicts []bool)
 
+// A chunkPredicate is like a Predicate, for rows of any columns. They start at the chunk's second.
+type chunkPredicate func(rows duckdb.DataChunk, verdicts []bool) error
+
 // NewScratch returns a Scratch, which the caller closes before the database.
 func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
-	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10], predicates: map[int64]Predicate{}}
+	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10], predicates: map[int64]chunkPredicate{}}
 	function := duckdb.CreateScalarFunction()
 	defer duckdb.DestroyScalarFunction(&function)
 	integer, boolean := duckdb.CreateLogicalType(duckdb.TypeBigInt), duckdb.CreateLogicalType(duckdb.TypeBoolean)
 	defer duckdb.DestroyLogicalType(&integer)
 	defer duckdb.DestroyLogicalType(&boolean)
 	duckdb.ScalarFunctionSetName(function, s.name)
-	for range 3 {
-		duckdb.ScalarFunctionAddParameter(function, integer)
-	}
+	anything := duckdb.CreateLogicalType(duckdb.TypeAny)
+	defer duckdb.DestroyLogicalType(&anything)
+	duckdb.ScalarFunctionAddParameter(function, integer)
+	duckdb.ScalarFunctionSetVarargs(function, anything)
+	duckdb.ScalarFunctionSetSpecialHandling(function)
 	duckdb.ScalarFunctionSetReturnType(function, boolean)
 	duckdb.ScalarFunctionSetVolatile(function)
 	duckdb.ScalarFunctionSetExtraInfo(function, remember(s), C.ducksplitForget)
@@ -76,7 +81,9 @@ func ducksplitDecide(pointer, input, output unsafe.Pointer) {
 		return
 	}
 	verdicts := (*bool)(duckdb.VectorGetData(duckdb.Vector{Ptr: output}))
-	decide(integers(chunk, 1), integers(chunk, 2), unsafe.Slice(verdicts, len(numbers)))
+	if err := decide(chunk, unsafe.Slice(verdicts, len(numbers))); err != nil {
+		duckdb.ScalarFunctionSetError(info, err.Error())
+	}
 }
 
 // integers returns the memory of a BIGINT column.
@@ -198,6 +205,13 @@ func (s *Scope) Defer(release func()) { s.releases = append(s.releases, release)
 
 // Ask returns a SQL condition that puts two integer expressions, never NULL, to decide.
 func (s *Scope) Ask(decide Predicate, part, position string) string {
+	return s.ask(func(rows duckdb.DataChunk, verdicts []bool) error {
+		decide(integers(rows, 1), integers(rows, 2), verdicts)
+		return nil
+	}, fmt.Sprintf("CAST(%s AS BIGINT), CAST(%s AS BIGINT)", part, position))
+}
+
+func (s *Scope) ask(decide chunkPredicate, columns string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last++
@@ -208,7 +222,7 @@ func (s *Scope) Ask(decide Predicate, part, position string) string {
 		defer s.mu.Unlock()
 		delete(s.predicates, number)
 	})
-	return fmt.Sprintf("%s(%d, CAST(%s AS BIGINT), %s)", s.name, number, part, position)
+	return fmt.Sprintf("%s(%d, %s)", s.name, number, columns)
 }
 
 // QuoteName returns a name as SQL spells it.

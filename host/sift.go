@@ -1,25 +1,30 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"math/bits"
-	"slices"
-	"unsafe"
+	"fmt"
+	"sync"
+	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+	"golang.org/x/sync/errgroup"
 )
 
 // Sift runs two queries side by side, takes out pairs of rows whose values are the same bit for bit,
-// and holds the rest of each. It finds all such pairs if the old rows fit its window, or if both
-// queries give them in much the same order. Otherwise it finds some, so the caller compares the rest
-// in SQL. Nothing is taken out on the strength of a hash.
+// and holds the rest of each, in no order. Nothing is taken out on the strength of a hash. It may miss
+// pairs where many rows have one hash, so the caller compares the rest in SQL.
 //
-// Both queries start with a UBIGINT hash of a row's key, and go on with columns of the same types;
-// old may have more after those. Nested columns are not compared: the caller adds flat ones that
-// stand for them.
+// Both queries start with a UBIGINT hash of a row's key, which is not held, and go on with columns of
+// the same types; old may have more after those. For each nested column the caller adds a flat one
+// that stands for it.
+//
+// While the queries give their rows in much the same order, a window pairs them as they stream by.
+// The rows that it leaves are packed and dealt into piles by their hashes. Once the order is lost,
+// DuckDB's threads deal all rows themselves, and stream none. Last, the piles are paired on all threads.
 func (s *Scope) Sift(ctx context.Context, fresh, old string) (Sifted, error) {
-	return s.sift(ctx, fresh, old, windowBytes)
+	return s.sift(ctx, fresh, old, siftRoom{window: 4 << 20, piles: 128 << 20, pile: 16 << 20})
 }
 
 // Sifted is the rows that Sift has left.
@@ -30,14 +35,87 @@ type Sifted struct {
 	Apart bool
 }
 
-// windowBytes bounds the old rows in memory. A million rows of four columns take about 70 MiB.
-const windowBytes = 384 << 20
+// siftRoom is the most bytes of memory for the window's rows, for all piles, and for one that is paired.
+type siftRoom struct{ window, piles, pile int }
 
-func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (left Sifted, err error) {
-	freshRows, err1 := s.newHolder()
-	oldRows, err2 := s.newHolder()
-	if err := errors.Join(err1, err2); err != nil {
+// mostSifters bounds the threads that deal a side's rows, and that pair piles, since each adds memory.
+const mostSifters = 16
+
+// siftSide is the rows of one query that the window has not paired.
+type siftSide struct {
+	arena *arena
+	// turns has an entry for each dealer that is in use.
+	turns chan struct{}
+
+	mu            sync.Mutex
+	dealers, idle []*dealer
+	left          *holder
+}
+
+func (s *siftSide) start(result *duckdb.Result) { s.left.startAt(result, 1) }
+
+func (s *siftSide) newColumns() []packedColumn { return each(s.left.rows.types, newPackedColumn) }
+
+// deal is dealer.dealChunk for any thread.
+func (s *siftSide) deal(chunk duckdb.DataChunk, first int, rows []uint32) error {
+	s.turns <- struct{}{}
+	s.mu.Lock()
+	if len(s.idle) == 0 {
+		d := newDealer(s.arena, s.newColumns())
+		s.dealers, s.idle = append(s.dealers, d), append(s.idle, d)
+	}
+	d := s.idle[len(s.idle)-1]
+	s.idle = s.idle[:len(s.idle)-1]
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		s.idle = append(s.idle, d)
+		s.mu.Unlock()
+		<-s.turns
+	}()
+	return d.dealChunk(chunk, first, rows)
+}
+
+// dealSome deals some rows of a streamed chunk.
+func (s *siftSide) dealSome(chunk duckdb.DataChunk, rows []uint32) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return s.deal(chunk, 0, rows)
+}
+
+// dealAll deals a streamed chunk, and destroys it.
+func (s *siftSide) dealAll(chunk duckdb.DataChunk) error {
+	defer duckdb.DestroyDataChunk(&chunk)
+	return s.deal(chunk, 0, nil)
+}
+
+func (s *siftSide) pile(number int) (all pile) {
+	for _, d := range s.dealers {
+		all = append(all, d.pile(number)...)
+	}
+	return all
+}
+
+func (s *siftSide) close() {
+	for _, d := range s.dealers {
+		d.close()
+	}
+}
+
+func (s *Scope) sift(ctx context.Context, freshSQL, oldSQL string, room siftRoom) (left Sifted, err error) {
+	memory, err := newArena(room.piles)
+	if err != nil {
 		return Sifted{}, err
+	}
+	defer memory.free()
+	var fresh, old siftSide
+	for _, side := range []*siftSide{&fresh, &old} {
+		side.arena, side.turns = memory, make(chan struct{}, mostSifters/2)
+		if side.left, err = s.newHolder(); err != nil {
+			return Sifted{}, err
+		}
+		defer side.close()
 	}
 	// The caller of a streaming query works on it, and spins while another thread does. So the second
 	// caller takes the place of one of DuckDB's threads.
@@ -45,244 +123,121 @@ func (s *Scope) sift(ctx context.Context, fresh, old string, room int) (left Sif
 		return Sifted{}, err
 	}
 	defer func() { err = errors.Join(err, s.db.LendThreads(-1)) }()
-	const chunksAhead = 32
-	ctx, cancel := context.WithCancel(ctx)
-	feed := make(chan duckdb.DataChunk, chunksAhead)
-	var feedErr error // read once feed is closed
-	go func() {
-		defer close(feed)
-		feedErr = s.stream(ctx, old, oldRows.start, func(chunk duckdb.DataChunk) error { feed <- chunk; return nil })
-	}()
-	w := &window{feed: feed, left: oldRows, room: room, cursor: -1}
-	defer func() {
-		cancel()
-		w.discard()
-	}()
-	err = s.stream(ctx, fresh, func(result *duckdb.Result) {
-		freshRows.start(result)
-		w.widths = each(freshRows.rows.types[1:], flatWidth)
-	}, func(chunk duckdb.DataChunk) error {
-		defer duckdb.DestroyDataChunk(&chunk)
-		unpaired, err := w.pair(ctx, chunk)
-		if err != nil {
-			return err
-		}
-		return freshRows.copy(ctx, chunk, unpaired)
-	})
-	for err == nil && (len(w.blocks) > 0 || w.load()) {
-		err = w.evict(ctx)
+	w := &window{old: &old, room: room.window, cursor: -1}
+	if err := s.streamBoth(ctx, freshSQL, oldSQL, &fresh, w); err != nil {
+		return Sifted{}, err
 	}
-	if err == nil {
-		err = feedErr
+	pairers := make([]pairer, min(s.db.ownThreads(), mostSifters))
+	if err := pairPiles(ctx, pairers, &fresh, &old, room.pile); err != nil {
+		return Sifted{}, err
 	}
-	if err == nil {
-		left.Fresh, err = freshRows.finish(ctx)
+	left.Apart = true
+	for i := range pairers {
+		left.Apart, w.keys.left = left.Apart && !pairers[i].clash, append(w.keys.left, pairers[i].keys.left...)
 	}
-	if err == nil {
-		left.Old, err = oldRows.finish(ctx)
+	left.Apart = left.Apart && w.keys.apart()
+	if left.Fresh, err = fresh.left.finish(ctx); err == nil {
+		left.Old, err = old.left.finish(ctx)
 	}
-	left.Apart = w.keys.apart()
 	return left, err
 }
 
-// A row of the window is known by its place: its block's number, and then rowBits for the row. A
-// slot of the index holds a place plus one, under the high bits of the row's hash.
-const (
-	rowBits   = 11 // DuckDB's vectors have 2,048 rows
-	placeBits = 40
-	placeMask = 1<<placeBits - 1
-	// mostProbes bounds a search of the index. A row that is left out of it is merely not paired.
-	mostProbes = 24
-)
-
-// window is the old rows that a fresh row can be paired with. It follows the fresh rows: while they
-// come in the old ones' order it is a few blocks long, and when they do not it fills its room.
-type window struct {
-	feed <-chan duckdb.DataChunk
-	// left takes the rows that leave the window unpaired.
-	left   *holder
-	widths []int
-	// blocks are those from number first on. They take up bytes of the room.
-	blocks      []*block
-	first       int64
-	bytes, room int
-	// cursor is the place of the last row that was located.
-	cursor int64
-	// index has the rows of the blocks before number indexed.
-	index   []uint64
-	indexed int64
-	keys    siftedKeys
-
-	// These serve one chunk at a time.
-	places   [1 << rowBits]int64
-	runs     []run
-	compared [1 << rowBits]int
-	theirs   [1 << rowBits]unsafe.Pointer
-	unpaired []uint32
-	// touched keeps alive the loops that only load memory ahead of its use. They are short enough
-	// for many cache misses to overlap.
-	touched uint64
-}
-
-func (w *window) end() int64 { return w.first + int64(len(w.blocks)) }
-
-func (w *window) at(place int64) (*block, int) {
-	return w.blocks[place>>rowBits-w.first], int(place & (1<<rowBits - 1))
-}
-
-func (w *window) load() bool {
-	chunk, more := <-w.feed
-	if more {
-		b := newBlock(chunk, w.widths)
-		b.bytes = b.measure(w.widths)
-		w.blocks, w.bytes = append(w.blocks, b), w.bytes+b.bytes
-	}
-	return more
-}
-
-func (w *window) evict(ctx context.Context) error {
-	b := w.blocks[0]
-	defer duckdb.DestroyDataChunk(&b.chunk)
-	w.blocks[0] = nil
-	w.blocks, w.first, w.bytes = w.blocks[1:], w.first+1, w.bytes-b.bytes
-	var unpaired []uint32
-	for row := 0; row < len(b.hashes) && b.pairs < len(b.hashes); row++ {
-		if !b.isPaired(row) {
-			unpaired = append(unpaired, uint32(row))
-		}
-	}
-	return w.left.copy(ctx, b.chunk, unpaired)
-}
-
-func (w *window) discard() {
-	for _, b := range w.blocks {
-		duckdb.DestroyDataChunk(&b.chunk)
-	}
-	for chunk := range w.feed {
-		duckdb.DestroyDataChunk(&chunk)
-	}
-}
-
-// pair marks the old rows that a chunk's rows equal, and returns its other rows.
-func (w *window) pair(ctx context.Context, chunk duckdb.DataChunk) ([]uint32, error) {
-	const blocksAhead = 4
-	for more := true; more && w.end() <= w.cursor>>rowBits+blocksAhead; {
-		more = w.load()
-	}
-	if w.first == 0 && len(w.blocks) > 0 && !slices.Equal(each(w.left.rows.types[1:1+len(w.widths)], flatWidth), w.widths) {
-		return nil, errors.New("the rows to compare are of different types")
-	}
-	fresh := newBlock(chunk, w.widths)
-	places := w.places[:len(fresh.hashes)]
-	inOrder, found := w.locate(fresh.hashes, places)
-	if end := w.end(); found < len(places)*7/8 {
-		for more := true; more && w.bytes < w.room; {
-			more = w.load()
-		}
-		if w.end() > end {
-			inOrder, _ = w.locate(fresh.hashes, places)
-		}
-	}
-	w.findRuns(places)
-	for column, width := range w.widths {
-		w.compare(fresh, column, width, places)
-	}
-	w.unpaired = w.unpaired[:0]
-	for row, place := range places {
-		if place >= 0 {
-			if b, at := w.at(place); !b.isPaired(at) {
-				b.paired[at/64] |= 1 << (at % 64)
-				b.pairs++
-				continue
+// streamBoth runs the queries, and has each row either paired by the window or dealt.
+func (s *Scope) streamBoth(ctx context.Context, freshSQL, oldSQL string, fresh *siftSide, w *window) error {
+	// The window ends only once both sides have started.
+	windowing, endWindow := context.WithCancel(context.Background())
+	defer endWindow()
+	conditions := s.NewScope()
+	defer conditions.Close()
+	diverted := func(sql string, side *siftSide) string {
+		condition := conditions.ask(func(rows duckdb.DataChunk, streamed []bool) error {
+			if windowing.Err() != nil {
+				clear(streamed)
+				return side.deal(rows, 1, nil)
 			}
-		}
-		w.unpaired = append(w.unpaired, uint32(row))
+			for i := range streamed {
+				streamed[i] = true
+			}
+			return nil
+		}, "*COLUMNS(*)")
+		// As a plain filter it would be pushed down, with a second copy of each column's expression.
+		return fmt.Sprintf("SELECT * EXCLUDE streamed FROM (SELECT *, %s AS streamed FROM (%s)) WHERE streamed", condition, sql)
 	}
-	w.keys.note(fresh.hashes, w.unpaired)
-	// Blocks behind the cursor go once ordered rows have passed them, or to make room for the next.
-	for w.first < w.cursor>>rowBits {
-		b := w.blocks[0]
-		passed := inOrder >= len(places)*7/8 && b.pairs >= len(b.hashes)*7/8
-		if !passed && (w.bytes < w.room || w.end() > w.cursor>>rowBits+blocksAhead) {
-			break
+	freshSQL, oldSQL = diverted(freshSQL, fresh), diverted(oldSQL, w.old)
+
+	const chunksAhead = 32
+	feed, oldStarted := make(chan duckdb.DataChunk, chunksAhead), make(chan struct{})
+	w.feed = feed
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(feed)
+		return s.stream(ctx, oldSQL, func(result *duckdb.Result) {
+			w.old.start(result)
+			close(oldStarted)
+		}, func(chunk duckdb.DataChunk) error {
+			select {
+			case feed <- chunk:
+				return nil
+			case <-windowing.Done():
+				return w.old.dealAll(chunk)
+			case <-ctx.Done():
+				duckdb.DestroyDataChunk(&chunk)
+				return ctx.Err()
+			}
+		})
+	})
+	group.Go(func() error {
+		var unfit error
+		err := s.stream(ctx, freshSQL, func(result *duckdb.Result) {
+			fresh.start(result)
+			select {
+			case <-oldStarted:
+				unfit = w.start(fresh.left.rows.types)
+			case <-ctx.Done():
+				unfit = ctx.Err()
+			}
+		}, func(chunk duckdb.DataChunk) error {
+			if unfit == nil && windowing.Err() != nil {
+				return fresh.dealAll(chunk)
+			}
+			defer duckdb.DestroyDataChunk(&chunk)
+			if unfit != nil {
+				return unfit
+			}
+			unpaired, err := w.pair(chunk)
+			if err != nil {
+				return err
+			}
+			if w.lost() {
+				endWindow()
+			}
+			return fresh.dealSome(chunk, unpaired)
+		})
+		if err = cmp.Or(err, unfit); err != nil {
+			return err
 		}
-		if err := w.evict(ctx); err != nil {
-			return nil, err
+		for endWindow(); err == nil && (len(w.blocks) > 0 || w.load()); {
+			err = w.evict()
 		}
-	}
-	return w.unpaired, nil
+		return err
+	})
+	defer w.discard()
+	return group.Wait()
 }
 
-// locate finds for each hash the place of a row that seems to have it, or -1. It counts the rows
-// that were found just after the one before, and all that were found.
-func (w *window) locate(hashes []uint64, places []int64) (inOrder, found int) {
-	for i := 0; i < len(hashes); {
-		// A run of rows in order needs no index.
-		next := max(w.cursor+1, w.first<<rowBits)
-		if next>>rowBits < w.end() {
-			b, row := w.at(next)
-			if row >= len(b.hashes) {
-				w.cursor = next | (1<<rowBits - 1)
-				continue
+// pairPiles has each of the pairers take piles until none is left.
+func pairPiles(ctx context.Context, pairers []pairer, fresh, old *siftSide, room int) error {
+	var next atomic.Int32
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range pairers {
+		p := &pairers[i]
+		p.fresh.side, p.old.side, p.room = fresh, old, room
+		group.Go(func() (err error) {
+			for number := int(next.Add(1) - 1); number < pileCount && err == nil; number = int(next.Add(1) - 1) {
+				err = p.pair(ctx, fresh.pile(number), old.pile(number), false)
 			}
-			if start := i; b.hashes[row] == hashes[i] {
-				for ; i < len(hashes) && row < len(b.hashes) && b.hashes[row] == hashes[i]; i, row = i+1, row+1 {
-					places[i] = next + int64(i-start)
-				}
-				w.cursor, inOrder, found = places[i-1], inOrder+i-start, found+i-start
-				continue
-			}
-		}
-		// Where order has not held, look-ups come in batches, so that their cache misses overlap.
-		w.extendIndex()
-		end := min(len(hashes), i+1+(i-inOrder))
-		for w.touch(hashes[i:end]); i < end; i++ {
-			if places[i] = w.find(hashes[i]); places[i] >= 0 {
-				w.cursor = places[i]
-				found++
-			}
-		}
+			return cmp.Or(err, p.fresh.flush(ctx), p.old.flush(ctx))
+		})
 	}
-	return inOrder, found
-}
-
-func (w *window) touch(hashes []uint64) {
-	index, sum := w.index, uint64(0)
-	for _, hash := range hashes {
-		sum += index[hash&uint64(len(index)-1)]
-	}
-	w.touched += sum
-}
-
-func (w *window) find(hash uint64) int64 {
-	for probe := range uint64(mostProbes) {
-		slot := w.index[(hash+probe)&uint64(len(w.index)-1)]
-		if slot == 0 {
-			break
-		}
-		if place := int64(slot&placeMask) - 1; (slot^hash)>>placeBits == 0 && place>>rowBits >= w.first {
-			return place
-		}
-	}
-	return -1
-}
-
-// extendIndex enters the blocks that the index lacks. The slots of evicted rows are free.
-func (w *window) extendIndex() {
-	if size := max(len(w.blocks), 1) << (rowBits + 1); len(w.index) < size {
-		w.index, w.indexed = make([]uint64, 1<<bits.Len(uint(size-1))), 0
-	}
-	oldest := uint64(w.first << rowBits)
-	for w.indexed = max(w.indexed, w.first); w.indexed < w.end(); w.indexed++ {
-		hashes := w.blocks[w.indexed-w.first].hashes
-		w.touch(hashes)
-		for row, hash := range hashes {
-			for probe := range uint64(mostProbes) {
-				if slot := &w.index[(hash+probe)&uint64(len(w.index)-1)]; *slot&placeMask <= oldest {
-					*slot = hash&^placeMask | uint64(w.indexed<<rowBits+int64(row)+1)
-					break
-				}
-			}
-		}
-	}
+	return group.Wait()
 }

@@ -1,7 +1,7 @@
 package host
 
-// siftedKeys tells whether a row that sifting has left may have the key of one that it took out,
-// which saves reading the table again to find out. It keeps the top half of each row's hash.
+// siftedKeys tells whether a row that sifting has left may have the key of one that the window took
+// out, which saves reading the table again to find out. It keeps the top half of each row's hash.
 type siftedKeys struct {
 	taken [][]uint32
 	left  []uint32
@@ -15,25 +15,37 @@ const (
 	mostLeft        = 1 << 16
 )
 
-// note takes a chunk's hashes, and the rows of it that are left, in order.
-func (k *siftedKeys) note(hashes []uint64, left []uint32) {
-	if k.givenUp || len(k.taken) == mostTakenChunks || len(k.left) > mostLeft {
+// noteLeft takes the top half of the hash of a row that is left.
+func (k *siftedKeys) noteLeft(hash uint32) {
+	if len(k.left) <= mostLeft {
+		k.left = append(k.left, hash)
+	}
+}
+
+// noteTaken takes a chunk's hashes, and the rows of it that were not taken out, in order.
+func (k *siftedKeys) noteTaken(hashes []uint64, left []uint32) {
+	if k.givenUp || len(k.taken) == mostTakenChunks {
 		*k = siftedKeys{givenUp: true}
 		return
 	}
 	taken := make([]uint32, 0, len(hashes)-len(left))
 	for row, hash := range hashes {
 		if len(left) > 0 && int(left[0]) == row {
-			k.left, left = append(k.left, uint32(hash>>32)), left[1:]
+			left = left[1:]
 		} else {
 			taken = append(taken, uint32(hash>>32))
 		}
 	}
-	k.taken = append(k.taken, taken)
+	if len(taken) > 0 {
+		k.taken = append(k.taken, taken)
+	}
 }
 
 func (k *siftedKeys) apart() bool {
 	const filterBits = 1 << 18
+	if len(k.left) > mostLeft && len(k.taken) > 0 {
+		return false
+	}
 	var filter [filterBits / 64]uint64
 	left := make(map[uint32]bool, len(k.left))
 	for _, hash := range k.left {

@@ -13,6 +13,13 @@ type threadBudget struct {
 	own, lent int
 }
 
+// ownThreads returns DuckDB's threads, with those that it has lent. The caller has a loan.
+func (db *DB) ownThreads() int {
+	db.threads.mu.Lock()
+	defer db.threads.mu.Unlock()
+	return db.threads.own
+}
+
 // LendThreads has DuckDB do with fewer threads, but at least one, until the caller gives them back
 // with a negative count.
 func (db *DB) LendThreads(count int) error {

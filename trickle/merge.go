@@ -92,8 +92,8 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 		return err
 	}
 	fresh, stale := left.Fresh, left.Old
-	state = fmt.Sprintf("(SELECT %s FROM %s t(hash, %[1]s))", lake.Refs(w.Columns), fresh.From)
-	old = fmt.Sprintf("(SELECT c%d AS source, c%d AS pos, c%d AS row_id, %s FROM %s t(hash, %[4]s))",
+	state = fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", lake.Refs(w.Columns), fresh.From)
+	old = fmt.Sprintf("(SELECT c%d AS source, c%d AS pos, c%d AS row_id, %s FROM %s t(%[4]s))",
 		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, lake.Refs(w.Columns), stale.From)
 	var paired int64
 	if fresh.Count > 0 {

@@ -1,0 +1,24 @@
+package trickle
+
+import (
+	"errors"
+	"strings"
+	"testing"
+)
+
+// The table is too large for its rows to be paired in one window.
+func TestMergeInAnotherOrder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const before = "SELECT id, 'name-' || id AS name, [id, NULL] AS list FROM range(60000) r(id)"
+	const after = "SELECT id, 'name-' || id AS name, [id, nullif(id % 1000 = 7, false)::BIGINT] AS list FROM range(10, 60020) r(id)"
+	r.write((*Run).Merge, "t", before, "id")
+	for _, repeated := range []string{"SELECT 777, 'name-777', [777, NULL]", "SELECT 777, 'other', NULL"} {
+		_, err := r.try(RunOptions{}, (*Run).Merge, "t", "FROM ("+before+" UNION ALL "+repeated+") ORDER BY hash(id, name)", WriteOptions{})
+		if !errors.Is(err, ErrKey) || !strings.Contains(err.Error(), "(id = 777) occurs more than once") {
+			t.Errorf("with %s: %v", repeated, err)
+		}
+	}
+	equal(t, "merge", r.write((*Run).Merge, "t", after+" ORDER BY hash(id)"), Result{Changed: true, Inserted: 20, Updated: 59, Deleted: 10})
+	equal(t, "wrong rows", len(query(t, r, "(FROM t EXCEPT ALL "+after+") UNION ALL ("+after+" EXCEPT ALL FROM t)")), 0)
+}
