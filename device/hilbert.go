@@ -62,7 +62,7 @@ func (d *Device) Keys(ctx context.Context, axes []Axis, bits int, next func(b *K
 	}
 	// A batch is large beside the cost of a launch, and stays in the host's second-level cache.
 	const batchRows, fewestRows = 1 << 16, 1 << 10
-	free := int(d.memory.limit - d.memory.used.Load())
+	free := int(d.memory.limit - d.memory.account(0))
 	threads := max(1, min(d.opts.Threads, free/(fixedBytes+fewestRows*rowBytes)))
 	k.rows = max(1, min(batchRows, (free/threads-fixedBytes)/rowBytes))
 	k.roomBytes = fixedBytes - Alignment + k.rows*(rowBytes-4)
