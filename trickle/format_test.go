@@ -48,13 +48,13 @@ var catalogRules = map[string]string{
 		(key, value) IN (VALUES ('version', '1.0'), ('encrypted', 'false'), ('data_path', 'data/')) OR key = 'created_by')`,
 	"known scopes":   `SELECT * FROM ducklake_metadata WHERE scope NOT IN ('schema', 'table')`,
 	"no column tags": `SELECT * FROM ducklake_column_tag`,
-	"snapshot 0": `SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM ducklake_snapshot, ducklake_schema WHERE snapshot_id = 0 AND schema_version = 0
+	"snapshot 0": `SELECT 1 FROM ducklake_snapshot WHERE snapshot_id = 0 AND NOT EXISTS (SELECT 1 FROM ducklake_snapshot, ducklake_schema WHERE snapshot_id = 0 AND schema_version = 0
 		AND next_catalog_id = 1 AND next_file_id = 0 AND schema_id = 0 AND schema_name = 'main' AND begin_snapshot = 0)`,
 	"paths end in a slash, and booleans are integers": `SELECT path FROM (SELECT path, path_is_relative FROM ducklake_schema
 		UNION ALL SELECT path, path_is_relative FROM ducklake_table) WHERE path NOT LIKE '%/' OR path_is_relative IS NOT 1`,
 	"times are text": `SELECT * FROM ducklake_snapshot WHERE snapshot_time NOT GLOB '????-??-?? ??:??:??*+00'`,
 	"snapshots follow each other, each with its changes": `SELECT * FROM ducklake_snapshot s WHERE snapshot_id NOT IN (SELECT snapshot_id FROM ducklake_snapshot_changes)
-		OR snapshot_id > 0 AND snapshot_id - 1 NOT IN (SELECT snapshot_id FROM ducklake_snapshot)`,
+		OR snapshot_id > (SELECT min(snapshot_id) FROM ducklake_snapshot) AND snapshot_id - 1 NOT IN (SELECT snapshot_id FROM ducklake_snapshot)`,
 	"ids are below their counters": `SELECT * FROM (SELECT * FROM ducklake_snapshot ORDER BY snapshot_id DESC LIMIT 1) WHERE
 		next_file_id <= (SELECT max(data_file_id) FROM ducklake_data_file) OR next_file_id <= (SELECT max(delete_file_id) FROM ducklake_delete_file)
 		OR next_catalog_id <= (SELECT max(table_id) FROM ducklake_table)`,
@@ -156,9 +156,13 @@ func (f formatCheck) dataFiles(table *lake.Table, folder string, foreign int64) 
 		path := filepath.Join(folder, file[1])
 		f.sizes(path, file[3:])
 		const then = "table_id = %d AND begin_snapshot <= %s AND coalesce(end_snapshot, 1e18) > %[2]s"
-		equal(f.t, "field ids", f.duck("SELECT name, field_id FROM parquet_schema('%s') WHERE field_id IS NOT NULL AND (name, field_id) <> ('_ducklake_internal_row_id', 2147483540)", path),
+		equal(f.t, "field ids", f.duck("SELECT name, field_id FROM parquet_schema('%s') WHERE field_id IS NOT NULL AND "+
+			"name || field_id NOT IN ('_ducklake_internal_row_id2147483540', '_ducklake_internal_snapshot_id2147483539')", path),
 			f.one("SELECT column_name, column_id FROM ducklake_column WHERE "+then, table.ID, file[2]))
 		conditions := []string{"true"}
+		if last := f.one("SELECT partial_max FROM ducklake_data_file WHERE data_file_id = %s", file[0]); last != "NULL" {
+			conditions[0] = fmt.Sprintf("min(_ducklake_internal_snapshot_id) = %s AND max(_ducklake_internal_snapshot_id) = %s", file[2], last)
+		}
 		for _, s := range f.rows(`SELECT column_name, column_type, value_count, null_count, min_value IS NULL, min_value, max_value, contains_nan
 			FROM ducklake_file_column_stats JOIN ducklake_column USING (table_id, column_id) WHERE `+then+" AND data_file_id = %[3]s", table.ID, file[2], file[0]) {
 			column := host.QuoteName(s[0])
@@ -223,7 +227,8 @@ func (f formatCheck) tableStats(table *lake.Table, foreign int64) {
 	totals := f.rows("SELECT record_count, next_row_id FROM ducklake_table_stats WHERE table_id = %d", table.ID)
 	equal(f.t, "rows of statistics", len(totals), 1)
 	// The extension takes the bounds as exact if, and only if, the count is that of the live rows.
-	deleted := f.one(`SELECT count(*) > 0 FROM ducklake_snapshot_changes WHERE changes_made || ',' GLOB '*delete*:%d,*'`, table.ID) == "1"
+	deleted := f.one(`SELECT count(*) > 0 FROM ducklake_snapshot_changes WHERE changes_made || ',' GLOB '*delete*:%d,*'`, table.ID) == "1" ||
+		f.one("SELECT min(snapshot_id) FROM ducklake_snapshot") != "0"
 	exact := totals[0][0] == fmt.Sprint(contents.Count())
 	if !deleted && !exact {
 		f.t.Fatalf("record_count is %s, with %d rows and no deletes", totals[0][0], contents.Count())

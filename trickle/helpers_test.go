@@ -53,8 +53,13 @@ func newRig(t testing.TB) *rig { return openRig(t, t.TempDir(), Options{}, nil) 
 
 func openRig(t tester, folder string, opts Options, store lake.Store) *rig {
 	t.Helper()
+	return openRigWith(t, folder, opts, lake.Options{Store: store})
+}
+
+func openRigWith(t tester, folder string, opts Options, format lake.Options) *rig {
+	t.Helper()
 	opts.Host = shared
-	l, err := open(ctx, folder, opts, store)
+	l, err := open(ctx, folder, opts, format)
 	check(t, err)
 	t.Cleanup(func() { check(t, l.Close()) })
 	return &rig{l, t, folder}

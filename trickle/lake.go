@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
@@ -24,6 +25,10 @@ type Options struct {
 	// Text says how CSV, TSV and JSON inputs are read. Noted, if not nil, is told what was assumed.
 	Text  TextOptions
 	Noted func(TextNote)
+	// ManualCompaction keeps commits from folding a merge table's changes into its base.
+	ManualCompaction bool
+	// Progress, if not nil, is told how maintenance is going, by any goroutine that does some.
+	Progress func(compact.Progress)
 	// Host is the DuckDB that runs the lake's SQL, with its own options for text. It must outlive
 	// the lake. By default the lake starts one.
 	Host *host.DB
@@ -44,24 +49,28 @@ type Lake struct {
 	db   *host.DB
 	// ownsDB is set if Close closes db.
 	ownsDB bool
+	keeper compact.Keeper
+	manual bool
 }
 
 // Open opens the lake in a folder, or makes it.
 func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
-	return open(ctx, folder, opts, nil)
+	return open(ctx, folder, opts, lake.Options{})
 }
 
-func open(ctx context.Context, folder string, opts Options, store lake.Store) (_ *Lake, err error) {
-	l := &Lake{db: opts.Host, ownsDB: opts.Host == nil}
+// open fills in the format's options, of which tests set others.
+func open(ctx context.Context, folder string, opts Options, format lake.Options) (_ *Lake, err error) {
+	l := &Lake{db: opts.Host, ownsDB: opts.Host == nil, manual: opts.ManualCompaction}
 	if l.ownsDB {
 		if l.db, err = host.Open(host.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
 			return nil, err
 		}
 	}
-	l.lake, err = lake.Open(ctx, l.db, folder, lake.Options{Catalog: opts.Catalog, Create: !opts.MustExist, InliningLimit: opts.InliningLimit, Store: store})
-	if err != nil {
+	format.Catalog, format.Create, format.InliningLimit = opts.Catalog, !opts.MustExist, opts.InliningLimit
+	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	l.keeper = compact.Keeper{Lake: l.lake, Progress: opts.Progress}
 	return l, nil
 }
 
@@ -77,12 +86,15 @@ func (l *Lake) Close() (err error) {
 }
 
 // Query runs a SELECT on the latest snapshot.
-func (l *Lake) Query(ctx context.Context, sql string) (*Rows, error) {
-	v, err := l.At(ctx, Latest)
-	if err != nil {
-		return nil, err
-	}
-	return v.Query(ctx, sql)
+func (l *Lake) Query(ctx context.Context, sql string) (rows *Rows, err error) {
+	err = l.lake.UntilSettled(ctx, func() error {
+		v, err := l.At(ctx, Latest)
+		if err == nil {
+			rows, err = v.Query(ctx, sql)
+		}
+		return err
+	})
+	return rows, err
 }
 
 // Snapshot describes a commit.
@@ -180,7 +192,7 @@ func (l *Lake) Step(ctx context.Context, name string) (Step, error) {
 // Refresh forgets how far a step has read some tables, or all if none is named. Its next deltas of
 // them are full.
 func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error {
-	return untilSettled(ctx, func() error {
+	return l.lake.UntilSettled(ctx, func() error {
 		s, err := l.lake.Step(ctx, step)
 		if err != nil {
 			return err

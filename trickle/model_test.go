@@ -46,10 +46,12 @@ func modelInput(table map[int]int) Input {
 	return SQL("SELECT k, nullif(v, 0) AS v " + values(commas(rows), "k, v") + " WHERE k > 0")
 }
 
-// modelStep is what the model knows of a step: its last freshness, and the world before that run.
+// modelStep is what the model knows of a step: its last freshness, and the world before that run, which
+// was a snapshot.
 type modelStep struct {
 	freshness time.Time
 	before    world
+	snapshot  int
 }
 
 // model runs a lake beside plain maps.
@@ -60,6 +62,8 @@ type model struct {
 	// seen is the consumer's own copy of the tables, and seenBefore that of before its last run.
 	seen, seenBefore map[string][]string
 	read             time.Time
+	// oldest is the first snapshot that has not expired.
+	oldest int
 }
 
 func (m *model) now() world { return m.history[len(m.history)-1] }
@@ -86,6 +90,7 @@ func change(t *rapid.T, run *Run, name string, table map[int]int) (Result, error
 		if maps.Copy(table, rows); name == "plain" {
 			return run.Replace(ctx, name, modelInput(table), WriteOptions{})
 		}
+		keyed.ClusterBy = rapid.SampledFrom([][]string{nil, {"v"}, {"v", "k"}}).Draw(t, "clustering")
 		keyed.RetainRuns = rapid.SampledFrom([]int{0, 0, 2}).Draw(t, "retention")
 		return run.Merge(ctx, name, modelInput(table), keyed)
 	case "upsert":
@@ -108,13 +113,13 @@ func (m *model) run(t *rapid.T) {
 	name := rapid.SampledFrom([]string{"ingest", "ingest", "publish"}).Draw(t, "step")
 	tables := map[string][]string{"ingest": modelTables[:2], "publish": modelTables[2:]}[name]
 	step, next := *m.steps[name], m.now().clone()
-	retry := step.before != nil && rapid.Bool().Draw(t, "retry")
+	retry := step.before != nil && step.snapshot >= m.oldest && rapid.Bool().Draw(t, "retry")
 	if retry {
 		for _, table := range tables {
 			next[table] = maps.Clone(step.before[table])
 		}
 	} else {
-		step = modelStep{step.freshness.Add(time.Hour), m.now()}
+		step = modelStep{step.freshness.Add(time.Hour), m.now(), len(m.history) - 1}
 	}
 	abandoned := errors.New("abandoned")
 	outcome, err := m.Run(ctx, RunOptions{Step: name, Freshness: step.freshness}, func(run *Run) error {
@@ -177,6 +182,40 @@ func (m *model) consume(t *rapid.T) {
 	check(t, err)
 }
 
+// maintain does some maintenance, whose snapshots hold what the last did, under the same row ids.
+func (m *model) maintain(t *rapid.T) {
+	last := len(m.history) - 1
+	table := rapid.SampledFrom(modelTables).Draw(t, "table")
+	before := m.identified(table, int64(last))
+	var err error
+	switch rapid.SampledFrom([]string{"flush", "compact", "checkpoint", "expire"}).Draw(t, "maintenance") {
+	case "flush":
+		_, err = m.Flush(ctx, table)
+	case "compact":
+		_, err = m.Compact(ctx, table, CompactOptions{})
+	case "checkpoint":
+		_, err = m.Checkpoint(ctx)
+	default:
+		// An age cannot single out a snapshot, so this goes beneath the checkpoint.
+		m.oldest = rapid.IntRange(m.oldest, last).Draw(t, "oldest")
+		_, _, err = m.lake.Expire(ctx, m.at(int64(m.oldest)).Snapshot().Time.Add(-time.Microsecond))
+		check(t, err)
+		_, err = m.lake.DeleteReleased(ctx, time.Now())
+	}
+	check(t, err)
+	for head := m.head(); int64(len(m.history)) <= head; {
+		m.history = append(m.history, m.now())
+	}
+	equal(t, "rows and their ids", sorted(m.identified(table, Latest)), sorted(before))
+	from := rapid.IntRange(m.oldest, last).Draw(t, "from")
+	m.checkSnapshot(t, from)
+	if d, err := m.at(Latest).Delta(ctx, table, int64(from)); err != nil || !d.IsFull {
+		check(t, err)
+		rows, err := d.ZSet(ctx)
+		equal(t, "delta", sorted(texts(t, rows, err)), sorted(difference(modelRows(m.history[from][table]), modelRows(m.now()[table]))))
+	}
+}
+
 func (m *model) checkSnapshot(t *rapid.T, snapshot int) {
 	var want []string
 	for name, table := range m.history[snapshot] {
@@ -199,7 +238,7 @@ func TestAgainstAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		folder, err := os.MkdirTemp(parent, "")
 		check(t, err)
-		m := &model{rig: openRig(t, folder, Options{}, nil), history: []world{nil, world{}.clone()}, seen: map[string][]string{}, read: day(1),
+		m := &model{rig: openRig(t, folder, Options{}, nil), history: []world{nil, world{}.clone()}, seen: map[string][]string{}, read: day(1), oldest: 1,
 			steps: map[string]*modelStep{"ingest": {freshness: day(1)}, "publish": {freshness: day(1)}}}
 		_, err = m.Run(ctx, RunOptions{}, func(run *Run) error {
 			keyed := WriteOptions{Key: []string{"k"}}
@@ -213,10 +252,12 @@ func TestAgainstAModel(t *testing.T) {
 			check(t, m.Set(ctx, "", lake.InliningLimit, rapid.SampledFrom([]string{"3", "0", "10"}).Draw(t, "limit")))
 		}
 		limit(t)
-		t.Repeat(map[string]func(*rapid.T){"run": m.run, "run too": m.run, "run again": m.run, "consume": m.consume, "limit": limit})
-		for snapshot := 1; snapshot < len(m.history); snapshot++ {
+		t.Repeat(map[string]func(*rapid.T){"run": m.run, "run too": m.run, "run again": m.run, "consume": m.consume, "limit": limit,
+			"maintain": m.maintain, "maintain too": m.maintain})
+		for snapshot := m.oldest; snapshot < len(m.history); snapshot++ {
 			m.checkSnapshot(t, snapshot)
 		}
 		m.checkFormat(0)
+		m.isSound()
 	})
 }

@@ -14,7 +14,7 @@ import (
 
 // attempted reports whether an earlier attempt changed a table.
 func (r *Run) attempted(table *lake.Table) bool {
-	return table.ID >= 0 && slices.ContainsFunc(r.attempts, func(s lake.Snapshot) bool { return s.Modifies(table) })
+	return r.lapsed[table.ID] != nil || table.ID >= 0 && slices.ContainsFunc(r.attempts, func(s lake.Snapshot) bool { return s.Modifies(table) })
 }
 
 // undoneDraft returns the draft of a table, rid of earlier attempts.
@@ -32,6 +32,13 @@ func (r *Run) undoneDraft(ctx context.Context, name string) (*lake.Draft, error)
 }
 
 func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
+	if writes := r.lapsed[d.ID]; writes != nil {
+		if Kind(d.Policy.Kind) != Append {
+			return fmt.Errorf("%w: what the table held before it has expired; give the whole table again, or use a later freshness", ErrStale)
+		}
+		_, err := d.RemoveWritten(ctx, writes, nil)
+		return err
+	}
 	before, err := r.lake.At(ctx, d.Stored, r.attempts[0].ID-1)
 	if err != nil {
 		return err

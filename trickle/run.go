@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -36,9 +35,14 @@ type Run struct {
 	// attempts are the snapshots of earlier attempts, and undone the tables that are rid of them.
 	attempts []lake.Snapshot
 	undone   map[*lake.Draft]bool
+	// lapsed stands in for attempts that have expired. It has their writes, by table id.
+	lapsed map[int64][]lake.Write
 	// layered holds the tables where a write may have cancelled an earlier one.
 	layered map[*lake.Draft]bool
-	err     error
+	// reordered holds the plain tables that were given the rows that they have, to cluster another way.
+	reordered map[*lake.Draft]bool
+	owner     *Lake
+	err       error
 }
 
 // Outcome is what a commit did.
@@ -47,6 +51,8 @@ type Outcome struct {
 	Changed bool
 	// Snapshot is that one, or else the one that the run read.
 	Snapshot int64
+	// Upkeep is the failure of maintenance that the commit had made due. The commit stands.
+	Upkeep error
 }
 
 // Run calls step with a new run, and commits that unless step fails. If another writer gets in the
@@ -54,7 +60,7 @@ type Outcome struct {
 func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) (outcome Outcome, err error) {
 	read := &pipes{l.lake.NewScope(), map[string]string{}}
 	defer read.scope.Close()
-	err = untilSettled(ctx, func() error {
+	err = l.lake.UntilSettled(ctx, func() error {
 		r, err := l.Begin(ctx, opts)
 		if err != nil {
 			return err
@@ -69,27 +75,10 @@ func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) 
 	return outcome, err
 }
 
-// untilSettled calls try again after each conflict, up to a limit. It waits for a random part of a
-// time that grows, so that writers fall out of step.
-func untilSettled(ctx context.Context, try func() error) error {
-	const mostTries, longestWait = 100, 250 * time.Millisecond
-	for tries, wait := 1, 4*time.Millisecond; ; tries, wait = tries+1, min(2*wait, longestWait) {
-		err := try()
-		if !errors.Is(err, ErrConflict) || tries == mostTries {
-			return err
-		}
-		select {
-		case <-time.After(rand.N(wait)):
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		}
-	}
-}
-
 // Begin starts a run, for a caller that handles ErrConflict itself. It must end in Commit or
 // Rollback.
 func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
-	r := &Run{undone: map[*lake.Draft]bool{}, layered: map[*lake.Draft]bool{}}
+	r := &Run{undone: map[*lake.Draft]bool{}, layered: map[*lake.Draft]bool{}, reordered: map[*lake.Draft]bool{}, owner: l}
 	freshness := opts.Freshness
 	if freshness.IsZero() {
 		freshness = time.Now()
@@ -135,7 +124,7 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
 }
 
 // followLast starts the step's next record. A retry goes back to where the first attempt started.
-func (r *Run) followLast(ctx context.Context) error {
+func (r *Run) followLast(ctx context.Context) (err error) {
 	freshness := r.Freshness()
 	r.next = new(*r.last)
 	r.next.Progress = lake.Progress{Freshness: freshness, Start: r.last.From(freshness), Read: r.txn.Snapshot.ID}
@@ -147,14 +136,8 @@ func (r *Run) followLast(ctx context.Context) error {
 	for table, p := range r.next.Positions {
 		r.advance(table, p.From(freshness), p.From(freshness))
 	}
-	for _, id := range r.last.Attempts {
-		s, err := r.lake.Snapshot(ctx, id)
-		if err != nil {
-			return err
-		}
-		r.attempts = append(r.attempts, s)
-	}
-	return nil
+	r.attempts, r.lapsed, err = r.lake.Attempts(ctx, r.last)
+	return err
 }
 
 func (r *Run) advance(table, from, to int64) {
@@ -241,7 +224,8 @@ func (r *Run) Skip() {
 	}
 }
 
-// Commit makes the run's writes and read positions durable together, and ends it.
+// Commit makes the run's writes and read positions durable together, and ends it. If a merge table's
+// changes have outgrown its base, it then folds them in.
 func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	defer r.Rollback()
 	if r.err != nil {
@@ -254,7 +238,8 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, fmt.Errorf("commit: %w", err)
 	}
-	return Outcome{Changed: s.ID != r.txn.Snapshot.ID, Snapshot: s.ID}, nil
+	r.txn.Close() // the rows that it holds are of no use to upkeep
+	return Outcome{Changed: s.ID != r.txn.Snapshot.ID, Snapshot: s.ID, Upkeep: r.upkeep(ctx, s.ID)}, nil
 }
 
 // settle reduces each draft to its difference from the stored table.

@@ -117,7 +117,7 @@ func TestARunCommitsWholeOrNotAtAll(t *testing.T) {
 	})
 	outcome, err := r.Run(ctx, reader, step)
 	check(t, err)
-	equal(t, "outcome", outcome, Outcome{true, 2})
+	equal(t, "outcome", outcome, Outcome{Changed: true, Snapshot: 2})
 	r.holds("FROM totals", "0 300; 1 360")
 	r.write((*Run).Append, "orders", "SELECT 12 AS id, 1 AS product, 40 AS quantity")
 	_, err = r.Run(ctx, reader, step)

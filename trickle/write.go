@@ -51,9 +51,9 @@ type Result struct {
 // write is one change to a table, in progress.
 type write struct {
 	*lake.Draft
-	run  *Run
-	name string
-	opts WriteOptions
+	run        *Run
+	verb, name string
+	opts       WriteOptions
 	// scope holds what is needed only until the write returns.
 	scope *host.Scope
 	// columns are the table's before the write, and layered says that its draft had changes then.
@@ -67,7 +67,7 @@ func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, 
 	if r.err != nil {
 		return Result{}, r.err
 	}
-	w := &write{run: r, name: table, opts: opts, scope: r.lake.NewScope()}
+	w := &write{run: r, verb: verb, name: table, opts: opts, scope: r.lake.NewScope()}
 	defer w.scope.Close()
 	err := opts.check(verb)
 	if err == nil {
@@ -130,12 +130,22 @@ func (w *write) declare() error {
 	if w.Policy.Layout, w.Order = layout, layout; Kind(w.Policy.Kind) == Merge {
 		w.Order = w.KeyOrder() // which is what the next merge reads fastest
 	}
+	if w.verb == replacing {
+		w.run.reordered[w.Draft] = reorders(w.Draft)
+	}
 	return nil
 }
 
 // open finds the table, which must be of one of some kinds or of none. With create it may be new.
 func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error) {
-	if !create || lake.Lookup(w.run.txn.Tables, w.name) != nil {
+	if table := lake.Lookup(w.run.txn.Tables, w.name); table != nil || !create {
+		// A write of the whole table has no need to undo what is about to go. A merge does if it can,
+		// so that rows which return have their ids.
+		if table != nil && (w.verb == replacing || w.verb == merging && w.opts.SoftDelete == "" && w.run.lapsed != nil) && w.run.attempted(table) {
+			if d, err := w.run.txn.Draft(ctx, w.name); err == nil {
+				w.run.undone[d] = true
+			}
+		}
 		w.Draft, err = w.run.draft(ctx, w.name)
 	} else if _, suffix := cutSuffix(w.name); suffix != "" {
 		err = fmt.Errorf("a table's name may not end in %s; choose another", suffix)
@@ -193,9 +203,6 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 		s, err := w.hold(ctx, in)
 		if err != nil {
 			return err
-		}
-		if d, err := r.txn.Draft(ctx, table); err == nil && r.attempted(d.Table) {
-			r.undone[d] = true // there is no need to undo what is about to go
 		}
 		if err := w.open(ctx, true, Plain); err != nil {
 			return err

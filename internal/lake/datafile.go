@@ -17,6 +17,8 @@ type dataFile struct {
 	rows              int64
 	columns, internal []Column
 	layout            Layout
+	// progress may be nil.
+	progress func(done, total int64)
 }
 
 // defaultRowGroupRows is DuckDB's own.
@@ -37,8 +39,14 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 			order = " ORDER BY " + commas(each(f.layout.Cluster, func(id int64) string { return host.QuoteName(columns[FindID(columns, id)].Name) }))
 		}
 		if err := x.Scope.Exec(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s%s) TO %s (FORMAT parquet, FIELD_IDS {%s}, ROW_GROUP_SIZE %d)",
-			commas(values), f.from, order, host.QuoteText(local), fieldIDs(columns), cmp.Or(f.layout.RowGroupRows, defaultRowGroupRows))); err != nil || review == nil {
+			commas(values), f.from, order, host.QuoteText(local), fieldIDs(columns), cmp.Or(f.layout.RowGroupRows, defaultRowGroupRows))); err != nil {
 			return err
+		}
+		if f.progress != nil {
+			f.progress(f.rows, f.rows)
+		}
+		if review == nil {
+			return nil
 		}
 		return review(readFields([]string{local}, columns))
 	})

@@ -78,15 +78,21 @@ func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review 
 
 // addMoved records a file, and the deletions of its rows.
 func (c *commit) addMoved(ctx context.Context, table *Table, f movedFile, deletions []deletion) {
-	id := c.fileID()
-	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, NULL, ?, ?, ?, 'parquet', ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
-		id, table.ID, f.begin, f.order, f.name, true, f.rows, f.size, f.footer, f.partialMax)
+	id, end := c.fileID(), int64(Latest)
+	if int64(len(deletions)) == f.rows && f.partialMax.Valid { // only past snapshots see it
+		end = slices.Max(each(deletions, func(d deletion) int64 { return d.snapshot }))
+	}
+	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
+		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.partialMax)
 	c.addFileStats(&Table{ID: table.ID, Columns: f.columns}, id, f.stats)
 	c.exec("UPDATE ducklake_table_stats SET file_size_bytes = file_size_bytes + ? WHERE table_id = ?", f.size, table.ID)
 	if len(deletions) > 0 {
-		c.saveDeletes(ctx, table, &storedFile{File: File{ID: id, Path: table.path + f.name}, end: Latest}, deletions)
+		c.saveDeletes(ctx, table, &storedFile{File: File{ID: id, Path: table.path + f.name}, end: end}, deletions)
 	}
 }
+
+// ending returns an end_snapshot as the catalog holds it.
+func ending(end int64) sql.NullInt64 { return sql.NullInt64{Int64: end, Valid: end != Latest} }
 
 // filedDeletions returns what a data file's delete files say, as one list.
 func (l *Lake) filedDeletions(ctx context.Context, f *storedFile) (all []deletion, err error) {
@@ -129,7 +135,7 @@ func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, d
 	}
 	snapshots := each(deletions, func(d deletion) int64 { return d.snapshot })
 	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
-		c.fileID(), table.ID, slices.Min(snapshots), sql.NullInt64{Int64: f.end, Valid: f.end != Latest}, f.ID, file.name, true,
+		c.fileID(), table.ID, slices.Min(snapshots), ending(f.end), f.ID, file.name, true,
 		len(deletions), file.size, file.footer, slices.Max(snapshots))
 }
 

@@ -39,16 +39,22 @@ func (d *Draft) Expire(ctx context.Context, before time.Time, runs int, trim boo
 	if d.trimmed = trim; !trim {
 		return 0, nil
 	}
+	return d.RemoveWritten(ctx, expired, &Probe{Before: before})
+}
+
+// RemoveWritten removes the rows that some writes inserted, and returns their number. The writes are
+// oldest first, and the probe may be nil.
+func (d *Draft) RemoveWritten(ctx context.Context, writes []Write, probe *Probe) (int64, error) {
 	scope := d.txn.lake.NewScope()
 	defer scope.Close()
-	rows, _, err := d.Rows(ctx, scope, &Probe{Before: before})
+	rows, _, err := d.Rows(ctx, scope, probe)
 	if err != nil {
 		return 0, err
 	}
 	return d.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s WHERE %s", rows, scope.Ask(func(_, ids []int64, old []bool) {
 		for i, id := range ids {
-			at := sort.Search(len(expired), func(w int) bool { return expired[w].EndRowID > id })
-			old[i] = at < len(expired) && expired[at].FirstRowID <= id
+			at := sort.Search(len(writes), func(w int) bool { return writes[w].EndRowID > id })
+			old[i] = at < len(writes) && writes[at].FirstRowID <= id
 		}
 	}, "0", "coalesce(row_id, -1)")))
 }

@@ -61,6 +61,8 @@ type Rewrite struct {
 	Layout Layout
 	// Whole says that there is one group of all the files, which becomes the table's base.
 	Whole bool
+	// Progress is told of the rows that have been written.
+	Progress func(done, total int64)
 }
 
 // Rewritten is what a rewrite has written.
@@ -82,8 +84,12 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 	files := make([]rewritten, len(r.Groups))
 	ids := formatIDs(each(slices.Concat(r.Groups...), func(f Surveyed) int64 { return f.ID }))
 	done.Snapshot, err = l.maintain(ctx, table, func(x *Txn) (err error) {
+		var total int64
+		for _, f := range slices.Concat(r.Groups...) {
+			total += f.Live()
+		}
 		for i, group := range r.Groups {
-			if files[i], err = x.putGroup(ctx, table, group, r.Layout); err != nil {
+			if files[i], err = x.putGroup(ctx, table, group, r.Layout, func(rows, _ int64) { r.Progress(done.Rows+rows, total) }); err != nil {
 				return err
 			}
 			if f := files[i]; f.rows > 0 {
@@ -119,7 +125,7 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 	return done, err
 }
 
-func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layout Layout) (f rewritten, err error) {
+func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layout Layout, progress func(done, total int64)) (f rewritten, err error) {
 	contents := &Contents{Columns: table.Columns}
 	for _, source := range group {
 		hidden := source.Deleted
@@ -130,7 +136,7 @@ func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layo
 	}
 	rows, err := contents.SQL(x.Scope)
 	if err == nil && contents.Count() > 0 {
-		f.movedFile, err = x.putMoved(ctx, table, dataFile{from: rows, rows: contents.Count(), columns: table.Columns, layout: layout}, nil)
+		f.movedFile, err = x.putMoved(ctx, table, dataFile{from: rows, rows: contents.Count(), columns: table.Columns, layout: layout, progress: progress}, nil)
 	}
 	f.sources, f.order = group, sql.NullInt64{Int64: group[0].order, Valid: true}
 	return f, err

@@ -107,3 +107,24 @@ func (l *Lake) Writes(ctx context.Context, table *Table) (writes []Write, err er
 	err = l.catalog.read(ctx, func(t *tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
 	return writes, err
 }
+
+// Attempts returns the snapshots of a step's attempts. If expiry has taken one, or the state before
+// one, it returns in their place the records of their writes, by table id.
+func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lapsed map[int64][]Write, err error) {
+	if len(s.Attempts) == 0 {
+		return nil, nil, nil
+	}
+	err = l.catalog.read(ctx, func(t *tx) {
+		ids, before := formatIDs(s.Attempts), formatIDs(each(s.Attempts, func(id int64) int64 { return id - 1 }))
+		snapshots = t.snapshots("WHERE s.snapshot_id IN (" + ids + ") ORDER BY s.snapshot_id")
+		if len(snapshots)+len(t.snapshots("WHERE s.snapshot_id IN ("+before+")")) == 2*len(s.Attempts) {
+			return
+		}
+		var table int64
+		var w Write
+		snapshots, lapsed = nil, map[int64][]Write{}
+		t.each("SELECT table_id, snapshot_id, first_row_id, end_row_id FROM ducksplit_write WHERE snapshot_id IN ("+ids+") ORDER BY snapshot_id",
+			nil, list(&table, &w.Snapshot, &w.FirstRowID, &w.EndRowID), func() { lapsed[table] = append(lapsed[table], w) })
+	})
+	return snapshots, lapsed, err
+}

@@ -8,7 +8,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -170,22 +169,4 @@ func (x *Txn) claimFiles(ctx context.Context, t *tx) {
 		}
 		t.fail(err)
 	}
-}
-
-// Outrun reports whether work failed only because maintenance had let go of what it was reading, so
-// that it would succeed on the latest snapshot.
-func (l *Lake) Outrun(ctx context.Context, failure error) (outrun bool) {
-	if failure == nil || errors.Is(failure, errExpired) {
-		return failure != nil
-	}
-	// DuckDB's errors are text.
-	message := failure.Error()
-	name := fileName.FindString(message)
-	if name == "" || !errors.Is(failure, fs.ErrNotExist) && !strings.Contains(message, "No files found") && !strings.Contains(message, "No such file") {
-		return false
-	}
-	if age, err := l.Setting(ctx, nil, DeleteOlderThan); err != nil || age == "" {
-		return false
-	}
-	return l.catalog.read(ctx, func(t *tx) { outrun = !t.names(dataFiles, deleteFiles)[name] }) == nil && outrun
 }

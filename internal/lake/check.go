@@ -1,0 +1,299 @@
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+// contradictions are queries for the ids of what no catalog may hold.
+var contradictions = []struct{ problem, query string }{
+	{"snapshot %d has no record of its changes",
+		"SELECT snapshot_id FROM ducklake_snapshot WHERE snapshot_id NOT IN (SELECT snapshot_id FROM ducklake_snapshot_changes)"},
+	{"file %d has an id that the next commit may give out again",
+		`SELECT id FROM (SELECT data_file_id AS id FROM ducklake_data_file UNION ALL SELECT delete_file_id FROM ducklake_delete_file) f
+		WHERE id >= (SELECT max(next_file_id) FROM ducklake_snapshot)`},
+	{"table %d has an id that the next commit may give out again",
+		"SELECT DISTINCT table_id FROM ducklake_table WHERE table_id >= (SELECT max(next_catalog_id) FROM ducklake_snapshot)"},
+	{"data file %d belongs to no table",
+		"SELECT data_file_id FROM ducklake_data_file WHERE table_id NOT IN (SELECT table_id FROM ducklake_table)"},
+	{"delete file %d belongs to no data file",
+		"SELECT delete_file_id FROM ducklake_delete_file WHERE data_file_id NOT IN (SELECT data_file_id FROM ducklake_data_file)"},
+	{"data file %d has two delete files at once",
+		`SELECT DISTINCT a.data_file_id FROM ducklake_delete_file a JOIN ducklake_delete_file b ON a.data_file_id = b.data_file_id
+		WHERE a.delete_file_id < b.delete_file_id AND (a.end_snapshot IS NULL OR a.end_snapshot > b.begin_snapshot)
+		AND (b.end_snapshot IS NULL OR b.end_snapshot > a.begin_snapshot)`},
+}
+
+// CheckCatalog returns what is wrong within the catalog, and with the files of tables that only past
+// snapshots have.
+func (l *Lake) CheckCatalog(ctx context.Context) (problems []error, err error) {
+	var past []catalogued
+	err = l.catalog.read(ctx, func(t *tx) {
+		var id int64
+		problems = nil
+		for _, c := range contradictions {
+			t.each(c.query, nil, list(&id), func() { problems = append(problems, fmt.Errorf(c.problem, id)) })
+		}
+		named := t.names(dataFiles, deleteFiles)
+		for name := range t.names(scheduledFiles) {
+			if named[name] {
+				problems = append(problems, fmt.Errorf("%s is in use, and scheduled for deletion", name))
+			}
+		}
+		const dropped = "f.table_id NOT IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL)"
+		past = slices.Concat(l.catalogued(t, "data", dropped), l.catalogued(t, "delete", dropped))
+	})
+	for _, f := range past {
+		if _, err := l.store.Stat(ctx, f.path); err != nil && !l.outrun(ctx, err) {
+			problems = append(problems, err)
+		}
+	}
+	return problems, err
+}
+
+// measures is what the catalog says of a file's size. It may leave out the bytes.
+type measures struct {
+	rows         int64
+	size, footer sql.NullInt64
+}
+
+// audit is what the catalog says of a table, and what has been found wrong with that.
+type audit struct {
+	*Lake
+	table *Table
+	files []*storedFile
+	// measures are by the id of a data or delete file, and the others by that of a data file.
+	measures map[int64]measures
+	columns  map[int64][]Column
+	// stats are then by column. Those of the whole table are under inlinedSource.
+	stats     map[int64]map[int64]stats
+	nextRowID int64
+	problems  []error
+}
+
+// CheckTable reads every file that any snapshot has of a table, and its rows at its own. It returns
+// where they disagree with the catalog, and the number of files. It tells progress of rows.
+func (l *Lake) CheckTable(ctx context.Context, table *Table, progress func(done, total int64)) (problems []error, files int, err error) {
+	a := &audit{Lake: l, table: table}
+	if err := l.catalog.read(ctx, a.load); err != nil {
+		return nil, 0, err
+	}
+	var done, total int64
+	for _, f := range a.files {
+		total += f.Rows
+	}
+	for _, f := range a.files {
+		progress(done, total)
+		a.note(f.Path, a.checkData(ctx, f))
+		var deleted Bitmap
+		for _, d := range f.deleteFiles {
+			a.note(d.path, a.checkDeletes(ctx, f, d, &deleted))
+		}
+		a.note(f.Path, checkInlinedDeletes(f, deleted))
+		if done += f.Rows; ctx.Err() != nil {
+			return nil, 0, ctx.Err()
+		}
+	}
+	if progress(done, total); len(a.problems) == 0 { // otherwise it would only repeat one
+		a.note("", a.checkRows(ctx))
+	}
+	if at := slices.IndexFunc(a.problems, func(p error) bool { return l.outrun(ctx, p) }); at >= 0 {
+		return nil, 0, a.problems[at]
+	}
+	return a.problems, len(a.measures), ctx.Err()
+}
+
+func (a *audit) note(path string, err error) {
+	if err != nil && !strings.Contains(err.Error(), path) {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	if err != nil {
+		a.problems = append(a.problems, err)
+	}
+}
+
+func (a *audit) load(t *tx) {
+	a.files, a.nextRowID = t.files(a.table, "true"), t.tableStats(a.table.ID).nextRowID
+	a.measures, a.columns, a.stats = map[int64]measures{}, map[int64][]Column{}, map[int64]map[int64]stats{}
+	var id, column int64
+	var m measures
+	t.each(`SELECT data_file_id, record_count, file_size_bytes, footer_size FROM ducklake_data_file WHERE table_id = ?
+		UNION ALL SELECT delete_file_id, delete_count, file_size_bytes, footer_size FROM ducklake_delete_file WHERE table_id = ?`,
+		list(a.table.ID, a.table.ID), list(&id, &m.rows, &m.size, &m.footer), func() { a.measures[id] = m })
+	var s stats
+	var null bool
+	t.each(fmt.Sprintf(`SELECT data_file_id, column_id, coalesce(null_count, 1) > 0, coalesce(contains_nan, true), min_value, max_value
+		FROM ducklake_file_column_stats WHERE table_id = ? UNION ALL
+		SELECT %d, column_id, coalesce(contains_null, true), coalesce(contains_nan, true), min_value, max_value FROM ducklake_table_column_stats WHERE table_id = ?`,
+		inlinedSource), list(a.table.ID, a.table.ID), list(&id, &column, &null, &s.nan, &s.min, &s.max), func() {
+		if s.nulls = 0; null {
+			s.nulls = 1
+		}
+		if a.stats[id] == nil {
+			a.stats[id] = map[int64]stats{}
+		}
+		a.stats[id][column] = s
+	})
+	at := map[int64][]Column{}
+	for _, f := range a.files {
+		if at[f.begin] == nil {
+			at[f.begin], _ = t.columns(a.table.ID, f.begin)
+		}
+		a.columns[f.ID] = at[f.begin]
+	}
+}
+
+// checkSize compares a file's bytes with the catalog's, and returns where it can be read.
+func (a *audit) checkSize(ctx context.Context, path string, m measures) (local string, err error) {
+	entry, err := a.store.Stat(ctx, path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%s: %w", path, fs.ErrNotExist)
+	case err != nil:
+		return "", err
+	case m.size.Valid && m.size.Int64 != entry.Size:
+		return "", fmt.Errorf("it has %d bytes, and the catalog says %d", entry.Size, m.size.Int64)
+	}
+	if local, err = a.store.Get(ctx, path); err != nil {
+		return "", err
+	}
+	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+host.QuoteText(notGlob.Replace(local))+")")
+	if err == nil && m.footer.Valid && m.footer.Int64 != number(footer[0][0]) {
+		err = fmt.Errorf("its footer has %s bytes, and the catalog says %d", footer[0][0].String, m.footer.Int64)
+	}
+	return local, err
+}
+
+var notGlob = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+func (a *audit) checkData(ctx context.Context, f *storedFile) error {
+	local, err := a.checkSize(ctx, f.Path, a.measures[f.ID])
+	if err != nil {
+		return err
+	}
+	columns := append(slices.Clip(a.columns[f.ID]), rowIDColumn, snapshotColumn)
+	scope := a.NewScope()
+	defer scope.Close()
+	// The hash has every value decoded, where the footer would do for the rest.
+	rows, found, err := describeRows(ctx, scope, readFields([]string{local}, columns), "nullif(hash("+Refs(columns)+") | 1, 0)", f.Rows, columns)
+	if err != nil {
+		return err
+	}
+	if rows != f.Rows {
+		return fmt.Errorf("it has %d rows, and the catalog says %d", rows, f.Rows)
+	}
+	if s := found[len(found)-1]; f.partialMax > f.begin && s.nulls > 0 || s.values > 0 && number(s.max) > max(f.begin, f.partialMax) {
+		return errors.New("its rows are not from the snapshots that the catalog says")
+	}
+	return covers(a.stats[f.ID], columns, found)
+}
+
+// covers fails on statistics by which a reader would skip rows that it needs.
+func covers(claimed map[int64]stats, columns []Column, found []stats) error {
+	for i, c := range columns {
+		want, stated := claimed[c.ID]
+		got := found[i]
+		beyond := func(value, bound sql.NullString, side int) bool {
+			order, ok := c.Type.compare(value.String, bound.String)
+			return value.Valid && bound.Valid && ok && order*side > 0
+		}
+		switch {
+		case !stated || len(c.Type.Fields) > 0:
+		case got.nulls > 0 && want.nulls == 0:
+			return fmt.Errorf("column %s has NULLs, and the catalog says that it has none", c.Name)
+		case got.nan && !want.nan:
+			return fmt.Errorf("column %s has NaNs, and the catalog says that it has none", c.Name)
+		case beyond(got.min, want.min, -1) || beyond(got.max, want.max, 1):
+			return fmt.Errorf("column %s runs from %s to %s, and the catalog says from %s to %s", c.Name, got.min.String, got.max.String, want.min.String, want.max.String)
+		}
+	}
+	return nil
+}
+
+// checkDeletes reads a delete file of a data file, and adds its positions to filed.
+func (a *audit) checkDeletes(ctx context.Context, f *storedFile, d deleteFile, filed *Bitmap) error {
+	m := a.measures[d.id]
+	if _, err := a.checkSize(ctx, d.path, m); err != nil {
+		return err
+	}
+	count, last := int64(0), int64(-1)
+	err := a.visitDeletes(ctx, d, func(some []deletion) error {
+		for _, row := range some {
+			if err := f.admits(row); err != nil {
+				return err
+			}
+			if row.position <= last {
+				return fmt.Errorf("position %d follows %d", row.position, last)
+			}
+			count, last = count+1, row.position
+			filed.add(last)
+		}
+		return nil
+	})
+	if err == nil && count != m.rows {
+		err = fmt.Errorf("it has %d positions, and the catalog says %d", count, m.rows)
+	}
+	return err
+}
+
+func checkInlinedDeletes(f *storedFile, deleted Bitmap) error {
+	for _, d := range f.inlinedDeletes {
+		if err := f.admits(d); err != nil {
+			return err
+		}
+		if deleted.Has(d.position) {
+			return fmt.Errorf("row %d is deleted twice", d.position)
+		}
+		deleted.add(d.position)
+	}
+	return nil
+}
+
+// checkRows holds the table's rows to its statistics, and sees that their ids and keys are their own.
+func (a *audit) checkRows(ctx context.Context) error {
+	scope := a.NewScope()
+	defer scope.Close()
+	contents, err := a.Contents(ctx, a.table)
+	if err != nil {
+		return err
+	}
+	rows, err := contents.SQL(scope)
+	if err != nil {
+		return err
+	}
+	// Other clients start a column's bounds afresh when they change it.
+	columns := a.table.Columns
+	for _, c := range columns {
+		if !c.original {
+			delete(a.stats[inlinedSource], c.ID)
+		}
+	}
+	unborn, found, err := describeRows(ctx, scope, rows, fmt.Sprintf("CASE WHEN row_id >= %d THEN 1 END", a.nextRowID), contents.Count(), columns)
+	if err != nil {
+		return err
+	}
+	if a.note("", covers(a.stats[inlinedSource], columns, found)); unborn > 0 {
+		a.note("", fmt.Errorf("%d rows have ids that the next commit may give out again", unborn))
+	}
+	unique := [][2]string{{"id", "row_id"}}
+	if key := a.table.Key(); key != nil && a.table.Policy.Base > 0 { // an append may have skipped its check
+		unique = append(unique, [2]string{"key", Refs(key)})
+	}
+	for _, u := range unique {
+		twice, err := scope.Texts(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s GROUP BY %[1]s HAVING count(*) > 1 ORDER BY 1 LIMIT 1", u[1], rows))
+		if err != nil {
+			return err
+		}
+		if len(twice) > 0 {
+			a.note("", fmt.Errorf("several rows have the %s %s", u[0], twice[0][0].String))
+		}
+	}
+	return nil
+}

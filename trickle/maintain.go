@@ -1,0 +1,60 @@
+package trickle
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ducksplit/ducksplit/compact"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Flush moves the inlined rows and deletes of a table, or of all if table is empty, to Parquet.
+//
+// Like all maintenance it changes no retained snapshot's rows, no row id and no delta, and may run
+// beside readers and writers. If it fails or is cancelled, the report has what it had finished.
+func (l *Lake) Flush(ctx context.Context, table string) (compact.Report, error) {
+	return l.keeper.Flush(ctx, table)
+}
+
+// CompactOptions configure a compaction.
+type CompactOptions struct {
+	// RowGroupRows, if not zero, takes the place of what the table's last write declared.
+	RowGroupRows int
+}
+
+// Compact flushes a table, or all if table is empty, and writes its rows as one file, unless they are
+// so already. They are clustered if its last write declared that. Otherwise a merge table's are in key
+// order, and another's keep theirs. That file is then NAME__base.
+func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (compact.Report, error) {
+	return l.keeper.Compact(ctx, table, opts.RowGroupRows)
+}
+
+// Checkpoint flushes every table, merges its small files and rewrites those that have lost half their
+// rows. It expires snapshots only if expire_older_than is set, and deletes files only if
+// delete_older_than is.
+func (l *Lake) Checkpoint(ctx context.Context) (compact.Report, error) {
+	return l.keeper.Checkpoint(ctx)
+}
+
+// Check reads every file, and finds where the catalog disagrees with them or with itself.
+func (l *Lake) Check(ctx context.Context) (compact.Findings, error) { return l.keeper.Check(ctx) }
+
+// upkeep does the maintenance that a run's commit has made due.
+func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
+	for _, d := range r.txn.Drafts() {
+		var failure error
+		switch {
+		case r.reordered[d]:
+			_, failure = r.owner.keeper.Compact(ctx, d.Name, 0)
+		case Kind(d.Policy.Kind) == Merge && !r.owner.manual:
+			_, failure = r.owner.keeper.Fold(ctx, d, snapshot)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// reorders reports whether a draft's rows are as they were, and are to be clustered another way.
+func reorders(d *lake.Draft) bool {
+	return !d.Changed() && len(d.Policy.Layout.Cluster) > 0 && d.Policy.Layout.String() != d.Stored.Policy.Layout.String()
+}
