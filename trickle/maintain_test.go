@@ -188,11 +188,36 @@ func TestClusteringAppliesAtTheNextCompaction(t *testing.T) {
 		`"nope"`:      {ClusterBy: []string{"nope"}},
 		"twice":       {ClusterBy: []string{"a", "A"}},
 		"sort by":     {NoInterleave: true},
+		"65 bits":     {ClusterBy: []string{"a", "b"}, ClusterBits: 65},
 		"two columns": {ClusterBy: []string{"a"}, ClusterBits: 4},
 	} {
 		r.refuses((*Run).Merge, "t", state, opts, nil, word)
 	}
 	r.refuses((*Run).Append, "log", state, WriteOptions{ClusterBy: []string{"a"}}, nil, "cannot be clustered")
+}
+
+func TestACompactionInterleaves(t *testing.T) {
+	r := newRig(t)
+	_, err := r.try(RunOptions{}, (*Run).Merge, "t", "SELECT id, hash(id) % 1000 AS a, hash(-id) % 1000 AS b FROM range(32_768) r(id)",
+		WriteOptions{Key: []string{"id"}, ClusterBy: []string{"a", "b"}, RowGroupRows: 8192})
+	check(t, err)
+	// touched returns the number of row groups, and the most that a value of each column is within the bounds of.
+	touched := func() string {
+		table, err := r.table(ctx, "t")
+		check(t, err)
+		contents, err := r.lake.Contents(ctx, table)
+		check(t, err)
+		return sorted(query(t, r, fmt.Sprintf(`SELECT path_in_schema, count(*), count(*) FILTER (100 BETWEEN stats_min::INT AND stats_max::INT)
+			FROM parquet_metadata('%s') WHERE path_in_schema IN ('a', 'b') GROUP BY ALL`, contents.Files[0].Path)))
+	}
+	equal(t, "in key order", touched(), "a 4 4; b 4 4")
+	const sum = "SELECT count(*), sum(hash(id, a, b)) FROM t__base"
+	want := sorted(query(t, r, sum))
+	r.did(r.Compact(ctx, "t", CompactOptions{RowGroupRows: 2048}))
+	equal(t, "interleaved", touched(), "a 16 4; b 16 4")
+	r.holds(sum, want)
+	r.checkFormat(0)
+	r.isSound()
 }
 
 func TestAPlainTableIsClusteredOnEveryWrite(t *testing.T) {

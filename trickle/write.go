@@ -133,7 +133,7 @@ func (w *write) declare() error {
 	if w.verb == replacing {
 		w.run.reordered[w.Draft] = reorders(w.Draft)
 	}
-	return nil
+	return w.CheckLayout()
 }
 
 // open finds the table, which must be of one of some kinds or of none. With create it may be new.

@@ -1,12 +1,12 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/cluster"
 )
 
 // dataFile is a data file to write.
@@ -21,8 +21,16 @@ type dataFile struct {
 	progress func(done, total int64)
 }
 
-// defaultRowGroupRows is DuckDB's own.
-const defaultRowGroupRows = 122880
+// spec returns the writer's form of a layout of the table's columns.
+func (t *Table) spec(l Layout) cluster.Spec {
+	return cluster.Spec{
+		Columns: each(l.Cluster, func(id int64) string { return t.Columns[FindID(t.Columns, id)].Name }),
+		Sort:    l.Sort, Unique: slices.Equal(l.Cluster, t.Policy.Key), Bits: l.Bits, RowGroupRows: l.RowGroupRows,
+	}
+}
+
+// CheckLayout returns what is wrong with the table's declared layout.
+func (t *Table) CheckLayout() error { return t.spec(t.Policy.Layout).Check() }
 
 // putData writes a data file of a table. review, if not nil, is given a relation of what is in it.
 func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func(written string) error) (*newFile, error) {
@@ -34,19 +42,9 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 		return c.Ref() + " AS " + host.QuoteName(c.Name)
 	})
 	return x.put(ctx, table, "", func(local string) error {
-		order := ""
-		if len(f.layout.Cluster) > 0 {
-			order = " ORDER BY " + commas(each(f.layout.Cluster, func(id int64) string { return host.QuoteName(columns[FindID(columns, id)].Name) }))
-		}
-		if err := x.Scope.Exec(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s%s) TO %s (FORMAT parquet, FIELD_IDS {%s}, ROW_GROUP_SIZE %d)",
-			commas(values), f.from, order, host.QuoteText(local), fieldIDs(columns), cmp.Or(f.layout.RowGroupRows, defaultRowGroupRows))); err != nil {
+		file := cluster.File{Query: "SELECT " + commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
+		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), cluster.Options{Progress: f.progress}); err != nil || review == nil {
 			return err
-		}
-		if f.progress != nil {
-			f.progress(f.rows, f.rows)
-		}
-		if review == nil {
-			return nil
 		}
 		return review(readFields([]string{local}, columns))
 	})
