@@ -207,7 +207,7 @@ func TestACompactionInterleaves(t *testing.T) {
 		check(t, err)
 		contents, err := r.lake.Contents(ctx, table)
 		check(t, err)
-		return sorted(query(t, r, fmt.Sprintf(`SELECT path_in_schema, count(*), count(*) FILTER (100 BETWEEN stats_min::INT AND stats_max::INT)
+		return sorted(query(t, r, fmt.Sprintf(`SELECT path_in_schema, count(*), count(*) FILTER (100 BETWEEN stats_min_value::INT AND stats_max_value::INT)
 			FROM parquet_metadata('%s') WHERE path_in_schema IN ('a', 'b') GROUP BY ALL`, contents.Files[0].Path)))
 	}
 	equal(t, "in key order", touched(), "a 4 4; b 4 4")
