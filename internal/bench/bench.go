@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/device"
 )
 
 // Options say what to measure. The zero value runs every suite at its standard size.
@@ -71,7 +72,7 @@ func pick[T ~string](what string, chosen, all []T) ([]T, error) {
 
 // workloads checks the options, and returns the workloads that have a case to run.
 func (o Options) workloads() ([]workload, error) {
-	suites, badSuite := pick("suite", o.Suites, append(Suites(), LakeSuite))
+	suites, badSuite := pick("suite", o.Suites, append(Suites(), LakeSuite, ClusterSuite))
 	_, badMode := pick("mode", o.Modes, Modes())
 	_, badArm := pick("arm", o.Arms, Arms())
 	switch err := cmp.Or(badSuite, badMode, badArm); {
@@ -89,7 +90,7 @@ func (o Options) workloads() ([]workload, error) {
 		workloads = append(workloads, ownWorkload(o.Queries, o.Tables))
 	} else {
 		for _, name := range suites {
-			if name != LakeSuite {
+			if slices.Contains(Suites(), name) {
 				workloads = append(workloads, suite(name, o.Scale)...)
 			}
 		}
@@ -98,7 +99,7 @@ func (o Options) workloads() ([]workload, error) {
 		workloads[i].cases = slices.DeleteFunc(workloads[i].cases, func(q query) bool { return o.Only != nil && !o.Only.MatchString(q.name) })
 	}
 	if workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 }); len(workloads)+len(o.lakeTrials()) == 0 {
-		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10 and lake/commit", o.Only)
+		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10, lake/commit and cluster/keys", o.Only)
 	}
 	return workloads, nil
 }
@@ -119,9 +120,11 @@ type runner struct {
 	opts Options
 	// device is what the DeviceAlone and Split arms use: CUDA, CPU or None.
 	device ducksplit.Device
-	arms   []Arm
-	report *Report
-	total  int
+	// backend is that device's, or nil.
+	backend device.Backend
+	arms    []Arm
+	report  *Report
+	total   int
 }
 
 // Run measures the chosen cases. One that fails, or gives a wrong answer, gets no timing and does
@@ -156,7 +159,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer m.close()
-	r := &runner{opts: opts, device: m.device(), report: &Report{Machine: m.Machine, Cases: []Case{}, Repeat: opts.Repeat}}
+	r := &runner{opts: opts, device: m.device(), backend: m.backend(), report: &Report{Machine: m.Machine, Cases: []Case{}, Repeat: opts.Repeat}}
 	if len(opts.Queries) == 0 {
 		r.report.Scale = opts.Scale
 	}
@@ -216,7 +219,7 @@ func (r *runner) chooseArms() error {
 }
 
 func (r *runner) announce(step string) {
-	r.opts.Progress(len(r.report.Cases)+len(r.report.Lake)+len(r.report.Unfinished), r.total, step)
+	r.opts.Progress(len(r.report.Cases)+len(r.report.pairs())+len(r.report.Unfinished), r.total, step)
 }
 
 // runWorkload adds each of a workload's cases to the report. Once ctx has ended they are unfinished.

@@ -30,6 +30,8 @@ type LakeCase struct {
 	// Growth is the subject's time over that of the case Smaller, which has a tenth of the rows.
 	Growth  float64 `json:"growth,omitempty"`
 	Smaller string  `json:"smaller,omitempty"`
+	// Pruning, if not nil, is what the case has in place of timings.
+	Pruning *Pruning `json:"pruning,omitempty"`
 	// Error is why there are no timings.
 	Error string `json:"error,omitempty"`
 	err   error
@@ -55,14 +57,16 @@ type lakeTrial struct {
 	run func(r *runner, ctx context.Context, c *LakeCase, folder string) error
 }
 
-// lakeTrials returns the chosen cases of the lake suite.
+// lakeTrials returns the chosen cases of the lake and cluster suites.
 func (o Options) lakeTrials() []lakeTrial {
-	if len(o.Queries) > 0 || len(o.Suites) > 0 && !slices.Contains(o.Suites, LakeSuite) {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o), scanTrials(o)), func(t lakeTrial) bool {
-		return o.Only != nil && !o.Only.MatchString(t.Name)
+	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o), scanTrials(o), clusterTrials(o)), func(t lakeTrial) bool {
+		return len(o.Queries) > 0 || len(o.Suites) > 0 && !slices.Contains(o.Suites, t.suite()) || o.Only != nil && !o.Only.MatchString(t.Name)
 	})
+}
+
+func (c LakeCase) suite() string {
+	suite, _, _ := strings.Cut(c.Name, "/")
+	return suite
 }
 
 // size returns a standard size at the scale.
@@ -89,7 +93,8 @@ func (r *runner) runLake(ctx context.Context, trial lakeTrial) error {
 	if err != nil {
 		c = LakeCase{Name: c.Name, Rows: c.Rows, Error: err.Error(), err: err}
 	}
-	r.report.Lake = append(r.report.Lake, c)
+	cases := map[string]*[]LakeCase{LakeSuite: &r.report.Lake, ClusterSuite: &r.report.Cluster}[c.suite()]
+	*cases = append(*cases, c)
 	return nil
 }
 
@@ -135,23 +140,26 @@ func expect[T comparable](what string, got, want T) error {
 	return nil
 }
 
-func (r *Report) summariseLake() {
-	for i := range r.Lake {
-		if c := &r.Lake[i]; c.err == nil {
+func summarisePairs(cases []LakeCase) {
+	for i := range cases {
+		if c := &cases[i]; c.err == nil && c.Pruning == nil {
 			c.Ratio = c.Baseline.Seconds / c.Subject.Seconds
-			if at := slices.IndexFunc(r.Lake, func(other LakeCase) bool { return other.Name == c.Smaller && other.err == nil }); at >= 0 {
-				c.Growth = c.Subject.Seconds / r.Lake[at].Subject.Seconds
+			if at := slices.IndexFunc(cases, func(other LakeCase) bool { return other.Name == c.Smaller && other.err == nil }); at >= 0 {
+				c.Growth = c.Subject.Seconds / cases[at].Subject.Seconds
 			}
 		}
 	}
 }
 
-func (r *Report) writeLake(table io.Writer) {
-	heading := "\nlake\twhat\ttime\tspread\tratio\trows\tParquet written\tpeak memory\tgrowth\n"
+func (r *Report) writePairs(table io.Writer, suite string, cases []LakeCase) {
+	heading := "\n" + suite + "\twhat\ttime\tspread\tratio\trows\tParquet written\tpeak memory\tgrowth\n"
 	if r.Machine.Simulated {
-		heading = "\nlake\twhat\tanswer\n"
+		heading = "\n" + suite + "\twhat\tanswer\n"
 	}
-	for _, c := range r.Lake {
+	for _, c := range cases {
+		if c.Pruning != nil {
+			continue
+		}
 		fmt.Fprint(table, heading)
 		line := func(name string, t LakeTiming, ratio, growth float64) {
 			cells := []string{"right"}

@@ -18,8 +18,9 @@ type Report struct {
 	Headline  Arm       `json:"headline"`
 	Cases     []Case    `json:"cases"`
 	Summaries []Summary `json:"summaries,omitempty"`
-	// Lake has the cases of that suite.
-	Lake []LakeCase `json:"lake,omitempty"`
+	// Lake and Cluster have the cases of those suites.
+	Lake    []LakeCase `json:"lake,omitempty"`
+	Cluster []LakeCase `json:"cluster,omitempty"`
 	// Unfinished names the cases, with their modes, for which the budget had no time.
 	Unfinished []string `json:"unfinished,omitempty"`
 }
@@ -91,7 +92,7 @@ func (r *Report) Err() error {
 			errs = append(errs, fmt.Errorf("%s %s: %w", c.Name, c.Mode, c.err))
 		}
 	}
-	for _, c := range r.Lake {
+	for _, c := range r.pairs() {
 		if c.err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", c.Name, c.err))
 		}
@@ -147,7 +148,8 @@ func (r *Report) summarise() {
 	if r.Machine.Simulated {
 		return
 	}
-	r.summariseLake()
+	summarisePairs(r.Lake)
+	summarisePairs(r.Cluster)
 	var suites []string
 	for _, c := range r.Cases {
 		for i, t := range c.Timings {

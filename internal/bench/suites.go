@@ -10,7 +10,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
-// Suites names the suites of queries, in the order in which they run. LakeSuite follows them.
+// Suites names the suites of queries, in the order in which they run. LakeSuite and ClusterSuite
+// follow them.
 func Suites() []string { return []string{"tpch", "groupby", "topk"} }
 
 // The standard sizes.

@@ -31,7 +31,9 @@ func (r *Report) WriteTable(to io.Writer) error {
 	for _, s := range r.Summaries {
 		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, times(s.GeometricMean), times(s.Worst), s.WorstCase)
 	}
-	r.writeLake(table)
+	r.writePairs(table, LakeSuite, r.Lake)
+	r.writePruning(table)
+	r.writePairs(table, ClusterSuite, r.Cluster)
 	_ = table.Flush() // into memory
 	for _, note := range r.notes() {
 		fmt.Fprintf(&text, "\n%s\n", note)
@@ -45,19 +47,19 @@ func (r *Report) method() string {
 	if r.Scale > 0 {
 		text += fmt.Sprintf(" at scale %g", r.Scale)
 	}
-	if len(r.Cases) > 0 || len(r.Lake) == 0 {
+	if len(r.Cases) > 0 || len(r.pairs()) == 0 {
 		text += ". A ratio is stock DuckDB's time over the arm's"
 	}
-	if len(r.Lake) > 0 {
-		text += ". A lake case's ratio is its first line's time over its second's"
+	if len(r.pairs()) > 0 {
+		text += ". A lake or cluster case's ratio is its first line's time over its second's"
 	}
 	return text + "."
 }
 
 // notes says what the figures leave out.
 func (r *Report) notes() (notes []string) {
-	failed, cases := 0, len(r.Cases)+len(r.Lake)
-	for _, c := range r.Lake {
+	failed, cases := 0, len(r.Cases)+len(r.pairs())
+	for _, c := range r.pairs() {
 		if c.Error != "" {
 			failed++
 		}

@@ -12,8 +12,13 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/cluster"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
+
+// clustering starts the name of a Case whose query gives every row, and is to be interleaved by all
+// its columns. What is checked is the keys.
+const clustering = "clustering"
 
 // Case is a query over table t that exercises one family of kernels.
 type Case struct{ Name, SQL string }
@@ -46,6 +51,8 @@ func AllCases() []Case {
 		Case{"sort", "SELECT id, name FROM t WHERE few <> 2 ORDER BY tag DESC, x, wide"},
 		Case{"top-k, ascending input", "SELECT id, v FROM t ORDER BY id DESC LIMIT 1000"},
 		Case{"top-k, ties and NULLs", "SELECT id, wide FROM t WHERE few < 5 ORDER BY tag NULLS FIRST, x DESC LIMIT 20000 OFFSET 5"},
+		Case{clustering + " keys", "SELECT few, x, v, name FROM t"},
+		Case{clustering + " keys, narrow and wide", "SELECT x::FLOAT, price, (id % 9999)::SMALLINT, v > 0, (id % 7777)::USMALLINT, id::UINTEGER, hash(v), wide FROM t"},
 	)
 }
 
@@ -122,7 +129,12 @@ func Check(ctx context.Context, d *device.Device, plan Plan, report func(Outcome
 		for _, c := range plan.Cases {
 			for _, pass := range passes {
 				start := time.Now()
-				err := run(c.SQL, exec.Options{Device: d, Share: &everything, Keep: plan.Resident, Verify: true})
+				var err error
+				if strings.HasPrefix(c.Name, clustering) {
+					err = checkKeys(ctx, db, d, cluster.File{Query: "WITH t AS (FROM " + host.ReadParquet([]string{path}) + ") " + c.SQL, Rows: rows})
+				} else {
+					err = run(c.SQL, exec.Options{Device: d, Share: &everything, Keep: plan.Resident, Verify: true})
+				}
 				if ctx.Err() != nil || !report(Outcome{c, rows, pass, time.Since(start), err}) {
 					return ctx.Err()
 				}
@@ -133,4 +145,27 @@ func Check(ctx context.Context, d *device.Device, plan Plan, report func(Outcome
 		}
 	}
 	return nil
+}
+
+func checkKeys(ctx context.Context, db *host.DB, d *device.Device, file cluster.File) error {
+	scratch, err := db.NewScratch(ctx)
+	if err != nil {
+		return err
+	}
+	defer scratch.Close()
+	scope := scratch.NewScope()
+	defer scope.Close()
+	fields, err := scope.Describe(ctx, file.Query)
+	if err != nil {
+		return err
+	}
+	spec := cluster.Spec{Bits: 32}
+	for _, f := range fields {
+		spec.Columns = append(spec.Columns, f.Name)
+	}
+	held, err := cluster.Hold(ctx, scope, file, spec)
+	if err != nil {
+		return err
+	}
+	return held.Check(ctx, d)
 }
