@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
 )
 
 // File is an output that replaces what was at its path only on Commit. What cannot be replaced, such
@@ -109,11 +108,8 @@ func (f *File) Replaces(other *File) bool {
 // IsTerminal reports whether what is written goes to a terminal.
 func (f *File) IsTerminal() bool { return IsTerminal(f.file) }
 
-// IsTerminal reports whether a file is a terminal.
-func IsTerminal(file *os.File) bool {
-	_, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
-	return err == nil
-}
+// Columns returns the width of the terminal that is written to, or 0.
+func (f *File) Columns() int { return Columns(f.file) }
 
 // Commit puts the file in place, if it is not there yet. Later writes add to it.
 func (f *File) Commit() error {

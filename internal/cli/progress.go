@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// quietTime spares short work a flicker.
+	quietTime     = 500 * time.Millisecond
+	redrawTime    = 100 * time.Millisecond
+	progressCells = 20
+)
+
+// Progress is a line on standard error that shows how far long work has got, and for how long it has
+// run. It shows nothing unless that is a terminal. It is safe for concurrent use.
+type Progress struct {
+	stop, stopped chan struct{}
+
+	mu          sync.Mutex
+	done, total int64
+	step        string
+}
+
+// StartProgress starts the clock. The caller calls Stop before it prints anything.
+func StartProgress() *Progress {
+	p := &Progress{stop: make(chan struct{}), stopped: make(chan struct{})}
+	if CanRedraw(os.Stderr) {
+		go p.draw(time.Now())
+	} else {
+		close(p.stopped)
+	}
+	return p
+}
+
+// Show sets what is being done, and how much of it. A total of 0 is unknown.
+func (p *Progress) Show(step string, done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.step, p.done, p.total = step, done, total
+}
+
+// Stop erases the line.
+func (p *Progress) Stop() {
+	close(p.stop)
+	<-p.stopped
+}
+
+func (p *Progress) draw(start time.Time) {
+	const erase = "\r\x1b[K"
+	defer close(p.stopped)
+	for wait := quietTime; ; wait = redrawTime {
+		select {
+		case <-time.After(wait):
+			// Wrapping is off meanwhile, or a narrow terminal would scroll.
+			fmt.Fprintf(os.Stderr, erase+"\x1b[?7l%s\x1b[?7h", p.text(time.Since(start)))
+		case <-p.stop:
+			if wait == redrawTime {
+				fmt.Fprint(os.Stderr, erase)
+			}
+			return
+		}
+	}
+}
+
+func (p *Progress) text(elapsed time.Duration) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text := fmt.Sprintf("%.1f s %s", elapsed.Seconds(), Escape(p.step))
+	if p.total <= 0 {
+		return text
+	}
+	part := min(float64(p.done)/float64(p.total), 1)
+	filled := int(part * progressCells)
+	return fmt.Sprintf("%s%s %3d%% %s", strings.Repeat("█", filled), strings.Repeat("░", progressCells-filled), int(100*part), text)
+}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// IsTerminal reports whether a file is a terminal.
+func IsTerminal(file *os.File) bool {
+	_, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	return err == nil
+}
+
+// Columns returns the width of a terminal. It is 0 for one that does not say, and for other files.
+func Columns(file *os.File) int {
+	size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	if err != nil {
+		return 0
+	}
+	return int(size.Col)
+}
+
+// CanRedraw reports whether a file is a terminal that takes escape sequences.
+func CanRedraw(file *os.File) bool { return IsTerminal(file) && os.Getenv("TERM") != "dumb" }
+
+// Colour is a parameter of the escape sequence that sets a terminal's style.
+type Colour string
+
+// The colours.
+const (
+	Green  Colour = "32"
+	Yellow Colour = "33"
+)
+
+// Paint returns text in the colour, if the file is a terminal and NO_COLOR does not forbid it.
+func (c Colour) Paint(file *os.File, text string) string {
+	if text == "" || !CanRedraw(file) || os.Getenv("NO_COLOR") != "" {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[m"
+}
