@@ -85,7 +85,7 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 		}
 		// A text file's types come from a sample, which a later row may not fit.
 		if err := e.db.Mend(ctx, p.Statement, err); err != nil {
-			return nil, err
+			return nil, e.db.Unmask(err)
 		}
 	}
 }

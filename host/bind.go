@@ -29,8 +29,9 @@ type Statement struct {
 	// condition on a key first.
 	Narrowed bool
 
-	text string
-	args []Arg
+	// shown is text with URLs in the place of their stand-ins.
+	text, shown string
+	args        []Arg
 	// safe is text as DuckDB alone must run it to give the right answer, and safeQuery the query
 	// within that, if the text holds one.
 	safe, safeQuery string
@@ -49,7 +50,7 @@ type Statement struct {
 }
 
 // Text returns the statement's SQL. That of a part is as DuckDB prints it.
-func (s *Statement) Text() string { return s.text }
+func (s *Statement) Text() string { return cmp.Or(s.shown, s.text) }
 
 var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
 
@@ -74,14 +75,21 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 		if err := s.refresh(ctx); err != nil {
 			return nil, err
 		}
-		statement := &Statement{text: statements[0], args: args, safe: statements[0]}
+		text, err := s.localiseCalls(ctx, statements[0])
+		if err != nil {
+			return nil, err
+		}
+		statement := &Statement{text: text, args: args, safe: text}
 		statement.Reason = s.bind(ctx, statement)
 		statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
 		if failure, failed := errors.AsType[inputError](statement.Reason); failed {
 			return nil, cmp.Or(ctx.Err(), failure.error)
 		}
 		for _, d := range statement.texts {
-			statement.notes = append(statement.notes, d.text.Notes...)
+			statement.notes = append(statement.notes, each(d.text.Notes, db.unmaskNote)...)
+		}
+		for _, st := range append(slices.Clip(statement.Parts), statement) {
+			st.shown = db.mirror.Unmask(st.text)
 		}
 		return statement, ctx.Err()
 	})

@@ -122,7 +122,7 @@ func (c *conn) execute(ctx context.Context, start func(*duckdb.Result) duckdb.St
 	defer duckdb.DestroyResult(&result)
 	err := c.interruptible(ctx, func() error {
 		if start(&result) != duckdb.StateSuccess {
-			return &Error{Message: duckdb.ResultError(&result), kind: duckdb.ResultErrorType(&result)}
+			return c.db.failure(duckdb.ResultError(&result), duckdb.ResultErrorType(&result))
 		}
 		return nil
 	})
@@ -161,7 +161,7 @@ func (c *conn) text(ctx context.Context, sql string) (string, error) {
 func (c *conn) prepare(ctx context.Context, sql string, statement *duckdb.PreparedStatement) error {
 	return c.interruptible(ctx, func() error {
 		if duckdb.Prepare(c.handle, sql, statement) != duckdb.StateSuccess {
-			return &Error{Message: duckdb.PrepareError(*statement)}
+			return c.db.failure(duckdb.PrepareError(*statement), duckdb.ErrorTypeInvalid)
 		}
 		return nil
 	})

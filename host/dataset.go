@@ -108,22 +108,33 @@ func formatByContent(name string, r *bufio.Reader) format {
 	return cmp.Or(formatByName(name), textFormat)
 }
 
+// folderFormats are those that a folder's table may have. It has the first of which there is a file.
+var folderFormats = []format{parquetFormat, arrowFormat, textFormat}
+
+// formatInFolder returns the format of a file that is found in a folder. Markers and hidden files have none.
+func formatInFolder(path string) format {
+	switch name := filepath.Base(path); {
+	case filepath.Ext(name) == ".parquet":
+		return parquetFormat
+	case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || formatByName(name) == parquetFormat:
+		return unknownFormat
+	}
+	return formatByName(path)
+}
+
 // folderFiles returns the files in a folder and below it that are of its format: Parquet if there is
-// any, which needs no list, else Arrow, else text. It leaves out hidden ones and markers.
+// any, which needs no list, else Arrow, else text.
 func folderFiles(folder string) (format, []string, error) {
 	found := map[format][]string{}
 	err := filepath.WalkDir(strings.TrimRight(folder, "/")+"/", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || entry.IsDir():
-		case filepath.Ext(path) == ".parquet":
-			found[parquetFormat] = []string{path}
-			return fs.SkipAll
-		case !strings.HasPrefix(entry.Name(), ".") && !strings.HasPrefix(entry.Name(), "_") && formatByName(path) != parquetFormat:
-			found[formatByName(path)] = append(found[formatByName(path)], path)
+		if f := formatInFolder(path); err == nil && !entry.IsDir() {
+			if found[f] = append(found[f], path); f == parquetFormat {
+				return fs.SkipAll
+			}
 		}
 		return err
 	})
-	for _, f := range []format{parquetFormat, arrowFormat, textFormat} {
+	for _, f := range folderFormats {
 		if files := found[f]; files != nil {
 			slices.Sort(files)
 			return f, files, err
@@ -154,8 +165,13 @@ func (s *session) list(ctx context.Context, path string) (format, []string, erro
 	return formatByContent(files[0], bufio.NewReader(file)), files, nil
 }
 
-// openPath opens a file, a glob, a folder or a pipe.
-func (s *session) openPath(ctx context.Context, path string, options textfile.Options) (*dataset, error) {
+// openPath opens a file, a glob, a folder or a pipe. A URL's dataset has it as its name, and the
+// place of its stand-ins as its path.
+func (s *session) openPath(ctx context.Context, name string, options textfile.Options) (*dataset, error) {
+	path, err := s.localise(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 		pipe, err := os.Open(path)
 		if err != nil {
@@ -168,7 +184,7 @@ func (s *session) openPath(ctx context.Context, path string, options textfile.Op
 	if err != nil {
 		return nil, err
 	}
-	d := &dataset{name: path, path: path, options: options}
+	d := &dataset{name: name, path: path, options: options}
 	if f == parquetFormat {
 		d.parquet = path
 		return s.db.opened(d, nil)
@@ -226,7 +242,7 @@ func (db *DB) opened(d *dataset, err error) (*dataset, error) {
 	switch {
 	case err != nil:
 		d.close()
-		return nil, err
+		return nil, db.Unmask(err)
 	case d.text != nil:
 		d.sql = d.text.SQL
 		db.tell(d.text.Notes, nil)
@@ -246,7 +262,7 @@ func (db *DB) opened(d *dataset, err error) (*dataset, error) {
 func (db *DB) tell(notes, told []textfile.Note) {
 	for _, note := range notes {
 		if db.opts.Noted != nil && !slices.Contains(told, note) {
-			db.opts.Noted(note)
+			db.opts.Noted(db.unmaskNote(note))
 		}
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/mirror"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -29,6 +31,8 @@ type Options struct {
 	Text textfile.Options
 	// Noted, if not nil, is told once of each thing that is assumed in reading a text file.
 	Noted func(textfile.Note)
+	// Store, if not nil, has the connections to object stores, and must outlive the DB.
+	Store *storage.Store
 }
 
 // DB is an in-memory DuckDB database. It is safe for concurrent use.
@@ -42,8 +46,9 @@ type DB struct {
 	// session holds the session while nothing is using it.
 	session chan *session
 	// arrow only lends its settings to conversions; it runs no statement.
-	arrow *conn
-	loans loans
+	arrow  *conn
+	loans  loans
+	mirror *mirror.Mirror
 	// folder holds the temporary files of an isolated database, and is empty for any other.
 	folder string
 
@@ -81,6 +86,10 @@ type session struct {
 	// listing holds the tables and views as they were in the epoch listed.
 	listing map[string][]*object
 	listed  int
+	// synced holds the outcome for each URL that has been looked at since the session was taken.
+	// called holds those that statements have given to DuckDB's readers, and whether one has kept it.
+	synced map[string]error
+	called map[string]bool
 }
 
 // Open starts a database.
@@ -92,13 +101,13 @@ func Open(opts Options) (*DB, error) {
 	if opts.Threads > 0 {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
-	db := &DB{opts: opts, session: make(chan *session, 1)}
+	db := &DB{opts: opts, mirror: mirror.New(opts.Store), session: make(chan *session, 1)}
 	if err := db.open(settings); err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	own, err := connect(db)
 	if err == nil {
-		db.session <- &session{conn: own, tables: map[string]*registered{}}
+		db.session <- &session{conn: own, tables: map[string]*registered{}, synced: map[string]error{}, called: map[string]bool{}}
 		if db.arrow, err = connect(db); err == nil {
 			err = cmp.Or(db.loans.register(own), own.exec(context.Background(), "SET GLOBAL parquet_metadata_cache = true"))
 		}
@@ -174,6 +183,7 @@ func (db *DB) closeIfUnused() {
 		(<-db.session).close()
 	}
 	duckdb.Close(&db.handle)
+	_ = db.mirror.Close() // there is no one to tell that a temporary file is left
 	os.RemoveAll(db.folder)
 }
 
@@ -187,6 +197,7 @@ func inSession[T any](ctx context.Context, db *DB, forRows bool, use func(*sessi
 	select {
 	case s := <-db.session:
 		defer func() { db.session <- s }()
+		clear(s.synced)
 		return use(s)
 	case <-ctx.Done():
 		return none, ctx.Err()

@@ -49,7 +49,7 @@ func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
 	}
 	if message := duckdb.ResultError(result); message != "" {
 		r.Release()
-		return nil, &Error{Message: message, kind: duckdb.ResultErrorType(result)}
+		return nil, db.failure(message, duckdb.ResultErrorType(result))
 	}
 	return r, nil
 }

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -95,8 +96,8 @@ func (e inputError) Unwrap() error { return e.error }
 
 // use notes that the statement being bound reads a dataset.
 func (s *session) use(d *dataset) error {
-	if d.failure != nil {
-		return inputError{d.failure}
+	if err := cmp.Or(s.synced[d.name], d.failure); err != nil {
+		return inputError{err}
 	}
 	if d.text != nil && !slices.Contains(s.read, d) {
 		s.read = append(s.read, d)

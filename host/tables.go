@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 	"github.com/ducksplit/ducksplit/source"
 )
@@ -185,6 +186,7 @@ func (s *session) viewOf(ctx context.Context, table *registered) (*object, error
 // refresh opens again the text and Arrow whose files have changed, and has each view read what its
 // table now is, also after a rollback. A failure to open waits for a statement that reads the table.
 func (s *session) refresh(ctx context.Context) error {
+	s.syncRemote(ctx)
 	s.paths = slices.DeleteFunc(s.paths, func(d *dataset) bool {
 		stale := s.changed(ctx, d)
 		if stale {
@@ -202,7 +204,7 @@ func (s *session) refresh(ctx context.Context) error {
 			continue
 		}
 		if s.changed(ctx, table.dataset) {
-			d, err := s.openPath(ctx, table.path, table.options)
+			d, err := s.openPath(ctx, table.dataset.name, table.options)
 			if table.failure = err; err == nil {
 				table.close()
 				table.dataset = d
@@ -219,7 +221,7 @@ func (s *session) refresh(ctx context.Context) error {
 // atPath returns the dataset at a path that a statement names as a table, or nil if the name is
 // DuckDB's to make sense of. As there, a bare word is never a path.
 func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
-	if !isPath(path) {
+	if !isPath(path) && !storage.Served(path) {
 		return nil, nil
 	}
 	if kept := s.tables[foldName(keptPrefix+path)]; kept != nil && kept.dataset.name == path && kept.failure == nil && !s.changed(ctx, kept.dataset) {

@@ -65,7 +65,7 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 		}
 	}
 	// A column that could not be given its name as an alias is named after the safe text.
-	if statement.Query && slices.ContainsFunc(rows.names, func(name string) bool { return strings.Contains(name, "can_have_nan") }) {
+	if statement.Query && !namesRemote(statement.text) && slices.ContainsFunc(rows.names, func(name string) bool { return strings.Contains(name, "can_have_nan") }) {
 		if names, err := s.names(ctx, statement.text); err == nil && len(names) == len(rows.names) {
 			rows.names = names
 		}
@@ -80,6 +80,9 @@ func (s *session) inOwnWords(ctx context.Context, statement *Statement, err erro
 	}
 	if err == nil || statement.safe == statement.text {
 		return err
+	}
+	if namesRemote(statement.text) {
+		return unquoted(err)
 	}
 	headline := func(err error) string { return strings.SplitN(err.Error(), "\n", 2)[0] }
 	if _, own := s.names(ctx, statement.text); own != nil && headline(own) == headline(err) {

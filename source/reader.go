@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/ducksplit/ducksplit/internal/hollow"
 )
 
 // Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
@@ -17,8 +19,9 @@ type Reader struct {
 	next, end int64 // rows of the table
 	badRange  error
 
-	part *part
-	file *os.File // of part, unless no column is in its pages
+	part     *part
+	file     *os.File    // of part, unless no column is in its pages
+	contents io.ReaderAt // of file
 	// paged are the cursors that read those pages.
 	paged []*cursor
 	batch Batch
@@ -94,7 +97,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for _, c := range r.paged {
-		if err := c.seek(r.file, g, row); err != nil {
+		if err := c.seek(r.contents, g, row); err != nil {
 			return 0, c, err
 		}
 		c.begin(limit)
@@ -152,8 +155,9 @@ func (r *Reader) open(g *group) (err error) {
 		err = p.Batches.Retain()
 	} else if len(r.paged) > 0 {
 		if r.file, err = p.open(); err != nil {
-			err = classify(p.Path, err)
+			return classify(p.Path, err)
 		}
+		r.contents = hollow.Contents(r.file)
 	}
 	if err == nil {
 		r.part = p

@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/source/internal/layout"
 )
 
@@ -136,7 +137,7 @@ func (p *part) readFooter() error {
 		return err
 	}
 	defer file.Close()
-	if p.footer, err = layout.ReadFooter(file, id.info.Size()); err != nil {
+	if p.footer, err = layout.ReadFooter(hollow.Contents(file), id.info.Size()); err != nil {
 		return err
 	}
 	p.identity, p.byName = id, map[string]int{}

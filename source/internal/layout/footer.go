@@ -125,6 +125,9 @@ type Chunk struct {
 	dataEncodings uint32
 }
 
+// Extent returns where the footer says that the chunk's pages are.
+func (c *Chunk) Extent() (start, size int64) { return c.start, c.size }
+
 // Coded reports whether all of the values are in a dictionary, as far as the footer tells.
 func (c *Chunk) Coded() bool {
 	const oldCodes, codes = 1 << 2, 1 << format.RLEDictionary
