@@ -20,6 +20,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -59,7 +60,7 @@ func checkArguments(names, args []string) error {
 }
 
 func addCatalogFlag(flags *pflag.FlagSet, catalog *string) {
-	flags.Var(cli.Value(catalog, "URL", parseWord), "catalog", "the lake's catalog, as sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
+	flags.Var(cli.Value(catalog, "URL", parseWord), "catalog", "the lake's catalog, as postgres://USER@HOST/DATABASE, sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
 }
 
 // runs gives the command its work, and its last flag.
@@ -85,7 +86,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 		}
 		return cmp.Or(use(lake), lake.Close())
 	}
-	if _, err := os.Lstat(filepath.Clean(folder)); create && c.catalog == "" && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(filepath.Clean(folder)); create && c.catalog == "" && !storage.IsRemote(folder) && errors.Is(err, fs.ErrNotExist) {
 		if made, err := makeWhole(ctx, filepath.Clean(folder), in); made || err != nil {
 			return err
 		}

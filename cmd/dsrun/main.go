@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/ducksplit/ducksplit/drivers/postgres"
+	_ "github.com/ducksplit/ducksplit/drivers/s3"
 	"github.com/ducksplit/ducksplit/internal/cli"
 )
 

@@ -53,14 +53,14 @@ func openCatalog(d dialect, path string) (*catalog, error) {
 // callers check only where they would act on what they read.
 type tx struct {
 	*catalog
-	ctx  context.Context // never cancelled, which spares the driver a goroutine for each row
+	ctx  context.Context // ends only for a server's statements, which spares other drivers a goroutine for each row
 	conn *sql.Conn
 	err  error
 }
 
 // read runs use on one consistent state of the catalog. It may run it again.
 func (c *catalog) read(ctx context.Context, use func(*tx)) error {
-	return c.patiently(ctx, func() error { return c.transact(ctx, "BEGIN", use) })
+	return c.patiently(ctx, func() error { return c.transact(ctx, c.beginRead(), "", use) })
 }
 
 // write runs use with other writers kept out, and commits unless the transaction has failed.
@@ -78,7 +78,7 @@ func (c *catalog) write(ctx context.Context, use func(*tx)) error {
 			}
 			c.tuned = true
 		}
-		return c.transact(ctx, c.beginWrite(), use)
+		return c.transact(ctx, c.beginWrite(), c.lock(), use)
 	})
 }
 
@@ -100,7 +100,7 @@ func (c *catalog) patiently(ctx context.Context, try func() error) error {
 // errUncertain marks a failure of COMMIT itself, after which the commit may or may not be durable.
 var errUncertain = errors.New("the catalog did not confirm the commit")
 
-func (c *catalog) transact(ctx context.Context, begin string, use func(*tx)) error {
+func (c *catalog) transact(ctx context.Context, begin, lock string, use func(*tx)) error {
 	conn, err := c.db.Conn(ctx)
 	if err != nil {
 		return err
@@ -119,9 +119,21 @@ func (c *catalog) transact(ctx context.Context, begin string, use func(*tx)) err
 			_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // keeps it out of the pool
 		}
 	}()
-	if use(t); t.fail(ctx.Err()) {
+	lasting := t.ctx
+	if c.remote() {
+		t.ctx = ctx
+	}
+	if lock != "" {
+		if t.exec(lock); t.err != nil {
+			return t.err
+		}
+	}
+	if use(t); c.overtaken(t.err) {
+		return fmt.Errorf("%w: %s", ErrConflict, t.err.Error()) // and not busy, since use may not bear repeating
+	} else if t.fail(ctx.Err()) {
 		return t.err
 	}
+	t.ctx = lasting
 	if t.exec("COMMIT"); t.err != nil {
 		return fmt.Errorf("%w: %w", errUncertain, t.err)
 	}
@@ -139,7 +151,7 @@ func (t *tx) fail(err error) bool {
 
 func (t *tx) exec(query string, args ...any) {
 	t.send(query, func() error {
-		_, err := t.conn.ExecContext(t.ctx, query, args...)
+		_, err := t.conn.ExecContext(t.ctx, t.spell(query), args...)
 		return err
 	})
 }
@@ -159,7 +171,7 @@ func (t *tx) send(query string, run func() error) {
 // statement.
 func (t *tx) each(query string, args, into []any, visit func()) {
 	t.send(query, func() error {
-		rows, err := t.conn.QueryContext(t.ctx, query, args...)
+		rows, err := t.conn.QueryContext(t.ctx, t.spell(query), args...)
 		if err != nil {
 			return err
 		}
@@ -188,7 +200,7 @@ func (t *tx) exists(table string) bool {
 var (
 	booleanType = Type{Name: "boolean"}
 	uuidType    = Type{Name: "uuid"}
-	timeType    = Type{Name: "timestamptz"}
+	timeType    = Type{Name: "timestamptz", native: true}
 )
 
 // run executes a script, which has a statement on each line.
@@ -202,8 +214,9 @@ func (t *tx) run(script string) {
 	}
 }
 
-// start checks the catalog's versions, after creating it if need be, and returns its data path.
-func (c *catalog) start(ctx context.Context, create bool) (string, error) {
+// start checks the catalog's versions, and returns its data path. With create, it makes a missing
+// catalog with the data path that is given.
+func (c *catalog) start(ctx context.Context, create bool, dataPath string) (string, error) {
 	var metadata map[string]string
 	load := func(t *tx) {
 		if !t.exists("ducklake_metadata") {
@@ -219,7 +232,7 @@ func (c *catalog) start(ctx context.Context, create bool) (string, error) {
 	if err == nil && metadata == nil && create {
 		err = c.write(ctx, func(t *tx) {
 			if !t.exists("ducklake_metadata") {
-				t.create()
+				t.create(dataPath)
 			}
 			load(t)
 		})
@@ -237,10 +250,10 @@ func (c *catalog) start(ctx context.Context, create bool) (string, error) {
 	return metadata["data_path"], nil
 }
 
-func (t *tx) create() {
+func (t *tx) create(dataPath string) {
 	t.run(catalogScript)
 	t.exec(`INSERT INTO ducklake_metadata("key", "value") VALUES ('version', ?), ('created_by', 'ducksplit'),
-		('data_path', 'data/'), ('encrypted', 'false')`, formatVersion)
+		('data_path', ?), ('encrypted', 'false')`, formatVersion, dataPath)
 	t.exec("INSERT INTO ducklake_schema VALUES (0, "+t.parameter(uuidType)+", 0, NULL, 'main', 'main/', ?)", uuid.NewString(), true)
 	t.addSnapshot(Snapshot{Time: time.Now(), Changes: `created_schema:"main"`, nextCatalogID: 1})
 }

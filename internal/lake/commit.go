@@ -165,7 +165,7 @@ func (c *commit) define(s *staged) (inlined string) {
 	// Clients that are attached see neither columns nor inlined tables until the version rises.
 	c.next.schemaVersion = c.version
 	c.exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, s.ID)
-	if !inlinable(s.Columns) {
+	if !c.inlinable(s.Columns, nil) {
 		return ""
 	}
 	return c.createInlined(s.Table, c.version)
@@ -231,8 +231,8 @@ func (c *commit) removeFromFiles(ctx context.Context, s *staged) {
 	}
 	name := inlinedDeletes(s.ID)
 	c.exec("CREATE TABLE IF NOT EXISTS " + name + "(file_id BIGINT, row_id BIGINT, begin_snapshot BIGINT)")
-	c.index(name, "file", "file_id")
-	c.index(name, "begun", "begin_snapshot")
+	c.index(name, "file", "(file_id)")
+	c.index(name, "begun", "(begin_snapshot)")
 	for _, id := range ids {
 		for position := range s.removed.bitmaps[id].all() {
 			c.exec("INSERT INTO "+name+" VALUES (?, ?, ?)", id, position, c.next.ID)

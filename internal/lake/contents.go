@@ -198,7 +198,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		case t.outOfBounds(table, probe):
 			return
 		default:
-			condition, args = probe.files(condition)
+			condition, args = t.admitting(table, probe, condition)
 		}
 		// Apart, each of these is a range of an index.
 		for _, ended := range []string{"end_snapshot IS NULL", fmt.Sprint("end_snapshot > ", table.Snapshot)} {
@@ -207,6 +207,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		slices.SortFunc(files, func(a, b *storedFile) int { return a.compare(b.File) })
 		c.Inlined = t.inlined(table.ID, probe, fmt.Sprintf("(end_snapshot IS NULL OR end_snapshot > %d) AND begin_snapshot + 0 <= %[1]d", table.Snapshot))
 	})
+	l.approach(ctx, files, table.Snapshot)
 	for _, f := range files {
 		var hidden Bitmap
 		if err == nil {
@@ -244,6 +245,8 @@ func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, 
 	if err != nil {
 		return nil, nil, err
 	}
+	l.approach(ctx, files, from)
+	l.approach(ctx, files, to)
 	for _, f := range files {
 		plus, minus, err := l.changes(ctx, f, spans)
 		if err := errors.Join(err, l.include(ctx, came, f.File, plus.complement(f.Rows)), l.include(ctx, went, f.File, minus.complement(f.Rows))); err != nil {

@@ -7,52 +7,95 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
 	"golang.org/x/sys/unix"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // dialect is all that differs between the databases that can hold a catalog. Other catalog SQL is
 // standard, with ? for parameters.
 type dialect interface {
-	open(path string) (*sql.DB, error)
+	// open takes a file's path, or a server's address.
+	open(address string) (*sql.DB, error)
+	// remote reports whether the database is a server.
+	remote() bool
 	// tune returns the statement that a writer runs once, outside a transaction, or nothing.
 	tune() string
-	// beginWrite starts a transaction that keeps other writers out.
+	// beginRead starts a transaction that sees one state.
+	beginRead() string
+	// beginWrite starts a transaction that keeps other writers out, once it has run lock, if any.
 	beginWrite() string
+	lock() string
 	// busy reports whether a statement failed only for a lock that another holds.
 	busy(err error) bool
-	// countTables counts the tables that have the name given as its parameter.
+	// overtaken reports whether a transaction has lost to another when it was under way.
+	overtaken(err error) bool
+	// spell returns a statement as the driver takes it.
+	spell(query string) string
+	// countTables counts the tables and indexes that have the name given as its parameter.
 	countTables() string
-	// indexed reports whether the catalog gains from indexes.
+	// indexed reports whether the catalog gains from indexes, and keyIndex defines one for a key.
 	indexed() bool
+	keyIndex(column string) string
+	// bytewise follows a text that is to be ordered by its bytes.
+	bytewise() string
+	// holds reports whether a table can have these columns, and these rows in the form of Inlined.
+	holds(columns []Column, rows [][]sql.NullString) bool
 	// declare returns the type of a catalog column for values of a type.
 	declare(t Type) string
-	// parameter takes a value of a type from its text, or from its bytes for a blob.
+	// parameter takes a value of a type from its text, which is given as bytes if the type is binary.
 	parameter(t Type) string
+	binary(t Type) bool
 	// text reads a column of a type in that same form.
 	text(column string, t Type) string
 }
 
-// locate returns the dialect and the file that a catalog's URL names.
+var schemeName = regexp.MustCompile(`^\w+$`)
+
+// locate returns the dialect that a catalog's URL names, and what that opens.
 func locate(catalog string) (dialect, string, error) {
-	scheme, path, found := strings.Cut(strings.TrimPrefix(catalog, "ducklake:"), ":")
-	if !found {
+	catalog = strings.TrimPrefix(catalog, "ducklake:")
+	scheme, path, found := strings.Cut(catalog, ":")
+	switch {
+	case (scheme == "postgres" || scheme == "postgresql") && strings.HasPrefix(path, "//"):
+		return postgres{}, catalog, nil
+	case scheme == "postgres" && path != "":
+		return postgres{}, path, nil
+	case !found:
 		scheme, path = strings.TrimPrefix(filepath.Ext(scheme), "."), scheme
 	}
 	d := map[string]dialect{"sqlite": sqlite{}, "duckdb": duckDB{}, "ducklake": duckDB{}}[scheme]
-	if path = strings.TrimPrefix(path, "//"); d == nil || path == "" {
-		// The rest of a URL may hold a password.
-		return nil, "", fmt.Errorf("unknown kind of catalog %q: use sqlite:PATH or duckdb:PATH", scheme)
+	if path = strings.TrimPrefix(path, "//"); d == nil || path == "" || storage.IsRemote(path) {
+		if !found || !schemeName.MatchString(scheme) { // any other part may be of a password
+			scheme = "…"
+		}
+		return nil, "", fmt.Errorf("unknown kind of catalog %q: use postgres://USER@HOST/DATABASE, or sqlite:PATH or duckdb:PATH for a local file", scheme)
 	}
 	path, err := filepath.Abs(path)
 	return d, path, err
 }
 
-type sqlite struct{}
+// embedded is what the databases in a file have in common.
+type embedded struct{}
+
+func (embedded) remote() bool                  { return false }
+func (embedded) beginRead() string             { return "BEGIN" }
+func (embedded) lock() string                  { return "" }
+func (embedded) overtaken(error) bool          { return false }
+func (embedded) spell(query string) string     { return query }
+func (embedded) keyIndex(column string) string { return "(" + column + ", end_snapshot)" }
+func (embedded) bytewise() string              { return "" }
+func (embedded) binary(t Type) bool            { return t.Name == "blob" }
+
+// SQLite allows 2,000 columns.
+func (embedded) holds(columns []Column, _ [][]sql.NullString) bool { return len(columns) <= 1500 }
+
+type sqlite struct{ embedded }
 
 func (sqlite) open(path string) (*sql.DB, error) {
 	// SQLite's own wait cannot be cancelled, so it is short and the catalog repeats it.
@@ -90,7 +133,7 @@ func (sqlite) busy(err error) bool {
 }
 
 func (sqlite) countTables() string {
-	return "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = ?"
+	return "SELECT count(*) FROM sqlite_master WHERE name = ?"
 }
 
 // Any other declared type would have SQLite round decimals, or its readers cut nanoseconds.
@@ -113,7 +156,7 @@ func (sqlite) text(column string, t Type) string {
 	return "CAST(" + column + " AS TEXT)"
 }
 
-type duckDB struct{}
+type duckDB struct{ embedded }
 
 func (duckDB) open(path string) (*sql.DB, error) {
 	if strings.Contains(path, "?") {

@@ -38,7 +38,7 @@ func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 		in, where, args := &tables[i], condition, []any(nil)
 		if probe != nil && probe.Values != nil {
 			if at := FindID(in.Columns, probe.Column.ID); at >= 0 && in.Columns[at].Type.Name == probe.Column.Type.Name {
-				args = each(probe.Values, func(v string) any { return v })
+				args = each(probe.Values, func(v string) any { return t.argument(probe.Column.Type, v) })
 				where += fmt.Sprintf(" AND %s IN (%s)", host.QuoteName(in.Columns[at].Name),
 					commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
 			}
@@ -61,10 +61,17 @@ func (t *tx) readInlined(in *Inlined, where string, args []any) {
 		args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
 }
 
-// inlinable reports whether a catalog table can have these columns beside its own.
-func inlinable(columns []Column) bool {
-	const mostColumns = 1500 // SQLite allows 2,000, and PostgreSQL 1,600
-	return len(columns) <= mostColumns && Find(columns, "row_id") < 0 && Find(columns, "begin_snapshot") < 0 && Find(columns, "end_snapshot") < 0
+// inlinable reports whether a catalog table can have these columns beside its own, and these rows.
+func (c *catalog) inlinable(columns []Column, rows [][]sql.NullString) bool {
+	return c.holds(columns, rows) && Find(columns, "row_id") < 0 && Find(columns, "begin_snapshot") < 0 && Find(columns, "end_snapshot") < 0
+}
+
+// argument returns the text of a value as the parameter for its type takes it.
+func (c *catalog) argument(t Type, text string) any {
+	if c.binary(t) {
+		return append([]byte{}, text...)
+	}
+	return text
 }
 
 func sameColumns(a, b []Column) bool {
@@ -81,19 +88,19 @@ func (t *tx) createInlined(table *Table, version int64) string {
 }
 
 // index makes sure of an index, named for its table and its purpose.
-func (t *tx) index(table, purpose string, columns ...string) {
-	if t.indexed() {
-		t.exec(fmt.Sprintf("CREATE INDEX IF NOT EXISTS %s ON %s(%s)", host.QuoteName(strings.Replace(table, "ducklake", "ducksplit", 1)+"_"+purpose),
-			host.QuoteName(table), commas(each(columns, host.QuoteName))))
+func (t *tx) index(table, purpose, definition string) {
+	// IF NOT EXISTS would have PostgreSQL lock the table first.
+	if name := strings.Replace(table, "ducklake", "ducksplit", 1) + "_" + purpose; t.indexed() && !t.exists(name) {
+		t.exec(fmt.Sprintf("CREATE INDEX %s ON %s %s", host.QuoteName(name), host.QuoteName(table), definition))
 	}
 }
 
 // insertInlined adds rows to an inlined table. Those without a row id take the next ones.
 func (t *tx) insertInlined(name string, table *Table, rows [][]sql.NullString, snapshot int64, nextRowID *int64) {
-	t.index(name, "ended", "end_snapshot", "row_id")
-	t.index(name, "begun", "begin_snapshot")
+	t.index(name, "ended", "(end_snapshot, row_id)")
+	t.index(name, "begun", "(begin_snapshot)")
 	if key := table.Key(); key != nil && key[0].Type.Probeable() {
-		t.index(name, key[0].Ref(), key[0].Name, "end_snapshot")
+		t.index(name, key[0].Ref(), t.keyIndex(host.QuoteName(key[0].Name)))
 	}
 	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", host.QuoteName(name), t.parameter(rowIDColumn.Type),
 		commas(each(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
@@ -104,10 +111,10 @@ func (t *tx) insertInlined(name string, table *Table, rows [][]sql.NullString, s
 			*nextRowID++
 		}
 		for i, c := range table.Columns {
-			if value := row[1+i]; value.Valid && c.Type.Name == "blob" {
-				args = append(args, append([]byte{}, value.String...))
+			if value := row[1+i]; value.Valid {
+				args = append(args, t.argument(c.Type, value.String))
 			} else {
-				args = append(args, value)
+				args = append(args, nil)
 			}
 		}
 		t.exec(insert, args...)

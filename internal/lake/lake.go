@@ -20,6 +20,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // The errors that callers tell apart.
@@ -31,13 +32,14 @@ var (
 
 // Options configure a Lake.
 type Options struct {
-	// Catalog is "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in the lake's folder.
+	// Catalog is "postgres://…", "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in
+	// the lake's folder, if that is local.
 	Catalog string
 	// Create makes the lake if there is none.
 	Create bool
 	// InliningLimit, if not nil, takes the place of the lake's own setting.
 	InliningLimit *int
-	// Store holds the files. The default is the local file system.
+	// Store holds the files. The default is NewStore's.
 	Store Store
 	// Intercept, if not nil, is given each of the catalog's statements to run, and may fail it.
 	Intercept func(statement string, run func() error) error
@@ -58,9 +60,9 @@ type Lake struct {
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
 // changes an existing catalog.
 func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake, error) {
-	l := &Lake{store: cmp.Or[Store](opts.Store, Disk{}), inliningLimit: opts.InliningLimit}
+	l := &Lake{store: cmp.Or(opts.Store, NewStore(db)), inliningLimit: opts.InliningLimit}
 	if err := l.open(ctx, db, folder, opts); err != nil {
-		return nil, fmt.Errorf("open the lake %s: %w", folder, errors.Join(err, l.Close()))
+		return nil, fmt.Errorf("open the lake %s: %w", storage.Redact(folder), errors.Join(err, l.Close()))
 	}
 	return l, nil
 }
@@ -72,38 +74,56 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if opts.InliningLimit != nil && *opts.InliningLimit < 0 {
 		return errors.New("the inlining limit may not be negative")
 	}
-	folder, err := filepath.Abs(folder)
-	if err != nil {
+	folder, err := storage.Abs(folder)
+	if err = cmp.Or(err, storage.Check(folder)); err != nil {
 		return err
+	}
+	if storage.IsRemote(folder) && opts.Catalog == "" {
+		return errors.New("an object store cannot hold its catalog: name one, such as postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
 	d, path, err := locate(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")))
 	if err != nil {
 		return err
 	}
-	if _, err = os.Stat(path); errors.Is(err, os.ErrNotExist) {
-		if !opts.Create {
+	if _, absent := os.Stat(path); !d.remote() && absent != nil {
+		if !errors.Is(absent, os.ErrNotExist) {
+			return absent
+		} else if !opts.Create {
 			return fmt.Errorf("its catalog %s was %w; the first write makes a lake", path, ErrNotFound)
 		}
-		err = makeFolder(filepath.Dir(path))
-	}
-	if err != nil {
-		return err
+		if err := storage.MakeFolder(filepath.Dir(path)); err != nil {
+			return err
+		}
 	}
 	if l.catalog, err = openCatalog(d, path); err != nil {
 		return err
 	}
 	l.catalog.intercept = opts.Intercept
-	if l.dataPath, err = l.catalog.start(ctx, opts.Create); err != nil {
+	// A lake that is one folder can be moved. Any other has its place in its catalog, so that every
+	// writer uses the same.
+	apart, dataPath := d.remote() || storage.IsRemote(folder), "data/"
+	if apart {
+		dataPath = storage.Join(folder, "data") + "/"
+	}
+	if l.dataPath, err = l.catalog.start(ctx, opts.Create, dataPath); err != nil {
 		return err
 	}
 	if err := l.readMark(ctx); err != nil {
 		return err
 	}
-	if !filepath.IsAbs(l.dataPath) && !strings.Contains(l.dataPath, "://") {
-		l.dataPath = filepath.Join(folder, l.dataPath) + "/"
+	if !filepath.IsAbs(l.dataPath) && !storage.IsRemote(l.dataPath) {
+		l.dataPath = storage.Join(folder, strings.TrimSuffix(strings.TrimPrefix(l.dataPath, "./"), "/")) + "/"
+	} else if above := strings.TrimSuffix(l.dataPath, "data/"); apart && !samePlace(folder, above) && !samePlace(folder, l.dataPath) {
+		return fmt.Errorf("its catalog is that of the lake %s: name that, or give this one a database or a schema of its own", storage.Redact(above))
 	}
 	l.scratch, err = db.NewScratch(ctx)
 	return err
+}
+
+func samePlace(a, b string) bool {
+	one, err1 := os.Stat(a)
+	other, err2 := os.Stat(b)
+	return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") || err1 == nil && err2 == nil && os.SameFile(one, other)
 }
 
 // Close releases the lake.

@@ -189,7 +189,9 @@ func (p *Probe) span() (low, high any) {
 		for _, v := range p.Values {
 			least, greatest = min(least, v), max(greatest, v)
 		}
-		return least, greatest
+		// PostgreSQL's text has no NUL, so the span is widened.
+		least, _, _ = strings.Cut(least, "\x00")
+		return least, strings.ReplaceAll(greatest, "\x00", "\x01")
 	}
 	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
 	for _, v := range p.Values {
@@ -200,26 +202,26 @@ func (p *Probe) span() (low, high any) {
 }
 
 // excluded returns the condition that the bounds in s rule out every value of a probe.
-func (p *Probe) excluded() (string, []any) {
+func (t *tx) excluded(table *Table, p *Probe) (string, []any) {
 	low, high := p.span()
-	condition := "s.max_value < ? OR s.min_value > ?"
+	condition := fmt.Sprintf("s.max_value%[1]s < ? OR s.min_value%[1]s > ?", t.bytewise())
 	if p.Column.Type.fitsInt64() {
 		condition = "CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?"
 	}
 	// CASE keeps the casts from other columns' bounds.
-	return "CASE WHEN s.column_id = ? THEN " + condition + " ELSE false END", list(p.Column.ID, low, high)
+	return "CASE WHEN s.table_id = ? AND s.column_id = ? THEN " + condition + " ELSE false END", list(table.ID, p.Column.ID, low, high)
 }
 
-// files narrows a condition on f to the files whose bounds admit a value of the probe.
-func (p *Probe) files(condition string) (string, []any) {
-	excluded, args := p.excluded()
+// admitting narrows a condition on f to the files whose bounds admit a value of a probe.
+func (t *tx) admitting(table *Table, p *Probe, condition string) (string, []any) {
+	excluded, args := t.excluded(table, p)
 	return condition + " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")", args
 }
 
 // outOfBounds reports whether a table has never held a value of a probe, as with rising ids. Other
 // clients start a column's bounds afresh when they widen its type.
 func (t *tx) outOfBounds(table *Table, p *Probe) bool {
-	excluded, args := p.excluded()
+	excluded, args := t.excluded(table, p)
 	var one int
 	return p.Column.original && t.one("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID), &one)
 }

@@ -8,8 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // Store holds a lake's files, which never change once they are written. DuckDB reads and writes
@@ -17,7 +18,7 @@ import (
 type Store interface {
 	// Put has write make a local file, and returns once that is durable under path.
 	Put(ctx context.Context, path string, write func(local string) error) error
-	// Get returns a local path with the file's contents.
+	// Get returns a local path from which DuckDB and the package source read the file.
 	Get(ctx context.Context, path string) (local string, err error)
 	// Remove deletes a file, if there is one.
 	Remove(ctx context.Context, path string) error
@@ -43,13 +44,13 @@ func (Disk) Put(_ context.Context, path string, write func(string) error) error 
 	if err := checkLocal(path); err != nil {
 		return err
 	}
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+	if err := storage.MakeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if err := write(path); err != nil {
 		return err
 	}
-	return errors.Join(syncPath(path), syncPath(filepath.Dir(path)))
+	return errors.Join(storage.Sync(path), storage.Sync(filepath.Dir(path)))
 }
 
 // Get returns path itself.
@@ -96,30 +97,8 @@ func (Disk) List(ctx context.Context, folder string) (entries []Entry, err error
 }
 
 func checkLocal(path string) error {
-	if strings.Contains(path, "://") {
+	if storage.IsRemote(path) {
 		return fmt.Errorf("%s is not a local file: %w", path, errors.ErrUnsupported)
 	}
 	return nil
-}
-
-// makeFolder makes a folder and those above it, durably.
-func makeFolder(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if err := makeFolder(filepath.Dir(path)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	return syncPath(filepath.Dir(path))
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }

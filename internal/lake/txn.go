@@ -168,7 +168,7 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	if d.Added() == 0 {
 		return s, nil
 	}
-	if d.Added() >= limit || !inlinable(d.Columns) {
+	if d.Added() >= limit || !x.lake.catalog.inlinable(d.Columns, nil) {
 		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
 	}
 	order := ""
@@ -180,6 +180,10 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	} else {
 		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
 			commas(each(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns), order))
+	}
+	if err == nil && !x.lake.catalog.inlinable(d.Columns, s.inlined) {
+		s.inlined = nil
+		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
 	}
 	for i, c := range d.Columns {
 		s.stats = append(s.stats, statsOfTexts(c.Type, s.inlined, 1+i))

@@ -16,6 +16,9 @@ type Type struct {
 	Name string
 	// Fields are the parts of a struct, a list or a map.
 	Fields []Column
+
+	// native marks the type of one of the catalog's own columns, which any database's like type can hold.
+	native bool
 }
 
 // Column is a column of a table, or a part of a nested one.
