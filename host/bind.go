@@ -81,6 +81,7 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 		}
 		statement := &Statement{text: text, args: args, safe: text}
 		statement.Reason = s.bind(ctx, statement)
+		s.made.any = s.made.any || !statement.Query && makes.MatchString(sql)
 		statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
 		if failure, failed := errors.AsType[inputError](statement.Reason); failed {
 			return nil, cmp.Or(ctx.Err(), failure.error)

@@ -90,6 +90,7 @@ type session struct {
 	// called holds those that statements have given to DuckDB's readers, and whether one has kept it.
 	synced map[string]error
 	called map[string]bool
+	made   made
 }
 
 // Open starts a database.

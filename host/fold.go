@@ -12,20 +12,6 @@ import (
 	"github.com/ducksplit/ducksplit/plan"
 )
 
-// momentary lists DuckDB's functions whose value holds for one statement only.
-var momentary = []string{
-	"current_database", "current_date", "current_schema", "current_schemas", "current_setting",
-	"get_current_time", "get_current_timestamp", "getvariable", "in_search_path", "now", "today",
-	"transaction_timestamp", "txid_current",
-}
-
-// readsClock reports whether a node's value may differ in a later statement. DuckDB does not mark
-// all such functions.
-func readsClock(e *plan.Expr) bool {
-	return e.Type.Kind == "TIME WITH TIME ZONE" || e.Op == plan.Call && (slices.Contains(momentary, e.Name) ||
-		strings.HasPrefix(e.Name, "current_") || e.Name == "age" && len(e.Args) == 1)
-}
-
 // fold replaces each part of the query that depends on no row by its value. DuckDB computes them
 // all, in one statement, so they may use any function. What the arms evaluate is then simplified.
 // It reports whether the values would be the same another time.

@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // carriedSettings are those that change what a query means, and that the arms can follow.
 var carriedSettings = []string{
-	"Calendar", "TimeZone", "default_null_order", "default_order", "disable_timestamptz_casts", "integer_division",
-	"order_by_non_integer_literal", "preserve_identifier_case", "regex_match_operator_semantics", "scalar_subquery_error_on_multiple_rows",
+	"Calendar", "TimeZone", "default_null_order", "default_order", "dialect_compatibility_mode", "disable_timestamptz_casts",
+	"integer_division", "legacy_disable_null_type", "order_by_non_integer_literal", "preserve_identifier_case", "regex_match_operator_semantics",
+	"scalar_subquery_error_on_multiple_rows",
 }
 
 // Settings returns the session's settings that an isolated database needs to give the same answers.
@@ -34,15 +36,20 @@ func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 }
 
 // Isolated starts a database that shares no state with this one, for SQL that came from elsewhere. It
-// has some of the settings that Settings returns, and a private folder. The caller confines it before
-// it sees that SQL, and closes it.
-func (db *DB) Isolated(ctx context.Context, settings map[string]string) (_ *DB, folder string, err error) {
+// has some of the settings that Settings returns, a clock that stands at a time, and a private folder.
+// The caller confines it before it sees that SQL, and closes it.
+func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time.Time) (_ *DB, folder string, err error) {
 	statements := []string{"SET autoinstall_known_extensions = false", "SET autoload_known_extensions = false"}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if !slices.Contains(carriedSettings, name) {
 			return nil, "", fmt.Errorf("%q is not a setting that a plan may have", name)
 		}
 		statements = append(statements, fmt.Sprintf("SET GLOBAL %s = %s", name, quoteText(settings[name])))
+	}
+	if !now.IsZero() {
+		for name, casts := range clocks {
+			statements = append(statements, fmt.Sprintf("CREATE MACRO %s() AS system.main.make_timestamptz(%d::BIGINT)%s", quoteName(name), now.UnixMicro(), casts))
+		}
 	}
 	if err := db.enter(false); err != nil {
 		return nil, "", err

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -22,10 +21,6 @@ const TableMark = "ducksplit_table"
 type Portable struct {
 	SQL     string
 	Columns []plan.Column
-	// Moments are the constants that take the place of now() and its kin, in the plan's order.
-	Moments []*plan.Expr
-	// Digest is that of the plan, by which a process knows that it has bound the same.
-	Digest string
 }
 
 // Surroundings is a query over the results of others: Texts, with those of Parts between them.
@@ -34,37 +29,8 @@ type Surroundings struct {
 	Parts []int    `json:"parts"`
 }
 
-// ErrBindsOtherwise means that a Portable does not give the plan that it did where it was made.
-var ErrBindsOtherwise = errors.New("the query binds to another plan here")
-
 // Portable returns a statement that has a plan, but no parts, in that form.
-func (db *DB) Portable(ctx context.Context, statement *Statement) (Portable, error) {
-	return inSession(ctx, db, false, func(s *session) (Portable, error) {
-		p := statement.portable
-		q, moments, err := s.planPortable(ctx, p)
-		for _, moment := range moments {
-			var rows *Rows
-			if rows, err = s.query(ctx, "SELECT "+cast(exprSQL(moment), moment.Type)); err != nil {
-				break
-			}
-			constant := &plan.Expr{Op: plan.Constant, Type: moment.Type}
-			if moment.Type.Kind == plan.Interval {
-				constant.Value = intervalValue(cell(rows.chunks[0], 0, 0, 16))
-			} else {
-				constant.Value = value(rows.chunks[0], 0, 0, moment.Type)
-			}
-			rows.Release()
-			p.Moments = append(p.Moments, constant)
-		}
-		if err == nil {
-			q, err = s.settlePortable(ctx, q, moments, p.Moments)
-		}
-		if err == nil {
-			p.Digest = digest(q)
-		}
-		return p, err
-	})
-}
+func (s *Statement) Portable() Portable { return s.portable }
 
 // BindPortable returns the plan of a query, which need not be trusted: it must be one SELECT that
 // reads nothing but its table. The database is an isolated one.
@@ -79,69 +45,32 @@ func (db *DB) BindPortable(ctx context.Context, p Portable) (*plan.Query, error)
 		if columns, err := s.columns(ctx, standIn); err != nil || !slices.EqualFunc(columns, p.Columns, sameType) {
 			return nil, cmp.Or(unquoted(err), errors.New("the columns' types are not as DuckDB spells them"))
 		}
-		q, moments, err := s.planPortable(ctx, p)
-		if err == nil {
-			q, err = s.settlePortable(ctx, q, moments, p.Moments)
+		marks := slices.DeleteFunc(slices.Collect(lex(p.SQL)), func(t token) bool { return t.text != TableMark })
+		if len(marks) != 1 {
+			return nil, fmt.Errorf("the query names %s %d times, and must do so once", TableMark, len(marks))
 		}
-		if errors.Is(err, errUnbound) || err == nil && digest(q) != p.Digest {
-			return nil, ErrBindsOtherwise
+		q, err := s.plan(ctx, p.SQL, reference{start: marks[0].start, end: marks[0].end()}, p.Columns, true)
+		if err != nil {
+			return nil, err
 		}
-		return q, err
+		for _, slot := range q.Slots() {
+			if e := (*slot).Find(func(e *plan.Expr) bool { return e.Name == "age" && len(e.Args) == 1 }); e != nil {
+				return nil, errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
+			}
+		}
+		var settled Statement
+		if early := filterKeysFirst(q); early != nil && s.settle(ctx, &settled, early) == nil {
+			return settled.Plan, nil
+		}
+		err = s.settle(ctx, &settled, q)
+		return settled.Plan, err
 	})
 }
 
-// planPortable binds a query, and finds the parts of it that depend on the moment and on no row.
-func (s *session) planPortable(ctx context.Context, p Portable) (q *plan.Query, moments []*plan.Expr, err error) {
-	marks := slices.DeleteFunc(slices.Collect(lex(p.SQL)), func(t token) bool { return t.text != TableMark })
-	if len(marks) != 1 {
-		return nil, nil, fmt.Errorf("the query names %s %d times, and must do so once", TableMark, len(marks))
-	}
-	if q, err = s.plan(ctx, p.SQL, reference{start: marks[0].start, end: marks[0].end()}, p.Columns, true); err != nil {
-		return nil, nil, err
-	}
-	for _, slot := range q.Slots() {
-		(*slot).Walk(func(e *plan.Expr) bool {
-			momentary := (e.Type.Portable() || e.Type.Kind == plan.Interval) && e.Find(readsClock) != nil &&
-				e.Find(func(part *plan.Expr) bool { return part.Op == plan.ColumnRef || part.Op == plan.Opaque }) == nil
-			if momentary && !slices.ContainsFunc(moments, e.Same) {
-				moments = append(moments, e)
-			}
-			return !momentary
-		})
-	}
-	return q, moments, nil
-}
-
-// settlePortable puts constants in the place of a query's moments, and checks it.
-func (s *session) settlePortable(ctx context.Context, q *plan.Query, moments, constants []*plan.Expr) (*plan.Query, error) {
-	if !slices.EqualFunc(moments, constants, func(a, b *plan.Expr) bool { return a.Type == b.Type }) {
-		return nil, ErrBindsOtherwise
-	}
-	for _, slot := range q.Slots() {
-		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
-			if i := slices.IndexFunc(moments, e.Same); i >= 0 {
-				return constants[i]
-			}
-			return nil
-		})
-		if e := (*slot).Find(func(e *plan.Expr) bool {
-			return e.Op == plan.Call && e.Type.Kind != "TIME WITH TIME ZONE" && readsClock(e)
-		}); e != nil {
-			return nil, fmt.Errorf("%s depends on when and where it runs, so shards would disagree: give its value as a parameter", e.Name)
-		}
-	}
-	var settled Statement
-	if early := filterKeysFirst(q); early != nil && s.settle(ctx, &settled, early) == nil {
-		return settled.Plan, nil
-	}
-	err := s.settle(ctx, &settled, q)
-	return settled.Plan, err
-}
-
-// digest covers all that the partials and the result depend on.
-func digest(q *plan.Query) string {
+// Digest covers all that a plan's partials and its result depend on.
+func Digest(q *plan.Query) string {
 	names := each(q.Outputs, func(output plan.Output) string { return output.Name })
-	text := fmt.Appendf(nil, "%q %q %q %q %q %q", Version(), q.Columns, names, whereSQL(q.Filter), partialSQL(q, ""), resultSQL(q, "", q.Partial().Results))
+	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Columns, names, whereSQL(q.Filter), partialSQL(q, ""), resultSQL(q, "", q.Partial().Results))
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
@@ -182,32 +111,22 @@ func (a *Surroundings) query(relations []string) string {
 	return (&surroundings{texts: a.Texts, parts: a.Parts}).query(relations)
 }
 
-var builtinName = regexp.MustCompile(`\["system","main","(\w+)"\]`)
-
-// BindSurroundings checks that a query, which need not be trusted, depends on nothing but the results
-// of its parts. What it returns is the same for two sessions in which the query means the same.
-func (db *DB) BindSurroundings(ctx context.Context, a *Surroundings, parts []*plan.Query) (meaning string, err error) {
+// CheckSurroundings makes sure that a query, which need not be trusted, reads nothing but the results
+// of its parts.
+func (db *DB) CheckSurroundings(ctx context.Context, a *Surroundings, parts []*plan.Query) error {
 	sql := a.query(each(parts, func(q *plan.Query) string {
 		return "(SELECT " + selectList(each(q.Outputs, func(output plan.Output) string { return cast("NULL", output.Expr.Type) })) + ")"
 	}))
-	return inSession(ctx, db, false, func(s *session) (string, error) {
+	_, err := inSession(ctx, db, false, func(s *session) ([]string, error) {
 		if err := s.checkClosed(ctx, sql); err != nil {
-			return "", err
+			return nil, err
 		}
-		tree, err := s.boundPlan(ctx, sql)
-		if errors.Is(err, errUnbound) {
-			return "", ErrBindsOtherwise
-		}
-		for _, name := range builtinName.FindAllSubmatch(tree, -1) {
-			if readsClock(&plan.Expr{Op: plan.Call, Name: string(name[1])}) {
-				return "", fmt.Errorf("%s depends on when and where it runs: give its value as a parameter", name[1])
-			}
-		}
-		return string(tree), err
+		return s.names(ctx, sql)
 	})
+	return unquoted(err)
 }
 
-// RunSurroundings runs a query that BindSurroundings has passed, on the results of its parts.
+// RunSurroundings runs a query that CheckSurroundings has passed, on the results of its parts.
 func (db *DB) RunSurroundings(ctx context.Context, a *Surroundings, parts []*plan.Query, results []*Rows) (*Rows, error) {
 	lent := make([]Part, len(parts))
 	for i, q := range parts {

@@ -43,6 +43,11 @@ func (s *session) bindTable(ctx context.Context, statement *Statement, sql strin
 	if err != nil {
 		return false, err
 	}
+	reliance, err := s.reliance(ctx, sql)
+	if err != nil {
+		return false, err
+	}
+	defer func() { statement.lasting = statement.lasting && reliance == Reliance{} }()
 	if early := filterKeysFirst(q); statement.Derived && early != nil {
 		if s.settle(ctx, statement, early) == nil {
 			return true, unlocated
