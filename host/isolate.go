@@ -35,7 +35,7 @@ func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 	})
 }
 
-// Isolated starts a database that shares no state with this one, for SQL that came from elsewhere. It
+// Isolated starts a database that shares only its connections to object stores with this one, for SQL that came from elsewhere. It
 // has some of the settings that Settings returns, a clock that stands at a time, and a private folder.
 // The caller confines it before it sees that SQL, and closes it.
 func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time.Time) (_ *DB, folder string, err error) {
@@ -55,7 +55,7 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 		return nil, "", err
 	}
 	defer db.leave()
-	isolated, err := Open(db.opts)
+	isolated, err := Open(Options{Threads: db.opts.Threads, Store: db.mirror.Store})
 	if err != nil {
 		return nil, "", err
 	}

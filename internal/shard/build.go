@@ -1,0 +1,221 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+const (
+	// defaultShardRows take one core about a second in TPC-H Q1 on DuckDB, which is many times what it
+	// costs to start a shard.
+	defaultShardRows = 1 << 25
+	// maxCarriedBytes bounds a file that travels in the plan, which every worker reads.
+	maxCarriedBytes = 16 << 20
+)
+
+// Refusal is why a valid statement cannot be cut into shards.
+type Refusal struct{ error }
+
+func (r Refusal) Unwrap() error { return r.error }
+
+func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
+
+// Env is what the work on plans draws on: the caller's database, on which only NewPlan runs statements.
+type Env struct{ DB *host.DB }
+
+// Store returns the database's connections to storage.
+func (env Env) Store() *storage.Store { return env.DB.Mirror().Store }
+
+// NewPlan cuts a statement into some shards, or with 0 into as many as suit its input.
+func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int) (*Plan, error) {
+	planned := statement.Planned()
+	switch i := slices.IndexFunc(planned, func(p *exec.Prepared) bool { return p.Job == nil }); {
+	case shards < 0 || shards > MaxShards:
+		return nil, fmt.Errorf("a plan has from 1 to %d shards, not %d", MaxShards, shards)
+	case !statement.Query:
+		return nil, refuse("only a query can be cut into shards: write its result where it is combined")
+	case i >= 0:
+		return nil, Refusal{planned[i].Refusal}
+	case shards > 0 && shards < len(planned):
+		return nil, fmt.Errorf("the statement has %d inner queries, and needs a shard for each", len(planned))
+	}
+	doc := document{Format: planFormat, Version: planVersion, SQL: statement.Text(), DuckDB: host.Version(), Around: statement.Surroundings()}
+	var err error
+	if doc.Settings, err = env.DB.Settings(ctx); err != nil {
+		return nil, err
+	}
+	groups := each(planned, func(p *exec.Prepared) []source.RowGroup {
+		all := p.Table.RowGroups()
+		return each(p.Job.Candidates(split.Range{Rows: p.Table.Rows()}), func(i int) source.RowGroup { return all[i] })
+	})
+	for i, count := range allot(shards, each(groups, rowsOf)) {
+		own, err := env.describe(ctx, planned[i])
+		if err != nil {
+			return nil, err
+		}
+		own.Cuts = cut(groups[i], planned[i].Table.Rows(), count)
+		doc.Parts = append(doc.Parts, own)
+	}
+	if err := env.rehearse(ctx, &doc); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	doc.ID = doc.identity()
+	return ReadPlan(doc.encode(""))
+}
+
+// rehearse binds a new plan as its users will, and fills in its time and what comes of that.
+func (env Env) rehearse(ctx context.Context, doc *document) error {
+	texts := each(doc.Parts, func(p part) string { return p.SQL })
+	if doc.Around != nil {
+		texts = append(texts, doc.Around.Texts...)
+	}
+	switch reliance, err := env.DB.Reliance(ctx, strings.Join(texts, "\n")); {
+	case err != nil:
+		return err
+	case reliance.Session != "":
+		return refuse("%s depends on this session, whose macros, types and variables other machines lack: write it out, or use a parameter", reliance.Session)
+	case reliance.Clock:
+		doc.Now = time.Now().UTC().Truncate(time.Microsecond)
+	}
+	s, err := env.open(ctx, &Plan{*doc})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	queries := make([]*plan.Query, len(doc.Parts))
+	for i := range queries {
+		if queries[i], err = s.translate(ctx, i); err != nil {
+			return Refusal{err}
+		}
+		doc.Parts[i].Digest, doc.Parts[i].Partitions = host.Digest(queries[i]), host.Partitions(queries[i])
+	}
+	if doc.Around == nil {
+		return nil
+	}
+	if err := s.db.CheckSurroundings(ctx, doc.Around, queries); err != nil {
+		return refuse("a statement in shards may read tables only in inner queries that can be split, and %w: "+
+			"combine those into a file, and query that", err)
+	}
+	return nil
+}
+
+// describe returns what a part says of its table.
+func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
+	portable := p.Portable()
+	files, texts := p.Table.Files(), p.Origin.Texts()
+	own := part{
+		SQL: portable.SQL, Rule: p.Rule(), Files: make([]file, len(files)), Texts: make([]version, len(texts)),
+		Columns: each(portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
+		Fields:  each(files[0].Fields, func(f source.Field) field { return field{f.ID, encodeConstant(f.Constant)} }),
+	}
+	if len(p.Origin.Files) != len(files) {
+		return part{}, refuse("the table is in this process's memory, where no other can read it: write it to a file")
+	}
+	err := inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+		f, path := &own.Files[i], p.Origin.Files[i]
+		f.Rows, f.Arrow, f.Deleted = files[i].Rows, files[i].Batches != nil, deflate(files[i].Deleted)
+		if files[i].Fields == nil { // else they are the fields that it lacks
+			f.Constants = each(files[i].Constants, encodeConstant)
+		}
+		if p.Origin.Private(path) {
+			f.Data, err = carry(path)
+		} else {
+			f.version, err = env.identify(ctx, path)
+		}
+		return err
+	})
+	for i := 0; i < len(texts) && err == nil; i++ {
+		own.Texts[i], err = env.identify(ctx, texts[i])
+	}
+	return own, cmp.Or(err, p.Table.Changed())
+}
+
+// identify returns the version of a file that the database has opened.
+func (env Env) identify(ctx context.Context, path string) (version, error) {
+	if o, remote := env.DB.Mirror().Object(path); remote {
+		return version{Path: o.Path, Size: o.Size, Version: o.Version}, nil
+	}
+	if !filepath.IsAbs(path) { // and not cleaned, since .. after a link is not the lexical parent
+		folder, err := os.Getwd()
+		if err != nil {
+			return version{}, err
+		}
+		path = folder + "/" + path
+	}
+	return versionOf(ctx, env.Store(), path)
+}
+
+func carry(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && info.Size() > maxCarriedBytes {
+		return nil, refuse("text, a stream and a lake's inlined rows travel in the plan, and these are over %d MiB as Parquet: "+
+			"COPY the table to Parquet files, or flush the lake", maxCarriedBytes>>20)
+	}
+	return os.ReadFile(path)
+}
+
+func rowsOf(groups []source.RowGroup) (rows int64) {
+	for _, g := range groups {
+		rows += g.Rows
+	}
+	return rows
+}
+
+// allot shares shards among parts by the rows that each must read, and gives each at least one.
+func allot(shards int, rows []int64) []int {
+	counts := slices.Repeat([]int{1}, len(rows))
+	load := func(i int) float64 { return float64(rows[i]) / float64(counts[i]) }
+	for given := len(rows); given < cmp.Or(shards, MaxShards); given++ {
+		heaviest := 0
+		for i := range rows {
+			if load(i) > load(heaviest) {
+				heaviest = i
+			}
+		}
+		if shards == 0 && load(heaviest) <= defaultShardRows {
+			break
+		}
+		counts[heaviest]++
+	}
+	return counts
+}
+
+// cut divides a table's rows so that the shards have like parts of the row groups that must be read.
+// A cut moves to the edge of its row group, which saves reading pages twice, unless that is more than a
+// quarter of a shard away.
+func cut(groups []source.RowGroup, rows int64, shards int) []int64 {
+	if len(groups) == 0 {
+		groups = []source.RowGroup{{Rows: rows}}
+	}
+	before := make([]int64, len(groups)+1) // the rows to read before each group
+	for i, g := range groups {
+		before[i+1] = before[i] + g.Rows
+	}
+	total, n := before[len(groups)], int64(shards)
+	cuts := []int64{0}
+	for i := int64(1); i < n; i++ {
+		target := total/n*i + total%n*i/n
+		at := sort.Search(len(groups)-1, func(g int) bool { return before[g+1] > target })
+		offset, size := target-before[at], groups[at].Rows
+		if near := total / n / 4; offset <= min(near, size/2) {
+			offset = 0
+		} else if size-offset <= near {
+			offset = size
+		}
+		cuts = append(cuts, groups[at].First+offset)
+	}
+	return append(cuts, rows)
+}

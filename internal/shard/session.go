@@ -1,0 +1,118 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// session is one use of a plan, in a database of its own. So plans with different settings run side
+// by side, and none leaves anything behind.
+type session struct {
+	Env
+	plan   *Plan
+	db     *host.DB
+	folder string
+	// readable are the files outside the folder that DuckDB may read. It is confined to them before it
+	// binds any of the plan's SQL.
+	readable []string
+	confined bool
+	endings  []func()
+}
+
+func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
+	if p.doc.DuckDB != host.Version() {
+		return nil, fmt.Errorf("the plan was %w, with DuckDB %s, and this has %s: run one version everywhere", ErrVersion, p.doc.DuckDB, host.Version())
+	}
+	db, folder, err := env.DB.Isolated(ctx, p.doc.Settings, p.doc.Now)
+	if err != nil {
+		return nil, fmt.Errorf("apply the plan's settings: %w", err)
+	}
+	return &session{Env: env, plan: p, db: db, folder: folder}, nil
+}
+
+// close leaves the database open for as long as some of its rows are in use.
+func (s *session) close() {
+	for _, end := range s.endings {
+		end()
+	}
+	s.db.Close()
+}
+
+// own has rows released with the session.
+func (s *session) own(rows *host.Rows, err error) (*host.Rows, error) {
+	s.endings = append(s.endings, rows.Release)
+	return rows, err
+}
+
+// translate binds a part's SQL.
+func (s *session) translate(ctx context.Context, i int) (*plan.Query, error) {
+	if !s.confined {
+		if err := s.db.Confine(ctx, s.readable); err != nil {
+			return nil, err
+		}
+		s.confined = true
+	}
+	p := &s.plan.doc.Parts[i]
+	return s.db.BindPortable(ctx, host.Portable{SQL: p.SQL, Columns: each(p.Columns, column.decode)})
+}
+
+// bind returns the query of a part, which is the one that its maker had.
+func (s *session) bind(ctx context.Context, i int) (*plan.Query, error) {
+	q, err := s.translate(ctx, i)
+	if err != nil {
+		return nil, unbound(ctx, err)
+	}
+	if host.Digest(q) != s.plan.doc.Parts[i].Digest {
+		return nil, fmt.Errorf("the query binds to another plan here, so that was %w: run one version everywhere", ErrVersion)
+	}
+	return q, nil
+}
+
+func unbound(ctx context.Context, cause error) error {
+	return cmp.Or(ctx.Err(), damagedPlan(fmt.Errorf("its SQL is not a read-only query of its table alone: %w", cause)))
+}
+
+// load returns the rows of partials, which go with the session.
+func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) ([]*host.Rows, error) {
+	loaded := make([]*host.Rows, len(partials))
+	s.endings = append(s.endings, func() {
+		for _, rows := range loaded {
+			rows.Release()
+		}
+	})
+	return loaded, inParallel(ctx, len(partials), func(ctx context.Context, i int) error {
+		p, types := partials[i], q.PartialTypes()
+		if (p.header.Settled || p.header.Partition.Of > 1) && !host.Partitions(q) {
+			return p.damaged(errors.New("the query's partials have no partitions"))
+		} else if p.header.Settled {
+			types = host.SettledTypes(q)
+		}
+		batches, err := source.ReadArrow(ctx, p.name, p.data)
+		if err == nil {
+			defer batches.Release()
+			loaded[i], err = s.db.ImportRecords(types, batches)
+		}
+		if err != nil {
+			return cmp.Or(ctx.Err(), p.damaged(err))
+		}
+		return nil
+	})
+}
+
+// Lasting reports whether trying again, on any machine, would meet the same error.
+func Lasting(err error) bool {
+	for _, kind := range []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, storage.ErrChanged, source.ErrDamaged, source.ErrUnsupported} {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	return host.BlamesQuery(err)
+}

@@ -1,0 +1,121 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+// tailBytes of a local file's end, where Parquet and Arrow describe it, are part of its version.
+const tailBytes = 64 << 10
+
+// version is a file as it was when the plan was made.
+type version struct {
+	// Path is absolute, or a URL.
+	Path string `json:"path,omitempty"`
+	Size int64  `json:"size,omitempty"`
+	// Version is an object's ETag, or a local file's time and the hash of its tail, which a faithful
+	// copy has too.
+	Version string `json:"version,omitempty"`
+	// Inode and Changed show that the very file has been written in place, whatever its time says.
+	Inode   uint64 `json:"inode,omitempty"`
+	Changed int64  `json:"changed,omitempty"`
+}
+
+func versionOf(ctx context.Context, store *storage.Store, path string) (version, error) {
+	if storage.IsRemote(path) {
+		o, err := store.Stat(ctx, path)
+		return version{Path: path, Size: o.Size, Version: o.Version}, err
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // or a pipe would block
+	if err != nil {
+		return version{}, err
+	}
+	defer file.Close()
+	var info unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &info); err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
+		return version{Path: path}, err
+	}
+	hash := xxh3.New()
+	_, err = io.Copy(hash, io.NewSectionReader(file, max(0, info.Size-tailBytes), tailBytes))
+	return version{path, info.Size, fmt.Sprintf("%d-%016x", info.Mtim.Nano(), hash.Sum64()), info.Ino, info.Ctim.Nano()}, err
+}
+
+// check makes sure that the file at a path, which is where v.Path leads, is of this version.
+func (v version) check(ctx context.Context, store *storage.Store, path string) error {
+	now, err := versionOf(ctx, store, path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return changedError{v.Path, "is gone, or this machine does not see it"}
+	case err == nil && (now.Version == "" || now.Size != v.Size || now.Version != v.Version || now.Inode == v.Inode && now.Changed != v.Changed):
+		return changedError{v.Path, "has changed since the plan was made"}
+	}
+	return err
+}
+
+type changedError struct{ path, how string }
+
+func (e changedError) Error() string {
+	return fmt.Sprintf("the input %s %s: plan the query again", e.path, e.how)
+}
+
+func (changedError) Unwrap() error { return source.ErrChanged }
+
+// inParallel runs tasks 0 to n-1, which mostly wait for storage.
+func inParallel(ctx context.Context, n int, task func(ctx context.Context, i int) error) error {
+	tasks, own := errgroup.WithContext(ctx)
+	tasks.SetLimit(storage.Requests)
+	for i := 0; i < n && own.Err() == nil; i++ {
+		tasks.Go(func() error { return task(own, i) })
+	}
+	if err := tasks.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// admit returns the path by which to read a plan's file: with its links followed, and under one of the
+// roots unless those are nil. It says nothing of what there is elsewhere, and asks no other bucket.
+func admit(path string, roots []string) (string, error) {
+	resolved := resolve(path)
+	inside := func(root string) bool {
+		root, err := storage.Abs(root)
+		root = resolve(root)
+		return err == nil && (resolved == root || strings.HasPrefix(resolved, strings.TrimSuffix(root, "/")+"/"))
+	}
+	switch {
+	case !storage.IsRemote(path) && !filepath.IsAbs(path):
+		return "", damagedPlan(fmt.Errorf("the path %s is not absolute", path))
+	case roots != nil && (slices.Contains(strings.Split(resolved, "/"), "..") || !slices.ContainsFunc(roots, inside)):
+		return "", fmt.Errorf("the input %s is %w", storage.Redact(path), ErrOutside)
+	}
+	return resolved, nil
+}
+
+// resolve follows the links in as much of a local path as exists.
+func resolve(path string) string {
+	if storage.IsRemote(path) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	folder, name := filepath.Split(path)
+	if folder = strings.TrimRight(folder, "/"); folder == "" {
+		return path
+	}
+	return resolve(folder) + "/" + name
+}

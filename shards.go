@@ -1,0 +1,125 @@
+package ducksplit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/shard"
+	"github.com/ducksplit/ducksplit/source"
+)
+
+type (
+	// Plan fixes a query, its exact input and its shards, for any machine that sees the input at the
+	// same paths. Its methods are Bytes, ID, SQL, Shards and Failed. docs/format.md describes its file.
+	Plan = shard.Plan
+	// Partial is what a shard yields, or its failure. Its methods are Bytes and Err.
+	Partial = shard.Partial
+)
+
+// Errors of plans and partials, to test for with errors.Is. A failed partial's matches
+// mergerule.ErrFailedPartial.
+var (
+	// ErrChanged means that an input is no longer the one that was opened or planned.
+	ErrChanged = source.ErrChanged
+	// ErrCoverage means a gap or an overlap among partials, or one of another plan.
+	ErrCoverage = shard.ErrCoverage
+	// ErrDamaged means that a plan or a partial is not as it was written.
+	ErrDamaged = shard.ErrDamaged
+	// ErrVersion means that a plan or a partial is of another version of ducksplit.
+	ErrVersion = shard.ErrVersion
+	// ErrOutside means that a plan names a file outside PartialOptions.Roots.
+	ErrOutside = shard.ErrOutside
+)
+
+// ReadPlan returns the plan whose Bytes these are.
+func ReadPlan(data []byte) (*Plan, error) { return shard.ReadPlan(data) }
+
+// ReadPartial returns the partial whose Bytes these are, and goes on using them. Errors, also later
+// ones, call it by the name.
+func ReadPartial(ctx context.Context, name string, data []byte) (*Partial, error) {
+	return shard.ReadPartial(ctx, name, data)
+}
+
+// PlanOptions configure a Plan. The zero value works.
+type PlanOptions struct {
+	// Shards is their number. Zero means one for each 2^25 rows that statistics do not rule out.
+	Shards int
+}
+
+// Plan cuts a query into shards. It fixes the files' versions or the lake's snapshot, the parameters,
+// the time and the session's settings. A query that cannot be cut is ErrRefused.
+func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ...Arg) (*Plan, error) {
+	release, err := e.lake.hold(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	statement, err := e.prepare(ctx, sql, QueryOptions{Strict: true}, args)
+	if err != nil {
+		return nil, err
+	}
+	p, err := shard.Env{DB: e.db}.NewPlan(ctx, statement, opts.Shards)
+	if _, refused := errors.AsType[shard.Refusal](err); refused {
+		err = cmp.Or(e.db.Validate(ctx, statement.Statement), fmt.Errorf("%w: %w", ErrRefused, err))
+	}
+	return p, e.db.Unmask(err)
+}
+
+// PartialOptions configure one shard. The zero value works. The first three are as in QueryOptions, with
+// Share a part of the shard's rows.
+type PartialOptions struct {
+	Device        Device
+	Share         *float64
+	OnDeviceError OnDeviceError
+	// Roots, unless nil, are the only folders, files and s3:// prefixes whose files may be read. A
+	// symbolic link counts as where it leads.
+	Roots []string
+}
+
+// Partial computes one of a plan's shards, counting from 0, on the engine's device and on DuckDB. The
+// plan need not be trusted: it sees nothing of the engine's session, and DuckDB can reach only the
+// shard's files. The report is of the shard's rows, which are numbered as in the whole table.
+func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialOptions) (*Partial, Report, error) {
+	start, query := time.Now(), QueryOptions{Device: opts.Device, Share: opts.Share}
+	if err := query.validate(); err != nil {
+		return nil, Report{}, err
+	}
+	c := choice{grounds: "the shard has no rows"}
+	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (run exec.Options, err error) {
+		c, err = e.choose(p, query)
+		run = exec.Options{Share: opts.Share, Alone: c.alone, Threads: e.opts.Threads, Rerun: opts.OnDeviceError == RerunOnHost}
+		if c.device != nil {
+			run.Device, run.Admit = c.device.Device, c.device.admit
+		}
+		return run, err
+	})
+	if err != nil {
+		return nil, Report{}, err
+	}
+	if cause := computed.Outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) {
+		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
+	}
+	report := planReport(&exec.Prepared{Statement: new(host.Statement)}, c, computed.Outcome)
+	report.Rule, report.Seconds = computed.Rule, time.Since(start).Seconds()
+	return computed.Partial, report, nil
+}
+
+// Combine computes a plan's result from the partials of all its shards. Their order does not matter,
+// and a repeated one is ignored. It fails with the failure of a failed partial, with ErrCoverage, or
+// with ErrChanged. The result's report has only the rule, the rows and the time.
+func (e *Engine) Combine(ctx context.Context, p *Plan, partials ...*Partial) (*Result, error) {
+	start := time.Now()
+	rows, err := shard.Env{DB: e.db}.Combine(ctx, p, partials)
+	if err != nil {
+		return nil, err
+	}
+	report := Report{Reason: "each shard has a report of its own", Seconds: time.Since(start).Seconds()}
+	report.Rule, report.Rows = shard.Account(p)
+	return newResult(rows, report)
+}
