@@ -96,7 +96,7 @@ func (e *Engine) run(ctx context.Context, p *exec.Prepared, opts QueryOptions, s
 		choices[i], err = e.choose(p.Planned()[i], opts)
 		run = exec.Options{
 			Share: opts.Share, Alone: choices[i].alone, Threads: e.opts.Threads,
-			Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify,
+			Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify, Progress: opts.Progress,
 		}
 		if d := choices[i].device; d != nil {
 			run.Device, run.Admit = d.Device, d.admit

@@ -90,6 +90,9 @@ type QueryOptions struct {
 	// Transient keeps the columns that the query reads from staying on the device, which saves time
 	// and memory if no later query will want them.
 	Transient bool
+	// Progress, if not nil, is told how many of a table's rows the arms have been through. It may be
+	// called from several goroutines at once, and not at all for a query that DuckDB runs alone.
+	Progress func(done, total int64)
 }
 
 // Share returns a pinned share for QueryOptions.

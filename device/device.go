@@ -148,6 +148,8 @@ type RunOptions struct {
 	Threads int
 	// Evaluate computes the tables of the query's look-ups.
 	Evaluate Evaluator
+	// Scanned, if not nil, is told of each number of rows that is done, by any of the threads.
+	Scanned func(rows int64)
 	// TakeOver, if not nil, is called once when no rows are left to claim, with the time that a
 	// row has taken so far. It may claim more for the device, and returns those.
 	TakeOver func(secondsPerRow float64) split.Range

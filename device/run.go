@@ -175,6 +175,9 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 				if err := w.scan(teamCtx, p, sinks[i%len(sinks)]); err != nil {
 					return err
 				}
+				if r.opts.Scanned != nil {
+					r.opts.Scanned(p.Rows)
+				}
 			}
 			return nil
 		})

@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,10 +30,7 @@ FROM lineitem GROUP BY l_orderkey ORDER BY quantity DESC, l_orderkey LIMIT 5`},
 FROM lineitem ORDER BY price DESC, l_orderkey, l_linenumber LIMIT 5`},
 }
 
-const (
-	demoRuns = 3
-	barWidth = 30
-)
+const demoRuns = 3
 
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -202,7 +197,7 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 	}
 	defer result.Release()
 	want, err := result.Text(ctx, 0, result.NumRows())
-	if err = cmp.Or(err, printTable(ctx, page, result, terminalRows)); err != nil {
+	if err = cmp.Or(err, printTable(ctx, page, result, terminalRows, 0)); err != nil {
 		return err
 	}
 	var lines [][]string
@@ -214,9 +209,8 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 		}
 		if m.label != "" {
 			alone = cmp.Or(alone, report.Seconds)
-			lines = append(lines, []string{
-				m.label, bar(report), fmt.Sprintf("%.1f ms", 1000*report.Seconds), fmt.Sprintf("%.2fx", alone/report.Seconds), shares(report),
-			})
+			device, host := bar(report)
+			lines = append(lines, []string{m.label, device + host, elapsed(report), fmt.Sprintf("%.2fx", alone/report.Seconds), shares(report)})
 		}
 	}
 	fmt.Fprintln(page)
@@ -245,26 +239,6 @@ func (m mode) median(want [][]sql.NullString) (ducksplit.Report, error) {
 	}
 	slices.SortFunc(reports, func(a, b ducksplit.Report) int { return cmp.Compare(a.Seconds, b.Seconds) })
 	return reports[len(reports)/2], nil
-}
-
-const deviceCell, hostCell = "█", "░"
-
-// bar draws the table from its first row to its last. An arm that took any rows gets a cell.
-func bar(report ducksplit.Report) string {
-	cells := 0
-	if report.Split {
-		share := float64(report.Arms[0].Rows) / float64(report.Rows)
-		cells = min(max(int(math.Round(share*barWidth)), 1), barWidth+1-len(report.Arms))
-	}
-	return strings.Repeat(deviceCell, cells) + strings.Repeat(hostCell, barWidth-cells)
-}
-
-func shares(report ducksplit.Report) string {
-	arms := make([]string, len(report.Arms))
-	for i, arm := range report.Arms {
-		arms[i] = arm.Engine + " " + count(arm.Rows, "row")
-	}
-	return strings.Join(arms, ", ")
 }
 
 func failed(f ducksplit.Finding) bool { return !f.OK }

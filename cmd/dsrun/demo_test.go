@@ -17,7 +17,8 @@ func TestBar(t *testing.T) {
 				report.Arms = append(report.Arms, ducksplit.ArmReport{Rows: n})
 			}
 		}
-		if got, want := bar(report), strings.Repeat(deviceCell, cells)+strings.Repeat(hostCell, barWidth-cells); got != want {
+		device, host := bar(report)
+		if got, want := device+host, strings.Repeat(deviceCell, cells)+strings.Repeat(hostCell, barWidth-cells); got != want {
 			t.Errorf("%d rows of 1000 are drawn as %s, want %s", rows, got, want)
 		}
 	}

@@ -79,7 +79,7 @@ type output struct {
 	count            int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
 	held printable
-	// whole has even a terminal get all of a table's rows.
+	// whole has even a terminal get all of a table.
 	whole bool
 }
 
@@ -141,11 +141,10 @@ func (o *output) add(ctx context.Context, result printable) error {
 			return err
 		}
 	}
-	limit := result.NumRows()
 	if o.results.IsTerminal() && !o.whole {
-		limit = terminalRows
+		return printTable(ctx, o.results, result, terminalRows, o.results.Columns())
 	}
-	return printTable(ctx, o.results, result, limit)
+	return printTable(ctx, o.results, result, result.NumRows(), 0)
 }
 
 // record adds a line to the report, where it stays even if a later statement fails.

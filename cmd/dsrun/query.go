@@ -56,7 +56,7 @@ With none of them, start a shell.`,
 		}
 		defer out.close()
 		return session.withEngine(ctx, func(engine *ducksplit.Engine) error {
-			r := runner{cmd, engine, session.query, session.params, out}
+			r := runner{cmd, engine, session.query, session.params, out, interactive}
 			if interactive {
 				return r.shell(ctx)
 			}
@@ -76,6 +76,8 @@ type runner struct {
 	opts   ducksplit.QueryOptions
 	params params
 	out    *output
+	// interactive is for the shell, which times every statement.
+	interactive bool
 }
 
 // script runs statements up to the first that fails. final says that no others will follow them.
@@ -94,8 +96,10 @@ func (r runner) script(ctx context.Context, statements []string, final bool) err
 }
 
 func (r runner) statement(ctx context.Context, sql, where string) error {
+	progress := cli.StartProgress()
+	r.opts.Progress = func(done, total int64) { progress.Show("", done, total) }
 	result, err := r.engine.Query(ctx, sql, r.opts, r.params.of(sql)...)
-	if err != nil {
+	if progress.Stop(); err != nil {
 		return err
 	}
 	defer result.Release()
@@ -105,6 +109,9 @@ func (r runner) statement(ctx context.Context, sql, where string) error {
 			r.cmd.PrintErrf("note: %sran on DuckDB alone: %s\n", where, cli.OneLine(report.Reason))
 		}
 		err = r.out.add(ctx, result)
+	}
+	if err == nil && (r.interactive || report.Split && cli.IsTerminal(os.Stderr)) {
+		r.cmd.PrintErrln(account(report))
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err

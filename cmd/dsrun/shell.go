@@ -1,10 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"os"
+	"io"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,42 +17,34 @@ func (r runner) shell(ctx context.Context) error {
 	interrupts, restore := cli.Interrupts(ctx)
 	defer restore()
 	r.cmd.PrintErrln("End a statement with a semicolon. Ctrl-C cancels it, and Ctrl-D leaves.")
-	lines := make(chan string)
-	go func() {
-		defer close(lines)
-		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-			lines <- input.Text()
+	editor := openEditor()
+	defer editor.close()
+	for pending := []string(nil); ; {
+		prompt := "dsrun> "
+		if len(pending) > 0 {
+			prompt = "  ...> "
 		}
-	}()
-	for pending := ""; ; {
-		if pending == "" {
-			r.cmd.PrintErr("dsrun> ")
-		} else {
-			r.cmd.PrintErr("  ...> ")
+		line, err := editor.read(ctx, prompt, interrupts)
+		switch {
+		case errors.Is(err, errAbandoned):
+			pending = nil
+			continue
+		case errors.Is(err, io.EOF), len(pending) == 0 && slices.Contains([]string{"quit", "exit"}, strings.Trim(line, " .;")):
+			return nil
+		case err != nil:
+			return err
+		case len(pending) == 0 && strings.TrimSpace(line) == "":
+			continue
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-interrupts:
-			pending = ""
-			r.cmd.PrintErrln()
-		case line, more := <-lines:
-			if !more {
-				r.cmd.PrintErrln()
-				return nil
+		if pending = append(pending, line); len(pending) > 1 && !strings.Contains(line, ";") && !strings.Contains(line, "*/") {
+			continue // it cannot have ended, and a long one is not looked through for each line
+		}
+		if statements, terminated := ducksplit.Statements(strings.Join(pending, "\n")); terminated {
+			editor.remember(pending)
+			if err := r.typed(ctx, statements, interrupts); err != nil {
+				return err
 			}
-			if pending == "" && slices.Contains([]string{"quit", "exit"}, strings.Trim(line, " .;")) {
-				return nil
-			}
-			if pending += line + "\n"; len(pending) > len(line)+1 && !strings.Contains(line, ";") && !strings.Contains(line, "*/") {
-				continue // it cannot have ended, and a long one is not looked through for each line
-			}
-			if statements, terminated := ducksplit.Statements(pending); terminated {
-				if err := r.typed(ctx, statements, interrupts); err != nil {
-					return err
-				}
-				pending = ""
-			}
+			pending = nil
 		}
 	}
 }

@@ -20,9 +20,10 @@ const pageCells = 1 << 19
 
 var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
 
-// printTable prints a result in aligned columns. Of more than limit rows it prints the two ends. It
-// reads the rows twice, to measure and then to print, so that the text need not fit in memory.
-func printTable(ctx context.Context, to io.Writer, result printable, limit int64) error {
+// printTable prints a result in aligned columns. Of more than limit rows it prints the two ends, and
+// it keeps within a width other than 0. It reads the rows twice, to measure and then to print, so that
+// the text need not fit in memory.
+func printTable(ctx context.Context, to io.Writer, result printable, limit int64, width int) error {
 	types, err := result.Types(ctx)
 	if err != nil {
 		return err
@@ -40,6 +41,9 @@ func printTable(ctx context.Context, to io.Writer, result printable, limit int64
 	if err := eachShownRow(ctx, result, limit, func(row []string) error { columns.fit(row); return nil }); err != nil {
 		return err
 	}
+	if width > 0 {
+		columns = columns.within(width)
+	}
 	out := bufio.NewWriterSize(to, 1<<16)
 	for _, row := range [][]string{names, types, columns.rule()} {
 		_ = columns.print(out, row)
@@ -47,11 +51,14 @@ func printTable(ctx context.Context, to io.Writer, result printable, limit int64
 	if err := eachShownRow(ctx, result, limit, func(row []string) error { return columns.print(out, row) }); err != nil {
 		return err
 	}
+	size := count(result.NumRows(), "row")
 	if result.NumRows() > limit {
-		fmt.Fprintf(out, "(%s, %d shown)\n", count(result.NumRows(), "row"), limit)
-	} else {
-		fmt.Fprintf(out, "(%s)\n", count(result.NumRows(), "row"))
+		size += fmt.Sprintf(", %d shown", limit)
 	}
+	if len(columns) < len(names) {
+		size += fmt.Sprintf("; %s, %d shown", count(len(names), "column"), len(columns))
+	}
+	fmt.Fprintf(out, "(%s)\n", size)
 	return out.Flush()
 }
 
@@ -119,6 +126,37 @@ func (l layout) fit(row []string) {
 	}
 }
 
+// gap is the space between columns.
+const gap = 2
+
+// within narrows the widest columns of text, and then leaves the last ones out, until a row fits a
+// width. Numbers are never cut.
+func (l layout) within(width int) layout {
+	const leastText = 20
+	total := func(most int) int {
+		sum := -gap
+		for _, column := range l {
+			if sum += gap + column.width; !column.right {
+				sum -= max(0, column.width-most)
+			}
+		}
+		return sum
+	}
+	for len(l) > 1 && total(leastText) > width {
+		l = l[:len(l)-1]
+	}
+	most := width
+	for most > leastText && total(most) > width {
+		most--
+	}
+	for i, column := range l {
+		if !column.right {
+			l[i].width = min(column.width, most)
+		}
+	}
+	return l
+}
+
 func (l layout) rule() []string {
 	row := make([]string, len(l))
 	for i, column := range l {
@@ -131,8 +169,12 @@ func (l layout) rule() []string {
 // error, a caller may leave that to Flush.
 func (l layout) print(out *bufio.Writer, row []string) error {
 	owed := 0
-	for i, cell := range row {
+	for i, cell := range row[:len(l)] {
 		spare := l[i].width - runewidth.StringWidth(cell)
+		if spare < 0 {
+			cell = runewidth.Truncate(cell, l[i].width, "…")
+			spare = l[i].width - runewidth.StringWidth(cell)
+		}
 		if l[i].right {
 			owed, spare = owed+spare, 0
 		}
@@ -141,7 +183,7 @@ func (l layout) print(out *bufio.Writer, row []string) error {
 			_, _ = out.WriteString(cell)
 			owed = 0
 		}
-		owed += spare + len("  ")
+		owed += spare + gap
 	}
 	return out.WriteByte('\n')
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -29,6 +30,11 @@ type terminal struct {
 
 func startOnTerminal(t *testing.T, args ...string) terminal {
 	t.Parallel()
+	return startWith(t, []string{"DSRUN_HISTORY=", "NO_COLOR=1"}, args...)
+}
+
+// startWith starts dsrun on a terminal of 60 columns, with some more of an environment.
+func startWith(t *testing.T, env []string, args ...string) terminal {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -41,6 +47,7 @@ func startOnTerminal(t *testing.T, args ...string) terminal {
 	t.Cleanup(func() { master.Close() })
 	check(master.SetDeadline(time.Now().Add(2 * time.Minute))) // a hang then says what it waited for
 	check(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	check(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 60}))
 	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
 	check(err)
 	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
@@ -48,6 +55,7 @@ func startOnTerminal(t *testing.T, args ...string) terminal {
 	defer tty.Close()
 	cmd := exec.CommandContext(t.Context(), "dsrun", args...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = t.TempDir(), tty, tty, tty
+	cmd.Env = slices.Concat(os.Environ(), []string{"TERM=xterm", "NO_COLOR="}, env)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(cmd.Start())
 	return terminal{t, cmd, master, bufio.NewReader(master)}
@@ -81,14 +89,64 @@ func TestShell(t *testing.T) {
 	term := startOnTerminal(t, "query")
 	term.enter("", "dsrun> ")
 	term.enter("CREATE TABLE a AS SELECT 'x;' ||\n", "...> ")
-	term.enter("'y' AS s;\n", "dsrun> ")
+	term.enter("'y'\tAS\ts;\n", " ms\ndsrun> ")
 	term.enter("SELECT nothing;\n", "dsrun: Binder Error", "dsrun> ")
 	term.enter("SELECT 'abandoned\n", "...> ")
 	term.enter(ctrlC, "dsrun> ")
-	term.enter(endless, "42\n(1 row)\n")
+	term.enter(endless, "42\n(1 row)\n", " s \x1b[?7h") // the clock of long work
 	term.enter(ctrlC, "interrupted\ndsrun> ")
-	term.enter("FROM a;\n", "x;y\n(1 row)\ndsrun> ")
+	term.enter("FROM a;\n", "x;y\n(1 row)\n", " ms\ndsrun> ")
 	term.enter(ctrlD)
+	term.ends("exit status 0")
+}
+
+func TestShellEditsAndRemembers(t *testing.T) {
+	t.Parallel()
+	const up, left = "\x1b[A", "\x1b[D"
+	history := filepath.Join(t.TempDir(), "state", "history")
+	env := []string{"DSRUN_HISTORY=" + history}
+	term := startWith(t, env, "query", "--format", "csv")
+	term.enter("SELECT 1 AS password;\n", "password\n1\n")
+	term.enter("SELECT 2 -- two\nAS b;\n", "b\n2\n")
+	term.enter("SELECT\n6 * 7;\n", "\n42\n")
+	term.enter("quit\n")
+	term.ends("exit status 0")
+	if text, err := os.ReadFile(history); string(text) != "SELECT 2 -- two\nAS b;\nSELECT 6 * 7;\n" {
+		t.Errorf("the history is %q, %v", text, err)
+	}
+	term = startWith(t, env, "query", "--format", "csv")
+	term.enter("", "dsrun> ")
+	term.enter(up+left+"0\n", "\n420\n")
+	term.enter("quit\n")
+	term.ends("exit status 0")
+}
+
+func TestShellOnADumbTerminal(t *testing.T) {
+	t.Parallel()
+	term := startWith(t, []string{"TERM=dumb"}, "query")
+	term.enter("SELECT 'abandoned\n", "...> ")
+	term.enter(ctrlC, "dsrun> ")
+	term.enter("SELECT 6 * 7;\n", "42\n(1 row)\n", "dsrun> ")
+	term.enter(ctrlD)
+	term.ends("exit status 0")
+}
+
+// The bar has colour unless NO_COLOR is set.
+func TestShellShowsTheArms(t *testing.T) {
+	t.Parallel()
+	const query = "SELECT sum(id) FROM 't.parquet';\n"
+	device, host := strings.Repeat(deviceCell, 12), strings.Repeat(hostCell, 18)
+	for noColour, want := range map[string]string{"1": device + host, "": "\x1b[32m" + device + "\x1b[m\x1b[33m" + host + "\x1b[m"} {
+		term := startWith(t, []string{"DSRUN_HISTORY=", "NO_COLOR=" + noColour}, "query", "--device", "cpu", "--share", "0.4")
+		term.enter(table+" TO 't.parquet';\n"+query, "499500", " ms  "+want+"  cpu 400 rows, duckdb 600 rows\n")
+		term.enter("quit\n")
+		term.ends("exit status 0")
+	}
+}
+
+func TestTableFitsTheTerminal(t *testing.T) {
+	term := startOnTerminal(t, "query", "SELECT 10 ** 10 AS n, repeat('語', 40) AS wide, repeat('x', 80) AS long, repeat('y', 30) AS last")
+	term.enter("", "10000000000.0  語語語語語語語語語語…  xxxxxxxxxxxxxxxxxxxx…\n(1 row; 4 columns, 3 shown)\n")
 	term.ends("exit status 0")
 }
 

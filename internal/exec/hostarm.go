@@ -59,6 +59,7 @@ func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (result p
 			return partial{}, err
 		}
 		result.parts = append(result.parts, part)
+		x.advance(rows.Rows)
 		pace.hostRows, pace.deviceRows, pace.took = rows.Rows, claims.Other().Rows-deviceRows, time.Since(start)
 	}
 	return result, nil

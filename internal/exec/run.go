@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
@@ -34,6 +35,8 @@ type Options struct {
 	// Rerun gives the host the rows of a device that has failed, even by a fault or when pinned.
 	Rerun  bool
 	Verify bool
+	// Progress, if not nil, is told how many rows the arms have done.
+	Progress func(done, total int64)
 }
 
 // Outcome accounts for a statement.
@@ -92,6 +95,7 @@ type execution struct {
 	// deviceDone is closed when the device arm has returned.
 	deviceDone chan struct{}
 	flight     flight
+	done       atomic.Int64 // rows
 
 	mu    sync.Mutex
 	owned []*host.Rows
@@ -144,6 +148,13 @@ func (x *execution) own(rows *host.Rows, err error) (*host.Rows, error) {
 func (x *execution) release() {
 	for _, rows := range x.owned {
 		rows.Release()
+	}
+}
+
+// advance counts rows as done. Those of an attempt that is repeated count again.
+func (x *execution) advance(rows int64) {
+	if x.opts.Progress != nil {
+		x.opts.Progress(min(x.done.Add(rows), x.outcome.Rows), x.outcome.Rows)
 	}
 }
 
@@ -237,7 +248,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate,
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate, Scanned: x.advance,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strings"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli"
+)
+
+const (
+	barWidth             = 30
+	deviceCell, hostCell = "█", "░"
+)
+
+// bar draws the table from its first row to its last. An arm that took any rows gets a cell.
+func bar(report ducksplit.Report) (device, host string) {
+	cells := 0
+	if report.Split {
+		share := float64(report.Arms[0].Rows) / float64(report.Rows)
+		cells = min(max(int(math.Round(share*barWidth)), 1), barWidth+1-len(report.Arms))
+	}
+	return strings.Repeat(deviceCell, cells), strings.Repeat(hostCell, barWidth-cells)
+}
+
+func shares(report ducksplit.Report) string {
+	arms := make([]string, len(report.Arms))
+	for i, arm := range report.Arms {
+		arms[i] = arm.Engine + " " + count(arm.Rows, "row")
+	}
+	return strings.Join(arms, ", ")
+}
+
+// account is the line that a terminal gets after a statement: its time, and who took which rows.
+func account(report ducksplit.Report) string {
+	if report.Rule == "" || report.Rows == 0 {
+		return elapsed(report)
+	}
+	device, host := bar(report)
+	return elapsed(report) + "  " + cli.Green.Paint(os.Stderr, device) + cli.Yellow.Paint(os.Stderr, host) + "  " + shares(report)
+}
+
+func elapsed(report ducksplit.Report) string {
+	if report.Seconds >= 10 {
+		return fmt.Sprintf("%.1f s", report.Seconds)
+	}
+	return fmt.Sprintf("%.1f ms", 1000*report.Seconds)
+}
