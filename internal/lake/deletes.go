@@ -27,8 +27,8 @@ type deleteFile struct {
 // deleteRow is a row of a delete file.
 type deleteRow struct {
 	File     string `parquet:"file_path,dict,id(2147483646)"`
-	Position int64  `parquet:"pos,id(2147483645)"`
-	Snapshot int64  `parquet:"_ducklake_internal_snapshot_id,id(2147483539)"`
+	Position int64  `parquet:"pos,delta,id(2147483645)"`
+	Snapshot int64  `parquet:"_ducklake_internal_snapshot_id,dict,id(2147483539)"`
 }
 
 // visitDeletes gives visit the deletions of a delete file, some at a time. Without a column of
