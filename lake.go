@@ -18,8 +18,8 @@ import (
 	"github.com/ducksplit/ducksplit/source"
 )
 
-// LakeOptions name a lake whose tables an engine's queries see, and NAME__base for the compacted part
-// of each. The engine only reads it; package trickle writes. A table that is registered or created
+// LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted part
+// of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads it; package trickle writes. A table that is registered or created
 // under the same name hides the lake's.
 type LakeOptions struct {
 	// Folder is the lake's. If it is empty there is no lake.
@@ -40,7 +40,7 @@ type lakeTables struct {
 
 	// mu is held shared by each statement, so that its tables stay as they are.
 	mu sync.RWMutex
-	// tables are those of the snapshot, with their bases.
+	// tables are those of the snapshot, and their relations that have suffixes, whose Snapshot is -1.
 	snapshot int64
 	tables   []*lake.Table
 	// loaded holds, by name in lower case, the snapshot that a registered table is known to be right
@@ -102,7 +102,7 @@ func (l *lakeTables) stale(sql string) (tables []*lake.Table) {
 	for _, table := range l.tables {
 		name := strings.ToLower(table.Name)
 		at, loaded := l.loaded[name]
-		listed := listing && !strings.HasSuffix(name, lake.BaseSuffix)
+		listed := listing && table.Snapshot >= 0
 		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(strings.ReplaceAll(name, `"`, `""`))) {
 			tables = append(tables, table)
 		}
@@ -134,9 +134,11 @@ func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
 		return err
 	}
 	for _, table := range tables {
-		if base := *table; lake.Lookup(tables, table.Name+lake.BaseSuffix) == nil {
-			base.Name, base.Snapshot = table.Name+lake.BaseSuffix, -1 // until its policy is read
-			tables = append(tables, &base)
+		for _, suffix := range []string{lake.BaseSuffix, lake.StampedSuffix} {
+			if related := *table; lake.Lookup(tables, table.Name+suffix) == nil {
+				related.Name, related.Snapshot = table.Name+suffix, -1
+				tables = append(tables, &related)
+			}
 		}
 	}
 	for name := range l.loaded {
@@ -158,19 +160,23 @@ func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
 
 // load registers a table, unless it is there with the same rows, whose columns then stay resident.
 func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
-	name, isBase := table.Name, table.Snapshot < 0
+	name, suffix := table.Name, ""
 	present, taken, err := l.db.FieldedVersion(ctx, name)
 	if taken || err != nil {
 		return err
 	}
-	if isBase {
-		table = lake.Lookup(l.tables, strings.TrimSuffix(name, lake.BaseSuffix))
+	if table.Snapshot < 0 {
+		suffix = name[strings.LastIndex(name, "__"):]
+		table = lake.Lookup(l.tables, strings.TrimSuffix(name, suffix))
 	}
 	if err := l.lake.Describe(ctx, table); err != nil {
 		return err
 	}
-	if isBase {
+	switch suffix {
+	case lake.BaseSuffix:
 		table = table.Base()
+	case lake.StampedSuffix:
+		return l.loadStamped(ctx, name, table, present)
 	}
 	contents, err := l.lake.Contents(ctx, table)
 	if err != nil {
@@ -201,6 +207,34 @@ func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
 		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
 	}
 	return l.db.RegisterFielded(ctx, name, fielded)
+}
+
+// loadStamped registers an append table with its rows' freshness, in the place of a present version.
+func (l *lakeTables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
+	if table.Policy.Kind != "append" {
+		if present == "" {
+			return nil
+		}
+		return l.db.Unregister(ctx, name)
+	}
+	contents, err := l.lake.Contents(ctx, table)
+	if err != nil {
+		return err
+	}
+	writes, err := l.lake.Writes(ctx, table)
+	if err != nil {
+		return err
+	}
+	scope := l.lake.NewScope()
+	query, err := contents.SQL(scope)
+	if err == nil {
+		query, err = lake.Stamped(scope, query, contents.Columns, writes, time.Time{})
+	}
+	if err != nil {
+		scope.Close()
+		return err
+	}
+	return l.db.RegisterFielded(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
 }
 
 func versionOf(c *lake.Contents) string {

@@ -1,7 +1,9 @@
 package ducksplit_test
 
 import (
+	"context"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -81,6 +84,82 @@ func TestLakeTablesSplit(t *testing.T) {
 			t.Errorf("the base and the other table give %v", got.rows)
 		}
 	})
+}
+
+func TestLakeColumnsStayResidentAcrossCommits(t *testing.T) {
+	t.Parallel()
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		ctx, folder, o := t.Context(), t.TempDir(), newOracle(t)
+		lake, err := trickle.Open(ctx, folder, trickle.Options{})
+		must(t, err)
+		defer lake.Close()
+		rows := func(first, end, least int) string {
+			return fmt.Sprintf("SELECT i AS id, nullif(i %% 100, 5) + %d AS v, 'w' || i // 1000 AS s FROM range(%d, %d) r(i)", least, first, end)
+		}
+		o.exec("CREATE TABLE t AS " + rows(0, 0, 0))
+		write := func(verb func(*trickle.Run, context.Context, string, trickle.Input, trickle.WriteOptions) (trickle.Result, error), sql string) {
+			_, err := lake.Run(ctx, trickle.RunOptions{}, func(run *trickle.Run) error {
+				_, err := verb(run, ctx, "t", trickle.SQL(sql), trickle.WriteOptions{Key: []string{"id"}, RowGroupRows: 2048})
+				return err
+			})
+			must(t, err)
+		}
+		add := func(first, end, least int) {
+			o.exec("INSERT INTO t " + rows(first, end, least))
+			write((*trickle.Run).Upsert, rows(first, end, least))
+		}
+		engine := open(t, ducksplit.Options{Device: device, Lake: ducksplit.LakeOptions{Folder: folder}}, "")
+		check := func(when string, resident int64) {
+			t.Helper()
+			const sql = "SELECT s, count(*), sum(v), count(v) FROM t GROUP BY s"
+			got, report, err := ask(engine, sql, pinned(1, 1))
+			must(t, err)
+			if difference := (comparison{}).difference(got, o.answer(sql)); difference != "" || report.Device.ResidentRows != resident {
+				t.Fatalf("%s, %d rows were resident, want %d: %s", when, report.Device.ResidentRows, resident, difference)
+			}
+		}
+		add(0, 5000, 0)
+		check("at first", 0)
+		add(5000, 9000, 0)
+		check("after a new file", 5000)
+		add(9000, 9003, 7)
+		check("after inlined rows", 9000)
+		add(9003, 9005, 9)
+		_, _, err = ask(engine, "SELECT count(*) FROM t", pinned(1, 1))
+		must(t, err)
+		add(9005, 9100, 0)
+		check("after two commits, and a file before the inlined rows", 9000)
+		o.exec("DELETE FROM t WHERE id % 50 = 1")
+		write((*trickle.Run).Delete, "SELECT range AS id FROM range(1, 9100, 50)")
+		check("after deletes", 9095)
+		add(9100, 9200, -50)
+		check("after a lesser value, from which the others are stored", 0)
+		check("again", 9199) // one of the inlined rows was deleted
+	})
+}
+
+func TestEngineSeesFreshness(t *testing.T) {
+	t.Parallel()
+	ctx, folder := t.Context(), t.TempDir()
+	lake, err := trickle.Open(ctx, folder, trickle.Options{})
+	must(t, err)
+	defer lake.Close()
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Lake: ducksplit.LakeOptions{Folder: folder}}, "")
+	for i, want := range []string{"[[100 30]]", "[[100 30] [200 3]]"} {
+		_, err := lake.Run(ctx, trickle.RunOptions{Step: "log", Freshness: time.Unix(int64(100+100*i), 0)}, func(run *trickle.Run) error {
+			_, err1 := run.Append(ctx, "log", trickle.SQL(fmt.Sprintf("FROM range(%d)", 30-27*i)), trickle.WriteOptions{})
+			_, err2 := run.Replace(ctx, "plain", trickle.SQL("SELECT 1 AS one"), trickle.WriteOptions{})
+			return errors.Join(err1, err2)
+		})
+		must(t, err)
+		got, _, err := ask(engine, "SELECT epoch(_freshness)::BIGINT, count(*) FROM log__stamped GROUP BY ALL ORDER BY 1", ducksplit.QueryOptions{})
+		if must(t, err); fmt.Sprint(got.rows) != want {
+			t.Errorf("got %v, want %s", got.rows, want)
+		}
+	}
+	if _, _, err := ask(engine, "FROM plain__stamped", ducksplit.QueryOptions{}); err == nil {
+		t.Error("a plain table's rows have a freshness")
+	}
 }
 
 // Each snapshot of each lake that DuckDB's extension wrote gives the rows that it gave there, with

@@ -36,6 +36,9 @@ type feedColumn struct {
 // newFeed takes the run's inputs.
 func (r *run) newFeed(keep bool) (*feed, error) {
 	f := &feed{store: &r.device.resident, table: r.table}
+	if err := f.store.inherit(f.table); err != nil {
+		return nil, err
+	}
 	for _, input := range r.inputs {
 		i := f.add(r.survey.shapeOf(input))
 		c := f.columns[i]

@@ -29,7 +29,7 @@ func (d *Device) Residency(job *Job) Residency {
 		return Absent
 	}
 	s, err := job.surveyed()
-	if err != nil || len(s.inputs) == 0 {
+	if err != nil || len(s.inputs) == 0 || d.resident.inherit(job.table) != nil {
 		return Absent
 	}
 	residency := Wholly
@@ -94,6 +94,9 @@ func (d *Device) Pin(ctx context.Context, table *Table, names []string) (rows in
 // newFill returns a run that reads columns only to keep them. With anyText, it keeps even text that
 // the files do not hold in dictionaries.
 func (d *Device) newFill(table *Table, columns []*columnFacts, anyText bool, squeeze int) (*run, error) {
+	if err := d.resident.inherit(table); err != nil {
+		return nil, err
+	}
 	r := &run{Job: &Job{table: table}, device: d, opts: RunOptions{Threads: d.opts.Threads}}
 	r.feed = &feed{store: &d.resident, table: table}
 	for _, facts := range columns {
@@ -137,5 +140,5 @@ func (d *Device) Unpin(ctx context.Context, table *Table) error {
 		return err
 	}
 	defer d.release()
-	return d.resident.drop(func(c *column) bool { return c.table == table })
+	return cmp.Or(d.resident.inherit(table), d.resident.drop(func(c *column) bool { return c.table == table }))
 }

@@ -128,14 +128,18 @@ func (s *store) evict(limit int64, spared []*column) error {
 	return s.drop(func(c *column) bool { return !c.pinned && !slices.Contains(spared, c) && s.bytes() > limit })
 }
 
-// tidy drops the columns of retired tables, and those that a run has used without keeping them. Of
-// one that cannot be kept, only that fact stays.
+// tidy drops the columns of retired tables without heirs, and those that a run has used without
+// keeping them. Of one that cannot be kept, only that fact stays.
 func (s *store) tidy() error {
 	return s.drop(func(c *column) bool {
 		if c.unkeepable && c.rows == 0 && c.dictionary.len() > 0 {
 			c.dictionary = newDictionary()
 		}
-		return c.table == nil || c.table.retired.Load() || !c.unkeepable && !c.outgrown && !slices.Contains(c.loaded, true)
+		if c.table == nil {
+			return true
+		}
+		heir, _ := c.table.latest()
+		return heir.retired.Load() || !c.unkeepable && !c.outgrown && !slices.Contains(c.loaded, true)
 	})
 }
 

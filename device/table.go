@@ -30,6 +30,7 @@ type Table struct {
 	// distrusted is set if a file is doubtful, or once a value has been found outside the statistics.
 	distrusted atomic.Bool
 	retired    atomic.Bool
+	heirship   atomic.Pointer[heirship]
 
 	mu      sync.Mutex
 	columns map[columnKey]*columnFacts

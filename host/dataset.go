@@ -32,7 +32,8 @@ type dataset struct {
 	parquet string
 	batches []*source.Batches
 	text    *textfile.Table
-	// parts and version are those of a Fielded table.
+	// parts and version are those of a Fielded table, and latest is the last that has replaced it.
+	latest  *atomic.Pointer[dataset]
 	parts   []source.Part
 	version string
 	// uses counts the statements that have read the text. tried says that storing it for later ones

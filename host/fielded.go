@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source"
@@ -16,7 +18,7 @@ type Fielded struct {
 	// SQL is the SELECT by which DuckDB reads it all. Tail is the same for the rows that follow the
 	// files, or is empty if there are none.
 	SQL, Tail string
-	// Fields has an element for each of its columns.
+	// Fields has an element for each of its columns. Without any, only DuckDB reads the table.
 	Fields []FieldID
 	// Files have their paths, and their deleted rows.
 	Files []source.Part
@@ -48,7 +50,12 @@ func (db *DB) FieldedVersion(ctx context.Context, name string) (version string, 
 func (db *DB) RegisterFielded(ctx context.Context, name string, table Fielded) error {
 	d := &dataset{name: name, sql: table.SQL, version: table.Version, endings: []func(){table.Release}}
 	err := db.register(ctx, name, func(s *session) (_ *dataset, err error) {
-		d.parts, err = s.fieldedParts(ctx, d, table)
+		if d.latest = new(atomic.Pointer[dataset]); s.tables[foldName(name)] != nil {
+			d.latest = cmp.Or(s.tables[foldName(name)].latest, d.latest)
+		}
+		if d.latest.Store(d); table.Fields != nil {
+			d.parts, err = s.fieldedParts(ctx, d, table)
+		}
 		return d, err
 	})
 	if err != nil {

@@ -35,8 +35,17 @@ func (o *Origin) Key() string {
 	return strconv.FormatBool(o.flat) + "\x00" + strings.Join(o.Files, "\x00")
 }
 
-// Gone reports whether the rows were those of a table that has been dropped or opened again.
+// Succeeds reports whether the origins are versions of one Fielded table, and this is the latest.
+func (o *Origin) Succeeds(earlier *Origin) bool {
+	return earlier.dataset != nil && earlier.dataset != o.dataset && earlier.dataset.latest != nil && earlier.dataset.latest.Load() == o.dataset
+}
+
+// Gone reports whether the rows were those of a table that has been dropped or opened again. Those of
+// a Fielded table live on in its later versions.
 func (o *Origin) Gone() bool {
+	if o.dataset != nil && o.dataset.latest != nil {
+		return o.dataset.latest.Load().closed.Load()
+	}
 	return o.dataset != nil && o.dataset.closed.Load() && !slices.Equal(o.paths, []string{o.dataset.path})
 }
 
@@ -66,6 +75,8 @@ func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error)
 		o.Files, err = s.files(ctx, o.paths)
 	case d.parts != nil:
 		o.Files = each(d.parts, func(part source.Part) string { return part.Path })
+	case d.version != "":
+		err = errors.New("DuckDB works out some of the table's columns")
 	case d.text != nil:
 		err = cmp.Or(d.unstorable, ErrUnstored)
 	}

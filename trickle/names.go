@@ -2,12 +2,10 @@ package trickle
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/host"
@@ -16,13 +14,12 @@ import (
 
 // The suffixes that make the names of a table's other relations.
 const (
-	stampedSuffix = "__stamped"
 	zsetSuffix    = "__zset"
 	upsertsSuffix = "__upserts"
 	deletesSuffix = "__deletes"
 )
 
-var suffixes = []string{lake.BaseSuffix, stampedSuffix, zsetSuffix, upsertsSuffix, deletesSuffix}
+var suffixes = []string{lake.BaseSuffix, lake.StampedSuffix, zsetSuffix, upsertsSuffix, deletesSuffix}
 
 // names gives SQL the tables of a transaction. Each that a statement may name becomes one of its
 // common table expressions, so the database holds no state, and is free for other lakes and runs.
@@ -158,7 +155,7 @@ func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table
 		return "SELECT " + lake.Named(contents.Columns) + " FROM " + rows, err
 	}
 	rows, _, err := d.Rows(ctx, scope, nil)
-	if err != nil || suffix != stampedSuffix {
+	if err != nil || suffix != lake.StampedSuffix {
 		return "SELECT " + lake.Named(d.Columns) + " FROM " + rows, err
 	}
 	return n.stamped(ctx, scope, d, rows)
@@ -173,18 +170,7 @@ func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, r
 	if err != nil {
 		return "", err
 	}
-	var ranges [][]sql.NullString
-	for _, w := range writes {
-		if w.EndRowID > w.FirstRowID {
-			ranges = append(ranges, each([]int64{w.FirstRowID, w.EndRowID, w.Freshness.UnixMicro()}, func(n int64) sql.NullString {
-				return sql.NullString{String: strconv.FormatInt(n, 10), Valid: true}
-			}))
-		}
-	}
-	from, err := scope.HoldTexts(3, ranges)
-	return fmt.Sprintf(`SELECT %s, make_timestamptz(CASE WHEN row_id IS NULL THEN %d WHEN row_id < c1 THEN c2 END) AS _freshness
-		FROM %s ASOF LEFT JOIN (SELECT CAST(decode(COLUMNS(*)) AS BIGINT) FROM %s) w(c0, c1, c2) ON row_id >= c0`,
-		lake.Named(d.Columns), n.txn.Freshness.UnixMicro(), rows, from), err
+	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness)
 }
 
 func each[From, To any](items []From, convert func(From) To) (converted []To) {

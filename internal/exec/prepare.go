@@ -157,10 +157,14 @@ func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table
 	if err != nil {
 		return nil, err
 	}
+	table := device.NewTable(opened)
+	if i := slices.IndexFunc(e.tables, func(t *openTable) bool { return origin.Succeeds(t.origin) }); i >= 0 {
+		e.tables[i].table.Bequeath(table)
+		e.retire(i)
+	}
 	if len(e.tables) >= maxTables {
 		e.retire(slices.IndexFunc(e.tables, func(t *openTable) bool { return !t.pinned }))
 	}
-	table := device.NewTable(opened)
 	e.tables = append(e.tables, &openTable{key: key, origin: origin, table: table})
 	return table, nil
 }
