@@ -1,6 +1,7 @@
 package host
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"unsafe"
@@ -43,37 +44,59 @@ func (f Field) CellKind() CellKind {
 // Cells is the memory of a column of a slab, and lasts as long as that does.
 type Cells struct {
 	Kind CellKind
-	// Width is the bytes of a cell, which for opaque ones is a guess.
+	// Width is the bytes of a cell, or zero if the values are not all in cells.
 	Width int
-	// Data is nil for opaque cells. The cell of a NULL has any contents.
+	// The cell of a NULL has any contents.
 	Data []byte
 	// Valid has a bit for each row, and may be nil if no row is NULL.
 	Valid []uint64
 }
 
-// Cells returns a column's memory.
-func (s *Slab) Cells(column int) Cells {
-	t := duckdb.VectorGetColumnType(s.vectors[column])
-	defer duckdb.DestroyLogicalType(&t)
-	return cellsOf(s.vectors[column], t, s.rows)
-}
-
-func cellsOf(vector duckdb.Vector, t duckdb.LogicalType, rows int) Cells {
-	c := Cells{Kind: describeField("", t).CellKind(), Width: flatWidth(t)}
+func emptyCells(t duckdb.LogicalType) Cells {
+	c := Cells{Kind: describeField("", t).CellKind()}
+	wide := []duckdb.Type{duckdb.TypeDecimal, duckdb.TypeHugeInt, duckdb.TypeUUID, duckdb.TypeInterval}
 	if c.Kind == TextCells {
 		c.Width = textSize
-	}
-	if c.Kind != OpaqueCells {
-		c.Data = unsafe.Slice((*byte)(duckdb.VectorGetData(vector)), rows*c.Width)
-	}
-	if valid := duckdb.VectorGetValidity(vector); valid != nil {
-		c.Valid = unsafe.Slice((*uint64)(valid), (rows+63)/64)
+	} else if c.Kind != OpaqueCells || slices.Contains(wide, duckdb.GetTypeId(t)) {
+		c.Width = flatWidth(t)
 	}
 	return c
 }
 
+// point makes the cells those of a vector.
+func (c *Cells) point(vector duckdb.Vector, rows int) {
+	if c.Width == 0 {
+		return
+	}
+	c.Data, c.Valid = unsafe.Slice((*byte)(duckdb.VectorGetData(vector)), rows*c.Width), nil
+	if mask := duckdb.VectorGetValidity(vector); mask != nil {
+		if c.Valid = unsafe.Slice((*uint64)(mask), (rows+63)/64); !c.HasNull() {
+			c.Valid = nil
+		}
+	}
+}
+
+// like returns the cells of a new vector, which is to take some of these.
+func (c Cells) like(vector duckdb.Vector, rows int) Cells {
+	if c.Data = unsafe.Slice((*byte)(duckdb.VectorGetData(vector)), rows*c.Width); c.Valid != nil {
+		duckdb.VectorEnsureValidityWritable(vector)
+		c.Valid = unsafe.Slice((*uint64)(duckdb.VectorGetValidity(vector)), (rows+63)/64)
+	}
+	return c
+}
+
+// HasNull reports whether any row is NULL.
+func (c Cells) HasNull() bool {
+	for i, word := range c.Valid {
+		if ^word<<max(0, 64*(i+1)-len(c.Data)/c.Width) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // IsNull reports whether a row is NULL.
-func (c Cells) IsNull(row int) bool { return c.Valid != nil && c.Valid[row/64]>>(row%64)&1 == 0 }
+func (c Cells) IsNull(row int) bool { return c.Valid != nil && c.Valid[row>>6]>>(row&63)&1 == 0 }
 
 // Text returns a row's text without a copy. That of a NULL is empty.
 func (c Cells) Text(row int) string {
@@ -81,6 +104,80 @@ func (c Cells) Text(row int) string {
 		return ""
 	}
 	return cellText((*[2]uint64)(unsafe.Pointer(&c.Data[row*textSize])))
+}
+
+// append copies some rows to the row at and on. All rows before that have been set.
+func (c Cells) append(at int, from Cells, first, rows int) {
+	copy(c.Data[at*c.Width:], from.Data[first*c.Width:(first+rows)*c.Width])
+	for end := at + rows; c.Valid != nil && at < end; {
+		// Each step stays within a word on both sides. Bits beyond the last row are set.
+		count, nulls := min(end-at, 64-at%64, 64-first%64), uint64(0)
+		if from.Valid != nil {
+			nulls = ^from.Valid[first/64] >> (first % 64) & (math.MaxUint64 >> (64 - count))
+		}
+		if at%64 == 0 {
+			c.Valid[at/64] = math.MaxUint64
+		}
+		c.Valid[at/64] &^= nulls << (at % 64)
+		at, first = at+count, first+count
+	}
+}
+
+// gather sets every row to one of another column's.
+func (c Cells) gather(from Cells, rows []uint32) {
+	switch c.Width {
+	case 1:
+		gather(c.Data, from.Data, rows)
+	case 2:
+		gather(as[uint16](c.Data), as[uint16](from.Data), rows)
+	case 4:
+		gather(as[uint32](c.Data), as[uint32](from.Data), rows)
+	case 8:
+		gather(as[uint64](c.Data), as[uint64](from.Data), rows)
+	default:
+		gather(as[[2]uint64](c.Data), as[[2]uint64](from.Data), rows)
+	}
+	for word := range c.Valid {
+		var nulls uint64
+		for bit, row := range rows[64*word : min(64*word+64, len(rows))] {
+			nulls |= (^from.Valid[row/64] >> (row % 64) & 1) << (bit & 63)
+		}
+		c.Valid[word] = ^nulls
+	}
+}
+
+func gather[Cell any](to, from []Cell, rows []uint32) {
+	to = to[:len(rows)]
+	for i, row := range rows {
+		to[i] = from[row]
+	}
+}
+
+// longBytes returns the size of the texts that lie outside their cells.
+func (c Cells) longBytes() (bytes int) {
+	if c.Kind != TextCells {
+		return 0
+	}
+	cells := as[textCell](c.Data)
+	for row := range cells {
+		if length := cells[row].length; length > inlineText && !c.IsNull(row) {
+			bytes += int(length)
+		}
+	}
+	return bytes
+}
+
+// moveTexts copies those texts to a heap of that size, and points their cells there.
+func (c Cells) moveTexts(heap []byte) {
+	cells := as[[2]uint64](c.Data)
+	for row := range cells {
+		if cell := &cells[row]; c.IsNull(row) {
+			*cell = [2]uint64{}
+		} else if uint32(cell[0]) > inlineText {
+			size := copy(heap, cellText(cell))
+			cell[1], heap = uint64(uintptr(unsafe.Pointer(&heap[0]))), heap[size:]
+		}
+	}
 }
 
 // plainType returns the simplest type that has such cells.
@@ -92,48 +189,4 @@ func (c Cells) plainType() duckdb.LogicalType {
 		TextCells:     {textSize: duckdb.TypeBlob},
 	}
 	return duckdb.CreateLogicalType(byWidth[c.Kind][c.Width])
-}
-
-// LendCells returns a FROM clause for some columns of pieces, in any order, and the function to call
-// once no statement has it. c0 is a row's position among all the pieces. c1 and on are the columns,
-// none of them opaque, as the integers, floating-point numbers or BLOBs that their cells are.
-func (s *Scratch) LendCells(pieces []Piece, columns []int) (from string, end func(), err error) {
-	lent, err := newRows(s.db)
-	if err != nil {
-		return "", nil, err
-	}
-	lent.types = slices.Insert(each(each(columns, pieces[0].Slab.Cells), Cells.plainType), 0, duckdb.CreateLogicalType(duckdb.TypeBigInt))
-	size := int(duckdb.VectorSize())
-	for _, p := range pieces {
-		all := each(columns, p.Slab.Cells)
-		for first := p.First; first < p.First+p.Rows; first += size {
-			rows, chunk := min(size, p.First+p.Rows-first), duckdb.CreateDataChunk(lent.types)
-			duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
-			positions := integers(chunk, 0)
-			for row := range positions {
-				positions[row] = lent.count + int64(row)
-			}
-			for i, cells := range all {
-				cells.copyTo(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i)), first, rows)
-			}
-			lent.chunks, lent.count = append(lent.chunks, chunk), lent.count+int64(rows)
-		}
-	}
-	from, endLoan := s.db.loans.lend(false, lent)
-	return from, func() { endLoan(); lent.Release() }, nil
-}
-
-// copyTo fills a new vector. Long texts stay where they are.
-func (c Cells) copyTo(vector duckdb.Vector, first, rows int) {
-	copy(unsafe.Slice((*byte)(duckdb.VectorGetData(vector)), rows*c.Width), c.Data[first*c.Width:])
-	if c.Valid == nil {
-		return
-	}
-	duckdb.VectorEnsureValidityWritable(vector)
-	valid := unsafe.Slice((*uint64)(duckdb.VectorGetValidity(vector)), (rows+63)/64)
-	for row := range rows {
-		if c.IsNull(first + row) {
-			valid[row/64] &^= 1 << (row % 64)
-		}
-	}
 }

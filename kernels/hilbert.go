@@ -24,10 +24,14 @@ const (
 
 // HilbertAxis mirrors Axis in hilbert.h.
 type HilbertAxis struct {
-	Values, Valid, Skip uint64
-	Kind                AxisKind
-	Width, Bounds, Last uint64
+	Values, Valid, Skip         uint64
+	Kind                        AxisKind
+	Width, Bounds, Count, Ranks uint64
+	Guides, Least, Shift, Steps uint64
 }
+
+// HilbertGuides is kGuides in hilbert.h.
+const HilbertGuides = 4096
 
 // HilbertFrame mirrors Frame in hilbert.h.
 type HilbertFrame struct{ Rows, Keys uint64 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/trickle"
 )
 
 // ClusterSuite measures how clustered files prune, and what they cost. Its cases are LakeCases too.
@@ -22,13 +23,18 @@ const clusterRows = 20_000_000
 
 func clusterTrials(o Options) []lakeTrial {
 	rows := o.size(clusterRows, 1000)
-	write := func(name, columns string) lakeTrial {
-		return lakeTrial{LakeCase{Name: "cluster/write/" + name, Rows: rows}, func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
-			return r.compareWrites(ctx, c, folder, columns)
-		}}
+	trials := append(pruningTrials(o), lakeTrial{LakeCase{Name: "cluster/keys", Rows: rows}, (*runner).compareKeys})
+	add := func(kind string, write clusteredWrite) {
+		for _, shape := range []struct{ name, columns string }{{"narrow", "i, customer, day"}, {"wide", "*"}} {
+			c := LakeCase{Name: "cluster/" + kind + "/" + shape.name, Rows: rows}
+			trials = append(trials, lakeTrial{c, func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
+				return r.compareWrites(ctx, c, folder, shape.columns, write)
+			}})
+		}
 	}
-	return append(pruningTrials(o), lakeTrial{LakeCase{Name: "cluster/keys", Rows: rows}, (*runner).compareKeys},
-		write("narrow", "i, customer, day"), write("wide", "*"))
+	add("write", (*runner).writeTable)
+	add("file", (*runner).writeFile)
+	return trials
 }
 
 // workshop is a database that writes files, and a table to make them of.
@@ -116,35 +122,72 @@ func (r *runner) compareKeys(ctx context.Context, c *LakeCase, _ string) error {
 	return c.compare(ctx, r.opts.Repeat, arm("device "+string(r.device), d, share), arm("DuckDB SQL", nil, 0))
 }
 
-// compareWrites copies some columns of a Parquet file to another, in their order and interleaved.
-func (r *runner) compareWrites(ctx context.Context, c *LakeCase, folder, columns string) error {
-	write := func(what string, spec cluster.Spec) side {
-		return side{what, func(ctx context.Context) (run lakeSample, err error) {
-			w, err := r.openWorkshop(ctx, orders(c.Rows))
+// clusteredWrite times the writing of a query's rows into an empty folder, and checks them.
+type clusteredWrite func(r *runner, ctx context.Context, rows cluster.File, by []string, folder string) (lakeSample, error)
+
+// compareWrites copies some columns of a Parquet file, in their order and interleaved.
+func (r *runner) compareWrites(ctx context.Context, c *LakeCase, folder, columns string, write clusteredWrite) error {
+	source := orders(c.Rows)
+	if err := source.locate(ctx, r.opts.Data, r.announce); err != nil {
+		return err
+	}
+	way := func(what string, by []string) side {
+		return side{what, func(ctx context.Context) (lakeSample, error) {
+			own, err := os.MkdirTemp(folder, "")
 			if err != nil {
-				return run, err
+				return lakeSample{}, err
 			}
-			defer w.close()
-			file := cluster.File{Query: "SELECT " + columns + " FROM " + w.source.scan(), Rows: c.Rows, Path: filepath.Join(folder, "file.parquet")}
-			peak, start := watchMemory(), time.Now()
-			_, err = cluster.Write(ctx, w.Scratch, file, spec, w.opts)
-			if run.elapsed, run.peakBytes = time.Since(start), peak(); err != nil {
-				return run, err
-			}
-			info, err := os.Stat(file.Path)
-			if err != nil {
-				return run, err
-			}
-			run.parquetBytes = info.Size()
-			return run, cmp.Or(verify(ctx, file), os.Remove(file.Path))
+			defer os.RemoveAll(own)
+			return write(r, ctx, cluster.File{Query: "SELECT " + columns + " FROM " + source.scan(), Rows: c.Rows}, by, own)
 		}}
 	}
-	clustered := write("clustered", byCustomerAndDay())
+	clustered := way("clustered", byCustomerAndDay().Columns)
 	if _, err := clustered.run(ctx); err != nil { // which compiles the kernel
 		return err
 	}
 	// The ratio is then what clustering costs.
-	return c.compare(ctx, r.opts.Repeat, write("unsorted", cluster.Spec{}), clustered)
+	return c.compare(ctx, r.opts.Repeat, way("unsorted", nil), clustered)
+}
+
+// writeTable is a plain table's write, up to its commit.
+func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string, folder string) (lakeSample, error) {
+	l, err := r.openLake(ctx, folder, nil)
+	if err != nil {
+		return lakeSample{}, err
+	}
+	defer l.close()
+	replace := func(run *trickle.Run, ctx context.Context, table string, in trickle.Input, _ trickle.WriteOptions) (trickle.Result, error) {
+		return run.Replace(ctx, table, in, trickle.WriteOptions{ClusterBy: by})
+	}
+	peak := watchMemory()
+	run, err := l.weighed(func() (lakeSample, error) {
+		return l.write(ctx, replace, trickle.SQL(rows.Query), nil, trickle.Result{Inserted: rows.Rows})
+	})
+	if run.peakBytes = peak(); err != nil {
+		return run, err
+	}
+	return run, l.holds(ctx, "("+rows.Query+")")
+}
+
+// writeFile is the Parquet file alone, which unsorted is DuckDB's COPY.
+func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, folder string) (run lakeSample, err error) {
+	w, err := r.openWorkshop(ctx, orders(file.Rows))
+	if err != nil {
+		return run, err
+	}
+	defer w.close()
+	file.Path = filepath.Join(folder, "file.parquet")
+	peak, start := watchMemory(), time.Now()
+	_, err = cluster.Write(ctx, w.Scratch, file, cluster.Spec{Columns: by}, w.opts)
+	if run.elapsed, run.peakBytes = time.Since(start), peak(); err != nil {
+		return run, err
+	}
+	info, err := os.Stat(file.Path)
+	if err != nil {
+		return run, err
+	}
+	run.parquetBytes = info.Size()
+	return run, verify(ctx, file)
 }
 
 // pairs returns the cases of the lake and cluster suites.

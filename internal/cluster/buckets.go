@@ -22,22 +22,22 @@ func (w *writer) groupRows() int64 {
 // 16 by 16; the curve passes through the unused ranks, and meets no row there. Where the columns are
 // independent, each cell then is a row group. The low bits divide the cells for where they are not.
 // A caller that fixes the bits gets just that many equal buckets.
-func (w *writer) plan(ctx context.Context) (*curve, error) {
-	columns, groups := len(w.by), float64(w.file.Rows)/float64(w.groupRows())
+func (x *interleaving) plan(ctx context.Context, l *load) (*curve, error) {
+	columns, groups := len(x.by), float64(x.file.Rows)/float64(x.groupRows())
 	// Columns that rise together fill only the diagonal, which has to have a few cells for each group.
 	const diagonalBits, fewestBits = 2, 4
 	c := &curve{bits: max(fewestBits, bits.Len(uint(groups))+diagonalBits)}
-	if w.spec.Bits > 0 {
-		c.bits = (w.spec.Bits + columns - 1) / columns
+	if x.spec.Bits > 0 {
+		c.bits = (x.spec.Bits + columns - 1) / columns
 	}
 	c.bits = min(c.bits, rankBits, keyBits/columns)
 	const quantilesPerBucket, fewestQuantiles = 4, 1 << 12
-	profiles, err := w.survey(ctx, max(fewestQuantiles, quantilesPerBucket<<c.bits))
+	profiles, err := x.survey(ctx, l, max(fewestQuantiles, quantilesPerBucket<<c.bits))
 	if err != nil {
 		return nil, err
 	}
 	sides := slices.Repeat([]int{1}, columns)
-	if w.spec.Bits == 0 {
+	if x.spec.Bits == 0 {
 		// One bit is left below the grid, so that a cell can keep its top bucket for NULLs.
 		sides = grid(profiles, groups, 1<<(c.bits-1))
 	}
@@ -123,7 +123,7 @@ func divide(starts []int, first, end, count int) (parts []part) {
 
 // axis cuts a column into a side of the grid, and each part of that into buckets.
 func (p *profile) axis(side, gridBits, fineBits int) axis {
-	a := axis{kind: p.kind, width: p.width}
+	a := axis{kind: p.kind, width: p.width, settled: side == len(p.starts())}
 	top, starts := 1<<(gridBits+fineBits)-1, append(p.starts(), p.rows)
 	share := func(rows int) float64 { return float64(rows) / float64(p.rows) }
 	for _, coarse := range divide(starts, 0, len(starts)-1, side) {
@@ -136,12 +136,18 @@ func (p *profile) axis(side, gridBits, fineBits int) axis {
 			buckets--
 		}
 		for _, fine := range divide(starts, coarse.first, min(coarse.end, len(p.marks)), buckets) {
-			for len(a.below) <= place<<fineBits+fine.place {
-				a.bounds, a.below = append(a.bounds, p.marks[fine.first].value), append(a.below, share(starts[fine.first]))
+			rank := place<<fineBits + fine.place
+			for len(a.below) <= rank {
+				a.below = append(a.below, share(starts[fine.first]))
 			}
+			a.ranks, a.bounds = append(a.ranks, uint16(rank)), append(a.bounds, p.marks[fine.first].value)
 		}
 	}
-	a.bounds = a.bounds[min(1, len(a.bounds)):]
+	if len(a.ranks) == 0 { // only NULLs have been seen
+		a.ranks = []uint16{0}
+	} else {
+		a.bounds = a.bounds[1:]
+	}
 	for len(a.below) <= top {
 		a.below = append(a.below, share(p.values))
 	}

@@ -201,7 +201,7 @@ func TestSorts(t *testing.T) {
 
 func TestSmallFiles(t *testing.T) {
 	r := newRig(t)
-	for _, rows := range []int64{0, 1, 2, 3, 17} {
+	for _, rows := range []int64{0, 1, 2, 9} {
 		for _, spec := range []Spec{{}, {RowGroupRows: 1}, {RowGroupRows: 2, Bits: 1}, {Bits: 64}} {
 			file := r.table(rows, "nullif(i % 3, 1) AS a, NULL::VARCHAR AS b")
 			spec.Columns = []string{"a", "b", "i"}

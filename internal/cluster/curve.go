@@ -22,9 +22,11 @@ type axis struct {
 	kind host.CellKind
 	// width is the bytes of a cell.
 	width int
-	// bounds has the least value of each rank after the first, up to the last that a value can have.
-	// A rank that is not used has the next one's.
+	// ranks has those that values can have, and bounds the least value of each after the first.
+	ranks  []uint16
 	bounds []value
+	// settled says that the grid has a part for each value, so that smaller row groups gain nothing.
+	settled bool
 	// below has the share of the rows that lie below each rank, and then 1.
 	below []float64
 }
@@ -81,11 +83,8 @@ func (b *box) widen(other box, columns int) {
 	}
 }
 
-// reach adds up, over the columns, the chance that a filter on one row's value falls in a box.
-func (c *curve) reach(b *box) (sum float64) {
-	for i := range c.axes {
-		below := c.axes[i].below
-		sum += below[b.high[i]+1] - below[b.low[i]]
-	}
-	return sum
+// reach returns the chance that a filter on one row's value of a column falls in a box.
+func (c *curve) reach(b *box, column int) float64 {
+	below := c.axes[column].below
+	return below[b.high[column]+1] - below[b.low[column]]
 }

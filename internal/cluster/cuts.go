@@ -71,8 +71,14 @@ func (c *curve) cuts(rs runs, groupRows int64) []place {
 	for i, s := range all {
 		boxes[i], total = c.box(uint32(s.start.key), s.last), total+float64(s.rows)
 	}
-	columns := float64(len(c.axes))
-	cube := columns * math.Pow(float64(groupRows)/total, 1/columns)
+	// A cube's side grows with a root of its rows, in the columns that have values enough.
+	var open float64
+	for i := range c.axes {
+		if !c.axes[i].settled {
+			open++
+		}
+	}
+	cube := float64(len(c.axes)) * math.Pow(float64(groupRows)/total, 1/float64(len(c.axes)))
 	// The best groups for the first i stretches cost costs[i], and the last of them starts at starts[i].
 	costs, starts := make([]float64, len(all)+1), make([]int, len(all)+1)
 	for end := 1; end <= len(all); end++ {
@@ -87,7 +93,14 @@ func (c *curve) cuts(rs runs, groupRows int64) []place {
 			if around.widen(boxes[start], len(c.axes)); size < smallestGroup/2 && start > 0 && start < end-1 {
 				continue
 			}
-			cost := costs[start] + c.reach(&around)/cube*math.Pow(size, 1-1/columns) + straying*(size-1)*(size-1)
+			cost, side := costs[start]+straying*(size-1)*(size-1), math.Pow(size, 1/max(open, 1))
+			for i := range c.axes {
+				if read := size * c.reach(&around, i) / cube; c.axes[i].settled {
+					cost += read
+				} else {
+					cost += read / side
+				}
+			}
 			if size < smallestGroup {
 				cost += tooSmall * (1 + smallestGroup - size)
 			}

@@ -17,7 +17,7 @@ import (
 )
 
 // A run has at most runRows, so that one of its columns fits the second-level cache, and runBytes.
-const runRows, runBytes = 1 << 17, 32 << 20
+const runRows, runBytes = 1 << 16, 32 << 20
 
 // interleaving is the writing of one interleaved file.
 type interleaving struct {
@@ -25,6 +25,7 @@ type interleaving struct {
 	keyer
 	threads int
 	memory  int64
+	depot   *host.Depot
 	spool   *host.Spool
 	runs    runs
 	report  Report
@@ -42,10 +43,11 @@ func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
 		defer x.device.Close() // it has nothing of the file's
 	}
 	defer func() { x.runs.release() }()
-	if err = x.read(ctx, x.sortLoad); err == nil {
-		err = x.write(ctx, x.cuts(x.runs, x.groupRows()))
+	if err = x.read(ctx, x.sortLoad); err != nil {
+		return Report{}, err
 	}
 	x.report.Bits, x.report.Handover = x.bits*len(x.axes), x.handover
+	err = x.write(ctx, x.cuts(x.runs, x.groupRows()))
 	return x.report, err
 }
 
@@ -55,7 +57,7 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &interleaving{writer: w, keyer: keyer{scratch: w.scope.Scratch, share: w.opts.Share}, spool: w.scope.NewSpool()}
+	x := &interleaving{writer: w, keyer: keyer{scratch: w.scope.Scratch, share: w.opts.Share}, depot: w.scope.NewDepot(), spool: w.scope.NewSpool()}
 	if x.threads, err = strconv.Atoi(settings[0][0].String); err != nil {
 		return nil, err
 	}
@@ -64,11 +66,12 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 		limit = 1 << 62
 	}
 	x.memory = cmp.Or(w.opts.Memory, int64(limit/4))
-	x.curve, err = w.plan(ctx)
-	return x, err
+	return x, nil
 }
 
-// read streams the rows into slabs, and hands them to a new owner whenever memory is full, and at the end.
+// read streams the rows into slabs, and hands them to a new owner whenever memory is full, and at
+// the end. The curve is known by then.
+//
 // After the file's own columns, a slab has one for each cluster column whose cells are opaque.
 func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, l *load, last bool) error) error {
 	items, width := "*", len(x.fields)
@@ -99,7 +102,7 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 			return err
 		})
 	}
-	handOver := func(last bool) error {
+	handOver := func(last bool) (err error) {
 		if pieces != nil {
 			pack()
 		}
@@ -111,10 +114,20 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 			slabs[i] = p.Slab
 		}
 		packed, loadBytes = nil, 0
-		return take(ctx, newLoad(slabs), last)
+		l := newLoad(slabs)
+		if x.curve == nil {
+			if x.curve, err = x.plan(ctx, l); err != nil {
+				l.release()
+				return err
+			}
+		}
+		return take(ctx, l, last)
 	}
-	err := x.scope.Slabs(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), func(slab *host.Slab) error {
+	err := x.depot.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), func(slab *host.Slab) error {
 		count, bytes := int64(slab.Rows()), slab.Bytes()
+		if pieceRows+count > runRows {
+			pack()
+		}
 		pieces = append(pieces, slab.Whole())
 		rows, pieceRows, pieceBytes, loadBytes = rows+count, pieceRows+count, pieceBytes+bytes, loadBytes+bytes
 		x.progress.add(readUnits * count)
@@ -123,7 +136,7 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 		}
 		// A slab that a filter has thinned keeps the memory of a full one.
 		const mostPieces = 256
-		if pieceRows >= runRows || pieceBytes >= min(runBytes, x.memory/int64(4*x.threads)) || len(pieces) == mostPieces {
+		if pieceBytes >= min(runBytes, x.memory/int64(4*x.threads)) || len(pieces) == mostPieces {
 			pack()
 		}
 		return nil
@@ -170,7 +183,9 @@ func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 		defer l.slabs[i].Release()
 		r := &sorted[i]
 		r.keys = l.keys[l.firsts[i]:l.firsts[i+1]]
-		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(r.keys))
+		s.keys = append(s.keys[:0], r.keys...)
+		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(s.keys))
+		r.keys = s.appendSorted(r.keys[:0])
 		return err
 	})
 	if err != nil || last {
@@ -186,11 +201,11 @@ func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 	// A statement moves at most as many rows as two runs have.
 	stretches := append(sorted.stretches(int64(2*len(l.keys)/len(sorted))), stretch{start: theEnd})
 	for i, stretch := range stretches[1:] {
-		m, err := sorted.merge(ctx, x.scratch, nil, &s, stretches[i].start, stretch.start)
+		m, err := sorted.merge(ctx, x.depot, nil, &s, stretches[i].start, stretch.start)
 		if err != nil {
 			return err
 		}
-		spilled.keys = append(spilled.keys, m.keys...)
+		spilled.keys = s.appendSorted(spilled.keys)
 		err = x.spool.Add(ctx, m.from)
 		if m.end(); err != nil {
 			return err
@@ -223,16 +238,16 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 	}
 	j := newJoiner(file)
 	err = x.inParallel(ctx, x.report.RowGroups, func(ctx context.Context, s *sorter, i int) error {
-		m, err := x.runs.merge(ctx, x.scratch, x.spool, s, cuts[i], cuts[i+1])
+		m, err := x.runs.merge(ctx, x.depot, x.spool, s, cuts[i], cuts[i+1])
 		if err != nil {
 			return err
 		}
 		path := filepath.Join(folder, strconv.Itoa(i))
-		err = x.copy(ctx, x.named(m.from), path, max(len(m.keys), x.spec.RowGroupRows))
+		err = x.copy(ctx, x.named(m.from), path, max(m.rows, x.spec.RowGroupRows))
 		if m.end(); err != nil {
 			return err
 		}
-		x.progress.add((workUnits - readUnits) * int64(len(m.keys)))
+		x.progress.add((workUnits - readUnits) * int64(m.rows))
 		return j.add(i, path)
 	})
 	if err != nil {

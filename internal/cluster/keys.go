@@ -162,7 +162,7 @@ func (a *axis) onDevice() device.Axis {
 	kinds := map[host.CellKind]kernels.AxisKind{
 		host.SignedCells: kernels.SignedAxis, host.UnsignedCells: kernels.UnsignedAxis, host.FloatCells: kernels.FloatAxis, host.TextCells: kernels.WordsAxis,
 	}
-	d := device.Axis{Kind: kinds[a.kind], Width: a.width}
+	d := device.Axis{Kind: kinds[a.kind], Width: a.width, Ranks: a.ranks}
 	if a.kind != host.TextCells {
 		for _, bound := range a.bounds {
 			d.Bounds = append(d.Bounds, bound.word)
@@ -251,11 +251,8 @@ func (k *keyer) onHost(ctx context.Context, l *load, rows split.Range) error {
 			p := l.piece(rows)
 			pieces, rows = append(pieces, p), split.Range{First: rows.First + int64(p.Rows), Rows: rows.Rows - int64(p.Rows)}
 		}
-		from, end, err := k.scratch.LendCells(pieces, k.columns)
-		if err != nil {
-			return err
-		}
-		err = k.scratch.Pairs(ctx, k.sql(from), func(position, key int64) { keys[position] = uint32(key) })
+		from, end := host.LendCells(pieces, k.columns)
+		err := k.scratch.Pairs(ctx, k.sql(from), func(position, key int64) { keys[position] = uint32(key) })
 		if end(); err != nil {
 			return err
 		}

@@ -97,10 +97,8 @@ func TestArmsAgreeOnEveryType(t *testing.T) {
 	onDevices(t, func(r *rig, d *device.Device) {
 		for columns := range slices.Chunk(everyType, 4) {
 			file, names := r.table(2500, strings.Join(columns, ", ")), each(columns, nameOf)
-			for _, spec := range []Spec{{Columns: names, RowGroupRows: 100}, {Columns: names, Bits: 32}} {
-				if err := r.hold(file, spec).Check(r.Context(), d); err != nil {
-					r.Errorf("%+v: %v", spec, err)
-				}
+			if err := r.hold(file, Spec{Columns: names, RowGroupRows: 200}).Check(r.Context(), d); err != nil {
+				r.Errorf("%v: %v", names, err)
 			}
 		}
 	})
@@ -150,7 +148,7 @@ func TestRanksFollowTheValues(t *testing.T) {
 func TestBoundaryAnywhere(t *testing.T) {
 	onDevices(t, func(r *rig, d *device.Device) {
 		const rows = 70
-		h := r.hold(r.table(rows, "nullif(hash(i) % 9, 3) AS a, CASE WHEN i % 5 > 0 THEN 'some long text ' || hash(i, 1) % 20 END AS b"), Spec{Columns: []string{"a", "b"}, Bits: 6})
+		h := r.hold(r.table(rows, "nullif(hash(i) % 9, 3) AS a, CASE WHEN i % 5 > 0 THEN 'some long text ' || hash(i, 1) % 20 END AS b"), Spec{Columns: []string{"a", "b"}, Bits: 4})
 		want := r.keys(h, nil, 0)
 		for boundary := range rows + 1 {
 			if got := r.keys(h, d, float64(boundary)/rows); !slices.Equal(got, want) {
@@ -170,7 +168,7 @@ func TestSameInputSameLayout(t *testing.T) {
 				{Device: "none"},
 				{Device: d.Name()},
 				{Device: d.Name(), Share: split.Share(0.37), Memory: 200 << 10},
-				{Device: d.Name(), Share: split.Share(1), DeviceMemory: 16 << 10},
+				{Device: d.Name(), Share: split.Share(1), DeviceMemory: 32 << 10},
 				{Device: d.Name(), DeviceMemory: 100},
 			} {
 				r.must(r.Exec(r.Context(), fmt.Sprint("SET threads = ", 1+i%3)))

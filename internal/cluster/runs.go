@@ -62,12 +62,12 @@ type merged struct {
 	// from reads them in order, until end is called.
 	from string
 	end  func()
-	// keys last until their sorter is used again.
-	keys []uint32
+	rows int
 }
 
-// merge takes a stretch from each run, which are few and in the cache, and sorts them again.
-func (rs runs) merge(ctx context.Context, scratch *host.Scratch, spool *host.Spool, s *sorter, first, end place) (m merged, err error) {
+// merge takes a stretch from each run, and sorts those again, since they fit the cache. Their keys
+// are left in the sorter, unsorted.
+func (rs runs) merge(ctx context.Context, depot *host.Depot, spool *host.Spool, s *sorter, first, end place) (m merged, err error) {
 	var spooled []string
 	var pieces []host.Piece
 	s.keys = s.keys[:0]
@@ -84,24 +84,19 @@ func (rs runs) merge(ctx context.Context, scratch *host.Scratch, spool *host.Spo
 	}
 	// Runs that have spilled come before those that have not.
 	var read []host.Piece
-	defer func() { release(read) }()
-	if spooled != nil {
-		err := scratch.Slabs(ctx, strings.Join(spooled, " UNION ALL "), func(slab *host.Slab) error { read = append(read, slab.Whole()); return nil })
-		if err != nil {
-			return m, err
-		}
+	if m.rows = len(s.keys); spooled != nil {
+		err = depot.Stream(ctx, strings.Join(spooled, " UNION ALL "), func(slab *host.Slab) error { read = append(read, slab.Whole()); return nil })
 	}
-	slab, err := host.Concatenate(slices.Concat(read, pieces))
+	var endLoan func()
+	if err == nil {
+		m.from, endLoan, err = host.LendPicked(slices.Concat(read, pieces), s.sort(s.keys))
+	}
 	if err != nil {
+		release(read)
 		return m, err
 	}
-	defer slab.Release()
-	if slab.Rows() != len(s.keys) {
-		return m, fmt.Errorf("%d rows came back from the spill where %d were expected", slab.Rows(), len(s.keys))
-	}
-	m.keys = s.keys
-	m.from, m.end, err = scratch.LendPicked(slab, s.sort(s.keys))
-	return m, err
+	m.end = func() { endLoan(); release(read) }
+	return m, nil
 }
 
 func release(pieces []host.Piece) {
@@ -116,39 +111,73 @@ type sorter struct {
 	pairs, spare []uint64
 }
 
-// sort sorts keys, stably, and returns where each has come from. That is good until the next call.
-// It is a radix sort of the distances from the least key, the least significant digit first.
+// The counts of this many digits stay in the first-level cache.
+const maxDigitBits, digitMask = 12, 1<<12 - 1
+
+// sort returns the stable order of some keys, which is good until the next call. It is a radix sort
+// of their distances from the least, the least significant digit first.
 func (s *sorter) sort(keys []uint32) []uint32 {
-	const maxDigitBits = 11 // whose counts stay in the first-level cache
-	count := len(keys)
-	least := slices.Min(keys)
-	size := bits.Len32(slices.Max(keys) - least)
-	s.pairs, s.spare, s.order = slices.Grow(s.pairs[:0], count), slices.Grow(s.spare[:0], count), slices.Grow(s.order[:0], count)
-	pairs, spare, order := s.pairs[:count], s.spare[:count], s.order[:count]
-	for i, key := range keys {
-		pairs[i] = uint64(key-least)<<32 | uint64(i)
+	least, greatest := keys[0], keys[0]
+	for _, key := range keys {
+		least, greatest = min(least, key), max(greatest, key)
 	}
+	size := max(1, bits.Len32(greatest-least))
 	passes := (size + maxDigitBits - 1) / maxDigitBits
+	digitBits := uint(size+passes-1) / uint(passes) & 15
+	mask := uint32(1<<digitBits-1) & digitMask
+	var places [(keyBits + maxDigitBits - 1) / maxDigitBits][digitMask + 1]uint32
 	for pass := range passes {
-		digitBits := (size + passes - 1) / passes
-		shift, mask := uint(32+pass*digitBits)&63, uint64(1<<digitBits-1)&(1<<maxDigitBits-1)
-		var next [1 << maxDigitBits]uint32
-		for _, pair := range pairs {
-			next[pair>>shift&mask]++
+		next, shift := &places[pass], uint(pass)*digitBits&31
+		for _, key := range keys {
+			next[(key-least)>>shift&mask]++
 		}
 		var total uint32
 		for digit, count := range next[:mask+1] {
 			next[digit], total = total, total+count
 		}
-		for _, pair := range pairs {
-			to := &next[pair>>shift&mask]
-			spare[*to] = pair
+	}
+	s.order = resized(s.order, len(keys))
+	order, next := s.order, &places[0]
+	if passes == 1 {
+		for i, key := range keys {
+			to := &next[(key-least)&mask]
+			order[*to] = uint32(i)
 			*to++
 		}
-		pairs, spare = spare, pairs
+		return order
 	}
-	for i, pair := range pairs {
-		keys[i], order[i] = uint32(pair>>32)+least, uint32(pair)
+	// A pair has the digits that are left, above a key's number.
+	s.pairs = resized(s.pairs, len(keys))
+	pairs := s.pairs
+	for i, key := range keys {
+		to := &next[(key-least)&mask]
+		pairs[*to] = uint64((key-least)>>digitBits)<<32 | uint64(i)
+		*to++
+	}
+	if next = &places[1]; passes == 3 {
+		s.spare = resized(s.spare, len(keys))
+		for _, pair := range pairs {
+			to := &next[uint32(pair>>32)&mask]
+			s.spare[*to] = pair>>32>>digitBits<<32 | uint64(uint32(pair))
+			*to++
+		}
+		pairs, next = s.spare, &places[2]
+	}
+	for _, pair := range pairs {
+		to := &next[pair>>32&digitMask]
+		order[*to] = uint32(pair)
+		*to++
 	}
 	return order
 }
+
+// appendSorted adds the sorter's keys in the order that it has last given.
+func (s *sorter) appendSorted(to []uint32) []uint32 {
+	to, keys := slices.Grow(to, len(s.order)), s.keys
+	for _, from := range s.order {
+		to = append(to, keys[from])
+	}
+	return to
+}
+
+func resized[T any](s []T, length int) []T { return slices.Grow(s[:0], length)[:length] }

@@ -41,21 +41,15 @@ func (c *curve) sql(from string) string {
 
 // sql returns the rank of a column's value, as a binary search.
 func (a *axis) sql(column string, top int) string {
-	var ranks []int // that are used
-	for rank := range len(a.bounds) + 1 {
-		if rank == len(a.bounds) || rank == 0 || a.bounds[rank-1] != a.bounds[rank] {
-			ranks = append(ranks, rank)
+	var search func(first, end int) string
+	search = func(first, end int) string {
+		half := (first + end) / 2
+		if half == first {
+			return fmt.Sprint(a.ranks[first])
 		}
+		return fmt.Sprintf("CASE WHEN %s < %s THEN %s ELSE %s END", column, a.literal(a.bounds[half-1]), search(first, half), search(half, end))
 	}
-	var search func(ranks []int) string
-	search = func(ranks []int) string {
-		if len(ranks) == 1 {
-			return strconv.Itoa(ranks[0])
-		}
-		half := len(ranks) / 2
-		return fmt.Sprintf("CASE WHEN %s < %s THEN %s ELSE %s END", column, a.literal(a.bounds[ranks[half]-1]), search(ranks[:half]), search(ranks[half:]))
-	}
-	return fmt.Sprintf("CASE WHEN %s IS NULL THEN %d ELSE %s END", column, top, search(ranks))
+	return fmt.Sprintf("CASE WHEN %s IS NULL THEN %d ELSE %s END", column, top, search(0, len(a.ranks)))
 }
 
 // literal spells a value as text, which takes the type of the column that it is compared with.

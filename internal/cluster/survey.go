@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ducksplit/ducksplit/host"
 )
 
@@ -47,67 +45,75 @@ func (w *writer) ordinal(at int) string {
 	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN create_sort_key(%s, 'ASC NULLS LAST') END", column(at), value)
 }
 
-// survey reads the cluster columns, and finds so many quantiles of each.
-func (w *writer) survey(ctx context.Context, quantiles int) ([]profile, error) {
+// survey finds so many quantiles of each cluster column. It reads them again, unless the load has
+// every row.
+func (x *interleaving) survey(ctx context.Context, l *load, quantiles int) ([]profile, error) {
 	stride := int64(1)
-	if exact := cmp.Or(w.opts.exactRows, exactRows); w.file.Rows > exact {
-		stride = w.file.Rows * sampledPart / exact
+	if exact := cmp.Or(x.opts.exactRows, exactRows); x.file.Rows > exact {
+		stride = x.file.Rows * sampledPart / exact
 	}
-	samples := make([]sample, len(w.by))
-	// One row of each stride is taken, at a place that keeps clear of any period in the rows.
-	random := rand.New(rand.NewPCG(1, 2))
-	var first, start, next int64
-	var rows []int
-	query := fmt.Sprintf("SELECT %s FROM %s", list(len(w.by), func(i int) string { return w.ordinal(w.by[i]) }), w.input())
-	err := w.scope.Slabs(ctx, query, func(slab *host.Slab) error {
-		defer slab.Release()
-		end := first + int64(slab.Rows())
-		for rows = rows[:0]; next < end; {
-			rows = append(rows, int(next-first))
-			if start, next = start+stride, start+stride; stride > 1 {
-				next += random.Int64N(stride)
+	samples := make([]sample, len(x.by))
+	for i := range samples {
+		samples[i] = sample{stride: stride, expected: int(x.file.Rows/stride + 1), random: rand.New(rand.NewPCG(1, 2))}
+	}
+	slabs := l.slabs
+	if int64(len(l.keys)) < x.file.Rows {
+		slabs = nil
+		query := fmt.Sprintf("SELECT %s FROM %s", list(len(x.by), func(i int) string { return x.ordinal(x.by[i]) }), x.input())
+		err := x.depot.Stream(ctx, query, func(slab *host.Slab) error {
+			defer slab.Release()
+			for i := range samples {
+				samples[i].add(slab, i)
 			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
-		for i := range samples {
-			samples[i].add(slab.Cells(i), slab.Rows(), rows, int(w.file.Rows/stride+1))
-		}
-		first = end
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if first != w.file.Rows {
-		return nil, fmt.Errorf("the query to cluster gave %d rows where %d were expected", first, w.file.Rows)
 	}
 	profiles := make([]profile, len(samples))
-	var team errgroup.Group
-	for i := range samples {
-		team.Go(func() error { profiles[i] = samples[i].finish(quantiles); return ctx.Err() })
-	}
-	return profiles, team.Wait()
+	err := x.inParallel(ctx, len(samples), func(_ context.Context, _ *sorter, i int) error {
+		for _, slab := range slabs {
+			samples[i].add(slab, x.columns[i])
+		}
+		profiles[i], samples[i] = samples[i].finish(quantiles), sample{}
+		return nil
+	})
+	return profiles, err
 }
 
-// sample is the surveyed values of a column, as words or as texts.
+// sample is the surveyed values of a column, as words or as texts. It takes one row of each stride,
+// at a place that keeps clear of any period in the rows.
 type sample struct {
 	profile
+	stride   int64
+	expected int
+	random   *rand.Rand
+	// The rows before seen have come. next is to be taken, from the stride that begins at start.
+	seen, start, next int64
+	picked            []int
+
 	words []uint64
 	text  strings.Builder
 	ends  []int
 }
 
-// add takes some of a column's count rows, towards an expected number.
-func (s *sample) add(cells host.Cells, count int, rows []int, expected int) {
-	s.kind, s.width, s.rows = cells.Kind, cells.Width, s.rows+len(rows)
-	for i, word := range cells.Valid {
-		s.hasNull = s.hasNull || ^word<<max(0, 64*(i+1)-count) != 0
+func (s *sample) add(slab *host.Slab, column int) {
+	cells, rows, end := slab.Cells(column), s.picked[:0], s.seen+int64(slab.Rows())
+	for s.next < end {
+		rows = append(rows, int(s.next-s.seen))
+		if s.start, s.next = s.start+s.stride, s.start+s.stride; s.stride > 1 {
+			s.next += s.random.Int64N(s.stride)
+		}
 	}
+	s.seen, s.picked = end, rows
+	s.kind, s.width, s.rows, s.hasNull = cells.Kind, cells.Width, s.rows+len(rows), s.hasNull || cells.HasNull()
 	if cells.Kind != host.TextCells {
-		s.words = appendWords(slices.Grow(s.words, max(0, expected-len(s.words))), cells, rows)
+		s.words = appendWords(slices.Grow(s.words, max(0, s.expected-len(s.words))), cells, rows)
 		return
 	}
 	if s.ends == nil {
-		s.ends = make([]int, 1, expected+1)
+		s.ends = make([]int, 1, s.expected+1)
 	}
 	for _, row := range rows {
 		if text := cells.Text(row); !cells.IsNull(row) {

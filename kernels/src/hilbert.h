@@ -1,6 +1,6 @@
 // Rank-Hilbert keys. It has no row program: kAxes, the number of columns, is all that varies.
 //
-// A value becomes a word that orders as it does, and the word a rank: the number of its column's
+// A value becomes a word that orders as it does, and the word a rank, by the number of its column's
 // bounds that it reaches. The key is the position of a row's ranks on the Hilbert curve, by
 // Skilling's method (Programming the Hilbert curve, 2004).
 
@@ -12,9 +12,16 @@ struct Axis {
   u64 skip;
   u64 kind;
   u64 width;          // in bytes; a value of kWords is several words, the most significant first
-  const u64* bounds;  // 2^bits - 1 of them, rising; any after the last are the greatest word
-  u64 last;           // the number of real bounds, which is the greatest rank of a value
+  const u64* bounds;  // rising; after the real ones come 2^steps of the greatest word
+  u64 count;          // of the real ones
+  const u16* ranks;   // by the number of bounds that a value reaches
+  // The words from least on are cut into kGuides ranges of 2^shift. A range's guide counts the
+  // bounds in earlier ones, and it has fewer than 2^steps itself: one, if values are evenly spread.
+  const u16* guides;
+  u64 least, shift, steps;
 };
+
+constexpr u64 kGuides = 4096;
 
 struct Args {
   Axis axes[kAxes];
@@ -59,57 +66,82 @@ DS_FN void load_words(const Axis& axis, u64 first, u32 lanes, u64* words) {
   load_words<u64, u64>(axis, first, lanes, words);
 }
 
-// A binary search without branches. reaches(lane, bound) compares a row with one of the bounds.
+// A binary search without branches, within the range of each row's leading word.
+// reaches(lane, bound) compares a row with one of the bounds.
 template <class Reaches>
-DS_FN void search(u32 bits, u32 lanes, u32* ranks, Reaches reaches) {
-  for (u32 i = 0; i < lanes; ++i) ranks[i] = 0;
-  for (u32 step = 1u << (bits - 1); step > 0; step /= 2) {
-    for (u32 i = 0; i < lanes; ++i) ranks[i] += step & -u32(reaches(i, ranks[i] + step - 1));
+DS_FN void search(const Axis& axis, u32 lanes, const u64* words, u16* ranks, Reaches reaches) {
+  u32 reached[kLanes];
+  for (u32 i = 0; i < lanes; ++i) {
+    const u64 range = (greater(words[i], axis.least) - axis.least) >> axis.shift;
+    reached[i] = load(axis.guides + lesser(range, kGuides - 1));
   }
+  for (u32 step = 1u << axis.steps >> 1; step > 0; step /= 2) {
+    for (u32 i = 0; i < lanes; ++i) reached[i] += step & -u32(reaches(i, reached[i] + step - 1));
+  }
+  for (u32 i = 0; i < lanes; ++i) ranks[i] = load(axis.ranks + lesser(reached[i], u32(axis.count)));
 }
 
-DS_FN void rank(const Axis& axis, u32 bits, u64 first, u32 lanes, u32* ranks) {
+DS_FN void rank(const Axis& axis, u32 bits, u64 first, u32 lanes, u16* ranks) {
+  u64 words[kLanes];
   if (axis.width <= 8) {
-    u64 words[kLanes];
     load_words(axis, first, lanes, words);
-    search(bits, lanes, ranks, [&](u32 i, u32 at) { return words[i] >= load(axis.bounds + at); });
+    search(axis, lanes, words, ranks,
+           [&](u32 i, u32 at) { return words[i] >= load(axis.bounds + at); });
   } else {
-    const u64 size = axis.width / 8;
-    search(bits, lanes, ranks, [&](u32 i, u32 at) {
-      const u64* value = static_cast<const u64*>(axis.values) + (first + i) * size;
-      const u64* bound = axis.bounds + at * size;
+    const u64 size = axis.width / 8, *values = static_cast<const u64*>(axis.values) + first * size;
+    for (u32 i = 0; i < lanes; ++i) words[i] = load(values + i * size);
+    search(axis, lanes, words, ranks, [&](u32 i, u32 at) {
+      const u64 *value = values + i * size, *bound = axis.bounds + at * size;
       u64 word = 0;
       while (word + 1 < size && load(value + word) == load(bound + word)) ++word;
       return load(value + word) >= load(bound + word);
     });
   }
-  for (u32 i = 0; i < lanes; ++i) ranks[i] = lesser(ranks[i], u32(axis.last));
   if (axis.valid == nullptr) return;
   for (u32 i = 0; i < lanes; ++i) {
     const u64 bit = axis.skip + first + i;
-    ranks[i] = load(axis.valid + bit / 64) >> bit % 64 & 1 ? ranks[i] : (1u << bits) - 1;
+    ranks[i] |= ((1u << bits) - 1) & ((load(axis.valid + bit / 64) >> bit % 64 & 1) - 1);
   }
 }
 
-// Each bit of a rank, from the top, joins the key's Gray code and then turns the cell that it has
-// chosen: a one reflects the first axis, and a zero exchanges its own axis with that.
-DS_FN void walk(u32 bits, u32 lanes, u32 (&ranks)[kAxes][kLanes], u32* keys) {
-  u32 gray[kLanes] = {};
-  for (u32 level = bits; level-- > 0;) {
-    const u32 below = (1u << level) - 1;
-    for (u32 i = 0; i < lanes; ++i) {
-      unrolled<kAxes>(DS_EACH(index) {
-        u32& own = ranks[DS_INDEX(index)][i];
-        const u32 bit = own >> level & 1, exchanged = (ranks[0][i] ^ own) & below & (bit - 1);
-        gray[i] = gray[i] << 1 | bit;
-        own ^= exchanged;
-        ranks[0][i] ^= exchanged | (below & -bit);
+// Moves bit n of a rank to bit n * kAxes, by halves.
+DS_FN u32 spread(u32 rank) {
+  unrolled<4>(DS_EACH(index) {
+    constexpr u32 kBlock = 8 >> DS_INDEX(index);
+    if constexpr (kBlock * kAxes < 32) {
+      u32 places = 0;
+      unrolled<32>(DS_EACH(bit) {
+        places |= u32(DS_INDEX(bit) % (kBlock * kAxes) < kBlock) << DS_INDEX(bit);
       });
+      rank = (rank | rank << kBlock * (kAxes - 1)) & places;
+    }
+  });
+  return rank;
+}
+
+// Each bit of a rank, from the top, turns the cell that it has chosen: a one reflects the first
+// axis, and a zero exchanges its own axis with that. The ranks' bits, taken in turn, are then the
+// key's Gray code.
+DS_FN void walk(u32 bits, u32 lanes, u16 (&ranks)[kAxes][kLanes], u32* keys) {
+  for (u16 bit = 1u << (bits - 1); bit > 1; bit /= 2) {
+    const u16 below = bit - 1;
+    for (u32 i = 0; i < lanes; ++i) {
+      u16 first = ranks[0][i];
+      first ^= first & bit ? below : 0;
+      unrolled<kAxes, 1>(DS_EACH(axis) {
+        u16& own = ranks[DS_INDEX(axis)][i];
+        const u16 reflected = own & bit ? below : 0,
+                  exchanged = (first ^ own) & (below ^ reflected);
+        own ^= exchanged;
+        first ^= exchanged | reflected;
+      });
+      ranks[0][i] = first;
     }
   }
   for (u32 i = 0; i < lanes; ++i) {
-    u32 key = gray[i];
-    for (u32 distance = 1; distance < 32; distance *= 2) key ^= key >> distance;
+    u32 key = 0;
+    unrolled<kAxes>(DS_EACH(axis) { key = key << 1 | spread(ranks[DS_INDEX(axis)][i]); });
+    unrolled<5>(DS_EACH(step) { key ^= key >> (1 << DS_INDEX(step)); });
     keys[i] = key;
   }
 }
@@ -117,7 +149,7 @@ DS_FN void walk(u32 bits, u32 lanes, u32 (&ranks)[kAxes][kLanes], u32* keys) {
 DS_KERNEL(hilbert_keys) {
   for (u64 first = thread_index() * kLanes; first < frame.rows; first += thread_count() * kLanes) {
     const u32 lanes = kConcurrent ? 1 : lesser<u64>(kLanes, frame.rows - first);
-    u32 ranks[kAxes][kLanes];
+    u16 ranks[kAxes][kLanes];
 #ifdef __CUDACC__
 #pragma unroll
 #endif
