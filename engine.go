@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	duckdb "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
@@ -25,7 +28,10 @@ type Engine struct {
 }
 
 // Open starts an engine. It starts no device before a query needs one.
-func Open(ctx context.Context, opts Options) (*Engine, error) {
+func Open(ctx context.Context, opts Options) (*Engine, error) { return open(ctx, opts, nil) }
+
+// open starts an engine in a database of its own, or else in duckdb-go's.
+func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine, error) {
 	if err := cmp.Or(ctx.Err(), opts.Device.validate()); err != nil {
 		return nil, err
 	}
@@ -34,11 +40,17 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 	}
 	threads := opts.Threads
 	opts = opts.withDefaults()
-	db, err := host.Open(host.Options{Threads: threads, Text: opts.Text, Noted: func(note TextNote) {
+	db, err := host.Open(host.Options{Threads: threads, Within: within, Text: opts.Text, Noted: func(note TextNote) {
 		opts.Logger.Warn("reading text", "note", note)
 	}})
 	if err != nil {
 		return nil, err
+	}
+	if within != nil && threads == 0 {
+		if opts.Threads, err = db.Threads(ctx); err != nil {
+			db.Close()
+			return nil, err
+		}
 	}
 	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: newDevices(opts)}
 	if opts.Device == CUDA || opts.Device == CPU {
@@ -79,9 +91,9 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 		if err != nil {
 			return nil, err
 		}
-		result, err := e.run(ctx, p, opts, start)
+		rows, report, err := e.execute(ctx, p, opts, start)
 		if err == nil {
-			return result, nil
+			return newResult(rows, report)
 		}
 		// A text file's types come from a sample, which a later row may not fit.
 		if err := e.db.Mend(ctx, p.Statement, err); err != nil {
@@ -90,7 +102,7 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 	}
 }
 
-func (e *Engine) run(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*Result, error) {
+func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*host.Rows, Report, error) {
 	choices := make([]choice, len(p.Planned()))
 	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (run exec.Options, err error) {
 		choices[i], err = e.choose(p.Planned()[i], opts)
@@ -104,14 +116,14 @@ func (e *Engine) run(ctx context.Context, p *exec.Prepared, opts QueryOptions, s
 		return run, err
 	})
 	if err != nil {
-		return nil, err
+		return nil, Report{}, err
 	}
 	for _, outcome := range outcomes {
 		if outcome.Handover != nil && !errors.Is(outcome.Handover, device.ErrValue) {
 			e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", outcome.Handover.Error())
 		}
 	}
-	return newResult(rows, newReport(p, choices, outcomes, time.Since(start)))
+	return rows, newReport(p, choices, outcomes, time.Since(start)), nil
 }
 
 func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg) (*exec.Prepared, error) {
@@ -148,6 +160,14 @@ func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (choice, error) {
 		return choice{grounds: drawback}, err
 	}
 	return c, err
+}
+
+// wantsDevice reports whether a device would take part in a statement.
+func (e *Engine) wantsDevice(p *exec.Prepared) bool {
+	return slices.ContainsFunc(p.Planned(), func(part *exec.Prepared) bool {
+		c, _ := e.choose(part, QueryOptions{})
+		return c.device != nil
+	})
 }
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until

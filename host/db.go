@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+	client "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/internal/mirror"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -33,6 +34,8 @@ type Options struct {
 	Noted func(textfile.Note)
 	// Store, if not nil, has the connections to object stores, and must outlive the DB.
 	Store *storage.Store
+	// Within, if not nil, has the database, of which the DB is a guest. It keeps its own settings.
+	Within *client.Connector
 }
 
 // DB is an in-memory DuckDB database. It is safe for concurrent use.
@@ -110,7 +113,7 @@ func Open(opts Options) (*DB, error) {
 	if err == nil {
 		db.session <- &session{conn: own, tables: map[string]*registered{}, synced: map[string]error{}, called: map[string]bool{}}
 		if db.arrow, err = connect(db); err == nil {
-			err = cmp.Or(db.loans.register(own), own.exec(context.Background(), "SET GLOBAL parquet_metadata_cache = true"))
+			err = db.equip(context.Background(), own)
 		}
 	}
 	if err != nil {
@@ -120,7 +123,21 @@ func Open(opts Options) (*DB, error) {
 	return db, nil
 }
 
-func (db *DB) open(settings map[string]string) error {
+// equip gives the database the DB's functions and settings.
+func (db *DB) equip(ctx context.Context, c *conn) error {
+	if db.opts.Within != nil {
+		if err := c.checkVacant(ctx); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(db.loans.register(c), c.exec(ctx, "SET GLOBAL parquet_metadata_cache = true"))
+}
+
+func (db *DB) open(settings map[string]string) (err error) {
+	if db.opts.Within != nil {
+		db.handle, err = databaseOf(db.opts.Within)
+		return err
+	}
 	var config duckdb.Config
 	if duckdb.CreateConfig(&config) != duckdb.StateSuccess {
 		return errors.New("out of memory")
@@ -183,7 +200,9 @@ func (db *DB) closeIfUnused() {
 	if len(db.session) > 0 {
 		(<-db.session).close()
 	}
-	duckdb.Close(&db.handle)
+	if db.opts.Within == nil {
+		duckdb.Close(&db.handle)
+	}
 	_ = db.mirror.Close() // there is no one to tell that a temporary file is left
 	os.RemoveAll(db.folder)
 }

@@ -24,12 +24,8 @@ func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
 	}
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "result")
-	columns := make([]string, len(r.names))
-	for i, name := range r.names {
-		columns[i] = columnName(i) + " AS " + quoteName(name)
-	}
 	done, err := r.query(ctx, func(from string) string {
-		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", commas(columns), from, quoteText(path), format)
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", r.namedColumns(), from, quoteText(path), format)
 	})
 	if err != nil {
 		return err

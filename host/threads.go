@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"sync"
 )
 
@@ -20,6 +21,16 @@ func (db *DB) ownThreads() int {
 	return db.threads.own
 }
 
+// Threads returns the number of threads that DuckDB is set to.
+func (db *DB) Threads(ctx context.Context) (threads int, err error) {
+	rows, err := db.onWorker(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR)")
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Release()
+	return strconv.Atoi(rows.texts()[0][0])
+}
+
 // LendThreads has DuckDB do with fewer threads, but at least one, until the caller gives them back
 // with a negative count.
 func (db *DB) LendThreads(count int) error {
@@ -27,12 +38,8 @@ func (db *DB) LendThreads(count int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.lent == 0 {
-		rows, err := db.onWorker(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR)")
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Sscan(rows.texts()[0][0], &b.own)
-		if rows.Release(); err != nil {
+		var err error
+		if b.own, err = db.Threads(ctx); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,140 @@
+package host
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+	client "github.com/duckdb/duckdb-go/v2"
+)
+
+// A DB may be a guest in a database that duckdb-go has opened, and whose other connections are not
+// the DB's. This file has what it takes to answer their queries.
+
+// ErrNoGuest says that a database cannot take a guest.
+var ErrNoGuest = errors.New("the database has no room for an engine")
+
+// databaseOf returns a connector's database. duckdb-go has no method for that.
+func databaseOf(connector *client.Connector) (duckdb.Database, error) {
+	field := reflect.ValueOf(connector).Elem().FieldByName("db")
+	if !field.IsValid() || field.Type() != reflect.TypeFor[duckdb.Database]() {
+		return duckdb.Database{}, fmt.Errorf("%w: this version of duckdb-go hides it", ErrNoGuest)
+	}
+	return *(*duckdb.Database)(field.Addr().UnsafePointer()), nil
+}
+
+// checkVacant fails if another DB is a guest of the same database, as when a file is opened twice,
+// or if its settings cannot be changed.
+func (c *conn) checkVacant(ctx context.Context) error {
+	if _, err := c.names(ctx, "FROM system.main."+loanFunction+"(0)"); err == nil || !strings.Contains(err.Error(), "Catalog Error") {
+		return fmt.Errorf("%w: it has had one since it was opened", ErrNoGuest)
+	}
+	locked, err := c.text(ctx, "SELECT CAST(current_setting('lock_configuration') AS VARCHAR)")
+	if locked == "true" {
+		return fmt.Errorf("%w: its configuration is locked", ErrNoGuest)
+	}
+	return err
+}
+
+// Reconsider has the session forget what it knows of the catalog, which other connections may change.
+func (db *DB) Reconsider(ctx context.Context) error {
+	_, err := inSession(ctx, db, false, func(s *session) (struct{}, error) { return struct{}{}, s.alter(ctx) })
+	return err
+}
+
+// stateSQL describes all that can make a query mean one thing on a connection, and another on the
+// next: settings, variables and temporary objects. The threads vary while the arms race.
+const stateSQL = `SELECT CAST(hash(list(list_value(name, value) ORDER BY name)) AS VARCHAR) FROM (
+	SELECT name, value FROM system.main.duckdb_settings() WHERE name NOT IN ('threads', 'worker_threads')
+	UNION ALL SELECT name, '' FROM system.main.duckdb_variables()
+	UNION ALL SELECT table_name, '' FROM system.main.duckdb_tables() WHERE temporary
+	UNION ALL SELECT view_name, '' FROM system.main.duckdb_views() WHERE temporary AND NOT internal
+	UNION ALL SELECT type_name, '' FROM system.main.duckdb_types() WHERE database_name = 'temp' AND NOT internal
+	UNION ALL SELECT sequence_name, '' FROM system.main.duckdb_sequences() WHERE temporary
+	UNION ALL SELECT function_name, '' FROM system.main.duckdb_functions() WHERE database_name = 'temp' AND NOT internal
+	UNION ALL SELECT current_database(), current_schema())`
+
+// Alike reports whether a query means the same in the session as on another connection. It does
+// not within a transaction, whose number lasts from one statement to the next.
+func (db *DB) Alike(ctx context.Context, other *client.Conn) (bool, error) {
+	var answers [3]string
+	for i, sql := range []string{stateSQL, "SELECT txid_current()", "SELECT txid_current()"} {
+		rows, err := other.QueryContext(ctx, sql, nil)
+		if err != nil {
+			return false, err
+		}
+		row := make([]driver.Value, 1)
+		if err := errors.Join(rows.Next(row), rows.Close()); err != nil {
+			return false, err
+		}
+		answers[i] = fmt.Sprint(row[0])
+	}
+	own, err := inSession(ctx, db, false, func(s *session) (string, error) { return s.text(ctx, stateSQL) })
+	return own == answers[0] && answers[1] != answers[2], err
+}
+
+// Views returns the names of the views, in lower case.
+func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
+	return inSession(ctx, db, false, func(s *session) (map[string]bool, error) {
+		rows, err := s.texts(ctx, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")
+		views := map[string]bool{}
+		for _, row := range rows {
+			views[foldName(row[0])] = true
+		}
+		return views, err
+	})
+}
+
+// MayReadParquet reports whether SQL is one query that mentions Parquet or one of the views. It is far
+// cheaper than binding.
+func MayReadParquet(sql string, views map[string]bool) (may bool) {
+	ended, first := false, true
+	for t := range lex(sql) {
+		if first && !t.is("SELECT", "FROM", "WITH", "(") || ended && !t.is(";") {
+			return false
+		}
+		name := foldName(t.unquoted())
+		first, ended, may = false, t.is(";"), may || views[name] || strings.Contains(name, "parquet")
+	}
+	return may
+}
+
+// Alters reports whether SQL may change a connection's state, or the catalog.
+func Alters(sql string) bool {
+	first := true
+	for t := range lex(sql) {
+		if first && !t.is("SELECT", "FROM", "WITH", "VALUES", "(", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", ";") {
+			return true
+		}
+		first = t.is(";")
+	}
+	return false
+}
+
+// Stock reports whether the statement is a query that DuckDB alone would give the same inputs. It reads
+// text and object stores in its own way.
+func (s *Statement) Stock() bool {
+	remote := func(s *Statement) bool {
+		return s.Origin != nil && slices.ContainsFunc(s.Origin.Files, func(file string) bool { return strings.Contains(file, "://") })
+	}
+	return s.Query && len(s.texts) == 0 && !remote(s) && !slices.ContainsFunc(s.Parts, remote)
+}
+
+// Lend returns a query for the rows that any connection may run, until end is called.
+func (r *Rows) Lend() (sql string, end func()) {
+	from, end := r.db.loans.lend(true, r)
+	return "SELECT " + r.namedColumns() + " FROM " + from, end
+}
+
+func (r *Rows) namedColumns() string {
+	columns := make([]string, len(r.names))
+	for i, name := range r.names {
+		columns[i] = columnName(i) + " AS " + quoteName(name)
+	}
+	return commas(columns)
+}
