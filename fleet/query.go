@@ -1,0 +1,174 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/shard"
+	"github.com/ducksplit/ducksplit/internal/storage"
+)
+
+const (
+	defaultMergeBytes = 256 << 20
+	defaultLostAfter  = 30 * time.Second
+	// pollEvery is how often progress is asked for, and parting how long a last word to Temporal may take.
+	pollEvery = time.Second
+	parting   = 5 * time.Second
+)
+
+// QueryOptions configure one run of a plan. Store is needed.
+type QueryOptions struct {
+	// Store and TaskQueue are the workers'.
+	Store, TaskQueue string
+	// MergeBytes is about the most of partials that one merge reads. More are partitioned by key. Zero means
+	// 256 MiB, and a worker needs some five times that for each slot.
+	MergeBytes int64
+	// LostAfter is the silence after which a worker's task goes to another. Zero means 30 s.
+	LostAfter time.Duration
+	// Progress, if not nil, is called about once a second, one call at a time, and never after Query returns.
+	Progress func(Progress)
+}
+
+// Progress says how far a run has got.
+type Progress struct {
+	// Run is the workflow's id.
+	Run string
+	// Done of the Shards are computed. In a large plan it rises in steps.
+	Done, Shards int
+	// Workers have asked for work in the last few minutes. With none, the run waits.
+	Workers int
+}
+
+// Query has the workers compute a plan, and finishes it on the engine, which needs no table. The end of
+// the context cancels the run. Its folder in the store goes however it ends, even if the caller dies.
+//
+// A task is tried again if its worker is lost or fails by itself, and not for an error in the query or
+// its input.
+func Query(ctx context.Context, c client.Client, engine *ducksplit.Engine, plan *ducksplit.Plan, opts QueryOptions) (*ducksplit.Result, error) {
+	if opts.Store == "" || opts.MergeBytes < 0 || opts.LostAfter < 0 {
+		return nil, errors.New("a query needs the workers' store, and takes no negative size or time")
+	}
+	r := run{client: c, store: new(storage.Store), plan: plan, opts: opts, job: job{
+		Run: runPrefix + uuid.NewString(), Plan: plan.ID(),
+		MergeBytes: cmp.Or(opts.MergeBytes, defaultMergeBytes), LostAfter: cmp.Or(opts.LostAfter, defaultLostAfter),
+	}}
+	defer r.store.Close()
+	r.opts.TaskQueue = cmp.Or(opts.TaskQueue, DefaultTaskQueue)
+	partials, err := r.partials(ctx)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return engine.Combine(ctx, plan, partials...)
+}
+
+// run is the caller's side of a job.
+type run struct {
+	job
+	client client.Client
+	store  *storage.Store
+	plan   *ducksplit.Plan
+	opts   QueryOptions
+}
+
+func (r *run) partials(ctx context.Context) (partials []*ducksplit.Partial, err error) {
+	folder, _ := r.folder(r.opts.Store) // the name is our own
+	if err := put(ctx, r.store, storage.Join(folder, planName), r.plan.Bytes()); err != nil {
+		return nil, err
+	}
+	defer func() { r.part(ctx, folder, err) }()
+	workflow, err := r.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: r.Run, TaskQueue: r.opts.TaskQueue},
+		queryWorkflow, queryInput{r.job, shard.Parts(r.plan)})
+	if err != nil {
+		return nil, fmt.Errorf("start the workflow: %w", err)
+	}
+	outputs, err := r.await(ctx, workflow)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range shard.Parts(r.plan) {
+		for i := part.First; i < part.End && !part.Merges; i++ {
+			outputs = append(outputs, output{Shards: shard.Span{First: i, End: i + 1}, Partitions: 1})
+		}
+	}
+	return read(ctx, r.store, folder, outputs, host.Partition{Of: 1})
+}
+
+// part ends the run and removes its folder. The workflow removes that too, once its tasks have stopped,
+// so nothing is lost if either step fails here.
+func (r *run) part(ctx context.Context, folder string, failure error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+	defer cancel()
+	if failure == nil {
+		_ = r.client.SignalWorkflow(ctx, r.Run, "", releaseSignal, nil)
+	} else {
+		_ = r.client.CancelWorkflow(ctx, r.Run, "")
+	}
+	_ = r.store.RemoveAll(ctx, folder)
+}
+
+// await returns the last outputs, and reports progress until then.
+func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs []output, err error) {
+	waiting, stop := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	if r.opts.Progress != nil {
+		watcher.Go(func() { r.watch(waiting) })
+	}
+	defer watcher.Wait()
+	defer stop()
+	for {
+		update, err := r.client.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
+			WorkflowID: r.Run, UpdateID: resultUpdate, UpdateName: resultUpdate, WaitForStage: client.WorkflowUpdateStageCompleted,
+		})
+		if err == nil {
+			err = update.Get(ctx, &outputs)
+		}
+		if _, failed := errors.AsType[*temporal.ApplicationError](err); err == nil || failed || ctx.Err() != nil {
+			return outputs, fromTemporal(err)
+		}
+		// The workflow may have ended first, or Temporal be away for a while.
+		described, err := r.client.DescribeWorkflowExecution(ctx, r.Run, "")
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("follow the workflow %s: %w", r.Run, err)
+		case described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+			return nil, fromTemporal(cmp.Or(workflow.Get(ctx, nil), fmt.Errorf("the workflow %s has ended without its caller", r.Run)))
+		}
+		time.Sleep(pollEvery / 10)
+	}
+}
+
+func (r *run) watch(ctx context.Context) {
+	p := Progress{Run: r.Run, Shards: r.plan.Shards()}
+	for ticks := time.Tick(pollEvery); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		// A failure to ask leaves the last figures standing.
+		asking, cancel := context.WithTimeout(ctx, parting)
+		queue, err := r.client.DescribeTaskQueue(asking, r.opts.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
+		if err == nil {
+			p.Workers = len(queue.GetPollers())
+		}
+		if p.Workers > 0 {
+			if answer, err := r.client.QueryWorkflow(asking, r.Run, "", progressName); err == nil {
+				_ = answer.Get(&p.Done)
+			}
+		}
+		if cancel(); ctx.Err() == nil && err == nil {
+			r.opts.Progress(p)
+		}
+	}
+}
