@@ -2,10 +2,12 @@ package ducksplit_test
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ducksplit/ducksplit"
 )
@@ -39,4 +41,41 @@ func Example() {
 		fmt.Println(result.RecordBatch().Column(1), result.Report().Rule)
 	}
 	// Output: [8 9] keyed_groups
+}
+
+// Code for duckdb-go needs only the other driver's name.
+func Example_databaseSQL() {
+	db, err := sql.Open("ducksplit", "?threads=2")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	var total int
+	if err := db.QueryRow("SELECT sum(i) FROM range(10) r(i) WHERE i > ?", 6).Scan(&total); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(total)
+	// Output: 24
+}
+
+func ExampleEngine_RegisterReader() {
+	ctx := context.Background()
+	engine, err := ducksplit.Open(ctx, ducksplit.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+	if err := engine.RegisterReader(ctx, "sales", strings.NewReader("shop,units\nBath,2\nYork,5\nBath,4\n"), ducksplit.TextOptions{}); err != nil {
+		log.Fatal(err)
+	}
+	result, err := engine.Query(ctx, "SELECT shop, sum(units) AS units FROM sales WHERE shop <> $shop GROUP BY shop",
+		ducksplit.QueryOptions{}, ducksplit.Value("York").Named("shop"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer result.Release()
+	if err := result.Export(ctx, os.Stdout, ducksplit.JSON); err != nil {
+		log.Fatal(err)
+	}
+	// Output: {"shop":"Bath","units":6}
 }
