@@ -15,7 +15,12 @@ import (
 )
 
 func checkCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Check every kernel against DuckDB, at awkward sizes", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "check",
+		Short:   "Check every kernel against DuckDB, at awkward sizes",
+		Example: "  dsbench check --device cuda\n  dsbench check --only top-k --sizes 33,1025",
+		Args:    cobra.NoArgs,
+	}
 	var opts bench.CheckOptions
 	var json output
 	flags := cmd.Flags()
@@ -41,10 +46,11 @@ func checkCommand() *cobra.Command {
 		if json.path == "-" {
 			out = io.Discard
 		}
-		lines := &checkLines{out: out, progress: newProgress(), failed: map[string]bool{}}
+		lines := &checkLines{out: out, progress: cli.StartProgress(), failed: map[string]bool{}}
 		opts.Progress = lines.add
 		report, err := bench.Check(cmd.Context(), opts)
-		if lines.endTable(); err != nil {
+		lines.endTable()
+		if lines.progress.Stop(); err != nil {
 			return err
 		}
 		total := len(report.Outcomes)
@@ -61,7 +67,7 @@ func checkCommand() *cobra.Command {
 // done, so a run that is stopped still shows how far it got.
 type checkLines struct {
 	out      io.Writer
-	progress progress
+	progress *cli.Progress
 	failed   map[string]bool // by case
 	// These are of the table in progress.
 	table        string
@@ -81,17 +87,20 @@ func (l *checkLines) add(done, total int, o bench.Outcome) {
 		l.right++
 	} else if !l.failed[o.Case] {
 		l.failed[o.Case] = true
-		l.progress.clear()
-		fmt.Fprintf(l.out, "FAIL  %s; %s; %s: %s\n", table, o.Case, o.Mode, cli.OneLine(o.Error))
+		l.print(fmt.Sprintf("FAIL  %s; %s; %s: %s", table, o.Case, o.Mode, cli.OneLine(o.Error)))
 	}
-	if l.progress.terminal {
-		l.progress.show(done, total, table+"; "+o.Case)
-	}
+	l.progress.Show(table+"; "+o.Case, int64(done), int64(total))
+}
+
+func (l *checkLines) print(line string) {
+	l.progress.Stop()
+	fmt.Fprintln(l.out, line)
+	l.progress = cli.StartProgress()
 }
 
 func (l *checkLines) endTable() {
-	if l.progress.clear(); l.tried > 0 {
-		fmt.Fprintf(l.out, "%s  %s; %d of %d right\n", verdict(l.right == l.tried), l.table, l.right, l.tried)
+	if l.tried > 0 {
+		l.print(fmt.Sprintf("%s  %s; %d of %d right", verdict(l.right == l.tried), l.table, l.right, l.tried))
 	}
 	l.right, l.tried = 0, 0
 }

@@ -57,10 +57,10 @@ func runCommand() *cobra.Command {
 		if json.file != nil && chart.file != nil && (json.path == chart.path || json.file.Replaces(chart.file)) {
 			return cli.Usage(errors.New("--json and --chart name the same file"))
 		}
-		progress := newProgress()
-		opts.Progress = progress.show
+		progress := cli.StartProgress()
+		opts.Progress = func(done, total int, step string) { progress.Show(step, int64(done), int64(total)) }
 		report, err := bench.Run(cmd.Context(), opts)
-		if progress.clear(); err != nil {
+		if progress.Stop(); err != nil {
 			return err
 		}
 		err = errors.Join(json.commit(asJSON(report)), chart.commit(report.WriteChart))
