@@ -20,6 +20,8 @@ type pairer struct {
 
 	records, buffer []byte
 	index           []uint64
+	// touched keeps the loads of warm alive.
+	touched uint64
 }
 
 // A slot of a pairer's index holds an old record's hash, above these flags and the record's offset.
@@ -58,9 +60,12 @@ func (p *pairer) pair(ctx context.Context, fresh, old pile, dealtAgain bool) err
 		return err
 	}
 	err = fresh.visit(&p.buffer, func(records []byte) error {
-		for len(records) > 0 {
+		for warm := 0; len(records) > 0; {
+			if warm <= 0 {
+				warm = p.warm(records, true)
+			}
 			r := firstRecord(records)
-			if records = records[len(r):]; p.takeOut(r) {
+			if records, warm = records[len(r):], warm-len(r); p.takeOut(r) {
 				indexed--
 			} else if err := p.leaveFresh(ctx, r); err != nil {
 				return err
@@ -122,7 +127,10 @@ func (p *pairer) enter(ctx context.Context, old pile) (indexed int, err error) {
 	size := 1 << bits.Len(uint(3*count))
 	p.index = slices.Grow(p.index[:0], size)[:size]
 	clear(p.index)
-	for records, at := p.records, 0; at < len(records); {
+	for records, at, warm := p.records, 0, 0; at < len(records); {
+		if at == warm {
+			warm += p.warm(records[at:], false)
+		}
 		r := firstRecord(records[at:])
 		if slot := p.freeSlot(r.hash()); slot != nil {
 			*slot = uint64(r.hash())<<32 | slotTaken | uint64(at)
@@ -133,6 +141,29 @@ func (p *pairer) enter(ctx context.Context, old pile) (indexed int, err error) {
 		at += len(r)
 	}
 	return indexed, nil
+}
+
+// warm loads the slots of some leading records, and if asked the old records that those point to. It
+// returns the bytes that it has covered. The cache misses of such short loops overlap, which counts
+// once a table of millions of rows makes piles too large for the second-level cache.
+func (p *pairer) warm(records []byte, withOld bool) (bytes int) {
+	var batch [128]uint64
+	slots, index, old := batch[:0], p.index, p.records
+	for ; bytes < len(records) && len(slots) < len(batch); bytes += len(firstRecord(records[bytes:])) {
+		slots = append(slots, uint64(record(records[bytes:]).hash()))
+	}
+	var sum uint64
+	for i, hash := range slots {
+		slots[i] = index[hash&uint64(len(index)-1)]
+		sum += slots[i]
+	}
+	for i := 0; withOld && i < len(slots); i++ {
+		const typicalBytes = 40
+		at := int(slots[i] & slotOffset)
+		sum += uint64(old[at]) + uint64(old[min(at+typicalBytes, len(old)-1)])
+	}
+	p.touched += sum
+	return bytes
 }
 
 func (p *pairer) freeSlot(hash uint32) *uint64 {
