@@ -204,7 +204,7 @@ func (s *saboteur) List(ctx context.Context, folder string) ([]lake.Entry, error
 
 func TestCrashAtEachOperation(t *testing.T) {
 	inTurn(t, 61, func(t *testing.T, tr trial, folder string, at int) (bool, error) {
-		s := &saboteur{Store: lake.Disk{}}
+		s := &saboteur{Store: lake.NewStore(shared)}
 		r := openRigWith(t, folder, Options{}, lake.Options{Store: s, Intercept: s.intercept})
 		s.left = at
 		err := tr.work(r)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/cluster"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -20,6 +21,9 @@ type Options struct {
 	Catalog string
 	// MustExist refuses to make a lake where there is none.
 	MustExist bool
+	// Postpone makes a missing lake only at its first commit, so that a run which fails leaves none.
+	// Until then it reads as empty, whatever other processes do.
+	Postpone bool
 	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int
 	// Text says how CSV, TSV and JSON inputs are read. Noted, if not nil, is told what was assumed.
@@ -27,11 +31,24 @@ type Options struct {
 	Noted func(TextNote)
 	// ManualCompaction keeps commits from folding a merge table's changes into its base.
 	ManualCompaction bool
+	// Clustering says what computes the keys of interleaved files.
+	Clustering DeviceOptions
 	// Progress, if not nil, is told how maintenance is going, by any goroutine that does some.
 	Progress func(compact.Progress)
 	// Host is the DuckDB that runs the lake's SQL, with its own options for text. It must outlive
 	// the lake. By default the lake starts one.
 	Host *host.DB
+}
+
+// DeviceOptions choose a device, as an engine's options of the same names do. They never change what
+// is written. By default the device is "auto".
+type DeviceOptions struct {
+	// Device is "auto", "cuda", "cpu" or "none".
+	Device       string
+	GPU          int
+	DeviceMemory int64
+	// Share, if not nil, pins the device's part of the rows.
+	Share *float64
 }
 
 // These are the engine's types of the same names.
@@ -67,6 +84,8 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 		}
 	}
 	format.Catalog, format.Create, format.InliningLimit = opts.Catalog, !opts.MustExist, opts.InliningLimit
+	on := opts.Clustering
+	format.Postpone, format.Clustering = opts.Postpone, cluster.Options{Device: on.Device, GPU: on.GPU, DeviceMemory: on.DeviceMemory, Share: on.Share}
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -154,8 +173,8 @@ func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 // Set stores a setting of a table, or of the lake if table is empty. An empty value removes it.
 //
 //	data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
-//	expire_older_than        of a lake: the age, such as "7 days", at which snapshots may expire
-//	delete_older_than        of a lake: the age at which files that none needs may be deleted
+//	expire_older_than        of a lake: the age, such as "7 days", at which Checkpoint expires snapshots
+//	delete_older_than        of a lake: the age at which it deletes files that none needs
 func (l *Lake) Set(ctx context.Context, table, key, value string) error {
 	t, err := l.table(ctx, table)
 	if err != nil {

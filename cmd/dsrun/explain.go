@@ -112,7 +112,7 @@ func printJSON[T ducksplit.Explanation | ducksplit.Diagnosis](to io.Writer, valu
 	return writeJSON(to, value, "  ")
 }
 
-func writeJSON[T ducksplit.Explanation | ducksplit.Diagnosis | ducksplit.Report | written | deltaReport](to io.Writer, value T, indent string) error {
+func writeJSON[T ducksplit.Explanation | ducksplit.Diagnosis | ducksplit.Report | written | maintained | deltaReport](to io.Writer, value T, indent string) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", indent)

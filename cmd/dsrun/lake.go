@@ -12,12 +12,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -29,6 +31,9 @@ type lakeCommand struct {
 	*cobra.Command
 	catalog string
 	text    ducksplit.TextOptions
+	// device is for clustering.
+	device ducksplit.Options
+	share  *float64
 	// db runs the lake's SQL while the command runs.
 	db *host.DB
 }
@@ -63,6 +68,16 @@ func addCatalogFlag(flags *pflag.FlagSet, catalog *string) {
 	flags.Var(cli.Value(catalog, "URL", parseWord), "catalog", "the lake's catalog, as postgres://USER@HOST/DATABASE, sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
 }
 
+// addDeviceFlags is for a command that may write an interleaved file.
+func (c *lakeCommand) addDeviceFlags() {
+	flags := c.Flags()
+	c.device.Device = ducksplit.Auto
+	flags.Var(cli.Choice(&c.device.Device, ducksplit.Auto, ducksplit.CUDA, ducksplit.CPU, ducksplit.None), "device", "what computes the leading rows' clustering keys")
+	flags.Var(cli.Value(&c.share, "F", cli.ParseShare), "share", "the device's part of those rows, from 0 to 1")
+	cli.GPUFlag(flags, &c.device)
+	flags.Var(cli.Value(&c.device.DeviceMemory, "SIZE", cli.ParseSize), "device-memory", "a cap on the device's memory, such as 512MiB")
+}
+
 // runs gives the command its work, and its last flag.
 func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) *cobra.Command {
 	addCatalogFlag(c.Flags(), &c.catalog)
@@ -80,7 +95,22 @@ func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) 
 // withLake calls use with the lake in a folder, which must be there unless create is set.
 func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, use func(*trickle.Lake) error) error {
 	in := func(folder string) error {
-		lake, err := trickle.Open(ctx, folder, trickle.Options{Catalog: c.catalog, MustExist: !create, Host: c.db})
+		// The line waits for maintenance, which most writes never start.
+		var line *cli.Progress
+		start := sync.OnceFunc(func() { line = cli.StartProgress() })
+		defer func() {
+			if line != nil {
+				line.Stop()
+			}
+		}()
+		lake, err := trickle.Open(ctx, folder, trickle.Options{
+			Catalog: c.catalog, MustExist: !create, Postpone: true, Host: c.db,
+			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
+			Progress: func(p compact.Progress) {
+				start()
+				line.Show(string(p.Step)+" "+p.Table, p.Done, p.Total)
+			},
+		})
 		if err != nil {
 			return err
 		}

@@ -33,7 +33,8 @@ func main() {
 		root.AddCommand(cmd)
 	}
 	root.AddCommand(writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
-		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand())
+		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand(),
+		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())
 	args := os.Args[1:]
 	for i, arg := range args {
 		// SQL that opens with a comment is not a flag, though a flag's value may have lines.

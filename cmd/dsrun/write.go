@@ -52,11 +52,30 @@ func (w *writer) addRowFlags() {
 	flags.Var(cli.Value(&w.opts.RetainRuns, "N", parsePositive), "retain-runs", "keep the changes of only the last N runs; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", cli.ParseDuration), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of a new file")
+	if w.Name() == "append" {
+		return
+	}
+	w.addListFlag(&w.opts.ClusterBy, "cluster-by", "order the rows by these: a plain table's now, a merge table's at its next compaction")
+	flags.BoolVar(&w.opts.NoInterleave, "no-interleave", false, "sort by those columns, in place of interleaving them")
+	flags.Var(cli.Value(&w.opts.ClusterBits, "N", parsePositive), "cluster-bits", "the precision of interleaving, up to 64 (default by the number of row groups)")
+	w.addDeviceFlags()
+	w.PreRunE = func(*cobra.Command, []string) error {
+		switch o := w.opts; {
+		case o.NoInterleave && o.ClusterBy == nil:
+			return errors.New("--no-interleave needs --cluster-by")
+		case o.ClusterBits > 0 && (o.NoInterleave || len(o.ClusterBy) < 2):
+			return errors.New("--cluster-bits is for interleaving: give --cluster-by two columns or more, without --no-interleave")
+		}
+		return nil
+	}
 }
 
-func (w *writer) addKeyFlag(usage string) {
-	w.Flags().Var(cli.Value(&w.opts.Key, "COLS", func(text string) ([]string, error) {
-		key := slices.Clone(w.opts.Key)
+func (w *writer) addKeyFlag(usage string) { w.addListFlag(&w.opts.Key, "pk", usage) }
+
+// addListFlag adds a flag for the names of columns.
+func (w *writer) addListFlag(names *[]string, flag, usage string) {
+	w.Flags().Var(cli.Value(names, "COLS", func(text string) ([]string, error) {
+		key := slices.Clone(*names)
 		for more := true; more; {
 			var name string
 			if name, text, more = cutName(text, ","); name == "" {
@@ -65,7 +84,7 @@ func (w *writer) addKeyFlag(usage string) {
 			key = append(key, name)
 		}
 		return key, nil
-	}), "pk", usage)
+	}), flag, usage)
 }
 
 func parsePositive(text string) (int, error) {
@@ -103,6 +122,9 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 	})
 	if err != nil {
 		return reword(err)
+	}
+	if outcome.Upkeep != nil {
+		w.warn(fmt.Sprint("the write is committed, but the compaction after it failed: ", outcome.Upkeep))
 	}
 	if w.asJSON {
 		return writeJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")

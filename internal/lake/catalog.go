@@ -7,11 +7,12 @@ import (
 	_ "embed" // the catalog's tables
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 const (
@@ -39,14 +40,32 @@ type catalog struct {
 	extended atomic.Bool
 	// intercept is Options.Intercept.
 	intercept func(statement string, run func() error) error
+	// identity is the UUID of its first schema, should this process create it.
+	identity string
+	// While postponed is set, unmade stands in for it, and db may be nil.
+	postponed atomic.Bool
+	unmade    *unmade
 }
 
-func openCatalog(d dialect, path string) (*catalog, error) {
-	db, err := d.open(path)
-	if err != nil {
-		return nil, err
+// connect opens the database, once.
+func (c *catalog) connect(address string) (err error) {
+	if c.db == nil && !c.remote() {
+		err = storage.MakeFolder(filepath.Dir(address))
 	}
-	return &catalog{dialect: d, db: db, writer: make(chan struct{}, 1)}, nil
+	if c.db == nil && err == nil {
+		c.db, err = c.open(address)
+	}
+	return err
+}
+
+func (c *catalog) close() (err error) {
+	if c.unmade != nil {
+		err = c.unmade.empty.close()
+	}
+	if c.db != nil {
+		err = errors.Join(err, c.db.Close())
+	}
+	return err
 }
 
 // tx is a catalog transaction. Its first failure sticks and makes later statements do nothing, so
@@ -60,11 +79,25 @@ type tx struct {
 
 // read runs use on one consistent state of the catalog. It may run it again.
 func (c *catalog) read(ctx context.Context, use func(*tx)) error {
+	if c.postponed.Load() {
+		c = c.unmade.empty
+	}
+	return c.readReal(ctx, use)
+}
+
+func (c *catalog) readReal(ctx context.Context, use func(*tx)) error {
 	return c.patiently(ctx, func() error { return c.transact(ctx, c.beginRead(), "", use) })
 }
 
 // write runs use with other writers kept out, and commits unless the transaction has failed.
 func (c *catalog) write(ctx context.Context, use func(*tx)) error {
+	if err := c.ensure(ctx); err != nil {
+		return err
+	}
+	return c.writeReal(ctx, use)
+}
+
+func (c *catalog) writeReal(ctx context.Context, use func(*tx)) error {
 	select {
 	case c.writer <- struct{}{}:
 		defer func() { <-c.writer }()
@@ -228,9 +261,9 @@ func (c *catalog) start(ctx context.Context, create bool, dataPath string) (stri
 			func() { metadata[key] = value })
 		t.isExtended()
 	}
-	err := c.read(ctx, load)
+	err := c.readReal(ctx, load)
 	if err == nil && metadata == nil && create {
-		err = c.write(ctx, func(t *tx) {
+		err = c.writeReal(ctx, func(t *tx) {
 			if !t.exists("ducklake_metadata") {
 				t.create(dataPath)
 			}
@@ -254,7 +287,7 @@ func (t *tx) create(dataPath string) {
 	t.run(catalogScript)
 	t.exec(`INSERT INTO ducklake_metadata("key", "value") VALUES ('version', ?), ('created_by', 'ducksplit'),
 		('data_path', ?), ('encrypted', 'false')`, formatVersion, dataPath)
-	t.exec("INSERT INTO ducklake_schema VALUES (0, "+t.parameter(uuidType)+", 0, NULL, 'main', 'main/', ?)", uuid.NewString(), true)
+	t.exec("INSERT INTO ducklake_schema VALUES (0, "+t.parameter(uuidType)+", 0, NULL, 'main', 'main/', ?)", t.identity, true)
 	t.addSnapshot(Snapshot{Time: time.Now(), Changes: `created_schema:"main"`, nextCatalogID: 1})
 }
 

@@ -220,11 +220,15 @@ func covers(claimed map[int64]stats, columns []Column, found []stats) error {
 // checkDeletes reads a delete file of a data file, and adds its positions to filed.
 func (a *audit) checkDeletes(ctx context.Context, f *storedFile, d deleteFile, filed *Bitmap) error {
 	m := a.measures[d.id]
-	if _, err := a.checkSize(ctx, d.path, m); err != nil {
+	local, err := a.checkSize(ctx, d.path, m)
+	if err == nil { // other clients read the column of paths too
+		err = a.scratch.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+host.ReadParquet([]string{local}))
+	}
+	if err != nil {
 		return err
 	}
 	count, last := int64(0), int64(-1)
-	err := a.visitDeletes(ctx, d, func(some []deletion) error {
+	err = a.visitDeletes(ctx, d, func(some []deletion) error {
 		for _, row := range some {
 			if err := f.admits(row); err != nil {
 				return err

@@ -41,9 +41,11 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 		}
 		return c.Ref() + " AS " + host.QuoteName(c.Name)
 	})
+	opts := x.lake.clustering
+	opts.Progress = f.progress
 	return x.put(ctx, table, "", func(local string) error {
 		file := cluster.File{Query: "SELECT " + commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
-		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), cluster.Options{Progress: f.progress}); err != nil || review == nil {
+		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), opts); err != nil || review == nil {
 			return err
 		}
 		return review(readFields([]string{local}, columns))

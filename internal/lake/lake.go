@@ -19,7 +19,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/cluster"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -35,8 +38,10 @@ type Options struct {
 	// Catalog is "postgres://…", "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in
 	// the lake's folder, if that is local.
 	Catalog string
-	// Create makes the lake if there is none.
-	Create bool
+	// Create makes the lake if there is none: at once, or with Postpone at its first write.
+	Create, Postpone bool
+	// Clustering says how to compute the order of interleaved files.
+	Clustering cluster.Options
 	// InliningLimit, if not nil, takes the place of the lake's own setting.
 	InliningLimit *int
 	// Store holds the files. The default is NewStore's.
@@ -55,12 +60,13 @@ type Lake struct {
 	// mark is in the names of the files that it writes.
 	mark          string
 	inliningLimit *int
+	clustering    cluster.Options
 }
 
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
 // changes an existing catalog.
 func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake, error) {
-	l := &Lake{store: cmp.Or(opts.Store, NewStore(db)), inliningLimit: opts.InliningLimit}
+	l := &Lake{store: cmp.Or(opts.Store, NewStore(db)), inliningLimit: opts.InliningLimit, clustering: opts.Clustering}
 	if err := l.open(ctx, db, folder, opts); err != nil {
 		return nil, fmt.Errorf("open the lake %s: %w", storage.Redact(folder), errors.Join(err, l.Close()))
 	}
@@ -85,27 +91,32 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if err != nil {
 		return err
 	}
-	if _, absent := os.Stat(path); !d.remote() && absent != nil {
-		if !errors.Is(absent, os.ErrNotExist) {
-			return absent
-		} else if !opts.Create {
-			return fmt.Errorf("its catalog %s was %w; the first write makes a lake", path, ErrNotFound)
-		}
-		if err := storage.MakeFolder(filepath.Dir(path)); err != nil {
-			return err
-		}
+	_, absent := os.Stat(path)
+	switch {
+	case d.remote():
+		absent = nil
+	case absent != nil && !errors.Is(absent, os.ErrNotExist):
+		return absent
+	case absent != nil && !opts.Create:
+		return fmt.Errorf("its catalog %s was %w; the first write makes a lake", path, ErrNotFound)
 	}
-	if l.catalog, err = openCatalog(d, path); err != nil {
-		return err
-	}
-	l.catalog.intercept = opts.Intercept
+	l.catalog = &catalog{dialect: d, writer: make(chan struct{}, 1), intercept: opts.Intercept, identity: uuid.NewString()}
 	// A lake that is one folder can be moved. Any other has its place in its catalog, so that every
 	// writer uses the same.
 	apart, dataPath := d.remote() || storage.IsRemote(folder), "data/"
 	if apart {
 		dataPath = storage.Join(folder, "data") + "/"
 	}
-	if l.dataPath, err = l.catalog.start(ctx, opts.Create, dataPath); err != nil {
+	postpone := opts.Create && opts.Postpone
+	if err = ErrNotFound; absent == nil || !postpone {
+		if err = l.catalog.connect(path); err == nil {
+			l.dataPath, err = l.catalog.start(ctx, opts.Create && !postpone, dataPath)
+		}
+	}
+	if postpone && errors.Is(err, ErrNotFound) {
+		l.dataPath, err = dataPath, l.catalog.postpone(ctx, path, dataPath)
+	}
+	if err != nil {
 		return err
 	}
 	if err := l.readMark(ctx); err != nil {
@@ -134,7 +145,7 @@ func (l *Lake) Close() error {
 	if l.catalog == nil {
 		return nil
 	}
-	return l.catalog.db.Close()
+	return l.catalog.close()
 }
 
 // NewScope returns a scope for the SQL that the lake makes. The caller closes it.
