@@ -47,7 +47,7 @@ type workshop struct {
 
 func (r *runner) openWorkshop(ctx context.Context, source table) (_ *workshop, err error) {
 	e := r.opts.Engine
-	w := &workshop{source: source, opts: cluster.Options{Device: string(e.Device), GPU: e.GPU, DeviceMemory: e.DeviceMemory, CacheDir: e.CacheDir}}
+	w := &workshop{source: source, opts: cluster.Options{Device: string(e.Device), GPU: e.GPU, DeviceMemory: e.DeviceMemory, CacheDir: e.CacheDir, NVRTC: e.NVRTC}}
 	if err := w.source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return nil, err
 	}

@@ -81,14 +81,15 @@ type File struct {
 
 // Options say how to do the work. They never change the file. The zero value works.
 type Options struct {
-	// Device computes keys: "auto", which is the default, "cuda", "cpu" or "none". The next four
+	// Device computes keys: "auto", which is the default, "cuda", "cpu" or "none". The next five
 	// are as for a query.
 	Device       string
 	GPU          int
 	DeviceMemory int64
 	CacheDir     string
+	NVRTC        string
 	Share        *float64
-	// Memory is the bytes of rows that are held before they spill. Zero means a quarter of DuckDB's
+	// Memory is the bytes of rows that are held before they spill. Zero means an eighth of DuckDB's
 	// memory_limit.
 	Memory int64
 	// Progress, if not nil, is told how many rows' worth of the work is done. Calls do not overlap.

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -65,7 +64,7 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 	if err != nil { // there is none
 		limit = 1 << 62
 	}
-	x.memory = cmp.Or(w.opts.Memory, int64(limit/4))
+	x.memory = cmp.Or(w.opts.Memory, int64(limit/8)) // DuckDB may fill its own limit with what has spilled
 	return x, nil
 }
 
@@ -123,7 +122,7 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 		}
 		return take(ctx, l, last)
 	}
-	err := x.depot.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), func(slab *host.Slab) error {
+	add := func(slab *host.Slab) error {
 		count, bytes := int64(slab.Rows()), slab.Bytes()
 		if pieceRows+count > runRows {
 			pack()
@@ -140,7 +139,9 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 			pack()
 		}
 		return nil
-	})
+	}
+	// The packers take the place of one of DuckDB's threads.
+	err := x.borrowing(1, func() error { return x.depot.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), add) })
 	if err == nil && rows != x.file.Rows {
 		err = fmt.Errorf("the query to cluster gave %d rows where %d were expected", rows, x.file.Rows)
 	}
@@ -148,6 +149,17 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 		return err
 	}
 	return handOver(true)
+}
+
+// borrowing does work while DuckDB has up to so many threads fewer.
+func (x *interleaving) borrowing(threads int, work func() error) error {
+	if threads = min(threads, x.threads-1); threads == 0 {
+		return work()
+	}
+	if err := x.scratch.LendThreads(threads); err != nil {
+		return err
+	}
+	return cmp.Or(work(), x.scratch.LendThreads(-threads))
 }
 
 // inParallel does some tasks on all the threads, starting them in order.
@@ -228,16 +240,9 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, file.Close()) }()
-	// Each caller runs its own statement, and would only spin if one of DuckDB's threads took it over.
 	x.report.RowGroups = len(cuts) - 1
-	if lent := min(x.threads, x.report.RowGroups) - 1; lent > 0 {
-		if err := x.scratch.LendThreads(lent); err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, x.scratch.LendThreads(-lent)) }()
-	}
 	j := newJoiner(file)
-	err = x.inParallel(ctx, x.report.RowGroups, func(ctx context.Context, s *sorter, i int) error {
+	writeGroup := func(ctx context.Context, s *sorter, i int) error {
 		m, err := x.runs.merge(ctx, x.depot, x.spool, s, cuts[i], cuts[i+1])
 		if err != nil {
 			return err
@@ -249,7 +254,9 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 		}
 		x.progress.add((workUnits - readUnits) * int64(m.rows))
 		return j.add(i, path)
-	})
+	}
+	// Each caller runs its own statement, and would only spin if one of DuckDB's threads took it over.
+	err = x.borrowing(x.report.RowGroups-1, func() error { return x.inParallel(ctx, x.report.RowGroups, writeGroup) })
 	if err != nil {
 		return err
 	}

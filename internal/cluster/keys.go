@@ -23,9 +23,9 @@ const hostArm = "duckdb"
 
 // The least rows, times the cluster columns, for which auto uses a device.
 const (
-	// DuckDB keys this many in about the time that a cached kernel takes to load.
-	minCPUValues = 1 << 16
-	// Two cores key this many in about the time that a GPU takes to start.
+	// DuckDB keys this many in a tenth of the time that compiling the kernel takes.
+	minCPUValues = 1 << 18
+	// Two cores key this many in about half a second, which a GPU may take to start.
 	minGPUValues = 1 << 28
 )
 
@@ -53,7 +53,7 @@ func (o Options) open(values int64, threads int) (*device.Device, error) {
 	for _, name := range names {
 		var backend device.Backend
 		if name == "cuda" {
-			backend, absence = cuda.New(cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU})
+			backend, absence = cuda.New(cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC})
 		} else {
 			backend, absence = cpu.New(cpu.Options{CacheDir: o.CacheDir})
 		}
@@ -222,14 +222,16 @@ func (k *keyer) hostArm(ctx context.Context, l *load, claims *split.Claims, devi
 		}
 	}
 	for {
-		size := int64(claimRows)
 		if yields && claims.Other().Rows > 0 {
 			<-deviceDone
 		}
+		size := int64(len(l.keys))
 		select {
 		case <-deviceDone:
-			size = int64(len(l.keys))
 		default:
+			if !claims.Pinned() {
+				size = claimRows
+			}
 		}
 		rows, claimed := claims.Next(size)
 		if !claimed {
