@@ -53,6 +53,9 @@ func TestExpiryAndDeletionEachNeedTheirAge(t *testing.T) {
 	equal(t, "files", len(r.parquetFiles()), 1)
 	r.write((*Run).Delete, "t", "SELECT 21 AS id")
 	equal(t, "a consumer that has kept up", r.consume(reader, "t"), "21 -1")
+	equal(t, "its snapshot too has expired", r.checkpoint().ExpiredSnapshots, 2)
+	r.write((*Run).Delete, "t", "SELECT 22 AS id")
+	equal(t, "and it keeps its place", r.consume(reader, "t"), "22 -1")
 	equal(t, "statistics of files that are gone", sorted(catalogRows(t, r.catalog(),
 		"SELECT data_file_id FROM ducklake_file_column_stats WHERE data_file_id NOT IN (SELECT data_file_id FROM ducklake_data_file)")), "")
 	r.checkFormat(0)

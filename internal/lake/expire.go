@@ -60,25 +60,44 @@ func (l *Lake) release(t *tx, id int64, path string) {
 // Expire removes the snapshots before the first that was made after a time, but never the latest, and
 // with them all that only they see. It returns their number, and that of the files which it releases.
 func (l *Lake) Expire(ctx context.Context, cutoff time.Time) (snapshots, files int, err error) {
-	var oldest int64
+	var all []Snapshot
 	find := func(t *tx) {
-		all := t.snapshotsAfter(Never)
-		if snapshots = slices.IndexFunc(all, func(s Snapshot) bool { return s.Time.After(cutoff) || s.ID == all[len(all)-1].ID }); snapshots > 0 {
-			oldest = all[snapshots].ID
-		}
+		all = t.snapshotsAfter(Never)
+		snapshots = slices.IndexFunc(all, func(s Snapshot) bool { return s.Time.After(cutoff) || s.ID == all[len(all)-1].ID })
 	}
 	if err := l.catalog.read(ctx, find); err != nil || snapshots <= 0 {
 		return 0, 0, err
 	}
 	err = l.catalog.write(ctx, func(t *tx) {
 		if find(t); snapshots > 0 {
-			files = l.expire(t, oldest)
+			t.carryPositions(all[:snapshots+1])
+			files = l.expire(t, all[snapshots].ID)
 		}
 	})
 	if err != nil {
 		return 0, 0, err
 	}
 	return snapshots, files, nil
+}
+
+// carryPositions moves steps' positions in a table up to the last of some snapshots, where none on the
+// way has changed that table. Their next deltas then need not be full.
+func (t *tx) carryPositions(snapshots []Snapshot) {
+	var tables []int64
+	var id int64
+	if t.isExtended() {
+		t.each("SELECT DISTINCT table_id FROM ducksplit_position", nil, list(&id), func() { tables = append(tables, id) })
+	}
+	last := snapshots[len(snapshots)-1].ID
+	for _, id := range tables {
+		same := last
+		for i := len(snapshots) - 1; i > 0 && snapshots[i-1].ID == same-1 && !snapshots[i].Modifies(&Table{ID: id}); i-- {
+			same--
+		}
+		for _, column := range []string{"start_snapshot", "read_snapshot"} {
+			t.exec(fmt.Sprintf("UPDATE ducksplit_position SET %s = ? WHERE table_id = ? AND %[1]s >= ? AND %[1]s < ?", column), last, id, same, last)
+		}
+	}
 }
 
 // expire makes a snapshot the oldest, and counts the files that it releases.
