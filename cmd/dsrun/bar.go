@@ -28,7 +28,7 @@ func bar(report ducksplit.Report) (device, host string) {
 func shares(report ducksplit.Report) string {
 	arms := make([]string, len(report.Arms))
 	for i, arm := range report.Arms {
-		arms[i] = arm.Engine + " " + count(arm.Rows, "row")
+		arms[i] = arm.Engine + " " + cli.Count(arm.Rows, "row")
 	}
 	return strings.Join(arms, ", ")
 }

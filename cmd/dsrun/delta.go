@@ -25,8 +25,8 @@ type deltaReader struct {
 	*lakeCommand
 	consumer, view   string
 	advance, refresh bool
-	since            *moment
-	out              *output
+	since            *cli.Moment
+	out              *cli.Output
 }
 
 func deltaCommand() *cobra.Command {
@@ -34,13 +34,13 @@ func deltaCommand() *cobra.Command {
 		`  dsrun delta shop products --consumer search --advance --view upserts -o changed.parquet --report delta.json
   dsrun delta shop products --since 5`)}
 	flags := r.Flags()
-	flags.Var(cli.Value(&r.consumer, "NAME", parseWord), "consumer", "read from this consumer's position")
+	flags.Var(cli.Value(&r.consumer, "NAME", cli.ParseWord), "consumer", "read from this consumer's position")
 	flags.BoolVar(&r.advance, "advance", false, "move the consumer's position, once the output is written")
 	flags.BoolVar(&r.refresh, "refresh", false, "forget the consumer's position first, so that the delta is the whole table")
-	flags.Var(cli.Value(&r.since, "SNAPSHOT|TIME", parseMoment), "since", "read from this snapshot")
+	flags.Var(cli.Value(&r.since, "SNAPSHOT|TIME", cli.ParseMoment), "since", "read from this snapshot")
 	flags.Var(cli.Choice(&r.view, "zset", "upserts", "deletes"), "view", "the rows with their _weight, the new and updated rows, or the deleted keys")
-	to := addOutputFlags(flags)
-	to.addReportFlag(flags, "write as JSON whether the delta is full, and its two snapshots")
+	to := cli.AddOutputFlags(flags)
+	to.AddReportFlag(flags, "write as JSON whether the delta is full, and its two snapshots")
 	r.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case (r.consumer == "") == (r.since == nil):
@@ -53,11 +53,11 @@ func deltaCommand() *cobra.Command {
 		return nil
 	}
 	return r.runs(func(ctx context.Context, args []string) (err error) {
-		if r.out, err = to.open(ctx); err != nil {
+		if r.out, err = to.Open(ctx); err != nil {
 			return err
 		}
-		defer r.out.close()
-		r.out.whole = r.advance
+		defer r.out.Close()
+		r.out.Whole = r.advance
 		return r.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
 			if r.since != nil {
 				return r.readSince(ctx, lake, args[1])
@@ -68,18 +68,18 @@ func deltaCommand() *cobra.Command {
 }
 
 func (r *deltaReader) readSince(ctx context.Context, lake *trickle.Lake, table string) error {
-	if !r.since.time.IsZero() {
-		then, err := r.since.view(ctx, lake)
+	if !r.since.Time.IsZero() {
+		then, err := viewAt(ctx, lake, r.since)
 		if err != nil {
 			return err
 		}
-		r.since.snapshot = then.Snapshot().ID
+		r.since.Snapshot = then.Snapshot().ID
 	}
 	now, err := lake.At(ctx, trickle.Latest)
 	if err != nil {
 		return err
 	}
-	delta, err := now.Delta(ctx, table, r.since.snapshot)
+	delta, err := now.Delta(ctx, table, r.since.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -121,11 +121,11 @@ func (r *deltaReader) print(ctx context.Context, delta *trickle.Delta) error {
 	if delta.IsFull {
 		r.PrintErrln("note: the delta is full: it is the whole table, and takes the place of all that was read before")
 	}
-	if r.out.reports != nil {
-		err = writeJSON(r.out.reports, deltaReport{delta.IsFull, delta.From, delta.To}, "")
+	if r.out.Reports() != nil {
+		err = cli.WriteJSON(r.out.Reports(), deltaReport{delta.IsFull, delta.From, delta.To}, "")
 	}
-	if err = cmp.Or(err, r.out.add(ctx, lakeRows{rows})); err != nil {
+	if err = cmp.Or(err, r.out.Add(ctx, lakeRows{rows})); err != nil {
 		return err
 	}
-	return r.out.commit(ctx)
+	return r.out.Commit(ctx)
 }

@@ -109,7 +109,12 @@ func (d *demo) print(ctx context.Context, section func(context.Context, io.Write
 func (d *demo) withEngine(ctx context.Context, device ducksplit.Device, use func(*ducksplit.Engine) error) error {
 	opts := d.opts
 	opts.Device = device
-	return (&sessionFlags{engine: &opts, tables: []namedPath{{"lineitem", d.path}}}).withEngine(ctx, use)
+	return cli.WithEngine(ctx, opts, func(engine *ducksplit.Engine) error {
+		if err := engine.Register(ctx, "lineitem", d.path); err != nil {
+			return err
+		}
+		return use(engine)
+	})
 }
 
 // introduce chooses the device, and says which it is.
@@ -197,7 +202,7 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 	}
 	defer result.Release()
 	want, err := result.Text(ctx, 0, result.NumRows())
-	if err = cmp.Or(err, printTable(ctx, page, result, terminalRows, 0)); err != nil {
+	if err = cmp.Or(err, cli.PrintTable(ctx, page, result, cli.TerminalRows, 0)); err != nil {
 		return err
 	}
 	var lines [][]string
@@ -214,7 +219,7 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 		}
 	}
 	fmt.Fprintln(page)
-	if err := printAligned(page, lines, 2, 3); err != nil || len(lines) == 1 {
+	if err := cli.PrintAligned(page, lines, 2, 3); err != nil || len(lines) == 1 {
 		return err
 	}
 	fmt.Fprintln(page, "Every run gave DuckDB's answer.")

@@ -52,7 +52,7 @@ func printDiagnosis(to io.Writer, d ducksplit.Diagnosis) error {
 	}
 	add(ducksplit.CUDA, d.CUDA)
 	add(ducksplit.CPU, d.CPU)
-	if err := printAligned(to, rows); err != nil {
+	if err := cli.PrintAligned(to, rows); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintf(to, "\nThe best device is %s.\n", describeDevice(d.Device))

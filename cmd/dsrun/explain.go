@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,26 +19,26 @@ func explainCommand() *cobra.Command {
 		Short:   "Show a query's merge rule, partials and arms, or why it cannot be split",
 		Example: `  dsrun explain "SELECT city, avg(fare) FROM 'trips/*.parquet' GROUP BY city"`,
 	}
-	session := addSessionFlags(cmd.Flags())
+	session := cli.AddSessionFlags(cmd.Flags())
 	kernel := cmd.Flags().Bool("kernel", false, "add the row program that kernels call")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
 	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 && session.file == "" && cli.IsTerminal(os.Stdin) {
+		if len(args) == 0 && session.File == "" && cli.IsTerminal(os.Stdin) {
 			return errors.New("give SQL or --file")
 		}
-		return session.check(args)
+		return session.Check(args)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		script, err := session.script(args)
+		script, err := session.Script(args)
 		if err != nil {
 			return err
 		}
 		if len(script) != 1 {
 			return cli.Usage(fmt.Errorf("explain takes one statement, and found %d", len(script)))
 		}
-		return session.withEngine(cmd.Context(), func(engine *ducksplit.Engine) error {
-			x, err := engine.Explain(cmd.Context(), script[0], session.query, session.params.of(script[0])...)
+		return session.WithEngine(cmd.Context(), func(engine *ducksplit.Engine) error {
+			x, err := engine.Explain(cmd.Context(), script[0], session.Query, session.Params.Of(script[0])...)
 			if err != nil {
 				return err
 			}
@@ -91,17 +90,17 @@ func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 	if x.Files > 0 || x.Rows > 0 {
 		where := "memory"
 		if x.Files > 0 {
-			where = count(x.Files, "file")
+			where = cli.Count(x.Files, "file")
 		}
 		add("Table", fmt.Sprintf("%s in %s; %d of %s to read",
-			count(x.Rows, "row"), where, x.RowGroups.Read, count(x.RowGroups.Total, "row group")))
+			cli.Count(x.Rows, "row"), where, x.RowGroups.Read, cli.Count(x.RowGroups.Total, "row group")))
 	}
 	add("Columns", x.Columns...)
 	add("Filter", x.Filter...)
 	add("Partial", x.Partial...)
 	add("Arms", strings.Join(x.Arms, ", then "))
 	add(grounds, cli.OneLine(x.Grounds))
-	err := printAligned(to, rows)
+	err := cli.PrintAligned(to, rows)
 	if err == nil && x.RowProgram != "" {
 		_, err = fmt.Fprintf(to, "\n%s\n", strings.TrimSpace(x.RowProgram))
 	}
@@ -109,17 +108,5 @@ func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 }
 
 func printJSON[T ducksplit.Explanation | ducksplit.Diagnosis](to io.Writer, value T) error {
-	return writeJSON(to, value, "  ")
-}
-
-func writeJSON[T ducksplit.Explanation | ducksplit.Diagnosis | ducksplit.Report | written | maintained | deltaReport](to io.Writer, value T, indent string) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(to, cli.EscapeJSON(text.String()))
-	return err
+	return cli.WriteJSON(to, value, "  ")
 }

@@ -10,13 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/compact"
@@ -56,16 +53,12 @@ func checkArguments(names, args []string) error {
 	case len(args) > len(names) && slices.Contains(names, "INPUT"):
 		return fmt.Errorf("expected %s, and found %d arguments: put a SELECT or a glob in quotes", expected, len(args))
 	case len(args) != len(names):
-		return fmt.Errorf("expected %s, and found %s", expected, count(len(args), "argument"))
+		return fmt.Errorf("expected %s, and found %s", expected, cli.Count(len(args), "argument"))
 	}
 	if i := slices.IndexFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }); i >= 0 {
 		return fmt.Errorf("%s is empty", strings.Trim(names[i], "[]"))
 	}
 	return nil
-}
-
-func addCatalogFlag(flags *pflag.FlagSet, catalog *string) {
-	flags.Var(cli.Value(catalog, "URL", parseWord), "catalog", "the lake's catalog, as postgres://USER@HOST/DATABASE, sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
 }
 
 // addDeviceFlags is for a command that may write an interleaved file.
@@ -80,7 +73,7 @@ func (c *lakeCommand) addDeviceFlags() {
 
 // runs gives the command its work, and its last flag.
 func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) *cobra.Command {
-	addCatalogFlag(c.Flags(), &c.catalog)
+	cli.CatalogFlag(c.Flags(), &c.catalog)
 	c.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		noted := func(note ducksplit.TextNote) { _ = cli.PrintNote(cmd.ErrOrStderr(), note) } // there is nowhere else to tell
 		if c.db, err = host.Open(host.Options{Text: c.text, Noted: noted}); err != nil {
@@ -167,34 +160,9 @@ func makeWhole(ctx context.Context, folder string, fill func(draft string) error
 	return true, nil
 }
 
-// parseWord catches the empty value that an unset shell variable leaves.
-func parseWord(text string) (string, error) {
-	if strings.TrimSpace(text) == "" {
-		return "", errors.New("it is empty")
+func viewAt(ctx context.Context, lake *trickle.Lake, m *cli.Moment) (*trickle.View, error) {
+	if m.Time.IsZero() {
+		return lake.At(ctx, m.Snapshot)
 	}
-	return text, nil
-}
-
-// moment is a snapshot's number, or else a time.
-type moment struct {
-	snapshot int64
-	time     time.Time
-}
-
-func parseMoment(text string) (*moment, error) {
-	if snapshot, err := strconv.ParseUint(text, 10, 63); err == nil {
-		return &moment{snapshot: int64(snapshot)}, nil
-	}
-	at, err := cli.ParseTime(text)
-	if err != nil {
-		return nil, fmt.Errorf("give a snapshot's number, or %w", err)
-	}
-	return &moment{time: at}, nil
-}
-
-func (m *moment) view(ctx context.Context, lake *trickle.Lake) (*trickle.View, error) {
-	if m.time.IsZero() {
-		return lake.At(ctx, m.snapshot)
-	}
-	return lake.AtTime(ctx, m.time)
+	return lake.AtTime(ctx, m.Time)
 }

@@ -26,13 +26,13 @@ func (r lakeRows) Export(ctx context.Context, to io.Writer, format ducksplit.For
 // listing is a command that prints facts about a lake as rows. Its list returns them as values whose
 // JSON has the fields that columns gives the SQL types of. A field that is left out is NULL.
 func listing[Row any](c *lakeCommand, columns string, list func(ctx context.Context, lake *trickle.Lake, args []string) ([]Row, error)) *cobra.Command {
-	to := addOutputFlags(c.Flags())
+	to := cli.AddOutputFlags(c.Flags())
 	return c.runs(func(ctx context.Context, args []string) error {
-		out, err := to.open(ctx)
+		out, err := to.Open(ctx)
 		if err != nil {
 			return err
 		}
-		defer out.close()
+		defer out.Close()
 		return c.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
 			facts, err := list(ctx, lake, args[1:])
 			if err != nil {
@@ -47,10 +47,10 @@ func listing[Row any](c *lakeCommand, columns string, list func(ctx context.Cont
 				return err
 			}
 			defer rows.Release()
-			if err := out.add(ctx, lakeRows{rows}); err != nil {
+			if err := out.Add(ctx, lakeRows{rows}); err != nil {
 				return err
 			}
-			return out.commit(ctx)
+			return out.Commit(ctx)
 		})
 	})
 }
@@ -81,10 +81,10 @@ func tablesCommand() *cobra.Command {
 	}
 	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR"}`
 	c := newLakeCommand("tables LAKE", "List a lake's tables", "  dsrun tables shop --format json")
-	at := &moment{snapshot: trickle.Latest}
-	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", parseMoment), "at", "as they were then")
+	at := &cli.Moment{Snapshot: trickle.Latest}
+	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", cli.ParseMoment), "at", "as they were then")
 	return listing(c, columns, func(ctx context.Context, lake *trickle.Lake, _ []string) (rows []row, err error) {
-		view, err := at.view(ctx, lake)
+		view, err := viewAt(ctx, lake, at)
 		if err != nil {
 			return nil, err
 		}

@@ -3,10 +3,6 @@
 package main
 
 import (
-	"os"
-	"regexp"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	_ "github.com/ducksplit/ducksplit/drivers/postgres"
@@ -18,16 +14,16 @@ import (
 const (
 	queryGroup = "queries"
 	tableGroup = "tables"
+	shardGroup = "shards"
 )
-
-var flagWithValue = regexp.MustCompile(`^--[a-z][a-z-]*=`)
 
 func main() {
 	root := &cobra.Command{
 		Use:   "dsrun",
 		Short: "Run SQL over Parquet, Arrow, CSV and JSON files on a GPU and on DuckDB at once",
 	}
-	root.AddGroup(&cobra.Group{ID: queryGroup, Title: "Queries:"}, &cobra.Group{ID: tableGroup, Title: "Change-tracked tables:"})
+	root.AddGroup(&cobra.Group{ID: queryGroup, Title: "Queries:"}, &cobra.Group{ID: tableGroup, Title: "Change-tracked tables:"},
+		&cobra.Group{ID: shardGroup, Title: "Several machines:"})
 	for _, cmd := range []*cobra.Command{demoCommand(), queryCommand(), explainCommand(), doctorCommand()} {
 		cmd.GroupID = queryGroup
 		root.AddCommand(cmd)
@@ -35,13 +31,10 @@ func main() {
 	root.AddCommand(writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
 		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand(),
 		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())
-	args := os.Args[1:]
-	for i, arg := range args {
-		// SQL that opens with a comment is not a flag, though a flag's value may have lines.
-		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") && !flagWithValue.MatchString(arg) {
-			args[i] = " " + arg
-		}
+	for _, cmd := range shardCommands() {
+		cmd.GroupID = shardGroup
+		root.AddCommand(cmd)
 	}
-	root.SetArgs(args)
+	root.SetArgs(cli.Arguments())
 	cli.Main(root)
 }

@@ -55,7 +55,7 @@ func (c *lakeCommand) maintains(work func(ctx context.Context, lake *trickle.Lak
 			return failure
 		}
 		if *asJSON {
-			return writeJSON(c.OutOrStdout(), done, "")
+			return cli.WriteJSON(c.OutOrStdout(), done, "")
 		}
 		_, err := fmt.Fprint(c.OutOrStdout(), cmp.Or(done.text(), "nothing to do\n"))
 		return err
@@ -71,13 +71,13 @@ func (m maintained) text() string {
 		}
 	}
 	for _, t := range m.Tables {
-		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: flushed %s and %s", t.Table, count(t.FlushedRows, "row"), count(t.FlushedDeletes, "delete"))
-		line(t.ReplacedFiles > 0, "%s: rewrote %s as %d, with %s in %s", t.Table, count(t.ReplacedFiles, "file"), t.WrittenFiles,
-			count(t.WrittenRows, "row"), humanize.IBytes(uint64(t.WrittenBytes)))
+		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: flushed %s and %s", t.Table, cli.Count(t.FlushedRows, "row"), cli.Count(t.FlushedDeletes, "delete"))
+		line(t.ReplacedFiles > 0, "%s: rewrote %s as %d, with %s in %s", t.Table, cli.Count(t.ReplacedFiles, "file"), t.WrittenFiles,
+			cli.Count(t.WrittenRows, "row"), humanize.IBytes(uint64(t.WrittenBytes)))
 	}
-	line(m.ExpiredSnapshots > 0, "expired %s, which released %s", count(m.ExpiredSnapshots, "snapshot"), count(m.ReleasedFiles, "file"))
-	line(m.DeletedFiles > 0, "deleted %s", count(m.DeletedFiles, "released file"))
-	line(m.DeletedOrphans > 0, "deleted %s", count(m.DeletedOrphans, "orphan"))
+	line(m.ExpiredSnapshots > 0, "expired %s, which released %s", cli.Count(m.ExpiredSnapshots, "snapshot"), cli.Count(m.ReleasedFiles, "file"))
+	line(m.DeletedFiles > 0, "deleted %s", cli.Count(m.DeletedFiles, "released file"))
+	line(m.DeletedOrphans > 0, "deleted %s", cli.Count(m.DeletedOrphans, "orphan"))
 	return text.String()
 }
 
@@ -131,15 +131,15 @@ func checkCommand() *cobra.Command {
 			c.warn(fmt.Sprintf("table %s was not checked: %v", skipped.Table, skipped.Err))
 		}
 		if len(found.Problems) > 0 {
-			message := "the lake has " + count(len(found.Problems), "problem") + ":"
+			message := "the lake has " + cli.Count(len(found.Problems), "problem") + ":"
 			for _, problem := range found.Problems {
 				message += "\n  " + cli.OneLine(problem.String())
 			}
 			return errors.New(message)
 		}
-		line := fmt.Sprintf("ok: %s and %s", count(found.Tables, "table"), count(found.Files, "file"))
+		line := fmt.Sprintf("ok: %s and %s", cli.Count(found.Tables, "table"), cli.Count(found.Files, "file"))
 		if len(found.Orphans) > 0 {
-			line += fmt.Sprintf("; %s, which a checkpoint deletes once delete_older_than is set", count(len(found.Orphans), "orphan"))
+			line += fmt.Sprintf("; %s, which a checkpoint deletes once delete_older_than is set", cli.Count(len(found.Orphans), "orphan"))
 		}
 		_, err = fmt.Fprintln(c.OutOrStdout(), line)
 		return err

@@ -24,23 +24,20 @@ With none of them, start a shell.`,
   dsrun query --table trips=trips/ -f daily.sql -o daily.parquet`,
 	}
 	flags := cmd.Flags()
-	session, onError := addSessionFlags(flags), "fail"
-	flags.Var(cli.Choice(&onError, "fail", "host"), "on-device-error", "host has DuckDB do the rows of a device that fails")
-	flags.BoolVar(&session.query.Verify, "verify", false, "also run on DuckDB alone, and fail if the answers differ")
-	to := addOutputFlags(flags)
-	to.addReportFlag(flags, "write a JSON line on how each statement ran")
+	session := cli.AddSessionFlags(flags)
+	cli.OnDeviceErrorFlag(flags, &session.Query.OnDeviceError)
+	flags.BoolVar(&session.Query.Verify, "verify", false, "also run on DuckDB alone, and fail if the answers differ")
+	to := cli.AddOutputFlags(flags)
+	to.AddReportFlag(flags, "write a JSON line on how each statement ran")
 
-	cmd.Args = func(_ *cobra.Command, args []string) error { return session.check(args) }
+	cmd.Args = func(_ *cobra.Command, args []string) error { return session.Check(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if onError == "host" {
-			session.query.OnDeviceError = ducksplit.RerunOnHost
-		}
-		ctx, interactive := cmd.Context(), len(args) == 0 && session.file == "" && cli.IsTerminal(os.Stdin)
+		ctx, interactive := cmd.Context(), len(args) == 0 && session.File == "" && cli.IsTerminal(os.Stdin)
 		var script []string
 		var err error
 		if !interactive {
-			script, err = session.script(args)
-		} else if to.path != "" || isBinary(to.format) {
+			script, err = session.Script(args)
+		} else if !to.ForPeople() {
 			err = cli.Usage(errors.New("the shell prints text only: for -o or a binary format, give SQL or --file"))
 		}
 		if err != nil {
@@ -50,20 +47,20 @@ With none of them, start a shell.`,
 			cmd.PrintErrln("note: there is no statement to run")
 			return nil
 		}
-		out, err := to.open(ctx)
+		out, err := to.Open(ctx)
 		if err != nil {
 			return err
 		}
-		defer out.close()
-		return session.withEngine(ctx, func(engine *ducksplit.Engine) error {
-			r := runner{cmd, engine, session.query, session.params, out, interactive}
+		defer out.Close()
+		return session.WithEngine(ctx, func(engine *ducksplit.Engine) error {
+			r := runner{cmd, engine, session.Query, session.Params, out, interactive}
 			if interactive {
 				return r.shell(ctx)
 			}
 			if err := r.script(ctx, script, true); err != nil {
 				return err
 			}
-			return out.commit(ctx)
+			return out.Commit(ctx)
 		})
 	}
 	return cmd
@@ -74,8 +71,8 @@ type runner struct {
 	cmd    *cobra.Command
 	engine *ducksplit.Engine
 	opts   ducksplit.QueryOptions
-	params params
-	out    *output
+	params cli.Params
+	out    *cli.Output
 	// interactive is for the shell, which times every statement.
 	interactive bool
 }
@@ -98,7 +95,7 @@ func (r runner) script(ctx context.Context, statements []string, final bool) err
 func (r runner) statement(ctx context.Context, sql, where string) error {
 	progress := cli.StartProgress()
 	r.opts.Progress = func(done, total int64) { progress.Show("", done, total) }
-	result, err := r.engine.Query(ctx, sql, r.opts, r.params.of(sql)...)
+	result, err := r.engine.Query(ctx, sql, r.opts, r.params.Of(sql)...)
 	if progress.Stop(); err != nil {
 		return err
 	}
@@ -108,7 +105,7 @@ func (r runner) statement(ctx context.Context, sql, where string) error {
 		if report.Rule == "" {
 			r.cmd.PrintErrf("note: %sran on DuckDB alone: %s\n", where, cli.OneLine(report.Reason))
 		}
-		err = r.out.add(ctx, result)
+		err = r.out.Add(ctx, result)
 	}
 	if err == nil && (r.interactive || report.Split && cli.IsTerminal(os.Stderr)) {
 		r.cmd.PrintErrln(account(report))
@@ -116,5 +113,5 @@ func (r runner) statement(ctx context.Context, sql, where string) error {
 	if err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
-	return cmp.Or(r.out.record(report), err)
+	return cmp.Or(r.out.Record(report), err)
 }

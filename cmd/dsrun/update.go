@@ -37,7 +37,7 @@ func updateCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("update LAKE TABLE", "Set columns to SQL expressions",
 		`  dsrun update shop products --set 'price=price * 1.1' --where "category = 'tools'"`)}
 	columns, where := w.addColumnFlag("set", "'COL=EXPR'", "=", "a column and its new value"), ""
-	w.Flags().Var(cli.Value(&where, "EXPR", parseWord), "where", "the rows to update (default all)")
+	w.Flags().Var(cli.Value(&where, "EXPR", cli.ParseWord), "where", "the rows to update (default all)")
 	w.addRunFlags()
 	w.addRowFlags()
 	return w.runs(func(ctx context.Context, args []string) error {

@@ -127,7 +127,7 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 		w.warn(fmt.Sprint("the write is committed, but the compaction after it failed: ", outcome.Upkeep))
 	}
 	if w.asJSON {
-		return writeJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
+		return cli.WriteJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
 	}
 	line := fmt.Sprintf("unchanged at snapshot %d", outcome.Snapshot)
 	if outcome.Changed {
@@ -227,7 +227,7 @@ func mergeCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("merge LAKE TABLE INPUT", "Make a merge table hold a whole state, and store only what differs",
 		`  dsrun merge shop products products.csv --pk product_id --soft-delete discontinued`)}
 	w.addKeyFlag("the columns that identify a row (required)")
-	w.Flags().Var(cli.Value(&w.opts.SoftDelete, "COLUMN", parseWord), "soft-delete", "keep a row that has vanished, with this column true")
+	w.Flags().Var(cli.Value(&w.opts.SoftDelete, "COLUMN", cli.ParseWord), "soft-delete", "keep a row that has vanished, with this column true")
 	_ = w.MarkFlagRequired("pk") // it is there
 	return w.writes((*trickle.Run).Merge, true)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -10,11 +10,10 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
-// params holds the values of --param, by their parameters' names in lower case.
-type params map[string]ducksplit.Arg
+// Params holds the values of --param, by their parameters' names in lower case.
+type Params map[string]ducksplit.Arg
 
 var (
 	namedParam = regexp.MustCompile(`(?s)^\$?([\pL\pN_]+)=(.*)$`)
@@ -23,9 +22,9 @@ var (
 )
 
 // with returns the values with one more: NAME=VALUE, or a VALUE for the first number that has none.
-func (p params) with(text string) (params, error) {
+func (p Params) with(text string) (Params, error) {
 	if p == nil {
-		p = params{}
+		p = Params{}
 	}
 	var name string
 	if parts := namedParam.FindStringSubmatch(text); parts != nil {
@@ -78,8 +77,8 @@ func parseValue(text string) (ducksplit.Arg, error) {
 	return ducksplit.HugeInt(n), nil
 }
 
-// of returns the values that a statement uses.
-func (p params) of(sql string) (args []ducksplit.Arg) {
+// Of returns the values that a statement uses.
+func (p Params) Of(sql string) (args []ducksplit.Arg) {
 	if len(p) == 0 {
 		return nil
 	}
@@ -92,10 +91,10 @@ func (p params) of(sql string) (args []ducksplit.Arg) {
 }
 
 // checkUsed catches a value for a parameter that no statement has.
-func (p params) checkUsed(script []string) error {
+func (p Params) checkUsed(script []string) error {
 	for name := range p {
 		if !slices.ContainsFunc(script, func(sql string) bool { return slices.Contains(ducksplit.Parameters(sql), name) }) {
-			return cli.Usage(fmt.Errorf("--param gives a value for $%s, and no statement has that parameter", name))
+			return Usage(fmt.Errorf("--param gives a value for $%s, and no statement has that parameter", name))
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -11,8 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
-
-	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
 // pageCells bounds the values that are held as text at once.
@@ -20,10 +18,10 @@ const pageCells = 1 << 19
 
 var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
 
-// printTable prints a result in aligned columns. Of more than limit rows it prints the two ends, and
+// PrintTable prints a result in aligned columns. Of more than limit rows it prints the two ends, and
 // it keeps within a width other than 0. It reads the rows twice, to measure and then to print, so that
 // the text need not fit in memory.
-func printTable(ctx context.Context, to io.Writer, result printable, limit int64, width int) error {
+func PrintTable(ctx context.Context, to io.Writer, result printable, limit int64, width int) error {
 	types, err := result.Types(ctx)
 	if err != nil {
 		return err
@@ -31,7 +29,7 @@ func printTable(ctx context.Context, to io.Writer, result printable, limit int64
 	names, columns := make([]string, len(types)), make(layout, len(types))
 	for i, field := range result.Schema().Fields() {
 		columns[i].right = numericType.MatchString(types[i])
-		names[i], types[i] = cli.Escape(field.Name), cli.Escape(types[i])
+		names[i], types[i] = Escape(field.Name), Escape(types[i])
 	}
 	if slices.Equal(names, []string{"explain_key", "explain_value"}) {
 		return printPlans(ctx, to, result)
@@ -51,12 +49,12 @@ func printTable(ctx context.Context, to io.Writer, result printable, limit int64
 	if err := eachShownRow(ctx, result, limit, func(row []string) error { return columns.print(out, row) }); err != nil {
 		return err
 	}
-	size := count(result.NumRows(), "row")
+	size := Count(result.NumRows(), "row")
 	if result.NumRows() > limit {
 		size += fmt.Sprintf(", %d shown", limit)
 	}
 	if len(columns) < len(names) {
-		size += fmt.Sprintf("; %s, %d shown", count(len(names), "column"), len(columns))
+		size += fmt.Sprintf("; %s, %d shown", Count(len(names), "column"), len(columns))
 	}
 	fmt.Fprintf(out, "(%s)\n", size)
 	return out.Flush()
@@ -71,7 +69,7 @@ func printPlans(ctx context.Context, to io.Writer, result printable) error {
 	out := bufio.NewWriter(to)
 	for _, row := range rows {
 		for line := range strings.Lines(row[1].String) {
-			fmt.Fprintln(out, cli.Escape(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(out, Escape(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	return out.Flush()
@@ -103,7 +101,7 @@ func eachRow(ctx context.Context, result printable, first, end int64, visit func
 		for _, row := range rows {
 			for i, value := range row {
 				if cells[i] = "NULL"; value.Valid {
-					cells[i] = cli.Escape(value.String)
+					cells[i] = Escape(value.String)
 				}
 			}
 			if err := visit(cells); err != nil {
@@ -188,8 +186,8 @@ func (l layout) print(out *bufio.Writer, row []string) error {
 	return out.WriteByte('\n')
 }
 
-// printAligned prints rows in columns, with those of the given indexes aligned on the right.
-func printAligned(to io.Writer, rows [][]string, right ...int) error {
+// PrintAligned prints rows in columns, with those of the given indexes aligned on the right.
+func PrintAligned(to io.Writer, rows [][]string, right ...int) error {
 	columns, out := make(layout, len(rows[0])), bufio.NewWriter(to)
 	for _, i := range right {
 		columns[i].right = true
@@ -203,8 +201,8 @@ func printAligned(to io.Writer, rows [][]string, right ...int) error {
 	return out.Flush()
 }
 
-// count spells a number of things, such as "1 row" or "6,001,215 rows".
-func count[N int | int64](n N, thing string) string {
+// Count spells a number of things, such as "1 row" or "6,001,215 rows".
+func Count[N int | int64](n N, thing string) string {
 	if n == 1 {
 		return "1 " + thing
 	}

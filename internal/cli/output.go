@@ -1,9 +1,10 @@
-package main
+package cli
 
 import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,14 +15,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
 // tableFormat is the format for people, which the command prints itself.
 const tableFormat ducksplit.Format = "table"
 
-// terminalRows is the most rows of a table that a terminal gets.
-const terminalRows = 40
+// TerminalRows is the most rows of a table that a terminal gets.
+const TerminalRows = 40
 
 func isBinary(format ducksplit.Format) bool {
 	return format == ducksplit.Parquet || format == ducksplit.Arrow
@@ -44,22 +44,24 @@ func impliedFormat(path string) (ducksplit.Format, error) {
 	return tableFormat, nil
 }
 
-// outputFlags say where results and reports go.
-type outputFlags struct {
+// OutputFlags say where results and reports go.
+type OutputFlags struct {
 	format       ducksplit.Format
 	path, report string
 }
 
-func addOutputFlags(flags *pflag.FlagSet) *outputFlags {
-	f := &outputFlags{}
-	flags.Var(cli.Choice(&f.format, tableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
+// AddOutputFlags adds --format and -o.
+func AddOutputFlags(flags *pflag.FlagSet) *OutputFlags {
+	f := &OutputFlags{}
+	flags.Var(Choice(&f.format, tableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
 		"format", "the results' format (default table, or what the extension of -o implies)")
-	flags.VarP(cli.Value(&f.path, "FILE", parsePath), "output", "o", "write the results to a file")
+	flags.VarP(Value(&f.path, "FILE", ParsePath), "output", "o", "write the results to a file")
 	return f
 }
 
-func (f *outputFlags) addReportFlag(flags *pflag.FlagSet, usage string) {
-	flags.Var(cli.Value(&f.report, "FILE", parsePath), "report", usage)
+// AddReportFlag adds --report.
+func (f *OutputFlags) AddReportFlag(flags *pflag.FlagSet, usage string) {
+	flags.Var(Value(&f.report, "FILE", ParsePath), "report", usage)
 }
 
 // printable is the rows of a query, or of a lake.
@@ -71,53 +73,53 @@ type printable interface {
 	Export(context.Context, io.Writer, ducksplit.Format) error
 }
 
-// output takes the results and the reports of a run.
-type output struct {
+// Output takes the results and the reports of a run.
+type Output struct {
 	format ducksplit.Format
 	// reports is nil if none are wanted.
-	results, reports *cli.File
+	results, reports *File
 	count            int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
 	held printable
-	// whole has even a terminal get all of a table.
-	whole bool
+	// Whole has even a terminal get all of a table.
+	Whole bool
 }
 
-// open creates the files before any statement runs, so that a bad path wastes no work.
-func (f *outputFlags) open(ctx context.Context) (_ *output, err error) {
-	o := &output{format: f.format}
+// Open creates the files before any statement runs, so that a bad path wastes no work.
+func (f *OutputFlags) Open(ctx context.Context) (_ *Output, err error) {
+	o := &Output{format: f.format}
 	if o.format == "" {
 		if o.format, err = impliedFormat(f.path); err != nil {
-			return nil, cli.Usage(err)
+			return nil, Usage(err)
 		}
 	}
-	if o.results, err = cli.Create(cmp.Or(f.path, "-")); err != nil {
+	if o.results, err = Create(cmp.Or(f.path, "-")); err != nil {
 		return nil, err
 	}
 	if f.report != "" {
-		o.reports, err = cli.Create(f.report)
+		o.reports, err = Create(f.report)
 	}
 	switch {
 	case err != nil:
 	case isBinary(o.format) && o.results.IsTerminal():
-		err = cli.Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
+		err = Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
 	case o.reports != nil && o.reports.Replaces(o.results):
-		err = cli.Usage(errors.New("-o and --report name the same file"))
+		err = Usage(errors.New("-o and --report name the same file"))
 	}
 	if err != nil {
-		o.close()
+		o.Close()
 		return nil, err
 	}
 	context.AfterFunc(ctx, o.closeFiles) // the process may have to exit before the statement returns
 	return o, nil
 }
 
-// add takes a result that has columns.
-func (o *output) add(ctx context.Context, result printable) error {
+// Add takes a result that has columns.
+func (o *Output) Add(ctx context.Context, result printable) error {
 	o.count++
 	switch {
 	case isBinary(o.format) && o.count > 1:
-		return cli.Usage(fmt.Errorf("%s holds one result, and this is the second: run them apart, or use COPY", o.format))
+		return Usage(fmt.Errorf("%s holds one result, and this is the second: run them apart, or use COPY", o.format))
 	case isBinary(o.format):
 		result.Retain()
 		o.held = result
@@ -127,9 +129,9 @@ func (o *output) add(ctx context.Context, result printable) error {
 		if err := result.Export(ctx, &text, o.format); err != nil {
 			return err
 		}
-		escape := cli.EscapeLines
+		escape := EscapeLines
 		if o.format == ducksplit.JSON {
-			escape = cli.EscapeJSON
+			escape = EscapeJSON
 		}
 		_, err := io.WriteString(o.results, escape(text.String()))
 		return err
@@ -141,25 +143,40 @@ func (o *output) add(ctx context.Context, result printable) error {
 			return err
 		}
 	}
-	if o.results.IsTerminal() && !o.whole {
-		return printTable(ctx, o.results, result, terminalRows, o.results.Columns())
+	if o.results.IsTerminal() && !o.Whole {
+		return PrintTable(ctx, o.results, result, TerminalRows, o.results.Columns())
 	}
-	return printTable(ctx, o.results, result, result.NumRows(), 0)
+	return PrintTable(ctx, o.results, result, result.NumRows(), 0)
 }
 
-// record adds a line to the report, where it stays even if a later statement fails.
-func (o *output) record(report ducksplit.Report) error {
+// Only takes the one result of a run, releases it, and commits.
+func (o *Output) Only(ctx context.Context, result *ducksplit.Result) error {
+	defer result.Release()
+	if err := o.Add(ctx, result); err != nil {
+		return err
+	}
+	return o.Commit(ctx)
+}
+
+// Reports returns the file for reports, or nil if none are wanted.
+func (o *Output) Reports() *File { return o.reports }
+
+// ForPeople reports whether results are to be text on standard output.
+func (f *OutputFlags) ForPeople() bool { return f.path == "" && !isBinary(f.format) }
+
+// Record adds a line to the report, where it stays even if a later statement fails.
+func (o *Output) Record(report ducksplit.Report) error {
 	if o.reports == nil {
 		return nil
 	}
-	if err := writeJSON(o.reports, report, ""); err != nil {
+	if err := WriteJSON(o.reports, report, ""); err != nil {
 		return err
 	}
 	return o.reports.Commit()
 }
 
-// commit puts the files in place, once every statement has succeeded.
-func (o *output) commit(ctx context.Context) (err error) {
+// Commit puts the files in place, once every statement has succeeded.
+func (o *Output) Commit(ctx context.Context) (err error) {
 	if o.held != nil {
 		err = o.held.Export(ctx, o.results, o.format)
 	} else if isBinary(o.format) {
@@ -174,16 +191,30 @@ func (o *output) commit(ctx context.Context) (err error) {
 	return o.results.Commit()
 }
 
-func (o *output) close() {
+// Close discards what has not been committed.
+func (o *Output) Close() {
 	if o.held != nil {
 		o.held.Release()
 	}
 	o.closeFiles()
 }
 
-func (o *output) closeFiles() {
+func (o *Output) closeFiles() {
 	o.results.Close()
 	if o.reports != nil {
 		o.reports.Close()
 	}
+}
+
+// WriteJSON writes a value and a line end, with what a terminal would act on escaped.
+func WriteJSON[T any](to io.Writer, value T, indent string) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", indent)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(to, EscapeJSON(text.String()))
+	return err
 }
