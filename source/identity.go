@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/ducksplit/ducksplit/internal/hollow"
 )
 
 // identity is a file as it was when it was first opened.
@@ -60,7 +62,7 @@ func (id *identity) compare(now fs.FileInfo, err error) error {
 
 func (id *identity) changed() error {
 	if err := id.compare(os.Stat(id.path)); err != nil {
-		return classify(id.path, &refusal{ErrChanged, err.Error()})
+		return classify(hollow.Name(id.path), &refusal{ErrChanged, err.Error()})
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 
+	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/plan"
 	"github.com/ducksplit/ducksplit/source/internal/layout"
 )
@@ -116,12 +117,12 @@ func (g *group) failure(column string, cause error) error {
 	if g.part.Batches != nil {
 		return g.part.failure(column, cause)
 	}
-	return classify(fmt.Sprintf("%s, column %q, row group %d", g.part.Path, column, g.Ordinal), cause)
+	return classify(fmt.Sprintf("%s, column %q, row group %d", hollow.Name(g.part.Path), column, g.Ordinal), cause)
 }
 
 func (p *part) failure(column string, cause error) error {
 	if p.Batches != nil {
 		return p.Batches.failure(column, cause)
 	}
-	return classify(fmt.Sprintf("%s, column %q", p.Path, column), cause)
+	return classify(fmt.Sprintf("%s, column %q", hollow.Name(p.Path), column), cause)
 }

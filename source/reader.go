@@ -155,7 +155,7 @@ func (r *Reader) open(g *group) (err error) {
 		err = p.Batches.Retain()
 	} else if len(r.paged) > 0 {
 		if r.file, err = p.open(); err != nil {
-			return classify(p.Path, err)
+			return classify(hollow.Name(p.Path), err)
 		}
 		r.contents = hollow.Contents(r.file)
 	}

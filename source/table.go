@@ -75,7 +75,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 		if t.parts[i] = p; p.Batches != nil {
 			p.Path = p.Batches.name
 		} else if err := p.readFooter(); err != nil {
-			return classify(p.Path, err)
+			return classify(hollow.Name(p.Path), err)
 		}
 		return nil
 	})
@@ -100,7 +100,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 			t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
 			t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
 			if t.rows += g.Rows; t.rows < 0 {
-				return nil, classify(p.Path, errors.New("the row count overflows"))
+				return nil, classify(hollow.Name(p.Path), errors.New("the row count overflows"))
 			}
 		}
 		file.Rows = t.rows - file.First

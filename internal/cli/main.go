@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // The exit statuses.
@@ -89,11 +91,18 @@ func statusOf(err error) int {
 	return statusFailed
 }
 
-// PrintError writes an error to standard error, after the program's name.
+// PrintError writes an error to standard error, after the program's name. It may quote an argument
+// that was put in the wrong place, but not a password in it.
 func PrintError(cmd *cobra.Command, err error) {
 	message := strings.TrimSpace(err.Error())
 	if text, ok := errors.AsType[*ducksplit.TextError](err); ok {
 		message = strings.Replace(message, text.String(), withFlags(text.Note), 1)
+	}
+	for _, arg := range os.Args[1:] {
+		if name, value, _ := strings.Cut(arg, "="); !strings.Contains(name, ":") {
+			arg = value // of a flag or a table
+		}
+		message = strings.ReplaceAll(message, arg, storage.Redact(arg))
 	}
 	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), EscapeLines(message))
 }

@@ -207,7 +207,9 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		slices.SortFunc(files, func(a, b *storedFile) int { return a.compare(b.File) })
 		c.Inlined = t.inlined(table.ID, probe, fmt.Sprintf("(end_snapshot IS NULL OR end_snapshot > %d) AND begin_snapshot + 0 <= %[1]d", table.Snapshot))
 	})
-	l.approach(ctx, files, table.Snapshot)
+	if err == nil {
+		err = l.approach(ctx, files, table.Snapshot)
+	}
 	for _, f := range files {
 		var hidden Bitmap
 		if err == nil {
@@ -242,11 +244,12 @@ func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, 
 		came.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("begin_snapshot > %d AND begin_snapshot <= %d AND coalesce(end_snapshot, %d) > %[2]d", from, to, Latest))
 		went.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("end_snapshot > %d AND end_snapshot <= %d AND begin_snapshot + 0 <= %[1]d", from, to))
 	})
+	if err == nil {
+		err = l.approach(ctx, files, from, to)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	l.approach(ctx, files, from)
-	l.approach(ctx, files, to)
 	for _, f := range files {
 		plus, minus, err := l.changes(ctx, f, spans)
 		if err := errors.Join(err, l.include(ctx, came, f.File, plus.complement(f.Rows)), l.include(ctx, went, f.File, minus.complement(f.Rows))); err != nil {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,13 +76,13 @@ func (s anywhere) List(ctx context.Context, folder string) ([]Entry, error) {
 	return each(found, entry), err
 }
 
-// approach asks for the remote files that a snapshot sees, many at a time, so that reading them one
-// by one does not wait for each. A failure is for that reading to meet.
-func (l *Lake) approach(ctx context.Context, files []*storedFile, snapshot int64) {
-	var requests errgroup.Group
+// approach asks for the remote files that some snapshots see, many at a time, so that reading them
+// one by one does not wait for each.
+func (l *Lake) approach(ctx context.Context, files []*storedFile, snapshots ...int64) error {
+	requests, ctx := errgroup.WithContext(ctx)
 	requests.SetLimit(storage.Requests)
 	ask := func(path string, begin, end int64) {
-		if storage.IsRemote(path) && begin <= snapshot && snapshot < end {
+		if storage.IsRemote(path) && slices.ContainsFunc(snapshots, func(s int64) bool { return begin <= s && s < end }) {
 			requests.Go(func() error {
 				_, err := l.store.Get(ctx, path)
 				return err
@@ -94,5 +95,5 @@ func (l *Lake) approach(ctx context.Context, files []*storedFile, snapshot int64
 			ask(d.path, d.begin, d.end)
 		}
 	}
-	_ = requests.Wait()
+	return requests.Wait()
 }
