@@ -21,7 +21,7 @@ SIMULATOR = $(MAKE) --no-print-directory -C internal/gpusim -j$(JOBS) CUDA="$(CU
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build test test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
+.PHONY: build servers test test-shared test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
 
 build: $(BUILD)/go.mod
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -42,6 +42,20 @@ test: $(BUILD)/go.mod
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
 	@$(TEST_ENV) go test -race ./split ./device/cpu ./device/cuda ./device/internal/cache
+
+# PostgreSQL does not run as root, and its user may not be able to read root's checkout.
+SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/ducksplit-test-servers,$(BUILD)/servers)
+SERVER_ENV = DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_SERVERS="$(SERVERS)" AWS_EC2_METADATA_DISABLED=true
+
+servers: $(BUILD)/go.mod
+	@scripts/conda-env "$(SERVERS)" postgresql=18.6 seaweedfs=4.18 temporalio-cli=1.7.0 || \
+	  { echo "the test servers need micromamba, mamba or conda to install them" >&2; false; }
+
+# Lakes and inputs on PostgreSQL and S3. The two halves run side by side.
+test-shared: servers
+	@$(SERVER_ENV) go test -count 1 -timeout 30m ./trickle -servers & trickle=$$!; \
+	  status=0; $(SERVER_ENV) go test -count 1 ./drivers && $(SERVER_ENV) go test -count 1 -run OnServers ./cmd/dsrun || status=$$?; \
+	  wait $$trickle && exit $$status
 
 test-gorgonia: gpusim
 	@$(if $(CUDA_12),,echo "gorgonia.org/cu needs CUDA 12.9, which is installed with micromamba, mamba or conda" >&2; false)

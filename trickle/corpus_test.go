@@ -18,6 +18,7 @@ import (
 
 // eachForeignLake runs a test on a copy of each lake that DuckDB's extension wrote.
 func eachForeignLake(t *testing.T, test func(t *testing.T, r *rig, table, key string, snapshots []int64)) {
+	onDiskOnly(t)
 	corpus := os.Getenv("DUCKSPLIT_CORPUS")
 	if corpus == "" {
 		t.Skip("DUCKSPLIT_CORPUS is not set")
@@ -169,6 +170,7 @@ func TestForeignLakesTakeWrites(t *testing.T) {
 
 // A catalog's tables must be exactly those that the extension makes.
 func TestCatalogHasTheExtensionsTables(t *testing.T) {
+	onDiskOnly(t)
 	layout := func(db *sql.DB) string {
 		return sorted(catalogRows(t, db, `SELECT m.name, c.cid, c.name, c.type, c."notnull", c.pk FROM sqlite_master m, pragma_table_info(m.name) c
 			WHERE m.type = 'table' AND m.name LIKE 'ducklake%' AND m.name NOT GLOB '*[0-9]'`))

@@ -45,7 +45,7 @@ func catalogRows(t tester, db *sql.DB, query string) []string {
 // find nothing.
 var catalogRules = map[string]string{
 	"the four metadata": `SELECT 1 WHERE 4 <> (SELECT count(*) FROM ducklake_metadata WHERE scope IS NULL AND
-		(key, value) IN (VALUES ('version', '1.0'), ('encrypted', 'false'), ('data_path', 'data/')) OR key = 'created_by')`,
+		(key, value) IN (VALUES ('version', '1.0'), ('encrypted', 'false'), ('data_path', 'data/')) OR key = 'created_by' OR key = 'data_path' AND value GLOB 's3://*/data/')`,
 	"known scopes":   `SELECT * FROM ducklake_metadata WHERE scope NOT IN ('schema', 'table')`,
 	"no column tags": `SELECT * FROM ducklake_column_tag`,
 	"snapshot 0": `SELECT 1 FROM ducklake_snapshot WHERE snapshot_id = 0 AND NOT EXISTS (SELECT 1 FROM ducklake_snapshot, ducklake_schema WHERE snapshot_id = 0 AND schema_version = 0
@@ -84,7 +84,8 @@ var knownChanges = regexp.MustCompile(`^((created_schema:"main"|created_table:"m
 // snapshots up to foreign are another client's.
 func (r *rig) checkFormat(foreign int64) {
 	r.t.Helper()
-	db := r.catalog()
+	db := r.asSQLite()
+	r.download()
 	for rule, broken := range catalogRules {
 		equal(r.t, rule, sorted(catalogRows(r.t, db, broken)), "")
 	}
@@ -200,6 +201,10 @@ func (f formatCheck) deleteFiles(table *lake.Table, folder string) {
 func (f formatCheck) inlinedRows(table *lake.Table) {
 	tables := f.rows("SELECT table_name FROM ducklake_inlined_data_tables WHERE table_id = %d ORDER BY schema_version DESC LIMIT 1", table.ID)
 	if len(tables) == 0 {
+		return
+	}
+	if f.postgres != "" {
+		f.checkInlinedInPostgres(table, tables[0][0])
 		return
 	}
 	want := "row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT"

@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	if folder := os.Getenv(writerVariable); folder != "" {
 		os.Exit(writerProcess(folder))
 	}
-	code := m.Run()
+	code := runTests(m)
 	shared.Close()
 	os.Exit(code)
 }
@@ -47,6 +48,7 @@ type rig struct {
 	*Lake
 	t      tester
 	folder string
+	site
 }
 
 func newRig(t testing.TB) *rig { return openRig(t, t.TempDir(), Options{}, nil) }
@@ -58,11 +60,20 @@ func openRig(t tester, folder string, opts Options, store lake.Store) *rig {
 
 func openRigWith(t tester, folder string, opts Options, format lake.Options) *rig {
 	t.Helper()
-	opts.Host = shared
-	l, err := open(ctx, folder, opts, format)
+	l, s, err := openAtSite(folder, opts, format)
 	check(t, err)
 	t.Cleanup(func() { check(t, l.Close()) })
-	return &rig{l, t, folder}
+	return &rig{l, t, folder, s}
+}
+
+func openAtSite(folder string, opts Options, format lake.Options) (*Lake, site, error) {
+	s, err := siteOf(folder, opts)
+	if err != nil {
+		return nil, s, err
+	}
+	opts.Host, opts.Catalog = shared, cmp.Or(s.postgres, opts.Catalog)
+	l, err := open(ctx, cmp.Or(s.url, folder), opts, format)
+	return l, s, err
 }
 
 func check(t tester, err error) {
@@ -155,6 +166,7 @@ func (r *rig) write(v verb, table, sql string, key ...string) Result {
 }
 
 func (r *rig) parquetFiles() (paths []string) {
+	r.download()
 	check(r.t, filepath.WalkDir(r.folder, func(path string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(path, ".parquet") {
 			paths = append(paths, path)
@@ -166,7 +178,11 @@ func (r *rig) parquetFiles() (paths []string) {
 
 // catalog opens the lake's catalog as another client would.
 func (r *rig) catalog() *sql.DB {
-	db, err := sql.Open("sqlite3", filepath.Join(r.folder, "catalog.sqlite"))
+	driver := "sqlite3"
+	if r.postgres != "" {
+		driver = lake.PostgresDriver
+	}
+	db, err := sql.Open(driver, cmp.Or(r.postgres, filepath.Join(r.folder, "catalog.sqlite")))
 	check(r.t, err)
 	r.t.Cleanup(func() { check(r.t, db.Close()) })
 	return db

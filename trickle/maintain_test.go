@@ -307,7 +307,7 @@ func TestChangesFoldOnTheirOwn(t *testing.T) {
 }
 
 func TestAFailedFoldLeavesTheCommit(t *testing.T) {
-	r := openRig(t, t.TempDir(), Options{}, &faultyStore{failAt: 3, before: func() {}})
+	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: lake.NewStore(shared), failAt: 3, before: func() {}})
 	r.write((*Run).Merge, "t", "FROM range(20) r(id)", "id")
 	outcome, err := r.Run(ctx, RunOptions{}, func(run *Run) error {
 		_, err := run.Upsert(ctx, "t", SQL("FROM range(20_000) r(id)"), WriteOptions{})
@@ -321,7 +321,7 @@ func TestAFailedFoldLeavesTheCommit(t *testing.T) {
 // beside returns the lake again, which calls during once, when it has written its first file.
 func (r *rig) beside(during func()) *rig {
 	done := false
-	return openRig(r.t, r.folder, Options{}, &faultyStore{before: func() {
+	return openRig(r.t, r.folder, Options{}, &faultyStore{Store: lake.NewStore(shared), before: func() {
 		if !done {
 			done = true
 			during()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestALakeCanBeMovedAndCopied(t *testing.T) {
+	onDiskOnly(t)
 	parent := t.TempDir()
 	first, moved, copied := filepath.Join(parent, "first"), filepath.Join(parent, "it's [moved]? 50% #a=1*"), filepath.Join(parent, "k=v", "copied")
 	r := openRig(t, first, Options{}, nil)
@@ -37,6 +38,7 @@ func TestALakeCanBeMovedAndCopied(t *testing.T) {
 }
 
 func TestUnknownVersionsAreRefusedUntouched(t *testing.T) {
+	onDiskOnly(t)
 	for word, change := range map[string]string{
 		`"1.1"`:     "UPDATE ducklake_metadata SET value = '1.1' WHERE key = 'version'",
 		`"0.4"`:     "UPDATE ducklake_metadata SET value = '0.4' WHERE key = 'version'",
@@ -76,6 +78,7 @@ func TestNamesCannotEscapeTheFolder(t *testing.T) {
 		check(t, err)
 		equal(t, "snapshots of "+name, len(snapshots), 2)
 	}
+	r.download()
 	files, err := filepath.Glob(filepath.Join(parent, "lake", "data", "main", "*", "*.parquet"))
 	check(t, err)
 	equal(t, "files in place", len(files), 2*len(names))
@@ -84,7 +87,7 @@ func TestNamesCannotEscapeTheFolder(t *testing.T) {
 
 // faultyStore fails one Put, after it has written the file, and records the others.
 type faultyStore struct {
-	lake.Disk
+	lake.Store
 	failAt, puts int
 	// before is called just before a file is durable.
 	before func()
@@ -93,7 +96,7 @@ type faultyStore struct {
 var errFull = errors.New("the disk is full")
 
 func (s *faultyStore) Put(ctx context.Context, path string, write func(string) error) error {
-	return s.Disk.Put(ctx, path, func(local string) error {
+	return s.Store.Put(ctx, path, func(local string) error {
 		err := write(local)
 		s.before()
 		if s.puts++; s.puts == s.failAt {
@@ -104,7 +107,7 @@ func (s *faultyStore) Put(ctx context.Context, path string, write func(string) e
 }
 
 func TestAFailedFileLeavesTheOldState(t *testing.T) {
-	store := &faultyStore{before: func() {}}
+	store := &faultyStore{Store: lake.NewStore(shared), before: func() {}}
 	r := openRig(t, t.TempDir(), Options{}, store)
 	r.write((*Run).Merge, "t", "SELECT id, 0 AS v FROM range(40) r(id)", "id")
 	other := openRig(t, r.folder, Options{}, nil)
@@ -132,7 +135,7 @@ func TestAFailedFileLeavesTheOldState(t *testing.T) {
 
 func TestACancelledRunCommitsNothing(t *testing.T) {
 	cancelled, cancel := context.WithCancel(ctx)
-	r := openRig(t, t.TempDir(), Options{}, &faultyStore{before: cancel})
+	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: lake.NewStore(shared), before: cancel})
 	r.leavesAlone(func() {
 		_, err := r.Run(cancelled, RunOptions{}, func(run *Run) error {
 			_, err := run.Append(cancelled, "t", SQL("FROM range(20)"), WriteOptions{})
@@ -143,6 +146,7 @@ func TestACancelledRunCommitsNothing(t *testing.T) {
 }
 
 func TestDamagedFilesAreErrors(t *testing.T) {
+	onDiskOnly(t)
 	r := newRig(t)
 	r.write((*Run).Merge, "t", "FROM range(40) r(id)", "id")
 	r.write((*Run).Merge, "t", "FROM range(20) r(id)")
@@ -165,7 +169,7 @@ func TestOtherClientsRulesAreKept(t *testing.T) {
 	r.write((*Run).Merge, "t", "SELECT 1 AS id, 'x' AS s, 5 AS n", "id")
 	r.consume(reader, "t")
 	_, err := r.catalog().Exec(`UPDATE ducklake_column SET default_value = 'eu' WHERE column_name = 's';
-		UPDATE ducklake_column SET nulls_allowed = 0, default_value = '6 * 7', default_value_type = 'expression' WHERE column_name = 'n'`)
+		UPDATE ducklake_column SET nulls_allowed = false, default_value = '6 * 7', default_value_type = 'expression' WHERE column_name = 'n'`)
 	check(t, err)
 	r.write((*Run).Upsert, "t", "SELECT unnest([1, 2]) AS id")
 	r.holds("FROM t", "1 x 5; 2 eu 42")

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
 // writerVariable makes the test binary a writer to the lake in a folder.
@@ -32,7 +34,7 @@ func count(l *Lake, writer string, turn int) error {
 }
 
 func writerProcess(folder string) int {
-	l, err := Open(ctx, folder, Options{Host: shared})
+	l, _, err := openAtSite(folder, Options{}, lake.Options{})
 	for turn := 0; turn < commitsPerWriter && err == nil; turn++ {
 		err = count(l, os.Args[1], turn)
 	}
