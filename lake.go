@@ -83,8 +83,20 @@ func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err 
 	if l == nil {
 		return func() {}, nil
 	}
-	snapshot, err := l.lake.Snapshot(ctx, l.at)
 	sql = strings.ToLower(sql)
+	if l.at != lake.Latest {
+		return l.holdOnce(ctx, sql)
+	}
+	// Maintenance may expire what was the latest snapshot before its tables have been read.
+	err = l.lake.UntilSettled(ctx, func() (err error) {
+		release, err = l.holdOnce(ctx, sql)
+		return err
+	})
+	return release, err
+}
+
+func (l *lakeTables) holdOnce(ctx context.Context, sql string) (release func(), err error) {
+	snapshot, err := l.lake.Snapshot(ctx, l.at)
 	for err == nil {
 		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql)) == 0 {
 			return l.mu.RUnlock, nil

@@ -80,13 +80,14 @@ func TestKernelsAssembleWithoutSpills(t *testing.T) {
 			t.Run(architecture, func(t *testing.T) {
 				t.Parallel()
 				for _, source := range sources {
-					output, err := compiler.Compile(source, architecture)
+					// For a virtual architecture NVRTC leaves out the assembly that ptxas is about to do.
+					output, err := compiler.Compile(source, strings.Replace(architecture, "sm", "compute", 1))
 					must(t, err)
 					ptx := filepath.Join(t.TempDir(), "kernel.ptx")
 					must(t, os.WriteFile(ptx, output.PTX, 0o600))
 					report, err := exec.Command(filepath.Join(string(toolkit), "bin", "ptxas"), "-v", "--fmad=false", "-arch="+architecture, ptx, "-o", ptx+".cubin").CombinedOutput()
 					counts := spills.FindAllSubmatch(report, -1)
-					if err != nil || len(counts) == 0 || strings.Contains(output.Log, "warning") || slices.ContainsFunc(counts, func(m [][]byte) bool {
+					if err != nil || len(counts) == 0 || strings.Contains(output.Log+string(report), "warning") || slices.ContainsFunc(counts, func(m [][]byte) bool {
 						return string(m[1])+string(m[2]) != "00"
 					}) {
 						t.Fatalf("%v\n%s\n%s", err, output.Log, report)
