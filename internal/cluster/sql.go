@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 
@@ -10,49 +11,69 @@ import (
 )
 
 // sql returns the query for the position and key of each row that host.LendCells has lent. It does
-// what kernels/src/hilbert.h does.
+// what kernels/src/hilbert.h does, with a projection for each step. r0, r1 and on are the ranks.
 func (c *curve) sql(from string) string {
-	query := fmt.Sprintf("SELECT c0, CAST(0 AS UINTEGER) AS gray, %s FROM %s", list(len(c.axes), func(i int) string {
-		return fmt.Sprintf("CAST(%s AS UINTEGER) AS r%d", c.axes[i].sql(column(1+i), 1<<c.bits-1), i)
-	}), from)
+	columns := len(c.axes)
+	query := fmt.Sprintf("SELECT *, %s FROM %s", list(columns, func(i int) string { return fmt.Sprint("0 AS r", i) }), from)
 	step := func(items ...string) {
-		query = "SELECT * REPLACE (" + strings.Join(items, ", ") + ") FROM (" + query + ")"
+		if len(items) > 0 {
+			query = "SELECT * REPLACE (" + strings.Join(items, ", ") + ") FROM (" + query + ")"
+		}
 	}
+	// A binary search by subscripts takes a fifth of the time of nested CASEs, and as long as an ASOF join.
 	for level := c.bits - 1; level >= 0; level-- {
+		var items []string
 		for i := range c.axes {
-			bit, below := fmt.Sprintf("((r%d >> %d) & 1)", i, level), 1<<level-1
-			gray := fmt.Sprintf("gray * 2 + %s AS gray", bit)
-			exchanged := fmt.Sprintf("(xor(r0, r%d) & (%d - %s * %[2]d))", i, below, bit)
-			switch {
-			case level == 0:
-				step(gray)
-			case i == 0:
-				step(gray, fmt.Sprintf("xor(r0, %s * %d) AS r0", bit, below))
-			default:
-				step(gray, fmt.Sprintf("xor(r0, %s | (%s * %d)) AS r0", exchanged, bit, below), fmt.Sprintf("xor(r%d, %s) AS r%[1]d", i, exchanged))
+			if a := &c.axes[i]; level < bits.Len(uint(len(a.bounds))) {
+				items = append(items, fmt.Sprintf("r%d * 2 + CAST(coalesce(%s >= %s[r%[1]d + 1], false) AS INTEGER) AS r%[1]d", i, column(1+i), a.probes(level)))
+			}
+		}
+		step(items...)
+	}
+	step(list(columns, func(i int) string {
+		ranks := c.axes[i].ranks
+		return fmt.Sprintf("CASE WHEN %s IS NULL THEN %d ELSE [%s][r%d + 1] END AS r%[4]d",
+			column(1+i), 1<<c.bits-1, list(len(ranks), func(at int) string { return fmt.Sprint(ranks[at]) }), i)
+	}))
+	for level := c.bits - 1; level > 0; level-- {
+		for i := range columns {
+			reflected := fmt.Sprintf("((r%d & %d) - ((r%[1]d & %[2]d) >> %d))", i, 1<<level, level)
+			exchanged := fmt.Sprintf("(xor(r0, r%d) & xor(%s, %d))", i, reflected, 1<<level-1)
+			if i == 0 {
+				step("xor(r0, " + reflected + ") AS r0")
+			} else {
+				step(fmt.Sprintf("xor(r0, %s | %s) AS r0, xor(r%d, %[1]s) AS r%[3]d", exchanged, reflected, i))
 			}
 		}
 	}
-	for distance := 1; distance < c.bits*len(c.axes); distance *= 2 {
-		step(fmt.Sprintf("xor(gray, gray >> %d) AS gray", distance))
+	// Undoing the Gray code is linear, so each rank's part of the key comes from a table.
+	key := "0"
+	for i := range columns {
+		key = fmt.Sprintf("xor(%s, [%s][r%d + 1])", key, list(1<<c.bits, func(rank int) string { return fmt.Sprint(c.part(i, rank)) }), i)
 	}
-	return "SELECT c0, CAST(gray AS BIGINT) FROM (" + query + ")"
+	return fmt.Sprintf("SELECT c0, CAST(%s AS BIGINT) FROM (%s)", key, query)
 }
 
-// sql returns the rank of a column's value, as a binary search.
-func (a *axis) sql(column string, top int) string {
-	var search func(first, end int) string
-	search = func(first, end int) string {
-		half := (first + end) / 2
-		if half == first {
-			return fmt.Sprint(a.ranks[first])
+// part returns the key whose Gray code has only the bits of one column's turned rank.
+func (c *curve) part(column, rank int) (key uint32) {
+	for level := range c.bits {
+		if rank>>level&1 != 0 {
+			key ^= 1<<((level+1)*len(c.axes)-column) - 1
 		}
-		return fmt.Sprintf("CASE WHEN %s < %s THEN %s ELSE %s END", column, a.literal(a.bounds[half-1]), search(first, half), search(half, end))
 	}
-	return fmt.Sprintf("CASE WHEN %s IS NULL THEN %d ELSE %s END", column, top, search(0, len(a.ranks)))
+	return key
 }
 
-// literal spells a value as text, which takes the type of the column that it is compared with.
+// probes returns the list of the bounds that a binary search may compare with at one level.
+func (a *axis) probes(level int) string {
+	var literals []string
+	for at := 1<<level - 1; at < len(a.bounds); at += 2 << level {
+		literals = append(literals, a.literal(a.bounds[at]))
+	}
+	types := map[host.CellKind]string{host.SignedCells: "BIGINT", host.UnsignedCells: "UBIGINT", host.FloatCells: "DOUBLE", host.TextCells: "BLOB"}
+	return fmt.Sprintf("CAST([%s] AS %s[])", strings.Join(literals, ", "), types[a.kind])
+}
+
 func (a *axis) literal(v value) string {
 	switch a.kind {
 	case host.TextCells:
@@ -65,7 +86,7 @@ func (a *axis) literal(v value) string {
 		} else {
 			v.word ^= signBit
 		}
-		return "'" + strconv.FormatFloat(math.Float64frombits(v.word), 'g', -1, 8*a.width) + "'"
+		return "'" + strconv.FormatFloat(math.Float64frombits(v.word), 'g', -1, 64) + "'"
 	}
 	return fmt.Sprintf("'%d'", v.word)
 }
