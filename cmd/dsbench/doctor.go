@@ -12,7 +12,12 @@ import (
 )
 
 func doctorCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "doctor", Short: "Say what the devices need, and fail unless a GPU works", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "doctor",
+		Short:   "Say what the devices need, and fail unless a GPU works",
+		Example: "  dsbench doctor --gpu 1",
+		Args:    cobra.NoArgs,
+	}
 	var opts ducksplit.Options
 	cli.GPUFlag(cmd.Flags(), &opts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -34,9 +34,10 @@ const demoRuns = 3
 
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "demo",
-		Short: "Generate TPC-H lineitem, and time a few queries beside DuckDB alone",
-		Args:  cobra.NoArgs,
+		Use:     "demo",
+		Short:   "Generate TPC-H lineitem, and time a few queries beside DuckDB alone",
+		Example: "  dsrun demo\n  dsrun demo --scale 10 --device cuda",
+		Args:    cobra.NoArgs,
 	}
 	scale, opts := 1.0, cli.EngineFlags(cmd.Flags())
 	cmd.Flags().Var(cli.Value(&scale, "SF", parseScale), "scale", "the TPC-H scale factor (default 1, six million rows)")

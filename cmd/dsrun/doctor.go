@@ -13,9 +13,10 @@ import (
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "doctor",
-		Short: "Show what the devices need, what is missing, and how to get it",
-		Args:  cobra.NoArgs,
+		Use:     "doctor",
+		Short:   "Show what the devices need, what is missing, and how to get it",
+		Example: "  dsrun doctor\n  dsrun doctor --gpu 1 --json",
+		Args:    cobra.NoArgs,
 	}
 	var opts ducksplit.Options
 	cli.GPUFlag(cmd.Flags(), &opts)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
@@ -47,6 +48,19 @@ func Choice[T ~string](to *T, choices ...T) pflag.Value {
 		}
 		return "", fmt.Errorf("use one of %s", strings.Join(words, ", "))
 	}}
+}
+
+// completeChoices has shells offer the words that each Choice takes.
+func completeChoices(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if kind := flag.Value.Type(); strings.Contains(kind, "|") && kind == strings.ToLower(kind) {
+			// It fails only for a flag that is unknown, or has its completions.
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(strings.Split(kind, "|"), cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
+	for _, sub := range cmd.Commands() {
+		completeChoices(sub)
+	}
 }
 
 // ParseSize reads a positive number of bytes, such as 512MiB or 2GB.

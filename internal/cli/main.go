@@ -45,6 +45,7 @@ func Main(root *cobra.Command) {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	started := false
 	onStart(root, func() { started = true })
+	completeChoices(root)
 	p, ctx := startProcess()
 	cmd, err := root.ExecuteContextC(ctx)
 	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
