@@ -10,8 +10,10 @@ import (
 
 	"github.com/google/uuid"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
+	"google.golang.org/grpc/codes"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/host"
@@ -135,6 +137,10 @@ func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs [
 		}
 		if _, failed := errors.AsType[*temporal.ApplicationError](err); err == nil || failed || ctx.Err() != nil {
 			return outputs, fromTemporal(err)
+		}
+		switch serviceerror.ToStatus(err).Code() {
+		case codes.PermissionDenied, codes.Unauthenticated, codes.Unimplemented, codes.InvalidArgument:
+			return nil, fmt.Errorf("ask the workflow %s for its result, by an update: %w", r.Run, err)
 		}
 		// The workflow may have ended first, or Temporal be away for a while.
 		described, err := r.client.DescribeWorkflowExecution(ctx, r.Run, "")

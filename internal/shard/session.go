@@ -35,7 +35,8 @@ func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("apply the plan's settings: %w", err)
 	}
-	return &session{Env: env, plan: p, db: db, folder: folder}, nil
+	stop := context.AfterFunc(ctx, db.Mirror().Abandon)
+	return &session{Env: env, plan: p, db: db, folder: folder, endings: []func(){func() { stop() }}}, nil
 }
 
 // close leaves the database open for as long as some of its rows are in use.
