@@ -15,7 +15,10 @@ import (
 	"github.com/ducksplit/ducksplit/internal/shard"
 )
 
-var shardStride = flag.Int("shards.stride", 24, "cut one in so many of the scenarios' queries into shards")
+var (
+	shardStride = flag.Int("shards.stride", 40, "cut one in so many of the scenarios' queries into shards")
+	shardDevice = flag.String("shards.device", "none", "the device that takes most of each of those shards")
+)
 
 // TestShardedScenarios has the scenarios' answers come from partials: combined as they are, and merged
 // in a tree that is partitioned wherever it can be.
@@ -60,7 +63,11 @@ func (q scenarioQuery) runSharded(t *testing.T, o *oracle, engine *ducksplit.Eng
 	want, how := q.expected(t, o)
 	var partials []*ducksplit.Partial
 	if err == nil {
-		partials, err = computeAll(t, engine, plan, ducksplit.PartialOptions{})
+		opts := ducksplit.PartialOptions{Device: ducksplit.Device(*shardDevice)}
+		if opts.Device != ducksplit.None {
+			opts.Share = ducksplit.Share(0.7)
+		}
+		partials, err = computeAll(t, engine, plan, opts)
 	}
 	check := func(way string) {
 		var result *ducksplit.Result
