@@ -84,8 +84,10 @@ type task struct {
 // tables returns the table that has a name, or all for the empty one, as they now are.
 func (k Keeper) tables(ctx context.Context, name string) ([]*lake.Table, error) {
 	x, err := k.Lake.Begin(ctx, lake.Latest)
-	if x.Close(); err != nil || name == "" {
-		return x.Tables, err
+	if x.Close(); err != nil {
+		return nil, err
+	} else if name == "" {
+		return x.Tables, nil
 	}
 	if table := lake.Lookup(x.Tables, name); table != nil {
 		return []*lake.Table{table}, nil

@@ -10,6 +10,7 @@ import (
 )
 
 func TestCheckFindsDamage(t *testing.T) {
+	onDiskOnly(t)
 	r := newRig(t)
 	r.write((*Run).Merge, "t", "SELECT id, CASE id WHEN 30 THEN 'nan'::DOUBLE WHEN 31 THEN NULL ELSE id END AS v FROM range(40) r(id)", "id")
 	r.write((*Run).Delete, "t", "FROM range(10) r(id)")

@@ -114,10 +114,18 @@ func (tr trial) prepared(t *testing.T) *rig {
 // many. attempt does the work on the lake in a folder, and reports whether it got as far as the fault.
 func inTurn(t *testing.T, oneIn int, attempt func(t *testing.T, tr trial, folder string, at int) (struck bool, err error)) {
 	for _, tr := range trials {
-		for at, struck := either(oneIn/2, 0)+1, true; struck && !t.Failed(); at += either(oneIn, 1) {
+		model := tr.prepared(t)
+		check(t, model.Close())
+		for at, struck := either(oneIn/2, 0)+1, true; struck; at += either(oneIn, 1) {
 			struck = false
 			t.Run(fmt.Sprint(tr.name, "/", at), func(t *testing.T) {
-				r := tr.prepared(t)
+				var r *rig
+				if folder := t.TempDir(); *onServers {
+					r = tr.prepared(t)
+				} else {
+					check(t, os.CopyFS(folder, os.DirFS(model.folder)))
+					r = openRig(t, folder, Options{}, nil)
+				}
 				var err error
 				if struck, err = attempt(t, tr, r.folder, at); !struck {
 					check(t, err)
@@ -208,8 +216,8 @@ func TestCrashAtEachOperation(t *testing.T) {
 		r := openRigWith(t, folder, Options{}, lake.Options{Store: s, Intercept: s.intercept})
 		s.left = at
 		err := tr.work(r)
-		if s.left <= 0 {
-			refused(t, err, syscall.ENOSPC)
+		if s.left <= 0 && !errors.Is(err, syscall.ENOSPC) {
+			t.Errorf("got the error %v, want the one that was planted", err)
 		}
 		return s.left <= 0, err
 	})

@@ -98,6 +98,7 @@ func answer(listener int, decide func(notice) syscall.Errno) {
 
 // From some call on, every write and sync fails.
 func TestCrashOnAFullDisk(t *testing.T) {
+	onDiskOnly(t)
 	inTurn(t, 83, func(t *testing.T, tr trial, folder string, at int) (struck bool, err error) {
 		var calls atomic.Int64
 		r := openRig(t, folder, Options{}, nil)
@@ -161,6 +162,7 @@ func (p *platter) restore(id uint64, from, to string) error {
 
 // The power is cut on both sides of every sync, and after every acknowledgement.
 func TestCrashDropsUnsyncedWrites(t *testing.T) {
+	onDiskOnly(t)
 	parent, images := t.TempDir(), t.TempDir()
 	root, err := os.Stat(parent)
 	check(t, err)

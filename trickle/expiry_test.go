@@ -137,6 +137,7 @@ func TestAReaderUnderWayFinishes(t *testing.T) {
 }
 
 func TestTwoSpellingsOfALakeLoseNoFile(t *testing.T) {
+	onDiskOnly(t)
 	r := worn(t)
 	link := filepath.Join(t.TempDir(), "link")
 	check(t, os.Symlink(r.folder, link))
@@ -171,6 +172,7 @@ type crashingStore struct{ faultyStore }
 func (*crashingStore) Remove(context.Context, string) error { return nil }
 
 func TestOnlyOurOwnOldOrphansAreDeleted(t *testing.T) {
+	onDiskOnly(t)
 	r := newRig(t)
 	r.write((*Run).Append, "t", "FROM range(20) r(id)")
 	crash := func() {
@@ -219,6 +221,7 @@ func TestASlowCommitNeverNamesADeletedFile(t *testing.T) {
 }
 
 func TestAPostponedLakeIsMadeByItsFirstCommit(t *testing.T) {
+	onDiskOnly(t)
 	for _, catalog := range []string{"sqlite", "duckdb"} {
 		folder := t.TempDir()
 		opts := Options{Postpone: true, Catalog: catalog + ":" + filepath.Join(folder, "catalogs", "catalog")}
