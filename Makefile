@@ -18,6 +18,8 @@ TEST_ENV = DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_CUDA="$(TOOLKITS)" 
   $(if $(CUDA),LD_LIBRARY_PATH="$(BUILD)/gpusim:$(CUDA)/lib:$(CUDA)/lib64")
 GORGONIA_ENV = CGO_CFLAGS="-O2 -I$(CUDA_12)/targets/x86_64-linux/include" CGO_LDFLAGS="-L$(CUDA_12)/lib/stubs"
 SIMULATOR = $(MAKE) --no-print-directory -C internal/gpusim -j$(JOBS) CUDA="$(CUDA)" OUT="$(BUILD)/gpusim"
+# Most test programs link all of DuckDB, which gold does sooner. Vetting is left to make lint.
+QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fuse-ld=gold)
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
@@ -35,7 +37,7 @@ gpusim: $(BUILD)/go.mod
 
 test: $(BUILD)/go.mod
 	@$(if $(CUDA),$(SIMULATOR) all test)
-	@$(TEST_ENV) go test -timeout 30m ./...
+	@$(TEST_ENV) go test $(QUICK_BUILD) -timeout 30m ./...
 	@$(if $(CUDA),,echo "SKIPPED: every test of the cuda device and of the simulator: $(NO_CUDA)" >&2; [[ -z $${CI:-} ]])
 	@[[ -n $${DUCKSPLIT_CORPUS:-} ]] || echo "SKIPPED: the tests on files by other tools: DUCKSPLIT_CORPUS is not set" >&2
 
