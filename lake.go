@@ -3,13 +3,13 @@ package ducksplit
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 
@@ -251,16 +251,12 @@ func (l *lakeTables) loadStamped(ctx context.Context, name string, table *lake.T
 
 func versionOf(c *lake.Contents) string {
 	hash := xxh3.New()
-	var buffer [1 << 12]byte
 	for _, column := range c.Columns {
 		fmt.Fprintf(hash, "%d %q %q;", column.ID, column.Name, column.Type.SQL())
 	}
 	for _, file := range c.Files {
 		fmt.Fprintf(hash, "%q %d;", file.Path, len(file.Deleted))
-		for words := range slices.Chunk([]uint64(file.Deleted), len(buffer)/8) {
-			size, _ := binary.Encode(buffer[:], binary.LittleEndian, words) // they fit
-			_, _ = hash.Write(buffer[:size])
-		}
+		_, _ = hash.Write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(file.Deleted))), 8*len(file.Deleted)))
 	}
 	for _, inlined := range c.Inlined {
 		for _, row := range inlined.Rows {

@@ -122,12 +122,15 @@ func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidde
 		return Bitmap(nil).complement(f.Rows), nil
 	}
 	hide := func(deletions []deletion) error {
+		if len(deletions) > 0 && hidden == nil {
+			hidden = make(Bitmap, max(f.Rows, 0)/64+1)
+		}
+		words, rows := hidden, uint64(max(f.Rows, 0))
 		for _, d := range deletions {
-			if err := f.admits(d); err != nil {
-				return err
-			}
-			if d.snapshot <= snapshot {
-				hidden.add(d.position)
+			if at := uint64(d.position); at >= rows {
+				return f.admits(d)
+			} else if d.snapshot <= snapshot {
+				words[at/64] |= 1 << (at % 64)
 			}
 		}
 		return nil
@@ -135,7 +138,6 @@ func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidde
 	err = hide(f.inlinedDeletes)
 	for _, d := range f.deleteFiles {
 		if d.begin <= snapshot && snapshot < d.end && err == nil {
-			hidden = slices.Grow(hidden, int(f.Rows/64)+1-len(hidden))
 			err = l.visitDeletes(ctx, d, hide)
 		}
 	}
