@@ -28,7 +28,7 @@ func (w *write) findKey(s incoming) (key []lake.Column, isNew bool, err error) {
 		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, commas(columnNames(known)), commas(w.opts.Key))
 	}
 	if key == nil {
-		return nil, false, fmt.Errorf("%w: the table has none yet; name its columns", ErrKey)
+		return nil, false, ErrNoKey
 	}
 	for _, c := range key {
 		if s.find(c) < 0 {

@@ -22,3 +22,23 @@ func TestMergeInAnotherOrder(t *testing.T) {
 	equal(t, "merge", r.write((*Run).Merge, "t", after+" ORDER BY hash(id)"), Result{Changed: true, Inserted: 20, Updated: 59, Deleted: 10})
 	equal(t, "wrong rows", len(query(t, r, "(FROM t EXCEPT ALL "+after+") UNION ALL ("+after+" EXCEPT ALL FROM t)")), 0)
 }
+
+func TestFailedWritesHaveTypes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.write((*Run).Merge, "t", "SELECT 1 AS id, 2 AS v", "id")
+	for _, c := range []struct {
+		verb       verb
+		table, sql string
+		want       error
+	}{
+		{(*Run).Merge, "t", "SELECT 1 AS id, [2] AS v", ErrType},
+		{(*Run).Merge, "keyless", "SELECT 1 AS id", ErrNoKey},
+		{(*Run).Append, "t", "SELECT 2 AS id", ErrKind},
+	} {
+		_, err := r.try(RunOptions{}, c.verb, c.table, c.sql, WriteOptions{})
+		if failed, ok := errors.AsType[*WriteError](err); !ok || failed.Table != c.table || !errors.Is(err, c.want) || errors.Is(err, ErrType) != (c.want == ErrType) { //nolint:errorlint // the very value
+			t.Errorf("got %v, want %v", err, c.want)
+		}
+	}
+}

@@ -96,8 +96,8 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
 			freshness = r.last.Freshness.Add(time.Microsecond)
 		}
 		if r.last.Ran() && freshness.Before(r.last.Freshness) {
-			return nil, fmt.Errorf("step %s: %w: %s is before its last run's, %s; use that or a later one", opts.Step, ErrStale,
-				freshness.Format(time.RFC3339Nano), r.last.Freshness.Format(time.RFC3339Nano))
+			return nil, &StaleError{opts.Step, fmt.Errorf("%w: %s is before its last run's, %s; use that or a later one", ErrStale,
+				freshness.Format(time.RFC3339Nano), r.last.Freshness.Format(time.RFC3339Nano))}
 		}
 	case !opts.Freshness.IsZero():
 		return nil, errors.New("a run with a freshness needs the name of its step")

@@ -80,7 +80,7 @@ func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, 
 		err = w.finish(ctx)
 	}
 	if err != nil {
-		r.err = fmt.Errorf("%s %s: %w", verb, table, err)
+		r.err = &WriteError{verb, table, err}
 		return Result{}, r.err
 	}
 	return w.Result, nil
@@ -156,8 +156,7 @@ func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error
 		return err
 	}
 	if kind := Kind(w.Policy.Kind); kind != "" && !slices.Contains(kinds, kind) {
-		return fmt.Errorf("%w: its kind is %s, and a table keeps to one; use %s, or another table", ErrKind, kind,
-			map[Kind]string{Plain: "replace, upsert, delete or update", Append: "append", Merge: "merge, upsert, delete or update"}[kind])
+		return &KindError{kind}
 	}
 	w.columns, w.layered = slices.Clone(w.Columns), w.Draft.Changed()
 	return nil

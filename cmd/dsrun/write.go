@@ -141,28 +141,6 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 	return err
 }
 
-// reword has the library's errors speak of commands and flags.
-func reword(err error) error {
-	message := err.Error()
-	if rest, found := strings.CutPrefix(message, "replace "); found {
-		message = "write " + rest
-	}
-	switch {
-	case errors.Is(err, trickle.ErrKind):
-		message = strings.Replace(message, "use replace,", "use write,", 1)
-	case errors.Is(err, trickle.ErrKey) && strings.HasSuffix(message, "name its columns"):
-		message += " with --pk"
-	case errors.Is(err, trickle.ErrStale):
-		message = strings.Replace(message, "step "+stepPrefix, "table ", 1) + " as --freshness"
-	case strings.Contains(message, "is incompatible; cast it"):
-		message += "\nA SELECT can cast a column, and --column-type NAME=TYPE says how to read one of a text file."
-	}
-	if message == err.Error() {
-		return err
-	}
-	return errors.New(message)
-}
-
 const inputHelp = `LAKE is a folder, which the first write makes. INPUT is a file, a glob or a folder of Parquet,
 Arrow, CSV, TSV or JSON; - for standard input; or a SELECT, which sees the lake's tables by name.`
 

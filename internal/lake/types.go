@@ -109,6 +109,15 @@ func (t Type) SQL() string {
 
 func (t Type) fitsInt64() bool { return t.scalar().family == integer && t.scalar().bits < 64 }
 
+// incompatible is in the error by which a conversion refuses a type. SQL can raise only text.
+const incompatible = " is incompatible; cast it. Its value is"
+
+// Incompatible reports whether DuckDB has failed on such a refusal.
+func Incompatible(err error) bool {
+	failure, ok := errors.AsType[*host.Error](err)
+	return ok && strings.Contains(failure.Message, incompatible)
+}
+
 // TypeOf returns the type that stores the values of a field.
 func TypeOf(f host.Field) (Type, error) { return typeOf(f, false) }
 
@@ -186,7 +195,7 @@ func (c Column) Convert(expr string, f host.Field) string {
 	switch source := from.scalar().family; {
 	case f.Type == to && c.Type.Name != "interval":
 	case err != nil || !c.Type.Accepts(from):
-		checks = refuse(expr+" IS NOT NULL", fmt.Sprintf("the input's %s is incompatible; cast it. Its value is", f.Type))
+		checks = refuse(expr+" IS NOT NULL", "the input's "+f.Type+incompatible)
 		cast = "CAST(NULL AS " + to + ")"
 	case c.Type.Name == "interval":
 		checks = refuse(fmt.Sprintf("microsecond(%[1]s) %% 1000 <> 0 OR contains(CAST(%[1]s AS VARCHAR), '-')", expr),
