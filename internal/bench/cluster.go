@@ -64,7 +64,7 @@ func (r *runner) openWorkshop(ctx context.Context, source table) (_ *workshop, e
 }
 
 func (w *workshop) close() {
-	w.Scope.Close()
+	w.Close()
 	w.Scratch.Close()
 	w.db.Close()
 }

@@ -35,7 +35,7 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{T: t, Scope: scratch.NewScope(), folder: t.TempDir()}
-	t.Cleanup(func() { r.Scope.Close(); scratch.Close() })
+	t.Cleanup(func() { r.Close(); scratch.Close() })
 	return r
 }
 
