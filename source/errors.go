@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	stores "github.com/ducksplit/ducksplit/internal/storage"
 )
 
 var (
@@ -13,7 +15,7 @@ var (
 	// Shape that does not use statistics.
 	ErrStatistics = errors.New("misleading Parquet statistics")
 	// ErrChanged marks a file that is no longer the one that was opened. Open the table again.
-	ErrChanged = errors.New("file changed after it was opened")
+	ErrChanged = stores.ErrChanged
 	// ErrDamaged marks bytes that are not valid Parquet or Arrow.
 	ErrDamaged = errors.New("damaged Parquet file")
 )
