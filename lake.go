@@ -24,7 +24,8 @@ import (
 type LakeOptions struct {
 	// Folder is the lake's. If it is empty there is no lake.
 	Folder string
-	// Catalog is "sqlite:PATH" or "duckdb:PATH". The default is catalog.sqlite in the folder.
+	// Catalog is "sqlite:PATH", "duckdb:PATH", or "postgres://…" with drivers/postgres imported. The
+	// default is catalog.sqlite in the folder.
 	Catalog string
 	// Snapshot or Time fixes the state that queries see. With neither, each statement sees the latest.
 	Snapshot *int64

@@ -23,7 +23,7 @@ type (
 
 // Register makes the Parquet, Arrow IPC, CSV, TSV or JSON at path a table, in the place of any of
 // that name. The path is a file, a glob, or a folder with its subfolders, and is looked at again for
-// each statement. A pipe is read to its end at once.
+// each statement. A pipe is read to its end at once. With drivers/s3 imported, it may be an s3:// URL.
 func (e *Engine) Register(ctx context.Context, name, path string) error {
 	return e.RegisterText(ctx, name, path, e.opts.Text)
 }

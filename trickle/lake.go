@@ -16,8 +16,8 @@ import (
 
 // Options configure a Lake.
 type Options struct {
-	// Catalog is "sqlite:PATH", or "duckdb:PATH" for one process at a time. The default is
-	// catalog.sqlite in the lake's folder.
+	// Catalog is "sqlite:PATH", "duckdb:PATH" for one process at a time, or "postgres://…" with
+	// drivers/postgres imported. The default is catalog.sqlite in the lake's folder.
 	Catalog string
 	// MustExist refuses to make a lake where there is none.
 	MustExist bool
@@ -60,7 +60,7 @@ type (
 )
 
 // Lake is a set of tables and their history. It is safe for concurrent use, and with a SQLite
-// catalog several processes may have it open.
+// or PostgreSQL catalog several processes may have it open.
 type Lake struct {
 	lake *lake.Lake
 	db   *host.DB
@@ -70,7 +70,8 @@ type Lake struct {
 	manual bool
 }
 
-// Open opens the lake in a folder, or makes it.
+// Open opens the lake in a folder, or makes it. With a Catalog, and drivers/s3 imported, the folder may
+// be s3://bucket/prefix.
 func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
 	return open(ctx, folder, opts, lake.Options{})
 }
