@@ -171,6 +171,9 @@ func TestSameInputSameLayout(t *testing.T) {
 				{Device: d.Name(), Share: split.Share(1), DeviceMemory: 32 << 10},
 				{Device: d.Name(), DeviceMemory: 100},
 			} {
+				if exact > 0 && i != 0 && i != 2 {
+					continue // a sample is taken from memory, or by a scan if the rows spill
+				}
 				r.must(r.Exec(r.Context(), fmt.Sprint("SET threads = ", 1+i%3)))
 				opts.exactRows = exact
 				file := r.table(20_011, "nullif(hash(i) % 50, 7) AS a, 'k' || floor(exp(hash(i, 1) % 900 / 100)) AS b")
