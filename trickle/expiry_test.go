@@ -105,7 +105,12 @@ func TestARetryOutlivesItsAttemptsSnapshots(t *testing.T) {
 	refused(t, err, ErrStale, "expired", "later freshness")
 	_, err = run("state", 2, (*Run).Merge, "SELECT id, v + 1 AS v FROM state")
 	refused(t, err, ErrStale)
-	r.holds("FROM state", "1 10")
+	addColumn := func(run *Run, _ context.Context, _ string, _ Input, _ WriteOptions) (Result, error) {
+		return run.AddColumn(ctx, "state", "more", "DATE")
+	}
+	attempt("columns", 1, addColumn, "")
+	equal(t, "a new column", attempt("columns", 1, addColumn, ""), Result{})
+	r.holds("FROM state", "1 10 NULL")
 }
 
 // pausingStore calls during, once, when it has been asked for a file to read.

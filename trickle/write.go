@@ -315,7 +315,7 @@ func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Resul
 		if err != nil {
 			return fmt.Errorf("column %s: %w", name, err)
 		}
-		if at := lake.Find(w.Columns, name); at >= 0 && r.undone[w.Draft] && w.Columns[at].Type.SQL() == t.SQL() {
+		if at := lake.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
 			return nil
 		}
 		return w.AddColumn(lake.Column{Name: name, Type: t})
