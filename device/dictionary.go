@@ -15,16 +15,36 @@ import (
 )
 
 // dictionary numbers the distinct values of a text column in the order in which they come. It is
-// safe for concurrent use. Values that it already has are looked up in parallel.
+// safe for concurrent use. Values that it already has are looked up without a lock, since with many
+// threads and many values any lock would be most of a scan's time.
 type dictionary struct {
-	count atomic.Int64
+	// published is a view that holds every entry whose code has been given out.
+	published atomic.Pointer[dictionaryView]
+	// mu is for adding entries, and covers own.
+	mu  sync.Mutex
+	own dictionaryView
+}
 
-	mu sync.RWMutex
-	// Entry i is bytes[offsets[i]:offsets[i+1]]. Both only grow, so a slice of them stays valid.
+// dictionaryView stays valid while its dictionary grows, though it then lacks entries.
+type dictionaryView struct {
+	// Entry i is bytes[offsets[i]:offsets[i+1]].
 	offsets []uint32
 	bytes   []byte
-	// slots is probed linearly, and at most half full.
-	slots []textKey
+	// slots is probed linearly, and at most half full. It may hold entries that are later than offsets.
+	slots []textSlot
+}
+
+// textSlot holds a textKey, whose high word is stored last and so loaded first.
+type textSlot struct{ low, high atomic.Uint64 }
+
+func (s *textSlot) load() textKey {
+	high := s.high.Load()
+	return textKey{s.low.Load(), high}
+}
+
+func (s *textSlot) store(key textKey) {
+	s.low.Store(key.low)
+	s.high.Store(key.high)
 }
 
 // textKey holds a text of up to shortText bytes, and its length, so that most keys are compared
@@ -65,107 +85,116 @@ func (k textKey) hash() uint64 {
 }
 
 func newDictionary() *dictionary {
-	return &dictionary{offsets: []uint32{0}, slots: make([]textKey, 64)}
+	d := &dictionary{own: dictionaryView{offsets: []uint32{0}, slots: make([]textSlot, 64)}}
+	d.publish()
+	return d
 }
 
-func (d *dictionary) len() int { return int(d.count.Load()) }
+func (d *dictionary) publish() { d.published.Store(new(d.own)) }
+
+func (d *dictionary) len() int { return len(d.published.Load().offsets) - 1 }
 
 // size returns the host memory that the dictionary takes.
 func (d *dictionary) size() int64 {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return int64(4*cap(d.offsets) + cap(d.bytes) + len(view[byte](d.slots)))
+	v := d.published.Load()
+	return int64(4*cap(v.offsets) + cap(v.bytes) + len(view[byte](v.slots)))
 }
 
 func (d *dictionary) entries() (offsets []uint32, bytes []byte) {
-	d.mu.RLock()
-	defer d.mu.RUnlock()
-	return d.offsets, d.bytes
+	v := d.published.Load()
+	return v.offsets, v.bytes
 }
 
-// find returns the text's slot, or the empty one where it belongs.
-func (d *dictionary) find(key textKey, text []byte) *textKey {
-	mask := uint64(len(d.slots) - 1)
+// find returns the text's code plus one, or else 0 and the slot at which the search ended.
+func (v *dictionaryView) find(key textKey, text []byte) (number uint32, _ *textSlot) {
+	mask := uint64(len(v.slots) - 1)
 	for i := key.hash() & mask; ; i = (i + 1) & mask {
-		slot := &d.slots[i]
-		if slot.number() == 0 || slot.bare() == key &&
-			(key.high != longText || bytes.Equal(text, d.bytes[d.offsets[slot.number()-1]:d.offsets[slot.number()]])) {
-			return slot
+		held := v.slots[i].load()
+		switch number = held.number(); {
+		case number == 0 || int(number) >= len(v.offsets):
+			return 0, &v.slots[i]
+		case held.bare() == key && (key.high != longText || bytes.Equal(text, v.bytes[v.offsets[number-1]:v.offsets[number]])):
+			return number, nil
 		}
 	}
 }
 
 // intern sets codes to those of a column's entries.
 func (d *dictionary) intern(column *source.Column, codes []uint32) error {
-	const absent, lookAhead = math.MaxUint32, 128
+	const absent, lookAhead = math.MaxUint32, 512
 	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
-	complete := true
-	d.mu.RLock()
+	var keys [lookAhead]textKey
+	var homes [lookAhead]uint64
 	for first := 0; first < len(codes); first += lookAhead {
-		some := codes[first:min(first+lookAhead, len(codes))]
-		var keys [lookAhead]textKey
-		var homes [lookAhead]uint64
+		v, some, complete := d.published.Load(), codes[first:min(first+lookAhead, len(codes))], true
 		for i := range some {
 			keys[i] = keyOf(entry(first + i))
-			homes[i] = keys[i].hash() & uint64(len(d.slots)-1)
+			homes[i] = keys[i].hash() & uint64(len(v.slots)-1)
 		}
 		// A loop without branches has its cache misses overlap.
 		for i := range some {
-			slot := &d.slots[homes[i]]
-			some[i], homes[i] = slot.number(), slot.low^keys[i].low|(slot.high&keyBits^keys[i].high)
+			held := v.slots[homes[i]].load()
+			some[i], homes[i] = held.number(), held.low^keys[i].low|(held.high&keyBits^keys[i].high)
 		}
 		for i := range some {
-			if differs := homes[i]; differs != 0 || keys[i].high == longText {
-				some[i] = d.find(keys[i], entry(first+i)).number()
+			if differs := homes[i]; differs != 0 || keys[i].high == longText || int(some[i]) >= len(v.offsets) {
+				some[i], _ = v.find(keys[i], entry(first+i))
 			}
 			some[i]--
 			complete = complete && some[i] != absent
 		}
-	}
-	d.mu.RUnlock()
-	if complete {
-		return nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	defer func() { d.count.Store(int64(len(d.offsets) - 1)) }()
-	for i := range codes {
-		if codes[i] != absent {
+		if complete {
 			continue
 		}
-		if 2*len(d.offsets) > len(d.slots) {
-			d.grow()
-		}
-		text := entry(i)
-		key := keyOf(text)
-		slot := d.find(key, text)
-		if slot.number() == 0 {
-			if len(d.bytes)+len(text) > math.MaxUint32 || len(d.offsets) > maxEntries {
-				return fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", ErrUnavailable, maxEntries)
+		var err error
+		d.mu.Lock()
+		for i := 0; i < len(some) && err == nil; i++ {
+			if some[i] == absent {
+				some[i], err = d.own.add(keys[i], entry(first+i))
 			}
-			d.bytes = append(d.bytes, text...)
-			*slot = textKey{key.low, key.high | uint64(len(d.offsets))<<numberBit}
-			d.offsets = append(d.offsets, uint32(len(d.bytes)))
 		}
-		codes[i] = slot.number() - 1
+		d.publish()
+		if d.mu.Unlock(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (d *dictionary) grow() {
-	old := d.slots
-	d.slots = make([]textKey, 2*len(old))
-	mask := uint64(len(d.slots) - 1)
-	for _, slot := range old {
-		if slot.number() == 0 {
+// add returns the code of a text, which may be there already. The view is the dictionary's own.
+func (v *dictionaryView) add(key textKey, text []byte) (uint32, error) {
+	if 2*len(v.offsets) > len(v.slots) {
+		v.grow()
+	}
+	number, slot := v.find(key, text)
+	if number != 0 {
+		return number - 1, nil
+	}
+	if len(v.bytes)+len(text) > math.MaxUint32 || len(v.offsets) > maxEntries {
+		return 0, fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", ErrUnavailable, maxEntries)
+	}
+	slot.store(textKey{key.low, key.high | uint64(len(v.offsets))<<numberBit})
+	v.bytes = append(v.bytes, text...)
+	v.offsets = append(v.offsets, uint32(len(v.bytes)))
+	return uint32(len(v.offsets) - 2), nil
+}
+
+func (v *dictionaryView) grow() {
+	// No other thread sees the new slots yet, so they need no atomic stores.
+	slots := make([]textKey, 2*len(v.slots))
+	mask := uint64(len(slots) - 1)
+	for at := range v.slots {
+		key := v.slots[at].load()
+		if key.number() == 0 {
 			continue
 		}
-		i := slot.bare().hash() & mask
-		for d.slots[i].number() != 0 {
+		i := key.bare().hash() & mask
+		for slots[i].number() != 0 {
 			i = (i + 1) & mask
 		}
-		d.slots[i] = slot
+		slots[i] = key
 	}
+	v.slots = view[textSlot](slots)
 }
 
 // coder turns one worker's chunks of a text column into codes.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/plan"
@@ -115,8 +117,8 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 		}
 		return true
 	})
-	bounds, answers := s.tableBounds(), make([]T, len(s.rejected))
-	for group := range answers {
+	answers := make([]T, len(s.rejected))
+	answer := func(group int, bounds []plan.Bounds) {
 		for _, c := range columns {
 			facts := s.facts[c%len(s.facts)]
 			if bounds[c] = facts.groups()[group]; c < len(s.facts) && facts.shape.Type.Floating() {
@@ -125,5 +127,17 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 		}
 		answers[group] = compute(bounds)
 	}
+	// A row group can take tens of microseconds, and no row is read until all are done.
+	const groupsPerThread = 32
+	threads := min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1)
+	var team sync.WaitGroup
+	for first := range threads {
+		team.Go(func() {
+			for group, bounds := first, s.tableBounds(); group < len(answers); group += threads {
+				answer(group, bounds)
+			}
+		})
+	}
+	team.Wait()
 	return answers
 }

@@ -13,8 +13,10 @@ import (
 // The methods of this file are hints: a wrong one may cost time, and must never change an answer.
 
 // Repetitive reports whether a column seems to have few distinct values for its rows. In each part it
-// is a constant, is wholly in dictionaries, or is Arrow data of which a sample repeats.
+// is a constant, is in dictionaries, or is Arrow data of which a sample repeats. A few rows may be
+// outside dictionaries, which writers do not give to a short last row group or a small file.
 func (t *Table) Repetitive(name string) bool {
+	spare := min(t.rows/16, 1<<17)
 	for i, p := range t.parts {
 		o, err := p.origin(name)
 		if err != nil {
@@ -28,12 +30,12 @@ func (t *Table) Repetitive(name string) bool {
 		case *storage:
 			for _, g := range p.footer.Groups {
 				if c := &g.Chunks[o.Leaf]; !c.Coded() && c.Nulls != g.Rows && o.sqlType.Kind != plan.Boolean {
-					return false
+					spare -= g.Rows
 				}
 			}
 		}
 	}
-	return true
+	return spare >= 0
 }
 
 func (t *Table) sampleRepeats(name string, part File) bool {

@@ -157,7 +157,7 @@ func TestGrid(t *testing.T) {
 	wantError(t, err, device.ErrUnavailable, "weigh", "registers or shared memory")
 }
 
-func TestStreamsAreNonBlockingAndWaitsSleep(t *testing.T) {
+func TestStreamsAreNonBlockingAndLongWaitsSleep(t *testing.T) {
 	b := open(t, options(t))
 	createStream, createEvent := b.gpu.StreamCreate, b.gpu.EventCreate
 	b.gpu.StreamCreate = func(s *driver.Stream, flags uint32) driver.Result {
@@ -166,16 +166,32 @@ func TestStreamsAreNonBlockingAndWaitsSleep(t *testing.T) {
 		}
 		return createStream(s, flags)
 	}
+	sleeps, slept, await := map[driver.Event]bool{}, 0, b.gpu.EventSynchronize
 	b.gpu.EventCreate = func(e *driver.Event, flags uint32) driver.Result {
-		if flags&driver.EventBlockingSync == 0 {
-			return invalidValue
-		}
+		defer func() { sleeps[*e] = flags&driver.EventBlockingSync != 0 }()
 		return createEvent(e, flags)
 	}
+	b.gpu.EventSynchronize = func(e driver.Event) driver.Result {
+		if sleeps[e] {
+			slept++
+		}
+		return await(e)
+	}
 	s := watch(t, b.gpu.API)
-	check(t, errors.Join(conformance.Workload(t.Context(), b), b.Close()))
+	check(t, conformance.Workload(t.Context(), b))
+	b.gpu.LaunchKernel = func(driver.Function, uint32, uint32, uint32, uint32, uint32, uint32, uint32, driver.Stream, *unsafe.Pointer, *unsafe.Pointer) driver.Result {
+		return driver.Success
+	}
+	r := conformance.NewRig(t, b)
+	kernel, err := r.Module.Kernel("weigh")
+	check(t, err)
+	for want, threads := range []int{longLaunch - 1, longLaunch} {
+		if check(t, errors.Join(r.Queue.Launch(kernel, threads, nil, nil), r.Queue.Wait())); slept != want {
+			t.Errorf("%d waits have slept after a launch of %d threads", slept, threads)
+		}
+	}
 	if n := s.count("cuStreamSynchronize"); n > 0 {
-		t.Errorf("%d waits may have spun", n)
+		t.Errorf("%d waits may have spun for long", n)
 	}
 }
 

@@ -57,7 +57,7 @@ func (l *loader) compile(source string) ([]byte, error) {
 func (l *loader) load(entry cache.Entry) (*module, error) {
 	end := bytes.IndexByte(entry.Code, 0) + 1
 	ptx, cubin := entry.Code[:end], slices.Clone(entry.Code[end:]) // the copy is aligned, as ELF should be
-	m := &module{loader: l}
+	m := &module{loader: l, kernels: map[string]device.Kernel{}}
 	err := l.do(device.ErrUnavailable, func() error {
 		result := driver.NoBinaryForGPU
 		if len(cubin) > 0 {
@@ -95,9 +95,23 @@ func (l *loader) grid(kernel device.Kernel, threads int) (uint32, error) {
 type module struct {
 	loader *loader
 	handle driver.Module
+
+	mu      sync.Mutex
+	kernels map[string]device.Kernel
 }
 
-func (m *module) Kernel(name string) (device.Kernel, error) {
+// Kernel asks the driver only once for each name, as every query and every worker would.
+func (m *module) Kernel(name string) (kernel device.Kernel, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if kernel = m.kernels[name]; kernel == 0 {
+		kernel, err = m.find(name)
+		m.kernels[name] = kernel
+	}
+	return kernel, err
+}
+
+func (m *module) find(name string) (device.Kernel, error) {
 	l := m.loader
 	var function driver.Function
 	var blocks int32 // for each multiprocessor

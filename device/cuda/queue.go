@@ -134,7 +134,7 @@ func (q *queue) Launch(kernel device.Kernel, threads int, args, frame []uint64) 
 		if err != nil {
 			return err
 		}
-		return s.launch(kernel, blocks, args, frame)
+		return s.launch(kernel, blocks, threads, args, frame)
 	})
 }
 

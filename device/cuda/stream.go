@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"fmt"
-	"math/bits"
 	"unsafe"
 
 	"github.com/ducksplit/ducksplit/device"
@@ -11,26 +10,29 @@ import (
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
-// A staging buffer's size is a power of two within these bounds, in bytes. A transfer of more
-// goes in pieces, so a stream pins at most twice the maximum.
-const (
-	minStaging = 64 << 10
-	maxStaging = 16 << 20
-)
+// stagingBytes is the size of the pieces in which a transfer goes. On an H100 in a virtual machine,
+// pinning took over 1 ms for each MiB and held up every other call, so a stream pins little.
+const stagingBytes = 256 << 10
+
+// longLaunch is the number of threads from which a kernel may well take milliseconds, and its waiter
+// sleeps. Other waits spin: on that machine waking up took 0.2 ms, ten times as long as a chunk's kernels.
+const longLaunch = 1 << 23
 
 // stream is a CUDA stream and what it needs to copy and launch. Its methods need the context
 // current, and one caller at a time.
 //
-// The pieces of a transfer alternate between two pinned buffers, so that the host fills or empties
-// one while the GPU copies the other. Pinning is slow, so every transfer starts with the first. A
-// buffer's event follows its last copy in the stream, and the host waits for that before it touches
-// the buffer.
+// The pieces of transfers alternate between two pinned buffers, so that the host fills or empties one
+// while the GPU copies the other. A buffer's event follows its last copy in the stream, and the host
+// waits for that before it touches the buffer.
 type stream struct {
 	*driver.API
 	handle  driver.Stream
-	idle    marker // follows all work, when wait needs it to
-	busy    bool   // whether there has been work since the last wait
+	idle    marker         // follows all work, when wait needs it to
+	busy    bool           // whether there has been work since the last wait
+	long    marker         // follows the last long launch
+	pinned  driver.HostPtr // both buffers, or 0 before the first transfer
 	buffers [2]staging
+	turn    int // the buffer that is next
 
 	// The driver reads a launch's parameters from here before the launch returns. It takes their
 	// sizes from the kernel.
@@ -38,7 +40,7 @@ type stream struct {
 	parameters [2]unsafe.Pointer
 }
 
-// marker is an event whose waiter sleeps.
+// marker is an event.
 type marker struct {
 	event   driver.Event
 	pending bool // recorded, and not yet waited for
@@ -47,14 +49,13 @@ type marker struct {
 // staging is a pinned buffer.
 type staging struct {
 	at     driver.HostPtr
-	size   int
 	copied marker
 }
 
-func (b *staging) bytes() []byte { return backend.Bytes(uintptr(b.at), b.size) }
+func (b *staging) bytes() []byte { return backend.Bytes(uintptr(b.at), stagingBytes) }
 
-func (s *stream) markers() [3]*marker {
-	return [...]*marker{&s.idle, &s.buffers[0].copied, &s.buffers[1].copied}
+func (s *stream) markers() [4]*marker {
+	return [...]*marker{&s.long, &s.idle, &s.buffers[0].copied, &s.buffers[1].copied}
 }
 
 // newStream leaves nothing behind if it fails.
@@ -65,7 +66,11 @@ func newStream(api *driver.API) (*stream, error) {
 	}
 	for _, m := range s.markers() {
 		var event driver.Event
-		if err := s.Check("cuEventCreate", s.EventCreate(&event, driver.EventBlockingSync|driver.EventDisableTiming)); err != nil {
+		var flags uint32 = driver.EventDisableTiming
+		if m == &s.long {
+			flags |= driver.EventBlockingSync
+		}
+		if err := s.Check("cuEventCreate", s.EventCreate(&event, flags)); err != nil {
 			return nil, firstOf(err, s.destroy())
 		}
 		m.event = event
@@ -76,8 +81,8 @@ func newStream(api *driver.API) (*stream, error) {
 // destroy releases all that it can, each thing once.
 func (s *stream) destroy() error {
 	err := s.drain()
-	for i := range s.buffers {
-		err = firstOf(err, s.unpin(&s.buffers[i]))
+	if s.pinned != 0 {
+		err = firstOf(err, s.Check("cuMemFreeHost", s.MemFreeHost(s.pinned)))
 	}
 	for _, m := range s.markers() {
 		if m.event != 0 {
@@ -96,11 +101,16 @@ func (s *stream) await(m *marker) error {
 	if !m.pending {
 		return nil
 	}
+	if m != &s.long {
+		if err := s.await(&s.long); err != nil {
+			return err
+		}
+	}
 	m.pending = false
 	return s.Check("cuEventSynchronize", s.EventSynchronize(m.event))
 }
 
-// wait sleeps until all work is done.
+// wait returns once all work is done.
 func (s *stream) wait() error {
 	if !s.busy {
 		return nil
@@ -111,7 +121,7 @@ func (s *stream) wait() error {
 	return s.settle(s.await(&s.idle))
 }
 
-// drain is wait for when a call has failed, and events cannot be relied on. It may spin.
+// drain is wait for when a call has failed, and events cannot be relied on.
 func (s *stream) drain() error {
 	if !s.busy {
 		return nil
@@ -130,34 +140,17 @@ func (s *stream) settle(err error) error {
 	return err
 }
 
-// bufferFor returns the buffer for the size bytes of a transfer from start on. The stream may still
-// have a copy to do with it.
-func (s *stream) bufferFor(start, size int) (*staging, error) {
-	b := &s.buffers[start/maxStaging%2]
-	if b.size >= size {
-		return b, nil
+// nextBuffer returns the buffer whose turn it is. The stream may still have a copy to do with it.
+func (s *stream) nextBuffer() (*staging, error) {
+	if s.pinned == 0 {
+		var at driver.HostPtr
+		if err := s.Check("cuMemHostAlloc", s.MemHostAlloc(&at, uint64(2*stagingBytes), 0)); err != nil {
+			return nil, fmt.Errorf("pin %d bytes: %w", 2*stagingBytes, err)
+		}
+		s.pinned, s.buffers[0].at, s.buffers[1].at = at, at, at+driver.HostPtr(stagingBytes)
 	}
-	if err := s.await(&b.copied); err != nil {
-		return nil, err
-	}
-	if err := s.unpin(b); err != nil {
-		return nil, err
-	}
-	var at driver.HostPtr
-	size = 1 << bits.Len(uint(max(size, minStaging)-1))
-	if err := s.Check("cuMemHostAlloc", s.MemHostAlloc(&at, uint64(size), 0)); err != nil {
-		return nil, fmt.Errorf("pin %d bytes: %w", size, err)
-	}
-	b.at, b.size = at, size
-	return b, nil
-}
-
-func (s *stream) unpin(b *staging) error {
-	if b.size == 0 {
-		return nil
-	}
-	b.size = 0
-	return s.Check("cuMemFreeHost", s.MemFreeHost(b.at))
+	s.turn ^= 1
+	return &s.buffers[s.turn], nil
 }
 
 // enqueued takes the result of a call that adds work.
@@ -169,9 +162,9 @@ func (s *stream) enqueued(call string, result driver.Result) error {
 // upload lays parts out from room on, each on a boundary.
 func (s *stream) upload(room device.Address, parts [][]byte) error {
 	total := device.UploadSize(parts)
-	for start := 0; start < total; start += maxStaging {
-		size := min(total-start, maxStaging)
-		b, err := s.bufferFor(start, size)
+	for start := 0; start < total; start += stagingBytes {
+		size := min(total-start, stagingBytes)
+		b, err := s.nextBuffer()
 		if err == nil {
 			err = s.await(&b.copied)
 		}
@@ -215,9 +208,9 @@ func (s *stream) read(to []byte, from device.Address) error {
 		}
 		return err
 	}
-	for start := 0; start < len(to); start += maxStaging {
-		size := min(len(to)-start, maxStaging)
-		b, err := s.bufferFor(start, size)
+	for start := 0; start < len(to); start += stagingBytes {
+		size := min(len(to)-start, stagingBytes)
+		b, err := s.nextBuffer()
 		if err != nil {
 			return err
 		}
@@ -252,11 +245,15 @@ func (s *stream) copy(to, from device.Address, bytes int) error {
 	return s.enqueued("cuMemcpyDtoDAsync", s.MemcpyDtoDAsync(driver.DevicePtr(to), driver.DevicePtr(from), uint64(bytes), s.handle))
 }
 
-func (s *stream) launch(kernel device.Kernel, blocks uint32, args, frame []uint64) error {
+func (s *stream) launch(kernel device.Kernel, blocks uint32, threads int, args, frame []uint64) error {
 	for i, words := range [...][]uint64{args, frame} {
 		s.words[i] = append(append(s.words[i][:0], words...), 0) // an empty struct still has a byte
 		s.parameters[i] = unsafe.Pointer(&s.words[i][0])
 	}
-	return s.enqueued("cuLaunchKernel",
+	err := s.enqueued("cuLaunchKernel",
 		s.LaunchKernel(driver.Function(kernel), blocks, 1, 1, kernels.BlockThreads, 1, 1, 0, s.handle, &s.parameters[0], nil))
+	if err == nil && threads >= longLaunch {
+		return s.record(&s.long)
+	}
+	return err
 }
