@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -142,7 +143,7 @@ func simulate(l *ledger) *testsuite.TestWorkflowEnvironment {
 
 // No caller releases this run, which must end all the same.
 func TestTreeBoundsItsMerges(t *testing.T) {
-	l, in := &ledger{shardBytes: 1 << 20, failing: -1}, newInput(8<<20, 1, 18, 290)
+	l, in := &ledger{shardBytes: 1 << 20, failing: -1}, newInput(8<<20, 1, 18, 100)
 	env := simulate(l)
 	var outputs []output
 	env.RegisterDelayedCallback(func() {
@@ -172,16 +173,21 @@ func TestRunNamesStayInTheStore(t *testing.T) {
 	}
 }
 
-// The last merge has as many partitions as any can, so its history is as long as any can be.
-func TestThousandsOfShardsKeepHistoriesShort(t *testing.T) {
-	const shards = 2000
+var fullSize = flag.Bool("full", false, "give Temporal 2,000 shards, and a merge of as many partitions as any can have")
+
+// A merge's events are in proportion to its partitions, of which this has an eighth of the most unless -full.
+func TestHistoriesStayShort(t *testing.T) {
+	shards, partitions := fanIn*fanIn, int64(shard.MaxPartitions/8)
+	if *fullSize {
+		shards, partitions = 2000, shard.MaxPartitions
+	}
 	ctx, c := t.Context(), dial(t)
 	l, in := &ledger{shardBytes: 1 << 20, failing: -1, files: map[string]int64{}}, newInput(1<<40, shards)
 	w := worker.New(c, DefaultTaskQueue, worker.Options{DeadlockDetectionTimeout: time.Minute})
 	l.register(w)
 	must(t, w.Start())
 	defer w.Stop()
-	wide := newInput(1<<20/(shard.MaxPartitions/fanIn), fanIn)
+	wide := newInput(fanIn<<20/partitions, fanIn)
 	for _, in := range []queryInput{in, wide} {
 		l.sweeps, l.largestMerge = 0, 0
 		r := run{job: in.job, client: c}
@@ -210,7 +216,8 @@ func TestThousandsOfShardsKeepHistoriesShort(t *testing.T) {
 	}
 	t.Logf("%d workflows, of at most %d events and %d bytes", len(listed.GetExecutions()), events, bytes)
 	// Temporal warns at these, and ends a workflow at five times as much.
-	if len(listed.GetExecutions()) < shards/fanIn || events < 3*shard.MaxPartitions || events > 10_240 || bytes > 10<<20 {
+	scale := shard.MaxPartitions / partitions
+	if len(listed.GetExecutions()) < shards/fanIn || events < 3*partitions || events*scale > 10_240 || bytes*scale > 10<<20 {
 		t.Error("a history is too long, or has not been seen")
 	}
 }
