@@ -1,4 +1,5 @@
 # make test      every test; CUDA's run on the simulator
+# make test-fleet  several machines and shared lakes, on real servers that it installs
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
 # make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on two cores
@@ -23,7 +24,7 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build servers test test-shared test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
+.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
 
 build: $(BUILD)/go.mod
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -40,6 +41,7 @@ test: $(BUILD)/go.mod
 	@$(TEST_ENV) go test $(QUICK_BUILD) -timeout 30m ./...
 	@$(if $(CUDA),,echo "SKIPPED: every test of the cuda device and of the simulator: $(NO_CUDA)" >&2; [[ -z $${CI:-} ]])
 	@[[ -n $${DUCKSPLIT_CORPUS:-} ]] || echo "SKIPPED: the tests on files by other tools: DUCKSPLIT_CORPUS is not set" >&2
+	@echo "SKIPPED: the tests that need Temporal, PostgreSQL or S3: make test-fleet runs them" >&2
 
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
@@ -58,6 +60,16 @@ test-shared: servers
 	@$(SERVER_ENV) go test -count 1 -timeout 30m ./trickle -servers & trickle=$$!; \
 	  status=0; $(SERVER_ENV) go test -count 1 ./drivers && $(SERVER_ENV) go test -count 1 -run OnServers ./cmd/dsrun || status=$$?; \
 	  wait $$trickle && exit $$status
+
+# Workers on Temporal, one of them on the simulator, beside test-shared.
+test-fleet: servers
+	@$(if $(CUDA),$(SIMULATOR))
+	@$(TEST_ENV) $(SERVER_ENV) go test -count 1 -timeout 30m ./cmd/dsfleet ./fleet & fleet=$$!; \
+	  status=0; $(MAKE) --no-print-directory test-shared || status=$$?; \
+	  wait $$fleet && exit $$status
+
+bench-fleet: servers
+	@$(SERVER_ENV) go test ./fleet -run '^$$' -bench Overhead -benchtime 10x
 
 test-gorgonia: gpusim
 	@$(if $(CUDA_12),,echo "gorgonia.org/cu needs CUDA 12.9, which is installed with micromamba, mamba or conda" >&2; false)
