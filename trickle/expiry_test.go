@@ -38,7 +38,9 @@ func TestExpiryAndDeletionEachNeedTheirAge(t *testing.T) {
 	r.leavesAlone(func() { equal(t, "all too young", letGo(r.checkpoint()), "0 expired, 0 released, 0 deleted") })
 
 	set(lake.DeleteOlderThan, "0s")
-	r.preserves("t", 1, func() { equal(t, "delete files that were replaced", letGo(r.checkpoint()), "0 expired, 0 released, 2 deleted") })
+	r.preserves("t", 1, func() {
+		equal(t, "delete files that were replaced", letGo(r.checkpoint()), "0 expired, 0 released, 2 deleted")
+	})
 
 	set(lake.DeleteOlderThan, "")
 	set(lake.ExpireOlderThan, "0s")
