@@ -143,11 +143,11 @@ func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs [
 			return nil, fmt.Errorf("ask the workflow %s for its result, by an update: %w", r.Run, err)
 		}
 		// The workflow may have ended first, or Temporal be away for a while.
-		described, err := r.client.DescribeWorkflowExecution(ctx, r.Run, "")
+		described, err := r.client.DescribeWorkflow(ctx, r.Run, "")
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("follow the workflow %s: %w", r.Run, err)
-		case described.GetWorkflowExecutionInfo().GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		case described.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
 			return nil, fromTemporal(cmp.Or(workflow.Get(ctx, nil), fmt.Errorf("the workflow %s has ended without its caller", r.Run)))
 		}
 		time.Sleep(pollEvery / 10)

@@ -209,9 +209,9 @@ func TestHistoriesStayShort(t *testing.T) {
 	must(t, err)
 	var events, bytes int64
 	for _, e := range listed.GetExecutions() {
-		described, err := c.DescribeWorkflowExecution(ctx, e.GetExecution().GetWorkflowId(), "")
+		described, err := c.DescribeWorkflow(ctx, e.GetExecution().GetWorkflowId(), "")
 		must(t, err)
-		info := described.GetWorkflowExecutionInfo()
+		info := described.RawResponse.GetWorkflowExecutionInfo()
 		events, bytes = max(events, info.GetHistoryLength()), max(bytes, info.GetHistorySizeBytes())
 	}
 	t.Logf("%d workflows, of at most %d events and %d bytes", len(listed.GetExecutions()), events, bytes)

@@ -131,7 +131,7 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 	}
 	var fields []source.Field
 	for _, f := range p.Fields {
-		initial, err := f.constant.decode()
+		initial, err := f.decode()
 		if err != nil {
 			return nil, 0, err
 		}
