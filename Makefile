@@ -24,7 +24,7 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
+.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
 
 build: $(BUILD)/go.mod
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -46,6 +46,11 @@ test: $(BUILD)/go.mod
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
 	@$(TEST_ENV) go test -race ./split ./device/cpu ./device/cuda ./device/internal/cache
+	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
+
+# The full form of the tests that fail, kill and race a lake's writers.
+test-crash: $(BUILD)/go.mod
+	@$(TEST_ENV) go test -count 1 -timeout 1h -run 'Crash|Beside|Concurrent' ./trickle -crash.full
 
 # PostgreSQL does not run as root, and its user may not be able to read root's checkout.
 SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/ducksplit-test-servers,$(BUILD)/servers)

@@ -183,7 +183,7 @@ func TestOnlyOurOwnOldOrphansAreDeleted(t *testing.T) {
 	r := newRig(t)
 	r.write((*Run).Append, "t", "FROM range(20) r(id)")
 	crash := func() {
-		_, err := openRig(t, r.folder, Options{}, &crashingStore{faultyStore{failAt: 1, before: func() {}}}).try(RunOptions{}, (*Run).Append, "t", "FROM t", WriteOptions{})
+		_, err := openRig(t, r.folder, Options{}, &crashingStore{faultyStore{Store: lake.NewStore(shared), failAt: 1, before: func() {}}}).try(RunOptions{}, (*Run).Append, "t", "FROM t", WriteOptions{})
 		refused(t, err, errFull)
 	}
 	crash()
