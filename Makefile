@@ -49,8 +49,8 @@ test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
 
 # The full form of the tests that fail, kill and race a lake's writers.
-test-crash: $(BUILD)/go.mod
-	@$(TEST_ENV) go test -count 1 -timeout 1h -run 'Crash|Beside|Concurrent' ./trickle -crash.full
+test-crash:
+	@go test -count 1 -timeout 1h -run 'Crash|Beside|Concurrent' ./trickle -crash.full
 
 # PostgreSQL does not run as root, and its user may not be able to read root's checkout.
 SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/ducksplit-test-servers,$(BUILD)/servers)

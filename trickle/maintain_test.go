@@ -249,10 +249,11 @@ func TestACheckpointMergesAndRewritesInOrder(t *testing.T) {
 	r.write((*Run).Upsert, "plain", "SELECT -1 AS id", "id")
 	r.write((*Run).Delete, "plain", "FROM range(0, 60_000, 3) r(id)")
 	r.flush()
-	log := r.inOrder("FROM log__stamped")
+	log, stamped := r.inOrder("FROM log"), sorted(query(t, r, "FROM log__stamped"))
 	report := r.checkpoint()
 	equal(t, "only the log is worth it", fmt.Sprint(len(report.Tables), report.Tables[0].ReplacedFiles, report.Tables[0].WrittenFiles), "1 4 1")
-	equal(t, "the log", r.inOrder("FROM log__stamped"), log)
+	equal(t, "the log", r.inOrder("FROM log"), log)
+	r.holds("FROM log__stamped", stamped)
 
 	r.write((*Run).Delete, "plain", "FROM range(10_000, 25_000) r(id)")
 	plain := r.identified("plain", Latest)
