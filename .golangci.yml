@@ -8,7 +8,7 @@ linters:
     misspell:
       locale: UK
       mode: restricted
-      ignore-rules: [finalize, finalizes, finalized, synchronize, license, serialize]
+      ignore-rules: [color, finalize, finalizes, finalized, synchronize, license, serialize]
   exclusions:
     presets: [std-error-handling]
 formatters:

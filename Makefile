@@ -45,7 +45,7 @@ test: $(BUILD)/go.mod
 
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
-	@$(TEST_ENV) go test -race ./split ./device/cpu ./device/cuda ./device/internal/cache
+	@$(TEST_ENV) go test -race ./split ./internal/device/cpu ./internal/device/cuda ./internal/device/internal/cache
 	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
 
 # The full form of the tests that fail, kill and race a lake's writers.
@@ -78,7 +78,7 @@ bench-fleet: servers
 
 test-gorgonia: gpusim
 	@$(if $(CUDA_12),,echo "gorgonia.org/cu needs CUDA 12.9, which is installed with micromamba, mamba or conda" >&2; false)
-	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia ./device/cuda
+	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia ./internal/device/cuda
 	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia -run 'Scenarios/(traps|groups|topk)/cuda' .
 
 test-kit: gpu-kit gpusim
@@ -109,7 +109,7 @@ lint: $(BUILD)/go.mod
 	  echo "using the golangci-lint and clang-format on PATH" >&2
 	go vet ./...
 	PATH="$(BUILD)/lint/bin:$$PATH" golangci-lint run ./...
-	$(if $(CUDA_12),PATH="$(BUILD)/lint/bin:$$PATH" $(GORGONIA_ENV) golangci-lint run --build-tags gorgonia ./device/...)
+	$(if $(CUDA_12),PATH="$(BUILD)/lint/bin:$$PATH" $(GORGONIA_ENV) golangci-lint run --build-tags gorgonia ./internal/device/...)
 	git ls-files -z '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | PATH="$(BUILD)/lint/bin:$$PATH" xargs -0 clang-format --dry-run --Werror
 
 clean:

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
 // Arg is the value of a parameter: ?, $1 or $name. The zero Arg is NULL. One without a name is for

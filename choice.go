@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // sqlConn is a connection of duckdb-go's that offers its queries to the engine first. It reads the

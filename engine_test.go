@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 const sampleRows = 10_000

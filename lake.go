@@ -13,9 +13,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
-	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted part

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Result is a statement's whole result, held in memory until Release. It is an array.RecordReader

@@ -11,9 +11,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
-	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // Input is the rows that a write takes. It can be used again.

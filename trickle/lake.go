@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/compact"
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/keeper"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -66,7 +67,7 @@ type Lake struct {
 	db   *host.DB
 	// ownsDB is set if Close closes db.
 	ownsDB bool
-	keeper compact.Keeper
+	keeper keeper.Keeper
 	manual bool
 }
 
@@ -90,7 +91,7 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.keeper = compact.Keeper{Lake: l.lake, Progress: opts.Progress}
+	l.keeper = keeper.Keeper{Lake: l.lake, Progress: opts.Progress}
 	return l, nil
 }
 

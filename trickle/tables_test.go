@@ -169,6 +169,23 @@ func TestColumnsMatchByName(t *testing.T) {
 	})
 }
 
+func TestEqualIntervalsStayDistinct(t *testing.T) {
+	const terms = "SELECT i AS id, i % 7 AS shop, if(i % 2 = 0, INTERVAL 2 MONTHS, INTERVAL 60 DAYS) AS term FROM range(100) r(i)"
+	const due = "SELECT (DATE '2025-01-01' + term)::DATE::VARCHAR, count(*) FROM t GROUP BY 1"
+	inBothStores(t, func(t *testing.T, r *rig) {
+		r.write((*Run).Merge, "t", terms, "id")
+		r.holds(due, "2025-03-01 50; 2025-03-02 50")
+		_, err := r.Run(t.Context(), RunOptions{Step: "cluster"}, func(run *Run) error {
+			_, err := run.Merge(t.Context(), "t", SQL(terms), WriteOptions{ClusterBy: []string{"shop", "id"}})
+			return err
+		})
+		check(t, err)
+		_, err = r.Compact(t.Context(), "t", CompactOptions{})
+		check(t, err)
+		r.holds(due, "2025-03-01 50; 2025-03-02 50")
+	})
+}
+
 func TestReplaceTakesTheInputsOrderAndColumns(t *testing.T) {
 	inBothStores(t, func(t *testing.T, r *rig) {
 		r.write((*Run).Replace, "t", "SELECT unnest([3, 1, 2, 1]) AS n, 'x' AS s")

@@ -29,7 +29,7 @@ func reword(err error) error {
 	case errors.Is(err, trickle.ErrStale):
 		own.Err = fmt.Errorf("%w as --freshness", own.Err)
 	case errors.Is(err, trickle.ErrType):
-		own.Err = fmt.Errorf("%w\nA SELECT can cast a column, and --column-type NAME=TYPE says how to read one of a text file.", own.Err) //nolint:staticcheck // a sentence for the user
+		own.Err = fmt.Errorf("%w\nA SELECT can cast a column, and --column-type NAME=TYPE says how to read one of a text file.", own.Err) //nolint:staticcheck,revive // a sentence for the user
 	}
 	if own == *failed {
 		return err

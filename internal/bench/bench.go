@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/internal/device"
 )
 
 // Options say what to measure. The zero value runs every suite at its standard size.

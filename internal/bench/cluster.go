@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
 )
 
 // File is an output that replaces what was at its path only on Commit. What cannot be replaced, such

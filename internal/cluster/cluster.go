@@ -22,7 +22,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -77,6 +77,8 @@ type File struct {
 	Path string
 	// FieldIDs, if not empty, is what stands between the braces of DuckDB's option FIELD_IDS.
 	FieldIDs string
+	// Intervals says that some column holds intervals.
+	Intervals bool
 }
 
 // Options say how to do the work. They never change the file. The zero value works.
@@ -192,7 +194,7 @@ func (w *writer) named(from string) string {
 }
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
-	options := fmt.Sprint("FORMAT parquet, USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
+	options := fmt.Sprint(host.ParquetFormat(w.file.Intervals), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
 	if w.file.FieldIDs != "" {
 		options += ", FIELD_IDS {" + w.file.FieldIDs + "}"
 	}

@@ -3,7 +3,7 @@ package cluster
 import (
 	"math/bits"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // A key has at most keyBits, and a rank rankBits. 4,096 buckets of a column are finer than any

@@ -11,11 +11,11 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/cpu"
-	"github.com/ducksplit/ducksplit/device/cuda"
-	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/device/cpu"
+	"github.com/ducksplit/ducksplit/internal/device/cuda"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/split"
 )
 

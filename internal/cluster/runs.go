@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // run is rows in the order of their keys, and else in their input's. They are in a slab, or else in

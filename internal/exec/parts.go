@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/plan"
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/split"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
-	"github.com/ducksplit/ducksplit/plan"
 )
 
 // ErrMismatch is returned under Verify for an answer that is not DuckDB's.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // contradictions are queries for the ids of what no catalog may hold.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // dataFile is a data file to write.
@@ -45,6 +45,7 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 	opts.Progress = f.progress
 	return x.put(ctx, table, "", func(local string) error {
 		file := cluster.File{Query: "SELECT " + commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
+		file.Intervals = slices.ContainsFunc(columns, func(c Column) bool { return c.Type.Name == "interval" })
 		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), opts); err != nil || review == nil {
 			return err
 		}

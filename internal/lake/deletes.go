@@ -14,8 +14,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/ducksplit/ducksplit/plan"
-	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // deleteFile lists deleted positions of one data file.

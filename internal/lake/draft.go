@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Draft is a table as a transaction sees it: the rows of its snapshot, less some, plus some that

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Cutoff returns the time that is as long ago as one of the two ages that a lake may have set.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Snapshot is the state of a lake after a commit.

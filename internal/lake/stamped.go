@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // StampedSuffix makes the name of an append table whose rows have their freshness.

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // clustering starts the name of a Case whose query gives every row, and is to be interleaved by all

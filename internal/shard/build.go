@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
-	"github.com/ducksplit/ducksplit/plan"
-	"github.com/ducksplit/ducksplit/source"
 	"github.com/ducksplit/ducksplit/split"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // byPart checks that partials are the plan's and have not failed, and returns those of each part in

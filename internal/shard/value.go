@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/ducksplit/ducksplit/plan"
-	"github.com/ducksplit/ducksplit/source"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // column has its type as DuckDB spells it.

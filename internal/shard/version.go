@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
-	"github.com/ducksplit/ducksplit/source"
 )
 
 // tailBytes of a local file's end, where Parquet and Arrow describe it, are part of its version.

@@ -1,0 +1,135 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/kernels"
+)
+
+// batchRows is the number of groups that one thread decodes at a time: few enough for the cache.
+const batchRows = 1 << 13
+
+// collect merges the workers' tables where that is possible, and puts the groups out.
+func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) (Partial, error) {
+	tables = slices.DeleteFunc(slices.Clone(tables), func(g *groups) bool { return g.program == nil })
+	if len(tables) == 0 {
+		return Partial{Final: true}, nil
+	}
+	// The table with the widest keys takes in the others.
+	slices.SortStableFunc(tables, func(a, b *groups) int { return cmp.Compare(b.program.Layout.KeyBits, a.program.Layout.KeyBits) })
+	merge := r.mergeTables
+	if slices.ContainsFunc(tables, func(g *groups) bool { return g.partitions.begun }) {
+		merge = r.mergePartitioned
+	}
+	err := merge(ctx, workers, tables)
+	return Partial{Final: r.emissions.Load() <= 1 && !tables[0].program.Layout.Repeats}, err
+}
+
+// mergeTables halves the tables in each round, pairs of them merging in parallel.
+func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*groups) error {
+	for len(tables) > 1 {
+		kept := (len(tables) + 1) / 2
+		err := inParallel(ctx, workers, len(tables)-kept, func(w *worker, i int) error {
+			other := tables[kept+i]
+			merged, err := tables[i].merge(w, other)
+			if err == nil && !merged {
+				err = other.finish(w)
+			}
+			return cmp.Or(err, w.queue.Wait(), other.free())
+		})
+		if tables = tables[:kept]; err != nil {
+			return err
+		}
+	}
+	return tables[0].finish(workers[0])
+}
+
+// inParallel has the workers do tasks 0 to count-1.
+func inParallel(ctx context.Context, workers []*worker, count int, task func(w *worker, i int) error) error {
+	team, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for _, w := range workers[:min(len(workers), count)] {
+		team.Go(func() error {
+			for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				if err := task(w, i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return team.Wait()
+}
+
+// merge adds another table's groups to this one, if their states combine and there is room.
+func (g *groups) merge(w *worker, other *groups) (bool, error) {
+	layout := g.program.Layout
+	if layout.Picks {
+		return false, nil
+	}
+	if err := other.adopt(w, g.program); err != nil {
+		return false, err
+	}
+	count, err := other.gather(w)
+	if err != nil {
+		return false, err
+	}
+	if total := int(g.seen.Groups) + count; !layout.Direct && total > capacityOf(g.slotBits) {
+		if !g.fits(layout, slotBitsFor(total)) {
+			return false, nil
+		}
+		own, err := g.gather(w)
+		if err == nil {
+			err = g.rebuild(w, own, total)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, g.absorb(w, other.export, count)
+}
+
+// decode puts records out, in parallel if they are many.
+func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error {
+	step := batchRows / layout.GroupsPerRecord() * layout.RecordWords
+	threads := min(r.opts.Threads, len(words)/step/2+1)
+	var team errgroup.Group
+	share := func(first int) error {
+		decoder, _ := r.decoders.Get().(*kernels.Decoder)
+		if decoder == nil {
+			decoder = &kernels.Decoder{Dictionary: r.dictionaryOf}
+		}
+		defer r.decoders.Put(decoder)
+		for at := first * step; at < len(words); at += threads * step {
+			if err := r.cancelled(); err != nil {
+				return err
+			}
+			batch, err := decoder.Decode(layout, words[at:min(at+step, len(words))], arena)
+			if err != nil {
+				return valueError(err.Error())
+			}
+			r.output.Add(batch)
+		}
+		return nil
+	}
+	for first := 1; first < threads; first++ {
+		team.Go(func() error { return share(first) })
+	}
+	return cmp.Or(share(0), team.Wait())
+}
+
+func (r *run) dictionaryOf(column int) (offsets []uint32, bytes []byte) {
+	if i, looked := r.survey.rows.Lookup(column); looked {
+		return r.lookups[i].texts.entries()
+	}
+	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
+	return r.feed.columns[r.feed.inputs[input]].dictionary.entries()
+}

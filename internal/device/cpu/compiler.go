@@ -1,0 +1,122 @@
+package cpu
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/device/internal/cache"
+)
+
+const compilerFix = "install g++ or clang++, or set CXX to a C++17 compiler"
+
+// compiler is a command that turns C++ into a shared library.
+type compiler struct {
+	command []string
+	// identity covers the programs' files and the options. Asking for a version would take a
+	// process, which costs more than all the rest of a cache hit.
+	identity string
+}
+
+// findCompiler resolves the user's choice, or failing one looks on the PATH.
+func findCompiler(choice string) (compiler, error) {
+	if choice = strings.TrimSpace(cmp.Or(choice, os.Getenv("CXX"))); choice != "" {
+		if cxx, err := newCompiler(choice); err == nil { // a path, perhaps with spaces
+			return cxx, nil
+		}
+		return newCompiler(strings.Fields(choice)...)
+	}
+	for _, name := range []string{"c++", "g++", "clang++"} {
+		if cxx, err := newCompiler(name); err == nil {
+			return cxx, nil
+		}
+	}
+	return compiler{}, errors.New("no C++ compiler: none of c++, g++ and clang++ is on the PATH")
+}
+
+func newCompiler(command ...string) (compiler, error) {
+	// Links stay unresolved, as ccache and clang go by the name that they are called by.
+	path, err := exec.LookPath(command[0])
+	if err == nil {
+		command[0], err = filepath.Abs(path)
+	}
+	if err != nil {
+		return compiler{}, fmt.Errorf("no C++ compiler: %w", err)
+	}
+	identity := slices.Concat(command, flags())
+	for _, word := range command { // in "ccache g++", both are programs
+		path, _ := exec.LookPath(word)
+		if info, err := os.Stat(path); err == nil {
+			identity = append(identity, fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
+		}
+	}
+	return compiler{command: command, identity: strings.Join(identity, " ")}, nil
+}
+
+func (c compiler) String() string { return strings.Join(c.command, " ") }
+
+// flags never allow a floating-point result to change: no fused multiply-add, and no fast-math.
+func flags() []string {
+	flags := []string{
+		"-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math",
+		"-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti", "-shared", "-fPIC", "-pipe",
+	}
+	if runtime.GOARCH == "amd64" {
+		// The preference has no effect on a processor with narrower vectors.
+		return append(flags, "-march=native", "-mprefer-vector-width=512")
+	}
+	return append(flags, "-mcpu=native")
+}
+
+// compile returns the shared library for source.
+func (c compiler) compile(source string) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "ducksplit-compile-")
+	if err != nil {
+		return nil, fmt.Errorf("compile a kernel: %w", err)
+	}
+	defer os.RemoveAll(dir)
+	library := filepath.Join(dir, "kernel.so")
+	arguments := slices.Concat(c.command[1:], flags(), []string{"-x", "c++", "-", "-o", library})
+	cmd := exec.Command(c.command[0], arguments...)
+	cmd.Stdin = strings.NewReader(source)
+	if log, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("compile a kernel with %s: %w\n%.4000s", c, err, strings.TrimSpace(string(log)))
+	}
+	code, err := os.ReadFile(library)
+	if err != nil {
+		return nil, fmt.Errorf("compile a kernel with %s: %w", c, err)
+	}
+	return code, nil
+}
+
+// module is the dynamic loader's handle for a compiled translation unit.
+type module uintptr
+
+func openModule(entry cache.Entry) (module, error) {
+	runtime.LockOSThread() // the loader keeps its error message for each thread
+	defer runtime.UnlockOSThread()
+	handle, err := purego.Dlopen(entry.Path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return 0, fmt.Errorf("load a kernel: %w (if its folder is mounted noexec, set DUCKSPLIT_CACHE to another)", err)
+	}
+	return module(handle), nil
+}
+
+func (m module) Kernel(name string) (device.Kernel, error) {
+	function, err := purego.Dlsym(uintptr(m), name)
+	if err != nil {
+		return 0, fmt.Errorf("%w: find kernel %s: %w", device.ErrUnavailable, name, err)
+	}
+	return device.Kernel(function), nil
+}
+
+func (m module) close() error { return purego.Dlclose(uintptr(m)) }

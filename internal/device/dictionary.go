@@ -1,0 +1,281 @@
+package device
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+// dictionary numbers the distinct values of a text column in the order in which they come. It is
+// safe for concurrent use. Values that it already has are looked up without a lock, since with many
+// threads and many values any lock would be most of a scan's time.
+type dictionary struct {
+	// published is a view that holds every entry whose code has been given out.
+	published atomic.Pointer[dictionaryView]
+	// mu is for adding entries, and covers own.
+	mu  sync.Mutex
+	own dictionaryView
+}
+
+// dictionaryView stays valid while its dictionary grows, though it then lacks entries.
+type dictionaryView struct {
+	// Entry i is bytes[offsets[i]:offsets[i+1]].
+	offsets []uint32
+	bytes   []byte
+	// slots is probed linearly, and at most half full. It may hold entries that are later than offsets.
+	slots []textSlot
+}
+
+// textSlot holds a textKey, whose high word is stored last and so loaded first.
+type textSlot struct{ low, high atomic.Uint64 }
+
+func (s *textSlot) load() textKey {
+	high := s.high.Load()
+	return textKey{s.low.Load(), high}
+}
+
+func (s *textSlot) store(key textKey) {
+	s.low.Store(key.low)
+	s.high.Store(key.high)
+}
+
+// textKey holds a text of up to shortText bytes, and its length, so that most keys are compared
+// without following a pointer. For longer text it holds a hash. The top bits of high are zero, and
+// in a slot hold the code plus one. A slot is small because its cache misses are most of the time
+// that grouping by varied text takes.
+type textKey struct{ low, high uint64 }
+
+const (
+	shortText  = 12
+	longText   = 0xf << 32
+	numberBit  = 36
+	keyBits    = 1<<numberBit - 1
+	maxEntries = 1<<(64-numberBit) - 1
+)
+
+func (k textKey) number() uint32 { return uint32(k.high >> numberBit) }
+func (k textKey) bare() textKey  { return textKey{k.low, k.high & keyBits} }
+
+func keyOf(text []byte) textKey {
+	n := len(text)
+	if n > shortText {
+		return textKey{xxh3.Hash(text), longText}
+	}
+	if cap(text) < shortText {
+		text = append(make([]byte, 0, shortText), text...)
+	}
+	text = text[:shortText] // what lies beyond the text is masked off
+	low := binary.LittleEndian.Uint64(text) & (1<<(8*n) - 1)
+	high := uint64(binary.LittleEndian.Uint32(text[8:])) & (1<<(8*max(n-8, 0)) - 1)
+	return textKey{low, high | uint64(n)<<32}
+}
+
+func (k textKey) hash() uint64 {
+	high, low := bits.Mul64(k.low^0x9e3779b97f4a7c15, k.high^0xd6e8feb86659fd93)
+	high, low = bits.Mul64(high^low, 0x9fb21c651e98df25)
+	return high ^ low
+}
+
+func newDictionary() *dictionary {
+	d := &dictionary{own: dictionaryView{offsets: []uint32{0}, slots: make([]textSlot, 64)}}
+	d.publish()
+	return d
+}
+
+func (d *dictionary) publish() { d.published.Store(new(d.own)) }
+
+func (d *dictionary) len() int { return len(d.published.Load().offsets) - 1 }
+
+// size returns the host memory that the dictionary takes.
+func (d *dictionary) size() int64 {
+	v := d.published.Load()
+	return int64(4*cap(v.offsets) + cap(v.bytes) + len(view[byte](v.slots)))
+}
+
+func (d *dictionary) entries() (offsets []uint32, bytes []byte) {
+	v := d.published.Load()
+	return v.offsets, v.bytes
+}
+
+// find returns the text's code plus one, or else 0 and the slot at which the search ended.
+func (v *dictionaryView) find(key textKey, text []byte) (number uint32, _ *textSlot) {
+	mask := uint64(len(v.slots) - 1)
+	for i := key.hash() & mask; ; i = (i + 1) & mask {
+		held := v.slots[i].load()
+		switch number = held.number(); {
+		case number == 0 || int(number) >= len(v.offsets):
+			return 0, &v.slots[i]
+		case held.bare() == key && (key.high != longText || bytes.Equal(text, v.bytes[v.offsets[number-1]:v.offsets[number]])):
+			return number, nil
+		}
+	}
+}
+
+// intern sets codes to those of a column's entries.
+func (d *dictionary) intern(column *source.Column, codes []uint32) error {
+	const absent, lookAhead = math.MaxUint32, 512
+	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
+	var keys [lookAhead]textKey
+	var homes [lookAhead]uint64
+	for first := 0; first < len(codes); first += lookAhead {
+		v, some, complete := d.published.Load(), codes[first:min(first+lookAhead, len(codes))], true
+		for i := range some {
+			keys[i] = keyOf(entry(first + i))
+			homes[i] = keys[i].hash() & uint64(len(v.slots)-1)
+		}
+		// A loop without branches has its cache misses overlap.
+		for i := range some {
+			held := v.slots[homes[i]].load()
+			some[i], homes[i] = held.number(), held.low^keys[i].low|(held.high&keyBits^keys[i].high)
+		}
+		for i := range some {
+			if differs := homes[i]; differs != 0 || keys[i].high == longText || int(some[i]) >= len(v.offsets) {
+				some[i], _ = v.find(keys[i], entry(first+i))
+			}
+			some[i]--
+			complete = complete && some[i] != absent
+		}
+		if complete {
+			continue
+		}
+		var err error
+		d.mu.Lock()
+		for i := 0; i < len(some) && err == nil; i++ {
+			if some[i] == absent {
+				some[i], err = d.own.add(keys[i], entry(first+i))
+			}
+		}
+		d.publish()
+		if d.mu.Unlock(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add returns the code of a text, which may be there already. The view is the dictionary's own.
+func (v *dictionaryView) add(key textKey, text []byte) (uint32, error) {
+	if 2*len(v.offsets) > len(v.slots) {
+		v.grow()
+	}
+	number, slot := v.find(key, text)
+	if number != 0 {
+		return number - 1, nil
+	}
+	if len(v.bytes)+len(text) > math.MaxUint32 || len(v.offsets) > maxEntries {
+		return 0, fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", ErrUnavailable, maxEntries)
+	}
+	slot.store(textKey{key.low, key.high | uint64(len(v.offsets))<<numberBit})
+	v.bytes = append(v.bytes, text...)
+	v.offsets = append(v.offsets, uint32(len(v.bytes)))
+	return uint32(len(v.offsets) - 2), nil
+}
+
+func (v *dictionaryView) grow() {
+	// No other thread sees the new slots yet, so they need no atomic stores.
+	slots := make([]textKey, 2*len(v.slots))
+	mask := uint64(len(slots) - 1)
+	for at := range v.slots {
+		key := v.slots[at].load()
+		if key.number() == 0 {
+			continue
+		}
+		i := key.bare().hash() & mask
+		for slots[i].number() != 0 {
+			i = (i + 1) & mask
+		}
+		slots[i] = key
+	}
+	v.slots = view[textSlot](slots)
+}
+
+// coder turns one worker's chunks of a text column into codes.
+type coder struct {
+	// byEntry holds the code of each entry of the file's dictionary that has this number.
+	byEntry []uint32
+	number  uint64
+	// codes holds width bytes for each row of the last chunk.
+	codes   []byte
+	width   int
+	storage []uint32
+	bytes   bytesView
+}
+
+// code codes a chunk. Its width is the one given if the codes fit that, since a resident column has
+// one width throughout. Otherwise it leaves room for the dictionary to grow.
+func (c *coder) code(d *dictionary, column *source.Column, rows, width int) error {
+	if column.Dictionary == 0 || column.Dictionary != c.number {
+		c.byEntry, c.number = resized(c.byEntry, len(column.Offsets)-1), 0
+		if err := d.intern(column, c.byEntry); err != nil {
+			return err
+		}
+		c.number = column.Dictionary
+	}
+	c.storage = resized(c.storage, rows)
+	switch count := d.len(); {
+	case width > 0 && count <= 1<<(8*width):
+		c.width = width
+	case count <= 1<<7:
+		c.width = 1
+	case count <= 1<<14:
+		c.width = 2
+	default:
+		c.width = 4
+	}
+	if column.Packed != nil { // the device looks the codes up
+		return nil
+	}
+	switch c.width {
+	case 1:
+		translate(view[uint8](c.storage)[:rows], column, c.byEntry)
+	case 2:
+		translate(view[uint16](c.storage)[:rows], column, c.byEntry)
+	default:
+		translate(c.storage, column, c.byEntry)
+	}
+	c.codes = view[byte](c.storage)[:rows*c.width]
+	return nil
+}
+
+type unsigned interface{ uint8 | uint16 | uint32 }
+
+func translate[Code unsigned](codes []Code, column *source.Column, byEntry []uint32) {
+	switch column.Width {
+	case 1:
+		var table [1 << 8]Code
+		for entry, code := range byEntry {
+			table[entry] = Code(code)
+		}
+		lookUpBytes(codes, column.Data, &table)
+	case 2:
+		lookUp(codes, view[uint16](column.Data), byEntry)
+	default:
+		lookUp(codes, view[uint32](column.Data), byEntry)
+	}
+}
+
+// lookUpBytes is lookUp for the commonest kind of text, in a loop that needs no checks of bounds.
+func lookUpBytes[Code unsigned](codes []Code, entries []byte, table *[1 << 8]Code) {
+	for ; len(codes) >= 8 && len(entries) >= 8; codes, entries = codes[8:], entries[8:] {
+		e := binary.LittleEndian.Uint64(entries)
+		codes[0], codes[1], codes[2], codes[3] = table[byte(e)], table[byte(e>>8)], table[byte(e>>16)], table[byte(e>>24)]
+		codes[4], codes[5], codes[6], codes[7] = table[byte(e>>32)], table[byte(e>>40)], table[byte(e>>48)], table[e>>56]
+	}
+	for i := range codes {
+		codes[i] = table[entries[i]]
+	}
+}
+
+func lookUp[Code, Entry unsigned](codes []Code, entries []Entry, byEntry []uint32) {
+	for i, entry := range entries[:len(codes)] {
+		codes[i] = Code(byEntry[entry])
+	}
+}

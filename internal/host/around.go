@@ -1,0 +1,118 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+var errParts = errors.New("DuckDB runs what surrounds the statement's parts")
+
+// surroundings is what DuckDB runs of a statement that has parts.
+type surroundings struct {
+	frame frame
+	// The query is texts, with the relations of these parts between them.
+	texts []string
+	parts []int
+	// volatile says that the query calls a volatile function, and varies that its rows may depend on
+	// the order in which DuckDB meets them, or on the time.
+	volatile, varies bool
+}
+
+// query returns the query, given a relation for each part whose columns are c0, c1 and on.
+func (a *surroundings) query(relations []string) string {
+	var sql strings.Builder
+	for i, part := range a.parts {
+		sql.WriteString(a.texts[i] + relations[part])
+	}
+	return sql.String() + a.texts[len(a.parts)]
+}
+
+// inline returns a part's relation as DuckDB computes it.
+func (s *Statement) inline() string {
+	columns := make([]string, len(s.Plan.Outputs))
+	for i := range columns {
+		columns[i] = columnName(i)
+	}
+	return fmt.Sprintf("(FROM (%s) %s(%s))", s.safe, input, commas(columns))
+}
+
+// Repeatable reports whether running a statement with parts once more would change nothing.
+func (s *Statement) Repeatable() bool { return s.Query && !s.around.volatile }
+
+// Part is one of a statement's parts as it is to be run.
+type Part struct {
+	*Statement
+	// Rows is its result. If that is nil, DuckDB computes the part along with the rest.
+	Rows *Rows
+}
+
+// lendParts returns the query around the parts, and the function that ends the loans of their rows.
+func (db *DB) lendParts(statement *Statement, parts []Part) (sql string, end func()) {
+	var ends []func()
+	relations := each(parts, func(part Part) string {
+		if part.Rows == nil {
+			return part.inline()
+		}
+		from, end := db.loans.lend(len(part.Plan.Order) > 0 || part.Plan.Limit != plan.NoLimit, part.Rows)
+		ends = append(ends, end)
+		return from
+	})
+	return statement.around.query(relations), func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}
+
+// Around runs what surrounds a statement's parts.
+func (db *DB) Around(ctx context.Context, statement *Statement, parts []Part) (*Rows, error) {
+	sql, end := db.lendParts(statement, parts)
+	defer end()
+	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) {
+		return s.run(ctx, statement, statement.around.frame.around(sql), nil)
+	})
+	return rows, unquoted(err)
+}
+
+// AroundDifference describes how the rows of a statement's query differ when it reads its parts'
+// rows, or is empty. It changes nothing, and so does not run a query with a volatile function. Where
+// DuckDB's own rows may vary, as exact says that no part's do, only names and types count.
+func (db *DB) AroundDifference(ctx context.Context, statement *Statement, parts []Part, exact bool) (string, error) {
+	if statement.around.volatile {
+		return "", nil
+	}
+	ours, end := db.lendParts(statement, parts)
+	defer end()
+	theirs, args := statement.safeQuery, statement.args
+	if theirs == "" || slices.ContainsFunc(parts, func(part Part) bool { return part.safe == part.wary }) {
+		theirs, args = statement.around.query(each(parts, func(part Part) string { return part.inline() })), nil
+	}
+	got, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, ours) })
+	if err != nil {
+		return "", err
+	}
+	defer got.Release()
+	want, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.queryWith(ctx, theirs, args) })
+	if err != nil {
+		return "", err
+	}
+	defer want.Release()
+	types, err := want.TypeNames(ctx)
+	if err != nil {
+		return "", err
+	}
+	if exact && !statement.around.varies && !slices.Contains(types, "DOUBLE") && !slices.Contains(types, "FLOAT") {
+		if difference, err := HeadingDifference(ctx, got, want); difference != "" || err != nil {
+			return difference, err
+		}
+		return RowDifference(ctx, got, want)
+	}
+	got.clear()
+	want.clear()
+	return HeadingDifference(ctx, got, want)
+}

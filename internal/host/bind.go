@@ -1,0 +1,223 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/textfile"
+)
+
+// Statement is a statement as the host has bound it.
+type Statement struct {
+	// Query is false for statements such as SET and CREATE, and for text that does not parse.
+	Query bool
+	// Plan is the query over Origin, which has passed its check. Unless it has both, Reason says why.
+	Plan   *plan.Query
+	Origin *Origin
+	Reason error
+	// Parts are the inner queries with plans of a statement that has none. See DB.Around.
+	Parts []*Statement
+	// Derived says that the plans are of SELECTs that were taken out of their place or put together.
+	// They may evaluate what DuckDB would not, so their errors need not be the statement's.
+	Derived bool
+	// Narrowed says that DuckDB alone may group far fewer rows than the plan, by applying an outer
+	// condition on a key first.
+	Narrowed bool
+
+	// shown is text with URLs in the place of their stand-ins.
+	text, shown string
+	args        []Arg
+	// safe is text as DuckDB alone must run it to give the right answer, and safeQuery the query
+	// within that, if the text holds one.
+	safe, safeQuery string
+	// wary is the same for a table whose statistics may be false, or empty.
+	wary   string
+	around *surroundings
+	// portable has the SQL and the columns that gave the plan.
+	portable Portable
+	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
+	lasting bool
+	epoch   int
+	// dataset is what the plan reads, and texts all the text that the statement does.
+	dataset *dataset
+	texts   []*dataset
+	notes   []textfile.Note
+}
+
+// Text returns the statement's SQL. That of a part is as DuckDB prints it.
+func (s *Statement) Text() string { return cmp.Or(s.shown, s.text) }
+
+var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
+
+// Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
+// gets no plan, and Validate or Run then give DuckDB's own account of it.
+func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, error) {
+	if len(sql) > maxStatementBytes {
+		return nil, fmt.Errorf("the statement is longer than %d MiB: put its data in a file, or in parameters", maxStatementBytes>>20)
+	}
+	statements, _ := Statements(sql)
+	switch {
+	case strings.ContainsRune(sql, 0):
+		return nil, errors.New("the SQL holds a NUL character")
+	case len(statements) != 1:
+		return nil, fmt.Errorf("expected one SQL statement, and found %d", len(statements))
+	}
+	if err := checkArgs(sql, args); err != nil {
+		return nil, err
+	}
+	return inSession(ctx, db, false, func(s *session) (*Statement, error) {
+		s.trimPaths()
+		if err := s.refresh(ctx); err != nil {
+			return nil, err
+		}
+		text, err := s.localiseCalls(ctx, statements[0])
+		if err != nil {
+			return nil, err
+		}
+		statement := &Statement{text: text, args: args, safe: text}
+		statement.Reason = s.bind(ctx, statement)
+		s.made.any = s.made.any || !statement.Query && makes.MatchString(sql)
+		statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
+		if failure, failed := errors.AsType[inputError](statement.Reason); failed {
+			return nil, cmp.Or(ctx.Err(), failure.error)
+		}
+		for _, d := range statement.texts {
+			statement.notes = append(statement.notes, each(d.text.Notes, db.unmaskNote)...)
+		}
+		for _, st := range append(slices.Clip(statement.Parts), statement) {
+			st.shown = db.mirror.Unmask(st.text)
+		}
+		return statement, ctx.Err()
+	})
+}
+
+// bind fills in the statement, and returns the reason if it has no plan.
+func (s *session) bind(ctx context.Context, statement *Statement) error {
+	sql := statement.text
+	tokens, err := boundedTokens(sql)
+	if err != nil {
+		statement.Query = tokens[0].is("SELECT", "FROM", "(", "VALUES")
+		return cmp.Or(s.checkDepth(ctx, sql), s.useNamed(sql), err)
+	}
+	var values map[string]node
+	executes := len(tokens) > 1 && tokens[0].is("EXECUTE")
+	if executes {
+		if sql, values, err = s.executed(ctx, sql, tokens); err == nil {
+			sql = strings.TrimSuffix(sql, ";")
+			tokens, err = boundedTokens(sql)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f := frameOf(sql, tokens)
+	if f.query == "" || len(Parameters(f.before))+len(Parameters(f.after)) > 0 {
+		return cmp.Or(s.useNamed(sql), errNotSelect)
+	}
+	q, err := s.parse(ctx, f.query)
+	if err != nil {
+		return cmp.Or(s.useNamed(sql), err)
+	}
+	if q.root.has(writes) {
+		return cmp.Or(s.useNamed(sql), errNotSelect)
+	}
+	statement.Query, q.kept = f.bare(), f.keeps
+	refs, err := s.references(ctx, q)
+	if err != nil {
+		return err
+	}
+	if !executes {
+		statement.safeQuery = s.safeQuery(ctx, q, refs)
+		if statement.safeQuery != q.sql {
+			statement.safe = f.around(statement.safeQuery)
+		}
+	}
+	switch {
+	case !f.runs:
+		s.read = nil
+		return errNotSelect
+	case f.bare() && !executes && isPlain(q, tokens, refs):
+		_, err := s.bindTable(ctx, statement, q.sql, refs[0])
+		return err
+	case !executes:
+		if values, err = s.constants(ctx, statement.args); err != nil {
+			return err
+		}
+	}
+	return s.compose(ctx, statement, f, q.root, values)
+}
+
+// writes reports whether a node is a statement within a query, such as a CTE that deletes.
+func writes(n node) bool {
+	return strings.HasSuffix(n.kind(), "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}, n.kind())
+}
+
+// useNamed takes a statement that has no parse to read every registered table that a word names.
+func (s *session) useNamed(sql string) error {
+	for t := range lex(sql) {
+		if t.start == 0 && t.is("DROP", "CREATE", "SET", "ALTER") {
+			break
+		}
+		if table := s.tables[foldName(t.unquoted())]; table != nil {
+			if err := s.use(table.dataset); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// isPlain reports whether a query is one SELECT over one table, without parameters.
+func isPlain(q query, tokens []token, refs []reference) bool {
+	return len(refs) == 1 && refs[0].start == q.root.child("from_table").location() && q.root.child("from_table").kind() != "JOIN" &&
+		len(q.root.child("cte_map").list("map")) == 0 && !slices.ContainsFunc(tokens, token.isParameter) && !q.root.has(ofClass("SUBQUERY"))
+}
+
+// safeQuery returns a query with its references in their safe form, and its columns' names the same.
+func (s *session) safeQuery(ctx context.Context, q query, refs []reference) string {
+	safe := safeText(q.sql, refs)
+	if safe == q.sql {
+		return safe
+	}
+	if renamed, err := s.keepNames(ctx, q.root); renamed && err == nil {
+		if printed, err := s.print(ctx, q.root); err == nil {
+			printed.kept = q.kept
+			if refs, err = s.references(ctx, printed); err == nil {
+				return safeText(printed.sql, refs)
+			}
+		}
+	}
+	return safe
+}
+
+// adopt gives a statement the plan of a query that means the same, unless the statement is invalid.
+func (s *Statement) adopt(same *Statement, invalid error) error {
+	if invalid == nil {
+		s.Plan, s.Origin, s.Derived, s.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
+		s.wary, s.lasting, s.dataset, s.portable = same.wary, same.lasting, same.dataset, same.portable
+	}
+	return cmp.Or(invalid, same.Reason)
+}
+
+// Holds reports whether binding a statement again would give the same plans, provided that their
+// files have not changed.
+func (db *DB) Holds(ctx context.Context, statement *Statement) (bool, error) {
+	return inSession(ctx, db, false, func(s *session) (bool, error) {
+		moved := func(st *Statement) bool {
+			if st.Origin == nil || st.Origin.paths == nil {
+				return false
+			}
+			files, err := s.files(ctx, st.Origin.paths)
+			return err != nil || !slices.Equal(files, st.Origin.Files)
+		}
+		if err := s.refresh(ctx); err != nil {
+			return false, err
+		}
+		return statement.lasting && statement.epoch == s.epoch && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved), nil
+	})
+}

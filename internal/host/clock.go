@@ -1,0 +1,81 @@
+package host
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// momentary lists DuckDB's functions whose value holds for one statement only.
+var momentary = []string{
+	"current_database", "current_date", "current_schema", "current_schemas", "current_setting",
+	"get_current_time", "get_current_timestamp", "getvariable", "in_search_path", "now", "today",
+	"transaction_timestamp", "txid_current",
+}
+
+// readsClock reports whether a node's value may differ in a later statement. DuckDB does not mark
+// all such functions.
+func readsClock(e *plan.Expr) bool {
+	return e.Type.Kind == "TIME WITH TIME ZONE" || e.Op == plan.Call && (slices.Contains(momentary, e.Name) ||
+		strings.HasPrefix(e.Name, "current_") || e.Name == "age" && len(e.Args) == 1)
+}
+
+// clocks holds DuckDB's functions that tell the time, with the casts that make each of now().
+var clocks = map[string]string{
+	"now": "", "get_current_timestamp": "", "transaction_timestamp": "", "today": "::DATE", "current_date": "::DATE",
+	"get_current_time": "::TIMETZ", "current_localtimestamp": "::TIMESTAMP", "current_localtime": "::TIMESTAMP::TIME",
+}
+
+// Reliance is what the text of a query may owe to when and where it is bound. A plan does not show
+// that, since DuckDB's binder evaluates a call of constants such as now() - INTERVAL 1 DAY.
+type Reliance struct {
+	Clock bool
+	// Session is the name of a macro or a type that the session has made, or of a function that asks it.
+	Session string
+}
+
+// made holds the session's own macros and types as of an epoch, each with "(" if it must be called.
+// Listing them takes 50 ms, so it waits until a statement may have made any.
+type made struct {
+	any   bool
+	epoch int
+	names [][]string
+}
+
+var makes = regexp.MustCompile(`(?i)\b(macro|function|type|attach|import)\b`)
+
+// Reliance looks at the words of some SQL.
+func (db *DB) Reliance(ctx context.Context, sql string) (Reliance, error) {
+	return inSession(ctx, db, false, func(s *session) (Reliance, error) { return s.reliance(ctx, sql) })
+}
+
+func (s *session) reliance(ctx context.Context, sql string) (r Reliance, err error) {
+	if s.made.any && s.made.epoch != s.epoch {
+		rows, err := s.texts(ctx, `SELECT function_name, '(' FROM system.main.duckdb_functions() WHERE NOT internal
+			UNION ALL SELECT type_name, '' FROM system.main.duckdb_types() WHERE NOT internal`)
+		if err != nil {
+			return r, err
+		}
+		s.made.epoch, s.made.names = s.epoch, rows
+	}
+	tokens := slices.Collect(lex(sql))
+	for i, t := range tokens {
+		name, called := foldName(t.unquoted()), i+1 < len(tokens) && tokens[i+1].is("(")
+		_, clock := clocks[name]
+		made := func(row []string) bool { return foldName(row[0]) == name && (called || row[1] == "") }
+		switch word := (token{text: name}); {
+		case t.text[0] == '\'':
+		case slices.ContainsFunc(s.made.names, made):
+			r.Session = name
+		case called && (clock || word.is("ago", "age", "pg_conf_load_time", "pg_postmaster_start_time")),
+			word.is("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"):
+			r.Clock = true
+		case called && slices.Contains(momentary, name):
+			r.Session = name
+		}
+	}
+	return r, nil
+}

@@ -1,0 +1,298 @@
+package host
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/textfile"
+)
+
+// dataset is one version of what a path, a stream or a caller's batches hold, as a table that both
+// DuckDB and the arms can read. Every input becomes a table here. The session guards it.
+type dataset struct {
+	// name is what messages call it. path is where it is opened again once it has changed, and is
+	// empty for what cannot be.
+	name, path string
+	options    textfile.Options
+	// sql is the SELECT by which DuckDB reads it.
+	sql string
+
+	// parquet is the path of its Parquet files: its own, or the copy of its text that store makes.
+	parquet string
+	batches []*source.Batches
+	text    *textfile.Table
+	// parts and version are those of a Fielded table, and latest is the last that has replaced it.
+	latest  *atomic.Pointer[dataset]
+	parts   []source.Part
+	version string
+	// uses counts the statements that have read the text. tried says that storing it for later ones
+	// has failed, and unstorable is why it can have no copy at all.
+	uses       int
+	tried      bool
+	unstorable error
+
+	// files are those that were opened, as they were just before. Parquet has none, since it is
+	// looked at for each statement.
+	files []string
+	infos []fs.FileInfo
+	// failure is why the present version cannot be opened. This one is then an earlier one.
+	failure error
+
+	folder  string // of temporary files, once there is one
+	endings []func()
+	closed  atomic.Bool
+}
+
+func (d *dataset) close() {
+	if d.closed.Swap(true) {
+		return
+	}
+	for _, end := range slices.Backward(d.endings) {
+		end()
+	}
+	if d.text != nil {
+		_ = d.text.Close() // there is no one to tell that a temporary file is left
+	}
+	os.RemoveAll(d.folder)
+}
+
+// temporary returns the path for a Parquet file that goes when the dataset does.
+func (d *dataset) temporary() (_ string, err error) {
+	if d.folder == "" {
+		d.folder, err = os.MkdirTemp("", "ducksplit-")
+	}
+	return filepath.Join(d.folder, "table.parquet"), err
+}
+
+type format int
+
+const (
+	unknownFormat format = iota
+	parquetFormat
+	arrowFormat
+	textFormat
+)
+
+func formatByName(path string) format {
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".parquet", ".pq":
+		return parquetFormat
+	case ".arrow", ".arrows", ".feather", ".ipc":
+		return arrowFormat
+	}
+	if textfile.FormatOf(path) != "" {
+		return textFormat
+	}
+	return unknownFormat
+}
+
+// formatByContent goes by the first bytes, and then by the name, so that a damaged file is not
+// taken for text.
+func formatByContent(name string, r *bufio.Reader) format {
+	switch head, _ := r.Peek(6); { // a failure to read comes again, to the reader of the format
+	case bytes.HasPrefix(head, []byte("PAR1")) && (len(head) < 5 || head[4] < ' ' && !bytes.ContainsAny(head[4:5], "\t\r\n")):
+		return parquetFormat
+	case bytes.Equal(head, []byte("ARROW1")) || bytes.HasPrefix(head, []byte("\xff\xff\xff\xff")):
+		return arrowFormat
+	}
+	return cmp.Or(formatByName(name), textFormat)
+}
+
+// folderFormats are those that a folder's table may have. It has the first of which there is a file.
+var folderFormats = []format{parquetFormat, arrowFormat, textFormat}
+
+// formatInFolder returns the format of a file that is found in a folder. Markers and hidden files have none.
+func formatInFolder(path string) format {
+	switch name := filepath.Base(path); {
+	case filepath.Ext(name) == ".parquet":
+		return parquetFormat
+	case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || formatByName(name) == parquetFormat:
+		return unknownFormat
+	}
+	return formatByName(path)
+}
+
+// folderFiles returns the files in a folder and below it that are of its format: Parquet if there is
+// any, which needs no list, else Arrow, else text.
+func folderFiles(folder string) (format, []string, error) {
+	found := map[format][]string{}
+	err := filepath.WalkDir(strings.TrimRight(folder, "/")+"/", func(path string, entry fs.DirEntry, err error) error {
+		if f := formatInFolder(path); err == nil && !entry.IsDir() {
+			if found[f] = append(found[f], path); f == parquetFormat {
+				return fs.SkipAll
+			}
+		}
+		return err
+	})
+	for _, f := range folderFormats {
+		if files := found[f]; files != nil {
+			slices.Sort(files)
+			return f, files, err
+		}
+	}
+	return parquetFormat, nil, nil // DuckDB's glob also follows links to folders
+}
+
+// list returns the format of what is at a path, and unless that is Parquet its files.
+func (s *session) list(ctx context.Context, path string) (format, []string, error) {
+	switch {
+	case isFolder(path):
+		return folderFiles(path)
+	case strings.Contains(path, "://") || formatByName(path) == parquetFormat:
+		return parquetFormat, nil, nil
+	}
+	files := []string{path}
+	if _, err := os.Stat(path); err != nil {
+		if files, err = s.files(ctx, files); err != nil {
+			return unknownFormat, nil, err
+		}
+	}
+	file, err := os.Open(files[0])
+	if err != nil {
+		return unknownFormat, nil, err
+	}
+	defer file.Close()
+	return formatByContent(files[0], bufio.NewReader(file)), files, nil
+}
+
+// openPath opens a file, a glob, a folder or a pipe. A URL's dataset has it as its name, and the
+// place of its stand-ins as its path.
+func (s *session) openPath(ctx context.Context, name string, options textfile.Options) (*dataset, error) {
+	path, err := s.localise(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+		pipe, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer pipe.Close()
+		return s.db.openStream(ctx, path, pipe, options)
+	}
+	f, files, err := s.list(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	d := &dataset{name: name, path: path, options: options}
+	if f == parquetFormat {
+		d.parquet = path
+		return s.db.opened(d, nil)
+	}
+	d.files, d.infos = files, make([]fs.FileInfo, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		if d.infos[i], err = os.Stat(files[i]); err == nil && f == arrowFormat {
+			err = d.add(source.OpenArrow(ctx, files[i]))
+		}
+	}
+	if err == nil && f == textFormat {
+		d.text, err = textfile.Open(ctx, s.db.textQuery, files, options)
+	}
+	return s.db.opened(d, err)
+}
+
+// openStream reads a stream to its end. Arrow stays in memory, and the rest goes to a temporary file.
+func (db *DB) openStream(ctx context.Context, name string, stream io.Reader, options textfile.Options) (_ *dataset, err error) {
+	d, r := &dataset{name: name, options: options}, bufio.NewReader(stream)
+	switch formatByContent("", r) {
+	case parquetFormat:
+		if d.parquet, err = d.temporary(); err == nil {
+			err = save(d.parquet, r)
+		}
+	case arrowFormat:
+		var data []byte
+		if data, err = io.ReadAll(r); err == nil {
+			err = d.add(source.ReadArrow(ctx, name, data))
+		}
+	default:
+		d.text, err = textfile.Read(ctx, db.textQuery, name, r, options)
+	}
+	return db.opened(d, err)
+}
+
+func save(path string, r io.Reader) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, r)
+	return errors.Join(err, file.Close())
+}
+
+// add takes over batches, unless there was an error in getting them.
+func (d *dataset) add(batches *source.Batches, err error) error {
+	if err == nil {
+		d.batches, d.endings = append(d.batches, batches), append(d.endings, batches.Release)
+	}
+	return err
+}
+
+// opened gives a dataset its SQL, or closes it after an error.
+func (db *DB) opened(d *dataset, err error) (*dataset, error) {
+	switch {
+	case err != nil:
+		d.close()
+		return nil, db.Unmask(err)
+	case d.text != nil:
+		d.sql = d.text.SQL
+		db.tell(d.text.Notes, nil)
+	case d.batches != nil:
+		d.sql = strings.Join(each(d.batches, func(b *source.Batches) string {
+			query, end := db.LendBatches(b)
+			d.endings = append(d.endings, end)
+			return query
+		}), " UNION ALL BY NAME ")
+	default:
+		d.sql = "SELECT * FROM " + readParquet([]string{pattern(d.parquet)})
+	}
+	return d, nil
+}
+
+// tell passes on the notes that are not among those told before.
+func (db *DB) tell(notes, told []textfile.Note) {
+	for _, note := range notes {
+		if db.opts.Noted != nil && !slices.Contains(told, note) {
+			db.opts.Noted(db.unmaskNote(note))
+		}
+	}
+}
+
+func (db *DB) textQuery(ctx context.Context, sql string) ([][]string, error) {
+	rows, err := db.onWorker(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return rows.texts(), nil
+}
+
+// changed reports whether a dataset's path now holds other files, or files that have been written.
+func (s *session) changed(ctx context.Context, d *dataset) bool {
+	if d.files == nil {
+		return false
+	}
+	if len(d.files) > 1 || d.files[0] != d.path {
+		if _, files, _ := s.list(ctx, d.path); !slices.Equal(files, d.files) {
+			return ctx.Err() == nil
+		}
+	}
+	for i, path := range d.files {
+		now, err := os.Stat(path)
+		if then := d.infos[i]; err != nil || !os.SameFile(then, now) || now.Size() != then.Size() ||
+			!now.ModTime().Equal(then.ModTime()) || changeTime(now) != changeTime(then) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
+}

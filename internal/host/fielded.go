@@ -1,0 +1,102 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+// Fielded is a table whose Parquet files hold its columns under field ids, as a lake's do.
+type Fielded struct {
+	// Version changes whenever the rows or the columns do.
+	Version string
+	// SQL is the SELECT by which DuckDB reads it all. Tail is the same for the rows that follow the
+	// files, or is empty if there are none.
+	SQL, Tail string
+	// Fields has an element for each of its columns. Without any, only DuckDB reads the table.
+	Fields []FieldID
+	// Files have their paths, and their deleted rows.
+	Files []source.Part
+	// Release is called once the SQL is no longer needed.
+	Release func()
+}
+
+// FieldID says where files have a column. In one that lacks it, the column is the text Initial cast
+// to its type, or NULL.
+type FieldID struct {
+	ID      int64
+	Initial *string
+}
+
+// FieldedVersion returns the version of the Fielded table that has a name, if one does. Otherwise
+// it reports whether something else has that name.
+func (db *DB) FieldedVersion(ctx context.Context, name string) (version string, taken bool, err error) {
+	version, err = inSession(ctx, db, false, func(s *session) (string, error) {
+		objects, err := s.meanings(ctx, []string{"memory", "main", name}, nil)
+		if taken = len(objects) > 0; !taken || s.registration(objects[0]) == nil {
+			return "", err
+		}
+		return s.registration(objects[0]).version, err
+	})
+	return version, taken && version == "", err
+}
+
+// RegisterFielded makes a table of that name, and takes it over even if it fails.
+func (db *DB) RegisterFielded(ctx context.Context, name string, table Fielded) error {
+	d := &dataset{name: name, sql: table.SQL, version: table.Version, endings: []func(){table.Release}}
+	err := db.register(ctx, name, func(s *session) (_ *dataset, err error) {
+		if d.latest = new(atomic.Pointer[dataset]); s.tables[foldName(name)] != nil {
+			d.latest = cmp.Or(s.tables[foldName(name)].latest, d.latest)
+		}
+		if d.latest.Store(d); table.Fields != nil {
+			d.parts, err = s.fieldedParts(ctx, d, table)
+		}
+		return d, err
+	})
+	if err != nil {
+		d.close()
+	}
+	return err
+}
+
+// fieldedParts returns the table as the arms read it. Its tail becomes a file like the others.
+func (s *session) fieldedParts(ctx context.Context, d *dataset, table Fielded) ([]source.Part, error) {
+	columns, err := s.columns(ctx, "("+table.SQL+")")
+	if err != nil {
+		return nil, err
+	}
+	var fields []source.Field
+	for i, column := range columns {
+		field := source.Field{ID: table.Fields[i].ID, Constant: source.Constant{Name: column.Name, Type: column.Type, Value: plan.Value{Null: true}}}
+		if initial := table.Fields[i].Initial; initial != nil && column.Type.Portable() {
+			rows, err := s.query(ctx, "SELECT "+cast(quoteText(*initial), column.Type))
+			if err != nil {
+				return nil, err
+			}
+			field.Value = value(rows.chunks[0], 0, 0, column.Type)
+			rows.Release()
+		}
+		fields = append(fields, field)
+	}
+	parts := slices.Clone(table.Files)
+	for i := range parts {
+		parts[i].Fields = fields
+	}
+	if table.Tail == "" && len(parts) > 0 {
+		return parts, nil
+	}
+	if table.Tail == "" {
+		table.Tail = table.SQL
+	}
+	path, err := d.temporary()
+	if err != nil {
+		return nil, err
+	}
+	format := ParquetFormat(slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Type.Kind == plan.Interval }))
+	return append(parts, source.Part{Path: path}), s.exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, quoteText(path), format))
+}

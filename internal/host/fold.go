@@ -1,0 +1,93 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// fold replaces each part of the query that depends on no row by its value. DuckDB computes them
+// all, in one statement, so they may use any function. What the arms evaluate is then simplified.
+// It reports whether the values would be the same another time.
+func (s *session) fold(ctx context.Context, q *plan.Query) (lasting bool, err error) {
+	lasting = !slices.ContainsFunc(q.Slots(), func(slot **plan.Expr) bool { return (*slot).Find(readsClock) != nil })
+	if err := s.evaluateConstants(ctx, q); err != nil {
+		return false, err
+	}
+	for _, slot := range q.ColumnSlots() {
+		*slot = (*slot).Simplify()
+	}
+	return lasting, nil
+}
+
+func (s *session) evaluateConstants(ctx context.Context, q *plan.Query) error {
+	var pending []*plan.Expr // constants that still lack their values
+	var sql []string
+	for _, slot := range q.Slots() {
+		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op == plan.Constant || !e.Type.Portable() && e.Type.Kind != plan.Interval ||
+				e.Find(func(part *plan.Expr) bool { return part.Op == plan.ColumnRef || part.Op == plan.Opaque }) != nil {
+				return nil
+			}
+			constant := &plan.Expr{Op: plan.Constant, Type: e.Type}
+			var known bool
+			if constant.Value, known = widened(e); !known {
+				pending, sql = append(pending, constant), append(sql, cast(exprSQL(e), e.Type))
+			}
+			return constant
+		})
+	}
+	if len(pending) == 0 {
+		return nil
+	}
+	if s.transacting { // which an error would abort
+		failed, err := s.text(ctx, fmt.Sprintf("SELECT CAST(%s IS NULL AS VARCHAR) FROM range(1) %s(c0)", tried("row("+commas(sql)+")"), input))
+		if failed != "false" {
+			return cmp.Or(err, errors.New("a constant in the query has no value"))
+		}
+	}
+	rows, err := s.query(ctx, "SELECT "+commas(sql))
+	if err != nil {
+		// It may stand in a branch that no row takes, so only running the query can tell.
+		return fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])
+	}
+	defer rows.Release()
+	for i, constant := range pending {
+		if constant.Type.Kind == plan.Interval {
+			constant.Value = intervalValue(cell(rows.chunks[0], i, 0, 16))
+		} else {
+			constant.Value = value(rows.chunks[0], i, 0, constant.Type)
+		}
+	}
+	return nil
+}
+
+func intervalValue(data []byte) plan.Value {
+	if data == nil {
+		return plan.Value{Null: true}
+	}
+	part := func(at int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[at:]))) }
+	return plan.Value{Span: plan.Span{Months: part(0), Days: part(4), Micros: int64(binary.LittleEndian.Uint64(data[8:]))}}
+}
+
+// widened computes the casts that the binder puts around most literals, which keep the value.
+func widened(e *plan.Expr) (plan.Value, bool) {
+	if e.Op != plan.Cast || e.Args[0].Op != plan.Constant {
+		return plan.Value{}, false
+	}
+	from := e.Args[0]
+	if from.Value.Null {
+		return from.Value, true
+	}
+	if !from.Type.Exact() || !e.Type.Exact() || !from.Type.Numeric() || !e.Type.Numeric() || e.Type.Scale < from.Type.Scale {
+		return plan.Value{}, false
+	}
+	scaled := from.Bounds(nil).Scaled(plan.Pow10(e.Type.Scale - from.Type.Scale))
+	return plan.Value{Int: scaled.Min}, scaled.Fits(e.Type)
+}

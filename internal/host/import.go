@@ -1,0 +1,149 @@
+package host
+
+import (
+	"encoding/binary"
+	"sync"
+	"unsafe"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+var typeIDs = map[plan.Kind]duckdb.Type{
+	plan.Boolean: duckdb.TypeBoolean, plan.Varchar: duckdb.TypeVarchar,
+	plan.Int8: duckdb.TypeTinyInt, plan.Uint8: duckdb.TypeUTinyInt,
+	plan.Int16: duckdb.TypeSmallInt, plan.Uint16: duckdb.TypeUSmallInt,
+	plan.Int32: duckdb.TypeInteger, plan.Uint32: duckdb.TypeUInteger,
+	plan.Int64: duckdb.TypeBigInt, plan.Uint64: duckdb.TypeUBigInt,
+	plan.Int128: duckdb.TypeHugeInt,
+	plan.Float:  duckdb.TypeFloat, plan.Double: duckdb.TypeDouble,
+	plan.Date: duckdb.TypeDate, plan.Timestamp: duckdb.TypeTimestamp,
+	plan.TimestampTZ: duckdb.TypeTimestampTZ, plan.TimestampNS: duckdb.TypeTimestampNS,
+	plan.Time: duckdb.TypeTime, plan.UUID: duckdb.TypeUUID, plan.Blob: duckdb.TypeBlob,
+	plan.TimestampS: duckdb.TypeTimestampS, plan.TimestampMS: duckdb.TypeTimestampMS,
+}
+
+func logicalType(t plan.Type) duckdb.LogicalType {
+	if t.Kind == plan.Decimal {
+		return duckdb.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
+	}
+	return duckdb.CreateLogicalType(typeIDs[t.Kind])
+}
+
+// Importer copies batches into Rows. It is safe for concurrent use.
+type Importer struct {
+	mu   sync.Mutex
+	rows *Rows
+	// cells holds the entries of dictionaries as a vector has them, by Column.Dictionary.
+	cells map[uint64][]textCell
+}
+
+// NewImporter takes batches whose columns have the given types and are not narrow. The caller owns
+// the rows that they go into.
+func (db *DB) NewImporter(types []plan.Type) (*Importer, *Rows, error) {
+	r, err := newRows(db)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.types = each(types, logicalType)
+	return &Importer{rows: r, cells: map[uint64][]textCell{}}, r, nil
+}
+
+// Reset forgets all batches.
+func (im *Importer) Reset() {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	im.rows.clear()
+	clear(im.cells)
+}
+
+// Add copies a batch. Its rows stay together, and in order.
+func (im *Importer) Add(batch *source.Batch) {
+	cells := make([][]textCell, len(batch.Columns))
+	for i := range cells {
+		cells[i] = im.dictionary(&batch.Columns[i], batch.Rows)
+	}
+	var chunks []duckdb.DataChunk
+	for first, chunkRows := 0, int(duckdb.VectorSize()); first < batch.Rows; first += chunkRows {
+		rows := min(chunkRows, batch.Rows-first)
+		chunk := duckdb.CreateDataChunk(im.rows.types)
+		for i := range batch.Columns {
+			fill(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(i)), &batch.Columns[i], cells[i], first, rows)
+		}
+		duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
+		chunks = append(chunks, chunk)
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	im.rows.chunks = append(im.rows.chunks, chunks...)
+	im.rows.count += int64(batch.Rows)
+}
+
+// textCell is a text value in a vector: its length, and then either up to inlineText bytes or four
+// bytes and a pointer to them all.
+type textCell struct {
+	length uint32
+	bytes  [inlineText]byte
+}
+
+// dictionary returns the cells of a column's entries, or nil if making them would not pay. Those
+// of long entries have only their length.
+func (im *Importer) dictionary(column *source.Column, rows int) []textCell {
+	const entriesPerRow = 16
+	if column.Dictionary == 0 || column.Width != 4 {
+		return nil
+	}
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	cells := im.cells[column.Dictionary]
+	if cells == nil && len(column.Offsets) <= entriesPerRow*rows {
+		cells = make([]textCell, len(column.Offsets)-1)
+		for i := range cells {
+			cells[i].set(column.Bytes[column.Offsets[i]:column.Offsets[i+1]])
+		}
+		im.cells[column.Dictionary] = cells
+	}
+	return cells
+}
+
+func (c *textCell) set(text []byte) {
+	*c = textCell{length: uint32(len(text))}
+	copy(c.bytes[:], text)
+}
+
+func fill(vector duckdb.Vector, column *source.Column, dictionary []textCell, first, rows int) {
+	data := duckdb.VectorGetData(vector)
+	if column.Type.Textual() {
+		fillText(vector, unsafe.Slice((*textCell)(data), rows), column, dictionary, first)
+	} else {
+		copy(unsafe.Slice((*byte)(data), rows*column.Width), column.Data[first*column.Width:])
+	}
+	if column.Valid == nil {
+		return
+	}
+	duckdb.VectorEnsureValidityWritable(vector)
+	mask := unsafe.Slice((*uint64)(duckdb.VectorGetValidity(vector)), (rows+63)/64)
+	for i, valid := range column.Valid[first : first+rows] {
+		mask[i/64] &^= uint64(valid^1) << (i % 64)
+	}
+}
+
+// fillText gives a NULL row some text too, which DuckDB does not look at.
+func fillText(vector duckdb.Vector, cells []textCell, column *source.Column, dictionary []textCell, first int) {
+	longest := uint32(0)
+	for i := range cells {
+		if dictionary != nil {
+			cells[i] = dictionary[binary.LittleEndian.Uint32(column.Data[4*(first+i):])]
+		} else {
+			cells[i].set(column.Text(first + i))
+		}
+		longest = max(longest, cells[i].length)
+	}
+	for i := 0; longest > inlineText && i < len(cells); i++ {
+		if cells[i].length > inlineText {
+			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), column.Text(first+i))
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+// Origin is where the arms find a table's rows.
+type Origin struct {
+	// Files are in the order of the rows. Batches that were never in a file have none.
+	Files []string
+
+	// paths are the Parquet files, globs or folders that expand to Files.
+	paths []string
+	// flat says that folders such as year=2025 are not columns.
+	flat bool
+	// dataset is nil for a call of read_parquet.
+	dataset *dataset
+}
+
+// Key is the same for origins of the same rows, as long as their files do not change.
+func (o *Origin) Key() string {
+	if o.paths == nil {
+		return fmt.Sprintf("%p", o.dataset)
+	}
+	return strconv.FormatBool(o.flat) + "\x00" + strings.Join(o.Files, "\x00")
+}
+
+// Succeeds reports whether the origins are versions of one Fielded table, and this is the latest.
+func (o *Origin) Succeeds(earlier *Origin) bool {
+	return earlier.dataset != nil && earlier.dataset != o.dataset && earlier.dataset.latest != nil && earlier.dataset.latest.Load() == o.dataset
+}
+
+// Gone reports whether the rows were those of a table that has been dropped or opened again. Those of
+// a Fielded table live on in its later versions.
+func (o *Origin) Gone() bool {
+	if o.dataset != nil && o.dataset.latest != nil {
+		return o.dataset.latest.Load().closed.Load()
+	}
+	return o.dataset != nil && o.dataset.closed.Load() && !slices.Equal(o.paths, []string{o.dataset.path})
+}
+
+// OpenTable reads what the arms must know of a table.
+func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
+	parts := each(o.Files, func(path string) source.Part { return source.Part{Path: path} })
+	if o.paths == nil && o.dataset.parts != nil {
+		parts = o.dataset.parts
+	} else if o.paths == nil {
+		parts = each(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
+	} else if !o.flat {
+		if parts, err = db.Parts(ctx, o.Files); err != nil {
+			return nil, err
+		}
+	}
+	return source.Open(ctx, parts)
+}
+
+// ErrUnstored is why a plan over text does not run on the arms before Settle has stored the text.
+var ErrUnstored = errors.New("DuckDB reads text itself the first time, and it is stored for the arms when it is used again")
+
+// locate returns the origin of a dataset's rows.
+func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error) {
+	switch o = (&Origin{Files: d.files, dataset: d}); {
+	case d.parquet != "":
+		o.paths = []string{d.parquet}
+		o.Files, err = s.files(ctx, o.paths)
+	case d.parts != nil:
+		o.Files = each(d.parts, func(part source.Part) string { return part.Path })
+	case d.version != "":
+		err = errors.New("DuckDB works out some of the table's columns")
+	case d.text != nil:
+		err = cmp.Or(d.unstorable, ErrUnstored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// Locate returns the origin of a registered table, or of what is at a path. It stores text.
+func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
+	return inSession(ctx, db, false, func(s *session) (_ *Origin, err error) {
+		if err := s.refresh(ctx); err != nil {
+			return nil, err
+		}
+		var d *dataset
+		if table := s.tables[foldName(name)]; table != nil {
+			d, err = table.dataset, table.failure
+		} else if d, err = s.atPath(ctx, name); d == nil {
+			d = &dataset{path: name, parquet: name}
+		}
+		if err == nil && d.awaitsStoring() {
+			err = s.store(ctx, d)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return s.locate(ctx, d)
+	})
+}
+
+// Files returns the files of what Locate finds.
+func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
+	origin, err := db.Locate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return origin.Files, nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// isPath reports whether a name that no table has may stand for files that the arms can read.
+func isPath(name string) bool {
+	if f := formatByName(name); f != unknownFormat {
+		return f == parquetFormat || !strings.Contains(name, "://")
+	}
+	return strings.ContainsAny(name, "./") && isFolder(name) || name == "/dev/stdin"
+}
+
+var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+// pattern returns the glob for a Parquet file, glob or folder.
+func pattern(path string) string {
+	if isFolder(path) {
+		return globEscapes.Replace(strings.TrimRight(path, "/")) + "/**/*.parquet"
+	}
+	return path
+}
+
+var errNoFile = fmt.Errorf("%w", os.ErrNotExist)
+
+// files expands paths as DuckDB does, which gives the order of a table's rows.
+func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
+	var files []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && globEscapes.Replace(path) == path {
+			files = append(files, path)
+			continue
+		}
+		matches, err := s.texts(ctx, "SELECT file FROM system.main.glob("+quoteText(pattern(path))+")")
+		if err != nil {
+			return nil, err
+		}
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("no Parquet, Arrow or text file at %s: %w", path, errNoFile)
+		}
+		for _, match := range matches {
+			files = append(files, match[0])
+		}
+	}
+	return files, nil
+}
+
+// canHaveNaN stops DuckDB from skipping a row group by a maximum that leaves out its NaNs.
+const canHaveNaN = "can_have_nan = true"
+
+func readParquet(patterns []string, options ...string) string {
+	return fmt.Sprintf("read_parquet([%s], %s)", commas(each(patterns, quoteText)), commas(append(options, canHaveNaN)))
+}
+
+// columns returns the columns of a relation.
+func (s *session) columns(ctx context.Context, from string) ([]plan.Column, error) {
+	described, err := s.texts(ctx, "DESCRIBE SELECT * FROM "+from)
+	return each(described, func(row []string) plan.Column {
+		t := plan.Type{Kind: plan.Decimal}
+		if _, err := fmt.Sscanf(row[1], "DECIMAL(%d,%d)", &t.Precision, &t.Scale); err != nil || t.String() != row[1] {
+			t = plan.Type{Kind: plan.Kind(row[1])}
+		}
+		return plan.Column{Name: row[0], Type: t}
+	}), err
+}

@@ -1,0 +1,107 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/mergerule"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Partial computes the query's partial for a range of the table's rows, which is not empty.
+func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
+	return db.filtered(q, files, rows, func(from string) (*Rows, error) { return db.onWorker(ctx, partialSQL(q, from)) })
+}
+
+// filtered runs a statement over those rows of a range that pass the query's WHERE clause. DuckDB
+// evaluates conjuncts in an order of its choosing, so an error in one may come from a row that
+// another rejects, or that is deleted. In that rare case the statement runs again, more slowly, with
+// every conjunct tried before any may fail.
+func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*Rows, error)) (*Rows, error) {
+	from, end := db.scan(q, files, rows)
+	defer end()
+	undeleted, endAsking, err := db.undeleted(files, rows, inputName(len(q.Columns)))
+	if err != nil {
+		return nil, err
+	}
+	defer endAsking()
+	conjuncts := each(q.Filter, exprSQL)
+	all := slices.Concat(undeleted, conjuncts)
+	if len(all) == 0 {
+		return run(from)
+	}
+	result, err := run(from + " WHERE " + strings.Join(all, " AND "))
+	if len(all) < 2 || !isValueError(err) {
+		return result, err
+	}
+	attempts := each(conjuncts, func(sql string) string {
+		return fmt.Sprintf("coalesce(TRY(CASE WHEN %s THEN true ELSE false END), true)", sql)
+	})
+	return run(fmt.Sprintf("%s WHERE CASE WHEN %s THEN %s ELSE false END",
+		from, strings.Join(append(undeleted, attempts...), " AND "), strings.Join(conjuncts, " AND ")))
+}
+
+func partialSQL(q *plan.Query, from string) string {
+	position := inputName(len(q.Columns))
+	switch {
+	case q.Aggregated:
+		return groupsSQL(q.Partial(), from, position)
+	case q.Sorts():
+		return "SELECT * FROM " + from + orderSQL(q.Order, position)
+	}
+	return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, orderSQL(q.Order, position), q.Kept())
+}
+
+func keySQL(key *plan.Expr) string { return cast(exprSQL(key), key.Type) }
+
+func groupsSQL(partial plan.Partial, from, position string) string {
+	columns := each(partial.Keys, keySQL)
+	var positions []string
+	for _, state := range partial.States {
+		value, row := absorbSQL(state, position)
+		if columns = append(columns, value); state.Positional() {
+			positions = append(positions, row)
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+}
+
+// wholeSQL computes a row for each group of the whole table, and returns the keys and aggregates in
+// terms of it. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
+// is the faster.
+func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
+	own := mergerule.CentredMoments().With(mergerule.DistinctKeys())
+	carried := *q
+	carried.Aggregates = slices.DeleteFunc(slices.Clone(q.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
+	partial := carried.Partial()
+	columns := each(partial.Keys, keySQL)
+	for _, state := range partial.States {
+		value, _ := absorbSQL(state, inputName(len(q.Columns)))
+		columns = append(columns, value)
+	}
+	results = partial.Results
+	for i, a := range q.Aggregates {
+		if own.Has(a.Kind()) {
+			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
+			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], commas(each(a.Args, exprSQL)))
+			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
+		}
+	}
+	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(len(q.Keys))), results
+}
+
+func groupBySQL(keys int) string {
+	if keys == 0 {
+		return ""
+	}
+	ordinals := make([]string, keys)
+	for i := range ordinals {
+		ordinals[i] = strconv.Itoa(i + 1)
+	}
+	return " GROUP BY " + commas(ordinals)
+}

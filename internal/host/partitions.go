@@ -1,0 +1,84 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+// Parts returns Parquet files as the parts of a table, each with the hive partitions that
+// read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
+// statement unless the first path has a folder such as year=2025.
+func (db *DB) Parts(ctx context.Context, files []string) ([]source.Part, error) {
+	parts := each(files, func(path string) source.Part { return source.Part{Path: path} })
+	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
+		return parts, nil
+	}
+	keys := partitionKeys(files[0])
+	from := readParquet(each(files, globEscapes.Replace), "hive_partitioning = true")
+	described, err := db.onWorker(ctx, "DESCRIBE FROM "+from)
+	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "Hive partition mismatch") {
+		return parts, nil // DuckDB finds partitions only where all files have the same keys
+	} else if err != nil {
+		return nil, err
+	}
+	defer described.Release()
+	var constants []source.Constant
+	var aliases, selected []string
+	for i, column := range described.texts() {
+		if aliases = append(aliases, fileColumn(i)); slices.ContainsFunc(keys, func(key string) bool { return sameName(key, column[0]) }) {
+			constants = append(constants, source.Constant{Name: column[0], Type: plan.Type{Kind: plan.Kind(column[1])}, Value: plan.Value{Null: true}})
+			selected = append(selected, fileColumn(i))
+		}
+	}
+	// This reads no page. A file without rows gives none, and keeps its NULLs.
+	values, err := db.onWorker(ctx, fmt.Sprintf("SELECT %s, CAST(file_index AS BIGINT) FROM %s f(%s) WHERE file_row_number = 0",
+		commas(selected), from, commas(aliases)))
+	if err != nil {
+		return nil, err
+	}
+	defer values.Release()
+	for i := range parts {
+		parts[i].Constants = slices.Clone(constants)
+	}
+	for _, chunk := range values.chunks {
+		for row := range int(duckdb.DataChunkGetSize(chunk)) {
+			own := parts[value(chunk, len(constants), row, plan.Type{Kind: plan.Int64}).Int.Int64()].Constants
+			for i := range own {
+				if own[i].Type.Portable() {
+					own[i].Value = value(chunk, i, row, own[i].Type)
+				}
+			}
+		}
+	}
+	return parts, nil
+}
+
+// partitionKeys returns the keys of the folders in a path that DuckDB may take for partitions.
+func partitionKeys(path string) (keys []string) {
+	folders := strings.Split(strings.ReplaceAll(path, `\`, "/"), "/")
+	for _, folder := range folders[:len(folders)-1] {
+		if key, value, found := strings.Cut(folder, "="); found && key != "" && !strings.Contains(value, "=") && !strings.ContainsAny(folder, "?\n") {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// sameName compares names as DuckDB does, which heeds the case of all letters but ASCII's.
+func sameName(a, b string) bool {
+	lower := func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r + 'a' - 'A'
+		}
+		return r
+	}
+	return strings.Map(lower, a) == strings.Map(lower, b)
+}

@@ -1,0 +1,177 @@
+package host
+
+import (
+	"database/sql"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"slices"
+	"unsafe"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// Rows is a partial or a result, held whole in DuckDB's column chunks, so that DuckDB scans it
+// again without a copy. Its owner releases it.
+type Rows struct {
+	db     *DB
+	names  []string
+	types  []duckdb.LogicalType
+	chunks []duckdb.DataChunk
+	count  int64
+}
+
+func newRows(db *DB) (*Rows, error) {
+	if err := db.enter(true); err != nil {
+		return nil, err
+	}
+	return &Rows{db: db}, nil
+}
+
+func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
+	r, err := newRows(db)
+	if err != nil || duckdb.ResultReturnType(*result) != duckdb.ResultTypeQueryResult {
+		return r, err
+	}
+	for i := range duckdb.ColumnCount(result) {
+		r.names = append(r.names, duckdb.ColumnName(result, i))
+		r.types = append(r.types, duckdb.ColumnLogicalType(result, i))
+	}
+	for {
+		chunk := duckdb.FetchChunk(*result)
+		if chunk.Ptr == nil {
+			break
+		}
+		r.chunks = append(r.chunks, chunk)
+		r.count += int64(duckdb.DataChunkGetSize(chunk))
+	}
+	if message := duckdb.ResultError(result); message != "" {
+		r.Release()
+		return nil, db.failure(message, duckdb.ResultErrorType(result))
+	}
+	return r, nil
+}
+
+// Names returns the columns' names. A statement that returns nothing, such as SET, has none.
+func (r *Rows) Names() []string { return r.names }
+
+// Count returns the number of rows.
+func (r *Rows) Count() int64 { return r.count }
+
+// Release frees the rows. It may be called again, and on nil.
+func (r *Rows) Release() {
+	if r == nil || r.db == nil {
+		return
+	}
+	r.clear()
+	for i := range r.types {
+		duckdb.DestroyLogicalType(&r.types[i])
+	}
+	db := r.db
+	*r = Rows{}
+	db.leave()
+}
+
+func (r *Rows) clear() {
+	for i := range r.chunks {
+		duckdb.DestroyDataChunk(&r.chunks[i])
+	}
+	r.chunks, r.count = nil, 0
+}
+
+// project returns some of the columns, of the given types, sharing their memory with these rows.
+func (r *Rows) project(columns []int, types []plan.Type) (*Rows, error) {
+	p, err := newRows(r.db)
+	if err != nil {
+		return nil, err
+	}
+	p.types, p.count = each(types, logicalType), r.count
+	p.chunks = each(r.chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
+		to := duckdb.CreateDataChunk(p.types)
+		share(to, from, columns)
+		return to
+	})
+	return p, nil
+}
+
+// share makes a chunk refer to some columns of another.
+func share(to, from duckdb.DataChunk, columns []int) {
+	for i, column := range columns {
+		duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(i)), duckdb.DataChunkGetVector(from, duckdb.IdxT(column)))
+	}
+	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
+}
+
+// The sizes of a textCell, and of the text that it holds itself.
+const (
+	textSize   = 16
+	inlineText = 12
+)
+
+// cell returns the bytes of one value in a vector, or nil for NULL.
+func cell(chunk duckdb.DataChunk, column, row, size int) []byte {
+	vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column))
+	if mask := duckdb.VectorGetValidity(vector); mask != nil &&
+		!duckdb.ValidityMaskValueIsValid(mask, duckdb.IdxT(row)) {
+		return nil
+	}
+	return unsafe.Slice((*byte)(unsafe.Add(duckdb.VectorGetData(vector), row*size)), size)
+}
+
+// value reads a value of a portable type.
+func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
+	size := t.Size()
+	if t.Textual() {
+		size = textSize
+	}
+	data := cell(chunk, column, row, size)
+	switch {
+	case data == nil:
+		return plan.Value{Null: true}
+	case t.Textual():
+		return plan.Value{Text: duckdb.StringTData((*duckdb.StringT)(unsafe.Pointer(&data[0])))}
+	case t.Kind == plan.Float:
+		return plan.Value{Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(data)))}
+	case t.Kind == plan.Double:
+		return plan.Value{Float: math.Float64frombits(binary.LittleEndian.Uint64(data))}
+	}
+	digits := slices.Clone(data)
+	slices.Reverse(digits)
+	n := new(big.Int).SetBytes(digits)
+	if !t.Unsigned() && digits[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*size)))
+	}
+	return plan.Value{Int: n}
+}
+
+// values reads rows whose columns are all VARCHAR.
+func (r *Rows) values() [][]sql.NullString {
+	var rows [][]sql.NullString
+	for _, chunk := range r.chunks {
+		for i := range int(duckdb.DataChunkGetSize(chunk)) {
+			row := make([]sql.NullString, len(r.types))
+			for column := range row {
+				v := value(chunk, column, i, plan.Type{Kind: plan.Varchar})
+				row[column] = sql.NullString{String: v.Text, Valid: !v.Null}
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func (r *Rows) texts() [][]string {
+	return each(r.values(), func(row []sql.NullString) []string {
+		return each(row, func(v sql.NullString) string { return v.String })
+	})
+}
+
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -1,0 +1,150 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// scan returns a relation of the query's columns and each row's position, for a range of rows, and
+// the function to call once no statement reads it. It leaves out parts whose constants the query's
+// filter rejects.
+//
+// Whole Parquet files share a branch, however many they are. A file that the range cuts gets its own,
+// because DuckDB skips row groups only for a plain condition on file_row_number.
+func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from string, end func()) {
+	var branches []string
+	var whole []source.File
+	var ends []func()
+	endWhole := func() {
+		if len(whole) > 0 {
+			branches, whole = append(branches, branchSQL(q, whole)), nil
+		}
+	}
+	for _, file := range files {
+		from, to := max(rows.First-file.First, 0), min(rows.End()-file.First, file.Rows)
+		switch {
+		case from >= to || excludes(q, file.Part):
+		case file.Batches != nil:
+			endWhole()
+			branch, end := db.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
+			branches, ends = append(branches, branch), append(ends, end)
+		case to-from == file.Rows:
+			if len(whole) > 0 && !sameLayout(q, &whole[0], &file) {
+				endWhole()
+			}
+			whole = append(whole, file)
+		default:
+			endWhole()
+			branches = append(branches, fmt.Sprintf("%s WHERE file_row_number >= %d AND file_row_number < %d",
+				branchSQL(q, []source.File{file}), from, to))
+		}
+	}
+	if endWhole(); branches == nil {
+		nulls := each(q.Columns, func(c plan.Column) string { return cast("NULL", c.Type) })
+		branches = []string{"SELECT " + selectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
+	}
+	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input, func() {
+		for _, end := range ends {
+			end()
+		}
+	}
+}
+
+// sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
+func sameLayout(q *plan.Query, a, b *source.File) bool {
+	return slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name }) &&
+		(a.Fields == nil && b.Fields == nil || !slices.ContainsFunc(q.Columns, func(c plan.Column) bool {
+			_, constant := a.Constant(c.Name)
+			return !constant && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
+		}))
+}
+
+// excludes reports whether a part's constants show that none of its rows passes the filter.
+func excludes(q *plan.Query, part source.Part) bool {
+	if len(part.Constants) == 0 || len(q.Filter) == 0 {
+		return false
+	}
+	bounds, texts := make([]plan.Bounds, len(q.Columns)), make([]plan.TextBounds, len(q.Columns))
+	for i, column := range q.Columns {
+		if bounds[i].Nullable, texts[i].Nullable = true, true; column.Type.Exact() {
+			bounds[i].Min, bounds[i].Max = column.Type.Limits()
+		}
+		if c, found := part.Constant(column.Name); found {
+			if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
+				bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}
+			}
+		}
+	}
+	return slices.ContainsFunc(q.Filter, func(condition *plan.Expr) bool {
+		if test := plan.NewTextTest(condition, bounds); test != nil {
+			return test.Rejects(func(i int) plan.TextBounds { return texts[i] })
+		}
+		return condition.Rejects(bounds)
+	})
+}
+
+// unknowable hides a column's statistics from DuckDB's optimiser. False ones would have it skip
+// rows, count NULLs as values, and even return bytes that were never written.
+func unknowable(column string) string { return "TRY(" + column + ")" }
+
+// fileColumn names column number i of a file.
+func fileColumn(i int) string { return "f" + strconv.Itoa(i) }
+
+// byFile returns the expression that has each file's own value in its rows.
+func byFile(files []source.File, sql func(source.File) string) string {
+	values := each(files, sql)
+	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
+		return values[0]
+	}
+	return "[" + commas(values) + "][CAST(file_index AS BIGINT) + 1]"
+}
+
+func constantSQL(part source.Part, name string) string {
+	c, _ := part.Constant(name)
+	return exprSQL(&plan.Expr{Op: plan.Constant, Type: c.Type, Value: c.Value})
+}
+
+// branchSQL reads files under the first one's column order. Every column is renamed, so that none
+// hides the virtual columns.
+func branchSQL(q *plan.Query, files []source.File) string {
+	names := files[0].Columns
+	aliases := make([]string, len(names))
+	for i := range aliases {
+		aliases[i] = fileColumn(i)
+	}
+	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
+	columns := each(q.Columns, func(column plan.Column) string {
+		if _, constant := files[0].Constant(column.Name); constant {
+			return byFile(files, func(file source.File) string { return constantSQL(file.Part, column.Name) })
+		}
+		alias := aliases[files[0].Index(column.Name)]
+		if doubtful {
+			return unknowable(alias)
+		}
+		return alias
+	})
+	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
+	paths := each(files, func(file source.File) string { return globEscapes.Replace(file.Path) })
+	return fmt.Sprintf("SELECT %s FROM %s f(%s)", selectList(append(columns, "file_row_number + "+first)),
+		readParquet(paths, "hive_partitioning = false"), commas(aliases))
+}
+
+// batchesSQL reads a range of the rows of Arrow batches.
+func (db *DB) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
+	var lent []int
+	columns := each(q.Columns, func(column plan.Column) string {
+		if _, constant := file.Constant(column.Name); constant {
+			return constantSQL(file.Part, column.Name)
+		}
+		lent = append(lent, file.Index(column.Name))
+		return "f." + columnName(len(lent))
+	})
+	from, end := db.loans.add(batchesFunction, db.newBatchLoan(file.Batches, lent, rows))
+	return fmt.Sprintf("SELECT %s FROM %s", selectList(append(columns, fmt.Sprintf("f.c0 + %d", file.First))), from+" f"), end
+}

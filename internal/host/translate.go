@@ -1,0 +1,219 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/mergerule"
+)
+
+// operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
+type operator struct {
+	Type              string
+	Children          []operator
+	Expressions       []boundExpr
+	Groups            []boundExpr
+	GroupingSets      [][]int           `json:"grouping_sets"`
+	GroupingFunctions []json.RawMessage `json:"grouping_functions"`
+	ProjectionMap     []int             `json:"projection_map"`
+	Projections       []int
+	DistinctType      string      `json:"distinct_type"`
+	Targets           []boundExpr `json:"distinct_targets"`
+	Orders            []struct {
+		Type       string
+		NullOrder  string `json:"null_order"`
+		Expression boundExpr
+	}
+	Limit  limitValue `json:"limit_val"`
+	Offset limitValue `json:"offset_val"`
+}
+
+type limitValue struct {
+	Type    string
+	Integer uint64 `json:"constant_integer"`
+}
+
+// translation builds a query from the operators of a plan, the scan first.
+type translation struct {
+	query plan.Query
+	// current holds the columns that the operators so far put out.
+	current []*plan.Expr
+	ordered bool
+}
+
+// translate turns the bound plan of a query over the stand-in for a table into a plan.Query.
+func translate(tree []byte, columns []plan.Column, names []string) (*plan.Query, error) {
+	var bound struct{ Plans []operator }
+	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
+		return nil, errors.New("DuckDB cannot describe the query's plan")
+	}
+	var chain []operator
+	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
+		if len(op.Children) > 1 {
+			return nil, errors.New("the query has a subquery")
+		}
+		chain = append(chain, op)
+	}
+	if len(chain) == 0 || len(chain[len(chain)-1].Expressions) != len(columns) {
+		return nil, errors.New("the query does not scan its table")
+	}
+	t := translation{query: plan.Query{Limit: plan.NoLimit}}
+	for i, column := range columns {
+		t.current = append(t.current, plan.Ref(i, column.Type))
+	}
+	for _, op := range slices.Backward(chain[:len(chain)-1]) {
+		if err := t.apply(op); err != nil {
+			return nil, err
+		}
+	}
+	if len(t.current) != len(names) {
+		return nil, errors.New("the query's plan and its result differ in their columns")
+	}
+	for i, e := range t.current {
+		t.query.Outputs = append(t.query.Outputs, plan.Output{Name: names[i], Expr: e})
+	}
+	t.nameAggregates()
+	t.keepUsed(columns)
+	return &t.query, nil
+}
+
+func (t *translation) exprs(bound []boundExpr) []*plan.Expr {
+	return each(bound, func(b boundExpr) *plan.Expr { return b.translate(t.current) })
+}
+
+func (t *translation) apply(op operator) error {
+	q := &t.query
+	switch {
+	case len(op.ProjectionMap)+len(op.Projections) > 0:
+	case op.Type == "LOGICAL_PROJECTION":
+		t.current = t.exprs(op.Expressions)
+		return nil
+	case op.Type == "LOGICAL_LIMIT" && q.Limit == plan.NoLimit && q.Offset == 0:
+		t.ordered = true
+		return t.limit(op)
+	case t.ordered:
+	case op.Type == "LOGICAL_FILTER" && q.Aggregated:
+		q.Having = append(q.Having, t.exprs(op.Expressions)...)
+		return nil
+	case op.Type == "LOGICAL_FILTER":
+		q.Filter = append(q.Filter, t.exprs(op.Expressions)...)
+		return nil
+	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && !q.Aggregated:
+		return t.aggregate(op)
+	case op.Type == "LOGICAL_DISTINCT" && !q.Aggregated:
+		return t.distinct(op)
+	case op.Type == "LOGICAL_ORDER_BY":
+		for _, order := range op.Orders {
+			q.Order = append(q.Order, plan.SortKey{
+				Expr:       order.Expression.translate(t.current),
+				Descending: order.Type == "DESCENDING",
+				NullsFirst: order.NullOrder == "NULLS FIRST",
+			})
+		}
+		t.ordered = true
+		return nil
+	}
+	step := strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")
+	return fmt.Errorf("the query has a %s step, which has no merge rule", step)
+}
+
+func (t *translation) limit(op operator) error {
+	for _, term := range []struct {
+		from limitValue
+		to   *int64
+	}{{op.Limit, &t.query.Limit}, {op.Offset, &t.query.Offset}} {
+		switch {
+		case term.from.Type == "UNSET":
+		case term.from.Type == "CONSTANT_VALUE" && term.from.Integer < math.MaxInt64/4:
+			*term.to = int64(term.from.Integer)
+		default:
+			return errors.New("the query's LIMIT or OFFSET is not a plain number of rows")
+		}
+	}
+	return nil
+}
+
+// distinct makes SELECT DISTINCT a grouping by all its columns.
+func (t *translation) distinct(op operator) error {
+	q := &t.query
+	q.Aggregated, q.Keys = true, t.exprs(op.Targets)
+	for i, column := range t.current {
+		key := slices.IndexFunc(q.Keys, column.Same)
+		if key < 0 || op.DistinctType != "DISTINCT" {
+			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by what they do not hold")
+		}
+		t.current[i] = plan.Ref(key, column.Type)
+	}
+	return nil
+}
+
+func (t *translation) aggregate(op operator) error {
+	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 ||
+		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
+		return errors.New("the query has grouping sets")
+	}
+	q := &t.query
+	q.Aggregated, q.Keys = true, t.exprs(op.Groups)
+	var outputs []*plan.Expr
+	for i, key := range q.Keys {
+		outputs = append(outputs, plan.Ref(i, key.Type))
+	}
+	for _, b := range op.Expressions {
+		a := plan.Aggregate{
+			Name: b.function(), Function: b.function(), Args: t.exprs(b.Children),
+			Distinct: b.AggregateType == "DISTINCT", Type: b.ReturnType.translate(),
+		}
+		switch {
+		case a.Kind() == mergerule.Median:
+		case b.OrderBys != nil:
+			a.Function += " with ORDER BY"
+		case b.StateExport != "NONE":
+			a.Function += " with EXPORT_STATE"
+		}
+		if b.Filter != nil {
+			var where boundExpr
+			if err := json.Unmarshal(b.Filter, &where); err != nil {
+				return errors.New("DuckDB cannot describe the query's FILTER clause")
+			}
+			a.Where = where.translate(t.current).As(plan.Type{Kind: plan.Boolean})
+		}
+		outputs = append(outputs, plan.Ref(len(outputs), a.Type))
+		q.Aggregates = append(q.Aggregates, a)
+	}
+	t.current = outputs
+	return nil
+}
+
+// nameAggregates gives each aggregate the name of the first output that uses it, if one does.
+func (t *translation) nameAggregates() {
+	q := &t.query
+	for _, output := range slices.Backward(q.Outputs) {
+		output.Expr.Walk(func(e *plan.Expr) bool {
+			if q.Aggregated && e.Op == plan.ColumnRef && e.Index >= len(q.Keys) {
+				q.Aggregates[e.Index-len(q.Keys)].Name = output.Name
+			}
+			return true
+		})
+	}
+}
+
+// keepUsed makes the table's columns that the query uses its Columns.
+func (t *translation) keepUsed(columns []plan.Column) {
+	q := &t.query
+	for _, slot := range q.ColumnSlots() {
+		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op != plan.ColumnRef {
+				return nil
+			}
+			if !slices.Contains(q.Columns, columns[e.Index]) {
+				q.Columns = append(q.Columns, columns[e.Index])
+			}
+			return plan.Ref(slices.Index(q.Columns, columns[e.Index]), e.Type)
+		})
+	}
+}

@@ -1,0 +1,216 @@
+package kernels
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// GroupStatus mirrors Status in groups.h.
+type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported uint64 }
+
+// GroupFrame mirrors Frame in groups.h.
+type GroupFrame struct {
+	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, Records, Runs, Partition uint64
+}
+
+// heldWords is kHeldWords in groups.h.
+const heldWords = 3
+
+// Layout describes a program's table of groups, and the records that it exports.
+type Layout struct {
+	// Direct tables have 1 << KeyBits slots. Others are hashed, and never need more groups.
+	Direct  bool
+	KeyBits int
+	// SlotWords is the size of a slot in the table, and RecordWords that of an exported record.
+	SlotWords, RecordWords int
+	// Settles says that Settle must follow each Scan.
+	Settles bool
+	// Picks says that some state is one row's value. Absorb cannot merge such states.
+	Picks bool
+	// Partitions says that the program has the kernels of partitions.h.
+	Partitions bool
+	// Repeats says that two records may decode to one group: text from different sources has
+	// different codes.
+	Repeats bool
+
+	keyWords, stateWords int
+	fields               []field
+	// presence says that a record stands for up to 64 groups. See keepPresence.
+	presence bool
+	// readers gives a partial's columns, in order.
+	readers []reader
+}
+
+// Same reports whether two programs for one query and table can work on the same groups. They
+// differ only if a dictionary has outgrown its part of the key.
+func (l *Layout) Same(other *Layout) bool { return slices.Equal(l.fields, other.fields) }
+
+// Repack returns records of another layout, for the same query and table, in this one.
+func (l *Layout) Repack(words []uint64, from *Layout) []uint64 {
+	repacked := make([]uint64, len(words)/from.RecordWords*l.RecordWords)
+	for to := repacked; len(to) > 0; to, words = to[l.RecordWords:], words[from.RecordWords:] {
+		for i, f := range l.fields {
+			to[f.word] |= from.fields[i].of(words[from.fields[i].word]) << f.shift
+		}
+		copy(to[l.keyWords:l.RecordWords], words[from.keyWords:])
+	}
+	return repacked
+}
+
+// aggregation writes the part of a row program that computes a row's key and state.
+type aggregation struct {
+	*generator
+	layout *Layout
+	totals bool // there are no keys
+	// keyTerms holds the parts of each word of the key, and keyUsed the bits that they take.
+	keyTerms [][]string
+	keyUsed  []int
+	// fields maps the fold and code of each part of the state to its place, so that states share them.
+	fields map[string]field
+	// contributions holds what a row gives each word of state, and halfFree a half that is unused.
+	contributions []string
+	halfFree      *field
+	// rowBits holds, for a word that is one sum of values that are not negative, their size in bits.
+	rowBits      map[int]int
+	folds, picks []string
+	pickCases    strings.Builder
+	// These hold the variables and the products of moments, so that states share them.
+	exactVariables map[string]exactVariable
+	centres        []floatVariable
+	products       []string
+}
+
+// aggregate computes the key and the state, and returns the skeletons that group by them.
+func (g *generator) aggregate() []string {
+	l := &Layout{}
+	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
+	g.program.Layout = l
+	partial := g.query.Partial()
+	a.totals = len(partial.Keys) == 0
+	a.counter("") // the rows of the group
+	l.readers = each(partial.Keys, a.key)
+	for i, terms := range a.keyTerms {
+		g.put("key", i, a.keepPresence(partial, g.combine("u64", "%s | %s", terms)))
+	}
+	l.keyWords = len(a.keyTerms)
+	var positions []reader
+	for _, state := range partial.States {
+		values, position := states[state.Kind](&a, state)
+		if l.readers = append(l.readers, values); state.Positional() {
+			positions = append(positions, position)
+		}
+	}
+	l.readers = append(l.readers, positions...)
+	for i, code := range a.contributions {
+		g.put("state", i, code)
+	}
+
+	l.stateWords, l.Picks = len(a.folds), len(a.picks) > 0
+	body := l.stateWords
+	if l.Picks {
+		body += 1 + heldWords*len(a.picks)
+	}
+	l.RecordWords, l.SlotWords = l.keyWords+body, body
+	// Clearing and exporting a direct table must cost no more than scanning the rows does.
+	slots := int64(1) << min(l.KeyBits, 32)
+	l.Direct = l.KeyBits == 0 || l.KeyBits < 32 && slots <= max(2*g.spec.Rows, 1024) && slots*int64(8*body) <= g.spec.DirectBytes
+	tagged := !l.Direct && g.spec.Target == CUDA
+	if !l.Direct {
+		l.SlotWords = l.RecordWords
+	}
+	if tagged {
+		l.SlotWords++
+	}
+	l.Settles = l.Picks || tagged
+
+	fmt.Fprintf(&g.declarations, "constexpr bool kDirect = %t;\nconstexpr int kKeyWords = %d, kStateWords = %d, kPicks = %d;\n",
+		l.Direct, l.keyWords, l.stateWords, len(a.picks))
+	g.table("Fold", "fold_of", a.folds)
+	sizes := make([]string, len(a.folds))
+	for word := range sizes { // in the steps that matter, so that the source seldom changes
+		sizes[word] = map[bool]string{true: "32", false: "64"}[a.rowBits[word] > 0 && a.rowBits[word] <= 32]
+		if a.rowBits[word] > 0 && a.rowBits[word] <= 24 {
+			sizes[word] = "24"
+		}
+	}
+	g.table("int", "row_bits_of", sizes)
+	g.table("Pick", "pick_of", a.picks)
+	fmt.Fprintf(&g.declarations, "constexpr int kCentres = %d, kProducts = %d;\n", len(a.centres), len(a.products))
+	g.table("Centre", "centre_of", each(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
+	g.table("Product", "product_of", a.products)
+	// Inlining picks makes the host's loops several times faster, but dozens would be slow to compile.
+	const inlinedPicks = 6
+	linkage := map[bool]string{true: "DS_FN", false: "DS_COLD"}[g.spec.Target == CPU && len(a.picks) <= inlinedPicks]
+	fmt.Fprintf(&g.declarations, "\n#define DS_PICK %s", linkage)
+	fmt.Fprintf(&g.declarations, "\nDS_PICK Cell pick_cell(const Args& a, int pick, u64 i) {\n  switch (pick) {\n%s  }\n  return {};\n}\n", &a.pickCases)
+	g.members.WriteString("  u64 key[DS_LENGTH(kKeyWords)];\n  u64 state[kStateWords];\n")
+	scan := "*/hashed"
+	switch {
+	case len(partial.Keys) == 0:
+		scan = "*/totals"
+	case g.spec.Target == CPU:
+		scan = "*/groups"
+	case l.Direct:
+		scan = "*/direct"
+	}
+	g.program.Kernels = []string{Scan, Settle, ExportGroups, Absorb}
+	if l.Partitions = g.spec.Target == CPU && !l.Direct && !l.Picks; !l.Partitions {
+		return []string{"moments.h", "groups.h", "*/table", scan}
+	}
+	fmt.Fprintf(&g.declarations, "constexpr u32 kPartitions = %d;\n", Partitions)
+	g.program.Kernels = append(g.program.Kernels, ScanRecords, SortRun, AbsorbPartition)
+	return []string{"moments.h", "groups.h", "*/table", scan, "*/partitions"}
+}
+
+// unless returns code, or 0 where a condition holds. An empty condition never does.
+func unless(code, condition string) string {
+	if condition == "" {
+		return code
+	}
+	return fmt.Sprintf("unless(%s, %s)", condition, code)
+}
+
+// word adds a word to the state, to which a row contributes code unless null holds. It returns the
+// word's index in the state.
+func (a *aggregation) word(fold, code, null string) int {
+	code = unless(code, null)
+	f, known := a.fields[fold+code]
+	if !known {
+		f = field{word: len(a.folds), bits: 64}
+		a.fields[fold+code], a.folds, a.contributions = f, append(a.folds, "Fold::"+fold), append(a.contributions, code)
+	}
+	return f.word
+}
+
+// adder adds a sum with the given bounds to the state. Two that fit 32 bits share a word, which
+// halves their atomics and their room in the cache.
+func (a *aggregation) adder(code, null string, total plan.Bounds) field {
+	size := 64
+	if total.Min.Sign() >= 0 {
+		size = max(1, new(big.Int).Div(total.Max, big.NewInt(max(a.spec.Rows, 1))).BitLen())
+	}
+	// Totals have no room to save, and the host adds up small values fastest apart.
+	if !total.Fits(plan.Type{Kind: plan.Uint32}) || a.spec.Target == CPU && a.totals {
+		word := a.word("kAdd", code, null)
+		a.rowBits[word] = size
+		return field{word: word, bits: 64}
+	}
+	code = unless(code, null)
+	f, known := a.fields["half"+code]
+	switch {
+	case known:
+	case a.halfFree != nil:
+		f, a.halfFree = *a.halfFree, nil
+		a.contributions[f.word] = fmt.Sprintf("u64(%s) | u64(%s) << 32", a.contributions[f.word], code)
+	default:
+		f = field{word: len(a.folds), bits: 32}
+		a.folds, a.contributions = append(a.folds, "Fold::kAdd"), append(a.contributions, code)
+		a.halfFree = &field{f.word, 32, 32}
+	}
+	a.fields["half"+code] = f
+	return f
+}

@@ -1,0 +1,172 @@
+package kernels
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// operator computes one node of an expression.
+func (g *generator) operator(e *plan.Expr) value {
+	switch e.Op {
+	case plan.ColumnRef:
+		return g.column(e)
+	case plan.Constant:
+		return g.constant(e)
+	case plan.Fixed:
+		return integer(e.Value.Int)
+	case plan.In:
+		return g.in(e)
+	case plan.Case:
+		return g.choose(e)
+	case plan.Coalesce:
+		return g.coalesce(e)
+	case plan.And, plan.Or:
+		return g.junction(e.Op, each(e.Args, g.eval))
+	}
+	args := each(e.Args, g.eval)
+	if d := e.Define(each(args, func(v value) plan.Bounds { return v.bounds })); d != nil {
+		return g.defined(d, args)
+	}
+	return operators[e.Op](g, e, args)
+}
+
+// operators holds the operators that evaluate all their operands as values.
+var operators = map[plan.Op]func(g *generator, e *plan.Expr, args []value) value{
+	plan.Add:          arithmetic("add", "addition"),
+	plan.Subtract:     arithmetic("subtract", "subtraction"),
+	plan.Multiply:     arithmetic("multiply", "multiplication"),
+	plan.Negate:       negation,
+	plan.Divide:       division("quotient"),
+	plan.Quotient:     division("quotient"),
+	plan.Remainder:    division("modulo"),
+	plan.Cast:         conversion,
+	plan.TryCast:      conversion,
+	plan.Equal:        comparison("equal<%[1]s>(%[2]s, %[3]s)"),
+	plan.NotEqual:     comparison("!equal<%[1]s>(%[2]s, %[3]s)"),
+	plan.Less:         comparison("less<%[1]s>(%[2]s, %[3]s)"),
+	plan.GreaterEqual: comparison("!less<%[1]s>(%[2]s, %[3]s)"),
+	plan.Greater:      comparison("less<%[1]s>(%[3]s, %[2]s)"),
+	plan.LessEqual:    comparison("!less<%[1]s>(%[3]s, %[2]s)"),
+	plan.Distinct: func(g *generator, e *plan.Expr, args []value) value {
+		v := comparison("!equal<%[1]s>(%[2]s, %[3]s)")(g, e, args)
+		if v.null == "" {
+			return v
+		}
+		return g.boolean(fmt.Sprintf("%s ? %s != %s : %s", v.null, args[0].isNull(), args[1].isNull(), v.code), "", v.fault)
+	},
+	plan.Not: func(g *generator, _ *plan.Expr, args []value) value {
+		return g.boolean("!"+args[0].code, args[0].null, args[0].fault)
+	},
+	plan.IsNull: func(g *generator, _ *plan.Expr, args []value) value {
+		return g.boolean(args[0].isNull(), "", args[0].fault)
+	},
+
+	plan.FloorQuotient:  floorDivision,
+	plan.FloorRemainder: floorDivision,
+	plan.Assume:         assume,
+	plan.Guard:          guard,
+	plan.Native:         native,
+}
+
+// truth returns the bounds of a boolean. They are never narrowed to one value, which would make
+// the source depend on the literals.
+func truth(null string) plan.Bounds {
+	bounds := plan.Between(0, 1)
+	bounds.Nullable = null != ""
+	return bounds
+}
+
+func (g *generator) boolean(code, null, fault string) value {
+	return value{code: g.let("bool", code), ctype: "bool", null: null, fault: fault, bounds: truth(null)}
+}
+
+func comparison(format string) func(*generator, *plan.Expr, []value) value {
+	return func(g *generator, e *plan.Expr, args []value) value {
+		v := g.strict(e, args)
+		return g.boolean(fmt.Sprintf(format, commonType(args...), args[0].code, args[1].code), v.null, v.fault)
+	}
+}
+
+// test computes a condition, for which NULL is as good as false.
+func (g *generator) test(e *plan.Expr) value {
+	if e.Op == plan.And || e.Op == plan.Or {
+		return g.junction(e.Op, each(e.Args, g.test))
+	}
+	v := g.eval(e)
+	if v.null == "" {
+		return v
+	}
+	return g.boolean(v.code+" & !"+v.null, "", v.fault)
+}
+
+// junction computes AND or OR. An operand that decides it outweighs the others' NULLs and errors.
+func (g *generator) junction(op plan.Op, args []value) value {
+	if len(args) == 1 {
+		return args[0]
+	}
+	decider := map[plan.Op]string{plan.And: "!", plan.Or: ""}[op]
+	terms := each(args, func(v value) string {
+		term := decider + v.code
+		if v.null != "" {
+			term += " & !" + v.null
+		}
+		if v.fault != "" {
+			term += " & (" + v.fault + " == 0)"
+		}
+		return "(" + term + ")"
+	})
+	decided := g.let("bool", cmp.Or(strings.Join(terms, " | "), "false"))
+	null := g.anyNull(each(args, func(v value) string { return v.null })...)
+	if null != "" {
+		null = g.let("bool", null+" & !"+decided)
+	}
+	fault := g.anyFault(each(args, func(v value) string { return v.fault })...)
+	if fault != "" {
+		fault = g.let("u32", unless(fault, decided))
+	}
+	return g.boolean(decider+decided, null, fault)
+}
+
+func (g *generator) choose(e *plan.Expr) value {
+	var conditions, results, all []value
+	for i, arg := range e.Args {
+		if i%2 == 0 && i < len(e.Args)-1 {
+			conditions = append(conditions, g.test(arg))
+			all = append(all, conditions[i/2])
+		} else {
+			results = append(results, g.eval(arg))
+			all = append(all, results[i/2])
+		}
+	}
+	return g.firstOf(e, all, conditions, results)
+}
+
+func (g *generator) coalesce(e *plan.Expr) value {
+	results := each(e.Args, g.eval)
+	conditions := each(results[:len(results)-1], func(v value) value { return g.boolean("!"+v.isNull(), "", v.fault) })
+	return g.firstOf(e, results, conditions, results)
+}
+
+// firstOf computes the result beside the first true condition, or else the last result.
+func (g *generator) firstOf(e *plan.Expr, args, conditions, results []value) value {
+	bounds := e.Reach(each(args, func(v value) plan.Bounds { return v.bounds }))
+	ctype := cType(e.Type, bounds)
+	v := results[len(conditions)]
+	v.code, v.ctype, v.bounds = v.as(ctype), ctype, bounds
+	for i, condition := range slices.Backward(conditions) {
+		pick := func(ctype, then, otherwise, none string) string {
+			if then == "" && otherwise == "" {
+				return ""
+			}
+			return g.let(ctype, fmt.Sprintf("%s ? %s : %s", condition.code, cmp.Or(then, none), cmp.Or(otherwise, none)))
+		}
+		v.code = pick(ctype, results[i].as(ctype), v.code, "")
+		v.null = pick("bool", results[i].null, v.null, "false")
+		v.fault = g.anyFault(condition.fault, pick("u32", results[i].fault, v.fault, "0"))
+	}
+	return v
+}

@@ -1,0 +1,65 @@
+package source
+
+import (
+	"encoding/binary"
+	"math"
+	"math/big"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// constantColumn is the filler of a Constant.
+type constantColumn Constant
+
+func (k constantColumn) dataType() plan.Type { return k.Type }
+
+func (k constantColumn) summarise(*group, bool) (summary, error) {
+	if k.Value.Null {
+		return summary{nullable: true, empty: true}, nil
+	}
+	return summary{low: k.Value.Int, high: k.Value.Int}, nil
+}
+
+func (constantColumn) fit(_ *group, _ int64, rows int) (int, error) { return rows, nil }
+
+func (k constantColumn) fill(c *cursor, _ *group, _ int64, rows int) (Column, error) {
+	s, v := &c.shape, k.Value
+	column := Column{Type: s.Type, Width: max(s.Width, 1), Narrow: s.Narrow, Base: s.Base}
+	value := make([]byte, 16)
+	switch {
+	case v.Null && !s.Nullable:
+		return Column{}, errNull
+	case c.text:
+		// A kernel may load whole words of text.
+		column.Offsets, column.Bytes = []uint32{0, uint32(len(v.Text))}, slices.Grow([]byte(v.Text), 16)
+	case v.Null:
+	case s.Type.Kind == plan.Float:
+		binary.LittleEndian.PutUint32(value, math.Float32bits(float32(v.Float)))
+	case s.Type.Kind == plan.Double:
+		binary.LittleEndian.PutUint64(value, math.Float64bits(v.Float))
+	case !s.contains(v.Int, v.Int):
+		return Column{}, errOutsideShape
+	default:
+		n := new(big.Int).Sub(v.Int, big.NewInt(s.Base))
+		slices.Reverse(n.Mod(n, new(big.Int).Lsh(big.NewInt(1), 128)).FillBytes(value))
+	}
+	value = value[:column.Width]
+	if s.Nullable {
+		if column.Valid = c.memory.valid.Bytes(rows); v.Null {
+			clear(column.Valid)
+		} else {
+			fill(column.Valid, 1)
+		}
+	}
+	if c.mayPack && !v.Null {
+		column.Packed = &Packed{Pieces: []Piece{{}}, Bits: make([]byte, 8), Entries: 1}
+		if !c.text {
+			column.Packed.Table = value
+		}
+		return column, nil
+	}
+	column.Data = c.memory.data.Bytes(rows * column.Width)
+	fill(column.Data, value...)
+	return column, nil
+}

@@ -1,0 +1,126 @@
+package source
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// The methods of this file are hints: a wrong one may cost time, and must never change an answer.
+
+// Repetitive reports whether a column seems to have few distinct values for its rows. In each part it
+// is a constant, is in dictionaries, or is Arrow data of which a sample repeats. A few rows may be
+// outside dictionaries, which writers do not give to a short last row group or a small file.
+func (t *Table) Repetitive(name string) bool {
+	spare := min(t.rows/16, 1<<17)
+	for i, p := range t.parts {
+		o, err := p.origin(name)
+		if err != nil {
+			return false
+		}
+		switch o := o.(type) {
+		case *arrowColumn:
+			if !o.coded() && !t.sampleRepeats(name, t.files[i]) {
+				return false
+			}
+		case *storage:
+			for _, g := range p.footer.Groups {
+				if c := &g.Chunks[o.Leaf]; !c.Coded() && c.Nulls != g.Rows && o.sqlType.Kind != plan.Boolean {
+					spare -= g.Rows
+				}
+			}
+		}
+	}
+	return spare >= 0
+}
+
+func (t *Table) sampleRepeats(name string, part File) bool {
+	// Runs spread over the part see both values that cluster and values that are scattered.
+	const runs, runRows, repeats = 16, 256, 4
+	shape, err := t.Shape(name, true)
+	if err != nil {
+		return false
+	}
+	r := t.NewReader([]Shape{shape}, runRows)
+	defer r.Close()
+	distinct, rows := map[string]bool{}, 0
+	for first := int64(0); first < part.Rows; first += max(part.Rows/runs, runRows) {
+		r.Range(part.First+first, part.Rows-first)
+		batch, err := r.Next()
+		if err != nil {
+			return false
+		}
+		c := &batch.Columns[0]
+		for row := range batch.Rows {
+			if c.Offsets != nil {
+				distinct[string(c.Text(row))] = true
+			} else {
+				distinct[string(c.Data[row*c.Width:][:c.Width])] = true
+			}
+		}
+		rows += batch.Rows
+	}
+	return rows < runRows || len(distinct)*repeats <= rows
+}
+
+// Sorted reports whether the rows seem to be in a column's order, either way. The ranges of the row
+// groups follow one another, and either two of them have more than one value, or the files declare
+// the order, or the column is a constant of each part.
+func (t *Table) Sorted(name string) bool {
+	shape, err := t.Shape(name, true)
+	if err != nil {
+		return false
+	}
+	declared := true
+	var valued []int // row groups
+	for i := range t.groups {
+		g := &t.groups[i]
+		o, _ := g.part.origin(name)
+		if s, _ := o.summarise(g, true); s.empty {
+			continue
+		}
+		s, paged := o.(*storage)
+		_, constant := o.(constantColumn)
+		declared, valued = declared && (constant || paged && g.SortedOn == s.Leaf), append(valued, i)
+	}
+	switch {
+	case shape.Type.Textual():
+		return ordered(valued, declared, strings.Compare, func(group int) (string, string, bool) {
+			b := t.GroupText(group, name, true)
+			return b.Min, b.Max, b.Known
+		})
+	case shape.Type.Floating():
+		return ordered(valued, declared, cmp.Compare, func(group int) (float64, float64, bool) {
+			low, high, _ := t.floatRange(group, name)
+			return low, high, !math.IsNaN(high)
+		})
+	}
+	return ordered(valued, declared, (*big.Int).Cmp, func(group int) (*big.Int, *big.Int, bool) {
+		o, _ := t.groups[group].part.origin(name)
+		s, _ := o.summarise(&t.groups[group], true)
+		return s.low, s.high, s.low != nil
+	})
+}
+
+func ordered[T any](groups []int, declared bool, compare func(a, b T) int, bounds func(group int) (low, high T, known bool)) bool {
+	if len(groups) < 2 {
+		return declared
+	}
+	var rising, falling []T
+	varied := 0
+	for _, group := range groups {
+		low, high, known := bounds(group)
+		if !known {
+			return false
+		}
+		if rising, falling = append(rising, low, high), append(falling, high, low); compare(low, high) != 0 {
+			varied++
+		}
+	}
+	slices.Reverse(falling)
+	return (declared || varied >= 2) && (slices.IsSortedFunc(rising, compare) || slices.IsSortedFunc(falling, compare))
+}

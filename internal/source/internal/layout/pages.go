@@ -1,0 +1,266 @@
+package layout
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
+)
+
+const (
+	// maxPageBytes limits a page before and after decompression. DuckDB writes at most 100 MiB.
+	maxPageBytes = 1 << 30
+	// maxHeaderBytes leaves room for statistics of long text in a page header.
+	maxHeaderBytes = 16 << 20
+	// trustedBytes is the size up to which a page need not agree with the footer's totals.
+	trustedBytes = 4 << 20
+
+	// readAhead is read beyond what is needed, so that small pages share a system call.
+	readAhead = 8 << 10
+	// overhang is how far the last page may pass its chunk's end: early versions of parquet-mr left the
+	// dictionary's header out of the size.
+	overhang = 100
+)
+
+// Header describes a page.
+type Header struct {
+	Dictionary bool
+	// Count is the entries of a dictionary page, or the rows of a data page.
+	Count int
+	// Encoding is never PLAIN_DICTIONARY, but the newer name for what that means on the page.
+	Encoding format.Encoding
+
+	kind                   format.PageType
+	size, expandedSize     int
+	checksum               uint32
+	hasChecksum            bool
+	levelEncoding          format.Encoding // version 1
+	repetition, definition int             // version 2: bytes before the values, never compressed
+	stored                 bool            // version 2: the values are not compressed either
+}
+
+// Page is the content of a page. Both parts have buffer.Slack.
+type Page struct {
+	// Levels are an optional column's definition levels: runs of one bit a row, with no prefix.
+	Levels []byte
+	// Values are those of the rows that are not NULL, in the Header's Encoding.
+	Values []byte
+}
+
+// Pages reads the pages of a flat column's chunks, holding one at a time. The zero value is ready
+// for Open.
+type Pages struct {
+	file     io.ReaderAt
+	chunk    *Chunk
+	optional bool
+	rows     int64 // in the pages that are still to come
+
+	header          Header
+	body, next, end int64 // file offsets: the current page's content, the next header, the limit
+
+	window   []byte // the file's bytes from windowAt
+	windowAt int64
+
+	input, output buffer.Buffer
+	thrift        walker
+	codecs        codecs
+}
+
+// Open moves to the start of a chunk.
+func (p *Pages) Open(file io.ReaderAt, fileSize int64, field *Field, chunk *Chunk) error {
+	if chunk.start < int64(len(magic)) || chunk.size <= 0 || chunk.size > fileSize-chunk.start {
+		return fmt.Errorf("the footer puts %d bytes at offset %d in a file of %d", chunk.size, chunk.start, fileSize)
+	}
+	p.file, p.chunk, p.optional, p.rows = file, chunk, field.Repetition == format.Optional, chunk.values
+	p.next, p.end = chunk.start, min(chunk.start+chunk.size+overhang, fileSize)
+	p.window = nil
+	return nil
+}
+
+// Release gives the buffers back.
+func (p *Pages) Release() {
+	p.input.Release()
+	p.output.Release()
+	p.window = nil
+}
+
+// Next moves to the next dictionary or data page, which the caller expects to exist. It
+// invalidates the last Page.
+func (p *Pages) Next() (Header, error) {
+	for {
+		if p.next >= p.chunk.start+p.chunk.size {
+			return Header{}, errors.New("the pages hold fewer rows than the row group")
+		}
+		if err := p.readHeader(); err != nil {
+			return Header{}, fmt.Errorf("page header at offset %d: %w", p.next, err)
+		}
+		h := &p.header
+		p.next = p.body + int64(h.size)
+		switch h.kind {
+		case format.DictionaryPage:
+			return *h, nil
+		case format.DataPage, format.DataPageV2:
+			if p.rows -= int64(h.Count); p.rows < 0 {
+				return Header{}, errors.New("the pages hold more rows than the row group")
+			}
+			return *h, nil
+		}
+	}
+}
+
+func (p *Pages) readHeader() error {
+	room := int(min(p.end-p.next, maxHeaderBytes))
+	for want := min(256, room); ; want = min(16*want, room) {
+		data, err := p.read(p.next, want)
+		if err != nil {
+			return err
+		}
+		p.thrift.reset(data)
+		p.header = p.thrift.pageHeader()
+		if p.thrift.err == nil {
+			break
+		}
+		if want == room || !errors.Is(p.thrift.err, io.ErrUnexpectedEOF) {
+			return p.thrift.err
+		}
+	}
+	p.body = p.next + int64(p.thrift.in.BytesRead())
+	switch h := &p.header; {
+	case h.size < 0 || int64(h.size) > p.end-p.body:
+		return fmt.Errorf("%d bytes do not fit the column chunk", h.size)
+	case h.expandedSize < 0 || int64(h.expandedSize) > max(p.chunk.expandedSize, trustedBytes):
+		return fmt.Errorf("%d uncompressed bytes do not fit the column chunk", h.expandedSize)
+	case h.repetition < 0 || h.definition < 0 || h.repetition+h.definition > min(h.size, h.expandedSize):
+		return errors.New("the levels do not fit the page")
+	case max(h.size, h.expandedSize) > maxPageBytes:
+		return unsupported("the page is larger than 1 GiB")
+	}
+	return nil
+}
+
+// read returns n bytes of the file, which end by p.end.
+func (p *Pages) read(offset int64, n int) ([]byte, error) {
+	if offset < p.windowAt || offset+int64(n) > p.windowAt+int64(len(p.window)) {
+		p.window, p.windowAt = p.input.Bytes(int(min(int64(n+readAhead), p.end-offset))), offset
+		if err := readAt(p.file, p.window, offset); err != nil {
+			p.window = nil
+			return nil, err
+		}
+	}
+	return p.window[offset-p.windowAt:][:n], nil
+}
+
+// Load reads and decompresses the current page.
+func (p *Pages) Load() (Page, error) {
+	page, err := p.load(&p.header)
+	if err != nil {
+		return Page{}, fmt.Errorf("page at offset %d: %w", p.body, err)
+	}
+	return page, nil
+}
+
+func (p *Pages) load(h *Header) (Page, error) {
+	data, err := p.read(p.body, h.size)
+	if err != nil {
+		return Page{}, err
+	}
+	if h.hasChecksum && crc32.ChecksumIEEE(data) != h.checksum {
+		return Page{}, errors.New("the checksum does not match")
+	}
+	levels := h.repetition + h.definition
+	page := Page{Levels: data[h.repetition:levels], Values: data[levels:]}
+	if size := h.expandedSize - levels; p.chunk.Codec == format.Uncompressed || h.stored || len(page.Values) == 0 {
+		if size != len(page.Values) {
+			return Page{}, fmt.Errorf("%d uncompressed bytes should be %d", len(page.Values), size)
+		}
+	} else {
+		out := p.output.Bytes(size)
+		if err := p.codecs.expand(p.chunk.Codec, out, page.Values); err != nil {
+			return Page{}, fmt.Errorf("%v: %w", p.chunk.Codec, err)
+		}
+		page.Values = out
+	}
+	if h.kind != format.DataPage || !p.optional {
+		return page, nil
+	}
+	if h.levelEncoding != format.RLE {
+		return Page{}, unsupported(fmt.Sprintf("definition levels have encoding %v", h.levelEncoding))
+	}
+	data = page.Values
+	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
+		return Page{}, errors.New("the levels do not fit the page")
+	}
+	end := 4 + binary.LittleEndian.Uint32(data)
+	return Page{Levels: data[4:end], Values: data[end:]}, nil
+}
+
+func (w *walker) pageHeader() Header {
+	h := Header{kind: Absent, Count: Absent, Encoding: Absent, size: Absent, expandedSize: Absent}
+	described := format.IndexPage
+	for id := range w.fields() {
+		switch id {
+		case 1:
+			h.kind = format.PageType(w.int32())
+		case 2:
+			h.expandedSize = int(w.int32())
+		case 3:
+			h.size = int(w.int32())
+		case 4:
+			h.checksum, h.hasChecksum = uint32(w.int32()), true
+		case 5:
+			described = format.DataPage
+			w.dataPageHeader(&h)
+		case 7:
+			described, h.Dictionary = format.DictionaryPage, true
+			w.dataPageHeader(&h)
+		case 8:
+			described = format.DataPageV2
+			w.dataPageHeaderV2(&h)
+		}
+	}
+	if h.kind != described || h.kind != format.IndexPage && h.Count < 0 {
+		w.fail(errors.New("its type and its content do not agree"))
+	}
+	if h.Encoding == format.PlainDictionary { //nolint:staticcheck // files still use it
+		if h.Encoding = format.RLEDictionary; h.Dictionary {
+			h.Encoding = format.Plain
+		}
+	}
+	return h
+}
+
+// dataPageHeader also reads a DictionaryPageHeader, which begins with the same two fields.
+func (w *walker) dataPageHeader(h *Header) {
+	for id := range w.fields() {
+		switch {
+		case id == 1:
+			h.Count = int(w.int32())
+		case id == 2:
+			h.Encoding = format.Encoding(w.int32())
+		case id == 3 && !h.Dictionary:
+			h.levelEncoding = format.Encoding(w.int32())
+		}
+	}
+}
+
+func (w *walker) dataPageHeaderV2(h *Header) {
+	for id := range w.fields() {
+		switch id {
+		case 1:
+			h.Count = int(w.int32())
+		case 4:
+			h.Encoding = format.Encoding(w.int32())
+		case 5:
+			h.definition = int(w.int32())
+		case 6:
+			h.repetition = int(w.int32())
+		case 7:
+			h.stored = !w.boolean()
+		}
+	}
+}

@@ -1,0 +1,228 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"runtime"
+	"slices"
+	"sort"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/hollow"
+	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+)
+
+// Table is the rows of some Parts, in order. It is immutable, safe for concurrent use, and
+// holds no file open. The slices that its methods return are shared and must not be changed.
+type Table struct {
+	rows      int64
+	files     []File
+	rowGroups []RowGroup
+	parts     []*part // for each of files
+	groups    []group // for each of rowGroups
+	// The groups of part i are from firstGroups[i] to firstGroups[i+1].
+	firstGroups []int
+}
+
+// File is a Part in its Table. Path is what errors call it, also if it is Batches.
+type File struct {
+	Part
+	First, Rows int64
+	// Columns are the top-level names in the file's order, those of nested columns too.
+	Columns []string
+	// Stored is what a Parquet file itself calls them, which differs only if it has Fields.
+	Stored []string
+	// Doubtful says that the statistics may be false, so that nothing should be skipped by them.
+	Doubtful bool
+}
+
+// Index returns the position among Columns of the one that SQL knows by a name, or -1.
+func (f *File) Index(name string) int {
+	name = fold(name)
+	return slices.IndexFunc(distinctNames(f.Columns), func(own string) bool { return fold(own) == name })
+}
+
+// RowGroup is the rows of a Table that one Parquet row group holds, or a like number of Batches'.
+type RowGroup struct{ First, Rows int64 }
+
+// dictionaries is the last Column.Dictionary that this process has handed out.
+var dictionaries atomic.Uint64
+
+// OpenParquet opens a table whose parts are Parquet files.
+func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
+	parts := make([]Part, len(paths))
+	for i, path := range paths {
+		parts[i].Path = path
+	}
+	return Open(ctx, parts)
+}
+
+// Open reads the footers of the parts that are files, in parallel. The table holds no reference to
+// Batches: it has changed once they are released.
+func Open(ctx context.Context, parts []Part) (*Table, error) {
+	if len(parts) == 0 {
+		return nil, errors.New("a table needs at least one file")
+	}
+	t := &Table{parts: make([]*part, len(parts))}
+	// Threads beyond the cores overlap the waits of a cold disk.
+	err := inParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		p := &part{Part: parts[i]}
+		if t.parts[i] = p; p.Batches != nil {
+			p.Path = p.Batches.name
+		} else if err := p.readFooter(); err != nil {
+			return classify(hollow.Name(p.Path), err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range t.parts {
+		file := File{Part: p.Part, First: t.rows}
+		var groups []layout.Group
+		if p.Batches != nil {
+			file.Columns = p.Batches.names
+			for i, g := range p.Batches.groups {
+				groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
+			}
+		} else {
+			file.Columns, file.Stored, file.Doubtful, groups = p.names, p.fieldNames(), p.doubtful(), p.footer.Groups
+		}
+		t.firstGroups = append(t.firstGroups, len(t.groups))
+		for i := range groups {
+			g := &groups[i]
+			chunks := uint64(len(g.Chunks))
+			t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
+			t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
+			if t.rows += g.Rows; t.rows < 0 {
+				return nil, classify(hollow.Name(p.Path), errors.New("the row count overflows"))
+			}
+		}
+		file.Rows = t.rows - file.First
+		t.files = append(t.files, file)
+	}
+	t.firstGroups = append(t.firstGroups, len(t.groups))
+	return t, nil
+}
+
+// inParallel runs tasks 0 to n-1, and starts no more after the first failure.
+func inParallel(ctx context.Context, n, threads int, task func(context.Context, int) error) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range max(min(threads, n), 1) {
+		workers.Go(func() error {
+			for ctx.Err() == nil {
+				i := int(taken.Add(1) - 1)
+				if i >= n {
+					return nil
+				}
+				if err := task(ctx, i); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return workers.Wait()
+}
+
+func (p *part) readFooter() error {
+	id, file, err := identify(p.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if p.footer, err = layout.ReadFooter(hollow.Contents(file), id.info.Size()); err != nil {
+		return err
+	}
+	p.identity, p.byName = id, map[string]int{}
+	p.nameColumns()
+	for i, name := range distinctNames(p.names) {
+		p.byName[fold(name)] = i
+	}
+	return nil
+}
+
+// nameColumns names the file's columns, and makes constants of the Fields that it lacks.
+func (p *part) nameColumns() {
+	if p.names = p.fieldNames(); p.Fields == nil {
+		return
+	}
+	for i := range p.names {
+		p.names[i] = "\x00" + strconv.Itoa(i) // which no column is called
+	}
+	for _, field := range p.Fields {
+		if i := slices.IndexFunc(p.footer.Fields, func(f layout.Field) bool { return f.ID == field.ID }); i >= 0 {
+			p.names[i] = field.Name
+		} else {
+			p.Constants = append(slices.Clip(p.Constants), field.Constant)
+		}
+	}
+}
+
+func (p *part) fieldNames() []string {
+	names := make([]string, len(p.footer.Fields))
+	for i := range names {
+		names[i] = p.footer.Fields[i].Name
+	}
+	return names
+}
+
+// earlyArrow matches the versions of Arrow's writer that could give dictionary-encoded text a count
+// of no NULLs, whatever it held.
+var earlyArrow = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
+
+func (p *part) doubtful() bool {
+	return earlyArrow.MatchString(p.footer.Writer) && slices.ContainsFunc(p.footer.Fields, func(f layout.Field) bool {
+		return f.Flat() && f.Physical == format.ByteArray && f.Repetition == format.Optional &&
+			slices.ContainsFunc(p.footer.Groups, func(g layout.Group) bool { return g.Chunks[f.Leaf].Nulls == 0 })
+	})
+}
+
+// Rows returns the number of rows.
+func (t *Table) Rows() int64 { return t.rows }
+
+// Files returns the parts, in order.
+func (t *Table) Files() []File { return t.files }
+
+// RowGroups returns the row groups that have rows, in order.
+func (t *Table) RowGroups() []RowGroup { return t.rowGroups }
+
+// HasDeleted reports whether some part has deleted rows.
+func (t *Table) HasDeleted() bool {
+	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.Deleted != nil })
+}
+
+// Deleted returns the parts' bitmaps as one for the whole table, and then 56 bytes or more of zeros.
+func (t *Table) Deleted() []uint64 {
+	bitmap := make([]uint64, t.rows/64+8)
+	for _, file := range t.files {
+		at, shift := file.First/64, file.First%64
+		for i, word := range file.Deleted[:min(int64(len(file.Deleted)), (file.Rows+63)/64)] {
+			bitmap[at+int64(i)] |= word << shift
+			bitmap[at+int64(i)+1] |= word >> (64 - shift)
+		}
+	}
+	return bitmap
+}
+
+// Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened,
+// or if batches have been released.
+func (t *Table) Changed() error {
+	for _, p := range t.parts {
+		if err := p.changed(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// groupOf returns the row group that holds a row of the table.
+func (t *Table) groupOf(row int64) int {
+	return sort.Search(len(t.rowGroups), func(i int) bool { return t.rowGroups[i].First > row }) - 1
+}
