@@ -3,6 +3,7 @@
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
 # make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on two cores
+# make dist      the release archive, in build/dist
 # make gpu-kit   an archive that checks and measures a real GPU
 # make gpusim    build/gpusim/libcuda.so.1
 
@@ -24,7 +25,7 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-benchmarks gpusim mutants fuzz gpu-kit lint clean
+.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
 
 build: $(BUILD)/go.mod
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -45,7 +46,7 @@ test: $(BUILD)/go.mod
 
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
-	@$(TEST_ENV) go test -race ./split ./internal/device/cpu ./internal/device/cuda ./internal/device/internal/cache
+	@$(TEST_ENV) go test -race ./split ./internal/each ./internal/device ./internal/device/cpu ./internal/device/cuda ./internal/device/internal/cache
 	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
 
 # The full form of the tests that fail, kill and race a lake's writers.
@@ -84,6 +85,10 @@ test-gorgonia: gpusim
 test-kit: gpu-kit gpusim
 	@$(TEST_ENV) scripts/gpu-kit-test
 
+# This installs the last commit, and not the working tree.
+test-install:
+	@DUCKSPLIT_CACHE="$(BUILD)/kernels" scripts/install-test
+
 # Each benchmark runs once, so that none rots.
 test-benchmarks: gpusim
 	@$(TEST_ENV) go test -run '^$$' -bench . -benchtime 1x $$(git grep -l '^func Benchmark' -- '*_test.go' | xargs dirname | sort -u | sed 's|^|./|')
@@ -100,6 +105,9 @@ fuzz: gpusim
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
 	done
+
+dist: $(BUILD)/go.mod
+	@scripts/dist "$(BUILD)/dist"
 
 gpu-kit: $(BUILD)/go.mod
 	scripts/gpu-kit

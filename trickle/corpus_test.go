@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -50,7 +51,7 @@ func (r *rig) expected(name string) (header string, rows []string) {
 	check(r.t, err)
 	records, err := csv.NewReader(strings.NewReader(string(data))).ReadAll()
 	check(r.t, err)
-	rows = each(records, func(record []string) string { return strings.ReplaceAll(strings.Join(record, " "), `\N`, "NULL") })
+	rows = each.Of(records, func(record []string) string { return strings.ReplaceAll(strings.Join(record, " "), `\N`, "NULL") })
 	return rows[0], rows[1:]
 }
 
@@ -61,7 +62,7 @@ func (r *rig) holdsExpected(table string, snapshots []int64) {
 		equal(r.t, fmt.Sprint("snapshot ", snapshot), sorted(query(r.t, v, "FROM "+table)), sorted(want))
 		tables, err := v.Tables(ctx)
 		check(r.t, err)
-		equal(r.t, "columns", strings.Join(each(tables[0].Columns, func(c Column) string { return c.Name }), " "), header)
+		equal(r.t, "columns", strings.Join(each.Of(tables[0].Columns, func(c Column) string { return c.Name }), " "), header)
 		equal(r.t, "count", tables[0].Rows, int64(len(want)))
 	}
 }
@@ -119,7 +120,7 @@ func (r *rig) checkDeltas(table string, first int64) (partial int) {
 				partial++
 				then, err := r.lake.At(ctx, now, from)
 				check(r.t, err)
-				columns := each(now.Columns, func(c lake.Column) string {
+				columns := each.Of(now.Columns, func(c lake.Column) string {
 					if at := lake.FindID(then.Columns, c.ID); at >= 0 {
 						return fmt.Sprintf("CAST(%s AS %s)", host.QuoteName(then.Columns[at].Name), c.Type.SQL())
 					}

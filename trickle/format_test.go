@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -23,9 +24,9 @@ func catalogCells(t tester, db *sql.DB, query string) (found [][]string) {
 	names, err := rows.Columns()
 	check(t, err)
 	for rows.Next() {
-		cells := each(names, func(string) any { return new(sql.NullString) })
+		cells := each.Of(names, func(string) any { return new(sql.NullString) })
 		check(t, rows.Scan(cells...))
-		found = append(found, each(cells, func(cell any) string {
+		found = append(found, each.Of(cells, func(cell any) string {
 			if v := cell.(*sql.NullString); v.Valid {
 				return v.String
 			}
@@ -38,7 +39,7 @@ func catalogCells(t tester, db *sql.DB, query string) (found [][]string) {
 
 func catalogRows(t tester, db *sql.DB, query string) []string {
 	t.Helper()
-	return each(catalogCells(t, db, query), func(row []string) string { return strings.Join(row, " ") })
+	return each.Of(catalogCells(t, db, query), func(row []string) string { return strings.Join(row, " ") })
 }
 
 // catalogRules are queries for what would make DuckDB's extension fail or answer wrongly. Each must
@@ -312,7 +313,7 @@ func TestEachTypeIsInlined(t *testing.T) {
 	var want, got []string
 	_, err := r.Run(ctx, RunOptions{}, func(run *Run) error {
 		for i, values := range everyType {
-			rows := fmt.Sprintf("SELECT CAST(unnest([%s, NULL]) AS %s) AS v", commas(each(values[1:], host.QuoteText)), values[0])
+			rows := fmt.Sprintf("SELECT CAST(unnest([%s, NULL]) AS %s) AS v", commas(each.Of(values[1:], host.QuoteText)), values[0])
 			want = append(want, fmt.Sprintf("SELECT %d, v::VARCHAR FROM (%s)", i, rows))
 			got = append(got, fmt.Sprintf("SELECT %d, v::VARCHAR FROM t%[1]d", i))
 			if _, err := run.Append(ctx, fmt.Sprint("t", i), SQL(rows), WriteOptions{}); err != nil {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -109,8 +110,8 @@ func texts(t tester, rows *Rows, err error) []string {
 	defer rows.Release()
 	cells, err := rows.Text(ctx, 0, rows.NumRows())
 	check(t, err)
-	return each(cells, func(row []sql.NullString) string {
-		return strings.Join(each(row, func(v sql.NullString) string {
+	return each.Of(cells, func(row []sql.NullString) string {
+		return strings.Join(each.Of(row, func(v sql.NullString) string {
 			if !v.Valid {
 				return "NULL"
 			}

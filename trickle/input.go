@@ -11,6 +11,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -143,7 +144,7 @@ func fit(c lake.Column, expr string) string {
 // whether that query is sure to succeed, with the same rows each time that it reads held ones.
 func (s incoming) convert(columns []lake.Column) (query string, sure bool) {
 	sure = true
-	values := each(columns, func(c lake.Column) string {
+	values := each.Of(columns, func(c lake.Column) string {
 		at := s.find(c)
 		if at < 0 {
 			sure = sure && c.Default == "" && !c.NotNull
@@ -177,14 +178,14 @@ func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column
 		held, err := w.run.txn.Scope.Hold(ctx, query)
 		return batchOf(held, columns), err
 	}
-	b, places := batch{from: "(" + query + ")", count: s.held.Count, columns: columns}, each(columns, s.find)
+	b, places := batch{from: "(" + query + ")", count: s.held.Count, columns: columns}, each.Of(columns, s.find)
 	for i, at := range places {
 		if at >= 0 && !columns[i].Spells(s.fields[at]) {
 			return b, nil
 		}
 	}
-	b.texts = each(s.held.Spell(), func(row []sql.NullString) []sql.NullString {
-		return each(places, func(at int) sql.NullString {
+	b.texts = each.Of(s.held.Spell(), func(row []sql.NullString) []sql.NullString {
+		return each.Of(places, func(at int) sql.NullString {
 			if at < 0 {
 				return sql.NullString{}
 			}
@@ -196,7 +197,7 @@ func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column
 
 // insert adds a batch that has all the table's columns, as new rows.
 func (w *write) insert(b batch) {
-	w.AddSpelt("SELECT NULL, * FROM "+b.from, b.count, each(b.texts, func(row []sql.NullString) []sql.NullString {
+	w.AddSpelt("SELECT NULL, * FROM "+b.from, b.count, each.Of(b.texts, func(row []sql.NullString) []sql.NullString {
 		return append([]sql.NullString{{}}, row...)
 	}))
 	w.Inserted = b.count

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
@@ -57,12 +58,12 @@ func (w *write) adopt(ctx context.Context, key []lake.Column) error {
 			return err
 		}
 	}
-	w.Policy.Key = each(key, func(c lake.Column) int64 { return c.ID })
+	w.Policy.Key = each.Of(key, func(c lake.Column) int64 { return c.ID })
 	return nil
 }
 
 func keyTexts(key []lake.Column) string {
-	return commas(each(key, func(c lake.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
+	return commas(each.Of(key, func(c lake.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
 }
 
 // keyError says what is wrong with a value of the key.
@@ -78,7 +79,7 @@ func keyError(key []lake.Column, values []sql.NullString, problem string) error 
 
 // checkKeys refuses a relation in which a key holds NULL or is repeated.
 func (w *write) checkKeys(ctx context.Context, rows string, key []lake.Column, place, remedy string) error {
-	null := strings.Join(each(key, func(c lake.Column) string { return c.Ref() + " IS NULL" }), " OR ")
+	null := strings.Join(each.Of(key, func(c lake.Column) string { return c.Ref() + " IS NULL" }), " OR ")
 	bad, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1 OR %s ORDER BY %[3]s LIMIT 1", keyTexts(key), rows, lake.Refs(key), null))
 	if err != nil || len(bad) == 0 {
 		return err
@@ -98,9 +99,9 @@ func (w *write) checkInput(ctx context.Context, b batch, key []lake.Column) erro
 	if b.texts != nil && !slices.ContainsFunc(key, func(c lake.Column) bool { return !c.Type.Probeable() }) {
 		distinct := map[string]bool{}
 		for _, row := range b.texts {
-			values := each(key, func(c lake.Column) sql.NullString { return row[lake.FindID(b.columns, c.ID)] })
+			values := each.Of(key, func(c lake.Column) sql.NullString { return row[lake.FindID(b.columns, c.ID)] })
 			if !slices.ContainsFunc(values, isNull) {
-				distinct[commas(each(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
+				distinct[commas(each.Of(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
 			}
 		}
 		if len(distinct) == len(b.texts) {
@@ -125,8 +126,8 @@ func (w *write) candidates(ctx context.Context, b batch, key []lake.Column) (_ s
 			}
 			at = 0
 		}
-		if values := each(rows, func(row []sql.NullString) sql.NullString { return row[at] }); values != nil && !slices.ContainsFunc(values, isNull) {
-			probe = &lake.Probe{Column: key[0], Values: each(values, func(v sql.NullString) string { return v.String })}
+		if values := each.Of(rows, func(row []sql.NullString) sql.NullString { return row[at] }); len(values) > 0 && !slices.ContainsFunc(values, isNull) {
+			probe = &lake.Probe{Column: key[0], Values: each.Of(values, func(v sql.NullString) string { return v.String })}
 		}
 	}
 	return w.Rows(ctx, w.scope, probe)
@@ -159,5 +160,5 @@ func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, proble
 
 // equalKeys is the condition that joins old rows, o, with new ones, n.
 func equalKeys(key []lake.Column) string {
-	return strings.Join(each(key, func(c lake.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
+	return strings.Join(each.Of(key, func(c lake.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
 }

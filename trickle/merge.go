@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -179,7 +180,7 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 			w.insert(rows)
 			return nil
 		}
-		values := each(w.Columns, func(c lake.Column) string {
+		values := each.Of(w.Columns, func(c lake.Column) string {
 			if s.find(c) >= 0 {
 				return "n." + c.Ref()
 			}

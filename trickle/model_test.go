@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
@@ -219,7 +220,7 @@ func (m *model) maintain(t *rapid.T) {
 func (m *model) checkSnapshot(t *rapid.T, snapshot int) {
 	var want []string
 	for name, table := range m.history[snapshot] {
-		want = append(want, each(modelRows(table), func(row string) string { return name + " " + row })...)
+		want = append(want, each.Of(modelRows(table), func(row string) string { return name + " " + row })...)
 	}
 	equal(t, fmt.Sprint("snapshot ", snapshot), sorted(query(t, m.at(int64(snapshot)),
 		"SELECT 'merged', * FROM merged UNION ALL SELECT 'appended', * FROM appended UNION ALL SELECT 'plain', * FROM plain")), sorted(want))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -173,15 +174,8 @@ func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, r
 	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness)
 }
 
-func each[From, To any](items []From, convert func(From) To) (converted []To) {
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
-}
-
 func commas(items []string) string { return strings.Join(items, ", ") }
 
 func columnNames(columns []lake.Column) []string {
-	return each(columns, func(c lake.Column) string { return c.Name })
+	return each.Of(columns, func(c lake.Column) string { return c.Name })
 }

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/compact"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // roleVariable makes the test binary another process on a lake. It holds a role, a colon and the folder.
@@ -151,7 +152,7 @@ func TestWriterProcessesBesideCheckpoints(t *testing.T) {
 	var want []string
 	for i, p := range writers {
 		acknowledged, _ := p.end(finished)
-		want = append(want, each(acknowledged, func(n int) string { return fmt.Sprint(n, " writer", i) })...)
+		want = append(want, each.Of(acknowledged, func(n int) string { return fmt.Sprint(n, " writer", i) })...)
 		r.turn()
 	}
 	tended, _ := keeper.end(finished)

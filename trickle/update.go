@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -55,7 +56,7 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 		return err
 	}
 	fresh := func(c lake.Column) string { return "new_" + c.Ref() }
-	values := each(w.Columns, func(c lake.Column) string {
+	values := each.Of(w.Columns, func(c lake.Column) string {
 		if lake.FindID(targets, c.ID) < 0 {
 			return c.Ref()
 		}
@@ -63,11 +64,11 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	})
 	// No table has columns with the prefix of those that carry the address past the caller's SQL.
 	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
-	own := commas(each(columnNames(w.Columns), host.QuoteName))
+	own := commas(each.Of(columnNames(w.Columns), host.QuoteName))
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
 		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
 		with, commas(values), address, own, commas(exprs), rows, host.QuoteName(w.Name), where,
-		lake.Refs(w.Columns), commas(each(targets, fresh)), lake.Refs(targets)))
+		lake.Refs(w.Columns), commas(each.Of(targets, fresh)), lake.Refs(targets)))
 	if err != nil {
 		return err
 	}

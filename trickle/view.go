@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -97,7 +98,7 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		}
 		tables = append(tables, Table{
 			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()),
-			Columns: each(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
+			Columns: each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
 			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
 	}

@@ -12,11 +12,11 @@ import (
 // bytes that are not UTF-8.
 func Escape(text string) string { return escape(text, "", goSpelling) }
 
-// EscapeLines is Escape for text that may have lines and tabs.
-func EscapeLines(text string) string { return escape(text, "\n\t", goSpelling) }
+// escapeLines is Escape for text that may have lines and tabs.
+func escapeLines(text string) string { return escape(text, "\n\t", goSpelling) }
 
-// EscapeJSON is EscapeLines in JSON's spelling, so that JSON keeps its meaning.
-func EscapeJSON(text string) string {
+// escapeJSON is escapeLines in JSON's spelling, so that JSON keeps its meaning.
+func escapeJSON(text string) string {
 	return escape(text, "\n\t", func(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) })
 }
 

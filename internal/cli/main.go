@@ -105,7 +105,7 @@ func PrintError(cmd *cobra.Command, err error) {
 		}
 		message = strings.ReplaceAll(message, arg, storage.Redact(arg))
 	}
-	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), EscapeLines(message))
+	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), escapeLines(message))
 }
 
 func version() string {

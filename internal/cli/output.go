@@ -129,9 +129,9 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 		if err := result.Export(ctx, &text, o.format); err != nil {
 			return err
 		}
-		escape := EscapeLines
+		escape := escapeLines
 		if o.format == ducksplit.JSON {
-			escape = EscapeJSON
+			escape = escapeJSON
 		}
 		_, err := io.WriteString(o.results, escape(text.String()))
 		return err
@@ -215,6 +215,6 @@ func WriteJSON[T any](to io.Writer, value T, indent string) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(to, EscapeJSON(text.String()))
+	_, err := io.WriteString(to, escapeJSON(text.String()))
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
-// ErrKeysDiffer is a key on which a device and DuckDB disagree.
-var ErrKeysDiffer = errors.New("the device's clustering key differs from DuckDB's")
+// errKeysDiffer is a key on which a device and DuckDB disagree.
+var errKeysDiffer = errors.New("the device's clustering key differs from DuckDB's")
 
 // Held is the rows of a file in memory, and their curve. It is for checking and timing the
 // computation of keys alone.
@@ -59,7 +59,7 @@ func (h *Held) Check(ctx context.Context, d *device.Device) error {
 	got, err := h.Keys(ctx, d, 1)
 	for row := 0; row < len(got) && err == nil; row++ {
 		if got[row] != want[row] {
-			err = fmt.Errorf("%w: row %d has %#x, and should have %#x", ErrKeysDiffer, row, got[row], want[row])
+			err = fmt.Errorf("%w: row %d has %#x, and should have %#x", errKeysDiffer, row, got[row], want[row])
 		}
 	}
 	return err

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -164,23 +164,11 @@ func (x *interleaving) borrowing(threads int, work func() error) error {
 
 // inParallel does some tasks on all the threads, starting them in order.
 func (x *interleaving) inParallel(ctx context.Context, count int, task func(ctx context.Context, s *sorter, i int) error) error {
-	team, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range min(x.threads, count) {
-		team.Go(func() error {
-			var s sorter
-			for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := task(ctx, &s, i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+	sorters := make([]*sorter, x.threads)
+	for i := range sorters {
+		sorters[i] = new(sorter)
 	}
-	return team.Wait()
+	return each.OnWorkers(ctx, count, sorters, task)
 }
 
 // sortLoad makes a run of each slab. Unless they are the last, they then spill as one.

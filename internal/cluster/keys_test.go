@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -96,19 +97,12 @@ func TestBoxIsThatOfItsCells(t *testing.T) {
 func TestArmsAgreeOnEveryType(t *testing.T) {
 	onDevices(t, func(r *rig, d *device.Device) {
 		for columns := range slices.Chunk(everyType, 4) {
-			file, names := r.table(2500, strings.Join(columns, ", ")), each(columns, nameOf)
+			file, names := r.table(2500, strings.Join(columns, ", ")), each.Of(columns, nameOf)
 			if err := r.hold(file, Spec{Columns: names, RowGroupRows: 200}).Check(r.Context(), d); err != nil {
 				r.Errorf("%v: %v", names, err)
 			}
 		}
 	})
-}
-
-func each(items []string, convert func(string) string) (converted []string) {
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
 }
 
 // DuckDB's own order of each type is the oracle for its ranks.

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 )
 
@@ -51,22 +51,7 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 
 // inParallel has the workers do tasks 0 to count-1.
 func inParallel(ctx context.Context, workers []*worker, count int, task func(w *worker, i int) error) error {
-	team, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for _, w := range workers[:min(len(workers), count)] {
-		team.Go(func() error {
-			for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := task(w, i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return team.Wait()
+	return each.OnWorkers(ctx, count, workers, func(_ context.Context, w *worker, i int) error { return task(w, i) })
 }
 
 // merge adds another table's groups to this one, if their states combine and there is room.

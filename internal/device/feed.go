@@ -3,6 +3,7 @@ package device
 import (
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
@@ -79,7 +80,7 @@ func (f *feed) open(keep bool) error {
 		}
 	}
 	if keep && len(fresh) > 0 {
-		spared := each(f.columns, func(c *feedColumn) *column { return c.column })
+		spared := each.Of(f.columns, func(c *feedColumn) *column { return c.column })
 		if err := f.store.evict(f.store.budget()-rowBytes*f.table.Rows(), spared); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -86,8 +87,8 @@ func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int
 		ranks.entries[rank] = rankEntry{uint64(position), uint64(rank)}
 	}
 	ranks.sort()
-	read, err := r.table.Gather(ctx, each(which, func(i int) string { return r.query.Columns[i].Name }),
-		each(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
+	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Columns[i].Name }),
+		each.Of(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
 	if err != nil {
 		return err
 	}

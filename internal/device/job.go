@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -135,7 +136,7 @@ func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.
 		return p, nil
 	}
 	spec.Rows, spec.Coded, spec.Deletes = j.table.Rows(), s.coded, j.table.HasDeleted()
-	spec.LookupCodes = each(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
+	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)
 		if shape.Type.Textual() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -67,7 +68,7 @@ type lookup struct {
 }
 
 func (r *run) newLookups() []*lookup {
-	return each(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
+	return each.Of(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
 		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].shape}
 		if input := slices.Index(r.inputs, kernels.Input{Column: l.Source, Coded: true}); r.survey.coded[l.Source] {
 			l.from = r.feed.columns[r.feed.inputs[input]].dictionary

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 )
 
@@ -148,7 +149,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		}
 	}
 	var list buffer
-	mergers := each(workers, func(*worker) *groups { return &groups{run: r} })
+	mergers := each.Of(workers, func(*worker) *groups { return &groups{run: r} })
 	defer func() {
 		for _, g := range tables {
 			p := &g.partitions

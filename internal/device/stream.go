@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -27,7 +28,7 @@ func (w *worker) scan(ctx context.Context, p span, to sink) error {
 // and mayKeep holds, it stays in the columns that have room for it.
 func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 	mayKeep = mayKeep && p.Range == w.run.table.units[p.firstUnit].Range
-	keeping := each(w.run.feed.columns, func(c *feedColumn) bool {
+	keeping := each.Of(w.run.feed.columns, func(c *feedColumn) bool {
 		return mayKeep && !c.loaded[p.firstUnit] && p.End() <= c.keepRows
 	})
 	err := w.read(p, func(batch *source.Batch) error {
@@ -52,7 +53,7 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 }
 
 func (w *worker) newReader() *source.Reader {
-	shapes := each(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.read })
+	shapes := each.Of(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.read })
 	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -32,7 +33,7 @@ type survey struct {
 func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 	s := &survey{trusted: !table.distrusted.Load(), rejected: make([]bool, len(table.RowGroups()))}
 	var err error
-	if s.facts, err = table.facts(each(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
+	if s.facts, err = table.facts(each.Of(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
 		return nil, err
 	}
 	var repetitive []int
@@ -93,7 +94,7 @@ func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
 
 // compareOrdinals returns a comparison of such operands as one of their ordinals, or else nil.
 func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
-	operands := each(e.Args, s.ordinal)
+	operands := each.Of(e.Args, s.ordinal)
 	if e.Type.Kind != plan.Boolean || len(operands) < 2 || slices.Contains(operands, nil) {
 		return nil
 	}
@@ -101,7 +102,7 @@ func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
 }
 
 func (s *survey) tableBounds() []plan.Bounds {
-	bounds := each(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
+	bounds := each.Of(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
 	for range s.facts {
 		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -71,7 +72,7 @@ func (t *Table) Files() []source.File {
 	if !t.Doubtful() {
 		return t.Table.Files()
 	}
-	return each(t.Table.Files(), func(f source.File) source.File {
+	return each.Of(t.Table.Files(), func(f source.File) source.File {
 		f.Doubtful = true
 		return f
 	})
@@ -156,12 +157,4 @@ func (t *Table) rejectText(q *plan.Query, condition *plan.Expr, bounds []plan.Bo
 
 func boundsOf(shape source.Shape) plan.Bounds {
 	return plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: shape.Nullable}
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

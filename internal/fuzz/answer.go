@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/duckdb/duckdb-go/v2"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // answer is a result. Its cells are spelt in Go, since a cast by DuckDB would cost a statement on
@@ -145,7 +147,7 @@ func readRows(reader array.RecordReader) (rows [][]string, err error) {
 	for reader.Next() {
 		batch := reader.RecordBatch()
 		for row := range int(batch.NumRows()) {
-			rows = append(rows, each(batch.Columns(), func(column arrow.Array) string { return arrowCell(column, row) }))
+			rows = append(rows, each.Of(batch.Columns(), func(column arrow.Array) string { return arrowCell(column, row) }))
 		}
 	}
 	return rows, reader.Err()

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 func TestSeeds(t *testing.T) {
@@ -54,7 +55,7 @@ func TestDifference(t *testing.T) {
 	ordering := key
 	ordering.rank = 1
 	rows := func(text string) answer {
-		return answer{types: make([]string, 2), rows: each(strings.Split(text, ";"), strings.Fields)}
+		return answer{types: make([]string, 2), rows: each.Of(strings.Split(text, ";"), strings.Fields)}
 	}
 	for _, c := range []struct {
 		parts     []part
@@ -124,7 +125,7 @@ func TestAFaultIsFoundAndShrunk(t *testing.T) {
 	r, ctx := newRound(t, ducksplit.None, "INTEGER", "5 6 7"), t.Context()
 	must(t, r.oracle.exec(ctx, "UPDATE t SET id = 3 WHERE id = 2"))
 
-	q := query{parts: each([]string{"count(*)", "min(id)", "max(id)", "count(v)"}, func(sql string) part {
+	q := query{parts: each.Of([]string{"count(*)", "min(id)", "max(id)", "count(v)"}, func(sql string) part {
 		return part{output: output{sql: sql}, role: aggregate}
 	})}
 	r.try(ctx, q, q, mode{racing: true})

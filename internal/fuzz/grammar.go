@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // grammar holds the forms of an expression of each class, one to a line. In a form,
@@ -93,7 +95,7 @@ var anyClass = forms(`
 	{coalesce|least|greatest}(<T>, <T>, <T>)`)
 
 func forms(lines string) []string {
-	return each(strings.Split(strings.TrimSpace(lines), "\n"), strings.TrimSpace)
+	return each.Of(strings.Split(strings.TrimSpace(lines), "\n"), strings.TrimSpace)
 }
 
 var (
@@ -189,7 +191,7 @@ func (g *generator) hole(choices []string) string {
 func (g *generator) literal(c column) string {
 	choices := c.tame
 	if c.values == nil {
-		choices = each(make([]int, 12), func(int) string { return fmt.Sprintf(c.nth, fmt.Sprint(g.IntN(c.count+1)%max(c.room, 4), "::BIGINT")) })
+		choices = each.Of(make([]int, 12), func(int) string { return fmt.Sprintf(c.nth, fmt.Sprint(g.IntN(c.count+1)%max(c.room, 4), "::BIGINT")) })
 	} else if chance(g.Rand, 30) {
 		choices = []string{pick(g.Rand, c.values...)}
 	}

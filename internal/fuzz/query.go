@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // role is what a part does in its query.
@@ -81,7 +83,7 @@ func (g *generator) shape(most int) query {
 		return q // groups have clauses enough to vary without a literal
 	}
 	add(1, conjunct, func() output {
-		rows := each(make([]int, 40), func(int) string { return fmt.Sprint(g.IntN(g.rows + 1)) })
+		rows := each.Of(make([]int, 40), func(int) string { return fmt.Sprint(g.IntN(g.rows + 1)) })
 		return output{sql: position + g.choose(" {<>|<>|>=|<} ") + g.hole(rows)}
 	})
 	return q
@@ -194,7 +196,7 @@ func (q query) inner(w wording) (sql string, outer []string) {
 		order = append(order, keys...)
 	}
 	if w == lenient && where != nil {
-		rejects := each(where, func(c string) string { return "TRY(" + c + " IS NOT TRUE)" })
+		rejects := each.Of(where, func(c string) string { return "TRY(" + c + " IS NOT TRUE)" })
 		where = []string{fmt.Sprintf("CASE WHEN %s THEN false ELSE %s END", strings.Join(rejects, " OR "), strings.Join(where, " AND "))}
 	}
 	if sql = "SELECT "; q.distinct {
@@ -235,7 +237,7 @@ func (q query) with(parts ...part) (query, bool) {
 
 // bare returns the query without the clauses that only the host applies.
 func (q query) bare() query {
-	q.parts = each(q.parts, func(p part) part { return part{output: p.output, role: p.role, direction: p.direction} })
+	q.parts = each.Of(q.parts, func(p part) part { return part{output: p.output, role: p.role, direction: p.direction} })
 	if q.wrapper = ""; !q.has(sortKey) {
 		q.limit = ""
 	}
@@ -244,7 +246,7 @@ func (q query) bare() query {
 
 // roughly returns the query with its exact sums and means in floating point.
 func (q query) roughly() query {
-	q.parts = each(q.parts, func(p part) part {
+	q.parts = each.Of(q.parts, func(p part) part {
 		if p.rough != nil {
 			p.output = *p.rough
 		}

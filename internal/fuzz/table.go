@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // column is a recipe for the values of a column.
@@ -136,7 +138,7 @@ func newTable(r *rand.Rand, s schema) table {
 
 // rowsOf returns the query that gives the rows of a file.
 func (t table) rowsOf(f file, more ...string) string {
-	columns := each(t.columns, func(c column) string { return c.sql(t.rows, t.salt) + " AS " + c.name })
+	columns := each.Of(t.columns, func(c column) string { return c.sql(t.rows, t.salt) + " AS " + c.name })
 	return fmt.Sprintf("SELECT %s FROM range(%d, %d) r(i)",
 		strings.Join(slices.Concat([]string{"i::INTEGER AS " + position}, more, columns), ",\n    "), f.first, f.end)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // class is a family of types that take the same operators.
@@ -22,7 +24,7 @@ type sqlType struct {
 
 // literals quotes each word. An underscore stands for a space.
 func literals(words string) []string {
-	return each(strings.Fields(words), func(word string) string { return "'" + strings.ReplaceAll(word, "_", " ") + "'" })
+	return each.Of(strings.Fields(words), func(word string) string { return "'" + strings.ReplaceAll(word, "_", " ") + "'" })
 }
 
 func integer(name, wild, nth string, room int) sqlType {
@@ -95,13 +97,5 @@ var sqlTypes = []sqlType{
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func chance(r *rand.Rand, percent int) bool { return r.IntN(100) < percent }
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
 
 func commas(items []string) string { return strings.Join(items, ", ") }

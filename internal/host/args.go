@@ -13,6 +13,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -78,7 +79,7 @@ func (a Arg) sql() string {
 	case a.Type.Kind == "":
 		return "NULL"
 	case a.List != nil:
-		return fmt.Sprintf("CAST([%s] AS %s[])", commas(each(a.List, func(v plan.Value) string { return Arg{Type: a.Type, Value: v}.sql() })), a.Type)
+		return fmt.Sprintf("CAST([%s] AS %s[])", commas(each.Of(a.List, func(v plan.Value) string { return Arg{Type: a.Type, Value: v}.sql() })), a.Type)
 	case a.Type.Kind == plan.Varchar:
 		return quoteText(a.Value.Text)
 	case a.Type.Numeric() && a.Type.Exact() && a.Type.Scale == 0:
@@ -89,8 +90,8 @@ func (a Arg) sql() string {
 
 // Fingerprint returns text that is the same for two lists of arguments only if they are.
 func Fingerprint(args []Arg) string {
-	return commas(each(args, func(a Arg) string {
-		return fmt.Sprintf("%q %v %t %#v", a.Name, a.Type, a.List != nil, each(a.values(), valueKey))
+	return commas(each.Of(args, func(a Arg) string {
+		return fmt.Sprintf("%q %v %t %#v", a.Name, a.Type, a.List != nil, each.Of(a.values(), valueKey))
 	}))
 }
 
@@ -99,7 +100,7 @@ func valueKey(v plan.Value) string {
 }
 
 func (a Arg) bind(statement duckdb.PreparedStatement) error {
-	values := each(a.values(), func(v plan.Value) duckdb.Value { return nativeValue(v, a.Type) })
+	values := each.Of(a.values(), func(v plan.Value) duckdb.Value { return nativeValue(v, a.Type) })
 	if a.List != nil {
 		element := logicalType(a.Type)
 		defer duckdb.DestroyLogicalType(&element)
@@ -173,7 +174,7 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 	if len(args) == 0 {
 		return values, nil
 	}
-	sql := "SELECT " + commas(each(args, Arg.sql))
+	sql := "SELECT " + commas(each.Of(args, Arg.sql))
 	if _, err := boundedTokens(sql); err != nil {
 		return nil, fmt.Errorf("with its parameters' values, %w", err)
 	}

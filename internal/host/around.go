@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -54,7 +55,7 @@ type Part struct {
 // lendParts returns the query around the parts, and the function that ends the loans of their rows.
 func (db *DB) lendParts(statement *Statement, parts []Part) (sql string, end func()) {
 	var ends []func()
-	relations := each(parts, func(part Part) string {
+	relations := each.Of(parts, func(part Part) string {
 		if part.Rows == nil {
 			return part.inline()
 		}
@@ -90,7 +91,7 @@ func (db *DB) AroundDifference(ctx context.Context, statement *Statement, parts 
 	defer end()
 	theirs, args := statement.safeQuery, statement.args
 	if theirs == "" || slices.ContainsFunc(parts, func(part Part) bool { return part.safe == part.wary }) {
-		theirs, args = statement.around.query(each(parts, func(part Part) string { return part.inline() })), nil
+		theirs, args = statement.around.query(each.Of(parts, func(part Part) string { return part.inline() })), nil
 	}
 	got, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, ours) })
 	if err != nil {

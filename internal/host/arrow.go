@@ -17,6 +17,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/cdata"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Schema returns the Arrow schema that DuckDB gives the rows.
@@ -24,8 +26,8 @@ func (r *Rows) Schema() (*arrow.Schema, error) {
 	if len(r.types) == 0 {
 		return arrow.NewSchema(nil, nil), nil
 	}
-	types := each(r.types, func(t duckdb.LogicalType) unsafe.Pointer { return t.Ptr })
-	names := each(r.names, func(name string) *C.char { return C.CString(name) })
+	types := each.Of(r.types, func(t duckdb.LogicalType) unsafe.Pointer { return t.Ptr })
+	names := each.Of(r.names, func(name string) *C.char { return C.CString(name) })
 	defer func() {
 		for _, name := range names {
 			C.free(unsafe.Pointer(name))

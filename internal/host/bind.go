@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -87,7 +88,7 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 			return nil, cmp.Or(ctx.Err(), failure.error)
 		}
 		for _, d := range statement.texts {
-			statement.notes = append(statement.notes, each(d.text.Notes, db.unmaskNote)...)
+			statement.notes = append(statement.notes, each.Of(d.text.Notes, db.unmaskNote)...)
 		}
 		for _, st := range append(slices.Clip(statement.Parts), statement) {
 			st.shown = db.mirror.Unmask(st.text)

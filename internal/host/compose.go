@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -244,7 +245,7 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f frame, 
 	if err := c.validate(ctx, statement); err != nil {
 		return err
 	}
-	if _, err := c.boundPlan(ctx, around.query(each(c.parts, func(part *Statement) string { return part.inline() }))); err != nil {
+	if _, err := c.boundPlan(ctx, around.query(each.Of(c.parts, func(part *Statement) string { return part.inline() }))); err != nil {
 		return errors.New("the query refers to more of an inner query than its rows")
 	}
 	statement.Parts, statement.around, statement.Derived = c.parts, around, true

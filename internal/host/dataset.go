@@ -14,7 +14,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -248,7 +250,7 @@ func (db *DB) opened(d *dataset, err error) (*dataset, error) {
 		d.sql = d.text.SQL
 		db.tell(d.text.Notes, nil)
 	case d.batches != nil:
-		d.sql = strings.Join(each(d.batches, func(b *source.Batches) string {
+		d.sql = strings.Join(each.Of(d.batches, func(b *source.Batches) string {
 			query, end := db.LendBatches(b)
 			d.endings = append(d.endings, end)
 			return query
@@ -290,7 +292,7 @@ func (s *session) changed(ctx context.Context, d *dataset) bool {
 	for i, path := range d.files {
 		now, err := os.Stat(path)
 		if then := d.infos[i]; err != nil || !os.SameFile(then, now) || now.Size() != then.Size() ||
-			!now.ModTime().Equal(then.ModTime()) || changeTime(now) != changeTime(then) {
+			!now.ModTime().Equal(then.ModTime()) || storage.ChangeTime(now) != storage.ChangeTime(then) {
 			return true
 		}
 	}

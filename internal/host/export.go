@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // query runs a statement in the session, given the FROM clause that reads the rows in order.
@@ -68,5 +70,5 @@ func (r *Rows) TypeNames(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer rows.Release()
-	return each(rows.texts(), func(row []string) string { return row[1] }), nil
+	return each.Of(rows.texts(), func(row []string) string { return row[1] }), nil
 }

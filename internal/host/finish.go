@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
@@ -17,7 +18,7 @@ func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, final
 	// Totals of no rows are still a row.
 	merged := final && (!q.Aggregated || len(partial.Tallies) == 0 && (len(q.Keys) > 0 || partials[0].count == 1))
 	if columns := plainOutputs(q, partial); merged && columns != nil {
-		rows, err := partials[0].project(columns, each(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
+		rows, err := partials[0].project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
 	ranked := merged && !q.Aggregated
@@ -26,7 +27,7 @@ func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, final
 	from += " " + input
 	switch {
 	case ranked: // one thread scans the rows, so they stay in order
-		outputs := each(q.Outputs, func(output plan.Output) string { return exprSQL(output.Expr) })
+		outputs := each.Of(q.Outputs, func(output plan.Output) string { return exprSQL(output.Expr) })
 		return db.result(ctx, q, "SELECT "+selectList(outputs)+" FROM "+from+limitSQL(q))
 	case q.Aggregated && !merged:
 		from = "(" + foldSQL(partial, from, final) + ") " + input
@@ -78,7 +79,7 @@ func (db *DB) result(ctx context.Context, q *plan.Query, sql string) (*Rows, err
 
 func named(q *plan.Query, rows *Rows, err error) (*Rows, error) {
 	if err == nil {
-		rows.names = each(q.Outputs, func(output plan.Output) string { return output.Name })
+		rows.names = each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	}
 	return rows, err
 }
@@ -105,12 +106,12 @@ func resultSQL(q *plan.Query, from string, results []*plan.Expr) string {
 			}
 		}
 	}
-	outputs := each(q.Outputs, func(output plan.Output) string { return exprSQL(finish(output.Expr)) })
-	order := each(q.Order, func(key plan.SortKey) plan.SortKey {
+	outputs := each.Of(q.Outputs, func(output plan.Output) string { return exprSQL(finish(output.Expr)) })
+	order := each.Of(q.Order, func(key plan.SortKey) plan.SortKey {
 		key.Expr = finish(key.Expr)
 		return key
 	})
-	return "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each(q.Having, finish)) + orderSQL(order, tieBreaks...) + limitSQL(q)
+	return "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each.Of(q.Having, finish)) + orderSQL(order, tieBreaks...) + limitSQL(q)
 }
 
 func limitSQL(q *plan.Query) (sql string) {

@@ -7,6 +7,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -47,7 +48,7 @@ func (db *DB) NewImporter(types []plan.Type) (*Importer, *Rows, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r.types = each(types, logicalType)
+	r.types = each.Of(types, logicalType)
 	return &Importer{rows: r, cells: map[uint64][]textCell{}}, r, nil
 }
 

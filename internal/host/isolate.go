@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // carriedSettings are those that change what a query means, and that the arms can follow.
@@ -21,7 +23,7 @@ var carriedSettings = []string{
 // Settings returns the session's settings that an isolated database needs to give the same answers.
 func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 	return inSession(ctx, db, false, func(s *session) (map[string]string, error) {
-		rows, err := s.texts(ctx, "SELECT "+commas(each(carriedSettings, func(name string) string {
+		rows, err := s.texts(ctx, "SELECT "+commas(each.Of(carriedSettings, func(name string) string {
 			return "CAST(system.main.current_setting(" + quoteText(name) + ") AS VARCHAR)"
 		})))
 		if err != nil {
@@ -72,9 +74,9 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 // Confine has DuckDB refuse, for good, to touch anything outside an isolated database's folder but
 // some files.
 func (db *DB) Confine(ctx context.Context, files []string) error {
-	paths := slices.Concat(files, each(files, globEscapes.Replace))
+	paths := slices.Concat(files, each.Of(files, globEscapes.Replace))
 	slices.Sort(paths)
 	_, err := db.textQuery(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
-		quoteText(db.folder+string(filepath.Separator)), commas(each(slices.Compact(paths), quoteText))))
+		quoteText(db.folder+string(filepath.Separator)), commas(each.Of(slices.Compact(paths), quoteText))))
 	return unquoted(err)
 }

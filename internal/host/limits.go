@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // maxStatementBytes is the size beyond which a statement is an error.
@@ -83,7 +85,7 @@ func checkExtent(tree []byte) error {
 	}
 	var inputs []extent
 	for _, op := range slices.Backward(chain) {
-		outputs := each(slices.Concat(op.Groups, op.Expressions), func(e outline) extent { return e.extent(inputs) })
+		outputs := each.Of(slices.Concat(op.Groups, op.Expressions), func(e outline) extent { return e.extent(inputs) })
 		switch all := enclosing(outputs); {
 		case all.depth > maxNesting:
 			return fmt.Errorf("the query's expressions nest more than %d deep", maxNesting)
@@ -109,7 +111,7 @@ func (e outline) extent(inputs []extent) extent {
 			parts = append(parts, *part)
 		}
 	}
-	return enclosing(each(parts, func(part outline) extent { return part.extent(inputs) }))
+	return enclosing(each.Of(parts, func(part outline) extent { return part.extent(inputs) }))
 }
 
 // enclosing returns the extent of a function of some parts. One of constants is folded, and free.

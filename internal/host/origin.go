@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -51,11 +52,11 @@ func (o *Origin) Gone() bool {
 
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	parts := each(o.Files, func(path string) source.Part { return source.Part{Path: path} })
+	parts := each.Of(o.Files, func(path string) source.Part { return source.Part{Path: path} })
 	if o.paths == nil && o.dataset.parts != nil {
 		parts = o.dataset.parts
 	} else if o.paths == nil {
-		parts = each(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
+		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
 	} else if !o.flat {
 		if parts, err = db.Parts(ctx, o.Files); err != nil {
 			return nil, err
@@ -74,7 +75,7 @@ func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error)
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)
 	case d.parts != nil:
-		o.Files = each(d.parts, func(part source.Part) string { return part.Path })
+		o.Files = each.Of(d.parts, func(part source.Part) string { return part.Path })
 	case d.version != "":
 		err = errors.New("DuckDB works out some of the table's columns")
 	case d.text != nil:
@@ -168,13 +169,13 @@ func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
 const canHaveNaN = "can_have_nan = true"
 
 func readParquet(patterns []string, options ...string) string {
-	return fmt.Sprintf("read_parquet([%s], %s)", commas(each(patterns, quoteText)), commas(append(options, canHaveNaN)))
+	return fmt.Sprintf("read_parquet([%s], %s)", commas(each.Of(patterns, quoteText)), commas(append(options, canHaveNaN)))
 }
 
 // columns returns the columns of a relation.
 func (s *session) columns(ctx context.Context, from string) ([]plan.Column, error) {
 	described, err := s.texts(ctx, "DESCRIBE SELECT * FROM "+from)
-	return each(described, func(row []string) plan.Column {
+	return each.Of(described, func(row []string) plan.Column {
 		t := plan.Type{Kind: plan.Decimal}
 		if _, err := fmt.Sscanf(row[1], "DECIMAL(%d,%d)", &t.Precision, &t.Scale); err != nil || t.String() != row[1] {
 			t = plan.Type{Kind: plan.Kind(row[1])}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/mergerule"
@@ -30,7 +31,7 @@ func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run
 		return nil, err
 	}
 	defer endAsking()
-	conjuncts := each(q.Filter, exprSQL)
+	conjuncts := each.Of(q.Filter, exprSQL)
 	all := slices.Concat(undeleted, conjuncts)
 	if len(all) == 0 {
 		return run(from)
@@ -39,7 +40,7 @@ func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run
 	if len(all) < 2 || !isValueError(err) {
 		return result, err
 	}
-	attempts := each(conjuncts, func(sql string) string {
+	attempts := each.Of(conjuncts, func(sql string) string {
 		return fmt.Sprintf("coalesce(TRY(CASE WHEN %s THEN true ELSE false END), true)", sql)
 	})
 	return run(fmt.Sprintf("%s WHERE CASE WHEN %s THEN %s ELSE false END",
@@ -60,7 +61,7 @@ func partialSQL(q *plan.Query, from string) string {
 func keySQL(key *plan.Expr) string { return cast(exprSQL(key), key.Type) }
 
 func groupsSQL(partial plan.Partial, from, position string) string {
-	columns := each(partial.Keys, keySQL)
+	columns := each.Of(partial.Keys, keySQL)
 	var positions []string
 	for _, state := range partial.States {
 		value, row := absorbSQL(state, position)
@@ -79,7 +80,7 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 	carried := *q
 	carried.Aggregates = slices.DeleteFunc(slices.Clone(q.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
 	partial := carried.Partial()
-	columns := each(partial.Keys, keySQL)
+	columns := each.Of(partial.Keys, keySQL)
 	for _, state := range partial.States {
 		value, _ := absorbSQL(state, inputName(len(q.Columns)))
 		columns = append(columns, value)
@@ -88,7 +89,7 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 	for i, a := range q.Aggregates {
 		if own.Has(a.Kind()) {
 			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
-			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], commas(each(a.Args, exprSQL)))
+			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], commas(each.Of(a.Args, exprSQL)))
 			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
 		}
 	}

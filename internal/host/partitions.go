@@ -9,6 +9,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -17,12 +18,12 @@ import (
 // read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
 // statement unless the first path has a folder such as year=2025.
 func (db *DB) Parts(ctx context.Context, files []string) ([]source.Part, error) {
-	parts := each(files, func(path string) source.Part { return source.Part{Path: path} })
+	parts := each.Of(files, func(path string) source.Part { return source.Part{Path: path} })
 	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return parts, nil
 	}
 	keys := partitionKeys(files[0])
-	from := readParquet(each(files, globEscapes.Replace), "hive_partitioning = true")
+	from := readParquet(each.Of(files, globEscapes.Replace), "hive_partitioning = true")
 	described, err := db.onWorker(ctx, "DESCRIBE FROM "+from)
 	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "Hive partition mismatch") {
 		return parts, nil // DuckDB finds partitions only where all files have the same keys

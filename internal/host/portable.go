@@ -10,11 +10,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
-// TableMark stands for the table in the SQL of a Portable.
-const TableMark = "ducksplit_table"
+// tableMark stands for the table in the SQL of a Portable.
+const tableMark = "ducksplit_table"
 
 // Portable is a query over one table in a form that another process binds to the same plan, with no
 // file at hand. Its SQL has views, CTEs and parameters expanded.
@@ -38,16 +39,16 @@ func (db *DB) BindPortable(ctx context.Context, p Portable) (*plan.Query, error)
 	return inSession(ctx, db, false, func(s *session) (*plan.Query, error) {
 		// A type is spelt out in the stand-in, and so might be more than a type.
 		standIn := standInSQL(p.Columns)
-		if err := cmp.Or(s.checkClosed(ctx, standIn), s.checkClosed(ctx, p.SQL, TableMark)); err != nil {
+		if err := cmp.Or(s.checkClosed(ctx, standIn), s.checkClosed(ctx, p.SQL, tableMark)); err != nil {
 			return nil, err
 		}
 		sameType := func(a, b plan.Column) bool { return a.Type == b.Type }
 		if columns, err := s.columns(ctx, standIn); err != nil || !slices.EqualFunc(columns, p.Columns, sameType) {
 			return nil, cmp.Or(unquoted(err), errors.New("the columns' types are not as DuckDB spells them"))
 		}
-		marks := slices.DeleteFunc(slices.Collect(lex(p.SQL)), func(t token) bool { return t.text != TableMark })
+		marks := slices.DeleteFunc(slices.Collect(lex(p.SQL)), func(t token) bool { return t.text != tableMark })
 		if len(marks) != 1 {
-			return nil, fmt.Errorf("the query names %s %d times, and must do so once", TableMark, len(marks))
+			return nil, fmt.Errorf("the query names %s %d times, and must do so once", tableMark, len(marks))
 		}
 		q, err := s.plan(ctx, p.SQL, reference{start: marks[0].start, end: marks[0].end()}, p.Columns, true)
 		if err != nil {
@@ -69,7 +70,7 @@ func (db *DB) BindPortable(ctx context.Context, p Portable) (*plan.Query, error)
 
 // Digest covers all that a plan's partials and its result depend on.
 func Digest(q *plan.Query) string {
-	names := each(q.Outputs, func(output plan.Output) string { return output.Name })
+	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Columns, names, whereSQL(q.Filter), partialSQL(q, ""), resultSQL(q, "", q.Partial().Results))
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
@@ -114,8 +115,8 @@ func (a *Surroundings) query(relations []string) string {
 // CheckSurroundings makes sure that a query, which need not be trusted, reads nothing but the results
 // of its parts.
 func (db *DB) CheckSurroundings(ctx context.Context, a *Surroundings, parts []*plan.Query) error {
-	sql := a.query(each(parts, func(q *plan.Query) string {
-		return "(SELECT " + selectList(each(q.Outputs, func(output plan.Output) string { return cast("NULL", output.Expr.Type) })) + ")"
+	sql := a.query(each.Of(parts, func(q *plan.Query) string {
+		return "(SELECT " + selectList(each.Of(q.Outputs, func(output plan.Output) string { return cast("NULL", output.Expr.Type) })) + ")"
 	}))
 	_, err := inSession(ctx, db, false, func(s *session) ([]string, error) {
 		if err := s.checkClosed(ctx, sql); err != nil {

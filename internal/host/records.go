@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -66,7 +67,7 @@ func (r *Rows) Records(types []plan.Type) ([]arrow.RecordBatch, error) {
 			if err != nil {
 				return nil, err
 			}
-			columns[c] = array.MakeFromData(array.NewData(schema.Field(c).Type, rows, each(buffers, memory.NewBufferBytes), nil, rows-bitutil.CountSetBits(buffers[0], 0, rows), 0))
+			columns[c] = array.MakeFromData(array.NewData(schema.Field(c).Type, rows, each.Of(buffers, memory.NewBufferBytes), nil, rows-bitutil.CountSetBits(buffers[0], 0, rows), 0))
 		}
 		records[i] = array.NewRecordBatch(schema, columns, int64(rows))
 	}

@@ -9,6 +9,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -86,8 +87,8 @@ func (db *DB) Cut(ctx context.Context, q *plan.Query, partial *Rows, partitions 
 // SettledTypes returns the types of settled groups: the query's keys, the states and the tallies.
 func SettledTypes(q *plan.Query) []plan.Type {
 	partial := q.Partial()
-	return slices.Concat(each(q.Keys, func(key *plan.Expr) plan.Type { return key.Type }),
-		each(partial.States, func(s plan.State) plan.Type { return s.Type }), each(partial.Tallies, func(t plan.Tally) plan.Type { return t.Type }))
+	return slices.Concat(each.Of(q.Keys, func(key *plan.Expr) plan.Type { return key.Type }),
+		each.Of(partial.States, func(s plan.State) plan.Type { return s.Type }), each.Of(partial.Tallies, func(t plan.Tally) plan.Type { return t.Type }))
 }
 
 // SettleGroups merges what the partials of all the table's rows hold of a partition, and keeps only the

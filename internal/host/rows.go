@@ -10,6 +10,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -87,8 +88,8 @@ func (r *Rows) project(columns []int, types []plan.Type) (*Rows, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.types, p.count = each(types, logicalType), r.count
-	p.chunks = each(r.chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
+	p.types, p.count = each.Of(types, logicalType), r.count
+	p.chunks = each.Of(r.chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
 		to := duckdb.CreateDataChunk(p.types)
 		share(to, from, columns)
 		return to
@@ -163,15 +164,7 @@ func (r *Rows) values() [][]sql.NullString {
 }
 
 func (r *Rows) texts() [][]string {
-	return each(r.values(), func(row []sql.NullString) []string {
-		return each(row, func(v sql.NullString) string { return v.String })
+	return each.Of(r.values(), func(row []sql.NullString) []string {
+		return each.Of(row, func(v sql.NullString) string { return v.String })
 	})
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
@@ -46,7 +47,7 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 		}
 	}
 	if endWhole(); branches == nil {
-		nulls := each(q.Columns, func(c plan.Column) string { return cast("NULL", c.Type) })
+		nulls := each.Of(q.Columns, func(c plan.Column) string { return cast("NULL", c.Type) })
 		branches = []string{"SELECT " + selectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
 	}
 	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input, func() {
@@ -98,7 +99,7 @@ func fileColumn(i int) string { return "f" + strconv.Itoa(i) }
 
 // byFile returns the expression that has each file's own value in its rows.
 func byFile(files []source.File, sql func(source.File) string) string {
-	values := each(files, sql)
+	values := each.Of(files, sql)
 	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
 		return values[0]
 	}
@@ -119,7 +120,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		aliases[i] = fileColumn(i)
 	}
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
-	columns := each(q.Columns, func(column plan.Column) string {
+	columns := each.Of(q.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
 			return byFile(files, func(file source.File) string { return constantSQL(file.Part, column.Name) })
 		}
@@ -130,7 +131,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		return alias
 	})
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
-	paths := each(files, func(file source.File) string { return globEscapes.Replace(file.Path) })
+	paths := each.Of(files, func(file source.File) string { return globEscapes.Replace(file.Path) })
 	return fmt.Sprintf("SELECT %s FROM %s f(%s)", selectList(append(columns, "file_row_number + "+first)),
 		readParquet(paths, "hive_partitioning = false"), commas(aliases))
 }
@@ -138,7 +139,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 // batchesSQL reads a range of the rows of Arrow batches.
 func (db *DB) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
 	var lent []int
-	columns := each(q.Columns, func(column plan.Column) string {
+	columns := each.Of(q.Columns, func(column plan.Column) string {
 		if _, constant := file.Constant(column.Name); constant {
 			return constantSQL(file.Part, column.Name)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
@@ -212,7 +213,7 @@ func TestBatchesMakeEvenRowGroups(t *testing.T) {
 	}
 	batches := r.cut(randomArray(arrow.PrimitiveTypes.Int64, 420_000, 1<<62), cuts...)
 	table := r.open(source.Part{Batches: batches})
-	if got := each(table.RowGroups(), func(g source.RowGroup) int64 { return g.Rows }); !slices.Equal(got, []int64{90048, 90048, 89904, 131000, 19000}) {
+	if got := each.Of(table.RowGroups(), func(g source.RowGroup) int64 { return g.Rows }); !slices.Equal(got, []int64{90048, 90048, 89904, 131000, 19000}) {
 		t.Errorf("the row groups have %v rows", got)
 	}
 	r.agree(table, "v", split.Range{First: 265_000, Rows: 10_000})

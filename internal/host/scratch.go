@@ -17,6 +17,8 @@ import (
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Scratch runs the statements of a caller that builds its own SQL, beside the session, and keeps
@@ -233,5 +235,5 @@ func QuoteText(text string) string { return quoteText(text) }
 
 // ReadParquet returns the call that reads exactly these files, NaNs included.
 func ReadParquet(files []string, options ...string) string {
-	return readParquet(each(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
+	return readParquet(each.Of(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
 }

@@ -10,6 +10,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Sift runs two queries side by side, takes out pairs of rows whose values are the same bit for bit,
@@ -54,7 +56,7 @@ type siftSide struct {
 
 func (s *siftSide) start(result *duckdb.Result) { s.left.startAt(result, 1) }
 
-func (s *siftSide) newColumns() []packedColumn { return each(s.left.rows.types, newPackedColumn) }
+func (s *siftSide) newColumns() []packedColumn { return each.Of(s.left.rows.types, newPackedColumn) }
 
 // deal is dealer.dealChunk for any thread.
 func (s *siftSide) deal(chunk duckdb.DataChunk, first int, rows []uint32) error {

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Slab is rows of any types with one array for each column, however many they are, so that they can
@@ -188,7 +190,7 @@ func LendPicked(pieces []Piece, rows []uint32) (from string, end func(), err err
 		return "", nil, err
 	}
 	defer slab.Release()
-	lent := &loan{types: each(slab.columns, func(c slabColumn) duckdb.LogicalType { return c.logical }), ordered: true}
+	lent := &loan{types: each.Of(slab.columns, func(c slabColumn) duckdb.LogicalType { return c.logical }), ordered: true}
 	size, picked := int(duckdb.VectorSize()), selecting(rows)
 	defer picked.destroy()
 	for first := 0; first < len(rows); first += size {
@@ -229,7 +231,7 @@ func LendCells(pieces []Piece, columns []int) (from string, end func()) {
 			for row := range positions {
 				positions[row] = lent.count + int64(row)
 			}
-			for i, cells := range each(columns, p.Slab.Cells) {
+			for i, cells := range each.Of(columns, p.Slab.Cells) {
 				cells.like(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i)), rows).append(0, cells, first, rows)
 			}
 			lent.chunks, lent.count = append(lent.chunks, chunk), lent.count+int64(rows)

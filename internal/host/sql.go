@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -54,7 +55,7 @@ func builtin(name string, args ...string) string {
 // exprSQL prints an expression so that DuckDB binds it to the same types and values again. Every
 // call is cast to its type, because binding operands that are already cast can widen a decimal.
 func exprSQL(e *plan.Expr) string {
-	args := each(e.Args, exprSQL)
+	args := each.Of(e.Args, exprSQL)
 	call := func(name string) string { return cast(builtin(name, args...), e.Type) }
 	switch e.Op {
 	case plan.ColumnRef:
@@ -124,12 +125,12 @@ func whereSQL(conjuncts []*plan.Expr) string {
 	if len(conjuncts) == 0 {
 		return ""
 	}
-	return " WHERE " + strings.Join(each(conjuncts, exprSQL), " AND ")
+	return " WHERE " + strings.Join(each.Of(conjuncts, exprSQL), " AND ")
 }
 
 // orderSQL prints ORDER BY, with further terms that break its ties.
 func orderSQL(keys []plan.SortKey, tieBreaks ...string) string {
-	terms := each(keys, func(key plan.SortKey) string {
+	terms := each.Of(keys, func(key plan.SortKey) string {
 		direction, nulls := " ASC", " NULLS LAST"
 		if key.Descending {
 			direction = " DESC"

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -38,7 +39,7 @@ func (s *session) bindTable(ctx context.Context, statement *Statement, sql strin
 		return false, err
 	}
 	statement.wary = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", unknowable("COLUMNS(*)"), table.relation))
-	statement.portable = Portable{SQL: table.replace(sql, TableMark), Columns: columns}
+	statement.portable = Portable{SQL: table.replace(sql, tableMark), Columns: columns}
 	q, err := s.plan(ctx, sql, table, columns, statement.Derived)
 	if err != nil {
 		return false, err
@@ -136,7 +137,7 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 }
 
 func standInSQL(columns []plan.Column) string {
-	return "(SELECT " + commas(each(columns, func(c plan.Column) string { return cast("NULL", c.Type) + " AS " + quoteName(c.Name) })) + ")"
+	return "(SELECT " + commas(each.Of(columns, func(c plan.Column) string { return cast("NULL", c.Type) + " AS " + quoteName(c.Name) })) + ")"
 }
 
 var (

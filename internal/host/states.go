@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -55,7 +56,7 @@ func filterSQL(where *plan.Expr) string {
 
 // absorbSQL returns the aggregates that compute a state from rows and, if it has one, its position.
 func absorbSQL(state plan.State, position string) (value, row string) {
-	args := append(each(state.Args, exprSQL), "*", "*")
+	args := append(each.Of(state.Args, exprSQL), "*", "*")
 	fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
 	form := stateForms[state.Kind]
 	return stateValue(state, fill.Replace(form.absorb)), fill.Replace(form.position)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // reference is a place where a query reads files that the arms may be able to read too.
@@ -58,7 +60,7 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 	parts := table.child("qualified_name").texts("path")
 	length, name := 2*len(parts)-1, strings.Join(parts, ".")
 	if length < 1 || length > len(tokens) || table["at_clause"] != nil ||
-		strings.Join(each(tokens[:length], token.unquoted), "") != name {
+		strings.Join(each.Of(tokens[:length], token.unquoted), "") != name {
 		return reference{}, false, nil
 	}
 	ref := reference{start: tokens[0].start, end: tokens[length-1].end()}
@@ -117,7 +119,7 @@ func callReference(sql string, tokens []token, table node) (reference, bool) {
 	}
 	if options == 0 && !ordinal {
 		ref.paths = stringsOf(args[0].child("expression"))
-		ref.relation = readParquet(each(ref.paths, pattern), hive...)
+		ref.relation = readParquet(each.Of(ref.paths, pattern), hive...)
 	}
 	return ref, true
 }
@@ -139,7 +141,7 @@ func hiveOption(arg node) (on, given bool) {
 func stringsOf(e node) (texts []string) {
 	items := []node{e}
 	if e.text("function_name") == "list_value" {
-		items = each(e.list("arguments"), func(arg node) node { return arg.child("expression") })
+		items = each.Of(e.list("arguments"), func(arg node) node { return arg.child("expression") })
 	}
 	for _, item := range items {
 		if item.child("literal").text("kind") != "STRING" {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -83,7 +84,7 @@ func translate(tree []byte, columns []plan.Column, names []string) (*plan.Query,
 }
 
 func (t *translation) exprs(bound []boundExpr) []*plan.Expr {
-	return each(bound, func(b boundExpr) *plan.Expr { return b.translate(t.current) })
+	return each.Of(bound, func(b boundExpr) *plan.Expr { return b.translate(t.current) })
 }
 
 func (t *translation) apply(op operator) error {

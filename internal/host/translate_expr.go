@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -123,7 +124,7 @@ func (b boundExpr) function() string {
 // express becomes opaque, and is refused only once the merge rule has had its say.
 func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 	t := b.ReturnType.translate()
-	args := each(b.Children, func(child boundExpr) *plan.Expr { return child.translate(inputs) })
+	args := each.Of(b.Children, func(child boundExpr) *plan.Expr { return child.translate(inputs) })
 	switch {
 	case b.Class == "BOUND_REF" && b.Index < len(inputs) && (t.Kind != compoundKind || !inputs[b.Index].Type.Portable()):
 		return inputs[b.Index] // unless COLLATE has changed its type
@@ -196,7 +197,7 @@ func (b boundValue) translate() *plan.Expr {
 		b.Type = boundType{ID: string(plan.Varchar)}
 		return b.translate().As(t)
 	case b.Type.ID == "LIST" && (b.Value == nil || json.Unmarshal(b.Value, &list) == nil):
-		return &plan.Expr{Op: plan.Call, Type: t, Name: "list_value", Args: each(list.Children, func(element boundValue) *plan.Expr {
+		return &plan.Expr{Op: plan.Call, Type: t, Name: "list_value", Args: each.Of(list.Children, func(element boundValue) *plan.Expr {
 			element.Type = b.Type.Info.Element
 			return element.translate()
 		})}

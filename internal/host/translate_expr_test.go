@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -78,7 +79,7 @@ func TestCallsSurviveTheirSQL(t *testing.T) {
 			t.Errorf("%s has %s", sql, part.Name)
 			continue
 		}
-		results := each([]string{sql, exprSQL(e)}, func(sql string) []string {
+		results := each.Of([]string{sql, exprSQL(e)}, func(sql string) []string {
 			result, err := s.texts(t.Context(), fmt.Sprintf("SELECT typeof(x), coalesce(x::VARCHAR, 'NULL') FROM (SELECT %s AS x FROM %s)", sql, rows))
 			if err != nil {
 				t.Errorf("%s: %v", sql, err)

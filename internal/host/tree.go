@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // node is an object in DuckDB's parse of a query, as json_serialize_sql writes it. It keeps every
@@ -32,20 +34,20 @@ func (n node) set(key string, child node) { n[key] = map[string]any(child) }
 
 func listOf[T any](n node, key string) []T {
 	items, _ := n[key].([]any)
-	return each(items, func(item any) T {
+	return each.Of(items, func(item any) T {
 		typed, _ := item.(T)
 		return typed
 	})
 }
 
 func (n node) list(key string) []node {
-	return each(listOf[map[string]any](n, key), func(item map[string]any) node { return item })
+	return each.Of(listOf[map[string]any](n, key), func(item map[string]any) node { return item })
 }
 
 func (n node) texts(key string) []string { return listOf[string](n, key) }
 
 func (n node) setTexts(key string, texts []string) {
-	n[key] = each(texts, func(text string) any { return text })
+	n[key] = each.Of(texts, func(text string) any { return text })
 }
 
 // location returns where the node starts in the text, or -1.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/mergerule"
@@ -58,7 +59,7 @@ func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Ro
 	// The distinct values are compared as the keys that they are carried as.
 	partial := q.Partial()
 	for i := range partial.States {
-		partial.States[i].Uses = each(partial.States[i].Uses, func(used *plan.Expr) *plan.Expr { return plan.Ref(partial.Column(used), used.Type) })
+		partial.States[i].Uses = each.Of(partial.States[i].Uses, func(used *plan.Expr) *plan.Expr { return plan.Ref(partial.Column(used), used.Type) })
 	}
 	partial.Grouping, partial.Tallies = len(partial.Keys), nil
 	reference := partial

@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // A row of the window is known by its place: its block's number, and then rowBits for the row. A
@@ -52,10 +54,10 @@ type window struct {
 // start takes the types of the fresh rows.
 func (w *window) start(types []duckdb.LogicalType) error {
 	old := w.old.left.rows.types
-	if len(old) < len(types) || !packedAlike(each(types, newPackedColumn), each(old[:len(types)], newPackedColumn)) {
+	if len(old) < len(types) || !packedAlike(each.Of(types, newPackedColumn), each.Of(old[:len(types)], newPackedColumn)) {
 		return errors.New("the rows to compare are of different types")
 	}
-	w.widths = each(types, flatWidth)
+	w.widths = each.Of(types, flatWidth)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -22,8 +23,8 @@ var natives = map[string][]string{
 // defined computes a function by its definition.
 func (g *generator) defined(d *plan.Definition, args []value) value {
 	v := g.eval(d.Body)
-	faults := each(args, func(arg value) string { return arg.fault })
-	if null := g.anyNull(each(args, func(arg value) string { return arg.null })...); d.Strict && null != "" {
+	faults := each.Of(args, func(arg value) string { return arg.fault })
+	if null := g.anyNull(each.Of(args, func(arg value) string { return arg.null })...); d.Strict && null != "" {
 		v.null, v.bounds.Nullable = g.anyNull(null, v.null), true
 		if v.fault != "" {
 			v.fault = g.let("u32", unless(v.fault, null))
@@ -39,7 +40,7 @@ func native(g *generator, e *plan.Expr, args []value) value {
 			g.include(header)
 		}
 	}
-	return g.computed(e, g.strict(e, args), e.Name+"("+strings.Join(each(args, func(v value) string { return v.code }), ", ")+")")
+	return g.computed(e, g.strict(e, args), e.Name+"("+strings.Join(each.Of(args, func(v value) string { return v.code }), ", ")+")")
 }
 
 func assume(g *generator, e *plan.Expr, args []value) value {

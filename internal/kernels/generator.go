@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -177,9 +178,9 @@ func (g *generator) anyFault(faults ...string) string {
 // strict starts the result of an operator that is NULL, or fails, whenever an operand does.
 func (g *generator) strict(e *plan.Expr, args []value) value {
 	return value{
-		null:   g.anyNull(each(args, func(v value) string { return v.null })...),
-		fault:  g.anyFault(each(args, func(v value) string { return v.fault })...),
-		bounds: e.Reach(each(args, func(v value) plan.Bounds { return v.bounds })),
+		null:   g.anyNull(each.Of(args, func(v value) string { return v.null })...),
+		fault:  g.anyFault(each.Of(args, func(v value) string { return v.fault })...),
+		bounds: e.Reach(each.Of(args, func(v value) plan.Bounds { return v.bounds })),
 	}
 }
 
@@ -217,7 +218,7 @@ func (g *generator) table(ctype, name string, items []string) {
 }
 
 func (g *generator) text() string {
-	fields := each(g.program.args, func(arg argument) string { return "  " + arg.declaration + ";\n" })
+	fields := each.Of(g.program.args, func(arg argument) string { return "  " + arg.declaration + ";\n" })
 	return fmt.Sprintf(`struct Args {
 %s};
 
@@ -237,7 +238,7 @@ DS_FN Row evaluate(const Args& a, u64 i) {
 
 // integerType returns the least C++ type that holds all the bounds.
 func integerType(bounds ...plan.Bounds) string {
-	switch bits := slices.Max(each(bounds, plan.Bounds.Bits)); {
+	switch bits := slices.Max(each.Of(bounds, plan.Bounds.Bits)); {
 	case bits <= 32:
 		return "i32"
 	case bits <= 64:
@@ -259,7 +260,7 @@ func commonType(args ...value) string {
 	if args[0].bounds.Min == nil {
 		return args[0].ctype
 	}
-	return integerType(each(args, func(v value) plan.Bounds { return v.bounds })...)
+	return integerType(each.Of(args, func(v value) plan.Bounds { return v.bounds })...)
 }
 
 // words returns the two's complement of n, the low word first.

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -56,7 +57,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 	}
 	a.layout.Repeats = a.layout.Repeats || len(sources) > 1
 	return func(d *Decoder, c *source.Column) error {
-		entries := each(sources, func(leaf *plan.Expr) (c source.Column) {
+		entries := each.Of(sources, func(leaf *plan.Expr) (c source.Column) {
 			if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
 				c.Offsets, c.Bytes = d.Dictionary(leaf.Index)
 			}
@@ -149,7 +150,7 @@ func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Exp
 		case e.Value.Null:
 			return &plan.Expr{Op: plan.Constant, Type: integer, Value: e.Value}
 		case len(e.Args) > 0:
-			return plan.Apply(e.Op, integer, each(e.Args, code)...)
+			return plan.Apply(e.Op, integer, each.Of(e.Args, code)...)
 		}
 		if !slices.ContainsFunc(sources, e.Same) {
 			sources = append(sources, e)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -92,7 +93,7 @@ func (g *generator) aggregate() []string {
 	partial := g.query.Partial()
 	a.totals = len(partial.Keys) == 0
 	a.counter("") // the rows of the group
-	l.readers = each(partial.Keys, a.key)
+	l.readers = each.Of(partial.Keys, a.key)
 	for i, terms := range a.keyTerms {
 		g.put("key", i, a.keepPresence(partial, g.combine("u64", "%s | %s", terms)))
 	}
@@ -140,7 +141,7 @@ func (g *generator) aggregate() []string {
 	g.table("int", "row_bits_of", sizes)
 	g.table("Pick", "pick_of", a.picks)
 	fmt.Fprintf(&g.declarations, "constexpr int kCentres = %d, kProducts = %d;\n", len(a.centres), len(a.products))
-	g.table("Centre", "centre_of", each(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
+	g.table("Centre", "centre_of", each.Of(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
 	g.table("Product", "product_of", a.products)
 	// Inlining picks makes the host's loops several times faster, but dozens would be slow to compile.
 	const inlinedPicks = 6

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -92,7 +93,7 @@ func (g *generator) in(e *plan.Expr) value {
 			others = append(others, plan.Test(plan.Equal, e.Args[0], item))
 		}
 	}
-	tests := each(others, g.eval)
+	tests := each.Of(others, g.eval)
 	if len(constants) > 0 {
 		v := g.eval(e.Args[0])
 		ctype, item := g.sortedList(e.Args[0].Type, constants)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -25,10 +26,10 @@ func (g *generator) operator(e *plan.Expr) value {
 	case plan.Coalesce:
 		return g.coalesce(e)
 	case plan.And, plan.Or:
-		return g.junction(e.Op, each(e.Args, g.eval))
+		return g.junction(e.Op, each.Of(e.Args, g.eval))
 	}
-	args := each(e.Args, g.eval)
-	if d := e.Define(each(args, func(v value) plan.Bounds { return v.bounds })); d != nil {
+	args := each.Of(e.Args, g.eval)
+	if d := e.Define(each.Of(args, func(v value) plan.Bounds { return v.bounds })); d != nil {
 		return g.defined(d, args)
 	}
 	return operators[e.Op](g, e, args)
@@ -94,7 +95,7 @@ func comparison(format string) func(*generator, *plan.Expr, []value) value {
 // test computes a condition, for which NULL is as good as false.
 func (g *generator) test(e *plan.Expr) value {
 	if e.Op == plan.And || e.Op == plan.Or {
-		return g.junction(e.Op, each(e.Args, g.test))
+		return g.junction(e.Op, each.Of(e.Args, g.test))
 	}
 	v := g.eval(e)
 	if v.null == "" {
@@ -109,7 +110,7 @@ func (g *generator) junction(op plan.Op, args []value) value {
 		return args[0]
 	}
 	decider := map[plan.Op]string{plan.And: "!", plan.Or: ""}[op]
-	terms := each(args, func(v value) string {
+	terms := each.Of(args, func(v value) string {
 		term := decider + v.code
 		if v.null != "" {
 			term += " & !" + v.null
@@ -120,11 +121,11 @@ func (g *generator) junction(op plan.Op, args []value) value {
 		return "(" + term + ")"
 	})
 	decided := g.let("bool", cmp.Or(strings.Join(terms, " | "), "false"))
-	null := g.anyNull(each(args, func(v value) string { return v.null })...)
+	null := g.anyNull(each.Of(args, func(v value) string { return v.null })...)
 	if null != "" {
 		null = g.let("bool", null+" & !"+decided)
 	}
-	fault := g.anyFault(each(args, func(v value) string { return v.fault })...)
+	fault := g.anyFault(each.Of(args, func(v value) string { return v.fault })...)
 	if fault != "" {
 		fault = g.let("u32", unless(fault, decided))
 	}
@@ -146,14 +147,14 @@ func (g *generator) choose(e *plan.Expr) value {
 }
 
 func (g *generator) coalesce(e *plan.Expr) value {
-	results := each(e.Args, g.eval)
-	conditions := each(results[:len(results)-1], func(v value) value { return g.boolean("!"+v.isNull(), "", v.fault) })
+	results := each.Of(e.Args, g.eval)
+	conditions := each.Of(results[:len(results)-1], func(v value) value { return g.boolean("!"+v.isNull(), "", v.fault) })
 	return g.firstOf(e, results, conditions, results)
 }
 
 // firstOf computes the result beside the first true condition, or else the last result.
 func (g *generator) firstOf(e *plan.Expr, args, conditions, results []value) value {
-	bounds := e.Reach(each(args, func(v value) plan.Bounds { return v.bounds }))
+	bounds := e.Reach(each.Of(args, func(v value) plan.Bounds { return v.bounds }))
 	ctype := cType(e.Type, bounds)
 	v := results[len(conditions)]
 	v.code, v.ctype, v.bounds = v.as(ctype), ctype, bounds

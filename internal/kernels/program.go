@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -139,7 +140,7 @@ const (
 // too large.
 func Generate(q plan.Tabulated, spec Spec) (*Program, error) {
 	g := newGenerator(q, spec)
-	kept := g.junction(plan.And, each(q.Filter, g.test))
+	kept := g.junction(plan.And, each.Of(q.Filter, g.test))
 	var skeletons []string
 	switch {
 	case q.Aggregated:
@@ -192,12 +193,4 @@ func (p *Program) Fault(number uint64) (message string, lookup int) {
 		return p.faults[number-1], lookup
 	}
 	return p.faults[number-1], -1
-}
-
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
 }

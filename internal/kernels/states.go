@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"math/bits"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/mergerule"
@@ -43,10 +44,10 @@ func (a *aggregation) excluded(state plan.State, values ...*plan.Expr) string {
 	if where := state.Where; where != nil {
 		a.outputs = append(a.outputs, a.test(where).fault)
 		if terms = []string{a.failing(where)}; where.Op == plan.And {
-			terms = each(where.Args, a.failing)
+			terms = each.Of(where.Args, a.failing)
 		}
 	}
-	return a.anyNull(append(terms, each(values, func(e *plan.Expr) string { return a.output(e).null })...)...)
+	return a.anyNull(append(terms, each.Of(values, func(e *plan.Expr) string { return a.output(e).null })...)...)
 }
 
 // failing returns the bool that holds where a condition does not. That of IS NOT NULL is the value's
@@ -133,7 +134,7 @@ func (a *aggregation) total(v value, t plan.Type) func(*Decoder) (values, error)
 	least, greatest := t.Limits()
 	lower, upper := toInt192(least), toInt192(greatest)
 	return func(d *Decoder) (sums values, err error) {
-		parts := each(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
+		parts := each.Of(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
 		sums = values{low: d.vector(), high: d.vector()}
 		for i := range sums.low {
 			var sum int192

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -24,7 +25,7 @@ type dataFile struct {
 // spec returns the writer's form of a layout of the table's columns.
 func (t *Table) spec(l Layout) cluster.Spec {
 	return cluster.Spec{
-		Columns: each(l.Cluster, func(id int64) string { return t.Columns[FindID(t.Columns, id)].Name }),
+		Columns: each.Of(l.Cluster, func(id int64) string { return t.Columns[FindID(t.Columns, id)].Name }),
 		Sort:    l.Sort, Unique: slices.Equal(l.Cluster, t.Policy.Key), Bits: l.Bits, RowGroupRows: l.RowGroupRows,
 	}
 }
@@ -35,7 +36,7 @@ func (t *Table) CheckLayout() error { return t.spec(t.Policy.Layout).Check() }
 // putData writes a data file of a table. review, if not nil, is given a relation of what is in it.
 func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func(written string) error) (*newFile, error) {
 	columns := slices.Concat(f.columns, f.internal)
-	values := each(columns, func(c Column) string {
+	values := each.Of(columns, func(c Column) string {
 		if c.Type.scalar().bits > 64 {
 			return fmt.Sprintf("CAST(%s AS %s) AS %s", c.Ref(), wideInteger, host.QuoteName(c.Name))
 		}
@@ -54,7 +55,7 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 }
 
 func fieldIDs(columns []Column) string {
-	return commas(each(columns, func(c Column) string {
+	return commas(each.Of(columns, func(c Column) string {
 		if len(c.Type.Fields) == 0 {
 			return fmt.Sprintf("%s: %d", host.QuoteName(c.Name), c.ID)
 		}
@@ -64,7 +65,7 @@ func fieldIDs(columns []Column) string {
 
 // describeRows describes some columns of a relation of so many rows, and counts an expression's values.
 func describeRows(ctx context.Context, scope *host.Scope, from, counted string, rows int64, columns []Column) (count int64, all []stats, err error) {
-	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, commas(each(columns, statsSQL)), from))
+	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, commas(each.Of(columns, statsSQL)), from))
 	if err != nil {
 		return 0, nil, err
 	}

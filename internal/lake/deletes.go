@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -80,7 +81,7 @@ func writeDeletes(local, dataFile string, deletions []deletion) error {
 	}
 	writer := parquet.NewGenericWriter[deleteRow](file, parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1))
 	for part := range slices.Chunk(deletions, 4096) {
-		if _, err := writer.Write(each(part, func(d deletion) deleteRow { return deleteRow{dataFile, d.position, d.snapshot} })); err != nil {
+		if _, err := writer.Write(each.Of(part, func(d deletion) deleteRow { return deleteRow{dataFile, d.position, d.snapshot} })); err != nil {
 			return errors.Join(err, file.Close())
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -105,7 +106,7 @@ func (d *Draft) Retype(at int, t Type) {
 func (d *Draft) number(c Column) Column {
 	d.lastColumn++
 	c.ID, c.order = d.lastColumn, d.lastColumn
-	c.Type.Fields = each(c.Type.Fields, d.number)
+	c.Type.Fields = each.Of(c.Type.Fields, d.number)
 	return c
 }
 
@@ -264,7 +265,7 @@ func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err er
 
 // Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
 func Same(a, b string, columns []Column) string {
-	conditions := each(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
+	conditions := each.Of(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
 	if len(conditions) == 0 {
 		return "true"
 	}

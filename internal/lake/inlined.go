@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -38,7 +39,7 @@ func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 		in, where, args := &tables[i], condition, []any(nil)
 		if probe != nil && probe.Values != nil {
 			if at := FindID(in.Columns, probe.Column.ID); at >= 0 && in.Columns[at].Type.Name == probe.Column.Type.Name {
-				args = each(probe.Values, func(v string) any { return t.argument(probe.Column.Type, v) })
+				args = each.Of(probe.Values, func(v string) any { return t.argument(probe.Column.Type, v) })
 				where += fmt.Sprintf(" AND %s IN (%s)", host.QuoteName(in.Columns[at].Name),
 					commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
 			}
@@ -56,7 +57,7 @@ func (t *tx) readInlined(in *Inlined, where string, args []any) {
 	for i := range row {
 		into = append(into, &row[i])
 	}
-	values := each(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
+	values := each.Of(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
 	t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0", commas(values), in.quoted(), where),
 		args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
 }
@@ -82,7 +83,7 @@ func sameColumns(a, b []Column) bool {
 func (t *tx) createInlined(table *Table, version int64) string {
 	name := fmt.Sprintf("ducklake_inlined_data_%d_%d", table.ID, version)
 	t.exec(fmt.Sprintf("CREATE TABLE %s(row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, %s)", name,
-		commas(each(table.Columns, func(c Column) string { return host.QuoteName(c.Name) + " " + t.declare(c.Type) }))))
+		commas(each.Of(table.Columns, func(c Column) string { return host.QuoteName(c.Name) + " " + t.declare(c.Type) }))))
 	t.exec("INSERT INTO ducklake_inlined_data_tables VALUES (?, ?, ?)", table.ID, name, version)
 	return name
 }
@@ -103,7 +104,7 @@ func (t *tx) insertInlined(name string, table *Table, rows [][]sql.NullString, s
 		t.index(name, key[0].Ref(), t.keyIndex(host.QuoteName(key[0].Name)))
 	}
 	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", host.QuoteName(name), t.parameter(rowIDColumn.Type),
-		commas(each(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
+		commas(each.Of(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
 	for _, row := range rows {
 		args := list(row[0].String, snapshot)
 		if !row[0].Valid {

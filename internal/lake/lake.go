@@ -159,12 +159,4 @@ func resolve(parent, path string, relative bool) string {
 	return path
 }
 
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 func commas(items []string) string { return strings.Join(items, ", ") }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Layout is how a table's last write asked for its rows to be stored.
@@ -34,7 +36,7 @@ func (t *Table) Layout() Layout {
 
 // KeyOrder returns the layout that sorts by the key.
 func (t *Table) KeyOrder() Layout {
-	return Layout{Cluster: each(t.Key(), func(c Column) int64 { return c.ID }), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
+	return Layout{Cluster: each.Of(t.Key(), func(c Column) int64 { return c.ID }), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
 }
 
 // Backlog says when all of a table's rows were last written together, and how much our commits have

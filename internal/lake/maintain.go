@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Maintenance moves rows and changes none. It reads a snapshot and writes its files without a lock,
@@ -80,7 +82,7 @@ func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review 
 func (c *commit) addMoved(ctx context.Context, table *Table, f movedFile, deletions []deletion) {
 	id, end := c.fileID(), int64(Latest)
 	if int64(len(deletions)) == f.rows && f.partialMax.Valid { // only past snapshots see it
-		end = slices.Max(each(deletions, func(d deletion) int64 { return d.snapshot }))
+		end = slices.Max(each.Of(deletions, func(d deletion) int64 { return d.snapshot }))
 	}
 	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
 		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.partialMax)
@@ -133,7 +135,7 @@ func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, d
 		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
 		c.txn.lake.release(c.tx, old.id, old.path)
 	}
-	snapshots := each(deletions, func(d deletion) int64 { return d.snapshot })
+	snapshots := each.Of(deletions, func(d deletion) int64 { return d.snapshot })
 	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
 		c.fileID(), table.ID, slices.Min(snapshots), ending(f.end), f.ID, file.name, true,
 		len(deletions), file.size, file.footer, slices.Max(snapshots))

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/mirror"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -73,7 +74,7 @@ func (s anywhere) List(ctx context.Context, folder string) ([]Entry, error) {
 		return s.disk.List(ctx, folder)
 	}
 	found, err := s.mirror.Store.List(ctx, folder)
-	return each(found, entry), err
+	return each.Of(found, entry), err
 }
 
 // approach asks for the remote files that some snapshots see, many at a time, so that reading them

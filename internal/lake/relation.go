@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -65,12 +66,12 @@ func union(branches []string, columns []Column) string {
 
 func selectRows(source, position, rowID string, columns []Column, value func(Column) string) string {
 	return fmt.Sprintf("SELECT CAST(%s AS BIGINT) AS source, CAST(%s AS BIGINT) AS pos, CAST(%s AS BIGINT) AS row_id, %s",
-		source, position, rowID, commas(each(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
+		source, position, rowID, commas(each.Of(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
 }
 
 // readFields returns the call that reads columns of files by their ids.
 func readFields(paths []string, columns []Column) string {
-	return host.ReadParquet(paths, "schema = MAP {"+commas(each(columns, func(c Column) string {
+	return host.ReadParquet(paths, "schema = MAP {"+commas(each.Of(columns, func(c Column) string {
 		initial := "CAST(NULL AS VARCHAR)"
 		if c.Initial != nil {
 			initial = host.QuoteText(*c.Initial)
@@ -82,14 +83,14 @@ func readFields(paths []string, columns []Column) string {
 func filesSQL(scope *host.Scope, files []File, columns []Column) string {
 	index := "file_index"
 	perFile := func(value func(File) int64) string {
-		return "[" + formatIDs(each(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
+		return "[" + formatIDs(each.Of(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
 	}
 	if len(files) == 1 {
 		index, perFile = "0", func(value func(File) int64) string { return strconv.FormatInt(value(files[0]), 10) }
 	}
 	rowID := fmt.Sprintf("coalesce(%s, %s + file_row_number)", rowIDColumn.Ref(), perFile(func(f File) int64 { return f.firstRowID }))
 	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, Column.Ref) + " FROM " +
-		readFields(each(files, func(f File) string { return f.Path }), append(slices.Clip(columns), rowIDColumn))
+		readFields(each.Of(files, func(f File) string { return f.Path }), append(slices.Clip(columns), rowIDColumn))
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deleted != nil }) {
 		return sql
 	}

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Survey is how a table is stored at its snapshot.
@@ -82,7 +84,7 @@ type rewritten struct {
 // Earlier snapshots keep the old ones.
 func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
 	files := make([]rewritten, len(r.Groups))
-	ids := formatIDs(each(slices.Concat(r.Groups...), func(f Surveyed) int64 { return f.ID }))
+	ids := formatIDs(each.Of(slices.Concat(r.Groups...), func(f Surveyed) int64 { return f.ID }))
 	done.Snapshot, err = l.maintain(ctx, table, func(x *Txn) (err error) {
 		var total int64
 		for _, f := range slices.Concat(r.Groups...) {

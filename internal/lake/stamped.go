@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -18,7 +19,7 @@ func Stamped(scope *host.Scope, rows string, columns []Column, writes []Write, p
 	var ranges [][]sql.NullString
 	for _, w := range writes {
 		if w.EndRowID > w.FirstRowID {
-			ranges = append(ranges, each([]int64{w.FirstRowID, w.EndRowID, w.Freshness.UnixMicro()}, func(n int64) sql.NullString {
+			ranges = append(ranges, each.Of([]int64{w.FirstRowID, w.EndRowID, w.Freshness.UnixMicro()}, func(n int64) sql.NullString {
 				return sql.NullString{String: strconv.FormatInt(n, 10), Valid: true}
 			}))
 		}

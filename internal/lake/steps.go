@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Never stands for the snapshot of a read that has not happened.
@@ -115,7 +117,7 @@ func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lap
 		return nil, nil, nil
 	}
 	err = l.catalog.read(ctx, func(t *tx) {
-		ids, before := formatIDs(s.Attempts), formatIDs(each(s.Attempts, func(id int64) int64 { return id - 1 }))
+		ids, before := formatIDs(s.Attempts), formatIDs(each.Of(s.Attempts, func(id int64) int64 { return id - 1 }))
 		snapshots = t.snapshots("WHERE s.snapshot_id IN (" + ids + ") ORDER BY s.snapshot_id")
 		if len(snapshots)+len(t.snapshots("WHERE s.snapshot_id IN ("+before+")")) == 2*len(s.Attempts) {
 			return

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Files are told apart by their names alone, which are unique. A path has many spellings.
@@ -95,7 +97,7 @@ func (l *Lake) DeleteReleased(ctx context.Context, cutoff time.Time) (deleted in
 		if err == nil {
 			err = l.catalog.write(ctx, func(t *tx) {
 				t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+commas(slices.Repeat([]string{"?"}, len(batch)))+")",
-					each(batch, func(f released) any { return f.path })...)
+					each.Of(batch, func(f released) any { return f.path })...)
 			})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -134,7 +135,7 @@ func Lookup(tables []*Table, name string) *Table {
 // NoTable returns the error for a name that none of the tables has.
 func NoTable(tables []*Table, name string) error {
 	const shown = 20
-	names := each(tables[:min(shown, len(tables))], func(t *Table) string { return t.Name })
+	names := each.Of(tables[:min(shown, len(tables))], func(t *Table) string { return t.Name })
 	if len(tables) > shown {
 		names = append(names, "and more")
 	}
@@ -232,7 +233,7 @@ func (t *tx) parseIDs(text string) (ids []int64) {
 }
 
 func formatIDs(ids []int64) string {
-	return strings.Join(each(ids, func(id int64) string { return strconv.FormatInt(id, 10) }), ",")
+	return strings.Join(each.Of(ids, func(id int64) string { return strconv.FormatInt(id, 10) }), ",")
 }
 
 // At returns the same table at another snapshot, or nil if that has expired or lacks the table.

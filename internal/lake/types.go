@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -90,7 +91,7 @@ func (t Type) scalar() scalar {
 
 // SQL returns the type as DuckDB spells it, or nothing if it is unknown.
 func (t Type) SQL() string {
-	parts := each(t.Fields, func(f Column) string { return f.Type.SQL() })
+	parts := each.Of(t.Fields, func(f Column) string { return f.Type.SQL() })
 	switch {
 	case slices.Contains(parts, ""):
 		return ""
@@ -240,11 +241,11 @@ func (c Column) initial() string {
 }
 
 // Refs lists the names of columns in the relations that a lake makes.
-func Refs(columns []Column) string { return commas(each(columns, Column.Ref)) }
+func Refs(columns []Column) string { return commas(each.Of(columns, Column.Ref)) }
 
 // Named returns the select list that gives a relation's columns their own names.
 func Named(columns []Column) string {
-	return commas(each(columns, func(c Column) string { return c.Ref() + " AS " + host.QuoteName(c.Name) }))
+	return commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + host.QuoteName(c.Name) }))
 }
 
 // Fold returns a name in lower case. As in DuckDB and SQLite, only ASCII letters have a case.

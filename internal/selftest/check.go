@@ -23,8 +23,8 @@ const clustering = "clustering"
 // Case is a query over table t that exercises one family of kernels.
 type Case struct{ Name, SQL string }
 
-// QuickCases has a query for each scan kernel.
-func QuickCases() []Case {
+// quickCases has a query for each scan kernel.
+func quickCases() []Case {
 	return []Case{
 		{"totals", "SELECT count(v), sum(v), sum(price * price), sum(x), min(x), max(name), last(v) FROM t WHERE few <> 3 OR v > 0"},
 		{"direct groups", "SELECT few, tag, count(*), sum(v), max(x), first(name) FROM t GROUP BY ALL"},
@@ -35,7 +35,7 @@ func QuickCases() []Case {
 
 // AllCases adds the other paths through each kernel.
 func AllCases() []Case {
-	return append(QuickCases(),
+	return append(quickCases(),
 		Case{"totals, wide", "SELECT sum(wide), min(wide), max(wide), sum(wide::DOUBLE), any_value(wide), sum(v // 7 + v % 5) FROM t"},
 		Case{"totals, no row", "SELECT count(*), sum(v), first(name) FROM t WHERE name = 'absent'"},
 		Case{"direct groups in global memory", "SELECT id // 3 AS k, count(*), sum(v), min(x) FROM t GROUP BY ALL"},

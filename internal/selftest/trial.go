@@ -104,7 +104,7 @@ func (t *Trial) run() error {
 
 	var failure error
 	d := device.New(borrowed{t.backend}, device.Options{})
-	err = Check(context.Background(), d, Plan{Cases: QuickCases(), Sizes: []int64{trialRows}}, func(o Outcome) bool {
+	err = Check(context.Background(), d, Plan{Cases: quickCases(), Sizes: []int64{trialRows}}, func(o Outcome) bool {
 		if o.Err != nil {
 			failure = fmt.Errorf("%s: %w", o.Case.Name, o.Err)
 		}

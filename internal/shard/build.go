@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -58,11 +59,11 @@ func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int
 	if doc.Settings, err = env.DB.Settings(ctx); err != nil {
 		return nil, err
 	}
-	groups := each(planned, func(p *exec.Prepared) []source.RowGroup {
+	groups := each.Of(planned, func(p *exec.Prepared) []source.RowGroup {
 		all := p.Table.RowGroups()
-		return each(p.Job.Candidates(split.Range{Rows: p.Table.Rows()}), func(i int) source.RowGroup { return all[i] })
+		return each.Of(p.Job.Candidates(split.Range{Rows: p.Table.Rows()}), func(i int) source.RowGroup { return all[i] })
 	})
-	for i, count := range allot(shards, each(groups, rowsOf)) {
+	for i, count := range allot(shards, each.Of(groups, rowsOf)) {
 		own, err := env.describe(ctx, planned[i])
 		if err != nil {
 			return nil, err
@@ -79,7 +80,7 @@ func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int
 
 // rehearse binds a new plan as its users will, and fills in its time and what comes of that.
 func (env Env) rehearse(ctx context.Context, doc *document) error {
-	texts := each(doc.Parts, func(p part) string { return p.SQL })
+	texts := each.Of(doc.Parts, func(p part) string { return p.SQL })
 	if doc.Around != nil {
 		texts = append(texts, doc.Around.Texts...)
 	}
@@ -119,17 +120,17 @@ func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
 	files, texts := p.Table.Files(), p.Origin.Texts()
 	own := part{
 		SQL: portable.SQL, Rule: p.Rule(), Files: make([]file, len(files)), Texts: make([]version, len(texts)),
-		Columns: each(portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
-		Fields:  each(files[0].Fields, func(f source.Field) field { return field{f.ID, encodeConstant(f.Constant)} }),
+		Columns: each.Of(portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
+		Fields:  each.Of(files[0].Fields, func(f source.Field) field { return field{f.ID, encodeConstant(f.Constant)} }),
 	}
 	if len(p.Origin.Files) != len(files) {
 		return part{}, refuse("the table is in this process's memory, where no other can read it: write it to a file")
 	}
-	err := inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	err := each.InParallel(ctx, len(files), storage.Requests, func(ctx context.Context, i int) (err error) {
 		f, path := &own.Files[i], p.Origin.Files[i]
 		f.Rows, f.Arrow, f.Deleted = files[i].Rows, files[i].Batches != nil, deflate(files[i].Deleted)
 		if files[i].Fields == nil { // else they are the fields that it lacks
-			f.Constants = each(files[i].Constants, encodeConstant)
+			f.Constants = each.Of(files[i].Constants, encodeConstant)
 		}
 		if p.Origin.Private(path) {
 			f.Data, err = carry(path)

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -145,7 +146,7 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 			}
 		}
 	})
-	err = inParallel(ctx, len(files), func(ctx context.Context, i int) (err error) {
+	err = each.InParallel(ctx, len(files), storage.Requests, func(ctx context.Context, i int) (err error) {
 		parts[i], err = s.openFile(ctx, files[i], i, fields, roots)
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
@@ -76,7 +77,7 @@ func cover(partials []*Partial, shards Span, only host.Partition) error {
 
 func gapError(gaps []Span, in host.Partition) error {
 	const mostListed = 8
-	list := strings.Join(each(gaps[:min(len(gaps), mostListed)], Span.String), ", ")
+	list := strings.Join(each.Of(gaps[:min(len(gaps), mostListed)], Span.String), ", ")
 	if len(gaps) > mostListed {
 		list += " and more"
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // Merging says what to make of some partials.
@@ -168,14 +170,14 @@ func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial
 func (env Env) checkInput(ctx context.Context, p *Plan) error {
 	versions := map[string]version{}
 	for _, part := range p.doc.Parts {
-		for _, v := range append(each(part.Files, func(f file) version { return f.version }), part.Texts...) {
+		for _, v := range append(each.Of(part.Files, func(f file) version { return f.version }), part.Texts...) {
 			if v.Path != "" && part.Fields == nil {
 				versions[v.Path] = v
 			}
 		}
 	}
 	paths := slices.Sorted(maps.Keys(versions))
-	return inParallel(ctx, len(paths), func(ctx context.Context, i int) error { return versions[paths[i]].check(ctx, env.Store(), paths[i]) })
+	return each.InParallel(ctx, len(paths), storage.Requests, func(ctx context.Context, i int) error { return versions[paths[i]].check(ctx, env.Store(), paths[i]) })
 }
 
 // Account returns the rule of the plan's first part, and the rows of all.

@@ -210,10 +210,3 @@ func (p *Plan) locate(shards Span) (int, split.Range, error) {
 	}
 	return 0, split.Range{}, fmt.Errorf("the plan has %v, and no %v", Span{0, p.Shards()}, shards)
 }
-
-func each[From, To any](items []From, convert func(From) To) (converted []To) {
-	for _, item := range items {
-		converted = append(converted, convert(item))
-	}
-	return converted
-}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -62,7 +63,7 @@ func (s *session) translate(ctx context.Context, i int) (*plan.Query, error) {
 		s.confined = true
 	}
 	p := &s.plan.doc.Parts[i]
-	return s.db.BindPortable(ctx, host.Portable{SQL: p.SQL, Columns: each(p.Columns, column.decode)})
+	return s.db.BindPortable(ctx, host.Portable{SQL: p.SQL, Columns: each.Of(p.Columns, column.decode)})
 }
 
 // bind returns the query of a part, which is the one that its maker had.
@@ -89,7 +90,7 @@ func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) 
 			rows.Release()
 		}
 	})
-	return loaded, inParallel(ctx, len(partials), func(ctx context.Context, i int) error {
+	return loaded, each.InParallel(ctx, len(partials), storage.Requests, func(ctx context.Context, i int) error {
 		p, types := partials[i], q.PartialTypes()
 		if (p.header.Settled || p.header.Partition.Of > 1) && !host.Partitions(q) {
 			return p.damaged(errors.New("the query's partials have no partitions"))

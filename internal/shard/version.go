@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -73,19 +72,6 @@ func (e changedError) Error() string {
 }
 
 func (changedError) Unwrap() error { return source.ErrChanged }
-
-// inParallel runs tasks 0 to n-1, which mostly wait for storage.
-func inParallel(ctx context.Context, n int, task func(ctx context.Context, i int) error) error {
-	tasks, own := errgroup.WithContext(ctx)
-	tasks.SetLimit(storage.Requests)
-	for i := 0; i < n && own.Err() == nil; i++ {
-		tasks.Go(func() error { return task(own, i) })
-	}
-	if err := tasks.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
-}
 
 // admit returns the path by which to read a plan's file: with its links followed, and under one of the
 // roots unless those are nil. It says nothing of what there is elsewhere, and asks no other bucket.

@@ -15,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
 )
@@ -170,7 +171,7 @@ func (c *arrowColumn) measure() ([]summary, error) {
 	}
 	defer c.batches.Release()
 	summaries := make([]summary, len(c.batches.groups))
-	return summaries, inParallel(context.Background(), len(summaries), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	return summaries, each.InParallel(context.Background(), len(summaries), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		reader := &cursor{}
 		defer reader.release()
 		s := &summaries[i]

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
 )
@@ -58,7 +59,7 @@ func (t *Table) Gather(ctx context.Context, names []string, rows []int64, thread
 			at += n
 		}
 	}
-	err := inParallel(ctx, len(tasks), threads, func(ctx context.Context, i int) error { return t.pick(ctx, &tasks[i]) })
+	err := each.InParallel(ctx, len(tasks), threads, func(ctx context.Context, i int) error { return t.pick(ctx, &tasks[i]) })
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/frame"
 )
@@ -69,7 +70,7 @@ func ReadArrow(ctx context.Context, name string, data []byte) (*Batches, error) 
 func readWhole(ctx context.Context, file *os.File, size int) ([]byte, error) {
 	const piece = 16 << 20
 	data := make([]byte, size, size+buffer.Slack)
-	return data, inParallel(ctx, (size+piece-1)/piece, runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	return data, each.InParallel(ctx, (size+piece-1)/piece, runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		_, err := file.ReadAt(data[i*piece:min((i+1)*piece, size)], int64(i*piece))
 		return err
 	})
@@ -112,7 +113,7 @@ func (b *Batches) parseFile(ctx context.Context, data []byte) ([]arrow.RecordBat
 	if reader.NumDictionaries() > 0 { // the library joins a dictionary's deltas when it is first used
 		threads = 1
 	}
-	return records, inParallel(ctx, len(records), threads, func(_ context.Context, i int) error {
+	return records, each.InParallel(ctx, len(records), threads, func(_ context.Context, i int) error {
 		return safely(func() (err error) {
 			records[i], err = reader.RecordBatchAt(i)
 			return err

@@ -16,6 +16,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 func allShapes(t testing.TB, table *Table) []Shape {
@@ -122,7 +124,7 @@ func TestConcurrentReaders(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = inParallel(t.Context(), 8, 4, func(context.Context, int) error {
+	err = each.InParallel(t.Context(), 8, 4, func(context.Context, int) error {
 		got, err := readAll(t, table, allShapes(t, table)...)
 		if err == nil && !slices.EqualFunc(got, want, slices.Equal) {
 			return errors.New("the values differ from those of a Reader on its own")

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 )
@@ -70,7 +70,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	}
 	t := &Table{parts: make([]*part, len(parts))}
 	// Threads beyond the cores overlap the waits of a cold disk.
-	err := inParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	err := each.InParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		p := &part{Part: parts[i]}
 		if t.parts[i] = p; p.Batches != nil {
 			p.Path = p.Batches.name
@@ -108,27 +108,6 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	}
 	t.firstGroups = append(t.firstGroups, len(t.groups))
 	return t, nil
-}
-
-// inParallel runs tasks 0 to n-1, and starts no more after the first failure.
-func inParallel(ctx context.Context, n, threads int, task func(context.Context, int) error) error {
-	workers, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range max(min(threads, n), 1) {
-		workers.Go(func() error {
-			for ctx.Err() == nil {
-				i := int(taken.Add(1) - 1)
-				if i >= n {
-					return nil
-				}
-				if err := task(ctx, i); err != nil {
-					return err
-				}
-			}
-			return ctx.Err()
-		})
-	}
-	return workers.Wait()
 }
 
 func (p *part) readFooter() error {

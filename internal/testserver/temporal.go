@@ -13,8 +13,8 @@ type Temporal struct {
 	Address string
 }
 
-// StartTemporal starts one.
-func StartTemporal() (_ *Temporal, err error) {
+// startTemporal starts one.
+func startTemporal() (_ *Temporal, err error) {
 	s := &Temporal{process: process{quit: syscall.SIGKILL}}
 	defer func() {
 		if err != nil {
@@ -43,4 +43,4 @@ func StartTemporal() (_ *Temporal, err error) {
 }
 
 // UseTemporal starts one for the length of a test, or skips the test.
-func UseTemporal(t testing.TB) *Temporal { return use(t, StartTemporal) }
+func UseTemporal(t testing.TB) *Temporal { return use(t, startTemporal) }

@@ -85,8 +85,8 @@ func weight(data []byte, x uint64) (sum uint64) {
 	return sum
 }
 
-// ErrWrong is Workload's error for a wrong answer, which no failure excuses.
-var ErrWrong = errors.New("wrong answer")
+// errWrong is Workload's error for a wrong answer, which no failure excuses.
+var errWrong = errors.New("wrong answer")
 
 // Workload uses a back end as a query does, through each method but Close. It stops at the first
 // error, and releases what it took.
@@ -142,7 +142,7 @@ func total(q device.Queue, weigh device.Kernel, room, sum, result device.Address
 		return err
 	}
 	if got := binary.NativeEndian.Uint64(answer[:]); got != want {
-		return fmt.Errorf("%w: %d, not %d", ErrWrong, got, want)
+		return fmt.Errorf("%w: %d, not %d", errWrong, got, want)
 	}
 	return nil
 }

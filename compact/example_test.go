@@ -1,0 +1,47 @@
+package compact_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	"github.com/ducksplit/ducksplit/trickle"
+)
+
+func ExampleReport() {
+	ctx := context.Background()
+	folder, err := os.MkdirTemp("", "lake")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	lake, err := trickle.Open(ctx, folder, trickle.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer lake.Close()
+	_, err = lake.Run(ctx, trickle.RunOptions{Step: "ingest"}, func(run *trickle.Run) error {
+		_, err := run.Append(ctx, "readings", trickle.SQL("FROM range(3) r(id)"), trickle.WriteOptions{})
+		return err
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	report, err := lake.Checkpoint(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, t := range report.Tables {
+		fmt.Printf("%s: %d rows left the catalog\n", t.Table, t.FlushedRows)
+	}
+	found, err := lake.Check(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%d file, %d problems\n", found.Files, len(found.Problems))
+	// Output:
+	// readings: 3 rows left the catalog
+	// 1 file, 0 problems
+}
