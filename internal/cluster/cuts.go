@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // A row group has from smallestGroup to largestGroup times the rows that are asked for.
@@ -18,40 +20,42 @@ type stretch struct {
 
 // stretches halves the curve, and each half in turn, until no part has more than so many rows. A
 // single cell that has more is cut evenly.
-func (rs runs) stretches(most int64) (all []stretch) {
-	var halve func(parts [][]uint32)
-	halve = func(parts [][]uint32) {
-		first, last, rows := uint32(math.MaxUint32), uint32(0), int64(0)
-		for _, keys := range parts {
-			first, last, rows = min(first, keys[0]), max(last, keys[len(keys)-1]), rows+int64(len(keys))
-		}
-		if rows <= most || first == last {
-			count := (rows + most - 1) / most
-			for i := range count {
-				all = append(all, stretch{place{uint64(first), rows * i / count}, last, rows*(i+1)/count - rows*i/count})
-			}
-			return
-		}
-		shift := bits.Len32(first^last) - 1
-		var low, high [][]uint32
-		for _, keys := range parts {
-			at := lesser(keys, uint64(last>>shift<<shift))
-			if at > 0 {
-				low = append(low, keys[:at])
-			}
-			if at < len(keys) {
-				high = append(high, keys[at:])
-			}
-		}
-		halve(low)
-		halve(high)
+func (rs runs) stretches(most int64) []stretch {
+	return halve(each.Of(rs, func(r run) []uint32 { return r.keys }), most)
+}
+
+func halve(parts [][]uint32, most int64) (all []stretch) {
+	first, last, rows := uint32(math.MaxUint32), uint32(0), int64(0)
+	for _, keys := range parts {
+		first, last, rows = min(first, keys[0]), max(last, keys[len(keys)-1]), rows+int64(len(keys))
 	}
-	parts := make([][]uint32, len(rs))
-	for i, r := range rs {
-		parts[i] = r.keys
+	if rows <= most || first == last {
+		count := (rows + most - 1) / most
+		for i := range count {
+			all = append(all, stretch{place{uint64(first), rows * i / count}, last, rows*(i+1)/count - rows*i/count})
+		}
+		return all
 	}
-	halve(parts)
-	return all
+	shift := bits.Len32(first^last) - 1
+	low, high := make([][]uint32, 0, len(parts)), make([][]uint32, 0, len(parts))
+	for _, keys := range parts {
+		at := lesser(keys, uint64(last>>shift<<shift))
+		if at > 0 {
+			low = append(low, keys[:at])
+		}
+		if at < len(keys) {
+			high = append(high, keys[at:])
+		}
+	}
+	// The searches miss the cache, so halves with many rows go side by side.
+	const parallelRows = 1 << 20
+	if rows < parallelRows {
+		return append(halve(low, most), halve(high, most)...)
+	}
+	later := make(chan []stretch, 1)
+	go func() { later <- halve(high, most) }()
+	all = halve(low, most)
+	return append(all, <-later...)
 }
 
 // cuts returns the place where each row group starts, and then the end.

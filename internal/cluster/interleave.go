@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -114,11 +114,17 @@ func (x *interleaving) read(ctx context.Context, take func(ctx context.Context, 
 		}
 		packed, loadBytes = nil, 0
 		l := newLoad(slabs)
-		if x.curve == nil {
-			if x.curve, err = x.plan(ctx, l); err != nil {
-				l.release()
-				return err
-			}
+		if rows := int(l.firsts[len(slabs)]); last { // these keys are kept to the end, and the depot's memory is the cheaper
+			l.keys, err = x.depot.Words(rows)
+		} else {
+			l.keys = make([]uint32, rows)
+		}
+		if err == nil && x.curve == nil {
+			x.curve, err = x.plan(ctx, l)
+		}
+		if err != nil {
+			l.release()
+			return err
 		}
 		return take(ctx, l, last)
 	}
@@ -184,7 +190,7 @@ func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 		r := &sorted[i]
 		r.keys = l.keys[l.firsts[i]:l.firsts[i+1]]
 		s.keys = append(s.keys[:0], r.keys...)
-		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(s.keys))
+		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(s.keys, 0, slices.Max(s.keys)))
 		r.keys = s.appendSorted(r.keys[:0])
 		return err
 	})
@@ -218,11 +224,6 @@ func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 // write has DuckDB encode each row group as a file of its own, since it ends them only at multiples
 // of 2,048 rows, and joins those.
 func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
-	folder, err := os.MkdirTemp("", "ducksplit-cluster-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(folder)
 	file, err := os.Create(x.file.Path)
 	if err != nil {
 		return err
@@ -230,18 +231,23 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 	defer func() { err = cmp.Or(err, file.Close()) }()
 	x.report.RowGroups = len(cuts) - 1
 	j := newJoiner(file)
+	defer j.discard()
 	writeGroup := func(ctx context.Context, s *sorter, i int) error {
 		m, err := x.runs.merge(ctx, x.depot, x.spool, s, cuts[i], cuts[i+1])
 		if err != nil {
 			return err
 		}
-		path := filepath.Join(folder, strconv.Itoa(i))
-		err = x.copy(ctx, x.named(m.from), path, max(m.rows, x.spec.RowGroupRows))
+		p, err := newGroupFile(j.backlog() < x.threads)
+		if err == nil {
+			if err = x.copy(ctx, x.named(m.from), p.Name(), max(m.rows, x.spec.RowGroupRows)); err != nil {
+				p.discard()
+			}
+		}
 		if m.end(); err != nil {
 			return err
 		}
 		x.progress.add((workUnits - readUnits) * int64(m.rows))
-		return j.add(i, path)
+		return j.add(i, p)
 	}
 	// Each caller runs its own statement, and would only spin if one of DuckDB's threads took it over.
 	err = x.borrowing(x.report.RowGroups-1, func() error { return x.inParallel(ctx, x.report.RowGroups, writeGroup) })

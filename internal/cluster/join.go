@@ -3,7 +3,6 @@ package cluster
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +19,7 @@ const schemaField, rowsField, rowGroupsField = 2, 3, 4
 type joiner struct {
 	mu sync.Mutex
 	// waiting has the parts that have come before their turn. busy says that a caller is appending.
-	waiting map[int]string
+	waiting map[int]groupFile
 	next    int
 	busy    bool
 
@@ -33,20 +32,28 @@ type joiner struct {
 	count, rows int64
 }
 
-func newJoiner(to *os.File) *joiner { return &joiner{to: to, waiting: map[int]string{}} }
+func newJoiner(to *os.File) *joiner { return &joiner{to: to, waiting: map[int]groupFile{}} }
 
-// add takes over the part with a number. It is safe for concurrent use, and waits for no other call.
-func (j *joiner) add(number int, path string) (err error) {
+// backlog returns the number of parts that wait for their turn.
+func (j *joiner) backlog() int {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.waiting[number] = path; j.busy {
+	return len(j.waiting)
+}
+
+// add takes over the part with a number. It is safe for concurrent use, and waits for no other call.
+func (j *joiner) add(number int, p groupFile) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.waiting[number] = p; j.busy {
 		return nil
 	}
-	for j.busy = true; j.waiting[j.next] != ""; j.next++ {
-		path := j.waiting[j.next]
+	for j.busy = true; j.waiting[j.next].File != nil; j.next++ {
+		p := j.waiting[j.next]
 		delete(j.waiting, j.next)
 		j.mu.Unlock()
-		err = errors.Join(j.append(path), os.Remove(path))
+		err := j.append(p.File)
+		p.discard()
 		if j.mu.Lock(); err != nil {
 			return err
 		}
@@ -55,12 +62,14 @@ func (j *joiner) add(number int, path string) (err error) {
 	return nil
 }
 
-func (j *joiner) append(path string) error {
-	part, err := os.Open(path)
-	if err != nil {
-		return err
+// discard drops the parts whose turn has not come, once no add is under way.
+func (j *joiner) discard() {
+	for _, p := range j.waiting {
+		p.discard()
 	}
-	defer part.Close()
+}
+
+func (j *joiner) append(part *os.File) error {
 	footer, end, err := readFooter(part)
 	if err != nil {
 		return err
@@ -74,6 +83,7 @@ func (j *joiner) append(path string) error {
 		return err
 	}
 	copied, err := io.CopyN(j.to, part, end-start)
+	startWriteback(j.to, j.size, copied)
 	j.size += copied
 	return err
 }

@@ -80,7 +80,6 @@ func newLoad(slabs []*host.Slab) *load {
 	for i, slab := range slabs {
 		l.firsts = append(l.firsts, l.firsts[i]+int64(slab.Rows()))
 	}
-	l.keys = make([]uint32, l.firsts[len(slabs)])
 	return l
 }
 

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -71,14 +72,16 @@ func (rs runs) merge(ctx context.Context, depot *host.Depot, spool *host.Spool, 
 	var spooled []string
 	var pieces []host.Piece
 	s.keys = s.keys[:0]
-	ends := rs.offsets(end)
+	ends, least, greatest := rs.offsets(end), uint32(math.MaxUint32), uint32(0)
 	for i, start := range rs.offsets(first) {
+		if start == ends[i] {
+			continue
+		}
 		r := rs[i]
-		switch s.keys = append(s.keys, r.keys[start:ends[i]]...); {
-		case start == ends[i]:
-		case r.slab == nil:
+		s.keys, least, greatest = append(s.keys, r.keys[start:ends[i]]...), min(least, r.keys[start]), max(greatest, r.keys[ends[i]-1])
+		if r.slab == nil {
 			spooled = append(spooled, fmt.Sprintf("FROM %s WHERE rowid >= %d AND rowid < %d", spool.Table, r.spooled+int64(start), r.spooled+int64(ends[i])))
-		default:
+		} else {
 			pieces = append(pieces, host.Piece{Slab: r.slab, First: start, Rows: ends[i] - start})
 		}
 	}
@@ -89,7 +92,7 @@ func (rs runs) merge(ctx context.Context, depot *host.Depot, spool *host.Spool, 
 	}
 	var endLoan func()
 	if err == nil {
-		m.from, endLoan, err = host.LendPicked(slices.Concat(read, pieces), s.sort(s.keys))
+		m.from, endLoan, err = host.LendPicked(slices.Concat(read, pieces), s.sort(s.keys, least, greatest))
 	}
 	if err != nil {
 		release(read)
@@ -114,23 +117,17 @@ type sorter struct {
 // The counts of this many digits stay in the first-level cache.
 const maxDigitBits, digitMask = 12, 1<<12 - 1
 
-// sort returns the stable order of some keys, which is good until the next call. It is a radix sort
-// of their distances from the least, the least significant digit first.
-func (s *sorter) sort(keys []uint32) []uint32 {
-	least, greatest := keys[0], keys[0]
-	for _, key := range keys {
-		least, greatest = min(least, key), max(greatest, key)
-	}
+// sort returns the stable order of some keys from least to greatest, which is good until the next call.
+// It is a radix sort of their distances from least, the least significant digit first.
+func (s *sorter) sort(keys []uint32, least, greatest uint32) []uint32 {
 	size := max(1, bits.Len32(greatest-least))
 	passes := (size + maxDigitBits - 1) / maxDigitBits
 	digitBits := uint(size+passes-1) / uint(passes) & 15
 	mask := uint32(1<<digitBits-1) & digitMask
 	var places [(keyBits + maxDigitBits - 1) / maxDigitBits][digitMask + 1]uint32
 	for pass := range passes {
-		next, shift := &places[pass], uint(pass)*digitBits&31
-		for _, key := range keys {
-			next[(key-least)>>shift&mask]++
-		}
+		next := &places[pass]
+		countDigits(next, keys, least, uint(pass)*digitBits, mask)
 		var total uint32
 		for digit, count := range next[:mask+1] {
 			next[digit], total = total, total+count
@@ -169,6 +166,15 @@ func (s *sorter) sort(keys []uint32) []uint32 {
 		*to++
 	}
 	return order
+}
+
+// countDigits is apart from sort so that its values stay in registers.
+//
+//go:noinline
+func countDigits(counts *[digitMask + 1]uint32, keys []uint32, least uint32, shift uint, mask uint32) {
+	for _, key := range keys {
+		counts[(key-least)>>(shift&31)&mask&digitMask]++
+	}
 }
 
 // appendSorted adds the sorter's keys in the order that it has last given.

@@ -78,6 +78,12 @@ func (d *Depot) take(size int) ([]byte, error) {
 	return buffer, nil
 }
 
+// Words returns memory with any contents, which goes with the depot.
+func (d *Depot) Words(count int) ([]uint32, error) {
+	memory, err := d.take(4 * count)
+	return as[uint32](memory), err
+}
+
 func (d *Depot) giveBack(buffers [][]byte) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

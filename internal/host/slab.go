@@ -174,6 +174,7 @@ func (s *Slab) Pick(columns int, rows []uint32) (*Slab, error) {
 	defer picked.destroy()
 	return s.derive(columns, len(rows), true, func(column int) bool { return s.columns[column].Valid != nil }, func(column int, to *slabColumn) {
 		if from := &s.columns[column]; to.Width > 0 {
+			copy(to.Data, from.Data) // which brings both into the cache far sooner than reads at random would
 			to.gather(from.Cells, rows)
 		} else {
 			picked.copy(from.vector, to.vector, 0, len(rows), 0)
