@@ -13,7 +13,7 @@ BUILD := $(CURDIR)/build
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
 # The toolkits that scripts/cuda-toolkits has found, the main one first. It runs once, when needed.
-TOOLKITS = $(eval TOOLKITS := $$(shell scripts/cuda-toolkits "$(BUILD)"))$(TOOLKITS)
+TOOLKITS = $(if $(word 2,$(BUILD)),$(error the CUDA toolkits cannot be in a path with a space: give make BUILD=/another/folder))$(eval TOOLKITS := $$(shell scripts/cuda-toolkits "$(BUILD)"))$(TOOLKITS)
 CUDA = $(firstword $(subst :, ,$(TOOLKITS)))
 CUDA_12 = $(filter %/cuda-12.9,$(subst :, ,$(TOOLKITS)))
 TEST_ENV = DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_CUDA="$(TOOLKITS)" \
@@ -25,19 +25,19 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
+.PHONY: build folder servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
 
-build: $(BUILD)/go.mod
+build: folder
 	go build -o "$(BUILD)/bin/" ./cmd/...
 
 # A module of its own keeps ./... out of the folder.
-$(BUILD)/go.mod:
-	@mkdir -p "$(BUILD)" && echo 'module build' >"$@"
+folder:
+	@[[ -f "$(BUILD)/go.mod" ]] || { mkdir -p "$(BUILD)" && echo 'module build' >"$(BUILD)/go.mod"; }
 
-gpusim: $(BUILD)/go.mod
+gpusim: folder
 	@$(if $(CUDA),$(SIMULATOR),echo "$(NO_CUDA)" >&2; false)
 
-test: $(BUILD)/go.mod
+test: folder
 	@$(if $(CUDA),$(SIMULATOR) all test)
 	@$(TEST_ENV) go test $(QUICK_BUILD) -timeout 30m ./...
 	@$(if $(CUDA),,echo "SKIPPED: every test of the cuda device and of the simulator: $(NO_CUDA)" >&2; [[ -z $${CI:-} ]])
@@ -57,7 +57,7 @@ test-crash:
 SERVERS ?= $(if $(filter 0,$(shell id -u)),/opt/ducksplit-test-servers,$(BUILD)/servers)
 SERVER_ENV = DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_SERVERS="$(SERVERS)" AWS_EC2_METADATA_DISABLED=true
 
-servers: $(BUILD)/go.mod
+servers: folder
 	@scripts/conda-env "$(SERVERS)" postgresql=18.6 seaweedfs=4.18 temporalio-cli=1.7.0 || \
 	  { echo "the test servers need micromamba, mamba or conda to install them" >&2; false; }
 
@@ -106,13 +106,13 @@ fuzz: gpusim
 	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
 	done
 
-dist: $(BUILD)/go.mod
+dist: folder
 	@scripts/dist "$(BUILD)/dist"
 
-gpu-kit: $(BUILD)/go.mod
+gpu-kit: folder
 	scripts/gpu-kit
 
-lint: $(BUILD)/go.mod
+lint: folder
 	@scripts/conda-env "$(BUILD)/lint" golangci-lint=2.12.2 clang-format=21.1.8 || \
 	  echo "using the golangci-lint and clang-format on PATH" >&2
 	go vet ./...
