@@ -9,7 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
-func ExampleReport() {
+func Example() {
 	ctx := context.Background()
 	folder, err := os.MkdirTemp("", "lake")
 	if err != nil {
