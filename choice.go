@@ -14,7 +14,7 @@ const (
 	// 200 ms or more of compiling, would need a hundred others to repay.
 	minCPUValues = 1 << 20
 	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
-	// to start. It is an estimate: no GPU has been timed.
+	// to start. It is an estimate: no GPU's start has been timed.
 	minColdGPUValues = 1 << 26
 )
 
