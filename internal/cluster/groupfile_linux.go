@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -19,6 +20,17 @@ func memoryFile() *os.File {
 		return nil
 	}
 	return file
+}
+
+// copyRange appends some bytes of a file to another. io.Copy would take them through a small buffer,
+// since the two are on different file systems.
+func copyRange(to, from *os.File, first, end int64) error {
+	memory, err := unix.Mmap(int(from.Fd()), 0, int(end), unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+	if err != nil {
+		return fmt.Errorf("map %s: %w", from.Name(), err)
+	}
+	_, err = to.Write(memory[first:])
+	return errors.Join(err, unix.Munmap(memory))
 }
 
 // startWriteback has the disk begin on some bytes, so that a later sync has little to wait for. That

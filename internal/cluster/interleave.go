@@ -40,6 +40,9 @@ func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
 	}
 	if x.device != nil {
 		defer x.device.Close() // it has nothing of the file's
+		whileReading, stop := context.WithCancel(ctx)
+		defer stop()
+		go x.device.PrepareKeys(whileReading, len(w.by))
 	}
 	defer func() { x.runs.release() }()
 	if err = x.read(ctx, x.sortLoad); err != nil {

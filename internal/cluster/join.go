@@ -79,13 +79,12 @@ func (j *joiner) append(part *os.File) error {
 	if err := j.note(footer, j.size-start); err != nil {
 		return fmt.Errorf("join the row groups of %s: %w", j.to.Name(), err)
 	}
-	if _, err := part.Seek(start, io.SeekStart); err != nil {
+	if err := copyRange(j.to, part, start, end); err != nil {
 		return err
 	}
-	copied, err := io.CopyN(j.to, part, end-start)
-	startWriteback(j.to, j.size, copied)
-	j.size += copied
-	return err
+	startWriteback(j.to, j.size, end-start)
+	j.size += end - start
+	return nil
 }
 
 // readFooter returns a file's FileMetaData, and where that starts.

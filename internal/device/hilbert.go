@@ -47,17 +47,11 @@ func (d *Device) Keys(ctx context.Context, axes []Axis, rankBits int, next func(
 		return err
 	}
 	defer d.release()
-	if err := d.start(ctx); err != nil {
-		return err
-	}
-	module, err := d.backend.Load(ctx, kernels.HilbertSource(d.backend.Target(), len(axes)))
+	kernel, err := d.keyKernel(ctx, len(axes))
 	if err != nil {
 		return err
 	}
-	k := keying{device: d, rankBits: rankBits}
-	if k.kernel, err = module.Kernel(kernels.HilbertKeys); err != nil {
-		return err
-	}
+	k := keying{device: d, kernel: kernel, rankBits: rankBits}
 	rowBytes, fixedBytes := 4, Alignment
 	for _, axis := range axes {
 		arg, tables := axis.guide()
@@ -75,6 +69,26 @@ func (d *Device) Keys(ctx context.Context, axes []Axis, rankBits int, next func(
 		team.Go(func() error { return k.work(ctx, next) })
 	}
 	return team.Wait()
+}
+
+// PrepareKeys starts the device and loads the kernel for so many axes, ahead of Keys. It leaves any
+// failure for that to meet and report.
+func (d *Device) PrepareKeys(ctx context.Context, axes int) {
+	if d.acquire(ctx) == nil {
+		defer d.release()
+		_, _ = d.keyKernel(ctx, axes)
+	}
+}
+
+func (d *Device) keyKernel(ctx context.Context, axes int) (kernel Kernel, err error) {
+	if err := d.start(ctx); err != nil {
+		return kernel, err
+	}
+	module, err := d.backend.Load(ctx, kernels.HilbertSource(d.backend.Target(), axes))
+	if err != nil {
+		return kernel, err
+	}
+	return module.Kernel(kernels.HilbertKeys)
 }
 
 // guide returns the kernel's form of an axis, and its bounds, ranks and guides.
