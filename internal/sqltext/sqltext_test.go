@@ -1,0 +1,12 @@
+package sqltext_test
+
+import (
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+func Example() {
+	fmt.Println(sqltext.Commas([]string{sqltext.Name(`5" nails`), sqltext.Text("it's"), sqltext.Text("a\x00b")}))
+	// Output: "5"" nails", 'it''s', ('a' || chr(0) || 'b')
+}
