@@ -15,6 +15,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Arg is the value of a statement's parameter.
@@ -79,9 +80,9 @@ func (a Arg) sql() string {
 	case a.Type.Kind == "":
 		return "NULL"
 	case a.List != nil:
-		return fmt.Sprintf("CAST([%s] AS %s[])", commas(each.Of(a.List, func(v plan.Value) string { return Arg{Type: a.Type, Value: v}.sql() })), a.Type)
+		return fmt.Sprintf("CAST([%s] AS %s[])", sqltext.Commas(each.Of(a.List, func(v plan.Value) string { return Arg{Type: a.Type, Value: v}.sql() })), a.Type)
 	case a.Type.Kind == plan.Varchar:
-		return quoteText(a.Value.Text)
+		return sqltext.Text(a.Value.Text)
 	case a.Type.Numeric() && a.Type.Exact() && a.Type.Scale == 0:
 		return cast(a.Value.Int.String(), a.Type)
 	}
@@ -90,7 +91,7 @@ func (a Arg) sql() string {
 
 // Fingerprint returns text that is the same for two lists of arguments only if they are.
 func Fingerprint(args []Arg) string {
-	return commas(each.Of(args, func(a Arg) string {
+	return sqltext.Commas(each.Of(args, func(a Arg) string {
 		return fmt.Sprintf("%q %v %t %#v", a.Name, a.Type, a.List != nil, each.Of(a.values(), valueKey))
 	}))
 }
@@ -174,7 +175,7 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 	if len(args) == 0 {
 		return values, nil
 	}
-	sql := "SELECT " + commas(each.Of(args, Arg.sql))
+	sql := "SELECT " + sqltext.Commas(each.Of(args, Arg.sql))
 	if _, err := boundedTokens(sql); err != nil {
 		return nil, fmt.Errorf("with its parameters' values, %w", err)
 	}
@@ -187,7 +188,7 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 
 // executed returns the statement that an EXECUTE runs, and the parse of each argument.
 func (s *session) executed(ctx context.Context, sql string, tokens []token) (body string, values map[string]node, err error) {
-	rows, err := s.texts(ctx, "SELECT statement FROM system.main.duckdb_prepared_statements() WHERE lower(name) = lower("+quoteText(tokens[1].unquoted())+")")
+	rows, err := s.texts(ctx, "SELECT statement FROM system.main.duckdb_prepared_statements() WHERE lower(name) = lower("+sqltext.Text(tokens[1].unquoted())+")")
 	if err != nil || len(rows) != 1 {
 		return "", nil, errors.Join(err, errNotSelect)
 	}

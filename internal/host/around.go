@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 var errParts = errors.New("DuckDB runs what surrounds the statement's parts")
@@ -39,7 +40,7 @@ func (s *Statement) inline() string {
 	for i := range columns {
 		columns[i] = columnName(i)
 	}
-	return fmt.Sprintf("(FROM (%s) %s(%s))", s.safe, input, commas(columns))
+	return fmt.Sprintf("(FROM (%s) %s(%s))", s.safe, input, sqltext.Commas(columns))
 }
 
 // Repeatable reports whether running a statement with parts once more would change nothing.

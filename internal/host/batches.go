@@ -23,6 +23,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -37,10 +38,10 @@ const batchesFunction = "ducksplit_batches"
 func (db *DB) LendBatches(b *source.Batches) (query string, end func()) {
 	columns, items := make([]int, len(b.Names())), make([]string, len(b.Names()))
 	for i, name := range b.Names() {
-		columns[i], items[i] = i, "f."+columnName(i+1)+" AS "+quoteName(name)
+		columns[i], items[i] = i, "f."+columnName(i+1)+" AS "+sqltext.Name(name)
 	}
 	from, end := db.loans.add(batchesFunction, db.newBatchLoan(b, columns, split.Range{Rows: b.Rows()}))
-	return fmt.Sprintf("SELECT %s FROM %s f", commas(items), from), end
+	return fmt.Sprintf("SELECT %s FROM %s f", sqltext.Commas(items), from), end
 }
 
 // batchLoan is some rows and columns of Arrow batches. It owns nothing of DuckDB's: each statement

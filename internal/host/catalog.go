@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // object is a table or a view.
@@ -96,7 +98,7 @@ func (s *session) viewQuery(ctx context.Context, view *object) (sql string, alia
 		own, err := s.texts(ctx, `SELECT name FROM (
 			SELECT database_name, schema_name, function_name FROM system.main.duckdb_functions() WHERE NOT internal
 			UNION ALL SELECT database_name, schema_name, type_name FROM system.main.duckdb_types() WHERE NOT internal
-			) objects(catalog, schema, name) WHERE catalog = `+quoteText(view.catalog)+" AND schema IN ('main', "+quoteText(view.schema)+
+			) objects(catalog, schema, name) WHERE catalog = `+sqltext.Text(view.catalog)+" AND schema IN ('main', "+sqltext.Text(view.schema)+
 			") AND (catalog <> current_database() OR schema <> current_schema())")
 		used := func(row []string) bool {
 			return slices.ContainsFunc(tokens, func(t token) bool { return strings.EqualFold(t.unquoted(), row[0]) })

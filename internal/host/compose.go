@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // partFunction marks, in a statement's text, the place of a part's rows.
@@ -205,9 +206,9 @@ func (c *composer) mark(ctx context.Context, n node, part *Statement) bool {
 	}
 	columns := make([]string, len(part.Plan.Outputs))
 	for i, output := range part.Plan.Outputs {
-		columns[i] = input + "." + columnName(i) + " AS " + quoteName(output.Name)
+		columns[i] = input + "." + columnName(i) + " AS " + sqltext.Name(output.Name)
 	}
-	q, err := c.parse(ctx, fmt.Sprintf("SELECT %s FROM %s(%d) AS %s", commas(columns), partFunction, number, input))
+	q, err := c.parse(ctx, fmt.Sprintf("SELECT %s FROM %s(%d) AS %s", sqltext.Commas(columns), partFunction, number, input))
 	if err != nil {
 		return false
 	}

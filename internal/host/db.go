@@ -17,6 +17,7 @@ import (
 	client "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/internal/mirror"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -260,7 +261,7 @@ func (s *session) shareClock(ctx context.Context) error {
 	}
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
-	s.db.clock = fmt.Sprintf("SET SESSION TimeZone = %s; SET SESSION Calendar = %s", quoteText(rows[0][0]), quoteText(rows[0][1]))
+	s.db.clock = fmt.Sprintf("SET SESSION TimeZone = %s; SET SESSION Calendar = %s", sqltext.Text(rows[0][0]), sqltext.Text(rows[0][1]))
 	return nil
 }
 

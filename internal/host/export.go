@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // query runs a statement in the session, given the FROM clause that reads the rows in order.
@@ -36,7 +37,7 @@ func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "result")
 	done, err := r.query(ctx, func(from string) string {
-		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", r.namedColumns(), from, quoteText(path), format)
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", r.namedColumns(), from, sqltext.Text(path), format)
 	})
 	if err != nil {
 		return err

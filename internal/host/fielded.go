@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Fielded is a table whose Parquet files hold its columns under field ids, as a lake's do.
@@ -74,7 +75,7 @@ func (s *session) fieldedParts(ctx context.Context, d *dataset, table Fielded) (
 	for i, column := range columns {
 		field := source.Field{ID: table.Fields[i].ID, Constant: source.Constant{Name: column.Name, Type: column.Type, Value: plan.Value{Null: true}}}
 		if initial := table.Fields[i].Initial; initial != nil && column.Type.Portable() {
-			rows, err := s.query(ctx, "SELECT "+cast(quoteText(*initial), column.Type))
+			rows, err := s.query(ctx, "SELECT "+cast(sqltext.Text(*initial), column.Type))
 			if err != nil {
 				return nil, err
 			}
@@ -98,5 +99,5 @@ func (s *session) fieldedParts(ctx context.Context, d *dataset, table Fielded) (
 		return nil, err
 	}
 	format := ParquetFormat(slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Type.Kind == plan.Interval }))
-	return append(parts, source.Part{Path: path}), s.exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, quoteText(path), format))
+	return append(parts, source.Part{Path: path}), s.exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), format))
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // fold replaces each part of the query that depends on no row by its value. DuckDB computes them
@@ -47,12 +48,12 @@ func (s *session) evaluateConstants(ctx context.Context, q *plan.Query) error {
 		return nil
 	}
 	if s.transacting { // which an error would abort
-		failed, err := s.text(ctx, fmt.Sprintf("SELECT CAST(%s IS NULL AS VARCHAR) FROM range(1) %s(c0)", tried("row("+commas(sql)+")"), input))
+		failed, err := s.text(ctx, fmt.Sprintf("SELECT CAST(%s IS NULL AS VARCHAR) FROM range(1) %s(c0)", tried("row("+sqltext.Commas(sql)+")"), input))
 		if failed != "false" {
 			return cmp.Or(err, errors.New("a constant in the query has no value"))
 		}
 	}
-	rows, err := s.query(ctx, "SELECT "+commas(sql))
+	rows, err := s.query(ctx, "SELECT "+sqltext.Commas(sql))
 	if err != nil {
 		// It may stand in a branch that no row takes, so only running the query can tell.
 		return fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])

@@ -11,6 +11,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // A DB may be a guest in a database that duckdb-go has opened, and whose other connections are not
@@ -134,7 +136,7 @@ func (r *Rows) Lend() (sql string, end func()) {
 func (r *Rows) namedColumns() string {
 	columns := make([]string, len(r.names))
 	for i, name := range r.names {
-		columns[i] = columnName(i) + " AS " + quoteName(name)
+		columns[i] = columnName(i) + " AS " + sqltext.Name(name)
 	}
-	return commas(columns)
+	return sqltext.Commas(columns)
 }

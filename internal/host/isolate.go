@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // carriedSettings are those that change what a query means, and that the arms can follow.
@@ -23,8 +24,8 @@ var carriedSettings = []string{
 // Settings returns the session's settings that an isolated database needs to give the same answers.
 func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 	return inSession(ctx, db, false, func(s *session) (map[string]string, error) {
-		rows, err := s.texts(ctx, "SELECT "+commas(each.Of(carriedSettings, func(name string) string {
-			return "CAST(system.main.current_setting(" + quoteText(name) + ") AS VARCHAR)"
+		rows, err := s.texts(ctx, "SELECT "+sqltext.Commas(each.Of(carriedSettings, func(name string) string {
+			return "CAST(system.main.current_setting(" + sqltext.Text(name) + ") AS VARCHAR)"
 		})))
 		if err != nil {
 			return nil, err
@@ -46,11 +47,11 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 		if !slices.Contains(carriedSettings, name) {
 			return nil, "", fmt.Errorf("%q is not a setting that a plan may have", name)
 		}
-		statements = append(statements, fmt.Sprintf("SET GLOBAL %s = %s", name, quoteText(settings[name])))
+		statements = append(statements, fmt.Sprintf("SET GLOBAL %s = %s", name, sqltext.Text(settings[name])))
 	}
 	if !now.IsZero() {
 		for name, casts := range clocks {
-			statements = append(statements, fmt.Sprintf("CREATE MACRO %s() AS system.main.make_timestamptz(%d::BIGINT)%s", quoteName(name), now.UnixMicro(), casts))
+			statements = append(statements, fmt.Sprintf("CREATE MACRO %s() AS system.main.make_timestamptz(%d::BIGINT)%s", sqltext.Name(name), now.UnixMicro(), casts))
 		}
 	}
 	if err := db.enter(false); err != nil {
@@ -77,6 +78,6 @@ func (db *DB) Confine(ctx context.Context, files []string) error {
 	paths := slices.Concat(files, each.Of(files, globEscapes.Replace))
 	slices.Sort(paths)
 	_, err := db.textQuery(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
-		quoteText(db.folder+string(filepath.Separator)), commas(each.Of(slices.Compact(paths), quoteText))))
+		sqltext.Text(db.folder+string(filepath.Separator)), sqltext.Commas(each.Of(slices.Compact(paths), sqltext.Text))))
 	return unquoted(err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Origin is where the arms find a table's rows.
@@ -151,7 +152,7 @@ func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
 			files = append(files, path)
 			continue
 		}
-		matches, err := s.texts(ctx, "SELECT file FROM system.main.glob("+quoteText(pattern(path))+")")
+		matches, err := s.texts(ctx, "SELECT file FROM system.main.glob("+sqltext.Text(pattern(path))+")")
 		if err != nil {
 			return nil, err
 		}
@@ -169,7 +170,7 @@ func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
 const canHaveNaN = "can_have_nan = true"
 
 func readParquet(patterns []string, options ...string) string {
-	return fmt.Sprintf("read_parquet([%s], %s)", commas(each.Of(patterns, quoteText)), commas(append(options, canHaveNaN)))
+	return fmt.Sprintf("read_parquet([%s], %s)", sqltext.Commas(each.Of(patterns, sqltext.Text)), sqltext.Commas(append(options, canHaveNaN)))
 }
 
 // columns returns the columns of a relation.

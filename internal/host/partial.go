@@ -10,6 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -89,7 +90,7 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 	for i, a := range q.Aggregates {
 		if own.Has(a.Kind()) {
 			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
-			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], commas(each.Of(a.Args, exprSQL)))
+			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], sqltext.Commas(each.Of(a.Args, exprSQL)))
 			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
 		}
 	}
@@ -104,5 +105,5 @@ func groupBySQL(keys int) string {
 	for i := range ordinals {
 		ordinals[i] = strconv.Itoa(i + 1)
 	}
-	return " GROUP BY " + commas(ordinals)
+	return " GROUP BY " + sqltext.Commas(ordinals)
 }

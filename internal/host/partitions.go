@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Parts returns Parquet files as the parts of a table, each with the hive partitions that
@@ -41,7 +42,7 @@ func (db *DB) Parts(ctx context.Context, files []string) ([]source.Part, error) 
 	}
 	// This reads no page. A file without rows gives none, and keeps its NULLs.
 	values, err := db.onWorker(ctx, fmt.Sprintf("SELECT %s, CAST(file_index AS BIGINT) FROM %s f(%s) WHERE file_row_number = 0",
-		commas(selected), from, commas(aliases)))
+		sqltext.Commas(selected), from, sqltext.Commas(aliases)))
 	if err != nil {
 		return nil, err
 	}

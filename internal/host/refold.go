@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -40,7 +41,7 @@ func partitionSQL(q *plan.Query, of int) string {
 	for i := range keys {
 		keys[i] = inputName(i)
 	}
-	return fmt.Sprintf("CAST(hash(hash(%s)) %% %d AS BIGINT)", commas(keys), of)
+	return fmt.Sprintf("CAST(hash(hash(%s)) %% %d AS BIGINT)", sqltext.Commas(keys), of)
 }
 
 // overPartials runs a query on what some partials hold of a partition.

@@ -9,6 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -103,7 +104,7 @@ func byFile(files []source.File, sql func(source.File) string) string {
 	if !slices.ContainsFunc(values, func(v string) bool { return v != values[0] }) {
 		return values[0]
 	}
-	return "[" + commas(values) + "][CAST(file_index AS BIGINT) + 1]"
+	return "[" + sqltext.Commas(values) + "][CAST(file_index AS BIGINT) + 1]"
 }
 
 func constantSQL(part source.Part, name string) string {
@@ -133,7 +134,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
 	paths := each.Of(files, func(file source.File) string { return globEscapes.Replace(file.Path) })
 	return fmt.Sprintf("SELECT %s FROM %s f(%s)", selectList(append(columns, "file_row_number + "+first)),
-		readParquet(paths, "hive_partitioning = false"), commas(aliases))
+		readParquet(paths, "hive_partitioning = false"), sqltext.Commas(aliases))
 }
 
 // batchesSQL reads a range of the rows of Arrow batches.

@@ -21,6 +21,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -363,7 +364,7 @@ func TestPartitionsAreDuckDBs(t *testing.T) {
 			for i, folder := range folders {
 				path := filepath.Join(t.TempDir(), folder, "f.parquet")
 				r.must(os.MkdirAll(filepath.Dir(path), 0o700))
-				r.query(fmt.Sprintf("COPY (SELECT %s FROM range(%d) t(i)) TO %s", stored, (i+3)%5, quoteText(path)))
+				r.query(fmt.Sprintf("COPY (SELECT %s FROM range(%d) t(i)) TO %s", stored, (i+3)%5, sqltext.Text(path)))
 				files = append(files, path)
 			}
 			parts, err := r.db.Parts(t.Context(), files)

@@ -19,6 +19,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Scratch runs the statements of a caller that builds its own SQL, beside the session, and keeps
@@ -228,10 +229,10 @@ func (s *Scope) ask(decide chunkPredicate, columns string) string {
 }
 
 // QuoteName returns a name as SQL spells it.
-func QuoteName(name string) string { return quoteName(name) }
+func QuoteName(name string) string { return sqltext.Name(name) }
 
 // QuoteText returns text as a SQL expression.
-func QuoteText(text string) string { return quoteText(text) }
+func QuoteText(text string) string { return sqltext.Text(text) }
 
 // ReadParquet returns the call that reads exactly these files, NaNs included.
 func ReadParquet(files []string, options ...string) string {

@@ -8,22 +8,11 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // columnName names column number i in the statements that this package writes.
 func columnName(i int) string { return "c" + strconv.Itoa(i) }
-
-func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func quoteText(text string) string {
-	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
-	if strings.ContainsRune(text, 0) { // statements travel as C strings
-		return "(" + strings.ReplaceAll(quoted, "\x00", "' || chr(0) || '") + ")"
-	}
-	return quoted
-}
-
-func commas(items []string) string { return strings.Join(items, ", ") }
 
 // selectList names the expressions c0, c1 and on.
 func selectList(exprs []string) string {
@@ -31,7 +20,7 @@ func selectList(exprs []string) string {
 	for i, e := range exprs {
 		items[i] = e + " AS " + columnName(i)
 	}
-	return commas(items)
+	return sqltext.Commas(items)
 }
 
 // input is the name of the relation whose columns an expression's inputs are. Naming it keeps an
@@ -49,7 +38,7 @@ func cast(sql string, t plan.Type) string {
 
 // builtin calls DuckDB's own function, whatever macros the session has.
 func builtin(name string, args ...string) string {
-	return fmt.Sprintf("system.main.%s(%s)", quoteName(name), commas(args))
+	return fmt.Sprintf("system.main.%s(%s)", sqltext.Name(name), sqltext.Commas(args))
 }
 
 // exprSQL prints an expression so that DuckDB binds it to the same types and values again. Every
@@ -77,7 +66,7 @@ func exprSQL(e *plan.Expr) string {
 			unscaled = builtin("replace", "CAST("+unscaled+" AS VARCHAR)", "'.'", "''")
 		}
 		return fmt.Sprintf("finalize(to_aggregate_state({count: CAST(%s AS UBIGINT), value: CAST(coalesce(%s, '0') AS HUGEINT)}, 'avg', [%s]))",
-			args[1], unscaled, quoteText(e.Args[2].Type.String()))
+			args[1], unscaled, sqltext.Text(e.Args[2].Type.String()))
 	case plan.Elapsed:
 		return builtin("epoch_us", builtin("-", args...))
 	case plan.Cast, plan.TryCast:
@@ -87,9 +76,9 @@ func exprSQL(e *plan.Expr) string {
 	case plan.IsNull:
 		return "(" + args[0] + " IS NULL)"
 	case plan.In:
-		return fmt.Sprintf("(%s IN (%s))", args[0], commas(args[1:]))
+		return fmt.Sprintf("(%s IN (%s))", args[0], sqltext.Commas(args[1:]))
 	case plan.Coalesce, plan.Try:
-		return string(e.Op) + "(" + commas(args) + ")"
+		return string(e.Op) + "(" + sqltext.Commas(args) + ")"
 	case plan.Case:
 		var sql strings.Builder
 		for ; len(args) > 1; args = args[2:] {
@@ -118,7 +107,7 @@ func literal(v plan.Value, t plan.Type) string {
 	case fromEpoch[t.Kind] != "" && v.Int.CmpAbs(big.NewInt(t.Infinity())) != 0:
 		return fmt.Sprintf(fromEpoch[t.Kind], v.Int)
 	}
-	return quoteText(v.Format(t))
+	return sqltext.Text(v.Format(t))
 }
 
 func whereSQL(conjuncts []*plan.Expr) string {
@@ -146,5 +135,5 @@ func orderSQL(keys []plan.SortKey, tieBreaks ...string) string {
 	if len(terms) == 0 {
 		return ""
 	}
-	return " ORDER BY " + commas(terms)
+	return " ORDER BY " + sqltext.Commas(terms)
 }

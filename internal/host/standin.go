@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // bindTable gives a statement the plan of a query whose one table is at the reference, or returns
@@ -137,7 +138,7 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 }
 
 func standInSQL(columns []plan.Column) string {
-	return "(SELECT " + commas(each.Of(columns, func(c plan.Column) string { return cast("NULL", c.Type) + " AS " + quoteName(c.Name) })) + ")"
+	return "(SELECT " + sqltext.Commas(each.Of(columns, func(c plan.Column) string { return cast("NULL", c.Type) + " AS " + sqltext.Name(c.Name) })) + ")"
 }
 
 var (

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -31,13 +32,13 @@ func (d *dataset) recast(from string, as func(textfile.Column) string) string {
 	var casts []string
 	for _, c := range d.text.Columns {
 		if (token{text: c.Type}).is("HUGEINT", "UHUGEINT", "BIGNUM", "INTERVAL") {
-			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", quoteName(c.Name), as(c)))
+			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltext.Name(c.Name), as(c)))
 		}
 	}
 	if casts == nil {
 		return from
 	}
-	return fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", commas(casts), from)
+	return fmt.Sprintf("(SELECT * REPLACE (%s) FROM %s)", sqltext.Commas(casts), from)
 }
 
 // store copies text to Parquet, which the arms can divide and which need not fit in memory.
@@ -47,7 +48,7 @@ func (s *session) store(ctx context.Context, d *dataset) error {
 		return err
 	}
 	from := d.recast(d.relation(), func(textfile.Column) string { return "VARCHAR" })
-	if _, err = s.db.textQuery(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet)", from, quoteText(path))); d.text.Misfit(err) {
+	if _, err = s.db.textQuery(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet)", from, sqltext.Text(path))); d.text.Misfit(err) {
 		if err = s.resettle(ctx, d); err == nil {
 			return s.store(ctx, d)
 		}

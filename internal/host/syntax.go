@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // reference is a place where a query reads files that the arms may be able to read too.
@@ -80,7 +81,7 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 			if err != nil {
 				return reference{}, false, inputError{err}
 			}
-			ref.safe = "memory.main." + quoteName(view)
+			ref.safe = "memory.main." + sqltext.Name(view)
 		}
 		if stem, _, _ := strings.Cut(filepath.Base(name), "."); stem != "" && globEscapes.Replace(name) == name {
 			name = stem
@@ -88,7 +89,7 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 	default:
 		return reference{}, false, err
 	}
-	ref.alias, ref.relation = " AS "+quoteName(name), ref.dataset.relation()
+	ref.alias, ref.relation = " AS "+sqltext.Name(name), ref.dataset.relation()
 	return ref, true, s.use(ref.dataset)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -109,7 +110,7 @@ func (s *session) register(ctx context.Context, name string, d *dataset) error {
 
 // define makes a table's view.
 func (s *session) define(ctx context.Context, table *registered) error {
-	if err := s.exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW memory.main.%s AS %s", quoteName(table.name), table.sql)); err != nil {
+	if err := s.exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW memory.main.%s AS %s", sqltext.Name(table.name), table.sql)); err != nil {
 		return unquoted(err)
 	}
 	table.selection = table.sql
@@ -126,7 +127,7 @@ func (db *DB) Unregister(ctx context.Context, name string) error {
 		}
 		view, err := s.viewOf(ctx, table)
 		if view != nil {
-			err = s.exec(ctx, "DROP VIEW memory.main."+quoteName(name))
+			err = s.exec(ctx, "DROP VIEW memory.main."+sqltext.Name(name))
 		}
 		if err == nil {
 			table.close()

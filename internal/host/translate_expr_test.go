@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func testSession(t *testing.T) *session {
@@ -29,7 +31,7 @@ func testSession(t *testing.T) *session {
 func translated(t *testing.T, s *session, sql string, column plan.Type) *plan.Expr {
 	t.Helper()
 	tree, err := s.text(t.Context(), fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := false, skip_null := true, skip_empty := true)::VARCHAR",
-		quoteText(fmt.Sprintf("SELECT %s FROM (SELECT NULL::%s AS c0)", sql, column))))
+		sqltext.Text(fmt.Sprintf("SELECT %s FROM (SELECT NULL::%s AS c0)", sql, column))))
 	var bound struct {
 		Plans []struct{ Expressions []boundExpr }
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // node is an object in DuckDB's parse of a query, as json_serialize_sql writes it. It keeps every
@@ -193,7 +194,7 @@ func (s *session) parse(ctx context.Context, sql string) (query, error) {
 }
 
 func (s *session) serialize(ctx context.Context, function, sql string, options ...string) ([]byte, error) {
-	text, err := s.text(ctx, fmt.Sprintf("SELECT CAST(system.main.%s(%s) AS VARCHAR)", function, commas(append([]string{quoteText(sql)}, options...))))
+	text, err := s.text(ctx, fmt.Sprintf("SELECT CAST(system.main.%s(%s) AS VARCHAR)", function, sqltext.Commas(append([]string{sqltext.Text(sql)}, options...))))
 	return []byte(text), err
 }
 
@@ -205,9 +206,9 @@ func (s *session) spell(ctx context.Context, roots ...node) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		calls[i] = "system.main.json_deserialize_sql(" + quoteText(string(tree)) + ")"
+		calls[i] = "system.main.json_deserialize_sql(" + sqltext.Text(string(tree)) + ")"
 	}
-	rows, err := s.db.onWorker(ctx, "SELECT "+commas(calls)) // where a failure ends no transaction
+	rows, err := s.db.onWorker(ctx, "SELECT "+sqltext.Commas(calls)) // where a failure ends no transaction
 	if err != nil {
 		return nil, err
 	}
