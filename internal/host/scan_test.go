@@ -33,11 +33,7 @@ type scanRig struct {
 
 func newScanRig(t *testing.T) scanRig {
 	t.Parallel()
-	db, err := Open(Options{Threads: 2})
-	r := scanRig{t, db}
-	r.must(err)
-	t.Cleanup(db.Close)
-	return r
+	return scanRig{t, openDB(t, Options{Threads: 2})}
 }
 
 func (r scanRig) must(err error) {

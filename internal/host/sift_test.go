@@ -8,24 +8,10 @@ import (
 	"testing"
 )
 
-func openScratch(t *testing.T) *Scratch {
-	db, err := Open(Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(db.Close)
-	scratch, err := db.NewScratch(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(scratch.Close)
-	return scratch
-}
-
 func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 	const rows = 30000
 	ample, small := siftRoom{64 << 20, 32 << 20, 1 << 20}, siftRoom{1 << 20, 32 << 20, 1 << 20}
-	scratch := openScratch(t)
+	scratch := openScope(t, openDB(t, Options{})).Scratch
 	// Row 1000 * n + 1 differs in the last bit or byte of column n, or in being NULL there. Row 9001 has
 	// the same bytes, in other columns. Row 10001 is longer than a page, and so is 10002.
 	table := func(hash string, changed int) string {
@@ -108,7 +94,7 @@ func TestSiftKeepsNestedValues(t *testing.T) {
 			map: CASE WHEN i %% 3 > 0 THEN MAP {'k' || i: CASE WHEN i %% 4 > 0 THEN {x: i / 3} END} END, long: range(if(i = 77, 9000, 0)),
 			changed: i %% 2 * %d} END AS v FROM range(12000) r(i))`, changed)
 	}
-	left := checkSift(t, openScratch(t), table(1)+" ORDER BY i DESC", table(0), siftRoom{1, 32 << 20, 1 << 20})
+	left := checkSift(t, openScope(t, openDB(t, Options{})).Scratch, table(1)+" ORDER BY i DESC", table(0), siftRoom{1, 32 << 20, 1 << 20})
 	if want := int64(6000 - 545); left.Fresh.Count != want || left.Old.Count != want || !left.Apart {
 		t.Errorf("left %+v, want %d of each", left, want)
 	}
@@ -116,8 +102,7 @@ func TestSiftKeepsNestedValues(t *testing.T) {
 
 func TestSiftReadsEachRowOnce(t *testing.T) {
 	const rows = 50000
-	scope := openScratch(t).NewScope()
-	defer scope.Close()
+	scope := openScope(t, openDB(t, Options{}))
 	var read atomic.Int64
 	counted := scope.Ask(func(_, _ []int64, verdicts []bool) {
 		read.Add(int64(len(verdicts)))
@@ -127,26 +112,5 @@ func TestSiftReadsEachRowOnce(t *testing.T) {
 		fmt.Sprintf("SELECT hash(range + 1), range + 1, false FROM range(%d)", rows), siftRoom{1, 32 << 20, 1 << 20})
 	if err != nil || left.Fresh.Count+left.Old.Count > 0 || read.Load() != rows {
 		t.Errorf("read %d rows of %d, and left %+v: %v", read.Load(), rows, left, err)
-	}
-}
-
-func TestHeldRowsSpillInOrder(t *testing.T) {
-	scratch := openScratch(t)
-	scope := scratch.NewScope()
-	const rows = 2*heldChunks<<rowBits + 5
-	held, err := scope.Hold(t.Context(), fmt.Sprintf("SELECT range, -range FROM range(%d)", rows))
-	next := int64(0)
-	if err == nil {
-		err = scope.Pairs(t.Context(), "FROM "+held.From, func(a, b int64) {
-			if a == next && b == -a {
-				next++
-			}
-		})
-	}
-	if err != nil || held.Count != rows || next != rows {
-		t.Fatalf("held %d rows, %d in order, want %d: %v", held.Count, next, rows, err)
-	}
-	if scope.Close(); scratch.Exec(t.Context(), "FROM "+held.From) == nil {
-		t.Error("the rows outlived their scope")
 	}
 }

@@ -15,15 +15,9 @@ import (
 )
 
 func testSession(t *testing.T) *session {
-	db, err := Open(Options{Threads: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
+	db := openDB(t, Options{Threads: 1})
 	s := <-db.session
-	t.Cleanup(func() {
-		db.session <- s
-		db.Close()
-	})
+	t.Cleanup(func() { db.session <- s })
 	return s
 }
 

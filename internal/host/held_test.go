@@ -1,0 +1,26 @@
+package host
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestHeldRowsSpillInOrder(t *testing.T) {
+	scope := openScope(t, openDB(t, Options{}))
+	const rows = 2*heldChunks<<rowBits + 5
+	held, err := scope.Hold(t.Context(), fmt.Sprintf("SELECT range, -range FROM range(%d)", rows))
+	next := int64(0)
+	if err == nil {
+		err = scope.Pairs(t.Context(), "FROM "+held.From, func(a, b int64) {
+			if a == next && b == -a {
+				next++
+			}
+		})
+	}
+	if err != nil || held.Count != rows || next != rows {
+		t.Fatalf("held %d rows, %d in order, want %d: %v", held.Count, next, rows, err)
+	}
+	if scope.Close(); scope.Exec(t.Context(), "FROM "+held.From) == nil {
+		t.Error("the rows outlived their scope")
+	}
+}
