@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -18,7 +17,7 @@ type object struct {
 }
 
 func (o *object) in(catalog, schema string) bool {
-	return strings.EqualFold(o.catalog, catalog) && strings.EqualFold(o.schema, schema)
+	return sameName(o.catalog, catalog) && sameName(o.schema, schema)
 }
 
 // objects returns the tables and views of a name. It asks DuckDB at most once for each epoch, and
@@ -46,16 +45,6 @@ func (s *session) objects(ctx context.Context, name string) ([]*object, error) {
 	return s.listing[foldName(name)], nil
 }
 
-// foldName puts a name in lower case as DuckDB does, which is for ASCII alone.
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r | 0x20
-		}
-		return r
-	}, name)
-}
-
 // meanings returns what a qualified name may mean, in the view home or else in a statement. Where
 // there are several, only DuckDB knows which.
 func (s *session) meanings(ctx context.Context, path []string, home *object) ([]*object, error) {
@@ -65,7 +54,7 @@ func (s *session) meanings(ctx context.Context, path []string, home *object) ([]
 		case 1:
 			return !o.onPath && (home == nil || !o.in(home.catalog, home.schema) && !o.in(home.catalog, "main"))
 		case 2:
-			return !strings.EqualFold(o.schema, path[0]) && !o.in(path[0], "main") && (!o.onPath || !o.in(path[0], o.schema))
+			return !sameName(o.schema, path[0]) && !o.in(path[0], "main") && (!o.onPath || !o.in(path[0], o.schema))
 		}
 		return len(path) > 3 || !o.in(path[0], path[1])
 	})
@@ -101,7 +90,7 @@ func (s *session) viewQuery(ctx context.Context, view *object) (sql string, alia
 			) objects(catalog, schema, name) WHERE catalog = `+sqltext.Text(view.catalog)+" AND schema IN ('main', "+sqltext.Text(view.schema)+
 			") AND (catalog <> current_database() OR schema <> current_schema())")
 		used := func(row []string) bool {
-			return slices.ContainsFunc(tokens, func(t token) bool { return strings.EqualFold(t.unquoted(), row[0]) })
+			return slices.ContainsFunc(tokens, func(t token) bool { return sameName(t.unquoted(), row[0]) })
 		}
 		if err != nil || slices.ContainsFunc(own, used) {
 			return "", nil, err

@@ -289,7 +289,7 @@ func (c *composer) narrows(q *plan.Query) bool {
 }
 
 func isVolatile(n node) bool {
-	return slices.Contains(volatile, strings.ToLower(n.text("function_name")))
+	return slices.Contains(volatile, foldName(n.text("function_name")))
 }
 
 // ordinal lists DuckDB's aggregates whose value may depend on the order of rows by more than rounding.
@@ -301,8 +301,8 @@ var ordinal = []string{
 
 // dependsOnOrder reports whether a node lets two runs of a query on DuckDB give different rows.
 func dependsOnOrder(n node) bool {
-	name := strings.ToLower(n.text("function_name"))
+	name := foldName(n.text("function_name"))
 	return strings.HasPrefix(n.kind(), "LIMIT_") || n["sample"] != nil || ofClass("WINDOW")(n) || len(n.list("distinct_on_targets")) > 0 ||
 		slices.Contains(ordinal, name) || slices.Contains(momentary, name) ||
-		ofClass("COLUMN_REF")(n) && strings.HasPrefix(strings.ToLower(n.texts("column_names")[0]), "current_")
+		ofClass("COLUMN_REF")(n) && strings.HasPrefix(foldName(n.texts("column_names")[0]), "current_")
 }

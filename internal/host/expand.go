@@ -46,7 +46,7 @@ func hasOwnStar(e node) bool {
 func graft(root node, values map[string]node) error {
 	for _, parameter := range root.find(ofClass("PARAMETER")) {
 		name, alias := parameter.text("identifier"), parameter["alias"]
-		value := values[strings.ToLower(name)]
+		value := values[foldName(name)]
 		if value == nil {
 			return fmt.Errorf("parameter $%s is given no constant", name)
 		}

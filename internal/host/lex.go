@@ -169,7 +169,7 @@ func Parameters(sql string) (names []string) {
 		if first = false; !t.isParameter() {
 			continue
 		}
-		name := strings.ToLower(t.text[1:])
+		name := foldName(t.text[1:])
 		if name == "" {
 			name = strconv.Itoa(last + 1)
 		}
@@ -182,3 +182,16 @@ func Parameters(sql string) (names []string) {
 	}
 	return names
 }
+
+// foldName puts a name in lower case as DuckDB does, which is for ASCII alone.
+func foldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r | 0x20
+		}
+		return r
+	}, name)
+}
+
+// sameName compares names as DuckDB does.
+func sameName(a, b string) bool { return len(a) == len(b) && foldName(a) == foldName(b) }

@@ -32,7 +32,7 @@ func Names(sql string) (names, paths []string) {
 	before := ""
 	for t := range lex(sql) {
 		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) &&
-			(strings.EqualFold(before, "FROM") || strings.EqualFold(before, "JOIN")) {
+			(sameName(before, "FROM") || sameName(before, "JOIN")) {
 			paths = append(paths, t.unquoted())
 		}
 		before = t.text
@@ -40,7 +40,7 @@ func Names(sql string) (names, paths []string) {
 	return names, slices.DeleteFunc(paths, func(path string) bool {
 		stem, _, _ := strings.Cut(filepath.Base(path), ".")
 		for i, name := range names[1:] {
-			if name == "." && strings.EqualFold(names[i], stem) {
+			if name == "." && sameName(names[i], stem) {
 				return true
 			}
 		}

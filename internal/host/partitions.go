@@ -73,14 +73,3 @@ func partitionKeys(path string) (keys []string) {
 	}
 	return keys
 }
-
-// sameName compares names as DuckDB does, which heeds the case of all letters but ASCII's.
-func sameName(a, b string) bool {
-	lower := func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}
-	return strings.Map(lower, a) == strings.Map(lower, b)
-}

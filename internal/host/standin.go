@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -109,9 +108,9 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 // checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.
 func checkVirtual(sql string, columns []plan.Column) error {
 	for t := range lex(sql) {
-		if name := (token{text: t.unquoted()}); t.text[0] != '\'' && name.is("filename", "file_row_number", "file_index") &&
-			!slices.ContainsFunc(columns, func(c plan.Column) bool { return name.is(c.Name) }) {
-			return fmt.Errorf("the query names the virtual column %s", strings.ToLower(name.text))
+		if name := foldName(t.unquoted()); t.text[0] != '\'' && slices.Contains([]string{"filename", "file_row_number", "file_index"}, name) &&
+			!slices.ContainsFunc(columns, func(c plan.Column) bool { return sameName(c.Name, name) }) {
+			return fmt.Errorf("the query names the virtual column %s", name)
 		}
 	}
 	return nil

@@ -94,13 +94,13 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 }
 
 func readsParquet(table node) bool {
-	name := strings.ToLower(table.child("function").text("function_name"))
+	name := foldName(table.child("function").text("function_name"))
 	return name == "read_parquet" || name == "parquet_scan"
 }
 
 func callReference(sql string, tokens []token, table node) (reference, bool) {
 	call := table.child("function")
-	name, args := strings.ToLower(call.text("function_name")), call.list("arguments")
+	name, args := foldName(call.text("function_name")), call.list("arguments")
 	if !readsParquet(table) || !tokens[0].is(name) || len(args) == 0 || closing(tokens) < 0 {
 		return reference{}, false
 	}
@@ -135,7 +135,7 @@ func hiveOption(arg node) (on, given bool) {
 		value = value.child("child")
 	}
 	on, err := strconv.ParseBool(value.child("literal").text("text"))
-	return on, err == nil && strings.EqualFold(name, "hive_partitioning")
+	return on, err == nil && sameName(name, "hive_partitioning")
 }
 
 // stringsOf returns the strings that a literal, or a list of them, holds.
