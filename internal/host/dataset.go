@@ -270,15 +270,6 @@ func (db *DB) tell(notes, told []textfile.Note) {
 	}
 }
 
-func (db *DB) textQuery(ctx context.Context, sql string) ([][]string, error) {
-	rows, err := db.onWorker(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Release()
-	return rows.texts(), nil
-}
-
 // changed reports whether a dataset's path now holds other files, or files that have been written.
 func (s *session) changed(ctx context.Context, d *dataset) bool {
 	if d.files == nil {

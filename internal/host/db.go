@@ -17,7 +17,6 @@ import (
 	client "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/internal/mirror"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -223,66 +222,4 @@ func inSession[T any](ctx context.Context, db *DB, forRows bool, use func(*sessi
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
-}
-
-// onWorker runs a query on a connection of its own.
-func (db *DB) onWorker(ctx context.Context, sql string) (*Rows, error) {
-	if err := db.enter(false); err != nil {
-		return nil, err
-	}
-	defer db.leave()
-	c, err := db.worker(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		db.workers = append(db.workers, c)
-	}()
-	db.mu.Lock()
-	clock := db.clock
-	db.mu.Unlock()
-	if c.clock != clock {
-		if err := c.exec(ctx, clock); err != nil {
-			return nil, err
-		}
-		c.clock = clock
-	}
-	return c.query(ctx, sql)
-}
-
-// shareClock has the workers follow the session's time zone and calendar, on which functions of a
-// TIMESTAMPTZ depend.
-func (s *session) shareClock(ctx context.Context) error {
-	rows, err := s.texts(ctx, "SELECT current_setting('TimeZone'), current_setting('Calendar')")
-	if err != nil {
-		return err
-	}
-	s.db.mu.Lock()
-	defer s.db.mu.Unlock()
-	s.db.clock = fmt.Sprintf("SET SESSION TimeZone = %s; SET SESSION Calendar = %s", sqltext.Text(rows[0][0]), sqltext.Text(rows[0][1]))
-	return nil
-}
-
-func (db *DB) worker(ctx context.Context) (*conn, error) {
-	db.mu.Lock()
-	if last := len(db.workers) - 1; last >= 0 {
-		defer db.mu.Unlock()
-		c := db.workers[last]
-		db.workers = db.workers[:last]
-		return c, nil
-	}
-	db.mu.Unlock()
-	c, err := connect(db)
-	if err != nil {
-		return nil, err
-	}
-	// DuckDB 2.0 fails internally when it materialises a top-k late under a filter on
-	// file_row_number. A small buffer for streamed rows stays in the cache, and is not mapped afresh.
-	if err := c.exec(ctx, "SET SESSION late_materialization_max_rows = 0; SET SESSION max_streaming_buffer_size = '1MB'"); err != nil {
-		c.close()
-		return nil, err
-	}
-	return c, nil
 }

@@ -63,7 +63,7 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 		return nil, "", err
 	}
 	if isolated.folder, err = os.MkdirTemp("", "ducksplit-"); err == nil {
-		_, err = isolated.textQuery(ctx, strings.Join(statements, "; "))
+		err = isolated.exec(ctx, strings.Join(statements, "; "))
 	}
 	if err != nil {
 		isolated.Close()
@@ -77,7 +77,7 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 func (db *DB) Confine(ctx context.Context, files []string) error {
 	paths := slices.Concat(files, each.Of(files, globEscapes.Replace))
 	slices.Sort(paths)
-	_, err := db.textQuery(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
+	err := db.exec(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
 		sqltext.Text(db.folder+string(filepath.Separator)), sqltext.Commas(each.Of(slices.Compact(paths), sqltext.Text))))
 	return unquoted(err)
 }

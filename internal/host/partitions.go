@@ -25,16 +25,15 @@ func (db *DB) Parts(ctx context.Context, files []string) ([]source.Part, error) 
 	}
 	keys := partitionKeys(files[0])
 	from := readParquet(each.Of(files, globEscapes.Replace), "hive_partitioning = true")
-	described, err := db.onWorker(ctx, "DESCRIBE FROM "+from)
+	described, err := db.textQuery(ctx, "DESCRIBE FROM "+from)
 	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "Hive partition mismatch") {
 		return parts, nil // DuckDB finds partitions only where all files have the same keys
 	} else if err != nil {
 		return nil, err
 	}
-	defer described.Release()
 	var constants []source.Constant
 	var aliases, selected []string
-	for i, column := range described.texts() {
+	for i, column := range described {
 		if aliases = append(aliases, fileColumn(i)); slices.ContainsFunc(keys, func(key string) bool { return sameName(key, column[0]) }) {
 			constants = append(constants, source.Constant{Name: column[0], Type: plan.Type{Kind: plan.Kind(column[1])}, Value: plan.Value{Null: true}})
 			selected = append(selected, fileColumn(i))

@@ -60,7 +60,7 @@ func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
 	duckdb.ScalarFunctionSetVolatile(function)
 	duckdb.ScalarFunctionSetExtraInfo(function, remember(s), C.ducksplitForget)
 	duckdb.ScalarFunctionSetFunction(function, C.ducksplitDecide)
-	return s, s.withWorker(ctx, func(c *conn) error {
+	return s, s.db.withWorker(ctx, func(c *conn) error {
 		if duckdb.RegisterScalarFunction(c.handle, function) != duckdb.StateSuccess {
 			return errors.New("cannot register " + s.name)
 		}
@@ -100,34 +100,13 @@ func (s *Scratch) Close() {
 	_ = s.Exec(context.Background(), "DETACH DATABASE IF EXISTS "+s.name) // a closed database has dropped it
 }
 
-func (s *Scratch) withWorker(ctx context.Context, use func(*conn) error) error {
-	if err := s.db.enter(false); err != nil {
-		return err
-	}
-	defer s.db.leave()
-	c, err := s.db.worker(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		s.db.mu.Lock()
-		defer s.db.mu.Unlock()
-		s.db.workers = append(s.db.workers, c)
-	}()
-	return use(c)
-}
-
 // Query runs a statement to its end.
 func (s *Scratch) Query(ctx context.Context, sql string) (*Rows, error) {
 	return s.db.onWorker(ctx, sql)
 }
 
 // Exec runs a statement for its effect.
-func (s *Scratch) Exec(ctx context.Context, sql string) error {
-	rows, err := s.Query(ctx, sql)
-	rows.Release()
-	return err
-}
+func (s *Scratch) Exec(ctx context.Context, sql string) error { return s.db.exec(ctx, sql) }
 
 // Texts runs a query whose columns are all VARCHAR or BLOB.
 func (s *Scratch) Texts(ctx context.Context, query string) ([][]sql.NullString, error) {
@@ -153,15 +132,13 @@ func (s *Scratch) Pairs(ctx context.Context, sql string, visit func(a, b int64))
 
 // prepared binds one statement and calls use with it.
 func (s *Scratch) prepared(ctx context.Context, sql string, use func(duckdb.PreparedStatement) error) error {
-	return s.withWorker(ctx, func(c *conn) error {
-		return c.interruptible(ctx, func() error {
-			var statement duckdb.PreparedStatement
-			defer duckdb.DestroyPrepare(&statement)
-			if duckdb.Prepare(c.handle, sql, &statement) != duckdb.StateSuccess {
-				return &Error{Message: duckdb.PrepareError(statement)}
-			}
-			return use(statement)
-		})
+	return s.db.withWorker(ctx, func(c *conn) error {
+		var statement duckdb.PreparedStatement
+		defer duckdb.DestroyPrepare(&statement)
+		if err := c.prepare(ctx, sql, &statement); err != nil {
+			return err
+		}
+		return c.interruptible(ctx, func() error { return use(statement) })
 	})
 }
 
@@ -179,7 +156,7 @@ func (s *Scratch) stream(ctx context.Context, sql string, start func(*duckdb.Res
 			}
 		}
 		if message := duckdb.ResultError(&result); message != "" {
-			return &Error{Message: message, kind: duckdb.ResultErrorType(&result)}
+			return s.db.failure(message, duckdb.ResultErrorType(&result))
 		}
 		return nil
 	})

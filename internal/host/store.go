@@ -48,7 +48,7 @@ func (s *session) store(ctx context.Context, d *dataset) error {
 		return err
 	}
 	from := d.recast(d.relation(), func(textfile.Column) string { return "VARCHAR" })
-	if _, err = s.db.textQuery(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet)", from, sqltext.Text(path))); d.text.Misfit(err) {
+	if err = s.db.exec(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet)", from, sqltext.Text(path))); d.text.Misfit(err) {
 		if err = s.resettle(ctx, d); err == nil {
 			return s.store(ctx, d)
 		}

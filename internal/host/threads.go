@@ -23,12 +23,11 @@ func (db *DB) ownThreads() int {
 
 // Threads returns the number of threads that DuckDB is set to.
 func (db *DB) Threads(ctx context.Context) (threads int, err error) {
-	rows, err := db.onWorker(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR)")
+	rows, err := db.textQuery(ctx, "SELECT CAST(current_setting('threads') AS VARCHAR)")
 	if err != nil {
 		return 0, err
 	}
-	defer rows.Release()
-	return strconv.Atoi(rows.texts()[0][0])
+	return strconv.Atoi(rows[0][0])
 }
 
 // LendThreads has DuckDB do with fewer threads, but at least one, until the caller gives them back
@@ -43,8 +42,8 @@ func (db *DB) LendThreads(count int) error {
 			return err
 		}
 	}
-	rows, err := db.onWorker(ctx, fmt.Sprint("SET threads = ", max(1, b.own-b.lent-count)))
-	if rows.Release(); err == nil {
+	err := db.exec(ctx, fmt.Sprint("SET threads = ", max(1, b.own-b.lent-count)))
+	if err == nil {
 		b.lent += count
 	}
 	return err

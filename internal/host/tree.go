@@ -208,12 +208,11 @@ func (s *session) spell(ctx context.Context, roots ...node) ([]string, error) {
 		}
 		calls[i] = "system.main.json_deserialize_sql(" + sqltext.Text(string(tree)) + ")"
 	}
-	rows, err := s.db.onWorker(ctx, "SELECT "+sqltext.Commas(calls)) // where a failure ends no transaction
+	rows, err := s.db.textQuery(ctx, "SELECT "+sqltext.Commas(calls)) // where a failure ends no transaction
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Release()
-	return rows.texts()[0], nil
+	return rows[0], nil
 }
 
 // print returns a tree as a query, after making sure that its text parses to that tree again.

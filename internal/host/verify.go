@@ -131,12 +131,11 @@ func tolerance(state plan.State, carry func(plan.State) string) string {
 	return fmt.Sprintf("%s * %s - %s * %s", blurredX, blurredY, exactX, exactY)
 }
 
+// difference runs a query that describes at most one.
 func (db *DB) difference(ctx context.Context, sql string) (string, error) {
-	rows, err := db.onWorker(ctx, sql)
-	if err != nil || rows.count == 0 {
-		rows.Release()
+	rows, err := db.textQuery(ctx, sql)
+	if len(rows) == 0 {
 		return "", err
 	}
-	defer rows.Release()
-	return "rows differ: " + rows.texts()[0][0], nil
+	return "rows differ: " + rows[0][0], nil
 }

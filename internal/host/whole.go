@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -41,8 +40,6 @@ func (db *DB) Run(ctx context.Context, statement *Statement) (*Rows, error) {
 		return rows, s.inOwnWords(ctx, statement, err)
 	})
 }
-
-var setsClock = regexp.MustCompile(`(?is)^(re)?set\b.*(zone|calendar)`)
 
 // run runs some form of the caller's statement.
 func (s *session) run(ctx context.Context, statement *Statement, sql string, args []Arg) (*Rows, error) {
