@@ -15,3 +15,10 @@ func TestParametersDifferByTheCaseOfOtherLetters(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAListOfIntervalsIsAnArgument(t *testing.T) {
+	list := Arg{Name: "1", Type: plan.Type{Kind: plan.Interval}, List: []plan.Value{{Span: plan.Span{Micros: 90e6}}}}
+	if got := runWhole(t, openDB(t, Options{}), "SELECT CAST($1[1] AS VARCHAR)", list).texts()[0][0]; got != "00:01:30" {
+		t.Errorf("got %s", got)
+	}
+}

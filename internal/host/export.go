@@ -7,6 +7,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -36,8 +39,12 @@ func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
 	}
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "result")
+	options := "FORMAT " + format
+	if format == "parquet" {
+		options = ParquetFormat(slices.ContainsFunc(r.types, func(t duckdb.LogicalType) bool { return describeField("", t).holdsInterval() }))
+	}
 	done, err := r.query(ctx, func(from string) string {
-		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT %s)", r.namedColumns(), from, sqltext.Text(path), format)
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (%s)", r.namedColumns(), from, sqltext.Text(path), options)
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
@@ -15,6 +16,10 @@ type Field struct {
 	// that no file format has.
 	Type     string
 	Children []Field
+}
+
+func (f Field) holdsInterval() bool {
+	return f.Type == "INTERVAL" || slices.ContainsFunc(f.Children, Field.holdsInterval)
 }
 
 // Describe binds a query without running it, and returns its columns.

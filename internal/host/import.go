@@ -23,7 +23,7 @@ var typeIDs = map[plan.Kind]duckdb.Type{
 	plan.Date: duckdb.TypeDate, plan.Timestamp: duckdb.TypeTimestamp,
 	plan.TimestampTZ: duckdb.TypeTimestampTZ, plan.TimestampNS: duckdb.TypeTimestampNS,
 	plan.Time: duckdb.TypeTime, plan.UUID: duckdb.TypeUUID, plan.Blob: duckdb.TypeBlob,
-	plan.TimestampS: duckdb.TypeTimestampS, plan.TimestampMS: duckdb.TypeTimestampMS,
+	plan.TimestampS: duckdb.TypeTimestampS, plan.TimestampMS: duckdb.TypeTimestampMS, plan.Interval: duckdb.TypeInterval,
 }
 
 func logicalType(t plan.Type) duckdb.LogicalType {

@@ -1,0 +1,26 @@
+package host
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+func TestParquetKeepsIntervalsThatCompareEqual(t *testing.T) {
+	db := openDB(t, Options{})
+	for _, column := range []string{"v", "[v]", "{x: v}"} {
+		query := "SELECT " + column + " AS c FROM (SELECT if(i % 2 = 0, INTERVAL 2 MONTH, INTERVAL 60 DAY) AS v FROM range(1000) r(i))"
+		reader, err := NewReader(runWhole(t, db, query))
+		check(t, err)
+		var file bytes.Buffer
+		check(t, reader.Export(t.Context(), &file, "parquet"))
+		path := filepath.Join(t.TempDir(), "result.parquet")
+		check(t, os.WriteFile(path, file.Bytes(), 0o600))
+		if kept := runWhole(t, db, "SELECT DISTINCT CAST(c AS VARCHAR) FROM "+sqltext.Text(path)).texts(); len(kept) != 2 {
+			t.Errorf("%s: the file has only %s", column, kept)
+		}
+	}
+}
