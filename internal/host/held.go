@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -37,18 +36,19 @@ func (s *Scope) Hold(ctx context.Context, sql string) (Held, error) {
 	return h.finish(ctx)
 }
 
-// holder gathers chunks into Held rows.
+// holder gathers chunks into Held rows. Adding them does not touch the scope, so any goroutine may.
 type holder struct {
 	scope *Scope
 	// rows are those that have not spilled.
-	rows *Rows
-	held Held
+	rows  *Rows
+	spool *Spool
+	held  Held
 }
 
 func (s *Scope) newHolder() (*holder, error) {
 	rows, err := newRows(s.db)
 	s.Defer(rows.Release)
-	return &holder{scope: s, rows: rows}, err
+	return &holder{scope: s, rows: rows, spool: s.NewSpool()}, err
 }
 
 func (h *holder) start(result *duckdb.Result) { h.startAt(result, 0) }
@@ -74,10 +74,10 @@ func (h *holder) add(ctx context.Context, chunk duckdb.DataChunk) (err error) {
 }
 
 func (h *holder) finish(ctx context.Context) (held Held, err error) {
-	if h.held.From == "" {
+	if h.spool.Table == "" {
 		h.held.From, h.held.rows = h.scope.lend(h.rows), h.rows
 	} else {
-		err = h.spill(ctx)
+		h.held.From, err = h.spool.Table, h.spill(ctx)
 	}
 	return h.held, err
 }
@@ -88,35 +88,12 @@ func (s *Scope) lend(rows *Rows) string {
 	return from
 }
 
-// spill moves rows to the end of the held table, which it creates at first.
+// spill moves the rows to the end of the spool.
 func (h *holder) spill(ctx context.Context) error {
-	s, rows, held := h.scope, h.rows, &h.held
-	defer rows.clear()
-	from, end := s.db.loans.lend(true, rows)
+	defer h.rows.clear()
+	from, end := h.scope.db.loans.lend(true, h.rows)
 	defer end()
-	if held.From != "" {
-		return s.Exec(ctx, fmt.Sprintf("INSERT INTO %s FROM %s", held.From, from))
-	}
-	table, err := s.newTable(ctx)
-	if err != nil {
-		return err
-	}
-	held.From = table
-	s.Defer(func() { _ = s.Exec(context.Background(), "DROP TABLE IF EXISTS "+table) }) // else it goes with the Scratch
-	return s.Exec(ctx, fmt.Sprintf("CREATE TABLE %s AS FROM %s", table, from))
-}
-
-func (s *Scratch) newTable(ctx context.Context) (string, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.attached {
-		if err := s.Exec(ctx, "ATTACH IF NOT EXISTS ':memory:' AS "+s.name); err != nil {
-			return "", err
-		}
-		s.attached = true
-	}
-	s.last++
-	return fmt.Sprintf("%s.main.t%d", s.name, s.last), nil
+	return h.spool.Add(ctx, from)
 }
 
 // HoldTexts returns a relation of rows, whose columns c0, c1 and on are BLOBs of the given bytes.

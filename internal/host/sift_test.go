@@ -114,3 +114,21 @@ func TestSiftReadsEachRowOnce(t *testing.T) {
 		t.Errorf("read %d rows of %d, and left %+v: %v", read.Load(), rows, left, err)
 	}
 }
+
+func TestBothSidesOfASiftSpill(t *testing.T) {
+	const rows = (heldChunks + 10) * 2048
+	scope := openScope(t, openDB(t, Options{Threads: 4}))
+	table := func(value int) string {
+		return fmt.Sprintf("SELECT hash(range), range, %d FROM range(%d)", value, rows)
+	}
+	left, err := scope.Sift(t.Context(), table(1), table(2))
+	if err != nil || left.Fresh.Count != rows || left.Old.Count != rows {
+		t.Fatalf("left %+v, want %d of each: %v", left, rows, err)
+	}
+	scope.Close()
+	for _, held := range []Held{left.Fresh, left.Old} {
+		if held.rows != nil || scope.Exec(t.Context(), "FROM "+held.From) == nil {
+			t.Errorf("%s has not spilled, or has outlived its scope", held.From)
+		}
+	}
+}

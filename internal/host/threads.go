@@ -48,3 +48,6 @@ func (db *DB) LendThreads(count int) error {
 	}
 	return err
 }
+
+// LendThreads is DB.LendThreads.
+func (s *Scratch) LendThreads(count int) error { return s.db.LendThreads(count) }
