@@ -14,32 +14,33 @@ import (
 
 var errParts = errors.New("DuckDB runs what surrounds the statement's parts")
 
-// surroundings is what DuckDB runs of a statement that has parts.
-type surroundings struct {
+// Surroundings is a query over the results of others: Texts, with those of Parts between them.
+type Surroundings struct {
+	Texts []string `json:"texts"`
+	Parts []int    `json:"parts"`
+}
+
+// outerQuery is what DuckDB runs of a statement that has parts.
+type outerQuery struct {
+	Surroundings
 	frame frame
-	// The query is texts, with the relations of these parts between them.
-	texts []string
-	parts []int
 	// volatile says that the query calls a volatile function, and varies that its rows may depend on
 	// the order in which DuckDB meets them, or on the time.
 	volatile, varies bool
 }
 
 // query returns the query, given a relation for each part whose columns are c0, c1 and on.
-func (a *surroundings) query(relations []string) string {
+func (a *Surroundings) query(relations []string) string {
 	var sql strings.Builder
-	for i, part := range a.parts {
-		sql.WriteString(a.texts[i] + relations[part])
+	for i, part := range a.Parts {
+		sql.WriteString(a.Texts[i] + relations[part])
 	}
-	return sql.String() + a.texts[len(a.parts)]
+	return sql.String() + a.Texts[len(a.Parts)]
 }
 
 // inline returns a part's relation as DuckDB computes it.
 func (s *Statement) inline() string {
-	columns := make([]string, len(s.Plan.Outputs))
-	for i := range columns {
-		columns[i] = columnName(i)
-	}
+	columns := numbered(len(s.Plan.Outputs), columnName)
 	return fmt.Sprintf("(FROM (%s) %s(%s))", s.safe, input, sqltext.Commas(columns))
 }
 
@@ -64,18 +65,14 @@ func (db *DB) lendParts(statement *Statement, parts []Part) (sql string, end fun
 		ends = append(ends, end)
 		return from
 	})
-	return statement.around.query(relations), func() {
-		for _, end := range ends {
-			end()
-		}
-	}
+	return statement.around.query(relations), endAll(ends)
 }
 
 // Around runs what surrounds a statement's parts.
 func (db *DB) Around(ctx context.Context, statement *Statement, parts []Part) (*Rows, error) {
 	sql, end := db.lendParts(statement, parts)
 	defer end()
-	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) {
+	rows, err := inSession(ctx, db, func(s *session) (*Rows, error) {
 		return s.run(ctx, statement, statement.around.frame.around(sql), nil)
 	})
 	return rows, unquoted(err)
@@ -92,19 +89,19 @@ func (db *DB) AroundDifference(ctx context.Context, statement *Statement, parts 
 	defer end()
 	theirs, args := statement.safeQuery, statement.args
 	if theirs == "" || slices.ContainsFunc(parts, func(part Part) bool { return part.safe == part.wary }) {
-		theirs, args = statement.around.query(each.Of(parts, func(part Part) string { return part.inline() })), nil
+		theirs, args = statement.around.query(each.Of(parts, Part.inline)), nil
 	}
-	got, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, ours) })
+	got, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.query(ctx, ours) })
 	if err != nil {
 		return "", err
 	}
 	defer got.Release()
-	want, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.queryWith(ctx, theirs, args) })
+	want, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.queryWith(ctx, theirs, args) })
 	if err != nil {
 		return "", err
 	}
 	defer want.Release()
-	types, err := want.TypeNames(ctx)
+	types, err := want.sqlTypes(ctx)
 	if err != nil {
 		return "", err
 	}

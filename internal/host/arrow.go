@@ -21,8 +21,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
-// Schema returns the Arrow schema that DuckDB gives the rows.
-func (r *Rows) Schema() (*arrow.Schema, error) {
+// arrowSchema returns the Arrow schema that DuckDB gives the rows.
+func (r *Rows) arrowSchema() (*arrow.Schema, error) {
 	if len(r.types) == 0 {
 		return arrow.NewSchema(nil, nil), nil
 	}
@@ -43,11 +43,8 @@ func (r *Rows) Schema() (*arrow.Schema, error) {
 	return cdata.ImportCArrowSchema(&schema)
 }
 
-// Batches returns the number of record batches that the rows make.
-func (r *Rows) Batches() int { return len(r.chunks) }
-
-// Batch converts batch number i, which then owns its memory. The caller releases it.
-func (r *Rows) Batch(i int, schema *arrow.Schema) (arrow.RecordBatch, error) {
+// batch converts chunk number i to a batch, which owns its memory. The caller releases it.
+func (r *Rows) batch(i int, schema *arrow.Schema) (arrow.RecordBatch, error) {
 	var array cdata.CArrowArray
 	err := r.convert(func(options unsafe.Pointer) unsafe.Pointer {
 		return C.duckdb_data_chunk_to_arrow(options, r.chunks[i].Ptr, unsafe.Pointer(&array))

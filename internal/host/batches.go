@@ -40,7 +40,7 @@ func (db *DB) LendBatches(b *source.Batches) (query string, end func()) {
 	for i, name := range b.Names() {
 		columns[i], items[i] = i, "f."+columnName(i+1)+" AS "+sqltext.Name(name)
 	}
-	from, end := db.loans.add(batchesFunction, db.newBatchLoan(b, columns, split.Range{Rows: b.Rows()}))
+	from, end := db.lendColumns(b, columns, split.Range{Rows: b.Rows()})
 	return fmt.Sprintf("SELECT %s FROM %s f", sqltext.Commas(items), from), end
 }
 
@@ -53,8 +53,9 @@ type batchLoan struct {
 	rows    split.Range
 }
 
-func (db *DB) newBatchLoan(b *source.Batches, columns []int, rows split.Range) *loan {
-	return &loan{batches: &batchLoan{db, b, columns, rows}}
+// lendColumns returns a FROM clause for some rows and columns, and the function that ends the loan.
+func (db *DB) lendColumns(b *source.Batches, columns []int, rows split.Range) (from string, end func()) {
+	return db.loans.add(batchesFunction, &loan{batches: &batchLoan{db, b, columns, rows}})
 }
 
 func (l *loans) registerBatches(c *conn) error {
@@ -251,7 +252,7 @@ func (s *batchScan) fill(t *scanThread, output duckdb.DataChunk) error {
 			if err != nil {
 				return err
 			}
-			duckdb.VectorReferenceVector(to, duckdb.DataChunkGetVector(chunk, 0))
+			share(output, i, chunk, 0)
 			duckdb.DestroyDataChunk(&chunk)
 		}
 	}

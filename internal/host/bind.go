@@ -38,7 +38,7 @@ type Statement struct {
 	safe, safeQuery string
 	// wary is the same for a table whose statistics may be false, or empty.
 	wary   string
-	around *surroundings
+	around *outerQuery
 	// portable has the SQL and the columns that gave the plan.
 	portable Portable
 	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
@@ -71,7 +71,7 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 	if err := checkArgs(sql, args); err != nil {
 		return nil, err
 	}
-	return inSession(ctx, db, false, func(s *session) (*Statement, error) {
+	return inSession(ctx, db, func(s *session) (*Statement, error) {
 		s.trimPaths()
 		if err := s.refresh(ctx); err != nil {
 			return nil, err
@@ -208,7 +208,7 @@ func (s *Statement) adopt(same *Statement, invalid error) error {
 // Holds reports whether binding a statement again would give the same plans, provided that their
 // files have not changed.
 func (db *DB) Holds(ctx context.Context, statement *Statement) (bool, error) {
-	return inSession(ctx, db, false, func(s *session) (bool, error) {
+	return inSession(ctx, db, func(s *session) (bool, error) {
 		moved := func(st *Statement) bool {
 			if st.Origin == nil || st.Origin.paths == nil {
 				return false

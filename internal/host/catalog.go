@@ -69,6 +69,11 @@ func (s *session) meanings(ctx context.Context, path []string, home *object) ([]
 	return found, err
 }
 
+// inMain returns the table or view of a name in the schema that registered tables are in, if it has one.
+func (s *session) inMain(ctx context.Context, name string) ([]*object, error) {
+	return s.meanings(ctx, []string{"memory", "main", name}, nil)
+}
+
 // viewQuery returns a view's query and the names that it gives the columns. The query is empty if
 // it might mean something else outside the view.
 func (s *session) viewQuery(ctx context.Context, view *object) (sql string, aliases []string, err error) {

@@ -49,7 +49,7 @@ var makes = regexp.MustCompile(`(?i)\b(macro|function|type|attach|import)\b`)
 
 // Reliance looks at the words of some SQL.
 func (db *DB) Reliance(ctx context.Context, sql string) (Reliance, error) {
-	return inSession(ctx, db, false, func(s *session) (Reliance, error) { return s.reliance(ctx, sql) })
+	return inSession(ctx, db, func(s *session) (Reliance, error) { return s.reliance(ctx, sql) })
 }
 
 func (s *session) reliance(ctx context.Context, sql string) (r Reliance, err error) {
@@ -66,12 +66,12 @@ func (s *session) reliance(ctx context.Context, sql string) (r Reliance, err err
 		name, called := foldName(t.unquoted()), i+1 < len(tokens) && tokens[i+1].is("(")
 		_, clock := clocks[name]
 		made := func(row []string) bool { return foldName(row[0]) == name && (called || row[1] == "") }
-		switch word := (token{text: name}); {
+		switch {
 		case t.text[0] == '\'':
 		case slices.ContainsFunc(s.made.names, made):
 			r.Session = name
-		case called && (clock || word.is("ago", "age", "pg_conf_load_time", "pg_postmaster_start_time")),
-			word.is("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"):
+		case called && (clock || among(name, "ago", "age", "pg_conf_load_time", "pg_postmaster_start_time")),
+			among(name, "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"):
 			r.Clock = true
 		case called && slices.Contains(momentary, name):
 			r.Session = name

@@ -229,7 +229,7 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f frame, 
 		return err
 	}
 	sql := safeText(q.sql, refs)
-	around := &surroundings{frame: f, volatile: root.has(isVolatile), varies: root.has(dependsOnOrder)}
+	around := &outerQuery{frame: f, volatile: root.has(isVolatile), varies: root.has(dependsOnOrder)}
 	tokens, done := slices.Collect(lex(sql)), 0
 	for i, t := range tokens {
 		if t.text != partFunction || i+3 >= len(tokens) || !tokens[i+1].is("(") {
@@ -239,14 +239,14 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f frame, 
 		if err != nil || number >= len(c.parts) {
 			return errNotSelect
 		}
-		around.texts, around.parts = append(around.texts, sql[done:t.start]), append(around.parts, number)
+		around.Texts, around.Parts = append(around.Texts, sql[done:t.start]), append(around.Parts, number)
 		done = tokens[i+3].end()
 	}
-	around.texts = append(around.texts, sql[done:])
+	around.Texts = append(around.Texts, sql[done:])
 	if err := c.validate(ctx, statement); err != nil {
 		return err
 	}
-	if _, err := c.boundPlan(ctx, around.query(each.Of(c.parts, func(part *Statement) string { return part.inline() }))); err != nil {
+	if _, err := c.boundPlan(ctx, around.query(each.Of(c.parts, (*Statement).inline))); err != nil {
 		return errors.New("the query refers to more of an inner query than its rows")
 	}
 	statement.Parts, statement.around, statement.Derived = c.parts, around, true

@@ -25,28 +25,18 @@ func unquoted(err error) error {
 	return err
 }
 
-// isValueError reports whether err says that an expression has no value for some row.
-func isValueError(err error) bool {
-	var e *Error
-	return errors.As(err, &e) && (e.kind == duckdb.ErrorTypeOutOfRange ||
-		e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
-}
-
 // BlamesValue reports whether DuckDB has failed on an expression that has no value for some row.
-func BlamesValue(err error) bool { return isValueError(err) }
+func BlamesValue(err error) bool {
+	e, reported := errors.AsType[*Error](err)
+	return reported && (e.kind == duckdb.ErrorTypeOutOfRange || e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
+}
 
 // BlamesTransaction reports whether DuckDB has declined a statement because an earlier one has
 // failed within the caller's transaction.
-func BlamesTransaction(err error) bool {
-	var e *Error
-	return errors.As(err, &e) && strings.Contains(e.Message, "transaction is aborted")
-}
+func BlamesTransaction(err error) bool { return says(err, "transaction is aborted") }
 
 // BlamesStatistics reports whether DuckDB has failed on finding a value outside a file's statistics.
-func BlamesStatistics(err error) bool {
-	var e *Error
-	return errors.As(err, &e) && strings.Contains(e.Message, "statistics in your data source are corrupt")
-}
+func BlamesStatistics(err error) bool { return says(err, "statistics in your data source are corrupt") }
 
 // conn is a connection, which one goroutine uses at a time.
 type conn struct {
@@ -179,4 +169,16 @@ func (c *conn) names(ctx context.Context, sql string) ([]string, error) {
 		names[i] = duckdb.PreparedStatementColumnName(statement, duckdb.IdxT(i))
 	}
 	return names, nil
+}
+
+// says reports whether an error is DuckDB's, and has a phrase. Its types are too coarse for some causes.
+func says(err error, phrase string) bool {
+	e, reported := errors.AsType[*Error](err)
+	return reported && strings.Contains(e.Message, phrase)
+}
+
+// headline returns the first line of an error.
+func headline(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

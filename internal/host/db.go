@@ -64,36 +64,8 @@ type DB struct {
 	closed bool
 
 	threads threadBudget
-	// asking is made when a scan first meets deleted rows.
-	asking struct {
-		once    sync.Once
-		scratch *Scratch
-		err     error
-	}
-}
-
-// session is the state that belongs to the caller's connection.
-type session struct {
-	*conn
-	// tables holds the registered tables, by their names in lower case.
-	tables map[string]*registered
-	// paths holds the text and Arrow that statements have named by path, the latest last, and read
-	// the text that the statement being bound reads.
-	paths, read []*dataset
-	// altered is set once a statement other than a query has run, which may have changed a
-	// setting or the meaning of a name. epoch counts those statements and registrations.
-	altered bool
-	epoch   int
-	// transacting is set within the caller's own transaction, which any failure aborts.
-	transacting bool
-	// listing holds the tables and views as they were in the epoch listed.
-	listing map[string][]*object
-	listed  int
-	// synced holds the outcome for each URL that has been looked at since the session was taken.
-	// called holds those that statements have given to DuckDB's readers, and whether one has kept it.
-	synced map[string]error
-	called map[string]bool
-	made   made
+	// asking returns the Scratch by which scans ask about deleted rows. It holds none, and so needs no closing.
+	asking func() (*Scratch, error)
 }
 
 // Open starts a database.
@@ -106,12 +78,13 @@ func Open(opts Options) (*DB, error) {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
 	db := &DB{opts: opts, mirror: mirror.New(opts.Store), session: make(chan *session, 1)}
+	db.asking = sync.OnceValues(func() (*Scratch, error) { return db.NewScratch(context.Background()) })
 	if err := db.open(settings); err != nil {
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	own, err := connect(db)
 	if err == nil {
-		db.session <- &session{conn: own, tables: map[string]*registered{}, synced: map[string]error{}, called: map[string]bool{}}
+		db.session <- newSession(own)
 		if db.arrow, err = connect(db); err == nil {
 			err = db.equip(context.Background(), own)
 		}
@@ -205,21 +178,4 @@ func (db *DB) closeIfUnused() {
 	}
 	_ = db.mirror.Close() // there is no one to tell that a temporary file is left
 	os.RemoveAll(db.folder)
-}
-
-// inSession waits for the session and calls use with it.
-func inSession[T any](ctx context.Context, db *DB, forRows bool, use func(*session) (T, error)) (T, error) {
-	var none T
-	if err := db.enter(forRows); err != nil {
-		return none, err
-	}
-	defer db.leave()
-	select {
-	case s := <-db.session:
-		defer func() { db.session <- s }()
-		clear(s.synced)
-		return use(s)
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
 }

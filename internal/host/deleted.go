@@ -1,7 +1,6 @@
 package host
 
 import (
-	"context"
 	"slices"
 	"sort"
 
@@ -17,7 +16,7 @@ func (db *DB) undeleted(files []source.File, rows split.Range, position string) 
 	}) {
 		return nil, func() {}, nil
 	}
-	scratch, err := db.scratch()
+	scratch, err := db.asking()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -32,10 +31,4 @@ func (db *DB) undeleted(files []source.File, rows split.Range, position string) 
 			kept[i] = row/64 >= uint64(len(file.Deleted)) || file.Deleted[row/64]>>(row%64)&1 == 0
 		}
 	}, "0", position)}, scope.Close, nil
-}
-
-// scratch returns the database's own Scratch, which only asks and so needs no closing.
-func (db *DB) scratch() (*Scratch, error) {
-	db.asking.once.Do(func() { db.asking.scratch, db.asking.err = db.NewScratch(context.Background()) })
-	return db.asking.scratch, db.asking.err
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"os"
@@ -15,11 +14,16 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// query runs a statement in the session, given the FROM clause that reads the rows in order.
-func (r *Rows) query(ctx context.Context, statement func(from string) string) (*Rows, error) {
+// query runs a statement in the session, given the FROM clause that reads the rows in order. It works
+// after the database's Close too.
+func (r *Rows) query(ctx context.Context, statement func(from string) string) (result *Rows, err error) {
 	from, end := r.db.loans.lend(true, r)
 	defer end()
-	return inSession(ctx, r.db, true, func(s *session) (*Rows, error) { return s.query(ctx, statement(from)) })
+	err = r.db.takeSession(ctx, func(s *session) error {
+		result, err = s.query(ctx, statement(from))
+		return err
+	})
+	return result, err
 }
 
 // ParquetFormat returns the options of a COPY to Parquet. DuckDB's dictionaries keep one of the values
@@ -31,8 +35,8 @@ func ParquetFormat(intervals bool) string {
 	return "FORMAT parquet"
 }
 
-// Copy writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
-func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
+// copyTo writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
+func (r *Rows) copyTo(ctx context.Context, to io.Writer, format string) error {
 	folder, err := os.MkdirTemp(r.db.folder, "ducksplit-")
 	if err != nil {
 		return err
@@ -59,20 +63,8 @@ func (r *Rows) Copy(ctx context.Context, to io.Writer, format string) error {
 	return err
 }
 
-// Text returns up to limit rows from row first on, each value as DuckDB casts it to VARCHAR.
-func (r *Rows) Text(ctx context.Context, first, limit int64) ([][]sql.NullString, error) {
-	rows, err := r.query(ctx, func(from string) string {
-		return fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (FROM %s LIMIT %d OFFSET %d)", from, limit, first)
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Release()
-	return rows.values(), nil
-}
-
-// TypeNames returns the columns' types as DuckDB spells them.
-func (r *Rows) TypeNames(ctx context.Context) ([]string, error) {
+// sqlTypes returns the columns' types as DuckDB spells them.
+func (r *Rows) sqlTypes(ctx context.Context) ([]string, error) {
 	rows, err := r.query(ctx, func(from string) string { return "DESCRIBE FROM " + from })
 	if err != nil {
 		return nil, err

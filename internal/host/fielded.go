@@ -1,7 +1,6 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,8 +36,8 @@ type FieldID struct {
 // FieldedVersion returns the version of the Fielded table that has a name, if one does. Otherwise
 // it reports whether something else has that name.
 func (db *DB) FieldedVersion(ctx context.Context, name string) (version string, taken bool, err error) {
-	version, err = inSession(ctx, db, false, func(s *session) (string, error) {
-		objects, err := s.meanings(ctx, []string{"memory", "main", name}, nil)
+	version, err = inSession(ctx, db, func(s *session) (string, error) {
+		objects, err := s.inMain(ctx, name)
 		if taken = len(objects) > 0; !taken || s.registration(objects[0]) == nil {
 			return "", err
 		}
@@ -51,10 +50,12 @@ func (db *DB) FieldedVersion(ctx context.Context, name string) (version string, 
 func (db *DB) RegisterFielded(ctx context.Context, name string, table Fielded) error {
 	d := &dataset{name: name, sql: table.SQL, version: table.Version, endings: []func(){table.Release}}
 	err := db.register(ctx, name, func(s *session) (_ *dataset, err error) {
-		if d.latest = new(atomic.Pointer[dataset]); s.tables[foldName(name)] != nil {
-			d.latest = cmp.Or(s.tables[foldName(name)].latest, d.latest)
+		d.latest = new(atomic.Pointer[dataset])
+		if earlier := s.tables[foldName(name)]; earlier != nil && earlier.latest != nil {
+			d.latest = earlier.latest
 		}
-		if d.latest.Store(d); table.Fields != nil {
+		d.latest.Store(d)
+		if table.Fields != nil {
 			d.parts, err = s.fieldedParts(ctx, d, table)
 		}
 		return d, err

@@ -73,7 +73,7 @@ func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, row
 }
 
 func (db *DB) result(ctx context.Context, q *plan.Query, sql string) (*Rows, error) {
-	rows, err := inSession(ctx, db, false, func(s *session) (*Rows, error) { return s.query(ctx, sql) })
+	rows, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.query(ctx, sql) })
 	return named(q, rows, err)
 }
 

@@ -3,20 +3,18 @@ package host
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// fold replaces each part of the query that depends on no row by its value. DuckDB computes them
+// foldConstants replaces each part of the query that depends on no row by its value. DuckDB computes them
 // all, in one statement, so they may use any function. What the arms evaluate is then simplified.
 // It reports whether the values would be the same another time.
-func (s *session) fold(ctx context.Context, q *plan.Query) (lasting bool, err error) {
+func (s *session) foldConstants(ctx context.Context, q *plan.Query) (lasting bool, err error) {
 	lasting = !slices.ContainsFunc(q.Slots(), func(slot **plan.Expr) bool { return (*slot).Find(readsClock) != nil })
 	if err := s.evaluateConstants(ctx, q); err != nil {
 		return false, err
@@ -56,25 +54,13 @@ func (s *session) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	rows, err := s.query(ctx, "SELECT "+sqltext.Commas(sql))
 	if err != nil {
 		// It may stand in a branch that no row takes, so only running the query can tell.
-		return fmt.Errorf("a constant in the query has no value (%s)", strings.SplitN(err.Error(), "\n", 2)[0])
+		return fmt.Errorf("a constant in the query has no value (%s)", headline(err))
 	}
 	defer rows.Release()
 	for i, constant := range pending {
-		if constant.Type.Kind == plan.Interval {
-			constant.Value = intervalValue(cell(rows.chunks[0], i, 0, 16))
-		} else {
-			constant.Value = value(rows.chunks[0], i, 0, constant.Type)
-		}
+		constant.Value = value(rows.chunks[0], i, 0, constant.Type)
 	}
 	return nil
-}
-
-func intervalValue(data []byte) plan.Value {
-	if data == nil {
-		return plan.Value{Null: true}
-	}
-	part := func(at int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[at:]))) }
-	return plan.Value{Span: plan.Span{Months: part(0), Days: part(4), Micros: int64(binary.LittleEndian.Uint64(data[8:]))}}
 }
 
 // widened computes the casts that the binder puts around most literals, which keep the value.

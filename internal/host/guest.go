@@ -45,8 +45,7 @@ func (c *conn) checkVacant(ctx context.Context) error {
 
 // Reconsider has the session forget what it knows of the catalog, which other connections may change.
 func (db *DB) Reconsider(ctx context.Context) error {
-	_, err := inSession(ctx, db, false, func(s *session) (struct{}, error) { return struct{}{}, s.alter(ctx) })
-	return err
+	return db.withSession(ctx, func(s *session) error { return s.alter(ctx) })
 }
 
 // stateSQL describes all that can make a query mean one thing on a connection, and another on the
@@ -76,13 +75,13 @@ func (db *DB) Alike(ctx context.Context, other *client.Conn) (bool, error) {
 		}
 		answers[i] = fmt.Sprint(row[0])
 	}
-	own, err := inSession(ctx, db, false, func(s *session) (string, error) { return s.text(ctx, stateSQL) })
+	own, err := inSession(ctx, db, func(s *session) (string, error) { return s.text(ctx, stateSQL) })
 	return own == answers[0] && answers[1] != answers[2], err
 }
 
 // Views returns the names of the views, in lower case.
 func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
-	return inSession(ctx, db, false, func(s *session) (map[string]bool, error) {
+	return inSession(ctx, db, func(s *session) (map[string]bool, error) {
 		rows, err := s.texts(ctx, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")
 		views := map[string]bool{}
 		for _, row := range rows {

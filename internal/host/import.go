@@ -12,27 +12,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
-var typeIDs = map[plan.Kind]duckdb.Type{
-	plan.Boolean: duckdb.TypeBoolean, plan.Varchar: duckdb.TypeVarchar,
-	plan.Int8: duckdb.TypeTinyInt, plan.Uint8: duckdb.TypeUTinyInt,
-	plan.Int16: duckdb.TypeSmallInt, plan.Uint16: duckdb.TypeUSmallInt,
-	plan.Int32: duckdb.TypeInteger, plan.Uint32: duckdb.TypeUInteger,
-	plan.Int64: duckdb.TypeBigInt, plan.Uint64: duckdb.TypeUBigInt,
-	plan.Int128: duckdb.TypeHugeInt,
-	plan.Float:  duckdb.TypeFloat, plan.Double: duckdb.TypeDouble,
-	plan.Date: duckdb.TypeDate, plan.Timestamp: duckdb.TypeTimestamp,
-	plan.TimestampTZ: duckdb.TypeTimestampTZ, plan.TimestampNS: duckdb.TypeTimestampNS,
-	plan.Time: duckdb.TypeTime, plan.UUID: duckdb.TypeUUID, plan.Blob: duckdb.TypeBlob,
-	plan.TimestampS: duckdb.TypeTimestampS, plan.TimestampMS: duckdb.TypeTimestampMS, plan.Interval: duckdb.TypeInterval,
-}
-
-func logicalType(t plan.Type) duckdb.LogicalType {
-	if t.Kind == plan.Decimal {
-		return duckdb.CreateDecimalType(uint8(t.Precision), uint8(t.Scale))
-	}
-	return duckdb.CreateLogicalType(typeIDs[t.Kind])
-}
-
 // Importer copies batches into Rows. It is safe for concurrent use.
 type Importer struct {
 	mu   sync.Mutex

@@ -23,7 +23,7 @@ var carriedSettings = []string{
 
 // Settings returns the session's settings that an isolated database needs to give the same answers.
 func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
-	return inSession(ctx, db, false, func(s *session) (map[string]string, error) {
+	return inSession(ctx, db, func(s *session) (map[string]string, error) {
 		rows, err := s.texts(ctx, "SELECT "+sqltext.Commas(each.Of(carriedSettings, func(name string) string {
 			return "CAST(system.main.current_setting(" + sqltext.Text(name) + ") AS VARCHAR)"
 		})))
@@ -38,9 +38,9 @@ func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 	})
 }
 
-// Isolated starts a database that shares only its connections to object stores with this one, for SQL that came from elsewhere. It
-// has some of the settings that Settings returns, a clock that stands at a time, and a private folder.
-// The caller confines it before it sees that SQL, and closes it.
+// Isolated starts a database that shares only its connections to object stores with this one, for SQL
+// that came from elsewhere. It has some of the settings that Settings returns, a clock that stands at a
+// time, and a private folder. The caller confines it before it sees that SQL, and closes it.
 func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time.Time) (_ *DB, folder string, err error) {
 	statements := []string{"SET autoinstall_known_extensions = false", "SET autoload_known_extensions = false"}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {

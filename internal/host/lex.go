@@ -17,8 +17,11 @@ type token struct {
 func (t token) end() int { return t.start + len(t.text) }
 
 // is reports whether the token is one of some keywords or marks.
-func (t token) is(words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(t.text, word) })
+func (t token) is(words ...string) bool { return among(t.text, words...) }
+
+// among reports whether a word is one of some keywords, in any case.
+func among(word string, words ...string) bool {
+	return slices.ContainsFunc(words, func(other string) bool { return strings.EqualFold(word, other) })
 }
 
 // unquoted returns the name or string that the token spells.

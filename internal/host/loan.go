@@ -32,11 +32,11 @@ type loans struct {
 	last uint64
 }
 
+// loan is chunks that their owner keeps until it ends.
 type loan struct {
-	types   []duckdb.LogicalType
-	chunks  []duckdb.DataChunk
-	count   int64
-	columns []int
+	types  []duckdb.LogicalType
+	chunks []duckdb.DataChunk
+	count  int64
 	// ordered has one thread scan the chunks, in order.
 	ordered bool
 	// batches, if not nil, is what is lent instead.
@@ -47,9 +47,6 @@ type loan struct {
 // ends the loan once the statement has.
 func (l *loans) lend(ordered bool, parts ...*Rows) (from string, end func()) {
 	lent := &loan{types: parts[0].types, ordered: ordered}
-	for i := range lent.types {
-		lent.columns = append(lent.columns, i)
-	}
 	for _, part := range parts {
 		lent.chunks = append(lent.chunks, part.chunks...)
 		lent.count += part.count
@@ -68,6 +65,15 @@ func (l *loans) add(function string, lent *loan) (from string, end func()) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.open, number)
+	}
+}
+
+// endAll returns the function that ends several loans.
+func endAll(ends []func()) func() {
+	return func() {
+		for _, end := range ends {
+			end()
+		}
 	}
 }
 
@@ -165,5 +171,9 @@ func ducksplitScan(pointer, output unsafe.Pointer) {
 	if next >= len(lent.chunks) {
 		return
 	}
-	share(to, lent.chunks[next], lent.columns)
+	from := lent.chunks[next]
+	for column := range lent.types {
+		share(to, column, from, column)
+	}
+	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
 }

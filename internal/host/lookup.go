@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"strings"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -25,8 +24,8 @@ func (db *DB) Evaluate(ctx context.Context, e *plan.Expr, values *source.Batch) 
 	var results source.Results
 	sql := cast(exprSQL(e), e.Type)
 	computed, err := db.onWorker(ctx, fmt.Sprintf("SELECT %s, false FROM %s %s", sql, from, input))
-	if isValueError(err) { // which counts only if a row that the query needs has that value
-		results.Failure, _, _ = strings.Cut(err.Error(), "\n")
+	if BlamesValue(err) { // which counts only if a row that the query needs has that value
+		results.Failure = headline(err)
 		computed, err = db.onWorker(ctx, fmt.Sprintf("SELECT tried.result, tried IS NULL FROM (SELECT %s AS tried FROM %s %s)", tried(sql), from, input))
 	}
 	if err != nil {

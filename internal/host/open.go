@@ -2,9 +2,7 @@ package host
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // Open returns a SELECT of the rows at a path: a file, a glob, a folder or a pipe. Text is settled
@@ -12,7 +10,7 @@ import (
 func (s *Scope) Open(ctx context.Context, path string) (string, error) {
 	options := s.db.opts.Text
 	options.Whole = true
-	return inSession(ctx, s.db, false, func(session *session) (string, error) {
+	return inSession(ctx, s.db, func(session *session) (string, error) {
 		d, err := session.openPath(ctx, path, options)
 		if err != nil {
 			return "", err
@@ -31,16 +29,14 @@ func (s *Scope) Open(ctx context.Context, path string) (string, error) {
 func Names(sql string) (names, paths []string) {
 	before := ""
 	for t := range lex(sql) {
-		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) &&
-			(sameName(before, "FROM") || sameName(before, "JOIN")) {
+		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) && among(before, "FROM", "JOIN") {
 			paths = append(paths, t.unquoted())
 		}
 		before = t.text
 	}
 	return names, slices.DeleteFunc(paths, func(path string) bool {
-		stem, _, _ := strings.Cut(filepath.Base(path), ".")
 		for i, name := range names[1:] {
-			if name == "." && sameName(names[i], stem) {
+			if name == "." && sameName(names[i], stem(path)) {
 				return true
 			}
 		}

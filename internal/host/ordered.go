@@ -24,10 +24,7 @@ func (db *DB) FinishOrdered(ctx context.Context, q *plan.Query, key int, partial
 	defer end()
 	from += " " + input
 	partial := q.Partial()
-	columns := make([]string, len(partial.Keys)+len(partial.States))
-	for i := range columns {
-		columns[i] = inputName(i)
-	}
+	columns := numbered(len(partial.Keys)+len(partial.States), inputName)
 	groups := fmt.Sprintf("(SELECT %s FROM %s WHERE NOT %s UNION ALL %s) %s",
 		selectList(columns), from, shared, foldSQL(partial, from+" WHERE "+shared, false), input)
 	return db.result(ctx, q, resultSQL(q, groups, partial.Results))

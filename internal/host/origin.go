@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,13 +54,16 @@ func (o *Origin) Gone() bool {
 
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	parts := each.Of(o.Files, func(path string) source.Part { return source.Part{Path: path} })
-	if o.paths == nil && o.dataset.parts != nil {
+	var parts []source.Part
+	switch {
+	case o.paths == nil && o.dataset.parts != nil:
 		parts = o.dataset.parts
-	} else if o.paths == nil {
+	case o.paths == nil:
 		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
-	} else if !o.flat {
-		if parts, err = db.Parts(ctx, o.Files); err != nil {
+	case o.flat:
+		parts = fileParts(o.Files)
+	default:
+		if parts, err = db.hiveParts(ctx, o.Files); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +94,7 @@ func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error)
 
 // Locate returns the origin of a registered table, or of what is at a path. It stores text.
 func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
-	return inSession(ctx, db, false, func(s *session) (_ *Origin, err error) {
+	return inSession(ctx, db, func(s *session) (_ *Origin, err error) {
 		if err := s.refresh(ctx); err != nil {
 			return nil, err
 		}
@@ -142,6 +146,7 @@ func pattern(path string) string {
 	return path
 }
 
+// errNoFile is os.ErrNotExist for a path that matches nothing, as against a file that has gone while it was opened.
 var errNoFile = fmt.Errorf("%w", os.ErrNotExist)
 
 // files expands paths as DuckDB does, which gives the order of a table's rows.
@@ -176,11 +181,11 @@ func readParquet(patterns []string, options ...string) string {
 // columns returns the columns of a relation.
 func (s *session) columns(ctx context.Context, from string) ([]plan.Column, error) {
 	described, err := s.texts(ctx, "DESCRIBE SELECT * FROM "+from)
-	return each.Of(described, func(row []string) plan.Column {
-		t := plan.Type{Kind: plan.Decimal}
-		if _, err := fmt.Sscanf(row[1], "DECIMAL(%d,%d)", &t.Precision, &t.Scale); err != nil || t.String() != row[1] {
-			t = plan.Type{Kind: plan.Kind(row[1])}
-		}
-		return plan.Column{Name: row[0], Type: t}
-	}), err
+	return each.Of(described, func(row []string) plan.Column { return plan.Column{Name: row[0], Type: parseType(row[1])} }), err
+}
+
+// stem returns the name that DuckDB gives a table that is a file.
+func stem(path string) string {
+	name, _, _ := strings.Cut(filepath.Base(path), ".")
+	return name
 }

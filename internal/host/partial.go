@@ -38,7 +38,7 @@ func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run
 		return run(from)
 	}
 	result, err := run(from + " WHERE " + strings.Join(all, " AND "))
-	if len(all) < 2 || !isValueError(err) {
+	if len(all) < 2 || !BlamesValue(err) {
 		return result, err
 	}
 	attempts := each.Of(conjuncts, func(sql string) string {
@@ -90,7 +90,11 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 	for i, a := range q.Aggregates {
 		if own.Has(a.Kind()) {
 			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
-			call := fmt.Sprintf("system.main.%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], sqltext.Commas(each.Of(a.Args, exprSQL)))
+			args := sqltext.Commas(each.Of(a.Args, exprSQL))
+			if a.Distinct {
+				args = "DISTINCT " + args
+			}
+			call := fmt.Sprintf("system.main.%s(%s)", a.Function, args)
 			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
 		}
 	}
@@ -101,9 +105,5 @@ func groupBySQL(keys int) string {
 	if keys == 0 {
 		return ""
 	}
-	ordinals := make([]string, keys)
-	for i := range ordinals {
-		ordinals[i] = strconv.Itoa(i + 1)
-	}
-	return " GROUP BY " + sqltext.Commas(ordinals)
+	return " GROUP BY " + sqltext.Commas(numbered(keys, func(i int) string { return strconv.Itoa(i + 1) }))
 }

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,18 +14,18 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Parts returns Parquet files as the parts of a table, each with the hive partitions that
+// hiveParts returns Parquet files as the parts of a table, each with the hive partitions that
 // read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
 // statement unless the first path has a folder such as year=2025.
-func (db *DB) Parts(ctx context.Context, files []string) ([]source.Part, error) {
-	parts := each.Of(files, func(path string) source.Part { return source.Part{Path: path} })
+func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Part, error) {
+	parts := fileParts(files)
 	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return parts, nil
 	}
 	keys := partitionKeys(files[0])
 	from := readParquet(each.Of(files, globEscapes.Replace), "hive_partitioning = true")
 	described, err := db.textQuery(ctx, "DESCRIBE FROM "+from)
-	if e, ok := errors.AsType[*Error](err); ok && strings.Contains(e.Message, "Hive partition mismatch") {
+	if says(err, "Hive partition mismatch") {
 		return parts, nil // DuckDB finds partitions only where all files have the same keys
 	} else if err != nil {
 		return nil, err
@@ -71,4 +70,8 @@ func partitionKeys(path string) (keys []string) {
 		}
 	}
 	return keys
+}
+
+func fileParts(files []string) []source.Part {
+	return each.Of(files, func(path string) source.Part { return source.Part{Path: path} })
 }

@@ -24,19 +24,13 @@ type Portable struct {
 	Columns []plan.Column
 }
 
-// Surroundings is a query over the results of others: Texts, with those of Parts between them.
-type Surroundings struct {
-	Texts []string `json:"texts"`
-	Parts []int    `json:"parts"`
-}
-
 // Portable returns a statement that has a plan, but no parts, in that form.
 func (s *Statement) Portable() Portable { return s.portable }
 
 // BindPortable returns the plan of a query, which need not be trusted: it must be one SELECT that
 // reads nothing but its table. The database is an isolated one.
 func (db *DB) BindPortable(ctx context.Context, p Portable) (*plan.Query, error) {
-	return inSession(ctx, db, false, func(s *session) (*plan.Query, error) {
+	return inSession(ctx, db, func(s *session) (*plan.Query, error) {
 		// A type is spelt out in the stand-in, and so might be more than a type.
 		standIn := standInSQL(p.Columns)
 		if err := cmp.Or(s.checkClosed(ctx, standIn), s.checkClosed(ctx, p.SQL, tableMark)); err != nil {
@@ -59,12 +53,12 @@ func (db *DB) BindPortable(ctx context.Context, p Portable) (*plan.Query, error)
 				return nil, errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
 			}
 		}
-		var settled Statement
-		if early := filterKeysFirst(q); early != nil && s.settle(ctx, &settled, early) == nil {
-			return settled.Plan, nil
+		var accepted Statement
+		if early := filterKeysFirst(q); early != nil && s.accept(ctx, &accepted, early) == nil {
+			return accepted.Plan, nil
 		}
-		err = s.settle(ctx, &settled, q)
-		return settled.Plan, err
+		err = s.accept(ctx, &accepted, q)
+		return accepted.Plan, err
 	})
 }
 
@@ -105,11 +99,7 @@ func (s *Statement) Surroundings() *Surroundings {
 	if s.around == nil {
 		return nil
 	}
-	return &Surroundings{s.around.texts, s.around.parts}
-}
-
-func (a *Surroundings) query(relations []string) string {
-	return (&surroundings{texts: a.Texts, parts: a.Parts}).query(relations)
+	return &s.around.Surroundings
 }
 
 // CheckSurroundings makes sure that a query, which need not be trusted, reads nothing but the results
@@ -118,13 +108,13 @@ func (db *DB) CheckSurroundings(ctx context.Context, a *Surroundings, parts []*p
 	sql := a.query(each.Of(parts, func(q *plan.Query) string {
 		return "(SELECT " + selectList(each.Of(q.Outputs, func(output plan.Output) string { return cast("NULL", output.Expr.Type) })) + ")"
 	}))
-	_, err := inSession(ctx, db, false, func(s *session) ([]string, error) {
+	return unquoted(db.withSession(ctx, func(s *session) error {
 		if err := s.checkClosed(ctx, sql); err != nil {
-			return nil, err
+			return err
 		}
-		return s.names(ctx, sql)
-	})
-	return unquoted(err)
+		_, err := s.names(ctx, sql)
+		return err
+	}))
 }
 
 // RunSurroundings runs a query that CheckSurroundings has passed, on the results of its parts.
@@ -133,7 +123,7 @@ func (db *DB) RunSurroundings(ctx context.Context, a *Surroundings, parts []*pla
 	for i, q := range parts {
 		lent[i] = Part{&Statement{Plan: q}, results[i]}
 	}
-	return db.Around(ctx, &Statement{Query: true, around: &surroundings{texts: a.Texts, parts: a.Parts}}, lent)
+	return db.Around(ctx, &Statement{Query: true, around: &outerQuery{Surroundings: *a}}, lent)
 }
 
 // Private reports whether one of the files is a temporary copy that only this process has: of text, of

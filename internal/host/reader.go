@@ -32,7 +32,7 @@ var errReleased = errors.New("the result has been released")
 
 // NewReader takes over the rows, also if it fails.
 func NewReader(rows *Rows) (*Reader, error) {
-	schema, err := rows.Schema()
+	schema, err := rows.arrowSchema()
 	if err != nil {
 		rows.Release()
 		return nil, err
@@ -51,10 +51,10 @@ func (r *Reader) NumRows() int64 { return r.rows.Count() }
 // Next moves to the next batch, and reports whether there is one.
 func (r *Reader) Next() bool {
 	r.dropBatch()
-	if r.err != nil || r.next >= r.rows.Batches() {
+	if r.err != nil || r.next >= len(r.rows.chunks) {
 		return false
 	}
-	r.batch, r.err = r.rows.Batch(r.next, r.schema)
+	r.batch, r.err = r.rows.batch(r.next, r.schema)
 	r.next++
 	return r.err == nil
 }
@@ -101,7 +101,7 @@ func (r *Reader) Types(ctx context.Context) ([]string, error) {
 	if err := r.usable(); err != nil {
 		return nil, err
 	}
-	return r.rows.TypeNames(ctx)
+	return r.rows.sqlTypes(ctx)
 }
 
 // Text returns up to count rows from row first on, each value as DuckDB casts it to VARCHAR.
@@ -109,7 +109,14 @@ func (r *Reader) Text(ctx context.Context, first, count int64) ([][]sql.NullStri
 	if err := r.usable(); err != nil {
 		return nil, err
 	}
-	return r.rows.Text(ctx, first, count)
+	rows, err := r.rows.query(ctx, func(from string) string {
+		return fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (FROM %s LIMIT %d OFFSET %d)", from, count, first)
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return rows.values(), nil
 }
 
 // Export writes all the rows, wherever Next has got to, as csv, json, parquet or arrow.
@@ -119,7 +126,7 @@ func (r *Reader) Export(ctx context.Context, to io.Writer, format string) error 
 	}
 	switch format {
 	case "csv", "json", "parquet":
-		return r.rows.Copy(ctx, to, format)
+		return r.rows.copyTo(ctx, to, format)
 	case "arrow":
 		return r.exportArrow(ctx, to)
 	}
@@ -131,8 +138,8 @@ func (r *Reader) exportArrow(ctx context.Context, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	for i := range r.rows.Batches() {
-		batch, err := r.rows.Batch(i, r.schema)
+	for i := range r.rows.chunks {
+		batch, err := r.rows.batch(i, r.schema)
 		if err != nil {
 			return err
 		}

@@ -37,10 +37,7 @@ func Partitions(q *plan.Query) bool { return partitionedBy(q) > 0 }
 
 // partitionSQL hashes twice, since a table of groups takes its slots from the same bits of the first hash.
 func partitionSQL(q *plan.Query, of int) string {
-	keys := make([]string, partitionedBy(q))
-	for i := range keys {
-		keys[i] = inputName(i)
-	}
+	keys := numbered(partitionedBy(q), inputName)
 	return fmt.Sprintf("CAST(hash(hash(%s)) %% %d AS BIGINT)", sqltext.Commas(keys), of)
 }
 
@@ -63,10 +60,8 @@ func (db *DB) Refold(ctx context.Context, q *plan.Query, partials []*Rows, only 
 			return partialSQL(q, from)
 		}
 		partial := q.Partial()
-		var columns, positions []string
-		for i := range partial.Keys {
-			columns = append(columns, inputName(i))
-		}
+		columns := numbered(len(partial.Keys), inputName)
+		var positions []string
 		for i, fill := range foldFills(partial) {
 			state := partial.States[i]
 			if columns = append(columns, stateValue(state, fill.Replace(stateForms[state.Kind].fold))); state.Positional() {

@@ -55,9 +55,6 @@ func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
 	return r, nil
 }
 
-// Names returns the columns' names. A statement that returns nothing, such as SET, has none.
-func (r *Rows) Names() []string { return r.names }
-
 // Count returns the number of rows.
 func (r *Rows) Count() int64 { return r.count }
 
@@ -91,18 +88,18 @@ func (r *Rows) project(columns []int, types []plan.Type) (*Rows, error) {
 	p.types, p.count = each.Of(types, logicalType), r.count
 	p.chunks = each.Of(r.chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
 		to := duckdb.CreateDataChunk(p.types)
-		share(to, from, columns)
+		for i, column := range columns {
+			share(to, i, from, column)
+		}
+		duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
 		return to
 	})
 	return p, nil
 }
 
-// share makes a chunk refer to some columns of another.
-func share(to, from duckdb.DataChunk, columns []int) {
-	for i, column := range columns {
-		duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(i)), duckdb.DataChunkGetVector(from, duckdb.IdxT(column)))
-	}
-	duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(from))
+// share makes a column of a chunk refer to one of another.
+func share(to duckdb.DataChunk, toColumn int, from duckdb.DataChunk, fromColumn int) {
+	duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(toColumn)), duckdb.DataChunkGetVector(from, duckdb.IdxT(fromColumn)))
 }
 
 // The sizes of a textCell, and of the text that it holds itself.
@@ -121,11 +118,14 @@ func cell(chunk duckdb.DataChunk, column, row, size int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(duckdb.VectorGetData(vector), row*size)), size)
 }
 
-// value reads a value of a portable type.
+// value reads an interval, or a value of a portable type.
 func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
+	const intervalSize = 16
 	size := t.Size()
 	if t.Textual() {
 		size = textSize
+	} else if t.Kind == plan.Interval {
+		size = intervalSize
 	}
 	data := cell(chunk, column, row, size)
 	switch {
@@ -133,6 +133,9 @@ func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
 		return plan.Value{Null: true}
 	case t.Textual():
 		return plan.Value{Text: duckdb.StringTData((*duckdb.StringT)(unsafe.Pointer(&data[0])))}
+	case t.Kind == plan.Interval:
+		part := func(at int) int64 { return int64(int32(binary.LittleEndian.Uint32(data[at:]))) }
+		return plan.Value{Span: plan.Span{Months: part(0), Days: part(4), Micros: int64(binary.LittleEndian.Uint64(data[8:]))}}
 	case t.Kind == plan.Float:
 		return plan.Value{Float: float64(math.Float32frombits(binary.LittleEndian.Uint32(data)))}
 	case t.Kind == plan.Double:

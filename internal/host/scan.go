@@ -51,11 +51,7 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 		nulls := each.Of(q.Columns, func(c plan.Column) string { return cast("NULL", c.Type) })
 		branches = []string{"SELECT " + selectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
 	}
-	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input, func() {
-		for _, end := range ends {
-			end()
-		}
-	}
+	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input, endAll(ends)
 }
 
 // sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
@@ -116,10 +112,7 @@ func constantSQL(part source.Part, name string) string {
 // hides the virtual columns.
 func branchSQL(q *plan.Query, files []source.File) string {
 	names := files[0].Columns
-	aliases := make([]string, len(names))
-	for i := range aliases {
-		aliases[i] = fileColumn(i)
-	}
+	aliases := numbered(len(names), fileColumn)
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
 	columns := each.Of(q.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
@@ -147,6 +140,6 @@ func (db *DB) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql
 		lent = append(lent, file.Index(column.Name))
 		return "f." + columnName(len(lent))
 	})
-	from, end := db.loans.add(batchesFunction, db.newBatchLoan(file.Batches, lent, rows))
+	from, end := db.lendColumns(file.Batches, lent, rows)
 	return fmt.Sprintf("SELECT %s FROM %s", selectList(append(columns, fmt.Sprintf("f.c0 + %d", file.First))), from+" f"), end
 }

@@ -246,9 +246,9 @@ func TestNestedArrowColumnsComeBackTheSame(t *testing.T) {
 			rows = "SELECT " + expr + " v FROM range(%d, 2000) t(i)"
 		}
 		made := r.query(strings.Replace(rows, "%d", "0", 1))
-		schema, err := made.Schema()
+		schema, err := made.arrowSchema()
 		r.must(err)
-		record, err := made.Batch(0, schema)
+		record, err := made.batch(0, schema)
 		r.must(err)
 		batches := r.cut(record.Column(0), 3, 77, 1001, 2000)
 		query, end := r.db.LendBatches(batches)
@@ -296,9 +296,9 @@ func TestDamagedArrowFilesDoNotHarmDuckDB(t *testing.T) {
 	r := newScanRig(t)
 	made := r.query(`SELECT [i, NULL][:i % 3] l, {a: 'text of row ' || i, b: [i, i]::INT[2]} s, MAP {i: i} m, 'a'::ENUM('a', 'b') e,
 		i::UNION(n BIGINT, s VARCHAR) u, i::DECIMAL(9, 2) d, uuid() id FROM range(20) t(i)`)
-	schema, err := made.Schema()
+	schema, err := made.arrowSchema()
 	r.must(err)
-	record, err := made.Batch(0, schema)
+	record, err := made.batch(0, schema)
 	r.must(err)
 	var file bytes.Buffer
 	w := ipc.NewWriter(&file, ipc.WithSchema(schema))
@@ -329,9 +329,9 @@ func TestResultsOutliveAMappedFile(t *testing.T) {
 	r := newScanRig(t)
 	const rows = "SELECT i, 'the text of row ' || i AS s FROM range(2000) t(i)"
 	want := r.query(rows)
-	schema, err := want.Schema()
+	schema, err := want.arrowSchema()
 	r.must(err)
-	record, err := want.Batch(0, schema)
+	record, err := want.batch(0, schema)
 	r.must(err)
 	var file bytes.Buffer
 	w, path := ipc.NewWriter(&file, ipc.WithSchema(schema)), filepath.Join(t.TempDir(), "t.arrows")
@@ -363,7 +363,7 @@ func TestPartitionsAreDuckDBs(t *testing.T) {
 				r.query(fmt.Sprintf("COPY (SELECT %s FROM range(%d) t(i)) TO %s", stored, (i+3)%5, sqltext.Text(path)))
 				files = append(files, path)
 			}
-			parts, err := r.db.Parts(t.Context(), files)
+			parts, err := r.db.hiveParts(t.Context(), files)
 			r.must(err)
 			table := r.open(parts...)
 			want, err := r.db.onWorker(t.Context(), "SELECT k, row_number() OVER () - 1 FROM "+readParquet(files))

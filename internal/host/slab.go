@@ -243,9 +243,6 @@ func LendCells(pieces []Piece, columns []int) (from string, end func()) {
 
 // lend opens a loan of all the columns of some chunks, which go when it ends.
 func (d *Depot) lend(lent *loan) (from string, end func()) {
-	for i := range lent.types {
-		lent.columns = append(lent.columns, i)
-	}
 	from, endLoan := d.scratch.db.loans.add(loanFunction, lent)
 	return from, func() {
 		endLoan()

@@ -2,7 +2,6 @@ package host
 
 import (
 	"database/sql"
-	"fmt"
 	"strings"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -22,7 +21,10 @@ func (h Held) Spell() (texts [][]sql.NullString) {
 	}
 	types := make([]plan.Type, len(h.Fields))
 	for i, f := range h.Fields {
-		if types[i] = speltType(f.Type); types[i].Kind == "" {
+		if types[i] = parseType(f.Type); f.Type == "TIMESTAMPTZ" {
+			types[i].Kind = plan.TimestampTZ
+		}
+		if !types[i].Portable() {
 			return nil
 		}
 	}
@@ -40,19 +42,6 @@ func (h Held) Spell() (texts [][]sql.NullString) {
 		}
 	}
 	return texts
-}
-
-func speltType(name string) (t plan.Type) {
-	switch t.Kind = plan.Kind(name); {
-	case name == "TIMESTAMPTZ":
-		t.Kind = plan.TimestampTZ
-	case strings.HasPrefix(name, "DECIMAL"):
-		t.Kind = plan.Decimal
-		_, _ = fmt.Sscanf(name, "DECIMAL(%d,%d)", &t.Precision, &t.Scale) // describeField has printed it
-	case typeIDs[t.Kind] == duckdb.TypeInvalid || t.Kind == plan.Interval:
-		t.Kind = ""
-	}
-	return t
 }
 
 func spell(v plan.Value, t plan.Type) (text string, ok bool) {

@@ -14,6 +14,15 @@ import (
 // columnName names column number i in the statements that this package writes.
 func columnName(i int) string { return "c" + strconv.Itoa(i) }
 
+// numbered returns what name makes of each number below count.
+func numbered(count int, name func(int) string) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = name(i)
+	}
+	return names
+}
+
 // selectList names the expressions c0, c1 and on.
 func selectList(exprs []string) string {
 	items := make([]string, len(exprs))

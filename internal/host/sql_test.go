@@ -28,7 +28,7 @@ func TestConstantsSurviveTheirSQL(t *testing.T) {
 			sqlType := plan.Type{Kind: kind}
 			written := &plan.Expr{Op: plan.Constant, Type: plan.Type{Kind: plan.Varchar}, Value: plan.Value{Text: text}}
 			q := &plan.Query{Filter: []*plan.Expr{written.As(sqlType)}}
-			if _, err := s.fold(t.Context(), q); err != nil {
+			if _, err := s.foldConstants(t.Context(), q); err != nil {
 				t.Fatalf("%s %q: %v", kind, text, err)
 			}
 			rows, err := s.db.onWorker(t.Context(), "SELECT "+exprSQL(q.Filter[0]))

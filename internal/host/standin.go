@@ -50,17 +50,17 @@ func (s *session) bindTable(ctx context.Context, statement *Statement, sql strin
 	}
 	defer func() { statement.lasting = statement.lasting && reliance == Reliance{} }()
 	if early := filterKeysFirst(q); statement.Derived && early != nil {
-		if s.settle(ctx, statement, early) == nil {
+		if s.accept(ctx, statement, early) == nil {
 			return true, unlocated
 		}
 		statement.Narrowed = true
 	}
-	return q.Aggregated, cmp.Or(s.settle(ctx, statement, q), unlocated)
+	return q.Aggregated, cmp.Or(s.accept(ctx, statement, q), unlocated)
 }
 
-// settle folds a plan's constants, and gives it to the statement if it passes its checks.
-func (s *session) settle(ctx context.Context, statement *Statement, q *plan.Query) (err error) {
-	if statement.lasting, err = s.fold(ctx, q); err != nil {
+// accept folds a plan's constants, and gives it to the statement if it passes its checks.
+func (s *session) accept(ctx context.Context, statement *Statement, q *plan.Query) (err error) {
+	if statement.lasting, err = s.foldConstants(ctx, q); err != nil {
 		return err
 	}
 	if err := q.Check(); err != nil {
@@ -108,7 +108,7 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 // checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.
 func checkVirtual(sql string, columns []plan.Column) error {
 	for t := range lex(sql) {
-		if name := foldName(t.unquoted()); t.text[0] != '\'' && slices.Contains([]string{"filename", "file_row_number", "file_index"}, name) &&
+		if name := foldName(t.unquoted()); t.text[0] != '\'' && among(name, "filename", "file_row_number", "file_index") &&
 			!slices.ContainsFunc(columns, func(c plan.Column) bool { return sameName(c.Name, name) }) {
 			return fmt.Errorf("the query names the virtual column %s", name)
 		}

@@ -105,10 +105,7 @@ func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 // foldSQL merges partials into one row for each group: its keys, its states and its tallies. With
 // unique, no combination of keys stands in the partials twice.
 func foldSQL(partial plan.Partial, from string, unique bool) string {
-	var columns []string
-	for i := range partial.Grouping {
-		columns = append(columns, inputName(i))
-	}
+	columns := numbered(partial.Grouping, inputName)
 	for i, fill := range foldFills(partial) {
 		columns = append(columns, stateValue(partial.States[i], fill.Replace(stateForms[partial.States[i].Kind].fold)))
 	}

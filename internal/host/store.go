@@ -31,7 +31,7 @@ func (d *dataset) recast(from string, as func(textfile.Column) string) string {
 	}
 	var casts []string
 	for _, c := range d.text.Columns {
-		if (token{text: c.Type}).is("HUGEINT", "UHUGEINT", "BIGNUM", "INTERVAL") {
+		if among(c.Type, "HUGEINT", "UHUGEINT", "BIGNUM", "INTERVAL") {
 			casts = append(casts, fmt.Sprintf("CAST(%s AS %s) AS %[1]s", sqltext.Name(c.Name), as(c)))
 		}
 	}
@@ -86,6 +86,7 @@ func (s *session) resettle(ctx context.Context, d *dataset) error {
 	s.epoch++
 	return s.refresh(ctx)
 }
+
 func (d *dataset) awaitsStoring() bool {
 	return d.text != nil && d.parquet == "" && d.unstorable == nil
 }
@@ -121,7 +122,7 @@ func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind
 	if len(statement.texts) == 0 {
 		return false, nil
 	}
-	return inSession(ctx, db, false, func(s *session) (bool, error) {
+	return inSession(ctx, db, func(s *session) (bool, error) {
 		for _, d := range statement.texts {
 			planned := slices.ContainsFunc(append([]*Statement{statement}, statement.Parts...), func(st *Statement) bool {
 				return st.Plan != nil && st.dataset == d
@@ -152,15 +153,14 @@ func (db *DB) Mend(ctx context.Context, statement *Statement, failure error) err
 	if len(statement.texts) == 0 || !statement.Query {
 		return failure
 	}
-	_, err := inSession(ctx, db, false, func(s *session) (bool, error) {
+	return db.withSession(ctx, func(s *session) error {
 		for _, d := range statement.texts {
 			if !d.closed.Load() && d.text.Misfit(failure) {
-				return true, s.resettle(ctx, d)
+				return s.resettle(ctx, d)
 			}
 		}
-		return false, failure
+		return failure
 	})
-	return err
 }
 
 // Notes returns what was assumed in reading a statement's text files.

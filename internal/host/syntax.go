@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,8 +82,8 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 			}
 			ref.safe = "memory.main." + sqltext.Name(view)
 		}
-		if stem, _, _ := strings.Cut(filepath.Base(name), "."); stem != "" && globEscapes.Replace(name) == name {
-			name = stem
+		if stem(name) != "" && globEscapes.Replace(name) == name {
+			name = stem(name)
 		}
 	default:
 		return reference{}, false, err

@@ -78,17 +78,21 @@ func (db *DB) RegisterArrow(ctx context.Context, name string, schema *arrow.Sche
 }
 
 func (db *DB) register(ctx context.Context, name string, open func(*session) (*dataset, error)) error {
-	_, err := inSession(ctx, db, false, func(s *session) (*dataset, error) {
+	return db.changeTable(ctx, name, func(s *session) error {
 		if name == "" || strings.ContainsRune(name, 0) {
-			return nil, errors.New("a table needs a name, without a NUL character")
+			return errors.New("a table needs a name, without a NUL character")
 		}
 		d, err := open(s)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return d, s.register(ctx, name, d)
+		return s.register(ctx, name, d)
 	})
-	if err != nil {
+}
+
+// changeTable is withSession, with the table's name in its error.
+func (db *DB) changeTable(ctx context.Context, name string, change func(*session) error) error {
+	if err := db.withSession(ctx, change); err != nil {
 		return fmt.Errorf("table %s: %w", name, err)
 	}
 	return nil
@@ -120,10 +124,10 @@ func (s *session) define(ctx context.Context, table *registered) error {
 
 // Unregister drops a registered table, and lets go of its batches and temporary files.
 func (db *DB) Unregister(ctx context.Context, name string) error {
-	_, err := inSession(ctx, db, false, func(s *session) (*object, error) {
+	return db.changeTable(ctx, name, func(s *session) error {
 		table := s.tables[foldName(name)]
 		if table == nil {
-			return nil, errors.New("it is not registered")
+			return errors.New("it is not registered")
 		}
 		view, err := s.viewOf(ctx, table)
 		if view != nil {
@@ -134,12 +138,8 @@ func (db *DB) Unregister(ctx context.Context, name string) error {
 			delete(s.tables, foldName(name))
 			s.epoch++
 		}
-		return view, err
+		return err
 	})
-	if err != nil {
-		return fmt.Errorf("table %s: %w", name, err)
-	}
-	return nil
 }
 
 // alter prepares for a statement that may change what a name means.
@@ -160,7 +160,7 @@ func (s *session) noteDefinition(ctx context.Context, table *registered) error {
 	if !s.altered {
 		return nil
 	}
-	views, err := s.meanings(context.WithoutCancel(ctx), []string{"memory", "main", table.name}, nil)
+	views, err := s.inMain(context.WithoutCancel(ctx), table.name)
 	if len(views) == 1 {
 		table.definitions[views[0].sql] = table.selection
 	}
@@ -177,7 +177,7 @@ func (s *session) registration(o *object) *registered {
 
 // viewOf returns a table's view, or nil if a statement has dropped or replaced it.
 func (s *session) viewOf(ctx context.Context, table *registered) (*object, error) {
-	views, err := s.meanings(ctx, []string{"memory", "main", table.name}, nil)
+	views, err := s.inMain(ctx, table.name)
 	if len(views) != 1 || s.registration(views[0]) == nil {
 		return nil, err
 	}
@@ -267,14 +267,4 @@ func (s *session) keepPath(ctx context.Context, d *dataset) (string, error) {
 	}
 	s.paths = slices.DeleteFunc(s.paths, func(other *dataset) bool { return other == d })
 	return name, s.register(ctx, name, d)
-}
-
-func (s *session) close() {
-	for _, table := range s.tables {
-		table.close()
-	}
-	for _, d := range s.paths {
-		d.close()
-	}
-	s.conn.close()
 }

@@ -33,7 +33,7 @@ func translated(t *testing.T, s *session, sql string, column plan.Type) *plan.Ex
 		t.Fatalf("%s: %v %s", sql, err, tree)
 	}
 	q := &plan.Query{Aggregated: true, Keys: []*plan.Expr{bound.Plans[0].Expressions[0].translate([]*plan.Expr{plan.Ref(0, column)})}}
-	if _, err := s.fold(t.Context(), q); err != nil {
+	if _, err := s.foldConstants(t.Context(), q); err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
 	return q.Keys[0]
@@ -101,7 +101,7 @@ func TestPlansThatReadTheClockDoNotLast(t *testing.T) {
 	column := plan.Ref(0, plan.Type{Kind: plan.Timestamp})
 	for name, args := range map[string][]*plan.Expr{"now": nil, "current_localtimestamp": nil, "age": {column}} {
 		q := &plan.Query{Filter: []*plan.Expr{{Op: plan.Call, Type: plan.Type{Kind: plan.Varchar}, Name: name, Args: args}}}
-		if lasting, err := s.fold(t.Context(), q); lasting || err != nil {
+		if lasting, err := s.foldConstants(t.Context(), q); lasting || err != nil {
 			t.Errorf("%s: lasting %v, error %v", name, lasting, err)
 		}
 	}

@@ -15,11 +15,11 @@ import (
 
 // HeadingDifference describes how two results differ in names, types or size, or is empty.
 func HeadingDifference(ctx context.Context, got, want *Rows) (string, error) {
-	gotTypes, err := got.TypeNames(ctx)
+	gotTypes, err := got.sqlTypes(ctx)
 	if err != nil {
 		return "", err
 	}
-	wantTypes, err := want.TypeNames(ctx)
+	wantTypes, err := want.sqlTypes(ctx)
 	switch {
 	case err != nil:
 		return "", err

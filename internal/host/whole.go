@@ -17,10 +17,7 @@ func (s Statement) Wary() *Statement {
 
 // Validate returns the error that DuckDB finds in a statement without running it.
 func (db *DB) Validate(ctx context.Context, statement *Statement) error {
-	_, err := inSession(ctx, db, false, func(s *session) (struct{}, error) {
-		return struct{}{}, s.inOwnWords(ctx, statement, s.validate(ctx, statement))
-	})
-	return err
+	return db.withSession(ctx, func(s *session) error { return s.inOwnWords(ctx, statement, s.validate(ctx, statement)) })
 }
 
 func (s *session) validate(ctx context.Context, statement *Statement) error {
@@ -35,7 +32,7 @@ func (s *session) validate(ctx context.Context, statement *Statement) error {
 
 // Run runs the statement wholly on DuckDB.
 func (db *DB) Run(ctx context.Context, statement *Statement) (*Rows, error) {
-	return inSession(ctx, db, false, func(s *session) (*Rows, error) {
+	return inSession(ctx, db, func(s *session) (*Rows, error) {
 		rows, err := s.run(ctx, statement, statement.safe, statement.args)
 		return rows, s.inOwnWords(ctx, statement, err)
 	})
@@ -52,8 +49,8 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 	if err != nil {
 		return nil, err
 	}
-	if first, _ := lexeme(sql); (token{text: sql[:first]}).is("BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
-		s.transacting = token{text: sql[:first]}.is("BEGIN", "START")
+	if first, _ := lexeme(sql); among(sql[:first], "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
+		s.transacting = among(sql[:first], "BEGIN", "START")
 	}
 	if setsClock.MatchString(sql) {
 		if err := s.shareClock(context.WithoutCancel(ctx)); err != nil {
@@ -81,7 +78,6 @@ func (s *session) inOwnWords(ctx context.Context, statement *Statement, err erro
 	if namesRemote(statement.text) {
 		return unquoted(err)
 	}
-	headline := func(err error) string { return strings.SplitN(err.Error(), "\n", 2)[0] }
 	if _, own := s.names(ctx, statement.text); own != nil && headline(own) == headline(err) {
 		return own
 	}
