@@ -22,6 +22,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
@@ -145,8 +146,7 @@ func (s *batchScan) start(info duckdb.InitInfo) error {
 	}
 	s.next.Store(int64(first))
 	s.counting = sync.OnceValue(func() duckdb.SelectionVector {
-		selection := duckdb.CreateSelectionVector(duckdb.IdxT(longest))
-		rows := unsafe.Slice((*uint32)(unsafe.Pointer(duckdb.SelectionVectorGetDataPtr(selection))), longest)
+		selection, rows := flat.NewSelection(longest)
 		for i := range rows {
 			rows[i] = uint32(i)
 		}

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // CellKind says how the memory of a column orders its values.
@@ -56,9 +58,9 @@ func emptyCells(t duckdb.LogicalType) Cells {
 	c := Cells{Kind: describeField("", t).CellKind()}
 	wide := []duckdb.Type{duckdb.TypeDecimal, duckdb.TypeHugeInt, duckdb.TypeUUID, duckdb.TypeInterval}
 	if c.Kind == TextCells {
-		c.Width = textSize
+		c.Width = flat.TextSize
 	} else if c.Kind != OpaqueCells || slices.Contains(wide, duckdb.GetTypeId(t)) {
-		c.Width = flatWidth(t)
+		c.Width = flat.Width(t)
 	}
 	return c
 }
@@ -103,7 +105,7 @@ func (c Cells) Text(row int) string {
 	if c.IsNull(row) {
 		return ""
 	}
-	return cellText((*[2]uint64)(unsafe.Pointer(&c.Data[row*textSize])))
+	return flat.TextOf((*[2]uint64)(unsafe.Pointer(&c.Data[row*flat.TextSize])))
 }
 
 // append copies some rows to the row at and on. All rows before that have been set.
@@ -158,9 +160,9 @@ func (c Cells) longBytes() (bytes int) {
 	if c.Kind != TextCells {
 		return 0
 	}
-	cells := as[textCell](c.Data)
+	cells := as[flat.Text](c.Data)
 	for row := range cells {
-		if length := cells[row].length; length > inlineText && !c.IsNull(row) {
+		if length := cells[row].Length; length > flat.InlineText && !c.IsNull(row) {
 			bytes += int(length)
 		}
 	}
@@ -173,8 +175,8 @@ func (c Cells) moveTexts(heap []byte) {
 	for row := range cells {
 		if cell := &cells[row]; c.IsNull(row) {
 			*cell = [2]uint64{}
-		} else if uint32(cell[0]) > inlineText {
-			size := copy(heap, cellText(cell))
+		} else if uint32(cell[0]) > flat.InlineText {
+			size := copy(heap, flat.TextOf(cell))
 			cell[1], heap = uint64(uintptr(unsafe.Pointer(&heap[0]))), heap[size:]
 		}
 	}
@@ -186,7 +188,7 @@ func (c Cells) plainType() duckdb.LogicalType {
 		SignedCells:   {1: duckdb.TypeTinyInt, 2: duckdb.TypeSmallInt, 4: duckdb.TypeInteger, 8: duckdb.TypeBigInt},
 		UnsignedCells: {1: duckdb.TypeUTinyInt, 2: duckdb.TypeUSmallInt, 4: duckdb.TypeUInteger, 8: duckdb.TypeUBigInt},
 		FloatCells:    {4: duckdb.TypeFloat, 8: duckdb.TypeDouble},
-		TextCells:     {textSize: duckdb.TypeBlob},
+		TextCells:     {flat.TextSize: duckdb.TypeBlob},
 	}
 	return duckdb.CreateLogicalType(byWidth[c.Kind][c.Width])
 }

@@ -7,6 +7,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -111,10 +112,10 @@ func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) (string, error)
 		part, chunk := texts[:min(size, len(texts))], duckdb.CreateDataChunk(rows.types)
 		for column := range columns {
 			vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column))
-			cells := unsafe.Slice((*textCell)(duckdb.VectorGetData(vector)), len(part))
+			cells := unsafe.Slice((*flat.Text)(duckdb.VectorGetData(vector)), len(part))
 			for i, row := range part {
 				text := []byte(row[column].String)
-				if cells[i].set(text); len(text) > inlineText {
+				if cells[i].Set(text); len(text) > flat.InlineText {
 					duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), text)
 				} else if !row[column].Valid {
 					duckdb.VectorEnsureValidityWritable(vector)

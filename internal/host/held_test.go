@@ -7,7 +7,7 @@ import (
 
 func TestHeldRowsSpillInOrder(t *testing.T) {
 	scope := openScope(t, openDB(t, Options{}))
-	const rows = 2*heldChunks<<rowBits + 5
+	const rows = 2*heldChunks*2048 + 5
 	held, err := scope.Hold(t.Context(), fmt.Sprintf("SELECT range, -range FROM range(%d)", rows))
 	next := int64(0)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -17,7 +18,7 @@ type Importer struct {
 	mu   sync.Mutex
 	rows *Rows
 	// cells holds the entries of dictionaries as a vector has them, by Column.Dictionary.
-	cells map[uint64][]textCell
+	cells map[uint64][]flat.Text
 }
 
 // NewImporter takes batches whose columns have the given types and are not narrow. The caller owns
@@ -28,7 +29,7 @@ func (db *DB) NewImporter(types []plan.Type) (*Importer, *Rows, error) {
 		return nil, nil, err
 	}
 	r.types = each.Of(types, logicalType)
-	return &Importer{rows: r, cells: map[uint64][]textCell{}}, r, nil
+	return &Importer{rows: r, cells: map[uint64][]flat.Text{}}, r, nil
 }
 
 // Reset forgets all batches.
@@ -41,7 +42,7 @@ func (im *Importer) Reset() {
 
 // Add copies a batch. Its rows stay together, and in order.
 func (im *Importer) Add(batch *source.Batch) {
-	cells := make([][]textCell, len(batch.Columns))
+	cells := make([][]flat.Text, len(batch.Columns))
 	for i := range cells {
 		cells[i] = im.dictionary(&batch.Columns[i], batch.Rows)
 	}
@@ -61,16 +62,9 @@ func (im *Importer) Add(batch *source.Batch) {
 	im.rows.count += int64(batch.Rows)
 }
 
-// textCell is a text value in a vector: its length, and then either up to inlineText bytes or four
-// bytes and a pointer to them all.
-type textCell struct {
-	length uint32
-	bytes  [inlineText]byte
-}
-
 // dictionary returns the cells of a column's entries, or nil if making them would not pay. Those
 // of long entries have only their length.
-func (im *Importer) dictionary(column *source.Column, rows int) []textCell {
+func (im *Importer) dictionary(column *source.Column, rows int) []flat.Text {
 	const entriesPerRow = 16
 	if column.Dictionary == 0 || column.Width != 4 {
 		return nil
@@ -79,24 +73,19 @@ func (im *Importer) dictionary(column *source.Column, rows int) []textCell {
 	defer im.mu.Unlock()
 	cells := im.cells[column.Dictionary]
 	if cells == nil && len(column.Offsets) <= entriesPerRow*rows {
-		cells = make([]textCell, len(column.Offsets)-1)
+		cells = make([]flat.Text, len(column.Offsets)-1)
 		for i := range cells {
-			cells[i].set(column.Bytes[column.Offsets[i]:column.Offsets[i+1]])
+			cells[i].Set(column.Bytes[column.Offsets[i]:column.Offsets[i+1]])
 		}
 		im.cells[column.Dictionary] = cells
 	}
 	return cells
 }
 
-func (c *textCell) set(text []byte) {
-	*c = textCell{length: uint32(len(text))}
-	copy(c.bytes[:], text)
-}
-
-func fill(vector duckdb.Vector, column *source.Column, dictionary []textCell, first, rows int) {
+func fill(vector duckdb.Vector, column *source.Column, dictionary []flat.Text, first, rows int) {
 	data := duckdb.VectorGetData(vector)
 	if column.Type.Textual() {
-		fillText(vector, unsafe.Slice((*textCell)(data), rows), column, dictionary, first)
+		fillText(vector, unsafe.Slice((*flat.Text)(data), rows), column, dictionary, first)
 	} else {
 		copy(unsafe.Slice((*byte)(data), rows*column.Width), column.Data[first*column.Width:])
 	}
@@ -111,18 +100,18 @@ func fill(vector duckdb.Vector, column *source.Column, dictionary []textCell, fi
 }
 
 // fillText gives a NULL row some text too, which DuckDB does not look at.
-func fillText(vector duckdb.Vector, cells []textCell, column *source.Column, dictionary []textCell, first int) {
+func fillText(vector duckdb.Vector, cells []flat.Text, column *source.Column, dictionary []flat.Text, first int) {
 	longest := uint32(0)
 	for i := range cells {
 		if dictionary != nil {
 			cells[i] = dictionary[binary.LittleEndian.Uint32(column.Data[4*(first+i):])]
 		} else {
-			cells[i].set(column.Text(first + i))
+			cells[i].Set(column.Text(first + i))
 		}
-		longest = max(longest, cells[i].length)
+		longest = max(longest, cells[i].Length)
 	}
-	for i := 0; longest > inlineText && i < len(cells); i++ {
-		if cells[i].length > inlineText {
+	for i := 0; longest > flat.InlineText && i < len(cells); i++ {
+		if cells[i].Length > flat.InlineText {
 			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), column.Text(first+i))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -47,7 +48,7 @@ func (r *Rows) column(index int, t plan.Type) source.Column {
 	c := source.Column{Type: t, Width: t.Size(), Offsets: []uint32{0}}
 	size := t.Size()
 	if t.Textual() {
-		size = textSize
+		size = flat.TextSize
 	}
 	for _, chunk := range r.chunks {
 		vector, rows := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(index)), int(duckdb.DataChunkGetSize(chunk))
@@ -63,7 +64,7 @@ func (r *Rows) column(index int, t plan.Type) source.Column {
 			switch c.Valid = append(c.Valid, valid); {
 			case t.Textual():
 				if valid == 1 {
-					c.Bytes = append(c.Bytes, (*textCell)(unsafe.Pointer(&data[row*size])).text()...)
+					c.Bytes = append(c.Bytes, flat.TextOf((*[2]uint64)(unsafe.Pointer(&data[row*size])))...)
 				}
 				c.Offsets = append(c.Offsets, uint32(len(c.Bytes)))
 			case valid == 0:
@@ -72,12 +73,4 @@ func (r *Rows) column(index int, t plan.Type) source.Column {
 		}
 	}
 	return c
-}
-
-// text returns the bytes of a value in a vector, which last as long as the vector does.
-func (c *textCell) text() []byte {
-	if c.length <= inlineText {
-		return c.bytes[:c.length]
-	}
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&c.bytes[4])), c.length)
 }

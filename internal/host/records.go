@@ -15,6 +15,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -54,7 +55,7 @@ func (r *Rows) Records(types []plan.Type) ([]arrow.RecordBatch, error) {
 	if !slices.EqualFunc(r.types, types, func(held duckdb.LogicalType, t plan.Type) bool {
 		want := logicalType(t)
 		defer duckdb.DestroyLogicalType(&want)
-		return duckdb.GetTypeId(held) == duckdb.GetTypeId(want) && flatWidth(held) == flatWidth(want)
+		return duckdb.GetTypeId(held) == duckdb.GetTypeId(want) && flat.Width(held) == flat.Width(want)
 	}) {
 		return nil, fmt.Errorf("a partial's columns are not of the types %v", types)
 	}
@@ -90,10 +91,10 @@ func copyVector(vector duckdb.Vector, t plan.Type, rows int) ([][]byte, error) {
 		}
 		return [][]byte{valid, values}, nil
 	}
-	offsets, text, cells := make([]byte, 4, 4*rows+4), make([]byte, 0, inlineText*rows), unsafe.Slice((*[2]uint64)(data), rows)
+	offsets, text, cells := make([]byte, 4, 4*rows+4), make([]byte, 0, flat.InlineText*rows), unsafe.Slice((*[2]uint64)(data), rows)
 	for row := range cells {
 		if bitutil.BitIsSet(valid, row) {
-			text = append(text, cellText(&cells[row])...)
+			text = append(text, flat.TextOf(&cells[row])...)
 		}
 		offsets = binary.LittleEndian.AppendUint32(offsets, uint32(len(text)))
 	}

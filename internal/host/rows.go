@@ -11,6 +11,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -102,12 +103,6 @@ func share(to duckdb.DataChunk, toColumn int, from duckdb.DataChunk, fromColumn 
 	duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(toColumn)), duckdb.DataChunkGetVector(from, duckdb.IdxT(fromColumn)))
 }
 
-// The sizes of a textCell, and of the text that it holds itself.
-const (
-	textSize   = 16
-	inlineText = 12
-)
-
 // cell returns the bytes of one value in a vector, or nil for NULL.
 func cell(chunk duckdb.DataChunk, column, row, size int) []byte {
 	vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column))
@@ -123,7 +118,7 @@ func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
 	const intervalSize = 16
 	size := t.Size()
 	if t.Textual() {
-		size = textSize
+		size = flat.TextSize
 	} else if t.Kind == plan.Interval {
 		size = intervalSize
 	}

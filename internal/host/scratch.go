@@ -19,6 +19,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -71,7 +72,7 @@ func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
 //export ducksplitDecide
 func ducksplitDecide(pointer, input, output unsafe.Pointer) {
 	info, chunk := duckdb.FunctionInfo{Ptr: pointer}, duckdb.DataChunk{Ptr: input}
-	numbers := integers(chunk, 0)
+	numbers := flat.Integers(chunk, 0)
 	if len(numbers) == 0 {
 		return
 	}
@@ -87,12 +88,6 @@ func ducksplitDecide(pointer, input, output unsafe.Pointer) {
 	if err := decide(chunk, unsafe.Slice(verdicts, len(numbers))); err != nil {
 		duckdb.ScalarFunctionSetError(info, err.Error())
 	}
-}
-
-// integers returns the memory of a BIGINT column.
-func integers(chunk duckdb.DataChunk, column int) []int64 {
-	data := duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column)))
-	return unsafe.Slice((*int64)(data), duckdb.DataChunkGetSize(chunk))
 }
 
 // Close drops whatever has spilled.
@@ -122,8 +117,8 @@ func (s *Scratch) Texts(ctx context.Context, query string) ([][]sql.NullString, 
 func (s *Scratch) Pairs(ctx context.Context, sql string, visit func(a, b int64)) error {
 	return s.stream(ctx, sql, func(*duckdb.Result) {}, func(chunk duckdb.DataChunk) error {
 		defer duckdb.DestroyDataChunk(&chunk)
-		second := integers(chunk, 1)
-		for i, first := range integers(chunk, 0) {
+		second := flat.Integers(chunk, 1)
+		for i, first := range flat.Integers(chunk, 0) {
 			visit(first, second[i])
 		}
 		return nil
@@ -186,7 +181,7 @@ func (s *Scope) Defer(release func()) { s.releases = append(s.releases, release)
 // Ask returns a SQL condition that puts two integer expressions, never NULL, to decide.
 func (s *Scope) Ask(decide Predicate, part, position string) string {
 	return s.ask(func(rows duckdb.DataChunk, verdicts []bool) error {
-		decide(integers(rows, 1), integers(rows, 2), verdicts)
+		decide(flat.Integers(rows, 1), flat.Integers(rows, 2), verdicts)
 		return nil
 	}, fmt.Sprintf("CAST(%s AS BIGINT), CAST(%s AS BIGINT)", part, position))
 }

@@ -6,11 +6,17 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/ducksplit/ducksplit/internal/host/internal/sift"
 )
+
+func roomOf(window, piles, pile int) sift.Room {
+	return sift.Room{Window: window, Piles: piles, Pile: pile}
+}
 
 func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 	const rows = 30000
-	ample, small := siftRoom{64 << 20, 32 << 20, 1 << 20}, siftRoom{1 << 20, 32 << 20, 1 << 20}
+	ample, small := roomOf(64<<20, 32<<20, 1<<20), roomOf(1<<20, 32<<20, 1<<20)
 	scratch := openScope(t, openDB(t, Options{})).Scratch
 	// Row 1000 * n + 1 differs in the last bit or byte of column n, or in being NULL there. Row 9001 has
 	// the same bytes, in other columns. Row 10001 is longer than a page, and so is 10002.
@@ -23,7 +29,7 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 	const shuffled = "ORDER BY hash(i, 1)"
 	for _, c := range []struct {
 		name, hash, rest string
-		room             siftRoom
+		room             sift.Room
 		// left is the number of fresh rows that remain, or -1 if not all pairs can be found.
 		left int64
 	}{
@@ -36,10 +42,10 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 		{"repeated with other values", "hash(i // 2)", "ORDER BY i DESC", small, 10},
 		{"empty", "hash(i)", "WHERE false", small, 0},
 		{"shuffled", "hash(i)", shuffled, small, 10},
-		{"in a file", "hash(i) & ~252::UBIGINT", shuffled, siftRoom{1 << 20, 1 << 16, 1 << 20}, 10},
-		{"dealt again", "hash(i) & ~255::UBIGINT", shuffled, siftRoom{1 << 20, 1 << 16, 1 << 18}, 10},
+		{"in a file", "hash(i) & ~252::UBIGINT", shuffled, roomOf(1<<20, 1<<16, 1<<20), 10},
+		{"dealt again", "hash(i) & ~255::UBIGINT", shuffled, roomOf(1<<20, 1<<16, 1<<18), 10},
 		{"with one hash", "7::UBIGINT", "WHERE i <> 5", ample, -1},
-		{"with one hash and no room", "7::UBIGINT", "WHERE i <> 5", siftRoom{1 << 20, 1 << 16, 1 << 18}, -1},
+		{"with one hash and no room", "7::UBIGINT", "WHERE i <> 5", roomOf(1<<20, 1<<16, 1<<18), -1},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			left := checkSift(t, scratch, table(c.hash, 1)+c.rest, table(c.hash, 0), c.room)
@@ -58,22 +64,22 @@ func TestSiftTakesOutOnlyEqualRows(t *testing.T) {
 		{failing, sound}, {sound, failing}, {sound + shuffled, failing}, {sound, "nonsense"}, {"nonsense", sound},
 		{"SELECT 1::UBIGINT, [1]", "SELECT 1::UBIGINT, ['a']"},
 	} {
-		if _, err := scope.sift(t.Context(), queries[0], queries[1], small); err == nil {
+		if _, err := scope.siftWithin(t.Context(), queries[0], queries[1], small); err == nil {
 			t.Errorf("no error for %q", queries)
 		}
 	}
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
 	crowded := table("7::UBIGINT", 0)
-	if _, err := scope.sift(t.Context(), crowded+shuffled, crowded, siftRoom{1, 1, 1}); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
+	if _, err := scope.siftWithin(t.Context(), crowded+shuffled, crowded, roomOf(1, 1, 1)); err == nil || !strings.Contains(err.Error(), "set TMPDIR") {
 		t.Errorf("with no temporary folder: %v", err)
 	}
 }
 
 // checkSift checks that the rows which are left differ just as the queries do.
-func checkSift(t *testing.T, scratch *Scratch, fresh, old string, room siftRoom) Sifted {
+func checkSift(t *testing.T, scratch *Scratch, fresh, old string, room sift.Room) Sifted {
 	scope := scratch.NewScope()
 	defer scope.Close()
-	left, err := scope.sift(t.Context(), fresh, old, room)
+	left, err := scope.siftWithin(t.Context(), fresh, old, room)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +100,7 @@ func TestSiftKeepsNestedValues(t *testing.T) {
 			map: CASE WHEN i %% 3 > 0 THEN MAP {'k' || i: CASE WHEN i %% 4 > 0 THEN {x: i / 3} END} END, long: range(if(i = 77, 9000, 0)),
 			changed: i %% 2 * %d} END AS v FROM range(12000) r(i))`, changed)
 	}
-	left := checkSift(t, openScope(t, openDB(t, Options{})).Scratch, table(1)+" ORDER BY i DESC", table(0), siftRoom{1, 32 << 20, 1 << 20})
+	left := checkSift(t, openScope(t, openDB(t, Options{})).Scratch, table(1)+" ORDER BY i DESC", table(0), roomOf(1, 32<<20, 1<<20))
 	if want := int64(6000 - 545); left.Fresh.Count != want || left.Old.Count != want || !left.Apart {
 		t.Errorf("left %+v, want %d of each", left, want)
 	}
@@ -108,8 +114,8 @@ func TestSiftReadsEachRowOnce(t *testing.T) {
 		read.Add(int64(len(verdicts)))
 		clear(verdicts)
 	}, "0", "range")
-	left, err := scope.sift(t.Context(), fmt.Sprintf("SELECT hash(%d - range), %[1]d - range, %s FROM range(%[1]d)", rows, counted),
-		fmt.Sprintf("SELECT hash(range + 1), range + 1, false FROM range(%d)", rows), siftRoom{1, 32 << 20, 1 << 20})
+	left, err := scope.siftWithin(t.Context(), fmt.Sprintf("SELECT hash(%d - range), %[1]d - range, %s FROM range(%[1]d)", rows, counted),
+		fmt.Sprintf("SELECT hash(range + 1), range + 1, false FROM range(%d)", rows), roomOf(1, 32<<20, 1<<20))
 	if err != nil || left.Fresh.Count+left.Old.Count > 0 || read.Load() != rows {
 		t.Errorf("read %d rows of %d, and left %+v: %v", read.Load(), rows, left, err)
 	}

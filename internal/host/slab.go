@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // Slab is rows of any types with one array for each column, however many they are, so that they can
@@ -131,8 +131,9 @@ func selecting(rows []uint32) *selection {
 // copy puts the rows that are listed from first to end into a vector, from the row at on.
 func (s *selection) copy(from, to duckdb.Vector, first, end, at int) {
 	if s.vector.Ptr == nil {
-		s.vector = duckdb.CreateSelectionVector(duckdb.IdxT(s.count))
-		s.fill(unsafe.Slice((*uint32)(unsafe.Pointer(duckdb.SelectionVectorGetDataPtr(s.vector))), s.count))
+		vector, rows := flat.NewSelection(s.count)
+		s.fill(rows)
+		s.vector = vector
 	}
 	duckdb.VectorCopySel(from, to, s.vector, duckdb.IdxT(end), duckdb.IdxT(first), duckdb.IdxT(at))
 }
@@ -228,7 +229,7 @@ func LendCells(pieces []Piece, columns []int) (from string, end func()) {
 		for first := p.First; first < p.First+p.Rows; first += size {
 			rows, chunk := min(size, p.First+p.Rows-first), duckdb.CreateDataChunk(lent.types)
 			duckdb.DataChunkSetSize(chunk, duckdb.IdxT(rows))
-			positions := integers(chunk, 0)
+			positions := flat.Integers(chunk, 0)
 			for row := range positions {
 				positions[row] = lent.count + int64(row)
 			}

@@ -1,33 +1,19 @@
-package host
+package sift
 
 import (
 	"fmt"
 	"os"
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // Records are dealt into piles by their hashes, so that equal rows meet in a pile that fits the
 // processor's cache. A pile grows by pages.
 const pageBytes = 32 << 10
-
-// arena is memory for pages, which the garbage collector does not move. It is given out once, and is safe for concurrent use.
-type arena struct {
-	memory []byte
-	used   atomic.Int64
-}
-
-// take returns an empty slice of some capacity, or nil from the first time that there is too little.
-func (a *arena) take(size int) []byte {
-	end := a.used.Add(int64(size))
-	if end > int64(len(a.memory)) {
-		return nil
-	}
-	return a.memory[end-int64(size):][:0:size]
-}
 
 // page is count whole records: in memory, or so many bytes at a place in a file.
 type page struct {
@@ -123,7 +109,7 @@ func (d *dealer) close() {
 // dealChunk packs the given rows of a chunk, or all if that is nil. From the column first on, it has
 // the hash and then the dealer's columns.
 func (d *dealer) dealChunk(chunk duckdb.DataChunk, first int, rows []uint32) error {
-	hashes := integers(chunk, first)
+	hashes := flat.Integers(chunk, first)
 	if rows == nil {
 		for row := len(d.every); row < len(hashes); row++ {
 			d.every = append(d.every, uint32(row))

@@ -1,10 +1,12 @@
-package host
+package sift
 
 import (
 	"math"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // block is a chunk whose memory Go reads directly: a column of hashes, and those that are compared.
@@ -29,37 +31,8 @@ type flatColumn struct {
 
 func (c flatColumn) isNull(row int) bool { return c.hasNull && c.valid[row/64]>>(row%64)&1 == 0 }
 
-// The widths that stand for columns which are not plain bytes.
-const (
-	nestedWidth = 0
-	textWidth   = -1
-)
-
-// flatWidth returns the bytes of a value. It knows the types that a lake stores.
-func flatWidth(t duckdb.LogicalType) int {
-	id := duckdb.GetTypeId(t)
-	if id == duckdb.TypeDecimal {
-		id = duckdb.DecimalInternalType(t)
-	}
-	switch id {
-	case duckdb.TypeList, duckdb.TypeStruct, duckdb.TypeMap:
-		return nestedWidth
-	case duckdb.TypeVarchar, duckdb.TypeBlob:
-		return textWidth
-	case duckdb.TypeBoolean, duckdb.TypeTinyInt, duckdb.TypeUTinyInt:
-		return 1
-	case duckdb.TypeSmallInt, duckdb.TypeUSmallInt:
-		return 2
-	case duckdb.TypeInteger, duckdb.TypeUInteger, duckdb.TypeFloat, duckdb.TypeDate:
-		return 4
-	case duckdb.TypeHugeInt, duckdb.TypeUHugeInt, duckdb.TypeUUID, duckdb.TypeInterval:
-		return 16
-	}
-	return 8
-}
-
 func newBlock(chunk duckdb.DataChunk, widths []int) *block {
-	hashes := integers(chunk, 0)
+	hashes := flat.Integers(chunk, 0)
 	b := &block{chunk: chunk, hashes: unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(hashes))), len(hashes))}
 	for i := range widths {
 		vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i))
@@ -77,14 +50,14 @@ func (b *block) measure(widths []int) int {
 	const perRow = 64
 	bytes := perRow << rowBits
 	for i, width := range widths {
-		if width != textWidth {
+		if width != flat.TextWidth {
 			bytes += width << rowBits
 			continue
 		}
-		bytes += textSize << rowBits
-		for row, cell := range unsafe.Slice((*textCell)(b.columns[i].data), len(b.hashes)) {
-			if cell.length > inlineText && !b.columns[i].isNull(row) {
-				bytes += int(cell.length)
+		bytes += flat.TextSize << rowBits
+		for row, cell := range unsafe.Slice((*flat.Text)(b.columns[i].data), len(b.hashes)) {
+			if cell.Length > flat.InlineText && !b.columns[i].isNull(row) {
+				bytes += int(cell.Length)
 			}
 		}
 	}
@@ -104,8 +77,8 @@ func (w *window) compare(fresh *block, column, width int, places []int64) {
 		compareCells[uint64](w, fresh, column, places, nil)
 	case 16:
 		compareCells[[2]uint64](w, fresh, column, places, nil)
-	case textWidth:
-		compareCells(w, fresh, column, places, func(a, b *[2]uint64) bool { return a[0] == b[0] && cellText(a) == cellText(b) })
+	case flat.TextWidth:
+		compareCells(w, fresh, column, places, func(a, b *[2]uint64) bool { return a[0] == b[0] && flat.TextOf(a) == flat.TextOf(b) })
 	}
 }
 
@@ -160,13 +133,4 @@ func (w *window) findRuns(places []int64) {
 		}
 		w.runs = append(w.runs, r)
 	}
-}
-
-// cellText returns the text of a textCell, without a copy.
-func cellText(words *[2]uint64) string {
-	cell := (*textCell)(unsafe.Pointer(words))
-	if cell.length <= inlineText {
-		return unsafe.String(&cell.bytes[0], cell.length)
-	}
-	return unsafe.String(*(**byte)(unsafe.Pointer(&words[1])), cell.length)
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package host
+package sift
 
 func newArena(size int) (*arena, error) { return &arena{memory: make([]byte, size)}, nil }
 

@@ -1,8 +1,8 @@
-package host
+package sift
 
-// siftedKeys tells whether a row that sifting has left may have the key of one that the window took
+// keys tells whether a row that sifting has left may have the key of one that the window took
 // out, which saves reading the table again to find out. It keeps the top half of each row's hash.
-type siftedKeys struct {
+type keys struct {
 	taken [][]uint32
 	left  []uint32
 	// givenUp says that there were too many rows to go on.
@@ -16,16 +16,16 @@ const (
 )
 
 // noteLeft takes the top half of the hash of a row that is left.
-func (k *siftedKeys) noteLeft(hash uint32) {
+func (k *keys) noteLeft(hash uint32) {
 	if len(k.left) <= mostLeft {
 		k.left = append(k.left, hash)
 	}
 }
 
 // noteTaken takes a chunk's hashes, and the rows of it that were not taken out, in order.
-func (k *siftedKeys) noteTaken(hashes []uint64, left []uint32) {
+func (k *keys) noteTaken(hashes []uint64, left []uint32) {
 	if k.givenUp || len(k.taken) == mostTakenChunks {
-		*k = siftedKeys{givenUp: true}
+		*k = keys{givenUp: true}
 		return
 	}
 	taken := make([]uint32, 0, len(hashes)-len(left))
@@ -41,7 +41,7 @@ func (k *siftedKeys) noteTaken(hashes []uint64, left []uint32) {
 	}
 }
 
-func (k *siftedKeys) apart() bool {
+func (k *keys) apart() bool {
 	const filterBits = 1 << 18
 	if len(k.left) > mostLeft && len(k.taken) > 0 {
 		return false

@@ -1,4 +1,4 @@
-package host
+package sift
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // A row of the window is known by its place: its block's number, and then rowBits for the row. A
@@ -25,7 +26,7 @@ const (
 type window struct {
 	feed <-chan duckdb.DataChunk
 	// old takes the rows that leave the window unpaired.
-	old    *siftSide
+	old    *side
 	widths []int
 	// blocks are those from number first on. They take up bytes of the room.
 	blocks      []*block
@@ -36,7 +37,7 @@ type window struct {
 	// index has the rows of the blocks before number indexed.
 	index   []uint64
 	indexed int64
-	keys    siftedKeys
+	keys    keys
 	// misses counts the latest chunks of which most rows were not found.
 	misses int
 
@@ -53,11 +54,11 @@ type window struct {
 
 // start takes the types of the fresh rows.
 func (w *window) start(types []duckdb.LogicalType) error {
-	old := w.old.left.rows.types
+	old := w.old.types
 	if len(old) < len(types) || !packedAlike(each.Of(types, newPackedColumn), each.Of(old[:len(types)], newPackedColumn)) {
 		return errors.New("the rows to compare are of different types")
 	}
-	w.widths = each.Of(types, flatWidth)
+	w.widths = each.Of(types, flat.Width)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package host
+package sift
 
 // #include "pack.h"
 import "C"
@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 )
 
 // A record is a packed row: the high half of its key's hash, its own length, and its values.
@@ -37,7 +39,7 @@ func firstRecord(bytes []byte) record { return bytes[:binary.LittleEndian.Uint32
 
 // packedColumn is the values of a type, as they lie in the vector that it was last bound to.
 type packedColumn struct {
-	// width is as flatWidth gives it. A nested column has children: a list its elements alone.
+	// width is as flat.Width gives it. A nested column has children: a list its elements alone.
 	width    int
 	list     bool
 	children []packedColumn
@@ -51,7 +53,7 @@ type packedColumn struct {
 type listCell struct{ first, length uint64 }
 
 func newPackedColumn(t duckdb.LogicalType) packedColumn {
-	c := packedColumn{width: flatWidth(t)}
+	c := packedColumn{width: flat.Width(t)}
 	add := func(child duckdb.LogicalType) {
 		c.children = append(c.children, newPackedColumn(child))
 		duckdb.DestroyLogicalType(&child)
@@ -60,7 +62,7 @@ func newPackedColumn(t duckdb.LogicalType) packedColumn {
 		for i := range duckdb.StructTypeChildCount(t) {
 			add(duckdb.StructTypeChildType(t, i))
 		}
-	} else if c.list = c.width == nestedWidth; c.list {
+	} else if c.list = c.width == flat.NestedWidth; c.list {
 		add(duckdb.ListTypeChildType(t))
 	}
 	return c
@@ -74,7 +76,7 @@ func packedAlike(a, b []packedColumn) bool {
 
 func (c *packedColumn) bind(vector duckdb.Vector) {
 	c.vector, c.valid = vector, duckdb.VectorGetValidity(vector)
-	if c.list || c.width != nestedWidth {
+	if c.list || c.width != flat.NestedWidth {
 		c.data = duckdb.VectorGetData(vector)
 	}
 	for i := range c.children {
@@ -93,8 +95,8 @@ func cellAt[Cell any](data unsafe.Pointer, row int) *Cell {
 // packer packs the rows of the chunk that it was last bound to.
 type packer struct {
 	columns []packedColumn
-	// flat is the columns and all their descendants, as C reads them.
-	flat []C.ds_pack_column
+	// inC is the columns and all their descendants, as C reads them.
+	inC []C.ds_pack_column
 }
 
 // bind takes a chunk's columns from the given one on.
@@ -102,21 +104,21 @@ func (p *packer) bind(chunk duckdb.DataChunk, first int) {
 	for i := range p.columns {
 		p.columns[i].bind(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(first+i)))
 	}
-	p.flat = p.flat[:0]
+	p.inC = p.inC[:0]
 	p.flatten(p.columns)
 }
 
 func (p *packer) flatten(columns []packedColumn) {
-	first := len(p.flat)
+	first := len(p.inC)
 	for _, c := range columns {
-		flat := C.ds_pack_column{kind: C.int32_t(c.width), children: C.int32_t(len(c.children)), data: c.data, valid: (*C.uint64_t)(c.valid)}
+		column := C.ds_pack_column{kind: C.int32_t(c.width), children: C.int32_t(len(c.children)), data: c.data, valid: (*C.uint64_t)(c.valid)}
 		if c.list {
-			flat.kind = C.kList
+			column.kind = C.kList
 		}
-		p.flat = append(p.flat, flat)
+		p.inC = append(p.inC, column)
 	}
 	for i, c := range columns {
-		p.flat[first+i].first_child = C.int32_t(len(p.flat) - first - i)
+		p.inC[first+i].first_child = C.int32_t(len(p.inC) - first - i)
 		p.flatten(c.children)
 	}
 }
@@ -130,7 +132,7 @@ type cursor struct {
 
 // packAll writes rows' records at their piles' cursors, and returns those from the first that has no room.
 func (p *packer) packAll(cursors *[pileCount]cursor, hashes []int64, rows []uint32) []uint32 {
-	return rows[C.ds_pack_records((*C.ds_pack_cursor)(unsafe.Pointer(cursors)), &p.flat[0], C.int32_t(len(p.columns)),
+	return rows[C.ds_pack_records((*C.ds_pack_cursor)(unsafe.Pointer(cursors)), &p.inC[0], C.int32_t(len(p.columns)),
 		(*C.uint64_t)(unsafe.Pointer(&hashes[0])), (*C.uint32_t)(&rows[0]), C.size_t(len(rows))):]
 }
 
@@ -140,7 +142,7 @@ func (p *packer) packOne(buffer *[]byte, hash uint64, row uint32) (record, error
 		if len(*buffer) < room {
 			*buffer = make([]byte, room)
 		}
-		if size := C.ds_pack_record((*C.uint8_t)(&(*buffer)[0]), C.size_t(room), &p.flat[0], C.int32_t(len(p.columns)), C.uint64_t(hash), C.size_t(row)); size > 0 {
+		if size := C.ds_pack_record((*C.uint8_t)(&(*buffer)[0]), C.size_t(room), &p.inC[0], C.int32_t(len(p.columns)), C.uint64_t(hash), C.size_t(row)); size > 0 {
 			return record((*buffer)[:size]), nil
 		}
 	}
@@ -168,8 +170,8 @@ func unpack(from []byte, columns []packedColumn, row int) []byte {
 		}
 		var word uint64
 		switch word, from = unpackWord(from); {
-		case c.width == textWidth:
-			if cellAt[textCell](c.data, row).set(from[:word]); word > inlineText {
+		case c.width == flat.TextWidth:
+			if cellAt[flat.Text](c.data, row).Set(from[:word]); word > flat.InlineText {
 				duckdb.UnsafeVectorAssignStringElementLen(c.vector, duckdb.IdxT(row), from[:word])
 			}
 			from = from[word:]
@@ -183,7 +185,7 @@ func unpack(from []byte, columns []packedColumn, row int) []byte {
 			for element := first; element < c.used; element++ {
 				from = unpack(from, c.children, element)
 			}
-		case c.width == nestedWidth:
+		case c.width == flat.NestedWidth:
 			from = unpack(from, c.children, row)
 		default:
 			var cell [8]byte

@@ -1,11 +1,9 @@
-package host
+package sift
 
 import (
 	"context"
 	"math/bits"
 	"slices"
-
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 )
 
 // pairer pairs the equal records of a fresh pile and an old one, on one thread.
@@ -16,7 +14,7 @@ type pairer struct {
 	// clash says that a fresh record which is left has the hash of one that was taken out.
 	clash bool
 	// keys notes the hashes of the fresh records that are left.
-	keys siftedKeys
+	keys keys
 
 	records, buffer []byte
 	index           []uint64
@@ -199,44 +197,4 @@ func (p *pairer) takeOut(r record) bool {
 		}
 	}
 	return false
-}
-
-// leftovers unpacks one thread's records into the rows that a side has left.
-type leftovers struct {
-	side    *siftSide
-	columns []packedColumn
-	chunk   duckdb.DataChunk
-	rows    int
-}
-
-func (l *leftovers) add(ctx context.Context, r record) error {
-	if l.rows == 0 {
-		if l.columns == nil {
-			l.columns = l.side.newColumns()
-		}
-		l.chunk = duckdb.CreateDataChunk(l.side.left.rows.types)
-		for i := range l.columns {
-			l.columns[i].bind(duckdb.DataChunkGetVector(l.chunk, duckdb.IdxT(i)))
-		}
-	}
-	unpack(r.values(), l.columns, l.rows)
-	if l.rows++; l.rows < 1<<rowBits {
-		return nil
-	}
-	return l.flush(ctx)
-}
-
-// flush hands over the chunk, even if it fails.
-func (l *leftovers) flush(ctx context.Context) error {
-	if l.rows == 0 {
-		return nil
-	}
-	for i := range l.columns {
-		l.columns[i].seal()
-	}
-	duckdb.DataChunkSetSize(l.chunk, duckdb.IdxT(l.rows))
-	l.rows = 0
-	l.side.mu.Lock()
-	defer l.side.mu.Unlock()
-	return l.side.left.add(ctx, l.chunk)
 }
