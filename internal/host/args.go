@@ -13,6 +13,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -207,7 +208,7 @@ func (s *session) executed(ctx context.Context, sql string, tokens []token) (bod
 		// DuckDB evaluates an argument once, and apart from the query. To be the same within it, an
 		// argument must be made of literals, and keep its own type unless it is one.
 		if !value.has(func(n node) bool {
-			return ofClass("COLUMN_REF", "SUBQUERY", "PARAMETER")(n) || slices.Contains(volatile, n.text("function_name")) || n.text("function_name") == "getvariable"
+			return ofClass("COLUMN_REF", "SUBQUERY", "PARAMETER")(n) || slices.Contains(bound.Volatile, n.text("function_name")) || n.text("function_name") == "getvariable"
 		}) {
 			value["alias"], values[foldName(name)] = "", value
 		}

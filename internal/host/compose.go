@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -197,7 +198,7 @@ func (c *composer) chain(ctx context.Context, n node, scope *cte, depth int) nod
 // mark puts a query of the part's rows in the node's place, unless that would change a type. Parts
 // that are written alike are one.
 func (c *composer) mark(ctx context.Context, n node, part *Statement) bool {
-	if slices.ContainsFunc(part.Plan.Outputs, func(output plan.Output) bool { return output.Expr.Type.Kind == nullKind }) {
+	if slices.ContainsFunc(part.Plan.Outputs, func(output plan.Output) bool { return output.Expr.Type.Kind == bound.NullKind }) {
 		return false
 	}
 	number := slices.IndexFunc(c.parts, func(other *Statement) bool { return other.text == part.text })
@@ -289,7 +290,7 @@ func (c *composer) narrows(q *plan.Query) bool {
 }
 
 func isVolatile(n node) bool {
-	return slices.Contains(volatile, foldName(n.text("function_name")))
+	return slices.Contains(bound.Volatile, foldName(n.text("function_name")))
 }
 
 // ordinal lists DuckDB's aggregates whose value may depend on the order of rows by more than rounding.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -39,7 +40,7 @@ const input = "t"
 func inputName(i int) string { return input + "." + columnName(i) }
 
 func cast(sql string, t plan.Type) string {
-	if t.Kind == nullKind {
+	if t.Kind == bound.NullKind {
 		return sql
 	}
 	return fmt.Sprintf("CAST(%s AS %s)", sql, t)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -124,7 +125,7 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 	sql = table.replace(sql, standInSQL(columns))
 	tree, err := s.boundPlan(ctx, sql)
 	if err == nil && (derived || len(tree) > shortPlan) {
-		err = checkExtent(tree)
+		err = bound.CheckExtent(tree)
 	}
 	if err != nil {
 		return nil, err
@@ -133,7 +134,7 @@ func (s *session) plan(ctx context.Context, sql string, table reference, columns
 	if err != nil {
 		return nil, errUnbound
 	}
-	return translate(tree, columns, names)
+	return bound.Query(tree, columns, names)
 }
 
 func standInSQL(columns []plan.Column) string {

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/big"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host/internal/bound"
 	"github.com/ducksplit/ducksplit/internal/plan"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func testSession(t *testing.T) *session {
@@ -24,15 +22,16 @@ func testSession(t *testing.T) *session {
 // translated returns an expression of one column, c0, as a query's key would be.
 func translated(t *testing.T, s *session, sql string, column plan.Type) *plan.Expr {
 	t.Helper()
-	tree, err := s.text(t.Context(), fmt.Sprintf("SELECT json_serialize_plan(%s, optimize := false, skip_null := true, skip_empty := true)::VARCHAR",
-		sqltext.Text(fmt.Sprintf("SELECT %s FROM (SELECT NULL::%s AS c0)", sql, column))))
-	var bound struct {
-		Plans []struct{ Expressions []boundExpr }
+	columns := []plan.Column{{Name: "c0", Type: column}}
+	tree, err := s.boundPlan(t.Context(), "SELECT "+sql+" FROM "+standInSQL(columns))
+	if err != nil {
+		t.Fatalf("%s: %v", sql, err)
 	}
-	if err != nil || json.Unmarshal([]byte(tree), &bound) != nil || len(bound.Plans) != 1 {
+	selected, err := bound.Query(tree, columns, []string{"key"})
+	if err != nil {
 		t.Fatalf("%s: %v %s", sql, err, tree)
 	}
-	q := &plan.Query{Aggregated: true, Keys: []*plan.Expr{bound.Plans[0].Expressions[0].translate([]*plan.Expr{plan.Ref(0, column)})}}
+	q := &plan.Query{Aggregated: true, Keys: []*plan.Expr{selected.Outputs[0].Expr}}
 	if _, err := s.foldConstants(t.Context(), q); err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}

@@ -1,4 +1,4 @@
-package host
+package bound
 
 import (
 	"encoding/json"
@@ -56,8 +56,8 @@ type boundType struct {
 }
 
 const (
-	// nullKind is the type of a bare NULL.
-	nullKind plan.Kind = "NULL"
+	// NullKind is the type of a bare NULL.
+	NullKind plan.Kind = "NULL"
 	// compoundKind stands for every type that a plan cannot name. It can name JSON and lists.
 	compoundKind plan.Kind = "nested, collated or named"
 )
@@ -71,7 +71,7 @@ func (t boundType) translate() plan.Type {
 	case t.ID == string(plan.Varchar) && t.Info.Alias == "JSON" && t.Info.Collation == "":
 		return plan.Type{Kind: "JSON"}
 	case t.ID == "LIST" && t.Info.Alias == "":
-		if element := t.Info.Element.translate(); element.Kind != compoundKind && element.Kind != nullKind {
+		if element := t.Info.Element.translate(); element.Kind != compoundKind && element.Kind != NullKind {
 			return plan.Type{Kind: plan.Kind(element.String() + "[]")}
 		}
 	}
@@ -99,8 +99,8 @@ var arithmetic = map[string]plan.Op{
 	"//": plan.Quotient, "divide": plan.Quotient, "%": plan.Remainder, "mod": plan.Remainder,
 }
 
-// volatile lists DuckDB's functions whose calls may not be folded, repeated or left out.
-var volatile = []string{
+// Volatile lists DuckDB's functions whose calls may not be folded, repeated or left out.
+var Volatile = []string{
 	"current_connection_id", "current_query", "current_query_id", "current_transaction_id",
 	"currval", "error", "gen_random_uuid", "nextval", "random", "setseed", "setval", "sleep_ms",
 	"stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
@@ -132,7 +132,7 @@ func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 		return b.Value.translate()
 	case t.Kind == compoundKind && b.function() == "list_value" && len(args) == 0:
 		// The bound that a slice leaves out. Like NULL, it has a type that no cast can name.
-		return &plan.Expr{Op: plan.Call, Type: plan.Type{Kind: nullKind}, Name: b.function()}
+		return &plan.Expr{Op: plan.Call, Type: plan.Type{Kind: NullKind}, Name: b.function()}
 	case t.Kind == compoundKind:
 		return opaque(t, fmt.Sprintf("a value of a %s type", compoundKind))
 	case operators[b.Type] != "":
@@ -167,7 +167,7 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 	other := func(e *plan.Expr) bool { return !e.Type.Numeric() && e.Type.Kind != plan.Date }
 	notFromExact := func(e *plan.Expr) bool { return e.Op != plan.Cast || !e.Args[0].Type.Exact() }
 	switch {
-	case slices.Contains(volatile, name):
+	case slices.Contains(Volatile, name):
 		return opaque(t, "the volatile function "+name)
 	case op == plan.Remainder && t.Floating() && !slices.ContainsFunc(args, notFromExact):
 		// Where no decimal holds both operands, DuckDB takes a remainder of doubles that fails for

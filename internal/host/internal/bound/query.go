@@ -1,4 +1,6 @@
-package host
+// Package bound reads DuckDB's bound plan of a query over one table, in the JSON of
+// json_serialize_plan, and makes a plan.Query of it. It runs nothing.
+package bound
 
 import (
 	"encoding/json"
@@ -12,6 +14,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
+
+var errUndescribed = errors.New("DuckDB cannot describe the query's plan")
 
 // operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
 type operator struct {
@@ -47,11 +51,12 @@ type translation struct {
 	ordered bool
 }
 
-// translate turns the bound plan of a query over the stand-in for a table into a plan.Query.
-func translate(tree []byte, columns []plan.Column, names []string) (*plan.Query, error) {
+// Query translates the plan of a query over one row that stands in for a table with some columns.
+// The names are those of its outputs.
+func Query(tree []byte, columns []plan.Column, names []string) (*plan.Query, error) {
 	var bound struct{ Plans []operator }
 	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
-		return nil, errors.New("DuckDB cannot describe the query's plan")
+		return nil, errUndescribed
 	}
 	var chain []operator
 	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
