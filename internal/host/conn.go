@@ -3,40 +3,13 @@ package host
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
 )
-
-// Error is an error that DuckDB reported.
-type Error struct {
-	Message string
-	kind    duckdb.ErrorType
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// unquoted drops DuckDB's excerpt of the statement from an error, for SQL that is not the caller's.
-func unquoted(err error) error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		e.Message, _, _ = strings.Cut(e.Message, "\n\nLINE ")
-	}
-	return err
-}
-
-// BlamesValue reports whether DuckDB has failed on an expression that has no value for some row.
-func BlamesValue(err error) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && (e.kind == duckdb.ErrorTypeOutOfRange || e.kind == duckdb.ErrorTypeConversion || e.kind == duckdb.ErrorTypeInvalidInput)
-}
-
-// BlamesTransaction reports whether DuckDB has declined a statement because an earlier one has
-// failed within the caller's transaction.
-func BlamesTransaction(err error) bool { return says(err, "transaction is aborted") }
-
-// BlamesStatistics reports whether DuckDB has failed on finding a value outside a file's statistics.
-func BlamesStatistics(err error) bool { return says(err, "statistics in your data source are corrupt") }
 
 // conn is a connection, which one goroutine uses at a time.
 type conn struct {
@@ -171,14 +144,8 @@ func (c *conn) names(ctx context.Context, sql string) ([]string, error) {
 	return names, nil
 }
 
-// says reports whether an error is DuckDB's, and has a phrase. Its types are too coarse for some causes.
-func says(err error, phrase string) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && strings.Contains(e.Message, phrase)
-}
-
-// headline returns the first line of an error.
-func headline(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
-	return line
+// columns returns the columns of a relation.
+func (c *conn) columns(ctx context.Context, from string) ([]plan.Column, error) {
+	described, err := c.texts(ctx, "DESCRIBE SELECT * FROM "+from)
+	return each.Of(described, func(row []string) plan.Column { return plan.Column{Name: row[0], Type: parseType(row[1])} }), err
 }

@@ -1,5 +1,3 @@
-// Package host is all that touches DuckDB. It binds a statement into a plan, computes the partial
-// of a range of rows, folds partials into the result, and runs whatever cannot be split.
 package host
 
 import (
@@ -20,9 +18,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
-
-// ErrClosed is returned for work given to a DB after Close.
-var ErrClosed = errors.New("the engine is closed")
 
 // Options configure a DB.
 type Options struct {

@@ -26,15 +26,6 @@ func (r *Rows) query(ctx context.Context, statement func(from string) string) (r
 	return result, err
 }
 
-// ParquetFormat returns the options of a COPY to Parquet. DuckDB's dictionaries keep one of the values
-// that compare equal, as 2 months and 60 days do, so a file with intervals gets none.
-func ParquetFormat(intervals bool) string {
-	if intervals {
-		return "FORMAT parquet, DICTIONARY_SIZE_LIMIT 0"
-	}
-	return "FORMAT parquet"
-}
-
 // copyTo writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
 func (r *Rows) copyTo(ctx context.Context, to io.Writer, format string) error {
 	folder, err := os.MkdirTemp(r.db.folder, "ducksplit-")
@@ -71,4 +62,18 @@ func (r *Rows) sqlTypes(ctx context.Context) ([]string, error) {
 	}
 	defer rows.Release()
 	return each.Of(rows.texts(), func(row []string) string { return row[1] }), nil
+}
+
+// Lend returns a query for the rows that any connection may run, until end is called.
+func (r *Rows) Lend() (sql string, end func()) {
+	from, end := r.db.loans.lend(true, r)
+	return "SELECT " + r.namedColumns() + " FROM " + from, end
+}
+
+func (r *Rows) namedColumns() string {
+	columns := make([]string, len(r.names))
+	for i, name := range r.names {
+		columns[i] = columnName(i) + " AS " + sqltext.Name(name)
+	}
+	return sqltext.Commas(columns)
 }

@@ -9,7 +9,6 @@ void duckdb_destroy_arrow_converted_schema(void **converted);
 import "C"
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"unsafe"
@@ -137,16 +136,6 @@ func dictionaryEntries(data arrow.ArrayData) (n int) {
 		n += dictionaryEntries(child)
 	}
 	return n
-}
-
-// takeError frees what a call of DuckDB's has returned for its failure, which may be nil.
-func takeError(pointer unsafe.Pointer) error {
-	if pointer == nil {
-		return nil
-	}
-	failure := duckdb.ErrorData{Ptr: pointer}
-	defer duckdb.DestroyErrorData(&failure)
-	return errors.New(duckdb.ErrorDataMessage(failure))
 }
 
 // recoverAs keeps a panic of Arrow's library, which is how it refuses a type, out of DuckDB's stack.

@@ -6,20 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
-
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // A DB may be a guest in a database that duckdb-go has opened, and whose other connections are not
 // the DB's. This file has what it takes to answer their queries.
-
-// ErrNoGuest says that a database cannot take a guest.
-var ErrNoGuest = errors.New("the database has no room for an engine")
 
 // databaseOf returns a connector's database. duckdb-go has no method for that.
 func databaseOf(connector *client.Connector) (duckdb.Database, error) {
@@ -89,53 +83,4 @@ func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
 		}
 		return views, err
 	})
-}
-
-// MayReadParquet reports whether SQL is one query that mentions Parquet or one of the views. It is far
-// cheaper than binding.
-func MayReadParquet(sql string, views map[string]bool) (may bool) {
-	ended, first := false, true
-	for t := range lex(sql) {
-		if first && !t.is("SELECT", "FROM", "WITH", "(") || ended && !t.is(";") {
-			return false
-		}
-		name := foldName(t.unquoted())
-		first, ended, may = false, t.is(";"), may || views[name] || strings.Contains(name, "parquet")
-	}
-	return may
-}
-
-// Alters reports whether SQL may change a connection's state, or the catalog.
-func Alters(sql string) bool {
-	first := true
-	for t := range lex(sql) {
-		if first && !t.is("SELECT", "FROM", "WITH", "VALUES", "(", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", ";") {
-			return true
-		}
-		first = t.is(";")
-	}
-	return false
-}
-
-// Stock reports whether the statement is a query that DuckDB alone would give the same inputs. It reads
-// text and object stores in its own way.
-func (s *Statement) Stock() bool {
-	remote := func(s *Statement) bool {
-		return s.Origin != nil && slices.ContainsFunc(s.Origin.Files, func(file string) bool { return strings.Contains(file, "://") })
-	}
-	return s.Query && len(s.texts) == 0 && !remote(s) && !slices.ContainsFunc(s.Parts, remote)
-}
-
-// Lend returns a query for the rows that any connection may run, until end is called.
-func (r *Rows) Lend() (sql string, end func()) {
-	from, end := r.db.loans.lend(true, r)
-	return "SELECT " + r.namedColumns() + " FROM " + from, end
-}
-
-func (r *Rows) namedColumns() string {
-	columns := make([]string, len(r.names))
-	for i, name := range r.names {
-		columns[i] = columnName(i) + " AS " + sqltext.Name(name)
-	}
-	return sqltext.Commas(columns)
 }

@@ -3,7 +3,6 @@ package host
 import (
 	"iter"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -139,51 +138,6 @@ func closing(tokens []token) int {
 		depth += t.nesting()
 		return t.nesting() < 0 && depth == 0
 	})
-}
-
-// Statements cuts a script at its semicolons, and leaves out statements that are empty. It also
-// reports whether the last statement has its semicolon.
-func Statements(script string) (statements []string, terminated bool) {
-	start, end := -1, 0
-	for t := range lex(script) {
-		switch {
-		case t.text != ";":
-			if end = t.end(); start < 0 {
-				start = t.start
-			}
-		case start >= 0:
-			statements, start = append(statements, script[start:end]), -1
-		}
-	}
-	if start >= 0 {
-		return append(statements, script[start:end]), false
-	}
-	return statements, true
-}
-
-// Parameters returns the names of the parameters that a statement needs values for, each once and
-// in lower case. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
-func Parameters(sql string) (names []string) {
-	seen, last, first := map[string]bool{}, 0, true
-	for t := range lex(sql) {
-		if first && t.is("PREPARE") {
-			return nil
-		}
-		if first = false; !t.isParameter() {
-			continue
-		}
-		name := foldName(t.text[1:])
-		if name == "" {
-			name = strconv.Itoa(last + 1)
-		}
-		if number, err := strconv.Atoi(name); err == nil {
-			name, last = strconv.Itoa(number), max(last, number)
-		}
-		if !seen[name] {
-			seen[name], names = true, append(names, name)
-		}
-	}
-	return names
 }
 
 // foldName puts a name in lower case as DuckDB does, which is for ASCII alone.

@@ -1,8 +1,6 @@
 package host
 
 /*
-#include <stdlib.h>
-
 void ducksplitBind(void *info);
 void ducksplitInit(void *info);
 void ducksplitScan(void *info, void *chunk);
@@ -13,7 +11,6 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"runtime/cgo"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -106,25 +103,6 @@ func (l *loans) registerFunction(c *conn, name string, setCallbacks func(duckdb.
 		return errors.New("cannot register " + name)
 	}
 	return nil
-}
-
-// remember returns C memory that stands for v until DuckDB passes it to ducksplitForget, which
-// calls its method forget if it has one.
-func remember[T any](v *T) unsafe.Pointer {
-	data := C.malloc(C.size_t(unsafe.Sizeof(cgo.Handle(0))))
-	*(*cgo.Handle)(data) = cgo.NewHandle(v)
-	return data
-}
-
-func recall[T any](data unsafe.Pointer) *T { return (*cgo.Handle)(data).Value().(*T) }
-
-//export ducksplitForget
-func ducksplitForget(data unsafe.Pointer) {
-	if owner, ok := (*cgo.Handle)(data).Value().(interface{ forget() }); ok {
-		owner.forget()
-	}
-	(*cgo.Handle)(data).Delete()
-	C.free(data)
 }
 
 // boundLoan returns the loan that a table function's argument names, or nil.

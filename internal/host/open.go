@@ -2,7 +2,9 @@ package host
 
 import (
 	"context"
-	"slices"
+	"database/sql"
+
+	client "github.com/duckdb/duckdb-go/v2"
 )
 
 // Open returns a SELECT of the rows at a path: a file, a glob, a folder or a pipe. Text is settled
@@ -23,23 +25,28 @@ func (s *Scope) Open(ctx context.Context, path string) (string, error) {
 	})
 }
 
-// Names returns all that may be a table's name in a piece of SQL, without quotes. paths are the
-// strings among them that follow FROM or JOIN and may name files that Open reads, unless the SQL
-// also refers to such a table by the stem that DuckDB would call it.
-func Names(sql string) (names, paths []string) {
-	before := ""
-	for t := range lex(sql) {
-		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) && among(before, "FROM", "JOIN") {
-			paths = append(paths, t.unquoted())
+// Resolve returns a query with the paths that it names replaced by readers of their files, so that
+// on any connection it reads them as the session would. Every row of their text has been looked at,
+// since the caller cannot Mend. Names that the session does not know, and mistakes, are left as they
+// are. The query is good until the next statement is bound.
+func (db *DB) Resolve(ctx context.Context, sql string) (string, error) {
+	for {
+		statement, err := db.Bind(ctx, sql)
+		if err != nil {
+			return "", err
 		}
-		before = t.text
+		statement.Query = false // which is to say that it cannot be tried twice
+		if rebind, err := db.Settle(ctx, statement, Use{}); !rebind || err != nil {
+			return statement.safe, err
+		}
 	}
-	return names, slices.DeleteFunc(paths, func(path string) bool {
-		for i, name := range names[1:] {
-			if name == "." && sameName(names[i], stem(path)) {
-				return true
-			}
-		}
-		return false
-	})
+}
+
+// OpenFile opens a DuckDB database file, or creates it. DuckDB locks it against other processes.
+func OpenFile(path string) (*sql.DB, error) {
+	connector, err := client.NewConnector(path+"?threads=1", nil)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
 }

@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Origin is where the arms find a table's rows.
@@ -70,9 +67,6 @@ func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err er
 	return source.Open(ctx, parts)
 }
 
-// ErrUnstored is why a plan over text does not run on the arms before Settle has stored the text.
-var ErrUnstored = errors.New("DuckDB reads text itself the first time, and it is stored for the arms when it is used again")
-
 // locate returns the origin of a dataset's rows.
 func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error) {
 	switch o = (&Origin{Files: d.files, dataset: d}); {
@@ -123,69 +117,16 @@ func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
 	return origin.Files, nil
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+// Private reports whether one of the files is a temporary copy that only this process has: of text, of
+// a stream, or of the rows in a lake's catalog.
+func (o *Origin) Private(file string) bool {
+	return o.dataset != nil && o.dataset.folder != "" && filepath.Dir(file) == o.dataset.folder
 }
 
-// isPath reports whether a name that no table has may stand for files that the arms can read.
-func isPath(name string) bool {
-	if f := formatByName(name); f != unknownFormat {
-		return f == parquetFormat || !strings.Contains(name, "://")
+// Texts returns the text files that the rows were copied from.
+func (o *Origin) Texts() []string {
+	if o.dataset == nil || o.dataset.text == nil {
+		return nil
 	}
-	return strings.ContainsAny(name, "./") && isFolder(name) || name == "/dev/stdin"
-}
-
-var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
-
-// pattern returns the glob for a Parquet file, glob or folder.
-func pattern(path string) string {
-	if isFolder(path) {
-		return globEscapes.Replace(strings.TrimRight(path, "/")) + "/**/*.parquet"
-	}
-	return path
-}
-
-// errNoFile is os.ErrNotExist for a path that matches nothing, as against a file that has gone while it was opened.
-var errNoFile = fmt.Errorf("%w", os.ErrNotExist)
-
-// files expands paths as DuckDB does, which gives the order of a table's rows.
-func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
-	var files []string
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && globEscapes.Replace(path) == path {
-			files = append(files, path)
-			continue
-		}
-		matches, err := s.texts(ctx, "SELECT file FROM system.main.glob("+sqltext.Text(pattern(path))+")")
-		if err != nil {
-			return nil, err
-		}
-		if len(matches) == 0 {
-			return nil, fmt.Errorf("no Parquet, Arrow or text file at %s: %w", path, errNoFile)
-		}
-		for _, match := range matches {
-			files = append(files, match[0])
-		}
-	}
-	return files, nil
-}
-
-// canHaveNaN stops DuckDB from skipping a row group by a maximum that leaves out its NaNs.
-const canHaveNaN = "can_have_nan = true"
-
-func readParquet(patterns []string, options ...string) string {
-	return fmt.Sprintf("read_parquet([%s], %s)", sqltext.Commas(each.Of(patterns, sqltext.Text)), sqltext.Commas(append(options, canHaveNaN)))
-}
-
-// columns returns the columns of a relation.
-func (s *session) columns(ctx context.Context, from string) ([]plan.Column, error) {
-	described, err := s.texts(ctx, "DESCRIBE SELECT * FROM "+from)
-	return each.Of(described, func(row []string) plan.Column { return plan.Column{Name: row[0], Type: parseType(row[1])} }), err
-}
-
-// stem returns the name that DuckDB gives a table that is a file.
-func stem(path string) string {
-	name, _, _ := strings.Cut(filepath.Base(path), ".")
-	return name
+	return o.dataset.files
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -124,18 +123,4 @@ func (db *DB) RunSurroundings(ctx context.Context, a *Surroundings, parts []*pla
 		lent[i] = Part{&Statement{Plan: q}, results[i]}
 	}
 	return db.Around(ctx, &Statement{Query: true, around: &outerQuery{Surroundings: *a}}, lent)
-}
-
-// Private reports whether one of the files is a temporary copy that only this process has: of text, of
-// a stream, or of the rows in a lake's catalog.
-func (o *Origin) Private(file string) bool {
-	return o.dataset != nil && o.dataset.folder != "" && filepath.Dir(file) == o.dataset.folder
-}
-
-// Texts returns the text files that the rows were copied from.
-func (o *Origin) Texts() []string {
-	if o.dataset == nil || o.dataset.text == nil {
-		return nil
-	}
-	return o.dataset.files
 }

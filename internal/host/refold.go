@@ -2,12 +2,9 @@ package host
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -122,12 +119,4 @@ func (db *DB) FinishSettled(ctx context.Context, q *plan.Query, settled []*Rows)
 		from = "(" + foldSQL(totals, from, false) + ") " + input
 	}
 	return db.result(ctx, q, resultSQL(q, from, partial.Results))
-}
-
-// BlamesQuery reports whether DuckDB has failed in a way that it would on any machine.
-func BlamesQuery(err error) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && !slices.Contains([]duckdb.ErrorType{
-		duckdb.ErrorTypeErrorIO, duckdb.ErrorTypeOutOfMemory, duckdb.ErrorTypeNetwork, duckdb.ErrorTypeHTTP, duckdb.ErrorTypeInterrupt, duckdb.ErrorTypeFatal,
-	}, e.kind)
 }

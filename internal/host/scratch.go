@@ -11,14 +11,11 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -35,13 +32,6 @@ type Scratch struct {
 	last       int64
 	attached   bool
 }
-
-// A Predicate decides a vector of rows, each known by two integers. DuckDB's threads call it at
-// once, and each row at most once for each place where a statement names it.
-type Predicate func(parts, positions []int64, verdicts []bool)
-
-// A chunkPredicate is like a Predicate, for rows of any columns. They start at the chunk's second.
-type chunkPredicate func(rows duckdb.DataChunk, verdicts []bool) error
 
 // NewScratch returns a Scratch, which the caller closes before the database.
 func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
@@ -157,56 +147,8 @@ func (s *Scratch) stream(ctx context.Context, sql string, start func(*duckdb.Res
 	})
 }
 
-// Scope owns things that SQL text refers to. That text is good until Close. One goroutine uses a
-// scope at a time.
-type Scope struct {
-	*Scratch
-	releases []func()
-}
-
-// NewScope returns an empty scope.
-func (s *Scratch) NewScope() *Scope { return &Scope{Scratch: s} }
-
-// Close releases all that the scope owns.
-func (s *Scope) Close() {
-	for _, release := range slices.Backward(s.releases) {
-		release()
-	}
-	s.releases = nil
-}
-
-// Defer has Close call release.
-func (s *Scope) Defer(release func()) { s.releases = append(s.releases, release) }
-
-// Ask returns a SQL condition that puts two integer expressions, never NULL, to decide.
-func (s *Scope) Ask(decide Predicate, part, position string) string {
-	return s.ask(func(rows duckdb.DataChunk, verdicts []bool) error {
-		decide(flat.Integers(rows, 1), flat.Integers(rows, 2), verdicts)
-		return nil
-	}, fmt.Sprintf("CAST(%s AS BIGINT), CAST(%s AS BIGINT)", part, position))
-}
-
-func (s *Scope) ask(decide chunkPredicate, columns string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.last++
-	number := s.last
-	s.predicates[number] = decide
-	s.Defer(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.predicates, number)
-	})
-	return fmt.Sprintf("%s(%d, %s)", s.name, number, columns)
-}
-
 // QuoteName returns a name as SQL spells it.
 func QuoteName(name string) string { return sqltext.Name(name) }
 
 // QuoteText returns text as a SQL expression.
 func QuoteText(text string) string { return sqltext.Text(text) }
-
-// ReadParquet returns the call that reads exactly these files, NaNs included.
-func ReadParquet(files []string, options ...string) string {
-	return readParquet(each.Of(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
-}

@@ -91,11 +91,6 @@ func (d *dataset) awaitsStoring() bool {
 	return d.text != nil && d.parquet == "" && d.unstorable == nil
 }
 
-// inputError is a failure to read a statement's input, which DuckDB must not read in its own way.
-type inputError struct{ error }
-
-func (e inputError) Unwrap() error { return e.error }
-
 // use notes that the statement being bound reads a dataset.
 func (s *session) use(d *dataset) error {
 	if err := cmp.Or(s.synced[d.name], d.failure); err != nil {
@@ -162,6 +157,3 @@ func (db *DB) Mend(ctx context.Context, statement *Statement, failure error) err
 		return failure
 	})
 }
-
-// Notes returns what was assumed in reading a statement's text files.
-func (s *Statement) Notes() []textfile.Note { return s.notes }

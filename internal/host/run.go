@@ -7,14 +7,6 @@ import (
 	"strings"
 )
 
-// Wary returns the statement as it must run if its table's statistics may be false.
-func (s Statement) Wary() *Statement {
-	if s.wary != "" {
-		s.safe, s.args = s.wary, nil
-	}
-	return &s
-}
-
 // Validate returns the error that DuckDB finds in a statement without running it.
 func (db *DB) Validate(ctx context.Context, statement *Statement) error {
 	return db.withSession(ctx, func(s *session) error { return s.inOwnWords(ctx, statement, s.validate(ctx, statement)) })

@@ -1,0 +1,29 @@
+package host
+
+import (
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// canHaveNaN stops DuckDB from skipping a row group by a maximum that leaves out its NaNs.
+const canHaveNaN = "can_have_nan = true"
+
+func readParquet(patterns []string, options ...string) string {
+	return fmt.Sprintf("read_parquet([%s], %s)", sqltext.Commas(each.Of(patterns, sqltext.Text)), sqltext.Commas(append(options, canHaveNaN)))
+}
+
+// ReadParquet returns the call that reads exactly these files, NaNs included.
+func ReadParquet(files []string, options ...string) string {
+	return readParquet(each.Of(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
+}
+
+// ParquetFormat returns the options of a COPY to Parquet. DuckDB's dictionaries keep one of the values
+// that compare equal, as 2 months and 60 days do, so a file with intervals gets none.
+func ParquetFormat(intervals bool) string {
+	if intervals {
+		return "FORMAT parquet, DICTIONARY_SIZE_LIMIT 0"
+	}
+	return "FORMAT parquet"
+}

@@ -1,0 +1,101 @@
+package host
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// This file answers the questions about SQL that its tokens settle, at far less cost than a parse.
+
+// Statements cuts a script at its semicolons, and leaves out statements that are empty. It also
+// reports whether the last statement has its semicolon.
+func Statements(script string) (statements []string, terminated bool) {
+	start, end := -1, 0
+	for t := range lex(script) {
+		switch {
+		case t.text != ";":
+			if end = t.end(); start < 0 {
+				start = t.start
+			}
+		case start >= 0:
+			statements, start = append(statements, script[start:end]), -1
+		}
+	}
+	if start >= 0 {
+		return append(statements, script[start:end]), false
+	}
+	return statements, true
+}
+
+// Parameters returns the names of the parameters that a statement needs values for, each once and
+// in lower case. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
+func Parameters(sql string) (names []string) {
+	seen, last, first := map[string]bool{}, 0, true
+	for t := range lex(sql) {
+		if first && t.is("PREPARE") {
+			return nil
+		}
+		if first = false; !t.isParameter() {
+			continue
+		}
+		name := foldName(t.text[1:])
+		if name == "" {
+			name = strconv.Itoa(last + 1)
+		}
+		if number, err := strconv.Atoi(name); err == nil {
+			name, last = strconv.Itoa(number), max(last, number)
+		}
+		if !seen[name] {
+			seen[name], names = true, append(names, name)
+		}
+	}
+	return names
+}
+
+// Names returns all that may be a table's name in a piece of SQL, without quotes. paths are the
+// strings among them that follow FROM or JOIN and may name files that Open reads, unless the SQL
+// also refers to such a table by the stem that DuckDB would call it.
+func Names(sql string) (names, paths []string) {
+	before := ""
+	for t := range lex(sql) {
+		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) && among(before, "FROM", "JOIN") {
+			paths = append(paths, t.unquoted())
+		}
+		before = t.text
+	}
+	return names, slices.DeleteFunc(paths, func(path string) bool {
+		for i, name := range names[1:] {
+			if name == "." && sameName(names[i], stem(path)) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// MayReadParquet reports whether SQL is one query that mentions Parquet or one of the views. It is far
+// cheaper than binding.
+func MayReadParquet(sql string, views map[string]bool) (may bool) {
+	ended, first := false, true
+	for t := range lex(sql) {
+		if first && !t.is("SELECT", "FROM", "WITH", "(") || ended && !t.is(";") {
+			return false
+		}
+		name := foldName(t.unquoted())
+		first, ended, may = false, t.is(";"), may || views[name] || strings.Contains(name, "parquet")
+	}
+	return may
+}
+
+// Alters reports whether SQL may change a connection's state, or the catalog.
+func Alters(sql string) bool {
+	first := true
+	for t := range lex(sql) {
+		if first && !t.is("SELECT", "FROM", "WITH", "VALUES", "(", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", ";") {
+			return true
+		}
+		first = t.is(";")
+	}
+	return false
+}
