@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // eachForeignLake runs a test on a copy of each lake that DuckDB's extension wrote.
@@ -122,11 +122,11 @@ func (r *rig) checkDeltas(table string, first int64) (partial int) {
 				check(r.t, err)
 				columns := each.Of(now.Columns, func(c lake.Column) string {
 					if at := lake.FindID(then.Columns, c.ID); at >= 0 {
-						return fmt.Sprintf("CAST(%s AS %s)", host.QuoteName(then.Columns[at].Name), c.Type.SQL())
+						return fmt.Sprintf("CAST(%s AS %s)", sqltext.Name(then.Columns[at].Name), c.Type.SQL())
 					}
 					return "NULL"
 				})
-				old = query(r.t, r.at(from), "SELECT "+commas(columns)+" FROM "+table)
+				old = query(r.t, r.at(from), "SELECT "+sqltext.Commas(columns)+" FROM "+table)
 			}
 			rows, err := d.ZSet(ctx)
 			equal(r.t, fmt.Sprintf("delta from %d to %d", from, to), sorted(texts(r.t, rows, err)), sorted(difference(old, state)))

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // catalogCells returns the rows of a query on a catalog, with NULL as that word.
@@ -145,7 +146,7 @@ func bounds(column string, t lake.Type, low, high string, exact bool) string {
 	if strings.HasPrefix(t.Name, "float") {
 		column = fmt.Sprintf("nullif(%s, 'nan')", column)
 	}
-	return fmt.Sprintf("coalesce(min(%[1]s) %[2]s %[3]s::%[6]s AND max(%[1]s) %[4]s %[5]s::%[6]s, true)", column, below, host.QuoteText(low), above, host.QuoteText(high), t.SQL())
+	return fmt.Sprintf("coalesce(min(%[1]s) %[2]s %[3]s::%[6]s AND max(%[1]s) %[4]s %[5]s::%[6]s, true)", column, below, sqltext.Text(low), above, sqltext.Text(high), t.SQL())
 }
 
 func hasNaN(column string) string {
@@ -167,7 +168,7 @@ func (f formatCheck) dataFiles(table *lake.Table, folder string, foreign int64) 
 		}
 		for _, s := range f.rows(`SELECT column_name, column_type, value_count, null_count, min_value IS NULL, min_value, max_value, contains_nan
 			FROM ducklake_file_column_stats JOIN ducklake_column USING (table_id, column_id) WHERE `+then+" AND data_file_id = %[3]s", table.ID, file[2], file[0]) {
-			column := host.QuoteName(s[0])
+			column := sqltext.Name(s[0])
 			conditions = append(conditions, fmt.Sprintf("count(%s) = %s AND count(*) - count(%[1]s) = %[3]s", column, s[2], s[3]))
 			if s[4] == "0" {
 				conditions = append(conditions, bounds(column, lake.Type{Name: s[1]}, s[5], s[6], true))
@@ -178,7 +179,7 @@ func (f formatCheck) dataFiles(table *lake.Table, folder string, foreign int64) 
 				equal(f.t, "NaNs found", f.duck("SELECT count(*) > 0 FROM '%s' WHERE %s > 'inf'", path, column), fmt.Sprint(s[7] == "1"))
 			}
 		}
-		equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", commas(conditions), host.ReadParquet([]string{path})), "true")
+		equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", sqltext.Commas(conditions), host.ReadParquet([]string{path})), "true")
 	}
 }
 
@@ -217,7 +218,7 @@ func (f formatCheck) inlinedRows(table *lake.Table) {
 			declared, class = "BLOB", "blob"
 		}
 		want += ", " + c.Name + " " + declared
-		equal(f.t, "values of "+c.Name, f.one("SELECT row_id FROM %s WHERE typeof(%s) NOT IN ('null', '%s')", tables[0][0], host.QuoteName(c.Name), class), "")
+		equal(f.t, "values of "+c.Name, f.one("SELECT row_id FROM %s WHERE typeof(%s) NOT IN ('null', '%s')", tables[0][0], sqltext.Name(c.Name), class), "")
 	}
 	equal(f.t, "inlined columns", f.one("SELECT group_concat(name || ' ' || type, ', ') FROM pragma_table_info('%s')", tables[0][0]), want)
 }
@@ -253,7 +254,7 @@ func (f formatCheck) tableStats(table *lake.Table, foreign int64) {
 			}
 		}
 	}
-	equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", commas(conditions), rows), "true")
+	equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", sqltext.Commas(conditions), rows), "true")
 }
 
 // everyType has the least, the greatest and an awkward value of each type, and NULL.
@@ -299,7 +300,7 @@ func typedRows(first int) string {
 		for i, values := range everyType {
 			value := "NULL"
 			if row < 3 {
-				value = host.QuoteText(values[3-row])
+				value = sqltext.Text(values[3-row])
 			}
 			rows[row] += fmt.Sprintf(", CAST(%s AS %s) AS v%d", value, values[0], i)
 		}
@@ -313,7 +314,7 @@ func TestEachTypeIsInlined(t *testing.T) {
 	var want, got []string
 	_, err := r.Run(ctx, RunOptions{}, func(run *Run) error {
 		for i, values := range everyType {
-			rows := fmt.Sprintf("SELECT CAST(unnest([%s, NULL]) AS %s) AS v", commas(each.Of(values[1:], host.QuoteText)), values[0])
+			rows := fmt.Sprintf("SELECT CAST(unnest([%s, NULL]) AS %s) AS v", sqltext.Commas(each.Of(values[1:], sqltext.Text)), values[0])
 			want = append(want, fmt.Sprintf("SELECT %d, v::VARCHAR FROM (%s)", i, rows))
 			got = append(got, fmt.Sprintf("SELECT %d, v::VARCHAR FROM t%[1]d", i))
 			if _, err := run.Append(ctx, fmt.Sprint("t", i), SQL(rows), WriteOptions{}); err != nil {

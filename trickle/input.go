@@ -15,6 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Input is the rows that a write takes. It can be used again.
@@ -105,7 +106,7 @@ func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 	for i := range aliases {
 		aliases[i] = fmt.Sprint("c", i)
 	}
-	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, commas(aliases)), fields: fields}, err
+	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, sqltext.Commas(aliases)), fields: fields}, err
 }
 
 // find returns the position of the field for a column, or -1.
@@ -153,7 +154,7 @@ func (s incoming) convert(columns []lake.Column) (query string, sure bool) {
 		sure = sure && c.Takes(s.fields[at])
 		return c.Convert(fmt.Sprint("c", at), s.fields[at]) + " AS " + c.Ref()
 	})
-	return "SELECT " + commas(values) + " FROM " + s.from, sure
+	return "SELECT " + sqltext.Commas(values) + " FROM " + s.from, sure
 }
 
 // batch is held rows with some columns of the table.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // findKey returns the write's key, which the input must have, and reports whether it is new to the
@@ -18,7 +19,7 @@ func (w *write) findKey(s incoming) (key []lake.Column, isNew bool, err error) {
 	for _, name := range w.opts.Key {
 		at := lake.Find(w.Columns, name)
 		if at < 0 || lake.Find(key, name) >= 0 {
-			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, commas(columnNames(w.Columns)))
+			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(columnNames(w.Columns)))
 		}
 		key = append(key, w.Columns[at])
 	}
@@ -26,7 +27,7 @@ func (w *write) findKey(s incoming) (key []lake.Column, isNew bool, err error) {
 	if key == nil || len(key) == len(known) && !slices.ContainsFunc(key, func(c lake.Column) bool { return lake.FindID(known, c.ID) < 0 }) {
 		key = known
 	} else if isNew = true; known != nil && Kind(w.Policy.Kind) != Plain {
-		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, commas(columnNames(known)), commas(w.opts.Key))
+		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, sqltext.Commas(columnNames(known)), sqltext.Commas(w.opts.Key))
 	}
 	if key == nil {
 		return nil, false, ErrNoKey
@@ -63,7 +64,7 @@ func (w *write) adopt(ctx context.Context, key []lake.Column) error {
 }
 
 func keyTexts(key []lake.Column) string {
-	return commas(each.Of(key, func(c lake.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
+	return sqltext.Commas(each.Of(key, func(c lake.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
 }
 
 // keyError says what is wrong with a value of the key.
@@ -74,7 +75,7 @@ func keyError(key []lake.Column, values []sql.NullString, problem string) error 
 			pairs[i] = c.Name + " = NULL"
 		}
 	}
-	return fmt.Errorf("%w: (%s) %s", ErrKey, commas(pairs), problem)
+	return fmt.Errorf("%w: (%s) %s", ErrKey, sqltext.Commas(pairs), problem)
 }
 
 // checkKeys refuses a relation in which a key holds NULL or is repeated.
@@ -101,7 +102,7 @@ func (w *write) checkInput(ctx context.Context, b batch, key []lake.Column) erro
 		for _, row := range b.texts {
 			values := each.Of(key, func(c lake.Column) sql.NullString { return row[lake.FindID(b.columns, c.ID)] })
 			if !slices.ContainsFunc(values, isNull) {
-				distinct[commas(each.Of(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
+				distinct[sqltext.Commas(each.Of(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
 			}
 		}
 		if len(distinct) == len(b.texts) {

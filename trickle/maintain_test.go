@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // identified returns a table's rows at a snapshot, in order, each after its id.
@@ -286,7 +287,7 @@ func TestChangesFoldOnTheirOwn(t *testing.T) {
 		r.write((*Run).Upsert, "t", fmt.Sprintf("SELECT id, %d AS v FROM range(%d) r(id)", turn, changed))
 		bases = append(bases, query(t, r, "SELECT max(v) FROM t__base")...)
 	}
-	equal(t, "the base after each write", commas(bases), "0, 0, 3, 3, 3, 6")
+	equal(t, "the base after each write", sqltext.Commas(bases), "0, 0, 3, 3, 3, 6")
 	equal(t, "rows written again", written, 2*rows)
 	equal(t, "the delta's rows", strings.Count(r.consume(reader, "t"), ";")+1, 2*changed)
 

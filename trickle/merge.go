@@ -9,6 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Merge makes a merge table hold the input, which is its whole state, and stores only the rows that
@@ -187,7 +188,7 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 			return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
 		})
 		changes, err := r.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-			commas(values), rows.from, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
+			sqltext.Commas(values), rows.from, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
 		if err == nil {
 			w.Updated, err = w.apply(ctx, changes)
 			w.Inserted = changes.Count - w.Updated

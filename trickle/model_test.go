@@ -15,6 +15,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // world is the model's lake: for each table, the value of each key. Zero is NULL.
@@ -44,7 +45,7 @@ func modelInput(table map[int]int) Input {
 	for _, k := range slices.Sorted(maps.Keys(table)) {
 		rows = append(rows, fmt.Sprintf("(%d, %d)", k, table[k]))
 	}
-	return SQL("SELECT k, nullif(v, 0) AS v " + values(commas(rows), "k, v") + " WHERE k > 0")
+	return SQL("SELECT k, nullif(v, 0) AS v " + values(sqltext.Commas(rows), "k, v") + " WHERE k > 0")
 }
 
 // modelStep is what the model knows of a step: its last freshness, and the world before that run, which

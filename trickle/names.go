@@ -11,6 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // The suffixes that make the names of a table's other relations.
@@ -106,12 +107,12 @@ func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string
 			return "", fmt.Errorf("table %s: %w", word, err)
 		}
 		defined[lake.Fold(word)] = true
-		definitions = append(definitions, host.QuoteName(word)+" AS NOT MATERIALIZED ("+query+")")
+		definitions = append(definitions, sqltext.Name(word)+" AS NOT MATERIALIZED ("+query+")")
 	}
 	if definitions == nil {
 		return "", nil
 	}
-	return "WITH " + commas(definitions) + " ", nil
+	return "WITH " + sqltext.Commas(definitions) + " ", nil
 }
 
 // find returns the table that a word refers to, if any, and the suffix that follows its name.
@@ -173,8 +174,6 @@ func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, r
 	}
 	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness)
 }
-
-func commas(items []string) string { return strings.Join(items, ", ") }
 
 func columnNames(columns []lake.Column) []string {
 	return each.Of(columns, func(c lake.Column) string { return c.Name })

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Update sets columns, each to a SQL expression over the row, in the rows where a condition holds,
@@ -32,7 +32,7 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 			at := lake.Find(w.Columns, name)
 			switch {
 			case at < 0:
-				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, commas(columnNames(w.Columns)))
+				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, sqltext.Commas(columnNames(w.Columns)))
 			case lake.Find(w.Key(), name) >= 0:
 				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
 			case lake.Find(targets, name) >= 0:
@@ -64,11 +64,11 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	})
 	// No table has columns with the prefix of those that carry the address past the caller's SQL.
 	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
-	own := commas(each.Of(columnNames(w.Columns), host.QuoteName))
+	own := sqltext.Commas(each.Of(columnNames(w.Columns), sqltext.Name))
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
 		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
-		with, commas(values), address, own, commas(exprs), rows, host.QuoteName(w.Name), where,
-		lake.Refs(w.Columns), commas(each.Of(targets, fresh)), lake.Refs(targets)))
+		with, sqltext.Commas(values), address, own, sqltext.Commas(exprs), rows, sqltext.Name(w.Name), where,
+		lake.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), lake.Refs(targets)))
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // WriteOptions configure a write. One that does not apply to it is an error.
@@ -123,7 +124,7 @@ func (w *write) declare() error {
 	for _, name := range w.opts.ClusterBy {
 		at := lake.Find(w.Columns, name)
 		if at < 0 || slices.Contains(layout.Cluster, w.Columns[at].ID) {
-			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, commas(columnNames(w.Columns)))
+			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, sqltext.Commas(columnNames(w.Columns)))
 		}
 		layout.Cluster = append(layout.Cluster, w.Columns[at].ID)
 	}
@@ -296,7 +297,7 @@ func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, e
 	for i := range columns {
 		columns[i] = fmt.Sprint("c", 2+i)
 	}
-	w.AddSpelt("SELECT "+commas(columns)+" FROM "+changes.From, changes.Count, texts)
+	w.AddSpelt("SELECT "+sqltext.Commas(columns)+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
 }
 

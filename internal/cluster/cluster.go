@@ -19,10 +19,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -180,7 +180,7 @@ func list(count int, item func(int) string) string {
 	for i := range items {
 		items[i] = item(i)
 	}
-	return strings.Join(items, ", ")
+	return sqltext.Commas(items)
 }
 
 // input returns a FROM clause of the rows, whose columns are c0, c1 and on.
@@ -190,7 +190,7 @@ func (w *writer) input() string {
 
 // named returns the query that gives such a clause's columns their names back.
 func (w *writer) named(from string) string {
-	return fmt.Sprintf("SELECT %s FROM %s", list(len(w.fields), func(i int) string { return column(i) + " AS " + host.QuoteName(w.fields[i].Name) }), from)
+	return fmt.Sprintf("SELECT %s FROM %s", list(len(w.fields), func(i int) string { return column(i) + " AS " + sqltext.Name(w.fields[i].Name) }), from)
 }
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
@@ -198,7 +198,7 @@ func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int)
 	if w.file.FieldIDs != "" {
 		options += ", FIELD_IDS {" + w.file.FieldIDs + "}"
 	}
-	return w.scope.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", query, host.QuoteText(path), options))
+	return w.scope.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", query, sqltext.Text(path), options))
 }
 
 // sort leaves it all to DuckDB, whose sort spills but is not stable.

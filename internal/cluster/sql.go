@@ -5,9 +5,9 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // sql returns the query for the position and key of each row that host.LendCells has lent. It does
@@ -17,7 +17,7 @@ func (c *curve) sql(from string) string {
 	query := fmt.Sprintf("SELECT *, %s FROM %s", list(columns, func(i int) string { return fmt.Sprint("0 AS r", i) }), from)
 	step := func(items ...string) {
 		if len(items) > 0 {
-			query = "SELECT * REPLACE (" + strings.Join(items, ", ") + ") FROM (" + query + ")"
+			query = "SELECT * REPLACE (" + sqltext.Commas(items) + ") FROM (" + query + ")"
 		}
 	}
 	// A binary search by subscripts takes a fifth of the time of nested CASEs, and as long as an ASOF join.
@@ -71,7 +71,7 @@ func (a *axis) probes(level int) string {
 		literals = append(literals, a.literal(a.bounds[at]))
 	}
 	types := map[host.CellKind]string{host.SignedCells: "BIGINT", host.UnsignedCells: "UBIGINT", host.FloatCells: "DOUBLE", host.TextCells: "BLOB"}
-	return fmt.Sprintf("CAST([%s] AS %s[])", strings.Join(literals, ", "), types[a.kind])
+	return fmt.Sprintf("CAST([%s] AS %s[])", sqltext.Commas(literals), types[a.kind])
 }
 
 func (a *axis) literal(v value) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // contradictions are queries for the ids of what no catalog may hold.
@@ -164,7 +165,7 @@ func (a *audit) checkSize(ctx context.Context, path string, m measures) (local s
 	if local, err = a.store.Get(ctx, path); err != nil {
 		return "", err
 	}
-	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+host.QuoteText(notGlob.Replace(local))+")")
+	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(notGlob.Replace(local))+")")
 	if err == nil && m.footer.Valid && m.footer.Int64 != number(footer[0][0]) {
 		err = fmt.Errorf("its footer has %s bytes, and the catalog says %d", footer[0][0].String, m.footer.Int64)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cluster"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // dataFile is a data file to write.
@@ -38,14 +39,14 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 	columns := slices.Concat(f.columns, f.internal)
 	values := each.Of(columns, func(c Column) string {
 		if c.Type.scalar().bits > 64 {
-			return fmt.Sprintf("CAST(%s AS %s) AS %s", c.Ref(), wideInteger, host.QuoteName(c.Name))
+			return fmt.Sprintf("CAST(%s AS %s) AS %s", c.Ref(), wideInteger, sqltext.Name(c.Name))
 		}
-		return c.Ref() + " AS " + host.QuoteName(c.Name)
+		return c.Ref() + " AS " + sqltext.Name(c.Name)
 	})
 	opts := x.lake.clustering
 	opts.Progress = f.progress
 	return x.put(ctx, table, "", func(local string) error {
-		file := cluster.File{Query: "SELECT " + commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
+		file := cluster.File{Query: "SELECT " + sqltext.Commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
 		file.Intervals = slices.ContainsFunc(columns, func(c Column) bool { return c.Type.Name == "interval" })
 		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), opts); err != nil || review == nil {
 			return err
@@ -55,17 +56,17 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 }
 
 func fieldIDs(columns []Column) string {
-	return commas(each.Of(columns, func(c Column) string {
+	return sqltext.Commas(each.Of(columns, func(c Column) string {
 		if len(c.Type.Fields) == 0 {
-			return fmt.Sprintf("%s: %d", host.QuoteName(c.Name), c.ID)
+			return fmt.Sprintf("%s: %d", sqltext.Name(c.Name), c.ID)
 		}
-		return fmt.Sprintf("%s: {__duckdb_field_id: %d, %s}", host.QuoteName(c.Name), c.ID, fieldIDs(c.Type.Fields))
+		return fmt.Sprintf("%s: {__duckdb_field_id: %d, %s}", sqltext.Name(c.Name), c.ID, fieldIDs(c.Type.Fields))
 	}))
 }
 
 // describeRows describes some columns of a relation of so many rows, and counts an expression's values.
 func describeRows(ctx context.Context, scope *host.Scope, from, counted string, rows int64, columns []Column) (count int64, all []stats, err error) {
-	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, commas(each.Of(columns, statsSQL)), from))
+	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, sqltext.Commas(each.Of(columns, statsSQL)), from))
 	if err != nil {
 		return 0, nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Flushed is what a flush has moved out of the catalog.
@@ -100,7 +100,7 @@ func (c *commit) flushRows(ctx context.Context, table *Table, f flushed, conditi
 	var v rowVersion
 	var end, count int64
 	var deletions []deletion
-	name := host.QuoteName(f.table)
+	name := sqltext.Name(f.table)
 	if !c.exists(f.table) { // other clients drop one that they have flushed
 		c.fail(ErrConflict)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func inlinedDeletes(table int64) string {
@@ -40,8 +40,8 @@ func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 		if probe != nil && probe.Values != nil {
 			if at := FindID(in.Columns, probe.Column.ID); at >= 0 && in.Columns[at].Type.Name == probe.Column.Type.Name {
 				args = each.Of(probe.Values, func(v string) any { return t.argument(probe.Column.Type, v) })
-				where += fmt.Sprintf(" AND %s IN (%s)", host.QuoteName(in.Columns[at].Name),
-					commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
+				where += fmt.Sprintf(" AND %s IN (%s)", sqltext.Name(in.Columns[at].Name),
+					sqltext.Commas(slices.Repeat([]string{t.parameter(probe.Column.Type)}, len(args))))
 			}
 		}
 		t.readInlined(in, where, args)
@@ -49,7 +49,7 @@ func (t *tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 	return slices.DeleteFunc(tables, func(in Inlined) bool { return len(in.Rows) == 0 })
 }
 
-func (in Inlined) quoted() string { return host.QuoteName(in.table) }
+func (in Inlined) quoted() string { return sqltext.Name(in.table) }
 
 // readInlined fills in the rows that meet a condition.
 func (t *tx) readInlined(in *Inlined, where string, args []any) {
@@ -57,8 +57,8 @@ func (t *tx) readInlined(in *Inlined, where string, args []any) {
 	for i := range row {
 		into = append(into, &row[i])
 	}
-	values := each.Of(in.Columns, func(c Column) string { return t.text(host.QuoteName(c.Name), c.Type) })
-	t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0", commas(values), in.quoted(), where),
+	values := each.Of(in.Columns, func(c Column) string { return t.text(sqltext.Name(c.Name), c.Type) })
+	t.each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0", sqltext.Commas(values), in.quoted(), where),
 		args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
 }
 
@@ -83,7 +83,7 @@ func sameColumns(a, b []Column) bool {
 func (t *tx) createInlined(table *Table, version int64) string {
 	name := fmt.Sprintf("ducklake_inlined_data_%d_%d", table.ID, version)
 	t.exec(fmt.Sprintf("CREATE TABLE %s(row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, %s)", name,
-		commas(each.Of(table.Columns, func(c Column) string { return host.QuoteName(c.Name) + " " + t.declare(c.Type) }))))
+		sqltext.Commas(each.Of(table.Columns, func(c Column) string { return sqltext.Name(c.Name) + " " + t.declare(c.Type) }))))
 	t.exec("INSERT INTO ducklake_inlined_data_tables VALUES (?, ?, ?)", table.ID, name, version)
 	return name
 }
@@ -92,7 +92,7 @@ func (t *tx) createInlined(table *Table, version int64) string {
 func (t *tx) index(table, purpose, definition string) {
 	// IF NOT EXISTS would have PostgreSQL lock the table first.
 	if name := strings.Replace(table, "ducklake", "ducksplit", 1) + "_" + purpose; t.indexed() && !t.exists(name) {
-		t.exec(fmt.Sprintf("CREATE INDEX %s ON %s %s", host.QuoteName(name), host.QuoteName(table), definition))
+		t.exec(fmt.Sprintf("CREATE INDEX %s ON %s %s", sqltext.Name(name), sqltext.Name(table), definition))
 	}
 }
 
@@ -101,10 +101,10 @@ func (t *tx) insertInlined(name string, table *Table, rows [][]sql.NullString, s
 	t.index(name, "ended", "(end_snapshot, row_id)")
 	t.index(name, "begun", "(begin_snapshot)")
 	if key := table.Key(); key != nil && key[0].Type.Probeable() {
-		t.index(name, key[0].Ref(), t.keyIndex(host.QuoteName(key[0].Name)))
+		t.index(name, key[0].Ref(), t.keyIndex(sqltext.Name(key[0].Name)))
 	}
-	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", host.QuoteName(name), t.parameter(rowIDColumn.Type),
-		commas(each.Of(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
+	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", sqltext.Name(name), t.parameter(rowIDColumn.Type),
+		sqltext.Commas(each.Of(table.Columns, func(c Column) string { return t.parameter(c.Type) })))
 	for _, row := range rows {
 		args := list(row[0].String, snapshot)
 		if !row[0].Valid {

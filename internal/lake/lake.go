@@ -158,5 +158,3 @@ func resolve(parent, path string, relative bool) string {
 	}
 	return path
 }
-
-func commas(items []string) string { return strings.Join(items, ", ") }

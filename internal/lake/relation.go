@@ -8,6 +8,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // The columns that files have beside their table's.
@@ -66,17 +67,17 @@ func union(branches []string, columns []Column) string {
 
 func selectRows(source, position, rowID string, columns []Column, value func(Column) string) string {
 	return fmt.Sprintf("SELECT CAST(%s AS BIGINT) AS source, CAST(%s AS BIGINT) AS pos, CAST(%s AS BIGINT) AS row_id, %s",
-		source, position, rowID, commas(each.Of(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
+		source, position, rowID, sqltext.Commas(each.Of(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
 }
 
 // readFields returns the call that reads columns of files by their ids.
 func readFields(paths []string, columns []Column) string {
-	return host.ReadParquet(paths, "schema = MAP {"+commas(each.Of(columns, func(c Column) string {
+	return host.ReadParquet(paths, "schema = MAP {"+sqltext.Commas(each.Of(columns, func(c Column) string {
 		initial := "CAST(NULL AS VARCHAR)"
 		if c.Initial != nil {
-			initial = host.QuoteText(*c.Initial)
+			initial = sqltext.Text(*c.Initial)
 		}
-		return fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s}", c.ID, c.Ref(), host.QuoteText(c.Type.SQL()), initial)
+		return fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s}", c.ID, c.Ref(), sqltext.Text(c.Type.SQL()), initial)
 	}))+"}")
 }
 

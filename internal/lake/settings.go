@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // The settings, by the format's names.
@@ -68,7 +68,7 @@ func (l *Lake) Set(ctx context.Context, table *Table, key, value string) error {
 		}
 		value = strconv.FormatUint(limit, 10)
 	} else if value != "" {
-		rows, err := l.scratch.Texts(ctx, fmt.Sprintf("SELECT CAST(age AS VARCHAR) FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY", host.QuoteText(value)))
+		rows, err := l.scratch.Texts(ctx, fmt.Sprintf("SELECT CAST(age AS VARCHAR) FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY", sqltext.Text(value)))
 		if err != nil {
 			return err
 		} else if len(rows) == 0 {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Snapshot is the state of a lake after a commit.
@@ -143,7 +143,7 @@ func (s Snapshot) changesTo(table *Table) (kinds []string) {
 }
 
 func (t *Table) qualified() string {
-	return host.QuoteName(t.schema.name) + "." + host.QuoteName(t.name)
+	return sqltext.Name(t.schema.name) + "." + sqltext.Name(t.name)
 }
 
 // Touches reports whether the snapshot did anything to a table, maintenance included.

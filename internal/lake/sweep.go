@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Files are told apart by their names alone, which are unique. A path has many spellings.
@@ -96,7 +97,7 @@ func (l *Lake) DeleteReleased(ctx context.Context, cutoff time.Time) (deleted in
 		}
 		if err == nil {
 			err = l.catalog.write(ctx, func(t *tx) {
-				t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+commas(slices.Repeat([]string{"?"}, len(batch)))+")",
+				t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+sqltext.Commas(slices.Repeat([]string{"?"}, len(batch)))+")",
 					each.Of(batch, func(f released) any { return f.path })...)
 			})
 		}

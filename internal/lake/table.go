@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Table is a table's definition at a snapshot.
@@ -139,7 +139,7 @@ func NoTable(tables []*Table, name string) error {
 	if len(tables) > shown {
 		names = append(names, "and more")
 	}
-	return fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(commas(names), "no tables"))
+	return fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(sqltext.Commas(names), "no tables"))
 }
 
 // columns returns a table's columns at a snapshot, and the highest id that it has ever used.
@@ -164,7 +164,7 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 			if kind.String == "expression" {
 				v.Default = value.String
 			} else if value.Valid && value.String != "NULL" {
-				v.Default = host.QuoteText(value.String)
+				v.Default = sqltext.Text(value.String)
 			}
 			versions, last = append(versions, v), max(last, v.ID)
 		})

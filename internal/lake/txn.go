@@ -16,6 +16,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Txn is a transaction on one snapshot of a lake. One goroutine uses it at a time.
@@ -174,13 +175,13 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	}
 	order := ""
 	if d.Republish && len(d.Order.Cluster) > 0 {
-		order = " ORDER BY " + commas(each.Of(d.Order.Cluster, func(id int64) string { return Column{ID: id}.Ref() }))
+		order = " ORDER BY " + sqltext.Commas(each.Of(d.Order.Cluster, func(id int64) string { return Column{ID: id}.Ref() }))
 	}
 	if p := d.parts[0]; order == "" && len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
 		s.inlined = p.texts
 	} else {
 		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
-			commas(each.Of(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns), order))
+			sqltext.Commas(each.Of(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns), order))
 	}
 	if err == nil && !x.lake.catalog.inlinable(d.Columns, s.inlined) {
 		s.inlined = nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Type is a column's type.
@@ -98,12 +99,12 @@ func (t Type) SQL() string {
 	case t.Name == "list" && len(parts) == 1:
 		return parts[0] + "[]"
 	case t.Name == "map" && len(parts) == 2:
-		return "MAP(" + commas(parts) + ")"
+		return "MAP(" + sqltext.Commas(parts) + ")"
 	case t.Name == "struct" && len(parts) > 0:
 		for i, f := range t.Fields {
-			parts[i] = host.QuoteName(f.Name) + " " + parts[i]
+			parts[i] = sqltext.Name(f.Name) + " " + parts[i]
 		}
-		return "STRUCT(" + commas(parts) + ")"
+		return "STRUCT(" + sqltext.Commas(parts) + ")"
 	}
 	return t.scalar().sql
 }
@@ -189,7 +190,7 @@ func (c Column) Convert(expr string, f host.Field) string {
 	from, err := TypeOf(f)
 	refuse := func(condition, reason string) string {
 		return fmt.Sprintf("WHEN %s THEN error(%s || CAST(%s AS VARCHAR)) ", condition,
-			host.QuoteText(fmt.Sprintf("column %s is %s, and %s: ", c.Name, to, reason)), expr)
+			sqltext.Text(fmt.Sprintf("column %s is %s, and %s: ", c.Name, to, reason)), expr)
 	}
 	var checks string
 	cast := fmt.Sprintf("TRY_CAST(%s AS %s)", expr, to)
@@ -208,7 +209,7 @@ func (c Column) Convert(expr string, f host.Field) string {
 		checks = refuse(fmt.Sprintf("TRY(cast_to_type(%s, %s)) IS DISTINCT FROM %[2]s", cast, expr), "cannot hold the input's value exactly")
 	}
 	if c.NotNull {
-		checks += fmt.Sprintf("WHEN %s IS NULL THEN error(%s) ", expr, host.QuoteText("column "+c.Name+" may not be NULL"))
+		checks += fmt.Sprintf("WHEN %s IS NULL THEN error(%s) ", expr, sqltext.Text("column "+c.Name+" may not be NULL"))
 	}
 	if checks == "" {
 		return fmt.Sprintf("CAST(%s AS %s)", expr, to)
@@ -237,15 +238,15 @@ func (c Column) initial() string {
 	if c.Initial == nil {
 		return "CAST(NULL AS " + c.Type.SQL() + ")"
 	}
-	return "CAST(" + host.QuoteText(*c.Initial) + " AS " + c.Type.SQL() + ")"
+	return "CAST(" + sqltext.Text(*c.Initial) + " AS " + c.Type.SQL() + ")"
 }
 
 // Refs lists the names of columns in the relations that a lake makes.
-func Refs(columns []Column) string { return commas(each.Of(columns, Column.Ref)) }
+func Refs(columns []Column) string { return sqltext.Commas(each.Of(columns, Column.Ref)) }
 
 // Named returns the select list that gives a relation's columns their own names.
 func Named(columns []Column) string {
-	return commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + host.QuoteName(c.Name) }))
+	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
 }
 
 // Fold returns a name in lower case. As in DuckDB and SQLite, only ASCII letters have a case.
