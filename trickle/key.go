@@ -134,17 +134,6 @@ func (w *write) candidates(ctx context.Context, b batch, key []lake.Column) (_ s
 	return w.Rows(ctx, w.scope, probe)
 }
 
-func (w *write) checkAppended(ctx context.Context, s incoming, b batch) error {
-	key, err := w.takeKey(ctx, s)
-	if err != nil || w.opts.SkipKeyCheck || b.count == 0 {
-		return err
-	}
-	if err := w.checkInput(ctx, b, key); err != nil {
-		return err
-	}
-	return w.checkNew(ctx, b, key, "is in the table already; leave that row out")
-}
-
 // checkNew refuses a batch if the table has one of its keys.
 func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, problem string) error {
 	old, count, err := w.candidates(ctx, b, key)
@@ -162,4 +151,21 @@ func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, proble
 // equalKeys is the condition that joins old rows, o, with new ones, n.
 func equalKeys(key []lake.Column) string {
 	return strings.Join(each.Of(key, func(c lake.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
+}
+
+// openKeyed opens a table of one of the kinds, or makes a merge table, gives it the input's columns,
+// and returns its key.
+func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]lake.Column, error) {
+	if err := w.open(ctx, true, kinds...); err != nil {
+		return nil, err
+	}
+	if err := w.grow(s); err != nil {
+		return nil, err
+	}
+	w.claim(Merge)
+	return w.takeKey(ctx, s)
+}
+
+func without(columns, others []lake.Column) []lake.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c lake.Column) bool { return lake.FindID(others, c.ID) >= 0 })
 }

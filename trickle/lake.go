@@ -2,10 +2,7 @@ package trickle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/cluster"
@@ -118,48 +115,6 @@ func (l *Lake) Query(ctx context.Context, sql string) (rows *Rows, err error) {
 	return rows, err
 }
 
-// Snapshot describes a commit.
-type Snapshot struct {
-	ID   int64
-	Time time.Time
-	// Changes is DuckLake's account of the commit, such as "inlined_insert:1".
-	Changes         string
-	Author, Message string
-	// Step and Freshness are those of the run. They are zero for another client's commit.
-	Step      string
-	Freshness time.Time
-}
-
-// extra is what a run puts in commit_extra_info.
-type extra struct {
-	Ducksplit struct {
-		Step      string    `json:"step,omitempty"`
-		Freshness time.Time `json:"freshness"`
-	} `json:"ducksplit"`
-}
-
-func describeSnapshot(s lake.Snapshot) Snapshot {
-	var e extra
-	_ = json.Unmarshal([]byte(s.Extra), &e) // other clients put anything there
-	return Snapshot{s.ID, s.Time, s.Changes, s.Author, s.Message, e.Ducksplit.Step, e.Ducksplit.Freshness}
-}
-
-// Snapshots lists the snapshots that touched a table, or all if table is empty, oldest first.
-func (l *Lake) Snapshots(ctx context.Context, table string) ([]Snapshot, error) {
-	t, err := l.table(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	all, err := l.lake.SnapshotsAfter(ctx, lake.Never)
-	var snapshots []Snapshot
-	for _, s := range all {
-		if t == nil || s.Touches(t) {
-			snapshots = append(snapshots, describeSnapshot(s))
-		}
-	}
-	return snapshots, err
-}
-
 // table returns a table as it is now, or nil for the empty name.
 func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 	if name == "" {
@@ -192,52 +147,4 @@ func (l *Lake) Setting(ctx context.Context, table, key string) (string, error) {
 		return "", err
 	}
 	return l.lake.Setting(ctx, t, key)
-}
-
-// Step describes the last run of a pipeline step.
-type Step struct {
-	Freshness time.Time
-	// Skipped says that the run called Skip, and that no attempt at it changed a table.
-	Skipped bool
-}
-
-// Step describes the last run of the step that has a name.
-func (l *Lake) Step(ctx context.Context, name string) (Step, error) {
-	s, err := l.lake.Step(ctx, name)
-	if err == nil && !s.Ran() {
-		err = fmt.Errorf("step %s was %w: it has never run", name, ErrNotFound)
-	}
-	return Step{s.Freshness, s.Skipped && len(s.Attempts) == 0}, err
-}
-
-// Refresh forgets how far a step has read some tables, or all if none is named. Its next deltas of
-// them are full.
-func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error {
-	return l.lake.UntilSettled(ctx, func() error {
-		s, err := l.lake.Step(ctx, step)
-		if err != nil {
-			return err
-		}
-		txn, err := l.lake.Begin(ctx, lake.Latest)
-		if err != nil {
-			return err
-		}
-		defer txn.Close()
-		never := lake.Progress{Freshness: s.Freshness, Start: lake.Never, Read: lake.Never}
-		if len(tables) == 0 {
-			s.Progress, s.Positions = never, nil
-		}
-		for _, name := range tables {
-			table := lake.Lookup(txn.Tables, name)
-			if table == nil {
-				return lake.NoTable(txn.Tables, name)
-			}
-			s.Positions[table.ID] = never
-		}
-		if s.Ran() {
-			txn.Step = s
-		}
-		_, err = txn.Commit(ctx)
-		return err
-	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/ducksplit/ducksplit/compact"
-	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
 // Flush moves the inlined rows and deletes of a table, or of all if table is empty, to Parquet.
@@ -52,9 +51,4 @@ func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
 		err = errors.Join(err, failure)
 	}
 	return err
-}
-
-// reorders reports whether a draft's rows are as they were, and are to be clustered another way.
-func reorders(d *lake.Draft) bool {
-	return !d.Changed() && len(d.Policy.Layout.Cluster) > 0 && d.Policy.Layout.String() != d.Stored.Policy.Layout.String()
 }

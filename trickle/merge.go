@@ -2,14 +2,10 @@ package trickle
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Merge makes a merge table hold the input, which is its whole state, and stores only the rows that
@@ -34,19 +30,6 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		}
 		return w.merge(ctx, "("+state+")", key, flag)
 	})
-}
-
-// openKeyed opens a table of one of the kinds, or makes a merge table, gives it the input's columns,
-// and returns its key.
-func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]lake.Column, error) {
-	if err := w.open(ctx, true, kinds...); err != nil {
-		return nil, err
-	}
-	if err := w.grow(s); err != nil {
-		return nil, err
-	}
-	w.claim(Merge)
-	return w.takeKey(ctx, s)
 }
 
 // softDeleteFlag returns the Ref of the soft-delete column, which it may add, or nothing.
@@ -147,86 +130,4 @@ func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, 
 		_, err = w.apply(ctx, changes)
 	}
 	return paired, err
-}
-
-func without(columns, others []lake.Column) []lake.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c lake.Column) bool { return lake.FindID(others, c.ID) >= 0 })
-}
-
-// Upsert inserts the input's rows, or updates those that have their keys. An updated row keeps its
-// values in the columns that the input lacks. A new table becomes a merge table.
-func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
-	return r.write(ctx, upserting, table, opts, func(w *write) error {
-		s, err := w.hold(ctx, in)
-		if err != nil {
-			return err
-		}
-		key, err := w.openKeyed(ctx, s, Merge, Plain)
-		if err != nil {
-			return err
-		}
-		given := slices.DeleteFunc(slices.Clone(w.Columns), func(c lake.Column) bool { return s.find(c) < 0 })
-		rows, err := w.converted(ctx, s, given)
-		if err == nil {
-			err = w.checkInput(ctx, rows, key)
-		}
-		if err != nil {
-			return err
-		}
-		old, count, err := w.candidates(ctx, rows, key)
-		if err != nil {
-			return err
-		}
-		if count == 0 && len(given) == len(w.Columns) {
-			w.insert(rows)
-			return nil
-		}
-		values := each.Of(w.Columns, func(c lake.Column) string {
-			if s.find(c) >= 0 {
-				return "n." + c.Ref()
-			}
-			return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
-		})
-		changes, err := r.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-			sqltext.Commas(values), rows.from, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
-		if err == nil {
-			w.Updated, err = w.apply(ctx, changes)
-			w.Inserted = changes.Count - w.Updated
-		}
-		return err
-	})
-}
-
-// Delete removes the rows that have the input's keys. It ignores the input's other columns.
-func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOptions) (Result, error) {
-	return r.write(ctx, deleting, table, opts, func(w *write) error {
-		s, err := w.hold(ctx, keys)
-		if err == nil {
-			err = w.open(ctx, false, Merge, Plain)
-		}
-		if err != nil {
-			return err
-		}
-		key, isNew, err := w.findKey(s)
-		if err != nil {
-			return err
-		}
-		rows, err := w.converted(ctx, s, key)
-		if err != nil {
-			return err
-		}
-		old, _, err := w.candidates(ctx, rows, key)
-		if err == nil {
-			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows.from, lake.Same("o", "n", key)))
-		}
-		if err != nil || !isNew {
-			return err
-		}
-		// Deleting is how a table gets rid of repeated keys, so those that are left only keep it keyless.
-		if err = w.adopt(ctx, key); errors.Is(err, ErrKey) {
-			return nil
-		}
-		w.claim(Merge)
-		return err
-	})
 }

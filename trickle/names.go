@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -173,8 +172,4 @@ func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, r
 		return "", err
 	}
 	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness)
-}
-
-func columnNames(columns []lake.Column) []string {
-	return each.Of(columns, func(c lake.Column) string { return c.Name })
 }

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -123,27 +121,6 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
 	return r, nil
 }
 
-// followLast starts the step's next record. A retry goes back to where the first attempt started.
-func (r *Run) followLast(ctx context.Context) (err error) {
-	freshness := r.Freshness()
-	r.next = new(*r.last)
-	r.next.Progress = lake.Progress{Freshness: freshness, Start: r.last.From(freshness), Read: r.txn.Snapshot.ID}
-	r.next.Skipped, r.next.Positions, r.txn.Step = false, maps.Clone(r.last.Positions), r.next
-	if !freshness.Equal(r.last.Freshness) {
-		r.next.Attempts = nil
-		return nil
-	}
-	for table, p := range r.next.Positions {
-		r.advance(table, p.From(freshness), p.From(freshness))
-	}
-	r.attempts, r.lapsed, err = r.lake.Attempts(ctx, r.last)
-	return err
-}
-
-func (r *Run) advance(table, from, to int64) {
-	r.next.Positions[table] = lake.Progress{Freshness: r.Freshness(), Start: from, Read: to}
-}
-
 // Freshness returns the run's freshness.
 func (r *Run) Freshness() time.Time { return r.txn.Freshness }
 
@@ -153,75 +130,6 @@ func (r *Run) Query(ctx context.Context, sql string) (*Rows, error) {
 		return nil, r.err
 	}
 	return r.query(ctx, sql)
-}
-
-func (r *Run) checkStep() error {
-	if r.err == nil && r.last == nil {
-		return errors.New("a run needs the name of its step to know what it has read")
-	}
-	return r.err
-}
-
-// Delta returns the change to a table since the step last read its delta, up to the run's snapshot.
-// The commit moves the step's position there.
-func (r *Run) Delta(ctx context.Context, table string) (*Delta, error) {
-	if err := r.checkStep(); err != nil {
-		return nil, err
-	}
-	t, err := r.stored(ctx, table)
-	if err != nil {
-		return nil, err
-	}
-	from := int64(lake.Never)
-	if p, read := r.last.Positions[t.ID]; read {
-		from = p.From(r.Freshness())
-	}
-	d, err := r.delta(ctx, t, from)
-	if err == nil {
-		r.advance(t.ID, from, d.To)
-	}
-	return d, err
-}
-
-// Changed reports whether a commit has changed any of the tables since the step last read its delta,
-// or if it never has, since the step last ran. It reads no rows, so changes that cancel out count.
-func (r *Run) Changed(ctx context.Context, tables ...string) (changed bool, err error) {
-	if err := r.checkStep(); err != nil {
-		return false, err
-	}
-	for _, name := range tables {
-		t, err := r.stored(ctx, name)
-		if err != nil {
-			return false, err
-		}
-		p, read := r.last.Positions[t.ID]
-		if !read {
-			p = r.last.Progress
-		}
-		from := p.From(r.Freshness())
-		if from == lake.Never {
-			changed = true
-			continue
-		}
-		since, err := r.lake.SnapshotsAfter(ctx, from)
-		if err != nil {
-			return false, err
-		}
-		since = slices.DeleteFunc(since, func(s lake.Snapshot) bool { return s.ID > t.Snapshot })
-		if expired := int64(len(since)) < t.Snapshot-from; expired || slices.ContainsFunc(since, func(s lake.Snapshot) bool { return s.Modifies(t) }) {
-			changed = true
-		} else if read {
-			r.advance(t.ID, from, t.Snapshot) // which keeps the next look short
-		}
-	}
-	return changed, nil
-}
-
-// Skip records that the run found nothing to do, for Lake.Step to report.
-func (r *Run) Skip() {
-	if r.next != nil {
-		r.next.Skipped = true
-	}
 }
 
 // Commit makes the run's writes and read positions durable together, and ends it. If a merge table's

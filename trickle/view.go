@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
@@ -54,53 +53,4 @@ func (v *View) Delta(ctx context.Context, table string, since int64) (*Delta, er
 		return nil, err
 	}
 	return v.names.delta(ctx, t, since)
-}
-
-// Kind says how a table is written. A table keeps the kind of our first write to it. One that only
-// other clients have written has the empty kind.
-type Kind string
-
-// The kinds of table.
-const (
-	// Plain tables are written by Replace, and changed by Upsert, Delete and Update.
-	Plain Kind = "plain"
-	// Append tables are written by Append alone.
-	Append Kind = "append"
-	// Merge tables are written by Merge, Upsert, Delete and Update.
-	Merge Kind = "merge"
-)
-
-// Table describes a table at a snapshot.
-type Table struct {
-	Name    string
-	Kind    Kind
-	Key     []string
-	Columns []Column
-	// Rows counts all the rows. InlinedRows of them are in the catalog, and the rest in Files files.
-	Rows, InlinedRows int64
-	Files             int
-}
-
-// Column is a column's name, and its type as DuckDB spells it.
-type Column struct{ Name, Type string }
-
-// Tables describes the tables, in the order of their names.
-func (v *View) Tables(ctx context.Context) ([]Table, error) {
-	var tables []Table
-	for _, t := range v.names.txn.Tables {
-		var contents *lake.Contents
-		err := v.names.lake.Describe(ctx, t)
-		if err == nil {
-			contents, err = v.names.lake.Contents(ctx, t)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("table %s: %w", t.Name, err)
-		}
-		tables = append(tables, Table{
-			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()),
-			Columns: each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
-			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
-		})
-	}
-	return tables, nil
 }

@@ -196,85 +196,6 @@ func (w *write) finish(ctx context.Context) error {
 	return nil
 }
 
-// Replace makes a plain table hold exactly the input: its rows, in their order, and its columns. If
-// the table has those rows already, in any order, nothing changes.
-func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
-	return r.write(ctx, replacing, table, opts, func(w *write) error {
-		s, err := w.hold(ctx, in)
-		if err != nil {
-			return err
-		}
-		if err := w.open(ctx, true, Plain); err != nil {
-			return err
-		}
-		w.Reset()
-		w.claim(Plain)
-		w.Blind = false
-		var had int64
-		var old string
-		if w.Stored != nil {
-			if old, had, err = w.Rows(ctx, w.scope, nil); err != nil {
-				return err
-			}
-		}
-		if err := w.reshape(s); err != nil {
-			return err
-		}
-		rows, err := w.converted(ctx, s, w.Columns)
-		if err != nil {
-			return err
-		}
-		if !w.Altered() && had == rows.count {
-			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (FROM %s EXCEPT ALL SELECT %s FROM %s) LIMIT 1", rows.from, lake.Refs(w.Columns), old))
-			if err != nil || len(more) == 0 {
-				w.columns = w.Columns
-				return err
-			}
-		}
-		w.Clear()
-		w.insert(rows)
-		w.Republish, w.Policy.Key, w.Result.Changed, w.Deleted = true, nil, true, had
-		return nil
-	})
-}
-
-// reshape gives the table the input's columns. One whose type is too narrow takes the input's.
-func (w *write) reshape(s incoming) error {
-	w.Columns = slices.DeleteFunc(w.Columns, func(c lake.Column) bool { return s.find(c) < 0 })
-	for i, c := range w.Columns {
-		f := s.fields[s.find(c)]
-		t, err := lake.TypeOf(f)
-		if err == nil && f.Type != "NULL" && !c.Type.Includes(t) && (t.Accepts(c.Type) && c.Type.Accepts(t) || t.Name == c.Type.Name) {
-			w.Retype(i, t)
-		}
-	}
-	return w.grow(s)
-}
-
-// Append adds the input's rows to an append table. If the table has a key, the write is refused
-// when a key is repeated in the input or is in the table already.
-func (r *Run) Append(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
-	return r.write(ctx, appending, table, opts, func(w *write) error {
-		s, err := w.hold(ctx, in)
-		if err == nil {
-			err = w.open(ctx, true, Append)
-		}
-		if err == nil {
-			err = w.grow(s)
-		}
-		if err != nil {
-			return err
-		}
-		w.claim(Append)
-		rows, err := w.converted(ctx, s, w.Columns)
-		if err == nil && (len(opts.Key) > 0 || w.Key() != nil) {
-			err = w.checkAppended(ctx, s, rows)
-		}
-		w.insert(rows)
-		return err
-	})
-}
-
 // apply adds rows in the place of others, and returns the number of those. Each of the changes has
 // the address and the id of the row that it replaces, or NULLs, and then the table's columns.
 func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, err error) {
@@ -299,26 +220,4 @@ func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, e
 	}
 	w.AddSpelt("SELECT "+sqltext.Commas(columns)+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
-}
-
-// AddColumn adds a column of a SQL type to a table of any kind. It is NULL in the present rows, and
-// none is rewritten. A retry may add it again.
-func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
-	return r.write(ctx, altering, table, WriteOptions{}, func(w *write) error {
-		if err := w.open(ctx, false, Plain, Append, Merge); err != nil {
-			return err
-		}
-		fields, err := w.scope.Describe(ctx, "SELECT CAST(NULL AS\n"+sqlType+"\n)")
-		if err != nil {
-			return err
-		}
-		t, err := lake.TypeOf(fields[0])
-		if err != nil {
-			return fmt.Errorf("column %s: %w", name, err)
-		}
-		if at := lake.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
-			return nil
-		}
-		return w.AddColumn(lake.Column{Name: name, Type: t})
-	})
 }

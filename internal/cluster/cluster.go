@@ -4,8 +4,8 @@
 //
 //	survey    quantiles of each column, from all its values or a sample     survey.go, quantiles.go
 //	curve     a grid with a cell for each row group, and finer buckets      buckets.go, curve.go
-//	keys      the device takes the leading rows and DuckDB the rest         keys.go, sql.go
-//	runs      sorted within the cache, and spilled if memory is short       runs.go
+//	keys      the device takes the leading rows and DuckDB the rest         load.go, keys.go, sql.go
+//	runs      sorted within the cache, and spilled if memory is short       runs.go, sorter.go
 //	cuts      where on the curve each row group ends                        cuts.go
 //	file      DuckDB encodes each row group, and they are joined            interleave.go, join.go
 //
@@ -19,7 +19,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -212,35 +211,4 @@ func (w *writer) sort(ctx context.Context) error {
 	}
 	sorted := w.named("(" + w.counted("FROM "+w.input(), readUnits) + ") input")
 	return w.copy(ctx, w.counted(sorted+" ORDER BY "+order, workUnits-readUnits), w.file.Path, w.spec.RowGroupRows)
-}
-
-// counted returns a query whose rows add to the progress as they pass.
-func (w *writer) counted(query string, units int64) string {
-	if w.opts.Progress == nil {
-		return query
-	}
-	return fmt.Sprintf("FROM (%s) WHERE %s", query, w.scope.Ask(func(_, _ []int64, kept []bool) {
-		for i := range kept {
-			kept[i] = true
-		}
-		w.progress.add(units * int64(len(kept)))
-	}, "0", "0"))
-}
-
-// A row is so many units of work, of which reading it is some.
-const workUnits, readUnits = 4, 1
-
-type progress struct {
-	mu          sync.Mutex
-	tell        func(done, total int64)
-	units, rows int64
-}
-
-func (p *progress) add(units int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	before := p.units / workUnits
-	if p.units = min(p.units+units, workUnits*p.rows); p.tell != nil && p.units/workUnits > before {
-		p.tell(p.units/workUnits, p.rows)
-	}
 }

@@ -1,99 +1,19 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sort"
 	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/device/cpu"
-	"github.com/ducksplit/ducksplit/internal/device/cuda"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 const hostArm = "duckdb"
-
-// The least rows, times the cluster columns, for which auto uses a device.
-const (
-	// DuckDB keys this many in a tenth of the time that compiling the kernel takes.
-	minCPUValues = 1 << 18
-	// Two cores key this many in about half a second, which a GPU may take to start.
-	minGPUValues = 1 << 28
-)
-
-func (o Options) check() error {
-	if !slices.Contains([]string{"", "auto", "cuda", "cpu", "none"}, o.Device) {
-		return fmt.Errorf("there is no device %q; use auto, cuda, cpu or none", o.Device)
-	}
-	return nil
-}
-
-// open returns the device for so many values, which the caller closes, or nil if DuckDB is to take
-// them all.
-func (o Options) open(values int64, threads int) (*device.Device, error) {
-	pinned, auto := o.Share != nil && *o.Share > 0, cmp.Or(o.Device, "auto") == "auto"
-	names := []string{o.Device}
-	switch {
-	case o.Device == "none", auto && !pinned && (o.Share != nil || values < minCPUValues):
-		names = nil
-	case auto && !pinned && values < minGPUValues:
-		names = []string{"cpu", "cuda"}
-	case auto:
-		names = []string{"cuda", "cpu"}
-	}
-	absence := fmt.Errorf("%w: the device is none", device.ErrUnavailable)
-	for _, name := range names {
-		var backend device.Backend
-		if name == "cuda" {
-			backend, absence = cuda.New(cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC})
-		} else {
-			backend, absence = cpu.New(cpu.Options{CacheDir: o.CacheDir})
-		}
-		if absence == nil {
-			return device.New(backend, device.Options{Memory: o.DeviceMemory, Threads: threads}), nil
-		}
-	}
-	if pinned || !auto && names != nil {
-		return nil, fmt.Errorf("cluster on the device %s: %w", cmp.Or(o.Device, "auto"), absence)
-	}
-	return nil, nil
-}
-
-// load is rows in memory, in their input's order, and their keys.
-type load struct {
-	slabs []*host.Slab
-	// firsts has the number of each slab's first row, and then that of all the rows.
-	firsts []int64
-	keys   []uint32
-}
-
-func newLoad(slabs []*host.Slab) *load {
-	l := &load{slabs: slabs, firsts: []int64{0}}
-	for i, slab := range slabs {
-		l.firsts = append(l.firsts, l.firsts[i]+int64(slab.Rows()))
-	}
-	return l
-}
-
-func (l *load) release() {
-	for _, slab := range l.slabs {
-		slab.Release()
-	}
-}
-
-// piece returns those leading rows of a range that lie in one slab.
-func (l *load) piece(rows split.Range) host.Piece {
-	at := sort.Search(len(l.slabs), func(i int) bool { return l.firsts[i+1] > rows.First })
-	return host.Piece{Slab: l.slabs[at], First: int(rows.First - l.firsts[at]), Rows: int(min(rows.End(), l.firsts[at+1]) - rows.First)}
-}
 
 // keyer computes keys on the two arms.
 type keyer struct {

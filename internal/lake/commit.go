@@ -74,18 +74,6 @@ func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
 	return made
 }
 
-func (c *commit) conflicts(s *staged, later []Snapshot) bool {
-	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) || c.displaced(s.Draft, later) {
-		return true
-	}
-	return slices.ContainsFunc(later, func(other Snapshot) bool {
-		return s.Stored == nil && strings.Contains(other.Changes, "dropped_schema") ||
-			slices.ContainsFunc(other.changesTo(s.Table), func(kind string) bool {
-				return !slices.Contains(rearranging, kind) && (!s.Blind || s.Altered() || slices.Contains(redefining, kind))
-			})
-	})
-}
-
 func (c *commit) note(kind string, table *Table) {
 	if change := fmt.Sprint(kind, ":", table.ID); !slices.Contains(c.changes, change) {
 		c.changes = append(c.changes, change)

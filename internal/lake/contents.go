@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 )
 
 // Contents is rows of a table. Their order is that of the files, and then the inlined rows.
@@ -32,6 +31,9 @@ type File struct {
 	// order is its place among the table's files. Its id decides among equals.
 	firstRowID, order int64
 }
+
+// Live counts the rows that are not deleted.
+func (f File) Live() int64 { return f.Rows - f.Deleted.Count() }
 
 func (f File) compare(g File) int {
 	return cmp.Or(cmp.Compare(f.order, g.order), cmp.Compare(f.ID, g.ID))
@@ -169,18 +171,6 @@ func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden Bitmap) 
 	return err
 }
 
-// A Probe says that only some rows are wanted, so that others need not be read. They may be.
-type Probe struct {
-	// Column must have one of Values, which are canonical text. It must be Probeable.
-	Column Column
-	Values []string
-	// Or, if there are no Values, the rows must be from writes that are older than Before.
-	Before time.Time
-}
-
-// Probeable reports whether the catalog can look up values of a type, and order them.
-func (t Type) Probeable() bool { return t.fitsInt64() || t.Name == "varchar" || t.Name == "uuid" }
-
 // Contents returns a table's rows at its snapshot.
 func (l *Lake) Contents(ctx context.Context, table *Table) (*Contents, error) {
 	return l.contents(ctx, table, nil)
@@ -222,41 +212,4 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		}
 	}
 	return c, err
-}
-
-// Difference returns the stored rows that a table has at its snapshot and had not at an earlier
-// one, and the reverse, both under its present columns. A row that came and went may be in both. It
-// reads only what later snapshots have touched.
-func (l *Lake) Difference(ctx context.Context, table *Table, from int64) (came, went *Contents, err error) {
-	came, went = &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
-	to := table.Snapshot
-	var files []*storedFile
-	var spans [][2]int64
-	err = l.catalog.read(ctx, func(t *tx) {
-		spans = t.spans(table, from)
-		// Ids, unlike the snapshots of files, are never backdated.
-		touched := fmt.Sprintf(`SELECT data_file_id FROM ducklake_data_file WHERE data_file_id >= %[1]d
-			UNION SELECT data_file_id FROM ducklake_delete_file WHERE delete_file_id >= %[1]d
-			UNION SELECT data_file_id FROM ducklake_data_file WHERE table_id = %[2]d AND end_snapshot > %[3]d`,
-			t.retained(from).nextFileID, table.ID, from)
-		if name := inlinedDeletes(table.ID); t.exists(name) {
-			touched += fmt.Sprintf(" UNION SELECT file_id FROM %s WHERE begin_snapshot > %d", name, from)
-		}
-		files = t.files(table, fmt.Sprintf("f.data_file_id IN (%s) AND f.begin_snapshot <= %d", touched, to))
-		came.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("begin_snapshot > %d AND begin_snapshot <= %d AND coalesce(end_snapshot, %d) > %[2]d", from, to, Latest))
-		went.Inlined = t.inlined(table.ID, nil, fmt.Sprintf("end_snapshot > %d AND end_snapshot <= %d AND begin_snapshot + 0 <= %[1]d", from, to))
-	})
-	if err == nil {
-		err = l.approach(ctx, files, from, to)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, f := range files {
-		plus, minus, err := l.changes(ctx, f, spans)
-		if err := errors.Join(err, l.include(ctx, came, f.File, plus.complement(f.Rows)), l.include(ctx, went, f.File, minus.complement(f.Rows))); err != nil {
-			return nil, nil, err
-		}
-	}
-	return came, went, nil
 }

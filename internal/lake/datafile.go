@@ -2,7 +2,10 @@ package lake
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/cluster"
@@ -74,4 +77,43 @@ func describeRows(ctx context.Context, scope *host.Scope, from, counted string, 
 		all = append(all, parseStats(four, rows))
 	}
 	return number(aggregates[0][0]), all, nil
+}
+
+// newFile is a Parquet file that a commit has written.
+type newFile struct {
+	// name is relative to its table's path.
+	name         string
+	size, footer int64
+}
+
+// measure reads the sizes of a Parquet file and of its footer.
+func (f *newFile) measure(local string) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var tail [8]byte
+	end, err := file.Seek(-int64(len(tail)), io.SeekEnd)
+	if err == nil {
+		_, err = io.ReadFull(file, tail[:])
+	}
+	f.size, f.footer = end+int64(len(tail)), int64(binary.LittleEndian.Uint32(tail[:]))
+	return err
+}
+
+// put writes a new file of a table, durably.
+func (x *Txn) put(ctx context.Context, table *Table, suffix string, write func(local string) error) (*newFile, error) {
+	name, err := x.lake.newName(suffix)
+	if err != nil {
+		return nil, err
+	}
+	f := &newFile{name: name}
+	x.written = append(x.written, table.path+f.name)
+	return f, x.lake.store.Put(ctx, table.path+f.name, func(local string) error {
+		if err := write(local); err != nil {
+			return err
+		}
+		return f.measure(local)
+	})
 }

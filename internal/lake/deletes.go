@@ -11,6 +11,7 @@ import (
 	"math/big"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -88,25 +89,47 @@ func writeDeletes(local, dataFile string, deletions []deletion) error {
 	return errors.Join(writer.Close(), file.Close())
 }
 
-// newFile is a Parquet file that a commit has written.
-type newFile struct {
-	// name is relative to its table's path.
-	name         string
-	size, footer int64
+// filedDeletions returns what a data file's delete files say, as one list.
+func (l *Lake) filedDeletions(ctx context.Context, f *storedFile) (all []deletion, err error) {
+	var seen Bitmap
+	for _, d := range f.deleteFiles { // oldest first, and each has the positions of the last
+		err = l.visitDeletes(ctx, d, func(some []deletion) error {
+			for _, row := range some {
+				if err := f.admits(row); err != nil {
+					return err
+				}
+				if !seen.Has(row.position) {
+					seen.add(row.position)
+					all = append(all, deletion{row.position, max(row.snapshot, d.begin)})
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }
 
-// measure reads the sizes of a Parquet file and of its footer.
-func (f *newFile) measure(local string) error {
-	file, err := os.Open(local)
-	if err != nil {
-		return err
+// saveDeletes gives a data file one delete file, in place of any that it has. It is written under
+// the lock, where the deletions and their snapshots are known.
+func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, deletions []deletion) {
+	if c.err != nil {
+		return
 	}
-	defer file.Close()
-	var tail [8]byte
-	end, err := file.Seek(-int64(len(tail)), io.SeekEnd)
-	if err == nil {
-		_, err = io.ReadFull(file, tail[:])
+	file, err := c.txn.put(ctx, table, "-delete", func(local string) error {
+		return writeDeletes(local, strings.TrimPrefix(f.Path, c.txn.lake.dataPath), deletions)
+	})
+	if c.fail(err) {
+		return
 	}
-	f.size, f.footer = end+int64(len(tail)), int64(binary.LittleEndian.Uint32(tail[:]))
-	return err
+	for _, old := range f.deleteFiles {
+		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
+		c.txn.lake.release(c.tx, old.id, old.path)
+	}
+	snapshots := each.Of(deletions, func(d deletion) int64 { return d.snapshot })
+	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
+		c.fileID(), table.ID, slices.Min(snapshots), ending(f.end), f.ID, file.name, true,
+		len(deletions), file.size, file.footer, slices.Max(snapshots))
 }

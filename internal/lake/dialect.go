@@ -2,18 +2,11 @@ package lake
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/mattn/go-sqlite3"
-	"golang.org/x/sys/unix"
-
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -79,109 +72,3 @@ func locate(catalog string) (dialect, string, error) {
 	path, err := filepath.Abs(path)
 	return d, path, err
 }
-
-// embedded is what the databases in a file have in common.
-type embedded struct{}
-
-func (embedded) remote() bool                  { return false }
-func (embedded) beginRead() string             { return "BEGIN" }
-func (embedded) lock() string                  { return "" }
-func (embedded) overtaken(error) bool          { return false }
-func (embedded) spell(query string) string     { return query }
-func (embedded) keyIndex(column string) string { return "(" + column + ", end_snapshot)" }
-func (embedded) bytewise() string              { return "" }
-func (embedded) binary(t Type) bool            { return t.Name == "blob" }
-
-// SQLite allows 2,000 columns.
-func (embedded) holds(columns []Column, _ [][]sql.NullString) bool { return len(columns) <= 1500 }
-
-type sqlite struct{ embedded }
-
-func (sqlite) open(path string) (*sql.DB, error) {
-	// SQLite's own wait cannot be cancelled, so it is short and the catalog repeats it.
-	options := "_busy_timeout=100&_sync=FULL&_stmt_cache_size=64"
-	if _, err := os.Stat(path + "-wal"); err != nil && unix.Access(filepath.Dir(path), unix.W_OK) != nil {
-		// Reading a catalog in WAL mode makes files beside it, unless nobody can be writing.
-		options += "&mode=ro"
-		if usesWAL(path) {
-			options += "&immutable=1"
-		}
-	}
-	return sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
-}
-
-func usesWAL(path string) bool {
-	const versionOffset, walVersion = 18, 2
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var version [1]byte
-	_, err = file.ReadAt(version[:], versionOffset)
-	return err == nil && version[0] == walVersion
-}
-
-// With a write-ahead log a commit is one sync, and readers and the writer do not block each other.
-func (sqlite) tune() string       { return "PRAGMA journal_mode = WAL" }
-func (sqlite) beginWrite() string { return "BEGIN IMMEDIATE" }
-func (sqlite) indexed() bool      { return true }
-
-func (sqlite) busy(err error) bool {
-	var e sqlite3.Error
-	return errors.As(err, &e) && (e.Code == sqlite3.ErrBusy || e.Code == sqlite3.ErrLocked)
-}
-
-func (sqlite) countTables() string {
-	return "SELECT count(*) FROM sqlite_master WHERE name = ?"
-}
-
-// Any other declared type would have SQLite round decimals, or its readers cut nanoseconds.
-func (sqlite) declare(t Type) string {
-	switch {
-	case t.Name == "boolean" || t.fitsInt64():
-		return "BIGINT"
-	case t.Name == "blob":
-		return "BLOB"
-	}
-	return "VARCHAR"
-}
-
-func (sqlite) parameter(Type) string { return "?" }
-
-func (sqlite) text(column string, t Type) string {
-	if t.Name == "blob" {
-		return column
-	}
-	return "CAST(" + column + " AS TEXT)"
-}
-
-type duckDB struct{ embedded }
-
-func (duckDB) open(path string) (*sql.DB, error) {
-	if strings.Contains(path, "?") {
-		return nil, errors.New("the path of a DuckDB catalog may not hold a question mark")
-	}
-	return host.OpenFile(path)
-}
-
-func (duckDB) tune() string { return "" }
-
-// One process has the file, and a catalog admits one writer at a time.
-func (duckDB) beginWrite() string    { return "BEGIN" }
-func (duckDB) busy(error) bool       { return false }
-func (duckDB) indexed() bool         { return false }
-func (duckDB) declare(t Type) string { return t.SQL() }
-
-func (duckDB) countTables() string {
-	return "SELECT count(*) FROM duckdb_tables() WHERE database_name = current_database() AND table_name = ?"
-}
-
-func (duckDB) parameter(t Type) string {
-	if t.Name == "blob" {
-		return "CAST(? AS BLOB)"
-	}
-	return "CAST(CAST(? AS VARCHAR) AS " + t.SQL() + ")"
-}
-
-func (duckDB) text(column string, t Type) string { return t.text(column) }

@@ -262,12 +262,3 @@ func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err er
 	d.Add("SELECT * EXCLUDE (c0, c1, c3) FROM "+pairs.From+" WHERE c0 IS NULL", left)
 	return updated, err
 }
-
-// Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
-func Same(a, b string, columns []Column) string {
-	conditions := each.Of(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
-	if len(conditions) == 0 {
-		return "true"
-	}
-	return "(" + strings.Join(conditions, " AND ") + ")"
-}

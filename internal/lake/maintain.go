@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 )
@@ -95,89 +93,3 @@ func (c *commit) addMoved(ctx context.Context, table *Table, f movedFile, deleti
 
 // ending returns an end_snapshot as the catalog holds it.
 func ending(end int64) sql.NullInt64 { return sql.NullInt64{Int64: end, Valid: end != Latest} }
-
-// filedDeletions returns what a data file's delete files say, as one list.
-func (l *Lake) filedDeletions(ctx context.Context, f *storedFile) (all []deletion, err error) {
-	var seen Bitmap
-	for _, d := range f.deleteFiles { // oldest first, and each has the positions of the last
-		err = l.visitDeletes(ctx, d, func(some []deletion) error {
-			for _, row := range some {
-				if err := f.admits(row); err != nil {
-					return err
-				}
-				if !seen.Has(row.position) {
-					seen.add(row.position)
-					all = append(all, deletion{row.position, max(row.snapshot, d.begin)})
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
-}
-
-// saveDeletes gives a data file one delete file, in place of any that it has. It is written under
-// the lock, where the deletions and their snapshots are known.
-func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, deletions []deletion) {
-	if c.err != nil {
-		return
-	}
-	file, err := c.txn.put(ctx, table, "-delete", func(local string) error {
-		return writeDeletes(local, strings.TrimPrefix(f.Path, c.txn.lake.dataPath), deletions)
-	})
-	if c.fail(err) {
-		return
-	}
-	for _, old := range f.deleteFiles {
-		c.exec("DELETE FROM ducklake_delete_file WHERE delete_file_id = ?", old.id)
-		c.txn.lake.release(c.tx, old.id, old.path)
-	}
-	snapshots := each.Of(deletions, func(d deletion) int64 { return d.snapshot })
-	c.exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
-		c.fileID(), table.ID, slices.Min(snapshots), ending(f.end), f.ID, file.name, true,
-		len(deletions), file.size, file.footer, slices.Max(snapshots))
-}
-
-// displaced reports whether maintenance among some later snapshots has moved rows that a draft removes.
-func (t *tx) displaced(d *Draft, later []Snapshot) bool {
-	var kinds []string
-	for _, s := range later {
-		kinds = append(kinds, s.changesTo(d.Table)...)
-	}
-	if len(d.removed.inlined) > 0 && containsAny(kinds, flushing) {
-		return true
-	}
-	ids := d.removed.files()
-	if len(ids) == 0 || !containsAny(kinds, rewriting) {
-		return false
-	}
-	var live int
-	t.one(fmt.Sprintf("SELECT count(*) FROM ducklake_data_file WHERE data_file_id IN (%s) AND end_snapshot IS NULL", formatIDs(ids)), nil, &live)
-	return live < len(ids)
-}
-
-// checkAddresses fails if the rows that a draft removes are no longer where it found them. A flush
-// moves them in past snapshots too, where the draft would then see them again.
-func (d *Draft) checkAddresses(ctx context.Context) error {
-	if d.Removed() == 0 {
-		return nil
-	}
-	return d.txn.lake.catalog.read(ctx, func(t *tx) {
-		if t.retained(d.txn.Snapshot.ID); t.displaced(d, t.snapshotsAfter(d.txn.Snapshot.ID)) {
-			t.fail(ErrConflict)
-		}
-	})
-}
-
-func containsAny(items, wanted []string) bool {
-	return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(wanted, item) })
-}
-
-// number reads an integer that a database has printed.
-func number(text sql.NullString) int64 {
-	n, _ := strconv.ParseInt(text.String, 10, 64)
-	return n
-}

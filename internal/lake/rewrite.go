@@ -9,52 +9,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
-// Survey is how a table is stored at its snapshot.
-type Survey struct {
-	*Table
-	// Files are in the order of the table's rows, and include those whose rows are all deleted.
-	Files []Surveyed
-	// Inlined is set if any of its rows are in the catalog.
-	Inlined bool
-	Backlog Backlog
-}
-
-// Surveyed is a data file. Its Path is the store's.
-type Surveyed struct {
-	File
-	Bytes int64
-	// Snapshot is the first that sees it.
-	Snapshot int64
-	// Partitioned is set if it holds one partition of another client's table.
-	Partitioned bool
-}
-
-// Live counts the rows that are not deleted.
-func (f File) Live() int64 { return f.Rows - f.Deleted.Count() }
-
-// Survey describes a table's storage.
-func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
-	s := &Survey{Table: table}
-	var files []*storedFile
-	err := l.catalog.read(ctx, func(t *tx) {
-		t.retained(table.Snapshot)
-		files, s.Backlog = t.files(table, live("f", table.Snapshot)), t.backlog(table.ID)
-		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
-			return t.one(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)), nil, new(int))
-		})
-	})
-	for _, f := range files {
-		if err == nil && f.partialMax > table.Snapshot {
-			err = ErrConflict // a later flush has made it, with rows that the snapshot does not see
-		}
-		if err == nil {
-			f.Deleted, err = l.hidden(ctx, f, table.Snapshot)
-		}
-		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, f.partitioned})
-	}
-	return s, err
-}
-
 // Rewrite says which of a table's files to replace.
 type Rewrite struct {
 	// Each of the Groups becomes one file of its rows that are not deleted, in the place of its first.
@@ -168,42 +122,4 @@ func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, no
 		c.fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", len(deletions), gone.Count()))
 	}
 	return deletions
-}
-
-// spans divides the snapshots after one, up to a table's, into pairs (from, to] that leave out those
-// which only rewrote its files. That needs every snapshot between, and otherwise there is one pair.
-func (t *tx) spans(table *Table, from int64) (spans [][2]int64) {
-	var between int64
-	rewrites := t.snapshots("WHERE s.snapshot_id > ? AND s.snapshot_id <= ? AND changes_made LIKE '%rewrite_delete%' ORDER BY s.snapshot_id", from, table.Snapshot)
-	if len(rewrites) > 0 {
-		t.one("SELECT count(*) FROM ducklake_snapshot WHERE snapshot_id > ? AND snapshot_id <= ?", list(from, table.Snapshot), &between)
-	}
-	if between == table.Snapshot-from {
-		for _, s := range rewrites {
-			if s.Touches(table) && !s.Modifies(table) {
-				spans, from = append(spans, [2]int64{from, s.ID - 1}), s.ID
-			}
-		}
-	}
-	return slices.DeleteFunc(append(spans, [2]int64{from, table.Snapshot}), func(span [2]int64) bool { return span[0] == span[1] })
-}
-
-// changes returns the positions of a file that came in some spans, and those that went.
-func (l *Lake) changes(ctx context.Context, f *storedFile, spans [][2]int64) (came, went Bitmap, err error) {
-	for _, span := range spans {
-		if span[1] < f.begin || span[0] >= f.end {
-			continue
-		}
-		before, err := l.hidden(ctx, f, span[0])
-		if err != nil {
-			return nil, nil, err
-		}
-		after, err := l.hidden(ctx, f, span[1])
-		if err != nil {
-			return nil, nil, err
-		}
-		came = combine(came, combine(before, after, f.Rows, without), f.Rows, either)
-		went = combine(went, combine(after, before, f.Rows, without), f.Rows, either)
-	}
-	return combine(came, went, f.Rows, without), combine(went, came, f.Rows, without), nil
 }

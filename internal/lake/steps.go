@@ -83,33 +83,6 @@ func (t *tx) saveStep(s Step) {
 	}
 }
 
-// Write is the record of a commit that changed a table's rows.
-type Write struct {
-	Snapshot  int64
-	Freshness time.Time
-	// The rows that it inserted have the ids from FirstRowID up to EndRowID.
-	FirstRowID, EndRowID int64
-}
-
-func (t *tx) writes(table int64, before time.Time) (writes []Write) {
-	var w Write
-	var freshness int64
-	if t.isExtended() {
-		t.each("SELECT snapshot_id, freshness, first_row_id, end_row_id FROM ducksplit_write WHERE table_id = ? AND freshness < ? ORDER BY snapshot_id",
-			list(table, before.UnixMicro()), list(&w.Snapshot, &freshness, &w.FirstRowID, &w.EndRowID), func() {
-				w.Freshness = time.UnixMicro(freshness).UTC()
-				writes = append(writes, w)
-			})
-	}
-	return writes
-}
-
-// Writes returns the retained writes of a table, oldest first.
-func (l *Lake) Writes(ctx context.Context, table *Table) (writes []Write, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
-	return writes, err
-}
-
 // Attempts returns the snapshots of a step's attempts. If expiry has taken one, or the state before
 // one, it returns in their place the records of their writes, by table id.
 func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lapsed map[int64][]Write, err error) {

@@ -6,48 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
-
-// Files are told apart by their names alone, which are unique. A path has many spellings.
-
-// markDigits is the length of the end of a file's UUID that marks it as written for one catalog.
-const markDigits = 8
-
-// readMark takes the catalog's mark from the UUID of its first schema, which is random.
-func (l *Lake) readMark(ctx context.Context) error {
-	return l.catalog.read(ctx, func(t *tx) {
-		var id string
-		t.one("SELECT coalesce("+t.text("schema_uuid", uuidType)+", '') FROM ducklake_schema ORDER BY schema_id LIMIT 1", nil, &id)
-		l.mark = markOf(id)
-	})
-}
-
-// markOf returns the mark in a UUID. Failing that it makes one up, which no orphan has.
-func markOf(id string) string {
-	parsed, err := uuid.Parse(id)
-	if err != nil {
-		parsed = uuid.New()
-	}
-	id = parsed.String()
-	return id[len(id)-markDigits:]
-}
-
-// newName returns the name for a new file.
-func (l *Lake) newName(suffix string) (string, error) {
-	id, err := uuid.NewV7()
-	text := id.String()
-	return "ducklake-" + text[:len(text)-markDigits] + l.mark + suffix + ".parquet", err
-}
-
-var fileName = regexp.MustCompile(`ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet`)
 
 // names returns the names of the files that some tables of the catalog hold.
 func (t *tx) names(tables ...string) map[string]bool {

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"strconv"
@@ -9,6 +10,33 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 )
+
+// Write is the record of a commit that changed a table's rows.
+type Write struct {
+	Snapshot  int64
+	Freshness time.Time
+	// The rows that it inserted have the ids from FirstRowID up to EndRowID.
+	FirstRowID, EndRowID int64
+}
+
+func (t *tx) writes(table int64, before time.Time) (writes []Write) {
+	var w Write
+	var freshness int64
+	if t.isExtended() {
+		t.each("SELECT snapshot_id, freshness, first_row_id, end_row_id FROM ducksplit_write WHERE table_id = ? AND freshness < ? ORDER BY snapshot_id",
+			list(table, before.UnixMicro()), list(&w.Snapshot, &freshness, &w.FirstRowID, &w.EndRowID), func() {
+				w.Freshness = time.UnixMicro(freshness).UTC()
+				writes = append(writes, w)
+			})
+	}
+	return writes
+}
+
+// Writes returns the retained writes of a table, oldest first.
+func (l *Lake) Writes(ctx context.Context, table *Table) (writes []Write, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
+	return writes, err
+}
 
 // StampedSuffix makes the name of an append table whose rows have their freshness.
 const StampedSuffix = "__stamped"

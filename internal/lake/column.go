@@ -1,0 +1,79 @@
+package lake
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Column is a column of a table, or a part of a nested one.
+type Column struct {
+	// ID is the field id in Parquet files. It outlives a renaming.
+	ID   int64
+	Name string
+	Type Type
+	// Initial, if not nil, is the text of the value of rows that are older than the column.
+	Initial *string
+	// Default is the SQL for a row that is written without the column. Empty means NULL.
+	Default string
+	NotNull bool
+
+	order int64
+	// original is set if the column has been as it is since its table was made.
+	original bool
+}
+
+// Ref returns the column's name in the relations that a lake makes.
+func (c Column) Ref() string { return "f" + strconv.FormatInt(c.ID, 10) }
+
+// initial returns the SQL for the column in a row that is older than it.
+func (c Column) initial() string {
+	if c.Initial == nil {
+		return "CAST(NULL AS " + c.Type.SQL() + ")"
+	}
+	return "CAST(" + sqltext.Text(*c.Initial) + " AS " + c.Type.SQL() + ")"
+}
+
+// Refs lists the names of columns in the relations that a lake makes.
+func Refs(columns []Column) string { return sqltext.Commas(each.Of(columns, Column.Ref)) }
+
+// Named returns the select list that gives a relation's columns their own names.
+func Named(columns []Column) string {
+	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
+}
+
+// Fold returns a name in lower case. As in DuckDB and SQLite, only ASCII letters have a case.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			r += 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// SameName reports whether two names differ at most in case.
+func SameName(a, b string) bool { return len(a) == len(b) && Fold(a) == Fold(b) }
+
+// Find returns the position of the column with a name, in any case, or -1.
+func Find(columns []Column, name string) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return SameName(c.Name, name) })
+}
+
+// FindID returns the position of the column with an id, or -1.
+func FindID(columns []Column, id int64) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
+}
+
+// Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
+func Same(a, b string, columns []Column) string {
+	conditions := each.Of(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
+	if len(conditions) == 0 {
+		return "true"
+	}
+	return "(" + strings.Join(conditions, " AND ") + ")"
+}

@@ -1,0 +1,94 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (c *commit) conflicts(s *staged, later []Snapshot) bool {
+	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) || c.displaced(s.Draft, later) {
+		return true
+	}
+	return slices.ContainsFunc(later, func(other Snapshot) bool {
+		return s.Stored == nil && strings.Contains(other.Changes, "dropped_schema") ||
+			slices.ContainsFunc(other.changesTo(s.Table), func(kind string) bool {
+				return !slices.Contains(rearranging, kind) && (!s.Blind || s.Altered() || slices.Contains(redefining, kind))
+			})
+	})
+}
+
+// displaced reports whether maintenance among some later snapshots has moved rows that a draft removes.
+func (t *tx) displaced(d *Draft, later []Snapshot) bool {
+	var kinds []string
+	for _, s := range later {
+		kinds = append(kinds, s.changesTo(d.Table)...)
+	}
+	if len(d.removed.inlined) > 0 && containsAny(kinds, flushing) {
+		return true
+	}
+	ids := d.removed.files()
+	if len(ids) == 0 || !containsAny(kinds, rewriting) {
+		return false
+	}
+	var live int
+	t.one(fmt.Sprintf("SELECT count(*) FROM ducklake_data_file WHERE data_file_id IN (%s) AND end_snapshot IS NULL", formatIDs(ids)), nil, &live)
+	return live < len(ids)
+}
+
+// checkAddresses fails if the rows that a draft removes are no longer where it found them. A flush
+// moves them in past snapshots too, where the draft would then see them again.
+func (d *Draft) checkAddresses(ctx context.Context) error {
+	if d.Removed() == 0 {
+		return nil
+	}
+	return d.txn.lake.catalog.read(ctx, func(t *tx) {
+		if t.retained(d.txn.Snapshot.ID); t.displaced(d, t.snapshotsAfter(d.txn.Snapshot.ID)) {
+			t.fail(ErrConflict)
+		}
+	})
+}
+
+func containsAny(items, wanted []string) bool {
+	return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(wanted, item) })
+}
+
+// UntilSettled calls try again, up to a limit, each time that it conflicts or is outrun. It waits for a
+// random part of a time that grows, so that writers fall out of step.
+func (l *Lake) UntilSettled(ctx context.Context, try func() error) error {
+	const mostTries, longestWait = 100, 250 * time.Millisecond
+	for tries, wait := 1, 4*time.Millisecond; ; tries, wait = tries+1, min(2*wait, longestWait) {
+		err := try()
+		if !errors.Is(err, ErrConflict) && !l.outrun(ctx, err) || tries == mostTries {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(wait)):
+		case <-ctx.Done():
+			return errors.Join(ctx.Err(), err)
+		}
+	}
+}
+
+// outrun reports whether work failed only because maintenance had let go of what it was reading, so
+// that it would succeed on the latest snapshot.
+func (l *Lake) outrun(ctx context.Context, failure error) (gone bool) {
+	if failure == nil || errors.Is(failure, errExpired) {
+		return failure != nil
+	}
+	// DuckDB's errors are text.
+	message := failure.Error()
+	name := fileName.FindString(message)
+	if name == "" || !errors.Is(failure, fs.ErrNotExist) && !strings.Contains(message, "No files found") && !strings.Contains(message, "No such file") {
+		return false
+	}
+	if age, err := l.Setting(ctx, nil, DeleteOlderThan); err != nil || age == "" {
+		return false
+	}
+	return l.catalog.read(ctx, func(t *tx) { gone = !t.names(dataFiles, deleteFiles)[name] }) == nil && gone
+}

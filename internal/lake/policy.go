@@ -1,0 +1,72 @@
+package lake
+
+import "slices"
+
+// Policy is what our own catalog tables hold of a table. It is not versioned, and is zero for a
+// table that only other clients have written.
+type Policy struct {
+	Kind string
+	// Key holds the ids of the key's columns.
+	Key []int64
+	// Base is the snapshot up to which a merge table's changes have been folded into its base, or
+	// the next that has not expired.
+	Base int64
+	// Horizon is the oldest snapshot that a consumer can have changes from.
+	Horizon int64
+	Layout  Layout
+}
+
+// equal leaves out the base, which maintenance moves.
+func (p Policy) equal(q Policy) bool {
+	return p.Kind == q.Kind && slices.Equal(p.Key, q.Key) && p.Horizon == q.Horizon && p.Layout.String() == q.Layout.String()
+}
+
+// Key returns the columns of the key, or none if the table has lost one of them.
+func (t *Table) Key() (key []Column) {
+	for _, id := range t.Policy.Key {
+		at := FindID(t.Columns, id)
+		if at < 0 {
+			return nil
+		}
+		key = append(key, t.Columns[at])
+	}
+	return key
+}
+
+// BaseSuffix makes the name of a table's compacted part.
+const BaseSuffix = "__base"
+
+// Base returns the table whose contents are a merge table's compacted part: its rows at the last
+// compaction, or before any, at our first write. Any other table is its own base.
+func (t *Table) Base() *Table {
+	base := *t
+	if t.Policy.Base > 0 {
+		base.Snapshot = min(t.Snapshot, t.Policy.Base)
+	}
+	return &base
+}
+
+func (t *tx) policy(table int64) (p Policy) {
+	var key, cluster string
+	var sort int64
+	if t.isExtended() && t.one(`SELECT kind, key_columns,
+			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
+			horizon_snapshot, cluster_columns, cluster_sort, cluster_bits, row_group_rows FROM ducksplit_table WHERE table_id = ?`,
+		list(table), &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
+		p.Key, p.Layout.Cluster, p.Layout.Sort = t.parseIDs(key), t.parseIDs(cluster), sort != 0
+	}
+	return p
+}
+
+// savePolicy stores a table's policy, but keeps any base that it has.
+func (t *tx) savePolicy(table int64, p Policy) {
+	var sort int64
+	if p.Layout.Sort {
+		sort = 1
+	}
+	t.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
+		key_columns = excluded.key_columns, horizon_snapshot = excluded.horizon_snapshot, cluster_columns = excluded.cluster_columns,
+		cluster_sort = excluded.cluster_sort, cluster_bits = excluded.cluster_bits, row_group_rows = excluded.row_group_rows,
+		base_snapshot = CASE WHEN ducksplit_table.base_snapshot > 0 THEN ducksplit_table.base_snapshot ELSE excluded.base_snapshot END`,
+		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), sort, p.Layout.Bits, p.Layout.RowGroupRows)
+}

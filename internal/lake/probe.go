@@ -1,0 +1,65 @@
+package lake
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Probe says that only some rows are wanted, so that others need not be read. They may be.
+type Probe struct {
+	// Column must have one of Values, which are canonical text. It must be Probeable.
+	Column Column
+	Values []string
+	// Or, if there are no Values, the rows must be from writes that are older than Before.
+	Before time.Time
+}
+
+// Probeable reports whether the catalog can look up values of a type, and order them.
+func (t Type) Probeable() bool { return t.fitsInt64() || t.Name == "varchar" || t.Name == "uuid" }
+
+// span returns the least and the greatest of a probe's values, as the catalog compares them.
+func (p *Probe) span() (low, high any) {
+	if !p.Column.Type.fitsInt64() {
+		least, greatest := p.Values[0], p.Values[0]
+		for _, v := range p.Values {
+			least, greatest = min(least, v), max(greatest, v)
+		}
+		// PostgreSQL's text has no NUL, so the span is widened.
+		least, _, _ = strings.Cut(least, "\x00")
+		return least, strings.ReplaceAll(greatest, "\x00", "\x01")
+	}
+	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
+	for _, v := range p.Values {
+		n, _ := strconv.ParseInt(v, 10, 64) // DuckDB has printed it
+		least, greatest = min(least, n), max(greatest, n)
+	}
+	return least, greatest
+}
+
+// excluded returns the condition that the bounds in s rule out every value of a probe.
+func (t *tx) excluded(table *Table, p *Probe) (string, []any) {
+	low, high := p.span()
+	condition := fmt.Sprintf("s.max_value%[1]s < ? OR s.min_value%[1]s > ?", t.bytewise())
+	if p.Column.Type.fitsInt64() {
+		condition = "CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?"
+	}
+	// CASE keeps the casts from other columns' bounds.
+	return "CASE WHEN s.table_id = ? AND s.column_id = ? THEN " + condition + " ELSE false END", list(table.ID, p.Column.ID, low, high)
+}
+
+// admitting narrows a condition on f to the files whose bounds admit a value of a probe.
+func (t *tx) admitting(table *Table, p *Probe, condition string) (string, []any) {
+	excluded, args := t.excluded(table, p)
+	return condition + " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")", args
+}
+
+// outOfBounds reports whether a table has never held a value of a probe, as with rising ids. Other
+// clients start a column's bounds afresh when they widen its type.
+func (t *tx) outOfBounds(table *Table, p *Probe) bool {
+	excluded, args := t.excluded(table, p)
+	var one int
+	return p.Column.original && t.one("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID), &one)
+}

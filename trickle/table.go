@@ -1,0 +1,84 @@
+package trickle
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Kind says how a table is written. A table keeps the kind of our first write to it. One that only
+// other clients have written has the empty kind.
+type Kind string
+
+// The kinds of table.
+const (
+	// Plain tables are written by Replace, and changed by Upsert, Delete and Update.
+	Plain Kind = "plain"
+	// Append tables are written by Append alone.
+	Append Kind = "append"
+	// Merge tables are written by Merge, Upsert, Delete and Update.
+	Merge Kind = "merge"
+)
+
+// Table describes a table at a snapshot.
+type Table struct {
+	Name    string
+	Kind    Kind
+	Key     []string
+	Columns []Column
+	// Rows counts all the rows. InlinedRows of them are in the catalog, and the rest in Files files.
+	Rows, InlinedRows int64
+	Files             int
+}
+
+// Column is a column's name, and its type as DuckDB spells it.
+type Column struct{ Name, Type string }
+
+// Tables describes the tables, in the order of their names.
+func (v *View) Tables(ctx context.Context) ([]Table, error) {
+	var tables []Table
+	for _, t := range v.names.txn.Tables {
+		var contents *lake.Contents
+		err := v.names.lake.Describe(ctx, t)
+		if err == nil {
+			contents, err = v.names.lake.Contents(ctx, t)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Name, err)
+		}
+		tables = append(tables, Table{
+			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()),
+			Columns: each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
+			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
+		})
+	}
+	return tables, nil
+}
+
+// AddColumn adds a column of a SQL type to a table of any kind. It is NULL in the present rows, and
+// none is rewritten. A retry may add it again.
+func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
+	return r.write(ctx, altering, table, WriteOptions{}, func(w *write) error {
+		if err := w.open(ctx, false, Plain, Append, Merge); err != nil {
+			return err
+		}
+		fields, err := w.scope.Describe(ctx, "SELECT CAST(NULL AS\n"+sqlType+"\n)")
+		if err != nil {
+			return err
+		}
+		t, err := lake.TypeOf(fields[0])
+		if err != nil {
+			return fmt.Errorf("column %s: %w", name, err)
+		}
+		if at := lake.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
+			return nil
+		}
+		return w.AddColumn(lake.Column{Name: name, Type: t})
+	})
+}
+
+func columnNames(columns []lake.Column) []string {
+	return each.Of(columns, func(c lake.Column) string { return c.Name })
+}
