@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 var inFull = flag.Bool("crash.full", false, "fail every operation, and kill and race for longer")
@@ -200,12 +201,12 @@ func (s *saboteur) Get(ctx context.Context, path string) (string, error) {
 	return local, cmp.Or(err, s.strike())
 }
 
-func (s *saboteur) Stat(ctx context.Context, path string) (lake.Entry, error) {
+func (s *saboteur) Stat(ctx context.Context, path string) (storage.Object, error) {
 	entry, err := s.Store.Stat(ctx, path)
 	return entry, cmp.Or(err, s.strike())
 }
 
-func (s *saboteur) List(ctx context.Context, folder string) ([]lake.Entry, error) {
+func (s *saboteur) List(ctx context.Context, folder string) ([]storage.Object, error) {
 	entries, err := s.Store.List(ctx, folder)
 	return entries, cmp.Or(err, s.strike())
 }

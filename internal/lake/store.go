@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
+	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/mirror"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -23,26 +27,20 @@ type Store interface {
 	// Remove deletes a file, if there is one.
 	Remove(ctx context.Context, path string) error
 	// Stat describes a file. It fails with fs.ErrNotExist if there is none.
-	Stat(ctx context.Context, path string) (Entry, error)
+	Stat(ctx context.Context, path string) (storage.Object, error)
 	// List describes the files at any depth under a folder, whose path ends in a slash and starts
 	// each of theirs. A folder that does not exist has none.
-	List(ctx context.Context, folder string) ([]Entry, error)
+	List(ctx context.Context, folder string) ([]storage.Object, error)
 }
 
-// Entry describes a file of a Store.
-type Entry struct {
-	Path     string
-	Size     int64
-	Modified time.Time
-}
+// NewStore returns the Store for local paths and URLs alike, whose files db can read.
+func NewStore(db *host.DB) Store { return store{db.Mirror()} }
 
-// Disk is the Store of the local file system.
-type Disk struct{}
+type store struct{ mirror *mirror.Mirror }
 
-// Put syncs the file and its folder.
-func (Disk) Put(_ context.Context, path string, write func(string) error) error {
-	if err := checkLocal(path); err != nil {
-		return err
+func (s store) Put(ctx context.Context, path string, write func(string) error) error {
+	if storage.IsRemote(path) {
+		return s.upload(ctx, path, write)
 	}
 	if err := storage.MakeFolder(filepath.Dir(path)); err != nil {
 		return err
@@ -53,39 +51,53 @@ func (Disk) Put(_ context.Context, path string, write func(string) error) error 
 	return errors.Join(storage.Sync(path), storage.Sync(filepath.Dir(path)))
 }
 
-// Get returns path itself.
-func (Disk) Get(_ context.Context, path string) (string, error) { return path, checkLocal(path) }
-
-// Remove deletes the file.
-func (Disk) Remove(_ context.Context, path string) error {
-	if err := os.Remove(path); !errors.Is(err, os.ErrNotExist) {
+func (s store) upload(ctx context.Context, path string, write func(string) error) error {
+	folder, err := os.MkdirTemp("", "ducksplit-")
+	if err != nil {
 		return err
 	}
-	return nil
-}
-
-// Stat follows links.
-func (Disk) Stat(_ context.Context, path string) (Entry, error) {
-	if err := checkLocal(path); err != nil {
-		return Entry{}, err
+	defer os.RemoveAll(folder)
+	local := filepath.Join(folder, "file.parquet")
+	if err := write(local); err != nil {
+		return err
 	}
-	info, err := os.Stat(path)
+	file, err := os.Open(local)
 	if err != nil {
-		return Entry{}, err
+		return err
 	}
-	return Entry{path, info.Size(), info.ModTime()}, nil
+	defer file.Close()
+	return s.mirror.Store.Write(ctx, path, func(w io.Writer) error {
+		_, err := io.Copy(w, file)
+		return err
+	})
 }
 
-// List leaves out links under the folder, and what lies behind them.
-func (Disk) List(ctx context.Context, folder string) (entries []Entry, err error) {
-	if err := checkLocal(folder); err != nil {
-		return nil, err
+func (s store) Get(ctx context.Context, path string) (string, error) {
+	if storage.IsRemote(path) {
+		return s.mirror.Pin(ctx, path)
+	}
+	return path, nil
+}
+
+func (s store) Remove(ctx context.Context, path string) error {
+	s.mirror.Forget(path)
+	return s.mirror.Store.Remove(ctx, path)
+}
+
+func (s store) Stat(ctx context.Context, path string) (storage.Object, error) {
+	return s.mirror.Store.Stat(ctx, path)
+}
+
+// List leaves out local links, and what lies behind them, since what it finds may be deleted.
+func (s store) List(ctx context.Context, folder string) (found []storage.Object, err error) {
+	if storage.IsRemote(folder) {
+		return s.mirror.Store.List(ctx, folder)
 	}
 	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			var info fs.FileInfo
 			if info, err = entry.Info(); err == nil {
-				entries = append(entries, Entry{folder + name, info.Size(), info.ModTime()})
+				found = append(found, storage.Object{Path: folder + name, Size: info.Size(), Modified: info.ModTime()})
 			}
 		}
 		if errors.Is(err, fs.ErrNotExist) { // another process has removed it
@@ -93,12 +105,27 @@ func (Disk) List(ctx context.Context, folder string) (entries []Entry, err error
 		}
 		return cmp.Or(err, ctx.Err())
 	})
-	return entries, err
+	return found, err
 }
 
-func checkLocal(path string) error {
-	if storage.IsRemote(path) {
-		return fmt.Errorf("%s is not a local file: %w", path, errors.ErrUnsupported)
+// approach asks for the remote files that some snapshots see, many at a time, so that reading them
+// one by one does not wait for each.
+func (l *Lake) approach(ctx context.Context, files []*storedFile, snapshots ...int64) error {
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(storage.Requests)
+	ask := func(path string, begin, end int64) {
+		if storage.IsRemote(path) && slices.ContainsFunc(snapshots, func(s int64) bool { return begin <= s && s < end }) {
+			requests.Go(func() error {
+				_, err := l.store.Get(ctx, path)
+				return err
+			})
+		}
 	}
-	return nil
+	for _, f := range files {
+		ask(f.Path, f.begin, f.end)
+		for _, d := range f.deleteFiles {
+			ask(d.path, d.begin, d.end)
+		}
+	}
+	return requests.Wait()
 }

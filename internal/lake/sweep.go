@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // names returns the names of the files that some tables of the catalog hold.
@@ -50,34 +51,40 @@ func (l *Lake) DeleteReleased(ctx context.Context, cutoff time.Time) (deleted in
 			needed = t.names(dataFiles, deleteFiles)
 		}
 	})
+	if err != nil {
+		return 0, err
+	}
 	// A file goes before its row does, so that a crash between them leaves nothing behind for good.
 	for batch := range slices.Chunk(due, 500) {
 		for _, f := range batch {
-			if err == nil && !needed[path.Base(f.path)] {
-				if err = errors.Join(ctx.Err(), l.store.Remove(ctx, resolve(l.dataPath, f.path, f.relative))); err == nil {
-					deleted++
-				}
+			if needed[path.Base(f.path)] {
+				continue
 			}
+			if err := errors.Join(ctx.Err(), l.store.Remove(ctx, resolve(l.dataPath, f.path, f.relative))); err != nil {
+				return deleted, err
+			}
+			deleted++
 		}
-		if err == nil {
-			err = l.catalog.write(ctx, func(t *tx) {
-				t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+sqltext.Commas(slices.Repeat([]string{"?"}, len(batch)))+")",
-					each.Of(batch, func(f released) any { return f.path })...)
-			})
+		err := l.catalog.write(ctx, func(t *tx) {
+			t.exec("DELETE FROM "+scheduledFiles+" WHERE path IN ("+sqltext.Commas(slices.Repeat([]string{"?"}, len(batch)))+")",
+				each.Of(batch, func(f released) any { return f.path })...)
+		})
+		if err != nil {
+			return deleted, err
 		}
 	}
-	return deleted, err
+	return deleted, nil
 }
 
 // Orphans returns the files that we wrote for this catalog and that it does not name: those of
 // commits that crashed, and of any that are under way. Those of another catalog that shares the
 // folder, and of other clients, lack its mark.
-func (l *Lake) Orphans(ctx context.Context) ([]Entry, error) {
+func (l *Lake) Orphans(ctx context.Context) ([]storage.Object, error) {
 	entries, err := l.store.List(ctx, l.dataPath)
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+	entries = slices.DeleteFunc(entries, func(e storage.Object) bool {
 		parts := fileName.FindStringSubmatch(path.Base(e.Path))
 		return parts == nil || parts[0] != path.Base(e.Path) || parts[1] != l.mark
 	})
@@ -85,9 +92,9 @@ func (l *Lake) Orphans(ctx context.Context) ([]Entry, error) {
 	return entries, err
 }
 
-func (t *tx) unnamed(entries []Entry) []Entry {
+func (t *tx) unnamed(entries []storage.Object) []storage.Object {
 	named := t.names(dataFiles, deleteFiles, scheduledFiles)
-	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return named[path.Base(e.Path)] })
+	return slices.DeleteFunc(slices.Clone(entries), func(e storage.Object) bool { return named[path.Base(e.Path)] })
 }
 
 // DeleteOrphans deletes those that were last written by a time, and counts them. However slow a
@@ -95,7 +102,7 @@ func (t *tx) unnamed(entries []Entry) []Entry {
 // they are gone, while a commit makes sure that its files are there and not condemned.
 func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int, err error) {
 	orphans, err := l.Orphans(ctx)
-	if orphans = slices.DeleteFunc(orphans, func(e Entry) bool { return e.Modified.After(cutoff) }); err != nil || len(orphans) == 0 {
+	if orphans = slices.DeleteFunc(orphans, func(e storage.Object) bool { return e.Modified.After(cutoff) }); err != nil || len(orphans) == 0 {
 		return 0, err
 	}
 	if err := l.catalog.extend(ctx); err != nil {
@@ -107,13 +114,14 @@ func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int
 			t.exec("INSERT INTO ducksplit_orphan VALUES (?) ON CONFLICT DO NOTHING", path.Base(e.Path))
 		}
 	})
-	for ; err == nil && deleted < len(orphans); deleted++ {
-		if err = l.store.Remove(ctx, orphans[deleted].Path); err != nil {
-			break
-		}
-	}
 	if err != nil {
-		return deleted, err
+		return 0, err
+	}
+	for _, e := range orphans {
+		if err := l.store.Remove(ctx, e.Path); err != nil {
+			return deleted, err
+		}
+		deleted++
 	}
 	return deleted, l.catalog.write(ctx, func(t *tx) {
 		for _, e := range orphans {
