@@ -223,3 +223,24 @@ func TestCrashAtEachOperation(t *testing.T) {
 		return s.left <= 0, err
 	})
 }
+
+// What a postponed lake's first commit leaves is no lake or a sound one, and is in nobody's way.
+func TestCrashInAPostponedLake(t *testing.T) {
+	for at, struck := 1, true; struck; at += either(17, 1) {
+		s := &saboteur{Store: lake.NewStore(shared)}
+		r := openRigWith(t, t.TempDir(), Options{Postpone: true}, lake.Options{Intercept: s.intercept})
+		s.left = at
+		_, err := r.try(RunOptions{}, (*Run).Replace, "t", "SELECT 1", WriteOptions{})
+		struck, s.left = s.left <= 0, -1
+		equal(t, "it failed", errors.Is(err, errSabotage), struck)
+		if left, _, err := openAtSite(r.folder, Options{MustExist: true}, lake.Options{}); !errors.Is(err, ErrNotFound) {
+			check(t, err)
+			(&rig{Lake: left, t: t}).isSound()
+			check(t, left.Close())
+		}
+		next := openRig(t, r.folder, Options{Postpone: true}, nil)
+		next.write((*Run).Replace, "t", "SELECT 2")
+		r.write((*Run).Replace, "t", "SELECT 3")
+		next.holds("FROM t", "3")
+	}
+}

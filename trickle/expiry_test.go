@@ -2,6 +2,7 @@ package trickle
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -244,5 +245,12 @@ func TestAPostponedLakeIsMadeByItsFirstCommit(t *testing.T) {
 		r.write((*Run).Upsert, "t", "FROM range(20) r(id)", "id")
 		r.holds("SELECT count(*) FROM t", map[string]string{"sqlite": "21", "duckdb": "20"}[catalog])
 		r.isSound()
+		if catalog == "sqlite" {
+			db, err := sql.Open("sqlite3", filepath.Join(folder, "catalogs", "catalog"))
+			check(t, err)
+			equal(t, "files that have the catalog's mark", sorted(catalogRows(t, db,
+				"SELECT count(*) FROM ducklake_data_file, ducklake_schema WHERE ducklake_data_file.path LIKE '%' || substr(schema_uuid, -8) || '.parquet'")), "1")
+			check(t, db.Close())
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	_ "embed" // the catalog's tables
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -41,19 +42,50 @@ type catalog struct {
 	intercept func(statement string, run func() error) error
 	// identity is the UUID of its first schema, should this process create it.
 	identity string
+	// mark is in the names of the files that are written for it. That of a postponed catalog changes
+	// if another process makes it.
+	mark atomic.Pointer[string]
 	// While postponed is set, unmade stands in for it, and db may be nil.
 	postponed atomic.Bool
 	unmade    *unmade
 }
 
+// attach finds the catalog at an address, or makes or postpones one that has the given data path,
+// as the options allow. It returns the data path in force.
+func (c *catalog) attach(ctx context.Context, address, dataPath string, opts Options) (string, error) {
+	postpone := opts.Create && opts.Postpone
+	if !c.remote() {
+		switch _, err := os.Stat(address); {
+		case err == nil:
+		case !errors.Is(err, os.ErrNotExist):
+			return "", err
+		case !opts.Create:
+			return "", fmt.Errorf("its catalog %s was %w; the first write makes a lake", address, ErrNotFound)
+		case postpone:
+			return dataPath, c.postpone(ctx, address, dataPath)
+		}
+	}
+	if err := c.connect(address); err != nil {
+		return "", err
+	}
+	found, err := c.start(ctx, opts.Create && !postpone, dataPath)
+	if postpone && errors.Is(err, ErrNotFound) {
+		return dataPath, c.postpone(ctx, address, dataPath)
+	}
+	return found, err
+}
+
 // connect opens the database, once.
 func (c *catalog) connect(address string) (err error) {
-	if c.db == nil && !c.remote() {
-		err = storage.MakeFolder(filepath.Dir(address))
+	if c.db != nil {
+		return nil
 	}
-	if c.db == nil && err == nil {
-		c.db, err = c.open(address)
+	if !c.remote() {
+		if err := storage.MakeFolder(filepath.Dir(address)); err != nil {
+			return err
+		}
 	}
+	c.db, err = c.open(address)
 	return err
 }
 
@@ -75,6 +107,7 @@ func (c *catalog) read(ctx context.Context, use func(*tx)) error {
 	return c.readReal(ctx, use)
 }
 
+// readReal and writeReal pass over the stand-in of a postponed catalog.
 func (c *catalog) readReal(ctx context.Context, use func(*tx)) error {
 	return c.patiently(ctx, func() error { return c.transact(ctx, c.beginRead(), "", use) })
 }
@@ -105,6 +138,7 @@ func (c *catalog) writeReal(ctx context.Context, use func(*tx)) error {
 	})
 }
 
+// patiently tries again while another process holds a lock.
 func (c *catalog) patiently(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		err := try()
@@ -171,7 +205,7 @@ func (c *catalog) start(ctx context.Context, create bool, dataPath string) (stri
 	case metadata["encrypted"] == "true":
 		return "", fmt.Errorf("it is encrypted: %w", errors.ErrUnsupported)
 	}
-	return metadata["data_path"], nil
+	return metadata["data_path"], c.readMark(ctx)
 }
 
 func (t *tx) create(dataPath string) {

@@ -13,11 +13,12 @@ import (
 const markDigits = 8
 
 // readMark takes the catalog's mark from the UUID of its first schema, which is random.
-func (l *Lake) readMark(ctx context.Context) error {
-	return l.catalog.read(ctx, func(t *tx) {
+func (c *catalog) readMark(ctx context.Context) error {
+	return c.readReal(ctx, func(t *tx) {
 		var id string
-		t.one("SELECT coalesce("+t.text("schema_uuid", uuidType)+", '') FROM ducklake_schema ORDER BY schema_id LIMIT 1", nil, &id)
-		l.mark = markOf(id)
+		if t.one("SELECT coalesce("+t.text("schema_uuid", uuidType)+", '') FROM ducklake_schema ORDER BY schema_id LIMIT 1", nil, &id); t.err == nil {
+			c.mark.Store(new(markOf(id)))
+		}
 	})
 }
 
@@ -35,7 +36,7 @@ func markOf(id string) string {
 func (l *Lake) newName(suffix string) (string, error) {
 	id, err := uuid.NewV7()
 	text := id.String()
-	return "ducklake-" + text[:len(text)-markDigits] + l.mark + suffix + ".parquet", err
+	return "ducklake-" + text[:len(text)-markDigits] + *l.catalog.mark.Load() + suffix + ".parquet", err
 }
 
 var fileName = regexp.MustCompile(`ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet`)

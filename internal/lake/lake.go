@@ -56,9 +56,7 @@ type Lake struct {
 	scratch *host.Scratch
 	store   Store
 	// dataPath is absolute and ends in a slash, as do the paths of schemas and tables.
-	dataPath string
-	// mark is in the names of the files that it writes.
-	mark          string
+	dataPath      string
 	inliningLimit *int
 	clustering    cluster.Options
 }
@@ -87,18 +85,9 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if storage.IsRemote(folder) && opts.Catalog == "" {
 		return errors.New("an object store cannot hold its catalog: name one, such as postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
-	d, path, err := locate(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")))
+	d, address, err := locate(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")))
 	if err != nil {
 		return err
-	}
-	_, absent := os.Stat(path)
-	switch {
-	case d.remote():
-		absent = nil
-	case absent != nil && !errors.Is(absent, os.ErrNotExist):
-		return absent
-	case absent != nil && !opts.Create:
-		return fmt.Errorf("its catalog %s was %w; the first write makes a lake", path, ErrNotFound)
 	}
 	l.catalog = &catalog{dialect: d, writer: make(chan struct{}, 1), intercept: opts.Intercept, identity: uuid.NewString()}
 	// A lake that is one folder can be moved. Any other has its place in its catalog, so that every
@@ -107,19 +96,7 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if apart {
 		dataPath = storage.Join(folder, "data") + "/"
 	}
-	postpone := opts.Create && opts.Postpone
-	if err = ErrNotFound; absent == nil || !postpone {
-		if err = l.catalog.connect(path); err == nil {
-			l.dataPath, err = l.catalog.start(ctx, opts.Create && !postpone, dataPath)
-		}
-	}
-	if postpone && errors.Is(err, ErrNotFound) {
-		l.dataPath, err = dataPath, l.catalog.postpone(ctx, path, dataPath)
-	}
-	if err != nil {
-		return err
-	}
-	if err := l.readMark(ctx); err != nil {
+	if l.dataPath, err = l.catalog.attach(ctx, address, dataPath, opts); err != nil {
 		return err
 	}
 	if !filepath.IsAbs(l.dataPath) && !storage.IsRemote(l.dataPath) {

@@ -86,7 +86,7 @@ func (l *Lake) Orphans(ctx context.Context) ([]storage.Object, error) {
 	}
 	entries = slices.DeleteFunc(entries, func(e storage.Object) bool {
 		parts := fileName.FindStringSubmatch(path.Base(e.Path))
-		return parts == nil || parts[0] != path.Base(e.Path) || parts[1] != l.mark
+		return parts == nil || parts[0] != path.Base(e.Path) || parts[1] != *l.catalog.mark.Load()
 	})
 	err = l.catalog.read(ctx, func(t *tx) { entries = t.unnamed(entries) })
 	return entries, err

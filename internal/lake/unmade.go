@@ -10,6 +10,9 @@ import (
 // unmade stands in for a catalog until its first write, so that work which fails before then leaves
 // none. Reads go to an empty one in memory. Every catalog starts with the same snapshot, so a
 // transaction that began there commits to the real one as to any that has moved on, or has not.
+//
+// If the first write fails in the catalog itself, that stays, empty. Another process may be using it
+// by then, so it is not removed, and the next write takes it as it is.
 type unmade struct {
 	empty *catalog
 	mu    sync.Mutex
@@ -35,6 +38,7 @@ func (c *catalog) postpone(ctx context.Context, address, dataPath string) error 
 		}
 		return err
 	}
+	c.mark.Store(new(markOf(c.identity)))
 	c.postponed.Store(true)
 	_, err = c.unmade.empty.start(ctx, true, dataPath)
 	return err
