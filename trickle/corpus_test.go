@@ -75,11 +75,9 @@ func TestForeignLakesRead(t *testing.T) {
 
 		stored, err := r.table(ctx, table)
 		check(t, err)
-		contents, err := r.lake.Contents(ctx, stored)
-		check(t, err)
 		scope := r.lake.NewScope()
 		defer scope.Close()
-		relation, err := contents.SQL(scope)
+		relation, _, err := r.lake.Rows(ctx, scope, stored)
 		check(t, err)
 		rows, err := read(ctx, scope, fmt.Sprintf("SELECT row_id, %s FROM %s", stored.Columns[lake.Find(stored.Columns, key)].Ref(), relation))
 		_, want := r.expected("rowids")

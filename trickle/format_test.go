@@ -224,11 +224,9 @@ func (f formatCheck) inlinedRows(table *lake.Table) {
 }
 
 func (f formatCheck) tableStats(table *lake.Table, foreign int64) {
-	contents, err := f.lake.Contents(ctx, table)
+	rows, count, err := f.lake.Rows(ctx, f.scope, table)
 	check(f.t, err)
-	rows, err := contents.SQL(f.scope)
-	check(f.t, err)
-	if contents.Count() == 0 {
+	if count == 0 {
 		return
 	}
 	totals := f.rows("SELECT record_count, next_row_id FROM ducklake_table_stats WHERE table_id = %d", table.ID)
@@ -236,9 +234,9 @@ func (f formatCheck) tableStats(table *lake.Table, foreign int64) {
 	// The extension takes the bounds as exact if, and only if, the count is that of the live rows.
 	deleted := f.one(`SELECT count(*) > 0 FROM ducklake_snapshot_changes WHERE changes_made || ',' GLOB '*delete*:%d,*'`, table.ID) == "1" ||
 		f.one("SELECT min(snapshot_id) FROM ducklake_snapshot") != "0"
-	exact := totals[0][0] == fmt.Sprint(contents.Count())
+	exact := totals[0][0] == fmt.Sprint(count)
 	if !deleted && !exact {
-		f.t.Fatalf("record_count is %s, with %d rows and no deletes", totals[0][0], contents.Count())
+		f.t.Fatalf("record_count is %s, with %d rows and no deletes", totals[0][0], count)
 	}
 	conditions := []string{"count(DISTINCT row_id) = count(*)", "max(row_id) < " + totals[0][1], "count(*) <= " + totals[0][0]}
 	for _, c := range table.Columns {

@@ -121,11 +121,15 @@ func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 	if name == "" {
 		return nil, nil
 	}
-	head, err := l.lake.Snapshot(ctx, lake.Latest)
+	tables, err := l.lake.LatestTables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return l.lake.Table(ctx, name, head.ID)
+	table, err := lake.Require(tables, name)
+	if err != nil {
+		return nil, err
+	}
+	return table, l.lake.Describe(ctx, table)
 }
 
 // Set stores a setting of a table, or of the lake if table is empty. An empty value removes it.

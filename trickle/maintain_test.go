@@ -18,15 +18,13 @@ func (r *rig) identified(table string, snapshot int64) []string {
 	r.t.Helper()
 	stored, err := r.at(snapshot).names.stored(ctx, table)
 	check(r.t, err)
-	contents, err := r.lake.Contents(ctx, stored)
-	check(r.t, err)
 	scope := r.lake.NewScope()
 	defer scope.Close()
-	relation, err := contents.SQL(scope)
+	relation, count, err := r.lake.Rows(ctx, scope, stored)
 	check(r.t, err)
 	rows, err := read(ctx, scope, "SELECT * EXCLUDE (source, pos) FROM "+relation)
 	found := texts(r.t, rows, err)
-	equal(r.t, "the count", contents.Count(), int64(len(found)))
+	equal(r.t, "the count", count, int64(len(found)))
 	return found
 }
 

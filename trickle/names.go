@@ -148,12 +148,8 @@ func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table
 	}
 	d.Blind = false // what the run writes to the table may depend on what it reads
 	if suffix == lake.BaseSuffix && d.Stored != nil && d.Stored.Policy.Base > 0 {
-		contents, err := n.lake.Contents(ctx, d.Stored.Base())
-		if err != nil {
-			return "", err
-		}
-		rows, err := contents.SQL(scope)
-		return "SELECT " + lake.Named(contents.Columns) + " FROM " + rows, err
+		rows, _, err := n.lake.Rows(ctx, scope, d.Stored.Base())
+		return "SELECT " + lake.Named(d.Stored.Columns) + " FROM " + rows, err
 	}
 	rows, _, err := d.Rows(ctx, scope, nil)
 	if err != nil || suffix != lake.StampedSuffix {

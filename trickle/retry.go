@@ -59,20 +59,19 @@ func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
 
 // restore brings back a whole plain table, whose columns an attempt has replaced.
 func (r *Run) restore(ctx context.Context, d *lake.Draft, before *lake.Table) error {
-	contents, err := r.lake.Contents(ctx, before)
+	rows, count, err := r.lake.Rows(ctx, r.txn.Scope, before)
 	if err != nil {
 		return err
 	}
-	rows, err := contents.SQL(r.txn.Scope)
 	d.Clear()
 	d.Columns, d.Policy.Key, d.Republish = nil, nil, true
 	for _, c := range before.Columns {
-		if err == nil {
-			err = d.AddColumn(c)
+		if err := d.AddColumn(c); err != nil {
+			return err
 		}
 	}
-	d.Add("SELECT NULL, "+lake.Refs(before.Columns)+" FROM "+rows, contents.Count())
-	return err
+	d.Add("SELECT NULL, "+lake.Refs(before.Columns)+" FROM "+rows, count)
+	return nil
 }
 
 // revert takes out the rows that a snapshot brought, where they are still as it left them, and puts

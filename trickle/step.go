@@ -45,9 +45,9 @@ func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error
 			s.Progress, s.Positions = never, nil
 		}
 		for _, name := range tables {
-			table := lake.Lookup(txn.Tables, name)
-			if table == nil {
-				return lake.NoTable(txn.Tables, name)
+			table, err := lake.Require(txn.Tables, name)
+			if err != nil {
+				return err
 			}
 			s.Positions[table.ID] = never
 		}

@@ -28,11 +28,12 @@ func (k Keeper) check(ctx context.Context, found *compact.Findings) error {
 	if add("", problems...); err != nil {
 		return err
 	}
-	tables, err := k.tables(ctx, "")
+	tables, err := k.Lake.LatestTables(ctx)
 	if err != nil {
 		return err
 	}
 	for _, table := range tables {
+		var problems []error
 		var files int
 		err := k.latest(ctx, table.ID, func(now *lake.Table) (err error) {
 			problems, files, err = k.Lake.CheckTable(ctx, now, k.tell(compact.Checking, table.Name))
@@ -47,7 +48,7 @@ func (k Keeper) check(ctx context.Context, found *compact.Findings) error {
 			add(table.Name, err)
 		default:
 			add(table.Name, problems...)
-			found.Tables, found.Files, problems = found.Tables+1, found.Files+files, nil
+			found.Tables, found.Files = found.Tables+1, found.Files+files
 		}
 	}
 	orphans, err := k.Lake.Orphans(ctx)

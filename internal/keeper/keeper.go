@@ -18,6 +18,7 @@ type Keeper struct {
 	Progress func(compact.Progress)
 }
 
+// tell announces the start of a step, and returns what tells of its progress.
 func (k Keeper) tell(step compact.Step, table string) func(done, total int64) {
 	tell := func(done, total int64) {
 		if k.Progress != nil {
@@ -36,22 +37,21 @@ type task struct {
 
 // tables returns the table that has a name, or all for the empty one, as they now are.
 func (k Keeper) tables(ctx context.Context, name string) ([]*lake.Table, error) {
-	x, err := k.Lake.Begin(ctx, lake.Latest)
-	if x.Close(); err != nil {
+	tables, err := k.Lake.LatestTables(ctx)
+	if err != nil || name == "" {
+		return tables, err
+	}
+	table, err := lake.Require(tables, name)
+	if err != nil {
 		return nil, err
-	} else if name == "" {
-		return x.Tables, nil
 	}
-	if table := lake.Lookup(x.Tables, name); table != nil {
-		return []*lake.Table{table}, nil
-	}
-	return nil, lake.NoTable(x.Tables, name)
+	return []*lake.Table{table}, nil
 }
 
 // latest calls use with a table as it now is, unless it has been dropped, and again after a conflict.
 func (k Keeper) latest(ctx context.Context, id int64, use func(*lake.Table) error) error {
 	return k.Lake.UntilSettled(ctx, func() error {
-		tables, err := k.tables(ctx, "")
+		tables, err := k.Lake.LatestTables(ctx)
 		for _, table := range tables {
 			if table.ID == id {
 				if err = k.Lake.Describe(ctx, table); err == nil {

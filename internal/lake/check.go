@@ -111,13 +111,15 @@ func (l *Lake) CheckTable(ctx context.Context, table *Table, progress func(done,
 	return a.problems, len(a.measures), ctx.Err()
 }
 
+// note records any error as a problem, which then names a path unless that is empty.
 func (a *audit) note(path string, err error) {
-	if err != nil && !strings.Contains(err.Error(), path) {
+	if err == nil {
+		return
+	}
+	if !strings.Contains(err.Error(), path) {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
-	if err != nil {
-		a.problems = append(a.problems, err)
-	}
+	a.problems = append(a.problems, err)
 }
 
 func (a *audit) load(t *tx) {
@@ -134,9 +136,7 @@ func (a *audit) load(t *tx) {
 		FROM ducklake_file_column_stats WHERE table_id = ? UNION ALL
 		SELECT %d, column_id, coalesce(contains_null, true), coalesce(contains_nan, true), min_value, max_value FROM ducklake_table_column_stats WHERE table_id = ?`,
 		inlinedSource), list(a.table.ID, a.table.ID), list(&id, &column, &null, &s.nan, &s.min, &s.max), func() {
-		if s.nulls = 0; null {
-			s.nulls = 1
-		}
+		s.nulls = bit(null)
 		if a.stats[id] == nil {
 			a.stats[id] = map[int64]stats{}
 		}
@@ -265,11 +265,7 @@ func checkInlinedDeletes(f *storedFile, deleted Bitmap) error {
 func (a *audit) checkRows(ctx context.Context) error {
 	scope := a.NewScope()
 	defer scope.Close()
-	contents, err := a.Contents(ctx, a.table)
-	if err != nil {
-		return err
-	}
-	rows, err := contents.SQL(scope)
+	rows, count, err := a.Rows(ctx, scope, a.table)
 	if err != nil {
 		return err
 	}
@@ -280,7 +276,7 @@ func (a *audit) checkRows(ctx context.Context) error {
 			delete(a.stats[inlinedSource], c.ID)
 		}
 	}
-	unborn, found, err := describeRows(ctx, scope, rows, fmt.Sprintf("CASE WHEN row_id >= %d THEN 1 END", a.nextRowID), contents.Count(), columns)
+	unborn, found, err := describeRows(ctx, scope, rows, fmt.Sprintf("CASE WHEN row_id >= %d THEN 1 END", a.nextRowID), count, columns)
 	if err != nil {
 		return err
 	}

@@ -74,17 +74,20 @@ func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
 	return made
 }
 
+// note lists a change to a table in the snapshot, once.
 func (c *commit) note(kind string, table *Table) {
 	if change := fmt.Sprint(kind, ":", table.ID); !slices.Contains(c.changes, change) {
 		c.changes = append(c.changes, change)
 	}
 }
 
+// fileID gives out the next id of a data file or a delete file.
 func (c *commit) fileID() int64 {
 	c.next.nextFileID++
 	return c.next.nextFileID - 1
 }
 
+// apply records one draft: its columns, the rows that go and come, and then our own tables.
 func (c *commit) apply(ctx context.Context, s *staged) {
 	inlined := c.define(s)
 	if s.cleared {
@@ -120,8 +123,7 @@ func (c *commit) define(s *staged) (inlined string) {
 	var before []Column
 	switch {
 	case s.Stored == nil:
-		var one int
-		if c.one("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", list(s.schema.id, s.name), &one) {
+		if c.finds("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", s.schema.id, s.name) {
 			c.fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
 		}
 		s.ID = c.next.nextCatalogID

@@ -11,6 +11,7 @@ import (
 	"time"
 )
 
+// conflicts reports whether later snapshots have changed what a draft relies on.
 func (c *commit) conflicts(s *staged, later []Snapshot) bool {
 	if s.Stored != nil && !c.policy(s.ID).equal(s.Stored.Policy) || c.displaced(s.Draft, later) {
 		return true

@@ -28,8 +28,10 @@ type File struct {
 	// Deleted holds the positions that are not part of the contents. It is nil if all are.
 	Deleted Bitmap
 
+	// firstRowID is that of its first row, where the file has no ids of its own.
+	firstRowID int64
 	// order is its place among the table's files. Its id decides among equals.
-	firstRowID, order int64
+	order int64
 }
 
 // Live counts the rows that are not deleted.
@@ -51,7 +53,7 @@ type Inlined struct {
 // Count returns the number of rows.
 func (c *Contents) Count() (count int64) {
 	for _, f := range c.Files {
-		count += f.Rows - f.Deleted.Count()
+		count += f.Live()
 	}
 	for _, in := range c.Inlined {
 		count += int64(len(in.Rows))
@@ -181,6 +183,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 	var files []*storedFile
 	err := l.catalog.read(ctx, func(t *tx) {
 		t.retained(table.Snapshot)
+		files = nil
 		condition, args := fmt.Sprint("f.begin_snapshot <= ", table.Snapshot), []any(nil)
 		switch {
 		case probe == nil:
@@ -202,14 +205,17 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 	if err == nil {
 		err = l.approach(ctx, files, table.Snapshot)
 	}
+	if err != nil {
+		return nil, err
+	}
 	for _, f := range files {
-		var hidden Bitmap
-		if err == nil {
-			hidden, err = l.hidden(ctx, f, table.Snapshot)
-		}
+		hidden, err := l.hidden(ctx, f, table.Snapshot)
 		if err == nil {
 			err = l.include(ctx, c, f.File, hidden)
 		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return c, err
+	return c, nil
 }

@@ -167,15 +167,12 @@ func (d *Draft) stored(ctx context.Context, probe *Probe, removed bool) (*Conten
 		} else if gone != nil {
 			f.Deleted = combine(f.Deleted, gone, f.Rows, either)
 		}
-		if f.Deleted.Count() < f.Rows {
+		if f.Live() > 0 {
 			c.Files = append(c.Files, f)
 		}
 	}
 	for _, in := range all.Inlined {
-		in.Rows = slices.DeleteFunc(in.Rows, func(row []sql.NullString) bool {
-			id, _ := strconv.ParseInt(row[0].String, 10, 64) // the column is an integer
-			return d.removed.inlined[id] != removed
-		})
+		in.Rows = slices.DeleteFunc(in.Rows, func(row []sql.NullString) bool { return d.removed.inlined[number(row[0])] != removed })
 		c.Inlined = append(c.Inlined, in)
 	}
 	return c, nil

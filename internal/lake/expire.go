@@ -6,28 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
-
-// Cutoff returns the time that is as long ago as one of the two ages that a lake may have set.
-func (l *Lake) Cutoff(ctx context.Context, key string) (cutoff time.Time, set bool, err error) {
-	age, err := l.Setting(ctx, nil, key)
-	if err != nil || age == "" {
-		return cutoff, false, err
-	}
-	now := time.Now()
-	// An age that goes back beyond the calendar spares everything.
-	rows, err := l.scratch.Texts(ctx, fmt.Sprintf(`SELECT CAST(coalesce(epoch_us(TRY(make_timestamp(%d) - age)), 0) AS VARCHAR)
-		FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY`, now.UnixMicro(), sqltext.Text(age)))
-	if err == nil && len(rows) == 0 {
-		err = fmt.Errorf("%s is %q; set it to an interval such as '7 days'", key, age)
-	}
-	if err != nil {
-		return cutoff, false, err
-	}
-	return time.UnixMicro(min(number(rows[0][0]), now.UnixMicro())), true, nil
-}
 
 // catalogued is a data file or a delete file, as the catalog names it.
 type catalogued struct {

@@ -14,8 +14,6 @@ import (
 type Flushed struct {
 	// Rows counts those that only past snapshots see, too. Deletes are those of rows in files.
 	Rows, Deletes int64
-	// Snapshot is the one that it made, if it moved anything.
-	Snapshot int64
 }
 
 // flushed is the rows of one inlined table, on their way to a file.
@@ -42,13 +40,13 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 			t.readInlined(&found[i], condition, nil)
 		}
 		name := inlinedDeletes(table.ID)
-		deletes = t.exists(name) && t.one("SELECT 1 FROM "+name+" LIMIT 1", nil, new(int))
+		deletes = t.exists(name) && t.finds("SELECT 1 FROM "+name+" LIMIT 1")
 	})
 	if found = slices.DeleteFunc(found, func(in Inlined) bool { return len(in.Rows) == 0 }); err != nil || len(found) == 0 && !deletes {
 		return done, err
 	}
 	files := make([]flushed, len(found))
-	made, err := l.maintain(ctx, table, func(x *Txn) (err error) {
+	err = l.maintain(ctx, table, func(x *Txn) (err error) {
 		for i := 0; i < len(found) && err == nil; i++ {
 			files[i], err = x.putInlined(ctx, table, found[i])
 		}
@@ -63,16 +61,15 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 			c.note("inline_flush", table)
 		}
 	})
-	if err != nil || done == (Flushed{}) {
+	if err != nil {
 		return Flushed{}, err
 	}
-	done.Snapshot = made
 	return done, nil
 }
 
 // putInlined writes inlined rows, whose last column is their snapshot, under the columns that they have.
 func (x *Txn) putInlined(ctx context.Context, table *Table, in Inlined) (f flushed, err error) {
-	rows, err := in.SQL(x.Scope, in.Columns)
+	rows, err := in.query(x.Scope, in.Columns)
 	if err != nil {
 		return f, err
 	}

@@ -18,11 +18,11 @@ import (
 const maintenanceExtra = `{"ducksplit":{"maintenance":true}}`
 
 // maintain runs stage on a table at its snapshot, and then record under the catalog's lock, with the
-// snapshots that have been made since. It returns the snapshot that it makes.
-func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) error, record func(c *commit, later []Snapshot)) (made int64, err error) {
+// snapshots that have been made since.
+func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) error, record func(c *commit, later []Snapshot)) error {
 	x := &Txn{lake: l, Scope: l.NewScope(), Extra: maintenanceExtra}
 	defer x.Close()
-	err = l.catalog.read(ctx, func(t *tx) { x.Snapshot = t.retained(table.Snapshot) })
+	err := l.catalog.read(ctx, func(t *tx) { x.Snapshot = t.retained(table.Snapshot) })
 	if err == nil {
 		err = stage(x)
 	}
@@ -38,10 +38,10 @@ func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) erro
 			if t.err == nil {
 				record(c, later)
 			}
-			made = c.end().ID
+			c.end()
 		})
 	}
-	return made, x.abandon(ctx, err)
+	return x.abandon(ctx, err)
 }
 
 // movedFile is a data file of rows that were elsewhere. It has their ids, so it has no first one.

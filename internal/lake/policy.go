@@ -60,13 +60,9 @@ func (t *tx) policy(table int64) (p Policy) {
 
 // savePolicy stores a table's policy, but keeps any base that it has.
 func (t *tx) savePolicy(table int64, p Policy) {
-	var sort int64
-	if p.Layout.Sort {
-		sort = 1
-	}
 	t.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
 		key_columns = excluded.key_columns, horizon_snapshot = excluded.horizon_snapshot, cluster_columns = excluded.cluster_columns,
 		cluster_sort = excluded.cluster_sort, cluster_bits = excluded.cluster_bits, row_group_rows = excluded.row_group_rows,
 		base_snapshot = CASE WHEN ducksplit_table.base_snapshot > 0 THEN ducksplit_table.base_snapshot ELSE excluded.base_snapshot END`,
-		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), sort, p.Layout.Bits, p.Layout.RowGroupRows)
+		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows)
 }

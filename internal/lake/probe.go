@@ -60,6 +60,5 @@ func (t *tx) admitting(table *Table, p *Probe, condition string) (string, []any)
 // clients start a column's bounds afresh when they widen its type.
 func (t *tx) outOfBounds(table *Table, p *Probe) bool {
 	excluded, args := t.excluded(table, p)
-	var one int
-	return p.Column.original && t.one("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID), &one)
+	return p.Column.original && t.finds("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID)...)
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -32,6 +33,16 @@ func (c *Contents) SQL(scope *host.Scope) (string, error) {
 	return union(branches, c.Columns), err
 }
 
+// Rows returns a relation of a table's rows at its snapshot, in the form of Contents.SQL, and their number.
+func (l *Lake) Rows(ctx context.Context, scope *host.Scope, table *Table) (string, int64, error) {
+	c, err := l.Contents(ctx, table)
+	if err != nil {
+		return "", 0, err
+	}
+	rows, err := c.SQL(scope)
+	return rows, c.Count(), err
+}
+
 func (c *Contents) branches(scope *host.Scope) (branches []string, err error) {
 	// Runs of files without deletes are read without a predicate, and the order is kept.
 	const mostRuns = 8
@@ -49,7 +60,7 @@ func (c *Contents) branches(scope *host.Scope) (branches []string, err error) {
 		if len(in.Rows) == 0 {
 			continue
 		}
-		branch, err := in.SQL(scope, c.Columns)
+		branch, err := in.query(scope, c.Columns)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +119,7 @@ func narrow(files []File) string {
 	const mostListed = 256
 	var left int64
 	for _, f := range files {
-		left += f.Rows - f.Deleted.Count()
+		left += f.Live()
 	}
 	if left > mostListed && (len(files) > 1 || left > files[0].Rows/2) {
 		return ""
@@ -131,8 +142,8 @@ func narrow(files []File) string {
 	return fmt.Sprintf("file_row_number BETWEEN %d AND %d AND ", first, last)
 }
 
-// SQL returns a query for the rows under a table's present columns, in the form of Contents.SQL.
-func (in Inlined) SQL(scope *host.Scope, columns []Column) (string, error) {
+// query returns one for the rows under a table's present columns, in the form of Contents.SQL.
+func (in Inlined) query(scope *host.Scope, columns []Column) (string, error) {
 	from, err := scope.HoldTexts(1+len(in.Columns), in.Rows)
 	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c Column) string {
 		at := FindID(in.Columns, c.ID)

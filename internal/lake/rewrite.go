@@ -25,7 +25,6 @@ type Rewrite struct {
 type Rewritten struct {
 	Files       int
 	Rows, Bytes int64
-	Snapshot    int64
 }
 
 // rewritten is a group of files, and the one that takes their place unless they have no rows.
@@ -38,10 +37,11 @@ type rewritten struct {
 // Earlier snapshots keep the old ones.
 func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
 	files := make([]rewritten, len(r.Groups))
-	ids := formatIDs(each.Of(slices.Concat(r.Groups...), func(f Surveyed) int64 { return f.ID }))
-	done.Snapshot, err = l.maintain(ctx, table, func(x *Txn) (err error) {
+	sources := slices.Concat(r.Groups...)
+	ids := formatIDs(each.Of(sources, func(f Surveyed) int64 { return f.ID }))
+	err = l.maintain(ctx, table, func(x *Txn) (err error) {
 		var total int64
-		for _, f := range slices.Concat(r.Groups...) {
+		for _, f := range sources {
 			total += f.Live()
 		}
 		for i, group := range r.Groups {
@@ -65,13 +65,15 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 		}
 		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
 		for _, f := range files {
+			if f.rows == 0 {
+				continue
+			}
 			var deletions []deletion
-			if f.begin = c.next.ID; f.rows > 0 && modified && c.err == nil {
+			if modified && c.err == nil {
 				deletions = c.carryDeletes(ctx, table, f, now)
 			}
-			if f.rows > 0 {
-				c.addMoved(ctx, table, f.movedFile, deletions)
-			}
+			f.begin = c.next.ID
+			c.addMoved(ctx, table, f.movedFile, deletions)
 		}
 		c.endFiles(table, "data_file_id IN ("+ids+")")
 		if c.note("rewrite_delete", table); r.Whole {

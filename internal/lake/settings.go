@@ -1,9 +1,12 @@
 package lake
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -68,13 +71,11 @@ func (l *Lake) Set(ctx context.Context, table *Table, key, value string) error {
 		}
 		value = strconv.FormatUint(limit, 10)
 	} else if value != "" {
-		rows, err := l.scratch.Texts(ctx, fmt.Sprintf("SELECT CAST(age AS VARCHAR) FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY", sqltext.Text(value)))
-		if err != nil {
-			return err
-		} else if len(rows) == 0 {
-			return fmt.Errorf("%s is an interval such as '7 days', not %q", key, value)
+		age, ok, err := l.ofAge(ctx, "age", value)
+		if !ok {
+			return cmp.Or(err, fmt.Errorf("%s is an interval such as '7 days', not %q", key, value))
 		}
-		value = rows[0][0].String
+		value = age.String
 	}
 	scope, where := "NULL, NULL", "scope IS NULL"
 	if table != nil {
@@ -85,4 +86,30 @@ func (l *Lake) Set(ctx context.Context, table *Table, key, value string) error {
 			t.exec("INSERT INTO ducklake_metadata VALUES (?, ?, "+scope+")", key, value)
 		}
 	})
+}
+
+// ofAge returns an expression's text for an interval, which it knows as age. ok is false if the text is
+// no interval, or a negative one.
+func (l *Lake) ofAge(ctx context.Context, expr, age string) (value sql.NullString, ok bool, err error) {
+	rows, err := l.scratch.Texts(ctx, fmt.Sprintf("SELECT CAST(%s AS VARCHAR) FROM (SELECT TRY_CAST(%s AS INTERVAL) AS age) WHERE age >= INTERVAL 0 DAY",
+		expr, sqltext.Text(age)))
+	if err != nil || len(rows) == 0 {
+		return value, false, err
+	}
+	return rows[0][0], true, nil
+}
+
+// Cutoff returns the time that is as long ago as one of the two ages that a lake may have set.
+func (l *Lake) Cutoff(ctx context.Context, key string) (cutoff time.Time, set bool, err error) {
+	age, err := l.Setting(ctx, nil, key)
+	if err != nil || age == "" {
+		return cutoff, false, err
+	}
+	now := time.Now().UnixMicro()
+	// An age that goes back beyond the calendar spares everything.
+	then, ok, err := l.ofAge(ctx, fmt.Sprintf("coalesce(epoch_us(TRY(make_timestamp(%d) - age)), 0)", now), age)
+	if !ok {
+		return cutoff, false, cmp.Or(err, fmt.Errorf("%s is %q; set it to an interval such as '7 days'", key, age))
+	}
+	return time.UnixMicro(min(number(then), now)), true, nil
 }

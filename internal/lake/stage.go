@@ -23,6 +23,7 @@ type staged struct {
 	inlineDeletes bool
 }
 
+// stage decides what of a draft is inlined, and writes the file of any added rows that are not.
 func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	s := &staged{Draft: d, firstRowID: -1}
 	setting, err := x.lake.Setting(ctx, d.Table, InliningLimit)
@@ -38,31 +39,39 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	if d.Added() == 0 {
 		return s, nil
 	}
-	if d.Added() >= limit || !x.lake.catalog.inlinable(d.Columns, nil) {
-		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
+	if catalog := x.lake.catalog; d.Added() < limit && catalog.inlinable(d.Columns, nil) {
+		rows, err := d.addedTexts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if catalog.inlinable(d.Columns, rows) {
+			s.inlined = rows
+			for i, c := range d.Columns {
+				s.stats = append(s.stats, statsOfTexts(c.Type, rows, 1+i))
+			}
+			return s, nil
+		}
 	}
+	return s, s.writeFile(ctx)
+}
+
+// addedTexts returns the added rows in the form of Inlined.
+func (d *Draft) addedTexts(ctx context.Context) ([][]sql.NullString, error) {
 	order := ""
 	if d.Republish && len(d.Order.Cluster) > 0 {
 		order = " ORDER BY " + sqltext.Commas(each.Of(d.Order.Cluster, func(id int64) string { return Column{ID: id}.Ref() }))
 	}
 	if p := d.parts[0]; order == "" && len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
-		s.inlined = p.texts
-	} else {
-		s.inlined, err = x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
-			sqltext.Commas(each.Of(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })), union(d.addedBranches(x.Scope), d.Columns), order))
+		return p.texts, nil
 	}
-	if err == nil && !x.lake.catalog.inlinable(d.Columns, s.inlined) {
-		s.inlined = nil
-		return s, s.writeFile(ctx, union(d.addedBranches(x.Scope), d.Columns))
-	}
-	for i, c := range d.Columns {
-		s.stats = append(s.stats, statsOfTexts(c.Type, s.inlined, 1+i))
-	}
-	return s, err
+	values := each.Of(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })
+	return d.txn.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
+		sqltext.Commas(values), union(d.addedBranches(d.txn.Scope), d.Columns), order))
 }
 
 // writeFile writes the added rows as one data file.
-func (s *staged) writeFile(ctx context.Context, rows string) (err error) {
+func (s *staged) writeFile(ctx context.Context) (err error) {
+	rows := union(s.addedBranches(s.txn.Scope), s.Columns)
 	x, f := s.txn, dataFile{from: rows, rows: s.Added(), columns: s.Columns, layout: s.Order}
 	var withIDs int64
 	if withIDs, s.stats, err = describeRows(ctx, x.Scope, rows, "row_id", f.rows, s.Columns); err != nil {

@@ -117,7 +117,7 @@ func statsSQL(c Column) string {
 }
 
 func parseStats(aggregates []sql.NullString, rows int64) stats {
-	values, _ := strconv.ParseInt(aggregates[0].String, 10, 64) // DuckDB has printed it
+	values := number(aggregates[0])
 	return stats{values: values, nulls: rows - values, nan: aggregates[1].String == "true", min: aggregates[2], max: aggregates[3]}
 }
 

@@ -65,18 +65,15 @@ func (l *Lake) Step(ctx context.Context, name string) (*Step, error) {
 
 // saveStep replaces the record that s was made from.
 func (t *tx) saveStep(s Step) {
-	var revision, skipped int64
+	var revision int64
 	if t.one("SELECT revision FROM ducksplit_step WHERE step = ?", list(s.Name), &revision); revision != s.revision {
 		t.fail(fmt.Errorf("step %s: %w", s.Name, ErrConflict))
-	}
-	if s.Skipped {
-		skipped = 1
 	}
 	save := "UPDATE ducksplit_step SET revision = ?, freshness = ?, skipped = ?, start_snapshot = ?, read_snapshot = ?, attempts = ? WHERE step = ?"
 	if revision == 0 {
 		save = "INSERT INTO ducksplit_step(revision, freshness, skipped, start_snapshot, read_snapshot, attempts, step) VALUES (?, ?, ?, ?, ?, ?, ?)"
 	}
-	t.exec(save, revision+1, s.Freshness.UnixMicro(), skipped, s.Start, s.Read, formatIDs(s.Attempts), s.Name)
+	t.exec(save, revision+1, s.Freshness.UnixMicro(), bit(s.Skipped), s.Start, s.Read, formatIDs(s.Attempts), s.Name)
 	t.exec("DELETE FROM ducksplit_position WHERE step = ?", s.Name)
 	for table, p := range s.Positions {
 		t.exec("INSERT INTO ducksplit_position VALUES (?, ?, ?, ?, ?)", s.Name, table, p.Freshness.UnixMicro(), p.Start, p.Read)

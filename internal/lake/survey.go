@@ -34,7 +34,7 @@ func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
 		t.retained(table.Snapshot)
 		files, s.Backlog = t.files(table, live("f", table.Snapshot)), t.backlog(table.ID)
 		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
-			return t.one(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)), nil, new(int))
+			return t.finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)))
 		})
 	})
 	for _, f := range files {

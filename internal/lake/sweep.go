@@ -134,7 +134,7 @@ func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int
 func (x *Txn) claimFiles(ctx context.Context, t *tx) {
 	for _, file := range x.written {
 		var err error
-		if t.one("SELECT 1 FROM ducksplit_orphan WHERE name = ?", list(path.Base(file)), new(int)) {
+		if t.finds("SELECT 1 FROM ducksplit_orphan WHERE name = ?", path.Base(file)) {
 			err = fs.ErrNotExist
 		} else if t.err == nil {
 			_, err = x.lake.store.Stat(ctx, file)

@@ -45,6 +45,12 @@ func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err
 	return tables, err
 }
 
+// LatestTables returns the tables of the latest snapshot, as Tables does.
+func (l *Lake) LatestTables(ctx context.Context) (tables []*Table, err error) {
+	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, t.snapshot(Latest).ID) })
+	return tables, err
+}
+
 func (l *Lake) tables(t *tx, snapshot int64) (tables []*Table) {
 	row := Table{Snapshot: snapshot}
 	var schemaRelative, relative bool
@@ -77,19 +83,6 @@ func (l *Lake) Describe(ctx context.Context, table *Table) error {
 	})
 }
 
-// Table returns the table that has a name, in any case, at a snapshot.
-func (l *Lake) Table(ctx context.Context, name string, snapshot int64) (*Table, error) {
-	tables, err := l.Tables(ctx, snapshot)
-	if err != nil {
-		return nil, err
-	}
-	table := Lookup(tables, name)
-	if table == nil {
-		return nil, NoTable(tables, name)
-	}
-	return table, l.Describe(ctx, table)
-}
-
 // Lookup returns the table that has a name, in any case, or nil.
 func Lookup(tables []*Table, name string) *Table {
 	for _, table := range tables {
@@ -100,14 +93,17 @@ func Lookup(tables []*Table, name string) *Table {
 	return nil
 }
 
-// NoTable returns the error for a name that none of the tables has.
-func NoTable(tables []*Table, name string) error {
+// Require is Lookup, with an error that lists the tables for a name that none has.
+func Require(tables []*Table, name string) (*Table, error) {
+	if table := Lookup(tables, name); table != nil {
+		return table, nil
+	}
 	const shown = 20
 	names := each.Of(tables[:min(shown, len(tables))], func(t *Table) string { return t.Name })
 	if len(tables) > shown {
 		names = append(names, "and more")
 	}
-	return fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(sqltext.Commas(names), "no tables"))
+	return nil, fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(sqltext.Commas(names), "no tables"))
 }
 
 // columns returns a table's columns at a snapshot, and the highest id that it has ever used.
@@ -169,9 +165,8 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 // At returns the same table at another snapshot, or nil if that has expired or lacks the table.
 func (l *Lake) At(ctx context.Context, table *Table, snapshot int64) (then *Table, err error) {
 	err = l.catalog.read(ctx, func(t *tx) {
-		var one int
-		if then = nil; t.one("SELECT 1 FROM ducklake_snapshot, ducklake_table t WHERE snapshot_id = ? AND table_id = ? AND "+live("t", snapshot),
-			list(snapshot, table.ID), &one) {
+		then = nil
+		if t.finds("SELECT 1 FROM ducklake_snapshot, ducklake_table t WHERE snapshot_id = ? AND table_id = ? AND "+live("t", snapshot), snapshot, table.ID) {
 			then = new(*table)
 			then.Snapshot = snapshot
 			then.Columns, _ = t.columns(table.ID, snapshot)

@@ -24,6 +24,7 @@ type tx struct {
 // errUncertain marks a failure of COMMIT itself, after which the commit may or may not be durable.
 var errUncertain = errors.New("the catalog did not confirm the commit")
 
+// transact runs use in one transaction, which starts with the statement begin and then any lock.
 func (c *catalog) transact(ctx context.Context, begin, lock string, use func(*tx)) error {
 	conn, err := c.db.Conn(ctx)
 	if err != nil {
@@ -113,8 +114,12 @@ func (t *tx) one(query string, args []any, into ...any) (found bool) {
 	return found
 }
 
+// finds reports whether a query for one number has a row.
+func (t *tx) finds(query string, args ...any) bool { return t.one(query, args, new(int)) }
+
 func list(items ...any) []any { return items }
 
+// exists reports whether the catalog has a table or an index of a name.
 func (t *tx) exists(table string) bool {
 	var count int
 	return t.one(t.countTables(), list(table), &count) && count > 0
@@ -131,4 +136,12 @@ func (t *tx) parseIDs(text string) (ids []int64) {
 
 func formatIDs(ids []int64) string {
 	return strings.Join(each.Of(ids, func(id int64) string { return strconv.FormatInt(id, 10) }), ",")
+}
+
+// bit returns a boolean as our own tables hold it.
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
 }

@@ -57,9 +57,9 @@ func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
 			return d, nil
 		}
 	}
-	stored := Lookup(x.Tables, name)
-	if stored == nil {
-		return nil, NoTable(x.Tables, name)
+	stored, err := Require(x.Tables, name)
+	if err != nil {
+		return nil, err
 	}
 	if err := x.lake.Describe(ctx, stored); err != nil {
 		return nil, err
