@@ -90,12 +90,12 @@ type Options struct {
 	CacheDir     string
 	NVRTC        string
 	Share        *float64
-	// Memory is the bytes of rows that are held before they spill. Zero means an eighth of DuckDB's
-	// memory_limit.
-	Memory int64
 	// Progress, if not nil, is told how many rows' worth of the work is done. Calls do not overlap.
 	Progress func(done, total int64)
 
+	// memory is the bytes of rows that are held before they spill. Zero means an eighth of DuckDB's
+	// memory_limit.
+	memory int64
 	// exactRows, if not zero, takes the place of the constant.
 	exactRows int64
 }

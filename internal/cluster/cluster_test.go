@@ -127,11 +127,11 @@ func nameOf(column string) string { return column[strings.LastIndex(column, " ")
 func TestFileHasItsRows(t *testing.T) {
 	r := newRig(t)
 	var layouts []string
-	for _, opts := range []Options{{Device: "none"}, {Device: "none", Memory: 1 << 20}} {
+	for _, opts := range []Options{{Device: "none"}, {Device: "none", memory: 1 << 20}} {
 		file := r.table(7001, strings.Join(everyType, ", "))
 		file.FieldIDs = "i: 41, items: {__duckdb_field_id: 42, element: 43}"
 		report := r.write(file, Spec{Columns: []string{"f64", "pair", "word"}, RowGroupRows: 400}, opts)
-		if r.same(file); report.Spilled != (opts.Memory > 0) || report.RowGroups != len(r.sizes(file)) || report.RowGroups < 15 {
+		if r.same(file); report.Spilled != (opts.memory > 0) || report.RowGroups != len(r.sizes(file)) || report.RowGroups < 15 {
 			t.Errorf("with %+v the report is %+v, and the row groups have %v rows", opts, report, r.sizes(file))
 		}
 		if ids := r.ask("SELECT field_id FROM parquet_schema('%s') WHERE field_id > 0", file.Path); !slices.Equal(ids, []string{"41", "42", "43"}) {

@@ -24,6 +24,7 @@ func (rs runs) stretches(most int64) []stretch {
 	return halve(each.Of(rs, func(r run) []uint32 { return r.keys }), most)
 }
 
+// halve divides the rows of some sorted keys, none of them empty, into stretches.
 func halve(parts [][]uint32, most int64) (all []stretch) {
 	first, last, rows := uint32(math.MaxUint32), uint32(0), int64(0)
 	for _, keys := range parts {

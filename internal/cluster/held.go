@@ -10,9 +10,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
-// errKeysDiffer is a key on which a device and DuckDB disagree.
-var errKeysDiffer = errors.New("the device's clustering key differs from DuckDB's")
-
 // Held is the rows of a file in memory, and their curve. It is for checking and timing the
 // computation of keys alone.
 type Held struct {
@@ -22,7 +19,7 @@ type Held struct {
 
 // Hold reads the rows of a file that is to be interleaved. They go with the scope.
 func Hold(ctx context.Context, scope *host.Scope, file File, spec Spec) (*Held, error) {
-	w := newWriter(scope, file, spec, Options{Memory: 1 << 62})
+	w := newWriter(scope, file, spec, Options{memory: 1 << 62})
 	if err := errors.Join(spec.Check(), w.describe(ctx)); err != nil {
 		return nil, err
 	}
@@ -59,7 +56,7 @@ func (h *Held) Check(ctx context.Context, d *device.Device) error {
 	got, err := h.Keys(ctx, d, 1)
 	for row := 0; row < len(got) && err == nil; row++ {
 		if got[row] != want[row] {
-			err = fmt.Errorf("%w: row %d has %#x, and should have %#x", errKeysDiffer, row, got[row], want[row])
+			err = fmt.Errorf("the device's clustering key differs from DuckDB's: row %d has %#x, and should have %#x", row, got[row], want[row])
 		}
 	}
 	return err

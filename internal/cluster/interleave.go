@@ -18,11 +18,12 @@ type interleaving struct {
 	*writer
 	keyer
 	threads int
-	memory  int64
-	depot   *host.Depot
-	spool   *host.Spool
-	runs    runs
-	report  Report
+	// memory is the bytes of rows that make a load.
+	memory int64
+	depot  *host.Depot
+	spool  *host.Spool
+	runs   runs
+	report Report
 }
 
 func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
@@ -62,7 +63,7 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 	if err != nil { // there is none
 		limit = 1 << 62
 	}
-	x.memory = cmp.Or(w.opts.Memory, int64(limit/8)) // DuckDB may fill its own limit with what has spilled
+	x.memory = cmp.Or(w.opts.memory, int64(limit/8)) // DuckDB may fill its own limit with what has spilled
 	return x, nil
 }
 
@@ -108,13 +109,18 @@ func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 		return err
 	}
 	defer sorted.release()
-	spilled := run{keys: make([]uint32, 0, len(l.keys))}
+	return x.spill(ctx, sorted, len(l.keys))
+}
+
+// spill merges runs of so many rows into one, in the spool.
+func (x *interleaving) spill(ctx context.Context, sorted runs, rows int) error {
+	spilled := run{keys: make([]uint32, 0, rows)}
 	for _, r := range x.runs {
 		spilled.spooled += int64(len(r.keys))
 	}
 	var s sorter
 	// A statement moves at most as many rows as two runs have.
-	stretches := append(sorted.stretches(int64(2*len(l.keys)/len(sorted))), stretch{start: theEnd})
+	stretches := append(sorted.stretches(int64(2*rows/len(sorted))), stretch{start: theEnd})
 	for i, stretch := range stretches[1:] {
 		m, err := sorted.merge(ctx, x.depot, nil, &s, stretches[i].start, stretch.start)
 		if err != nil {

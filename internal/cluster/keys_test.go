@@ -161,7 +161,7 @@ func TestSameInputSameLayout(t *testing.T) {
 			for i, opts := range []Options{
 				{Device: "none"},
 				{Device: d.Name()},
-				{Device: d.Name(), Share: split.Share(0.37), Memory: 200 << 10},
+				{Device: d.Name(), Share: split.Share(0.37), memory: 200 << 10},
 				{Device: d.Name(), Share: split.Share(1), DeviceMemory: 32 << 10},
 				{Device: d.Name(), DeviceMemory: 100},
 			} {
