@@ -13,11 +13,16 @@ type Step string
 
 // The steps.
 const (
-	Flushing   Step = "flush"
+	// Flushing moves a table's inlined rows and deletes to files.
+	Flushing Step = "flush"
+	// Compacting writes some of a table's files again, as fewer.
 	Compacting Step = "compact"
-	Expiring   Step = "expire"
-	Deleting   Step = "delete files"
-	Checking   Step = "check"
+	// Expiring removes old snapshots, and releases the files that only they had.
+	Expiring Step = "expire"
+	// Deleting removes released files, and orphans.
+	Deleting Step = "delete files"
+	// Checking compares the catalog with itself and with the files.
+	Checking Step = "check"
 )
 
 // Progress is how far a step has come.
@@ -70,6 +75,7 @@ type Problem struct {
 	Err   error
 }
 
+// String returns the message, after the name of any table.
 func (p Problem) String() string {
 	if p.Table == "" {
 		return p.Err.Error()

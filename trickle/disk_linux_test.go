@@ -179,7 +179,7 @@ func TestCrashDropsUnsyncedWrites(t *testing.T) {
 	}
 	watched(t, func() {
 		var l *Lake
-		if l, err = Open(ctx, filepath.Join(parent, "lake"), Options{Host: shared}); err != nil {
+		if l, err = Open(ctx, filepath.Join(parent, "lake"), Options{}); err != nil {
 			return
 		}
 		r := &rig{Lake: l, t: t}
@@ -209,7 +209,7 @@ func TestCrashDropsUnsyncedWrites(t *testing.T) {
 	}
 	for i := len(cuts) - 1; i >= 0; i -= either(5, 1) {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			l, err := Open(ctx, filepath.Join(images, fmt.Sprint(i), "lake"), Options{Host: shared})
+			l, err := Open(ctx, filepath.Join(images, fmt.Sprint(i), "lake"), Options{})
 			check(t, err)
 			(&rig{Lake: l, t: t}).survived(cuts[i].acknowledged, cuts[i].underWay)
 			check(t, l.Close())

@@ -28,38 +28,50 @@ var (
 	ErrStale = errors.New("stale freshness")
 )
 
-// OpReplace is the Op of a failed Run.Replace.
-const OpReplace = replacing
-
 // WriteError says which write has failed.
 type WriteError struct {
-	// Op is the words before the table's name in the message, such as "merge into".
-	Op, Table string
-	Err       error
+	// Op is the words before the table's name in the message: "replace", "append to", "merge into",
+	// "upsert into", "delete from", "update" or "add a column to".
+	Op string
+	// Table is the name that the write was given.
+	Table string
+	// Err is the cause.
+	Err error
 }
 
 func (e *WriteError) Error() string { return fmt.Sprintf("%s %s: %v", e.Op, e.Table, e.Err) }
+
+// Unwrap returns the cause.
 func (e *WriteError) Unwrap() error { return e.Err }
 
 // Is finds ErrType, which arises within DuckDB.
 func (e *WriteError) Is(target error) bool { return target == ErrType && lake.Incompatible(e.Err) }
 
-// KindError is the ErrKind of a write to a table that is of this kind.
-type KindError struct{ Kind Kind }
+// KindError is the ErrKind of a write.
+type KindError struct {
+	// Kind is the table's.
+	Kind Kind
+}
 
 func (e *KindError) Error() string {
 	return fmt.Sprintf("%v: its kind is %s, and a table keeps to one; use %s, or another table", ErrKind, e.Kind,
 		map[Kind]string{Plain: "replace, upsert, delete or update", Append: "append", Merge: "merge, upsert, delete or update"}[e.Kind])
 }
+
+// Unwrap returns ErrKind.
 func (e *KindError) Unwrap() error { return ErrKind }
 
-// StaleError says which step has refused to start a run. Err is an ErrStale.
+// StaleError says which step has refused to start a run.
 type StaleError struct {
+	// Step is the step's name.
 	Step string
-	Err  error
+	// Err is an ErrStale that gives both freshnesses.
+	Err error
 }
 
 func (e *StaleError) Error() string { return fmt.Sprintf("step %s: %v", e.Step, e.Err) }
+
+// Unwrap returns Err.
 func (e *StaleError) Unwrap() error { return e.Err }
 
 var errEnded = errors.New("the run has ended")

@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 	if shared, err = host.Open(host.Options{}); err != nil {
 		panic(err)
 	}
+	ctx = lake.WithHost(context.Background(), shared)
 	if folder := os.Getenv(writerVariable); folder != "" {
 		os.Exit(writerProcess(folder))
 	}
@@ -35,7 +36,8 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-var ctx = context.Background()
+// ctx has every lake use the shared database.
+var ctx context.Context
 
 // tester is what both testing and rapid give a test.
 type tester interface {
@@ -72,7 +74,7 @@ func openAtSite(folder string, opts Options, format lake.Options) (*Lake, site, 
 	if err != nil {
 		return nil, s, err
 	}
-	opts.Host, opts.Catalog = shared, cmp.Or(s.postgres, opts.Catalog)
+	opts.Catalog = cmp.Or(s.postgres, opts.Catalog)
 	l, err := open(ctx, cmp.Or(s.url, folder), opts, format)
 	return l, s, err
 }

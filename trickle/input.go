@@ -18,7 +18,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Input is the rows that a write takes. It can be used again.
+// Input is the rows that a write takes, from [SQL], [File] or [Batches]. It can be used again.
 type Input struct {
 	query func(context.Context, *names, *host.Scope) (string, error)
 }
@@ -102,11 +102,16 @@ func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 		return incoming{}, err
 	}
 	fields, err := w.scope.Describe(ctx, query)
-	aliases := make([]string, len(fields))
-	for i := range aliases {
-		aliases[i] = fmt.Sprint("c", i)
+	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, positional(0, len(fields))), fields: fields}, err
+}
+
+// positional lists so many of the names c0, c1 and on, from the first that is given.
+func positional(first, count int) string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprint("c", first+i)
 	}
-	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, sqltext.Commas(aliases)), fields: fields}, err
+	return sqltext.Commas(names)
 }
 
 // find returns the position of the field for a column, or -1.

@@ -49,6 +49,7 @@ func (w *write) takeKey(ctx context.Context, s incoming) ([]lake.Column, error) 
 	return key, w.adopt(ctx, key)
 }
 
+// adopt makes a key the table's, unless the rows that it has refuse that.
 func (w *write) adopt(ctx context.Context, key []lake.Column) error {
 	if !w.opts.SkipKeyCheck {
 		rows, count, err := w.Rows(ctx, w.scope, nil)

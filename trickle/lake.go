@@ -12,7 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
-// Options configure a Lake.
+// Options configure a Lake. The zero value works.
 type Options struct {
 	// Catalog is "sqlite:PATH", "duckdb:PATH" for one process at a time, or "postgres://…" with
 	// drivers/postgres imported. The default is catalog.sqlite in the lake's folder.
@@ -25,8 +25,9 @@ type Options struct {
 	Postpone bool
 	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int
-	// Text says how CSV, TSV and JSON inputs are read. Noted, if not nil, is told what was assumed.
-	Text  TextOptions
+	// Text says how CSV, TSV and JSON inputs are read.
+	Text TextOptions
+	// Noted, if not nil, is told what was assumed about such an input.
 	Noted func(TextNote)
 	// ManualCompaction keeps commits from folding a merge table's changes into its base.
 	ManualCompaction bool
@@ -34,19 +35,18 @@ type Options struct {
 	Clustering DeviceOptions
 	// Progress, if not nil, is told how maintenance is going, by any goroutine that does some.
 	Progress func(compact.Progress)
-	// Host is the DuckDB that runs the lake's SQL, with its own options for text. It must outlive
-	// the lake. By default the lake starts one.
-	Host *host.DB
 }
 
 // DeviceOptions choose a device, as an engine's options of the same names do. They never change what
 // is written. By default the device is "auto".
 type DeviceOptions struct {
 	// Device is "auto", "cuda", "cpu" or "none".
-	Device       string
-	GPU          int
+	Device string
+	// GPU is the ordinal of the CUDA device.
+	GPU int
+	// DeviceMemory, if not zero, caps the bytes of the device's memory that are used.
 	DeviceMemory int64
-	// Share, if not nil, pins the device's part of the rows.
+	// Share, if not nil, pins the device's part of the rows, from 0 to 1.
 	Share *float64
 }
 
@@ -66,6 +66,7 @@ type Lake struct {
 	// ownsDB is set if Close closes db.
 	ownsDB bool
 	keeper keeper.Keeper
+	// manual is Options.ManualCompaction.
 	manual bool
 }
 
@@ -77,15 +78,17 @@ func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
 
 // open fills in the format's options, of which tests set others.
 func open(ctx context.Context, folder string, opts Options, format lake.Options) (_ *Lake, err error) {
-	l := &Lake{db: opts.Host, ownsDB: opts.Host == nil, manual: opts.ManualCompaction}
-	if l.ownsDB {
+	l := &Lake{db: lake.HostOf(ctx), manual: opts.ManualCompaction}
+	if l.db == nil {
+		l.ownsDB = true
 		if l.db, err = host.Open(host.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
 			return nil, err
 		}
 	}
-	format.Catalog, format.Create, format.InliningLimit = opts.Catalog, !opts.MustExist, opts.InliningLimit
 	on := opts.Clustering
-	format.Postpone, format.Clustering = opts.Postpone, cluster.Options{Device: on.Device, GPU: on.GPU, DeviceMemory: on.DeviceMemory, Share: on.Share}
+	format.Catalog, format.InliningLimit = opts.Catalog, opts.InliningLimit
+	format.Create, format.Postpone = !opts.MustExist, opts.Postpone
+	format.Clustering = cluster.Options{Device: on.Device, GPU: on.GPU, DeviceMemory: on.DeviceMemory, Share: on.Share}
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -104,7 +107,7 @@ func (l *Lake) Close() (err error) {
 	return err
 }
 
-// Query runs a SELECT on the latest snapshot.
+// Query runs a SELECT on the latest snapshot. It starts again if maintenance lets go of that meanwhile.
 func (l *Lake) Query(ctx context.Context, sql string) (rows *Rows, err error) {
 	err = l.lake.UntilSettled(ctx, func() error {
 		v, err := l.At(ctx, Latest)
@@ -145,7 +148,8 @@ func (l *Lake) Set(ctx context.Context, table, key, value string) error {
 	return l.lake.Set(ctx, t, key, value)
 }
 
-// Setting returns the value in force for a table, or for the lake if table is empty.
+// Setting returns the value in force for a table, or for the lake if table is empty. That is empty if
+// there is none.
 func (l *Lake) Setting(ctx context.Context, table, key string) (string, error) {
 	t, err := l.table(ctx, table)
 	if err != nil {

@@ -135,6 +135,7 @@ func cutSuffix(word string) (name, suffix string) {
 	return word, ""
 }
 
+// define returns the query for a table, or for its relation that has a suffix.
 func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table, suffix string) (string, error) {
 	if suffix == zsetSuffix || suffix == upsertsSuffix || suffix == deletesSuffix {
 		if n.deltas[table] == nil {

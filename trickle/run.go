@@ -11,7 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
-// RunOptions configure a Run.
+// RunOptions configure a Run. The zero value is for one that only reads and writes tables.
 type RunOptions struct {
 	// Step names the pipeline step. A run without one cannot read deltas, or be given a freshness.
 	Step string
@@ -75,13 +75,9 @@ func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) 
 
 // Begin starts a run, for a caller that handles ErrConflict itself. It must end in Commit or
 // Rollback.
-func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
+func (l *Lake) Begin(ctx context.Context, opts RunOptions) (*Run, error) {
 	r := &Run{undone: map[*lake.Draft]bool{}, layered: map[*lake.Draft]bool{}, reordered: map[*lake.Draft]bool{}, owner: l}
-	freshness := opts.Freshness
-	if freshness.IsZero() {
-		freshness = time.Now()
-	}
-	freshness = freshness.UTC().Truncate(time.Microsecond)
+	var err error
 	switch {
 	case !utf8.ValidString(opts.Step + opts.Author + opts.Message):
 		return nil, errors.New("a run's step, author and message must be UTF-8")
@@ -90,15 +86,12 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
 		if r.last, err = l.lake.Step(ctx, opts.Step); err != nil {
 			return nil, err
 		}
-		if r.last.Ran() && opts.Freshness.IsZero() && !freshness.After(r.last.Freshness) {
-			freshness = r.last.Freshness.Add(time.Microsecond)
-		}
-		if r.last.Ran() && freshness.Before(r.last.Freshness) {
-			return nil, &StaleError{opts.Step, fmt.Errorf("%w: %s is before its last run's, %s; use that or a later one", ErrStale,
-				freshness.Format(time.RFC3339Nano), r.last.Freshness.Format(time.RFC3339Nano))}
-		}
 	case !opts.Freshness.IsZero():
 		return nil, errors.New("a run with a freshness needs the name of its step")
+	}
+	freshness, err := freshnessAfter(r.last, opts.Freshness)
+	if err != nil {
+		return nil, err
 	}
 	var e extra
 	e.Ducksplit.Step, e.Ducksplit.Freshness = opts.Step, freshness
@@ -115,6 +108,7 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (_ *Run, err error) {
 	r.draft = r.undoneDraft
 	if r.last != nil {
 		if err := r.followLast(ctx); err != nil {
+			r.Rollback()
 			return nil, fmt.Errorf("retry step %s: %w", opts.Step, err)
 		}
 	}

@@ -31,7 +31,7 @@ func TestALakeCanBeMovedAndCopied(t *testing.T) {
 	check(t, os.RemoveAll(moved))
 	openRig(t, copied, Options{MustExist: true}, nil).holds("SELECT count(*), min(id) FROM t", "27 15")
 
-	_, err := Open(ctx, first, Options{MustExist: true, Host: shared})
+	_, err := Open(ctx, first, Options{MustExist: true})
 	refused(t, err, ErrNotFound, first)
 	_, err = os.Stat(first)
 	refused(t, err, os.ErrNotExist)
@@ -52,13 +52,13 @@ func TestUnknownVersionsAreRefusedUntouched(t *testing.T) {
 		check(t, errors.Join(err, db.Close()))
 		path := filepath.Join(r.folder, "catalog.sqlite")
 		before, err1 := os.ReadFile(path)
-		_, err = Open(ctx, r.folder, Options{Host: shared})
+		_, err = Open(ctx, r.folder, Options{})
 		refused(t, err, ErrVersion, word)
 		after, err2 := os.ReadFile(path)
 		check(t, errors.Join(err1, err2))
 		equal(t, "untouched", slices.Equal(before, after), true)
 	}
-	_, err := Open(ctx, t.TempDir(), Options{Host: shared, Catalog: "other://user:secret@place"})
+	_, err := Open(ctx, t.TempDir(), Options{Catalog: "other://user:secret@place"})
 	refused(t, err, nil, "sqlite:PATH")
 	equal(t, "the error keeps the secret", strings.Contains(err.Error(), "secret"), false)
 }

@@ -10,10 +10,13 @@ import (
 
 // Snapshot describes a commit.
 type Snapshot struct {
-	ID   int64
+	// ID is the number that [Lake.At] takes. It rises by one with each snapshot.
+	ID int64
+	// Time is when it was committed.
 	Time time.Time
 	// Changes is DuckLake's account of the commit, such as "inlined_insert:1".
-	Changes         string
+	Changes string
+	// Author and Message are those of [RunOptions].
 	Author, Message string
 	// Step and Freshness are those of the run. They are zero for another client's commit.
 	Step      string

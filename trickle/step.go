@@ -13,12 +13,13 @@ import (
 
 // Step describes the last run of a pipeline step.
 type Step struct {
+	// Freshness is the run's. To give it again is to retry that run.
 	Freshness time.Time
 	// Skipped says that the run called Skip, and that no attempt at it changed a table.
 	Skipped bool
 }
 
-// Step describes the last run of the step that has a name.
+// Step describes the last run of the step that has a name. It fails with ErrNotFound if there was none.
 func (l *Lake) Step(ctx context.Context, name string) (Step, error) {
 	s, err := l.lake.Step(ctx, name)
 	if err == nil && !s.Ran() {
@@ -59,6 +60,25 @@ func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error
 	})
 }
 
+// freshnessAfter returns the freshness of a run that was given one, or the zero time. last is its
+// step's record, or nil if it has no step.
+func freshnessAfter(last *lake.Step, given time.Time) (time.Time, error) {
+	freshness := given
+	if given.IsZero() {
+		freshness = time.Now()
+	}
+	freshness = freshness.UTC().Truncate(time.Microsecond)
+	switch {
+	case last == nil || !last.Ran() || freshness.After(last.Freshness):
+	case given.IsZero():
+		freshness = last.Freshness.Add(time.Microsecond)
+	case freshness.Before(last.Freshness):
+		return freshness, &StaleError{last.Name, fmt.Errorf("%w: %s is before its last run's, %s; use that or a later one", ErrStale,
+			freshness.Format(time.RFC3339Nano), last.Freshness.Format(time.RFC3339Nano))}
+	}
+	return freshness, nil
+}
+
 // followLast starts the step's next record. A retry goes back to where the first attempt started.
 func (r *Run) followLast(ctx context.Context) (err error) {
 	freshness := r.Freshness()
@@ -76,6 +96,7 @@ func (r *Run) followLast(ctx context.Context) (err error) {
 	return err
 }
 
+// advance has the commit record that the step has read a table between two snapshots.
 func (r *Run) advance(table, from, to int64) {
 	r.next.Positions[table] = lake.Progress{Freshness: r.Freshness(), Start: from, Read: to}
 }

@@ -24,13 +24,16 @@ const (
 
 // Table describes a table at a snapshot.
 type Table struct {
-	Name    string
-	Kind    Kind
+	// Name is "schema.table" for one that another client has put outside the schema main.
+	Name string
+	Kind Kind
+	// Key names the columns that identify a row, if there are any.
 	Key     []string
 	Columns []Column
-	// Rows counts all the rows. InlinedRows of them are in the catalog, and the rest in Files files.
+	// Rows counts all the rows. InlinedRows of them are in the catalog.
 	Rows, InlinedRows int64
-	Files             int
+	// Files counts the Parquet files that hold the rest.
+	Files int
 }
 
 // Column is a column's name, and its type as DuckDB spells it.

@@ -9,7 +9,13 @@ import (
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
-// Rows is a query's result: an array.RecordReader, which its caller releases.
+// Rows is a query's result, which is held in memory until the caller's Release. One goroutine uses it
+// at a time. It is an array.RecordReader of Arrow, and also has these methods:
+//
+//	NumRows()                  the number of rows
+//	Types(ctx)                 the columns' SQL types
+//	Text(ctx, first, count)    some rows, each value as DuckDB casts it to VARCHAR
+//	Export(ctx, to, format)    writes all the rows as csv, json, parquet or arrow
 type Rows = host.Reader
 
 // Latest stands for the number of a lake's last snapshot.
@@ -39,7 +45,7 @@ func (l *Lake) AtTime(ctx context.Context, at time.Time) (*View, error) {
 // Snapshot describes the view's snapshot.
 func (v *View) Snapshot() Snapshot { return describeSnapshot(v.names.txn.Snapshot) }
 
-// Query runs a SELECT.
+// Query runs a SELECT on the view's snapshot.
 func (v *View) Query(ctx context.Context, sql string) (*Rows, error) { return v.names.query(ctx, sql) }
 
 // Delta returns the change to a table from an earlier snapshot to the view's. It moves no step's

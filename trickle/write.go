@@ -30,9 +30,10 @@ type WriteOptions struct {
 	RetainFor  time.Duration
 	// ClusterBy names the columns that order a merge table's base from its next compaction on, or the
 	// rows that this write gives a plain table. One column is sorted. More are interleaved, the most
-	// important first, unless NoInterleave asks for a sort. Like the next three, it is declared on
-	// every write: without it a base returns to key order, and a plain table keeps its input's.
-	ClusterBy    []string
+	// important first. Like the next three, it is declared on every write: without it a base returns
+	// to key order, and a plain table keeps its input's.
+	ClusterBy []string
+	// NoInterleave sorts by the columns of ClusterBy, which serves filters on the first alone.
 	NoInterleave bool
 	// ClusterBits, if not zero, fixes the precision of interleaving, up to 64.
 	ClusterBits int
@@ -45,7 +46,8 @@ type WriteOptions struct {
 type Result struct {
 	// Changed says that the table's rows or columns differ. If no write's do, there is no snapshot.
 	Changed bool
-	// A soft delete counts as a delete, and the row's return as an insert.
+	// Inserted, Updated and Deleted count rows. A soft delete counts as a delete, and the row's
+	// return as an insert.
 	Inserted, Updated, Deleted int64
 }
 
@@ -140,9 +142,7 @@ func (w *write) declare() error {
 // open finds the table, which must be of one of some kinds or of none. With create it may be new.
 func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error) {
 	if table := lake.Lookup(w.run.txn.Tables, w.name); table != nil || !create {
-		// A write of the whole table has no need to undo what is about to go. A merge does if it can,
-		// so that rows which return have their ids.
-		if table != nil && (w.verb == replacing || w.verb == merging && w.opts.SoftDelete == "" && w.run.lapsed != nil) && w.run.attempted(table) {
+		if table != nil && w.supersedes() && w.run.attempted(table) {
 			if d, err := w.run.txn.Draft(ctx, w.name); err == nil {
 				w.run.undone[d] = true
 			}
@@ -163,6 +163,12 @@ func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error
 	return nil
 }
 
+// supersedes reports whether the write has no need to undo an earlier attempt, since it gives the whole
+// table. A merge undoes it if it can, so that rows which return have their ids.
+func (w *write) supersedes() bool {
+	return w.verb == replacing || w.verb == merging && w.opts.SoftDelete == "" && w.run.lapsed != nil
+}
+
 // claim gives the table a kind, unless it has one.
 func (w *write) claim(kind Kind) {
 	if w.Policy.Kind == "" {
@@ -170,6 +176,7 @@ func (w *write) claim(kind Kind) {
 	}
 }
 
+// finish applies the retention, and completes the result.
 func (w *write) finish(ctx context.Context) error {
 	kind := Kind(w.Policy.Kind)
 	if w.opts.RetainRuns > 0 || w.opts.RetainFor > 0 {
@@ -214,10 +221,6 @@ func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, e
 			replaced++
 		}
 	}
-	columns := make([]string, 1+len(w.Columns))
-	for i := range columns {
-		columns[i] = fmt.Sprint("c", 2+i)
-	}
-	w.AddSpelt("SELECT "+sqltext.Commas(columns)+" FROM "+changes.From, changes.Count, texts)
+	w.AddSpelt("SELECT "+positional(2, 1+len(w.Columns))+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
 }

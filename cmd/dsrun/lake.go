@@ -19,6 +19,7 @@ import (
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -96,8 +97,8 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 				line.Stop()
 			}
 		}()
-		lake, err := trickle.Open(ctx, folder, trickle.Options{
-			Catalog: c.catalog, MustExist: !create, Postpone: true, Host: c.db,
+		lake, err := trickle.Open(lake.WithHost(ctx, c.db), folder, trickle.Options{
+			Catalog: c.catalog, MustExist: !create, Postpone: true,
 			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
 			Progress: func(p compact.Progress) {
 				start()

@@ -18,7 +18,7 @@ func reword(err error) error {
 		return err
 	}
 	own := *failed
-	if own.Op == trickle.OpReplace {
+	if own.Op == "replace" {
 		own.Op = "write"
 	}
 	switch kind, _ := errors.AsType[*trickle.KindError](err); {

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -30,7 +31,7 @@ func (r *runner) openLake(ctx context.Context, folder string, inliningLimit *int
 	if err != nil {
 		return nil, err
 	}
-	lake, err := trickle.Open(ctx, folder, trickle.Options{Host: db, InliningLimit: inliningLimit})
+	lake, err := trickle.Open(lake.WithHost(ctx, db), folder, trickle.Options{InliningLimit: inliningLimit})
 	if err != nil {
 		db.Close()
 		return nil, err
