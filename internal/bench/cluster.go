@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cluster"
 	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -78,7 +79,7 @@ func verify(ctx context.Context, file cluster.File) error {
 	defer db.close()
 	const checksum = "SELECT (sum(hash(*COLUMNS(*))) >> 40)::BIGINT FROM (%s)"
 	want, err1 := db.integer(ctx, fmt.Sprintf(checksum, file.Query))
-	got, err2 := db.integer(ctx, fmt.Sprintf(checksum, "FROM "+quote(file.Path, "'")))
+	got, err2 := db.integer(ctx, fmt.Sprintf(checksum, "FROM "+sqltext.Text(file.Path)))
 	return cmp.Or(err1, err2, expect("the file's checksum", got, want))
 }
 

@@ -7,9 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // table is a user's Parquet files, or a file that is generated when it is first needed.
@@ -35,7 +36,7 @@ func generated(name, stem, sql string) table {
 			return err
 		}
 		defer db.close()
-		_, err = db.run(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", sql, quote(path, "'")))
+		_, err = db.run(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", sql, sqltext.Text(path)))
 		return err
 	}}
 }
@@ -74,13 +75,7 @@ func (t *table) generate(ctx context.Context) error {
 	return os.Rename(draft, t.path)
 }
 
-func (t *table) fileList() string {
-	quoted := make([]string, len(t.files))
-	for i, file := range t.files {
-		quoted[i] = quote(file, "'")
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
+func (t *table) fileList() string { return "[" + sqltext.Commas(each.Of(t.files, sqltext.Text)) + "]" }
 
 func (t *table) scan() string { return "read_parquet(" + t.fileList() + ")" }
 
@@ -98,6 +93,3 @@ func inline(sql string, tables []table) (inlined string, views []table) {
 	}
 	return from.ReplaceAllLiteralString(sql, "FROM "+tables[0].scan()), nil
 }
-
-// quote makes SQL text with the mark ', or an SQL name with the mark ".
-func quote(text, mark string) string { return mark + strings.ReplaceAll(text, mark, mark+mark) + mark }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Pruning is how well the row groups of a file can be skipped, going by its footer.
@@ -71,7 +72,7 @@ func pruningTrials(o Options) (trials []lakeTrial) {
 func (r *runner) measurePruning(ctx context.Context, c *LakeCase, folder string, s spread, spec cluster.Spec) error {
 	names := s.names()
 	w, err := r.openWorkshop(ctx, generated("t", "cluster-prune", fmt.Sprintf("FROM (SELECT i, %s FROM range(%d) r(i)) t(i, %s)",
-		strings.Join(s.columns, ", "), c.Rows, strings.Join(names, ", "))))
+		sqltext.Commas(s.columns), c.Rows, sqltext.Commas(names))))
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (r *runner) measurePruning(ctx context.Context, c *LakeCase, folder string,
 	defer db.close()
 	ask := func(sql, column string) (n int64) {
 		if err == nil {
-			n, err = db.integer(ctx, fmt.Sprintf("WITH groups AS (FROM parquet_metadata(%s) WHERE path_in_schema = '%s') %s", quote(file.Path, "'"), column, sql))
+			n, err = db.integer(ctx, fmt.Sprintf("WITH groups AS (FROM parquet_metadata(%s) WHERE path_in_schema = '%s') %s", sqltext.Text(file.Path), column, sql))
 		}
 		return n
 	}

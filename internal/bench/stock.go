@@ -11,6 +11,8 @@ import (
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // stock is the baseline: a DuckDB that shares no code or setting with the engine. Only its threads,
@@ -52,7 +54,7 @@ func (s *stock) close() {
 // create makes each table a "TABLE" in memory or a "VIEW" of its files.
 func (s *stock) create(ctx context.Context, kind string, tables []table) error {
 	for _, t := range tables {
-		sql := fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, quote(t.name, `"`), cmp.Or(t.columns, "*"), t.scan())
+		sql := fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, sqltext.Name(t.name), cmp.Or(t.columns, "*"), t.scan())
 		if _, err := s.run(ctx, sql); err != nil {
 			return fmt.Errorf("table %s: %w", t.name, err)
 		}
@@ -82,7 +84,7 @@ func (s *stock) run(ctx context.Context, sql string) (sample, error) {
 // storedBytes returns the compressed size of some of a table's columns, each given as "NAME TYPE".
 func (s *stock) storedBytes(ctx context.Context, t table, columns []string) (int64, error) {
 	sql := fmt.Sprintf(`SELECT coalesce(sum(total_compressed_size), 0)::BIGINT FROM parquet_metadata(%s)
-		WHERE contains(%s, chr(10) || path_in_schema || ' ')`, t.fileList(), quote("\n"+strings.Join(columns, "\n"), "'"))
+		WHERE contains(%s, chr(10) || path_in_schema || ' ')`, t.fileList(), sqltext.Text("\n"+strings.Join(columns, "\n")))
 	return s.integer(ctx, sql)
 }
 

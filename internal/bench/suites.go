@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
@@ -136,7 +136,7 @@ func groupBySQL(variant string, rows int64) string {
 		}
 		list[i] = value + " AS " + name
 	}
-	sql := fmt.Sprintf("SELECT %s FROM range(%d) r(i)", strings.Join(list, ", "), rows)
+	sql := fmt.Sprintf("SELECT %s FROM range(%d) r(i)", sqltext.Commas(list), rows)
 	if variant == "sorted" {
 		sql += " ORDER BY ALL"
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // role is what a part does in its query.
@@ -202,7 +203,7 @@ func (q query) inner(w wording) (sql string, outer []string) {
 	if sql = "SELECT "; q.distinct {
 		sql, keys = "SELECT DISTINCT ", nil
 	}
-	sql += commas(append(columns, slacks...)) + " FROM t" + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
+	sql += sqltext.Commas(append(columns, slacks...)) + " FROM t" + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
 		clause("HAVING", having, " AND ") + clause("ORDER BY", order, ", ") + q.limit
 	return fill(sql, q.salt), outer
 }

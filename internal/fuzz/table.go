@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // column is a recipe for the values of a column.
@@ -89,7 +90,7 @@ func (c column) sql(rows, salt int) string {
 	}
 	value := fmt.Sprintf("(%s)::%s", fmt.Sprintf(c.nth, n), c.sqlType.name)
 	if c.values != nil {
-		list := fmt.Sprintf("[%s]::%s[]", commas(c.values), c.sqlType.name)
+		list := fmt.Sprintf("[%s]::%s[]", sqltext.Commas(c.values), c.sqlType.name)
 		if c.sorted {
 			list = "list_sort(" + list + ")"
 		}
@@ -155,16 +156,14 @@ func (t table) write(ctx context.Context, o oracle, folder string) (path string,
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return "", err
 		}
-		fmt.Fprintf(&script, "COPY (%s) TO %s (FORMAT parquet, %s);\n", t.rowsOf(f), quote(path), f.options)
+		fmt.Fprintf(&script, "COPY (%s) TO %s (FORMAT parquet, %s);\n", t.rowsOf(f), sqltext.Text(path), f.options)
 	}
-	fmt.Fprintf(&script, "CREATE OR REPLACE TABLE t AS FROM read_parquet(%s, can_have_nan = true)", quote(folder+"/**/*.parquet"))
+	fmt.Fprintf(&script, "CREATE OR REPLACE TABLE t AS FROM read_parquet(%s, can_have_nan = true)", sqltext.Text(folder+"/**/*.parquet"))
 	if t.hive || len(t.files) > 1 {
 		path = folder
 	}
 	return path, o.exec(ctx, script.String())
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // scenario returns the columns that a query names, in the form of testdata/queries. That form has
 // no folders or writers' options, so those are comments.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // class is a family of types that take the same operators.
@@ -24,7 +25,7 @@ type sqlType struct {
 
 // literals quotes each word. An underscore stands for a space.
 func literals(words string) []string {
-	return each.Of(strings.Fields(words), func(word string) string { return "'" + strings.ReplaceAll(word, "_", " ") + "'" })
+	return each.Of(strings.Fields(words), func(word string) string { return sqltext.Text(strings.ReplaceAll(word, "_", " ")) })
 }
 
 func integer(name, wild, nth string, room int) sqlType {
@@ -88,7 +89,7 @@ var sqlTypes = []sqlType{
 	{"BLOB", "other", literals(`a ab \x00 a\x00 \xFF\xFE \x80`), []string{"''", `repeat('\xFF', 40)`}, `concat('\xC3', 1000000 + %s)`, plenty},
 	{
 		"VARCHAR", "text", append(literals("a ab Ab b abc ba 12 -7 a%b é a_key_of_13_by a_key_of_13_bz"), "''", "'a_b'"),
-		append(literals("日本語 ÀÉß 🦆a _a_ NULL a''b a\\b 1.5e3 2024-02-29"), "concat('a', chr(0))", "repeat('ab', 300)", "concat(repeat('ab', 300), 'é')"),
+		append(literals("日本語 ÀÉß 🦆a _a_ NULL a'b a\\b 1.5e3 2024-02-29"), "concat('a', chr(0))", "repeat('ab', 300)", "concat(repeat('ab', 300), 'é')"),
 		"concat('a', 1000000 + %s)", plenty,
 	},
 	{"VARCHAR", "text", literals("A N R"), []string{"''", "'ñ'"}, "concat('é long shared prefix ', 1000000 + %s, 'b')", plenty},
@@ -97,5 +98,3 @@ var sqlTypes = []sqlType{
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
 func chance(r *rand.Rand, percent int) bool { return r.IntN(100) < percent }
-
-func commas(items []string) string { return strings.Join(items, ", ") }

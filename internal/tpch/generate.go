@@ -7,11 +7,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // bytesPerScale is dbgen's peak at scale 1, measured. It always makes all eight tables.
@@ -70,13 +70,13 @@ func generate(ctx context.Context, engine *ducksplit.Engine, scale float64, step
 		if err := generateStep(ctx, engine, scale, step, steps, file); err != nil {
 			return err
 		}
-		parts = append(parts, quote(file))
+		parts = append(parts, sqltext.Text(file))
 	}
 	if steps > 1 {
 		// With union_by_name DuckDB knows that no part has NULLs, so the columns stay REQUIRED.
-		scan := "read_parquet([" + strings.Join(parts, ", ") + "], union_by_name = true, hive_partitioning = false)"
+		scan := "read_parquet([" + sqltext.Commas(parts) + "], union_by_name = true, hive_partitioning = false)"
 		file = filepath.Join(folder, "whole.parquet")
-		if err := run(ctx, engine, "COPY (FROM "+scan+") TO "+quote(file)); err != nil {
+		if err := run(ctx, engine, "COPY (FROM "+scan+") TO "+sqltext.Text(file)); err != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func generateStep(ctx context.Context, engine *ducksplit.Engine, scale float64, 
 	if err != nil {
 		return err
 	}
-	return run(ctx, engine, "COPY ducksplit_dbgen.main.lineitem TO "+quote(file))
+	return run(ctx, engine, "COPY ducksplit_dbgen.main.lineitem TO "+sqltext.Text(file))
 }
 
 func run(ctx context.Context, engine *ducksplit.Engine, sql string) error {
@@ -103,5 +103,3 @@ func run(ctx context.Context, engine *ducksplit.Engine, sql string) error {
 	}
 	return err
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func must[T any](value T, err error) func(*testing.T) T {
@@ -132,7 +133,7 @@ func TestStepsMakeTheSameFile(t *testing.T) {
 		}
 		return must(scalar(t.Context(), engine, fmt.Sprintf(`SELECT {
 			rows: (SELECT [count(*), sum(hash(t))] FROM read_parquet(%s, file_row_number = true) t),
-			columns: (SELECT list((name, type, repetition_type)) FROM parquet_schema(%[1]s))}`, quote(path))))(t)
+			columns: (SELECT list((name, type, repetition_type)) FROM parquet_schema(%[1]s))}`, sqltext.Text(path))))(t)
 	}
 	if whole, stepped := describe(1), describe(2); whole != stepped {
 		t.Errorf("one step makes\n%s, and two\n%s", whole, stepped)
