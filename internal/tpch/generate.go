@@ -103,3 +103,17 @@ func run(ctx context.Context, engine *ducksplit.Engine, sql string) error {
 	}
 	return err
 }
+
+// scalar runs a query for one value. A NULL reads as the empty string.
+func scalar(ctx context.Context, engine *ducksplit.Engine, sql string) (string, error) {
+	result, err := engine.Query(ctx, sql, ducksplit.QueryOptions{Device: ducksplit.None})
+	if err != nil {
+		return "", err
+	}
+	defer result.Release()
+	rows, err := result.Text(ctx, 0, 1)
+	if err != nil {
+		return "", err
+	}
+	return rows[0][0].String, nil
+}

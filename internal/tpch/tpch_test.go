@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,7 +62,7 @@ func testAnswers(t *testing.T, device ducksplit.Device, scale float64, rows int6
 			t.Run(fmt.Sprintf("Q%d at %v", query, share), func(t *testing.T) {
 				result := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Strict: true, Share: &share}))(t)
 				defer result.Release()
-				checkAnswer(t, result, must(Answer(t.Context(), engine, query, scale))(t))
+				checkAnswer(t, result, must(published(t.Context(), engine, query, scale))(t))
 				alone := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Device: ducksplit.None}))(t)
 				defer alone.Release()
 				if got, want := allText(t, result), allText(t, alone); !slices.EqualFunc(got, want, slices.Equal) {
@@ -114,12 +115,31 @@ func sameValue(got, want, sqlType string) bool {
 	return a.Cmp(b) == 0 || sqlType == "DOUBLE" && math.Nextafter(x, y) == y
 }
 
+// published returns the published answer to a query: the columns' names, and then the rows. There are
+// answers at scales 0.01, 0.1 and 1. They spell a whole quantity with no decimal places, so compare
+// numbers by value, and a mean may differ from DuckDB's in its last bit.
+func published(ctx context.Context, engine *ducksplit.Engine, query int, scale float64) ([][]string, error) {
+	text, err := scalar(ctx, engine, fmt.Sprintf(
+		"SELECT any_value(answer) FROM tpch_answers() WHERE query_nr = %d AND scale_factor = '%v'", query, scale))
+	if err != nil {
+		return nil, fmt.Errorf("look up the answer to Q%d: %w", query, err)
+	}
+	if text == "" {
+		return nil, fmt.Errorf("no published answer to Q%d at scale %v: there are queries 1 to 22, at 0.01, 0.1 and 1", query, scale)
+	}
+	var rows [][]string
+	for line := range strings.Lines(text) {
+		rows = append(rows, strings.Split(strings.TrimSuffix(line, "\n"), "|"))
+	}
+	return rows, nil
+}
+
 func TestAnswer(t *testing.T) {
 	engine := open(t, ducksplit.None)
-	if got := fmt.Sprint(must(Answer(t.Context(), engine, 6, 1))(t)); got != "[[revenue] [123141078.2283]]" {
+	if got := fmt.Sprint(must(published(t.Context(), engine, 6, 1))(t)); got != "[[revenue] [123141078.2283]]" {
 		t.Errorf("Q6 at scale 1 is %s", got)
 	}
-	if rows, err := Answer(t.Context(), engine, 6, 10); err == nil {
+	if rows, err := published(t.Context(), engine, 6, 10); err == nil {
 		t.Errorf("scale 10 has the answer %v", rows)
 	}
 }
