@@ -28,7 +28,7 @@ func runCommand() *cobra.Command {
 	var json, chart output
 	flags := cmd.Flags()
 	engine := cli.EngineFlags(flags)
-	flags.StringSliceVar(&opts.Suites, "suite", nil, "the suites, as a `LIST` of "+strings.Join(append(bench.Suites(), bench.LakeSuite, bench.ClusterSuite), ", ")+" (default all)")
+	flags.StringSliceVar(&opts.Suites, "suite", nil, "the suites, as a `LIST` of "+strings.Join(bench.Suites(), ", ")+" (default all)")
 	flags.StringSliceVar(&modes, "mode", nil, "the modes, as a `LIST` of cold, resident (default both)")
 	flags.StringSliceVar(&arms, "arms", nil, "what to time, as a `LIST` of stock, auto, host, device, split (default all)")
 	flags.Var(cli.Value(&opts.Only, "REGEX", regexp.Compile), "only", "only the cases whose names match")

@@ -24,8 +24,8 @@ const (
 	Split Arm = "split"
 )
 
-// Arms lists the arms in the order of a report.
-func Arms() []Arm { return []Arm{Stock, Auto, Host, DeviceAlone, Split} }
+// allArms lists the arms in the order of a report.
+func allArms() []Arm { return []Arm{Stock, Auto, Host, DeviceAlone, Split} }
 
 // Mode says where a case's rows are when the clock starts.
 type Mode string
@@ -38,8 +38,8 @@ const (
 	Resident Mode = "resident"
 )
 
-// Modes lists the modes in the order of a report.
-func Modes() []Mode { return []Mode{Cold, Resident} }
+// allModes lists the modes in the order of a report.
+func allModes() []Mode { return []Mode{Cold, Resident} }
 
 // sample is one run of a statement.
 type sample struct {

@@ -165,7 +165,7 @@ func TestCheck(t *testing.T) {
 	}
 	var want []Outcome
 	for i, rows := range []int64{1, 31, 32, 31, 32} {
-		for _, mode := range Modes() {
+		for _, mode := range allModes() {
 			want = append(want, Outcome{Case: "totals", Rows: rows, Mode: mode, Memory: int64(i/3) * smallMemory})
 		}
 	}

@@ -102,7 +102,7 @@ func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
 	}
 	cases, sizes := opts.cases(), opts.sizes()
 	largest := sizes[max(0, len(sizes)-2):]
-	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(Modes())*(len(sizes)+len(largest))
+	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(allModes())*(len(sizes)+len(largest))
 	round := func(memory int64, sizes []int64) error {
 		d := device.New(borrowed{backend}, device.Options{Memory: memory, Threads: opts.Engine.Threads})
 		err := selftest.Check(ctx, d, selftest.Plan{Cases: cases, Sizes: sizes, Resident: true}, func(o selftest.Outcome) bool {

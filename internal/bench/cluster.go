@@ -1,12 +1,10 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit"
@@ -17,18 +15,15 @@ import (
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
-// ClusterSuite measures how clustered files prune, and what they cost. Its cases are LakeCases too.
-const ClusterSuite = "cluster"
-
 const clusterRows = 20_000_000
 
-func clusterTrials(o Options) []lakeTrial {
+func clusterTrials(o Options) []pairTrial {
 	rows := o.size(clusterRows, 1000)
-	trials := append(pruningTrials(o), lakeTrial{LakeCase{Name: "cluster/keys", Rows: rows}, (*runner).compareKeys})
+	trials := append(pruningTrials(o), pairTrial{Pair{Name: "cluster/keys", Rows: rows}, (*runner).compareKeys})
 	add := func(kind string, write clusteredWrite) {
 		for _, shape := range []struct{ name, columns string }{{"narrow", "i, customer, day"}, {"wide", "*"}} {
-			c := LakeCase{Name: "cluster/" + kind + "/" + shape.name, Rows: rows}
-			trials = append(trials, lakeTrial{c, func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
+			c := Pair{Name: "cluster/" + kind + "/" + shape.name, Rows: rows}
+			trials = append(trials, pairTrial{c, func(r *runner, ctx context.Context, c *Pair, folder string) error {
 				return r.compareWrites(ctx, c, folder, shape.columns, write)
 			}})
 		}
@@ -72,15 +67,11 @@ func (w *workshop) close() {
 
 // verify has stock DuckDB compare the checksums of a file and of its query.
 func verify(ctx context.Context, file cluster.File) error {
-	db, err := openStock(0)
+	sums, err := stockChecksums(ctx, sqltext.Text(file.Path), "("+file.Query+")")
 	if err != nil {
 		return err
 	}
-	defer db.close()
-	const checksum = "SELECT (sum(hash(*COLUMNS(*))) >> 40)::BIGINT FROM (%s)"
-	want, err1 := db.integer(ctx, fmt.Sprintf(checksum, file.Query))
-	got, err2 := db.integer(ctx, fmt.Sprintf(checksum, "FROM "+sqltext.Text(file.Path)))
-	return cmp.Or(err1, err2, expect("the file's checksum", got, want))
+	return expect("the file's checksum", sums[0], sums[1])
 }
 
 // orders has a rising key, the two columns to cluster by, and some that only go along.
@@ -93,7 +84,7 @@ func orders(rows int64) table {
 func byCustomerAndDay() cluster.Spec { return cluster.Spec{Columns: []string{"customer", "day"}} }
 
 // compareKeys times the arms on rows in memory, with the same buckets.
-func (r *runner) compareKeys(ctx context.Context, c *LakeCase, _ string) error {
+func (r *runner) compareKeys(ctx context.Context, c *Pair, _ string) error {
 	w, err := r.openWorkshop(ctx, orders(c.Rows))
 	if err != nil {
 		return err
@@ -113,7 +104,7 @@ func (r *runner) compareKeys(ctx context.Context, c *LakeCase, _ string) error {
 		}
 	}
 	arm := func(what string, d *device.Device, share float64) side {
-		return side{what, func(ctx context.Context) (run lakeSample, err error) {
+		return side{what, func(ctx context.Context) (run sideSample, err error) {
 			start := time.Now()
 			_, err = held.Keys(ctx, d, share)
 			run.elapsed = time.Since(start)
@@ -124,19 +115,19 @@ func (r *runner) compareKeys(ctx context.Context, c *LakeCase, _ string) error {
 }
 
 // clusteredWrite times the writing of a query's rows into an empty folder, and checks them.
-type clusteredWrite func(r *runner, ctx context.Context, rows cluster.File, by []string, folder string) (lakeSample, error)
+type clusteredWrite func(r *runner, ctx context.Context, rows cluster.File, by []string, folder string) (sideSample, error)
 
 // compareWrites copies some columns of a Parquet file, in their order and interleaved.
-func (r *runner) compareWrites(ctx context.Context, c *LakeCase, folder, columns string, write clusteredWrite) error {
+func (r *runner) compareWrites(ctx context.Context, c *Pair, folder, columns string, write clusteredWrite) error {
 	source := orders(c.Rows)
 	if err := source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return err
 	}
 	way := func(what string, by []string) side {
-		return side{what, func(ctx context.Context) (lakeSample, error) {
+		return side{what, func(ctx context.Context) (sideSample, error) {
 			own, err := os.MkdirTemp(folder, "")
 			if err != nil {
-				return lakeSample{}, err
+				return sideSample{}, err
 			}
 			defer os.RemoveAll(own)
 			return write(r, ctx, cluster.File{Query: "SELECT " + columns + " FROM " + source.scan(), Rows: c.Rows}, by, own)
@@ -151,17 +142,17 @@ func (r *runner) compareWrites(ctx context.Context, c *LakeCase, folder, columns
 }
 
 // writeTable is a plain table's write, up to its commit.
-func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string, folder string) (lakeSample, error) {
+func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string, folder string) (sideSample, error) {
 	l, err := r.openLake(ctx, folder, nil)
 	if err != nil {
-		return lakeSample{}, err
+		return sideSample{}, err
 	}
 	defer l.close()
 	replace := func(run *trickle.Run, ctx context.Context, table string, in trickle.Input, _ trickle.WriteOptions) (trickle.Result, error) {
 		return run.Replace(ctx, table, in, trickle.WriteOptions{ClusterBy: by})
 	}
 	peak := watchMemory()
-	run, err := l.weighed(func() (lakeSample, error) {
+	run, err := l.weighed(func() (sideSample, error) {
 		return l.write(ctx, replace, trickle.SQL(rows.Query), nil, trickle.Result{Inserted: rows.Rows})
 	})
 	if run.peakBytes = peak(); err != nil {
@@ -171,7 +162,7 @@ func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string,
 }
 
 // writeFile is the Parquet file alone, which unsorted is DuckDB's COPY.
-func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, folder string) (run lakeSample, err error) {
+func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, folder string) (run sideSample, err error) {
 	w, err := r.openWorkshop(ctx, orders(file.Rows))
 	if err != nil {
 		return run, err
@@ -190,6 +181,3 @@ func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, 
 	run.parquetBytes = info.Size()
 	return run, verify(ctx, file)
 }
-
-// pairs returns the cases of the lake and cluster suites.
-func (r *Report) pairs() []LakeCase { return slices.Concat(r.Lake, r.Cluster) }

@@ -12,9 +12,9 @@ import (
 // The pruning figures depend on no clock, so they are held to their bounds.
 func TestClusterSuite(t *testing.T) {
 	t.Parallel()
-	opts := Options{Engine: ducksplit.Options{Device: ducksplit.CPU}, Suites: []string{ClusterSuite}, Scale: tiny, Repeat: 1}
+	opts := Options{Engine: ducksplit.Options{Device: ducksplit.CPU}, Suites: []string{clusterSuite}, Scale: tiny, Repeat: 1}
 	report := mustRun(t, opts)
-	if err := report.Err(); err != nil || len(report.Cluster) != len(opts.lakeTrials()) || len(report.Lake) > 0 {
+	if err := report.Err(); err != nil || len(report.Cluster) != len(opts.pairTrials()) || len(report.Lake) > 0 {
 		t.Fatalf("%+v: %v", report, err)
 	}
 	for _, c := range report.Cluster {

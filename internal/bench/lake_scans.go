@@ -15,11 +15,11 @@ import (
 // scanSQL does little with each row, so that the cost of leaving some out shows.
 const scanSQL = "SELECT category, count(*) AS n, sum(amount) AS total FROM %s GROUP BY category"
 
-func scanTrials(o Options) (trials []lakeTrial) {
-	for _, mode := range Modes() {
+func scanTrials(o Options) (trials []pairTrial) {
+	for _, mode := range allModes() {
 		if len(o.Modes) == 0 || slices.Contains(o.Modes, mode) {
-			c := LakeCase{Name: "lake/scan/" + string(mode), Rows: o.size(standardRows, 1000)}
-			trials = append(trials, lakeTrial{c, func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
+			c := Pair{Name: "lake/scan/" + string(mode), Rows: o.size(standardRows, 1000)}
+			trials = append(trials, pairTrial{c, func(r *runner, ctx context.Context, c *Pair, folder string) error {
 				return r.compareScans(ctx, c, folder, mode)
 			}})
 		}
@@ -29,7 +29,7 @@ func scanTrials(o Options) (trials []lakeTrial) {
 
 // compareScans has the engine read the same file at two snapshots: before and after the deletion of
 // one row in a hundred, at random.
-func (r *runner) compareScans(ctx context.Context, c *LakeCase, folder string, mode Mode) error {
+func (r *runner) compareScans(ctx context.Context, c *Pair, folder string, mode Mode) error {
 	source := generated("t", "lake-scan", fmt.Sprintf("SELECT i, floor(%s * 100)::INTEGER AS category, floor(%s * 10000)::INTEGER AS amount FROM range(%d) r(i)",
 		uniform(0), uniform(1), c.Rows))
 	if err := source.locate(ctx, r.opts.Data, r.announce); err != nil {
@@ -67,9 +67,9 @@ func (r *runner) compareScans(ctx context.Context, c *LakeCase, folder string, m
 		if err != nil {
 			return fmt.Errorf("%s: %w", state.what, err)
 		}
-		sides = append(sides, side{state.what, func(ctx context.Context) (lakeSample, error) {
+		sides = append(sides, side{state.what, func(ctx context.Context) (sideSample, error) {
 			run, err := s.run(ctx, ducksplit.QueryOptions{})
-			return lakeSample{sample: run}, err
+			return sideSample{sample: run}, err
 		}})
 	}
 	return c.compare(ctx, r.opts.Repeat, sides[1], sides[0])

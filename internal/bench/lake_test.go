@@ -16,9 +16,9 @@ import (
 
 func TestLakeSuite(t *testing.T) {
 	t.Parallel()
-	opts := Options{Engine: ducksplit.Options{Device: ducksplit.CPU}, Suites: []string{LakeSuite}, Scale: tiny, Repeat: 2, Data: t.TempDir()}
+	opts := Options{Engine: ducksplit.Options{Device: ducksplit.CPU}, Suites: []string{lakeSuite}, Scale: tiny, Repeat: 2, Data: t.TempDir()}
 	report := mustRun(t, opts)
-	if err := report.Err(); err != nil || len(report.Lake) != len(opts.lakeTrials()) || len(report.Cases)+len(report.Summaries) > 0 {
+	if err := report.Err(); err != nil || len(report.Lake) != len(opts.pairTrials()) || len(report.Cases)+len(report.Summaries) > 0 {
 		t.Fatalf("%+v: %v", report, err)
 	}
 	for _, c := range report.Lake {
@@ -68,7 +68,7 @@ func TestWrongTableIsCaught(t *testing.T) {
 		},
 	} {
 		r := &runner{opts: Options{Scale: tiny, Repeat: 1, Data: t.TempDir()}.withDefaults(), report: &Report{}}
-		err := r.runLake(t.Context(), lakeTrial{LakeCase{Name: "lake/wrong"}, func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
+		err := r.runPair(t.Context(), pairTrial{Pair{Name: "lake/wrong"}, func(r *runner, ctx context.Context, c *Pair, folder string) error {
 			return r.compareCommits(ctx, c, folder, write, nil, [2]committer{})
 		}})
 		var table strings.Builder

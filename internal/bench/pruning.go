@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"io"
 	"math"
 	"path/filepath"
 	"strings"
@@ -39,7 +38,7 @@ type spread struct {
 
 func (s spread) names() []string { return strings.Split("abc"[:len(s.columns)], "") }
 
-func pruningTrials(o Options) (trials []lakeTrial) {
+func pruningTrials(o Options) (trials []pairTrial) {
 	even := func(stream int) string { return "floor(" + uniform(stream) + " * 1000000)::INTEGER" }
 	// Half the rows lie in the first thousandth of the range.
 	skewed := func(stream int) string { return "pow(" + uniform(stream) + ", 10) * 1000000" }
@@ -48,8 +47,8 @@ func pruningTrials(o Options) (trials []lakeTrial) {
 	groupRows := o.size(cluster.DefaultRowGroupRows, 500)
 	add := func(name string, s spread, spec cluster.Spec) {
 		spec.RowGroupRows = int(groupRows)
-		trials = append(trials, lakeTrial{LakeCase{Name: "cluster/prune/" + name, Rows: pruningGroups * groupRows},
-			func(r *runner, ctx context.Context, c *LakeCase, folder string) error {
+		trials = append(trials, pairTrial{Pair{Name: "cluster/prune/" + name, Rows: pruningGroups * groupRows},
+			func(r *runner, ctx context.Context, c *Pair, folder string) error {
 				return r.measurePruning(ctx, c, folder, s, spec)
 			}})
 	}
@@ -69,7 +68,7 @@ func pruningTrials(o Options) (trials []lakeTrial) {
 	return trials
 }
 
-func (r *runner) measurePruning(ctx context.Context, c *LakeCase, folder string, s spread, spec cluster.Spec) error {
+func (r *runner) measurePruning(ctx context.Context, c *Pair, folder string, s spread, spec cluster.Spec) error {
 	names := s.names()
 	w, err := r.openWorkshop(ctx, generated("t", "cluster-prune", fmt.Sprintf("FROM (SELECT i, %s FROM range(%d) r(i)) t(i, %s)",
 		sqltext.Commas(s.columns), c.Rows, sqltext.Commas(names))))
@@ -114,23 +113,4 @@ func (r *runner) measurePruning(ctx context.Context, c *LakeCase, folder string,
 	}
 	c.Pruning = p
 	return err
-}
-
-func (r *Report) writePruning(table io.Writer) {
-	heading := "\nrow groups touched\tgroups\tsizes\tby each column\tfloor\tmean over floor\n"
-	for _, c := range r.Cluster {
-		p := c.Pruning
-		if p == nil {
-			continue
-		}
-		shares, floor := make([]string, len(p.Shares)), "-"
-		for i, share := range p.Shares {
-			shares[i] = fmt.Sprintf("%.1f%%", 100*share)
-		}
-		if p.Floor > 0 {
-			floor = fmt.Sprintf("%.1f%%", 100*p.Floor)
-		}
-		fmt.Fprintf(table, "%s%s\t%d\t%.2f to %.2f\t%s\t%s\t%s\n", heading, c.Name, p.RowGroups, p.Smallest, p.Largest, strings.Join(shares, ", "), floor, times(p.OverFloor))
-		heading = ""
-	}
 }

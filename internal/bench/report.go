@@ -19,8 +19,8 @@ type Report struct {
 	Cases     []Case    `json:"cases"`
 	Summaries []Summary `json:"summaries,omitempty"`
 	// Lake and Cluster have the cases of those suites.
-	Lake    []LakeCase `json:"lake,omitempty"`
-	Cluster []LakeCase `json:"cluster,omitempty"`
+	Lake    []Pair `json:"lake,omitempty"`
+	Cluster []Pair `json:"cluster,omitempty"`
 	// Unfinished names the cases, with their modes, for which the budget had no time.
 	Unfinished []string `json:"unfinished,omitempty"`
 }
@@ -158,7 +158,7 @@ func (r *Report) summarise() {
 		}
 		suites = append(suites, c.Suite)
 	}
-	for _, mode := range Modes() {
+	for _, mode := range allModes() {
 		for _, suite := range append(slices.Compact(slices.Clone(suites)), allSuites) {
 			s, logs := Summary{Mode: mode, Suite: suite, Worst: math.Inf(1)}, 0.0
 			for _, c := range r.Cases {
@@ -171,6 +171,20 @@ func (r *Report) summarise() {
 			if s.Cases > 0 {
 				s.GeometricMean = math.Exp(logs / float64(s.Cases))
 				r.Summaries = append(r.Summaries, s)
+			}
+		}
+	}
+}
+
+// pairs returns the cases of the lake and cluster suites.
+func (r *Report) pairs() []Pair { return slices.Concat(r.Lake, r.Cluster) }
+
+func summarisePairs(cases []Pair) {
+	for i := range cases {
+		if c := &cases[i]; c.err == nil && c.Pruning == nil {
+			c.Ratio = c.Baseline.Seconds / c.Subject.Seconds
+			if at := slices.IndexFunc(cases, func(other Pair) bool { return other.Name == c.Smaller && other.err == nil }); at >= 0 {
+				c.Growth = c.Subject.Seconds / cases[at].Subject.Seconds
 			}
 		}
 	}

@@ -121,3 +121,22 @@ func (s *stock) query(ctx context.Context, sql string, read func(*duckdb.Result)
 	}
 	return nil
 }
+
+// checksum is the query for a number that depends on each value of each row, and not on their order.
+func checksum(from string) string {
+	return "SELECT CAST(coalesce(sum(hash(r)), 0) % 9223372036854775807 AS BIGINT) FROM " + from + " r"
+}
+
+// stockChecksums has a database of its own work out the checksums of some relations.
+func stockChecksums(ctx context.Context, relations ...string) ([]int64, error) {
+	db, err := openStock(0)
+	if err != nil {
+		return nil, err
+	}
+	defer db.close()
+	sums := make([]int64, len(relations))
+	for i := 0; i < len(sums) && err == nil; i++ {
+		sums[i], err = db.integer(ctx, checksum(relations[i]))
+	}
+	return sums, err
+}

@@ -10,9 +10,19 @@ import (
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
-// Suites names the suites of queries, in the order in which they run. LakeSuite and ClusterSuite
-// follow them.
-func Suites() []string { return []string{"tpch", "groupby", "topk"} }
+// QuerySuites names the suites of queries, in the order in which they run.
+func QuerySuites() []string { return []string{"tpch", "groupby", "topk"} }
+
+// The cases of these suites are Pairs, which have no arms and are in no summary.
+const (
+	// lakeSuite times writes to tables, and scans of them.
+	lakeSuite = "lake"
+	// clusterSuite measures how clustered files prune, and what they cost.
+	clusterSuite = "cluster"
+)
+
+// Suites names all the suites, in the order in which they run.
+func Suites() []string { return append(QuerySuites(), lakeSuite, clusterSuite) }
 
 // The standard sizes.
 const (
@@ -40,7 +50,7 @@ type workload struct {
 // query is a case's statement. Its name starts with its suite's.
 type query struct{ name, sql string }
 
-// suite returns the workloads of one of Suites.
+// suite returns the workloads of one of QuerySuites.
 func suite(name string, scale float64) []workload {
 	rows := max(1, int64(math.Round(scale*standardRows)))
 	switch name {

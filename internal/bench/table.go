@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 )
 
@@ -22,7 +24,7 @@ func (r *Report) WriteTable(to io.Writer) error {
 		fmt.Fprintf(&text, "%s\nBandwidth: %s\n", r.method(), r.Limits)
 	}
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, mode := range Modes() {
+	for _, mode := range allModes() {
 		r.writeMode(table, mode)
 	}
 	if len(r.Summaries) > 0 {
@@ -31,9 +33,9 @@ func (r *Report) WriteTable(to io.Writer) error {
 	for _, s := range r.Summaries {
 		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, times(s.GeometricMean), times(s.Worst), s.WorstCase)
 	}
-	r.writePairs(table, LakeSuite, r.Lake)
+	r.writePairs(table, lakeSuite, r.Lake)
 	r.writePruning(table)
-	r.writePairs(table, ClusterSuite, r.Cluster)
+	r.writePairs(table, clusterSuite, r.Cluster)
 	_ = table.Flush() // into memory
 	for _, note := range r.notes() {
 		fmt.Fprintf(&text, "\n%s\n", note)
@@ -166,4 +168,58 @@ func scaled(value float64, unit string) string {
 		value, prefixes = value/1000, prefixes[1:]
 	}
 	return strings.TrimSpace(figure(value) + " " + prefixes[0] + unit)
+}
+
+func (r *Report) writePairs(table io.Writer, suite string, cases []Pair) {
+	heading := "\n" + suite + "\twhat\ttime\tspread\tratio\trows\tParquet written\tpeak memory\tgrowth\n"
+	if r.Machine.Simulated {
+		heading = "\n" + suite + "\twhat\tanswer\n"
+	}
+	for _, c := range cases {
+		if c.Pruning != nil {
+			continue
+		}
+		fmt.Fprint(table, heading)
+		line := func(name string, t SideTiming, ratio, growth float64) {
+			cells := []string{"right"}
+			if !r.Machine.Simulated {
+				cells = []string{
+					duration(t.Seconds), fmt.Sprintf("%.0f%%", 100*t.Spread), times(ratio), humanize.Comma(c.Rows),
+					scaled(float64(t.ParquetBytes), "B"), scaled(float64(t.PeakBytes), "B"), times(growth),
+				}
+			}
+			if t.Device != "" {
+				t.What += fmt.Sprintf(" (%.0f%% %s)", 100*t.DeviceShare, t.Device)
+			}
+			if c.Error != "" {
+				t.What, cells = "FAILED", slices.Repeat([]string{"-"}, len(cells))
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\n", name, t.What, strings.Join(cells, "\t"))
+		}
+		if heading = ""; c.Error != "" {
+			line(c.Name, SideTiming{}, 0, 0)
+			continue
+		}
+		line(c.Name, c.Baseline, 1, 0)
+		line("", c.Subject, c.Ratio, c.Growth)
+	}
+}
+
+func (r *Report) writePruning(table io.Writer) {
+	heading := "\nrow groups touched\tgroups\tsizes\tby each column\tfloor\tmean over floor\n"
+	for _, c := range r.Cluster {
+		p := c.Pruning
+		if p == nil {
+			continue
+		}
+		shares, floor := make([]string, len(p.Shares)), "-"
+		for i, share := range p.Shares {
+			shares[i] = fmt.Sprintf("%.1f%%", 100*share)
+		}
+		if p.Floor > 0 {
+			floor = fmt.Sprintf("%.1f%%", 100*p.Floor)
+		}
+		fmt.Fprintf(table, "%s%s\t%d\t%.2f to %.2f\t%s\t%s\t%s\n", heading, c.Name, p.RowGroups, p.Smallest, p.Largest, strings.Join(shares, ", "), floor, times(p.OverFloor))
+		heading = ""
+	}
 }

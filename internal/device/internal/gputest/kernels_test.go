@@ -50,7 +50,7 @@ func benchmarkSources(t *testing.T, toolkit cudatest.Toolkit) []string {
 	must(t, err)
 	defer db.Close()
 	executor := dsexec.New(db)
-	for _, suite := range bench.Suites() {
+	for _, suite := range bench.QuerySuites() {
 		path := filepath.Join(t.TempDir(), suite+".parquet")
 		table, statements, err := bench.Statements(t.Context(), suite, 0.001, path)
 		must(t, err)
