@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -20,26 +19,8 @@ import (
 	"github.com/ducksplit/ducksplit/split"
 )
 
-const (
-	// defaultShardRows take one core about a second in TPC-H Q1 on DuckDB, which is many times what it
-	// costs to start a shard.
-	defaultShardRows = 1 << 25
-	// maxCarriedBytes bounds a file that travels in the plan, which every worker reads.
-	maxCarriedBytes = 16 << 20
-)
-
-// Refusal is why a valid statement cannot be cut into shards.
-type Refusal struct{ error }
-
-func (r Refusal) Unwrap() error { return r.error }
-
-func refuse(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
-
-// Env is what the work on plans draws on: the caller's database, on which only NewPlan runs statements.
-type Env struct{ DB *host.DB }
-
-// Store returns the database's connections to storage.
-func (env Env) Store() *storage.Store { return env.DB.Mirror().Store }
+// maxCarriedBytes bounds a file that travels in the plan, which every worker reads.
+const maxCarriedBytes = 16 << 20
 
 // NewPlan cuts a statement into some shards, or with 0 into as many as suit its input.
 func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int) (*Plan, error) {
@@ -166,57 +147,4 @@ func carry(path string) ([]byte, error) {
 			"COPY the table to Parquet files, or flush the lake", maxCarriedBytes>>20)
 	}
 	return os.ReadFile(path)
-}
-
-func rowsOf(groups []source.RowGroup) (rows int64) {
-	for _, g := range groups {
-		rows += g.Rows
-	}
-	return rows
-}
-
-// allot shares shards among parts by the rows that each must read, and gives each at least one.
-func allot(shards int, rows []int64) []int {
-	counts := slices.Repeat([]int{1}, len(rows))
-	load := func(i int) float64 { return float64(rows[i]) / float64(counts[i]) }
-	for given := len(rows); given < cmp.Or(shards, MaxShards); given++ {
-		heaviest := 0
-		for i := range rows {
-			if load(i) > load(heaviest) {
-				heaviest = i
-			}
-		}
-		if shards == 0 && load(heaviest) <= defaultShardRows {
-			break
-		}
-		counts[heaviest]++
-	}
-	return counts
-}
-
-// cut divides a table's rows so that the shards have like parts of the row groups that must be read.
-// A cut moves to the edge of its row group, which saves reading pages twice, unless that is more than a
-// quarter of a shard away.
-func cut(groups []source.RowGroup, rows int64, shards int) []int64 {
-	if len(groups) == 0 {
-		groups = []source.RowGroup{{Rows: rows}}
-	}
-	before := make([]int64, len(groups)+1) // the rows to read before each group
-	for i, g := range groups {
-		before[i+1] = before[i] + g.Rows
-	}
-	total, n := before[len(groups)], int64(shards)
-	cuts := []int64{0}
-	for i := int64(1); i < n; i++ {
-		target := total/n*i + total%n*i/n
-		at := sort.Search(len(groups)-1, func(g int) bool { return before[g+1] > target })
-		offset, size := target-before[at], groups[at].Rows
-		if near := total / n / 4; offset <= min(near, size/2) {
-			offset = 0
-		} else if size-offset <= near {
-			offset = size
-		}
-		cuts = append(cuts, groups[at].First+offset)
-	}
-	return append(cuts, rows)
 }

@@ -3,17 +3,14 @@ package shard
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
-	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // Merging says what to make of some partials.
@@ -113,77 +110,4 @@ func (s *session) cut(ctx context.Context, q *plan.Query, rows *host.Rows, h hea
 		partials = append(partials, partial)
 	}
 	return partials, nil
-}
-
-// Combine computes the statement's result from partials that make up all its shards, in any order and
-// with any repeats. The caller releases the rows.
-func (env Env) Combine(ctx context.Context, p *Plan, partials []*Partial) (*host.Rows, error) {
-	parts, err := p.byPart(partials)
-	for i := 0; i < len(parts) && err == nil; i++ {
-		err = cover(parts[i], Parts(p)[i].Span, host.Partition{Of: 1})
-	}
-	if err == nil {
-		err = env.checkInput(ctx, p)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s, err := env.open(ctx, p)
-	if err != nil {
-		return nil, err
-	}
-	defer s.close()
-	queries := make([]*plan.Query, len(parts))
-	for i := range queries {
-		if queries[i], err = s.bind(ctx, i); err != nil {
-			return nil, err
-		}
-	}
-	if p.doc.Around == nil {
-		return s.finish(ctx, queries[0], parts[0])
-	}
-	if err := s.db.CheckSurroundings(ctx, p.doc.Around, queries); err != nil {
-		return nil, unbound(ctx, err)
-	}
-	results := make([]*host.Rows, len(parts))
-	for i, q := range queries {
-		if results[i], err = s.own(s.finish(ctx, q, parts[i])); err != nil {
-			return nil, err
-		}
-	}
-	return s.db.RunSurroundings(ctx, p.doc.Around, queries, results)
-}
-
-func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial) (*host.Rows, error) {
-	loaded, err := s.load(ctx, q, partials)
-	if err != nil {
-		return nil, err
-	}
-	if partials[0].header.Settled {
-		return s.db.FinishSettled(ctx, q, loaded)
-	}
-	return s.db.Finish(ctx, q, loaded, false)
-}
-
-// checkInput makes sure that the answer would be that of the files as they are. A lake's snapshot
-// stays what it was, even once its files are cleaned up.
-func (env Env) checkInput(ctx context.Context, p *Plan) error {
-	versions := map[string]version{}
-	for _, part := range p.doc.Parts {
-		for _, v := range append(each.Of(part.Files, func(f file) version { return f.version }), part.Texts...) {
-			if v.Path != "" && part.Fields == nil {
-				versions[v.Path] = v
-			}
-		}
-	}
-	paths := slices.Sorted(maps.Keys(versions))
-	return each.InParallel(ctx, len(paths), storage.Requests, func(ctx context.Context, i int) error { return versions[paths[i]].check(ctx, env.Store(), paths[i]) })
-}
-
-// Account returns the rule of the plan's first part, and the rows of all.
-func Account(p *Plan) (rule string, rows int64) {
-	for _, part := range p.doc.Parts {
-		rows += part.Cuts[len(part.Cuts)-1]
-	}
-	return p.doc.Parts[0].Rule, rows
 }

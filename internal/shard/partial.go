@@ -13,8 +13,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/zeebo/xxh3"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -147,6 +149,18 @@ func ReadPartial(ctx context.Context, name string, data []byte) (*Partial, error
 		return nil, p.damaged(errors.New("it does not say what it is of"))
 	}
 	return p, nil
+}
+
+// ReadPartials has load fetch the files at some paths, several at once, and checks each.
+func ReadPartials(ctx context.Context, paths []string, load func(ctx context.Context, path string) ([]byte, error)) ([]*Partial, error) {
+	partials := make([]*Partial, len(paths))
+	return partials, each.InParallel(ctx, len(paths), storage.Requests, func(ctx context.Context, i int) error {
+		data, err := load(ctx, paths[i])
+		if err == nil {
+			partials[i], err = ReadPartial(ctx, paths[i], data)
+		}
+		return err
+	})
 }
 
 func valid(p host.Partition) bool {

@@ -29,16 +29,8 @@ const (
 	maxFileRows = 1 << 34
 )
 
-// The errors that callers tell apart.
-var (
-	ErrDamaged = errors.New("damaged")
-	ErrVersion = errors.New("made by another version of ducksplit")
-	ErrOutside = errors.New("outside the roots that may be read")
-	// ErrCoverage marks partials that are not those of each of a plan's shards.
-	ErrCoverage = errors.New("the partials do not make up the plan")
-)
-
-// Plan fixes a query, its input and its shards. It is immutable.
+// Plan fixes a query, its input and its shards. It is immutable. Package ducksplit exports it, and so its
+// methods, which is why Parts and Account are functions.
 type Plan struct{ doc document }
 
 // document is a plan's file.
@@ -114,10 +106,6 @@ func ReadPlan(data []byte) (*Plan, error) {
 		return nil, damagedPlan(err)
 	}
 	return p, nil
-}
-
-func damagedPlan(cause error) error {
-	return fmt.Errorf("the plan is %w: %w; plan the query again", ErrDamaged, cause)
 }
 
 func (d document) identity() string {
@@ -209,4 +197,12 @@ func (p *Plan) locate(shards Span) (int, split.Range, error) {
 		}
 	}
 	return 0, split.Range{}, fmt.Errorf("the plan has %v, and no %v", Span{0, p.Shards()}, shards)
+}
+
+// Account returns the rule of the plan's first part, and the rows of all.
+func Account(p *Plan) (rule string, rows int64) {
+	for _, part := range p.doc.Parts {
+		rows += part.Cuts[len(part.Cuts)-1]
+	}
+	return p.doc.Parts[0].Rule, rows
 }

@@ -6,13 +6,18 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
+
+// Env is what the work on plans draws on: the caller's database, on which only NewPlan runs statements.
+type Env struct{ DB *host.DB }
+
+// Store returns the database's connections to storage.
+func (env Env) Store() *storage.Store { return env.DB.Mirror().Store }
 
 // session is one use of a plan, in a database of its own. So plans with different settings run side
 // by side, and none leaves anything behind.
@@ -107,14 +112,4 @@ func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) 
 		}
 		return nil
 	})
-}
-
-// Lasting reports whether trying again, on any machine, would meet the same error.
-func Lasting(err error) bool {
-	for _, kind := range []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, storage.ErrChanged, source.ErrDamaged, source.ErrUnsupported} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return host.BlamesQuery(err)
 }
