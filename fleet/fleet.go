@@ -9,16 +9,11 @@
 package fleet
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
-
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -68,60 +63,4 @@ func (j job) partitions(bytes int64) int {
 		n *= 2
 	}
 	return n
-}
-
-// output refers to the partials of some shards, whose files' names follow from it.
-type output struct {
-	Shards     shard.Span `json:"shards"`
-	Partitions int        `json:"partitions"`
-	Bytes      int64      `json:"bytes"`
-}
-
-const planName = "plan.json"
-
-func partialName(shards shard.Span, p host.Partition) string {
-	return fmt.Sprintf("%d-%d.%d-of-%d.arrow", shards.First, shards.End, p.Index, p.Of)
-}
-
-// names returns the files that hold groups of a partition.
-func (o output) names(of host.Partition) (names []string) {
-	for index := of.Index % max(o.Partitions, 1); index < min(o.Partitions, shard.MaxPartitions); index += max(of.Of, 1) {
-		names = append(names, partialName(o.Shards, host.Partition{Index: index, Of: o.Partitions}))
-	}
-	return names
-}
-
-// kinds holds the errors that a caller can still tell apart once they have been through Temporal.
-var kinds = map[string]error{
-	"changed": ducksplit.ErrChanged, "damaged": ducksplit.ErrDamaged, "outside": ducksplit.ErrOutside, "version": ducksplit.ErrVersion,
-	"coverage": ducksplit.ErrCoverage, "fault": ducksplit.ErrFault, "no room": ducksplit.ErrNoRoom, "unavailable": ducksplit.ErrUnavailable,
-}
-
-// failure returns an activity's error as Temporal is to carry it, and says whether to try again.
-func failure(what string, err error) error {
-	const mostBytes = 4 << 10
-	message, kind := what+": "+err.Error(), "failed"
-	for name, known := range kinds {
-		if errors.Is(err, known) {
-			kind = name
-		}
-	}
-	return temporal.NewApplicationErrorWithOptions(strings.ToValidUTF8(message[:min(len(message), mostBytes)], "?"), kind,
-		temporal.ApplicationErrorOptions{NonRetryable: shard.Lasting(err)})
-}
-
-// workerError is such a failure, as the caller gets it.
-type workerError struct {
-	message string
-	kind    error
-}
-
-func (e workerError) Error() string { return e.message }
-func (e workerError) Unwrap() error { return e.kind }
-
-func fromTemporal(err error) error {
-	if failed, ok := errors.AsType[*temporal.ApplicationError](err); ok {
-		return workerError{failed.Message(), kinds[failed.Type()]}
-	}
-	return err
 }

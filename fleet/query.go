@@ -88,7 +88,7 @@ func (r *run) partials(ctx context.Context) (partials []*ducksplit.Partial, err 
 	if err := put(ctx, r.store, storage.Join(folder, planName), r.plan.Bytes()); err != nil {
 		return nil, err
 	}
-	defer func() { r.part(ctx, folder, err) }()
+	defer func() { r.leave(ctx, folder, err) }()
 	workflow, err := r.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: r.Run, TaskQueue: r.opts.TaskQueue},
 		queryWorkflow, queryInput{r.job, shard.Parts(r.plan)})
 	if err != nil {
@@ -106,9 +106,9 @@ func (r *run) partials(ctx context.Context) (partials []*ducksplit.Partial, err 
 	return read(ctx, r.store, folder, outputs, host.Partition{Of: 1})
 }
 
-// part ends the run and removes its folder. The workflow removes that too, once its tasks have stopped,
+// leave ends the run and removes its folder. The workflow removes that too, once its tasks have stopped,
 // so nothing is lost if either step fails here.
-func (r *run) part(ctx context.Context, folder string, failure error) {
+func (r *run) leave(ctx context.Context, folder string, failure error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
 	defer cancel()
 	if failure == nil {

@@ -3,15 +3,36 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
+
+// output refers to the partials of some shards, whose files' names follow from it.
+type output struct {
+	Shards     shard.Span `json:"shards"`
+	Partitions int        `json:"partitions"`
+	Bytes      int64      `json:"bytes"`
+}
+
+const planName = "plan.json"
+
+func partialName(shards shard.Span, p host.Partition) string {
+	return fmt.Sprintf("%d-%d.%d-of-%d.arrow", shards.First, shards.End, p.Index, p.Of)
+}
+
+// names returns the files that hold groups of a partition.
+func (o output) names(of host.Partition) (names []string) {
+	for index := of.Index % max(o.Partitions, 1); index < min(o.Partitions, shard.MaxPartitions); index += max(of.Of, 1) {
+		names = append(names, partialName(o.Shards, host.Partition{Index: index, Of: o.Partitions}))
+	}
+	return names
+}
 
 func put(ctx context.Context, store *storage.Store, path string, data []byte) error {
 	return store.Write(ctx, path, func(w io.Writer) error {
@@ -24,33 +45,22 @@ func put(ctx context.Context, store *storage.Store, path string, data []byte) er
 // what it covers, so a second attempt at a task replaces the first one's with their equals.
 func write(ctx context.Context, store *storage.Store, folder string, m shard.Merging, partials []*ducksplit.Partial) (output, error) {
 	out := output{Shards: m.Shards, Partitions: m.Partition.Of * len(partials)}
-	writers, ctx := errgroup.WithContext(ctx)
-	writers.SetLimit(storage.Requests)
-	for i, name := range out.names(m.Partition) {
-		out.Bytes += int64(len(partials[i].Bytes()))
-		writers.Go(func() error { return put(ctx, store, storage.Join(folder, name), partials[i].Bytes()) })
+	for _, partial := range partials {
+		out.Bytes += int64(len(partial.Bytes()))
 	}
-	return out, writers.Wait()
+	names := out.names(m.Partition)
+	return out, each.InParallel(ctx, len(names), storage.Requests, func(ctx context.Context, i int) error {
+		return put(ctx, store, storage.Join(folder, names[i]), partials[i].Bytes())
+	})
 }
 
 // read returns the partials that hold some outputs' groups of a partition.
 func read(ctx context.Context, store *storage.Store, folder string, outputs []output, of host.Partition) ([]*ducksplit.Partial, error) {
-	var names []string
+	var paths []string
 	for _, o := range outputs {
-		names = append(names, o.names(of)...)
+		for _, name := range o.names(of) {
+			paths = append(paths, storage.Join(folder, name))
+		}
 	}
-	partials := make([]*ducksplit.Partial, len(names))
-	readers, ctx := errgroup.WithContext(ctx)
-	readers.SetLimit(storage.Requests)
-	for i, name := range names {
-		readers.Go(func() error {
-			path := storage.Join(folder, name)
-			data, err := store.ReadFile(ctx, path)
-			if err == nil {
-				partials[i], err = ducksplit.ReadPartial(ctx, path, data)
-			}
-			return err
-		})
-	}
-	return partials, readers.Wait()
+	return shard.ReadPartials(ctx, paths, store.ReadFile)
 }
