@@ -2,7 +2,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -48,10 +47,5 @@ func (o *output) close() {
 }
 
 func asJSON[T any](value T) func(io.Writer) error {
-	return func(to io.Writer) error {
-		encoder := json.NewEncoder(to)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
-	}
+	return func(to io.Writer) error { return cli.WriteJSON(to, value, "  ") }
 }

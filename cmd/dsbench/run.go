@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/bench"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 func runCommand() *cobra.Command {
@@ -93,9 +94,6 @@ func addOwn(opts *bench.Options, scripts, tables []string) error {
 	return nil
 }
 
-func convert[T ~string](words []string) (converted []T) {
-	for _, word := range words {
-		converted = append(converted, T(word))
-	}
-	return converted
+func convert[T ~string](words []string) []T {
+	return each.Of(words, func(word string) T { return T(word) })
 }

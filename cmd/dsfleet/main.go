@@ -12,6 +12,5 @@ import (
 func main() {
 	root := &cobra.Command{Use: "dsfleet", Short: "Run the shards of a query on many machines, through Temporal"}
 	root.AddCommand(workerCommand(), queryCommand())
-	root.SetArgs(cli.Arguments())
 	cli.Main(root)
 }

@@ -38,24 +38,21 @@ Statements before it, such as SET and CREATE VIEW, run here first.`,
 	cmd.Args = func(_ *cobra.Command, args []string) error { return cmp.Or(planning.Check(args), m.check()) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		out, err := to.Open(ctx)
-		if err != nil {
-			return err
-		}
-		defer out.Close()
-		return planning.WithPlan(ctx, args, func(engine *ducksplit.Engine, plan *ducksplit.Plan) error {
-			c, err := m.dial(ctx, slog.New(slog.DiscardHandler))
-			if err != nil {
-				return err
-			}
-			defer c.Close()
-			meter := meter{cmd: cmd, queue: m.taskQueue, counts: *progress, inPlace: cli.IsTerminal(os.Stderr)}
-			opts.Store, opts.TaskQueue, opts.Progress = m.store, m.taskQueue, meter.show
-			result, err := fleet.Query(ctx, c, engine, plan, opts)
-			if meter.clear(); err != nil {
-				return err
-			}
-			return out.Only(ctx, result)
+		return to.With(ctx, func(out *cli.Output) error {
+			return planning.WithPlan(ctx, args, func(engine *ducksplit.Engine, plan *ducksplit.Plan) error {
+				c, err := m.dial(ctx, slog.New(slog.DiscardHandler))
+				if err != nil {
+					return err
+				}
+				defer c.Close()
+				meter := meter{cmd: cmd, queue: m.taskQueue, counts: *progress, inPlace: cli.CanRedraw(os.Stderr)}
+				opts.Store, opts.TaskQueue, opts.Progress = m.store, m.taskQueue, meter.show
+				result, err := fleet.Query(ctx, c, engine, plan, opts)
+				if meter.clear(); err != nil {
+					return err
+				}
+				return out.Only(ctx, result)
+			})
 		})
 	}
 	return cmd
@@ -88,6 +85,6 @@ func (m *meter) show(p fleet.Progress) {
 
 func (m *meter) clear() {
 	if m.counts && m.inPlace && m.last.Workers > 0 {
-		m.cmd.PrintErr("\r\x1b[K")
+		m.cmd.PrintErr(cli.EraseLine)
 	}
 }

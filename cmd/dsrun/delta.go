@@ -52,17 +52,15 @@ func deltaCommand() *cobra.Command {
 		}
 		return nil
 	}
-	return r.runs(func(ctx context.Context, args []string) (err error) {
-		if r.out, err = to.Open(ctx); err != nil {
-			return err
-		}
-		defer r.out.Close()
-		r.out.Whole = r.advance
-		return r.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
-			if r.since != nil {
-				return r.readSince(ctx, lake, args[1])
-			}
-			return r.consume(ctx, lake, args[1])
+	return r.runs(func(ctx context.Context, args []string) error {
+		return to.With(ctx, func(out *cli.Output) error {
+			r.out, out.Whole = out, r.advance
+			return r.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
+				if r.since != nil {
+					return r.readSince(ctx, lake, args[1])
+				}
+				return r.consume(ctx, lake, args[1])
+			})
 		})
 	})
 }

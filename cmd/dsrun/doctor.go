@@ -28,7 +28,7 @@ func doctorCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return printJSON(cmd.OutOrStdout(), diagnosis)
+			return cli.WriteJSON(cmd.OutOrStdout(), diagnosis, "  ")
 		}
 		return printDiagnosis(cmd.OutOrStdout(), diagnosis)
 	}

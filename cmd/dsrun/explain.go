@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,12 +21,7 @@ func explainCommand() *cobra.Command {
 	kernel := cmd.Flags().Bool("kernel", false, "add the row program that kernels call")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 && session.File == "" && cli.IsTerminal(os.Stdin) {
-			return errors.New("give SQL or --file")
-		}
-		return session.Check(args)
-	}
+	cmd.Args = func(_ *cobra.Command, args []string) error { return session.CheckScript(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		script, err := session.Script(args)
 		if err != nil {
@@ -49,7 +42,7 @@ func explainCommand() *cobra.Command {
 				}
 			}
 			if *asJSON {
-				return printJSON(cmd.OutOrStdout(), x)
+				return cli.WriteJSON(cmd.OutOrStdout(), x, "  ")
 			}
 			return printExplanation(cmd.OutOrStdout(), x)
 		})
@@ -105,8 +98,4 @@ func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 		_, err = fmt.Fprintf(to, "\n%s\n", strings.TrimSpace(x.RowProgram))
 	}
 	return err
-}
-
-func printJSON[T ducksplit.Explanation | ducksplit.Diagnosis](to io.Writer, value T) error {
-	return cli.WriteJSON(to, value, "  ")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,7 +37,7 @@ type lakeCommand struct {
 
 // newLakeCommand returns a command that takes the arguments in use, such as "snapshots LAKE [TABLE]".
 func newLakeCommand(use, short, example string) *lakeCommand {
-	c := &lakeCommand{Command: &cobra.Command{Use: use, Short: short, Example: example, GroupID: tableGroup}}
+	c := &lakeCommand{Command: &cobra.Command{Use: use, Short: short, Example: example}}
 	c.Flags().SortFlags = false
 	c.Args = func(_ *cobra.Command, args []string) error { return checkArguments(strings.Fields(use)[1:], args) }
 	return c
@@ -64,12 +63,8 @@ func checkArguments(names, args []string) error {
 
 // addDeviceFlags is for a command that may write an interleaved file.
 func (c *lakeCommand) addDeviceFlags() {
-	flags := c.Flags()
-	c.device.Device = ducksplit.Auto
-	flags.Var(cli.Choice(&c.device.Device, ducksplit.Auto, ducksplit.CUDA, ducksplit.CPU, ducksplit.None), "device", "what computes the leading rows' clustering keys")
-	flags.Var(cli.Value(&c.share, "F", cli.ParseShare), "share", "the device's part of those rows, from 0 to 1")
-	cli.GPUFlag(flags, &c.device)
-	flags.Var(cli.Value(&c.device.DeviceMemory, "SIZE", cli.ParseSize), "device-memory", "a cap on the device's memory, such as 512MiB")
+	cli.DeviceFlags(c.Flags(), &c.device, "what computes the leading rows' clustering keys")
+	cli.ShareFlag(c.Flags(), &c.share, "the device's part of the rows to cluster, from 0 to 1")
 }
 
 // runs gives the command its work, and its last flag.
@@ -111,54 +106,11 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 		return cmp.Or(use(lake), lake.Close())
 	}
 	if _, err := os.Lstat(filepath.Clean(folder)); create && c.catalog == "" && !storage.IsRemote(folder) && errors.Is(err, fs.ErrNotExist) {
-		if made, err := makeWhole(ctx, filepath.Clean(folder), in); made || err != nil {
+		if made, err := cli.MakeLake(ctx, filepath.Clean(folder), in); made || err != nil {
 			return err
 		}
 	}
 	return in(folder)
-}
-
-// makeWhole has fill make a folder under another name, and then moves it into place, so that a
-// failure leaves none. Removing it afterwards instead might take another process's writes with it.
-// If such a process has made the folder first, nothing is made and there is no error.
-func makeWhole(ctx context.Context, folder string, fill func(draft string) error) (made bool, err error) {
-	above := filepath.Dir(folder)
-	for _, err := os.Stat(above); errors.Is(err, fs.ErrNotExist) && above != filepath.Dir(above); _, err = os.Stat(above) {
-		above = filepath.Dir(above)
-	}
-	failure := func(err error) error {
-		return fmt.Errorf("make the lake %s: %w", folder, cmp.Or(errors.Unwrap(err), err))
-	}
-	draft := filepath.Join(above, ".ducksplit-"+rand.Text())
-	if err := os.Mkdir(draft, 0o777); err != nil {
-		return false, failure(err)
-	}
-	// Whichever of the two renames comes first has the whole folder.
-	discard := func() {
-		_ = os.Rename(draft, draft+"-failed") // it may have gone
-		os.RemoveAll(draft + "-failed")
-	}
-	defer discard()
-	defer context.AfterFunc(ctx, discard)() // the process may have to exit before fill returns
-	if err := fill(draft); err != nil {
-		return false, err
-	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(folder), 0o777), os.Rename(draft, folder)); errors.Is(err, fs.ErrExist) {
-		return false, nil
-	} else if err != nil {
-		return false, failure(err)
-	}
-	for path := folder; path != above; {
-		path = filepath.Dir(path)
-		parent, err := os.Open(path)
-		if err == nil {
-			err = cmp.Or(parent.Sync(), parent.Close())
-		}
-		if err != nil {
-			return true, failure(err)
-		}
-	}
-	return true, nil
 }
 
 func viewAt(ctx context.Context, lake *trickle.Lake, m *cli.Moment) (*trickle.View, error) {

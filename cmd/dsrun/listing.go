@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -28,41 +29,34 @@ func (r lakeRows) Export(ctx context.Context, to io.Writer, format ducksplit.For
 func listing[Row any](c *lakeCommand, columns string, list func(ctx context.Context, lake *trickle.Lake, args []string) ([]Row, error)) *cobra.Command {
 	to := cli.AddOutputFlags(c.Flags())
 	return c.runs(func(ctx context.Context, args []string) error {
-		out, err := to.Open(ctx)
-		if err != nil {
-			return err
-		}
-		defer out.Close()
-		return c.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
-			facts, err := list(ctx, lake, args[1:])
-			if err != nil {
-				return err
-			}
-			text, err := json.Marshal(facts)
-			if err != nil {
-				return err
-			}
-			rows, err := c.query(ctx, fmt.Sprintf("SELECT unnest(from_json(%s, '[%s]'), max_depth := 2)", host.QuoteText(string(text)), columns))
-			if err != nil {
-				return err
-			}
-			defer rows.Release()
-			if err := out.Add(ctx, lakeRows{rows}); err != nil {
-				return err
-			}
-			return out.Commit(ctx)
+		return to.With(ctx, func(out *cli.Output) error {
+			return c.withLake(ctx, args[0], false, func(lake *trickle.Lake) error {
+				facts, err := list(ctx, lake, args[1:])
+				if err != nil {
+					return err
+				}
+				rows, err := tabulate(ctx, c.db, facts, columns)
+				if err != nil {
+					return err
+				}
+				return out.Only(ctx, lakeRows{rows})
+			})
 		})
 	})
 }
 
-// query runs a SELECT that needs none of the lake's tables.
-func (c *lakeCommand) query(ctx context.Context, sql string) (*trickle.Rows, error) {
-	scratch, err := c.db.NewScratch(ctx)
+// tabulate has DuckDB make rows of a listing's facts, so that they print in every format.
+func tabulate[Row any](ctx context.Context, db *host.DB, facts []Row, columns string) (*trickle.Rows, error) {
+	text, err := json.Marshal(facts)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := db.NewScratch(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer scratch.Close()
-	rows, err := scratch.Query(ctx, sql)
+	rows, err := scratch.Query(ctx, fmt.Sprintf("SELECT unnest(from_json(%s, '[%s]'), max_depth := 2)", sqltext.Text(string(text)), columns))
 	if err != nil {
 		return nil, err
 	}

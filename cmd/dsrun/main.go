@@ -10,31 +10,22 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cli"
 )
 
-// The groups of commands in the help.
-const (
-	queryGroup = "queries"
-	tableGroup = "tables"
-	shardGroup = "shards"
-)
-
 func main() {
 	root := &cobra.Command{
 		Use:   "dsrun",
 		Short: "Run SQL over Parquet, Arrow, CSV and JSON files on a GPU and on DuckDB at once",
 	}
-	root.AddGroup(&cobra.Group{ID: queryGroup, Title: "Queries:"}, &cobra.Group{ID: tableGroup, Title: "Change-tracked tables:"},
-		&cobra.Group{ID: shardGroup, Title: "Several machines:"})
-	for _, cmd := range []*cobra.Command{demoCommand(), queryCommand(), explainCommand(), doctorCommand()} {
-		cmd.GroupID = queryGroup
-		root.AddCommand(cmd)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
 	}
-	root.AddCommand(writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
+	group("Queries", demoCommand(), queryCommand(), explainCommand(), doctorCommand())
+	group("Change-tracked tables", writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
 		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand(),
 		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())
-	for _, cmd := range shardCommands() {
-		cmd.GroupID = shardGroup
-		root.AddCommand(cmd)
-	}
-	root.SetArgs(cli.Arguments())
+	group("Several machines", planCommand(), partialCommand(), combineCommand())
 	cli.Main(root)
 }

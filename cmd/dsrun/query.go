@@ -32,7 +32,7 @@ With none of them, start a shell.`,
 
 	cmd.Args = func(_ *cobra.Command, args []string) error { return session.Check(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, interactive := cmd.Context(), len(args) == 0 && session.File == "" && cli.IsTerminal(os.Stdin)
+		ctx, interactive := cmd.Context(), session.Interactive(args)
 		var script []string
 		var err error
 		if !interactive {
@@ -47,20 +47,17 @@ With none of them, start a shell.`,
 			cmd.PrintErrln("note: there is no statement to run")
 			return nil
 		}
-		out, err := to.Open(ctx)
-		if err != nil {
-			return err
-		}
-		defer out.Close()
-		return session.WithEngine(ctx, func(engine *ducksplit.Engine) error {
-			r := runner{cmd, engine, session.Query, session.Params, out, interactive}
-			if interactive {
-				return r.shell(ctx)
-			}
-			if err := r.script(ctx, script, true); err != nil {
-				return err
-			}
-			return out.Commit(ctx)
+		return to.With(ctx, func(out *cli.Output) error {
+			return session.WithEngine(ctx, func(engine *ducksplit.Engine) error {
+				r := runner{cmd, engine, session.Query, session.Params, out, interactive}
+				if interactive {
+					return r.shell(ctx)
+				}
+				if err := r.script(ctx, script, true); err != nil {
+					return err
+				}
+				return out.Commit(ctx)
+			})
 		})
 	}
 	return cmd

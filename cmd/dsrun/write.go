@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -21,6 +19,8 @@ import (
 // stepPrefix starts the names of the steps that write tables. Each table has its own, so that a
 // freshness is compared with that of the table's last write.
 const stepPrefix = "dsrun:"
+
+func stepOf(table string) string { return stepPrefix + strings.ToLower(table) }
 
 // writer is a command that makes one change to a table, as one run.
 type writer struct {
@@ -72,43 +72,6 @@ func (w *writer) addRowFlags() {
 
 func (w *writer) addKeyFlag(usage string) { w.addListFlag(&w.opts.Key, "pk", usage) }
 
-// addListFlag adds a flag for the names of columns.
-func (w *writer) addListFlag(names *[]string, flag, usage string) {
-	w.Flags().Var(cli.Value(names, "COLS", func(text string) ([]string, error) {
-		key := slices.Clone(*names)
-		for more := true; more; {
-			var name string
-			if name, text, more = cutName(text, ","); name == "" {
-				return nil, errors.New("use the names of columns, with commas between them")
-			}
-			key = append(key, name)
-		}
-		return key, nil
-	}), flag, usage)
-}
-
-func parsePositive(text string) (int, error) {
-	n, err := strconv.ParseUint(text, 10, 31)
-	if err != nil || n == 0 {
-		return 0, errors.New("use a positive whole number")
-	}
-	return int(n), nil
-}
-
-var quotedName = regexp.MustCompile(`^"((?:[^"]|"")*)"`)
-
-// cutName cuts text around the first separator after a column's name, which may be in SQL's quotes.
-func cutName(text, separator string) (name, rest string, found bool) {
-	text = strings.TrimSpace(text)
-	if quoted := quotedName.FindStringSubmatch(text); quoted != nil {
-		if between, rest, found := strings.Cut(text[len(quoted[0]):], separator); strings.TrimSpace(between) == "" {
-			return strings.ReplaceAll(quoted[1], `""`, `"`), strings.TrimSpace(rest), found
-		}
-	}
-	name, rest, found = strings.Cut(text, separator)
-	return strings.TrimSpace(name), strings.TrimSpace(rest), found
-}
-
 // commit runs a change to the table that args name after the lake, and prints what it did.
 func (w *writer) commit(ctx context.Context, args []string, create bool, change func(*trickle.Run) (trickle.Result, error)) error {
 	var result trickle.Result
@@ -158,7 +121,7 @@ func (w *writer) writes(write inputWrite, create bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		w.run.Step = stepPrefix + strings.ToLower(args[1])
+		w.run.Step = stepOf(args[1])
 		return w.commit(ctx, args, create, func(run *trickle.Run) (trickle.Result, error) {
 			return write(run, ctx, args[1], trickle.SQL(query), w.opts)
 		})

@@ -3,31 +3,45 @@ package cli
 import (
 	"cmp"
 	"context"
-	"io"
 	"log/slog"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
 )
 
-// EngineFlags adds --device, --gpu, --device-memory and --threads. It returns the options that
-// they set, whose logger writes warnings to standard error.
+// EngineFlags adds DeviceFlags and --threads. It returns the options that they set, whose logger
+// writes warnings to standard error.
 func EngineFlags(flags *pflag.FlagSet) *ducksplit.Options {
-	opts := &ducksplit.Options{Device: ducksplit.Auto, Logger: slog.New(warnings{to: os.Stderr})}
-	flags.Var(Choice(&opts.Device, ducksplit.Auto, ducksplit.CUDA, ducksplit.CPU, ducksplit.None), "device", "what takes the leading rows")
-	GPUFlag(flags, opts)
-	flags.Var(Value(&opts.DeviceMemory, "SIZE", ParseSize), "device-memory", "a cap on the device's memory, such as 512MiB")
+	opts := &ducksplit.Options{Logger: slog.New(warnings{to: os.Stderr})}
+	DeviceFlags(flags, opts, "what takes the leading rows")
 	flags.Var(Value(&opts.Threads, "N", parseCount), "threads", "the threads that the arms share (default one for each core)")
 	return opts
+}
+
+// DeviceFlags adds --device, whose usage is given, and --gpu and --device-memory.
+func DeviceFlags(flags *pflag.FlagSet, opts *ducksplit.Options, usage string) {
+	opts.Device = ducksplit.Auto
+	flags.Var(Choice(&opts.Device, ducksplit.Auto, ducksplit.CUDA, ducksplit.CPU, ducksplit.None), "device", usage)
+	GPUFlag(flags, opts)
+	flags.Var(Value(&opts.DeviceMemory, "SIZE", ParseSize), "device-memory", "a cap on the device's memory, such as 512MiB")
 }
 
 // GPUFlag adds --gpu alone.
 func GPUFlag(flags *pflag.FlagSet, opts *ducksplit.Options) {
 	flags.Var(Value(&opts.GPU, "N", parseCount), "gpu", "the GPU to use, counting from 0")
+}
+
+// ShareFlag adds --share.
+func ShareFlag(flags *pflag.FlagSet, share **float64, usage string) {
+	flags.Var(Value(share, "F", parseShare), "share", usage)
+}
+
+// OnDeviceErrorFlag adds --on-device-error.
+func OnDeviceErrorFlag(flags *pflag.FlagSet, to *ducksplit.OnDeviceError) {
+	flags.Var(namedChoice(to, []string{"fail", "host"}, []ducksplit.OnDeviceError{ducksplit.Fail, ducksplit.RerunOnHost}),
+		"on-device-error", "host has DuckDB do the rows of a device that fails")
 }
 
 // WithEngine opens an engine for use, and then closes it. Closing waits for kernels that are being
@@ -47,33 +61,3 @@ func WithEngine(ctx context.Context, opts ducksplit.Options, use func(*ducksplit
 		return cmp.Or(err, ctx.Err())
 	}
 }
-
-// warnings is a log handler for people. A record is a line: its message, and then its values.
-type warnings struct {
-	to    io.Writer
-	attrs []slog.Attr
-}
-
-func (w warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-func (w warnings) WithGroup(string) slog.Handler                    { return w }
-
-func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return warnings{w.to, slices.Concat(w.attrs, attrs)}
-}
-
-func (w warnings) Handle(_ context.Context, record slog.Record) error {
-	parts := []string{"warning", record.Message}
-	record = record.Clone()
-	record.AddAttrs(w.attrs...)
-	for attr := range record.Attrs {
-		if note, ok := attr.Value.Any().(ducksplit.TextNote); ok {
-			return PrintNote(w.to, note)
-		}
-		parts = append(parts, attr.Value.Resolve().String())
-	}
-	_, err := io.WriteString(w.to, OneLine(strings.Join(parts, ": "))+"\n")
-	return err
-}
-
-// OneLine puts a single space for each run of white space, and escapes other control characters.
-func OneLine(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }

@@ -40,3 +40,6 @@ func escape(text, kept string, spell func(character string) string) string {
 	}
 	return escaped.String() + text[done:]
 }
+
+// OneLine puts a single space for each run of white space, and escapes other control characters.
+func OneLine(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }

@@ -104,12 +104,6 @@ func (f *File) Replaces(other *File) bool {
 	return err == nil
 }
 
-// IsTerminal reports whether what is written goes to a terminal.
-func (f *File) IsTerminal() bool { return IsTerminal(f.file) }
-
-// Columns returns the width of the terminal that is written to, or 0.
-func (f *File) Columns() int { return Columns(f.file) }
-
 // Commit puts the file in place, if it is not there yet. Later writes add to it.
 func (f *File) Commit() error {
 	if f.target == "" || f.committed {

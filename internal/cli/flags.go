@@ -11,6 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // value is a flag that is parsed into a variable, so that a bad one is wrong usage.
@@ -38,16 +40,21 @@ func (v *value[T]) Set(text string) error {
 
 // Choice returns a flag that takes one of some words, in either case.
 func Choice[T ~string](to *T, choices ...T) pflag.Value {
-	words := make([]string, len(choices))
-	for i, choice := range choices {
-		words[i] = string(choice)
-	}
-	return &value[T]{to: to, kind: strings.Join(words, "|"), text: string(*to), parse: func(text string) (T, error) {
-		if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
-			return choice, nil
+	return namedChoice(to, each.Of(choices, func(choice T) string { return string(choice) }), choices)
+}
+
+// namedChoice is Choice for values that are not their own words.
+func namedChoice[T comparable](to *T, words []string, choices []T) pflag.Value {
+	flag := &value[T]{to: to, kind: strings.Join(words, "|"), parse: func(text string) (none T, _ error) {
+		if i := slices.Index(words, strings.ToLower(text)); i >= 0 {
+			return choices[i], nil
 		}
-		return "", fmt.Errorf("use one of %s", strings.Join(words, ", "))
+		return none, fmt.Errorf("use one of %s", strings.Join(words, ", "))
 	}}
+	if i := slices.Index(choices, *to); i >= 0 {
+		flag.text = words[i]
+	}
+	return flag
 }
 
 // completeChoices has shells offer the words that each Choice takes.
@@ -73,8 +80,7 @@ func ParseSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
-// ParseShare reads a fraction from 0 to 1.
-func ParseShare(text string) (*float64, error) {
+func parseShare(text string) (*float64, error) {
 	share, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(share >= 0 && share <= 1) {
 		return nil, errors.New("use a number from 0 to 1")
@@ -88,4 +94,20 @@ func parseCount(text string) (int, error) {
 		return 0, errors.New("use a whole number from 0 to 65535")
 	}
 	return int(n), nil
+}
+
+// ParsePath catches the empty path that an unset shell variable leaves.
+func ParsePath(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("the path is empty")
+	}
+	return text, nil
+}
+
+// ParseWord catches the empty value that an unset shell variable leaves.
+func ParseWord(text string) (string, error) {
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("it is empty")
+	}
+	return text, nil
 }

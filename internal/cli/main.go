@@ -1,5 +1,5 @@
-// Package cli holds what the commands share: exit statuses, signals, the engine's flags, and
-// output files that appear whole or not at all.
+// Package cli holds what the commands share: exit statuses, signals, flags, the printing of
+// results, and files and folders that appear whole or not at all.
 package cli
 
 import (
@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -43,6 +45,7 @@ func Usage(err error) error {
 // temporary folder of their own as os.TempDir, which goes with the process.
 func Main(root *cobra.Command) {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
+	root.SetArgs(arguments())
 	started := false
 	onStart(root, func() { started = true })
 	completeChoices(root)
@@ -113,4 +116,18 @@ func version() string {
 		return fmt.Sprintf("%s (%s)", cmp.Or(build.Main.Version, "(devel)"), build.GoVersion)
 	}
 	return "unknown"
+}
+
+var flagWithValue = regexp.MustCompile(`^--[a-z][a-z-]*=`)
+
+// arguments returns the program's, which may have SQL among them.
+func arguments() []string {
+	args := slices.Clone(os.Args[1:])
+	for i, arg := range args {
+		// SQL that opens with a comment is not a flag, though a flag's value may have lines.
+		if strings.HasPrefix(arg, "--") && strings.Contains(arg, "\n") && !flagWithValue.MatchString(arg) {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }

@@ -64,6 +64,9 @@ func (f *OutputFlags) AddReportFlag(flags *pflag.FlagSet, usage string) {
 	flags.Var(Value(&f.report, "FILE", ParsePath), "report", usage)
 }
 
+// ForPeople reports whether results are to be text on standard output.
+func (f *OutputFlags) ForPeople() bool { return f.path == "" && !isBinary(f.format) }
+
 // printable is the rows of a query, or of a lake.
 type printable interface {
 	array.RecordReader
@@ -85,8 +88,18 @@ type Output struct {
 	Whole bool
 }
 
-// Open creates the files before any statement runs, so that a bad path wastes no work.
-func (f *OutputFlags) Open(ctx context.Context) (_ *Output, err error) {
+// With calls use with the output, and then discards what that has not committed. It creates the files
+// first, so that a bad path wastes no work.
+func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) error {
+	o, err := f.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer o.close()
+	return use(o)
+}
+
+func (f *OutputFlags) open(ctx context.Context) (_ *Output, err error) {
 	o := &Output{format: f.format}
 	if o.format == "" {
 		if o.format, err = impliedFormat(f.path); err != nil {
@@ -101,13 +114,13 @@ func (f *OutputFlags) Open(ctx context.Context) (_ *Output, err error) {
 	}
 	switch {
 	case err != nil:
-	case isBinary(o.format) && o.results.IsTerminal():
+	case isBinary(o.format) && IsTerminal(o.results.file):
 		err = Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
 	case o.reports != nil && o.reports.Replaces(o.results):
 		err = Usage(errors.New("-o and --report name the same file"))
 	}
 	if err != nil {
-		o.Close()
+		o.close()
 		return nil, err
 	}
 	context.AfterFunc(ctx, o.closeFiles) // the process may have to exit before the statement returns
@@ -124,7 +137,7 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 		result.Retain()
 		o.held = result
 		return nil
-	case o.format != tableFormat && o.results.IsTerminal():
+	case o.format != tableFormat && IsTerminal(o.results.file):
 		var text strings.Builder
 		if err := result.Export(ctx, &text, o.format); err != nil {
 			return err
@@ -143,14 +156,14 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 			return err
 		}
 	}
-	if o.results.IsTerminal() && !o.Whole {
-		return PrintTable(ctx, o.results, result, TerminalRows, o.results.Columns())
+	if IsTerminal(o.results.file) && !o.Whole {
+		return PrintTable(ctx, o.results, result, TerminalRows, Columns(o.results.file))
 	}
 	return PrintTable(ctx, o.results, result, result.NumRows(), 0)
 }
 
 // Only takes the one result of a run, releases it, and commits.
-func (o *Output) Only(ctx context.Context, result *ducksplit.Result) error {
+func (o *Output) Only(ctx context.Context, result printable) error {
 	defer result.Release()
 	if err := o.Add(ctx, result); err != nil {
 		return err
@@ -160,9 +173,6 @@ func (o *Output) Only(ctx context.Context, result *ducksplit.Result) error {
 
 // Reports returns the file for reports, or nil if none are wanted.
 func (o *Output) Reports() *File { return o.reports }
-
-// ForPeople reports whether results are to be text on standard output.
-func (f *OutputFlags) ForPeople() bool { return f.path == "" && !isBinary(f.format) }
 
 // Record adds a line to the report, where it stays even if a later statement fails.
 func (o *Output) Record(report ducksplit.Report) error {
@@ -191,8 +201,7 @@ func (o *Output) Commit(ctx context.Context) (err error) {
 	return o.results.Commit()
 }
 
-// Close discards what has not been committed.
-func (o *Output) Close() {
+func (o *Output) close() {
 	if o.held != nil {
 		o.held.Release()
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/big"
 	"regexp"
 	"slices"
@@ -92,7 +93,7 @@ func (p Params) Of(sql string) (args []ducksplit.Arg) {
 
 // checkUsed catches a value for a parameter that no statement has.
 func (p Params) checkUsed(script []string) error {
-	for name := range p {
+	for _, name := range slices.Sorted(maps.Keys(p)) {
 		if !slices.ContainsFunc(script, func(sql string) bool { return slices.Contains(ducksplit.Parameters(sql), name) }) {
 			return Usage(fmt.Errorf("--param gives a value for $%s, and no statement has that parameter", name))
 		}

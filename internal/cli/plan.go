@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -37,12 +36,7 @@ func AddPlanFlags(flags *pflag.FlagSet) *PlanFlags {
 }
 
 // Check is the command's test of its arguments.
-func (p *PlanFlags) Check(args []string) error {
-	if len(args) == 0 && p.session.File == "" && IsTerminal(os.Stdin) {
-		return errors.New("give SQL or --file")
-	}
-	return p.session.Check(args)
-}
+func (p *PlanFlags) Check(args []string) error { return p.session.CheckScript(args) }
 
 // WithPlan runs a script's leading statements, and calls use with the plan of its last.
 func (p *PlanFlags) WithPlan(ctx context.Context, args []string, use func(*ducksplit.Engine, *ducksplit.Plan) error) error {
@@ -76,16 +70,4 @@ func RootFlag(flags *pflag.FlagSet, roots *[]string) {
 		root, err := ParsePath(text)
 		return append(*roots, root), err
 	}), "root", "read only under this folder or s3:// prefix, whatever a plan says; repeatable")
-}
-
-// OnDeviceErrorFlag adds --on-device-error.
-func OnDeviceErrorFlag(flags *pflag.FlagSet, to *ducksplit.OnDeviceError) {
-	word := "fail"
-	choice := Choice(&word, word, "host")
-	flags.Var(&value[ducksplit.OnDeviceError]{to: to, kind: choice.Type(), text: word, parse: func(text string) (ducksplit.OnDeviceError, error) {
-		if err := choice.Set(text); err != nil || word == "fail" {
-			return ducksplit.Fail, err
-		}
-		return ducksplit.RerunOnHost, nil
-	}}, "on-device-error", "host has DuckDB do the rows of a device that fails")
 }

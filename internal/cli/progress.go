@@ -50,16 +50,15 @@ func (p *Progress) Stop() {
 }
 
 func (p *Progress) draw(start time.Time) {
-	const erase = "\r\x1b[K"
 	defer close(p.stopped)
 	for wait := quietTime; ; wait = redrawTime {
 		select {
 		case <-time.After(wait):
 			// Wrapping is off meanwhile, or a narrow terminal would scroll.
-			fmt.Fprintf(os.Stderr, erase+"\x1b[?7l%s\x1b[?7h", p.text(time.Since(start)))
+			fmt.Fprintf(os.Stderr, EraseLine+"\x1b[?7l%s\x1b[?7h", p.text(time.Since(start)))
 		case <-p.stop:
 			if wait == redrawTime {
-				fmt.Fprint(os.Stderr, erase)
+				fmt.Fprint(os.Stderr, EraseLine)
 			}
 			return
 		}

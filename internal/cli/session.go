@@ -15,7 +15,7 @@ import (
 
 // SessionFlags are the flags of the commands that take SQL: its source, its tables, and its arms.
 type SessionFlags struct {
-	File   string
+	file   string
 	tables []namedPath
 	Params Params
 	lake   ducksplit.LakeOptions
@@ -30,7 +30,7 @@ type namedPath struct{ name, path string }
 func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
 	s := &SessionFlags{}
 	flags.SortFlags = false
-	flags.VarP(Value(&s.File, "FILE", ParsePath), "file", "f", "read the SQL from a file, or from standard input for -")
+	flags.VarP(Value(&s.file, "FILE", ParsePath), "file", "f", "read the SQL from a file, or from standard input for -")
 	flags.Var(Value(&s.tables, "NAME=PATH", s.withTable), "table", "a file, glob or folder as a table, or standard input for -; repeatable")
 	flags.Var(Value(&s.Params, "[NAME=]VALUE", func(text string) (Params, error) { return s.Params.with(text) }),
 		"param", "the value of $NAME, or of the next ?; repeatable")
@@ -38,18 +38,10 @@ func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
 	flags.Var(Value(&s.at, "SNAPSHOT|TIME", ParseMoment), "at", "see the lake as it was then")
 	CatalogFlag(flags, &s.lake.Catalog)
 	s.engine = EngineFlags(flags)
-	flags.Var(Value(&s.Query.Share, "F", ParseShare), "share", "give the device exactly this leading fraction of the rows")
+	ShareFlag(flags, &s.Query.Share, "give the device exactly this leading fraction of the rows")
 	flags.BoolVar(&s.Query.Strict, "strict", false, "refuse a query that cannot be split")
 	TextFlags(flags, &s.engine.Text)
 	return s
-}
-
-// ParsePath catches the empty path that an unset shell variable leaves.
-func ParsePath(text string) (string, error) {
-	if text == "" {
-		return "", errors.New("the path is empty")
-	}
-	return text, nil
 }
 
 func (s *SessionFlags) withTable(text string) ([]namedPath, error) {
@@ -73,11 +65,24 @@ func (s *SessionFlags) readsTable() bool {
 
 // Script returns the statements to run.
 func (s *SessionFlags) Script(args []string) ([]string, error) {
-	script, err := readScript(args, s.File)
+	script, err := readScript(args, s.file)
 	if err != nil {
 		return nil, err
 	}
 	return script, s.Params.checkUsed(script)
+}
+
+// Interactive reports whether there is no SQL but what may be typed at a terminal.
+func (s *SessionFlags) Interactive(args []string) bool {
+	return len(args) == 0 && s.file == "" && IsTerminal(os.Stdin)
+}
+
+// CheckScript is Check for a command that has no shell.
+func (s *SessionFlags) CheckScript(args []string) error {
+	if s.Interactive(args) {
+		return errors.New("give SQL or --file")
+	}
+	return s.Check(args)
 }
 
 // Check is the command's test of its arguments.
@@ -85,11 +90,11 @@ func (s *SessionFlags) Check(args []string) error {
 	switch {
 	case len(args) > 1:
 		return fmt.Errorf("found %d arguments, and expected one: put the SQL, and any glob, in quotes", len(args))
-	case len(args) == 1 && s.File != "":
+	case len(args) == 1 && s.file != "":
 		return errors.New("give SQL or --file, not both")
 	case len(args) == 1 && strings.TrimSpace(args[0]) == "":
 		return errors.New("the SQL is empty")
-	case s.readsTable() && len(args) == 0 && (s.File == "" || s.File == "-"):
+	case s.readsTable() && len(args) == 0 && (s.file == "" || s.file == "-"):
 		return errors.New("standard input is a table, so give the SQL as an argument or in a --file")
 	case s.readsTable() && IsTerminal(os.Stdin):
 		return errors.New("standard input is a terminal: pipe the table in, or give its path")

@@ -24,6 +24,9 @@ func Columns(file *os.File) int {
 // CanRedraw reports whether a file is a terminal that takes escape sequences.
 func CanRedraw(file *os.File) bool { return IsTerminal(file) && os.Getenv("TERM") != "dumb" }
 
+// EraseLine is the sequence that empties the line of such a terminal.
+const EraseLine = "\r\x1b[K"
+
 // Colour is a parameter of the escape sequence that sets a terminal's style.
 type Colour string
 
