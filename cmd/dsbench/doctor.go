@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
@@ -22,20 +20,10 @@ func doctorCommand() *cobra.Command {
 	cli.GPUFlag(cmd.Flags(), &opts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d := ducksplit.Diagnose(cmd.Context(), opts)
-		printFindings(cmd.OutOrStdout(), ducksplit.CUDA, d.CUDA)
-		printFindings(cmd.OutOrStdout(), ducksplit.CPU, d.CPU)
-		if d.Device != ducksplit.CUDA {
-			return errors.New("no GPU works")
+		if err := cli.PrintDiagnosis(cmd.OutOrStdout(), d); err != nil || d.Device == ducksplit.CUDA {
+			return err
 		}
-		return nil
+		return errors.New("no GPU works")
 	}
 	return cmd
-}
-
-func printFindings(to io.Writer, device ducksplit.Device, findings []ducksplit.Finding) {
-	for _, f := range findings {
-		if fmt.Fprintf(to, "%s  %s %s: %s\n", verdict(f.OK), device, f.Name, f.Detail); f.Fix != "" {
-			fmt.Fprintf(to, "      %s\n", f.Fix)
-		}
-	}
 }

@@ -124,7 +124,7 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 	if d.device = d.opts.Device; d.device == ducksplit.Auto {
 		d.device = diagnosis.Device
 	}
-	fmt.Fprintf(page, "The device is %s.\n", describeDevice(d.device))
+	fmt.Fprintf(page, "The device is %s.\n", cli.DescribeDevice(d.device))
 	// The GPU that is used is named, and otherwise what stands in the way of each better device.
 	say := func(findings []ducksplit.Finding, match func(ducksplit.Finding) bool) {
 		if i := slices.IndexFunc(findings, match); i >= 0 {

@@ -1,10 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"io"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit"
@@ -30,42 +26,7 @@ func doctorCommand() *cobra.Command {
 		case *asJSON:
 			return cli.WriteJSON(cmd.OutOrStdout(), diagnosis, "  ")
 		}
-		return printDiagnosis(cmd.OutOrStdout(), diagnosis)
+		return cli.PrintDiagnosis(cmd.OutOrStdout(), diagnosis)
 	}
 	return cmd
-}
-
-func printDiagnosis(to io.Writer, d ducksplit.Diagnosis) error {
-	rows := [][]string{{"duckdb", "ok", "built in", d.DuckDB}}
-	add := func(device ducksplit.Device, findings []ducksplit.Finding) {
-		for _, f := range findings {
-			row := []string{string(device), "NO", f.Name}
-			if f.OK {
-				row[1] = "ok"
-			}
-			if f.Fix != "" {
-				f.Detail += "\nfix: " + f.Fix
-			}
-			for line := range strings.SplitSeq(f.Detail, "\n") {
-				rows, row = append(rows, append(row, line)), make([]string, len(row))
-			}
-		}
-	}
-	add(ducksplit.CUDA, d.CUDA)
-	add(ducksplit.CPU, d.CPU)
-	if err := cli.PrintAligned(to, rows); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(to, "\nThe best device is %s.\n", describeDevice(d.Device))
-	return err
-}
-
-func describeDevice(device ducksplit.Device) string {
-	switch device {
-	case ducksplit.CUDA:
-		return "cuda: kernels on the GPU"
-	case ducksplit.CPU:
-		return "cpu: kernels on the host's own cores, not on a GPU"
-	}
-	return "none: DuckDB takes every row"
 }
