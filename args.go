@@ -1,7 +1,6 @@
 package ducksplit
 
 import (
-	"context"
 	"math/big"
 	"strconv"
 	"time"
@@ -128,42 +127,4 @@ func hostArgs(args []Arg) []host.Arg {
 		}
 	}
 	return bound
-}
-
-// Parameters returns the names of the parameters that a statement needs values for, in lower case and
-// in the order of their first use. Those of ? and $1 are numbers.
-func Parameters(sql string) []string { return host.Parameters(sql) }
-
-// Stmt is a statement that DuckDB has checked, to be run any number of times. It follows changes of
-// the tables and of the session, holds nothing that needs closing, and is safe for concurrent use.
-// Values are arguments of a kernel and not part of its source, so new ones compile nothing, unless
-// their size calls for wider arithmetic.
-type Stmt struct {
-	engine *Engine
-	sql    string
-}
-
-// Prepare returns one statement for later use, or the error that DuckDB finds in it.
-func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	release, err := e.lake.hold(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	statement, err := e.db.Bind(ctx, sql)
-	if err == nil {
-		err = e.db.Validate(ctx, statement)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &Stmt{e, sql}, nil
-}
-
-// Parameters returns the names of the statement's parameters, as the function of that name does.
-func (s *Stmt) Parameters() []string { return Parameters(s.sql) }
-
-// Query runs the statement, as Engine.Query does.
-func (s *Stmt) Query(ctx context.Context, opts QueryOptions, args ...Arg) (*Result, error) {
-	return s.engine.Query(ctx, s.sql, opts, args...)
 }

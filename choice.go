@@ -1,11 +1,14 @@
 package ducksplit
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/kernels"
 )
 
 // The least rows, times the columns read, for which Auto uses a device that does not hold them.
@@ -27,8 +30,33 @@ type choice struct {
 	grounds string
 }
 
+// choose decides which arms run a statement that has no parts, or one part.
+func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (choice, error) {
+	name := cmp.Or(opts.Device, e.opts.Device)
+	c, err := e.devices.choose(p, name, opts.Share)
+	if err != nil || c.device == nil || opts.Share != nil || opts.Strict {
+		return c, err
+	}
+	if p.Narrowed {
+		return choice{grounds: "an outer condition on a key may let DuckDB skip most of the rows"}, nil
+	}
+	if drawback := p.Job.Drawback(kernels.Target(c.device.Name())); drawback != "" && name == Auto {
+		return choice{grounds: drawback}, nil
+	}
+	return c, nil
+}
+
+// wantsDevice reports whether a device would take part in a statement.
+func (e *Engine) wantsDevice(p *exec.Prepared) bool {
+	return slices.ContainsFunc(p.Planned(), func(part *exec.Prepared) bool {
+		c, _ := e.choose(part, QueryOptions{})
+		return c.device != nil
+	})
+}
+
+// choose goes by the devices and the table alone, whatever the shape of the query.
 func (ds *devices) choose(p *exec.Prepared, name Device, share *float64) (choice, error) {
-	if name == CUDA || name == CPU {
+	if name.specific() {
 		if _, err := ds.find(name); err != nil {
 			return choice{}, err
 		}
@@ -54,14 +82,17 @@ func (ds *devices) choose(p *exec.Prepared, name Device, share *float64) (choice
 			return choice{d, true, "its columns are partly resident on " + d.Name() + ", which reads the rest to keep them too"}, nil
 		}
 	}
-	if name != Auto {
-		d, err := ds.find(name)
-		if err == nil && d.trial != nil && d.trial.Failure() != nil {
-			return choice{grounds: d.trial.Failure().Error()}, nil
-		}
-		return choice{device: d, grounds: "the device was asked for"}, err
+	if name == Auto {
+		return ds.auto(p), nil
 	}
-	return ds.auto(p), nil
+	d, err := ds.find(name)
+	if err != nil {
+		return choice{}, err
+	}
+	if failure := d.failure(); failure != nil {
+		return choice{grounds: failure.Error()}, nil
+	}
+	return choice{device: d, grounds: "the device was asked for"}, nil
 }
 
 func (ds *devices) pinned(name Device, share float64, tableRows int64) (choice, error) {
@@ -82,7 +113,7 @@ func (ds *devices) auto(p *exec.Prepared) choice {
 		return choice{grounds: fmt.Sprintf("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)}
 	}
 	name := Auto
-	if values < minColdGPUValues && !ds.isOpen(CUDA) {
+	if values < minColdGPUValues && !ds.sought(CUDA) {
 		if _, err := ds.find(CPU); err == nil {
 			name = CPU
 		}
@@ -97,10 +128,4 @@ func (ds *devices) auto(p *exec.Prepared) choice {
 		return choice{d, true, fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)}
 	}
 	return choice{d, true, "there is no GPU, and kernels do more with the host's cores than DuckDB does"}
-}
-
-func (ds *devices) isOpen(name Device) bool {
-	ds.mu.Lock()
-	defer ds.mu.Unlock()
-	return ds.found[name] != nil
 }

@@ -37,6 +37,14 @@ func (d *engineDevice) admit(ctx context.Context) error {
 	return d.trial.Wait(ctx)
 }
 
+// failure returns why the device is of no use, if that is known by now.
+func (d *engineDevice) failure() error {
+	if d.trial == nil {
+		return nil
+	}
+	return d.trial.Failure()
+}
+
 func newDevices(opts Options) *devices {
 	return &devices{opts: opts, found: map[Device]*engineDevice{}}
 }
@@ -94,7 +102,7 @@ func (ds *devices) best(name Device) (*engineDevice, error) {
 	}
 	gpu, noGPU := ds.find(CUDA)
 	if noGPU == nil {
-		if noGPU = gpu.trial.Failure(); noGPU == nil {
+		if noGPU = gpu.failure(); noGPU == nil {
 			return gpu, nil
 		}
 	}
@@ -105,12 +113,20 @@ func (ds *devices) best(name Device) (*engineDevice, error) {
 	return cores, nil
 }
 
+// sought reports whether a device has been looked for, so that finding it again costs nothing.
+func (ds *devices) sought(name Device) bool {
+	ds.mu.Lock()
+	defer ds.mu.Unlock()
+	return ds.found[name] != nil
+}
+
+// opened returns the devices that have been found, the best first.
 func (ds *devices) opened() []*engineDevice {
 	ds.mu.Lock()
 	defer ds.mu.Unlock()
 	var opened []*engineDevice
-	for _, d := range ds.found {
-		if d.absence == nil {
+	for _, name := range []Device{CUDA, CPU} {
+		if d := ds.found[name]; d != nil && d.absence == nil {
 			opened = append(opened, d)
 		}
 	}

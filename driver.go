@@ -59,7 +59,7 @@ func NewConnector(dsn string, opts Options) (driver.Connector, error) {
 		return nil, err
 	}
 	engine, err := open(context.Background(), opts, stock)
-	if errors.Is(err, host.ErrNoGuest) && opts.Device != CUDA && opts.Device != CPU {
+	if errors.Is(err, host.ErrNoGuest) && !opts.Device.specific() {
 		opts.withDefaults().Logger.Warn("DuckDB will run every query alone", "cause", err.Error())
 	} else if err != nil {
 		return nil, errors.Join(err, stock.Close())
@@ -116,11 +116,11 @@ func (c *connector) split(ctx context.Context, query string, args []Arg) (*host.
 	if errors.Is(err, device.ErrFault) {
 		return nil, err
 	}
-	if to, wanted := ctx.Value(reportKey{}).(*Report); wanted && err == nil {
-		*to = report
-	}
 	if err != nil {
 		return nil, ctx.Err()
+	}
+	if to, wanted := ctx.Value(reportKey{}).(*Report); wanted {
+		*to = report
 	}
 	return rows, nil
 }

@@ -5,11 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/device/cpu"
-	"github.com/ducksplit/ducksplit/internal/device/cuda"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -17,8 +13,9 @@ import (
 // Explanation says how a statement would be run.
 type Explanation struct {
 	// Splittable says that the query, or a part of it, has a merge rule and kernels for its rows.
-	Splittable bool   `json:"splittable"`
-	Rule       string `json:"rule"`
+	Splittable bool `json:"splittable"`
+	// Rule names the merge rule, if the query has one.
+	Rule string `json:"rule"`
 	// Arms names the engines that would take rows, in row order, and Grounds says why those.
 	Arms    []string `json:"arms"`
 	Grounds string   `json:"grounds"`
@@ -55,7 +52,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 		return Explanation{}, err
 	}
 	defer release()
-	opts.Transient = true
+	opts.Transient = true // so that no text is stored for later queries
 	p, err := e.prepare(ctx, sql, opts, args)
 	if err == nil && !p.Splittable() {
 		err = e.db.Validate(ctx, p.Statement)
@@ -102,41 +99,4 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 		x.RowProgram = program.RowProgram()
 	}
 	return x, err
-}
-
-// Finding is the state of one thing that a device needs, and how to put it right.
-type Finding = device.Finding
-
-// Diagnosis is what a machine has and lacks.
-type Diagnosis struct {
-	// DuckDB is the version that is built in.
-	DuckDB string `json:"duckdb"`
-	// Device is the best that works: CUDA, CPU or None.
-	Device Device    `json:"device"`
-	CUDA   []Finding `json:"cuda"`
-	CPU    []Finding `json:"cpu"`
-}
-
-// Diagnose looks for all that the devices need. If there is a GPU, it has to pass its self-test.
-func Diagnose(ctx context.Context, opts Options) Diagnosis {
-	d := Diagnosis{DuckDB: host.Version(), Device: None, CUDA: cuda.Diagnose(ctx, opts.cuda()), CPU: cpu.Diagnose(ctx, opts.cpu())}
-	ds := newDevices(opts.withDefaults())
-	defer func() { _ = ds.close() }() // it has nothing more to tell
-	if gpu, err := ds.find(CUDA); err == nil {
-		finding := Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
-		if err := gpu.admit(ctx); err != nil {
-			finding = Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
-		}
-		d.CUDA = append(d.CUDA, finding)
-	}
-	works := func(findings []Finding) bool {
-		return !slices.ContainsFunc(findings, func(f Finding) bool { return !f.OK })
-	}
-	switch {
-	case works(d.CUDA):
-		d.Device = CUDA
-	case works(d.CPU):
-		d.Device = CPU
-	}
-	return d
 }

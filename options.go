@@ -23,6 +23,9 @@ const (
 	None Device = "none"
 )
 
+// specific reports whether d asks for one device, whose absence is then an error.
+func (d Device) specific() bool { return d == CUDA || d == CPU }
+
 func (d Device) validate() error {
 	switch d {
 	case "", Auto, CUDA, CPU, None:
@@ -83,7 +86,8 @@ type QueryOptions struct {
 	// that can be split, or fail. Otherwise the arms meet where their speeds put them.
 	Share *float64
 	// Strict refuses a query of which no part can be split, in place of running it on DuckDB.
-	Strict        bool
+	Strict bool
+	// OnDeviceError says whether a device's failure is the query's.
 	OnDeviceError OnDeviceError
 	// Verify also runs the query on DuckDB alone, and fails if the answers differ.
 	Verify bool

@@ -13,18 +13,20 @@ import (
 // For a statement with Parts, the counts are sums over them, as if their tables were one whose
 // leading rows are all those that a device took. Rule and Reason are those of the first that has one.
 type Report struct {
-	// Split is true if a device took rows. Otherwise Reason says why none did.
+	// Split is true if a device took rows.
 	Split bool `json:"split"`
 	// Rule names the merge rule, if the query has one.
-	Rule   string `json:"rule"`
+	Rule string `json:"rule"`
+	// Reason says why no device took rows, and is empty if one did.
 	Reason string `json:"reason"`
 	// Rows is the size of the table, or 0 if the statement does not read just one.
 	Rows int64 `json:"rows"`
 	// Seconds runs from the statement's text to its last row.
 	Seconds float64 `json:"seconds"`
 	// Arms are in row order, and their rows add up to Rows.
-	Arms      []ArmReport `json:"arms"`
-	RowGroups RowGroups   `json:"row_groups"`
+	Arms []ArmReport `json:"arms"`
+	// RowGroups shows how much of the table its statistics ruled out.
+	RowGroups RowGroups `json:"row_groups"`
 	// Device accounts for the device's work, and is nil unless Split.
 	Device *DeviceReport `json:"device,omitempty"`
 	// Assumed says what was assumed or left out in reading the statement's text files.
@@ -43,10 +45,12 @@ type PartReport struct {
 // ArmReport is the range of rows that one engine took, skipped rows included.
 type ArmReport struct {
 	// Engine is "cuda", "cpu" or "duckdb".
-	Engine   string  `json:"engine"`
-	FirstRow int64   `json:"first_row"`
-	Rows     int64   `json:"rows"`
-	Seconds  float64 `json:"seconds"`
+	Engine string `json:"engine"`
+	// FirstRow counts from 0.
+	FirstRow int64 `json:"first_row"`
+	Rows     int64 `json:"rows"`
+	// Seconds includes the arm's start, such as compiling.
+	Seconds float64 `json:"seconds"`
 }
 
 // RowGroups counts the table's row groups. DuckDB does not say which it reads, so of its rows all
@@ -61,7 +65,8 @@ type DeviceReport struct {
 	// ResidentRows were on the device already. The rest were read from files, or skipped.
 	ResidentRows int64 `json:"resident_rows"`
 	// ScannedBytes is the size of the narrow columns that the kernels read.
-	ScannedBytes  int64 `json:"scanned_bytes"`
+	ScannedBytes int64 `json:"scanned_bytes"`
+	// UploadedBytes were copied to the device.
 	UploadedBytes int64 `json:"uploaded_bytes"`
 	// CompileSeconds includes loading kernels from the cache. It and TransferSeconds add up the
 	// time that the device's threads spent in those calls.
@@ -71,10 +76,10 @@ type DeviceReport struct {
 
 func newReport(p *exec.Prepared, choices []choice, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
 	if len(p.Parts) == 0 {
-		r = planReport(p, choices[0], outcomes[0])
+		r = planReport(ruleOf(p), choices[0], outcomes[0])
 	}
 	for i, part := range p.Parts {
-		r.add(PartReport{part.Text(), planReport(part, choices[i], outcomes[i])})
+		r.add(PartReport{part.Text(), planReport(ruleOf(part), choices[i], outcomes[i])})
 	}
 	for _, note := range p.Notes() {
 		r.Assumed = append(r.Assumed, note.String())
@@ -83,6 +88,7 @@ func newReport(p *exec.Prepared, choices []choice, outcomes []exec.Outcome, elap
 	return r
 }
 
+// add counts a part in.
 func (r *Report) add(part PartReport) {
 	r.Parts, r.Rows, r.Rule = append(r.Parts, part), r.Rows+part.Rows, cmp.Or(r.Rule, part.Rule)
 	r.RowGroups = RowGroups{r.RowGroups.Total + part.RowGroups.Total, r.RowGroups.Read + part.RowGroups.Read}
@@ -112,6 +118,7 @@ func (r *Report) add(part PartReport) {
 	}
 }
 
+// ruleOf names the merge rule of a statement that is split, or will be once its text is stored.
 func ruleOf(p *exec.Prepared) string {
 	switch {
 	case p.Job != nil:
@@ -122,8 +129,9 @@ func ruleOf(p *exec.Prepared) string {
 	return ""
 }
 
-func planReport(p *exec.Prepared, c choice, outcome exec.Outcome) Report {
-	r := Report{Rule: ruleOf(p), Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
+// planReport accounts for a statement that has no parts, for one part, or for a shard.
+func planReport(rule string, c choice, outcome exec.Outcome) Report {
+	r := Report{Rule: rule, Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
 		r.Seconds = max(r.Seconds, arm.Elapsed.Seconds())

@@ -1,40 +1,30 @@
 package ducksplit
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
-	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 type (
 	// Plan fixes a query, its exact input and its shards, for any machine that sees the input at the
-	// same paths. Its methods are Bytes, ID, SQL, Shards and Failed. docs/format.md describes its file.
+	// same paths. It is immutable, and has these methods:
+	//
+	//	Bytes() []byte   its file, for ReadPlan, which docs/format.md describes
+	//	ID() string      a digest of all that it fixes
+	//	SQL() string     the statement as it was written
+	//	Shards() int     the number of shards
+	//	Failed(shard int, cause error) (*Partial, error)
+	//	                 the partial that tells Combine that a shard has failed
 	Plan = shard.Plan
-	// Partial is what a shard yields, or its failure. Its methods are Bytes and Err.
+	// Partial is what a shard yields, or its failure. It is immutable, and has these methods:
+	//
+	//	Bytes() []byte   its Arrow IPC file, for ReadPartial, which must not be changed
+	//	Err() error      the failure of a failed partial, or else nil
 	Partial = shard.Partial
-)
-
-// Errors of plans and partials, to test for with errors.Is. A failed partial's matches
-// mergerule.ErrFailedPartial.
-var (
-	// ErrChanged means that an input is no longer the one that was opened or planned.
-	ErrChanged = source.ErrChanged
-	// ErrCoverage means a gap or an overlap among partials, or one of another plan.
-	ErrCoverage = shard.ErrCoverage
-	// ErrDamaged means that a plan or a partial is not as it was written.
-	ErrDamaged = shard.ErrDamaged
-	// ErrVersion means that a plan or a partial is of another version of ducksplit.
-	ErrVersion = shard.ErrVersion
-	// ErrOutside means that a plan names a file outside PartialOptions.Roots.
-	ErrOutside = shard.ErrOutside
 )
 
 // ReadPlan returns the plan whose Bytes these are.
@@ -66,14 +56,14 @@ func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ..
 	}
 	p, err := shard.Env{DB: e.db}.NewPlan(ctx, statement, opts.Shards)
 	if _, refused := errors.AsType[shard.Refusal](err); refused {
-		err = cmp.Or(e.db.Validate(ctx, statement.Statement), fmt.Errorf("%w: %w", ErrRefused, err))
+		err = e.refuse(ctx, statement, err)
 	}
 	return p, e.db.Unmask(err)
 }
 
-// PartialOptions configure one shard. The zero value works. The first three are as in QueryOptions, with
-// Share a part of the shard's rows.
+// PartialOptions configure one shard. The zero value works.
 type PartialOptions struct {
+	// Device, Share and OnDeviceError are as in QueryOptions, with Share a part of the shard's rows.
 	Device        Device
 	Share         *float64
 	OnDeviceError OnDeviceError
@@ -86,27 +76,22 @@ type PartialOptions struct {
 // plan need not be trusted: it sees nothing of the engine's session, and DuckDB can reach only the
 // shard's files. The report is of the shard's rows, which are numbered as in the whole table.
 func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialOptions) (*Partial, Report, error) {
-	start, query := time.Now(), QueryOptions{Device: opts.Device, Share: opts.Share}
+	start := time.Now()
+	query := QueryOptions{Device: opts.Device, Share: opts.Share, OnDeviceError: opts.OnDeviceError, Transient: true}
 	if err := query.validate(); err != nil {
 		return nil, Report{}, err
 	}
 	c := choice{grounds: "the shard has no rows"}
-	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (run exec.Options, err error) {
+	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (_ exec.Options, err error) {
 		c, err = e.choose(p, query)
-		run = exec.Options{Share: opts.Share, Alone: c.alone, Threads: e.opts.Threads, Rerun: opts.OnDeviceError == RerunOnHost}
-		if c.device != nil {
-			run.Device, run.Admit = c.device.Device, c.device.admit
-		}
-		return run, err
+		return e.execOptions(c, query), err
 	})
 	if err != nil {
 		return nil, Report{}, err
 	}
-	if cause := computed.Outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) {
-		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
-	}
-	report := planReport(&exec.Prepared{Statement: new(host.Statement)}, c, computed.Outcome)
-	report.Rule, report.Seconds = computed.Rule, time.Since(start).Seconds()
+	e.warnOfHandover(ctx, computed.Outcome)
+	report := planReport(computed.Rule, c, computed.Outcome)
+	report.Seconds = time.Since(start).Seconds()
 	return computed.Partial, report, nil
 }
 

@@ -1,0 +1,99 @@
+package ducksplit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/host"
+)
+
+// Query runs one statement to its end, with values for its parameters. If it fails there is no
+// result, and so no partial answer.
+func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
+	start := time.Now()
+	release, err := e.lake.hold(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	for {
+		p, err := e.prepare(ctx, sql, opts, args)
+		if err != nil {
+			return nil, err
+		}
+		rows, report, err := e.execute(ctx, p, opts, start)
+		if err == nil {
+			return newResult(rows, report)
+		}
+		// A text file's types come from a sample, which a later row may not fit.
+		if err := e.db.Mend(ctx, p.Statement, err); err != nil {
+			return nil, e.db.Unmask(err)
+		}
+	}
+}
+
+// execute runs a prepared statement, whose report counts its time from start.
+func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*host.Rows, Report, error) {
+	choices := make([]choice, len(p.Planned()))
+	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (_ exec.Options, err error) {
+		choices[i], err = e.choose(p.Planned()[i], opts)
+		return e.execOptions(choices[i], opts), err
+	})
+	if err != nil {
+		return nil, Report{}, err
+	}
+	for _, outcome := range outcomes {
+		e.warnOfHandover(ctx, outcome)
+	}
+	return rows, newReport(p, choices, outcomes, time.Since(start)), nil
+}
+
+func (e *Engine) execOptions(c choice, opts QueryOptions) exec.Options {
+	run := exec.Options{
+		Share: opts.Share, Alone: c.alone, Threads: e.opts.Threads,
+		Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify, Progress: opts.Progress,
+	}
+	if c.device != nil {
+		run.Device, run.Admit = c.device.Device, c.device.admit
+	}
+	return run
+}
+
+// warnOfHandover logs a device's failure that DuckDB has made good. A value that a kernel could not
+// compute is no failure of the device's.
+func (e *Engine) warnOfHandover(ctx context.Context, outcome exec.Outcome) {
+	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) {
+		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
+	}
+}
+
+// prepare binds a statement, with its text files stored as the options call for.
+func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg) (*exec.Prepared, error) {
+	if err := opts.validate(); err != nil {
+		return nil, err
+	}
+	p, err := e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	if err != nil {
+		return nil, err
+	}
+	named := cmp.Or(opts.Device, e.opts.Device).specific()
+	use := host.Use{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
+	rebind, err := e.db.Settle(ctx, p.Statement, use)
+	if rebind && err == nil {
+		p, err = e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	}
+	if err == nil && opts.Strict && p.Query && !p.Splittable() {
+		return nil, e.refuse(ctx, p, p.Refusal)
+	}
+	return p, err
+}
+
+// refuse returns ErrRefused for a reason, unless the query is wrong, which is an error of its own.
+func (e *Engine) refuse(ctx context.Context, p *exec.Prepared, reason error) error {
+	return cmp.Or(e.db.Validate(ctx, p.Statement), fmt.Errorf("%w: %w", ErrRefused, reason))
+}
