@@ -1,7 +1,6 @@
 package ducksplit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,18 +8,16 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unsafe"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
-	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted part
-// of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads it; package trickle writes. A table that is registered or created
-// under the same name hides the lake's.
+// LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted
+// part of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads
+// the lake; package trickle writes. A table that is registered or created under the same name hides
+// the lake's.
 type LakeOptions struct {
 	// Folder is the lake's. If it is empty there is no lake.
 	Folder string
@@ -37,17 +34,26 @@ type LakeOptions struct {
 type lakeTables struct {
 	db   *host.DB
 	lake *lake.Lake
-	at   int64
+	// at is the snapshot that the options fix, or lake.Latest.
+	at int64
 
 	// mu is held shared by each statement, so that its tables stay as they are.
 	mu sync.RWMutex
-	// tables are those of the snapshot, and their relations that have suffixes, whose Snapshot is -1.
-	snapshot int64
-	tables   []*lake.Table
-	// loaded holds, by name in lower case, the snapshot that a registered table is known to be right
-	// for. They are kept so, since a view or a macro may name them.
+	// snapshot is the one that relations are of, or -1 before the first statement.
+	snapshot  int64
+	relations []relation
+	// loaded holds, by folded name, the snapshot that a registered relation is known to be right for.
+	// All are kept up to date, since a view or a macro may name them.
 	loaded map[string]int64
 }
+
+// relation is a table of a lake, or with a suffix a form of it.
+type relation struct {
+	table  *lake.Table
+	suffix string
+}
+
+func (r relation) name() string { return r.table.Name + r.suffix }
 
 func openLake(ctx context.Context, db *host.DB, opts LakeOptions) (*lakeTables, error) {
 	switch {
@@ -84,7 +90,7 @@ func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err 
 	if l == nil {
 		return func() {}, nil
 	}
-	sql = strings.ToLower(sql)
+	sql = lake.Fold(sql)
 	if l.at != lake.Latest {
 		return l.holdOnce(ctx, sql)
 	}
@@ -108,19 +114,19 @@ func (l *lakeTables) holdOnce(ctx context.Context, sql string) (release func(), 
 	return nil, err
 }
 
-// stale returns the tables that must be looked at before some SQL, in lower case, is bound.
-func (l *lakeTables) stale(sql string) (tables []*lake.Table) {
+// stale returns the relations that must be looked at before some folded SQL is bound.
+func (l *lakeTables) stale(sql string) (relations []relation) {
 	mentions := func(text string) bool { return strings.Contains(sql, text) }
 	listing := slices.ContainsFunc([]string{"show", "duckdb_", "information_schema", "query_table", "query("}, mentions)
-	for _, table := range l.tables {
-		name := strings.ToLower(table.Name)
+	for _, r := range l.relations {
+		name := lake.Fold(r.name())
 		at, loaded := l.loaded[name]
-		listed := listing && table.Snapshot >= 0
-		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(strings.ReplaceAll(name, `"`, `""`))) {
-			tables = append(tables, table)
+		listed := listing && r.suffix == ""
+		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(sqltext.Name(name))) {
+			relations = append(relations, r)
 		}
 	}
-	return tables
+	return relations
 }
 
 func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) error {
@@ -131,31 +137,33 @@ func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) er
 			return err
 		}
 	}
-	for _, table := range l.stale(sql) {
-		if err := l.load(ctx, table); err != nil {
-			return fmt.Errorf("read table %s of the lake: %w", table.Name, err)
+	for _, r := range l.stale(sql) {
+		if err := l.load(ctx, r); err != nil {
+			return fmt.Errorf("read table %s of the lake: %w", r.name(), err)
 		}
-		l.loaded[strings.ToLower(table.Name)] = l.snapshot
+		l.loaded[lake.Fold(r.name())] = l.snapshot
 	}
 	return nil
 }
 
-// list moves to a snapshot, and drops the tables that it lacks.
+// list moves to a snapshot, and drops the relations that it lacks.
 func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
 	tables, err := l.lake.Tables(ctx, snapshot)
 	if err != nil {
 		return err
 	}
-	for _, table := range tables {
-		for _, suffix := range []string{lake.BaseSuffix, lake.StampedSuffix} {
-			if related := *table; lake.Lookup(tables, table.Name+suffix) == nil {
-				related.Name, related.Snapshot = table.Name+suffix, -1
-				tables = append(tables, &related)
+	var relations []relation
+	names := map[string]bool{}
+	for _, suffix := range []string{"", lake.BaseSuffix, lake.StampedSuffix} { // so a table hides another's form
+		for _, table := range tables {
+			r := relation{table, suffix}
+			if name := lake.Fold(r.name()); !names[name] {
+				names[name], relations = true, append(relations, r)
 			}
 		}
 	}
 	for name := range l.loaded {
-		if lake.Lookup(tables, name) != nil {
+		if names[name] {
 			continue
 		}
 		version, _, err := l.db.FieldedVersion(ctx, name)
@@ -167,104 +175,6 @@ func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
 		}
 		delete(l.loaded, name)
 	}
-	l.snapshot, l.tables = snapshot, tables
+	l.snapshot, l.relations = snapshot, relations
 	return nil
-}
-
-// load registers a table, unless it is there with the same rows, whose columns then stay resident.
-func (l *lakeTables) load(ctx context.Context, table *lake.Table) error {
-	name, suffix := table.Name, ""
-	present, taken, err := l.db.FieldedVersion(ctx, name)
-	if taken || err != nil {
-		return err
-	}
-	if table.Snapshot < 0 {
-		suffix = name[strings.LastIndex(name, "__"):]
-		table = lake.Lookup(l.tables, strings.TrimSuffix(name, suffix))
-	}
-	if err := l.lake.Describe(ctx, table); err != nil {
-		return err
-	}
-	switch suffix {
-	case lake.BaseSuffix:
-		table = table.Base()
-	case lake.StampedSuffix:
-		return l.loadStamped(ctx, name, table, present)
-	}
-	contents, err := l.lake.Contents(ctx, table)
-	if err != nil {
-		return err
-	}
-	version := versionOf(contents)
-	if version == present {
-		return nil
-	}
-	scope := l.lake.NewScope()
-	selection := func(c *lake.Contents) string {
-		relation, failure := c.SQL(scope)
-		err = cmp.Or(err, failure)
-		return "SELECT " + lake.Named(c.Columns) + " FROM " + relation
-	}
-	fielded := host.Fielded{Version: version, SQL: selection(contents), Release: scope.Close}
-	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
-		fielded.Tail = selection(tail)
-	}
-	if err != nil {
-		scope.Close()
-		return err
-	}
-	for _, column := range contents.Columns {
-		fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
-	}
-	for _, file := range contents.Files {
-		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
-	}
-	return l.db.RegisterFielded(ctx, name, fielded)
-}
-
-// loadStamped registers an append table with its rows' freshness, in the place of a present version.
-func (l *lakeTables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
-	if table.Policy.Kind != "append" {
-		if present == "" {
-			return nil
-		}
-		return l.db.Unregister(ctx, name)
-	}
-	contents, err := l.lake.Contents(ctx, table)
-	if err != nil {
-		return err
-	}
-	writes, err := l.lake.Writes(ctx, table)
-	if err != nil {
-		return err
-	}
-	scope := l.lake.NewScope()
-	query, err := contents.SQL(scope)
-	if err == nil {
-		query, err = lake.Stamped(scope, query, contents.Columns, writes, time.Time{})
-	}
-	if err != nil {
-		scope.Close()
-		return err
-	}
-	return l.db.RegisterFielded(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
-}
-
-func versionOf(c *lake.Contents) string {
-	hash := xxh3.New()
-	for _, column := range c.Columns {
-		fmt.Fprintf(hash, "%d %q %q;", column.ID, column.Name, column.Type.SQL())
-	}
-	for _, file := range c.Files {
-		fmt.Fprintf(hash, "%q %d;", file.Path, len(file.Deleted))
-		_, _ = hash.Write(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(file.Deleted))), 8*len(file.Deleted)))
-	}
-	for _, inlined := range c.Inlined {
-		for _, row := range inlined.Rows {
-			for _, value := range row {
-				fmt.Fprintf(hash, "%t%q", value.Valid, value.String)
-			}
-		}
-	}
-	return fmt.Sprintf("%x", hash.Sum128().Bytes())
 }

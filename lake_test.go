@@ -162,6 +162,38 @@ func TestEngineSeesFreshness(t *testing.T) {
 	}
 }
 
+// Only ASCII letters have a case, so these are two tables, and a view keeps its own up to date.
+func TestLakeTablesNamedBeyondASCII(t *testing.T) {
+	t.Parallel()
+	ctx, folder := t.Context(), t.TempDir()
+	lake, err := trickle.Open(ctx, folder, trickle.Options{})
+	must(t, err)
+	defer lake.Close()
+	replace := func(table string, n int) {
+		_, err := lake.Run(ctx, trickle.RunOptions{}, func(run *trickle.Run) error {
+			_, err := run.Replace(ctx, table, trickle.SQL(fmt.Sprintf("SELECT %d AS n", n)), trickle.WriteOptions{})
+			return err
+		})
+		must(t, err)
+	}
+	engine := open(t, ducksplit.Options{Device: ducksplit.None, Lake: ducksplit.LakeOptions{Folder: folder}}, "")
+	check := func(sql, want string) {
+		t.Helper()
+		got, _, err := ask(engine, sql, ducksplit.QueryOptions{})
+		if must(t, err); fmt.Sprint(got.rows) != want {
+			t.Errorf("%s: got %v, want %s", sql, got.rows, want)
+		}
+	}
+	replace("Étage", 1)
+	_, _, err = ask(engine, "CREATE VIEW v AS FROM Étage", ducksplit.QueryOptions{})
+	must(t, err)
+	replace("Étage", 2)
+	check("FROM v", "[[2]]")
+	check("FROM ÉTAGE", "[[2]]")
+	replace("étage", 3)
+	check("FROM étage", "[[3]]")
+}
+
 // Each snapshot of each lake that DuckDB's extension wrote gives the rows that it gave there, with
 // the arms meeting in the middle.
 func TestForeignLakesSplit(t *testing.T) {

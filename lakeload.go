@@ -1,0 +1,114 @@
+package ducksplit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/zeebo/xxh3"
+
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+// load registers a relation, unless something else has its name.
+func (l *lakeTables) load(ctx context.Context, r relation) error {
+	present, taken, err := l.db.FieldedVersion(ctx, r.name())
+	if taken || err != nil {
+		return err
+	}
+	if err := l.lake.Describe(ctx, r.table); err != nil {
+		return err
+	}
+	switch r.suffix {
+	case lake.BaseSuffix:
+		return l.loadRows(ctx, r.name(), r.table.Base(), present)
+	case lake.StampedSuffix:
+		return l.loadStamped(ctx, r.name(), r.table, present)
+	}
+	return l.loadRows(ctx, r.name(), r.table, present)
+}
+
+// loadRows registers a table, unless the present version has the same rows, whose columns then stay resident.
+func (l *lakeTables) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
+	contents, err := l.lake.Contents(ctx, table)
+	if err != nil {
+		return err
+	}
+	version := versionOf(contents)
+	if version == present {
+		return nil
+	}
+	scope := l.lake.NewScope()
+	selection := func(c *lake.Contents) string {
+		from, failure := c.SQL(scope)
+		err = cmp.Or(err, failure)
+		return "SELECT " + lake.Named(c.Columns) + " FROM " + from
+	}
+	fielded := host.Fielded{Version: version, SQL: selection(contents), Release: scope.Close}
+	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
+		fielded.Tail = selection(tail)
+	}
+	if err != nil {
+		scope.Close()
+		return err
+	}
+	for _, column := range contents.Columns {
+		fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
+	}
+	for _, file := range contents.Files {
+		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
+	}
+	return l.db.RegisterFielded(ctx, name, fielded)
+}
+
+// loadStamped registers an append table with its rows' freshness, in the place of a present version.
+func (l *lakeTables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
+	if table.Policy.Kind != "append" {
+		if present == "" {
+			return nil
+		}
+		return l.db.Unregister(ctx, name)
+	}
+	contents, err := l.lake.Contents(ctx, table)
+	if err != nil {
+		return err
+	}
+	writes, err := l.lake.Writes(ctx, table)
+	if err != nil {
+		return err
+	}
+	scope := l.lake.NewScope()
+	query, err := contents.SQL(scope)
+	if err == nil {
+		query, err = lake.Stamped(scope, query, contents.Columns, writes, time.Time{})
+	}
+	if err != nil {
+		scope.Close()
+		return err
+	}
+	return l.db.RegisterFielded(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
+}
+
+// versionOf returns a digest that changes whenever the columns or the rows do.
+func versionOf(c *lake.Contents) string {
+	hash := xxh3.New()
+	for _, column := range c.Columns {
+		fmt.Fprintf(hash, "%d %q %q;", column.ID, column.Name, column.Type.SQL())
+	}
+	for _, file := range c.Files {
+		fmt.Fprintf(hash, "%q %d;", file.Path, len(file.Deleted))
+		_, _ = hash.Write(arrow.GetBytes(file.Deleted))
+	}
+	for _, inlined := range c.Inlined {
+		for _, row := range inlined.Rows {
+			for _, value := range row {
+				fmt.Fprintf(hash, "%t%q", value.Valid, value.String)
+			}
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum128().Bytes())
+}
