@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+)
 
 // Definition is a function written out in simpler operators, which is how a device evaluates it.
 // Its bounds, the integer types that it needs and the checks that it can do without all follow from
@@ -108,11 +112,5 @@ func (e *Expr) Define(args []Bounds) *Definition {
 
 // defined reports whether the node has a definition.
 func (e *Expr) defined() bool {
-	args := make([]Bounds, len(e.Args))
-	for i, arg := range e.Args {
-		if arg.Type.Exact() {
-			args[i].Min, args[i].Max = arg.Type.Limits()
-		}
-	}
-	return e.Define(args) != nil
+	return e.Define(each.Of(e.Args, func(arg *Expr) Bounds { return arg.Type.Bounds() })) != nil
 }

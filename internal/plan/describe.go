@@ -3,18 +3,74 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"math/big"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-func (q *Query) describe(e *Expr, nested bool) string {
-	args := make([]string, len(e.Args))
-	for i, arg := range e.Args {
-		args[i] = q.describe(arg, true)
+// Describe returns, for people to read, the query's columns and look-ups, its filter's conjuncts,
+// and the columns of its partial.
+func (q *Query) Describe() (columns, filter, partial []string) {
+	for i, column := range q.Tabulate().Columns {
+		text := column.Name + " " + column.Type.String()
+		if i >= len(q.Columns) {
+			text += " (looked up)"
+		}
+		columns = append(columns, text)
 	}
+	filter = each.Of(q.Filter, q.describe)
+	if !q.Aggregated {
+		return columns, filter, []string{q.describeRanking()}
+	}
+	carried := q.Partial()
+	for i, key := range carried.Keys {
+		role := "key"
+		if i >= carried.Grouping {
+			role = "distinct"
+		}
+		partial = append(partial, fmt.Sprintf("%s %s: %s", role, q.describe(key), key.Type))
+	}
+	return columns, filter, append(partial, each.Of(carried.States, q.describeState)...)
+}
+
+func (q *Query) describeRanking() string {
+	order := each.Of(q.Order, func(key SortKey) string {
+		text := q.describe(key.Expr)
+		if key.Descending {
+			text += " DESC"
+		}
+		if key.NullsFirst {
+			text += " NULLS FIRST"
+		}
+		return text
+	})
+	rows := "all rows"
+	if !q.Sorts() {
+		rows = fmt.Sprintf("the first %d rows", q.Kept())
+	}
+	return fmt.Sprintf("%s by %s, and then by position", rows, sqltext.Commas(order))
+}
+
+func (q *Query) describeState(state State) string {
+	text := fmt.Sprintf("%s(%s)", state.Kind, cmp.Or(sqltext.Commas(each.Of(state.Args, q.describe)), "*"))
+	if state.Where != nil {
+		text += " where " + q.describe(state.Where)
+	}
+	if text += ": " + state.Type.String(); state.Positional() {
+		text += ", with its row's position"
+	}
+	return text
+}
+
+// describe spells an expression of the query's Columns much as SQL does.
+func (q *Query) describe(e *Expr) string { return q.describeNode(e, false) }
+
+// describeNode puts brackets round an operator that is nested in another.
+func (q *Query) describeNode(e *Expr, nested bool) string {
+	args := each.Of(e.Args, func(arg *Expr) string { return q.describeNode(arg, true) })
 	text := strings.Join(args, " "+string(e.Op)+" ")
 	switch e.Op {
 	case ColumnRef:
@@ -27,7 +83,7 @@ func (q *Query) describe(e *Expr, nested bool) string {
 		return fmt.Sprintf("TRY_CAST(%s AS %s)", args[0], e.Type)
 	case Call:
 		if unicode.IsLetter(rune(e.Name[0])) || len(args) != 2 {
-			return fmt.Sprintf("%s(%s)", e.Name, strings.Join(args, ", "))
+			return fmt.Sprintf("%s(%s)", e.Name, sqltext.Commas(args))
 		}
 		text = strings.Join(args, " "+cmp.Or(map[string]string{"~~": "LIKE", "!~~": "NOT LIKE"}[e.Name], e.Name)+" ")
 	case Shift:
@@ -38,7 +94,7 @@ func (q *Query) describe(e *Expr, nested bool) string {
 			}
 		}
 	case Case, Coalesce, Try:
-		return fmt.Sprintf("%s(%s)", e.Op, strings.Join(args, ", "))
+		return fmt.Sprintf("%s(%s)", e.Op, sqltext.Commas(args))
 	case Negate:
 		return "-" + args[0]
 	case Not:
@@ -46,7 +102,7 @@ func (q *Query) describe(e *Expr, nested bool) string {
 	case IsNull:
 		text = args[0] + " IS NULL"
 	case In:
-		text = fmt.Sprintf("%s IN (%s)", args[0], strings.Join(args[1:], ", "))
+		text = fmt.Sprintf("%s IN (%s)", args[0], sqltext.Commas(args[1:]))
 	}
 	if nested {
 		return "(" + text + ")"
@@ -63,46 +119,5 @@ func (v Value) describe(t Type) string {
 	case t.Numeric():
 		return v.Format(t)
 	}
-	return "'" + strings.ReplaceAll(v.Format(t), "'", "''") + "'"
-}
-
-// Format spells a value that is not NULL as text that DuckDB casts back to it, except that a date
-// or a timestamp outside the years 1 to 9999 is only for people to read.
-func (v Value) Format(t Type) string {
-	const moment = "2006-01-02 15:04:05.999999999"
-	switch {
-	case t.Floating():
-		return strconv.FormatFloat(v.Float, 'g', -1, 8*t.Size())
-	case t.Numeric():
-		return new(big.Rat).SetFrac(v.Int, Pow10(t.Scale)).FloatString(t.Scale)
-	case t.Kind == Interval:
-		return fmt.Sprintf("%d months %d days %d microseconds", v.Span.Months, v.Span.Days, v.Span.Micros)
-	case t.Kind == Blob:
-		var text strings.Builder
-		for _, b := range []byte(v.Text) {
-			fmt.Fprintf(&text, `\x%02X`, b)
-		}
-		return text.String()
-	case t.Kind == UUID:
-		least, _ := t.Limits()
-		digits := fmt.Sprintf("%032x", least.Sub(v.Int, least))
-		return strings.Join([]string{digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]}, "-")
-	case !t.Exact():
-		return v.Text
-	}
-	switch n := v.Int.Int64(); {
-	case t.Kind == Time:
-		return fmt.Sprintf("%02d", n/microsPerHour) + time.UnixMicro(n).UTC().Format(":04:05.999999")
-	case n == t.Infinity():
-		return "infinity"
-	case n == -t.Infinity():
-		return "-infinity"
-	case t.Kind == Date:
-		return time.Unix(n*secondsPerDay, 0).UTC().Format(time.DateOnly)
-	case t.Kind == TimestampTZ:
-		return time.UnixMicro(n).UTC().Format(moment) + "+00"
-	default:
-		ticks := ticksPerSecond[t.Kind]
-		return time.Unix(n/ticks, n%ticks*(1e9/ticks)).UTC().Format(moment)
-	}
+	return sqltext.Text(v.Format(t))
 }

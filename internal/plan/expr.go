@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"fmt"
-	"math"
 	"math/big"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Op says what an Expr computes. Operands are already cast as DuckDB's binder casts them.
@@ -53,6 +53,9 @@ const (
 	Call Op = "call"
 	// Try is its operand, or NULL where that fails.
 	Try Op = "TRY"
+	// Average is the mean of an exact sum and a count, as DuckDB's own aggregate rounds it. Its third
+	// operand is a NULL of the type that was added up.
+	Average Op = "average"
 	// Opaque stands for something that a plan cannot express at all; Name says what.
 	Opaque Op = "opaque"
 )
@@ -67,20 +70,15 @@ type Expr struct {
 	Name  string
 }
 
-// Value is a constant. Its type says which field holds it.
-type Value struct {
-	Null  bool
-	Int   *big.Int // exact types
-	Float float64  // FLOAT and DOUBLE
-	Text  string   // VARCHAR and BLOB
-	Span  Span     // INTERVAL
-}
-
-// Span is an INTERVAL, whose three parts are added to a time in this order.
-type Span struct{ Months, Days, Micros int64 }
-
 // Ref returns a reference to input number index.
 func Ref(index int, t Type) *Expr { return &Expr{Op: ColumnRef, Type: t, Index: index} }
+
+// Literal returns a constant.
+func Literal(t Type, v Value) *Expr { return &Expr{Op: Constant, Type: t, Value: v} }
+
+func null(t Type) *Expr            { return Literal(t, Value{Null: true}) }
+func number(n int64, t Type) *Expr { return Literal(t, Value{Int: big.NewInt(n)}) }
+func float(x float64) *Expr        { return Literal(double, Value{Float: x}) }
 
 // Apply returns an operator's expression.
 func Apply(op Op, t Type, args ...*Expr) *Expr { return &Expr{Op: op, Type: t, Args: args} }
@@ -122,10 +120,7 @@ func (e *Expr) Rewrite(replace func(*Expr) *Expr) *Expr {
 		return replaced
 	}
 	rewritten := *e
-	rewritten.Args = make([]*Expr, len(e.Args))
-	for i, arg := range e.Args {
-		rewritten.Args[i] = arg.Rewrite(replace)
-	}
+	rewritten.Args = each.Of(e.Args, func(arg *Expr) *Expr { return arg.Rewrite(replace) })
 	return &rewritten
 }
 
@@ -139,57 +134,25 @@ func (e *Expr) Same(other *Expr) bool {
 		slices.EqualFunc(e.Args, other.Args, (*Expr).Same)
 }
 
-func (v Value) same(other Value) bool {
-	if (v.Int == nil) != (other.Int == nil) || v.Int != nil && v.Int.Cmp(other.Int) != 0 {
-		return false
-	}
-	return v.Null == other.Null && v.Text == other.Text && v.Span == other.Span &&
-		math.Float64bits(v.Float) == math.Float64bits(other.Float)
-}
-
-// obstacle names what keeps a device from evaluating this node, or is empty.
-func (e *Expr) obstacle() string {
-	switch {
-	case e.Op == Opaque:
-		return e.Name
-	case e.defined():
-	case e.Op == Call:
-		return fmt.Sprintf("the function %s", e.Name)
-	case e.Op == Try:
-		return "TRY"
-	case !e.Type.Portable():
-		return fmt.Sprintf("a value of type %s", e.Type)
-	case e.Op == Cast || e.Op == TryCast:
-		if from := e.Args[0].Type; !from.Numeric() || !e.Type.Numeric() {
-			return fmt.Sprintf("a cast from %s to %s", from, e.Type)
-		}
-	case !e.aligned():
-		return fmt.Sprintf("%s on values of unlike types", e.Op)
-	}
-	return ""
-}
-
 // compares reports whether the node is a test of operands that have one type.
 func (e *Expr) compares() bool {
 	return slices.Contains([]Op{Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull}, e.Op)
 }
 
-// aligned reports whether the operands are in the units that the operator takes for granted, as
-// DuckDB's binder leaves them.
-func (e *Expr) aligned() bool {
-	operands, unit := e.Args, e.Type
-	switch {
-	case e.Op == Multiply:
-		unit.Scale -= e.Args[0].Type.Scale
-		operands = e.Args[1:]
-	case e.Op == Case:
-		operands = caseResults(e.Args)
-	case e.compares():
-		unit = e.Args[0].Type
+// calls reports whether the node calls one of some functions with so many operands.
+func (e *Expr) calls(arity int, names ...string) bool {
+	return e.Op == Call && len(e.Args) == arity && slices.Contains(names, e.Name)
+}
+
+// known reports whether the node is a constant that is not NULL, and zero whether an exact one is 0.
+func (e *Expr) known() bool { return e.Op == Constant && !e.Value.Null }
+func (e *Expr) zero() bool  { return e.known() && e.Value.Int.Sign() == 0 }
+
+// caseResults picks what belongs to the results out of what belongs to a CASE's operands.
+func caseResults[T any](args []T) []T {
+	results := []T{args[len(args)-1]}
+	for i := 1; i < len(args); i += 2 {
+		results = append(results, args[i])
 	}
-	counts := func(t Type) bool { return t.Exact() && t.Numeric() || t.Kind == Date }
-	return !slices.ContainsFunc(operands, func(arg *Expr) bool {
-		t := arg.Type
-		return t.Scale != unit.Scale || t.Kind != unit.Kind && (!counts(t) || !counts(unit))
-	})
+	return results
 }

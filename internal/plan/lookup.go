@@ -45,23 +45,12 @@ func (q *Query) Tabulate(repetitive ...int) Tabulated {
 			i := slices.IndexFunc(t.Lookups, func(l Lookup) bool { return l.Source == lookup.Source && l.Expr.Same(lookup.Expr) })
 			if i < 0 {
 				i, t.Lookups = len(t.Lookups), append(t.Lookups, lookup)
-				rows.Columns = append(rows.Columns, Column{Name: q.describe(e, false), Type: e.Type})
+				rows.Columns = append(rows.Columns, Column{Name: q.describe(e), Type: e.Type})
 			}
 			return Ref(len(q.Columns)+i, e.Type)
 		})
 	}
 	return t
-}
-
-// Native reports whether the kernels evaluate all of the expression themselves.
-func (e *Expr) Native() bool { return e.Obstacle() == "" }
-
-// Obstacle names the outermost part of the expression that the kernels cannot evaluate, or is empty.
-func (e *Expr) Obstacle() string {
-	if part := e.Find(func(part *Expr) bool { return part.obstacle() != "" }); part != nil {
-		return part.obstacle()
-	}
-	return ""
 }
 
 func (e *Expr) testsText() bool {

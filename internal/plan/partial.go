@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -80,6 +81,7 @@ func (q *Query) Partial() Partial {
 	return p
 }
 
+// state adds a state, unless the partial has its like, and returns a reference to it in a merged row.
 func (p *Partial) state(s State) *Expr {
 	i := slices.IndexFunc(p.States, func(t State) bool {
 		return t.Kind == s.Kind && t.Type == s.Type && t.Where.Same(s.Where) && slices.EqualFunc(t.Args, s.Args, (*Expr).Same)
@@ -95,7 +97,7 @@ func (p *Partial) tally(a Aggregate) *Expr {
 	value := a.Args[0]
 	if a.Where != nil {
 		p.state(State{Kind: mergerule.Count, Args: a.Args, Type: bigint}) // for the errors that CASE would hide
-		value = Apply(Case, value.Type, a.Where, value, &Expr{Op: Constant, Type: value.Type, Value: Value{Null: true}})
+		value = Apply(Case, value.Type, a.Where, value, null(value.Type))
 	}
 	key := slices.IndexFunc(p.Keys, value.Same)
 	if key < 0 {
@@ -112,17 +114,12 @@ func (p Partial) Column(state *Expr) int { return state.Index - p.Grouping + len
 // keys, the states, and the position of each positional state. For ranked rows they are the
 // query's Columns and the row's position.
 func (q *Query) PartialTypes() []Type {
-	var types, positions []Type
 	if !q.Aggregated {
-		for _, column := range q.Columns {
-			types = append(types, column.Type)
-		}
-		return append(types, bigint)
+		return append(each.Of(q.Columns, func(c Column) Type { return c.Type }), bigint)
 	}
 	partial := q.Partial()
-	for _, key := range partial.Keys {
-		types = append(types, key.Type)
-	}
+	types := each.Of(partial.Keys, func(key *Expr) Type { return key.Type })
+	var positions []Type
 	for _, state := range partial.States {
 		types = append(types, state.Type)
 		if state.Positional() {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -75,11 +76,7 @@ func (q *Query) Kept() int64 { return q.Limit + q.Offset }
 // NewRule returns the query's merge rule for partials of type P, lacking only the functions that
 // handle a P.
 func NewRule[P any](q *Query) mergerule.Rule[P] {
-	rule := mergerule.Rule[P]{
-		Name: q.Rule(),
-		Mergeable: mergerule.Additive().With(mergerule.DeferredMean(), mergerule.BoundaryStats(),
-			mergerule.ArgExtremes(), mergerule.CentredMoments(), mergerule.DistinctKeys()),
-	}
+	rule := mergerule.Rule[P]{Name: q.Rule(), Mergeable: mergeable}
 	if !q.Aggregated && len(q.Order) == 0 {
 		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY"
 	}
@@ -92,10 +89,7 @@ func (q *Query) Check() error {
 	if rule.Refusal != "" {
 		return errors.New("the query cannot be split: " + rule.Refusal)
 	}
-	outputs := make([]mergerule.Output, len(q.Aggregates))
-	for i, aggregate := range q.Aggregates {
-		outputs[i] = mergerule.Output{Name: aggregate.Name, Kind: aggregate.Kind()}
-	}
+	outputs := each.Of(q.Aggregates, func(a Aggregate) mergerule.Output { return mergerule.Output{Name: a.Name, Kind: a.Kind()} })
 	if err := rule.Check(outputs); err != nil {
 		return err
 	}
@@ -122,27 +116,6 @@ func (q *Query) Check() error {
 	return nil
 }
 
-// RowExprs returns the expressions that the arms evaluate for each row.
-func (q *Query) RowExprs() (exprs []*Expr) {
-	for _, slot := range q.rowSlots() {
-		exprs = append(exprs, *slot)
-	}
-	return exprs
-}
-
-func (q *Query) rowSlots() []**Expr {
-	slots := append(places(q.Filter), places(q.Keys)...)
-	for i, aggregate := range q.Aggregates {
-		if slots = append(slots, places(aggregate.Args)...); aggregate.Where != nil {
-			slots = append(slots, &q.Aggregates[i].Where)
-		}
-	}
-	if !q.Aggregated {
-		slots = append(slots, q.orderSlots()...)
-	}
-	return slots
-}
-
 // Clone returns a copy whose columns and slots can be changed.
 func (q Query) Clone() *Query {
 	q.Columns, q.Filter, q.Keys, q.Having = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys), slices.Clone(q.Having)
@@ -151,42 +124,4 @@ func (q Query) Clone() *Query {
 		q.Aggregates[i].Args = slices.Clone(q.Aggregates[i].Args)
 	}
 	return &q
-}
-
-// Slots returns the place of every expression in the query, for rewriting them.
-func (q *Query) Slots() []**Expr {
-	if !q.Aggregated {
-		return q.ColumnSlots()
-	}
-	return slices.Concat(q.rowSlots(), places(q.Having), q.orderSlots(), q.outputSlots())
-}
-
-// ColumnSlots returns the place of every expression whose inputs are Columns.
-func (q *Query) ColumnSlots() []**Expr {
-	if q.Aggregated {
-		return q.rowSlots()
-	}
-	return append(q.rowSlots(), q.outputSlots()...)
-}
-
-func (q *Query) orderSlots() (slots []**Expr) {
-	for i := range q.Order {
-		slots = append(slots, &q.Order[i].Expr)
-	}
-	return slots
-}
-
-func (q *Query) outputSlots() (slots []**Expr) {
-	for i := range q.Outputs {
-		slots = append(slots, &q.Outputs[i].Expr)
-	}
-	return slots
-}
-
-func places(exprs []*Expr) []**Expr {
-	slots := make([]**Expr, len(exprs))
-	for i := range exprs {
-		slots[i] = &exprs[i]
-	}
-	return slots
 }

@@ -4,6 +4,8 @@ import (
 	"math/big"
 	"slices"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Simplify returns an expression of the same values and errors that does without what no device
@@ -11,10 +13,7 @@ import (
 // CASE. Constants must have been folded.
 func (e *Expr) Simplify() *Expr {
 	node := *e
-	node.Args = make([]*Expr, len(e.Args))
-	for i, arg := range e.Args {
-		node.Args[i] = arg.Simplify()
-	}
+	node.Args = each.Of(e.Args, (*Expr).Simplify)
 	for _, rule := range []func(*Expr) *Expr{asShift, asElapsedTest, asElapsedSeconds, asWholeCast, asNames} {
 		if simpler := rule(&node); simpler != nil {
 			return simpler
@@ -22,18 +21,6 @@ func (e *Expr) Simplify() *Expr {
 	}
 	return &node
 }
-
-func number(n int64, t Type) *Expr {
-	return &Expr{Op: Constant, Type: t, Value: Value{Int: big.NewInt(n)}}
-}
-func float(x float64) *Expr { return &Expr{Op: Constant, Type: double, Value: Value{Float: x}} }
-
-func (e *Expr) calls(arity int, names ...string) bool {
-	return e.Op == Call && len(e.Args) == arity && slices.Contains(names, e.Name)
-}
-
-func (e *Expr) known() bool { return e.Op == Constant && !e.Value.Null }
-func (e *Expr) zero() bool  { return e.known() && e.Value.Int.Sign() == 0 }
 
 // parts holds an interval's months and days as INTEGER, and its microseconds as BIGINT.
 type parts [3]*Expr
@@ -80,6 +67,7 @@ func multiple(s Span, count *Expr) *parts {
 	return p
 }
 
+// asShift turns the sum or the difference of a time and an interval into a Shift.
 func asShift(e *Expr) *Expr {
 	backwards := e.calls(2, "-", "subtract")
 	if !backwards && !e.calls(2, "+", "add") {
@@ -89,7 +77,7 @@ func asShift(e *Expr) *Expr {
 	if from.Type.Kind == Interval {
 		from, interval = interval, from
 	}
-	if !from.Type.Temporal() || interval.Type.Kind != Interval {
+	if !from.Type.temporal() || interval.Type.Kind != Interval {
 		return nil
 	}
 	p := interval.split()
@@ -122,15 +110,14 @@ func (e *Expr) length() *Expr {
 	return nil
 }
 
+// asElapsedTest compares intervals by their lengths.
 func asElapsedTest(e *Expr) *Expr {
 	if !e.compares() {
 		return nil
 	}
-	lengths := make([]*Expr, len(e.Args))
-	for i, arg := range e.Args {
-		if lengths[i] = arg.length(); lengths[i] == nil {
-			return nil
-		}
+	lengths := each.Of(e.Args, (*Expr).length)
+	if slices.Contains(lengths, nil) {
+		return nil
 	}
 	return Test(e.Op, lengths...)
 }
@@ -159,9 +146,10 @@ func asWholeCast(e *Expr) *Expr {
 	return nil
 }
 
+// asNames turns dayname and monthname into a CASE of constants.
 func asNames(e *Expr) *Expr {
 	// The operand is repeated, so one with names of its own in it would grow exponentially.
-	if !e.calls(1, "dayname", "monthname") || !e.Args[0].Type.Temporal() || e.Args[0].Find(func(part *Expr) bool { return part.Op == Case }) != nil {
+	if !e.calls(1, "dayname", "monthname") || !e.Args[0].Type.temporal() || e.Args[0].Find(func(part *Expr) bool { return part.Op == Case }) != nil {
 		return nil
 	}
 	part, first, last, name := "dayofweek", 0, 6, func(n int) string { return time.Weekday(n).String() }
@@ -171,7 +159,7 @@ func asNames(e *Expr) *Expr {
 	var arms []*Expr
 	for n := first; n <= last; n++ {
 		arms = append(arms, Test(Equal, &Expr{Op: Call, Type: bigint, Name: part, Args: e.Args}, number(int64(n), bigint)),
-			&Expr{Op: Constant, Type: e.Type, Value: Value{Text: name(n)}})
+			Literal(e.Type, Value{Text: name(n)}))
 	}
-	return Apply(Case, e.Type, append(arms, &Expr{Op: Constant, Type: e.Type, Value: Value{Null: true}})...)
+	return Apply(Case, e.Type, append(arms, null(e.Type))...)
 }

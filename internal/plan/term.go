@@ -10,15 +10,6 @@ type term struct {
 	mayFail bool
 }
 
-var (
-	boolean = Type{Kind: Boolean}
-	integer = Type{Kind: Int32}
-	bigint  = Type{Kind: Int64}
-	// whole is the type of intermediate integers. It costs nothing, since bounds decide their size.
-	whole  = Type{Kind: Int128}
-	double = Type{Kind: Double}
-)
-
 func build(e Expr, args ...term) term {
 	t, bounds := term{expr: &e}, make([]Bounds, len(args))
 	for i, arg := range args {
@@ -30,7 +21,7 @@ func build(e Expr, args ...term) term {
 
 func apply(op Op, t Type, args ...term) term { return build(Expr{Op: op, Type: t}, args...) }
 func test(op Op, args ...term) term          { return apply(op, boolean, args...) }
-func literal(t Type, v Value) term           { return build(Expr{Op: Constant, Type: t, Value: v}) }
+func literal(t Type, v Value) term           { return build(*Literal(t, v)) }
 func fixedBig(n *big.Int) term               { return build(Expr{Op: Fixed, Type: whole, Value: Value{Int: n}}) }
 func fixed(n int64) term                     { return fixedBig(big.NewInt(n)) }
 
@@ -42,7 +33,7 @@ func (x term) kind() Kind { return x.expr.Type.Kind }
 
 // constant returns the value of a constant that is not NULL.
 func (x term) constant() (Value, bool) {
-	return x.expr.Value, x.expr.Op == Constant && !x.expr.Value.Null
+	return x.expr.Value, x.expr.known()
 }
 
 func (x term) is(n int64) bool {
@@ -121,12 +112,7 @@ func (x term) within(b Bounds, message string) term {
 }
 
 func (x term) fitting(t Type, operation string) term {
-	return x.within(limits(t), "Out of Range Error: overflow in "+operation+" of "+t.String())
-}
-
-func limits(t Type) (b Bounds) {
-	b.Min, b.Max = t.Limits()
-	return b
+	return x.within(t.Bounds(), "Out of Range Error: overflow in "+operation+" of "+t.String())
 }
 
 // choose is a CASE for a strict function, whose condition's NULL does not matter.

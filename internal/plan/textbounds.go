@@ -45,21 +45,21 @@ func NewTextTest(condition *Expr, inputs []Bounds) *TextTest {
 	return t
 }
 
+// compareRanks returns a comparison of text as one of ranks, or else nil.
 func (t *TextTest) compareRanks(e *Expr) *Expr {
-	if !slices.Contains([]Op{Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual, Distinct, In, IsNull}, e.Op) {
+	if !e.compares() {
 		return nil
 	}
-	integer, column := Type{Kind: Int64}, -1
+	column := -1
 	ranks := make([]*Expr, len(e.Args))
 	for i, arg := range e.Args {
 		switch {
 		case !arg.Type.Textual():
 			return nil
-		case arg.Op == Constant && !arg.Value.Null:
-			rank := t.rank(arg.Value.Text)
-			ranks[i] = &Expr{Op: Constant, Type: integer, Value: Value{Int: Between(rank, rank).Min}}
+		case arg.known():
+			ranks[i] = number(t.rank(arg.Value.Text), bigint)
 		case arg.Op == ColumnRef && column < 0: // two columns of one rank may differ
-			column, ranks[i] = arg.Index, Ref(len(t.bounds)/2+arg.Index, integer)
+			column, ranks[i] = arg.Index, Ref(len(t.bounds)/2+arg.Index, bigint)
 		default:
 			return nil
 		}

@@ -1,11 +1,6 @@
 package plan
 
-import (
-	"cmp"
-	"math"
-	"slices"
-	"strings"
-)
+import "math"
 
 // TIMESTAMP WITH TIME ZONE has a date and a time of day only in a session's zone and calendar, so
 // the definitions here give it neither.
@@ -73,7 +68,7 @@ func (x term) midnight() term {
 
 func datePart(of func(days term) term) definer {
 	return func(_ *Expr, args []term) term {
-		if x := args[0]; x.expr.Type.Temporal() {
+		if x := args[0]; x.expr.Type.temporal() {
 			return of(x.days()).nullIf(x.infinite())
 		}
 		return term{}
@@ -84,7 +79,7 @@ func datePart(of func(days term) term) definer {
 func timePart(period, unit int64) definer {
 	return func(_ *Expr, args []term) term {
 		x := args[0]
-		if !x.expr.Type.Temporal() && x.kind() != Time {
+		if !x.expr.Type.temporal() && x.kind() != Time {
 			return term{}
 		}
 		part := x.timeOfDay().floor(fixed(unit))
@@ -124,7 +119,7 @@ func (x term) ticks(perSecond int64) term {
 // TIMESTAMP.
 func (x term) room(perSecond int64) Bounds {
 	if perSecond >= min(ticksPerSecond[x.kind()], microsPerSecond) {
-		return limits(bigint)
+		return bigint.Bounds()
 	}
 	most := math.MaxInt64 / (microsPerSecond / perSecond)
 	return Between(-most, most)
@@ -136,7 +131,7 @@ func epochIn(perSecond int64) definer {
 		case x.expr.Type.Infinity() != 0:
 			return x.ticks(perSecond).within(x.room(perSecond), timestampOutOfRange).nullIf(x.infinite())
 		case x.kind() == Int64 && e.Type.Kind == Timestamp: // epoch_ms is also its own inverse
-			return x.times(fixed(microsPerSecond/perSecond)).within(limits(e.Type), timestampOutOfRange).keepingInfinity(x.as(e.Type), e.Type)
+			return x.times(fixed(microsPerSecond/perSecond)).within(e.Type.Bounds(), timestampOutOfRange).keepingInfinity(x.as(e.Type), e.Type)
 		}
 		return term{}
 	}
@@ -167,100 +162,7 @@ func castTime(e *Expr, args []term) term {
 	return term{}
 }
 
-// unit is a part that date_trunc and date_diff take. It is a length of time or of the calendar.
-type unit struct {
-	names  string
-	micros int64
-	// number counts the units up to a day, and start finds the first day of its unit.
-	number, start func(term) term
-}
-
-func unitOfMonths(names string, count int64) unit {
-	return unit{
-		names:  names,
-		number: func(x term) term { return x.months().over(fixed(count)) },
-		start:  func(x term) term { return x.months().floor(fixed(count)).times(fixed(count)).firstDay() },
-	}
-}
-
-func unitOfYears(names string, count int64) unit {
-	return unit{names: names, number: years(count), start: func(x term) term { return years(count)(x).times(fixed(12 * count)).firstDay() }}
-}
-
-func unitNamed(part term) (unit, bool) {
-	same := func(x term) term { return x }
-	units := []unit{
-		unitOfYears("millennium millennia millenniums mil mils", 1000), unitOfYears("century centuries cent c", 100),
-		unitOfYears("decade decades dec decs", 10), unitOfYears("year years yr yrs y", 1),
-		{names: "isoyear", number: term.isoYear, start: func(x term) term { return x.isoYear().times(fixed(12)).firstDay().add(3).monday() }},
-		unitOfMonths("quarter quarters", 3), unitOfMonths("month months mon mons", 1),
-		{names: "week weeks w weekofyear yearweek", start: term.monday},
-		{names: "day days d dayofmonth dow dayofweek weekday isodow doy dayofyear", number: same, start: same},
-		{names: "hour hours hr hrs h", micros: microsPerHour}, {names: "minute minutes min mins m", micros: microsPerMinute},
-		{names: "second seconds sec secs s epoch", micros: microsPerSecond},
-		{names: "millisecond milliseconds msecond mseconds msec msecs ms", micros: 1000},
-		{names: "microsecond microseconds usecond useconds usec usecs us", micros: 1},
-	}
-	name, _ := part.constant()
-	for _, u := range units {
-		if slices.ContainsFunc(strings.Fields(u.names), func(known string) bool {
-			return len(known) == len(name.Text) && strings.EqualFold(known, name.Text)
-		}) {
-			return u, true
-		}
-	}
-	return unit{}, false
-}
-
-func dateTrunc(e *Expr, args []term) term {
-	u, known := unitNamed(args[0])
-	x := args[1]
-	switch {
-	case !known || !x.expr.Type.Temporal() || e.Type.Kind != Timestamp:
-		return term{}
-	case u.micros == 0:
-		return u.start(x.days()).midnight().keepingInfinity(x, e.Type)
-	case x.kind() == Date:
-		return x.midnight().keepingInfinity(x, e.Type)
-	}
-	return x.floor(fixed(u.micros)).times(fixed(u.micros)).within(limits(e.Type), timestampOutOfRange).keepingInfinity(x, e.Type)
-}
-
-// Granule returns a number of which each finite value of an exact expression is a multiple.
-func (e *Expr) Granule() int64 {
-	switch {
-	case e.Type.Kind != Timestamp:
-	case e.Op == Cast && e.Args[0].Type.Kind == Date:
-		return microsPerDay
-	case e.calls(2, "date_trunc", "datetrunc"):
-		if u, known := unitNamed(term{expr: e.Args[0]}); known {
-			return cmp.Or(u.micros, microsPerDay)
-		}
-	}
-	return 1
-}
-
-// dateDiff counts the boundaries between two times, except that it counts whole weeks.
-func dateDiff(e *Expr, args []term) term {
-	u, known := unitNamed(args[0])
-	from, to := args[1], args[2]
-	if !known || !from.expr.Type.Temporal() {
-		return term{}
-	}
-	var count term
-	switch {
-	case u.micros >= microsPerSecond && from.kind() == Date:
-		count = to.minus(from).times(fixed(microsPerDay / u.micros))
-	case u.micros > 0:
-		count = to.micros().floor(fixed(u.micros)).minus(from.micros().floor(fixed(u.micros)))
-	case u.number == nil:
-		count = to.days().minus(from.days()).over(fixed(7))
-	default:
-		count = u.number(to.days()).minus(u.number(from.days()))
-	}
-	return count.fitting(e.Type, "subtraction").nullIf(test(Or, from.infinite(), to.infinite()))
-}
-
+// shift defines Shift. As in DuckDB, the months come first, and each step must stay in range.
 func shift(e *Expr, args []term) term {
 	x, parts := args[0], args[1:]
 	for i, part := range parts {
@@ -278,6 +180,6 @@ func shift(e *Expr, args []term) term {
 }
 
 func elapsed(e *Expr, args []term) term {
-	return args[0].minus(args[1]).within(limits(e.Type), "Conversion Error: the difference of two timestamps is out of range").
+	return args[0].minus(args[1]).within(e.Type.Bounds(), "Conversion Error: the difference of two timestamps is out of range").
 		unless(test(Or, args[0].infinite(), args[1].infinite()), "Invalid Input Error: cannot subtract infinite timestamps")
 }

@@ -95,8 +95,8 @@ func (t Type) Numeric() bool {
 // Floating reports whether the type is FLOAT or DOUBLE.
 func (t Type) Floating() bool { return t.Kind == Float || t.Kind == Double }
 
-// Temporal reports whether the type is DATE or TIMESTAMP.
-func (t Type) Temporal() bool { return t.Kind == Date || t.Kind == Timestamp }
+// temporal reports whether the type is DATE or TIMESTAMP.
+func (t Type) temporal() bool { return t.Kind == Date || t.Kind == Timestamp }
 
 // Exact reports whether values are held as integers: booleans, integers, decimals (unscaled),
 // dates, times and UUIDs.
@@ -140,7 +140,25 @@ func (t Type) Limits() (least, greatest *big.Int) {
 	return new(big.Int).Neg(half), new(big.Int).Sub(half, one)
 }
 
+// Bounds returns the limits of an exact type as those of values that are never NULL. For any other
+// type they are the zero Bounds.
+func (t Type) Bounds() (b Bounds) {
+	if t.Exact() {
+		b.Min, b.Max = t.Limits()
+	}
+	return b
+}
+
 // Pow10 returns ten to the power n, the unit of a decimal with scale n.
 func Pow10(n int) *big.Int {
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
+
+var (
+	boolean = Type{Kind: Boolean}
+	integer = Type{Kind: Int32}
+	bigint  = Type{Kind: Int64}
+	// whole is the type of intermediate integers. It costs nothing, since bounds decide their size.
+	whole  = Type{Kind: Int128}
+	double = Type{Kind: Double}
+)
