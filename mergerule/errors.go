@@ -21,10 +21,10 @@ var (
 
 // RefusalError says why a query must not be split under a rule.
 type RefusalError struct {
-	Rule   string
+	Rule   string // the rule's Name
 	Output string // empty, like Kind, when the rule refuses every split
 	Kind   Kind
-	Reason string
+	Reason string // the rule's Refusal, or advice for the kind
 }
 
 // Error names the rule, the output if one is to blame, and the reason.

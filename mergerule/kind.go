@@ -5,7 +5,8 @@ import "slices"
 // Kind names an aggregate function. Callers may define kinds of their own.
 type Kind string
 
-// The kinds that this package has a set or advice for.
+// The usual kinds. If a rule refuses one that does not merge as it stands, such as [Mean], the
+// refusal says what state to carry in its place.
 const (
 	Count         Kind = "count"
 	Sum           Kind = "sum"
@@ -84,16 +85,3 @@ func DeferredMean() Set { return Additive().With(NewSet(Mean)) }
 // [Min], [Max], [First], [Last] and [AnyValue]. The last three depend on
 // partials being in row order.
 func BoundaryStats() Set { return NewSet(Min, Max, First, Last, AnyValue) }
-
-// ArgExtremes returns [ArgMin] and [ArgMax]. A rule that lists them promises
-// that its partials hold the extreme beside the value that goes with it.
-func ArgExtremes() Set { return NewSet(ArgMin, ArgMax) }
-
-// CentredMoments returns [Variance], [StdDev], [Covariance] and [Correlation].
-// A rule that lists them promises that its partials hold a count, means, and
-// sums of products of deviations from those means.
-func CentredMoments() Set { return NewSet(Variance, StdDev, Covariance, Correlation) }
-
-// DistinctKeys returns [CountDistinct] and [SumDistinct]. A rule that lists
-// them promises that its partials hold the distinct values as group keys.
-func DistinctKeys() Set { return NewSet(CountDistinct, SumDistinct) }

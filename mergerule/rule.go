@@ -33,7 +33,7 @@ const (
 
 // Output is one aggregate that a query returns.
 type Output struct {
-	Name string
+	Name string // identifies it in a refusal
 	Kind Kind
 }
 

@@ -1,33 +1,6 @@
 package split
 
-import (
-	"context"
-	"sync"
-	"sync/atomic"
-)
-
-// ledger records who holds which rows: the lead [first, low), the tail
-// [high, the end), and nobody yet the rows between.
-//
-// Each arm cuts on its own grid, but the row where they meet must be on both.
-// So an arm may advance only to the last common cut before the other's rows,
-// which keeps a common cut within [low, high] at all times.
-//
-// mu serialises claims. low and high are written under it, and are atomic so
-// that a size function, which runs under mu, can call Held and Other.
-type ledger struct {
-	common     grid
-	first      int64
-	pinned     bool
-	boundary   int64 // where the arms must meet, if pinned
-	lead, tail *Claims
-
-	mu        sync.Mutex
-	low, high atomic.Int64
-}
-
-// unclaimed returns the rows that neither arm holds.
-func (l *ledger) unclaimed() Range { return between(l.low.Load(), l.high.Load()) }
+import "context"
 
 // Claims hands rows to one arm: to the lead from the front of the table, to
 // the tail from the back, each claim adjoining the one before. An arm's partial
@@ -63,7 +36,7 @@ func (c *Claims) Next(rows int64) (Range, bool) {
 // a pinned share they are what is left of the arm's own part.
 //
 // size holds up the other arm, so it should be quick. It may call any method
-// but Next and NextFunc.
+// but Next, NextFunc and GiveBack.
 func (c *Claims) NextFunc(size func(free Range) int64) (Range, bool) {
 	l := c.ledger
 	l.mu.Lock()
@@ -92,9 +65,10 @@ func (c *Claims) NextFunc(size func(free Range) int64) (Range, bool) {
 	return claim, true
 }
 
-// GiveBack undoes the arm's latest claim, so that either arm may claim those rows. It lets a slow
-// arm abandon rows that the other would finish sooner. It reports false, and changes nothing, for
-// any other range, with a pinned share, and once the arm has returned.
+// GiveBack undoes the arm's latest claim, so that either arm may claim those rows.
+// It lets a slow arm abandon rows that the other would finish sooner. It reports
+// false, and changes nothing, for any other range, with a pinned share, and once
+// the arm has returned.
 func (c *Claims) GiveBack(claim Range) bool {
 	l := c.ledger
 	l.mu.Lock()

@@ -5,19 +5,17 @@ import (
 	"fmt"
 )
 
-var (
-	// ErrUnclaimed means that no arm took some rows, so there is no answer.
-	ErrUnclaimed = errors.New("no arm took them")
-	// ErrGoexit is the value of a [PanicError] for an arm that called
-	// [runtime.Goexit].
-	ErrGoexit = errors.New("runtime.Goexit was called")
-)
+// ErrUnclaimed means that no arm took some rows, so there is no answer.
+var ErrUnclaimed = errors.New("no arm took them")
+
+// errGoexit is the value of a [PanicError] for an arm that called [runtime.Goexit].
+var errGoexit = errors.New("runtime.Goexit was called")
 
 // ArmError is the failure of one arm.
 type ArmError struct {
-	Arm   string
-	Range Range // all that the arm had claimed; it may be empty
-	Err   error
+	Arm   string // its Name
+	Range Range  // all that the arm had claimed; it may be empty
+	Err   error  // what its Run returned, or a [*PanicError]
 }
 
 // Error names the arm, its rows and the cause.
@@ -34,7 +32,7 @@ func (e *ArmError) Unwrap() error { return e.Err }
 // PanicError is the cause in an [ArmError] when the arm's Run did not return.
 // A panic on a goroutine that the arm started is the arm's own to recover.
 type PanicError struct {
-	Value any    // what was given to panic
+	Value any    // what was given to panic, or an error for [runtime.Goexit]
 	Stack []byte // of the arm's goroutine at that moment
 }
 

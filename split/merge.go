@@ -25,10 +25,10 @@ func NewArm[P any](name string, chunk int64, rule mergerule.Rule[P], scan func(c
 		var partials []P
 		for claim, ok := claims.Next(chunk); ok; claim, ok = claims.Next(chunk) {
 			partial, err := scan(ctx, claim)
-			if err != nil {
-				return none, fmt.Errorf("scan %v: %w", claim, err)
+			if err == nil {
+				err = reject(rule, partial)
 			}
-			if err := reject(rule, partial); err != nil {
+			if err != nil {
 				return none, fmt.Errorf("scan %v: %w", claim, err)
 			}
 			partials = append(partials, partial)

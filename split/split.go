@@ -16,7 +16,6 @@ package split
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 )
 
@@ -60,23 +59,23 @@ func Share(f float64) *float64 { return &f }
 
 // Part is one arm's partial and the rows that it covers.
 type Part[P any] struct {
-	Arm     string
+	Arm     string // its Name
 	Range   Range
 	Partial P
 }
 
 // Report says how a run shared its rows.
 type Report struct {
-	Rows    int64 // in the table
-	Elapsed time.Duration
-	Arms    []ArmReport // the arms that took rows, in row order
+	Rows    int64         // in the table
+	Elapsed time.Duration // of the whole run
+	Arms    []ArmReport   // the arms that took rows, in row order
 }
 
 // ArmReport is one arm's line in a [Report].
 type ArmReport struct {
 	Name    string
-	Range   Range
-	Claims  int
+	Range   Range         // all the rows that it took
+	Claims  int           // granted to it, also those that it gave back
 	Elapsed time.Duration // of the arm's Run, start-up included
 }
 
@@ -114,52 +113,4 @@ func Run[P any](ctx context.Context, rows int64, lead, tail Arm[P], opts Options
 		return nil, report, err
 	}
 	return parts, report, nil
-}
-
-// newLedger checks a run's arguments and lays out its rows, all unclaimed.
-func newLedger[P any](rows int64, lead, tail Arm[P], opts Options) (*ledger, error) {
-	if rows < 0 {
-		return nil, fmt.Errorf("cannot split %d rows: the count is negative", rows)
-	}
-	end := opts.First + rows
-	if opts.First < 0 || end < 0 {
-		return nil, fmt.Errorf("cannot split %d rows from row %d on", rows, opts.First)
-	}
-	l := &ledger{first: opts.First, lead: &Claims{}, tail: &Claims{}}
-	l.low.Store(l.first)
-	l.high.Store(end)
-	l.lead.other, l.tail.other = l.tail, l.lead
-	arms, claims := [...]Arm[P]{lead, tail}, [...]*Claims{l.lead, l.tail}
-	for i, arm := range arms {
-		if arm.Granularity < 0 {
-			return nil, fmt.Errorf("arm %q: the granularity %d is negative; use 0 to allow any row", arm.Name, arm.Granularity)
-		}
-		claims[i].ledger, claims[i].grid = l, grid{step: 1, rows: end}
-		if arm.Run != nil {
-			claims[i].grid.step = max(arm.Granularity, 1)
-		}
-	}
-	l.common = l.lead.grid.intersect(l.tail.grid)
-	if l.first%l.common.step != 0 {
-		return nil, fmt.Errorf("the first row, %d, does not suit both arms' granularities", l.first)
-	}
-	if opts.Share == nil {
-		return l, nil
-	}
-
-	share := *opts.Share
-	if math.IsNaN(share) || share < 0 || share > 1 {
-		return nil, fmt.Errorf("the share %v is not a number from 0 to 1", share)
-	}
-	l.pinned, l.boundary = true, end
-	// float64(rows) may exceed rows, and even int64, so compare before converting.
-	if row := math.Round(share * float64(rows)); row < float64(rows) {
-		l.boundary = l.common.nearest(l.first + int64(row))
-	}
-	for i, arm := range arms {
-		if part := claims[i].free(); arm.Run == nil && part.Rows > 0 {
-			return nil, fmt.Errorf("rows %v: %w; the share %v gives them to arm %q, which is absent", part, ErrUnclaimed, share, arm.Name)
-		}
-	}
-	return l, nil
 }

@@ -74,7 +74,7 @@ func (w *worker[P]) run(caller context.Context, done chan<- *worker[P]) {
 		if w.panicked {
 			value := recover()
 			if value == nil {
-				value = ErrGoexit
+				value = errGoexit
 			}
 			err = &PanicError{Value: value, Stack: debug.Stack()}
 		}

@@ -26,7 +26,8 @@ func InParallel(ctx context.Context, count, threads int, task func(ctx context.C
 	return OnWorkers(ctx, count, make([]struct{}, max(threads, 1)), func(ctx context.Context, _ struct{}, i int) error { return task(ctx, i) })
 }
 
-// OnWorkers is InParallel with a goroutine for each worker, which that alone uses.
+// OnWorkers is InParallel with a goroutine for each worker, which that alone uses. If there
+// is a task, there must be a worker.
 func OnWorkers[Worker any](ctx context.Context, count int, workers []Worker, task func(ctx context.Context, w Worker, i int) error) error {
 	team, own := errgroup.WithContext(ctx)
 	var taken atomic.Int64

@@ -77,7 +77,8 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 // terms of it. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
 // is the faster.
 func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
-	own := mergerule.CentredMoments().With(mergerule.DistinctKeys())
+	own := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
+		mergerule.CountDistinct, mergerule.SumDistinct)
 	carried := *q
 	carried.Aggregates = slices.DeleteFunc(slices.Clone(q.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
 	partial := carried.Partial()

@@ -1,0 +1,4 @@
+package split
+
+// ErrGoexit lets a test recognise an arm that has called runtime.Goexit.
+var ErrGoexit = errGoexit
