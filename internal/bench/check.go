@@ -79,11 +79,6 @@ func (o CheckOptions) Validate() error {
 	return nil
 }
 
-// borrowed is a back end that is someone else's to close.
-type borrowed struct{ device.Backend }
-
-func (borrowed) Close() error { return nil }
-
 // Check has a device take every row of each case at each size, cold and then resident, and compares
 // its answers with DuckDB's. It does the two largest sizes again under a small cap on memory. Its
 // own error means that it could not go on.
@@ -104,8 +99,8 @@ func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
 	largest := sizes[max(0, len(sizes)-2):]
 	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(allModes())*(len(sizes)+len(largest))
 	round := func(memory int64, sizes []int64) error {
-		d := device.New(borrowed{backend}, device.Options{Memory: memory, Threads: opts.Engine.Threads})
-		err := selftest.Check(ctx, d, selftest.Plan{Cases: cases, Sizes: sizes, Resident: true}, func(o selftest.Outcome) bool {
+		limits := device.Options{Memory: memory, Threads: opts.Engine.Threads}
+		return selftest.Check(ctx, backend, selftest.Options{Cases: cases, Sizes: sizes, Resident: true, Device: limits}, func(o selftest.Outcome) bool {
 			outcome := Outcome{Case: o.Case.Name, Rows: o.Rows, Mode: Mode(o.Pass), Memory: memory, Seconds: o.Elapsed.Seconds()}
 			if o.Err != nil {
 				outcome.Error = o.Err.Error()
@@ -116,10 +111,6 @@ func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
 			}
 			return true
 		})
-		if closing := d.Close(); report.Failed == 0 { // after a fault it only repeats that
-			err = cmp.Or(err, closing)
-		}
-		return err
 	}
 	if err := round(0, sizes); err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func (r *runner) compareKeys(ctx context.Context, c *Pair, _ string) error {
 	var d *device.Device
 	var share float64
 	if r.backend != nil {
-		d, share = device.New(borrowed{r.backend}, device.Options{Memory: r.opts.Engine.DeviceMemory, Threads: r.opts.Engine.Threads}), 1
+		d, share = device.New(device.Borrow(r.backend), device.Options{Memory: r.opts.Engine.DeviceMemory, Threads: r.opts.Engine.Threads}), 1
 		defer d.Close()
 		if err := held.Check(ctx, d); err != nil {
 			return fmt.Errorf("%w: %w", ducksplit.ErrMismatch, err)

@@ -101,3 +101,10 @@ type Finding struct {
 	// Fix says how to put it right.
 	Fix string `json:"fix,omitempty"`
 }
+
+// Borrow returns a back end that is someone else's to close, so that it outlives a device made of it.
+func Borrow(b Backend) Backend { return borrowed{b} }
+
+type borrowed struct{ Backend }
+
+func (borrowed) Close() error { return nil }

@@ -81,11 +81,6 @@ func (t *Trial) Close() {
 	<-t.done
 }
 
-// borrowed is a back end that is someone else's to close.
-type borrowed struct{ device.Backend }
-
-func (borrowed) Close() error { return nil }
-
 func (t *Trial) run() error {
 	info, err := t.backend.Start()
 	if err != nil {
@@ -103,14 +98,13 @@ func (t *Trial) run() error {
 	}
 
 	var failure error
-	d := device.New(borrowed{t.backend}, device.Options{})
-	err = Check(context.Background(), d, Plan{Cases: quickCases(), Sizes: []int64{trialRows}}, func(o Outcome) bool {
+	err = Check(context.Background(), t.backend, Options{Cases: quickCases(), Sizes: []int64{trialRows}}, func(o Outcome) bool {
 		if o.Err != nil {
 			failure = fmt.Errorf("%s: %w", o.Case.Name, o.Err)
 		}
 		return o.Err == nil
 	})
-	switch err = cmp.Or(failure, err, d.Close()); {
+	switch err = cmp.Or(failure, err); {
 	case err == nil:
 		t.remember(record, passed)
 		return nil
