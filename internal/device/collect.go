@@ -5,14 +5,8 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 
-	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/kernels"
 )
-
-// batchRows is the number of groups that one thread decodes at a time: few enough for the cache.
-const batchRows = 1 << 13
 
 // collect merges the workers' tables where that is possible, and puts the groups out.
 func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) (Partial, error) {
@@ -49,11 +43,6 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 	return tables[0].finish(workers[0])
 }
 
-// inParallel has the workers do tasks 0 to count-1.
-func inParallel(ctx context.Context, workers []*worker, count int, task func(w *worker, i int) error) error {
-	return each.OnWorkers(ctx, count, workers, func(_ context.Context, w *worker, i int) error { return task(w, i) })
-}
-
 // merge adds another table's groups to this one, if their states combine and there is room.
 func (g *groups) merge(w *worker, other *groups) (bool, error) {
 	layout := g.program.Layout
@@ -80,41 +69,4 @@ func (g *groups) merge(w *worker, other *groups) (bool, error) {
 		}
 	}
 	return true, g.absorb(w, other.export, count)
-}
-
-// decode puts records out, in parallel if they are many.
-func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error {
-	step := batchRows / layout.GroupsPerRecord() * layout.RecordWords
-	threads := min(r.opts.Threads, len(words)/step/2+1)
-	var team errgroup.Group
-	share := func(first int) error {
-		decoder, _ := r.decoders.Get().(*kernels.Decoder)
-		if decoder == nil {
-			decoder = &kernels.Decoder{Dictionary: r.dictionaryOf}
-		}
-		defer r.decoders.Put(decoder)
-		for at := first * step; at < len(words); at += threads * step {
-			if err := r.cancelled(); err != nil {
-				return err
-			}
-			batch, err := decoder.Decode(layout, words[at:min(at+step, len(words))], arena)
-			if err != nil {
-				return valueError(err.Error())
-			}
-			r.output.Add(batch)
-		}
-		return nil
-	}
-	for first := 1; first < threads; first++ {
-		team.Go(func() error { return share(first) })
-	}
-	return cmp.Or(share(0), team.Wait())
-}
-
-func (r *run) dictionaryOf(column int) (offsets []uint32, bytes []byte) {
-	if i, looked := r.survey.rows.Lookup(column); looked {
-		return r.lookups[i].texts.entries()
-	}
-	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
-	return r.feed.columns[r.feed.inputs[input]].dictionary.entries()
 }

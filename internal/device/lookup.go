@@ -28,27 +28,6 @@ func enumerable(shape source.Shape, rows int64) bool {
 	return span.Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
 }
 
-// asBytes is the shape in which a column of fixed width is coded: as text whose entries are its values.
-// It is resident apart from the column itself.
-func asBytes(shape source.Shape) source.Shape {
-	return source.Shape{Name: shape.Name + "\x00coded", Type: plan.Type{Kind: plan.Blob}, Nullable: shape.Nullable}
-}
-
-// bytesView is one worker's means of seeing chunks asBytes.
-type bytesView struct{ offsets, numbers []uint32 }
-
-func (v *bytesView) of(c *source.Column, rows int) *source.Column {
-	text := &source.Column{Width: 4, Valid: c.Valid, Bytes: c.Data, Packed: c.Packed}
-	if c.Packed != nil {
-		text.Bytes, rows = c.Packed.Table, c.Packed.Entries
-	}
-	for i := len(v.offsets); i <= rows; i++ {
-		v.offsets, v.numbers = append(v.offsets, uint32(i*c.Width)), append(v.numbers, uint32(i))
-	}
-	text.Offsets, text.Data = v.offsets[:rows+1], view[byte](v.numbers[:rows])
-	return text
-}
-
 // lookup holds a function's result for NULL, and then for each code or each value in the range of
 // its column. It lasts for one run, and is safe for concurrent use.
 type lookup struct {
@@ -163,16 +142,4 @@ func (l *lookup) add(results source.Results) error {
 		l.failure = results.Failure
 	}
 	return nil
-}
-
-// fault returns the error for the check whose number a kernel has reported.
-func (r *run) fault(p *program, number uint64) error {
-	message, index := p.Fault(number)
-	if index >= 0 {
-		l := r.lookups[index]
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		message = l.failure + " (for this or another value of " + message + ")"
-	}
-	return valueError(message)
 }

@@ -3,8 +3,6 @@ package device
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,28 +48,6 @@ type run struct {
 	residentRows, scannedBytes, uploadedBytes, compiling, transferring atomic.Int64
 }
 
-// limits shares out the device's threads and memory.
-type limits struct {
-	workers int
-	// chunkRows are read at a time, and spanRows scanned at a time where they are resident.
-	chunkRows int
-	spanRows  int64
-	// hashedRows go into a hashed table at a time. It must have room for all of them to be new.
-	hashedRows int
-	// tableBytes is the most that one table of groups may take.
-	tableBytes int64
-	// directBytes is the most for a direct table, and cachedBytes for a hashed one whose groups
-	// could be partitioned instead.
-	directBytes, cachedBytes int64
-}
-
-// tuning holds the sizes that suit each target when memory is plentiful. On the host, a chunk and
-// a small hashed table stay in the second-level cache. A GPU wants launches that fill it.
-var tuning = map[kernels.Target]limits{
-	kernels.CPU:  {chunkRows: 1 << 15, spanRows: 1 << 18, hashedRows: 1 << 12, directBytes: 64 << 20, cachedBytes: 16 << 20},
-	kernels.CUDA: {chunkRows: 1 << 20, spanRows: 1 << 28, hashedRows: 1 << 22, directBytes: 4 << 30},
-}
-
 func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	s, err := job.surveyed()
 	if err != nil {
@@ -91,37 +67,6 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	}
 	r.limits, r.lookups = r.share(squeeze), r.newLookups()
 	return r, nil
-}
-
-// share gives a quarter of the memory that resident columns leave to chunks, and the rest to
-// groups, of which half is for the table and half for its records while it grows. Each squeeze
-// quarters the sizes.
-func (r *run) share(squeeze int) limits {
-	const (
-		minWorkerBytes = 1 << 20
-		listBytes      = 12 // for each row, in the lists of top-k
-	)
-	d := r.device
-	free := d.memory.limit - d.resident.bytes() - r.feed.reserved
-	l := tuning[d.backend.Target()]
-	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.units)), free/minWorkerBytes)>>squeeze))
-	workerBytes := free / 4 / int64(l.workers)
-	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.rowBytes()+listBytes))>>(2*squeeze)))
-	if r.ranking != nil {
-		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the bar rises sooner
-	}
-	if r.sorter != nil { // a worker holds a record for each row of its chunk
-		recordBytes := int64(8 * (3*len(r.query.Order) + 1))
-		l.spanRows = min(l.spanRows/16, workerBytes/2/recordBytes)
-		l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/2/recordBytes)))
-	}
-	l.tableBytes = free * 3 / 8 >> (2 * squeeze)
-	if !r.sharesGroups() && r.sorter == nil {
-		l.tableBytes /= int64(l.workers)
-	}
-	// A power of two changes seldom, so programs are found again.
-	l.tableBytes = 1 << bits.Len64(uint64(max(l.tableBytes, 1))) >> 1
-	return l
 }
 
 func (r *run) sharesGroups() bool { return r.device.backend.Target() == kernels.CUDA }
@@ -223,96 +168,3 @@ func (s rehearsal) consume(ctx context.Context, w *worker, c *chunk) error {
 }
 
 func (rehearsal) free() error { return nil }
-
-// program is a loaded program.
-type program struct {
-	*kernels.Program
-	// entries holds its kernels by name.
-	entries map[string]Kernel
-}
-
-// generate returns the program for a chunk, whose keys have room for every code given out so far.
-func (r *run) generate(c *chunk) (*kernels.Program, error) {
-	forms := make([]textForm, len(r.codes))
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for i, input := range r.inputs {
-		column := r.feed.columns[r.feed.inputs[i]]
-		if column.shape.Type.Textual() {
-			forms[i].width = c.widths[i]
-		}
-		if input.Coded {
-			r.codes[i] = roomFor(r.codes[i], int64(column.dictionary.len()), column.shape.Nullable)
-			forms[i].codes = r.codes[i]
-		}
-	}
-	for i, l := range r.lookups {
-		if i += len(r.inputs); l.texts != nil {
-			r.codes[i] = roomFor(r.codes[i], int64(l.texts.len()), true)
-			forms[i].codes = r.codes[i]
-		}
-	}
-	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes)}
-	p, err := r.program(r.survey, spec, forms)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	if p.Layout == nil || p.Layout.Direct || !r.feed.reads {
-		return p, nil
-	}
-	// A hashed table gains little from narrow keys and may be large, so it is never packed again.
-	for i, room := range r.codes {
-		if room > 0 {
-			r.codes[i] = max(room, min(2*r.table.Rows(), 1<<32))
-			forms[i].codes = r.codes[i]
-		}
-	}
-	return r.program(r.survey, spec, forms)
-}
-
-// roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing
-// it rebuilds the table, so room that has been outgrown at least quadruples.
-func roomFor(room, codes int64, nullable bool) int64 {
-	if codes <= room && room > 0 {
-		return room
-	}
-	var null int64
-	if nullable {
-		null = 1
-	}
-	return 1<<bits.Len64(uint64(max(codes+null, 4*room, 2)-1)) - null
-}
-
-func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
-	generated, err := r.generate(c)
-	if err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	p := r.loaded[generated]
-	r.mu.Unlock()
-	if p != nil {
-		return p, nil
-	}
-	p = &program{Program: generated}
-	if p.entries, err = r.load(ctx, generated.Source, generated.Kernels...); err != nil {
-		return nil, err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.loaded[generated] = p
-	return p, nil
-}
-
-func (r *run) load(ctx context.Context, source string, names ...string) (map[string]Kernel, error) {
-	start := time.Now()
-	module, err := r.device.backend.Load(ctx, source)
-	r.compiling.Add(int64(time.Since(start)))
-	entries := map[string]Kernel{}
-	for _, name := range names {
-		if err == nil {
-			entries[name], err = module.Kernel(name)
-		}
-	}
-	return entries, err
-}

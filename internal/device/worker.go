@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -68,6 +69,11 @@ func (r *run) newWorkers(ctx context.Context) (workers []*worker, err error) {
 		w.unpacker.kernel, workers = unpack, append(workers, w)
 	}
 	return workers, nil
+}
+
+// inParallel has the workers do tasks 0 to count-1.
+func inParallel(ctx context.Context, workers []*worker, count int, task func(w *worker, i int) error) error {
+	return each.OnWorkers(ctx, count, workers, func(_ context.Context, w *worker, i int) error { return task(w, i) })
 }
 
 func closeWorkers(workers []*worker) (err error) {
