@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-
-
 )
 
 // collect merges the workers' tables where that is possible, and puts the groups out.

@@ -19,7 +19,7 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 	share := func(first int) error {
 		decoder, _ := r.decoders.Get().(*kernels.Decoder)
 		if decoder == nil {
-			decoder = &kernels.Decoder{Dictionary: r.dictionaryOf}
+			decoder = &kernels.Decoder{Dictionary: r.textsOf}
 		}
 		defer r.decoders.Put(decoder)
 		for at := first * step; at < len(words); at += threads * step {
@@ -40,10 +40,10 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 	return cmp.Or(share(0), team.Wait())
 }
 
-func (r *run) dictionaryOf(column int) (offsets []uint32, bytes []byte) {
+// textsOf returns the texts that the codes of a column, or of a look-up's results, stand for.
+func (r *run) textsOf(column int) (offsets []uint32, bytes []byte) {
 	if i, looked := r.survey.rows.Lookup(column); looked {
 		return r.lookups[i].texts.entries()
 	}
-	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
-	return r.feed.columns[r.feed.inputs[input]].dictionary.entries()
+	return r.dictionaryOf(column).entries()
 }

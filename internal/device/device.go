@@ -96,17 +96,21 @@ func (d *Device) start(ctx context.Context) error {
 	case <-ctx.Done(): // a GPU takes a while, and DuckDB may have finished meanwhile
 		return ctx.Err()
 	case s := <-done:
-		share := s.info.Memory / 2
-		if d.backend.Target() == kernels.CUDA {
-			share = s.info.Memory / 8 * 7
-		}
-		d.memory.limit = min(cmp.Or(d.opts.Memory, share), s.info.Memory)
-		if d.backend.Target() == kernels.CUDA { // the host's back end has a pool of its own
-			d.memory.spareLimit = d.memory.limit / 32
-		}
+		d.setBudget(s.info.Memory)
 		return s.err
 	}
 }
+
+func (d *Device) setBudget(free int64) {
+	if !d.isGPU() { // the host's back end has a pool of its own, so no buffers are kept spare
+		d.memory.limit = min(cmp.Or(d.opts.Memory, free/2), free)
+		return
+	}
+	d.memory.limit = min(cmp.Or(d.opts.Memory, free/8*7), free)
+	d.memory.spareLimit = d.memory.limit / 32
+}
+
+func (d *Device) isGPU() bool { return d.backend.Target() == kernels.CUDA }
 
 // Partial describes what the device has put out.
 type Partial struct {
@@ -189,7 +193,7 @@ func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze in
 	}
 	for squeeze := 0; err == nil; {
 		switch err = work(squeeze); {
-		case errors.Is(err, source.ErrStatistics) && !table.distrusted.Load():
+		case errors.Is(err, source.ErrStatistics) && !table.Doubtful():
 			err = d.resident.distrust(table)
 		case errors.Is(err, ErrNoRoom) && squeeze < maxSqueeze:
 			squeeze++

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/kernels"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
@@ -51,6 +52,12 @@ func (r *run) newFeed(keep bool) (*feed, error) {
 		f.inputs = append(f.inputs, i)
 	}
 	return f, f.open(keep)
+}
+
+// dictionaryOf returns the dictionary of a column that the kernels read as codes.
+func (r *run) dictionaryOf(column int) *dictionary {
+	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
+	return r.feed.columns[r.feed.inputs[input]].dictionary
 }
 
 // add returns the index of a column, adding it if it is new.

@@ -65,7 +65,7 @@ func (g *groups) addAlongside(ctx context.Context, w *worker, c *chunk) (done bo
 	}
 	frame := g.frame(0, c.rows, buffer{})
 	var fault uint64
-	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)), w.queue.Read(view[byte](wordsOf(&fault)), g.status.at))
+	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)), w.queue.Read(bytesOf(&fault), g.status.at))
 	if err == nil && fault != 0 {
 		err = g.run.fault(p, fault)
 	}
@@ -211,7 +211,7 @@ func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, reco
 func scanThreads(rows int) int { return rows/(4*kernels.ThreadRows) + 1 }
 
 func (g *groups) readStatus(w *worker) error {
-	return w.queue.Read(view[byte](wordsOf(&g.seen)), g.status.at)
+	return w.queue.Read(bytesOf(&g.seen), g.status.at)
 }
 
 func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
@@ -238,21 +238,11 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 		case g.seen.ArenaUsed <= uint64(g.arena.size):
 			return nil
 		}
-		if err := g.growArena(w); err != nil {
+		// There must be room for all that settle has asked for to be asked for again.
+		if err := w.enlarge(&g.arena, 2*int(g.seen.ArenaUsed), g.arena.size); err != nil {
 			return err
 		}
 	}
-}
-
-// growArena makes room for all that settle has asked for to be asked for again.
-func (g *groups) growArena(w *worker) error {
-	old := g.arena
-	g.arena = buffer{}
-	err := g.memory().ensure(&g.arena, 2*int(g.seen.ArenaUsed))
-	if err == nil && old.size > 0 {
-		err = cmp.Or(w.queue.Copy(g.arena.at, old.at, old.size), w.queue.Wait())
-	}
-	return cmp.Or(err, g.memory().free(&old))
 }
 
 // gather exports the groups as records on the device, and returns their number.

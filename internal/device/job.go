@@ -112,7 +112,7 @@ func (j *Job) Values() (values int64) {
 func (j *Job) surveyed() (s *survey, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.survey == nil || j.survey.trusted == j.table.distrusted.Load() {
+	if j.survey == nil || j.survey.trusted == j.table.Doubtful() {
 		j.programs = map[string]*kernels.Program{}
 		j.survey, err = newSurvey(j.query, j.table)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"slices"
 	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -49,8 +48,8 @@ type lookup struct {
 func (r *run) newLookups() []*lookup {
 	return each.Of(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
 		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].shape}
-		if input := slices.Index(r.inputs, kernels.Input{Column: l.Source, Coded: true}); r.survey.coded[l.Source] {
-			l.from = r.feed.columns[r.feed.inputs[input]].dictionary
+		if r.survey.coded[l.Source] {
+			l.from = r.dictionaryOf(l.Source)
 		}
 		if function.Expr.Type.Textual() {
 			l.texts = newDictionary()

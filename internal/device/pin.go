@@ -52,7 +52,8 @@ func (d *Device) Residency(job *Job) Residency {
 }
 
 // Pin reads the named columns onto the device, and keeps them there until Unpin or until the table
-// is retired. No names mean all that it can read. If they do not all fit, their leading rows are kept. It returns how many those are.
+// is retired. No names mean all that it can read. If they do not all fit, their leading rows are
+// kept. It returns how many those are.
 func (d *Device) Pin(ctx context.Context, table *Table, names []string) (rows int64, err error) {
 	if len(names) == 0 {
 		names = slices.DeleteFunc(slices.Clone(table.Files()[0].Columns), func(name string) bool {

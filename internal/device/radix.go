@@ -27,7 +27,7 @@ type radix struct {
 // row's position, and the segments are in the order of theirs.
 func (r *run) sortRecords(ctx context.Context, workers []*worker, records buffer, words int, segments []segment) (_ []int64, err error) {
 	target := r.device.backend.Target()
-	x := radix{workers: workers, concurrent: target == kernels.CUDA, digitBits: kernels.RadixBits(target), records: records, words: words}
+	x := radix{workers: workers, concurrent: r.device.isGPU(), digitBits: kernels.RadixBits(target), records: records, words: words}
 	x.entries, err = r.load(ctx, kernels.RadixSource(target),
 		kernels.Extent, kernels.List, kernels.PackDigits, kernels.CountDigits, kernels.SumCounts, kernels.ScatterDigit)
 	if err != nil {
@@ -39,7 +39,11 @@ func (r *run) sortRecords(ctx context.Context, workers []*worker, records buffer
 	}
 	// A part has pairs enough to pay for its counts. This many warps fill the largest GPU.
 	const partPairs, maxWarps = 1 << 11, 1 << 13
-	parts := min(count/partPairs+1, map[bool]int{true: maxWarps, false: len(workers)}[x.concurrent])
+	mostParts := len(workers)
+	if x.concurrent {
+		mostParts = maxWarps
+	}
+	parts := min(count/partPairs+1, mostParts)
 	var keys, toKeys, order, toOrder, counts, extents buffer
 	m, w := &r.device.memory, workers[0]
 	defer func() { err = cmp.Or(err, w.queue.Wait(), m.free(&keys, &toKeys, &order, &toOrder, &counts, &extents)) }()

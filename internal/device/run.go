@@ -69,7 +69,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	return r, nil
 }
 
-func (r *run) sharesGroups() bool { return r.device.backend.Target() == kernels.CUDA }
+func (r *run) sharesGroups() bool { return r.device.isGPU() }
 
 // isResident reports whether all that the run would read of a unit was there when it began.
 func (r *run) isResident(unit int) bool { return r.feed.resident[unit] }
@@ -111,23 +111,8 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	if err := r.prepare(ctx, workers[0], claims); err != nil {
 		return Partial{}, err
 	}
-
 	schedule := newSchedule(r, claims)
-	team, teamCtx := errgroup.WithContext(ctx)
-	for i, w := range workers {
-		team.Go(func() error {
-			for p, ok := schedule.next(); ok; p, ok = schedule.next() {
-				if err := w.scan(teamCtx, p, sinks[i%len(sinks)]); err != nil {
-					return err
-				}
-				if r.opts.Scanned != nil {
-					r.opts.Scanned(p.Rows)
-				}
-			}
-			return nil
-		})
-	}
-	if err := cmp.Or(team.Wait(), ctx.Err()); err != nil {
+	if err := r.scan(ctx, schedule, workers, sinks); err != nil {
 		return Partial{}, err
 	}
 	switch {
@@ -144,6 +129,25 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		Compiling: time.Duration(r.compiling.Load()), Transferring: time.Duration(r.transferring.Load()),
 	}
 	return partial, err
+}
+
+// scan has the workers give all spans to the sinks, of which there is one for each or one for all.
+func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, sinks []sink) error {
+	team, teamCtx := errgroup.WithContext(ctx)
+	for i, w := range workers {
+		team.Go(func() error {
+			for p, ok := schedule.next(); ok; p, ok = schedule.next() {
+				if err := w.scan(teamCtx, p, sinks[i%len(sinks)]); err != nil {
+					return err
+				}
+				if r.opts.Scanned != nil {
+					r.opts.Scanned(p.Rows)
+				}
+			}
+			return nil
+		})
+	}
+	return cmp.Or(team.Wait(), ctx.Err())
 }
 
 // prepare gets the device ready. In a race it also compiles the kernels, for the table's first

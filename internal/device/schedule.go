@@ -76,8 +76,11 @@ func (s *schedule) bestFirst() {
 		return bits.Reverse32(uint32(p.firstUnit))
 	}
 	slices.SortStableFunc(s.pending, func(a, b span) int {
-		if a.resident != b.resident { // the bar that these set may spare reading the others
-			return map[bool]int{true: -1, false: 1}[a.resident]
+		switch { // the bar that resident rows set may spare reading the others
+		case a.resident && !b.resident:
+			return -1
+		case b.resident && !a.resident:
+			return 1
 		}
 		return cmp.Or(cmp.Compare(s.lead(a), s.lead(b)), cmp.Compare(scatter(a), scatter(b)))
 	})

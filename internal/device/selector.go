@@ -31,7 +31,7 @@ func (s *selector) free() error {
 // step runs a kernel on count rows of a list, or of the chunk, and reads the status that it leaves.
 func (s *selector) step(kernel string, frame kernels.RankFrame, rows buffer, count int) error {
 	frame.Status, frame.Rows, frame.End = s.status.address(), rows.address(), uint64(count)
-	status := view[byte](wordsOf(&s.seen))
+	status := bytesOf(&s.seen)
 	if kernel != kernels.Histogram {
 		status = status[:unsafe.Offsetof(s.seen.Bins)]
 	}

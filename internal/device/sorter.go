@@ -59,7 +59,7 @@ func (r *recorder) consume(ctx context.Context, w *worker, c *chunk) error {
 	}
 	frame := kernels.RunFrame{Status: r.status.address(), End: uint64(c.rows), Records: r.own.address()}
 	switch err := cmp.Or(w.queue.Zero(r.status.at, int(unsafe.Sizeof(seen))), w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)),
-		w.queue.Read(view[byte](wordsOf(&seen)), r.status.at)); {
+		w.queue.Read(bytesOf(&seen), r.status.at)); {
 	case err != nil:
 		return err
 	case seen.Fault != 0:
@@ -87,13 +87,7 @@ func (s *sorter) add(ctx context.Context, w *worker, records buffer, added segme
 		if len(s.run.query.Filter) == 0 {
 			room = max(needed, most)
 		}
-		old := s.records
-		s.records = buffer{}
-		err := s.run.device.memory.ensure(&s.records, room*recordBytes)
-		if err == nil && s.count > 0 {
-			err = cmp.Or(w.queue.Copy(s.records.at, old.at, s.count*recordBytes), w.queue.Wait())
-		}
-		if err := cmp.Or(err, s.run.device.memory.free(&old)); err != nil {
+		if err := w.enlarge(&s.records, room*recordBytes, s.count*recordBytes); err != nil {
 			return err
 		}
 	}

@@ -2,11 +2,11 @@ package device
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
@@ -31,7 +31,7 @@ type survey struct {
 }
 
 func newSurvey(q *plan.Query, table *Table) (*survey, error) {
-	s := &survey{trusted: !table.distrusted.Load(), rejected: make([]bool, len(table.RowGroups()))}
+	s := &survey{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
 	var err error
 	if s.facts, err = table.facts(each.Of(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
 		return nil, err
@@ -119,7 +119,13 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 		return true
 	})
 	answers := make([]T, len(s.rejected))
-	answer := func(group int, bounds []plan.Bounds) {
+	// A row group can take tens of microseconds, and no row is read until all are done.
+	const groupsPerThread = 32
+	threads := make([][]plan.Bounds, min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1))
+	for i := range threads {
+		threads[i] = s.tableBounds()
+	}
+	_ = each.OnWorkers(context.Background(), len(answers), threads, func(_ context.Context, bounds []plan.Bounds, group int) error {
 		for _, c := range columns {
 			facts := s.facts[c%len(s.facts)]
 			if bounds[c] = facts.groups()[group]; c < len(s.facts) && facts.shape.Type.Floating() {
@@ -127,18 +133,7 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 			}
 		}
 		answers[group] = compute(bounds)
-	}
-	// A row group can take tens of microseconds, and no row is read until all are done.
-	const groupsPerThread = 32
-	threads := min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1)
-	var team sync.WaitGroup
-	for first := range threads {
-		team.Go(func() {
-			for group, bounds := first, s.tableBounds(); group < len(answers); group += threads {
-				answer(group, bounds)
-			}
-		})
-	}
-	team.Wait()
+		return nil
+	})
 	return answers
 }

@@ -28,10 +28,10 @@ type unit struct {
 type Table struct {
 	*source.Table
 	units []unit
-	// distrusted is set if a file is doubtful, or once a value has been found outside the statistics.
-	distrusted atomic.Bool
-	retired    atomic.Bool
-	heirship   atomic.Pointer[heirship]
+	// doubtful is set if a file is doubtful, or once a value has been found outside the statistics.
+	doubtful atomic.Bool
+	retired  atomic.Bool
+	heirship atomic.Pointer[heirship]
 
 	mu      sync.Mutex
 	columns map[columnKey]*columnFacts
@@ -57,15 +57,15 @@ func NewTable(table *source.Table) *Table {
 			t.units = append(t.units, unit{split.Range{First: first, Rows: min(maxUnitRows, end-first)}, i})
 		}
 	}
-	t.distrusted.Store(slices.ContainsFunc(table.Files(), func(f source.File) bool { return f.Doubtful }))
+	t.doubtful.Store(slices.ContainsFunc(table.Files(), func(f source.File) bool { return f.Doubtful }))
 	return t
 }
 
 // Doubtful reports whether the table's statistics may be false.
-func (t *Table) Doubtful() bool { return t.distrusted.Load() }
+func (t *Table) Doubtful() bool { return t.doubtful.Load() }
 
 // Doubt stops the use of the table's statistics.
-func (t *Table) Doubt() { t.distrusted.Store(true) }
+func (t *Table) Doubt() { t.doubtful.Store(true) }
 
 // Files returns the table's files, all of them doubtful if the table is.
 func (t *Table) Files() []source.File {
@@ -113,7 +113,7 @@ func marked(flags []bool) (indexes []int) {
 func (t *Table) facts(names []string) ([]*columnFacts, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	believed := !t.distrusted.Load()
+	believed := !t.Doubtful()
 	facts := make([]*columnFacts, len(names))
 	for i, name := range names {
 		key := columnKey{name, believed}

@@ -31,7 +31,7 @@ type packedColumn struct {
 
 // loadUnpacker returns the kernel, or 0 if the run has no use for it.
 func (r *run) loadUnpacker(ctx context.Context) (Kernel, error) {
-	if r.device.backend.Target() != kernels.CUDA || !r.feed.reads || len(r.feed.columns) == 0 {
+	if !r.device.isGPU() || !r.feed.reads || len(r.feed.columns) == 0 {
 		return 0, nil
 	}
 	entries, err := r.load(ctx, kernels.ColumnSource(kernels.CUDA), kernels.Unpack)
@@ -102,8 +102,8 @@ func (w *worker) checkUnpacked(batch *source.Batch) error {
 		return nil
 	}
 	u.launched = false
-	damaged := make([]uint64, 1)
-	if err := w.queue.Read(view[byte](damaged), u.room.at); err != nil || damaged[0] == 0 {
+	var damaged uint64
+	if err := w.queue.Read(bytesOf(&damaged), u.room.at); err != nil || damaged == 0 {
 		return err
 	}
 	// The host's reader can name the file and the column.

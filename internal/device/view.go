@@ -12,6 +12,9 @@ func view[To, From any](from []From) []To {
 // wordsOf returns the memory of a struct of 64-bit words.
 func wordsOf[T any](v *T) []uint64 { return view[uint64](unsafe.Slice(v, 1)) }
 
+// bytesOf is wordsOf in bytes.
+func bytesOf[T any](v *T) []byte { return view[byte](unsafe.Slice(v, 1)) }
+
 // resized returns a slice of the given length, reusing the memory of s but not its contents.
 func resized[T any](s []T, length int) []T {
 	if cap(s) < length {

@@ -135,6 +135,17 @@ func (w *worker) place(to *buffer, data []byte) error {
 	return cmp.Or(w.queue.Copy(to.at, Address(from), len(data)), w.queue.Wait())
 }
 
+// enlarge moves a buffer's leading bytes into a new one of a size, which takes its place.
+func (w *worker) enlarge(b *buffer, size, kept int) error {
+	m, old := &w.run.device.memory, *b
+	*b = buffer{}
+	err := m.ensure(b, size)
+	if err == nil && kept > 0 {
+		err = cmp.Or(w.queue.Copy(b.at, old.at, kept), w.queue.Wait())
+	}
+	return cmp.Or(err, m.free(&old))
+}
+
 // download reads results that the kernels have finished.
 func (w *worker) download(to []byte, from buffer) error {
 	if len(to) == 0 {

@@ -10,11 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/ebitengine/purego"
-
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/device/internal/cache"
 )
 
 const compilerFix = "install g++ or clang++, or set CXX to a C++17 compiler"
@@ -97,26 +92,3 @@ func (c compiler) compile(source string) ([]byte, error) {
 	}
 	return code, nil
 }
-
-// module is the dynamic loader's handle for a compiled translation unit.
-type module uintptr
-
-func openModule(entry cache.Entry) (module, error) {
-	runtime.LockOSThread() // the loader keeps its error message for each thread
-	defer runtime.UnlockOSThread()
-	handle, err := purego.Dlopen(entry.Path, purego.RTLD_NOW|purego.RTLD_LOCAL)
-	if err != nil {
-		return 0, fmt.Errorf("load a kernel: %w (if its folder is mounted noexec, set DUCKSPLIT_CACHE to another)", err)
-	}
-	return module(handle), nil
-}
-
-func (m module) Kernel(name string) (device.Kernel, error) {
-	function, err := purego.Dlsym(uintptr(m), name)
-	if err != nil {
-		return 0, fmt.Errorf("%w: find kernel %s: %w", device.ErrUnavailable, name, err)
-	}
-	return device.Kernel(function), nil
-}
-
-func (m module) close() error { return purego.Dlclose(uintptr(m)) }

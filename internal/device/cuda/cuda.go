@@ -10,12 +10,14 @@
 package cuda
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/device/internal/backend"
+	"github.com/ducksplit/ducksplit/internal/device/internal/cache"
 	"github.com/ducksplit/ducksplit/internal/device/internal/driver"
 	"github.com/ducksplit/ducksplit/internal/device/internal/nvrtc"
 	"github.com/ducksplit/ducksplit/internal/kernels"
@@ -32,6 +34,10 @@ type Options struct {
 	// else a search of the loader's path, CUDA toolkits, the conda environment and pip's wheels.
 	NVRTC string
 }
+
+// CacheFolder returns the private folder in which a back end with these options keeps what outlasts
+// the process, or the empty string if there can be none.
+func (o Options) CacheFolder() (string, error) { return cache.Folder(o.CacheDir) }
 
 // Backend implements device.Backend on a GPU.
 type Backend struct {
@@ -98,13 +104,13 @@ func (b *Backend) start() (*backend.Running, error) {
 	var free, total uint64
 	err = p.do(device.ErrUnavailable, func() error { return p.Check("cuMemGetInfo", p.MemGetInfo(&free, &total)) })
 	if err != nil {
-		return nil, firstOf(err, p.release())
+		return nil, cmp.Or(err, p.release())
 	}
 	loader := newLoader(p, b.compiler)
 	tools := loader.toolchain()
 	modules, err := backend.OpenCache(b.cacheDir, tools)
 	if err != nil {
-		return nil, firstOf(err, p.release())
+		return nil, cmp.Or(err, p.release())
 	}
 	memory := &allocator{primary: p, live: map[device.Address]struct{}{}}
 	queues := &streamPool{primary: p, loader: loader, all: map[*stream]struct{}{}}

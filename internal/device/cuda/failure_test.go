@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -181,7 +182,7 @@ func TestKernelFaultTurnsGPUOff(t *testing.T) {
 	check(t, err)
 
 	const cause = "CUDA_ERROR_ILLEGAL_ADDRESS"
-	wantError(t, firstOf(q.Launch(wild, 1, []uint64{8}, []uint64{1}), q.Read(make([]byte, 8), at)), device.ErrFault, cause)
+	wantError(t, cmp.Or(q.Launch(wild, 1, []uint64{8}, []uint64{1}), q.Read(make([]byte, 8), at)), device.ErrFault, cause)
 	_, alloc := bystander.Alloc(8)
 	_, queue := b.Queue()
 	for _, err := range []error{alloc, queue, q.Wait(), q.Close()} {

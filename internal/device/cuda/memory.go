@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 
@@ -58,7 +59,7 @@ func (a *allocator) giveBack(at device.Address) error {
 func (a *allocator) close() error {
 	return a.dismantle(func() (err error) {
 		for at := range a.live {
-			err = firstOf(err, a.giveBack(at))
+			err = cmp.Or(err, a.giveBack(at))
 		}
 		return err
 	})

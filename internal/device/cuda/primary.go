@@ -105,7 +105,7 @@ func (p *primary) within(work func() error) error {
 	if err := p.makeCurrent(p.context); err != nil {
 		return err
 	}
-	return firstOf(work(), p.makeCurrent(*saved))
+	return cmp.Or(work(), p.makeCurrent(*saved))
 }
 
 func (p *primary) makeCurrent(c driver.Context) error {
@@ -126,6 +126,3 @@ func (p *primary) classify(class, err error) error {
 	}
 	return backend.Classify(class, err)
 }
-
-// firstOf returns the first of the errors of steps that all had to run. The rest tend to echo it.
-func firstOf(errs ...error) error { return cmp.Or(errs...) }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -21,7 +22,7 @@ type streamPool struct {
 
 	mu   sync.Mutex
 	all  map[*stream]struct{}
-	idle []*stream // the most recently used, whose buffers have grown to fit, last
+	idle []*stream // the most recently used last
 }
 
 func (p *streamPool) take() (device.Queue, error) {
@@ -65,7 +66,7 @@ func (p *streamPool) put(s *stream, sound bool) error {
 func (p *streamPool) close() error {
 	return p.dismantle(func() (err error) {
 		for s := range p.all {
-			err = firstOf(err, s.destroy())
+			err = cmp.Or(err, s.destroy())
 		}
 		return err
 	})
@@ -151,5 +152,5 @@ func (q *queue) Close() error {
 	err := q.Wait()
 	s := q.stream
 	q.stream = nil
-	return firstOf(err, q.pool.put(s, err == nil))
+	return cmp.Or(err, q.pool.put(s, err == nil))
 }

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"fmt"
 	"unsafe"
 
@@ -71,7 +72,7 @@ func newStream(api *driver.API) (*stream, error) {
 			flags |= driver.EventBlockingSync
 		}
 		if err := s.Check("cuEventCreate", s.EventCreate(&event, flags)); err != nil {
-			return nil, firstOf(err, s.destroy())
+			return nil, cmp.Or(err, s.destroy())
 		}
 		m.event = event
 	}
@@ -82,14 +83,14 @@ func newStream(api *driver.API) (*stream, error) {
 func (s *stream) destroy() error {
 	err := s.drain()
 	if s.pinned != 0 {
-		err = firstOf(err, s.Check("cuMemFreeHost", s.MemFreeHost(s.pinned)))
+		err = cmp.Or(err, s.Check("cuMemFreeHost", s.MemFreeHost(s.pinned)))
 	}
 	for _, m := range s.markers() {
 		if m.event != 0 {
-			err = firstOf(err, s.Check("cuEventDestroy", s.EventDestroy(m.event)))
+			err = cmp.Or(err, s.Check("cuEventDestroy", s.EventDestroy(m.event)))
 		}
 	}
-	return firstOf(err, s.Check("cuStreamDestroy", s.StreamDestroy(s.handle)))
+	return cmp.Or(err, s.Check("cuStreamDestroy", s.StreamDestroy(s.handle)))
 }
 
 func (s *stream) record(m *marker) error {

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -138,7 +139,7 @@ func (s system) inspect(ordinal int) (gpu, error) {
 	attribute := func(to *int32, a driver.Attribute) error {
 		return s.Check("cuDeviceGetAttribute", s.DeviceGetAttribute(to, a, g.handle))
 	}
-	err := firstOf(
+	err := cmp.Or(
 		s.Check("cuDeviceGetName", s.DeviceGetName(&name[0], int32(len(name)), g.handle)),
 		s.Check("cuDeviceTotalMem", s.DeviceTotalMem(&g.memory, g.handle)),
 		attribute(&major, driver.ComputeCapabilityMajor),

@@ -20,6 +20,25 @@ func Classify(class, err error) error {
 	return fmt.Errorf("%w: %w", class, err)
 }
 
+// problem is an error that a person can put right.
+type problem struct {
+	cause error
+	fix   string
+}
+
+func (p problem) Error() string { return p.cause.Error() + "; " + p.fix }
+func (p problem) Unwrap() error { return p.cause }
+
+// WithFix adds to an error, if there is one, what to do about it.
+func WithFix(cause error, fix string) error {
+	if cause == nil || fix == "" {
+		return cause
+	}
+	return problem{cause, fix}
+}
+
+const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write (chmod 700)"
+
 // OpenCache is cache.Open, with an error that says what to do.
 func OpenCache[M device.Module](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
 	modules, err := cache.Open(dir, tools)

@@ -17,25 +17,6 @@ import (
 //go:embed probe.cuh
 var probeSource string
 
-const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write (chmod 700)"
-
-// problem is an error that a person can put right.
-type problem struct {
-	cause error
-	fix   string
-}
-
-func (p problem) Error() string { return p.cause.Error() + "; " + p.fix }
-func (p problem) Unwrap() error { return p.cause }
-
-// WithFix adds to an error, if there is one, what to do about it.
-func WithFix(cause error, fix string) error {
-	if cause == nil || fix == "" {
-		return cause
-	}
-	return problem{cause, fix}
-}
-
 // Found is the finding of something in order.
 func Found(name, detail string) device.Finding {
 	return device.Finding{Name: name, OK: true, Detail: detail}

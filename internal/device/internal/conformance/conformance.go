@@ -6,11 +6,9 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
-	"encoding/binary"
 	"errors"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -230,14 +228,4 @@ func testConcurrency(r Rig) {
 		group.Go(func() error { return Workload(r.Context(), r.Backend) })
 	}
 	Check(r, group.Wait())
-}
-
-// WantWords checks what lies at an address.
-func (r Rig) WantWords(at device.Address, want ...uint64) {
-	r.Helper()
-	data, got := make([]byte, 8*len(want)), make([]uint64, len(want))
-	Check(r, r.Queue.Read(data, at))
-	if _, err := binary.Decode(data, binary.NativeEndian, got); err != nil || !slices.Equal(got, want) {
-		r.Errorf("read %#x, want %#x (%v)", got[:min(len(got), 8)], want[:min(len(want), 8)], err)
-	}
 }

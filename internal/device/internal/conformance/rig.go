@@ -65,6 +65,16 @@ func (r Rig) Launch(kernel device.Kernel, args []uint64, in, out device.Address,
 	Check(r, r.Queue.Launch(kernel, count, args, []uint64{uint64(in), uint64(out), uint64(count)}))
 }
 
+// WantWords checks what lies at an address.
+func (r Rig) WantWords(at device.Address, want ...uint64) {
+	r.Helper()
+	data, got := make([]byte, 8*len(want)), make([]uint64, len(want))
+	Check(r, r.Queue.Read(data, at))
+	if _, err := binary.Decode(data, binary.NativeEndian, got); err != nil || !slices.Equal(got, want) {
+		r.Errorf("read %#x, want %#x (%v)", got[:min(len(got), 8)], want[:min(len(want), 8)], err)
+	}
+}
+
 // WantNoGarbage checks that work, once it is warm, allocates nothing on Go's heap.
 func (r Rig) WantNoGarbage(work func() error) {
 	r.Helper()
@@ -117,7 +127,7 @@ func Workload(ctx context.Context, b device.Backend) (err error) {
 	return total(q, weigh, blocks[0], blocks[1], blocks[2])
 }
 
-// total streams chunks through a kernel. The last is large, so that staging buffers have to grow.
+// total streams chunks through a kernel.
 func total(q device.Queue, weigh device.Kernel, room, sum, result device.Address) error {
 	if err := q.Zero(sum, 8); err != nil {
 		return err

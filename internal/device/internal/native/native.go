@@ -24,9 +24,9 @@ type Library struct {
 // Open opens a library by its path, or by a bare name as the dynamic loader would. It sets each
 // field of table that has a `c:"symbol"` tag to a function that calls that symbol.
 func Open[T any](name string, table *T) (Library, error) {
-	runtime.LockOSThread() // the loader keeps its error message for each thread
+	runtime.LockOSThread() // as in Load, for the errors of Dlsym
 	defer runtime.UnlockOSThread()
-	handle, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	handle, err := Load(name)
 	if err != nil {
 		return Library{}, err
 	}
@@ -49,11 +49,16 @@ func Open[T any](name string, table *T) (Library, error) {
 	return library, nil
 }
 
+// Load loads a library, and returns the dynamic loader's handle for it.
+func Load(name string) (uintptr, error) {
+	runtime.LockOSThread() // the loader keeps its error message for each thread
+	defer runtime.UnlockOSThread()
+	return purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+}
+
 // Preload loads a library, so that another that asks the loader for it by name gets this one.
 func Preload(name string) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	_, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	_, err := Load(name)
 	return err
 }
 
