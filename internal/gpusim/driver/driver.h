@@ -196,7 +196,6 @@ T& out(T* pointer) {
 
 // In device.cc.
 constexpr u32 kThreadsPerMultiprocessor = 1024, kBlocksPerMultiprocessor = 16;
-constexpr u32 kDefaultSharedLimit = 48 << 10;
 constexpr Dim3 kMaxBlock{1024, 1024, 64}, kMaxGrid{INT32_MAX, 65535, 65535};
 u32 opt_in_shared_limit();
 int physical_device(CUdevice device);

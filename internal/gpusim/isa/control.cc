@@ -1,4 +1,4 @@
-// Branches, calls, the system calls behind printf and assert, and the choice of decoder.
+// Branches, calls, and the system calls behind printf and assert.
 #include <cstdio>
 
 #include "isa/lanewise.h"
@@ -155,16 +155,5 @@ constexpr Opcode kTable[] = {
 }  // namespace
 
 const std::span<const Opcode> kControlOps = kTable;
-
-void decode(Builder& b) {
-  const std::span<const Opcode> none;
-  for (const auto& family : {b.is_float() ? kFloatOps : none, kMoveOps, kMemoryOps, kIntegerOps,
-                             kBitOps, kControlOps, kWarpOps}) {
-    for (const Opcode& opcode : family) {
-      if (opcode.name == b.opcode()) return opcode.decode(b);
-    }
-  }
-  b.unknown();
-}
 
 }  // namespace gpusim

@@ -16,9 +16,6 @@ struct Opcode {
 extern const std::span<const Opcode> kIntegerOps, kBitOps, kFloatOps, kMoveOps, kMemoryOps,
     kWarpOps, kControlOps;
 
-// Emits the builder's current statement.
-void decode(Builder& b);
-
 // Pieces that several families use.
 Form copy_form();
 Form add_form();

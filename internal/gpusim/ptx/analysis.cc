@@ -84,7 +84,6 @@ class Ranker {
 
 // The stack that a thread gets on top of its known frames when calls are recursive or indirect.
 constexpr u32 kOpenStack = 4096;
-constexpr u32 kStaticSharedLimit = 48 << 10;
 
 struct Linker {
   const Module& module;
@@ -101,9 +100,9 @@ struct Linker {
       if (kernel.shared[number].size || !size) continue;
       kernel.shared[number] = {u32(align_up(kernel.shared_bytes, align)), size};
       kernel.shared_bytes = kernel.shared[number].offset + size;
-      if (kernel.shared_bytes > kStaticSharedLimit) {
+      if (kernel.shared_bytes > kDefaultSharedLimit) {
         reject(format("kernel %s (line %u) has more than %u bytes of static shared memory",
-                      kernel.name.c_str(), kernel.line, kStaticSharedLimit));
+                      kernel.name.c_str(), kernel.line, kDefaultSharedLimit));
       }
     }
     u32 deepest = 0;

@@ -6,6 +6,28 @@
 #include "isa/isa.h"
 
 namespace gpusim {
+namespace {
+
+// Emits the builder's current statement.
+void decode(Builder& b) {
+  const std::span<const Opcode> none;
+  for (const auto& family : {b.is_float() ? kFloatOps : none, kMoveOps, kMemoryOps, kIntegerOps,
+                             kBitOps, kControlOps, kWarpOps}) {
+    for (const Opcode& opcode : family) {
+      if (opcode.name == b.opcode()) return opcode.decode(b);
+    }
+  }
+  b.unknown();
+}
+
+bool is_register(const Symbol& symbol) { return symbol.kind <= Symbol::reg_range; }
+
+u32 register_number(const Symbol& symbol, u32 index, int half) {
+  if (half && symbol.type.bits != 128) reject("expected a .b128 register");
+  return symbol.value + index * (symbol.type.bits == 128 ? 2 : 1) + half;
+}
+
+}  // namespace
 
 Builder::Builder(Module& module, const Symbols& globals, Function& function)
     : module(module), function(function), globals_(globals) {
@@ -212,17 +234,6 @@ Operand Builder::use(u32 number, bool overwrites) {
   r.last = statement_;
   return Operand(number);
 }
-
-namespace {
-
-bool is_register(const Symbol& symbol) { return symbol.kind <= Symbol::reg_range; }
-
-u32 register_number(const Symbol& symbol, u32 index, int half) {
-  if (half && symbol.type.bits != 128) reject("expected a .b128 register");
-  return symbol.value + index * (symbol.type.bits == 128 ? 2 : 1) + half;
-}
-
-}  // namespace
 
 Operand Builder::source(const Arg& arg, Type type, int half) {
   if (arg.kind == Arg::list) reject("unexpected vector operand for", word_);

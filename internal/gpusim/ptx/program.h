@@ -37,6 +37,8 @@ constexpr u64 window_of(Space space) {
 // rather than a write to its neighbour. Number 0 is no variable.
 constexpr int kSharedOffsetBits = 20;
 constexpr u32 kDynamicShared = 1;
+// The bytes of shared memory that a block may have. Only dynamic memory can opt for more.
+constexpr u32 kDefaultSharedLimit = 48 << 10;
 
 // Operand is a register of the running frame or a row of constants.
 class Operand {
