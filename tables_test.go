@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,6 +93,33 @@ func TestArrowTables(t *testing.T) {
 		t.Error("the table is still there")
 	}
 	pool.AssertSize(t, 0)
+}
+
+// A key has room for two codes a row, which a dictionary of unused entries can still outgrow. Here it
+// does so when the host's cores have begun to partition the groups.
+func TestAKeyWidensAfterItsGroupsArePartitioned(t *testing.T) {
+	t.Parallel()
+	coded := &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String}
+	schema := arrow.NewSchema([]arrow.Field{{Name: "s", Type: coded}, {Name: "k", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	batch := func(rows, repeats, entries int64) arrow.RecordBatch {
+		texts := array.NewStringBuilder(memory.DefaultAllocator)
+		for i := range entries {
+			texts.Append(strconv.FormatInt(i, 10))
+		}
+		codes, keys := array.NewInt32Builder(memory.DefaultAllocator), array.NewInt64Builder(memory.DefaultAllocator)
+		for i := range rows * repeats {
+			codes.Append(int32(i / repeats % 2))
+			keys.Append(i / repeats * 1000)
+		}
+		return array.NewRecordBatch(schema, []arrow.Array{array.NewDictionaryArray(coded, codes.NewArray(), texts.NewArray()), keys.NewArray()}, rows*repeats)
+	}
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Threads: 1}, "")
+	const query = "SELECT s, k, count(*) AS n, sum(k) FROM t GROUP BY s, k HAVING sum(k) < 4000 AND k < 2000 ORDER BY k"
+	// Rows that seldom combine bypass the table, and others go through it.
+	for repeats, want := range map[int64]string{1: "0, 0, 2, 0; 1, 1000, 2, 2000", 2: "0, 0, 3, 0; 1, 1000, 3, 3000"} {
+		must(t, engine.RegisterArrow(t.Context(), "t", schema, batch(450_000, repeats, 2), batch(20_000, 1, repeats<<20+1)))
+		expect(t, engine, query, pinned(1, 1), want)
+	}
 }
 
 func TestTextTables(t *testing.T) {
