@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
 )
@@ -38,9 +39,15 @@ type arrowColumn struct {
 	dictionaries sync.Map
 }
 
+// check is work that is done once, and whose error is kept.
 type check struct {
 	once sync.Once
 	err  error
+}
+
+func (c *check) do(work func() error) error {
+	c.once.Do(func() { c.err = work() })
+	return c.err
 }
 
 func newArrowColumn(b *Batches, index int, field arrow.Field) *arrowColumn {
@@ -56,6 +63,8 @@ func newArrowColumn(b *Batches, index int, field arrow.Field) *arrowColumn {
 	c.summaries = sync.OnceValues(c.measure)
 	return c
 }
+
+func (c *arrowColumn) dataType() plan.Type { return c.sqlType }
 
 func (c *arrowColumn) coded() bool { return c.indexType.size > 0 }
 
@@ -74,14 +83,13 @@ func (c *arrowColumn) validate(span int) error {
 	for c.nested && !c.coded() && c.batches.spans[span].offset > 0 {
 		span--
 	}
-	check := &c.checks()[span]
-	check.once.Do(func() {
+	return c.checks()[span].do(func() error {
 		if err := safely(func() error { return c.inspect(span) }); err != nil {
 			// The library may quote a whole value that is not text.
-			check.err = fmt.Errorf("record batch %d: %.200s", c.batches.spans[span].record, strings.ToValidUTF8(err.Error(), "?"))
+			return fmt.Errorf("record batch %d: %.200s", c.batches.spans[span].record, strings.ToValidUTF8(err.Error(), "?"))
 		}
+		return nil
 	})
-	return check.err
 }
 
 func (c *arrowColumn) inspect(span int) error {
@@ -192,11 +200,8 @@ func (c *arrowColumn) measure() ([]summary, error) {
 				s.low, s.high = lesser(s.low, low), greater(s.high, high)
 			}
 		}
-		var limits Shape
-		if s.low != nil {
-			if limits.Min, limits.Max = c.sqlType.Limits(); !limits.contains(s.low, s.high) {
-				return errOutsideType
-			}
+		if s.low != nil && !holds(c.sqlType, s.low, s.high) {
+			return errOutsideType
 		}
 		return nil
 	})
@@ -247,7 +252,8 @@ func (c *arrowColumn) fill(to *cursor, g *group, row int64, rows int) (Column, e
 	case known.low != nil && !s.contains(known.low, known.high):
 		return Column{}, errOutsideShape
 	}
-	column := Column{Type: s.Type, Width: s.Width, Narrow: s.Narrow, Base: s.Base, Data: to.memory.data.Bytes(rows * s.Width)}
+	column := s.column()
+	column.Data = to.memory.data.Bytes(rows * s.Width)
 	room := to.memory.valid.Bytes(rows)
 	if s.Nullable {
 		column.Valid = room

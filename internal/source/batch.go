@@ -1,12 +1,11 @@
 // Package source holds the column batch, and reads a table of Parquet files and Arrow record
 // batches as ordered chunks of such batches.
+//
+// A Table is Parts in order, each cut into row groups. A part has each column from one origin: the
+// pages of a file (parquetColumn), Arrow arrays (arrowColumn) or a constant. What the origins know of
+// their values adds up to the column's Shape, for which kernels are compiled. A Reader then fills
+// batches in that shape, with a cursor for each column, and verifies every value against it.
 package source
-
-import (
-	"math/big"
-
-	"github.com/ducksplit/ducksplit/internal/plan"
-)
 
 // Batch is a number of rows, held by column.
 type Batch struct {
@@ -16,43 +15,11 @@ type Batch struct {
 	Columns []Column
 }
 
-// Column is the values of one column of a Batch, laid out as a kernel reads them.
-type Column struct {
-	Type plan.Type
-	// Data holds Width little-endian bytes for each row, aligned to min(Width, 8). They are zero
-	// in a NULL row. Otherwise they are
-	//   - for text, the unsigned number of the row's entry (Width is 1, 2 or 4);
-	//   - in a Narrow column, the unsigned distance of the value from Base;
-	//   - else the value as DuckDB holds it (Width is Type.Size()).
-	Data   []byte
-	Width  int
-	Narrow bool
-	Base   int64
-	// Valid holds 1 for each row with a value and 0 for each NULL. Nil means that none is NULL.
-	Valid []byte
-	// Text entry i is Bytes[Offsets[i]:Offsets[i+1]]. A text column has at least one entry.
-	// Entries may repeat, and need not all be used.
-	Offsets []uint32
-	Bytes   []byte
-	// Dictionary, when not zero, identifies the entries: columns with the same number have the
-	// same entries, so work done for each entry carries over between their batches.
-	Dictionary uint64
-	// Packed, if not nil, stands for Data, which is then empty. See Reader.LeavePacked.
-	Packed *Packed
-}
-
-// Shape is what holds for a column throughout a table, and so for each chunk that is read with it.
-// Kernels are compiled for their columns' shapes.
-type Shape struct {
-	Name string
-	Type plan.Type
-	// Nullable columns have Valid in every chunk, and the others in none.
-	Nullable bool
-	// Min and Max bound the values of an exact type, and are nil for other types.
-	Min, Max *big.Int
-	// Width, Narrow and Base are those of each chunk's Column. Width is 0 for text, where it
-	// varies by chunk. A column is Narrow only if that saves bytes and Min and Max fit an int64.
-	Width  int
-	Narrow bool
-	Base   int64
+// Results is what a function gives for each row of a batch.
+type Results struct {
+	// Column has Valid. Text has an entry for each row, and no Data.
+	Column
+	// Failed holds 1 for each row for which the function fails, and Failure is the error of one.
+	Failed  []byte
+	Failure string
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -143,17 +142,6 @@ func (b *Batches) Rows() int64 { return b.rows }
 // Spans returns all the rows, in order.
 func (b *Batches) Spans() []Span { return b.spans }
 
-// index returns the position of the column that SQL knows by a name, or -1.
-func (b *Batches) index(name string) int {
-	name = fold(name)
-	for i := range b.names {
-		if len(b.names[i]) == len(name) && fold(b.names[i]) == name {
-			return i
-		}
-	}
-	return -1
-}
-
 // Slice returns a column of one of Spans, validated. The caller holds a reference to the batches,
 // and releases the result.
 func (b *Batches) Slice(column, span int) (arrow.ArrayData, error) {
@@ -186,7 +174,7 @@ func (b *Batches) Release() {
 		record.Release()
 	}
 	for _, c := range b.columns {
-		c.dictionaries = sync.Map{}
+		c.dictionaries.Clear()
 	}
 	if b.records = nil; b.free != nil {
 		b.free()
@@ -213,7 +201,7 @@ func (b *Batches) failure(column string, cause error) error {
 }
 
 func (b *Batches) column(name string) (origin, error) {
-	i := b.index(name)
+	i := indexOf(b.names, name)
 	if i < 0 {
 		return nil, unsupported("there is no such column")
 	}

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // lineitem returns the file that DUCKSPLIT_LINEITEM names, or else a small one that DuckDB writes.
@@ -19,7 +21,7 @@ func lineitem(b *testing.B) string {
 		return path
 	}
 	path := filepath.Join(b.TempDir(), "lineitem.parquet")
-	execute(b, openDuckDB(b), "CALL dbgen(sf=0.05); COPY lineitem TO "+literal(path))
+	execute(b, openDuckDB(b), "CALL dbgen(sf=0.05); COPY lineitem TO "+sqltext.Text(path))
 	return path
 }
 

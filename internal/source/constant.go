@@ -25,12 +25,13 @@ func (constantColumn) fit(_ *group, _ int64, rows int) (int, error) { return row
 
 func (k constantColumn) fill(c *cursor, _ *group, _ int64, rows int) (Column, error) {
 	s, v := &c.shape, k.Value
-	column := Column{Type: s.Type, Width: max(s.Width, 1), Narrow: s.Narrow, Base: s.Base}
+	column := s.column()
 	value := make([]byte, 16)
 	switch {
 	case v.Null && !s.Nullable:
 		return Column{}, errNull
 	case c.text:
+		column.Width = codeWidth(1)
 		// A kernel may load whole words of text.
 		column.Offsets, column.Bytes = []uint32{0, uint32(len(v.Text))}, slices.Grow([]byte(v.Text), 16)
 	case v.Null:

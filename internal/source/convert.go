@@ -11,8 +11,6 @@ import (
 // and floats four.
 type conversion func(dst, src []byte) error
 
-var errOutsideType = &refusal{ErrUnsupported, "a value is outside the limits of its declared type"}
-
 // fromMillis keeps the infinities, which DuckDB writes as the same integers in every unit.
 func fromMillis(dst, src []byte) error {
 	const perMilli = 1000

@@ -14,15 +14,10 @@ import (
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 )
 
-var (
-	errOutsideShape = &refusal{ErrStatistics, "a value is outside the minimum and maximum"}
-	errNull         = &refusal{ErrStatistics, "there is a NULL where the statistics count none"}
-)
-
 // cursor decodes one column, a page at a time, into the Column of a batch.
 //
-// The order of calls is seek, begin, then read any number of times, then finish. This file follows
-// pages and NULLs. The values themselves are handled in values.go and text.go. A column that
+// The order of calls is enter, seek, begin, then read any number of times, then finish. This file
+// follows pages and NULLs. The values themselves are handled in values.go and text.go. A column that
 // is not in pages only borrows the cursor's shape and memory.
 type cursor struct {
 	shape        Shape
@@ -31,12 +26,12 @@ type cursor struct {
 	bounds, limits decode.Bounds
 
 	// The current chunk. After an error, group is nil, so that the next seek starts afresh.
-	group   *group
-	part    *part  // that storage or filler describes
-	filler  filler // nil if the column is in pages
-	storage storage
-	pages   layout.Pages
-	row     int64 // the next one, counted within the row group
+	group  *group
+	part   *part  // that column or filler describes
+	filler filler // nil if the column is in pages
+	column parquetColumn
+	pages  layout.Pages
+	row    int64 // the next one, counted within the row group
 
 	// The current page.
 	left     int // rows
@@ -141,7 +136,7 @@ func (c *cursor) enter(p *part) error {
 		return unsupported("its type is %v, not %v", o.dataType(), c.shape.Type)
 	}
 	if c.filler, _ = o.(filler); c.filler == nil {
-		c.storage = *o.(*storage)
+		c.column = *o.(*parquetColumn)
 	}
 	c.part = p
 	return nil
@@ -149,11 +144,11 @@ func (c *cursor) enter(p *part) error {
 
 func (c *cursor) open(file io.ReaderAt, g *group) error {
 	c.group, c.row, c.left, c.entries = g, 0, 0, layout.Absent
-	chunk := &g.Chunks[c.storage.Leaf]
-	if err := c.storage.readable(chunk); err != nil {
+	chunk := &g.Chunks[c.column.Leaf]
+	if err := c.column.readable(chunk); err != nil {
 		return err
 	}
-	return c.pages.Open(file, g.part.info.Size(), c.storage.Field, chunk)
+	return c.pages.Open(file, g.part.info.Size(), c.column.Field, chunk)
 }
 
 // nextPage leaves the current page for the start of the later one that holds a row.
@@ -183,7 +178,7 @@ func (c *cursor) nextPage(row int64) error {
 
 func (c *cursor) startPage(header layout.Header, page layout.Page) error {
 	c.left = header.Count
-	c.hasNulls = c.storage.Repetition == format.Optional && !decode.AllOnes(page.Levels, header.Count)
+	c.hasNulls = c.column.Repetition == format.Optional && !decode.AllOnes(page.Levels, header.Count)
 	if err := c.levels.Reset(page.Levels, 1); err != nil {
 		return err
 	}
@@ -201,7 +196,7 @@ func (c *cursor) startPage(header layout.Header, page layout.Page) error {
 
 // startValues starts on values that use no dictionary.
 func (c *cursor) startValues(data []byte, encoding format.Encoding) error {
-	s := &c.storage
+	s := &c.column
 	if c.text || s.arrays() && (encoding != format.Plain || s.arrayLength() != s.size) {
 		c.source = fromArrays
 		return c.arrays.Reset(data, encoding, s.arrayLength())
@@ -216,7 +211,7 @@ func (c *cursor) readDictionary(header layout.Header, data []byte) error {
 		return errors.New("there are two dictionary pages")
 	case header.Encoding != format.Plain:
 		return fmt.Errorf("the dictionary has encoding %d", header.Encoding)
-	case header.Count > len(data) && (c.storage.Physical != format.Boolean || header.Count > 2):
+	case header.Count > len(data) && (c.column.Physical != format.Boolean || header.Count > 2):
 		return fmt.Errorf("the dictionary claims %d entries in %d bytes", header.Count, len(data))
 	}
 	if err := c.startValues(data, format.Plain); err != nil {
@@ -253,16 +248,22 @@ func (c *cursor) skipValues(n int) error {
 func (c *cursor) begin(rows int) {
 	c.filled, c.coded = 0, c.text && c.source == fromCodes
 	c.packing, c.packed.Pieces, c.packed.Bits = c.mayPack, c.packed.Pieces[:0], c.packed.Bits[:0]
-	width := c.shape.Width
-	if c.coded {
-		width = codeWidth(c.entries)
-	} else if c.text {
+	width := c.width()
+	if c.text && !c.coded {
 		width = codeWidth(rows)
 		c.plain.reset()
 	}
 	if c.data = c.memory.data.Bytes(rows * width); c.shape.Nullable {
 		c.valid = c.memory.valid.Bytes(rows)
 	}
+}
+
+// width returns the bytes of a row in the batch, unless that is plain text.
+func (c *cursor) width() int {
+	if c.coded {
+		return codeWidth(c.entries)
+	}
+	return c.shape.Width
 }
 
 // read adds rows to the batch. For text they must be within the limit that room gives.
@@ -302,10 +303,7 @@ func (c *cursor) readBlock(rows int) error {
 	if c.text && !c.coded {
 		return c.plain.add(&c.arrays, rows, values, valid, c.binary)
 	}
-	width := c.shape.Width
-	if c.coded {
-		width = codeWidth(c.entries)
-	}
+	width := c.width()
 	dst := c.data[c.filled*width:]
 	if c.coded {
 		err = c.codes.Read(dst[:values*width], width, c.entries)
@@ -318,23 +316,15 @@ func (c *cursor) readBlock(rows int) error {
 	return err
 }
 
-// fill doubles a prefix, which is as fast as memset.
-func fill(dst []byte, value ...byte) {
-	for n := copy(dst, value); n < len(dst); {
-		n += copy(dst[n:], dst[:n])
-	}
-}
-
 // finish returns the batch's column, which is valid until the next seek.
 func (c *cursor) finish() Column {
-	s := &c.shape
-	column := Column{Type: s.Type, Width: s.Width, Narrow: s.Narrow, Base: s.Base}
-	if s.Nullable {
+	column := c.shape.column()
+	if c.shape.Nullable {
 		column.Valid = c.valid[:c.filled]
 	}
 	switch {
 	case c.coded:
-		column.Width, column.Dictionary = codeWidth(c.entries), c.group.dictionary+uint64(c.storage.Leaf)
+		column.Width, column.Dictionary = codeWidth(c.entries), c.group.dictionary+uint64(c.column.Leaf)
 		column.Offsets, column.Bytes = c.dictionary.offsets, c.dictionary.bytes
 	case c.text:
 		column.Width = codeWidth(c.filled)

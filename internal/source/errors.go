@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	stores "github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 var (
@@ -15,9 +15,16 @@ var (
 	// Shape that does not use statistics.
 	ErrStatistics = errors.New("misleading Parquet statistics")
 	// ErrChanged marks a file that is no longer the one that was opened. Open the table again.
-	ErrChanged = stores.ErrChanged
+	ErrChanged = storage.ErrChanged
 	// ErrDamaged marks bytes that are not valid Parquet or Arrow.
 	ErrDamaged = errors.New("damaged Parquet file")
+)
+
+// The causes that columns of every origin share.
+var (
+	errOutsideType  = &refusal{ErrUnsupported, "a value is outside the limits of its declared type"}
+	errOutsideShape = &refusal{ErrStatistics, "a value is outside the minimum and maximum"}
+	errNull         = &refusal{ErrStatistics, "there is a NULL where the statistics count none"}
 )
 
 // refusal is a cause that is not damage.
@@ -41,10 +48,15 @@ type arrowError struct {
 func (e *arrowError) Error() string { return e.message }
 func (e *arrowError) Unwrap() error { return e.kind }
 
+// arrowWords stand for the exported errors' own, which speak of Parquet.
+var arrowWords = map[error]string{
+	ErrUnsupported: "unsupported Arrow input", ErrDamaged: "damaged Arrow data", ErrChanged: "input changed after it was opened",
+}
+
 // classifyArrow is classify for Arrow input.
 func classifyArrow(place string, cause error) error {
 	err := classify(place, cause)
-	for kind, words := range map[error]string{ErrUnsupported: "unsupported Arrow input", ErrDamaged: "damaged Arrow data", ErrChanged: "input changed after it was opened"} {
+	for kind, words := range arrowWords {
 		if errors.Is(err, kind) {
 			return &arrowError{kind, fmt.Sprintf("%s: %s: %v", words, place, cause)}
 		}

@@ -71,8 +71,9 @@ func (t *Table) Gather(ctx context.Context, names []string, rows []int64, thread
 	return batch, nil
 }
 
+// newColumn makes room for some rows, in memory of the column's own.
 func newColumn(shape Shape, rows int) Column {
-	column := Column{Type: shape.Type, Width: shape.Width}
+	column := shape.column()
 	if shape.Width == 0 {
 		column.Width, column.Offsets = codeWidth(rows), make([]uint32, max(rows, 1)+1)
 	}
@@ -131,8 +132,7 @@ func (p *picking) copyRows(at int, span *Batch, rows []int64) {
 	case from.Offsets != nil:
 		for i, row := range rows {
 			if row := int(row - span.First); from.Valid == nil || from.Valid[row] != 0 {
-				code := codeAt(from.Data, width, row)
-				entry := from.Bytes[from.Offsets[code]:from.Offsets[code+1]]
+				entry := from.Text(row)
 				p.text, to.Offsets[at+i+1] = append(p.text, entry...), uint32(len(entry))
 			}
 		}

@@ -27,7 +27,7 @@ func (t *Table) Repetitive(name string) bool {
 			if !o.coded() && !t.sampleRepeats(name, t.files[i]) {
 				return false
 			}
-		case *storage:
+		case *parquetColumn:
 			for _, g := range p.footer.Groups {
 				if c := &g.Chunks[o.Leaf]; !c.Coded() && c.Nulls != g.Rows && o.sqlType.Kind != plan.Boolean {
 					spare -= g.Rows
@@ -83,7 +83,7 @@ func (t *Table) Sorted(name string) bool {
 		if s, _ := o.summarise(g, true); s.empty {
 			continue
 		}
-		s, paged := o.(*storage)
+		s, paged := o.(*parquetColumn)
 		_, constant := o.(constantColumn)
 		declared, valued = declared && (constant || paged && g.SortedOn == s.Leaf), append(valued, i)
 	}

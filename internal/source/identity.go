@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/ducksplit/ducksplit/internal/hollow"
-	stores "github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // identity is a file as it was when it was first opened.
@@ -53,7 +53,7 @@ func (id *identity) compare(now fs.FileInfo, err error) error {
 		return err
 	case !os.SameFile(id.info, now):
 		reason = "another file has replaced it"
-	case now.Size() != id.info.Size() || !now.ModTime().Equal(id.info.ModTime()) || stores.ChangeTime(id.info) != stores.ChangeTime(now):
+	case now.Size() != id.info.Size() || !now.ModTime().Equal(id.info.ModTime()) || storage.ChangeTime(id.info) != storage.ChangeTime(now):
 		reason = "it was modified"
 	default:
 		return nil

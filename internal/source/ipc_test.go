@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -90,6 +91,17 @@ func TestArrowFiles(t *testing.T) {
 		path := save(t, data[:len(data)-20])
 		_, err := OpenArrow(t.Context(), path)
 		wantError(t, err, ErrDamaged, path, "truncated")
+	}
+}
+
+func TestCancellationIsNotDamage(t *testing.T) {
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, data := range arrowSamples(t) {
+		_, err := ReadArrow(cancelled, "t", data)
+		wantError(t, err, context.Canceled)
+		_, err = OpenArrow(cancelled, save(t, data))
+		wantError(t, err, context.Canceled)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	_ "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Tests compare values as text: an exact value as its integer, a float as its bits, text quoted.
@@ -37,8 +38,6 @@ func execute(t testing.TB, db *sql.DB, statement string) {
 		t.Fatalf("%s: %v", statement, err)
 	}
 }
-
-func literal(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }
 
 func mustOpen(t testing.TB, paths ...string) *Table {
 	t.Helper()
@@ -73,7 +72,7 @@ func wantError(t *testing.T, err, kind error, parts ...string) {
 func scanOf(table *Table) string {
 	var paths []string
 	for _, file := range table.Files() {
-		paths = append(paths, literal(file.Path))
+		paths = append(paths, sqltext.Text(file.Path))
 	}
 	return "read_parquet([" + strings.Join(paths, ",") + "], hive_partitioning=false)"
 }
@@ -117,8 +116,7 @@ func duckValues(db *sql.DB, table *Table, name string, t plan.Type) ([]string, e
 	case plan.Timestamp, plan.TimestampTZ:
 		expression = fmt.Sprintf(infinite, math.MaxInt64, "epoch_us(v)")
 	}
-	rows, err := db.Query(fmt.Sprintf(`SELECT %s FROM (SELECT "%s" AS v FROM %s)`,
-		expression, strings.ReplaceAll(name, `"`, `""`), scanOf(table)))
+	rows, err := db.Query(fmt.Sprintf("SELECT %s FROM (SELECT %s AS v FROM %s)", expression, sqltext.Name(name), scanOf(table)))
 	if err != nil {
 		return nil, err
 	}

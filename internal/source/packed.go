@@ -52,10 +52,7 @@ func (c *cursor) pack(rows int) (packed bool, err error) {
 	if c.packing = false; c.filled == 0 {
 		return false, nil
 	}
-	width := c.shape.Width
-	if c.coded {
-		width = codeWidth(c.entries)
-	}
+	width := c.width()
 	return false, c.finishPacked().Unpack(c.data[:c.filled*width], width)
 }
 

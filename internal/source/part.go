@@ -63,7 +63,7 @@ type group struct {
 	dictionary uint64
 }
 
-// origin is where a part has one of its columns: *storage in pages, or else a filler.
+// origin is where a part has one of its columns: *parquetColumn in pages, or else a filler.
 type origin interface {
 	dataType() plan.Type
 	// summarise says what is known of the values in a row group, or why they cannot be read.

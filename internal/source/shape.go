@@ -1,18 +1,28 @@
 package source
 
 import (
-	"bytes"
-	"encoding/binary"
-	"math"
 	"math/big"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/format"
-
+	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/plan"
-	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
-	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 )
+
+// Shape is what holds for a column throughout a table, and so for each chunk that is read with it.
+// Kernels are compiled for their columns' shapes.
+type Shape struct {
+	Name string
+	Type plan.Type
+	// Nullable columns have Valid in every chunk, and the others in none.
+	Nullable bool
+	// Min and Max bound the values of an exact type, and are nil for other types.
+	Min, Max *big.Int
+	// Width, Narrow and Base are those of each chunk's Column. Width is 0 for text, where it
+	// varies by chunk. A column is Narrow only if that saves bytes and Min and Max fit an int64.
+	Width  int
+	Narrow bool
+	Base   int64
+}
 
 // Shape describes the top-level column that DuckDB knows by a name, or returns ErrUnsupported.
 //
@@ -29,7 +39,7 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 			return Shape{}, p.failure(name, err)
 		}
 		if i > 0 && o.dataType() != shape.Type {
-			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, t.parts[0].Path))
+			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, hollow.Name(t.parts[0].Path)))
 		}
 		shape.Type = o.dataType()
 		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {
@@ -91,71 +101,15 @@ func (t *Table) Certain(name string) bool {
 	})
 }
 
-// GroupText returns what is known of a textual column in one of RowGroups.
-func (t *Table) GroupText(group int, name string, useStatistics bool) plan.TextBounds {
-	g := &t.groups[group]
-	switch o, err := g.part.origin(name); o := o.(type) {
-	case constantColumn:
-		return plan.ExactText(o.Value)
-	case *storage:
-		if err != nil || !useStatistics {
-			break
-		}
-		// The deprecated statistics order bytes as signed.
-		if c := &g.Chunks[o.Leaf]; !c.SignedOrder && c.Min != nil && c.Max != nil && bytes.Compare(c.Min, c.Max) <= 0 {
-			return plan.TextBounds{Known: true, Min: string(c.Min), Max: string(c.Max), Nullable: true}
-		}
-	}
-	return plan.TextBounds{Nullable: true}
+// column returns a Column of the shape, without rows.
+func (s Shape) column() Column {
+	return Column{Type: s.Type, Width: s.Width, Narrow: s.Narrow, Base: s.Base}
 }
 
-func (s *storage) summarise(g *group, useStatistics bool) (summary, error) {
-	chunk, optional := &g.Chunks[s.Leaf], s.Repetition == format.Optional
-	known := summary{nullable: optional}
-	if useStatistics {
-		known.nullable, known.empty = optional && chunk.Nulls != 0, optional && chunk.Nulls == g.Rows
-	}
-	if useStatistics && !known.empty {
-		known.low, known.high = s.bounds(chunk)
-	}
-	return known, s.readable(chunk)
-}
-
-// GroupRange returns what the statistics of one of RowGroups say of a FLOAT or DOUBLE column, in
-// SQL's order. Writers leave NaN out of a maximum, so greatest is NaN unless they have counted none.
-func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
-	low, high, noNaN := t.floatRange(group, name)
-	switch {
-	case math.IsNaN(high):
-		return math.Inf(-1), high
-	case !noNaN:
-		return low, math.NaN()
-	}
-	return low, high
-}
-
-// floatRange returns the statistics as they are, with a maximum of NaN if there are none.
-func (t *Table) floatRange(group int, name string) (low, high float64, noNaN bool) {
-	g := &t.groups[group]
-	o, err := g.part.origin(name)
-	s, paged := o.(*storage)
-	if err != nil || !paged {
-		return 0, math.NaN(), false
-	}
-	number := func(stored []byte) float64 {
-		switch {
-		case len(stored) == 4 && s.Physical == format.Float:
-			return float64(math.Float32frombits(binary.LittleEndian.Uint32(stored)))
-		case len(stored) == 8 && s.Physical == format.Double:
-			return math.Float64frombits(binary.LittleEndian.Uint64(stored))
-		}
-		return math.NaN()
-	}
-	chunk := &g.Chunks[s.Leaf]
-	if low, high = number(chunk.Min), number(chunk.Max); low <= high {
-		return low, high, chunk.NoNaN
-	}
-	return 0, math.NaN(), false
+// holds reports whether an exact type has every value from low to high.
+func holds(t plan.Type, low, high *big.Int) bool {
+	least, greatest := t.Limits()
+	return least.Cmp(low) <= 0 && high.Cmp(greatest) <= 0
 }
 
 func (s Shape) contains(low, high *big.Int) bool {
@@ -164,12 +118,8 @@ func (s Shape) contains(low, high *big.Int) bool {
 
 // consistent reports whether Data can hold every value of a shape that a caller has supplied.
 func (s Shape) consistent() bool {
-	if s.Type.Exact() {
-		var limits Shape
-		limits.Min, limits.Max = s.Type.Limits()
-		if s.Min == nil || s.Max == nil || s.Min.Cmp(s.Max) > 0 || !limits.contains(s.Min, s.Max) {
-			return false
-		}
+	if s.Type.Exact() && (s.Min == nil || s.Max == nil || s.Min.Cmp(s.Max) > 0 || !holds(s.Type, s.Min, s.Max)) {
+		return false
 	}
 	if !s.Narrow {
 		return s.Width == s.Type.Size() && s.Base == 0
@@ -190,62 +140,4 @@ func greater(a, b *big.Int) *big.Int {
 		return b
 	}
 	return a
-}
-
-// widthOf returns the bytes that hold the unsigned integers up to greatest.
-func widthOf(greatest uint64) int {
-	width := 1
-	for greatest>>(8*width) != 0 {
-		width *= 2
-	}
-	return width
-}
-
-// codeWidth returns the Width of a text column with a number of entries.
-func codeWidth(entries int) int { return widthOf(uint64(max(entries, 1) - 1)) }
-
-// bounds returns the statistics of an exact column's chunk, or nil for both if they cannot be
-// trusted. INT96 has no defined order.
-func (s *storage) bounds(c *layout.Chunk) (low, high *big.Int) {
-	wrongOrder := c.SignedOrder && s.form != decode.Signed && s.Physical != format.Boolean
-	if !s.sqlType.Exact() || s.Physical == format.Int96 || wrongOrder {
-		return nil, nil
-	}
-	if low, high = s.statistic(c.Min), s.statistic(c.Max); low == nil || high == nil || low.Cmp(high) > 0 {
-		return nil, nil
-	}
-	return low, high
-}
-
-// statistic returns nil if the bytes are not a value.
-func (s *storage) statistic(stored []byte) *big.Int {
-	var word [decimalBytes]byte
-	value := word[:s.size]
-	switch {
-	case len(stored) == 0:
-		return nil
-	case s.arrays():
-		if length := s.arrayLength(); length != 0 && len(stored) != length || resize(value, stored) != nil {
-			return nil
-		}
-		if s.sqlType.Kind == plan.UUID {
-			value[0] ^= 0x80
-		}
-	case len(stored) != s.size:
-		return nil
-	case s.convert != nil:
-		micros := make([]byte, 8)
-		if s.convert(micros, stored) != nil {
-			return nil
-		}
-		return big.NewInt(int64(binary.LittleEndian.Uint64(micros)))
-	default:
-		copy(value, stored)
-		slices.Reverse(value)
-	}
-	v := new(big.Int).SetBytes(value)
-	if s.form != decode.Unsigned && value[0] >= 0x80 {
-		v.Sub(v, new(big.Int).Lsh(big.NewInt(1), uint(8*s.size)))
-	}
-	return v
 }

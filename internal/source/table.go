@@ -3,14 +3,11 @@ package source
 import (
 	"context"
 	"errors"
-	"regexp"
+	"reflect"
 	"runtime"
 	"slices"
 	"sort"
-	"strconv"
 	"sync/atomic"
-
-	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/hollow"
@@ -42,10 +39,7 @@ type File struct {
 }
 
 // Index returns the position among Columns of the one that SQL knows by a name, or -1.
-func (f *File) Index(name string) int {
-	name = fold(name)
-	return slices.IndexFunc(distinctNames(f.Columns), func(own string) bool { return fold(own) == name })
-}
+func (f *File) Index(name string) int { return indexOf(distinctNames(f.Columns), name) }
 
 // RowGroup is the rows of a Table that one Parquet row group holds, or a like number of Batches'.
 type RowGroup struct{ First, Rows int64 }
@@ -55,11 +49,7 @@ var dictionaries atomic.Uint64
 
 // OpenParquet opens a table whose parts are Parquet files.
 func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
-	parts := make([]Part, len(paths))
-	for i, path := range paths {
-		parts[i].Path = path
-	}
-	return Open(ctx, parts)
+	return Open(ctx, each.Of(paths, func(path string) Part { return Part{Path: path} }))
 }
 
 // Open reads the footers of the parts that are files, in parallel. The table holds no reference to
@@ -68,7 +58,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	if len(parts) == 0 {
 		return nil, errors.New("a table needs at least one file")
 	}
-	t := &Table{parts: make([]*part, len(parts))}
+	t := &Table{parts: make([]*part, len(parts)), firstGroups: []int{0}}
 	// Threads beyond the cores overlap the waits of a cold disk.
 	err := each.InParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		p := &part{Part: parts[i]}
@@ -83,84 +73,37 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 		return nil, err
 	}
 	for _, p := range t.parts {
-		file := File{Part: p.Part, First: t.rows}
-		var groups []layout.Group
-		if p.Batches != nil {
-			file.Columns = p.Batches.names
-			for i, g := range p.Batches.groups {
-				groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
-			}
-		} else {
-			file.Columns, file.Stored, file.Doubtful, groups = p.names, p.fieldNames(), p.doubtful(), p.footer.Groups
+		if err := t.add(p); err != nil {
+			return nil, classify(hollow.Name(p.Path), err)
 		}
-		t.firstGroups = append(t.firstGroups, len(t.groups))
-		for i := range groups {
-			g := &groups[i]
-			chunks := uint64(len(g.Chunks))
-			t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
-			t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
-			if t.rows += g.Rows; t.rows < 0 {
-				return nil, classify(hollow.Name(p.Path), errors.New("the row count overflows"))
-			}
-		}
-		file.Rows = t.rows - file.First
-		t.files = append(t.files, file)
 	}
-	t.firstGroups = append(t.firstGroups, len(t.groups))
 	return t, nil
 }
 
-func (p *part) readFooter() error {
-	id, file, err := identify(p.Path)
-	if err != nil {
-		return err
+// add puts a part's rows after those so far.
+func (t *Table) add(p *part) error {
+	file := File{Part: p.Part, First: t.rows}
+	var groups []layout.Group
+	if p.Batches != nil {
+		file.Columns = p.Batches.names
+		for i, g := range p.Batches.groups {
+			groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
+		}
+	} else {
+		file.Columns, file.Stored, file.Doubtful, groups = p.names, p.fieldNames(), p.doubtful(), p.footer.Groups
 	}
-	defer file.Close()
-	if p.footer, err = layout.ReadFooter(hollow.Contents(file), id.info.Size()); err != nil {
-		return err
-	}
-	p.identity, p.byName = id, map[string]int{}
-	p.nameColumns()
-	for i, name := range distinctNames(p.names) {
-		p.byName[fold(name)] = i
-	}
-	return nil
-}
-
-// nameColumns names the file's columns, and makes constants of the Fields that it lacks.
-func (p *part) nameColumns() {
-	if p.names = p.fieldNames(); p.Fields == nil {
-		return
-	}
-	for i := range p.names {
-		p.names[i] = "\x00" + strconv.Itoa(i) // which no column is called
-	}
-	for _, field := range p.Fields {
-		if i := slices.IndexFunc(p.footer.Fields, func(f layout.Field) bool { return f.ID == field.ID }); i >= 0 {
-			p.names[i] = field.Name
-		} else {
-			p.Constants = append(slices.Clip(p.Constants), field.Constant)
+	for i := range groups {
+		g := &groups[i]
+		chunks := uint64(len(g.Chunks))
+		t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
+		t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
+		if t.rows += g.Rows; t.rows < 0 {
+			return errors.New("the row count overflows")
 		}
 	}
-}
-
-func (p *part) fieldNames() []string {
-	names := make([]string, len(p.footer.Fields))
-	for i := range names {
-		names[i] = p.footer.Fields[i].Name
-	}
-	return names
-}
-
-// earlyArrow matches the versions of Arrow's writer that could give dictionary-encoded text a count
-// of no NULLs, whatever it held.
-var earlyArrow = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
-
-func (p *part) doubtful() bool {
-	return earlyArrow.MatchString(p.footer.Writer) && slices.ContainsFunc(p.footer.Fields, func(f layout.Field) bool {
-		return f.Flat() && f.Physical == format.ByteArray && f.Repetition == format.Optional &&
-			slices.ContainsFunc(p.footer.Groups, func(g layout.Group) bool { return g.Chunks[f.Leaf].Nulls == 0 })
-	})
+	file.Rows = t.rows - file.First
+	t.files, t.firstGroups = append(t.files, file), append(t.firstGroups, len(t.groups))
+	return nil
 }
 
 // Rows returns the number of rows.
@@ -199,6 +142,20 @@ func (t *Table) Changed() error {
 		}
 	}
 	return nil
+}
+
+// SharedRows returns the rows of the leading files that a later table has too, unchanged and with
+// the same columns. Their deleted rows may differ.
+func (t *Table) SharedRows(later *Table) (rows int64) {
+	for i := range min(len(t.parts), len(later.parts)) {
+		p, q := t.parts[i], later.parts[i]
+		if p.Batches != nil || q.Batches != nil || p.Path != q.Path || p.compare(q.info, nil) != nil ||
+			!reflect.DeepEqual(p.Fields, q.Fields) || !reflect.DeepEqual(p.Constants, q.Constants) {
+			break
+		}
+		rows += t.files[i].Rows
+	}
+	return rows
 }
 
 // groupOf returns the row group that holds a row of the table.

@@ -90,24 +90,3 @@ func (c *cursor) room(rows int) (int, error) {
 	}
 	return c.arrays.Fit(rows, maxTextBytes-len(c.plain.bytes)), nil
 }
-
-// numberRows makes each row that is not NULL refer to the entry with its own number.
-func numberRows(data []byte, width int, valid []byte) {
-	switch width {
-	case 1:
-		number(data, valid)
-	case 2:
-		number(buffer.As[uint16](data), valid)
-	default:
-		number(buffer.As[uint32](data), valid)
-	}
-}
-
-func number[T uint8 | uint16 | uint32](codes []T, valid []byte) {
-	for i := range codes {
-		codes[i] = T(i)
-	}
-	for i, present := range valid {
-		codes[i] *= T(present)
-	}
-}

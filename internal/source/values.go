@@ -1,9 +1,6 @@
 package source
 
-import (
-	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
-	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
-)
+import "github.com/ducksplit/ducksplit/internal/source/internal/decode"
 
 // readValues fills dst with the page's next n values, of any type but text, in the batch's form.
 func (c *cursor) readValues(dst []byte, n int) error {
@@ -23,7 +20,7 @@ func (c *cursor) readValues(dst []byte, n int) error {
 		decode.LookUp(dst, c.table, c.shape.Width, codes, width)
 		return nil
 	}
-	size := c.storage.size
+	size := c.column.size
 	stored := c.memory.stored.Bytes(n * size)
 	for i := range n {
 		copy(stored[i*size:], c.table[codeAt(codes, width, i)*size:][:size])
@@ -31,12 +28,12 @@ func (c *cursor) readValues(dst []byte, n int) error {
 	return c.narrow(dst, stored)
 }
 
-// readStored returns n values of storage.size bytes each.
+// readStored returns n values of column.size bytes each.
 func (c *cursor) readStored(n int) ([]byte, error) {
 	if c.source == fromFixed {
 		return c.fixed.Read(n)
 	}
-	size := c.storage.size
+	size := c.column.size
 	stored := c.memory.stored.Bytes(n * size)
 	for i := range n {
 		array, err := c.arrays.Next()
@@ -52,7 +49,7 @@ func (c *cursor) readStored(n int) ([]byte, error) {
 
 // narrow fills dst from stored values, and verifies them against the shape.
 func (c *cursor) narrow(dst, stored []byte) error {
-	s, width := &c.storage, c.shape.Width
+	s, width := &c.column, c.shape.Width
 	size := s.size
 	if s.convert != nil {
 		size = s.sqlType.Size()
@@ -86,15 +83,4 @@ func (c *cursor) readValueDictionary() error {
 		copy(c.table, stored)
 	}
 	return nil
-}
-
-// codeAt returns element i of unsigned integers with a width of 1, 2 or 4.
-func codeAt(codes []byte, width, i int) int {
-	switch width {
-	case 1:
-		return int(codes[i])
-	case 2:
-		return int(buffer.As[uint16](codes)[i])
-	}
-	return int(buffer.As[uint32](codes)[i])
 }

@@ -17,11 +17,13 @@ import (
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func copyTo(t testing.TB, db *sql.DB, query, options string) string {
 	path := filepath.Join(t.TempDir(), "table.parquet")
-	execute(t, db, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet %s)", query, literal(path), options))
+	execute(t, db, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet %s)", query, sqltext.Text(path), options))
 	return path
 }
 

@@ -11,6 +11,7 @@ import (
 
 const maxDateShapes = 4096
 
+// dateProfile is what a column's dates and times have shown.
 type dateProfile struct {
 	shapes       map[*dateShape]struct{}
 	numeric      sighting         // dates whose order is open
@@ -79,9 +80,27 @@ func (p *dateProfile) possible() (possible []order) {
 	return possible
 }
 
+// formats returns those for strptime, in the order to try them, of the dates that a cast cannot read.
+func (p *dateProfile) formats(o order) (formats []string) {
+	for d := range p.shapes {
+		if d.numeric {
+			formats = append(formats, d.formats[o])
+		} else if !d.iso {
+			formats = append(formats, cmp.Or(d.formats[:]...))
+		}
+	}
+	// %Y would take a year of two digits for one in the first century, so %y is tried first.
+	slices.SortFunc(formats, func(a, b string) int {
+		return cmp.Or(strings.Count(b, "%y")-strings.Count(a, "%y"), strings.Compare(a, b))
+	})
+	return slices.Compact(formats)
+}
+
+var dateSpecifier = regexp.MustCompile(`%-?[dmbByY]`)
+
 // orderOf returns the order of a strptime format's fields.
 func orderOf(format string) order {
-	switch first := regexp.MustCompile(`%-?[dmbByY]`).FindString(format); {
+	switch first := dateSpecifier.FindString(format); {
 	case strings.HasSuffix(first, "d"):
 		return dayFirst
 	case strings.ContainsAny(first, "yY"):
@@ -90,6 +109,8 @@ func orderOf(format string) order {
 	return monthFirst
 }
 
+// chooseOrder decides how a column's numeric dates are read: by the options, by its own values, or like
+// the other columns'.
 func (s *survey) chooseOrder(c *column) (order, error) {
 	p := &c.dates
 	if p.numeric.count == 0 {
@@ -97,12 +118,13 @@ func (s *survey) chooseOrder(c *column) (order, error) {
 	}
 	if s.DateFormat != "" {
 		o := orderOf(s.DateFormat)
-		if g := p.against[o]; g.count == 0 {
+		if p.against[o].count == 0 {
 			return o, nil
-		} else if len(p.possible()) != 1 || !slices.ContainsFunc(s.columns, func(d *column) bool {
-			return d.is(date) && d.dates.numeric.count > 0 && d.dates.against[o].count == 0
-		}) { // else the format is meant for another column
-			return 0, g.first.because("the date is not %s, as %s has it", orderNames[o], s.DateFormat).set(OptionDateFormat, "to the file's format").fail()
+		}
+		// A column whose order is plain may differ from a format that is meant for another.
+		suits := func(d *column) bool { return d.is(date) && d.dates.numeric.count > 0 && d.dates.against[o].count == 0 }
+		if len(p.possible()) != 1 || !slices.ContainsFunc(s.columns, suits) {
+			return 0, p.against[o].first.because("the date is not %s, as %s has it", orderNames[o], s.DateFormat).set(OptionDateFormat, "to the file's format").fail()
 		}
 	}
 	possible := p.possible()
@@ -162,17 +184,7 @@ func (s *survey) readDates(c *column) error {
 		s.convertBy(c, nil)
 		return nil
 	}
-	var formats []string
-	for d := range p.shapes {
-		if format := cmp.Or(d.formats[:]...); d.numeric {
-			formats = append(formats, literal(d.formats[o]))
-		} else if !d.iso {
-			formats = append(formats, literal(format))
-		}
-	}
-	// %Y would take a year of two digits for one in the first century, so %y is tried first.
-	slices.Sort(formats)
-	slices.SortStableFunc(formats, func(a, b string) int { return strings.Count(b, "%y") - strings.Count(a, "%y") })
+	formats := p.formats(o)
 	s.convertBy(c, func(text string) string {
 		iso := matches(text, pattern)
 		if typ == "DATE" {
@@ -181,7 +193,7 @@ func (s *survey) readDates(c *column) error {
 		if formats == nil {
 			return s.checked(c, text, iso, cast(text, c.typ))
 		}
-		parsed := fmt.Sprintf("strptime(%s, [%s])", text, strings.Join(slices.Compact(slices.Clone(formats)), ", "))
+		parsed := fmt.Sprintf("strptime(%s, [%s])", text, literals(formats))
 		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", iso, cast(text, c.typ),
 			s.checked(c, text, "year("+parsed+") >= 1000", cast(parsed, c.typ)))
 	})

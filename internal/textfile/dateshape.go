@@ -43,6 +43,7 @@ func (f span) in(value string) (n int) {
 	return n
 }
 
+// dateShape is the shape of a date, a time of day, or both.
 type dateShape struct {
 	formats         [orders]string // for strptime; empty for an order that it cannot have
 	fields          [3]span

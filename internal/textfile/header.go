@@ -29,7 +29,7 @@ func (s *survey) titleRows(t trial) int {
 		}
 		short = short && (len(r.cells) == 1 || comment(r))
 	}
-	labels := !slices.ContainsFunc(t.records[top].cells, func(c string) bool { return s.shapeOf(trim(c)).kind != other })
+	labels := !slices.ContainsFunc(t.records[top].cells, func(c string) bool { return s.kindOf(c) != other })
 	if short || labels {
 		return top
 	}
@@ -43,7 +43,7 @@ func (s *survey) withGroupRow(rows []record, title int) int {
 		return title
 	}
 	_, misfits := s.fit(rows[1:])
-	unnamed := slices.ContainsFunc(rows[1].cells, func(c string) bool { return s.missing(trim(c)) || s.shapeOf(trim(c)).kind != other })
+	unnamed := slices.ContainsFunc(rows[1].cells, func(c string) bool { return s.missing(trim(c)) || s.kindOf(c) != other })
 	return title + count(misfits > 0 && !unnamed)
 }
 
@@ -52,7 +52,7 @@ func (s *survey) withGroupRow(rows []record, title int) int {
 func (s *survey) fit(rows []record) (fits, misfits int) {
 	for i, first := range rows[0].cells {
 		if below := s.kindsIn(rows[1:], i); below != nil && !s.missing(trim(first)) {
-			kind := s.shapeOf(trim(first)).kind
+			kind := s.kindOf(first)
 			fit := kind != other && below[kind] > 0
 			fits, misfits = fits+count(fit), misfits+count(!fit)
 		}
@@ -65,7 +65,7 @@ func (s *survey) kindsIn(rows []record, column int) []int {
 	counts, values := make([]int, kinds), 0
 	for _, r := range rows {
 		if column < len(r.cells) && !s.missing(trim(r.cells[column])) {
-			counts[s.shapeOf(trim(r.cells[column])).kind]++
+			counts[s.kindOf(r.cells[column])]++
 			values++
 		}
 	}
@@ -78,7 +78,7 @@ func (s *survey) kindsIn(rows []record, column int) []int {
 // isHeader follows DuckDB: the first row is a header unless some columns have types and it fits them all.
 func (s *survey) isHeader(rows []record) bool {
 	if len(rows) == 1 {
-		return slices.ContainsFunc(rows[0].cells, func(c string) bool { return trim(c) != "" && s.shapeOf(trim(c)).kind == other })
+		return slices.ContainsFunc(rows[0].cells, func(c string) bool { return trim(c) != "" && s.kindOf(c) == other })
 	}
 	fits, misfits := s.fit(rows)
 	return misfits > 0 || fits == 0
@@ -90,7 +90,7 @@ func (s *survey) isUnits(rows []record) bool {
 		return false
 	}
 	for i, cell := range rows[0].cells {
-		if cell = trim(cell); !s.missing(cell) && (s.shapeOf(cell).kind != other || cell[0] >= '0' && cell[0] <= '9' || s.kindsIn(rows[1:], i) == nil) {
+		if cell = trim(cell); !s.missing(cell) && (s.kindOf(cell) != other || cell[0] >= '0' && cell[0] <= '9' || s.kindsIn(rows[1:], i) == nil) {
 			return false
 		}
 	}
@@ -114,11 +114,19 @@ func padded(rows []record) bool {
 	return false
 }
 
-// names names the first n columns as DuckDB does: distinctly, whatever their case.
-func (l layout) names(n int) []string {
-	names, uses := make([]string, n), map[string]int{}
+// named counts the columns but for the last, if a header leaves those without names.
+func (l layout) named() int {
+	if l.header == nil {
+		return l.width
+	}
+	return record{cells: l.header}.extent()
+}
+
+// names names the columns as DuckDB does: distinctly, whatever their case.
+func (l layout) names() []string {
+	names, uses := make([]string, l.width), map[string]int{}
 	for i := range names {
-		name := fmt.Sprintf("column%0*d", len(strconv.Itoa(n-1)), i)
+		name := fmt.Sprintf("column%0*d", len(strconv.Itoa(l.width-1)), i)
 		if l.header != nil {
 			name = cmp.Or(trim(strings.ReplaceAll(l.header[i], "\x00", "")), name)
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // defaultObjectBytes is DuckDB's limit on an object. Its buffers grow with the limit.
@@ -79,7 +81,7 @@ func (s *survey) jsonRelation(ctx context.Context) (string, error) {
 	s.addPartitions()
 	return s.project(s.union(jsonOptions, func(run []file, options string) string {
 		return fmt.Sprintf("SELECT *%s FROM read_json(%s, %s, auto_detect = false, columns = {%s}) AS j(%s)",
-			run[0].constants, paths(run...), options, strings.Join(types, ", "), strings.Join(names, ", "))
+			run[0].constants, paths(run...), options, sqltext.Commas(types), sqltext.Commas(names))
 	})), nil
 }
 

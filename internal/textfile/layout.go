@@ -36,6 +36,7 @@ type trial struct {
 	quoted  int
 }
 
+// try reads a file's head in a dialect. If the head is cut, more of the file follows it.
 func try(in input, head string, d dialect, skip int, cut bool) trial {
 	t := trial{dialect: d, width: 1}
 	r := recordReader{lineReader: newLineReader(in, strings.NewReader(head), true), dialect: d, skip: skip}
@@ -96,7 +97,7 @@ var (
 
 // bestTrial returns the reading in which most rows have the same number of fields.
 func (s *survey) bestTrial(in input, head string, skip int, cut bool) trial {
-	delimiters := "\t;|,"
+	const delimiters = "\t;|,"
 	switch match := sepLine.FindStringSubmatch(head); {
 	case s.Delimiter == "tab", s.Delimiter == `\t`, s.Delimiter == "" && s.Format == TSV:
 		return s.tryQuotes(in, head, '\t', skip, cut)
@@ -138,7 +139,7 @@ func (s *survey) readHead(ctx context.Context, in input) (head string, cut bool,
 		return "", false, err
 	}
 	defer src.close()
-	r := newLineReader(in, src, src.marked || s.Encoding != "")
+	r := newLineReader(in, src, src.utf8)
 	var text strings.Builder
 	for lines := 0; text.Len() < maxRowBytes && (lines < 2*layoutRows && text.Len() < 16*headBytes || lines < 2); {
 		line, err := r.next()
@@ -189,13 +190,4 @@ func (s *survey) findLayout(ctx context.Context, in input) (layout, error) {
 		s.note(in.cell(rows[0]).because("the first row looks like the rest, and was read as data").set(OptionHeader, "if it names the columns"))
 	}
 	return l, nil
-}
-
-// cell is the place of a record, shown by its first value.
-func (in input) cell(r record) Note {
-	n := in.at(r.line)
-	if i := slices.IndexFunc(r.cells, func(c string) bool { return trim(c) != "" }); i >= 0 {
-		n.Value = r.cells[i]
-	}
-	return n
 }

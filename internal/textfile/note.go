@@ -2,29 +2,7 @@ package textfile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-
-	"golang.org/x/text/encoding/htmlindex"
-)
-
-// Option names a field of Options, as a command line would.
-type Option string
-
-// The options that a Note can point to.
-const (
-	OptionFormat     Option = "input-format"
-	OptionEncoding   Option = "encoding"
-	OptionDelimiter  Option = "delimiter"
-	OptionQuote      Option = "quote"
-	OptionHeader     Option = "header"
-	OptionSkipRows   Option = "skip-rows"
-	OptionSkipFooter Option = "skip-footer"
-	OptionPadRows    Option = "pad-rows"
-	OptionDecimal    Option = "decimal"
-	OptionDateFormat Option = "date-format"
-	OptionNull       Option = "null"
-	OptionColumnType Option = "column-type"
 )
 
 // Note is a remark on a place in the input. What does not apply is zero.
@@ -93,44 +71,3 @@ type Error struct {
 
 func (e *Error) Error() string { return "read " + e.String() }
 func (e *Error) Unwrap() error { return e.Err }
-
-func (in input) at(line int) Note { return Note{File: in.name, Line: line} }
-
-func (in input) failed(doing string, err error) error {
-	return &Error{in.at(0).because("%s: %v", doing, err), err}
-}
-
-// typeName admits nothing that could end a cast.
-var typeName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_ ]*(\(\d+(, ?\d+)?\))?(\[\d*\])*$`)
-
-func (o Options) check() error {
-	bad := func(option Option, value, advice string) error {
-		return Note{Value: value, Cause: "not a valid option"}.set(option, advice).fail()
-	}
-	character := func(s string) bool { return len(s) == 1 && s[0] > 0 && s[0] < 0x80 && s != "\n" && s != "\r" }
-	_, unknown := htmlindex.Get(o.Encoding)
-	switch {
-	case o.Format != "" && o.Format != CSV && o.Format != TSV && o.Format != JSON:
-		return bad(OptionFormat, string(o.Format), "to csv, tsv or json")
-	case o.Encoding != "" && unknown != nil:
-		return bad(OptionEncoding, o.Encoding, "to a name such as utf-8, utf-16le or windows-1252")
-	case o.Delimiter != "" && o.Delimiter != "tab" && o.Delimiter != `\t` && !character(o.Delimiter):
-		return bad(OptionDelimiter, o.Delimiter, "to one ASCII character, or tab")
-	case o.Quote != "" && o.Quote != "none" && (!character(o.Quote) || o.Quote == o.Delimiter):
-		return bad(OptionQuote, o.Quote, "to one ASCII character other than the delimiter, or none")
-	case o.Decimal != "" && o.Decimal != "." && o.Decimal != ",":
-		return bad(OptionDecimal, o.Decimal, `to "." or ","`)
-	case o.DateFormat != "" && !strings.Contains(o.DateFormat, "%"):
-		return bad(OptionDateFormat, o.DateFormat, "to a format such as %d/%m/%Y")
-	case o.SkipRows != nil && *o.SkipRows < 0:
-		return bad(OptionSkipRows, fmt.Sprint(*o.SkipRows), "to 0 or more")
-	case o.SkipFooter != nil && (*o.SkipFooter < 0 || *o.SkipFooter > maxFooterRows):
-		return bad(OptionSkipFooter, fmt.Sprint(*o.SkipFooter), fmt.Sprintf("to between 0 and %d", maxFooterRows))
-	}
-	for _, typ := range o.ColumnTypes {
-		if !typeName.MatchString(typ) {
-			return bad(OptionColumnType, typ, "to a type such as VARCHAR or DECIMAL(18,2)")
-		}
-	}
-	return nil
-}

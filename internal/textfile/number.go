@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -80,12 +81,13 @@ func (m mark) plainSQL(text string, p *numberProfile) string {
 // value is a cell as a number, or 0.
 func (m mark) value(cell string) float64 {
 	v, err := strconv.ParseFloat(m.plain(trim(cell)), 64)
-	if err != nil || v-v != 0 {
+	if err != nil || math.IsInf(v, 0) || math.IsNaN(v) {
 		return 0
 	}
 	return v
 }
 
+// numberShape is the shape of a number, under either decimal mark.
 type numberShape struct {
 	reads, fraction, has [marks]bool // by mark: it is a number; it is no integer; it contains the mark
 	spaced, signed       bool        // it has spacers; it is negative other than by a leading hyphen
@@ -103,6 +105,7 @@ func numberShapeOf(key string) (n numberShape) {
 	return n
 }
 
+// numberProfile is what a column's numbers have shown.
 type numberProfile struct {
 	only                    [marks]sighting // numbers with this decimal mark, and not with the other
 	either                  [marks]sighting // those such as 1.234, by the mark that they contain
@@ -145,6 +148,7 @@ func (p *numberProfile) addLong(digits string, at *Note) {
 	}
 }
 
+// count is 1 for true and 0 for false.
 func count(b bool) int {
 	if b {
 		return 1

@@ -68,6 +68,8 @@ func (s *survey) shapeOf(value string) *shape {
 	return sh
 }
 
+func (s *survey) kindOf(cell string) kind { return s.shapeOf(trim(cell)).kind }
+
 var nonFiniteShape = &shape{kind: number, numberShape: numberShape{reads: [marks]bool{true, true}, fraction: [marks]bool{true, true}, nonFinite: true}}
 
 func wordShape(word string) *shape {

@@ -4,35 +4,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-func enclose(text, quote string) string {
-	return quote + strings.ReplaceAll(text, quote, quote+quote) + quote
-}
+// literal writes text from the input for a statement, which must be UTF-8.
+func literal(text string) string { return sqltext.Text(strings.ToValidUTF8(text, "\ufffd")) }
 
-// literal quotes text for a statement, which travels as a C string of UTF-8.
-func literal(text string) string {
-	return strings.ReplaceAll(enclose(strings.ToValidUTF8(text, "\ufffd"), "'"), "\x00", "' || chr(0) || '")
-}
-
-func literals(texts []string) string {
-	quoted := make([]string, len(texts))
-	for i, text := range texts {
-		quoted[i] = literal(text)
-	}
-	return strings.Join(quoted, ", ")
-}
+func literals(texts []string) string { return sqltext.Commas(each.Of(texts, literal)) }
 
 func list(texts []string) string { return "[" + literals(texts) + "]" }
 
 // paths lists files for DuckDB, which takes each path for a pattern.
 func paths(files ...file) string {
 	escape := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
-	patterns := make([]string, len(files))
-	for i, f := range files {
-		patterns[i] = escape.Replace(f.path)
-	}
-	return list(patterns)
+	return list(each.Of(files, func(f file) string { return escape.Replace(f.path) }))
 }
 
 func cast(sql, typ string) string { return "CAST(" + sql + " AS " + typ + ")" }
@@ -85,9 +72,9 @@ func (s *survey) project(from string) string {
 		if items[i] = field(i); c.convert != nil {
 			items[i] = c.convert(field(i))
 		}
-		items[i] += " AS " + enclose(c.name, `"`)
+		items[i] += " AS " + sqltext.Name(c.name)
 	}
-	return "SELECT " + strings.Join(items, ", ") + " FROM (" + from + ") AS t"
+	return "SELECT " + sqltext.Commas(items) + " FROM (" + from + ") AS t"
 }
 
 // union reads each run of files that have the same options with one call, keeping their order.
@@ -108,72 +95,4 @@ func (s *survey) union(options func(file) string, read func(run []file, options 
 		reads = pairs
 	}
 	return reads[0]
-}
-
-// defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.
-const defaultLineBytes = 2_000_000
-
-// readerOptions leaves out new_line: given '\r\n' and a header, DuckDB 2.0.0 returns no rows. It then
-// takes the end of each file's first line, which recordReader has seen to be that of the rest.
-func (s *survey) readerOptions(f file) string {
-	character := func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
-	options := fmt.Sprintf("delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, nullstr = %s, "+
-		"compression = '%s', strict_mode = true, null_padding = false, hive_partitioning = false",
-		character(f.delimiter), character(f.quote), character(f.escape),
-		f.header, list(append([]string{""}, s.Null...)), f.compression)
-	if f.longest >= defaultLineBytes {
-		options += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", f.longest+16, 2*f.longest+32)
-	}
-	return options
-}
-
-func (s *survey) delimitedRelation() string {
-	options := func(f file) string {
-		types := make([]string, len(f.fields))
-		for i, c := range f.fields {
-			if types[i] = fmt.Sprintf("'spare%d': 'VARCHAR'", i); c >= 0 {
-				types[i] = fmt.Sprintf("'c%d': %s", c, literal(s.columns[c].readType()))
-			}
-		}
-		return fmt.Sprintf("auto_detect = false, %s, columns = {%s}", s.readerOptions(f), strings.Join(types, ", "))
-	}
-	check, width := s.rowCheck(), len(s.columns)
-	s.addPartitions()
-	return s.project(s.union(options, func(run []file, options string) string {
-		items := make([]string, width)
-		for i := range items {
-			if items[i] = fieldName(i); s.columns[i].spare && !slices.Contains(run[0].fields, i) {
-				items[i] = "NULL AS " + items[i]
-			}
-		}
-		return fmt.Sprintf("SELECT %s%s FROM read_csv(%s, %s)", strings.Join(items, ", "), run[0].constants, paths(run...), options)
-	})) + check
-}
-
-// rowCheck is a filter that fails on a row outside the sample that a walk might have left out: a
-// blank one, a footnote, totals, or the header again. If it can it looks at two columns only, since
-// DuckDB need not convert the others.
-func (s *survey) rowCheck() string {
-	if !s.sampled || len(s.columns) == 1 {
-		return ""
-	}
-	var empty []string
-	for i, c := range s.columns[1:] {
-		if empty = append(empty, field(i+1)+" IS NULL"); c.nulls == 0 {
-			empty = empty[i:]
-			break
-		}
-	}
-	suspect := strings.Join(empty, " AND ")
-	if first := s.columns[0]; first.readType() != varchar { // DuckDB's reader refuses words in it
-		suspect += fmt.Sprintf(" AND %s IS NULL", field(0))
-	} else {
-		labels := []string{first.name, "Grand Total"}
-		for _, label := range totalLabels {
-			labels = append(labels, strings.ToUpper(label), strings.ToUpper(label[:1])+label[1:])
-		}
-		suspect += fmt.Sprintf(" AND coalesce(contains(%s, ' '), true) OR %[1]s IN (%s)", field(0), literals(labels))
-	}
-	message := fmt.Sprintf("read %s: a row that may be blank, a header or a footer %s those at the start", s.subject(), misfitSign)
-	return fmt.Sprintf(" WHERE CASE WHEN %s THEN error(%s) ELSE true END", suspect, literal(message))
 }

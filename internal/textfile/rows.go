@@ -30,7 +30,7 @@ func (s *survey) newWalk(ctx context.Context, in input, l layout) (*walk, error)
 	if err != nil {
 		return nil, err
 	}
-	lines := newLineReader(in, src, src.marked || s.Encoding != "")
+	lines := newLineReader(in, src, src.utf8)
 	r := &recordReader{lineReader: lines, dialect: l.dialect, skip: l.skip, unpad: l.unpad}
 	if l.header != nil {
 		if _, err = r.next(); err != nil {
@@ -40,9 +40,6 @@ func (s *survey) newWalk(ctx context.Context, in input, l layout) (*walk, error)
 	}
 	return &walk{recordReader: r, layout: l, options: &s.Options, source: src}, nil
 }
-
-// errEnough ends a walk early.
-var errEnough = errors.New("enough rows")
 
 // run visits the rows, each with as many cells as the table is wide, but for those that it leaves in
 // w.held. It closes the source.
@@ -108,18 +105,15 @@ func (w *walk) skips(r record, blank bool) bool {
 
 // admit visits a record as a row. Only empty cells, or those under no name, may be added or lost.
 func (w *walk) admit(r record, visit func(record) error) error {
-	width, named := w.layout.width, w.layout.width
+	width := w.layout.width
 	if len(r.cells) == width {
 		return visit(r)
-	}
-	if w.layout.header != nil {
-		named = record{cells: w.layout.header}.extent()
 	}
 	at := w.in.cell(r).because("the row has %d field%s, and line %d has %d", len(r.cells), "s"[:count(len(r.cells) > 1)], w.layout.skip+1, width)
 	switch {
 	case r.extent() > width:
 		return at.set(OptionDelimiter, "if it is not "+strconv.QuoteRune(rune(w.delimiter))+", or put quotes around values that contain it").fail()
-	case len(r.cells) < named && !w.options.PadRows:
+	case len(r.cells) < w.layout.named() && !w.options.PadRows:
 		return at.set(OptionPadRows, "if the missing fields are empty, and the file is not cut short").fail()
 	}
 	w.untidy = true
@@ -212,7 +206,7 @@ func (s *survey) copyRows(ctx context.Context, in input, l layout, end int, to i
 		line = line[:0]
 		for _, cell := range r.cells {
 			if cell == "" && l.width == 1 || strings.ContainsAny(cell, ",\"\r\n") {
-				cell = enclose(cell, `"`)
+				cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
 			}
 			line = append(append(line, cell...), ',')
 		}

@@ -21,91 +21,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-var textName = regexp.MustCompile(`(?i)\.(csv|tsv|tab|txt|json|jsonl|ndjson)(\.(gz|zst|zstd|bz2))?$`)
-
-// FormatOf returns the format that a file's name suggests, or "" if it does not suggest text.
-func FormatOf(path string) Format {
-	match := textName.FindStringSubmatch(path)
-	if match == nil {
-		return ""
-	}
-	switch strings.ToLower(match[1]) {
-	case "csv", "txt":
-		return CSV
-	case "tsv", "tab":
-		return TSV
-	}
-	return JSON
-}
-
-func (t *Table) create() (*os.File, error) {
-	if t.dir == "" {
-		dir, err := os.MkdirTemp(t.options.TempDir, "ducksplit-text-")
-		if err != nil {
-			return nil, err
-		}
-		if t.dir, err = filepath.Abs(dir); err != nil {
-			return nil, errors.Join(err, os.Remove(dir))
-		}
-	}
-	return os.CreateTemp(t.dir, "")
-}
-
-func (t *Table) addFile(ctx context.Context, path string) error {
-	in := input{name: path}
-	f, err := os.Open(path)
-	if err != nil {
-		return in.failed("cannot open it", err)
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
-		return t.addStream(ctx, path, f)
-	}
-	if in.path, err = filepath.Abs(path); err != nil {
-		return in.failed("cannot open it", err)
-	}
-	t.inputs = append(t.inputs, in)
-	return nil
-}
-
-func (t *Table) addStream(ctx context.Context, name string, r io.Reader) error {
-	in := input{name: name}
-	path, err := save(t.create, func(w io.Writer) error {
-		_, err := io.Copy(w, cancellable{ctx, r})
-		return err
-	})
-	if err != nil {
-		return in.failed("cannot save it to a temporary file", err)
-	}
-	t.inputs = append(t.inputs, input{name, path})
-	return nil
-}
-
-// save fills a temporary file and returns its path.
-func save(create func() (*os.File, error), fill func(io.Writer) error) (string, error) {
-	f, err := create()
-	if err != nil {
-		return "", err
-	}
-	w := bufio.NewWriterSize(f, 1<<16)
-	if err = fill(w); err == nil {
-		err = w.Flush()
-	}
-	return f.Name(), errors.Join(err, f.Close())
-}
-
-type cancellable struct {
-	ctx context.Context
-	io.Reader
-}
-
-func (r cancellable) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return r.Reader.Read(p)
-}
-
 // headBytes is how much of a file is looked at to tell what it is.
 const headBytes = 1 << 16
 
@@ -116,7 +31,8 @@ type source struct {
 	head        []byte // valid until the first read
 	compression string // as DuckDB calls it
 	foreign     bool   // DuckDB cannot read the file's bytes
-	marked      bool
+	marked      bool   // it starts with UTF-8's mark
+	utf8        bool   // it must be UTF-8, since it is so marked or its encoding is given
 	closers     []io.Closer
 }
 
@@ -144,13 +60,11 @@ func (in input) open(ctx context.Context, encodingName string) (*source, error) 
 		s.close()
 		return nil, in.damaged(err)
 	}
+	s.utf8 = s.marked || encodingName != ""
 	return s, nil
 }
 
-func (in input) damaged(err error) error {
-	return in.failed("it is cut short or damaged, and must be fetched or saved again", err)
-}
-
+// from makes the source read on from r, and looks at its head.
 func (s *source) from(r io.Reader) (err error) {
 	s.Reader = bufio.NewReaderSize(r, headBytes)
 	if s.head, err = s.Peek(headBytes); errors.Is(err, io.EOF) {

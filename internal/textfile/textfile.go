@@ -3,8 +3,9 @@
 //
 // A file passes through four steps. Its bytes are unpacked and decoded (source.go). Its first lines
 // give the delimiter, the quotes and the header (layout.go, header.go). A walk over its rows
-// (rows.go) shows each cell to its column's profile (profile.go). The profiles of all the files then
-// give each column a type and a conversion (types.go), from which the relation is written.
+// (rows.go) or objects (objects.go) shows each cell to its column's profile (profile.go). The profiles
+// of all the files then give each column a type and a conversion (types.go), from which the relation
+// is written. A survey takes these steps, in delimited.go or in json.go.
 //
 // The profiles follow DuckDB's sniffer where it is right, which the tests check, and it is asked
 // about spellings that they do not know. JSON takes its types from DuckDB (jsontypes.go).
@@ -33,35 +34,6 @@ const (
 // Query runs a statement on DuckDB and returns its rows. Every value is a VARCHAR and none is NULL.
 type Query func(ctx context.Context, sql string) ([][]string, error)
 
-// Format is a kind of text.
-type Format string
-
-// The formats. The zero value tells them apart by name and content.
-const (
-	CSV  Format = "csv" // with any delimiter
-	TSV  Format = "tsv"
-	JSON Format = "json" // JSON Lines, or an array of objects
-)
-
-// Options overrule what would be detected. The zero value detects everything.
-type Options struct {
-	Format      Format
-	Encoding    string            // a WHATWG label, such as "utf-16le" or "shift_jis"
-	Delimiter   string            // one ASCII character, or "tab"
-	Quote       string            // one ASCII character, or "none"
-	Header      *bool             // whether the first row names the columns
-	SkipRows    *int              // lines above the header
-	SkipFooter  *int              // rows after the data, not counting blank ones
-	PadRows     bool              // a row with too few fields ends in NULLs
-	Decimal     string            // "." or ","
-	DateFormat  string            // as for strptime, such as "%d/%m/%Y"
-	Null        []string          // further spellings of NULL, in every column
-	ColumnTypes map[string]string // DuckDB's types, by column name
-
-	Whole   bool   // look at every row at once, for a caller that cannot try again
-	TempDir string // for copies; the default is the system's
-}
-
 // Column is a column of a Table, with its type as DuckDB spells it.
 type Column struct{ Name, Type string }
 
@@ -79,9 +51,6 @@ type Table struct {
 	inputs  []input
 	dir     string // holds the temporary files; empty until there is one
 }
-
-// input is a regular file, and what messages call it.
-type input struct{ name, path string }
 
 // Open settles how to read files as one table. The paths are not patterns. The files must have the
 // same columns, in any order. A fault in the input or the options is an *Error.

@@ -181,6 +181,7 @@ func TestValuesAndOptions(t *testing.T) {
 		"null":            {"a,b\n-999,?\n1,x\n", Options{Null: []string{"-999", "?"}}, "a BIGINT, b VARCHAR; NULL|NULL; 1|x", ""},
 		"delimiter":       {"a:b\n\"1:2\n", Options{Delimiter: ":", Quote: "none"}, "a VARCHAR, b BIGINT; \"1|2", ""},
 		"encoding":        {encoded(japanese.ShiftJIS, "市,n\n東京,1\n"), Options{Encoding: "shift_jis"}, "市 VARCHAR, n BIGINT; 東京|1", ""},
+		"accents":         {"É,é\n1,2\n", Options{ColumnTypes: map[string]string{"é": "text"}}, "É BIGINT, é VARCHAR; 1|2", ""},
 		"types": {"a;b;c\n1,10;007;NA\n", Options{ColumnTypes: map[string]string{"A": "numeric(9,2)", "b": "int", "c": "text"}},
 			"a DECIMAL(9,2), b INTEGER, c VARCHAR; 1.10|7|NA", ""},
 	} {
@@ -278,6 +279,22 @@ func TestFoldersAreColumns(t *testing.T) {
 			must(0, os.WriteFile(paths[i], []byte(texts[i]), 0o600))
 		}
 		expect(t, open(t, Options{}, paths...), "a BIGINT, d DATE, m VARCHAR, y BIGINT, z VARCHAR; 1|2025-01-02|01|2025|a 'b; 2|2025-01-03|12|NULL|1", "")
+	}
+}
+
+func TestFoldersAreReadAsDuckDBReadsThem(t *testing.T) {
+	for _, folders := range [][2]string{
+		{"k=", "k=x"}, {"k=", "k=1"}, {"k=NULL", "k=x"}, {"k=null", "k=x"}, {"k=__HIVE_DEFAULT_PARTITION__", "k=x"}, {"k=NULL", "k=null"}, {"k=", "k="},
+		{"k=%4EULL", "k=x"}, {"k=2025-01-02 03%3A04%3A05", "k=2025-01-03"}, {"k=2025-1-2", "k=2025-01-03"}, {"k=-1", "k=1.5"}, {"é=1", "é=2"}, {"a=5", "a=6"}, {"k=1/k=2", "k=3/k=4"},
+	} {
+		var paths []string
+		for _, folder := range folders {
+			path := filepath.Join(t.TempDir(), folder, "part")
+			must(0, os.MkdirAll(filepath.Dir(path), 0o700))
+			must(0, os.WriteFile(path, []byte("a,É\n1,2\n"), 0o600))
+			paths = append(paths, path)
+		}
+		expect(t, open(t, Options{}, paths...), must(show(t.Context(), "FROM read_csv("+list(paths)+")")), "")
 	}
 }
 

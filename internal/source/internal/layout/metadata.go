@@ -178,3 +178,69 @@ func (w *walker) statistics(c *Chunk) {
 		c.Min, c.Max, c.SignedOrder = oldMin, oldMax, true
 	}
 }
+
+func (w *walker) pageHeader() Header {
+	h := Header{kind: Absent, Count: Absent, Encoding: Absent, size: Absent, expandedSize: Absent}
+	described := format.IndexPage
+	for id := range w.fields() {
+		switch id {
+		case 1:
+			h.kind = format.PageType(w.int32())
+		case 2:
+			h.expandedSize = int(w.int32())
+		case 3:
+			h.size = int(w.int32())
+		case 4:
+			h.checksum, h.hasChecksum = uint32(w.int32()), true
+		case 5:
+			described = format.DataPage
+			w.dataPageHeader(&h)
+		case 7:
+			described, h.Dictionary = format.DictionaryPage, true
+			w.dataPageHeader(&h)
+		case 8:
+			described = format.DataPageV2
+			w.dataPageHeaderV2(&h)
+		}
+	}
+	if h.kind != described || h.kind != format.IndexPage && h.Count < 0 {
+		w.fail(errors.New("its type and its content do not agree"))
+	}
+	if h.Encoding == format.PlainDictionary { //nolint:staticcheck // files still use it
+		if h.Encoding = format.RLEDictionary; h.Dictionary {
+			h.Encoding = format.Plain
+		}
+	}
+	return h
+}
+
+// dataPageHeader also reads a DictionaryPageHeader, which begins with the same two fields.
+func (w *walker) dataPageHeader(h *Header) {
+	for id := range w.fields() {
+		switch {
+		case id == 1:
+			h.Count = int(w.int32())
+		case id == 2:
+			h.Encoding = format.Encoding(w.int32())
+		case id == 3 && !h.Dictionary:
+			h.levelEncoding = format.Encoding(w.int32())
+		}
+	}
+}
+
+func (w *walker) dataPageHeaderV2(h *Header) {
+	for id := range w.fields() {
+		switch id {
+		case 1:
+			h.Count = int(w.int32())
+		case 4:
+			h.Encoding = format.Encoding(w.int32())
+		case 5:
+			h.definition = int(w.int32())
+		case 6:
+			h.repetition = int(w.int32())
+		case 7:
+			h.stored = !w.boolean()
+		}
+	}
+}

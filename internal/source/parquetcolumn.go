@@ -1,8 +1,6 @@
 package source
 
 import (
-	"strconv"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -21,8 +19,8 @@ const (
 	timestampTZNS plan.Kind = "TIMESTAMPTZ_NS"
 )
 
-// storage is how one file holds a column. Files may hold the same SQL type in different ways.
-type storage struct {
+// parquetColumn is how one file holds a column. Files may hold the same SQL type in different ways.
+type parquetColumn struct {
 	*layout.Field
 	sqlType plan.Type
 	// size is the bytes of a stored value, or zero for text. Decimals in longer or varying arrays
@@ -30,48 +28,6 @@ type storage struct {
 	size    int
 	form    decode.Form
 	convert conversion
-}
-
-// fold lowers the case of ASCII letters, which is all that DuckDB does to compare names.
-func fold(name string) string {
-	folded := []byte(name)
-	for i, c := range folded {
-		if 'A' <= c && c <= 'Z' {
-			folded[i] += 'a' - 'A'
-		}
-	}
-	return string(folded)
-}
-
-// distinctNames names columns as DuckDB does: a name that is taken gains _1, _2 and so on.
-func distinctNames(names []string) []string {
-	distinct, taken, repeats := make([]string, len(names)), make(map[string]bool, len(names)), map[string]int{}
-	for i, name := range names {
-		for key := fold(name); taken[key]; key = fold(name) {
-			repeats[key]++
-			name += "_" + strconv.Itoa(repeats[key])
-		}
-		distinct[i], taken[fold(name)] = name, true
-	}
-	return distinct
-}
-
-// column finds a top-level column that can be read.
-func (p *part) column(name string) (storage, error) {
-	fields := p.footer.Fields
-	found, ok := p.byName[fold(name)]
-	if !ok {
-		return storage{}, unsupported("the file has no such column")
-	}
-	for i := range fields {
-		if i != found && p.names[i] == name {
-			return storage{}, unsupported("the name is ambiguous: DuckDB gives it to the column %q before it", fields[found].Name)
-		}
-	}
-	if !fields[found].Flat() {
-		return storage{}, unsupported("the column is nested or repeated")
-	}
-	return storageOf(&fields[found])
 }
 
 // physicalKinds gives the type of a column with no annotation, and the size of its values.
@@ -114,22 +70,22 @@ var clockKinds = map[clock]plan.Kind{
 	{layout.Time, true, false}: "TIME_NS", {layout.Time, true, true}: "TIME WITH TIME ZONE",
 }
 
-// storageOf gives a field the type that DuckDB does. DuckDB heeds only a few logical types, and
+// newParquetColumn gives a field the type that DuckDB does. DuckDB heeds only a few logical types, and
 // otherwise goes by the older converted type, even where that is absent.
-func storageOf(f *layout.Field) (storage, error) {
+func newParquetColumn(f *layout.Field) (parquetColumn, error) {
 	physical, known := physicalKinds[f.Physical]
 	fixed := f.Physical == format.FixedLenByteArray
 	if !known || fixed && f.Length <= 0 {
-		return storage{}, unsupported("its physical type is not valid")
+		return parquetColumn{}, unsupported("its physical type is not valid")
 	}
-	s := storage{Field: f, size: physical.size}
+	s := parquetColumn{Field: f, size: physical.size}
 	kind, millis := physical.kind, false
 	switch converted := convertedKinds[f.Converted]; {
 	case f.Annotation == layout.Unknown:
 		kind = nullKind
 	case f.Annotation == layout.UUID && fixed:
 		if f.Length != 16 {
-			return storage{}, unsupported("it is a UUID of %d bytes", f.Length)
+			return parquetColumn{}, unsupported("it is a UUID of %d bytes", f.Length)
 		}
 		kind, s.size, s.convert, s.form = plan.UUID, 16, flipSign, decode.BigEndian
 	case f.Annotation == layout.Float16 && fixed && f.Length == 2:
@@ -141,23 +97,23 @@ func storageOf(f *layout.Field) (storage, error) {
 			want = format.Int32
 		}
 		if f.Physical != want || f.Unit < layout.Millis || f.Unit > layout.Nanos {
-			return storage{}, unsupported("it is a %s stored as %v in unit %d", kind, f.Physical, f.Unit)
+			return parquetColumn{}, unsupported("it is a %s stored as %v in unit %d", kind, f.Physical, f.Unit)
 		}
 	case f.Converted == layout.Absent:
 		if f.Physical == format.Int96 {
 			s.convert = fromInt96
 		}
 	case f.Converted == deprecated.Decimal:
-		return decimalStorage(s)
+		return decimalColumn(s)
 	case (f.Converted == deprecated.UTF8 || f.Converted == deprecated.Enum) && s.arrays():
 		kind = plan.Varchar
 	case converted.kind != "" && converted.physical == f.Physical:
 		kind, millis = converted.kind, f.Converted == deprecated.TimestampMillis || f.Converted == deprecated.TimeMillis
 	default:
-		return storage{}, unsupported("it has converted type %d on %v", f.Converted, f.Physical)
+		return parquetColumn{}, unsupported("it has converted type %d on %v", f.Converted, f.Physical)
 	}
 	if s.sqlType.Kind = kind; !s.sqlType.Portable() {
-		return storage{}, unsupported("its type is %s", kind)
+		return parquetColumn{}, unsupported("its type is %s", kind)
 	}
 	if millis && kind == plan.Time {
 		s.convert = toMicros(4, arrow.Millisecond)
@@ -170,9 +126,9 @@ func storageOf(f *layout.Field) (storage, error) {
 	return s, nil
 }
 
-func decimalStorage(s storage) (storage, error) {
+func decimalColumn(s parquetColumn) (parquetColumn, error) {
 	if s.Precision < 1 || s.Precision > maxPrecision || s.Scale < 0 || s.Scale > s.Precision {
-		return storage{}, unsupported("it is a decimal with precision %d and scale %d", s.Precision, s.Scale)
+		return parquetColumn{}, unsupported("it is a decimal with precision %d and scale %d", s.Precision, s.Scale)
 	}
 	s.sqlType = plan.Type{Kind: plan.Decimal, Precision: s.Precision, Scale: s.Scale}
 	switch {
@@ -181,19 +137,19 @@ func decimalStorage(s storage) (storage, error) {
 			s.size = decimalBytes
 		}
 	case s.Physical != format.Int32 && s.Physical != format.Int64:
-		return storage{}, unsupported("it is a decimal stored as %v", s.Physical)
+		return parquetColumn{}, unsupported("it is a decimal stored as %v", s.Physical)
 	}
 	return s, nil
 }
 
-func (s *storage) dataType() plan.Type { return s.sqlType }
+func (s *parquetColumn) dataType() plan.Type { return s.sqlType }
 
-func (s *storage) arrays() bool {
+func (s *parquetColumn) arrays() bool {
 	return s.Physical == format.ByteArray || s.Physical == format.FixedLenByteArray
 }
 
 // arrayLength returns the length of every byte array, or zero.
-func (s *storage) arrayLength() int {
+func (s *parquetColumn) arrayLength() int {
 	if s.Physical == format.FixedLenByteArray {
 		return s.Length
 	}
@@ -201,7 +157,7 @@ func (s *storage) arrayLength() int {
 }
 
 // readable checks what the footer says of a chunk's pages.
-func (s *storage) readable(c *layout.Chunk) error {
+func (s *parquetColumn) readable(c *layout.Chunk) error {
 	switch {
 	case c.Elsewhere:
 		return unsupported("its pages are in another file")
