@@ -90,7 +90,7 @@ func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err 
 	if l == nil {
 		return func() {}, nil
 	}
-	sql = lake.Fold(sql)
+	sql = sqltext.Fold(sql)
 	if l.at != lake.Latest {
 		return l.holdOnce(ctx, sql)
 	}
@@ -119,7 +119,7 @@ func (l *lakeTables) stale(sql string) (relations []relation) {
 	mentions := func(text string) bool { return strings.Contains(sql, text) }
 	listing := slices.ContainsFunc([]string{"show", "duckdb_", "information_schema", "query_table", "query("}, mentions)
 	for _, r := range l.relations {
-		name := lake.Fold(r.name())
+		name := sqltext.Fold(r.name())
 		at, loaded := l.loaded[name]
 		listed := listing && r.suffix == ""
 		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(sqltext.Name(name))) {
@@ -141,7 +141,7 @@ func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) er
 		if err := l.load(ctx, r); err != nil {
 			return fmt.Errorf("read table %s of the lake: %w", r.name(), err)
 		}
-		l.loaded[lake.Fold(r.name())] = l.snapshot
+		l.loaded[sqltext.Fold(r.name())] = l.snapshot
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
 	for _, suffix := range []string{"", lake.BaseSuffix, lake.StampedSuffix} { // so a table hides another's form
 		for _, table := range tables {
 			r := relation{table, suffix}
-			if name := lake.Fold(r.name()); !names[name] {
+			if name := sqltext.Fold(r.name()); !names[name] {
 				names[name], relations = true, append(relations, r)
 			}
 		}

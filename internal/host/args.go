@@ -50,7 +50,7 @@ func checkArgs(sql string, args []Arg) error {
 		open[name] = true
 	}
 	for _, a := range args {
-		switch awaited, known := open[foldName(a.Name)]; {
+		switch awaited, known := open[sqltext.Fold(a.Name)]; {
 		case !known:
 			return fmt.Errorf("the statement has no parameter $%s", a.Name)
 		case !awaited:
@@ -58,7 +58,7 @@ func checkArgs(sql string, args []Arg) error {
 		case a.Type.Kind == plan.Decimal && (a.Type.Scale < 0 || a.Type.Precision < max(1, a.Type.Scale) || a.Type.Precision > 38):
 			return fmt.Errorf("parameter $%s: there is no type %s", a.Name, a.Type)
 		}
-		open[foldName(a.Name)] = false
+		open[sqltext.Fold(a.Name)] = false
 		for _, v := range a.values() {
 			if a.Type.Kind == plan.Varchar && !utf8.ValidString(v.Text) {
 				return fmt.Errorf("parameter $%s is not UTF-8: give bytes as a BLOB", a.Name)
@@ -181,7 +181,7 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 	}
 	q, err := s.parse(ctx, sql)
 	for i, value := range q.root.list("select_list") {
-		values[foldName(args[i].Name)] = value
+		values[sqltext.Fold(args[i].Name)] = value
 	}
 	return values, err
 }
@@ -210,7 +210,7 @@ func (s *session) executed(ctx context.Context, sql string, tokens []token) (bod
 		if !value.has(func(n node) bool {
 			return ofClass("COLUMN_REF", "SUBQUERY", "PARAMETER")(n) || slices.Contains(bound.Volatile, n.text("function_name")) || n.text("function_name") == "getvariable"
 		}) {
-			value["alias"], values[foldName(name)] = "", value
+			value["alias"], values[sqltext.Fold(name)] = "", value
 		}
 	}
 	return rows[0][0], values, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
@@ -122,7 +123,7 @@ func (s *session) useNamed(sql string) error {
 		if t.start == 0 && t.is("DROP", "CREATE", "SET", "ALTER") {
 			break
 		}
-		if table := s.tables[foldName(t.unquoted())]; table != nil {
+		if table := s.tables[sqltext.Fold(t.unquoted())]; table != nil {
 			if err := s.use(table.dataset); err != nil {
 				return err
 			}

@@ -17,14 +17,14 @@ type object struct {
 }
 
 func (o *object) in(catalog, schema string) bool {
-	return sameName(o.catalog, catalog) && sameName(o.schema, schema)
+	return sqltext.SameName(o.catalog, catalog) && sqltext.SameName(o.schema, schema)
 }
 
 // objects returns the tables and views of a name. It asks DuckDB at most once for each epoch, and
 // not at all before the session is altered.
 func (s *session) objects(ctx context.Context, name string) ([]*object, error) {
 	if !s.altered {
-		if s.tables[foldName(name)] == nil {
+		if s.tables[sqltext.Fold(name)] == nil {
 			return nil, nil
 		}
 		return []*object{{catalog: "memory", schema: "main", name: name, atHand: true, onPath: true}}, nil
@@ -39,10 +39,10 @@ func (s *session) objects(ctx context.Context, name string) ([]*object, error) {
 		}
 		s.listed, s.listing = s.epoch, map[string][]*object{}
 		for _, row := range rows {
-			s.listing[foldName(row[2])] = append(s.listing[foldName(row[2])], &object{row[0], row[1], row[2], row[3], row[4] == "true", row[5] == "true"})
+			s.listing[sqltext.Fold(row[2])] = append(s.listing[sqltext.Fold(row[2])], &object{row[0], row[1], row[2], row[3], row[4] == "true", row[5] == "true"})
 		}
 	}
-	return s.listing[foldName(name)], nil
+	return s.listing[sqltext.Fold(name)], nil
 }
 
 // meanings returns what a qualified name may mean, in the view home or else in a statement. Where
@@ -54,7 +54,7 @@ func (s *session) meanings(ctx context.Context, path []string, home *object) ([]
 		case 1:
 			return !o.onPath && (home == nil || !o.in(home.catalog, home.schema) && !o.in(home.catalog, "main"))
 		case 2:
-			return !sameName(o.schema, path[0]) && !o.in(path[0], "main") && (!o.onPath || !o.in(path[0], o.schema))
+			return !sqltext.SameName(o.schema, path[0]) && !o.in(path[0], "main") && (!o.onPath || !o.in(path[0], o.schema))
 		}
 		return len(path) > 3 || !o.in(path[0], path[1])
 	})
@@ -95,7 +95,7 @@ func (s *session) viewQuery(ctx context.Context, view *object) (sql string, alia
 			) objects(catalog, schema, name) WHERE catalog = `+sqltext.Text(view.catalog)+" AND schema IN ('main', "+sqltext.Text(view.schema)+
 			") AND (catalog <> current_database() OR schema <> current_schema())")
 		used := func(row []string) bool {
-			return slices.ContainsFunc(tokens, func(t token) bool { return sameName(t.unquoted(), row[0]) })
+			return slices.ContainsFunc(tokens, func(t token) bool { return sqltext.SameName(t.unquoted(), row[0]) })
 		}
 		if err != nil || slices.ContainsFunc(own, used) {
 			return "", nil, err

@@ -269,12 +269,12 @@ func (c *composer) noteNarrowed(root node) {
 		default:
 			if columns := condition.find(ofClass("COLUMN_REF")); len(columns) == 1 {
 				path := columns[0].texts("column_names")
-				c.narrowed[foldName(path[len(path)-1])] = true
+				c.narrowed[sqltext.Fold(path[len(path)-1])] = true
 			}
 		}
 	}
 	root.find(func(n node) bool {
-		if from := n.child("from_table"); from.kind() != "BASE_TABLE" && !readsParquet(from) || c.shadows[foldName(from.text("table_name"))] {
+		if from := n.child("from_table"); from.kind() != "BASE_TABLE" && !readsParquet(from) || c.shadows[sqltext.Fold(from.text("table_name"))] {
 			note(n.child("where_clause"))
 			note(n.child("condition"))
 		}
@@ -285,12 +285,12 @@ func (c *composer) noteNarrowed(root node) {
 // narrows reports whether DuckDB might move an outer condition on a key below the query's grouping.
 func (c *composer) narrows(q *plan.Query) bool {
 	return q.Aggregated && q.Limit == plan.NoLimit && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
-		return c.narrowed[foldName(output.Name)] && onKeysAlone(q, output.Expr)
+		return c.narrowed[sqltext.Fold(output.Name)] && onKeysAlone(q, output.Expr)
 	})
 }
 
 func isVolatile(n node) bool {
-	return slices.Contains(bound.Volatile, foldName(n.text("function_name")))
+	return slices.Contains(bound.Volatile, sqltext.Fold(n.text("function_name")))
 }
 
 // ordinal lists DuckDB's aggregates whose value may depend on the order of rows by more than rounding.
@@ -302,8 +302,8 @@ var ordinal = []string{
 
 // dependsOnOrder reports whether a node lets two runs of a query on DuckDB give different rows.
 func dependsOnOrder(n node) bool {
-	name := foldName(n.text("function_name"))
+	name := sqltext.Fold(n.text("function_name"))
 	return strings.HasPrefix(n.kind(), "LIMIT_") || n["sample"] != nil || ofClass("WINDOW")(n) || len(n.list("distinct_on_targets")) > 0 ||
 		slices.Contains(ordinal, name) || slices.Contains(momentary, name) ||
-		ofClass("COLUMN_REF")(n) && strings.HasPrefix(foldName(n.texts("column_names")[0]), "current_")
+		ofClass("COLUMN_REF")(n) && strings.HasPrefix(sqltext.Fold(n.texts("column_names")[0]), "current_")
 }

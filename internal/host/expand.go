@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // keepNames gives an alias to each output whose name would change with a subquery or a parameter in
@@ -46,7 +48,7 @@ func hasOwnStar(e node) bool {
 func graft(root node, values map[string]node) error {
 	for _, parameter := range root.find(ofClass("PARAMETER")) {
 		name, alias := parameter.text("identifier"), parameter["alias"]
-		value := values[foldName(name)]
+		value := values[sqltext.Fold(name)]
 		if value == nil {
 			return fmt.Errorf("parameter $%s is given no constant", name)
 		}
@@ -83,7 +85,7 @@ func (c *composer) expandViews(ctx context.Context, root node, home *object) (re
 		if objects, err = c.meanings(ctx, path, home); len(objects) != 1 {
 			name := strings.Join(path, ".")
 			reads = reads || len(objects) == 0 && isPath(name)
-			certain = certain && len(objects) == 0 && !c.shadows[foldName(name)]
+			certain = certain && len(objects) == 0 && !c.shadows[sqltext.Fold(name)]
 			return
 		}
 		o := objects[0]
@@ -129,7 +131,7 @@ func (c *composer) expandView(ctx context.Context, table node, view *object) (bo
 func (c *composer) noteShadows(root node) {
 	for _, n := range root.find(func(n node) bool { return n["cte_map"] != nil }) {
 		for _, entry := range n.child("cte_map").list("map") {
-			c.shadows[foldName(entry.text("key"))] = true
+			c.shadows[sqltext.Fold(entry.text("key"))] = true
 		}
 	}
 }

@@ -51,7 +51,7 @@ func (db *DB) RegisterFielded(ctx context.Context, name string, table Fielded) e
 	d := &dataset{name: name, sql: table.SQL, version: table.Version, endings: []func(){table.Release}}
 	err := db.register(ctx, name, func(s *session) (_ *dataset, err error) {
 		d.latest = new(atomic.Pointer[dataset])
-		if earlier := s.tables[foldName(name)]; earlier != nil && earlier.latest != nil {
+		if earlier := s.tables[sqltext.Fold(name)]; earlier != nil && earlier.latest != nil {
 			d.latest = earlier.latest
 		}
 		d.latest.Store(d)

@@ -10,6 +10,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // A DB may be a guest in a database that duckdb-go has opened, and whose other connections are not
@@ -79,7 +81,7 @@ func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
 		rows, err := s.texts(ctx, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")
 		views := map[string]bool{}
 		for _, row := range rows {
-			views[foldName(row[0])] = true
+			views[sqltext.Fold(row[0])] = true
 		}
 		return views, err
 	})

@@ -139,16 +139,3 @@ func closing(tokens []token) int {
 		return t.nesting() < 0 && depth == 0
 	})
 }
-
-// foldName puts a name in lower case as DuckDB does, which is for ASCII alone.
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r | 0x20
-		}
-		return r
-	}, name)
-}
-
-// sameName compares names as DuckDB does.
-func sameName(a, b string) bool { return len(a) == len(b) && foldName(a) == foldName(b) }

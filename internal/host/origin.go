@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Origin is where the arms find a table's rows.
@@ -93,7 +94,7 @@ func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
 			return nil, err
 		}
 		var d *dataset
-		if table := s.tables[foldName(name)]; table != nil {
+		if table := s.tables[sqltext.Fold(name)]; table != nil {
 			d, err = table.dataset, table.failure
 		} else if d, err = s.atPath(ctx, name); d == nil {
 			d = &dataset{path: name, parquet: name}

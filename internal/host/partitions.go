@@ -33,7 +33,7 @@ func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Part, err
 	var constants []source.Constant
 	var aliases, selected []string
 	for i, column := range described {
-		if aliases = append(aliases, fileColumn(i)); slices.ContainsFunc(keys, func(key string) bool { return sameName(key, column[0]) }) {
+		if aliases = append(aliases, fileColumn(i)); slices.ContainsFunc(keys, func(key string) bool { return sqltext.SameName(key, column[0]) }) {
 			constants = append(constants, source.Constant{Name: column[0], Type: plan.Type{Kind: plan.Kind(column[1])}, Value: plan.Value{Null: true}})
 			selected = append(selected, fileColumn(i))
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // tableMark stands for the table in the SQL of a Portable.
@@ -84,7 +85,7 @@ func (s *session) checkClosed(ctx context.Context, sql string, tables ...string)
 	q.root.eachTable(nil, func(table node, scope *cte) {
 		name, allowed := strings.Join(table.child("qualified_name").texts("path"), "."), tables
 		if table.kind() == "TABLE_FUNCTION" {
-			name, allowed = foldName(table.child("function").text("function_name")), generators
+			name, allowed = sqltext.Fold(table.child("function").text("function_name")), generators
 		}
 		if scope.named(table) == nil && !slices.Contains(allowed, name) {
 			err = cmp.Or(err, fmt.Errorf("it also reads %s", name))

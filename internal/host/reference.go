@@ -93,13 +93,13 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 }
 
 func readsParquet(table node) bool {
-	name := foldName(table.child("function").text("function_name"))
+	name := sqltext.Fold(table.child("function").text("function_name"))
 	return name == "read_parquet" || name == "parquet_scan"
 }
 
 func callReference(sql string, tokens []token, table node) (reference, bool) {
 	call := table.child("function")
-	name, args := foldName(call.text("function_name")), call.list("arguments")
+	name, args := sqltext.Fold(call.text("function_name")), call.list("arguments")
 	if !readsParquet(table) || !tokens[0].is(name) || len(args) == 0 || closing(tokens) < 0 {
 		return reference{}, false
 	}
@@ -134,7 +134,7 @@ func hiveOption(arg node) (on, given bool) {
 		value = value.child("child")
 	}
 	on, err := strconv.ParseBool(value.child("literal").text("text"))
-	return on, err == nil && sameName(name, "hive_partitioning")
+	return on, err == nil && sqltext.SameName(name, "hive_partitioning")
 }
 
 // stringsOf returns the strings that a literal, or a list of them, holds.

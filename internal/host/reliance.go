@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // momentary lists DuckDB's functions whose value holds for one statement only.
@@ -63,9 +64,9 @@ func (s *session) reliance(ctx context.Context, sql string) (r Reliance, err err
 	}
 	tokens := slices.Collect(lex(sql))
 	for i, t := range tokens {
-		name, called := foldName(t.unquoted()), i+1 < len(tokens) && tokens[i+1].is("(")
+		name, called := sqltext.Fold(t.unquoted()), i+1 < len(tokens) && tokens[i+1].is("(")
 		_, clock := clocks[name]
-		made := func(row []string) bool { return foldName(row[0]) == name && (called || row[1] == "") }
+		made := func(row []string) bool { return sqltext.Fold(row[0]) == name && (called || row[1] == "") }
 		switch {
 		case t.text[0] == '\'':
 		case slices.ContainsFunc(s.made.names, made):

@@ -17,7 +17,6 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/host/internal/flat"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Scratch runs the statements of a caller that builds its own SQL, beside the session, and keeps
@@ -146,9 +145,3 @@ func (s *Scratch) stream(ctx context.Context, sql string, start func(*duckdb.Res
 		return nil
 	})
 }
-
-// QuoteName returns a name as SQL spells it.
-func QuoteName(name string) string { return sqltext.Name(name) }
-
-// QuoteText returns text as a SQL expression.
-func QuoteText(text string) string { return sqltext.Text(text) }

@@ -109,8 +109,8 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 // checkVirtual refuses a query that may mean a column which only DuckDB's Parquet reader has.
 func checkVirtual(sql string, columns []plan.Column) error {
 	for t := range lex(sql) {
-		if name := foldName(t.unquoted()); t.text[0] != '\'' && among(name, "filename", "file_row_number", "file_index") &&
-			!slices.ContainsFunc(columns, func(c plan.Column) bool { return sameName(c.Name, name) }) {
+		if name := sqltext.Fold(t.unquoted()); t.text[0] != '\'' && among(name, "filename", "file_row_number", "file_index") &&
+			!slices.ContainsFunc(columns, func(c plan.Column) bool { return sqltext.SameName(c.Name, name) }) {
 			return fmt.Errorf("the query names the virtual column %s", name)
 		}
 	}

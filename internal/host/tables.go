@@ -105,10 +105,10 @@ func (s *session) register(ctx context.Context, name string, d *dataset) error {
 		d.close()
 		return err
 	}
-	if old := s.tables[foldName(name)]; old != nil && old.dataset != d {
+	if old := s.tables[sqltext.Fold(name)]; old != nil && old.dataset != d {
 		old.close()
 	}
-	s.tables[foldName(name)] = table
+	s.tables[sqltext.Fold(name)] = table
 	return nil
 }
 
@@ -125,7 +125,7 @@ func (s *session) define(ctx context.Context, table *registered) error {
 // Unregister drops a registered table, and lets go of its batches and temporary files.
 func (db *DB) Unregister(ctx context.Context, name string) error {
 	return db.changeTable(ctx, name, func(s *session) error {
-		table := s.tables[foldName(name)]
+		table := s.tables[sqltext.Fold(name)]
 		if table == nil {
 			return errors.New("it is not registered")
 		}
@@ -135,7 +135,7 @@ func (db *DB) Unregister(ctx context.Context, name string) error {
 		}
 		if err == nil {
 			table.close()
-			delete(s.tables, foldName(name))
+			delete(s.tables, sqltext.Fold(name))
 			s.epoch++
 		}
 		return err
@@ -169,7 +169,7 @@ func (s *session) noteDefinition(ctx context.Context, table *registered) error {
 
 // registration returns the registered table that an object is the view of, or nil.
 func (s *session) registration(o *object) *registered {
-	if table := s.tables[foldName(o.name)]; table != nil && o.in("memory", "main") && (!s.altered || table.definitions[o.sql] != "") {
+	if table := s.tables[sqltext.Fold(o.name)]; table != nil && o.in("memory", "main") && (!s.altered || table.definitions[o.sql] != "") {
 		return table
 	}
 	return nil
@@ -225,7 +225,7 @@ func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
 	if !isPath(path) && !storage.Served(path) {
 		return nil, nil
 	}
-	if kept := s.tables[foldName(keptPrefix+path)]; kept != nil && kept.dataset.name == path && kept.failure == nil && !s.changed(ctx, kept.dataset) {
+	if kept := s.tables[sqltext.Fold(keptPrefix+path)]; kept != nil && kept.dataset.name == path && kept.failure == nil && !s.changed(ctx, kept.dataset) {
 		return kept.dataset, nil
 	}
 	if i := slices.IndexFunc(s.paths, func(d *dataset) bool { return d.name == path }); i >= 0 {
@@ -257,10 +257,10 @@ func (s *session) trimPaths() {
 // What is kept must follow the files' changes, which DuckDB's own readers might misread.
 func (s *session) keepPath(ctx context.Context, d *dataset) (string, error) {
 	name := keptPrefix + d.name
-	for s.tables[foldName(name)] != nil && s.tables[foldName(name)].dataset.name != d.name {
+	for s.tables[sqltext.Fold(name)] != nil && s.tables[sqltext.Fold(name)].dataset.name != d.name {
 		name += "'"
 	}
-	if table := s.tables[foldName(name)]; table != nil {
+	if table := s.tables[sqltext.Fold(name)]; table != nil {
 		if view, err := s.viewOf(ctx, table); view != nil || err != nil {
 			return name, err
 		}

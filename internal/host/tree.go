@@ -148,7 +148,7 @@ func (c *cte) named(table node) *cte {
 	}
 	path := table.child("qualified_name").texts("path")
 	for ; c != nil && len(path) == 1; c = c.outer {
-		if sameName(c.name, path[0]) {
+		if sqltext.SameName(c.name, path[0]) {
 			return c
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // This file answers the questions about SQL that its tokens settle, at far less cost than a parse.
@@ -39,7 +41,7 @@ func Parameters(sql string) (names []string) {
 		if first = false; !t.isParameter() {
 			continue
 		}
-		name := foldName(t.text[1:])
+		name := sqltext.Fold(t.text[1:])
 		if name == "" {
 			name = strconv.Itoa(last + 1)
 		}
@@ -66,7 +68,7 @@ func Names(sql string) (names, paths []string) {
 	}
 	return names, slices.DeleteFunc(paths, func(path string) bool {
 		for i, name := range names[1:] {
-			if name == "." && sameName(names[i], stem(path)) {
+			if name == "." && sqltext.SameName(names[i], stem(path)) {
 				return true
 			}
 		}
@@ -82,7 +84,7 @@ func MayReadParquet(sql string, views map[string]bool) (may bool) {
 		if first && !t.is("SELECT", "FROM", "WITH", "(") || ended && !t.is(";") {
 			return false
 		}
-		name := foldName(t.unquoted())
+		name := sqltext.Fold(t.unquoted())
 		first, ended, may = false, t.is(";"), may || views[name] || strings.Contains(name, "parquet")
 	}
 	return may
