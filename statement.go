@@ -10,8 +10,8 @@ import (
 // of them ends in a semicolon, which tells a shell whether more is to come.
 func Statements(script string) (statements []string, terminated bool) { return host.Statements(script) }
 
-// Parameters returns the names of the parameters that a statement needs values for, in lower case and
-// in the order of their first use. Those of ? and $1 are numbers.
+// Parameters returns the names of the parameters that a statement needs values for, in the order of
+// their first use and with ASCII letters in lower case. Those of ? and $1 are numbers.
 func Parameters(sql string) []string { return host.Parameters(sql) }
 
 // Stmt is a statement that DuckDB has checked, to be run any number of times. It follows changes of

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func parsePositive(text string) (int, error) {
@@ -59,7 +60,7 @@ func (w *writer) addColumnFlag(name, form, separator, usage string) *[]columnSQL
 		if name == "" || sql == "" {
 			return nil, errors.New("use " + form)
 		}
-		if slices.ContainsFunc(columns, func(c columnSQL) bool { return strings.EqualFold(c.name, name) }) {
+		if slices.ContainsFunc(columns, func(c columnSQL) bool { return sqltext.SameName(c.name, name) }) {
 			return nil, fmt.Errorf("the column %s is given twice", name)
 		}
 		return append(columns, columnSQL{name, sql}), nil

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -20,7 +20,7 @@ import (
 // freshness is compared with that of the table's last write.
 const stepPrefix = "dsrun:"
 
-func stepOf(table string) string { return stepPrefix + strings.ToLower(table) }
+func stepOf(table string) string { return stepPrefix + sqltext.Fold(table) }
 
 // writer is a command that makes one change to a table, as one run.
 type writer struct {

@@ -11,9 +11,10 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Params holds the values of --param, by their parameters' names in lower case.
+// Params holds the values of --param, by their parameters' folded names.
 type Params map[string]ducksplit.Arg
 
 var (
@@ -29,7 +30,7 @@ func (p Params) with(text string) (Params, error) {
 	}
 	var name string
 	if parts := namedParam.FindStringSubmatch(text); parts != nil {
-		name, text = strings.ToLower(parts[1]), parts[2]
+		name, text = sqltext.Fold(parts[1]), parts[2]
 	}
 	for n := 1; name == ""; n++ {
 		if _, taken := p[strconv.Itoa(n)]; !taken {

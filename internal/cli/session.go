@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // SessionFlags are the flags of the commands that take SQL: its source, its tables, and its arms.
@@ -49,7 +50,7 @@ func (s *SessionFlags) withTable(text string) ([]namedPath, error) {
 	if name = strings.TrimSpace(name); name == "" || path == "" {
 		return nil, errors.New("use NAME=PATH")
 	}
-	if slices.ContainsFunc(s.tables, func(t namedPath) bool { return strings.EqualFold(t.name, name) }) {
+	if slices.ContainsFunc(s.tables, func(t namedPath) bool { return sqltext.SameName(t.name, name) }) {
 		return nil, fmt.Errorf("the table %s is given twice; for several files use a glob or a folder", name)
 	}
 	if path == "-" && s.readsTable() {

@@ -188,7 +188,8 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 
 // executed returns the statement that an EXECUTE runs, and the parse of each argument.
 func (s *session) executed(ctx context.Context, sql string, tokens []token) (body string, values map[string]node, err error) {
-	rows, err := s.texts(ctx, "SELECT statement FROM system.main.duckdb_prepared_statements() WHERE lower(name) = lower("+sqltext.Text(tokens[1].unquoted())+")")
+	rows, err := s.texts(ctx, "SELECT statement, name FROM system.main.duckdb_prepared_statements()")
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return !sqltext.SameName(row[1], tokens[1].unquoted()) })
 	if err != nil || len(rows) != 1 {
 		return "", nil, errors.Join(err, errNotSelect)
 	}

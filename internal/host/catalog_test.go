@@ -32,3 +32,18 @@ func TestNamesDifferByTheCaseOfOtherLetters(t *testing.T) {
 		}
 	}
 }
+
+func TestExecuteFindsItsStatementAsDuckDBDoes(t *testing.T) {
+	db, path := openDB(t, Options{}), sqltext.Text(t.TempDir()+"/t.parquet")
+	runWhole(t, db, "COPY (SELECT 1 AS i) TO "+path)
+	runWhole(t, db, "PREPARE été AS SELECT sum(i) FROM "+path)
+	for sql, want := range map[string]bool{"EXECUTE éTé": true, "EXECUTE Été": false} {
+		statement, err := db.Bind(t.Context(), sql)
+		check(t, err)
+		rows, err := db.Run(t.Context(), statement)
+		rows.Release()
+		if planned := statement.Plan != nil || statement.Parts != nil; planned != want || (err == nil) != want {
+			t.Errorf("%s: planned is %t, and DuckDB's error %v", sql, planned, err)
+		}
+	}
+}

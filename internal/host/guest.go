@@ -75,7 +75,7 @@ func (db *DB) Alike(ctx context.Context, other *client.Conn) (bool, error) {
 	return own == answers[0] && answers[1] != answers[2], err
 }
 
-// Views returns the names of the views, in lower case.
+// Views returns the folded names of the views.
 func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
 	return inSession(ctx, db, func(s *session) (map[string]bool, error) {
 		rows, err := s.texts(ctx, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")

@@ -5,7 +5,7 @@ import "context"
 // session is the state that belongs to the caller's connection.
 type session struct {
 	*conn
-	// tables holds the registered tables, by their names in lower case.
+	// tables holds the registered tables, by their folded names.
 	tables map[string]*registered
 	// paths holds the text and Arrow that statements have named by path, the latest last, and read
 	// the text that the statement being bound reads.

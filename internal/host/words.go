@@ -31,7 +31,7 @@ func Statements(script string) (statements []string, terminated bool) {
 }
 
 // Parameters returns the names of the parameters that a statement needs values for, each once and
-// in lower case. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
+// folded. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
 func Parameters(sql string) (names []string) {
 	seen, last, first := map[string]bool{}, 0, true
 	for t := range lex(sql) {
