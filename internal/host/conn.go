@@ -147,5 +147,5 @@ func (c *conn) names(ctx context.Context, sql string) ([]string, error) {
 // columns returns the columns of a relation.
 func (c *conn) columns(ctx context.Context, from string) ([]plan.Column, error) {
 	described, err := c.texts(ctx, "DESCRIBE SELECT * FROM "+from)
-	return each.Of(described, func(row []string) plan.Column { return plan.Column{Name: row[0], Type: parseType(row[1])} }), err
+	return each.Of(described, func(row []string) plan.Column { return plan.Column{Name: row[0], Type: ParseType(row[1])} }), err
 }

@@ -21,7 +21,7 @@ func (h Held) Spell() (texts [][]sql.NullString) {
 	}
 	types := make([]plan.Type, len(h.Fields))
 	for i, f := range h.Fields {
-		if types[i] = parseType(f.Type); f.Type == "TIMESTAMPTZ" {
+		if types[i] = ParseType(f.Type); f.Type == "TIMESTAMPTZ" {
 			types[i].Kind = plan.TimestampTZ
 		}
 		if !types[i].Portable() {

@@ -31,8 +31,8 @@ func logicalType(t plan.Type) duckdb.LogicalType {
 	return duckdb.CreateLogicalType(typeIDs[t.Kind])
 }
 
-// parseType reads a type as DuckDB spells it.
-func parseType(name string) plan.Type {
+// ParseType reads a type as DuckDB spells it.
+func ParseType(name string) plan.Type {
 	t := plan.Type{Kind: plan.Decimal}
 	if strings.HasPrefix(name, "DECIMAL(") {
 		if _, err := fmt.Sscanf(name, "DECIMAL(%d,%d)", &t.Precision, &t.Scale); err == nil && t.String() == name {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -22,11 +23,7 @@ type column struct {
 }
 
 func (c column) decode() plan.Column {
-	t := plan.Type{Kind: plan.Decimal}
-	if _, err := fmt.Sscanf(c.Type, "DECIMAL(%d,%d)", &t.Precision, &t.Scale); err != nil || t.String() != c.Type {
-		t = plan.Type{Kind: plan.Kind(c.Type)}
-	}
-	return plan.Column{Name: c.Name, Type: t}
+	return plan.Column{Name: c.Name, Type: host.ParseType(c.Type)}
 }
 
 // constant has its value as text, or nil for NULL.
