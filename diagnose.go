@@ -10,7 +10,12 @@ import (
 	"github.com/ducksplit/ducksplit/internal/host"
 )
 
-// Finding is the state of one thing that a device needs, and how to put it right.
+// Finding is the state of one thing that a device needs, and how to put it right. It has these fields:
+//
+//	Name   string   the thing
+//	OK     bool     whether it works
+//	Detail string   what was found, or what is wrong
+//	Fix    string   how to put it right
 type Finding = device.Finding
 
 // Diagnosis is what a machine has and lacks.

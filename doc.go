@@ -13,4 +13,8 @@
 //
 // The device is an NVIDIA GPU where there is one, and otherwise the host's own cores running the
 // same row program. Both are found at run time, so one binary serves every machine.
+//
+// Importing the package also registers the database/sql driver "ducksplit", which [NewConnector]
+// describes. [Options.Lake] adds the tables that package trickle writes. [Engine.Plan],
+// [Engine.Partial] and [Engine.Combine] spread a query over several machines.
 package ducksplit

@@ -79,3 +79,40 @@ func ExampleEngine_RegisterReader() {
 	}
 	// Output: {"shop":"Bath","units":6}
 }
+
+// Any scheduler can carry a plan's bytes to other machines, and the partials' bytes back.
+func ExampleEngine_Plan() {
+	ctx := context.Background()
+	engine, err := ducksplit.Open(ctx, ducksplit.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer engine.Close()
+	if err := engine.RegisterReader(ctx, "sales", strings.NewReader("shop,units\nBath,2\nYork,5\nBath,4\n"), ducksplit.TextOptions{}); err != nil {
+		log.Fatal(err)
+	}
+	plan, err := engine.Plan(ctx, "SELECT shop, avg(units) AS units FROM sales GROUP BY shop ORDER BY shop", ducksplit.PlanOptions{Shards: 2})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	partials := make([]*ducksplit.Partial, plan.Shards())
+	for shard := range partials {
+		if partials[shard], _, err = engine.Partial(ctx, plan, shard, ducksplit.PartialOptions{}); err != nil {
+			log.Fatal(err)
+		}
+	}
+
+	result, err := engine.Combine(ctx, plan, partials...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer result.Release()
+	if err := result.Export(ctx, os.Stdout, ducksplit.CSV); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// shop,units
+	// Bath,3.0
+	// York,5.0
+}

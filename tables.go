@@ -11,13 +11,30 @@ import (
 
 type (
 	// TextOptions overrule what is detected in CSV, TSV and JSON. The zero value detects everything.
-	// docs/input.md describes the fields.
+	// It has these fields, of which docs/input.md says more:
+	//
+	//	Format      TextFormat
+	//	Encoding    string             a WHATWG label, such as "utf-16le"
+	//	Delimiter   string             one ASCII character, or "tab"
+	//	Quote       string             one ASCII character, or "none"
+	//	Header      *bool              whether the first row names the columns
+	//	SkipRows    *int               lines above the header
+	//	SkipFooter  *int               rows after the data
+	//	PadRows     bool               a row with too few fields ends in NULLs
+	//	Decimal     string             "." or ","
+	//	DateFormat  string             as for strptime, such as "%d/%m/%Y"
+	//	Null        []string           further spellings of NULL
+	//	ColumnTypes map[string]string  SQL types, by column name
+	//	Whole       bool               look at every row, and not at a sample
+	//	TempDir     string             the folder for copies of the text
 	TextOptions = textfile.Options
 	// TextFormat is "csv", "tsv" or "json".
 	TextFormat = textfile.Format
 	// TextNote says what was assumed or left out at a place in a text file, and which option overrules it.
+	// Its method String gives all that. The place is in its fields File, Line (from 1), Column and Value.
 	TextNote = textfile.Note
 	// TextError is a TextNote on why a text file cannot be read, or can be in more than one way.
+	// Find one with errors.As and a *TextError.
 	TextError = textfile.Error
 )
 

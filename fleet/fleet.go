@@ -2,7 +2,7 @@
 //
 //	Query ─ plan ─▶ store ◀─ partials ─▶ workers ◀─ tasks ─ Temporal
 //
-// [Query] puts a plan in a folder that all machines share, and starts a workflow. Each [Work]er takes
+// [Query] puts a plan in a folder that all machines share, and starts a workflow. Each worker takes
 // a shard whenever it is free, splits its rows between its own device and DuckDB, and leaves the partial
 // in that folder. Workers merge the partials in a tree, and Query finishes what is left. Temporal carries
 // only names and counts: no SQL, no rows and no secret but what an error may quote.
