@@ -75,7 +75,7 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 // Confine has DuckDB refuse, for good, to touch anything outside an isolated database's folder but
 // some files.
 func (db *DB) Confine(ctx context.Context, files []string) error {
-	paths := slices.Concat(files, each.Of(files, globEscapes.Replace))
+	paths := slices.Concat(files, each.Of(files, sqltext.ExactPath))
 	slices.Sort(paths)
 	err := db.exec(ctx, fmt.Sprintf("SET allowed_directories = [%s]; SET allowed_paths = [%s]; SET enable_external_access = false",
 		sqltext.Text(db.folder+string(filepath.Separator)), sqltext.Commas(each.Of(slices.Compact(paths), sqltext.Text))))

@@ -16,7 +16,7 @@ func readParquet(patterns []string, options ...string) string {
 
 // ReadParquet returns the call that reads exactly these files, NaNs included.
 func ReadParquet(files []string, options ...string) string {
-	return readParquet(each.Of(files, globEscapes.Replace), append(options, "hive_partitioning = false")...)
+	return readParquet(each.Of(files, sqltext.ExactPath), append(options, "hive_partitioning = false")...)
 }
 
 // ParquetFormat returns the options of a COPY to Parquet. DuckDB's dictionaries keep one of the values

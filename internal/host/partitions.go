@@ -23,7 +23,7 @@ func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Part, err
 		return parts, nil
 	}
 	keys := partitionKeys(files[0])
-	from := readParquet(each.Of(files, globEscapes.Replace), "hive_partitioning = true")
+	from := readParquet(each.Of(files, sqltext.ExactPath), "hive_partitioning = true")
 	described, err := db.textQuery(ctx, "DESCRIBE FROM "+from)
 	if says(err, "Hive partition mismatch") {
 		return parts, nil // DuckDB finds partitions only where all files have the same keys

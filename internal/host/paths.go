@@ -29,12 +29,10 @@ func stem(path string) string {
 	return name
 }
 
-var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
-
 // pattern returns the glob for a Parquet file, glob or folder.
 func pattern(path string) string {
 	if isFolder(path) {
-		return globEscapes.Replace(strings.TrimRight(path, "/")) + "/**/*.parquet"
+		return sqltext.ExactPath(strings.TrimRight(path, "/")) + "/**/*.parquet"
 	}
 	return path
 }
@@ -46,7 +44,7 @@ var errNoFile = fmt.Errorf("%w", os.ErrNotExist)
 func (s *session) files(ctx context.Context, paths []string) ([]string, error) {
 	var files []string
 	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && globEscapes.Replace(path) == path {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && sqltext.ExactPath(path) == path {
 			files = append(files, path)
 			continue
 		}

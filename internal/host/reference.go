@@ -82,7 +82,7 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 			}
 			ref.safe = "memory.main." + sqltext.Name(view)
 		}
-		if stem(name) != "" && globEscapes.Replace(name) == name {
+		if stem(name) != "" && sqltext.ExactPath(name) == name {
 			name = stem(name)
 		}
 	default:

@@ -125,7 +125,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		return alias
 	})
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
-	paths := each.Of(files, func(file source.File) string { return globEscapes.Replace(file.Path) })
+	paths := each.Of(files, func(file source.File) string { return sqltext.ExactPath(file.Path) })
 	return fmt.Sprintf("SELECT %s FROM %s f(%s)", selectList(append(columns, "file_row_number + "+first)),
 		readParquet(paths, "hive_partitioning = false"), sqltext.Commas(aliases))
 }
