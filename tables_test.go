@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -113,12 +114,24 @@ func TestAKeyWidensAfterItsGroupsArePartitioned(t *testing.T) {
 		}
 		return array.NewRecordBatch(schema, []arrow.Array{array.NewDictionaryArray(coded, codes.NewArray(), texts.NewArray()), keys.NewArray()}, rows*repeats)
 	}
-	engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Threads: 1}, "")
-	const query = "SELECT s, k, count(*) AS n, sum(k) FROM t GROUP BY s, k HAVING sum(k) < 4000 AND k < 2000 ORDER BY k"
-	// Rows that seldom combine bypass the table, and others go through it.
-	for repeats, want := range map[int64]string{1: "0, 0, 2, 0; 1, 1000, 2, 2000", 2: "0, 0, 3, 0; 1, 1000, 3, 3000"} {
-		must(t, engine.RegisterArrow(t.Context(), "t", schema, batch(450_000, repeats, 2), batch(20_000, 1, repeats<<20+1)))
-		expect(t, engine, query, pinned(1, 1), want)
+	const groups, lastRows = 450_000, 20_000
+	const query = "SELECT s, k, count(*) FROM t GROUP BY s, k HAVING k < 2000 OR max(k) > 449998000 ORDER BY k"
+	for _, c := range []struct {
+		name             string
+		threads, repeats int
+		want             string
+	}{
+		{"rows that bypass the table", 1, 1, "0, 0, 2; 1, 1000, 2; 1, 449999000, 1"},
+		{"rows that combine in the table", 1, 2, "0, 0, 3; 1, 1000, 3; 1, 449999000, 2"},
+		{"a thread that never meets the wider key", 2, 1, "0, 0, 3; 1, 1000, 3; 1, 449999000, 2"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Threads: c.threads}, "")
+			batches := slices.Repeat([]arrow.RecordBatch{batch(groups, int64(c.repeats), 2)}, c.threads)
+			batches = append(batches, batch(lastRows, 1, int64(2*(c.threads*c.repeats*groups+lastRows)+1)))
+			must(t, engine.RegisterArrow(t.Context(), "t", schema, batches...))
+			expect(t, engine, query, pinned(1, 1), c.want)
+		})
 	}
 }
 

@@ -105,6 +105,9 @@ func (g *groups) adopt(w *worker, p *program) error {
 		g.program = p
 		return nil
 	}
+	if err := g.spillPartitions(w); err != nil {
+		return err
+	}
 	words, err := g.read(w)
 	if err != nil {
 		return err

@@ -110,21 +110,39 @@ func (g *groups) sortRun(w *worker, records int) error {
 	if err != nil || int64(p.bytes+slabBytes) <= g.run.limits.tableBytes {
 		return err
 	}
+	return g.emitRuns(w)
+}
+
+// emitRuns merges the table's own runs, if it has any, and puts their groups out.
+func (g *groups) emitRuns(w *worker) error {
+	if len(g.partitions.addresses) == 0 {
+		return nil
+	}
 	// The chunk at hand is still in the worker's room.
 	return w.aside(func(w *worker) error { return g.run.mergeRuns(context.Background(), []*worker{w}, []*groups{g}) })
 }
 
-// mergePartitioned moves all groups into runs, and merges those. The first table has the layout
-// that they are in.
+// spillPartitions puts out all that is in runs or on its way there. It must come before a change of
+// layout, since a record's partition follows from its packed key.
+func (g *groups) spillPartitions(w *worker) error {
+	if pending := g.partitions.pending; pending > 0 {
+		if err := g.sortRun(w, pending); err != nil {
+			return err
+		}
+	}
+	return g.emitRuns(w)
+}
+
+// mergePartitioned moves all groups into runs of the first table's layout, and merges those.
 func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []*groups) error {
 	widest := tables[0].program
 	err := inParallel(ctx, workers, len(tables), func(w *worker, i int) error {
 		g := tables[i]
-		if g.partitions.bypass {
-			return g.sortRun(w, g.partitions.pending)
-		}
 		if err := g.adopt(w, widest); err != nil {
 			return err
+		}
+		if g.partitions.bypass {
+			return g.sortRun(w, g.partitions.pending)
 		}
 		count, err := g.gather(w)
 		if err != nil {

@@ -45,7 +45,8 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	if p.Layout == nil || p.Layout.Direct || !r.feed.reads {
 		return p, nil
 	}
-	// A hashed table gains little from narrow keys and may be large, so it is never packed again.
+	// A hashed table gains little from narrow keys and may be large, so its keys get room for two
+	// codes a row. Only a dictionary with unused entries can outgrow that.
 	for i, room := range r.codes {
 		if room > 0 {
 			r.codes[i] = max(room, min(2*r.table.Rows(), 1<<32))
