@@ -154,6 +154,14 @@ func (g *generator) output(e *plan.Expr) value {
 	return v
 }
 
+// unless returns code, or 0 where a condition holds. An empty condition never does.
+func unless(code, condition string) string {
+	if condition == "" {
+		return code
+	}
+	return fmt.Sprintf("unless(%s, %s)", condition, code)
+}
+
 // combine folds those terms that are not empty into one variable, or returns the empty string.
 func (g *generator) combine(ctype, format string, terms []string) string {
 	result := ""

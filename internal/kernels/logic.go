@@ -10,69 +10,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
-// operator computes one node of an expression.
-func (g *generator) operator(e *plan.Expr) value {
-	switch e.Op {
-	case plan.ColumnRef:
-		return g.column(e)
-	case plan.Constant:
-		return g.constant(e)
-	case plan.Fixed:
-		return integer(e.Value.Int)
-	case plan.In:
-		return g.in(e)
-	case plan.Case:
-		return g.choose(e)
-	case plan.Coalesce:
-		return g.coalesce(e)
-	case plan.And, plan.Or:
-		return g.junction(e.Op, each.Of(e.Args, g.eval))
-	}
-	args := each.Of(e.Args, g.eval)
-	if d := e.Define(each.Of(args, func(v value) plan.Bounds { return v.bounds })); d != nil {
-		return g.defined(d, args)
-	}
-	return operators[e.Op](g, e, args)
-}
-
-// operators holds the operators that evaluate all their operands as values.
-var operators = map[plan.Op]func(g *generator, e *plan.Expr, args []value) value{
-	plan.Add:          arithmetic("add", "addition"),
-	plan.Subtract:     arithmetic("subtract", "subtraction"),
-	plan.Multiply:     arithmetic("multiply", "multiplication"),
-	plan.Negate:       negation,
-	plan.Divide:       division("quotient"),
-	plan.Quotient:     division("quotient"),
-	plan.Remainder:    division("modulo"),
-	plan.Cast:         conversion,
-	plan.TryCast:      conversion,
-	plan.Equal:        comparison("equal<%[1]s>(%[2]s, %[3]s)"),
-	plan.NotEqual:     comparison("!equal<%[1]s>(%[2]s, %[3]s)"),
-	plan.Less:         comparison("less<%[1]s>(%[2]s, %[3]s)"),
-	plan.GreaterEqual: comparison("!less<%[1]s>(%[2]s, %[3]s)"),
-	plan.Greater:      comparison("less<%[1]s>(%[3]s, %[2]s)"),
-	plan.LessEqual:    comparison("!less<%[1]s>(%[3]s, %[2]s)"),
-	plan.Distinct: func(g *generator, e *plan.Expr, args []value) value {
-		v := comparison("!equal<%[1]s>(%[2]s, %[3]s)")(g, e, args)
-		if v.null == "" {
-			return v
-		}
-		return g.boolean(fmt.Sprintf("%s ? %s != %s : %s", v.null, args[0].isNull(), args[1].isNull(), v.code), "", v.fault)
-	},
-	plan.Not: func(g *generator, _ *plan.Expr, args []value) value {
-		return g.boolean("!"+args[0].code, args[0].null, args[0].fault)
-	},
-	plan.IsNull: func(g *generator, _ *plan.Expr, args []value) value {
-		return g.boolean(args[0].isNull(), "", args[0].fault)
-	},
-
-	plan.FloorQuotient:  floorDivision,
-	plan.FloorRemainder: floorDivision,
-	plan.Assume:         assume,
-	plan.Guard:          guard,
-	plan.Native:         native,
-}
-
 // truth returns the bounds of a boolean. They are never narrowed to one value, which would make
 // the source depend on the literals.
 func truth(null string) plan.Bounds {
@@ -90,6 +27,15 @@ func comparison(format string) func(*generator, *plan.Expr, []value) value {
 		v := g.strict(e, args)
 		return g.boolean(fmt.Sprintf(format, commonType(args...), args[0].code, args[1].code), v.null, v.fault)
 	}
+}
+
+// distinction computes IS DISTINCT FROM.
+func distinction(g *generator, e *plan.Expr, args []value) value {
+	v := comparison("!equal<%[1]s>(%[2]s, %[3]s)")(g, e, args)
+	if v.null == "" {
+		return v
+	}
+	return g.boolean(fmt.Sprintf("%s ? %s != %s : %s", v.null, args[0].isNull(), args[1].isNull(), v.code), "", v.fault)
 }
 
 // test computes a condition, for which NULL is as good as false.

@@ -33,7 +33,10 @@ func (g *generator) sort() []string {
 			if v.null != "" {
 				code = fmt.Sprintf("%s ? %s : %s", v.null, null, code)
 			}
-			words = append(words, map[bool]string{true: "~"}[key.Descending]+"("+code+")")
+			if code = "(" + code + ")"; key.Descending {
+				code = "~" + code
+			}
+			words = append(words, code)
 		}
 	}
 	words = append(words, "a.first_row + i")
@@ -53,15 +56,3 @@ type RunStatus struct{ Fault, Records, Cut uint64 }
 
 // RunFrame mirrors Frame in runs.h.
 type RunFrame struct{ Status, End, Records uint64 }
-
-// RadixSource returns the translation unit of the radix sort.
-func RadixSource(target Target) string { return prelude(target) + join(target, "radix.h", "*/radix") }
-
-// RadixBits is the size of the digits that a target sorts by. It is kDigitBits.
-func RadixBits(target Target) int { return map[Target]int{CPU: 11, CUDA: 8}[target] }
-
-// RadixArgs mirrors Args in radix.h.
-type RadixArgs struct{ Keys, Order, ToKeys, ToOrder, Count, Parts, Counts uint64 }
-
-// RadixFrame mirrors Frame in radix.h.
-type RadixFrame struct{ Begin, End, Shift, Records, Stride, Base, Extent uint64 }

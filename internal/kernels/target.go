@@ -26,7 +26,7 @@ const Partitions = 1024
 // RunHeadWords is kRunHeadWords in partitions.h.
 const RunHeadWords = Partitions/2 + 1
 
-// The entry points. The comments in src describe them.
+// The entry points of a Program. The comments in src describe them.
 const (
 	Scan = "scan"
 
@@ -42,11 +42,4 @@ const (
 	Histogram  = "histogram"
 	Partition  = "partition"
 	ExportKeys = "export_keys"
-
-	Extent       = "extent"
-	List         = "list"
-	PackDigits   = "pack_digits"
-	CountDigits  = "count_digits"
-	SumCounts    = "sum_counts"
-	ScatterDigit = "scatter_digit"
 )

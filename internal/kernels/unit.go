@@ -38,21 +38,6 @@ func prelude(target Target) string {
 	return join(target, "base.h") + tuning + join(target, "*/target")
 }
 
-// The entry points of ColumnSource.
-const (
-	Gather = "gather"
-	Unpack = "unpack"
-)
-
-// ColumnSource returns the translation unit of the kernels that move a column's values about.
-func ColumnSource(target Target) string { return prelude(target) + join(target, "columns.h") }
-
-// ColumnArgs mirrors Args in columns.h.
-type ColumnArgs struct{ Values, Width, To, Count uint64 }
-
-// ColumnFrame mirrors Frame in columns.h.
-type ColumnFrame struct{ Rows, Pieces, PieceCount, Bits, Entries, CodeTable, Damaged uint64 }
-
 // Digest changes whenever a skeleton or a header does.
 func Digest() string {
 	hash := sha256.New()
