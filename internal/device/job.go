@@ -86,8 +86,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 	for _, key := range partial.Keys[partial.Grouping:] {
 		values := big.NewInt(fewCombinations)
 		if key.Type.Exact() && key.Native() {
-			b := key.Bounds(bounds)
-			values.Sub(b.Max, b.Min).Add(values, big.NewInt(1))
+			values.Add(key.Bounds(bounds).Width(), big.NewInt(1))
 		}
 		combinations.Mul(combinations, values)
 	}

@@ -23,8 +23,7 @@ func enumerable(shape source.Shape, rows int64) bool {
 	if !shape.Type.Exact() || !shape.Min.IsInt64() || !shape.Max.IsInt64() {
 		return false
 	}
-	span := new(big.Int).Sub(shape.Max, shape.Min)
-	return span.Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
+	return boundsOf(shape).Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
 }
 
 // lookup holds a function's result for NULL, and then for each code or each value in the range of
@@ -41,7 +40,7 @@ type lookup struct {
 	// These only grow, so a slice of them stays valid.
 	results     []uint64
 	resultBytes int    // in use; the rest of the last word is still to be written
-	outcomes    []byte // as kernels.LookupNull and its kin
+	outcomes    []byte // kernels.LookupValue, kernels.LookupFailure, or 0 for NULL
 	failure     string
 }
 

@@ -87,7 +87,7 @@ func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
 	case e.Op == plan.ColumnRef:
 		return plan.Ref(len(s.facts)+e.Index, integer)
 	case e.Op == plan.Constant && !e.Value.Null:
-		return &plan.Expr{Op: plan.Constant, Type: integer, Value: plan.Value{Int: kernels.Ordinal(e.Value.Float)}}
+		return plan.Literal(integer, plan.Value{Int: kernels.Ordinal(e.Value.Float)})
 	}
 	return nil
 }

@@ -3,22 +3,28 @@ package kernels
 import (
 	"fmt"
 	"math/big"
-	"slices"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
-// natives holds the functions that definitions call, under the header that has them.
-var natives = map[string][]string{
-	"calendar.h": {"year_of", "months_of", "month_of", "day_of", "first_day"},
-	"text.h":     {"starts_with", "ends_with", "contains", "like", "meets_lone_escape", "characters", "size_of"},
-	"floats.h": {
-		"without_sign", "sign_of", "is_nan", "is_infinite", "is_finite",
-		"round_away_fraction", "round_away_tens", "round_to_zero_fraction", "round_to_zero_tens",
-	},
-}
+// libraries lists the files of src that hold the functions which definitions call. A program gets
+// only those that it needs.
+var libraries = []string{"calendar.h", "floats.h", "text.h"}
+
+// libraryOf maps the name of each function in the libraries to its file.
+var libraryOf = sync.OnceValue(func() map[string]string {
+	definition, found := regexp.MustCompile(`(?m)^DS_(?:FN|COLD) [^(]*?(\w+)\(`), map[string]string{}
+	for _, library := range libraries {
+		for _, match := range definition.FindAllStringSubmatch(sourceOf(library), -1) {
+			found[match[1]] = library
+		}
+	}
+	return found
+})
 
 // defined computes a function by its definition.
 func (g *generator) defined(d *plan.Definition, args []value) value {
@@ -35,10 +41,8 @@ func (g *generator) defined(d *plan.Definition, args []value) value {
 }
 
 func native(g *generator, e *plan.Expr, args []value) value {
-	for header, names := range natives { // the rest are the target's own
-		if slices.Contains(names, e.Name) {
-			g.include(header)
-		}
+	if library, found := libraryOf()[e.Name]; found { // the rest are the target's own
+		g.include(library)
 	}
 	return g.computed(e, g.strict(e, args), e.Name+"("+strings.Join(each.Of(args, func(v value) string { return v.code }), ", ")+")")
 }

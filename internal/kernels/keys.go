@@ -75,7 +75,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 // packInteger packs the distance from the least value, with zero for NULL. A range too wide for
 // that is packed whole, beside a bit for NULL.
 func (a *aggregation) packInteger(v value) unpacker {
-	span := new(big.Int).Sub(v.bounds.Max, v.bounds.Min)
+	span := v.bounds.Width()
 	if v.ctype != "i128" && span.BitLen() < 64 {
 		base, nullable := uint64(v.bounds.Min.Int64()), v.null != ""
 		if nullable {
@@ -138,9 +138,7 @@ func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Exp
 		return key, nil
 	}
 	integer := plan.Type{Kind: plan.Int64}
-	constant := func(n int) *plan.Expr {
-		return &plan.Expr{Op: plan.Constant, Type: integer, Value: plan.Value{Int: big.NewInt(int64(n))}}
-	}
+	constant := func(n int) *plan.Expr { return plan.Literal(integer, plan.Value{Int: big.NewInt(int64(n))}) }
 	count := constant(0) // known once all sources are
 	var code func(e *plan.Expr) *plan.Expr
 	code = func(e *plan.Expr) *plan.Expr {
@@ -148,7 +146,7 @@ func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Exp
 		case !e.Type.Textual(): // a CASE's condition
 			return e
 		case e.Value.Null:
-			return &plan.Expr{Op: plan.Constant, Type: integer, Value: e.Value}
+			return plan.Literal(integer, e.Value)
 		case len(e.Args) > 0:
 			return plan.Apply(e.Op, integer, each.Of(e.Args, code)...)
 		}

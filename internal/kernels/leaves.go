@@ -19,33 +19,18 @@ func (g *generator) column(e *plan.Expr) value {
 	}
 	index := slices.Index(g.inputs, input)
 	shape := g.spec.Shapes[index]
-	part := func(name, ctype string, address func(Column) uint64) string {
+	row := element{name: "column", index: "i", pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })
-	}
-	data := func(ctype string) string { return part("column", ctype, func(c Column) uint64 { return c.Data }) }
-	load := func(family string) string { return "load(" + data(fmt.Sprint(family, 8*shape.Width)) + " + i)" }
-
+	}}
 	v := value{bounds: plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: shape.Nullable}}
 	v.ctype = cType(e.Type, v.bounds)
-	var code string
-	switch {
-	case e.Type.Textual():
-		code = fmt.Sprintf("load_text(%s, %s, %s)", part("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
-			part("bytes", "u8", func(c Column) uint64 { return c.Bytes }), load("u"))
-	case e.Type.Floating():
-		code = load("f")
-	case shape.Narrow:
-		code = fmt.Sprintf("add<%s>(%s, %s)", integerType(v.bounds), load("u"), g.parameter("i64", "base", uint64(shape.Base)))
-	case shape.Width == 16:
-		code = "load_wide(" + data("u64") + ", i)"
-	case e.Type.Unsigned():
-		code = load("u")
-	default:
-		code = load("i")
+	if shape.Narrow && e.Type.Exact() {
+		v.code = g.let(v.ctype, fmt.Sprintf("add<%s>(%s, %s)", integerType(v.bounds), row.number("u", shape.Width), g.parameter("i64", "base", uint64(shape.Base))))
+	} else {
+		v.code = g.let(v.ctype, row.load(e.Type, shape.Width))
 	}
-	v.code = g.let(v.ctype, code)
 	if shape.Nullable {
-		v.null = g.let("bool", "load("+part("valid", "u8", func(c Column) uint64 { return c.Valid })+" + i) == 0")
+		v.null = g.let("bool", row.valid("valid")+" == 0")
 	}
 	return v
 }

@@ -22,35 +22,22 @@ func (g *generator) lookUp(e *plan.Expr, index int, coded bool) value {
 	}
 	from := g.eval(ref)
 	entry := g.let("u32", unless(fmt.Sprintf("u32(%s) - u32(%s)", from.code, g.parameter("i64", "base", uint64(from.bounds.Min.Int64()-1))), from.null))
-	part := func(name, ctype string, address func(Column) uint64) string {
+	result := element{name: "results", index: entry, pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, len(g.program.args)), func(c *Chunk) uint64 { return address(c.Lookups[index]) })
-	}
-	results := func(ctype string) string { return part("results", ctype, func(c Column) uint64 { return c.Data }) }
-	load := func(ctype string) string { return fmt.Sprintf("load(%s + %s)", results(ctype), entry) }
-
-	var v value
-	if e.Type.Exact() {
-		v.bounds.Min, v.bounds.Max = e.Type.Limits()
-	}
-	var code string
-	switch bits := 8 * e.Type.Size(); {
+	}}
+	const codeBytes = 4
+	v, code := value{bounds: e.Type.Bounds()}, ""
+	switch {
 	case coded:
-		code, v.bounds = load("u32"), plan.Between(0, g.spec.LookupCodes[index]-1)
+		code, v.bounds = result.number("u", codeBytes), plan.Between(0, g.spec.LookupCodes[index]-1)
 	case e.Type.Textual():
-		code = fmt.Sprintf("load_text(%s, %s, %s)", part("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
-			part("bytes", "u8", func(c Column) uint64 { return c.Bytes }), load("u32"))
-	case e.Type.Floating():
-		code = load(fmt.Sprint("f", bits))
-	case bits == 128:
-		code = fmt.Sprintf("load_wide(%s, %s)", results("u64"), entry)
-	case e.Type.Unsigned():
-		code = load(fmt.Sprint("u", bits))
+		code = result.load(e.Type, codeBytes)
 	default:
-		code = load(fmt.Sprint("i", bits))
+		code = result.load(e.Type, e.Type.Size())
 	}
 	v.ctype, v.bounds.Nullable = cType(e.Type, v.bounds), true
 	v.code = g.let(v.ctype, code)
-	outcome := g.let("u32", fmt.Sprintf("load(%s + %s)", part("outcomes", "u8", func(c Column) uint64 { return c.Valid }), entry))
+	outcome := g.let("u32", result.valid("outcomes"))
 	g.check(e, &v, fmt.Sprintf("%s == %d", outcome, LookupFailure), g.query.Columns[len(g.spec.Coded)+index].Name)
 	g.program.lookupFaults[uint64(len(g.program.faults))] = index
 	v.null = g.let("bool", fmt.Sprintf("%s != %d", outcome, LookupValue))

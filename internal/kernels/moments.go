@@ -98,7 +98,7 @@ func (a *aggregation) exactSpan(e *plan.Expr) *big.Int {
 		return nil
 	}
 	bounds := a.eval(e.Args[0]).bounds
-	span := new(big.Int).Sub(bounds.Max, bounds.Min)
+	span := bounds.Width()
 	if bounds.Bits() > exactBits || span.BitLen() > 31 || span.BitLen()+bits.Len64(uint64(a.spec.Rows)) > 62 {
 		return nil
 	}

@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"fmt"
-	"math/big"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -30,7 +29,7 @@ func argExtreme(choice string) stateLayout {
 	return func(a *aggregation, state plan.State) (column, positions reader) {
 		v, by, null := a.output(state.Args[0]), a.output(state.Args[1]), a.excluded(state)
 		fold, candidate := "kPick", earlyCandidate
-		if by.bounds.Min != nil && new(big.Int).Sub(by.bounds.Max, by.bounds.Min).BitLen() <= 32 {
+		if by.bounds.Min != nil && by.bounds.Width().BitLen() <= 32 {
 			worst, format := by.bounds.Min, "u64(u32(%s) - u32(%s)) << 32 | %s"
 			if choice == "kLeast" {
 				worst, format = by.bounds.Max, "u64(u32(%[2]s) - u32(%[1]s)) << 32 | %[3]s"

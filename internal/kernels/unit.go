@@ -12,6 +12,15 @@ import (
 //go:embed src
 var files embed.FS
 
+// sourceOf returns a file of src, which must exist.
+func sourceOf(name string) string {
+	text, err := files.ReadFile("src/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
 // join returns source files as one text. A name that starts with */ is the target's own file.
 func join(target Target, names ...string) string {
 	var unit strings.Builder
@@ -19,11 +28,7 @@ func join(target Target, names ...string) string {
 		if own, ok := strings.CutPrefix(name, "*/"); ok {
 			name = map[Target]string{CPU: "cpu/" + own + ".h", CUDA: "cuda/" + own + ".cuh"}[target]
 		}
-		text, err := files.ReadFile("src/" + name)
-		if err != nil {
-			panic(err)
-		}
-		fmt.Fprintf(&unit, "#line 1 %q\n%s\n", name, text)
+		fmt.Fprintf(&unit, "#line 1 %q\n%s\n", name, sourceOf(name))
 	}
 	return unit.String()
 }

@@ -102,10 +102,11 @@ func (e *Expr) Define(args []Bounds) *Definition {
 	if body.expr == nil {
 		return nil
 	}
+	strict := !body.skipsNulls
 	if e.Type.Exact() && body.expr.Type != e.Type {
 		body = body.as(e.Type)
 	}
-	d := &Definition{Body: body.expr, Strict: e.Name != "least" && e.Name != "greatest", bounds: body.Bounds, mayFail: body.mayFail}
+	d := &Definition{Body: body.expr, Strict: strict, bounds: body.Bounds, mayFail: body.mayFail}
 	d.bounds.Nullable = body.Nullable || d.Strict && slices.ContainsFunc(args, func(b Bounds) bool { return b.Nullable })
 	return d
 }

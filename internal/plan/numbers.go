@@ -77,7 +77,9 @@ func extreme(beats Op) definer {
 		if e.Type.Textual() { // a key of text must show which column it comes from
 			return term{}
 		}
-		return best(beats, e.Type, args)
+		winner := best(beats, e.Type, args)
+		winner.skipsNulls = true
+		return winner
 	}
 }
 

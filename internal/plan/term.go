@@ -8,6 +8,8 @@ type term struct {
 	expr *Expr
 	Bounds
 	mayFail bool
+	// skipsNulls, on the term that a definer returns, says that the function is not Strict.
+	skipsNulls bool
 }
 
 func build(e Expr, args ...term) term {
