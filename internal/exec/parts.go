@@ -10,25 +10,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/host"
-	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/split"
 )
-
-// Planned returns the statement's parts, or the statement itself if it has none.
-func (p *Prepared) Planned() []*Prepared {
-	if len(p.Parts) > 0 {
-		return p.Parts
-	}
-	return []*Prepared{p}
-}
-
-// Splittable reports whether a device can take part in the statement, or in a part of it.
-func (p *Prepared) Splittable() bool {
-	return slices.ContainsFunc(p.Planned(), func(part *Prepared) bool { return part.Job != nil })
-}
-
-// Awaits reports whether the statement would have a Job, if its text were stored.
-func (p *Prepared) Awaits() bool { return p.Plan != nil && errors.Is(p.Refusal, host.ErrUnstored) }
 
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). It asks for the options
 // of each, by its index, just before it runs, since one may leave columns resident for the next.
@@ -69,27 +52,15 @@ func lastWord(first error) func(*host.Rows, error) (*host.Rows, error) {
 	}
 }
 
-func (p *Prepared) doubtful() bool { return p.Table != nil && p.Table.Doubtful() }
-
-// asTrusted returns the statement in a form that relies on no false statistics.
-func (p *Prepared) asTrusted() *host.Statement {
-	if p.doubtful() {
-		return p.Wary()
-	}
-	return p.Statement
-}
-
 // unsplit accounts for a plan that DuckDB has run in its own way, because of an error if there is one.
 func unsplit(p *Prepared, cause error) Outcome {
-	var outcome Outcome
-	if p.Table != nil {
-		outcome.Rows, outcome.Groups, outcome.GroupsRead = p.Table.Rows(), len(p.Table.RowGroups()), len(p.Table.RowGroups())
-	}
+	rows := p.allRows()
+	groups := p.groupsIn(rows)
+	outcome := Outcome{Rows: rows.Rows, Arms: []split.ArmReport{onHost(rows, 0)}, Groups: groups, GroupsRead: groups}
 	if cause != nil {
 		headline, _, _ := strings.Cut(cause.Error(), "\n")
 		outcome.Handover = fmt.Errorf("%w, which DuckDB need not evaluate: %s", device.ErrValue, headline)
 	}
-	outcome.Arms = []split.ArmReport{{Name: HostArm, Range: split.Range{Rows: outcome.Rows}, Claims: 1}}
 	return outcome
 }
 
@@ -143,21 +114,4 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 		rows, err = lastWord(err)(e.db.Run(ctx, p.Statement))
 	}
 	return rows, outcomes, err
-}
-
-// verifyAround compares the statement's whole query with DuckDB's own, before anything is written.
-// Each part has been verified by itself, within the bounds that hold for it.
-func (e *Executor) verifyAround(ctx context.Context, p *Prepared, parts []host.Part) error {
-	varies := slices.ContainsFunc(parts, func(part host.Part) bool {
-		q := part.Plan
-		return q.Limit != plan.NoLimit || q.Offset > 0 ||
-			slices.ContainsFunc(q.Partial().States, func(s plan.State) bool { return s.Positional() || s.Type.Floating() })
-	})
-	switch difference, err := e.db.AroundDifference(ctx, p.Statement, parts, !varies); {
-	case err != nil:
-		return fmt.Errorf("verify on DuckDB: %w", err)
-	case difference != "":
-		return fmt.Errorf("%w: %s", ErrMismatch, difference)
-	}
-	return nil
 }

@@ -4,7 +4,6 @@ package exec
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -27,30 +26,8 @@ type Executor struct {
 	tables []*openTable
 }
 
-type openTable struct {
-	key    string
-	origin *host.Origin
-	table  *device.Table
-	pinned bool
-}
-
 // New returns an executor for a database, which stays the caller's.
 func New(db *host.DB) *Executor { return &Executor{db: db} }
-
-// Prepared is a statement that is ready to run, any number of times.
-type Prepared struct {
-	*host.Statement
-	// Table is nil unless the statement reads one table that the arms can open.
-	Table *device.Table
-	// Job is nil if no device can take part, and Refusal then says why.
-	Job     *device.Job
-	Refusal error
-	// Parts are the statement's parts, prepared.
-	Parts []*Prepared
-
-	// key is the statement's text, and the values of its parameters.
-	key [2]string
-}
 
 // Prepare binds a statement and opens its tables, or finds that both are done and still hold. It
 // keeps plans and footers, and never a result.
@@ -123,79 +100,4 @@ func recall[T any](cache []*T, match func(*T) bool) *T {
 	copy(cache[i:], cache[i+1:])
 	cache[len(cache)-1] = found
 	return found
-}
-
-// Sweep frees what the devices hold of tables that have been dropped or opened again.
-func (e *Executor) Sweep() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for i := len(e.tables) - 1; i >= 0; i-- {
-		if e.tables[i].origin.Gone() {
-			e.retire(i)
-		}
-	}
-}
-
-// open returns the current version of a table.
-func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table, error) {
-	key := origin.Key()
-	named := func(t *openTable) bool { return t.key == key }
-	e.mu.Lock()
-	known := recall(e.tables, named)
-	e.mu.Unlock()
-	if known != nil && known.table.Changed() == nil {
-		return known.table, nil
-	}
-	e.Sweep()
-	opened, err := e.db.OpenTable(ctx, origin)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if current := recall(e.tables, named); current != nil && current != known {
-		return current.table, nil // another statement has just opened it
-	}
-	e.retire(slices.IndexFunc(e.tables, named))
-	if err != nil {
-		return nil, err
-	}
-	table := device.NewTable(opened)
-	if i := slices.IndexFunc(e.tables, func(t *openTable) bool { return origin.Succeeds(t.origin) }); i >= 0 {
-		e.tables[i].table.Bequeath(table)
-		e.retire(i)
-	}
-	if len(e.tables) >= maxTables {
-		e.retire(slices.IndexFunc(e.tables, func(t *openTable) bool { return !t.pinned }))
-	}
-	e.tables = append(e.tables, &openTable{key: key, origin: origin, table: table})
-	return table, nil
-}
-
-func (e *Executor) retire(i int) {
-	if i >= 0 {
-		table := e.tables[i].table
-		table.Retire()
-		e.tables = slices.Delete(e.tables, i, i+1)
-		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool {
-			return slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return p.Table == table })
-		})
-	}
-}
-
-// Hold opens a table, given by its name or path, and says whether it is to stay open however many
-// others are used.
-func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*device.Table, error) {
-	origin, err := e.db.Locate(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	table, err := e.open(ctx, origin)
-	if err != nil {
-		return nil, err
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if held := recall(e.tables, func(t *openTable) bool { return t.table == table }); held != nil {
-		held.pinned = pinned
-		return table, nil
-	}
-	return nil, errors.New("its files are changing")
 }

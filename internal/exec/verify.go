@@ -19,23 +19,44 @@ func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*h
 	if !x.opts.Verify {
 		return rows, nil
 	}
-	difference, err := x.difference(ctx, rows, partials)
-	switch {
-	case err != nil:
-		err = fmt.Errorf("verify on DuckDB: %w", err)
-	case difference != "":
-		err = fmt.Errorf("%w: %s", ErrMismatch, difference)
-	default:
-		return rows, nil
+	if err := mismatch(x.difference(ctx, rows, partials)); err != nil {
+		rows.Release()
+		return nil, err
 	}
-	rows.Release()
-	return nil, err
+	return rows, nil
 }
 
-// difference compares the result with that of the statement as it was written. Where DuckDB's own
-// may vary, through ties or the rounding of a sum or a mean, a result that differs is compared
-// more closely: by its states, or with the rows that DuckDB gives when position breaks ties. Rows
-// that the device has ranked are always compared with those, in order.
+// verifyAround compares the statement's whole query with DuckDB's own, before anything is written.
+// Each part has been verified by itself, within the bounds that hold for it.
+func (e *Executor) verifyAround(ctx context.Context, p *Prepared, parts []host.Part) error {
+	exact := !slices.ContainsFunc(parts, func(part host.Part) bool { return varies(part.Plan) })
+	return mismatch(e.db.AroundDifference(ctx, p.Statement, parts, exact))
+}
+
+// mismatch returns the error, if any, that a comparison amounts to.
+func mismatch(difference string, err error) error {
+	switch {
+	case err != nil:
+		return fmt.Errorf("verify on DuckDB: %w", err)
+	case difference != "":
+		return fmt.Errorf("%w: %s", ErrMismatch, difference)
+	}
+	return nil
+}
+
+// varies reports whether a right result may differ from DuckDB's, through ties or the rounding of
+// a sum or a mean.
+func varies(q *plan.Query) bool {
+	return q.Limit != plan.NoLimit || q.Offset > 0 ||
+		slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) ||
+		slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
+			return s.Positional() || s.Kind == plan.Centre || s.Kind == mergerule.Sum && s.Type.Floating()
+		})
+}
+
+// difference compares the result with that of the statement as it was written. Where that varies,
+// a result that differs is compared more closely: by its states, or with the rows that DuckDB gives
+// when position breaks ties. Rows that the device has ranked are always compared with those, in order.
 func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
 	want, err := x.own(x.asWritten(ctx))
 	if err != nil {
@@ -46,19 +67,15 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 	}
 	difference, err := host.RowDifference(ctx, rows, want)
 	q := x.Plan
-	varies := q.Limit != plan.NoLimit || q.Offset > 0 || slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
-		return s.Positional() || s.Kind == plan.Centre || s.Kind == mergerule.Sum && s.Type.Floating()
-	})
-	varies = varies || slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean })
 	switch {
-	case err != nil || difference != "" && !varies || difference == "" && q.Aggregated:
+	case err != nil || difference != "" && !varies(q) || difference == "" && q.Aggregated:
 		return difference, err
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
 	case q.Aggregated:
-		return x.db.StateDifference(ctx, q, partials, x.Table.Files(), x.allRows())
+		return x.db.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
 	}
-	if want, err = x.own(x.db.Whole(ctx, q, x.Table.Files(), x.allRows())); err != nil {
+	if want, err = x.own(x.db.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {
 		return "", err
 	}
 	return host.OrderDifference(ctx, rows, want)

@@ -36,5 +36,5 @@ var mutants = []mutant{
 	{"a sort whose lanes do not wait for each other", "internal/kernels/src/cuda/radix.cuh", "+ rank;\n      __syncwarp();\n", "+ rank;\n", "Scenarios/sorted/cuda"},
 	{"moments that keep their own pivots", "internal/kernels/src/groups.h", "  align(state, into);\n", "", "Scenarios/moments/cpu"},
 	{"a deleted row whose error counts", "internal/kernels/src/deletes.h", "    row.fault = 0;\n", "", "LakeTablesSplit/cpu"},
-	{"a changed file that goes unnoticed", "internal/exec/prepare.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},
+	{"a changed file that goes unnoticed", "internal/exec/tables.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},
 }

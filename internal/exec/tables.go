@@ -1,0 +1,92 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/internal/host"
+)
+
+type openTable struct {
+	key    string
+	origin *host.Origin
+	table  *device.Table
+	pinned bool
+}
+
+// Sweep frees what the devices hold of tables that have been dropped or opened again.
+func (e *Executor) Sweep() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for i := len(e.tables) - 1; i >= 0; i-- {
+		if e.tables[i].origin.Gone() {
+			e.retire(i)
+		}
+	}
+}
+
+// open returns the current version of a table.
+func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table, error) {
+	key := origin.Key()
+	named := func(t *openTable) bool { return t.key == key }
+	e.mu.Lock()
+	known := recall(e.tables, named)
+	e.mu.Unlock()
+	if known != nil && known.table.Changed() == nil {
+		return known.table, nil
+	}
+	e.Sweep()
+	opened, err := e.db.OpenTable(ctx, origin)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if current := recall(e.tables, named); current != nil && current != known {
+		return current.table, nil // another statement has just opened it
+	}
+	e.retire(slices.IndexFunc(e.tables, named))
+	if err != nil {
+		return nil, err
+	}
+	table := device.NewTable(opened)
+	if i := slices.IndexFunc(e.tables, func(t *openTable) bool { return origin.Succeeds(t.origin) }); i >= 0 {
+		e.tables[i].table.Bequeath(table)
+		e.retire(i)
+	}
+	if len(e.tables) >= maxTables {
+		e.retire(slices.IndexFunc(e.tables, func(t *openTable) bool { return !t.pinned }))
+	}
+	e.tables = append(e.tables, &openTable{key: key, origin: origin, table: table})
+	return table, nil
+}
+
+func (e *Executor) retire(i int) {
+	if i >= 0 {
+		table := e.tables[i].table
+		table.Retire()
+		e.tables = slices.Delete(e.tables, i, i+1)
+		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool {
+			return slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return p.Table == table })
+		})
+	}
+}
+
+// Hold opens a table, given by its name or path, and says whether it is to stay open however many
+// others are used.
+func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*device.Table, error) {
+	origin, err := e.db.Locate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	table, err := e.open(ctx, origin)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if held := recall(e.tables, func(t *openTable) bool { return t.table == table }); held != nil {
+		held.pinned = pinned
+		return table, nil
+	}
+	return nil, errors.New("its files are changing")
+}
