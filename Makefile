@@ -25,7 +25,7 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build folder servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
+.PHONY: build folder servers test test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-manual test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
 
 build: folder
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -64,7 +64,7 @@ servers: folder
 # Lakes and inputs on PostgreSQL and S3. The two halves run side by side.
 test-shared: servers
 	@$(SERVER_ENV) go test -count 1 -timeout 30m ./trickle -servers & trickle=$$!; \
-	  status=0; $(SERVER_ENV) go test -count 1 ./drivers && $(SERVER_ENV) go test -count 1 -run OnServers ./cmd/dsrun || status=$$?; \
+	  status=0; $(SERVER_ENV) go test -count 1 ./drivers/... && $(SERVER_ENV) go test -count 1 -run OnServers ./cmd/dsrun || status=$$?; \
 	  wait $$trickle && exit $$status
 
 # Workers on Temporal, one of them on the simulator, beside test-shared.
@@ -84,6 +84,10 @@ test-gorgonia: gpusim
 
 test-kit: gpu-kit gpusim
 	@$(TEST_ENV) scripts/gpu-kit-test
+
+# The manual's commands that need servers or a GPU.
+test-manual: servers gpusim
+	@$(TEST_ENV) $(SERVER_ENV) go test -count 1 ./internal/manual
 
 # This installs the last commit, and not the working tree.
 test-install:

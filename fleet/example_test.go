@@ -3,53 +3,63 @@ package fleet_test
 import (
 	"context"
 	"log"
+	"log/slog"
 	"os"
-	"os/signal"
+	"path/filepath"
 
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/contrib/envconfig"
+	temporallog "go.temporal.io/sdk/log"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/fleet"
 )
 
-// This needs a Temporal server at its default address, such as "temporal server start-dev" starts.
-func ExampleWork() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	temporal, err := client.Dial(client.Options{})
+func check(err error) {
 	if err != nil {
-		log.Fatal(err)
-	}
-	defer temporal.Close()
-	if err := fleet.Work(ctx, temporal, fleet.WorkerOptions{Store: "/shared/store", Roots: []string{"/shared/trips"}}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 }
 
-// This needs that server too, and at least one worker.
-func ExampleQuery() {
+// A worker and a query, which would usually be on different machines, meet at the Temporal server
+// that TEMPORAL_ADDRESS names. "temporal server start-dev" starts one at the default address.
+func Example() {
 	ctx := context.Background()
-	temporal, err := client.Dial(client.Options{})
-	if err != nil {
-		log.Fatal(err)
-	}
+	settings := envconfig.MustLoadDefaultClientOptions()
+	settings.Logger = temporallog.NewStructuredLogger(slog.New(slog.DiscardHandler))
+	temporal, err := client.Dial(settings)
+	check(err)
 	defer temporal.Close()
-	engine, err := ducksplit.Open(ctx, ducksplit.Options{})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer engine.Close()
 
-	plan, err := engine.Plan(ctx, "SELECT day, avg(fare) FROM '/shared/trips/' GROUP BY day", ducksplit.PlanOptions{Shards: 64})
-	if err != nil {
-		log.Fatal(err)
-	}
-	result, err := fleet.Query(ctx, temporal, engine, plan, fleet.QueryOptions{Store: "/shared/store"})
-	if err != nil {
-		log.Fatal(err)
-	}
+	// All machines share a folder, which has the input and the store.
+	shared, err := os.MkdirTemp("", "shared")
+	check(err)
+	defer os.RemoveAll(shared)
+	trips, store := filepath.Join(shared, "trips.parquet"), filepath.Join(shared, "store")
+	engine, err := ducksplit.Open(ctx, ducksplit.Options{})
+	check(err)
+	defer engine.Close()
+	written, err := engine.Query(ctx, "COPY (SELECT i % 2 AS day, i AS fare FROM range(10000) r(i)) TO '"+trips+"'", ducksplit.QueryOptions{})
+	check(err)
+	written.Release()
+
+	// Each worker runs this until it is to stop.
+	working, stop := context.WithCancel(ctx)
+	stopped := make(chan error)
+	go func() {
+		stopped <- fleet.Work(working, temporal, fleet.WorkerOptions{Store: store, Roots: []string{trips}})
+	}()
+	defer func() { stop(); check(<-stopped) }()
+
+	// Whoever has a question plans it, and waits for the answer.
+	plan, err := engine.Plan(ctx, "SELECT day, avg(fare) AS mean FROM '"+trips+"' GROUP BY day ORDER BY day", ducksplit.PlanOptions{Shards: 4})
+	check(err)
+	result, err := fleet.Query(ctx, temporal, engine, plan, fleet.QueryOptions{Store: store})
+	check(err)
 	defer result.Release()
-	if err := result.Export(ctx, os.Stdout, ducksplit.CSV); err != nil {
-		log.Fatal(err)
-	}
+	check(result.Export(ctx, os.Stdout, ducksplit.CSV))
+	// Output:
+	// day,mean
+	// 0,4999.0
+	// 1,5000.0
 }

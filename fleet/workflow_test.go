@@ -27,6 +27,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/testserver"
 )
 
+func TestMain(m *testing.M) { testserver.RunExamples(m, testserver.StartTemporal) }
+
 var quiet = log.NewStructuredLogger(slog.New(slog.DiscardHandler))
 
 func must(t testing.TB, err error) {

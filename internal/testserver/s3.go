@@ -15,7 +15,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-const bucket = "tests"
+// bucket is the one that the manual and the examples name.
+const bucket = "acme"
 
 // S3 is an object store with one bucket.
 type S3 struct {

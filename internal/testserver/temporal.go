@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -13,8 +14,8 @@ type Temporal struct {
 	Address string
 }
 
-// startTemporal starts one.
-func startTemporal() (_ *Temporal, err error) {
+// StartTemporal starts one.
+func StartTemporal() (_ *Temporal, err error) {
 	s := &Temporal{process: process{quit: syscall.SIGKILL}}
 	defer func() {
 		if err != nil {
@@ -42,5 +43,10 @@ func startTemporal() (_ *Temporal, err error) {
 	})
 }
 
+// Env returns the variables that make a process use this server, and none of the user's profiles.
+func (s *Temporal) Env() []string {
+	return []string{"TEMPORAL_ADDRESS=" + s.Address, "TEMPORAL_NAMESPACE=default", "TEMPORAL_TLS=false", "TEMPORAL_CONFIG_FILE=" + os.DevNull}
+}
+
 // UseTemporal starts one for the length of a test, or skips the test.
-func UseTemporal(t testing.TB) *Temporal { return use(t, startTemporal) }
+func UseTemporal(t testing.TB) *Temporal { return use(t, StartTemporal) }
