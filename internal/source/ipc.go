@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,10 +26,8 @@ import (
 // mapped file would kill the process. Compressed batches are expanded at once.
 func OpenArrow(ctx context.Context, path string) (*Batches, error) {
 	b, err := openArrow(ctx, path)
-	if err != nil && ctx.Err() != nil {
-		return nil, ctx.Err()
-	} else if err != nil {
-		return nil, classifyArrow(path, err)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), classifyArrow(path, err))
 	}
 	return b, nil
 }
@@ -61,7 +60,7 @@ func openArrow(ctx context.Context, path string) (*Batches, error) {
 func ReadArrow(ctx context.Context, name string, data []byte) (*Batches, error) {
 	b := &Batches{name: name}
 	if err := b.parse(ctx, data); err != nil {
-		return nil, classifyArrow(name, err)
+		return nil, cmp.Or(ctx.Err(), classifyArrow(name, err))
 	}
 	return b, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func (p *part) readFooter() error {
@@ -25,7 +26,7 @@ func (p *part) readFooter() error {
 	p.identity, p.byName = id, map[string]int{}
 	p.nameColumns()
 	for i, name := range distinctNames(p.names) {
-		p.byName[fold(name)] = i
+		p.byName[sqltext.Fold(name)] = i
 	}
 	return nil
 }
@@ -65,7 +66,7 @@ func (p *part) doubtful() bool {
 // column finds a top-level column that can be read.
 func (p *part) column(name string) (parquetColumn, error) {
 	fields := p.footer.Fields
-	found, ok := p.byName[fold(name)]
+	found, ok := p.byName[sqltext.Fold(name)]
 	if !ok {
 		return parquetColumn{}, unsupported("the file has no such column")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Part is consecutive rows of a table: a Parquet file, or else Arrow record batches.
@@ -38,7 +39,7 @@ type Constant struct {
 // Constant finds a constant column by its name.
 func (p *Part) Constant(name string) (constant Constant, found bool) {
 	for _, c := range p.Constants {
-		if c.Name == name || fold(c.Name) == fold(name) {
+		if sqltext.SameName(c.Name, name) {
 			return c, true
 		}
 	}

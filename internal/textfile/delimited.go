@@ -92,7 +92,7 @@ func (s *survey) match(in input, l layout) ([]int, error) {
 	named := l.named()
 	known := make(map[string]int, len(s.columns))
 	for i, c := range s.columns {
-		known[fold(c.name)] = i
+		known[sqltext.Fold(c.name)] = i
 	}
 	differ := func(name, has, lacks string) error {
 		at := Note{File: in.name, Line: l.skip + 1, Column: name}
@@ -100,8 +100,8 @@ func (s *survey) match(in input, l layout) ([]int, error) {
 	}
 	fields := make([]int, l.width)
 	for i, name := range l.names() {
-		at, found := known[fold(name)]
-		if delete(known, fold(name)); !found {
+		at, found := known[sqltext.Fold(name)]
+		if delete(known, sqltext.Fold(name)); !found {
 			if len(s.files) > 0 && i < named {
 				return nil, differ(name, in.name, s.files[0].name)
 			}
@@ -110,7 +110,7 @@ func (s *survey) match(in input, l layout) ([]int, error) {
 		fields[i] = at
 	}
 	for _, c := range s.columns {
-		if _, left := known[fold(c.name)]; left && !c.spare {
+		if _, left := known[sqltext.Fold(c.name)]; left && !c.spare {
 			return nil, differ(c.name, s.files[0].name, in.name)
 		}
 	}
@@ -168,9 +168,9 @@ const defaultLineBytes = 2_000_000
 func (s *survey) readerOptions(f file) string {
 	character := func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
 	options := fmt.Sprintf("delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, nullstr = %s, "+
-		"compression = '%s', strict_mode = true, null_padding = false, hive_partitioning = false",
+		"compression = %s, strict_mode = true, null_padding = false, hive_partitioning = false",
 		character(f.delimiter), character(f.quote), character(f.escape),
-		f.header, list(append([]string{""}, s.Null...)), f.compression)
+		f.header, list(append([]string{""}, s.Null...)), literal(f.compression))
 	if f.longest >= defaultLineBytes {
 		options += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", f.longest+16, 2*f.longest+32)
 	}

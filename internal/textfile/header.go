@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // titleRows counts the records above the table: those that are much narrower than it, or are set
@@ -130,21 +132,11 @@ func (l layout) names() []string {
 		if l.header != nil {
 			name = cmp.Or(trim(strings.ReplaceAll(l.header[i], "\x00", "")), name)
 		}
-		for key := fold(name); uses[key] > 0; key = fold(name) {
+		for key := sqltext.Fold(name); uses[key] > 0; key = sqltext.Fold(name) {
 			name += "_" + strconv.Itoa(uses[key])
 			uses[key]++
 		}
-		names[i], uses[fold(name)] = name, 1
+		names[i], uses[sqltext.Fold(name)] = name, 1
 	}
 	return names
-}
-
-// fold lowers ASCII letters, as DuckDB does to compare names.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'A' && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, name)
 }

@@ -22,7 +22,8 @@ func jsonOptions(f file) string {
 	if f.longest > size/2 {
 		size = 2 * maxRowBytes
 	}
-	return fmt.Sprintf("format = '%s', compression = '%s', records = true, hive_partitioning = false, maximum_object_size = %d", format, f.compression, size)
+	return fmt.Sprintf("format = %s, compression = %s, records = true, hive_partitioning = false, maximum_object_size = %d",
+		literal(format), literal(f.compression), size)
 }
 
 // describeJSON returns DuckDB's names and types. It must see every object: without a header, no
@@ -47,11 +48,11 @@ func (s *survey) describeJSON(ctx context.Context) (rows [][]string, err error) 
 func (s *survey) jsonRelation(ctx context.Context) (string, error) {
 	profiles := map[string]*column{}
 	for _, c := range s.columns {
-		if twin := profiles[fold(c.name)]; twin != nil || c.name == "" {
+		if twin := profiles[sqltext.Fold(c.name)]; twin != nil || c.name == "" {
 			at := Note{File: s.files[0].name, Column: c.name}
 			return "", at.because("a key is empty or differs from another only in case, so it cannot name a column; rename it").fail()
 		}
-		profiles[fold(c.name)] = c
+		profiles[sqltext.Fold(c.name)] = c
 	}
 	if len(profiles) == 0 && !s.sampled {
 		return "", s.files[0].at(0).because("it is empty: the objects have no keys").fail()
@@ -62,7 +63,7 @@ func (s *survey) jsonRelation(ctx context.Context) (string, error) {
 	}
 	s.columns = nil
 	for _, row := range rows {
-		c := profiles[fold(row[0])]
+		c := profiles[sqltext.Fold(row[0])]
 		if c == nil || c.name != row[0] { // the key first appears after the sample
 			return "", s.doubt(Note{File: s.files[0].name, Column: row[0], Cause: "the key cannot name a column; rename it"}.fail())
 		}

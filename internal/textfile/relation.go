@@ -18,8 +18,7 @@ func list(texts []string) string { return "[" + literals(texts) + "]" }
 
 // paths lists files for DuckDB, which takes each path for a pattern.
 func paths(files ...file) string {
-	escape := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
-	return list(each.Of(files, func(f file) string { return escape.Replace(f.path) }))
+	return list(each.Of(files, func(f file) string { return sqltext.ExactPath(f.path) }))
 }
 
 func cast(sql, typ string) string { return "CAST(" + sql + " AS " + typ + ")" }

@@ -6,7 +6,8 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // A sample is as many rows as DuckDB's, and the whole of a file so small that this costs little.
@@ -136,7 +137,7 @@ func (s *survey) run(ctx context.Context, inputs []input) (string, error) {
 }
 
 func (s *survey) columnNamed(name string) *column {
-	if i := slices.IndexFunc(s.columns, func(c *column) bool { return strings.EqualFold(c.name, name) }); i >= 0 {
+	if i := slices.IndexFunc(s.columns, func(c *column) bool { return sqltext.SameName(c.name, name) }); i >= 0 {
 		return s.columns[i]
 	}
 	return nil
