@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -224,7 +226,7 @@ func TestCrashAtEachOperation(t *testing.T) {
 	})
 }
 
-// What a postponed lake's first commit leaves is no lake or a sound one, and is in nobody's way.
+// A postponed lake's first commit leaves no lake unless it takes effect, and is in nobody's way.
 func TestCrashInAPostponedLake(t *testing.T) {
 	for at, struck := 1, true; struck; at += either(17, 1) {
 		s := &saboteur{Store: lake.NewStore(shared)}
@@ -235,12 +237,58 @@ func TestCrashInAPostponedLake(t *testing.T) {
 		equal(t, "it failed", errors.Is(err, errSabotage), struck)
 		if left, _, err := openAtSite(r.folder, Options{MustExist: true}, lake.Options{}); !errors.Is(err, ErrNotFound) {
 			check(t, err)
-			(&rig{Lake: left, t: t}).isSound()
+			made := &rig{Lake: left, t: t}
+			made.isSound()
+			made.holds("FROM t", "1")
 			check(t, left.Close())
 		}
 		next := openRig(t, r.folder, Options{Postpone: true}, nil)
 		next.write((*Run).Replace, "t", "SELECT 2")
 		r.write((*Run).Replace, "t", "SELECT 3")
 		next.holds("FROM t", "3")
+	}
+}
+
+// The catalog fails at the end of the first commit, and the same open lake then tries again.
+func TestAPostponedLakeOutlivesItsFirstCommit(t *testing.T) {
+	for _, tookEffect := range []bool{false, true} {
+		armed, recorded := true, false
+		r := openRigWith(t, t.TempDir(), Options{Postpone: true}, lake.Options{Intercept: func(statement string, run func() error) error {
+			if recorded = recorded || strings.HasPrefix(statement, "INSERT INTO ducksplit_write"); !armed || !recorded || statement != "COMMIT" {
+				return run()
+			}
+			if armed = false; tookEffect {
+				check(t, run())
+			}
+			return errSabotage
+		}})
+		_, err := r.try(RunOptions{}, (*Run).Append, "t", "SELECT 1 AS id", WriteOptions{})
+		refused(t, err, errSabotage)
+		if tookEffect {
+			r.holds("FROM t", "1")
+		} else {
+			_, _, err = openAtSite(r.folder, Options{MustExist: true}, lake.Options{})
+			refused(t, err, ErrNotFound)
+		}
+		r.write((*Run).Append, "t", "SELECT 2 AS id")
+		r.holds("FROM t", map[bool]string{false: "2", true: "1; 2"}[tookEffect])
+		r.isSound()
+	}
+}
+
+func TestPostponedLakesRaceToBeMade(t *testing.T) {
+	folder := t.TempDir()
+	rigs := []*rig{openRig(t, folder, Options{Postpone: true}, nil), openRig(t, folder, Options{Postpone: true}, nil)}
+	var group errgroup.Group
+	for i := range 4 {
+		group.Go(func() error {
+			_, err := rigs[i%2].try(RunOptions{}, (*Run).Append, "t", fmt.Sprintf("SELECT %d AS id", i), WriteOptions{})
+			return err
+		})
+	}
+	check(t, group.Wait())
+	for _, r := range rigs {
+		r.holds("FROM t", "0; 1; 2; 3")
+		r.isSound()
 	}
 }

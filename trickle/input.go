@@ -116,7 +116,7 @@ func positional(first, count int) string {
 
 // find returns the position of the field for a column, or -1.
 func (s incoming) find(c lake.Column) int {
-	return slices.IndexFunc(s.fields, func(f host.Field) bool { return lake.SameName(c.Name, f.Name) })
+	return slices.IndexFunc(s.fields, func(f host.Field) bool { return sqltext.SameName(c.Name, f.Name) })
 }
 
 // grow adds the columns that the input has and the table lacks.

@@ -20,8 +20,8 @@ type Options struct {
 	// MustExist refuses to make a lake where there is none.
 	MustExist bool
 	// Postpone makes a missing lake only at its first commit, so that a run which fails leaves none.
-	// Until then it reads as empty, whatever other processes do. If the catalog itself fails during that
-	// commit, an empty lake may be left, which the next write uses.
+	// Until then it reads as empty, whatever other processes do. A commit that fails may leave folders,
+	// and the file of a catalog without tables, which is no lake.
 	Postpone bool
 	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int

@@ -91,7 +91,7 @@ func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string
 		var query string
 		var err error
 		switch table, suffix := n.find(word); {
-		case defined[lake.Fold(word)]:
+		case defined[sqltext.Fold(word)]:
 			continue
 		case table != nil:
 			query, err = n.define(ctx, scope, table, suffix)
@@ -105,7 +105,7 @@ func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string
 		if err != nil {
 			return "", fmt.Errorf("table %s: %w", word, err)
 		}
-		defined[lake.Fold(word)] = true
+		defined[sqltext.Fold(word)] = true
 		definitions = append(definitions, sqltext.Name(word)+" AS NOT MATERIALIZED ("+query+")")
 	}
 	if definitions == nil {
@@ -128,7 +128,7 @@ func (n *names) find(word string) (*lake.Table, string) {
 
 func cutSuffix(word string) (name, suffix string) {
 	for _, suffix := range suffixes {
-		if at := len(word) - len(suffix); at > 0 && lake.SameName(word[at:], suffix) {
+		if at := len(word) - len(suffix); at > 0 && sqltext.SameName(word[at:], suffix) {
 			return word[:at], suffix
 		}
 	}

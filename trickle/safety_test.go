@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func TestALakeCanBeMovedAndCopied(t *testing.T) {
@@ -73,7 +74,7 @@ func TestNamesCannotEscapeTheFolder(t *testing.T) {
 	for _, name := range names {
 		r.write((*Run).Append, name, "SELECT 1 AS id")
 		r.write((*Run).Append, strings.ToUpper(name), "SELECT 2 AS id")
-		r.holds(`FROM "`+strings.ReplaceAll(name, `"`, `""`)+`"`, "1; 2")
+		r.holds("FROM "+sqltext.Name(name), "1; 2")
 		snapshots, err := r.Snapshots(ctx, name)
 		check(t, err)
 		equal(t, "snapshots of "+name, len(snapshots), 2)

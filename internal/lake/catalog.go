@@ -114,7 +114,7 @@ func (c *catalog) readReal(ctx context.Context, use func(*tx)) error {
 
 // write runs use with other writers kept out, and commits unless the transaction has failed.
 func (c *catalog) write(ctx context.Context, use func(*tx)) error {
-	if err := c.ensure(ctx); err != nil {
+	if first, err := c.writeFirst(ctx, use); first || err != nil {
 		return err
 	}
 	return c.writeReal(ctx, use)
@@ -218,7 +218,7 @@ func (t *tx) create(dataPath string) {
 
 // isExtended reports whether the catalog has our own tables. It fails on another version of them.
 func (t *tx) isExtended() bool {
-	if t.extended.Load() {
+	if t.extending || t.extended.Load() {
 		return true
 	}
 	var version int64
@@ -235,13 +235,23 @@ func (t *tx) isExtended() bool {
 }
 
 // extend adds our own tables, if they are missing.
-func (c *catalog) extend(ctx context.Context) error {
-	if c.extended.Load() {
-		return nil
+func (t *tx) extend() {
+	if !t.isExtended() {
+		t.run(additionsScript)
+		t.extending = true
 	}
-	return c.write(ctx, func(t *tx) {
-		if !t.isExtended() {
-			t.run(additionsScript)
+}
+
+// writeExtended is write for a transaction that needs our own tables. A catalog that exists gets them
+// beforehand, so that use does not run under the locks of making indexes.
+func (c *catalog) writeExtended(ctx context.Context, use func(*tx)) error {
+	if first, err := c.writeFirst(ctx, func(t *tx) { t.extend(); use(t) }); first || err != nil {
+		return err
+	}
+	if !c.extended.Load() {
+		if err := c.writeReal(ctx, (*tx).extend); err != nil {
+			return err
 		}
-	})
+	}
+	return c.writeReal(ctx, use)
 }

@@ -165,14 +165,12 @@ func (a *audit) checkSize(ctx context.Context, path string, m measures) (local s
 	if local, err = a.store.Get(ctx, path); err != nil {
 		return "", err
 	}
-	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(notGlob.Replace(local))+")")
+	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")")
 	if err == nil && m.footer.Valid && m.footer.Int64 != number(footer[0][0]) {
 		err = fmt.Errorf("its footer has %s bytes, and the catalog says %d", footer[0][0].String, m.footer.Int64)
 	}
 	return local, err
 }
-
-var notGlob = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
 func (a *audit) checkData(ctx context.Context, f *storedFile) error {
 	local, err := a.checkSize(ctx, f.Path, a.measures[f.ID])

@@ -46,22 +46,12 @@ func Named(columns []Column) string {
 	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
 }
 
-// Fold returns a name in lower case. As in DuckDB and SQLite, only ASCII letters have a case.
-func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			r += 'a' - 'A'
-		}
-		return r
-	}, name)
-}
-
-// SameName reports whether two names differ at most in case.
-func SameName(a, b string) bool { return len(a) == len(b) && Fold(a) == Fold(b) }
+// Fold returns the key under which a table's name is looked up.
+func Fold(name string) string { return sqltext.Fold(name) }
 
 // Find returns the position of the column with a name, in any case, or -1.
 func Find(columns []Column, name string) int {
-	return slices.IndexFunc(columns, func(c Column) bool { return SameName(c.Name, name) })
+	return slices.IndexFunc(columns, func(c Column) bool { return sqltext.SameName(c.Name, name) })
 }
 
 // FindID returns the position of the column with an id, or -1.

@@ -32,7 +32,7 @@ func (t Type) Includes(from Type) bool {
 func (t Type) Accepts(from Type) bool {
 	if len(t.Fields) > 0 {
 		return t.Name == from.Name && slices.EqualFunc(t.Fields, from.Fields, func(a, b Column) bool {
-			return SameName(a.Name, b.Name) && a.Type.Accepts(b.Type)
+			return sqltext.SameName(a.Name, b.Name) && a.Type.Accepts(b.Type)
 		})
 	}
 	a, b := t.scalar().family, from.scalar().family

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Draft is a table as a transaction sees it: the rows of its snapshot, less some, plus some that
@@ -86,10 +87,10 @@ func (d *Draft) Clear() {
 
 // AddColumn gives a column its ids and adds it at the end.
 func (d *Draft) AddColumn(c Column) error {
-	switch lower := strings.ToLower(c.Name); {
+	switch {
 	case Find(d.Columns, c.Name) >= 0:
 		return fmt.Errorf("there is a column %s already", c.Name)
-	case c.Name == "" || strings.HasPrefix(lower, "_ducklake_internal_"):
+	case c.Name == "" || strings.HasPrefix(sqltext.Fold(c.Name), "_ducklake_internal_"):
 		return fmt.Errorf("a column cannot be called %q; rename it", c.Name)
 	}
 	d.Columns = append(d.Columns, d.number(c))

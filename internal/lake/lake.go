@@ -1,7 +1,7 @@
 // Package lake reads and writes the DuckLake 1.0 format: a SQL catalog, and Parquet files.
 //
 // A [Table] is a table's definition at a snapshot, and its [Contents] are files, each with a bitmap
-// of the positions that the snapshot does not see, plus the rows inlined in the catalog. [Lake.SQL]
+// of the positions that the snapshot does not see, plus the rows inlined in the catalog. [Contents.SQL]
 // turns those into a DuckDB relation. [Lake.Difference] gives two such contents, the rows that
 // came and went between two snapshots.
 //

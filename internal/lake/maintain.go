@@ -27,10 +27,7 @@ func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) erro
 		err = stage(x)
 	}
 	if err == nil {
-		err = l.catalog.extend(ctx)
-	}
-	if err == nil {
-		err = l.catalog.write(ctx, func(t *tx) {
+		err = l.catalog.writeExtended(ctx, func(t *tx) {
 			c, later := x.begin(ctx, t)
 			if slices.ContainsFunc(later, func(s Snapshot) bool { return slices.Contains(s.changesTo(table), "dropped_table") }) || !c.unbroken {
 				t.fail(ErrConflict)

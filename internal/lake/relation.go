@@ -88,7 +88,7 @@ func readFields(paths []string, columns []Column) string {
 		if c.Initial != nil {
 			initial = sqltext.Text(*c.Initial)
 		}
-		return fmt.Sprintf("%d: {name: '%s', type: %s, default_value: %s}", c.ID, c.Ref(), sqltext.Text(c.Type.SQL()), initial)
+		return fmt.Sprintf("%d: {name: %s, type: %s, default_value: %s}", c.ID, sqltext.Text(c.Ref()), sqltext.Text(c.Type.SQL()), initial)
 	}))+"}")
 }
 

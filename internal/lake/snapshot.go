@@ -135,7 +135,7 @@ func (s Snapshot) changesTo(table *Table) (kinds []string) {
 		if kind == "deleted_from_table" && s.Extra == maintenanceExtra {
 			continue // a flush has only moved those deletes
 		}
-		if object == id || kind == "created_table" && SameName(object, table.qualified()) {
+		if object == id || kind == "created_table" && sqltext.SameName(object, table.qualified()) {
 			kinds = append(kinds, kind)
 		}
 	}

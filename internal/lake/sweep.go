@@ -105,10 +105,7 @@ func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int
 	if orphans = slices.DeleteFunc(orphans, func(e storage.Object) bool { return e.Modified.After(cutoff) }); err != nil || len(orphans) == 0 {
 		return 0, err
 	}
-	if err := l.catalog.extend(ctx); err != nil {
-		return 0, err
-	}
-	err = l.catalog.write(ctx, func(t *tx) {
+	err = l.catalog.writeExtended(ctx, func(t *tx) {
 		orphans = t.unnamed(orphans)
 		for _, e := range orphans {
 			t.exec("INSERT INTO ducksplit_orphan VALUES (?) ON CONFLICT DO NOTHING", path.Base(e.Path))

@@ -86,7 +86,7 @@ func (l *Lake) Describe(ctx context.Context, table *Table) error {
 // Lookup returns the table that has a name, in any case, or nil.
 func Lookup(tables []*Table, name string) *Table {
 	for _, table := range tables {
-		if SameName(table.Name, name) {
+		if sqltext.SameName(table.Name, name) {
 			return table
 		}
 	}

@@ -19,6 +19,8 @@ type tx struct {
 	ctx  context.Context // ends only for a server's statements, which spares other drivers a goroutine for each row
 	conn *sql.Conn
 	err  error
+	// extending says that it has made our own tables, which the catalog lacks again if it fails.
+	extending bool
 }
 
 // errUncertain marks a failure of COMMIT itself, after which the commit may or may not be durable.

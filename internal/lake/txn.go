@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Txn is a transaction on one snapshot of a lake. One goroutine uses it at a time.
@@ -53,7 +54,7 @@ func (x *Txn) Drafts() []*Draft { return x.drafts }
 // Draft returns the draft of the table that has a name, in any case.
 func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
 	for _, d := range x.drafts {
-		if SameName(d.Name, name) {
+		if sqltext.SameName(d.Name, name) {
 			return d, nil
 		}
 	}
@@ -131,9 +132,6 @@ func (x *Txn) commit(ctx context.Context) (snapshot Snapshot, err error) {
 	if len(all) == 0 && x.Step == nil {
 		return x.Snapshot, nil
 	}
-	if err := x.lake.catalog.extend(ctx); err != nil {
-		return snapshot, err
-	}
-	err = x.lake.catalog.write(ctx, func(t *tx) { snapshot = x.record(ctx, t, all) })
+	err = x.lake.catalog.writeExtended(ctx, func(t *tx) { snapshot = x.record(ctx, t, all) })
 	return snapshot, err
 }

@@ -1,23 +1,27 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"sync"
 )
 
-// unmade stands in for a catalog until its first write, so that work which fails before then leaves
-// none. Reads go to an empty one in memory. Every catalog starts with the same snapshot, so a
-// transaction that began there commits to the real one as to any that has moved on, or has not.
+// unmade stands in for a catalog until its first write, so that work which fails leaves none. Reads go
+// to an empty one in memory. Every catalog starts with the same snapshot, so a transaction that began
+// there commits to the real one as to any that has moved on, or has not.
 //
-// If the first write fails in the catalog itself, that stays, empty. Another process may be using it
-// by then, so it is not removed, and the next write takes it as it is.
+// The first write makes the catalog's tables in its own transaction. If that fails, at most the file
+// of a database without tables is left, which is no lake. Another process may have it open by then, so
+// it is not removed.
 type unmade struct {
 	empty *catalog
-	mu    sync.Mutex
-	// make connects to the real one, and creates it unless another process has.
-	make func(context.Context) error
+	// address and dataPath are those of the real one.
+	address, dataPath string
+	// mu is held from connecting to the real one until it is known whether that exists.
+	mu sync.Mutex
 }
 
 // postpone leaves a catalog that does not exist as it is until its first write.
@@ -27,33 +31,51 @@ func (c *catalog) postpone(ctx context.Context, address, dataPath string) error 
 		return err
 	}
 	db.SetMaxOpenConns(1) // each would have a database of its own
-	c.unmade = &unmade{empty: &catalog{dialect: sqlite{}, db: db, writer: make(chan struct{}, 1), identity: c.identity}}
-	c.unmade.make = func(ctx context.Context) error {
-		if err := c.connect(address); err != nil {
-			return err
-		}
-		found, err := c.start(ctx, true, dataPath)
-		if err == nil && found != dataPath {
-			err = fmt.Errorf("another process has just made the catalog, with its files in %s; open the lake again", found)
-		}
-		return err
-	}
+	empty := &catalog{dialect: sqlite{}, db: db, writer: make(chan struct{}, 1), identity: c.identity}
+	c.unmade = &unmade{empty: empty, address: address, dataPath: dataPath}
 	c.mark.Store(new(markOf(c.identity)))
 	c.postponed.Store(true)
-	_, err = c.unmade.empty.start(ctx, true, dataPath)
+	_, err = empty.start(ctx, true, dataPath)
 	return err
 }
 
-// ensure makes a catalog that has been postponed.
-func (c *catalog) ensure(ctx context.Context) error {
+// writeFirst runs use in the transaction that makes a postponed catalog. If the catalog exists, whoever
+// has made it, use is not run and first is false.
+func (c *catalog) writeFirst(ctx context.Context, use func(*tx)) (first bool, err error) {
 	if !c.postponed.Load() {
-		return nil
+		return false, nil
 	}
 	c.unmade.mu.Lock()
 	defer c.unmade.mu.Unlock()
-	err := c.unmade.make(ctx)
-	if err == nil {
-		c.postponed.Store(false)
+	if err := c.connect(c.unmade.address); err != nil {
+		return false, err
 	}
-	return err
+	if err := c.adopt(ctx); !errors.Is(err, ErrNotFound) {
+		return false, err
+	}
+	err = c.writeReal(ctx, func(t *tx) {
+		if first = !t.exists("ducklake_metadata"); first {
+			t.create(c.unmade.dataPath)
+			use(t)
+		}
+	})
+	if first && err == nil {
+		c.postponed.Store(false)
+	} else if err == nil || errors.Is(err, errUncertain) { // the commit may have made it after all
+		err = cmp.Or(err, c.adopt(ctx))
+	}
+	return first, err
+}
+
+// adopt ends the postponement of a catalog that now exists, and otherwise fails with ErrNotFound.
+func (c *catalog) adopt(ctx context.Context) error {
+	found, err := c.start(ctx, false, "")
+	if err != nil {
+		return err
+	}
+	if found != c.unmade.dataPath {
+		return fmt.Errorf("another process has just made the catalog, with its files in %s; open the lake again", found)
+	}
+	c.postponed.Store(false)
+	return nil
 }
