@@ -46,9 +46,6 @@ func Named(columns []Column) string {
 	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
 }
 
-// Fold returns the key under which a table's name is looked up.
-func Fold(name string) string { return sqltext.Fold(name) }
-
 // Find returns the position of the column with a name, in any case, or -1.
 func Find(columns []Column, name string) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return sqltext.SameName(c.Name, name) })

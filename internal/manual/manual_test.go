@@ -26,7 +26,7 @@ type page struct {
 }
 
 var pages = map[string]page{
-	"dsbench.md":   {withGPU, []string{`ok +cuda self-test`, `\d+ of \d+ answers are right`}},
+	"dsbench.md":   {withGPU, []string{`cuda +ok +self-test`, `\d+ of \d+ answers are right`}},
 	"fleet.md":     {withTemporal, []string{`2025-01-01\W+1\.0`}},
 	"gpu-setup.md": {withCUDA12, []string{`dep\s+gorgonia.org/cu`}},
 	"shared.md":    {withSharedStorage, []string{`count_star\(\)\W+2\b`, `2025\W+45\b`}},
