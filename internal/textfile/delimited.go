@@ -137,7 +137,7 @@ func (s *survey) dropEmptyColumns() error {
 	return s.doubt(nil)
 }
 
-func (s *survey) delimitedRelation() string {
+func (s *survey) delimitedRelation(ctx context.Context) (string, error) {
 	options := func(f file) string {
 		types := make([]string, len(f.fields))
 		for i, c := range f.fields {
@@ -148,7 +148,9 @@ func (s *survey) delimitedRelation() string {
 		return fmt.Sprintf("auto_detect = false, %s, columns = {%s}", s.readerOptions(f), sqltext.Commas(types))
 	}
 	check, width := s.rowCheck(), len(s.columns)
-	s.addPartitions()
+	if err := s.addPartitions(ctx); err != nil {
+		return "", err
+	}
 	return s.project(s.union(options, func(run []file, options string) string {
 		items := make([]string, width)
 		for i := range items {
@@ -157,7 +159,7 @@ func (s *survey) delimitedRelation() string {
 			}
 		}
 		return fmt.Sprintf("SELECT %s%s FROM read_csv(%s, %s)", sqltext.Commas(items), run[0].constants, paths(run...), options)
-	})) + check
+	})) + check, nil
 }
 
 // defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.

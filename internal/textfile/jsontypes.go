@@ -79,7 +79,9 @@ func (s *survey) jsonRelation(ctx context.Context) (string, error) {
 		}
 		types, names = append(types, literal(c.name)+": "+literal(c.readType())), append(names, fieldName(i))
 	}
-	s.addPartitions()
+	if err := s.addPartitions(ctx); err != nil {
+		return "", err
+	}
 	return s.project(s.union(jsonOptions, func(run []file, options string) string {
 		return fmt.Sprintf("SELECT *%s FROM read_json(%s, %s, auto_detect = false, columns = {%s}) AS j(%s)",
 			run[0].constants, paths(run...), options, sqltext.Commas(types), sqltext.Commas(names))

@@ -133,7 +133,7 @@ func (s *survey) run(ctx context.Context, inputs []input) (string, error) {
 	if err := s.chooseTypes(ctx); err != nil {
 		return "", err
 	}
-	return s.delimitedRelation(), nil
+	return s.delimitedRelation(ctx)
 }
 
 func (s *survey) columnNamed(name string) *column {

@@ -13,6 +13,9 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 func TestCleanFilesAreReadAsDuckDBReadsThem(t *testing.T) {
@@ -286,6 +289,7 @@ func TestFoldersAreReadAsDuckDBReadsThem(t *testing.T) {
 	for _, folders := range [][2]string{
 		{"k=", "k=x"}, {"k=", "k=1"}, {"k=NULL", "k=x"}, {"k=null", "k=x"}, {"k=__HIVE_DEFAULT_PARTITION__", "k=x"}, {"k=NULL", "k=null"}, {"k=", "k="},
 		{"k=%4EULL", "k=x"}, {"k=2025-01-02 03%3A04%3A05", "k=2025-01-03"}, {"k=2025-1-2", "k=2025-01-03"}, {"k=-1", "k=1.5"}, {"é=1", "é=2"}, {"a=5", "a=6"}, {"k=1/k=2", "k=3/k=4"},
+		{"A=x", "A=y"}, {"k=1/j=2", "k=3"}, {"k=1", "other"}, {"k=0x1F", "k=2"}, {"k=%31", "k=2"}, {"k=a+b%", "k=%zz%41"}, {"k=[a]*", "k=[a]b"}, {`x\k=1`, `x\k=2`},
 	} {
 		var paths []string
 		for _, folder := range folders {
@@ -294,7 +298,11 @@ func TestFoldersAreReadAsDuckDBReadsThem(t *testing.T) {
 			must(0, os.WriteFile(path, []byte("a,É\n1,2\n"), 0o600))
 			paths = append(paths, path)
 		}
-		expect(t, open(t, Options{}, paths...), must(show(t.Context(), "FROM read_csv("+list(paths)+")")), "")
+		note := ""
+		if strings.EqualFold(folders[0][:2], "a=") {
+			note = "the file's own are left out"
+		}
+		expect(t, open(t, Options{}, paths...), must(show(t.Context(), "FROM read_csv("+list(each.Of(paths, sqltext.ExactPath))+")")), note)
 	}
 }
 
