@@ -42,13 +42,19 @@ func live(table string, snapshot int64) string {
 // Tables lists the tables of a snapshot by name. They lack their columns and policy until Describe.
 func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err error) {
 	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, snapshot) })
-	return tables, err
+	if err != nil {
+		return nil, err
+	}
+	return tables, nil
 }
 
 // LatestTables returns the tables of the latest snapshot, as Tables does.
 func (l *Lake) LatestTables(ctx context.Context) (tables []*Table, err error) {
 	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, t.snapshot(Latest).ID) })
-	return tables, err
+	if err != nil {
+		return nil, err
+	}
+	return tables, nil
 }
 
 func (l *Lake) tables(t *tx, snapshot int64) (tables []*Table) {
