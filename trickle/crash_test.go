@@ -292,3 +292,24 @@ func TestPostponedLakesRaceToBeMade(t *testing.T) {
 		r.isSound()
 	}
 }
+
+// A read that fails at its very end has its rows, which must not hide the failure.
+func TestMaintenanceReportsEachFailedCommit(t *testing.T) {
+	for at, left := 1, 0; left <= 0; at++ {
+		r := openRigWith(t, t.TempDir(), Options{}, lake.Options{Intercept: func(statement string, run func() error) error {
+			if statement == "COMMIT" {
+				if left--; left == 0 {
+					return errSabotage
+				}
+			}
+			return run()
+		}})
+		r.write((*Run).Append, "t", "SELECT 1 AS id")
+		left = at
+		if _, err := r.Flush(ctx, ""); left <= 0 {
+			refused(t, err, errSabotage)
+		} else {
+			check(t, err)
+		}
+	}
+}
