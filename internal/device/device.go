@@ -148,6 +148,9 @@ type RunOptions struct {
 	Keep bool
 	// Greedy has the device claim all the rows that are left as soon as it is ready.
 	Greedy bool
+	// Stalled, if not nil, is told false once the run has the device, and then true and false around each
+	// wait for a kernel.
+	Stalled func(bool)
 	// Threads, if not zero, is used in place of the device's.
 	Threads int
 	// Evaluate computes the tables of the query's look-ups.
@@ -159,12 +162,19 @@ type RunOptions struct {
 	TakeOver func(secondsPerRow float64) split.Range
 }
 
+func (o *RunOptions) stall(stalled bool) {
+	if o.Stalled != nil {
+		o.Stalled(stalled)
+	}
+}
+
 // Run computes the partial of the rows that it holds or claims. If it fails, all of them are still
 // to be done, and the error wraps ErrUnavailable, ErrNoRoom, ErrFault or ErrValue, or is the
 // source's.
 func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Output, opts RunOptions) (Partial, error) {
 	var partial Partial
 	err := d.attempt(ctx, job.table, func(squeeze int) error {
+		opts.stall(false)
 		r, err := newRun(d, job, opts, squeeze)
 		if err == nil {
 			to.Reset()

@@ -92,7 +92,9 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 
 func (r *run) load(ctx context.Context, source string, names ...string) (map[string]Kernel, error) {
 	start := time.Now()
+	r.opts.stall(true)
 	module, err := r.device.backend.Load(ctx, source)
+	r.opts.stall(false)
 	r.compiling.Add(int64(time.Since(start)))
 	entries := map[string]Kernel{}
 	for _, name := range names {

@@ -25,7 +25,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate, Scanned: x.advance,
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate, Scanned: x.advance, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}

@@ -9,15 +9,24 @@ import (
 	"github.com/ducksplit/ducksplit/split"
 )
 
-// headStart is how long the host leaves a device that is to work alone to get ready. It covers
-// loading a compiled kernel, and is small beside compiling one.
+// headStart is how long a device that is to work alone may stall before the host takes rows. It covers
+// loading a compiled kernel, and is small beside compiling one. The device's reading does not count:
+// a host that took even a few rows meanwhile would have to fold all the device's groups with its own.
 const headStart = 30 * time.Millisecond
+
+func (x *execution) stalled(stalled bool) {
+	if stalled {
+		x.patience.Reset(headStart)
+	} else {
+		x.patience.Stop()
+	}
+}
 
 // hostArm claims rows from the back, and has DuckDB compute a partial for each claim.
 func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (result partial, err error) {
 	if x.opts.Alone && !claims.Pinned() {
 		select {
-		case <-time.After(headStart):
+		case <-x.patience.C:
 		case <-x.deviceDone:
 		case <-ctx.Done():
 		}

@@ -59,8 +59,10 @@ type execution struct {
 	trusting bool
 	// deviceDone is closed when the device arm has returned.
 	deviceDone chan struct{}
-	flight     flight
-	done       atomic.Int64 // rows
+	// patience runs while the device is stalled.
+	patience *time.Timer
+	flight   flight
+	done     atomic.Int64 // rows
 
 	mu    sync.Mutex
 	owned []*host.Rows
