@@ -20,6 +20,9 @@ func (g *generator) exact(e *plan.Expr, v value, function, message string, a, b 
 		v.bounds = v.bounds.Clamp(plan.Type{Kind: plan.Int128})
 	} else {
 		v.code = g.let(v.ctype, fmt.Sprintf("%s<%s>(%s, %s)", function, v.ctype, a.code, b.code))
+		if by := b.bounds.Min; function == "multiply" && by.Sign() > 0 && b.code == integerText(by) {
+			g.multiples[v.code] = multiple{a, by}
+		}
 	}
 	return g.fit(e, v, message)
 }

@@ -56,6 +56,8 @@ type generator struct {
 	// value, so that nothing is computed twice.
 	names map[string]string
 	known []knownValue
+	// multiples holds the factors of some variables.
+	multiples map[string]multiple
 	// outputs holds the faults of the values that a kept row puts out.
 	outputs []string
 	// headers lists the files of src that only some row programs need.
@@ -68,7 +70,7 @@ type knownValue struct {
 }
 
 func newGenerator(q plan.Tabulated, spec Spec) *generator {
-	g := &generator{query: q, spec: spec, inputs: Inputs(q, spec.Coded), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}}
+	g := &generator{query: q, spec: spec, inputs: Inputs(q, spec.Coded), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
 	g.argument("const u64*", "deleted", func(c *Chunk) uint64 { return c.Deleted })

@@ -3,6 +3,7 @@ package kernels
 import (
 	"cmp"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -27,6 +28,34 @@ func comparison(format string) func(*generator, *plan.Expr, []value) value {
 		v := g.strict(e, args)
 		return g.boolean(fmt.Sprintf(format, commonType(args...), args[0].code, args[1].code), v.null, v.fault)
 	}
+}
+
+// multiple is a value times a positive number that is part of the source, such as a DATE as a TIMESTAMP.
+type multiple struct {
+	of value
+	by *big.Int
+}
+
+// ordering computes whether one operand is less than the other, or with a prefix of "!" whether it is not.
+// Between a multiple and a constant, it divides the constant instead. That keeps the rows' values narrow,
+// and vectors before AVX-512 cannot multiply 64-bit integers.
+func ordering(prefix string, lesser, greater int) func(*generator, *plan.Expr, []value) value {
+	return func(g *generator, e *plan.Expr, args []value) value {
+		v, a, b := g.strict(e, args), args[lesser], args[greater]
+		if m, found := g.multiples[a.code]; found && isInteger(e.Args[greater]) {
+			a, b = m.of, g.quotient(new(big.Int).Add(e.Args[greater].Value.Int, new(big.Int).Sub(m.by, big.NewInt(1))), m.by)
+		} else if m, found := g.multiples[b.code]; found && isInteger(e.Args[lesser]) {
+			a, b = g.quotient(e.Args[lesser].Value.Int, m.by), m.of
+		}
+		return g.boolean(fmt.Sprintf("%sless<%s>(%s, %s)", prefix, commonType(a, b), a.code, b.code), v.null, v.fault)
+	}
+}
+
+func isInteger(e *plan.Expr) bool { return e.Op == plan.Constant && e.Type.Exact() && !e.Value.Null }
+
+// quotient returns a constant that is n over a positive number, rounded down.
+func (g *generator) quotient(n, by *big.Int) value {
+	return g.constant(plan.Literal(plan.Type{Kind: plan.Int128}, plan.Value{Int: new(big.Int).Div(n, by)}))
 }
 
 // distinction computes IS DISTINCT FROM.

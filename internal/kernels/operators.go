@@ -43,10 +43,10 @@ var operators = map[plan.Op]func(g *generator, e *plan.Expr, args []value) value
 	plan.TryCast:      conversion,
 	plan.Equal:        comparison("equal<%[1]s>(%[2]s, %[3]s)"),
 	plan.NotEqual:     comparison("!equal<%[1]s>(%[2]s, %[3]s)"),
-	plan.Less:         comparison("less<%[1]s>(%[2]s, %[3]s)"),
-	plan.GreaterEqual: comparison("!less<%[1]s>(%[2]s, %[3]s)"),
-	plan.Greater:      comparison("less<%[1]s>(%[3]s, %[2]s)"),
-	plan.LessEqual:    comparison("!less<%[1]s>(%[3]s, %[2]s)"),
+	plan.Less:         ordering("", 0, 1),
+	plan.GreaterEqual: ordering("!", 0, 1),
+	plan.Greater:      ordering("", 1, 0),
+	plan.LessEqual:    ordering("!", 1, 0),
 	plan.Distinct:     distinction,
 	plan.Not: func(g *generator, _ *plan.Expr, args []value) value {
 		return g.boolean("!"+args[0].code, args[0].null, args[0].fault)

@@ -56,7 +56,7 @@ DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 r
 
 #if defined(__AVX512F__)
 constexpr u32 kLanes = 8;
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) && !defined(__znver1__)  // Zen 1 works on half a vector at a time
 constexpr u32 kLanes = 4;
 #else
 constexpr u32 kLanes = 2;
