@@ -29,7 +29,7 @@ var pages = map[string]page{
 	"dsbench.md":   {withGPU, []string{`cuda +ok +self-test`, `\d+ of \d+ answers are right`}},
 	"fleet.md":     {withTemporal, []string{`2025-01-01\W+1\.0`}},
 	"gpu-setup.md": {withCUDA12, []string{`dep\s+gorgonia.org/cu`}},
-	"shared.md":    {withSharedStorage, []string{`count_star\(\)\W+2\b`, `2025\W+45\b`}},
+	"shared.md":    {withSharedStorage, []string{`count_star\(\)\W+BIGINT\W+2\b`, `2025\W+45\b`}},
 }
 
 var consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
@@ -75,11 +75,12 @@ func (p page) run(t *testing.T, script string) {
 	}
 }
 
+// withGPU keeps to tables that the simulator gets through in seconds.
 func withGPU(t *testing.T, script string) string {
 	if os.Getenv("DUCKSPLIT_TEST_CUDA") == "" {
 		t.Skip("DUCKSPLIT_TEST_CUDA names no CUDA toolkit")
 	}
-	return script
+	return replace(t, script, "dsbench check", "dsbench check --sizes 33")
 }
 
 // withCUDA12 lays conda's toolkit out as NVIDIA's installer does, and keeps the program out of the checkout.
@@ -119,7 +120,7 @@ func withSharedStorage(t *testing.T, script string) string {
 
 func replace(t *testing.T, script, old, with string) string {
 	if !strings.Contains(script, old) {
-		t.Fatalf("the page lacks %q, so it might reach a server that is not the test's", old)
+		t.Fatalf("the page lacks %q, which the test must replace", old)
 	}
 	return strings.ReplaceAll(script, old, with)
 }
