@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,53 +17,31 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Input is the rows that a write takes, from [SQL], [File] or [Batches]. It can be used again.
+// Input is the rows that a write takes, from [SQL], [File], [Stream] or [Batches]. It can be used again.
 type Input struct {
-	query func(context.Context, *names, *host.Scope) (string, error)
+	query func(context.Context, *write) (string, error)
+	// isFile is set for rows that come from outside the program, where they may have been cut short.
+	isFile bool
 }
 
 // SQL returns the rows of a SELECT, which sees what Run.Query sees. Each write runs it once.
 func SQL(query string) Input {
-	return Input{func(ctx context.Context, n *names, scope *host.Scope) (string, error) {
-		return n.bind(ctx, scope, query)
+	return Input{query: func(ctx context.Context, w *write) (string, error) {
+		return w.run.bind(ctx, w.scope, query)
 	}}
-}
-
-// File returns the rows of a file, a glob, a folder or a pipe: Parquet, Arrow, CSV, TSV or JSON.
-func File(path string) Input {
-	return Input{func(ctx context.Context, n *names, scope *host.Scope) (string, error) {
-		return n.pipes.open(ctx, scope, path)
-	}}
-}
-
-// pipes keeps what has been read from pipes, for a run that has to start again.
-type pipes struct {
-	scope   *host.Scope
-	queries map[string]string
-}
-
-// open returns the query for the rows at a path. p may be nil.
-func (p *pipes) open(ctx context.Context, scope *host.Scope, path string) (query string, err error) {
-	if info, err := os.Stat(path); p == nil || err != nil || info.IsDir() || info.Mode().IsRegular() {
-		return scope.Open(ctx, path)
-	}
-	if p.queries[path] == "" {
-		p.queries[path], err = p.scope.Open(ctx, path)
-	}
-	return p.queries[path], err
 }
 
 // Batches returns the rows of Arrow record batches. They stay the caller's, and are not needed once
 // the write has returned.
 func Batches(schema *arrow.Schema, records ...arrow.RecordBatch) Input {
-	return Input{func(_ context.Context, n *names, scope *host.Scope) (string, error) {
+	return Input{query: func(_ context.Context, w *write) (string, error) {
 		batches, err := source.NewBatches("the input", schema, records)
 		if err != nil {
 			return "", err
 		}
-		scope.Defer(batches.Release)
-		query, end := n.db.LendBatches(batches)
-		scope.Defer(end)
+		w.scope.Defer(batches.Release)
+		query, end := w.run.db.LendBatches(batches)
+		w.scope.Defer(end)
 		return query, nil
 	}}
 }
@@ -82,7 +59,7 @@ func (w *write) inputSQL(ctx context.Context, in Input) (string, error) {
 	if in.query == nil {
 		return "", errors.New("there is no input: use SQL, File or Batches")
 	}
-	return in.query(ctx, &w.run.names, w.scope)
+	return in.query(ctx, w)
 }
 
 // hold runs an input, and keeps its rows until the run ends.

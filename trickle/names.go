@@ -31,7 +31,7 @@ type names struct {
 	// draft returns a table as the statement should see it.
 	draft  func(context.Context, string) (*lake.Draft, error)
 	deltas map[*lake.Table]*Delta
-	pipes  *pipes
+	pipes  pipes
 }
 
 func newNames(l *Lake, txn *lake.Txn) names {

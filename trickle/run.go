@@ -56,8 +56,8 @@ type Outcome struct {
 // Run calls step with a new run, and commits that unless step fails. If another writer gets in the
 // way it starts again, so step may be called more than once.
 func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) (outcome Outcome, err error) {
-	read := &pipes{l.lake.NewScope(), map[string]string{}}
-	defer read.scope.Close()
+	read := pipes{}
+	defer read.close()
 	err = l.lake.UntilSettled(ctx, func() error {
 		r, err := l.Begin(ctx, opts)
 		if err != nil {

@@ -163,6 +163,19 @@ func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error
 	return nil
 }
 
+// target opens the table ahead of an input that depends on it, and returns its columns, or nil if it
+// is new. A SELECT has to come first instead, to see the table without an attempt that is superseded.
+func (w *write) target(ctx context.Context) ([]lake.Column, error) {
+	if lake.Lookup(w.run.txn.Tables, w.name) == nil {
+		return nil, nil
+	}
+	err := w.open(ctx, false, kindsOf[w.verb]...)
+	return w.columns, err
+}
+
+// kindsOf has the kinds of table that each write of an input is for.
+var kindsOf = map[string][]Kind{replacing: {Plain}, appending: {Append}, merging: {Merge}, upserting: {Merge, Plain}, deleting: {Merge, Plain}}
+
 // supersedes reports whether the write has no need to undo an earlier attempt, since it gives the whole
 // table. A merge undoes it if it can, so that rows which return have their ids.
 func (w *write) supersedes() bool {

@@ -71,7 +71,12 @@ func (c *lakeCommand) addDeviceFlags() {
 func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) *cobra.Command {
 	cli.CatalogFlag(c.Flags(), &c.catalog)
 	c.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		noted := func(note ducksplit.TextNote) { _ = cli.PrintNote(cmd.ErrOrStderr(), note) } // there is nowhere else to tell
+		var told sync.Map // a write that starts again reads its input again
+		noted := func(note ducksplit.TextNote) {
+			if _, again := told.LoadOrStore(note, true); !again {
+				_ = cli.PrintNote(cmd.ErrOrStderr(), note) // there is nowhere else to tell
+			}
+		}
 		if c.db, err = host.Open(host.Options{Text: c.text, Noted: noted}); err != nil {
 			return err
 		}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,36 +116,39 @@ func (w *writer) writes(write inputWrite, create bool) *cobra.Command {
 	w.addRowFlags()
 	cli.TextFlags(w.Flags(), &w.text)
 	return w.runs(func(ctx context.Context, args []string) error {
-		query, err := w.input(ctx, args[2])
+		in, err := w.input(ctx, args[2])
 		if err != nil {
 			return err
 		}
 		w.run.Step = stepOf(args[1])
 		return w.commit(ctx, args, create, func(run *trickle.Run) (trickle.Result, error) {
-			return write(run, ctx, args[1], trickle.SQL(query), w.opts)
+			return write(run, ctx, args[1], in, w.opts)
 		})
 	})
 }
 
 var startOfQuery = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|from|with|values|table|pivot|unpivot|describe|summarize)[\s(*'"]`)
 
-// input returns the query for an INPUT. It can be run again, even if that is a pipe.
-func (w *writer) input(ctx context.Context, input string) (string, error) {
-	var err error
-	switch _, absent := os.Stat(input); {
+// input returns the rows of an INPUT. A pipe is read before the lake is opened, since whatever fills
+// it may need the lake, and the write may have to be made in a second one.
+func (w *writer) input(ctx context.Context, input string) (trickle.Input, error) {
+	switch info, absent := os.Stat(input); {
 	case input == "-" && cli.IsTerminal(os.Stdin):
-		return "", cli.Usage(errors.New("standard input is a terminal: pipe the rows in, or give their path"))
+		return trickle.Input{}, cli.Usage(errors.New("standard input is a terminal: pipe the rows in, or give their path"))
 	case input == "-":
-		err = w.db.RegisterReader(ctx, "input", "standard input", os.Stdin, w.text)
+		return trickle.Stream("standard input", os.Stdin)
 	case absent != nil && startOfQuery.MatchString(input):
-		return w.db.Resolve(ctx, input)
-	default:
-		err = w.db.Register(ctx, "input", input)
+		query, err := w.db.Resolve(ctx, input)
+		return trickle.SQL(query), err
+	case absent == nil && !info.IsDir() && !info.Mode().IsRegular():
+		pipe, err := os.Open(input)
+		if err != nil {
+			return trickle.Input{}, err
+		}
+		defer pipe.Close()
+		return trickle.Stream(input, pipe)
 	}
-	if err != nil {
-		return "", cmp.Or(errors.Unwrap(err), err) // without the name that it has only here
-	}
-	return w.db.Resolve(ctx, "FROM memory.main.input")
+	return trickle.File(input), nil
 }
 
 func writeCommand() *cobra.Command {

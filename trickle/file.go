@@ -1,0 +1,107 @@
+package trickle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// File returns the rows of a file, a glob, a folder or a pipe: Parquet, Arrow, CSV, TSV or JSON.
+func File(path string) Input {
+	return fileInput(func(n *names) (file, error) { return n.pipes.file(path) })
+}
+
+// Stream reads r to its end, and returns its rows as [File] would. Messages call it by the name. The
+// bytes wait in a temporary file, which goes when the Input is garbage.
+func Stream(name string, r io.Reader) (Input, error) {
+	f, err := spool(name, r)
+	return fileInput(func(*names) (file, error) { return f, err }), err
+}
+
+func fileInput(find func(*names) (file, error)) Input {
+	return Input{isFile: true, query: func(ctx context.Context, w *write) (string, error) {
+		columns, err := w.target(ctx)
+		if err != nil {
+			return "", err
+		}
+		f, err := find(&w.run.names)
+		if err != nil {
+			return "", err
+		}
+		return f.open(ctx, w.scope, columns)
+	}}
+}
+
+// file is what a path holds, or the saved bytes of a stream that has that name.
+type file struct {
+	name  string
+	saved *os.File
+	size  int64
+}
+
+// open returns the query for the file's rows. The columns are those of the table that they are for,
+// and nil for a new table or a path in a SELECT.
+func (f file) open(ctx context.Context, scope *host.Scope, _ []lake.Column) (string, error) {
+	if f.saved != nil {
+		return scope.OpenReader(ctx, f.name, io.NewSectionReader(f.saved, 0, f.size))
+	}
+	return scope.Open(ctx, f.name)
+}
+
+// spool saves a stream in a file that has no name, and so cannot outlive the process.
+func spool(name string, r io.Reader) (f file, err error) {
+	f.name = name
+	if f.saved, err = os.CreateTemp("", "ducksplit-"); err == nil {
+		if err = os.Remove(f.saved.Name()); err == nil {
+			f.size, err = io.Copy(f.saved, r)
+		}
+	}
+	if err != nil {
+		f.saved.Close()
+		return file{}, fmt.Errorf("save %s to a temporary file: %w", name, err)
+	}
+	return f, nil
+}
+
+// pipes keeps the bytes that have come from pipes, by path, for a run that has to start again. The
+// table may have other columns by then, so they are parsed anew.
+type pipes map[string]file
+
+// file returns what is at a path. p may be nil.
+func (p pipes) file(path string) (file, error) {
+	if f, read := p[path]; read {
+		return f, nil
+	}
+	if info, err := os.Stat(path); p == nil || err != nil || info.IsDir() || info.Mode().IsRegular() {
+		return file{name: path}, nil //nolint:nilerr // it may be a glob or a URL
+	}
+	pipe, err := os.Open(path)
+	if err != nil {
+		return file{}, err
+	}
+	f, err := spool(path, pipe)
+	if err == nil {
+		p[path] = f
+	}
+	return f, errors.Join(err, pipe.Close())
+}
+
+// open returns the query for the rows at a path that a SELECT names.
+func (p pipes) open(ctx context.Context, scope *host.Scope, path string) (string, error) {
+	f, err := p.file(path)
+	if err != nil {
+		return "", err
+	}
+	return f.open(ctx, scope, nil)
+}
+
+func (p pipes) close() {
+	for _, f := range p {
+		f.saved.Close()
+	}
+}
