@@ -13,6 +13,9 @@ func (r *Run) Append(ctx context.Context, table string, in Input, opts WriteOpti
 		if err == nil {
 			err = w.grow(s)
 		}
+		if err == nil {
+			err = w.checkColumns(s)
+		}
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 
-// Delete removes the rows that have the input's keys. It ignores the input's other columns.
+// Delete removes the rows that have the input's keys. It ignores the input's other columns. On a
+// table with soft deletes too, the rows go for good.
 func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, deleting, table, opts, func(w *write) error {
 		s, err := w.hold(ctx, keys)
@@ -30,7 +31,8 @@ func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOp
 		if err == nil {
 			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows.from, lake.Same("o", "n", key)))
 		}
-		if err != nil || !isNew {
+		// A key that only picks rows to delete must not become the one that later upserts match by.
+		if err != nil || !isNew || w.Key() != nil {
 			return err
 		}
 		// Deleting is how a table gets rid of repeated keys, so those that are left only keep it keyless.

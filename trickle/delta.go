@@ -2,6 +2,7 @@ package trickle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,6 +18,9 @@ type Delta struct {
 	// That is so on a first read, after Refresh, behind the table's retention or an expired snapshot,
 	// after Replace, and after a column was dropped or was added with a value for old rows.
 	IsFull bool
+	// IsFirst says that it is full only because nothing came before: there was no earlier read, or no
+	// such table then. Any other full delta may hide deletes.
+	IsFirst bool
 	// From and To are the snapshots. From is -1 if there was no earlier read.
 	From, To int64
 
@@ -26,16 +30,43 @@ type Delta struct {
 	since int64
 }
 
+// Relation is one of the three forms of a delta's rows.
+type Relation int
+
+// The relations, which the Delta's methods of the same names return.
+const (
+	ZSet Relation = iota
+	Upserts
+	Deletes
+)
+
+// String returns the name that follows a table's in SQL: zset, upserts or deletes.
+func (r Relation) String() string { return r.suffix()[len("__"):] }
+
+func (r Relation) suffix() string { return [...]string{zsetSuffix, upsertsSuffix, deletesSuffix}[r] }
+
+// bit stands for the relation in a lake.Offer.
+func (r Relation) bit() int64 { return 1 << r }
+
+// other returns the deletes for the upserts, and the reverse.
+func (r Relation) other() Relation { return Upserts + Deletes - r }
+
 const weightColumn = "_weight"
 
 func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delta, error) {
 	d := &Delta{IsFull: true, From: from, To: table.Snapshot, lake: n.lake, table: table, since: lake.Never}
-	if from >= table.Policy.Horizon || from == d.To {
+	if d.IsFirst = from == lake.Never; !d.IsFirst {
 		then, err := n.lake.At(ctx, table, from)
+		if err == nil && then == nil {
+			_, err = n.lake.Snapshot(ctx, from)
+			if d.IsFirst = err == nil || from == 0; errors.Is(err, ErrNotFound) {
+				err = nil
+			}
+		}
 		if err != nil {
 			return nil, fmt.Errorf("delta of %s: %w", table.Name, err)
 		}
-		if then != nil && extends(table.Columns, then.Columns) {
+		if then != nil && (from >= table.Policy.Horizon || from == d.To) && extends(table.Columns, then.Columns) {
 			d.IsFull, d.since = false, from
 		}
 	}
@@ -51,18 +82,19 @@ func extends(now, then []lake.Column) bool {
 
 // ZSet returns the changed rows: the table's columns and then _weight, which is +1 for a row that
 // came and -1 for one that went. An update is both.
-func (d *Delta) ZSet(ctx context.Context) (*Rows, error) { return d.read(ctx, zsetSuffix) }
+func (d *Delta) ZSet(ctx context.Context) (*Rows, error) { return d.Read(ctx, ZSet) }
 
 // Upserts returns the rows that were inserted or updated, as they are now.
-func (d *Delta) Upserts(ctx context.Context) (*Rows, error) { return d.read(ctx, upsertsSuffix) }
+func (d *Delta) Upserts(ctx context.Context) (*Rows, error) { return d.Read(ctx, Upserts) }
 
 // Deletes returns the keys that are gone, or the whole rows if the table has no key.
-func (d *Delta) Deletes(ctx context.Context) (*Rows, error) { return d.read(ctx, deletesSuffix) }
+func (d *Delta) Deletes(ctx context.Context) (*Rows, error) { return d.Read(ctx, Deletes) }
 
-func (d *Delta) read(ctx context.Context, suffix string) (rows *Rows, err error) {
+// Read returns the rows of a relation.
+func (d *Delta) Read(ctx context.Context, relation Relation) (rows *Rows, err error) {
 	scope := d.lake.NewScope()
 	defer scope.Close()
-	query, err := d.sql(ctx, scope, suffix)
+	query, err := d.sql(ctx, scope, relation.suffix())
 	if err == nil {
 		rows, err = read(ctx, scope, query)
 	}
@@ -70,6 +102,17 @@ func (d *Delta) read(ctx context.Context, suffix string) (rows *Rows, err error)
 		return nil, fmt.Errorf("delta of %s: %w", d.table.Name, err)
 	}
 	return rows, nil
+}
+
+// count returns the number of rows in a relation.
+func (d *Delta) count(ctx context.Context, relation Relation) (count int64, err error) {
+	scope := d.lake.NewScope()
+	defer scope.Close()
+	query, err := d.sql(ctx, scope, relation.suffix())
+	if err == nil {
+		err = scope.Pairs(ctx, "SELECT count(*), 0::BIGINT FROM ("+query+")", func(rows, _ int64) { count = rows })
+	}
+	return count, err
 }
 
 // sql returns the query for one of the delta's relations.

@@ -26,6 +26,18 @@ var (
 	ErrType = errors.New("incompatible type")
 	// ErrStale refuses a run whose freshness is older than that of its step's last.
 	ErrStale = errors.New("stale freshness")
+	// ErrFuture refuses a run whose freshness is more than a day from now.
+	ErrFuture = errors.New("future freshness")
+	// ErrRetry refuses a run that would take the place of another, under RunOptions.ReplayOnly.
+	ErrRetry = errors.New("a different write has the same freshness")
+	// ErrEmpty refuses a file without rows as a whole table, unless WriteOptions.AllowEmpty is set.
+	ErrEmpty = errors.New("the input has no rows")
+	// ErrMissingColumn refuses an input that lacks a column, unless WriteOptions.AllowMissingColumns is set.
+	ErrMissingColumn = errors.New("missing column")
+	// ErrUnread refuses to move a consumer past changes that it has not been given.
+	ErrUnread = errors.New("unread changes")
+	// ErrSoftDelete refuses a soft-delete column that is unfit, is not the table's, or is in doubt.
+	ErrSoftDelete = errors.New("bad soft-delete column")
 )
 
 // WriteError says which write has failed.

@@ -52,7 +52,8 @@ type incoming struct {
 	from   string
 	fields []host.Field
 	// held is zero for an input that has only been described.
-	held host.Held
+	held   host.Held
+	isFile bool
 }
 
 func (w *write) inputSQL(ctx context.Context, in Input) (string, error) {
@@ -69,17 +70,25 @@ func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
 		return incoming{}, err
 	}
 	held, err := w.run.txn.Scope.Hold(ctx, query)
-	return incoming{held.From, held.Fields, held}, err
+	if err != nil {
+		return incoming{}, err
+	}
+	s := incoming{held.From, held.Fields, held, in.isFile}
+	return s, w.checkRows(ctx, s)
 }
 
-// describe only finds an input's columns. One statement may then read it.
+// describe only finds an input's columns. One statement may then read it, or for a file any number.
 func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 	query, err := w.inputSQL(ctx, in)
 	if err != nil {
 		return incoming{}, err
 	}
 	fields, err := w.scope.Describe(ctx, query)
-	return incoming{from: fmt.Sprintf("(%s) input(%s)", query, positional(0, len(fields))), fields: fields}, err
+	if err != nil {
+		return incoming{}, err
+	}
+	s := incoming{from: fmt.Sprintf("(%s) input(%s)", query, positional(0, len(fields))), fields: fields, isFile: in.isFile}
+	return s, w.checkRows(ctx, s)
 }
 
 // positional lists so many of the names c0, c1 and on, from the first that is given.

@@ -180,7 +180,10 @@ func TestClusteringAppliesAtTheNextCompaction(t *testing.T) {
 	r.write((*Run).Upsert, "t", "SELECT -1 AS id")
 	r.holds("SELECT count(*) FROM t__base", "12")
 	r.compact()
-	equal(t, "left out", r.inOrder("SELECT id FROM t__base"), "-1; "+keyOrder)
+	equal(t, "left out", r.inOrder("SELECT id FROM t__base"), "9; 6; 3; 0; 10; 7; 4; 1; 11; 8; 5; 2; -1")
+	r.with(WriteOptions{NoCluster: true}, (*Run).Upsert, "t", "SELECT -1 AS id")
+	r.compact()
+	equal(t, "turned off", r.inOrder("SELECT id FROM t__base"), "-1; "+keyOrder)
 	r.checkFormat(0)
 
 	for word, opts := range map[string]WriteOptions{

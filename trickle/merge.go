@@ -9,7 +9,8 @@ import (
 )
 
 // Merge makes a merge table hold the input, which is its whole state, and stores only the rows that
-// differ. A new key is an insert, other values are an update, and a missing key is a delete.
+// differ. A new key is an insert, other values are an update, and a missing key is a delete. It
+// refuses a file without rows, and an input that lacks a column, unless the options allow them.
 func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, merging, table, opts, func(w *write) error {
 		s, err := w.describe(ctx, in)
@@ -20,34 +21,22 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		if err != nil {
 			return err
 		}
-		flag, err := w.softDeleteFlag(key)
-		if err != nil {
+		if err := w.declareSoftDelete(s, key); err != nil {
+			return err
+		}
+		if err := w.checkColumns(s); err != nil {
 			return err
 		}
 		state, _ := s.convert(w.Columns)
-		if flag != "" {
-			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", flag, state)
+		if at := lake.FindID(w.Columns, w.Policy.Flag); at >= 0 {
+			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", w.Columns[at].Ref(), state)
+		}
+		flag := ""
+		if c := flagOf(w.Table); c != nil {
+			flag = c.Ref()
 		}
 		return w.merge(ctx, "("+state+")", key, flag)
 	})
-}
-
-// softDeleteFlag returns the Ref of the soft-delete column, which it may add, or nothing.
-func (w *write) softDeleteFlag(key []lake.Column) (string, error) {
-	name, boolean := w.opts.SoftDelete, lake.Type{Name: "boolean"}
-	if name == "" {
-		return "", nil
-	}
-	if lake.Find(w.Columns, name) < 0 {
-		if err := w.AddColumn(lake.Column{Name: name, Type: boolean, Initial: new("false")}); err != nil {
-			return "", err
-		}
-	}
-	c := w.Columns[lake.Find(w.Columns, name)]
-	if c.Type.Name != boolean.Name || lake.Find(key, name) >= 0 {
-		return "", fmt.Errorf("the soft-delete column %s must be BOOLEAN, and not part of the key", name)
-	}
-	return c.Ref(), nil
 }
 
 // merge reads the new state once. Sifting takes out the rows that are as they were, and a join by

@@ -75,8 +75,12 @@ func (n *names) bind(ctx context.Context, scope *host.Scope, sql string) (string
 		return "", fmt.Errorf("expected one SELECT, and found %d statements", len(statements))
 	}
 	with, err := n.with(ctx, scope, statements[0])
+	if err != nil {
+		return "", err
+	}
+	query, err := n.travel(ctx, scope, statements[0])
 	// On a line of its own, the caller's text is all that DuckDB's errors quote.
-	return with + "SELECT * FROM (\n" + statements[0] + "\n)", err
+	return with + "SELECT * FROM (\n" + query + "\n)", err
 }
 
 // with returns the WITH clause for a piece of a caller's SQL.

@@ -64,12 +64,14 @@ func (r *Run) restore(ctx context.Context, d *lake.Draft, before *lake.Table) er
 		return err
 	}
 	d.Clear()
+	replaced := d.Columns
 	d.Columns, d.Policy.Key, d.Republish = nil, nil, true
 	for _, c := range before.Columns {
 		if err := d.AddColumn(c); err != nil {
 			return err
 		}
 	}
+	d.Policy.Layout = d.Policy.Layout.Carry(replaced, d.Columns)
 	d.Add("SELECT NULL, "+lake.Refs(before.Columns)+" FROM "+rows, count)
 	return nil
 }

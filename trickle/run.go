@@ -17,8 +17,11 @@ type RunOptions struct {
 	Step string
 	// Freshness is the time that the run's data is as of, to the microsecond. By default it is now,
 	// and later than the step's last. To give the last again is to retry that run: the retry reads
-	// from where the first attempt started, and its writes take the place of that attempt's.
+	// from where the first attempt started, and its writes take the place of that attempt's. One
+	// that is more than a day from now fails with ErrFuture.
 	Freshness time.Time
+	// ReplayOnly lets a retry commit only if it changes no table. Any other fails with ErrRetry.
+	ReplayOnly bool
 	// Author and Message go into the snapshot.
 	Author, Message string
 }
@@ -39,6 +42,8 @@ type Run struct {
 	layered map[*lake.Draft]bool
 	// reordered holds the plain tables that were given the rows that they have, to cluster another way.
 	reordered map[*lake.Draft]bool
+	// replaying says that the run is a retry which may change nothing.
+	replaying bool
 	owner     *Lake
 	err       error
 }
@@ -89,7 +94,7 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (*Run, error) {
 	case !opts.Freshness.IsZero():
 		return nil, errors.New("a run with a freshness needs the name of its step")
 	}
-	freshness, err := freshnessAfter(r.last, opts.Freshness)
+	freshness, err := l.freshnessAfter(ctx, r.last, opts.Freshness)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +112,7 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (*Run, error) {
 	r.names = newNames(l, txn)
 	r.draft = r.undoneDraft
 	if r.last != nil {
+		r.replaying = opts.ReplayOnly && freshness.Equal(r.last.Freshness)
 		if err := r.followLast(ctx); err != nil {
 			r.Rollback()
 			return nil, fmt.Errorf("retry step %s: %w", opts.Step, err)
@@ -135,6 +141,11 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	}
 	if err := r.settle(ctx); err != nil {
 		return Outcome{}, err
+	}
+	for _, d := range r.txn.Drafts() {
+		if r.replaying && d.Changed() {
+			return Outcome{}, fmt.Errorf("table %s: %w, %s", d.Name, ErrRetry, r.Freshness().Format(time.RFC3339Nano))
+		}
 	}
 	s, err := r.txn.Commit(ctx)
 	if err != nil {

@@ -110,7 +110,7 @@ func TestARunCommitsWholeOrNotAtAll(t *testing.T) {
 		refused(t, err, failure)
 		_, err = r.Run(ctx, reader, func(run *Run) error {
 			check(t, step(run))
-			_, _ = run.Merge(ctx, "totals", SQL("SELECT NULL AS id"), byID) // a step that ignores an error
+			_, _ = run.Merge(ctx, "totals", SQL("SELECT NULL AS id, 0 AS units"), byID) // a step that ignores an error
 			return nil
 		})
 		refused(t, err, ErrKey)

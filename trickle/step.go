@@ -45,12 +45,16 @@ func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error
 		if len(tables) == 0 {
 			s.Progress, s.Positions = never, nil
 		}
+		var ids []int64
 		for _, name := range tables {
 			table, err := lake.Require(txn.Tables, name)
 			if err != nil {
 				return err
 			}
-			s.Positions[table.ID] = never
+			s.Positions[table.ID], ids = never, append(ids, table.ID)
+		}
+		if err := l.lake.DropOffers(ctx, step, ids); err != nil {
+			return err
 		}
 		if s.Ran() {
 			txn.Step = s
@@ -58,25 +62,6 @@ func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error
 		_, err = txn.Commit(ctx)
 		return err
 	})
-}
-
-// freshnessAfter returns the freshness of a run that was given one, or the zero time. last is its
-// step's record, or nil if it has no step.
-func freshnessAfter(last *lake.Step, given time.Time) (time.Time, error) {
-	freshness := given
-	if given.IsZero() {
-		freshness = time.Now()
-	}
-	freshness = freshness.UTC().Truncate(time.Microsecond)
-	switch {
-	case last == nil || !last.Ran() || freshness.After(last.Freshness):
-	case given.IsZero():
-		freshness = last.Freshness.Add(time.Microsecond)
-	case freshness.Before(last.Freshness):
-		return freshness, &StaleError{last.Name, fmt.Errorf("%w: %s is before its last run's, %s; use that or a later one", ErrStale,
-			freshness.Format(time.RFC3339Nano), last.Freshness.Format(time.RFC3339Nano))}
-	}
-	return freshness, nil
 }
 
 // followLast starts the step's next record. A retry goes back to where the first attempt started.
@@ -153,14 +138,20 @@ func (r *Run) Changed(ctx context.Context, tables ...string) (changed bool, err 
 		if err != nil {
 			return false, err
 		}
-		since = slices.DeleteFunc(since, func(s lake.Snapshot) bool { return s.ID > t.Snapshot })
-		if expired := int64(len(since)) < t.Snapshot-from; expired || slices.ContainsFunc(since, func(s lake.Snapshot) bool { return s.Modifies(t) }) {
+		if modify(since, t, from) {
 			changed = true
 		} else if read {
 			r.advance(t.ID, from, t.Snapshot) // which keeps the next look short
 		}
 	}
 	return changed, nil
+}
+
+// modify reports whether the snapshots after one, up to a table's own, may have changed it. One that
+// has expired may have done anything.
+func modify(since []lake.Snapshot, t *lake.Table, from int64) bool {
+	since = slices.DeleteFunc(since, func(s lake.Snapshot) bool { return s.ID > t.Snapshot })
+	return int64(len(since)) < t.Snapshot-from || slices.ContainsFunc(since, func(s lake.Snapshot) bool { return s.Modifies(t) })
 }
 
 // Skip records that the run found nothing to do, for Lake.Step to report.

@@ -28,8 +28,12 @@ type Table struct {
 	Name string
 	Kind Kind
 	// Key names the columns that identify a row, if there are any.
-	Key     []string
-	Columns []Column
+	Key []string
+	// SoftDelete and ClusterBy are what the table remembers of the [WriteOptions] of those names. Like
+	// the kind and the key, they are as they are now, whatever the snapshot.
+	SoftDelete string
+	ClusterBy  []string
+	Columns    []Column
 	// Rows counts all the rows. InlinedRows of them are in the catalog.
 	Rows, InlinedRows int64
 	// Files counts the Parquet files that hold the rest.
@@ -51,10 +55,15 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", t.Name, err)
 		}
+		var soft string
+		if flag := flagOf(t); flag != nil {
+			soft = flag.Name
+		}
 		tables = append(tables, Table{
-			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()),
-			Columns: each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
-			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
+			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()), SoftDelete: soft,
+			ClusterBy: each.Of(t.Policy.Layout.Carry(t.Columns, t.Columns).Cluster, func(id int64) string { return t.Columns[lake.FindID(t.Columns, id)].Name }),
+			Columns:   each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
+			Rows:      contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
 	}
 	return tables, nil

@@ -79,7 +79,7 @@ func TestSoftDeleteAddsItsColumnWithoutRewriting(t *testing.T) {
 	check(t, err)
 	equal(t, "merge", result, Result{Changed: true, Deleted: 1})
 	r.holds("SELECT gone, count(*) FROM t GROUP BY ALL", "false 29; true 1")
-	r.refuses((*Run).Merge, "t", "SELECT 1 AS id, 2 AS n", WriteOptions{SoftDelete: "n"}, nil, "BOOLEAN")
+	r.refuses((*Run).Merge, "u", "SELECT 1 AS id, 2 AS n", WriteOptions{Key: byID.Key, SoftDelete: "n"}, ErrSoftDelete, "BOOLEAN")
 	r.checkFormat(0)
 }
 

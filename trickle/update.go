@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,8 +39,10 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 			case lake.Find(targets, name) >= 0:
 				return fmt.Errorf("column %s is set twice", name)
 			}
+			c := w.Columns[at]
 			text += "\n" + set[name]
-			exprs, targets = append(exprs, fmt.Sprintf("CAST((\n%s\n) AS %s)", set[name], w.Columns[at].Type.SQL())), append(targets, w.Columns[at])
+			// A plain cast would keep a text's collation, under which a change of case is no change.
+			exprs, targets = append(exprs, fmt.Sprintf("cast_to_type((\n%s\n), CAST(NULL AS %s))", set[name], c.Type.SQL())), append(targets, c)
 		}
 		return w.update(ctx, targets, exprs, where, text)
 	})
@@ -49,6 +52,11 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 func (w *write) update(ctx context.Context, targets []lake.Column, exprs []string, where, text string) error {
 	with, err := w.run.with(ctx, w.scope, text)
 	if err != nil {
+		return err
+	}
+	computed, err1 := w.run.travel(ctx, w.scope, sqltext.Commas(exprs))
+	where, err2 := w.run.travel(ctx, w.scope, where)
+	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}
 	rows, _, err := w.Rows(ctx, w.scope, nil)
@@ -67,7 +75,7 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	own := sqltext.Commas(each.Of(columnNames(w.Columns), sqltext.Name))
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
 		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
-		with, sqltext.Commas(values), address, own, sqltext.Commas(exprs), rows, sqltext.Name(w.Name), where,
+		with, sqltext.Commas(values), address, own, computed, rows, sqltext.Name(w.Name), where,
 		lake.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), lake.Refs(targets)))
 	if err != nil {
 		return err

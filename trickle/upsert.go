@@ -11,7 +11,8 @@ import (
 )
 
 // Upsert inserts the input's rows, or updates those that have their keys. An updated row keeps its
-// values in the columns that the input lacks. A new table becomes a merge table.
+// values in the columns that the input lacks, but loses the mark of a soft delete. A new table becomes
+// a merge table.
 func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, upserting, table, opts, func(w *write) error {
 		s, err := w.hold(ctx, in)
@@ -19,6 +20,9 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 			return err
 		}
 		key, err := w.openKeyed(ctx, s, Merge, Plain)
+		if err == nil {
+			err = w.checkColumns(s)
+		}
 		if err != nil {
 			return err
 		}
@@ -34,22 +38,42 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 		if err != nil {
 			return err
 		}
-		if count == 0 && len(given) == len(w.Columns) {
+		if count == 0 && len(given) == len(w.Columns) && flagOf(w.Table) == nil {
 			w.insert(rows)
 			return nil
 		}
-		values := each.Of(w.Columns, func(c lake.Column) string {
-			if s.find(c) >= 0 {
-				return "n." + c.Ref()
-			}
-			return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
-		})
-		changes, err := r.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-			sqltext.Commas(values), rows.from, old, equalKeys(key), lake.Same("o", "n", without(given, key))))
-		if err == nil {
-			w.Updated, err = w.apply(ctx, changes)
-			w.Inserted = changes.Count - w.Updated
-		}
-		return err
+		return w.upsert(ctx, rows, old, key)
 	})
+}
+
+// upsert joins a batch with the old rows that may have its keys.
+func (w *write) upsert(ctx context.Context, rows batch, old string, key []lake.Column) error {
+	values := each.Of(w.Columns, func(c lake.Column) string {
+		if lake.FindID(rows.columns, c.ID) >= 0 {
+			return "n." + c.Ref()
+		}
+		return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
+	})
+	same, returned := lake.Same("o", "n", without(rows.columns, key)), "false"
+	flag := flagOf(w.Table)
+	if flag != nil {
+		mark := "false"
+		if lake.FindID(rows.columns, flag.ID) >= 0 {
+			mark = "coalesce(n." + flag.Ref() + ", false)"
+		}
+		values[lake.FindID(w.Columns, flag.ID)] = mark
+		same = fmt.Sprintf("(%s AND o.%s IS NOT DISTINCT FROM %s)", lake.Same("o", "n", without(rows.columns, append([]lake.Column{*flag}, key...))), flag.Ref(), mark)
+		returned = fmt.Sprintf("o.%s AND NOT %s", flag.Ref(), mark)
+	}
+	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
+		sqltext.Commas(values), returned, rows.from, old, equalKeys(key), same))
+	if err != nil {
+		return err
+	}
+	if w.Updated, err = w.apply(ctx, changes); err == nil && flag != nil && w.Updated > 0 {
+		err = w.scope.Pairs(ctx, fmt.Sprintf("SELECT count(*) FILTER (c%d), 0::BIGINT FROM %s", len(changes.Fields)-1, changes.From),
+			func(returned, _ int64) { w.Updated -= returned })
+	}
+	w.Inserted = changes.Count - w.Updated
+	return err
 }

@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,16 @@ type WriteOptions struct {
 	Key []string
 	// SkipKeyCheck has Append trust that its keys are new.
 	SkipKeyCheck bool
+	// AllowEmpty lets Merge and Replace take a File or a Stream that has no rows, and so empty the table.
+	AllowEmpty bool
+	// AllowMissingColumns lets Merge take an input that lacks some of the table's columns, which become
+	// NULL in every row. It lets Append, and Upsert of a file, take one that also has new columns.
+	AllowMissingColumns bool
 	// SoftDelete names a BOOLEAN column, which is added if need be. Merge then keeps a row that has
-	// vanished, with that column true.
+	// vanished, with that column true. The table remembers it, so later merges may leave it out.
 	SoftDelete string
+	// NoSoftDelete has Merge end soft deletes. The marked rows that its input lacks are deleted.
+	NoSoftDelete bool
 	// RetainRuns and RetainFor, if not zero, let go of changes beyond the last so many runs that made
 	// any, and of those whose freshness is more than so long before this run's. An append table
 	// loses their rows. A consumer that had not read them gets a full delta.
@@ -30,15 +38,17 @@ type WriteOptions struct {
 	RetainFor  time.Duration
 	// ClusterBy names the columns that order a merge table's base from its next compaction on, or the
 	// rows that this write gives a plain table. One column is sorted. More are interleaved, the most
-	// important first. Like the next three, it is declared on every write: without it a base returns
-	// to key order, and a plain table keeps its input's.
+	// important first. The table remembers it, with NoInterleave and ClusterBits, until a write gives
+	// another or NoCluster.
 	ClusterBy []string
+	// NoCluster ends the clustering: a base returns to key order, and a plain table keeps its input's.
+	NoCluster bool
 	// NoInterleave sorts by the columns of ClusterBy, which serves filters on the first alone.
 	NoInterleave bool
 	// ClusterBits, if not zero, fixes the precision of interleaving, up to 64.
 	ClusterBits int
-	// RowGroupRows, if not zero, is the size of the row groups in a file that the write makes, and in
-	// those of the next compaction.
+	// RowGroupRows, if not zero, is the size of the row groups in the table's new files. The table
+	// remembers it.
 	RowGroupRows int
 }
 
@@ -104,8 +114,16 @@ func (o WriteOptions) check(verb string) error {
 	switch {
 	case o.RetainRuns < 0 || o.RetainFor < 0 || o.RowGroupRows < 0:
 		return errors.New("the retention and the rows of a row group may not be negative")
-	case o.SoftDelete != "" && verb != merging:
-		return errors.New("only a merge takes a soft-delete column")
+	case (o.SoftDelete != "" || o.NoSoftDelete) && verb != merging:
+		return errors.New("only a merge starts or ends soft deletes")
+	case o.SoftDelete != "" && o.NoSoftDelete:
+		return errors.New("a merge cannot both start and end soft deletes")
+	case len(o.ClusterBy) > 0 && o.NoCluster:
+		return errors.New("a write cannot both start and end clustering")
+	case o.AllowEmpty && verb != merging && verb != replacing:
+		return errors.New("only a merge or a replacement refuses an empty input")
+	case o.AllowMissingColumns && verb != merging && verb != appending && verb != upserting:
+		return errors.New("only a merge, an append or an upsert refuses an input for a missing column")
 	case o.SkipKeyCheck && verb != appending:
 		return errors.New("only an append can skip the check of its key")
 	case len(o.Key) > 0 && (verb == replacing || verb == updating):
@@ -120,9 +138,13 @@ func (o WriteOptions) check(verb string) error {
 	return nil
 }
 
-// declare gives the table the write's layout.
+// declare gives the table as much of a layout as the write has. It keeps the rest.
 func (w *write) declare() error {
-	layout := lake.Layout{Sort: w.opts.NoInterleave || len(w.opts.ClusterBy) == 1, Bits: w.opts.ClusterBits, RowGroupRows: w.opts.RowGroupRows}
+	layout := lake.Layout{Sort: w.opts.NoInterleave || len(w.opts.ClusterBy) == 1, Bits: w.opts.ClusterBits}
+	if len(w.opts.ClusterBy) == 0 && !w.opts.NoCluster {
+		layout = w.Policy.Layout.Carry(w.columns, w.Columns)
+	}
+	layout.RowGroupRows = cmp.Or(w.opts.RowGroupRows, w.Policy.Layout.RowGroupRows)
 	for _, name := range w.opts.ClusterBy {
 		at := lake.Find(w.Columns, name)
 		if at < 0 || slices.Contains(layout.Cluster, w.Columns[at].ID) {
@@ -142,8 +164,8 @@ func (w *write) declare() error {
 // open finds the table, which must be of one of some kinds or of none. With create it may be new.
 func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error) {
 	if table := lake.Lookup(w.run.txn.Tables, w.name); table != nil || !create {
-		if table != nil && w.supersedes() && w.run.attempted(table) {
-			if d, err := w.run.txn.Draft(ctx, w.name); err == nil {
+		if table != nil && w.run.attempted(table) {
+			if d, err := w.run.txn.Draft(ctx, w.name); err == nil && w.supersedes(d.Table) {
 				w.run.undone[d] = true
 			}
 		}
@@ -178,8 +200,8 @@ var kindsOf = map[string][]Kind{replacing: {Plain}, appending: {Append}, merging
 
 // supersedes reports whether the write has no need to undo an earlier attempt, since it gives the whole
 // table. A merge undoes it if it can, so that rows which return have their ids.
-func (w *write) supersedes() bool {
-	return w.verb == replacing || w.verb == merging && w.opts.SoftDelete == "" && w.run.lapsed != nil
+func (w *write) supersedes(table *lake.Table) bool {
+	return w.verb == replacing || w.verb == merging && w.run.lapsed != nil && w.opts.SoftDelete == "" && (flagOf(table) == nil || w.opts.NoSoftDelete)
 }
 
 // claim gives the table a kind, unless it has one.

@@ -72,8 +72,11 @@ func tablesCommand() *cobra.Command {
 		InlinedRows int64        `json:"inlined_rows"`
 		Files       int          `json:"files"`
 		Columns     string       `json:"columns"`
+		SoftDelete  string       `json:"soft_delete,omitempty"`
+		ClusterBy   string       `json:"cluster_by,omitempty"`
 	}
-	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR"}`
+	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR",
+		"soft_delete": "VARCHAR", "cluster_by": "VARCHAR"}`
 	c := newLakeCommand("tables LAKE", "List a lake's tables", "  dsrun tables shop --format json")
 	at := &cli.Moment{Snapshot: trickle.Latest}
 	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", cli.ParseMoment), "at", "as they were then")
@@ -88,7 +91,8 @@ func tablesCommand() *cobra.Command {
 			for _, column := range t.Columns {
 				columns = append(columns, column.Name+" "+column.Type)
 			}
-			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", ")})
+			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", "),
+				t.SoftDelete, strings.Join(t.ClusterBy, ",")})
 		}
 		return rows, err
 	})

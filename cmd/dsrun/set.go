@@ -23,6 +23,9 @@ func setCommand() *cobra.Command {
 	return c.runs(func(ctx context.Context, args []string) error {
 		table := strings.Join(args[1:len(args)-1], "")
 		key, value, stores := cutName(args[len(args)-1], "=")
+		if err := checkAge(value); err != nil && strings.HasSuffix(key, "_older_than") {
+			return cli.Usage(fmt.Errorf("%s=%s: %w", key, value, err))
+		}
 		return c.withLake(ctx, args[0], table == "" && value != "", func(lake *trickle.Lake) error {
 			if stores {
 				return lake.Set(ctx, table, key, value)

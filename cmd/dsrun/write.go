@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -26,6 +27,7 @@ type writer struct {
 	*lakeCommand
 	run    trickle.RunOptions
 	opts   trickle.WriteOptions
+	retry  bool
 	asJSON bool
 }
 
@@ -40,7 +42,8 @@ type written struct {
 
 func (w *writer) addRunFlags() {
 	flags := w.Flags()
-	flags.Var(cli.Value(&w.run.Freshness, "TIME", cli.ParseTime), "freshness", "the time that the data is as of (default now); the table's last again retries that write")
+	flags.Var(cli.Value(&w.run.Freshness, "TIME", cli.ParseTime), "freshness", "the time that the data is as of (default now)")
+	flags.BoolVar(&w.retry, "retry", false, "take the place of the table's last write, if that has the same --freshness")
 	flags.StringVar(&w.run.Author, "author", "", "the `NAME` that the snapshot records")
 	flags.StringVar(&w.run.Message, "message", "", "the `TEXT` that the snapshot records")
 	flags.BoolVar(&w.asJSON, "json", false, "print what was done as JSON")
@@ -49,17 +52,22 @@ func (w *writer) addRunFlags() {
 func (w *writer) addRowFlags() {
 	flags := w.Flags()
 	flags.Var(cli.Value(&w.opts.RetainRuns, "N", parsePositive), "retain-runs", "keep the changes of only the last N runs; an append table loses older rows")
-	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", cli.ParseDuration), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
-	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of a new file")
+	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", parseAge), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
+	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of new files, which the table remembers")
 	if w.Name() == "append" {
 		return
 	}
-	w.addListFlag(&w.opts.ClusterBy, "cluster-by", "order the rows by these: a plain table's now, a merge table's at its next compaction")
+	w.addListFlag(&w.opts.ClusterBy, "cluster-by", "order the rows by these, which the table remembers: a plain table's now, a merge table's at its next compaction")
+	flags.BoolVar(&w.opts.NoCluster, "no-cluster", false, "end the table's clustering")
 	flags.BoolVar(&w.opts.NoInterleave, "no-interleave", false, "sort by those columns, in place of interleaving them")
 	flags.Var(cli.Value(&w.opts.ClusterBits, "N", parsePositive), "cluster-bits", "the precision of interleaving, up to 64 (default by the number of row groups)")
 	w.addDeviceFlags()
 	w.PreRunE = func(*cobra.Command, []string) error {
 		switch o := w.opts; {
+		case o.NoCluster && o.ClusterBy != nil:
+			return errors.New("give either --cluster-by or --no-cluster")
+		case o.NoSoftDelete && o.SoftDelete != "":
+			return errors.New("give either --soft-delete or --no-soft-delete")
 		case o.NoInterleave && o.ClusterBy == nil:
 			return errors.New("--no-interleave needs --cluster-by")
 		case o.ClusterBits > 0 && (o.NoInterleave || len(o.ClusterBy) < 2):
@@ -71,8 +79,40 @@ func (w *writer) addRowFlags() {
 
 func (w *writer) addKeyFlag(usage string) { w.addListFlag(&w.opts.Key, "pk", usage) }
 
+func (w *writer) addEmptyFlag() {
+	w.Flags().BoolVar(&w.opts.AllowEmpty, "allow-empty", false, "take a file without rows, and so empty the table")
+}
+
+func (w *writer) addMissingFlag(usage string) {
+	w.Flags().BoolVar(&w.opts.AllowMissingColumns, "allow-missing-columns", false, usage)
+}
+
+const renamedUsage = "take an input that both lacks a column and has a new one"
+
+// parseAge reads the age beyond which data is let go.
+func parseAge(text string) (time.Duration, error) {
+	if err := checkAge(text); err != nil {
+		return 0, err
+	}
+	return cli.ParseDuration(text)
+}
+
+var loneM = regexp.MustCompile(`^\s*[\d.]+\s*[mM]\s*$`)
+
+// checkAge refuses an age such as 6m, which would keep minutes of what may be meant to last for months.
+func checkAge(text string) error {
+	if loneM.MatchString(text) {
+		return errors.New("m may mean minutes or months: write min for minutes, or give the age in days, such as 180d")
+	}
+	return nil
+}
+
 // commit runs a change to the table that args name after the lake, and prints what it did.
 func (w *writer) commit(ctx context.Context, args []string, create bool, change func(*trickle.Run) (trickle.Result, error)) error {
+	if w.retry && w.run.Freshness.IsZero() {
+		return cli.Usage(errors.New("--retry needs the --freshness of the write whose place it takes"))
+	}
+	w.run.ReplayOnly = !w.retry
 	var result trickle.Result
 	var outcome trickle.Outcome
 	err := w.withLake(ctx, args[0], create, func(lake *trickle.Lake) (err error) {
@@ -155,6 +195,7 @@ func writeCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("write LAKE TABLE INPUT", "Replace a plain table's rows and columns",
 		`  dsrun write shop regions regions.csv
   dsrun write shop totals "SELECT region, sum(amount) AS amount FROM orders GROUP BY region"`)}
+	w.addEmptyFlag()
 	return w.writes((*trickle.Run).Replace, true)
 }
 
@@ -163,15 +204,18 @@ func appendCommand() *cobra.Command {
 		`  dsrun append shop orders 'orders/2025-03-27/*.parquet' --pk order_id --freshness 2025-03-27 --retain-for 90d`)}
 	w.addKeyFlag("a key, which the table remembers; a row that repeats one is refused")
 	w.Flags().BoolVar(&w.opts.SkipKeyCheck, "no-conflict-check", false, "trust that the keys are new")
+	w.addMissingFlag(renamedUsage)
 	return w.writes((*trickle.Run).Append, true)
 }
 
 func mergeCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("merge LAKE TABLE INPUT", "Make a merge table hold a whole state, and store only what differs",
 		`  dsrun merge shop products products.csv --pk product_id --soft-delete discontinued`)}
-	w.addKeyFlag("the columns that identify a row (required)")
-	w.Flags().Var(cli.Value(&w.opts.SoftDelete, "COLUMN", cli.ParseWord), "soft-delete", "keep a row that has vanished, with this column true")
-	_ = w.MarkFlagRequired("pk") // it is there
+	w.addKeyFlag(keyUsage)
+	w.Flags().Var(cli.Value(&w.opts.SoftDelete, "COLUMN", cli.ParseWord), "soft-delete", "keep a row that has vanished, with this column true; the table remembers it")
+	w.Flags().BoolVar(&w.opts.NoSoftDelete, "no-soft-delete", false, "end soft deletes, and delete the marked rows")
+	w.addEmptyFlag()
+	w.addMissingFlag("take an input that lacks columns, and set them to NULL in every row")
 	return w.writes((*trickle.Run).Merge, true)
 }
 
@@ -181,6 +225,7 @@ func upsertCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("upsert LAKE TABLE INPUT", "Insert rows, or update those that have their keys",
 		`  dsrun upsert shop products "SELECT 7 AS product_id, 9.50 AS price"`)}
 	w.addKeyFlag(keyUsage)
+	w.addMissingFlag(renamedUsage)
 	return w.writes((*trickle.Run).Upsert, true)
 }
 

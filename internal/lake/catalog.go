@@ -17,7 +17,7 @@ import (
 
 const (
 	formatVersion    = "1.0"
-	additionsVersion = 1
+	additionsVersion = 2
 	// lockPatience is how long a transaction waits for another process's lock.
 	lockPatience = time.Minute
 )
@@ -27,6 +27,10 @@ var (
 	catalogScript string
 	//go:embed additions.sql
 	additionsScript string
+	//go:embed additions2.sql
+	additions2Script string
+	// migrations takes our own tables from each version to the next, starting from none.
+	migrations = [additionsVersion]string{additionsScript, additions2Script}
 )
 
 // catalog is the database that describes a lake.
@@ -36,8 +40,9 @@ type catalog struct {
 	// writer is full while this process is in a write transaction. It guards tuned.
 	writer chan struct{}
 	tuned  bool
-	// extended is set once the catalog is known to have our own tables.
-	extended atomic.Bool
+	// extended is set once the catalog is known to have our own tables, and current once they are
+	// known to be of the latest version.
+	extended, current atomic.Bool
 	// intercept is Options.Intercept.
 	intercept func(statement string, run func() error) error
 	// identity is the UUID of its first schema, should this process create it.
@@ -216,28 +221,32 @@ func (t *tx) create(dataPath string) {
 	t.addSnapshot(Snapshot{Time: time.Now(), Changes: `created_schema:"main"`, nextCatalogID: 1})
 }
 
-// isExtended reports whether the catalog has our own tables. It fails on another version of them.
-func (t *tx) isExtended() bool {
-	if t.extending || t.extended.Load() {
-		return true
+// isExtended reports whether the catalog has our own tables.
+func (t *tx) isExtended() bool { return t.extended.Load() || t.additions() > 0 }
+
+// additions returns the version of our own tables, or 0 if there are none. It fails on an unknown one.
+func (t *tx) additions() (version int) {
+	if t.extending || t.current.Load() {
+		return additionsVersion
 	}
-	var version int64
 	if !t.exists("ducksplit_version") || !t.one("SELECT version FROM ducksplit_version", nil, &version) {
-		return false
+		return 0
 	}
-	if version != additionsVersion {
-		t.fail(fmt.Errorf("%w: its ducksplit tables are of version %d, and only %d is known; use a newer release",
+	if version < 1 || version > additionsVersion {
+		t.fail(fmt.Errorf("%w: its ducksplit tables are of version %d, and only those up to %d are known; use a newer release",
 			ErrVersion, version, additionsVersion))
-		return false
+		return 0
 	}
-	t.extended.Store(true)
-	return true
+	if t.extended.Store(true); version == additionsVersion {
+		t.current.Store(true)
+	}
+	return version
 }
 
-// extend adds our own tables, if they are missing.
+// extend adds our own tables, or migrates them to the latest version. Readers take any version as it is.
 func (t *tx) extend() {
-	if !t.isExtended() {
-		t.run(additionsScript)
+	for _, script := range migrations[t.additions():] {
+		t.run(script)
 		t.extending = true
 	}
 }
@@ -248,7 +257,7 @@ func (c *catalog) writeExtended(ctx context.Context, use func(*tx)) error {
 	if first, err := c.writeFirst(ctx, func(t *tx) { t.extend(); use(t) }); first || err != nil {
 		return err
 	}
-	if !c.extended.Load() {
+	if !c.current.Load() {
 		if err := c.writeReal(ctx, (*tx).extend); err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
-// Layout is how a table's last write asked for its rows to be stored.
+// Layout is how a table's writes have asked for its rows to be stored.
 type Layout struct {
 	// Cluster holds the ids of the columns that order the rows, the most important first.
 	Cluster []int64
@@ -20,6 +20,22 @@ type Layout struct {
 // String gives equal layouts the same text, and others another.
 func (l Layout) String() string {
 	return fmt.Sprintf("columns=%s sort=%t bits=%d rows=%d", formatIDs(l.Cluster), l.Sort, l.Bits, l.RowGroupRows)
+}
+
+// Carry returns the layout for a table whose columns have been replaced. It follows them by name, and
+// leaves out those that are gone.
+func (l Layout) Carry(from, to []Column) Layout {
+	carried := l
+	carried.Cluster = nil
+	for _, id := range l.Cluster {
+		if at := FindID(from, id); at >= 0 && Find(to, from[at].Name) >= 0 {
+			carried.Cluster = append(carried.Cluster, to[Find(to, from[at].Name)].ID)
+		}
+	}
+	if len(carried.Cluster) < 2 {
+		carried.Sort, carried.Bits = len(carried.Cluster) == 1, 0
+	}
+	return carried
 }
 
 // Layout returns the layout of a compacted table: the declared one, less any columns that have been

@@ -1,6 +1,9 @@
 package lake
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Policy is what our own catalog tables hold of a table. It is not versioned, and is zero for a
 // table that only other clients have written.
@@ -14,11 +17,19 @@ type Policy struct {
 	// Horizon is the oldest snapshot that a consumer can have changes from.
 	Horizon int64
 	Layout  Layout
+	// Flag is the id of the column that marks soft deletes, or did until SoftDelete was turned off. It
+	// is 0 if there is none, or UnknownFlag.
+	Flag       int64
+	SoftDelete bool
 }
+
+// UnknownFlag is the Flag of a table whose last merge left no record of its soft deletes.
+const UnknownFlag = -1
 
 // equal leaves out the base, which maintenance moves.
 func (p Policy) equal(q Policy) bool {
-	return p.Kind == q.Kind && slices.Equal(p.Key, q.Key) && p.Horizon == q.Horizon && p.Layout.String() == q.Layout.String()
+	return p.Kind == q.Kind && slices.Equal(p.Key, q.Key) && p.Horizon == q.Horizon && p.Layout.String() == q.Layout.String() &&
+		p.Flag == q.Flag && p.SoftDelete == q.SoftDelete
 }
 
 // Key returns the columns of the key, or none if the table has lost one of them.
@@ -49,10 +60,14 @@ func (t *Table) Base() *Table {
 func (t *tx) policy(table int64) (p Policy) {
 	var key, cluster string
 	var sort int64
-	if t.isExtended() && t.one(`SELECT kind, key_columns,
+	version, soft := t.additions(), "flag_column, soft_delete"
+	if version == 1 {
+		soft = fmt.Sprint(UnknownFlag, ", 0")
+	}
+	if version > 0 && t.one(`SELECT `+soft+`, kind, key_columns,
 			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
 			horizon_snapshot, cluster_columns, cluster_sort, cluster_bits, row_group_rows FROM ducksplit_table WHERE table_id = ?`,
-		list(table), &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
+		list(table), &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
 		p.Key, p.Layout.Cluster, p.Layout.Sort = t.parseIDs(key), t.parseIDs(cluster), sort != 0
 	}
 	return p
@@ -60,9 +75,11 @@ func (t *tx) policy(table int64) (p Policy) {
 
 // savePolicy stores a table's policy, but keeps any base that it has.
 func (t *tx) savePolicy(table int64, p Policy) {
-	t.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
+	t.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
 		key_columns = excluded.key_columns, horizon_snapshot = excluded.horizon_snapshot, cluster_columns = excluded.cluster_columns,
 		cluster_sort = excluded.cluster_sort, cluster_bits = excluded.cluster_bits, row_group_rows = excluded.row_group_rows,
+		flag_column = excluded.flag_column, soft_delete = excluded.soft_delete,
 		base_snapshot = CASE WHEN ducksplit_table.base_snapshot > 0 THEN ducksplit_table.base_snapshot ELSE excluded.base_snapshot END`,
-		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows)
+		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows,
+		p.Flag, bit(p.SoftDelete))
 }

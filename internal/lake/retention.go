@@ -18,7 +18,8 @@ func (d *Draft) Expire(ctx context.Context, before time.Time, runs int, trim boo
 	err := d.txn.lake.catalog.read(ctx, func(t *tx) {
 		if own := d.txn.Freshness.UnixMicro(); runs > 0 && t.isExtended() {
 			var last int64
-			kept := "SELECT freshness FROM ducksplit_write WHERE table_id = ?"
+			// A write from the future would count as one of the last for ever, in the place of a true one.
+			kept := fmt.Sprint("SELECT freshness FROM ducksplit_write WHERE table_id = ? AND freshness <= ", max(own, FreshnessLimit().UnixMicro()))
 			if d.Changed() {
 				kept += fmt.Sprint(" UNION SELECT ", own)
 			}

@@ -19,6 +19,10 @@ type Write struct {
 	FirstRowID, EndRowID int64
 }
 
+// FreshnessLimit returns the latest freshness that can be true. A day allows for a local time that is
+// given as UTC, which is at most 14 hours ahead, and for clocks that differ.
+func FreshnessLimit() time.Time { return time.Now().Add(24 * time.Hour) }
+
 func (t *tx) writes(table int64, before time.Time) (writes []Write) {
 	var w Write
 	var freshness int64

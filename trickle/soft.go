@@ -1,0 +1,63 @@
+package trickle
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+const booleanType = "boolean"
+
+// flagOf returns a table's soft-delete column, or nil if it has none.
+func flagOf(t *lake.Table) *lake.Column {
+	if at := lake.FindID(t.Columns, t.Policy.Flag); at >= 0 && t.Policy.SoftDelete {
+		return &t.Columns[at]
+	}
+	return nil
+}
+
+// declareSoftDelete has the table remember what a merge says of soft deletes. It may add their column.
+func (w *write) declareSoftDelete(s incoming, key []lake.Column) error {
+	if w.opts.SoftDelete != "" {
+		return w.startSoftDelete(w.opts.SoftDelete, key)
+	}
+	if w.Policy.Flag == lake.UnknownFlag {
+		// Such a column is what startSoftDelete adds, but another client may have added it too.
+		at := slices.IndexFunc(w.Columns, func(c lake.Column) bool {
+			return c.Type.Name == booleanType && c.Initial != nil && *c.Initial == "false"
+		})
+		switch {
+		case at < 0:
+			w.Policy.Flag = 0
+		case w.opts.NoSoftDelete:
+			w.Policy.Flag = w.Columns[at].ID
+		default:
+			return fmt.Errorf("%w: %s may mark soft deletes, which the table's last writer did not record; "+
+				"name it with SoftDelete to keep the marked rows, or use NoSoftDelete", ErrSoftDelete, w.Columns[at].Name)
+		}
+	}
+	w.Policy.SoftDelete = w.Policy.SoftDelete && !w.opts.NoSoftDelete
+	if at := lake.FindID(w.Columns, w.Policy.Flag); at < 0 || !w.Policy.SoftDelete && s.find(w.Columns[at]) >= 0 {
+		w.Policy.Flag, w.Policy.SoftDelete = 0, false
+	}
+	return nil
+}
+
+func (w *write) startSoftDelete(name string, key []lake.Column) error {
+	if flag := flagOf(w.Table); flag != nil && !sqltext.SameName(flag.Name, name) {
+		return fmt.Errorf("%w: the table's is %s, not %s", ErrSoftDelete, flag.Name, name)
+	}
+	if lake.Find(w.Columns, name) < 0 {
+		if err := w.AddColumn(lake.Column{Name: name, Type: lake.Type{Name: booleanType}, Initial: new("false")}); err != nil {
+			return err
+		}
+	}
+	c := w.Columns[lake.Find(w.Columns, name)]
+	if c.Type.Name != booleanType || lake.Find(key, name) >= 0 {
+		return fmt.Errorf("%w: %s must be BOOLEAN, and not part of the key", ErrSoftDelete, name)
+	}
+	w.Policy.Flag, w.Policy.SoftDelete = c.ID, true
+	return nil
+}
