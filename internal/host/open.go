@@ -2,9 +2,6 @@ package host
 
 import (
 	"context"
-	"database/sql"
-
-	client "github.com/duckdb/duckdb-go/v2"
 )
 
 // Open returns a SELECT of the rows at a path: a file, a glob, a folder or a pipe. Text is settled
@@ -40,13 +37,4 @@ func (db *DB) Resolve(ctx context.Context, sql string) (string, error) {
 			return statement.safe, err
 		}
 	}
-}
-
-// OpenFile opens a DuckDB database file, or creates it. DuckDB locks it against other processes.
-func OpenFile(path string) (*sql.DB, error) {
-	connector, err := client.NewConnector(path+"?threads=1", nil)
-	if err != nil {
-		return nil, err
-	}
-	return sql.OpenDB(connector), nil
 }
