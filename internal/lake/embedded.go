@@ -4,12 +4,9 @@ import (
 	"database/sql"
 	"errors"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
-	"golang.org/x/sys/unix"
 
 	"github.com/ducksplit/ducksplit/internal/host"
 )
@@ -34,26 +31,10 @@ type sqlite struct{ embedded }
 func (sqlite) open(path string) (*sql.DB, error) {
 	// SQLite's own wait cannot be cancelled, so it is short and the catalog repeats it.
 	options := "_busy_timeout=100&_sync=FULL&_stmt_cache_size=64"
-	if _, err := os.Stat(path + "-wal"); err != nil && unix.Access(filepath.Dir(path), unix.W_OK) != nil {
-		// Reading a catalog in WAL mode makes files beside it, unless nobody can be writing.
-		options += "&mode=ro"
-		if usesWAL(path) {
-			options += "&immutable=1"
-		}
+	if !mayWrite(path) {
+		return openReadOnly(path, options)
 	}
 	return sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
-}
-
-func usesWAL(path string) bool {
-	const versionOffset, walVersion = 18, 2
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var version [1]byte
-	_, err = file.ReadAt(version[:], versionOffset)
-	return err == nil && version[0] == walVersion
 }
 
 // With a write-ahead log a commit is one sync, and readers and the writer do not block each other.
@@ -63,7 +44,9 @@ func (sqlite) indexed() bool      { return true }
 
 func (sqlite) busy(err error) bool {
 	var e sqlite3.Error
-	return errors.As(err, &e) && (e.Code == sqlite3.ErrBusy || e.Code == sqlite3.ErrLocked)
+	// A reader without write permission has to wait for a writer to put the log's index in order.
+	return errors.Is(err, errRewritten) ||
+		errors.As(err, &e) && (e.Code == sqlite3.ErrBusy || e.Code == sqlite3.ErrLocked || e.ExtendedCode == sqlite3.ErrReadonlyRecovery)
 }
 
 func (sqlite) countTables() string {

@@ -55,7 +55,11 @@ func (c *catalog) transact(ctx context.Context, begin, lock string, use func(*tx
 			return t.err
 		}
 	}
-	if use(t); c.overtaken(t.err) {
+	use(t)
+	if err := confirmRead(conn); err != nil {
+		return err
+	}
+	if c.overtaken(t.err) {
 		return fmt.Errorf("%w: %s", ErrConflict, t.err.Error()) // and not busy, since use may not bear repeating
 	} else if t.fail(ctx.Err()) {
 		return t.err
