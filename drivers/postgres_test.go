@@ -3,6 +3,7 @@ package drivers
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -200,4 +201,66 @@ func TestACatalogServesOneLake(t *testing.T) {
 	check(t, err)
 	_, err = trickle.Open(ctx, l.folder, trickle.Options{Catalog: empty, MustExist: true})
 	refused(t, err, trickle.ErrNotFound)
+}
+
+// The test server also has unusual settings of its own for dates, intervals and floating point.
+func TestTheServersSettingsChangeNoValue(t *testing.T) {
+	l := newServed(t)
+	options := ""
+	for _, setting := range []string{"bytea_output=escape", "standard_conforming_strings=off", "client_encoding=LATIN1", "DateStyle=SQL,DMY",
+		"IntervalStyle=sql_standard", "extra_float_digits=-10", "TimeZone=Africa/Monrovia", "default_transaction_isolation=serializable",
+		"synchronous_commit=off", "transform_null_equals=on", "quote_all_identifiers=on", "array_nulls=off"} {
+		options += "%20-c%20" + url.QueryEscape(setting)
+	}
+	const row = `SELECT 'a\b Žluť 🦆' AS k, '\x00\x5C\xFF'::BLOB AS b, '{"a": "\\"}'::JSON AS j, 0.1::DOUBLE + 0.2 AS d, '-0.0'::FLOAT AS f, ['\'] AS l,
+		DATE '2025-03-04' AS day, TIMESTAMPTZ '1970-03-04 10:00:00+00' AS z, INTERVAL '14 months 3 days 04:05:06.007' AS i, 1 AS n`
+	check(t, l.write("t", row, "k"))
+	conn := l.connect()
+	_, err := conn.Exec(ctx, `UPDATE ducklake_inlined_data_1_1 SET i = '-3 days +04:00:00';
+		CREATE FUNCTION durable() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ASSERT current_setting('synchronous_commit') = 'on'; RETURN NEW; END $$;
+		CREATE TRIGGER durable BEFORE INSERT ON ducklake_snapshot FOR EACH ROW EXECUTE FUNCTION durable()`)
+	check(t, err)
+	want := l.ask("SELECT * REPLACE (2 AS n, INTERVAL '-3 days 04:00:00' AS i) FROM (" + row + ")")
+
+	odd := served{t: t}
+	odd.Lake, err = trickle.Open(ctx, l.folder, trickle.Options{Catalog: l.catalog + "&options=" + options})
+	check(t, err)
+	defer odd.Close()
+	check(t, odd.write("t", "SELECT k, 2 AS n FROM ("+row+")", "k"))
+	check(t, odd.write("Ž", row))
+	for _, through := range []served{odd, l} {
+		equal(t, "an updated row", through.ask("FROM t"), want)
+		equal(t, "a new row", through.ask("FROM Ž"), l.ask(row))
+	}
+}
+
+func TestALakeLeavesThoseFurtherAlongTheSearchPathAlone(t *testing.T) {
+	l := newServed(t)
+	check(t, l.write("t", "SELECT id, 0 AS v FROM range(20) r(id)", "id"))
+	check(t, l.write("t", "SELECT 1 AS id, 1 AS v", "id"))
+	conn := l.connect()
+	schema := conn.Config().RuntimeParams["search_path"]
+	_, err := conn.Exec(ctx, "CREATE SCHEMA before_"+schema)
+	check(t, err)
+	first := served{t: t, catalog: strings.Replace(l.catalog, "search_path=", "search_path=before_"+schema+",", 1)}
+	first.Lake, err = trickle.Open(ctx, t.TempDir(), trickle.Options{Catalog: first.catalog})
+	check(t, err)
+	defer first.Close()
+	check(t, errors.Join(first.write("dropped", "SELECT 1"), first.write("kept", "SELECT 1"), first.Set(ctx, "", "expire_older_than", "0s")))
+	_, err = first.connect().Exec(ctx, "UPDATE ducklake_table SET end_snapshot = 2 WHERE table_id = 1")
+	check(t, err)
+	_, err = first.Checkpoint(ctx)
+	check(t, err)
+	equal(t, "the other lake's rows", l.ask("SELECT count(*) FROM t"), "20")
+}
+
+func TestARestoredCatalogDeletesNoFile(t *testing.T) {
+	l := newServed(t)
+	check(t, errors.Join(l.write("t", "FROM range(20)"), l.Set(ctx, "", "delete_older_than", "0s")))
+	_, err := l.Checkpoint(ctx)
+	check(t, err)
+	_, err = l.connect().Exec(ctx, "ALTER TABLE ducklake_metadata RENAME TO dumped; CREATE TABLE ducklake_metadata AS TABLE dumped")
+	check(t, err)
+	_, err = l.Checkpoint(ctx)
+	refused(t, err, nil, "another copy", "ducksplit_location")
 }

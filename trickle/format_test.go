@@ -48,8 +48,8 @@ func catalogRows(t tester, db *sql.DB, query string) []string {
 var catalogRules = map[string]string{
 	"the four metadata": `SELECT 1 WHERE 4 <> (SELECT count(*) FROM ducklake_metadata WHERE scope IS NULL AND
 		(key, value) IN (VALUES ('version', '1.0'), ('encrypted', 'false'), ('data_path', 'data/')) OR key = 'created_by' OR key = 'data_path' AND value GLOB 's3://*/data/')`,
-	"known scopes":   `SELECT * FROM ducklake_metadata WHERE scope NOT IN ('schema', 'table')`,
-	"no column tags": `SELECT * FROM ducklake_column_tag`,
+	"known scopes":                `SELECT * FROM ducklake_metadata WHERE scope NOT IN ('schema', 'table')`,
+	"no column tags but comments": `SELECT * FROM ducklake_column_tag WHERE key <> 'comment'`,
 	"snapshot 0": `SELECT 1 FROM ducklake_snapshot WHERE snapshot_id = 0 AND NOT EXISTS (SELECT 1 FROM ducklake_snapshot, ducklake_schema WHERE snapshot_id = 0 AND schema_version = 0
 		AND next_catalog_id = 1 AND next_file_id = 0 AND schema_id = 0 AND schema_name = 'main' AND begin_snapshot = 0)`,
 	"paths end in a slash, and booleans are integers": `SELECT path FROM (SELECT path, path_is_relative FROM ducklake_schema
@@ -59,7 +59,7 @@ var catalogRules = map[string]string{
 		OR snapshot_id > (SELECT min(snapshot_id) FROM ducklake_snapshot) AND snapshot_id - 1 NOT IN (SELECT snapshot_id FROM ducklake_snapshot)`,
 	"ids are below their counters": `SELECT * FROM (SELECT * FROM ducklake_snapshot ORDER BY snapshot_id DESC LIMIT 1) WHERE
 		next_file_id <= (SELECT max(data_file_id) FROM ducklake_data_file) OR next_file_id <= (SELECT max(delete_file_id) FROM ducklake_delete_file)
-		OR next_catalog_id <= (SELECT max(table_id) FROM ducklake_table)`,
+		OR next_catalog_id <= (SELECT max(table_id) FROM ducklake_table) OR next_catalog_id <= (SELECT max(partition_id) FROM ducklake_partition_info)`,
 	"data and delete files share a counter": `SELECT * FROM ducklake_data_file WHERE data_file_id IN (SELECT delete_file_id FROM ducklake_delete_file)`,
 	"inserts raise next_file_id, and definitions the schema version": `SELECT s.* FROM ducklake_snapshot s JOIN ducklake_snapshot_changes USING (snapshot_id)
 		JOIN ducklake_snapshot p ON p.snapshot_id = s.snapshot_id - 1 WHERE changes_made LIKE '%insert%' AND s.next_file_id <= p.next_file_id
@@ -69,13 +69,20 @@ var catalogRules = map[string]string{
 	"an inlined table comes with a new version": `SELECT * FROM ducklake_inlined_data_tables WHERE table_name <> 'ducklake_inlined_data_' || table_id || '_' || schema_version
 		OR (table_id, schema_version) NOT IN (SELECT table_id, schema_version FROM ducklake_schema_versions)`,
 	"the last inlined table has the last columns": `SELECT table_id FROM ducklake_inlined_data_tables i GROUP BY table_id
-		HAVING max(schema_version) <> (SELECT max(schema_version) FROM ducklake_schema_versions WHERE table_id = i.table_id)`,
-	"columns": `SELECT * FROM ducklake_column WHERE column_id < 1 OR default_value IS NULL OR default_value_type <> 'literal'
+		HAVING max(schema_version) < (SELECT max(schema_version) FROM ducklake_schema_versions v JOIN ducklake_column c USING (table_id)
+			WHERE table_id = i.table_id AND v.begin_snapshot IN (c.begin_snapshot, c.end_snapshot))`,
+	"columns": `SELECT * FROM ducklake_column WHERE column_id < 1 OR default_value IS NULL OR default_value_type NOT IN ('literal', 'expression')
 		OR default_value_dialect <> 'duckdb' OR nulls_allowed NOT IN (0, 1)`,
 	"one delete file at a time": `SELECT * FROM ducklake_delete_file a JOIN ducklake_delete_file b USING (data_file_id)
 		WHERE a.delete_file_id < b.delete_file_id AND coalesce(a.end_snapshot, 1e18) > b.begin_snapshot`,
 	"no live delete file of an ended data file": `SELECT * FROM ducklake_delete_file d JOIN ducklake_data_file f USING (data_file_id)
 		WHERE d.end_snapshot IS NULL AND f.end_snapshot IS NOT NULL`,
+	"a file's end is not in its delete file": `SELECT * FROM ducklake_delete_file d JOIN ducklake_data_file f USING (data_file_id) WHERE d.partial_max >= f.end_snapshot`,
+	"one partitioning at a time, by live columns": `SELECT table_id FROM ducklake_partition_info WHERE end_snapshot IS NULL GROUP BY 1 HAVING count(*) > 1
+		UNION ALL SELECT table_id FROM ducklake_partition_info JOIN ducklake_partition_column USING (partition_id, table_id)
+		WHERE end_snapshot IS NULL AND (table_id, column_id) NOT IN (SELECT table_id, column_id FROM ducklake_column WHERE end_snapshot IS NULL)`,
+	"a file has a value for each key of its partitioning": `SELECT * FROM ducklake_data_file f
+		WHERE (SELECT count(*) FROM ducklake_file_partition_value WHERE data_file_id = f.data_file_id) <> (SELECT count(*) FROM ducklake_partition_column WHERE partition_id = f.partition_id)`,
 	"a file has row ids": `SELECT * FROM ducklake_data_file WHERE row_id_start IS NULL AND file_order IS NULL AND partial_max IS NULL`,
 }
 

@@ -7,7 +7,8 @@ import (
 	"github.com/ducksplit/ducksplit/compact"
 )
 
-// Flush moves the inlined rows and deletes of a table, or of all if table is empty, to Parquet.
+// Flush moves the inlined rows and deletes of a table, or of all if table is empty, to Parquet. A
+// row with a value that Parquet would change stays inlined.
 //
 // Like all maintenance it changes no retained snapshot's rows, no row id and no delta, and may run
 // beside readers and writers. If it fails or is cancelled, the report has what it had finished.
@@ -23,7 +24,8 @@ type CompactOptions struct {
 
 // Compact flushes a table, or all if table is empty, and writes its rows as one file, unless they are
 // so already. They are clustered if its last write declared that. Otherwise a merge table's are in key
-// order, and another's keep theirs. That file is then NAME__base.
+// order, and another's keep theirs. That file is then NAME__base. A table that another client has
+// partitioned gets a file for each partition, and one that it has sorted is in that order.
 func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (compact.Report, error) {
 	return l.keeper.Compact(ctx, table, opts.RowGroupRows)
 }
@@ -45,6 +47,8 @@ func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
 		switch {
 		case r.reordered[d]:
 			_, failure = r.owner.keeper.Compact(ctx, d.Name, 0)
+		case d.Sorted() && d.Altered(): // DuckDB's extension cannot flush what is inlined under its old columns
+			_, failure = r.owner.keeper.Flush(ctx, d.Name)
 		case Kind(d.Policy.Kind) == Merge && !r.owner.manual:
 			_, failure = r.owner.keeper.Fold(ctx, d, snapshot)
 		}

@@ -144,22 +144,6 @@ func TestEveryTypeSurvivesMaintenance(t *testing.T) {
 	r.isSound()
 }
 
-func TestAFlushRefusesToRoundAnotherClientsValue(t *testing.T) {
-	r := newRig(t)
-	r.write((*Run).Append, "t", "SELECT INTERVAL 1 SECOND AS wait")
-	r.write((*Run).Append, "u", "SELECT 1 AS id")
-	_, err := r.catalog().Exec("UPDATE ducklake_inlined_data_1_1 SET wait = '00:00:01.000001'")
-	check(t, err)
-	r.leavesAlone(func() {
-		_, err = r.Flush(ctx, "t")
-		refused(t, err, errors.ErrUnsupported, "flush t", "Parquet would change")
-	})
-	report := r.checkpoint()
-	refused(t, report.Tables[0].Skipped, errors.ErrUnsupported)
-	equal(t, "the other table's rows", report.Tables[1].FlushedRows, 1)
-	r.holds("FROM t", "00:00:01.000001")
-}
-
 func TestClusteringAppliesAtTheNextCompaction(t *testing.T) {
 	r := newRig(t)
 	const state = "SELECT id, id % 3 AS a, -id AS b FROM range(12) r(id)"

@@ -37,7 +37,8 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 			return err
 		}
 		if !w.Altered() && had == rows.count {
-			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (FROM %s EXCEPT ALL SELECT %s FROM %s) LIMIT 1", rows.from, lake.Refs(w.Columns), old))
+			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (SELECT %s FROM %s EXCEPT ALL SELECT %[1]s FROM %[3]s) LIMIT 1",
+				lake.ExactRefs(w.Columns), rows.from, old))
 			if err != nil || len(more) == 0 {
 				w.columns = w.Columns
 				return err

@@ -76,8 +76,8 @@ type File struct {
 	Path string
 	// FieldIDs, if not empty, is what stands between the braces of DuckDB's option FIELD_IDS.
 	FieldIDs string
-	// Intervals says that some column holds intervals.
-	Intervals bool
+	// NoDictionary keeps apart the values of a column that differ and compare equal.
+	NoDictionary bool
 }
 
 // Options say how to do the work. They never change the file. The zero value works.
@@ -193,7 +193,7 @@ func (w *writer) named(from string) string {
 }
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
-	options := fmt.Sprint(host.ParquetFormat(w.file.Intervals), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
+	options := fmt.Sprint(host.ParquetFormat(w.file.NoDictionary), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
 	if w.file.FieldIDs != "" {
 		options += ", FIELD_IDS {" + w.file.FieldIDs + "}"
 	}

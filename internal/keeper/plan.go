@@ -28,17 +28,31 @@ func live(files []lake.Surveyed) (rows int64) {
 	return rows
 }
 
-// only reports whether a table is one file, which a snapshot wrote and which has lost no rows.
-func only(s *lake.Survey, snapshot int64) bool {
-	return len(s.Files) == 1 && s.Files[0].Snapshot == snapshot && s.Files[0].Live() == s.Files[0].Rows
+// partitions returns the files of each partition, in the table's order.
+func partitions(s *lake.Survey) (all [][]lake.Surveyed) {
+	places := map[string]int{}
+	for _, f := range s.Files {
+		if _, known := places[f.Partition]; !known {
+			places[f.Partition], all = len(all), append(all, nil)
+		}
+		all[places[f.Partition]] = append(all[places[f.Partition]], f)
+	}
+	return all
 }
 
-// whole plans to write all of a table's files as one. If it has no files, that only moves its base.
+// only reports whether a table is one file, or one for each partition, which a snapshot wrote and which
+// have lost no rows.
+func only(s *lake.Survey, snapshot int64) bool {
+	return len(s.Files) > 0 && len(s.Files) == len(partitions(s)) &&
+		!slices.ContainsFunc(s.Files, func(f lake.Surveyed) bool { return f.Snapshot != snapshot || f.Live() != f.Rows || f.Stray })
+}
+
+// whole plans to write all of a table's files as one, or one for each partition. If it has no files, that only moves its base.
 func whole(s *lake.Survey, rowGroupRows int) lake.Rewrite {
 	r := lake.Rewrite{Layout: s.Layout(), Whole: true}
 	r.Layout.RowGroupRows = cmp.Or(rowGroupRows, r.Layout.RowGroupRows)
 	switch {
-	case only(s, s.Backlog.Snapshot) && s.Backlog.Layout == r.Layout.String():
+	case only(s, s.Backlog.Snapshot) && s.Backlog.Layout == s.LayoutText(r.Layout):
 		return lake.Rewrite{}
 	case len(s.Files) > 0:
 		r.Groups = [][]lake.Surveyed{s.Files}
@@ -72,40 +86,48 @@ func laidOut(s *lake.Survey, f lake.Surveyed) bool {
 // tidy plans a checkpoint's work on a table.
 func tidy(s *lake.Survey) lake.Rewrite {
 	spoilt := func(f lake.Surveyed) bool { return laidOut(s, f) && heavilyDeleted(f) }
-	partitioned := slices.ContainsFunc(s.Files, func(f lake.Surveyed) bool { return f.Partitioned })
-	if !partitioned && (outgrown(s.Backlog) || slices.ContainsFunc(s.Files, spoilt)) {
+	if outgrown(s.Backlog) || slices.ContainsFunc(s.Files, spoilt) {
 		return whole(s, 0)
 	}
 	return merges(s, tinyBytes)
 }
 
-// merges plans to merge neighbouring small files, which keeps the order of the rows, and to rewrite
-// those that are heavily deleted. A file joins the newer ones only if it is at most twice their size,
-// or at most tiny. So a row's file grows by half each time it is written again, bar the first.
+// merges plans to merge neighbouring small files of a partition, which keeps the order of its rows, and
+// to rewrite those that are heavily deleted or stray.
 func merges(s *lake.Survey, tiny int64) lake.Rewrite {
 	r := lake.Rewrite{Layout: lake.Layout{RowGroupRows: s.Policy.Layout.RowGroupRows}}
 	if s.Policy.Base > 0 {
 		r.Layout = s.KeyOrder()
 	}
+	for _, files := range partitions(s) {
+		r.Groups = append(r.Groups, neighbours(s, files, tiny)...)
+	}
+	return r
+}
+
+// neighbours returns the groups of some files that are worth writing again. A file joins the newer ones
+// only if it is at most twice their size, or at most tiny. So a row's file grows by half each time it is
+// written again, bar the first.
+func neighbours(s *lake.Survey, files []lake.Surveyed, tiny int64) (groups [][]lake.Surveyed) {
 	size := func(f lake.Surveyed) int64 {
 		return int64(float64(f.Bytes) * float64(f.Live()) / float64(max(f.Rows, 1)))
 	}
-	small := func(f lake.Surveyed) bool { return size(f) < smallBytes && !f.Partitioned && !laidOut(s, f) }
-	for end := len(s.Files); end > 0; {
+	small := func(f lake.Surveyed) bool { return size(f) < smallBytes && !laidOut(s, f) }
+	for end := len(files); end > 0; {
 		start := end - 1
-		last := s.Files[start]
+		last := files[start]
 		for bytes := size(last); small(last) && start > 0; start-- {
-			f := s.Files[start-1]
+			f := files[start-1]
 			if !small(f) || size(f) > max(2*bytes, tiny) || bytes+size(f) > mergedBytes {
 				break
 			}
 			bytes += size(f)
 		}
-		if end-start > 1 || heavilyDeleted(last) && (last.Live() == 0 || !last.Partitioned && !laidOut(s, last)) {
-			r.Groups = append(r.Groups, s.Files[start:end])
+		if end-start > 1 || last.Stray || heavilyDeleted(last) && (last.Live() == 0 || !laidOut(s, last)) {
+			groups = append(groups, files[start:end])
 		}
 		end = start
 	}
-	slices.Reverse(r.Groups)
-	return r
+	slices.Reverse(groups)
+	return groups
 }

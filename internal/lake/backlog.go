@@ -8,7 +8,7 @@ type Backlog struct {
 	// Snapshot wrote Rows rows in a Layout, whose text is empty if they are in none.
 	Snapshot, Rows int64
 	Layout         string
-	// ChangedRows counts the rows added and those removed, and NewFiles the data files added.
+	// ChangedRows counts the rows added and those removed, and NewFiles the commits that added data files.
 	ChangedRows, NewFiles int64
 }
 
@@ -31,21 +31,21 @@ func (c *commit) account(s *staged) {
 	var b Backlog
 	switch {
 	case s.Stored == nil || s.cleared:
-		if b = (Backlog{Snapshot: c.next.ID, Rows: s.Added()}); s.file != nil {
-			b.Layout = s.Order.String()
+		if b = (Backlog{Snapshot: c.next.ID, Rows: s.Added()}); s.files != nil {
+			b.Layout = s.LayoutText(s.Order)
 		}
 	case s.Rebase:
 		b = Backlog{Rows: c.tableStats(s.ID).records}
 	case s.Policy.Base > 0 && s.Changed():
 		b = c.backlog(s.ID)
-		if b.ChangedRows += s.Added() + s.Removed(); s.file != nil {
+		if b.ChangedRows += s.Added() + s.Removed(); s.files != nil {
 			b.NewFiles++
 		}
 	default:
 		return
 	}
 	c.saveBacklog(s.ID, b)
-	s.Backlog, s.Filed = b, s.file != nil
+	s.Backlog, s.Filed = b, s.files != nil
 }
 
 // rebase makes a snapshot the one that wrote a table whole.
@@ -58,7 +58,7 @@ func (t *tx) rebase(table *Table, b Backlog) {
 func (l *Lake) Rebase(ctx context.Context, table *Table, rows int64) error {
 	return l.catalog.write(ctx, func(t *tx) {
 		if t.isExtended() && t.backlog(table.ID).Snapshot < table.Snapshot {
-			t.rebase(table, Backlog{Snapshot: table.Snapshot, Rows: rows, Layout: table.Layout().String()})
+			t.rebase(table, Backlog{Snapshot: table.Snapshot, Rows: rows, Layout: table.LayoutText(table.Layout())})
 		}
 	})
 }

@@ -90,8 +90,12 @@ func (l *Lake) CheckTable(ctx context.Context, table *Table, progress func(done,
 	for _, f := range a.files {
 		total += f.Rows
 	}
+	hashed := slices.ContainsFunc(table.partitioning.keys, func(k partitionKey) bool { return k.buckets() > 0 })
 	for _, f := range a.files {
 		progress(done, total)
+		if hashed && f.end == Latest && l.stray(table, f) {
+			a.note(f.Path, errors.New("it is in no bucket of the table's partitioning, so DuckDB's filters miss its rows; run a checkpoint"))
+		}
 		a.note(f.Path, a.checkData(ctx, f))
 		var deleted Bitmap
 		for _, d := range f.deleteFiles {

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,9 +24,13 @@ type Column struct {
 	NotNull bool
 
 	order int64
+	// declared is Default as the catalog holds it. It is nil for a column that is yet to be stored.
+	declared *declaredDefault
 	// original is set if the column has been as it is since its table was made.
 	original bool
 }
+
+type declaredDefault struct{ value, kind, dialect sql.NullString }
 
 // Ref returns the column's name in the relations that a lake makes.
 func (c Column) Ref() string { return "f" + strconv.FormatInt(c.ID, 10) }
@@ -58,7 +63,9 @@ func FindID(columns []Column, id int64) int {
 
 // Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
 func Same(a, b string, columns []Column) string {
-	conditions := each.Of(columns, func(c Column) string { return fmt.Sprintf("(%s.%s IS NOT DISTINCT FROM %s.%[2]s)", a, c.Ref(), b) })
+	conditions := each.Of(columns, func(c Column) string {
+		return fmt.Sprintf("(%s IS NOT DISTINCT FROM %s)", c.Type.Exact(a+"."+c.Ref()), c.Type.Exact(b+"."+c.Ref()))
+	})
 	if len(conditions) == 0 {
 		return "true"
 	}

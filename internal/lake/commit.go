@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -19,7 +20,9 @@ type commit struct {
 	next Snapshot
 	// version is the schema version that the snapshot has if it defines anything.
 	version int64
-	changes []string
+	// redefined has the ids of the tables that it does define.
+	redefined []int64
+	changes   []string
 	// unbroken is set unless a snapshot since the transaction's has expired, which may have done anything.
 	unbroken bool
 }
@@ -36,6 +39,7 @@ func (x *Txn) begin(ctx context.Context, t *tx) (c *commit, later []Snapshot) {
 	if c.next.Time = time.Now().UTC().Truncate(time.Microsecond); !c.next.Time.After(head.Time) {
 		c.next.Time = head.Time.Add(time.Microsecond)
 	}
+	x.lake.recordLocation(t)
 	x.claimFiles(ctx, t)
 	return c, later
 }
@@ -87,15 +91,30 @@ func (c *commit) fileID() int64 {
 	return c.next.nextFileID - 1
 }
 
+// catalogID gives out the next id of a table or a partitioning.
+func (c *commit) catalogID() int64 {
+	c.next.nextCatalogID++
+	return c.next.nextCatalogID - 1
+}
+
+// raiseVersion gives the snapshot a new version of a table's definition, once. Clients that are attached
+// see no change to that until the version rises.
+func (c *commit) raiseVersion(table *Table) {
+	if c.next.schemaVersion = c.version; !slices.Contains(c.redefined, table.ID) {
+		c.redefined = append(c.redefined, table.ID)
+		c.exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, table.ID)
+	}
+}
+
 // apply records one draft: its columns, the rows that go and come, and then our own tables.
 func (c *commit) apply(ctx context.Context, s *staged) {
 	inlined := c.define(s)
 	if s.cleared {
-		c.clear(s)
+		c.clear(ctx, s)
 	}
 	c.removeInlined(s)
 	c.removeFromFiles(ctx, s)
-	first, end := c.add(s, inlined)
+	first, end := c.add(s, inlined, c.partitioningOf(s.Table))
 
 	policy := s.Policy
 	if s.Rebase {
@@ -126,8 +145,7 @@ func (c *commit) define(s *staged) (inlined string) {
 		if c.finds("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", s.schema.id, s.name) {
 			c.fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
 		}
-		s.ID = c.next.nextCatalogID
-		c.next.nextCatalogID++
+		s.ID = c.catalogID()
 		c.exec("INSERT INTO ducklake_table VALUES (?, "+c.parameter(uuidType)+", ?, NULL, ?, ?, ?, ?)",
 			s.ID, uuid.NewString(), c.next.ID, s.schema.id, s.name, strings.TrimPrefix(s.path, s.schema.path), true)
 		c.changes = append(c.changes, "created_table:"+s.qualified())
@@ -143,18 +161,21 @@ func (c *commit) define(s *staged) (inlined string) {
 		before = s.Columns
 	}
 	for _, column := range before {
-		if FindID(s.Columns, column.ID) < 0 {
-			c.dropColumn(s.ID, column)
+		if FindID(s.Columns, column.ID) >= 0 {
+			continue
 		}
+		if heir := Find(s.Columns, column.Name); heir >= 0 { // a comment is a tag too
+			c.exec(fmt.Sprintf(`INSERT INTO ducklake_column_tag SELECT table_id, %d, %d, end_snapshot, "key", "value" FROM ducklake_column_tag
+				WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL`, s.Columns[heir].ID, c.next.ID), s.ID, column.ID)
+		}
+		c.dropColumn(s.ID, column)
 	}
 	for _, column := range s.Columns {
 		if FindID(before, column.ID) < 0 {
 			c.addColumn(s.ID, column, sql.NullInt64{})
 		}
 	}
-	// Clients that are attached see neither columns nor inlined tables until the version rises.
-	c.next.schemaVersion = c.version
-	c.exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, s.ID)
+	c.raiseVersion(s.Table)
 	if !c.inlinable(s.Columns, nil) {
 		return ""
 	}
@@ -166,9 +187,10 @@ func (c *commit) addColumn(table int64, column Column, parent sql.NullInt64) {
 	if column.Initial != nil {
 		value = *column.Initial
 	}
-	c.exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, 'literal', 'duckdb')",
+	d := cmp.Or(column.declared, &declaredDefault{sql.NullString{String: value, Valid: true}, orNull("literal"), orNull("duckdb")})
+	c.exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		column.ID, c.next.ID, table, column.order, column.Name, column.Type.Name, sql.NullString{String: value, Valid: column.Initial != nil},
-		value, !column.NotNull, parent)
+		d.value, !column.NotNull, parent, d.kind, d.dialect)
 	for _, field := range column.Type.Fields {
 		c.addColumn(table, field, sql.NullInt64{Int64: column.ID, Valid: true})
 	}
@@ -181,9 +203,11 @@ func (c *commit) dropColumn(table int64, column Column) {
 	}
 }
 
-// endFiles ends a table's data files that meet a condition, and their delete files.
-func (c *commit) endFiles(table *Table, condition string) {
+// endFiles ends a table's data files that meet a condition, and their delete files. Other clients take
+// that to delete every row that is not in those, so no deletes are left inlined.
+func (c *commit) endFiles(ctx context.Context, table *Table, condition string) {
 	files := fmt.Sprintf("table_id = %d AND end_snapshot IS NULL AND %s", table.ID, condition)
+	c.fileInlinedDeletes(ctx, table, files)
 	c.exec("UPDATE ducklake_delete_file SET end_snapshot = ? WHERE end_snapshot IS NULL AND data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE "+files+")", c.next.ID)
 	c.exec("UPDATE ducklake_data_file SET end_snapshot = ? WHERE "+files, c.next.ID)
 }
@@ -196,8 +220,8 @@ func (c *commit) endInlined(table *Table, condition string) {
 	c.note("inlined_delete", table)
 }
 
-func (c *commit) clear(s *staged) {
-	c.endFiles(s.Table, "true")
+func (c *commit) clear(ctx context.Context, s *staged) {
+	c.endFiles(ctx, s.Table, "true")
 	c.note("deleted_from_table", s.Table)
 	c.endInlined(s.Table, "true")
 }
@@ -238,7 +262,7 @@ func (c *commit) replaceDeletes(ctx context.Context, table *Table, f *storedFile
 		return
 	}
 	if c.note("deleted_from_table", table); int64(len(deletions)+len(f.inlinedDeletes))+removed.Count() == f.Rows {
-		c.endFiles(table, fmt.Sprint("data_file_id = ", f.ID))
+		c.endFiles(ctx, table, fmt.Sprint("data_file_id = ", f.ID))
 		return
 	}
 	for position := range removed.all() {
@@ -259,26 +283,25 @@ func (t *tx) tableStats(table int64) (s totals) {
 }
 
 // add records the added rows, and returns the range of the ids that it gave out.
-func (c *commit) add(s *staged, inlined string) (first, end int64) {
+func (c *commit) add(s *staged, inlined string, partitioning int64) (first, end int64) {
 	old := c.tableStats(s.ID)
 	if first, end = old.nextRowID, old.nextRowID; s.Added() == 0 {
 		return first, end
 	}
-	// An inlined insert takes an id too: that is how attached clients learn of new statistics.
-	id, bytes := c.fileID(), old.bytes
-	if s.file == nil {
+	if s.files == nil {
+		c.fileID() // which is how attached clients learn of new statistics
 		c.insertInlined(inlined, s.Table, s.inlined, c.next.ID, &end)
 		c.note("inlined_insert", s.Table)
-	} else {
-		if s.firstRowID >= 0 && s.firstRowID != first {
-			c.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
-		}
-		// Every row counts, so that the ranges of files never overlap.
-		end, bytes = first+s.Added(), bytes+s.file.size
-		c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, NULL, NULL, ?, ?, 'parquet', ?, ?, ?, ?, NULL, NULL, NULL, NULL)",
-			id, s.ID, c.next.ID, s.file.name, true, s.Added(), s.file.size, s.file.footer, first)
-		c.addFileStats(s.Table, id, s.stats)
+	} else if s.firstRowID >= 0 && s.firstRowID != first {
+		c.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
+	}
+	bytes := old.bytes
+	for _, f := range s.files {
+		f.begin, f.firstRowID = c.next.ID, sql.NullInt64{Int64: end, Valid: true}
+		c.addFile(s.Table, partitioning, f, Latest)
 		c.note("inserted_into_table", s.Table)
+		// Every row counts, so that the ranges of files never overlap.
+		end, bytes = end+f.rows, bytes+f.size
 	}
 	c.widenTableStats(s.Table, s.stats, first == 0 && old.records == 0)
 	save := "UPDATE ducklake_table_stats SET record_count = ?, next_row_id = ?, file_size_bytes = ? WHERE table_id = ?"

@@ -65,7 +65,7 @@ func (c *Contents) Count() (count int64) {
 type storedFile struct {
 	File
 	begin, end, partialMax, bytes int64
-	partitioned                   bool
+	partitioning                  int64 // its id, or -1
 	deleteFiles                   []deleteFile
 	inlinedDeletes                []deletion
 }
@@ -89,9 +89,9 @@ func (t *tx) files(table *Table, condition string, args ...any) (files []*stored
 	where := fmt.Sprintf(" WHERE f.table_id = %d AND %s", table.ID, condition)
 	t.each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
 			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet',
-			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), partition_id IS NOT NULL
+			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), coalesce(partition_id, -1)
 		FROM ducklake_data_file f`, Latest)+where+" ORDER BY coalesce(file_order, data_file_id), data_file_id", args,
-		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain, &f.order, &f.bytes, &f.partitioned), func() {
+		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain, &f.order, &f.bytes, &f.partitioning), func() {
 			file := f
 			if file.Path = resolve(table.path, f.Path, relative); !plain {
 				t.fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))

@@ -47,7 +47,28 @@ func (c Column) Spells(f host.Field) bool {
 }
 
 // Takes reports whether Convert can never fail for a field.
-func (c Column) Takes(f host.Field) bool { return strings.HasPrefix(c.Convert("x", f), "CAST") }
+func (c Column) Takes(f host.Field) bool {
+	return strings.HasPrefix(c.Convert("x", f), "cast_to_type(x,")
+}
+
+// dropsFromText returns a pattern for the parts of a date's or a time's text that a cast to t would drop
+// without a word, or nothing for other types.
+func (t Type) dropsFromText() string {
+	digits, temporal := map[string]int{"date": 0, "timestamp_s": 0, "timestamp_ms": 3, "timestamp": 6, "timestamptz": 6, "time": 6, "timestamp_ns": 9, "time_ns": 9}[t.Name]
+	if !temporal {
+		return ""
+	}
+	parts := []string{fmt.Sprintf(`\.\d{%d,}[1-9]`, digits)}
+	if t.Name != "timestamptz" {
+		parts = append(parts, `:[\d.]+\s*[+-][0:]*[1-9]`) // an offset
+	}
+	if t.Name == "date" {
+		parts = append(parts, `[1-9]\d?:|:0?[1-9]`) // a time of day
+	} else if t.scalar().family == clock {
+		parts = append(parts, `^\s*-?\d+[-/]`, `[pPaA]\.?[mM]`)
+	}
+	return strings.Join(parts, "|")
+}
 
 // Convert returns the SQL that gives the column the value of expr, which is of the field's type.
 // It fails the statement on a value that would change, and on a NULL that the column forbids.
@@ -67,19 +88,23 @@ func (c Column) Convert(expr string, f host.Field) string {
 		checks = refuse(expr+" IS NOT NULL", "the input's "+f.Type+incompatible)
 		cast = "CAST(NULL AS " + to + ")"
 	case c.Type.Name == "interval":
-		checks = refuse(fmt.Sprintf("microsecond(%[1]s) %% 1000 <> 0 OR contains(CAST(%[1]s AS VARCHAR), '-')", expr),
-			"Parquet keeps neither negative ones nor parts of a millisecond; cast the value")
+		checks = refuse(c.Type.unfileable(expr), "Parquet keeps neither negative ones, parts of a millisecond, nor 24 hours or more; "+
+			"give whole days as days, or store the value as text or as epoch() seconds")
 	case c.Type.Includes(from) && !strings.Contains(to, strings.ToUpper(wideInteger)):
 	case source == text || c.Type.scalar().family == float && source == decimal && from.Name != wideInteger:
 		checks = refuse(fmt.Sprintf("%s IS NOT NULL AND %s IS NULL", expr, cast), "cannot hold the input's value")
+		if lost := c.Type.dropsFromText(); lost != "" {
+			checks += refuse(fmt.Sprintf("regexp_matches(%s, %s)", expr, sqltext.Text(lost)), "cannot hold all of the input's value")
+		}
 	default:
 		checks = refuse(fmt.Sprintf("TRY(cast_to_type(%s, %s)) IS DISTINCT FROM %[2]s", cast, expr), "cannot hold the input's value exactly")
 	}
 	if c.NotNull {
 		checks += fmt.Sprintf("WHEN %s IS NULL THEN error(%s) ", expr, sqltext.Text("column "+c.Name+" may not be NULL"))
 	}
-	if checks == "" {
-		return fmt.Sprintf("CAST(%s AS %s)", expr, to)
+	if checks != "" {
+		expr = "CASE " + checks + "ELSE " + cast + " END"
 	}
-	return "CASE " + checks + "ELSE " + cast + " END"
+	// A plain cast would keep a text's collation, by which keys would then be matched and bounds found.
+	return fmt.Sprintf("cast_to_type(%s, CAST(NULL AS %s))", expr, to)
 }

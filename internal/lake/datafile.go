@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"database/sql"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ type dataFile struct {
 	rows              int64
 	columns, internal []Column
 	layout            Layout
+	partition         partition
 	// progress may be nil.
 	progress func(done, total int64)
 }
@@ -46,11 +48,14 @@ func (x *Txn) putData(ctx context.Context, table *Table, f dataFile, review func
 		}
 		return c.Ref() + " AS " + sqltext.Name(c.Name)
 	})
+	confusable, err := f.inspect(ctx, x.Scope)
+	if err != nil {
+		return nil, err
+	}
 	opts := x.lake.clustering
 	opts.Progress = f.progress
-	return x.put(ctx, table, "", func(local string) error {
-		file := cluster.File{Query: "SELECT " + sqltext.Commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns)}
-		file.Intervals = slices.ContainsFunc(columns, func(c Column) bool { return c.Type.Name == "interval" })
+	return x.put(ctx, table, f.partition.folder, "", func(local string) error {
+		file := cluster.File{Query: "SELECT " + sqltext.Commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: fieldIDs(columns), NoDictionary: confusable}
 		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), opts); err != nil || review == nil {
 			return err
 		}
@@ -86,6 +91,32 @@ type newFile struct {
 	size, footer int64
 }
 
+// addedFile is a data file as the catalog is to describe it.
+type addedFile struct {
+	*newFile
+	rows      int64
+	columns   []Column
+	stats     []stats
+	partition partition
+	// firstRowID is not valid for rows that were elsewhere, whose file has their ids.
+	firstRowID sql.NullInt64
+	// order is its place among the table's files, if that is not the last.
+	order sql.NullInt64
+	begin int64
+	// partialMax is valid if its rows date from several snapshots, which a column then gives.
+	partialMax sql.NullInt64
+}
+
+// addFile records a file that snapshots see until end, and returns its id.
+func (c *commit) addFile(table *Table, partitioning int64, f addedFile, end int64) int64 {
+	id := c.fileID()
+	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, ?, ?, NULL, NULL, ?)",
+		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.firstRowID,
+		c.addPartitionValues(table.ID, id, partitioning, f.partition), f.partialMax)
+	c.addFileStats(&Table{ID: table.ID, Columns: f.columns}, id, f.stats)
+	return id
+}
+
 // measure reads the sizes of a Parquet file and of its footer.
 func (f *newFile) measure(local string) error {
 	file, err := os.Open(local)
@@ -102,13 +133,13 @@ func (f *newFile) measure(local string) error {
 	return err
 }
 
-// put writes a new file of a table, durably.
-func (x *Txn) put(ctx context.Context, table *Table, suffix string, write func(local string) error) (*newFile, error) {
+// put writes a new file of a table, durably, in a folder under the table's own or else in that.
+func (x *Txn) put(ctx context.Context, table *Table, folder, suffix string, write func(local string) error) (*newFile, error) {
 	name, err := x.lake.newName(suffix)
 	if err != nil {
 		return nil, err
 	}
-	f := &newFile{name: name}
+	f := &newFile{name: folder + name}
 	x.written = append(x.written, table.path+f.name)
 	return f, x.lake.store.Put(ctx, table.path+f.name, func(local string) error {
 		if err := write(local); err != nil {

@@ -112,13 +112,33 @@ func (l *Lake) filedDeletions(ctx context.Context, f *storedFile) (all []deletio
 	return all, nil
 }
 
+// fileInlinedDeletes moves the inlined deletes of a table's data files that meet a condition on f into
+// their delete files, and counts them.
+func (c *commit) fileInlinedDeletes(ctx context.Context, table *Table, condition string) (count int64) {
+	name := inlinedDeletes(table.ID)
+	if !c.exists(name) {
+		return 0
+	}
+	for _, f := range c.files(table, condition+" AND f.data_file_id IN (SELECT file_id FROM "+name+")") {
+		deletions, err := c.txn.lake.filedDeletions(ctx, f)
+		if c.fail(err) {
+			return 0
+		}
+		c.saveDeletes(ctx, table, f, append(deletions, f.inlinedDeletes...))
+		c.exec("DELETE FROM "+name+" WHERE file_id = ?", f.ID)
+		c.note("deleted_from_table", table) // which is how other clients learn that a delete file is new
+		count += int64(len(f.inlinedDeletes))
+	}
+	return count
+}
+
 // saveDeletes gives a data file one delete file, in place of any that it has. It is written under
 // the lock, where the deletions and their snapshots are known.
 func (c *commit) saveDeletes(ctx context.Context, table *Table, f *storedFile, deletions []deletion) {
 	if c.err != nil {
 		return
 	}
-	file, err := c.txn.put(ctx, table, "-delete", func(local string) error {
+	file, err := c.txn.put(ctx, table, "", "-delete", func(local string) error {
 		return writeDeletes(local, strings.TrimPrefix(f.Path, c.txn.lake.dataPath), deletions)
 	})
 	if c.fail(err) {

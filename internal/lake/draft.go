@@ -97,10 +97,12 @@ func (d *Draft) AddColumn(c Column) error {
 	return nil
 }
 
-// Retype puts a new, empty column of another type in the place of one.
+// Retype puts a new, empty column of another type in the place of one, whose default and constraint it
+// keeps. The commit gives it that one's tags too, and its part in the partitioning.
 func (d *Draft) Retype(at int, t Type) {
-	c := d.number(Column{Name: d.Columns[at].Name, Type: t})
-	c.order = d.Columns[at].order
+	old := d.Columns[at]
+	c := d.number(Column{Name: old.Name, Type: t, Default: old.Default, declared: old.declared, NotNull: old.NotNull})
+	c.order = old.order
 	d.Columns[at] = c
 }
 

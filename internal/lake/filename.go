@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"path"
 	"regexp"
 
 	"github.com/google/uuid"
@@ -36,7 +37,16 @@ func markOf(id string) string {
 func (l *Lake) newName(suffix string) (string, error) {
 	id, err := uuid.NewV7()
 	text := id.String()
-	return "ducklake-" + text[:len(text)-markDigits] + *l.catalog.mark.Load() + suffix + ".parquet", err
+	if !l.moved.Load() {
+		text = text[:len(text)-markDigits] + *l.catalog.mark.Load()
+	}
+	return "ducklake-" + text + suffix + ".parquet", err
+}
+
+// wrote reports whether a file has the name of one that we wrote for this catalog.
+func (l *Lake) wrote(file string) bool {
+	parts := fileName.FindStringSubmatch(path.Base(file))
+	return parts != nil && parts[0] == path.Base(file) && parts[1] == *l.catalog.mark.Load()
 }
 
 var fileName = regexp.MustCompile(`ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet`)

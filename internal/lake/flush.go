@@ -16,48 +16,61 @@ type Flushed struct {
 	Rows, Deletes int64
 }
 
-// flushed is the rows of one inlined table, on their way to a file.
+// flushed is the rows of one inlined table, on their way to files.
 type flushed struct {
-	movedFile
-	table     string
-	positions map[rowVersion]int64
+	Inlined
+	// definition is the table as the files follow it.
+	definition *Table
+	files      []addedFile
+	// places has the file and the position of each row. One that Parquet would change has none.
+	places map[rowVersion][2]int64
 }
 
 // rowVersion is a row as one snapshot wrote it.
 type rowVersion struct{ id, begin int64 }
 
 // Flush moves a table's inlined rows and deletes into files. Those take their place in past snapshots
-// too: each row keeps the snapshot that brought it, and each deletion its own.
+// too: each row keeps the snapshot that brought it, and each deletion its own. A row with a value that
+// Parquet would change stays inlined.
 func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error) {
 	// A row that ended where it began was never seen.
 	condition := fmt.Sprintf("begin_snapshot <= %d AND coalesce(end_snapshot, %d) > begin_snapshot", table.Snapshot, Latest)
-	var found []Inlined
-	var deletes bool
+	var found []flushed
+	var more bool
 	err = l.catalog.read(ctx, func(t *tx) {
-		found = t.inlinedTables(table.ID)
-		for i := range found {
-			found[i].Columns = append(found[i].Columns, Column{ID: snapshotColumn.ID, Name: "begin_snapshot", Type: snapshotColumn.Type})
-			t.readInlined(&found[i], condition, nil)
+		found = nil
+		tables := t.inlinedTables(table.ID)
+		for _, in := range tables {
+			in.Columns = append(in.Columns, Column{ID: snapshotColumn.ID, Name: "begin_snapshot", Type: snapshotColumn.Type})
+			if t.readInlined(&in, condition, nil); len(in.Rows) > 0 {
+				found = append(found, flushed{Inlined: in, definition: t.lastSeeing(table, in, condition), places: map[rowVersion][2]int64{}})
+			}
 		}
 		name := inlinedDeletes(table.ID)
-		deletes = t.exists(name) && t.finds("SELECT 1 FROM "+name+" LIMIT 1")
+		more = t.exists(name) && t.finds("SELECT 1 FROM "+name+" LIMIT 1") || table.Sorted() && len(tables) > 1
 	})
-	if found = slices.DeleteFunc(found, func(in Inlined) bool { return len(in.Rows) == 0 }); err != nil || len(found) == 0 && !deletes {
+	if err != nil || len(found) == 0 && !more {
 		return done, err
 	}
-	files := make([]flushed, len(found))
-	err = l.maintain(ctx, table, func(x *Txn) (err error) {
-		for i := 0; i < len(found) && err == nil; i++ {
-			files[i], err = x.putInlined(ctx, table, found[i])
+	err = l.maintain(ctx, table, func(x *Txn) error {
+		for i := range found {
+			for _, in := range found[i].generations() {
+				if err := x.putInlined(ctx, &found[i], in); err != nil {
+					return err
+				}
+			}
 		}
-		return err
+		return nil
 	}, func(c *commit, _ []Snapshot) {
-		done = Flushed{Deletes: c.flushDeletes(ctx, table)}
-		for _, f := range files {
-			c.flushRows(ctx, table, f, condition)
-			done.Rows += f.rows
+		if c.partitioning(table.ID, c.next.ID).id != table.partitioning.id {
+			c.fail(ErrConflict)
 		}
-		if done != (Flushed{}) {
+		done = Flushed{Deletes: c.fileInlinedDeletes(ctx, table, "true")}
+		for _, f := range found {
+			c.flushRows(ctx, f, condition)
+			done.Rows += int64(len(f.places))
+		}
+		if dropped := table.Sorted() && c.dropSuperseded(table); dropped || done != (Flushed{}) {
 			c.note("inline_flush", table)
 		}
 	})
@@ -67,67 +80,119 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 	return done, nil
 }
 
-// putInlined writes inlined rows, whose last column is their snapshot, under the columns that they have.
-func (x *Txn) putInlined(ctx context.Context, table *Table, in Inlined) (f flushed, err error) {
-	rows, err := in.query(x.Scope, in.Columns)
+// lastSeeing returns a table as of the last snapshot that sees some of its inlined rows. Other clients
+// look for a row by the partitioning of the snapshot that they read.
+func (t *tx) lastSeeing(table *Table, in Inlined, condition string) *Table {
+	then := *table
+	t.one(fmt.Sprintf("SELECT max(coalesce(end_snapshot, %d)) - 1 FROM %s WHERE %s", Latest, in.quoted(), condition), nil, &then.Snapshot)
+	if then.Snapshot >= table.Snapshot {
+		return table
+	}
+	t.describe(&then)
+	return &then
+}
+
+// generations divides inlined rows into the last version of each, the one before, and so on. DuckDB's
+// extension dates the deletes of a file by row id, so it would report two versions there as deleted at
+// once. Only the oldest versions of a busy row are left together, to bound the number of files.
+func (in Inlined) generations() (all []Inlined) {
+	const most = 16
+	ages := make([]int, len(in.Rows))
+	for i := len(ages) - 2; i >= 0; i-- {
+		if in.Rows[i][0] == in.Rows[i+1][0] {
+			ages[i] = min(ages[i+1]+1, most-1)
+		}
+	}
+	all = slices.Repeat([]Inlined{{Columns: in.Columns}}, slices.Max(ages)+1)
+	for i, row := range in.Rows {
+		all[ages[i]].Rows = append(all[ages[i]].Rows, row)
+	}
+	return all
+}
+
+// putInlined writes some of a flush's rows, whose last column is their snapshot, under the columns that
+// they have.
+func (x *Txn) putInlined(ctx context.Context, f *flushed, in Inlined) error {
+	columns := f.Columns[:len(f.Columns)-1]
+	added := slices.DeleteFunc(slices.Clone(f.definition.Columns), func(c Column) bool { return FindID(columns, c.ID) >= 0 })
+	rows, err := in.query(x.Scope, slices.Concat(f.Columns, added))
 	if err != nil {
-		return f, err
-	}
-	file := dataFile{from: "(" + rows + ")", rows: int64(len(in.Rows)), columns: in.Columns[:len(in.Columns)-1], internal: []Column{snapshotColumn}}
-	f.movedFile, err = x.putMoved(ctx, table, file, func(written string) error {
-		// Other clients inline values that Parquet would round, such as an interval's microseconds.
-		lost, err := x.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(a.row_id AS VARCHAR) FROM %s a POSITIONAL JOIN %s b WHERE NOT %s LIMIT 1",
-			file.from, written, Same("a", "b", in.Columns)))
-		if err == nil && len(lost) > 0 {
-			err = fmt.Errorf("the inlined row with the id %s has a value that Parquet would change: %w", lost[0][0].String, errors.ErrUnsupported)
-		}
 		return err
-	})
-	f.table, f.positions, f.begin = in.table, map[rowVersion]int64{}, Latest
-	for position, row := range in.Rows {
-		v := rowVersion{number(row[0]), number(row[len(row)-1])}
-		f.positions[v] = int64(position)
-		f.begin, f.partialMax = min(f.begin, v.begin), sql.NullInt64{Int64: max(f.partialMax.Int64, v.begin), Valid: true}
 	}
-	return f, err
+	whole := dataFile{from: withIDs("(" + rows + ")"), rows: int64(len(in.Rows)), columns: columns, internal: []Column{rowIDColumn, snapshotColumn}}
+	if unfileable := unfileableRow(columns); unfileable != "" {
+		whole.from = fmt.Sprintf("(FROM %s WHERE %s IS NOT TRUE)", whole.from, unfileable)
+		if err := x.Scope.Pairs(ctx, "SELECT count(*), count(*) FROM "+whole.from, func(count, _ int64) { whole.rows = count }); err != nil || whole.rows == 0 {
+			return err
+		}
+	}
+	parts, err := x.divide(ctx, f.definition, whole)
+	if errors.Is(err, errors.ErrUnsupported) && f.definition.Snapshot < x.Snapshot.ID {
+		parts = []dataFile{whole} // nobody can mend what was declared in the past
+	} else if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		var position, last int64
+		first := int64(Latest)
+		file, err := x.putMoved(ctx, f.definition, part, func(written string) error {
+			if err := sameTexts(ctx, x.Scope, part.from, written, slices.Concat(columns, part.internal)); err != nil {
+				return err
+			}
+			return x.Scope.Pairs(ctx, "SELECT "+Refs(part.internal)+" FROM "+written, func(id, begin int64) {
+				f.places[rowVersion{id, begin}] = [2]int64{int64(len(f.files)), position}
+				position, first, last = position+1, min(first, begin), max(last, begin)
+			})
+		})
+		if err != nil {
+			return err
+		}
+		file.begin, file.partialMax = first, sql.NullInt64{Int64: last, Valid: true}
+		f.files = append(f.files, file)
+	}
+	return nil
 }
 
-// flushRows puts a file in the place of the inlined rows that meet a condition, as they now are.
-func (c *commit) flushRows(ctx context.Context, table *Table, f flushed, condition string) {
+// flushRows puts files in the place of the inlined rows that meet a condition, as they now are.
+func (c *commit) flushRows(ctx context.Context, f flushed, condition string) {
+	if len(f.files) == 0 {
+		return
+	}
+	if !c.exists(f.table) { // one that has been flushed may be dropped
+		c.fail(ErrConflict)
+	}
 	var v rowVersion
-	var end, count int64
-	var deletions []deletion
-	name := sqltext.Name(f.table)
-	if !c.exists(f.table) { // other clients drop one that they have flushed
-		c.fail(ErrConflict)
-	}
-	c.each(fmt.Sprintf("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE %s", Latest, name, condition), nil, list(&v.id, &v.begin, &end), func() {
-		if count++; end != Latest {
-			deletions = append(deletions, deletion{f.positions[v], end})
+	var end int64
+	var count int
+	deletions, staying := make([][]deletion, len(f.files)), []string{"(-1, -1)"}
+	c.each(fmt.Sprintf("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE %s", Latest, f.quoted(), condition), nil, list(&v.id, &v.begin, &end), func() {
+		count++
+		if place, moved := f.places[v]; !moved {
+			staying = append(staying, fmt.Sprintf("(%d, %d)", v.id, v.begin))
+		} else if end != Latest {
+			deletions[place[0]] = append(deletions[place[0]], deletion{place[1], end})
 		}
 	})
-	if count != f.rows { // another flush, or expiry, has taken some
+	if count != len(f.Rows) { // another flush, or expiry, has taken some
 		c.fail(ErrConflict)
 	}
-	c.exec("DELETE FROM "+name+" WHERE begin_snapshot <= ?", c.txn.Snapshot.ID)
-	c.addMoved(ctx, table, f.movedFile, deletions)
+	c.exec(fmt.Sprintf("DELETE FROM %s WHERE begin_snapshot <= %d AND (row_id, begin_snapshot) NOT IN (VALUES %s)", f.quoted(), c.txn.Snapshot.ID, sqltext.Commas(staying)))
+	for i, file := range f.files {
+		c.addMoved(ctx, f.definition, f.definition.partitioning.id, file, deletions[i])
+	}
 }
 
-// flushDeletes moves a table's inlined deletes into its delete files, and counts them.
-func (c *commit) flushDeletes(ctx context.Context, table *Table) (count int64) {
-	name := inlinedDeletes(table.ID)
-	if !c.exists(name) {
-		return 0
-	}
-	for _, f := range c.files(table, "f.data_file_id IN (SELECT file_id FROM "+name+")") {
-		deletions, err := c.txn.lake.filedDeletions(ctx, f)
-		if c.fail(err) {
-			return 0
+// dropSuperseded drops a table's inlined tables that are empty and not the last, and reports whether there
+// were any. DuckDB's extension flushes each by the positions and types of the latest sort order's columns,
+// and fails if those have changed.
+func (c *commit) dropSuperseded(table *Table) (dropped bool) {
+	tables := c.inlinedTables(table.ID)
+	for i, in := range tables {
+		if i < len(tables)-1 && !c.finds("SELECT 1 FROM "+in.quoted()+" LIMIT 1") {
+			c.exec("DELETE FROM ducklake_inlined_data_tables WHERE table_name = ?", in.table)
+			c.exec("DROP TABLE " + in.quoted())
+			c.next.schemaVersion, dropped = c.version, true // so that attached clients forget it
 		}
-		c.saveDeletes(ctx, table, f, append(deletions, f.inlinedDeletes...))
-		c.note("deleted_from_table", table) // which is how other clients learn that a delete file is new
-		count += int64(len(f.inlinedDeletes))
 	}
-	c.exec("DELETE FROM " + name)
-	return count
+	return dropped
 }

@@ -67,6 +67,16 @@ func (c *catalog) inlinable(columns []Column, rows [][]sql.NullString) bool {
 	return c.holds(columns, rows) && Find(columns, "row_id") < 0 && Find(columns, "begin_snapshot") < 0 && Find(columns, "end_snapshot") < 0
 }
 
+// floatsHold reports whether a floating-point column has a text, in rows of the form of Inlined.
+func floatsHold(columns []Column, rows [][]sql.NullString, text string) bool {
+	for i, c := range columns {
+		if c.Type.scalar().family == float && slices.ContainsFunc(rows, func(row []sql.NullString) bool { return row[1+i].String == text }) {
+			return true
+		}
+	}
+	return false
+}
+
 // argument returns the text of a value as the parameter for its type takes it.
 func (c *catalog) argument(t Type, text string) any {
 	if c.binary(t) {

@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
@@ -56,9 +57,13 @@ type Lake struct {
 	scratch *host.Scratch
 	store   Store
 	// dataPath is absolute and ends in a slash, as do the paths of schemas and tables.
-	dataPath      string
-	inliningLimit *int
-	clustering    cluster.Options
+	dataPath string
+	// address is the catalog's. located is set once that is known to have recorded its place, and moved if
+	// it is elsewhere.
+	address        string
+	located, moved atomic.Bool
+	inliningLimit  *int
+	clustering     cluster.Options
 }
 
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
@@ -103,6 +108,11 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 		l.dataPath = storage.Join(folder, strings.TrimSuffix(strings.TrimPrefix(l.dataPath, "./"), "/")) + "/"
 	} else if above := strings.TrimSuffix(l.dataPath, "data/"); apart && !samePlace(folder, above) && !samePlace(folder, l.dataPath) {
 		return fmt.Errorf("its catalog is that of the lake %s: name that, or give this one a database or a schema of its own", storage.Redact(above))
+	}
+	if l.address = address; !l.catalog.postponed.Load() {
+		if err := l.readLocation(ctx); err != nil {
+			return err
+		}
 	}
 	l.scratch, err = db.NewScratch(ctx)
 	return err

@@ -41,29 +41,14 @@ func (l *Lake) maintain(ctx context.Context, table *Table, stage func(*Txn) erro
 	return x.abandon(ctx, err)
 }
 
-// movedFile is a data file of rows that were elsewhere. It has their ids, so it has no first one.
-type movedFile struct {
-	*newFile
-	rows    int64
-	columns []Column
-	stats   []stats
-	// order is its place among the table's files, if that is not the last.
-	order sql.NullInt64
-	begin int64
-	// partialMax is valid if its rows date from several snapshots, which a column then gives.
-	partialMax sql.NullInt64
-}
-
-// putMoved writes a file of moved rows. Its statistics are read back from it, which shows too that
-// none is missing. review is as for putData.
-func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review func(written string) error) (f movedFile, err error) {
-	f.rows, f.columns = from.rows, from.columns
-	from.from = fmt.Sprintf("(SELECT *, row_id AS %s FROM %s)", rowIDColumn.Ref(), from.from)
-	from.internal = append([]Column{rowIDColumn}, from.internal...)
+// putMoved writes a file of rows that were elsewhere, whose internal columns start with their ids. Its
+// statistics are read back from it, which shows too that none is missing. review is as for putData.
+func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review func(written string) error) (f addedFile, err error) {
+	f.rows, f.columns, f.partition = from.rows, from.columns, from.partition
 	f.newFile, err = x.putData(ctx, table, from, func(written string) (err error) {
 		var rows int64
 		if rows, f.stats, err = describeRows(ctx, x.Scope, written, rowIDColumn.Ref(), f.rows, f.columns); err == nil && rows != f.rows {
-			err = fmt.Errorf("its files hold %d rows where the catalog says %d; check the lake", rows, f.rows)
+			err = miscounted(rows, f.rows)
 		}
 		if err != nil || review == nil {
 			return err
@@ -73,15 +58,25 @@ func (x *Txn) putMoved(ctx context.Context, table *Table, from dataFile, review 
 	return f, err
 }
 
-// addMoved records a file, and the deletions of its rows.
-func (c *commit) addMoved(ctx context.Context, table *Table, f movedFile, deletions []deletion) {
-	id, end := c.fileID(), int64(Latest)
-	if int64(len(deletions)) == f.rows && f.partialMax.Valid { // only past snapshots see it
+// withIDs gives a relation in the form of Contents.SQL the internal column of its rows' ids.
+func withIDs(rows string) string {
+	return fmt.Sprintf("(SELECT *, row_id AS %s FROM %s)", rowIDColumn.Ref(), rows)
+}
+
+func miscounted(found, want int64) error {
+	return fmt.Errorf("its files hold %d rows where the catalog says %d; check the lake", found, want)
+}
+
+// addMoved records a file under a partitioning, and the deletions of its rows.
+func (c *commit) addMoved(ctx context.Context, table *Table, partitioning int64, f addedFile, deletions []deletion) {
+	end := int64(Latest)
+	if int64(len(deletions)) == f.rows && f.partialMax.Valid {
+		// Only past snapshots see it. Its end deletes the last rows, which other clients would report
+		// again if its delete file had them too.
 		end = slices.Max(each.Of(deletions, func(d deletion) int64 { return d.snapshot }))
+		deletions = slices.DeleteFunc(deletions, func(d deletion) bool { return d.snapshot == end })
 	}
-	c.exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
-		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.partialMax)
-	c.addFileStats(&Table{ID: table.ID, Columns: f.columns}, id, f.stats)
+	id := c.addFile(table, partitioning, f, end)
 	c.exec("UPDATE ducklake_table_stats SET file_size_bytes = file_size_bytes + ? WHERE table_id = ?", f.size, table.ID)
 	if len(deletions) > 0 {
 		c.saveDeletes(ctx, table, &storedFile{File: File{ID: id, Path: table.path + f.name}, end: end}, deletions)

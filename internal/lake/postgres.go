@@ -31,16 +31,21 @@ func (postgres) remote() bool  { return true }
 func (postgres) tune() string  { return "" }
 func (postgres) indexed() bool { return true }
 
-// postgresTexts keeps the server's own settings from changing how values are written.
-const postgresTexts = "SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC; SET LOCAL extra_float_digits = 3"
+// postgresSettings keeps the settings of the server, the database and the role from changing how values
+// are printed and parsed, and a name from finding a table of another lake further along the search path.
+const postgresSettings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC;
+	SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL standard_conforming_strings = on;
+	SELECT set_config('search_path', coalesce(quote_ident(current_schema()), ''), true)`
 
 func (postgres) beginRead() string {
-	return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " + postgresTexts
+	return "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; " + postgresSettings
 }
 
-// A writer that falls silent must not keep the others out for ever.
+// A writer that falls silent must not keep the others out for ever, and a commit must be on the server's
+// disk before it is acknowledged.
 func (postgres) beginWrite() string {
-	return "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5min'; " + postgresTexts
+	return `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5min';
+		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; ` + postgresSettings
 }
 
 // Every client's commit inserts a snapshot, and PostgreSQL locks the table for that. So this lock
@@ -112,7 +117,7 @@ func (postgres) keyIndex(column string) string { return "USING hash (" + column 
 func (postgres) bytewise() string              { return ` COLLATE "C"` }
 
 // A row must fit a page of 8 KiB, in which a value may keep 24 bytes. The extension cannot read
-// a time in nanoseconds from any of PostgreSQL's types.
+// a time in nanoseconds from any of PostgreSQL's types, and their NaN has no sign.
 func (postgres) holds(columns []Column, rows [][]sql.NullString) bool {
 	const mostColumns, longestName = 300, 63
 	for i, c := range columns {
@@ -121,7 +126,7 @@ func (postgres) holds(columns []Column, rows [][]sql.NullString) bool {
 			return false
 		}
 	}
-	return len(columns) <= mostColumns
+	return len(columns) <= mostColumns && !floatsHold(columns, rows, "-nan")
 }
 
 // postgresTypes leaves to VARCHAR the types that PostgreSQL lacks, or has with a narrower range. Text

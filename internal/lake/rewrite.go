@@ -11,7 +11,8 @@ import (
 
 // Rewrite says which of a table's files to replace.
 type Rewrite struct {
-	// Each of the Groups becomes one file of its rows that are not deleted, in the place of its first.
+	// Each of the Groups becomes one file of its rows that are not deleted, or one for each of their
+	// partitions, in the place of its first.
 	Groups [][]Surveyed
 	// Layout orders each. Without columns it keeps the order.
 	Layout Layout
@@ -27,16 +28,16 @@ type Rewritten struct {
 	Rows, Bytes int64
 }
 
-// rewritten is a group of files, and the one that takes their place unless they have no rows.
+// rewritten is a group of files, and those that take their place.
 type rewritten struct {
-	movedFile
+	files   []addedFile
 	sources []Surveyed
 }
 
 // Rewrite ends some files of a table's snapshot, and starts others with the same rows and row ids.
 // Earlier snapshots keep the old ones.
 func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
-	files := make([]rewritten, len(r.Groups))
+	groups := make([]rewritten, len(r.Groups))
 	sources := slices.Concat(r.Groups...)
 	ids := formatIDs(each.Of(sources, func(f Surveyed) int64 { return f.ID }))
 	err = l.maintain(ctx, table, func(x *Txn) (err error) {
@@ -45,10 +46,10 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 			total += f.Live()
 		}
 		for i, group := range r.Groups {
-			if files[i], err = x.putGroup(ctx, table, group, r.Layout, func(rows, _ int64) { r.Progress(done.Rows+rows, total) }); err != nil {
+			if groups[i], err = x.putGroup(ctx, table, group, r.Layout, func(rows, _ int64) { r.Progress(done.Rows+rows, total) }); err != nil {
 				return err
 			}
-			if f := files[i]; f.rows > 0 {
+			for _, f := range groups[i].files {
 				done.Files, done.Rows, done.Bytes = done.Files+1, done.Rows+f.rows, done.Bytes+f.size
 			}
 		}
@@ -64,20 +65,20 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 			}
 		}
 		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
-		for _, f := range files {
-			if f.rows == 0 {
-				continue
+		partitioning := c.partitioningOf(table)
+		for _, group := range groups {
+			var deletions map[int64][]deletion
+			if modified && len(group.files) > 0 && c.err == nil {
+				deletions = c.carryDeletes(ctx, table, group, now)
 			}
-			var deletions []deletion
-			if modified && c.err == nil {
-				deletions = c.carryDeletes(ctx, table, f, now)
+			for i, f := range group.files {
+				f.begin = c.next.ID
+				c.addMoved(ctx, table, partitioning, f, deletions[int64(i)])
 			}
-			f.begin = c.next.ID
-			c.addMoved(ctx, table, f.movedFile, deletions)
 		}
-		c.endFiles(table, "data_file_id IN ("+ids+")")
+		c.endFiles(ctx, table, "data_file_id IN ("+ids+")")
 		if c.note("rewrite_delete", table); r.Whole {
-			c.rebase(table, Backlog{Snapshot: c.next.ID, Rows: done.Rows, Layout: r.Layout.String()})
+			c.rebase(table, Backlog{Snapshot: c.next.ID, Rows: done.Rows, Layout: table.LayoutText(r.Layout)})
 		}
 	})
 	return done, err
@@ -93,15 +94,22 @@ func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layo
 		}
 	}
 	rows, err := contents.SQL(x.Scope)
-	if err == nil && contents.Count() > 0 {
-		f.movedFile, err = x.putMoved(ctx, table, dataFile{from: rows, rows: contents.Count(), columns: table.Columns, layout: layout, progress: progress}, nil)
+	if f.sources = group; err != nil || contents.Count() == 0 {
+		return f, err
 	}
-	f.sources, f.order = group, sql.NullInt64{Int64: group[0].order, Valid: true}
+	parts, err := x.divide(ctx, table, dataFile{from: withIDs(rows), rows: contents.Count(), columns: table.Columns,
+		internal: []Column{rowIDColumn}, layout: layout, progress: progress})
+	f.files = make([]addedFile, len(parts))
+	for i := 0; i < len(parts) && err == nil; i++ {
+		f.files[i], err = x.putMoved(ctx, table, parts[i], nil)
+		f.files[i].order = sql.NullInt64{Int64: group[0].order, Valid: true}
+	}
 	return f, err
 }
 
-// carryDeletes finds the rows of a new file that have been deleted from its sources since they were read.
-func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*storedFile) (deletions []deletion) {
+// carryDeletes finds the rows of each new file, by its position, that have been deleted from the sources
+// since they were read.
+func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*storedFile) map[int64][]deletion {
 	l, gone, written := c.txn.lake, &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
 	for _, source := range f.sources {
 		if now[source.ID] == nil {
@@ -113,15 +121,22 @@ func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, no
 			return nil
 		}
 	}
-	if gone.Count() == 0 || c.fail(l.include(ctx, written, File{Path: table.path + f.name, Rows: f.rows}, nil)) {
+	if gone.Count() == 0 {
 		return nil
 	}
-	scope := c.txn.Scope
-	c.fail(scope.Pairs(ctx, fmt.Sprintf("SELECT pos, row_id FROM (%s) SEMI JOIN (%s) USING (row_id)",
-		filesSQL(scope, written.Files, table.Columns), filesSQL(scope, gone.Files, table.Columns)),
-		func(position, _ int64) { deletions = append(deletions, deletion{position, c.next.ID}) }))
-	if int64(len(deletions)) != gone.Count() {
-		c.fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", len(deletions), gone.Count()))
+	for i, file := range f.files {
+		if c.fail(l.include(ctx, written, File{ID: int64(i), Path: table.path + file.name, Rows: file.rows}, nil)) {
+			return nil
+		}
+	}
+	scope, deletions := c.txn.Scope, map[int64][]deletion{}
+	var count int64
+	c.fail(scope.Pairs(ctx, fmt.Sprintf("SELECT source, pos FROM (%s) SEMI JOIN (%s) USING (row_id)",
+		filesSQL(scope, written.Files, table.Columns), filesSQL(scope, gone.Files, table.Columns)), func(file, position int64) {
+		deletions[file], count = append(deletions[file], deletion{position, c.next.ID}), count+1
+	}))
+	if count != gone.Count() {
+		c.fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", count, gone.Count()))
 	}
 	return deletions
 }

@@ -16,13 +16,15 @@ const (
 	InliningLimit   = "data_inlining_row_limit"
 	ExpireOlderThan = "expire_older_than"
 	DeleteOlderThan = "delete_older_than"
+	// Location is our own. A commit records it, and a user can only remove it.
+	Location = "ducksplit_location"
 
 	defaultInliningLimit = "10"
 )
 
 func checkSetting(table *Table, key string) error {
 	switch {
-	case key != InliningLimit && key != ExpireOlderThan && key != DeleteOlderThan:
+	case key != InliningLimit && key != ExpireOlderThan && key != DeleteOlderThan && key != Location:
 		return fmt.Errorf("unknown setting %q: use %s, %s or %s", key, InliningLimit, ExpireOlderThan, DeleteOlderThan)
 	case key != InliningLimit && table != nil:
 		return fmt.Errorf("%s is set for a whole lake, not for a table", key)
@@ -36,6 +38,11 @@ func (l *Lake) Setting(ctx context.Context, table *Table, key string) (string, e
 	if err := checkSetting(table, key); err != nil {
 		return "", err
 	}
+	return l.setting(ctx, table, key)
+}
+
+// setting is Setting for any key, those that only other clients set included.
+func (l *Lake) setting(ctx context.Context, table *Table, key string) (string, error) {
 	if table == nil {
 		table = &Table{ID: -1, schema: schema{id: -1}}
 	}
@@ -60,9 +67,15 @@ func (l *Lake) Setting(ctx context.Context, table *Table, key string) (string, e
 }
 
 // Set stores a setting of a table, or of the lake if table is nil. An empty value removes it.
-func (l *Lake) Set(ctx context.Context, table *Table, key, value string) error {
+func (l *Lake) Set(ctx context.Context, table *Table, key, value string) (err error) {
 	if err := checkSetting(table, key); err != nil {
 		return err
+	}
+	if key == Location {
+		if value != "" {
+			return fmt.Errorf("%s can only be removed, and the next commit then records it", key)
+		}
+		defer func() { err = cmp.Or(err, l.readLocation(ctx)) }()
 	}
 	if value != "" && key == InliningLimit {
 		limit, err := strconv.ParseUint(value, 10, 31)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -13,18 +14,21 @@ import (
 // staged is a draft whose rows are ready for the catalog transaction.
 type staged struct {
 	*Draft
-	// The added rows are either in file or in inlined.
-	file    *newFile
+	// The added rows are either in files or in inlined.
+	files   []addedFile
 	inlined [][]sql.NullString
 	stats   []stats
-	// firstRowID is the id that the file's new rows start at, if it has a column of ids. Otherwise
+	// firstRowID is the id that the files' new rows start at, if they have a column of ids. Otherwise
 	// it is negative, and they get theirs at the commit.
 	firstRowID    int64
 	inlineDeletes bool
 }
 
-// stage decides what of a draft is inlined, and writes the file of any added rows that are not.
+// stage decides what of a draft is inlined, and writes the files of any added rows that are not.
 func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
+	if err := d.checkDeclarations(ctx); err != nil {
+		return nil, err
+	}
 	s := &staged{Draft: d, firstRowID: -1}
 	setting, err := x.lake.Setting(ctx, d.Table, InliningLimit)
 	if err != nil {
@@ -44,7 +48,7 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 		if err != nil {
 			return nil, err
 		}
-		if catalog.inlinable(d.Columns, rows) {
+		if int64(len(rows)) == d.Added() && catalog.inlinable(d.Columns, rows) {
 			s.inlined = rows
 			for i, c := range d.Columns {
 				s.stats = append(s.stats, statsOfTexts(c.Type, rows, 1+i))
@@ -52,32 +56,61 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 			return s, nil
 		}
 	}
-	return s, s.writeFile(ctx)
+	return s, s.writeFiles(ctx)
 }
 
-// addedTexts returns the added rows in the form of Inlined.
+// checkDeclarations fails if the commit would go against what other clients have declared for the table.
+func (d *Draft) checkDeclarations(ctx context.Context) error {
+	if d.Stored == nil {
+		return nil
+	}
+	// A clustering that the table remembers gives way to a later sort order, and only a new one is refused.
+	if d.Sorted() && slices.ContainsFunc(d.clustered(), func(c Column) bool { return Find(d.Stored.clustered(), c.Name) < 0 }) {
+		return fmt.Errorf("it is sorted by %s, and cannot be clustered too; reset its sort order in DuckDB first", sqltext.Commas(d.sortTerms()))
+	}
+	for _, c := range d.Columns {
+		if c.Default != "" && FindID(d.Stored.Columns, c.ID) < 0 {
+			if _, err := d.txn.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(CAST(%s AS %s) AS VARCHAR)", c.Default, c.Type.SQL())); err != nil {
+				return fmt.Errorf("column %s cannot become %s and keep its default, %s; cast the input: %w", c.Name, c.Type.SQL(), c.Default, err)
+			}
+		}
+	}
+	if (d.Partitioned() || d.Sorted()) && (d.Altered() || d.Added() > 0) { // inlined rows too must go to files one day
+		_, err := d.arranged(ctx, d.txn.Scope, union(nil, d.Columns), d.Columns)
+		return err
+	}
+	return nil
+}
+
+// clustered returns the columns that the table is declared to be clustered by.
+func (t *Table) clustered() []Column {
+	return slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return !slices.Contains(t.Policy.Layout.Cluster, c.ID) })
+}
+
+// addedTexts returns the added rows in the form of Inlined, less any that their text would change.
 func (d *Draft) addedTexts(ctx context.Context) ([][]sql.NullString, error) {
 	order := ""
 	if d.Republish && len(d.Order.Cluster) > 0 {
 		order = " ORDER BY " + sqltext.Commas(each.Of(d.Order.Cluster, func(id int64) string { return Column{ID: id}.Ref() }))
 	}
-	if p := d.parts[0]; order == "" && len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) {
+	if p := d.parts[0]; order == "" && len(d.parts) == 1 && p.texts != nil && p.rows == d.Added() && sameColumns(p.columns, d.Columns) &&
+		!floatsHold(d.Columns, p.texts, "nan") { // which has lost its sign there
 		return p.texts, nil
 	}
 	values := each.Of(d.Columns, func(c Column) string { return c.Type.text(c.Ref()) })
-	return d.txn.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s%s",
-		sqltext.Commas(values), union(d.addedBranches(d.txn.Scope), d.Columns), order))
+	return d.txn.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(row_id AS VARCHAR), %s FROM %s WHERE %s%s",
+		sqltext.Commas(values), union(d.addedBranches(d.txn.Scope), d.Columns), survivesText(d.Columns), order))
 }
 
-// writeFile writes the added rows as one data file.
-func (s *staged) writeFile(ctx context.Context) (err error) {
+// writeFiles writes the added rows as one data file, or as one for each of their partitions.
+func (s *staged) writeFiles(ctx context.Context) (err error) {
 	rows := union(s.addedBranches(s.txn.Scope), s.Columns)
 	x, f := s.txn, dataFile{from: rows, rows: s.Added(), columns: s.Columns, layout: s.Order}
-	var withIDs int64
-	if withIDs, s.stats, err = describeRows(ctx, x.Scope, rows, "row_id", f.rows, s.Columns); err != nil {
+	var identified int64
+	if identified, s.stats, err = describeRows(ctx, x.Scope, rows, "row_id", f.rows, s.Columns); err != nil {
 		return err
 	}
-	if withIDs > 0 {
+	if identified > 0 {
 		// Such a draft is not blind, so the commit fails if another takes these ids first.
 		if err := x.lake.catalog.read(ctx, func(t *tx) { s.firstRowID = t.tableStats(s.ID).nextRowID }); err != nil {
 			return err
@@ -86,6 +119,21 @@ func (s *staged) writeFile(ctx context.Context) (err error) {
 		f.from = fmt.Sprintf("(SELECT *, coalesce(row_id, %d + count(CASE WHEN row_id IS NULL THEN 1 END) OVER (ROWS UNBOUNDED PRECEDING)) AS %s FROM %s)",
 			s.firstRowID-1, rowIDColumn.Ref(), rows)
 	}
-	s.file, err = x.putData(ctx, s.Table, f, nil)
-	return err
+	parts, err := x.divide(ctx, s.Table, f)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		file := addedFile{rows: part.rows, columns: s.Columns, stats: s.stats, partition: part.partition}
+		if len(parts) > 1 {
+			if _, file.stats, err = describeRows(ctx, x.Scope, part.from, "1", part.rows, s.Columns); err != nil {
+				return err
+			}
+		}
+		if file.newFile, err = x.putData(ctx, s.Table, part, nil); err != nil {
+			return err
+		}
+		s.files = append(s.files, file)
+	}
+	return nil
 }

@@ -22,17 +22,23 @@ type Surveyed struct {
 	Bytes int64
 	// Snapshot is the first that sees it.
 	Snapshot int64
-	// Partitioned is set if it holds one partition of another client's table.
-	Partitioned bool
+	// Partition is the same for the files of one partition, and empty for a file of none.
+	Partition string
+	// Stray is set if we wrote it, and the table has a partitioning that it is not part of.
+	Stray bool
 }
 
 // Survey describes a table's storage.
 func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
 	s := &Survey{Table: table}
 	var files []*storedFile
+	var partitions map[int64]string
 	err := l.catalog.read(ctx, func(t *tx) {
 		t.retained(table.Snapshot)
 		files, s.Backlog = t.files(table, live("f", table.Snapshot)), t.backlog(table.ID)
+		if table.Partitioned() {
+			partitions = t.partitionsOf(table)
+		}
 		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
 			return t.finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)))
 		})
@@ -44,7 +50,7 @@ func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
 		if err == nil {
 			f.Deleted, err = l.hidden(ctx, f, table.Snapshot)
 		}
-		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, f.partitioned})
+		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, partitions[f.ID], l.stray(table, f)})
 	}
 	return s, err
 }

@@ -42,6 +42,7 @@ func (l *Lake) DeleteReleased(ctx context.Context, cutoff time.Time) (deleted in
 		var f released
 		var since string
 		due = nil
+		l.checkLocation(t)
 		t.each("SELECT path, path_is_relative, "+t.text("schedule_start", timeType)+" FROM "+scheduledFiles, nil, list(&f.path, &f.relative, &since), func() {
 			if at, err := parseTime(since); !t.fail(err) && !at.After(cutoff) {
 				due = append(due, f)
@@ -84,10 +85,7 @@ func (l *Lake) Orphans(ctx context.Context) ([]storage.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e storage.Object) bool {
-		parts := fileName.FindStringSubmatch(path.Base(e.Path))
-		return parts == nil || parts[0] != path.Base(e.Path) || parts[1] != *l.catalog.mark.Load()
-	})
+	entries = slices.DeleteFunc(entries, func(e storage.Object) bool { return !l.wrote(e.Path) })
 	err = l.catalog.read(ctx, func(t *tx) { entries = t.unnamed(entries) })
 	return entries, err
 }
@@ -106,6 +104,7 @@ func (l *Lake) DeleteOrphans(ctx context.Context, cutoff time.Time) (deleted int
 		return 0, err
 	}
 	err = l.catalog.writeExtended(ctx, func(t *tx) {
+		l.checkLocation(t)
 		orphans = t.unnamed(orphans)
 		for _, e := range orphans {
 			t.exec("INSERT INTO ducksplit_orphan VALUES (?) ON CONFLICT DO NOTHING", path.Base(e.Path))

@@ -27,6 +27,9 @@ type Table struct {
 	path   string
 	// lastColumn is the highest column id that the table has ever had.
 	lastColumn int64
+	// Only other clients declare these two.
+	partitioning partitioning
+	sortOrder    []sortKey
 }
 
 type schema struct {
@@ -81,12 +84,23 @@ func (l *Lake) Describe(ctx context.Context, table *Table) error {
 	if table.Columns != nil {
 		return nil
 	}
-	return l.catalog.read(ctx, func(t *tx) {
-		policy := t.policy(table.ID)
-		if columns, last := t.columns(table.ID, table.Snapshot); t.err == nil {
-			table.Policy, table.Columns, table.lastColumn = policy, columns, last
-		}
+	var described Table
+	err := l.catalog.read(ctx, func(t *tx) {
+		described = *table
+		described.Policy = t.policy(table.ID)
+		t.describe(&described)
 	})
+	if err == nil {
+		table.Policy, table.Columns, table.lastColumn = described.Policy, described.Columns, described.lastColumn
+		table.partitioning, table.sortOrder = described.partitioning, described.sortOrder
+	}
+	return err
+}
+
+// describe fills in what other clients know of a table at its snapshot.
+func (t *tx) describe(table *Table) {
+	table.Columns, table.lastColumn = t.columns(table.ID, table.Snapshot)
+	table.partitioning, table.sortOrder = t.partitioning(table.ID, table.Snapshot), t.sortOrder(table.ID, table.Snapshot)
 }
 
 // Lookup returns the table that has a name, in any case, or nil.
@@ -120,14 +134,14 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 	}
 	var versions []version
 	var v version
-	var initial, value, kind sql.NullString
+	var initial, value, kind, dialect sql.NullString
 	var nullable bool
 	t.each(`SELECT column_id, column_name, column_type, column_order, begin_snapshot, coalesce(end_snapshot, ?),
-			coalesce(parent_column, -1), initial_default, default_value, default_value_type, coalesce(nulls_allowed, true)
+			coalesce(parent_column, -1), initial_default, default_value, default_value_type, default_value_dialect, coalesce(nulls_allowed, true)
 		FROM ducklake_column WHERE table_id = ? ORDER BY column_order`, list(int64(Latest), table),
-		list(&v.ID, &v.Name, &v.Type.Name, &v.order, &v.begin, &v.end, &v.parent, &initial, &value, &kind, &nullable), func() {
+		list(&v.ID, &v.Name, &v.Type.Name, &v.order, &v.begin, &v.end, &v.parent, &initial, &value, &kind, &dialect, &nullable), func() {
 			v.Type.Name = strings.Replace(strings.ToLower(v.Type.Name), "timestamp_us", "timestamp", 1)
-			v.NotNull, v.Initial, v.Default = !nullable, nil, ""
+			v.NotNull, v.Initial, v.Default, v.declared = !nullable, nil, "", &declaredDefault{value, kind, dialect}
 			if initial.Valid {
 				v.Initial = new(initial.String)
 			}

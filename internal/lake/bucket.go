@@ -1,0 +1,62 @@
+package lake
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The bucket transform is Murmur3, 32 bits for x86 with the seed 0, of a value's bytes. It is written in
+// SQL, where each word is a UBIGINT below 2^32, so that no product overflows.
+
+// hashed returns the SQL for the bytes that DuckDB's extension hashes for a value, in hexadecimal, or
+// nothing for a type whose bytes are not known here. A number that DuckDB holds in a signed word is
+// widened to 64 bits, lowest byte first, and any other is taken as its text.
+func (t Type) hashed(expr string) string {
+	word := func(value string) string {
+		return fmt.Sprintf("list_transform([CAST(%s AS BIGINT)], lambda n: %s)[1]", value,
+			"array_to_string([lpad(hex(n >> 8 * i & 255), 2, '0') FOR i IN range(8)], '')")
+	}
+	// An infinity is held as the greatest integer, or as its negative.
+	finite := func(value, infinity string) string {
+		return word(fmt.Sprintf("CASE %s WHEN 'infinity' THEN %s WHEN '-infinity' THEN -%[2]s ELSE %s END", expr, infinity, value))
+	}
+	var precision int
+	_, _ = fmt.Sscanf(t.Name, "decimal(%d,", &precision) // it stays 0 for other types
+	switch s := t.scalar(); {
+	case t.Name == "boolean" || t.fitsInt64() && strings.HasPrefix(t.Name, "int"):
+		return word(expr)
+	case s.family == decimal && precision <= 18:
+		return word("replace(CAST(" + expr + " AS VARCHAR), '.', '')")
+	case s.family == float:
+		return word(fmt.Sprintf("CAST(CASE WHEN %s = 0 THEN 0 ELSE CAST(%[1]s AS DOUBLE) END AS BIT)", expr))
+	case t.Name == "date":
+		return finite(expr+" - DATE '1970-01-01'", "2147483647")
+	case t.Name == "timestamp" || t.Name == "timestamptz":
+		return finite("epoch_us("+expr+")", "9223372036854775807")
+	case t.Name == "blob":
+		return "hex(" + expr + ")"
+	case s.family == integer || s.family == decimal || s.family == text:
+		return "hex(CAST(" + expr + " AS VARCHAR))"
+	}
+	return ""
+}
+
+// bucket returns the SQL for the bucket of some bytes in hexadecimal, among so many. NULL is in none.
+func bucket(bytes string, buckets int) string {
+	times := func(x string, factor uint32) string {
+		return fmt.Sprintf("(%s * CAST(%d AS UBIGINT) & 4294967295)", x, factor)
+	}
+	rotated := func(x string, bits int) string {
+		return fmt.Sprintf("(%s * 4294967297 >> %d & 4294967295)", x, 32-bits)
+	}
+	block := `CAST('0x' || regexp_replace(rpad(b, 8, '0'), '(..)(..)(..)(..)', '\4\3\2\1') AS UBIGINT)`
+	scrambled := times(rotated(times(block, 0xcc9e2d51), 15), 0x1b873593)
+	// A last block that is not whole has bit 32 set, and is only combined with the hash.
+	blocks := "[" + scrambled + " | CAST(if(length(b) < 8, 4294967296, 0) AS UBIGINT) FOR b IN regexp_extract_all(bytes, '.{2,8}')]"
+	hash := fmt.Sprintf("list_reduce(%s, lambda h, k: if(k >> 32 = 0, %s * 5 + 3864292196, xor(h, k)) & 4294967295, CAST(0 AS UBIGINT))", blocks, rotated("xor(h, k)", 13))
+	hash = "[xor(" + hash + ", CAST(length(bytes) // 2 AS UBIGINT)) FOR bytes IN [" + bytes + "]]"
+	for _, step := range []string{times("xor(h, h >> 16)", 0x85ebca6b), times("xor(h, h >> 13)", 0xc2b2ae35), "xor(h, h >> 16)"} {
+		hash = "[" + step + " FOR h IN " + hash + "]"
+	}
+	return fmt.Sprintf("(%s[1] & 2147483647) %% %d", hash, buckets)
+}
