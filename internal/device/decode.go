@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,7 +28,9 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 				return err
 			}
 			batch, err := decoder.Decode(layout, words[at:min(at+step, len(words))], arena)
-			if err != nil {
+			if errors.Is(err, kernels.ErrImprecise) {
+				return err
+			} else if err != nil {
 				return valueError(err.Error())
 			}
 			r.output.Add(batch)

@@ -182,6 +182,9 @@ func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Out
 			r.output = to
 			partial, err = r.execute(ctx, claims)
 		}
+		if errors.Is(err, kernels.ErrImprecise) {
+			job.imprecise.Store(true)
+		}
 		return err
 	})
 	return partial, err
@@ -190,8 +193,8 @@ func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Out
 // maxSqueeze is how often work starts again in less memory before it is given up.
 const maxSqueeze = 4
 
-// attempt does work on the started device. It starts again if the table's statistics prove false,
-// or, with a greater squeeze, if memory runs out.
+// attempt does work on the started device. It starts again if the table's statistics prove false or its
+// moments imprecise, or, with a greater squeeze, if memory runs out.
 func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze int) error) error {
 	if err := d.acquire(ctx); err != nil {
 		return err
@@ -205,6 +208,8 @@ func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze in
 		switch err = work(squeeze); {
 		case errors.Is(err, source.ErrStatistics) && !table.Doubtful():
 			err = d.resident.distrust(table)
+		case errors.Is(err, kernels.ErrImprecise):
+			err = nil
 		case errors.Is(err, ErrNoRoom) && squeeze < maxSqueeze:
 			squeeze++
 			err = d.resident.evict(0, nil)

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
@@ -19,6 +20,8 @@ type Job struct {
 	query     *plan.Query
 	table     *Table
 	sortedKey int
+	// imprecise is set once a GPU has found that the job's moments need compensated sums.
+	imprecise atomic.Bool
 
 	mu       sync.Mutex
 	survey   *survey
@@ -128,7 +131,7 @@ type textForm struct {
 
 // program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
 func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
-	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, forms)
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, forms)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if p := j.programs[signature]; p != nil {

@@ -37,7 +37,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].codes = r.codes[i]
 		}
 	}
-	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes)}
+	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
 	p, err := r.program(r.survey, spec, forms)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -107,6 +107,9 @@ func (r *run) load(ctx context.Context, source string, names ...string) (map[str
 
 // fault returns the error for the check whose number a kernel has reported.
 func (r *run) fault(p *program, number uint64) error {
+	if number == kernels.ImpreciseFault {
+		return kernels.ErrImprecise
+	}
 	message, index := p.Fault(number)
 	if index >= 0 {
 		l := r.lookups[index]

@@ -3,6 +3,7 @@ package device
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/internal/kernels"
+	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -30,6 +32,8 @@ type run struct {
 	limits    limits
 	inputs    []kernels.Input
 	lookups   []*lookup
+	// compensated is kernels.Spec.Compensated.
+	compensated bool
 	// feed reads the inputs, and then any other columns that are to become resident.
 	feed *feed
 	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
@@ -55,6 +59,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
 	r := &run{Job: job, device: d, opts: opts, survey: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r.compensated = d.isGPU() && job.imprecise.Load()
 	r.codes = make([]int64, len(s.inputs)+len(s.rows.Lookups))
 	if job.query.Sorts() {
 		r.sorter = &sorter{run: r}
@@ -160,7 +165,10 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
 	first := split.Range{Rows: min(r.table.units[0].Rows, int64(r.limits.chunkRows))}
-	return w.scan(ctx, span{Range: first, resident: r.isResident(0)}, rehearsal{r})
+	if err := w.scan(ctx, span{Range: first, resident: r.isResident(0)}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
+		return err
+	}
+	return nil // the scan meets the damage again, if the query needs those rows
 }
 
 // rehearsal is a sink that only compiles.

@@ -103,7 +103,7 @@ func (a *aggregation) declare() {
 	}
 	a.table("int", "row_bits_of", sizes)
 	a.table("Pick", "pick_of", a.picks)
-	fmt.Fprintf(&a.declarations, "constexpr int kCentres = %d, kProducts = %d;\n", len(a.centres), len(a.products))
+	fmt.Fprintf(&a.declarations, "constexpr int kCentres = %d, kProducts = %d;\nconstexpr bool kCompensated = %t;\n", len(a.centres), len(a.products), a.spec.Compensated)
 	a.table("Centre", "centre_of", each.Of(a.centres, func(c floatVariable) string { return fmt.Sprintf("{%d, %d, %d}", c.count, c.pivot, c.sum) }))
 	a.table("Product", "product_of", a.products)
 	// Inlining picks makes the host's loops several times faster, but dozens would be slow to compile.

@@ -32,6 +32,11 @@ func centre(a *aggregation, state plan.State) reader {
 	x := a.centres[a.floatVariable(state.Args[0], null)]
 	return floatReader(func(d *Decoder, means []float64) error {
 		counts, sums := a.layout.floats(d, x.count), a.layout.floats(d, x.sum)
+		if a.spec.Compensated {
+			for i, rest := range a.layout.floats(d, x.sum+1) {
+				sums[i] += rest
+			}
+		}
 		for i, pivot := range a.layout.state(d, x.pivot) {
 			if means[i] = 0; pivot != 0 {
 				means[i] = math.Float64frombits(^pivot) + sums[i]/counts[i]
@@ -154,37 +159,95 @@ func (a *aggregation) floatVariable(e *plan.Expr, null string) int {
 	if i < 0 {
 		i = len(a.centres)
 		count := a.word("kAddFloat", "bits_of(1.0)", null)
-		a.centres = append(a.centres, floatVariable{count, pivot, a.word("kAddFloat", fmt.Sprintf("0 /* deviation %d */", i), "")})
+		a.centres = append(a.centres, floatVariable{count, pivot, a.momentSum(fmt.Sprint("deviation ", i))})
 	}
 	return i
 }
 
-// errOutlier has DuckDB do the rows again. Only a GPU can be left with such a pivot, in a large group
-// that it adds to row by row.
-var errOutlier = errors.New("Out of Range Error: a group's first value is too far from the rest for a precise variance") //nolint:staticcheck // worded as DuckDB's are
+// momentSum adds a sum of deviations, or of their products, to the state. If that is compensated, the
+// next word holds its rounding errors.
+func (a *aggregation) momentSum(name string) int {
+	if !a.spec.Compensated {
+		return a.word("kAddFloat", "0 /* "+name+" */", "")
+	}
+	word := a.word("kAddCompensated", "0 /* "+name+" */", "")
+	a.word("kAddFloat", "0 /* error of "+name+" */", "")
+	return word
+}
 
-func (a *aggregation) floatMoment(first, second int) reader {
-	word := a.word("kAddFloat", fmt.Sprintf("0 /* product %d %d */", first, second), "")
+// product returns the word that sums the products of two centres' deviations.
+func (a *aggregation) product(first, second int) int {
+	word := a.momentSum(fmt.Sprint("product ", first, second))
 	if entry := fmt.Sprintf("{%d, %d, %d}", first, second, word); !slices.Contains(a.products, entry) {
 		a.products = append(a.products, entry)
 	}
-	x, y := a.centres[first], a.centres[second]
-	return floatReader(func(d *Decoder, moments []float64) (err error) {
-		l := a.layout
+	return word
+}
+
+// ErrImprecise says that an outlier came first in a large group, so that a GPU must do its rows again
+// with Spec.Compensated.
+var ErrImprecise = errors.New("a group's first value is too far from the rest for a precise variance")
+
+// ImpreciseFault is the number of the check by which a kernel reports ErrImprecise.
+const ImpreciseFault = math.MaxUint32
+
+// The loss of a pivot is the sum of the squared deviations from it, divided by that from the mean. It
+// multiplies the rounding errors of a sum, which come to at most 3 × count × loss × 2^-53 of the variance.
+const (
+	// errorBudget is the count × loss up to which that is under 2^-30.
+	errorBudget = 1 << 21
+	// ordinaryLoss is that of a pivot 2.6 standard deviations from the mean. Up to there the
+	// error grows with the rows as in any plain sum, which the bound in docs/sql.md allows for.
+	ordinaryLoss = 8
+)
+
+// imprecise reports whether some group's pivot for a variable has cost too much precision.
+func (l *Layout) imprecise(d *Decoder, x floatVariable, squaresWord int) bool {
+	sums, squares := l.floats(d, x.sum), l.floats(d, squaresWord)
+	for i, n := range l.floats(d, x.count) {
+		if n*n > errorBudget { // no loss is greater than the count
+			if loss := squares[i] / (squares[i] - sums[i]*(sums[i]/n)); loss < 0 || loss > ordinaryLoss && loss*n > errorBudget {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (a *aggregation) floatMoment(first, second int) reader {
+	l, word, x, y := a.layout, a.product(first, second), a.centres[first], a.centres[second]
+	// Only squares show a loss, so a covariance keeps them too where pivots cannot move.
+	squares := map[floatVariable]int{}
+	if a.spec.Target == CUDA && !a.spec.Compensated {
+		squares[x], squares[y] = a.product(first, first), a.product(second, second)
+	}
+	return floatReader(func(d *Decoder, moments []float64) error {
+		for variable, word := range squares {
+			if l.imprecise(d, variable, word) {
+				return ErrImprecise
+			}
+		}
 		xs, ys, products := l.floats(d, x.sum), l.floats(d, y.sum), l.floats(d, word)
+		var xErrors, yErrors, productErrors []float64
+		if a.spec.Compensated {
+			xErrors, yErrors, productErrors = l.floats(d, x.sum+1), l.floats(d, y.sum+1), l.floats(d, word+1)
+		}
 		for i, n := range l.floats(d, x.count) {
-			m := products[i] - xs[i]*(ys[i]/max(n, 1))
+			n = max(n, 1)
+			mean := ys[i] / n
+			m := products[i] - xs[i]*mean
+			if a.spec.Compensated { // the same, with nothing rounded before the large terms have cancelled
+				meanError := (math.FMA(-n, mean, ys[i]) + yErrors[i]) / n
+				m = math.FMA(-xs[i], mean, products[i]) + productErrors[i] - xErrors[i]*mean - (xs[i]+xErrors[i])*meanError
+			}
 			if first == second {
-				switch loss := products[i] / max(m, 0); {
-				case math.IsNaN(m) && !math.IsNaN(xs[i]) && !math.IsInf(xs[i], 0): // finite values have overflowed
+				if math.IsNaN(m) && !math.IsNaN(xs[i]) && !math.IsInf(xs[i], 0) { // finite values have overflowed
 					m = math.Inf(1)
-				case loss > 1<<10 && loss*n > 1<<33 && products[i] > 0x1p-1000: // the error may pass 2^-20
-					err = errOutlier
 				}
 				m = max(m, 0)
 			}
 			moments[i] = m
 		}
-		return err
+		return nil
 	})
 }

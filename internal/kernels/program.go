@@ -83,6 +83,9 @@ type Spec struct {
 	LookupCodes []int64
 	// Deletes says that chunks come with a bitmap of deleted rows.
 	Deletes bool
+	// Compensated, which only CUDA takes, gives floating-point moments twice the precision. Such a
+	// program is slower, and never meets ErrImprecise.
+	Compensated bool
 	// Rows is the most rows that one state absorbs.
 	Rows int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.

@@ -39,6 +39,8 @@ func prelude(target Target) string {
 	if target == CUDA {
 		tuning = fmt.Sprintf("constexpr u32 kBlockThreads = %d, kThreadRows = %d, kSharedWords = %d;\n",
 			BlockThreads, ThreadRows, sharedWords)
+		tuning += fmt.Sprintf("constexpr u32 kImprecise = %du;\nconstexpr f64 kOrdinaryLoss = %d, kErrorBudget = %d;\n",
+			uint32(ImpreciseFault), ordinaryLoss, errorBudget)
 	}
 	return join(target, "base.h") + tuning + join(target, "*/target")
 }

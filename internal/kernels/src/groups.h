@@ -98,7 +98,7 @@ template <int W>
 DS_FN u64 fold(const Args& args, u64 a, u64 b) {
   if constexpr (fold_of(W) == Fold::kAdd) {
     return a + b;
-  } else if constexpr (fold_of(W) == Fold::kAddFloat) {
+  } else if constexpr (fold_of(W) == Fold::kAddFloat || fold_of(W) == Fold::kAddCompensated) {
     return bits_of(float_of(a) + float_of(b));
   } else if constexpr (fold_of(W) == Fold::kMax) {
     return greater(a, b);
@@ -118,6 +118,9 @@ DS_FN void merge_state(const Args& args, u64* into, u64* state) {
   align(state, into);
   unrolled<kStateWords>(DS_EACH(w) {
     constexpr int W = DS_INDEX(w);
+    if constexpr (fold_of(W) == Fold::kAddCompensated) {
+      add_float(state[W + 1], rounding_error(float_of(into[W]), float_of(state[W])));
+    }
     into[W] = fold<W>(args, into[W], state[W]);
   });
 }

@@ -1,7 +1,8 @@
 // What a row program says of its states and sort keys.
 
 // How two words of state combine. Zero is the identity of each, so cleared memory is empty state.
-enum class Fold { kAdd, kAddFloat, kMax, kPick, kPivot, kOr };
+// The word after one of kAddCompensated gathers what its additions round off.
+enum class Fold { kAdd, kAddFloat, kAddCompensated, kMax, kPick, kPivot, kOr };
 
 // The words of a variable's moments, and the word for the products of two centres' deviations.
 struct Centre {

@@ -39,6 +39,7 @@ DS_FN f64 round_away(f64 x) {
   return round_to_zero(x + __builtin_copysign(0x1.fffffffffffffp-2, x));
 }
 DS_FN f64 square_root(f64 x) { return __builtin_sqrt(x); }
+DS_FN f64 multiply_add(f64 a, f64 b, f64 c) { return __builtin_fma(a, b, c); }
 DS_FN f64 float_remainder(f64 a, f64 b) { return __builtin_fmod(a, b); }
 
 // Divides an integer of 51 bits by a positive constant, rounding down. Vectors cannot multiply

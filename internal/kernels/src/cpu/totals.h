@@ -28,6 +28,15 @@ DS_FN u64 kept_word(const Row& row) {
   }
 }
 
+DS_FN void centre_lanes(u64 (&lanes)[kStateWords][kBlockRows]) {
+  for (u32 i = 0; i < kBlockRows; ++i) {
+    u64 lane[kStateWords] = {};
+    for_words<true>(DS_EACH(w) { lane[DS_INDEX(w)] = lanes[DS_INDEX(w)][i]; });
+    centre(lane);
+    for_words<true>(DS_EACH(w) { lanes[DS_INDEX(w)][i] = lane[DS_INDEX(w)]; });
+  }
+}
+
 DS_KERNEL(scan) {
   u64 total[kStateWords] = {};
   u64 lanes[kStateWords][kBlockRows], saved[kDeletes ? kBlockRows : 1][kStateWords];
@@ -70,6 +79,9 @@ DS_KERNEL(scan) {
       const Row row = evaluate(args, first + deleted.rows[n]);
       for_words<true>(DS_EACH(w) { lanes[DS_INDEX(w)][deleted.rows[n]] = saved[n][DS_INDEX(w)]; });
       for_words<false>(DS_EACH(w) { total[DS_INDEX(w)] -= kept_word<DS_INDEX(w)>(row); });
+    }
+    if (kCentres > 0 && ((first - frame.begin) / kBlockRows + 1) % kUncentredRows == 0) {
+      centre_lanes(lanes);
     }
   }
   fetch_max(&frame.status->fault, live_fault(args, fault, frame.begin, frame.end));

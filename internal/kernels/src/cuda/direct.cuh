@@ -36,6 +36,7 @@ DS_KERNEL(scan) {
       const u64* copy = copies + slot * slot_words + ((i + slot) & (copy_count - 1));
       u64 other[kStateWords];
       unrolled<kStateWords>(DS_EACH(w) { other[DS_INDEX(w)] = copy[DS_INDEX(w) * copy_count]; });
+      check_precision(frame, other);
       merge_state(args, state, other);
       centre(state);
     }

@@ -68,6 +68,7 @@ DS_KERNEL(scan) {
     const Row row = evaluate(args, i);
     u64 state[kStateWords];
     unrolled<kStateWords>(DS_EACH(w) { state[DS_INDEX(w)] = local.states[DS_INDEX(w)][slot]; });
+    check_precision(frame, state);
     centre(state);
     add_to_group(args, frame, i, row.key, hash_key(row.key), state);
   }

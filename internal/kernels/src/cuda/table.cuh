@@ -46,7 +46,12 @@ DS_FN void fold_state(const Args& args, u64* into, u32 stride, const u64* state)
   });
   unrolled<kStateWords>(DS_EACH(w) {
     constexpr int W = DS_INDEX(w);
-    fold_into<W>(args, into + W * stride, moved[W]);
+    if constexpr (fold_of(W) == Fold::kAddCompensated) {
+      const f64 held = atomicAdd(reinterpret_cast<f64*>(into + W * stride), float_of(moved[W]));
+      add_float(moved[W + 1], rounding_error(held, float_of(moved[W])));
+    } else {
+      fold_into<W>(args, into + W * stride, moved[W]);
+    }
   });
 }
 
@@ -85,6 +90,21 @@ DS_FN void add_to_group(const Args& args, const Frame& frame, u32 row, const u64
 
 DS_FN void report_fault(const Frame& frame, u32 fault) {
   if (fault != 0) fetch_max(&frame.status->fault, fault);
+}
+
+// Reports a state from shared memory whose pivot has cost it precision, which centring would hide.
+// imprecise in moments.go makes the same test of the global table, and explains it.
+DS_FN void check_precision(const Frame& frame, const u64* state) {
+  unrolled<kCompensated ? 0 : kProducts>(DS_EACH(p) {
+    constexpr Product at = product_of(DS_INDEX(p));
+    constexpr Centre x = centre_of(at.x);
+    const f64 count = float_of(state[x.count]), sum = float_of(state[x.sum]);
+    if (at.x != at.y || count * count <= kErrorBudget) return;
+    const f64 squares = float_of(state[at.word]), loss = squares / (squares - sum * (sum / count));
+    if (loss < 0 || (loss > kOrdinaryLoss && loss * count > kErrorBudget)) {
+      report_fault(frame, kImprecise);
+    }
+  });
 }
 
 // Adds records to the table. None may be of a group that is there already.

@@ -36,6 +36,7 @@ DS_FN f64 round_down(f64 x) { return floor(x); }
 DS_FN f64 round_up(f64 x) { return ceil(x); }
 DS_FN f64 round_away(f64 x) { return round(x); }
 DS_FN f64 square_root(f64 x) { return sqrt(x); }
+DS_FN f64 multiply_add(f64 a, f64 b, f64 c) { return fma(a, b, c); }
 DS_FN f64 float_remainder(f64 a, f64 b) { return fmod(a, b); }
 
 // Divides an integer of 51 bits by a positive constant, rounding down.

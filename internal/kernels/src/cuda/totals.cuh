@@ -20,7 +20,7 @@ DS_FN void reduce_warp(const Args& args, u64* state) {
 DS_KERNEL(scan) {
   __shared__ u64 warp_states[kBlockWarps][kStateWords];
   u64 state[kStateWords] = {};
-  u32 fault = 0;
+  u32 fault = 0, rows = 0;
   for_rows<kLargeState>(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
     Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
@@ -28,6 +28,7 @@ DS_KERNEL(scan) {
       if (!live || !row.keep) row.state[DS_INDEX(w)] = 0;
     });
     merge_state(args, state, row.state);
+    if (kCentres > 0 && ++rows % kUncentredRows == 0) centre(state);
   });
   report_fault(frame, fault);
 
