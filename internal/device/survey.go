@@ -7,6 +7,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/kernels"
@@ -26,14 +27,19 @@ type survey struct {
 	coded  []bool
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
+	// decisive holds, for each row group, the columns whose pages could change the answer if they were
+	// damaged. verified is set once all of those are known to be sound.
+	decisive [][]string
+	verified atomic.Bool
 	// leads holds the best leading word of a sort key in each row group, if the query ranks rows.
 	leads []uint64
 }
 
 func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 	s := &survey{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
+	names := each.Of(q.Columns, func(c plan.Column) string { return c.Name })
 	var err error
-	if s.facts, err = table.facts(each.Of(q.Columns, func(c plan.Column) string { return c.Name })); err != nil {
+	if s.facts, err = table.facts(names); err != nil {
 		return nil, err
 	}
 	var repetitive []int
@@ -51,14 +57,18 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 		}
 	}
 	s.inputs = kernels.Inputs(s.rows, s.coded)
+	s.decisive = slices.Repeat([][]string{names}, len(s.rejected))
 	for _, condition := range q.Filter {
 		if !condition.Native() {
 			continue
 		}
-		table.rejectText(q, condition, s.tableBounds(), s.trusted, s.rejected)
-		condition = condition.Rewrite(s.compareOrdinals)
-		for group, rejects := range byGroup(s, condition, condition.Rejects) {
-			s.rejected[group] = s.rejected[group] || rejects
+		ordinal, decisive := condition.Rewrite(s.compareOrdinals), readToReject(q, condition)
+		rejected := byGroup(s, ordinal, ordinal.Rejects)
+		table.rejectText(q, condition, s.tableBounds(), s.trusted, rejected)
+		for _, group := range marked(rejected) {
+			if s.rejected[group] = true; len(decisive) < len(s.decisive[group]) {
+				s.decisive[group] = decisive
+			}
 		}
 	}
 	if s.leads = make([]uint64, len(s.rejected)); !q.Aggregated && q.Order[0].Expr.Native() {

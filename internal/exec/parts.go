@@ -91,6 +91,10 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 			default:
 				return nil, nil, err
 			}
+		} else if part.Job != nil {
+			if err := part.Job.VerifyPages(ctx, part.allRows()); err != nil {
+				return nil, nil, err
+			}
 		}
 		parts[i].Statement = part.asTrusted()
 	}

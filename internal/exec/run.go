@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -115,10 +116,12 @@ func (x *execution) run(ctx context.Context) (*host.Rows, error) {
 	}
 	rows, err := run(ctx)
 	if x.Job != nil && ctx.Err() == nil {
-		// The arms read the files apart, so neither rows nor an error from two versions may stand.
-		if changed := x.Table.Changed(); changed != nil {
+		// The arms read the files apart, so neither rows nor an error may stand that come of two
+		// versions, or of damage that only one arm would notice.
+		damage := x.Job.VerifyPages(ctx, x.rows)
+		if unsound := cmp.Or(x.Table.Changed(), damage); unsound != nil {
 			rows.Release()
-			return nil, changed
+			return nil, unsound
 		}
 	}
 	return rows, err

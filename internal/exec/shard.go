@@ -19,6 +19,9 @@ func Shard(ctx context.Context, db *host.DB, p *Prepared, rows split.Range, opts
 	if x.misled(err) {
 		return Shard(ctx, db, p, rows, opts)
 	}
+	if p.Job != nil {
+		err = cmp.Or(p.Job.VerifyPages(ctx, rows), err)
+	}
 	if err = cmp.Or(p.Table.Changed(), err); err != nil {
 		return nil, x.outcome, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/frame"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // OpenArrow opens an Arrow IPC file in the file format, which is Feather version 2, or in the stream
@@ -38,6 +39,7 @@ func openArrow(ctx context.Context, path string) (*Batches, error) {
 		return nil, err
 	}
 	defer file.Close()
+	storage.Settle(id.info)
 	b := &Batches{name: path, file: &id}
 	data, unmap := mapFixed(file, id.info)
 	if b.free = unmap; data == nil {

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 func (p *part) readFooter() error {
@@ -20,10 +22,13 @@ func (p *part) readFooter() error {
 		return err
 	}
 	defer file.Close()
+	if p.Fields == nil { // else it is a lake's, and never written again
+		storage.Settle(id.info)
+	}
 	if p.footer, err = layout.ReadFooter(hollow.Contents(file), id.info.Size()); err != nil {
 		return err
 	}
-	p.identity, p.byName = id, map[string]int{}
+	p.identity, p.byName, p.checksummed = id, map[string]int{}, sync.OnceValue(p.probeChecksums)
 	p.nameColumns()
 	for i, name := range distinctNames(p.names) {
 		p.byName[sqltext.Fold(name)] = i

@@ -54,6 +54,8 @@ type part struct {
 	footer *layout.Footer
 	names  []string       // of footer.Fields, as the table knows them
 	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
+	// checksummed reports whether the file's pages may have checksums. Its first call reads the file.
+	checksummed func() bool
 }
 
 // group is a row group. That of Arrow batches has only its Ordinal and Rows.

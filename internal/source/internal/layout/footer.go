@@ -123,6 +123,8 @@ type Chunk struct {
 	values, start, size, expandedSize int64
 	// dataEncodings is Encodings for the data pages alone, if the writer has counted them.
 	dataEncodings uint32
+	// verified is set, atomically, once no page has been found to fail its checksum.
+	verified uint32
 }
 
 // Extent returns where the footer says that the chunk's pages are.

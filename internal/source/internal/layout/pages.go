@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -59,6 +58,8 @@ type Pages struct {
 	chunk    *Chunk
 	optional bool
 	rows     int64 // in the pages that are still to come
+	// unverified counts the pages so far that have a checksum, and have not been loaded.
+	unverified int
 
 	header          Header
 	body, next, end int64 // file offsets: the current page's content, the next header, the limit
@@ -78,7 +79,7 @@ func (p *Pages) Open(file io.ReaderAt, fileSize int64, field *Field, chunk *Chun
 	}
 	p.file, p.chunk, p.optional, p.rows = file, chunk, field.Repetition == format.Optional, chunk.values
 	p.next, p.end = chunk.start, min(chunk.start+chunk.size+overhang, fileSize)
-	p.window = nil
+	p.window, p.unverified = nil, 0
 	return nil
 }
 
@@ -100,7 +101,9 @@ func (p *Pages) Next() (Header, error) {
 			return Header{}, fmt.Errorf("page header at offset %d: %w", p.next, err)
 		}
 		h := &p.header
-		p.next = p.body + int64(h.size)
+		if p.next = p.body + int64(h.size); h.hasChecksum && h.kind != format.IndexPage {
+			p.unverified++
+		}
 		switch h.kind {
 		case format.DictionaryPage:
 			return *h, nil
@@ -155,7 +158,7 @@ func (p *Pages) read(offset int64, n int) ([]byte, error) {
 	return p.window[offset-p.windowAt:][:n], nil
 }
 
-// Load reads and decompresses the current page.
+// Load reads and decompresses the current page, which it may do once.
 func (p *Pages) Load() (Page, error) {
 	page, err := p.load(&p.header)
 	if err != nil {
@@ -165,12 +168,9 @@ func (p *Pages) Load() (Page, error) {
 }
 
 func (p *Pages) load(h *Header) (Page, error) {
-	data, err := p.read(p.body, h.size)
+	data, err := p.content()
 	if err != nil {
 		return Page{}, err
-	}
-	if h.hasChecksum && crc32.ChecksumIEEE(data) != h.checksum {
-		return Page{}, errors.New("the checksum does not match")
 	}
 	levels := h.repetition + h.definition
 	page := Page{Levels: data[h.repetition:levels], Values: data[levels:]}
