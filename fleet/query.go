@@ -50,13 +50,15 @@ type Progress struct {
 	Done, Shards int
 	// Workers have asked for work in the last few minutes. With none, the run waits.
 	Workers int
+	// Unreachable says that Temporal does not answer, so that the figures are the last known. The run waits.
+	Unreachable bool
 }
 
 // Query has the workers compute a plan, and finishes it on the engine, which needs no table. The end of
 // the context cancels the run. Its folder in the store goes however it ends, even if the caller dies.
 //
 // A task is tried again if its worker is lost or fails by itself, and not for an error in the query or
-// its input.
+// its input. While Temporal is away the run waits, for as long as the context lasts.
 func Query(ctx context.Context, c client.Client, engine *ducksplit.Engine, plan *ducksplit.Plan, opts QueryOptions) (*ducksplit.Result, error) {
 	if opts.Store == "" || opts.MergeBytes < 0 || opts.LostAfter < 0 {
 		return nil, errors.New("a query needs the workers' store, and takes no negative size or time")
@@ -81,20 +83,17 @@ type run struct {
 	store  *storage.Store
 	plan   *ducksplit.Plan
 	opts   QueryOptions
+	// live says that the workflow may have tasks that need the folder.
+	live bool
 }
 
 func (r *run) partials(ctx context.Context) (partials []*ducksplit.Partial, err error) {
 	folder, _ := r.folder(r.opts.Store) // the name is our own
-	if err := put(ctx, r.store, storage.Join(folder, planName), r.plan.Bytes()); err != nil {
+	defer func() { r.leave(ctx, folder, err) }()
+	if err := put(ctx, r.store, folder, planName, r.plan.Bytes()); err != nil {
 		return nil, err
 	}
-	defer func() { r.leave(ctx, folder, err) }()
-	workflow, err := r.client.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: r.Run, TaskQueue: r.opts.TaskQueue},
-		queryWorkflow, queryInput{r.job, shard.Parts(r.plan)})
-	if err != nil {
-		return nil, fmt.Errorf("start the workflow: %w", err)
-	}
-	outputs, err := r.await(ctx, workflow)
+	outputs, err := r.compute(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -106,21 +105,8 @@ func (r *run) partials(ctx context.Context) (partials []*ducksplit.Partial, err 
 	return read(ctx, r.store, folder, outputs, host.Partition{Of: 1})
 }
 
-// leave ends the run and removes its folder. The workflow removes that too, once its tasks have stopped,
-// so nothing is lost if either step fails here.
-func (r *run) leave(ctx context.Context, folder string, failure error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
-	defer cancel()
-	if failure == nil {
-		_ = r.client.SignalWorkflow(ctx, r.Run, "", releaseSignal, nil)
-	} else {
-		_ = r.client.CancelWorkflow(ctx, r.Run, "")
-	}
-	_ = r.store.RemoveAll(ctx, folder)
-}
-
-// await returns the last outputs, and reports progress until then.
-func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs []output, err error) {
+// compute runs the workflow, and reports progress until it has the last outputs.
+func (r *run) compute(ctx context.Context) ([]output, error) {
 	waiting, stop := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	if r.opts.Progress != nil {
@@ -128,30 +114,86 @@ func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs [
 	}
 	defer watcher.Wait()
 	defer stop()
+	// A request that gets no answer may yet have started the workflow. The next then finds that one.
+	opts := client.StartWorkflowOptions{ID: r.Run, TaskQueue: r.opts.TaskQueue, WorkflowIDReusePolicy: enums.WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE}
 	for {
+		workflow, err := r.client.ExecuteWorkflow(ctx, opts, queryWorkflow, queryInput{r.job, shard.Parts(r.plan)})
+		if r.live = r.live || err == nil || unanswered(err); err == nil {
+			return r.await(ctx, workflow)
+		}
+		if !unanswered(err) || !pause(ctx, pollEvery) {
+			return nil, fmt.Errorf("start the workflow: %w", err)
+		}
+	}
+}
+
+// await returns the last outputs. It waits for Temporal however long that is away, as it does for a worker.
+func (r *run) await(ctx context.Context, workflow client.WorkflowRun) (outputs []output, err error) {
+	for wait := time.Duration(0); pause(ctx, wait); {
 		update, err := r.client.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 			WorkflowID: r.Run, UpdateID: resultUpdate, UpdateName: resultUpdate, WaitForStage: client.WorkflowUpdateStageCompleted,
 		})
 		if err == nil {
 			err = update.Get(ctx, &outputs)
 		}
-		if _, failed := errors.AsType[*temporal.ApplicationError](err); err == nil || failed || ctx.Err() != nil {
+		if _, failed := errors.AsType[*temporal.ApplicationError](err); err == nil || failed {
+			r.live = false
 			return outputs, fromTemporal(err)
 		}
 		switch serviceerror.ToStatus(err).Code() {
 		case codes.PermissionDenied, codes.Unauthenticated, codes.Unimplemented, codes.InvalidArgument:
 			return nil, fmt.Errorf("ask the workflow %s for its result, by an update: %w", r.Run, err)
 		}
-		// The workflow may have ended first, or Temporal be away for a while.
+		// The workflow may have ended first.
 		described, err := r.client.DescribeWorkflow(ctx, r.Run, "")
 		switch {
+		case unanswered(err):
+			wait = pollEvery
 		case err != nil:
 			return nil, fmt.Errorf("follow the workflow %s: %w", r.Run, err)
-		case described.Status != enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		case described.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+			wait = pollEvery / 10
+		default:
+			r.live = false
 			return nil, fromTemporal(cmp.Or(workflow.Get(ctx, nil), fmt.Errorf("the workflow %s has ended without its caller", r.Run)))
 		}
-		time.Sleep(pollEvery / 10)
 	}
+	return nil, ctx.Err()
+}
+
+// unanswered reports whether an error says only that Temporal could not be reached, or could not serve
+// a request just now.
+func unanswered(err error) bool {
+	switch serviceerror.ToStatus(err).Code() {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.ResourceExhausted, codes.Aborted, codes.Internal:
+		return true
+	}
+	return false
+}
+
+// pause waits for a time, and reports whether the context is still alive.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// leave ends the run and removes its folder. If Temporal cannot be told, tasks may go on, so the folder
+// is left to the workflow, which removes it too once they have stopped.
+func (r *run) leave(ctx context.Context, folder string, failure error) {
+	ctx = context.WithoutCancel(ctx)
+	telling, cancel := context.WithTimeout(ctx, parting)
+	defer cancel()
+	if failure == nil {
+		_ = r.client.SignalWorkflow(telling, r.Run, "", releaseSignal, nil) // else it ends after a while
+	} else if err := r.client.CancelWorkflow(telling, r.Run, ""); r.live && err != nil && serviceerror.ToStatus(err).Code() != codes.NotFound {
+		return
+	}
+	removing, cancel := context.WithTimeout(ctx, parting)
+	defer cancel()
+	_ = r.store.RemoveAll(removing, folder)
 }
 
 func (r *run) watch(ctx context.Context) {
@@ -165,15 +207,15 @@ func (r *run) watch(ctx context.Context) {
 		// A failure to ask leaves the last figures standing.
 		asking, cancel := context.WithTimeout(ctx, parting)
 		queue, err := r.client.DescribeTaskQueue(asking, r.opts.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)
-		if err == nil {
+		if p.Unreachable = unanswered(err); err == nil {
 			p.Workers = len(queue.GetPollers())
 		}
-		if p.Workers > 0 {
+		if err == nil && p.Workers > 0 {
 			if answer, err := r.client.QueryWorkflow(asking, r.Run, "", progressName); err == nil {
 				_ = answer.Get(&p.Done)
 			}
 		}
-		if cancel(); ctx.Err() == nil && err == nil {
+		if cancel(); ctx.Err() == nil && (err == nil || p.Unreachable) {
 			r.opts.Progress(p)
 		}
 	}

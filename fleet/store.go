@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -34,8 +36,35 @@ func (o output) names(of host.Partition) (names []string) {
 	return names
 }
 
-func put(ctx context.Context, store *storage.Store, path string, data []byte) error {
-	return store.Write(ctx, path, func(w io.Writer) error {
+// makePrivate makes a run's local folder, and closes it to those who cannot write there. They can be
+// neither its caller nor a worker, and it holds the query's text and rows.
+func makePrivate(folder string) error {
+	if err := storage.MakeFolder(folder); err != nil {
+		return err
+	}
+	info, err := os.Stat(folder)
+	if err != nil {
+		return err
+	}
+	mode := info.Mode()
+	for _, class := range []fs.FileMode{0o070, 0o007} {
+		if mode&class&0o222 == 0 {
+			mode &^= class
+		}
+	}
+	if mode != info.Mode() {
+		_ = os.Chmod(folder, mode) // some shared file systems have no modes to set
+	}
+	return nil
+}
+
+func put(ctx context.Context, store *storage.Store, folder, name string, data []byte) error {
+	if !storage.IsRemote(folder) {
+		if err := makePrivate(folder); err != nil {
+			return err
+		}
+	}
+	return store.Write(ctx, storage.Join(folder, name), func(w io.Writer) error {
 		_, err := w.Write(data)
 		return cmp.Or(err, ctx.Err())
 	})
@@ -50,7 +79,7 @@ func write(ctx context.Context, store *storage.Store, folder string, m shard.Mer
 	}
 	names := out.names(m.Partition)
 	return out, each.InParallel(ctx, len(names), storage.Requests, func(ctx context.Context, i int) error {
-		return put(ctx, store, storage.Join(folder, names[i]), partials[i].Bytes())
+		return put(ctx, store, folder, names[i], partials[i].Bytes())
 	})
 }
 

@@ -70,6 +70,9 @@ type meter struct {
 func (m *meter) show(p fleet.Progress) {
 	switch {
 	case p == m.last:
+	case p.Unreachable:
+		m.clear()
+		m.cmd.PrintErrln("note: waiting for Temporal, which does not answer")
 	case p.Workers == 0:
 		m.clear()
 		m.cmd.PrintErrf("note: waiting for a worker on the task queue %s\n", cli.Escape(m.queue))
@@ -84,7 +87,7 @@ func (m *meter) show(p fleet.Progress) {
 }
 
 func (m *meter) clear() {
-	if m.counts && m.inPlace && m.last.Workers > 0 {
+	if m.counts && m.inPlace && m.last.Workers > 0 && !m.last.Unreachable {
 		m.cmd.PrintErr(cli.EraseLine)
 	}
 }
