@@ -38,6 +38,19 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 	return rows, []Outcome{outcome}, err
 }
 
+// VerifyPages checks the page checksums for what could be split of a statement that DuckDB is to run
+// alone, so that damage is an error whether or not a device takes part.
+func (p *Prepared) VerifyPages(ctx context.Context) error {
+	for _, part := range p.Planned() {
+		if part.Job != nil {
+			if err := part.Job.VerifyPages(ctx, part.allRows()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // mayNotCount reports whether an error is of an expression, which DuckDB alone may never evaluate
 // for that row: it drops outputs that nothing reads, and moves conditions into inner queries.
 func mayNotCount(err error) bool { return errors.Is(err, device.ErrValue) || host.BlamesValue(err) }
@@ -91,10 +104,8 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 			default:
 				return nil, nil, err
 			}
-		} else if part.Job != nil {
-			if err := part.Job.VerifyPages(ctx, part.allRows()); err != nil {
-				return nil, nil, err
-			}
+		} else if err := part.VerifyPages(ctx); err != nil {
+			return nil, nil, err
 		}
 		parts[i].Statement = part.asTrusted()
 	}
