@@ -8,13 +8,18 @@ import (
 // The bucket transform is Murmur3, 32 bits for x86 with the seed 0, of a value's bytes. It is written in
 // SQL, where each word is a UBIGINT below 2^32, so that no product overflows.
 
-// hashed returns the SQL for the bytes that DuckDB's extension hashes for a value, in hexadecimal, or
-// nothing for a type whose bytes are not known here. A number that DuckDB holds in a signed word is
-// widened to 64 bits, lowest byte first, and any other is taken as its text.
+// hashed returns the SQL for the bytes that DuckDB's extension hashes for a value, or nothing for a type
+// whose bytes are not known here. A number that DuckDB holds in a signed word is widened to 64 bits, and
+// any other is taken as its text. The result is a list of words, lowest byte first, and then the number of
+// bytes. A last word that is not whole has bit 32 set.
 func (t Type) hashed(expr string) string {
 	word := func(value string) string {
-		return fmt.Sprintf("list_transform([CAST(%s AS BIGINT)], lambda n: %s)[1]", value,
-			"array_to_string([lpad(hex(n >> 8 * i & 255), 2, '0') FOR i IN range(8)], '')")
+		return fmt.Sprintf("[CAST([n & 4294967295, n >> 32 & 4294967295, 8] AS UBIGINT[]) FOR n IN [CAST(%s AS BIGINT)] IF n IS NOT NULL][1]", value)
+	}
+	bytes := func(value string) string {
+		const block = `CAST(if(length(b) < 8, '0x1', '0x') || regexp_replace(rpad(b, 8, '0'), '(..)(..)(..)(..)', '\4\3\2\1') AS UBIGINT)`
+		return fmt.Sprintf("[list_append([%s FOR b IN regexp_extract_all(digits, '.{2,8}')], CAST(length(digits) // 2 AS UBIGINT)) "+
+			"FOR digits IN [hex(%s)] IF digits IS NOT NULL][1]", block, value)
 	}
 	// An infinity is held as the greatest integer, or as its negative.
 	finite := func(value, infinity string) string {
@@ -34,27 +39,24 @@ func (t Type) hashed(expr string) string {
 	case t.Name == "timestamp" || t.Name == "timestamptz":
 		return finite("epoch_us("+expr+")", "9223372036854775807")
 	case t.Name == "blob":
-		return "hex(" + expr + ")"
+		return bytes(expr)
 	case s.family == integer || s.family == decimal || s.family == text:
-		return "hex(CAST(" + expr + " AS VARCHAR))"
+		return bytes("CAST(" + expr + " AS VARCHAR)")
 	}
 	return ""
 }
 
-// bucket returns the SQL for the bucket of some bytes in hexadecimal, among so many. NULL is in none.
-func bucket(bytes string, buckets int) string {
+// bucket returns the SQL for the bucket of what hashed gives, among so many. NULL is in none.
+func bucket(words string, buckets int) string {
 	times := func(x string, factor uint32) string {
 		return fmt.Sprintf("(%s * CAST(%d AS UBIGINT) & 4294967295)", x, factor)
 	}
 	rotated := func(x string, bits int) string {
 		return fmt.Sprintf("(%s * 4294967297 >> %d & 4294967295)", x, 32-bits)
 	}
-	block := `CAST('0x' || regexp_replace(rpad(b, 8, '0'), '(..)(..)(..)(..)', '\4\3\2\1') AS UBIGINT)`
-	scrambled := times(rotated(times(block, 0xcc9e2d51), 15), 0x1b873593)
-	// A last block that is not whole has bit 32 set, and is only combined with the hash.
-	blocks := "[" + scrambled + " | CAST(if(length(b) < 8, 4294967296, 0) AS UBIGINT) FOR b IN regexp_extract_all(bytes, '.{2,8}')]"
-	hash := fmt.Sprintf("list_reduce(%s, lambda h, k: if(k >> 32 = 0, %s * 5 + 3864292196, xor(h, k)) & 4294967295, CAST(0 AS UBIGINT))", blocks, rotated("xor(h, k)", 13))
-	hash = "[xor(" + hash + ", CAST(length(bytes) // 2 AS UBIGINT)) FOR bytes IN [" + bytes + "]]"
+	scrambled := times(rotated(times("(k & 4294967295)", 0xcc9e2d51), 15), 0x1b873593)
+	mixed := fmt.Sprintf("if(k >> 32 = 0, %s * 5 + 3864292196, xor(h, %s)) & 4294967295", rotated("xor(h, "+scrambled+")", 13), scrambled)
+	hash := fmt.Sprintf("[xor(list_reduce(words[:-2], lambda h, k: %s, CAST(0 AS UBIGINT)), words[-1]) FOR words IN [%s]]", mixed, words)
 	for _, step := range []string{times("xor(h, h >> 16)", 0x85ebca6b), times("xor(h, h >> 13)", 0xc2b2ae35), "xor(h, h >> 16)"} {
 		hash = "[" + step + " FOR h IN " + hash + "]"
 	}

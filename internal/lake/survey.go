@@ -22,7 +22,7 @@ type Surveyed struct {
 	Bytes int64
 	// Snapshot is the first that sees it.
 	Snapshot int64
-	// Partition is the same for the files of one partition, and empty for a file of none.
+	// Partition is the same for the files of one partition, and empty for a file of none or a stray one.
 	Partition string
 	// Stray is set if we wrote it, and the table has a partitioning that it is not part of.
 	Stray bool
@@ -50,7 +50,11 @@ func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
 		if err == nil {
 			f.Deleted, err = l.hidden(ctx, f, table.Snapshot)
 		}
-		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, partitions[f.ID], l.stray(table, f)})
+		stray := l.stray(table, f)
+		if stray {
+			delete(partitions, f.ID)
+		}
+		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, partitions[f.ID], stray})
 	}
 	return s, err
 }
