@@ -13,7 +13,7 @@ import (
 )
 
 // File is an output that replaces what was at its path only on Commit. What cannot be replaced, such
-// as a pipe, a terminal or /dev/stdout, is written as it goes.
+// as a pipe, a terminal or /dev/stdout, is written as it goes. It is compressed if its name says so.
 type File struct {
 	file *os.File
 	path string
@@ -21,14 +21,22 @@ type File struct {
 	// file that is written in place.
 	target    string
 	committed bool
+	codec     codec
+	// compressor has what has been written since the last Commit. Each starts a member of gzip, or a frame of zstd.
+	compressor io.WriteCloser
 }
 
 // Create starts an output file. The path "-" is standard output. The caller defers Close.
 func Create(path string) (*File, error) {
-	f := &File{path: path}
+	codec, err := codecFor(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{path: path, codec: codec}
 	if err := f.open(); err != nil {
 		return nil, f.failure(err)
 	}
+	f.compressor = codec.writer(f.file)
 	return f, nil
 }
 
@@ -58,13 +66,27 @@ func (f *File) open() error {
 		f.file.Close()
 	}
 	folder, _ := filepath.Split(target)
-	if f.file, err = os.OpenFile(folder+".ducksplit-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600 // whoever opens it now could read it later
+	}
+	if f.file, err = os.OpenFile(folder+".ducksplit-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
 		return err
 	}
 	if f.target = target; old != nil {
-		_ = f.file.Chmod(old.Mode().Perm()) // some file systems have no modes
+		inheritAccess(f.file, old)
 	}
 	return nil
+}
+
+// inheritAccess gives a file the owner, the group and the mode of the one that it is to replace, as far as the
+// user and the file system allow. What one group was allowed does not pass to another.
+func inheritAccess(file *os.File, old fs.FileInfo) {
+	mode, owners := old.Mode().Perm(), old.Sys().(*syscall.Stat_t)
+	if file.Chown(int(owners.Uid), int(owners.Gid)) != nil && file.Chown(-1, int(owners.Gid)) != nil {
+		mode &= 0o707 | mode&0o007<<3
+	}
+	_ = file.Chmod(mode)
 }
 
 // followLinks returns the name that path's links end at, which need not exist. They have no loop, or
@@ -89,7 +111,14 @@ func (f *File) failure(err error) error {
 }
 
 func (f *File) Write(data []byte) (int, error) {
-	n, err := f.file.Write(data)
+	var to io.Writer = f.file
+	if f.codec != uncompressed {
+		if f.compressor == nil {
+			f.compressor = f.codec.writer(f.file)
+		}
+		to = f.compressor
+	}
+	n, err := to.Write(data)
 	return n, f.failure(err)
 }
 
@@ -106,6 +135,12 @@ func (f *File) Replaces(other *File) bool {
 
 // Commit puts the file in place, if it is not there yet. Later writes add to it.
 func (f *File) Commit() error {
+	if compressor := f.compressor; compressor != nil {
+		f.compressor = nil
+		if err := compressor.Close(); err != nil {
+			return f.failure(err)
+		}
+	}
 	if f.target == "" || f.committed {
 		return nil
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -28,20 +27,18 @@ func isBinary(format ducksplit.Format) bool {
 }
 
 // impliedFormat returns the format for a path, when none is asked for.
-func impliedFormat(path string) (ducksplit.Format, error) {
-	switch extension := strings.ToLower(filepath.Ext(path)); extension {
+func impliedFormat(path string) ducksplit.Format {
+	switch _, extension := endings(path); extension {
 	case ".csv":
-		return ducksplit.CSV, nil
+		return ducksplit.CSV
 	case ".json", ".jsonl", ".ndjson":
-		return ducksplit.JSON, nil
+		return ducksplit.JSON
 	case ".parquet", ".pq":
-		return ducksplit.Parquet, nil
+		return ducksplit.Parquet
 	case ".arrow", ".feather", ".ipc":
-		return ducksplit.Arrow, nil
-	case ".gz", ".zst", ".tsv", ".xlsx":
-		return "", fmt.Errorf("cannot write a %s file: choose a --format, or use DuckDB's COPY statement", extension)
+		return ducksplit.Arrow
 	}
-	return tableFormat, nil
+	return tableFormat
 }
 
 // OutputFlags say where results and reports go.
@@ -55,7 +52,7 @@ func AddOutputFlags(flags *pflag.FlagSet) *OutputFlags {
 	f := &OutputFlags{}
 	flags.Var(Choice(&f.format, tableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
 		"format", "the results' format (default table, or what the extension of -o implies)")
-	flags.VarP(Value(&f.path, "FILE", ParsePath), "output", "o", "write the results to a file")
+	flags.VarP(Value(&f.path, "FILE", ParsePath), "output", "o", "write the results to a file, compressed if its name ends in .gz or .zst")
 	return f
 }
 
@@ -100,12 +97,7 @@ func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) error {
 }
 
 func (f *OutputFlags) open(ctx context.Context) (_ *Output, err error) {
-	o := &Output{format: f.format}
-	if o.format == "" {
-		if o.format, err = impliedFormat(f.path); err != nil {
-			return nil, Usage(err)
-		}
-	}
+	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path))}
 	if o.results, err = Create(cmp.Or(f.path, "-")); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,9 +27,19 @@ func Save(ctx context.Context, path string, contents func() []byte) error {
 	if !storage.IsRemote(path) {
 		return WriteFile(path, write)
 	}
+	codec, err := codecFor(path)
+	if err != nil {
+		return err
+	}
 	var store storage.Store
 	defer store.Close()
-	return store.Write(ctx, path, write)
+	return store.Write(ctx, path, func(to io.Writer) error {
+		compressor := codec.writer(to)
+		if compressor == nil {
+			return write(to)
+		}
+		return cmp.Or(write(compressor), compressor.Close())
+	})
 }
 
 // ReadPlan reads the plan in a file or an object.
@@ -47,14 +58,19 @@ func ReadPlan(ctx context.Context, path string) (*ducksplit.Plan, error) {
 }
 
 // load also reads a pipe, and standard input for "-".
-func load(ctx context.Context, store *storage.Store, path string) ([]byte, error) {
+func load(ctx context.Context, store *storage.Store, path string) (data []byte, err error) {
 	switch {
 	case path == "-":
-		return io.ReadAll(os.Stdin)
+		data, err = io.ReadAll(os.Stdin)
 	case storage.IsRemote(path):
-		return store.ReadFile(ctx, path)
+		data, err = store.ReadFile(ctx, path)
+	default:
+		data, err = os.ReadFile(path)
 	}
-	return os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return expand(path, data)
 }
 
 // ReadPartials reads the partials in some files or objects. A folder stands for all its files.
