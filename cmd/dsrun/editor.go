@@ -2,14 +2,11 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -55,17 +52,6 @@ func openEditor() *editor {
 	return e
 }
 
-func historyPath() string {
-	if path, set := os.LookupEnv("DSRUN_HISTORY"); set {
-		return path
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "ducksplit", "history")
-}
-
 // close puts the terminal back as it was.
 func (e *editor) close() {
 	if e.liner != nil {
@@ -108,9 +94,6 @@ func (e *editor) await(prompt string) (line typedLine) {
 	return line
 }
 
-// secret matches what stays out of the history's file.
-var secret = regexp.MustCompile(`(?i)^ |secret|password|token|://[^/\s]*@`)
-
 // remember adds what was typed to the history: as one line, unless a comment or a quote might end at
 // a line's end or cross it.
 func (e *editor) remember(lines []string) {
@@ -126,12 +109,5 @@ func (e *editor) remember(lines []string) {
 	for _, line := range lines {
 		e.liner.AppendHistory(line)
 	}
-	if e.history == "" || secret.MatchString(joined) || os.MkdirAll(filepath.Dir(e.history), 0o700) != nil {
-		return
-	}
-	// Appending keeps the lines of other shells. A shell is still of use if its history cannot be kept.
-	if file, err := os.OpenFile(e.history, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600); err == nil {
-		_, _ = file.WriteString(strings.Join(lines, "\n") + "\n")
-		_ = file.Close()
-	}
+	keepInHistory(e.history, lines)
 }
