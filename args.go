@@ -119,6 +119,13 @@ func (a Arg) Named(name string) Arg {
 	return a
 }
 
+// OrText returns an argument that is the text instead wherever its place needs text, as beside a VARCHAR
+// column. It is for a value that a person has typed, such as 1.10, which may be a number or a code.
+func (a Arg) OrText(text string) Arg {
+	a.arg.Spelling = text
+	return a
+}
+
 func hostArgs(args []Arg) []host.Arg {
 	bound := make([]host.Arg, len(args))
 	for i, a := range args {

@@ -5,14 +5,16 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
-	"github.com/ducksplit/ducksplit/internal/device"
 	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/internal/host/intercept"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 func init() { sql.Register("ducksplit", sqlDriver{}) }
@@ -31,6 +33,7 @@ func (sqlDriver) OpenConnector(dsn string) (driver.Connector, error) {
 // connector is duckdb-go's, with an engine in the same database.
 type connector struct {
 	stock *duckdb.Connector
+	opts  Options
 	// engine is nil if the database cannot have one.
 	engine *Engine
 	// alterations counts the statements that may have changed a connection's state or the catalog.
@@ -47,34 +50,66 @@ type connector struct {
 // The data source names, statements, arguments, results and errors are those of duckdb-go, which
 // runs everything but the queries over Parquet files that a device takes part in. Those are not
 // split within a transaction, or on a connection with temporary objects or settings of its own.
-// Options.Text and Options.Lake do not apply.
+// A query that calls a user-defined function is left to duckdb-go, and DuckDB does the rows of a device that fails.
+// The engine changes none of the database's settings. Options.Text and Options.Lake do not apply.
 //
-// A connection, as sql.Conn.Raw gives it, has a method Unwrap() driver.Conn that returns duckdb-go's.
+// The connections are duckdb-go's own, so all of its functions that take one work.
 func NewConnector(dsn string, opts Options) (driver.Connector, error) {
-	if opts.Lake.Folder != "" {
-		return nil, errors.New("the driver does not read lakes: use Open")
-	}
 	stock, err := duckdb.NewConnector(dsn, nil)
 	if err != nil {
 		return nil, err
 	}
-	engine, err := open(context.Background(), opts, stock)
-	if errors.Is(err, host.ErrNoGuest) && !opts.Device.specific() {
-		opts.withDefaults().Logger.Warn("DuckDB will run every query alone", "cause", err.Error())
-	} else if err != nil {
+	c, err := newConnector(stock, opts)
+	if err != nil {
 		return nil, errors.Join(err, stock.Close())
 	}
-	return &connector{stock: stock, engine: engine}, nil
+	return c, nil
+}
+
+// WrapConnector is NewConnector for a program that makes its own connector of duckdb-go's, as it must for
+// a replacement scan, a log storage or a function that sets up each connection. Closing the result closes it.
+func WrapConnector(stock *duckdb.Connector, opts Options) (driver.Connector, error) {
+	c, err := newConnector(stock, opts)
+	if err != nil {
+		return nil, err
+	}
+	c.alterations.Add(1) // a new connection may have been set up in its own way
+	return c, nil
+}
+
+func newConnector(stock *duckdb.Connector, opts Options) (*connector, error) {
+	if opts.Lake.Folder != "" {
+		return nil, errors.New("the driver does not read lakes: use Open")
+	}
+	c := &connector{stock: stock, opts: opts.withDefaults()}
+	var err error
+	if c.engine, err = open(context.Background(), opts, stock); errors.Is(err, host.ErrNoGuest) {
+		err = c.doWithoutEngine(err)
+	}
+	return c, err
+}
+
+// doWithoutEngine returns the cause if a device was asked for, and otherwise only logs it.
+func (c *connector) doWithoutEngine(cause error) error {
+	if c.opts.Device.specific() {
+		return cause
+	}
+	c.opts.Logger.Warn("DuckDB will run every query alone", "cause", cause.Error())
+	return nil
 }
 
 func (*connector) Driver() driver.Driver { return sqlDriver{} }
 
 func (c *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	stock, err := c.stock.Connect(ctx)
-	if err != nil {
-		return nil, err
+	if err != nil || c.engine == nil {
+		return stock, err
 	}
-	return &sqlConn{Conn: stock.(*duckdb.Conn), connector: c, alike: true}, nil
+	conn := stock.(*duckdb.Conn)
+	if err := intercept.Watch(conn, &watcher{conn: conn, connector: c, alike: true}); err != nil && c.doWithoutEngine(err) != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
 }
 
 func (c *connector) Close() (err error) {
@@ -86,9 +121,6 @@ func (c *connector) Close() (err error) {
 
 // maySplit is a quick test, which spares other queries the cost of being bound twice.
 func (c *connector) maySplit(ctx context.Context, query string) bool {
-	if c.engine == nil {
-		return false
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if now := c.alterations.Load(); c.views == nil || c.viewsAsOf != now {
@@ -102,27 +134,44 @@ func (c *connector) maySplit(ctx context.Context, query string) bool {
 }
 
 // split runs a query with a device. It returns no rows if DuckDB is to run it instead, which then also
-// reports any error in it in its own way.
-func (c *connector) split(ctx context.Context, query string, args []Arg) (*host.Rows, error) {
+// reports any error in it in its own way. But DuckDB would not notice a page that fails its checksum.
+func (c *connector) split(ctx context.Context, query string, args []host.Arg) (_ *host.Rows, damage error) {
 	e, start := c.engine, time.Now()
-	if err := e.db.Reconsider(ctx); err != nil {
-		return nil, ctx.Err()
+	if e.db.Reconsider(ctx, c.alterations.Load()) != nil || c.callsUserFunction(ctx, query) {
+		return nil, nil
 	}
-	p, err := e.executor.Prepare(ctx, query, hostArgs(args)...)
-	if err != nil || !p.Stock() || !p.Splittable() || !e.wantsDevice(p) {
-		return nil, ctx.Err()
+	p, err := e.executor.Prepare(ctx, query, args...)
+	if err != nil || !p.Stock() || !p.Splittable() {
+		return nil, nil
 	}
-	rows, report, err := e.execute(ctx, p, QueryOptions{}, start)
-	if errors.Is(err, device.ErrFault) {
-		return nil, err
+	if !e.wantsDevice(p) {
+		return nil, damageIn(p.VerifyPages(ctx))
 	}
+	rows, report, err := e.execute(ctx, p, QueryOptions{OnDeviceError: RerunOnHost}, start)
 	if err != nil {
-		return nil, ctx.Err()
+		return nil, damageIn(err)
 	}
 	if to, wanted := ctx.Value(reportKey{}).(*Report); wanted {
 		*to = report
 	}
 	return rows, nil
+}
+
+func damageIn(err error) error {
+	if errors.Is(err, source.ErrDamaged) {
+		return err
+	}
+	return nil
+}
+
+// callsUserFunction reports whether a query may call one, also through a view or a macro. Such a function
+// expects the caller's connection and context, and may have the name of one that kernels compute themselves.
+func (c *connector) callsUserFunction(ctx context.Context, query string) bool {
+	if !intercept.HasFunctions() {
+		return false
+	}
+	texts, err := c.engine.db.WithDefinitions(ctx, query)
+	return err != nil || slices.ContainsFunc(texts, func(sql string) bool { return slices.ContainsFunc(host.Calls(sql), intercept.IsFunction) })
 }
 
 type reportKey struct{}

@@ -144,7 +144,7 @@ func TestDriverIsDuckDBGo(t *testing.T) {
 	pool.agree(true, totals)
 
 	must(t, ourConn.Raw(func(raw any) error {
-		appender, err := duckdb.NewAppenderFromConn(raw.(interface{ Unwrap() driver.Conn }).Unwrap(), "", "names")
+		appender, err := duckdb.NewAppenderFromConn(raw.(driver.Conn), "", "names")
 		if err != nil {
 			return err
 		}

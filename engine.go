@@ -35,7 +35,7 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 	}
 	threads := opts.Threads
 	opts = opts.withDefaults()
-	db, err := host.Open(host.Options{Threads: threads, Within: within, Text: opts.Text, Noted: func(note TextNote) {
+	db, err := host.Open(host.Options{Threads: threads, Within: within, Lake: opts.Lake != LakeOptions{}, Text: opts.Text, Noted: func(note TextNote) {
 		opts.Logger.Warn("reading text", "note", note)
 	}})
 	if err != nil {

@@ -23,6 +23,8 @@ var (
 	ErrNoRoom = device.ErrNoRoom
 	// ErrFault means that a device failed at work.
 	ErrFault = device.ErrFault
+	// ErrReadOnly means that a statement would seem to change a lake, or the files of a registered table.
+	ErrReadOnly = host.ErrReadOnly
 	// ErrClosed means that the engine has been closed.
 	ErrClosed = host.ErrClosed
 )

@@ -16,8 +16,9 @@ import (
 
 // LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted
 // part of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads
-// the lake; package trickle writes. A table that is registered or created under the same name hides
-// the lake's.
+// the lake; package trickle writes. A statement that would seem to change it is ErrReadOnly, as is a CREATE
+// TABLE that is neither temporary nor in an attached database. A registered or temporary table of the same
+// name hides the lake's.
 type LakeOptions struct {
 	// Folder is the lake's. If it is empty there is no lake.
 	Folder string
@@ -89,6 +90,11 @@ func (l *lakeTables) close() error {
 func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err error) {
 	if l == nil {
 		return func() {}, nil
+	}
+	// A view in an attached database may name a table that no statement has. A failure here comes again
+	// in binding, and must not keep a transaction from being rolled back.
+	if texts, err := l.db.WithDefinitions(ctx, sql); err == nil {
+		sql = strings.Join(texts, "\n")
 	}
 	sql = sqltext.Fold(sql)
 	if l.at != lake.Latest {

@@ -52,12 +52,16 @@ func (l *lakeTables) loadRows(ctx context.Context, name string, table *lake.Tabl
 	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
 		fielded.Tail = selection(tail)
 	}
-	if err != nil {
+	// The arms read the inlined rows from a Parquet file. If that would change one, DuckDB alone reads the table.
+	fileable, failure := contents.Fileable(ctx, scope)
+	if err = cmp.Or(err, failure); err != nil {
 		scope.Close()
 		return err
 	}
 	for _, column := range contents.Columns {
-		fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
+		if fileable {
+			fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
+		}
 	}
 	for _, file := range contents.Files {
 		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})

@@ -13,7 +13,8 @@ import (
 
 // Result is a statement's whole result, held in memory until Release. It is an array.RecordReader
 // with the Arrow types that DuckDB exports, so a HUGEINT is a decimal128(38, 0). One goroutine uses
-// it at a time.
+// it at a time. A value that its Arrow type would change, such as a TIMETZ with an offset, is an error
+// from Err, though Text and the text formats have it.
 type Result struct {
 	reader *host.Reader
 	report Report
@@ -74,7 +75,8 @@ const (
 	CSV Format = "csv"
 	// JSON has an object on a line for each row.
 	JSON Format = "json"
-	// Parquet has DuckDB's default compression and row groups.
+	// Parquet has DuckDB's default compression and row groups. A HUGEINT is a DECIMAL(38,0), and a value
+	// that the format would change is an error.
 	Parquet Format = "parquet"
 	// Arrow is the Arrow IPC file format.
 	Arrow Format = "arrow"

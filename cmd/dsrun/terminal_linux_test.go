@@ -178,7 +178,7 @@ func TestCtrlCLeavesNoCopyOfText(t *testing.T) {
 	term := startOnTerminal(t, "query", "--format", "csv", "--table", "t="+path, "FROM t; FROM t; SELECT current_setting('temp_directory') AS spill;"+endless)
 	term.enter("", "spill\n")
 	spill, _ := term.screen.ReadString('\n')
-	copies := filepath.Dir(strings.TrimSpace(spill)) + "/*/*.parquet"
+	copies := filepath.Dir(filepath.Dir(strings.TrimSpace(spill))) + "/*/*.parquet"
 	before, _ := filepath.Glob(copies)
 	term.enter(ctrlC)
 	term.ends("signal: interrupt")

@@ -41,6 +41,9 @@ func (p Params) with(text string) (Params, error) {
 		return nil, fmt.Errorf("the parameter $%s is given twice", name)
 	}
 	value, err := parseValue(text)
+	if number.MatchString(text) || strings.EqualFold(text, "true") || strings.EqualFold(text, "false") {
+		value = value.OrText(text)
+	}
 	p[name] = value.Named(name)
 	return p, err
 }
@@ -63,8 +66,8 @@ func parseValue(text string) (ducksplit.Arg, error) {
 	switch precision := len(strings.TrimPrefix(digits, "-")); {
 	case parts[3] != "":
 		x, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return ducksplit.Arg{}, errors.New("the number is too large; for text, put it in single quotes")
+		if err != nil || x == 0 && n.Sign() != 0 {
+			return ducksplit.Arg{}, errors.New("the number is out of the range of DOUBLE; for text, put it in single quotes")
 		}
 		return ducksplit.Value(x), nil
 	case precision > 38:

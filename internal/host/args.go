@@ -31,6 +31,8 @@ type Arg struct {
 	Value plan.Value
 	// List, if not nil, makes the argument a list of values of the Type.
 	List []plan.Value
+	// Spelling, if not empty, is the argument wherever DuckDB finds that its place needs text.
+	Spelling string
 }
 
 func (a Arg) values() []plan.Value {
@@ -92,7 +94,7 @@ func (a Arg) sql() string {
 // Fingerprint returns text that is the same for two lists of arguments only if they are.
 func Fingerprint(args []Arg) string {
 	return sqltext.Commas(each.Of(args, func(a Arg) string {
-		return fmt.Sprintf("%q %v %t %#v", a.Name, a.Type, a.List != nil, each.Of(a.values(), valueKey))
+		return fmt.Sprintf("%q %q %v %t %#v", a.Name, a.Spelling, a.Type, a.List != nil, each.Of(a.values(), valueKey))
 	}))
 }
 
@@ -169,6 +171,31 @@ func nativeValue(v plan.Value, t plan.Type) duckdb.Value {
 	return duckdb.CreateNullValue()
 }
 
+// respell returns a statement's arguments with text for each that has a spelling and is in the place of text,
+// or nil if none is. DuckDB would otherwise cast the text that it is compared with, and so take 1.10 for '1.1'.
+func (s *session) respell(ctx context.Context, statement *Statement) (args []Arg) {
+	if !slices.ContainsFunc(statement.args, func(a Arg) bool { return a.Spelling != "" }) {
+		return nil
+	}
+	var prepared duckdb.PreparedStatement
+	defer duckdb.DestroyPrepare(&prepared)
+	if _, err := withPaths(ctx, s, statement, func() (struct{}, error) { return struct{}{}, s.prepare(ctx, statement.safe, &prepared) }); err != nil {
+		statement.Reason = err // running it fails in the same way
+		return nil
+	}
+	for i, a := range statement.args {
+		var index duckdb.IdxT
+		if a.Spelling == "" || duckdb.BindParameterIndex(prepared, &index, a.Name) != duckdb.StateSuccess || duckdb.ParamType(prepared, index) != duckdb.TypeVarchar {
+			continue
+		}
+		if args == nil {
+			args = slices.Clone(statement.args)
+		}
+		args[i] = Arg{Name: a.Name, Type: plan.Type{Kind: plan.Varchar}, Value: plan.Value{Text: a.Spelling}}
+	}
+	return args
+}
+
 // constants returns the parse of each argument as a constant, by its name in lower case.
 func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, error) {
 	values := map[string]node{}
@@ -186,16 +213,23 @@ func (s *session) constants(ctx context.Context, args []Arg) (map[string]node, e
 	return values, err
 }
 
+// preparedSQL returns the statement that has been prepared under a name, or nothing.
+func (s *session) preparedSQL(ctx context.Context, name string) (string, error) {
+	rows, err := s.texts(ctx, "SELECT statement, name FROM system.main.duckdb_prepared_statements()")
+	if i := slices.IndexFunc(rows, func(row []string) bool { return sqltext.SameName(row[1], name) }); i >= 0 {
+		return rows[i][0], nil
+	}
+	return "", err
+}
+
 // executed returns the statement that an EXECUTE runs, and the parse of each argument.
 func (s *session) executed(ctx context.Context, sql string, tokens []token) (body string, values map[string]node, err error) {
-	rows, err := s.texts(ctx, "SELECT statement, name FROM system.main.duckdb_prepared_statements()")
-	rows = slices.DeleteFunc(rows, func(row []string) bool { return !sqltext.SameName(row[1], tokens[1].unquoted()) })
-	if err != nil || len(rows) != 1 {
+	if body, err = s.preparedSQL(ctx, tokens[1].unquoted()); body == "" {
 		return "", nil, errors.Join(err, errNotSelect)
 	}
 	values = map[string]node{}
 	if len(tokens) == 2 {
-		return rows[0][0], values, nil
+		return body, values, nil
 	}
 	call, err := s.parse(ctx, "SELECT f"+sql[tokens[2].start:])
 	if err != nil {
@@ -214,5 +248,5 @@ func (s *session) executed(ctx context.Context, sql string, tokens []token) (bod
 			value["alias"], values[sqltext.Fold(name)] = "", value
 		}
 	}
-	return rows[0][0], values, nil
+	return body, values, nil
 }

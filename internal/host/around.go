@@ -91,12 +91,17 @@ func (db *DB) AroundDifference(ctx context.Context, statement *Statement, parts 
 	if theirs == "" || slices.ContainsFunc(parts, func(part Part) bool { return part.safe == part.wary }) {
 		theirs, args = statement.around.query(each.Of(parts, Part.inline)), nil
 	}
-	got, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.query(ctx, ours) })
+	query := func(sql string, args []Arg) (*Rows, error) {
+		return inSession(ctx, db, func(s *session) (*Rows, error) {
+			return withPaths(ctx, s, statement, func() (*Rows, error) { return s.queryWith(ctx, sql, args) })
+		})
+	}
+	got, err := query(ours, nil)
 	if err != nil {
 		return "", err
 	}
 	defer got.Release()
-	want, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.queryWith(ctx, theirs, args) })
+	want, err := query(theirs, args)
 	if err != nil {
 		return "", err
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
@@ -17,6 +16,12 @@ var errNoTable = errors.New("the query does not read a Parquet, Arrow or text ta
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
 func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, error) {
+	return db.bindSQL(ctx, sql, args, true)
+}
+
+// bindSQL is Bind. Unless the session knows all the statement's tables, it takes no name for a folder's
+// that might be one of theirs.
+func (db *DB) bindSQL(ctx context.Context, sql string, args []Arg, knowsTables bool) (*Statement, error) {
 	if len(sql) > maxStatementBytes {
 		return nil, fmt.Errorf("the statement is longer than %d MiB: put its data in a file, or in parameters", maxStatementBytes>>20)
 	}
@@ -35,16 +40,12 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 		if err := s.refresh(ctx); err != nil {
 			return nil, err
 		}
-		text, err := s.localiseCalls(ctx, statements[0])
-		if err != nil {
-			return nil, err
+		if knowsTables && db.opts.Within == nil {
+			statements[0] = s.markFolders(ctx, statements[0])
 		}
-		statement := &Statement{text: text, args: args, safe: text}
-		statement.Reason = s.bind(ctx, statement)
-		s.made.any = s.made.any || !statement.Query && makes.MatchString(sql)
-		statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
-		if failure, failed := errors.AsType[inputError](statement.Reason); failed {
-			return nil, cmp.Or(ctx.Err(), failure.error)
+		statement, err := s.bindChecked(ctx, statements[0], args)
+		if err != nil {
+			return nil, cmp.Or(ctx.Err(), err)
 		}
 		for _, d := range statement.texts {
 			statement.notes = append(statement.notes, each.Of(d.text.Notes, db.unmaskNote)...)
@@ -56,13 +57,37 @@ func (db *DB) Bind(ctx context.Context, sql string, args ...Arg) (*Statement, er
 	})
 }
 
+// bindChecked returns a bound statement, unless DuckDB must not run it.
+func (s *session) bindChecked(ctx context.Context, sql string, args []Arg) (_ *Statement, err error) {
+	changes, text := changesOf(sql), sql
+	if s.db.opts.Within == nil { // a guest reads nothing that its database's owner would not
+		if err := s.checkChanges(ctx, changes); err != nil {
+			return nil, err
+		}
+		if text, err = s.localiseCalls(ctx, sql); err != nil {
+			return nil, err
+		}
+	}
+	statement := &Statement{text: text, args: args, safe: text}
+	statement.Reason = s.bind(ctx, statement)
+	statement.epoch, statement.texts, s.read = s.epoch, s.read, nil
+	s.latestPaths = len(statement.paths) + len(statement.texts)
+	if failure, failed := errors.AsType[inputError](statement.Reason); failed {
+		return nil, failure.error
+	}
+	if respelt := s.respell(ctx, statement); respelt != nil {
+		return s.bindChecked(ctx, sql, respelt)
+	}
+	return statement, s.checkLasting(ctx, changes, sql, statement)
+}
+
 // bind fills in the statement, and returns the reason if it has no plan.
 func (s *session) bind(ctx context.Context, statement *Statement) error {
 	sql := statement.text
 	tokens, err := boundedTokens(sql)
 	if err != nil {
 		statement.Query = tokens[0].is("SELECT", "FROM", "(", "VALUES")
-		return cmp.Or(s.checkDepth(ctx, sql), s.useNamed(sql), err)
+		return cmp.Or(s.checkDepth(ctx, sql), s.bindIndirect(ctx, statement), err)
 	}
 	var values map[string]node
 	executes := len(tokens) > 1 && tokens[0].is("EXECUTE")
@@ -72,19 +97,19 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 			tokens, err = boundedTokens(sql)
 		}
 		if err != nil {
-			return err
+			return cmp.Or(s.bindIndirect(ctx, statement), err)
 		}
 	}
 	f := frameOf(sql, tokens)
 	if f.query == "" || len(Parameters(f.before))+len(Parameters(f.after)) > 0 {
-		return cmp.Or(s.useNamed(sql), errNotSelect)
+		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
 	}
 	q, err := s.parse(ctx, f.query)
 	if err != nil {
-		return cmp.Or(s.useNamed(sql), err)
+		return cmp.Or(s.bindIndirect(ctx, statement), err)
 	}
 	if q.root.has(writes) {
-		return cmp.Or(s.useNamed(sql), errNotSelect)
+		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
 	}
 	statement.Query, q.kept = f.bare(), f.keeps
 	refs, err := s.references(ctx, q)
@@ -96,6 +121,9 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 		if statement.safeQuery != q.sql {
 			statement.safe = f.around(statement.safeQuery)
 		}
+	}
+	if err := s.bindIndirect(ctx, statement); err != nil {
+		return err
 	}
 	switch {
 	case !f.runs:
@@ -115,21 +143,6 @@ func (s *session) bind(ctx context.Context, statement *Statement) error {
 // writes reports whether a node is a statement within a query, such as a CTE that deletes.
 func writes(n node) bool {
 	return strings.HasSuffix(n.kind(), "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}, n.kind())
-}
-
-// useNamed takes a statement that has no parse to read every registered table that a word names.
-func (s *session) useNamed(sql string) error {
-	for t := range lex(sql) {
-		if t.start == 0 && t.is("DROP", "CREATE", "SET", "ALTER") {
-			break
-		}
-		if table := s.tables[sqltext.Fold(t.unquoted())]; table != nil {
-			if err := s.use(table.dataset); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // isPlain reports whether a query is one SELECT over one table, without parameters.

@@ -17,6 +17,8 @@ type conn struct {
 	handle duckdb.Connection
 	// clock is the last of DB.clock that a worker has run.
 	clock string
+	// cachesFooters is a worker's setting of parquet_metadata_cache.
+	cachesFooters bool
 }
 
 func connect(db *DB) (*conn, error) {

@@ -14,7 +14,6 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
-	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -99,11 +98,10 @@ func (s *session) openPath(ctx context.Context, name string, options textfile.Op
 		d.parquet = path
 		return s.db.opened(d, nil)
 	}
-	d.files, d.infos = files, make([]fs.FileInfo, len(files))
-	for i := 0; i < len(files) && err == nil; i++ {
-		if d.infos[i], err = os.Stat(files[i]); err == nil && f == arrowFormat {
-			err = d.add(source.OpenArrow(ctx, files[i]))
-		}
+	d.files = files
+	d.infos, err = statSettled(files)
+	for i := 0; i < len(files) && err == nil && f == arrowFormat; i++ {
+		err = d.add(source.OpenArrow(ctx, files[i]))
 	}
 	if err == nil && f == textFormat {
 		d.text, err = textfile.Open(ctx, s.db.textQuery, files, options)
@@ -187,12 +185,5 @@ func (s *session) changed(ctx context.Context, d *dataset) bool {
 			return ctx.Err() == nil
 		}
 	}
-	for i, path := range d.files {
-		now, err := os.Stat(path)
-		if then := d.infos[i]; err != nil || !os.SameFile(then, now) || now.Size() != then.Size() ||
-			!now.ModTime().Equal(then.ModTime()) || storage.ChangeTime(now) != storage.ChangeTime(then) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
+	return !unchanged(d.files, d.infos) || slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
 }

@@ -1,9 +1,7 @@
 package host
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -29,6 +27,8 @@ type Options struct {
 	Noted func(textfile.Note)
 	// Store, if not nil, has the connections to object stores, and must outlive the DB.
 	Store *storage.Store
+	// Lake says that a lake's tables are registered, and that the caller may take the database for that lake.
+	Lake bool
 	// Within, if not nil, has the database, of which the DB is a guest. It keeps its own settings.
 	Within *client.Connector
 }
@@ -49,6 +49,9 @@ type DB struct {
 	mirror *mirror.Mirror
 	// folder holds the temporary files of an isolated database, and is empty for any other.
 	folder string
+	// spills holds the folder that DuckDB spills to, if there is one of the DB's own.
+	spills  string
+	footers footerCache
 
 	mu      sync.Mutex
 	workers []*conn // idle
@@ -66,15 +69,25 @@ type DB struct {
 // Open starts a database.
 func Open(opts Options) (*DB, error) {
 	settings := map[string]string{
-		// DuckDB makes this folder when it first spills. Its default is the working directory.
-		"temp_directory": filepath.Join(os.TempDir(), "ducksplit-"+rand.Text()),
+		// Only the caller's own INSTALL downloads an extension. One that is installed still loads when it is needed.
+		"autoinstall_known_extensions": "false",
+		"temp_directory":               "",
 	}
 	if opts.Threads > 0 {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
 	db := &DB{opts: opts, mirror: mirror.New(opts.Store), session: make(chan *session, 1)}
+	db.footers.byPath = map[string]*cachedFooter{}
+	if opts.Within == nil {
+		// DuckDB lets anyone read the folder that it makes to spill to, so that lies within a private one.
+		// Without any, it works within its memory.
+		if folder, err := os.MkdirTemp("", "ducksplit-"); err == nil {
+			db.spills, settings["temp_directory"] = folder, filepath.Join(folder, "spill")
+		}
+	}
 	db.asking = sync.OnceValues(func() (*Scratch, error) { return db.NewScratch(context.Background()) })
 	if err := db.open(settings); err != nil {
+		os.RemoveAll(db.spills)
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	own, err := connect(db)
@@ -91,14 +104,14 @@ func Open(opts Options) (*DB, error) {
 	return db, nil
 }
 
-// equip gives the database the DB's functions and settings.
+// equip gives the database the DB's functions.
 func (db *DB) equip(ctx context.Context, c *conn) error {
 	if db.opts.Within != nil {
 		if err := c.checkVacant(ctx); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(db.loans.register(c), c.exec(ctx, "SET GLOBAL parquet_metadata_cache = true"))
+	return db.loans.register(c)
 }
 
 func (db *DB) open(settings map[string]string) (err error) {
@@ -173,4 +186,5 @@ func (db *DB) closeIfUnused() {
 	}
 	_ = db.mirror.Close() // there is no one to tell that a temporary file is left
 	os.RemoveAll(db.folder)
+	os.RemoveAll(db.spills)
 }

@@ -2,13 +2,11 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-
-	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -27,30 +25,56 @@ func (r *Rows) query(ctx context.Context, statement func(from string) string) (r
 }
 
 // copyTo writes the rows as DuckDB's COPY does in the named format: csv, json or parquet.
-func (r *Rows) copyTo(ctx context.Context, to io.Writer, format string) error {
+func (r *Rows) copyTo(ctx context.Context, to io.Writer, format string) (err error) {
+	columns, options := r.namedColumns(), "FORMAT "+format
+	if format == "parquet" {
+		if options, err = r.parquetOptions(ctx); err != nil {
+			return err
+		}
+		if columns, err = r.parquetColumns(ctx); err != nil {
+			return err
+		}
+	}
+	write := func(path string) error {
+		done, err := r.query(ctx, func(from string) string {
+			return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (%s, USE_TMP_FILE false)", columns, from, sqltext.Text(path), options)
+		})
+		done.Release()
+		return err
+	}
+	// The session is not to wait for a slow reader, and a failure is to write nothing. So the bytes go by
+	// way of a file, or of memory where there can be none.
 	folder, err := os.MkdirTemp(r.db.folder, "ducksplit-")
 	if err != nil {
-		return err
+		return throughMemory(to, write)
 	}
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "result")
-	options := "FORMAT " + format
-	if format == "parquet" {
-		options = ParquetFormat(slices.ContainsFunc(r.types, func(t duckdb.LogicalType) bool { return describeField("", t).holdsInterval() }))
-	}
-	done, err := r.query(ctx, func(from string) string {
-		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (%s)", r.namedColumns(), from, sqltext.Text(path), options)
-	})
-	if err != nil {
+	if err := write(path); err != nil {
 		return err
 	}
-	done.Release()
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	_, err = io.Copy(to, file)
+	return err
+}
+
+// throughMemory gives write the path of a pipe, and passes on what it has written there if it succeeds.
+func throughMemory(to io.Writer, write func(path string) error) error {
+	out, in, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	written := make(chan error, 1)
+	go func() { written <- errors.Join(write(fmt.Sprint("/dev/fd/", in.Fd())), in.Close()) }()
+	data, err := io.ReadAll(out)
+	if err = errors.Join(err, <-written); err == nil {
+		_, err = to.Write(data)
+	}
 	return err
 }
 

@@ -99,6 +99,5 @@ func (s *session) fieldedParts(ctx context.Context, d *dataset, table Fielded) (
 	if err != nil {
 		return nil, err
 	}
-	format := ParquetFormat(slices.ContainsFunc(columns, func(c plan.Column) bool { return c.Type.Kind == plan.Interval }))
-	return append(parts, source.Part{Path: path}), s.exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), format))
+	return append(parts, source.Part{Path: path}), s.exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), ParquetFormat(true)))
 }

@@ -40,8 +40,14 @@ func (c *conn) checkVacant(ctx context.Context) error {
 }
 
 // Reconsider has the session forget what it knows of the catalog, which other connections may change.
-func (db *DB) Reconsider(ctx context.Context) error {
-	return db.withSession(ctx, func(s *session) error { return s.alter(ctx) })
+// It lists the macros again, which is slow, only for another count of the alterations that the caller has seen.
+func (db *DB) Reconsider(ctx context.Context, alterations int64) error {
+	return db.withSession(ctx, func(s *session) error {
+		if !s.made.any || s.made.alterations != alterations {
+			s.made = made{any: true, alterations: alterations}
+		}
+		return s.alter(ctx)
+	})
 }
 
 // stateSQL describes all that can make a query mean one thing on a connection, and another on the

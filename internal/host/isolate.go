@@ -42,7 +42,7 @@ func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 // that came from elsewhere. It has some of the settings that Settings returns, a clock that stands at a
 // time, and a private folder. The caller confines it before it sees that SQL, and closes it.
 func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time.Time) (_ *DB, folder string, err error) {
-	statements := []string{"SET autoinstall_known_extensions = false", "SET autoload_known_extensions = false"}
+	statements := []string{"SET autoload_known_extensions = false"}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if !slices.Contains(carriedSettings, name) {
 			return nil, "", fmt.Errorf("%q is not a setting that a plan may have", name)

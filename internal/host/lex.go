@@ -43,6 +43,13 @@ func (t token) nesting() int {
 	return 0
 }
 
+// isName reports whether the token may be a part of a table's name, as a word or in quotes of either kind.
+func (t token) isName() bool {
+	return t.text != "" && (t.text[0] == '"' || t.isString() || isLetter(t.text[0]))
+}
+
+func (t token) isString() bool { return strings.HasPrefix(t.text, "'") }
+
 func (t token) isParameter() bool {
 	return t.text[0] == '?' || t.text[0] == '$' && len(t.text) > 1 && !strings.Contains(t.text[1:], "$")
 }

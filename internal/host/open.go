@@ -28,7 +28,7 @@ func (s *Scope) Open(ctx context.Context, path string) (string, error) {
 // are. The query is good until the next statement is bound.
 func (db *DB) Resolve(ctx context.Context, sql string) (string, error) {
 	for {
-		statement, err := db.Bind(ctx, sql)
+		statement, err := db.bindSQL(ctx, sql, nil, false)
 		if err != nil {
 			return "", err
 		}

@@ -77,7 +77,7 @@ func (s *session) locate(ctx context.Context, d *dataset) (o *Origin, err error)
 	case d.parts != nil:
 		o.Files = each.Of(d.parts, func(part source.Part) string { return part.Path })
 	case d.version != "":
-		err = errors.New("DuckDB works out some of the table's columns")
+		err = errors.New("only DuckDB can work out some of the table's values")
 	case d.text != nil:
 		err = cmp.Or(d.unstorable, ErrUnstored)
 	}

@@ -20,9 +20,9 @@ func ReadParquet(files []string, options ...string) string {
 }
 
 // ParquetFormat returns the options of a COPY to Parquet. DuckDB's dictionaries keep one of the values
-// that compare equal, as 2 months and 60 days do, so a file with intervals gets none.
-func ParquetFormat(intervals bool) string {
-	if intervals {
+// that compare equal, as 2 months and 60 days do, or 0.0 and -0.0. So a file that may have such gets none.
+func ParquetFormat(equalValues bool) string {
+	if equalValues {
 		return "FORMAT parquet, DICTIONARY_SIZE_LIMIT 0"
 	}
 	return "FORMAT parquet"

@@ -17,7 +17,15 @@ import (
 
 // Partial computes the query's partial for a range of the table's rows, which is not empty.
 func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
-	return db.filtered(q, files, rows, func(from string) (*Rows, error) { return db.onWorker(ctx, partialSQL(q, from)) })
+	cacheFooters, end := db.footers.use(files, rows)
+	defer end()
+	return db.filtered(q, files, rows, func(from string) (partial *Rows, err error) {
+		err = db.withScanWorker(ctx, cacheFooters, func(c *conn) error {
+			partial, err = c.query(ctx, partialSQL(q, from))
+			return err
+		})
+		return partial, err
+	})
 }
 
 // filtered runs a statement over those rows of a range that pass the query's WHERE clause. DuckDB

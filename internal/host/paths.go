@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 func isFolder(path string) bool {
@@ -22,6 +23,9 @@ func isPath(name string) bool {
 	}
 	return strings.ContainsAny(name, "./") && isFolder(name) || name == "/dev/stdin"
 }
+
+// mayBePath is isPath for local paths and for URLs.
+func mayBePath(name string) bool { return isPath(name) || storage.Served(name) }
 
 // stem returns the name that DuckDB gives a table that is a file.
 func stem(path string) string {

@@ -50,7 +50,9 @@ func (r *Reader) NumRows() int64 { return r.rows.Count() }
 
 // Next moves to the next batch, and reports whether there is one.
 func (r *Reader) Next() bool {
-	r.dropBatch()
+	if r.dropBatch(); r.next == 0 && r.err == nil && len(r.rows.chunks) > 0 {
+		r.err = r.rows.checkKept(context.Background(), "Arrow")
+	}
 	if r.err != nil || r.next >= len(r.rows.chunks) {
 		return false
 	}
@@ -134,6 +136,9 @@ func (r *Reader) Export(ctx context.Context, to io.Writer, format string) error 
 }
 
 func (r *Reader) exportArrow(ctx context.Context, to io.Writer) error {
+	if err := r.rows.checkKept(ctx, "Arrow"); err != nil {
+		return err
+	}
 	file, err := ipc.NewFileWriter(to, ipc.WithSchema(r.schema))
 	if err != nil {
 		return err

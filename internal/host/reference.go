@@ -76,11 +76,7 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 			return reference{}, false, err
 		}
 		if ref.safe = ref.dataset.relation(); kept && ref.dataset.parquet != name {
-			view, err := s.keepPath(ctx, ref.dataset)
-			if err != nil {
-				return reference{}, false, inputError{err}
-			}
-			ref.safe = "memory.main." + sqltext.Name(view)
+			ref.safe = sqltext.Text(name) // see pathView
 		}
 		if stem(name) != "" && sqltext.ExactPath(name) == name {
 			name = stem(name)

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -38,38 +37,22 @@ type Reliance struct {
 	Session string
 }
 
-// made holds the session's own macros and types as of an epoch, each with "(" if it must be called.
-// Listing them takes 50 ms, so it waits until a statement may have made any.
-type made struct {
-	any   bool
-	epoch int
-	names [][]string
-}
-
-var makes = regexp.MustCompile(`(?i)\b(macro|function|type|attach|import)\b`)
-
 // Reliance looks at the words of some SQL.
 func (db *DB) Reliance(ctx context.Context, sql string) (Reliance, error) {
 	return inSession(ctx, db, func(s *session) (Reliance, error) { return s.reliance(ctx, sql) })
 }
 
 func (s *session) reliance(ctx context.Context, sql string) (r Reliance, err error) {
-	if s.made.any && s.made.epoch != s.epoch {
-		rows, err := s.texts(ctx, `SELECT function_name, '(' FROM system.main.duckdb_functions() WHERE NOT internal
-			UNION ALL SELECT type_name, '' FROM system.main.duckdb_types() WHERE NOT internal`)
-		if err != nil {
-			return r, err
-		}
-		s.made.epoch, s.made.names = s.epoch, rows
+	if err := s.listMade(ctx); err != nil {
+		return r, err
 	}
 	tokens := slices.Collect(lex(sql))
 	for i, t := range tokens {
 		name, called := sqltext.Fold(t.unquoted()), i+1 < len(tokens) && tokens[i+1].is("(")
 		_, clock := clocks[name]
-		made := func(row []string) bool { return sqltext.Fold(row[0]) == name && (called || row[1] == "") }
 		switch {
 		case t.text[0] == '\'':
-		case slices.ContainsFunc(s.made.names, made):
+		case s.made.types[name], called && s.made.macros[name] != nil:
 			r.Session = name
 		case called && (clock || among(name, "ago", "age", "pg_conf_load_time", "pg_postmaster_start_time")),
 			among(name, "current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"):

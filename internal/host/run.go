@@ -13,11 +13,13 @@ func (db *DB) Validate(ctx context.Context, statement *Statement) error {
 }
 
 func (s *session) validate(ctx context.Context, statement *Statement) error {
-	if _, err := s.names(ctx, statement.safe); err != nil || len(statement.args) == 0 || statement.safeQuery == "" {
-		return err
-	}
-	// Without the types of its parameters, DuckDB binds only some of a query.
-	rows, err := s.queryWith(ctx, "DESCRIBE ("+statement.safeQuery+")", statement.args)
+	rows, err := withPaths(ctx, s, statement, func() (*Rows, error) {
+		if _, err := s.names(ctx, statement.safe); err != nil || len(statement.args) == 0 || statement.safeQuery == "" {
+			return nil, err
+		}
+		// Without the types of its parameters, DuckDB binds only some of a query.
+		return s.queryWith(ctx, "DESCRIBE ("+statement.safeQuery+")", statement.args)
+	})
 	rows.Release()
 	return err
 }
@@ -36,13 +38,14 @@ func (s *session) run(ctx context.Context, statement *Statement, sql string, arg
 		if err := s.alter(ctx); err != nil {
 			return nil, err
 		}
+		s.made.note(statement.text)
 	}
-	rows, err := s.queryWith(ctx, sql, args)
+	rows, err := withPaths(ctx, s, statement, func() (*Rows, error) { return s.queryWith(ctx, sql, args) })
 	if err != nil {
 		return nil, err
 	}
-	if first, _ := lexeme(sql); among(sql[:first], "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT") {
-		s.transacting = among(sql[:first], "BEGIN", "START")
+	if begins, ends := Transacts(sql); begins || ends {
+		s.transacting = begins
 	}
 	if setsClock.MatchString(sql) {
 		if err := s.shareClock(context.WithoutCancel(ctx)); err != nil {

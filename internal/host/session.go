@@ -10,6 +10,8 @@ type session struct {
 	// paths holds the text and Arrow that statements have named by path, the latest last, and read
 	// the text that the statement being bound reads.
 	paths, read []*dataset
+	// latestPaths is at least the number of paths that the latest statement has named.
+	latestPaths int
 	// altered is set once a statement other than a query has run, which may have changed a
 	// setting or the meaning of a name. epoch counts those statements and registrations.
 	altered bool

@@ -35,6 +35,8 @@ type Statement struct {
 	// wary is the same for a table whose statistics may be false, or empty.
 	wary   string
 	around *outerQuery
+	// paths are those that DuckDB would meet in running the statement, and read in its own way.
+	paths []pathView
 	// portable has the SQL and the columns that gave the plan.
 	portable Portable
 	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
@@ -60,11 +62,11 @@ func (s Statement) Wary() *Statement {
 	return &s
 }
 
-// Stock reports whether the statement is a query that DuckDB alone would give the same inputs. It reads
-// text and object stores in its own way.
+// Stock reports whether a guest's statement is a query that DuckDB alone would give the same inputs. It
+// reads object stores in its own way.
 func (s *Statement) Stock() bool {
 	remote := func(s *Statement) bool {
 		return s.Origin != nil && slices.ContainsFunc(s.Origin.Files, func(file string) bool { return strings.Contains(file, "://") })
 	}
-	return s.Query && len(s.texts) == 0 && !remote(s) && !slices.ContainsFunc(s.Parts, remote)
+	return s.Query && !remote(s) && !slices.ContainsFunc(s.Parts, remote)
 }

@@ -20,9 +20,6 @@ import (
 // maxPaths bounds the datasets that stay open because a statement has named their paths.
 const maxPaths = 32
 
-// keptPrefix starts the name of the table for a path that a view or a prepared statement reads.
-const keptPrefix = "file:"
-
 // registered is a table that the caller has named. A view of that name reads it.
 type registered struct {
 	*dataset
@@ -222,11 +219,9 @@ func (s *session) refresh(ctx context.Context) error {
 // atPath returns the dataset at a path that a statement names as a table, or nil if the name is
 // DuckDB's to make sense of. As there, a bare word is never a path.
 func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
-	if !isPath(path) && !storage.Served(path) {
+	// A guest takes only what DuckDB reads as Parquet. The rest may be for a replacement scan of the owner's.
+	if !mayBePath(path) || s.db.opts.Within != nil && (!strings.HasSuffix(path, ".parquet") || storage.Served(path)) {
 		return nil, nil
-	}
-	if kept := s.tables[sqltext.Fold(keptPrefix+path)]; kept != nil && kept.dataset.name == path && kept.failure == nil && !s.changed(ctx, kept.dataset) {
-		return kept.dataset, nil
 	}
 	if i := slices.IndexFunc(s.paths, func(d *dataset) bool { return d.name == path }); i >= 0 {
 		d := s.paths[i]
@@ -245,26 +240,11 @@ func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
 	return d, nil
 }
 
-// trimPaths closes the datasets whose paths were named longest ago.
+// trimPaths closes the datasets whose paths were named longest ago. Those of the latest statement stay, however
+// many they are, since it may be bound again.
 func (s *session) trimPaths() {
-	for ; len(s.paths) > maxPaths; s.epoch++ {
+	for ; len(s.paths) > max(maxPaths, s.latestPaths); s.epoch++ {
 		s.paths[0].close()
 		s.paths = slices.Delete(s.paths, 0, 1)
 	}
-}
-
-// keepPath registers a path that a view or a prepared statement names, under a name that it returns.
-// What is kept must follow the files' changes, which DuckDB's own readers might misread.
-func (s *session) keepPath(ctx context.Context, d *dataset) (string, error) {
-	name := keptPrefix + d.name
-	for s.tables[sqltext.Fold(name)] != nil && s.tables[sqltext.Fold(name)].dataset.name != d.name {
-		name += "'"
-	}
-	if table := s.tables[sqltext.Fold(name)]; table != nil {
-		if view, err := s.viewOf(ctx, table); view != nil || err != nil {
-			return name, err
-		}
-	}
-	s.paths = slices.DeleteFunc(s.paths, func(other *dataset) bool { return other == d })
-	return name, s.register(ctx, name, d)
 }

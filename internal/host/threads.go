@@ -31,8 +31,11 @@ func (db *DB) Threads(ctx context.Context) (threads int, err error) {
 }
 
 // LendThreads has DuckDB do with fewer threads, but at least one, until the caller gives them back
-// with a negative count.
+// with a negative count. A guest lends none, since the setting is its database's owner's.
 func (db *DB) LendThreads(count int) error {
+	if db.opts.Within != nil {
+		return nil
+	}
 	ctx, b := context.Background(), &db.threads // a loan must end even if the query is cancelled
 	b.mu.Lock()
 	defer b.mu.Unlock()

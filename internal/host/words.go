@@ -1,7 +1,6 @@
 package host
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -56,24 +55,18 @@ func Parameters(sql string) (names []string) {
 }
 
 // Names returns all that may be a table's name in a piece of SQL, without quotes. paths are the
-// strings among them that follow FROM or JOIN and may name files that Open reads, unless the SQL
+// strings among them that stand for tables and may name files that Open reads, unless the SQL
 // also refers to such a table by the stem that DuckDB would call it.
 func Names(sql string) (names, paths []string) {
-	before := ""
 	for t := range lex(sql) {
-		if names = append(names, t.unquoted()); t.text[0] == '\'' && isPath(t.unquoted()) && among(before, "FROM", "JOIN") {
-			paths = append(paths, t.unquoted())
-		}
-		before = t.text
+		names = append(names, t.unquoted())
 	}
-	return names, slices.DeleteFunc(paths, func(path string) bool {
-		for i, name := range names[1:] {
-			if name == "." && sqltext.SameName(names[i], stem(path)) {
-				return true
-			}
+	for _, table := range tableNames(sql) {
+		if path := table.path[0]; table.first.isString() && !table.byStem && (isPath(path) || isFolder(path)) {
+			paths = append(paths, path)
 		}
-		return false
-	})
+	}
+	return names, paths
 }
 
 // MayReadParquet reports whether SQL is one query that mentions Parquet or one of the views. It is far
@@ -88,6 +81,26 @@ func MayReadParquet(sql string, views map[string]bool) (may bool) {
 		first, ended, may = false, t.is(";"), may || views[name] || strings.Contains(name, "parquet")
 	}
 	return may
+}
+
+// Calls returns the names that stand before a bracket, among which are all the functions that SQL calls by name.
+func Calls(sql string) (names []string) {
+	var before token
+	for t := range lex(sql) {
+		if t.is("(") && before.isName() {
+			names = append(names, before.unquoted())
+		}
+		before = t
+	}
+	return names
+}
+
+// Transacts reports whether a statement begins a transaction, or ends one.
+func Transacts(sql string) (begins, ends bool) {
+	for t := range lex(sql) {
+		return t.is("BEGIN", "START"), t.is("COMMIT", "END", "ROLLBACK", "ABORT")
+	}
+	return false, false
 }
 
 // Alters reports whether SQL may change a connection's state, or the catalog.

@@ -10,6 +10,11 @@ import (
 
 // withWorker calls use with a connection of its own, which has the session's time zone and calendar.
 func (db *DB) withWorker(ctx context.Context, use func(*conn) error) error {
+	return db.withScanWorker(ctx, false, use)
+}
+
+// withScanWorker is withWorker for a caller that footerCache may have allowed to use DuckDB's.
+func (db *DB) withScanWorker(ctx context.Context, cacheFooters bool, use func(*conn) error) error {
 	if err := db.enter(false); err != nil {
 		return err
 	}
@@ -31,6 +36,13 @@ func (db *DB) withWorker(ctx context.Context, use func(*conn) error) error {
 			return err
 		}
 		c.clock = clock
+	}
+	if c.cachesFooters != cacheFooters {
+		// If this were cancelled, the setting might change all the same.
+		if err := c.exec(context.WithoutCancel(ctx), fmt.Sprint("SET SESSION parquet_metadata_cache = ", cacheFooters)); err != nil {
+			return err
+		}
+		c.cachesFooters = cacheFooters
 	}
 	return use(c)
 }
