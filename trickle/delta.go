@@ -163,5 +163,6 @@ func (d *Delta) zset(ctx context.Context, scope *host.Scope) (string, error) {
 		order = lake.Refs(key) + ", weight"
 	}
 	return fmt.Sprintf(`SELECT %s, weight FROM (SELECT %[1]s, CAST(sign(total) AS INTEGER) AS weight, unnest(range(abs(total)))
-		FROM (SELECT %[1]s, CAST(sum(weight) AS BIGINT) AS total FROM (%s) GROUP BY %[1]s) WHERE total <> 0) ORDER BY %[3]s`, refs, both, order), err
+		FROM (SELECT %[1]s, CAST(sum(weight) AS BIGINT) AS total FROM (%s) GROUP BY %[1]s, %[4]s) WHERE total <> 0) ORDER BY %[3]s`,
+		refs, both, order, lake.ExactRefs(d.table.Columns)), err
 }

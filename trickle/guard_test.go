@@ -207,12 +207,18 @@ func TestAtClauses(t *testing.T) {
 	}
 }
 
-func TestAnUpdateSeesEveryChange(t *testing.T) {
+func TestValuesThatOnlyCompareEqualAreChanges(t *testing.T) {
 	inBothStores(t, func(t *testing.T, r *rig) {
-		r.write((*Run).Merge, "t", "SELECT 1 AS id, 'ab' AS s", "id")
+		r.write((*Run).Merge, "t", "SELECT 1 AS id, 'ab' AS s, INTERVAL 2 MONTHS AS term", "id")
 		_, err := r.update("t", map[string]string{"s": "'AB' COLLATE nocase"}, "")
 		check(t, err)
-		r.holds("FROM t", "1 AB")
+		r.consume(reader, "t")
+		_, err = r.update("t", map[string]string{"term": "INTERVAL 60 DAYS"}, "")
+		check(t, err)
+		equal(t, "the delta", r.consume(reader, "t"), "1 AB 2 months -1; 1 AB 60 days 1")
+		r.write((*Run).Merge, "t", "SELECT 1 AS id, 'AB' AS s, INTERVAL 2 MONTHS AS term")
+		r.write((*Run).Merge, "t", "SELECT * REPLACE ('aB' COLLATE nocase AS s) FROM t")
+		r.holds("FROM t", "1 aB 2 months")
 	})
 }
 

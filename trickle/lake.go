@@ -140,6 +140,7 @@ func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 //	data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
 //	expire_older_than        of a lake: the age, such as "7 days", at which Checkpoint expires snapshots
 //	delete_older_than        of a lake: the age at which it deletes files that none needs
+//	ducksplit_location       of a lake: where its catalog is; remove it after moving the catalog away from its files
 func (l *Lake) Set(ctx context.Context, table, key, value string) error {
 	t, err := l.table(ctx, table)
 	if err != nil {

@@ -35,7 +35,14 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		if c := flagOf(w.Table); c != nil {
 			flag = c.Ref()
 		}
-		return w.merge(ctx, "("+state+")", key, flag)
+		doubted, err := w.doubtedFlags(ctx, key)
+		if err == nil {
+			err = w.merge(ctx, "("+state+")", key, flag)
+		}
+		if err != nil {
+			return err
+		}
+		return w.checkUnpurged(ctx, doubted)
 	})
 }
 

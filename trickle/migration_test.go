@@ -157,6 +157,7 @@ func TestTheFirstWriteMigrates(t *testing.T) {
 	other.holds("SELECT count(*) FROM t", "3")
 	one.give("looker", ConsumeOptions{})
 	one.refuses((*Run).Merge, "t", "FROM range(2) r(id)", WriteOptions{}, ErrMissingColumn, "gone", "SoftDelete")
+	one.refuses((*Run).Merge, "t", "FROM t WHERE NOT gone", WriteOptions{}, ErrSoftDelete, "gone")
 	equal(t, "the version after reading", version(), "1")
 	_, err = one.try(RunOptions{}, (*Run).Merge, "t", "FROM range(2) r(id)", WriteOptions{SoftDelete: "gone"})
 	check(t, err)

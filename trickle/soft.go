@@ -1,9 +1,11 @@
 package trickle
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -34,8 +36,7 @@ func (w *write) declareSoftDelete(s incoming, key []lake.Column) error {
 		case w.opts.NoSoftDelete:
 			w.Policy.Flag = w.Columns[at].ID
 		default:
-			return fmt.Errorf("%w: %s may mark soft deletes, which the table's last writer did not record; "+
-				"name it with SoftDelete to keep the marked rows, or use NoSoftDelete", ErrSoftDelete, w.Columns[at].Name)
+			return doubt(w.Columns[at])
 		}
 	}
 	w.Policy.SoftDelete = w.Policy.SoftDelete && !w.opts.NoSoftDelete
@@ -60,4 +61,53 @@ func (w *write) startSoftDelete(name string, key []lake.Column) error {
 	}
 	w.Policy.Flag, w.Policy.SoftDelete = c.ID, true
 	return nil
+}
+
+func doubt(c lake.Column) error {
+	return fmt.Errorf("%w: %s may mark soft deletes, which the table's last writer did not record; "+
+		"name it with SoftDelete to keep the marked rows, or use NoSoftDelete", ErrSoftDelete, c.Name)
+}
+
+// doubtedFlags returns the columns that may be marking rows as deleted, if neither the catalog nor the
+// write says whether one does.
+func (w *write) doubtedFlags(ctx context.Context, key []lake.Column) ([]lake.Column, error) {
+	if w.Stored == nil || w.Stored.Policy.Flag != lake.UnknownFlag || w.Policy.Flag != 0 || w.opts.NoSoftDelete {
+		return nil, nil
+	}
+	return w.everTrue(ctx, slices.DeleteFunc(without(w.columns, key), func(c lake.Column) bool { return c.Type.Name != booleanType }))
+}
+
+// checkUnpurged refuses a merge that has deleted rows and left none marked by a doubted column, as
+// one does that should have had soft deletes.
+func (w *write) checkUnpurged(ctx context.Context, doubted []lake.Column) error {
+	if w.Deleted == 0 {
+		return nil
+	}
+	still, err := w.everTrue(ctx, doubted)
+	if purged := without(doubted, still); err == nil && len(purged) > 0 {
+		return doubt(purged[0])
+	}
+	return err
+}
+
+// everTrue returns those of some BOOLEAN columns that are true in a row.
+func (w *write) everTrue(ctx context.Context, columns []lake.Column) (found []lake.Column, err error) {
+	if len(columns) == 0 {
+		return nil, nil
+	}
+	rows, _, err := w.Rows(ctx, w.scope, nil)
+	if err != nil {
+		return nil, err
+	}
+	tests := each.Of(columns, func(c lake.Column) string { return "CAST(bool_or(" + c.Ref() + ") AS VARCHAR)" })
+	texts, err := w.scope.Texts(ctx, "SELECT "+sqltext.Commas(tests)+" FROM "+rows)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range columns {
+		if texts[0][i].String == "true" {
+			found = append(found, c)
+		}
+	}
+	return found, nil
 }

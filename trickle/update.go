@@ -74,9 +74,10 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
 	own := sqltext.Commas(each.Of(columnNames(w.Columns), sqltext.Name))
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
-		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%[10]s) IS DISTINCT FROM row(%s)`,
+		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%s) IS DISTINCT FROM row(%s)`,
 		with, sqltext.Commas(values), address, own, computed, rows, sqltext.Name(w.Name), where,
-		lake.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), lake.Refs(targets)))
+		lake.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), lake.ExactRefs(targets),
+		sqltext.Commas(each.Of(targets, func(c lake.Column) string { return c.Type.Exact(fresh(c)) }))))
 	if err != nil {
 		return err
 	}

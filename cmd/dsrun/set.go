@@ -19,7 +19,8 @@ func setCommand() *cobra.Command {
 
   data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
   expire_older_than        of a lake: the age, such as 30d, at which a checkpoint expires snapshots
-  delete_older_than        of a lake: the age at which it deletes files that no snapshot needs`
+  delete_older_than        of a lake: the age at which it deletes files that no snapshot needs
+  ducksplit_location       of a lake: where its catalog is; remove it after moving the catalog away from its files`
 	return c.runs(func(ctx context.Context, args []string) error {
 		table := strings.Join(args[1:len(args)-1], "")
 		key, value, stores := cutName(args[len(args)-1], "=")
