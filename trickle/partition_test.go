@@ -42,15 +42,15 @@ func (r *rig) partitionBy(table string, keys ...string) {
 	r.alter(table, statements...)
 }
 
-// sortBy is SET SORTED BY. Each term is an expression, its dialect, its direction and its order of NULLs, in SQL.
-func (r *rig) sortBy(table string, terms ...string) {
+// sortBy is SET SORTED BY for t. Each term is an expression, its dialect, its direction and its order of NULLs, in SQL.
+func (r *rig) sortBy(terms ...string) {
 	r.t.Helper()
 	statements := []string{"UPDATE ducklake_sort_info SET end_snapshot = $snapshot WHERE table_id = $table AND end_snapshot IS NULL",
 		"INSERT INTO ducklake_sort_info VALUES ($id, $table, $snapshot, NULL)"}
 	for i, term := range terms {
 		statements = append(statements, fmt.Sprintf("INSERT INTO ducklake_sort_expression VALUES ($id, $table, %d, %s)", i, term))
 	}
-	r.alter(table, statements...)
+	r.alter("t", statements...)
 }
 
 // liveFiles returns the name of each of a table's live files, and its values in the live partitioning.
@@ -151,6 +151,7 @@ func TestPartitionValuesAreTheExtensions(t *testing.T) {
 	r.partitionBy("u", "bucket(16) a", "bucket(16) b", "identity bucket")
 	r.flush()
 	equal(t, "folders", r.partitions("u", "2017239379 % 16, 1210000089 % 16, 1"), "bucket=3/bucket_b=9/bucket_bucket=1")
+	equal(t, "rows", r.describe("u").Rows, 1)
 }
 
 func TestEveryFileKeepsToTheSortOrder(t *testing.T) {
@@ -162,7 +163,7 @@ func TestEveryFileKeepsToTheSortOrder(t *testing.T) {
 	}
 	r.write((*Run).Merge, "t", fmt.Sprintf(rows, 0, 6), "id")
 	r.write((*Run).Delete, "t", "SELECT 2 AS id")
-	r.sortBy("t", "'f1', 'duckdb', 'DESC', 'NULLS_FIRST'", "'-(t.id)', 'duckdb', 'ASC', 'NULLS_LAST'")
+	r.sortBy("'f1', 'duckdb', 'DESC', 'NULLS_FIRST'", "'-(t.id)', 'duckdb', 'ASC', 'NULLS_LAST'")
 	r.preserves("t", 1, func() { r.flush() })
 	equal(t, "flushed", last(), "4 1 5 2 3 0")
 	r.write((*Run).Upsert, "t", fmt.Sprintf(rows, 6, 16))
@@ -170,7 +171,7 @@ func TestEveryFileKeepsToTheSortOrder(t *testing.T) {
 	r.compact()
 	equal(t, "compacted", last(), "13 10 7 4 1 14 11 8 5 15 12 9 6 3 0")
 	r.leavesAlone(func() { r.compact() })
-	r.sortBy("t", "'id', 'duckdb', 'DESC', 'NULLS_LAST'")
+	r.sortBy("'id', 'duckdb', 'DESC', 'NULLS_LAST'")
 	r.compact()
 	equal(t, "in a new order", last(), "15 14 13 12 11 10 9 8 7 6 5 4 3 1 0")
 	r.refuses((*Run).Upsert, "t", "SELECT 20 AS id", WriteOptions{ClusterBy: []string{"f1"}}, nil, "sorted by", "clustered")
@@ -182,8 +183,8 @@ func TestATableThatCannotBeArrangedIsLeftAlone(t *testing.T) {
 	for word, declare := range map[string]func(*rig){
 		"truncate(4) of id": func(r *rig) { r.partitionBy("t", "truncate(4) id") },
 		"year of id":        func(r *rig) { r.partitionBy("t", "year id") },
-		"their_macro":       func(r *rig) { r.sortBy("t", "'their_macro(id)', 'duckdb', 'ASC', 'NULLS_LAST'") },
-		"spark":             func(r *rig) { r.sortBy("t", "'id', 'spark', 'ASC', 'NULLS_LAST'") },
+		"their_macro":       func(r *rig) { r.sortBy("'their_macro(id)', 'duckdb', 'ASC', 'NULLS_LAST'") },
+		"spark":             func(r *rig) { r.sortBy("'id', 'spark', 'ASC', 'NULLS_LAST'") },
 	} {
 		r := newRig(t)
 		r.write((*Run).Merge, "t", "FROM range(2) r(id)", "id")
@@ -208,7 +209,7 @@ func TestAWiderColumnKeepsWhatWasDeclared(t *testing.T) {
 	const rows = "SELECT id::%[1]s AS id, (id %% 2)::%[1]s AS shop, 1::%[1]s AS n FROM range(%d) r(id)"
 	r.write((*Run).Replace, "t", fmt.Sprintf(rows, "INTEGER", 3))
 	r.partitionBy("t", "identity shop")
-	r.sortBy("t", "'id', 'duckdb', 'DESC', 'NULLS_LAST'")
+	r.sortBy("'id', 'duckdb', 'DESC', 'NULLS_LAST'")
 	r.alter("t", "UPDATE ducklake_column SET nulls_allowed = false, default_value = '700' WHERE column_name = 'shop'",
 		"UPDATE ducklake_column SET default_value = '(6 * 7)', default_value_type = 'expression' WHERE column_name = 'n'",
 		"INSERT INTO ducklake_column_tag VALUES ($table, 2, $snapshot, NULL, 'comment', 'Where')",

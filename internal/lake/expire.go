@@ -127,6 +127,9 @@ func (l *Lake) expire(t *tx, oldest int64) (released int) {
 		remove("mapping_id NOT IN (SELECT mapping_id FROM ducklake_column_mapping)", "ducklake_name_mapping")
 	}
 	remove(ended+" AND schema_id NOT IN (SELECT schema_id FROM ducklake_table)", "ducklake_schema")
+	if t.exists("ducksplit_offer") {
+		remove(ofDropped, "ducksplit_offer")
+	}
 	if t.isExtended() {
 		remove("table_id NOT IN (SELECT table_id FROM ducklake_table)", "ducksplit_table", "ducksplit_backlog", "ducksplit_write", "ducksplit_position")
 		// An append table's rows have their freshness from these, and a retry needs those of its attempts.
