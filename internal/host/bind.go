@@ -59,10 +59,16 @@ func (db *DB) bindSQL(ctx context.Context, sql string, args []Arg, knowsTables b
 
 // bindChecked returns a bound statement, unless DuckDB must not run it.
 func (s *session) bindChecked(ctx context.Context, sql string, args []Arg) (_ *Statement, err error) {
-	changes, text := changesOf(sql), sql
+	text, saved := sql, ""
 	if s.db.opts.Within == nil { // a guest reads nothing that its database's owner would not
+		changes := changesOf(sql)
 		if err := s.checkChanges(ctx, changes); err != nil {
 			return nil, err
+		}
+		if saved, err = s.savedName(ctx, changes); err != nil {
+			return nil, err
+		} else if saved != "" {
+			sql = urlsAsTables(sql)
 		}
 		if text, err = s.localiseCalls(ctx, sql); err != nil {
 			return nil, err
@@ -78,7 +84,10 @@ func (s *session) bindChecked(ctx context.Context, sql string, args []Arg) (_ *S
 	if respelt := s.respell(ctx, statement); respelt != nil {
 		return s.bindChecked(ctx, sql, respelt)
 	}
-	return statement, s.checkLasting(ctx, changes, sql, statement)
+	if saved != "" {
+		err = s.checkSaved(saved, sql, statement)
+	}
+	return statement, err
 }
 
 // bind fills in the statement, and returns the reason if it has no plan.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -145,7 +144,7 @@ func (s *session) checkChanges(ctx context.Context, changes []change) error {
 		var err error
 		if ch.kind == "DATABASE" {
 			err = s.checkDatabaseChange(ctx, ch)
-		} else if len(ch.path) > 0 && among(ch.kind, "TABLE", "VIEW", "COLUMN", "INDEX", "TRIGGER") && !(ch.temporary && among(ch.kind, "TABLE", "VIEW")) {
+		} else if len(ch.path) > 0 && !ch.temporary && among(ch.kind, "TABLE", "VIEW", "COLUMN", "INDEX", "TRIGGER") {
 			err = s.checkTableChange(ctx, ch)
 		}
 		if err != nil {
@@ -232,32 +231,6 @@ func (s *session) homeOf(ctx context.Context, path []string) (home, error) {
 		return home{}, nil
 	}
 	return home{databases[at][0], schema, databases[at][1] != "" && !strings.HasPrefix(databases[at][1], ":memory:")}, nil
-}
-
-// checkLasting refuses a view or a macro in a database file that would not mean the same to a later process.
-// written is the statement before its URLs gave way to their stand-ins.
-func (s *session) checkLasting(ctx context.Context, changes []change, written string, statement *Statement) error {
-	if len(changes) != 1 || changes[0].verb != "CREATE" || changes[0].temporary || !among(changes[0].kind, "VIEW", "MACRO", "FUNCTION") {
-		return nil
-	}
-	var obstacle string
-	text := func(table tableName) bool {
-		return slices.ContainsFunc(s.paths, func(d *dataset) bool { return d.text != nil && d.name == table.path[0] })
-	}
-	options := s.db.opts.Text
-	options.Whole, options.TempDir = false, ""
-	switch {
-	case written != statement.text:
-		obstacle = "a URL that is given to a function: name it as a table, as in FROM 's3://bucket/sales.parquet'"
-	case !reflect.ValueOf(options).IsZero() && slices.ContainsFunc(tableNames(statement.safe), text):
-		obstacle = "the options for text that this session has: give them to read_csv or read_json, or keep the rows with CREATE TABLE"
-	default:
-		return nil
-	}
-	if home, err := s.homeOf(ctx, changes[0].path); err != nil || !home.lasting {
-		return err
-	}
-	return fmt.Errorf("create %s: a database file cannot keep %s", strings.Join(changes[0].path, "."), obstacle)
 }
 
 // checkPast refuses an AT clause that DuckDB would ignore, as it does on anything but a table.

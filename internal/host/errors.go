@@ -47,6 +47,11 @@ func BlamesQuery(err error) bool {
 	}, e.kind)
 }
 
+func blamesPermission(err error) bool {
+	e, reported := errors.AsType[*Error](err)
+	return reported && e.kind == duckdb.ErrorTypePermission
+}
+
 // says reports whether an error is DuckDB's, and has a phrase. Its types are too coarse for some causes.
 func says(err error, phrase string) bool {
 	e, reported := errors.AsType[*Error](err)

@@ -223,6 +223,9 @@ func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
 	if !mayBePath(path) || s.db.opts.Within != nil && (!strings.HasSuffix(path, ".parquet") || storage.Served(path)) {
 		return nil, nil
 	}
+	if err := s.checkAllowed(ctx, path); err != nil {
+		return nil, inputError{err}
+	}
 	if i := slices.IndexFunc(s.paths, func(d *dataset) bool { return d.name == path }); i >= 0 {
 		d := s.paths[i]
 		s.paths = append(slices.Delete(s.paths, i, i+1), d)
@@ -238,6 +241,24 @@ func (s *session) atPath(ctx context.Context, path string) (*dataset, error) {
 		s.paths = append(s.paths, d)
 	}
 	return d, nil
+}
+
+// checkAllowed fails for a path that settings such as enable_external_access keep DuckDB from. They would
+// not stop the engine's own readers. DuckDB itself opens each local Parquet file before those do.
+func (s *session) checkAllowed(ctx context.Context, path string) error {
+	if storage.Served(path) {
+		path = s.db.mirror.Local(path)
+	} else if formatByName(path) == parquetFormat && !isFolder(path) {
+		return nil
+	}
+	if !s.altered {
+		return nil
+	}
+	_, err := s.db.textQuery(ctx, "FROM system.main.glob("+sqltext.Text(path)+") LIMIT 1") // where a failure ends no transaction
+	if blamesPermission(err) {
+		return unquoted(err)
+	}
+	return nil
 }
 
 // trimPaths closes the datasets whose paths were named longest ago. Those of the latest statement stay, however
