@@ -18,12 +18,12 @@ func (l *Lake) Flush(ctx context.Context, table string) (compact.Report, error) 
 
 // CompactOptions configure a compaction.
 type CompactOptions struct {
-	// RowGroupRows, if not zero, takes the place of what the table's last write declared.
+	// RowGroupRows, if not zero, takes the place of the size that the table remembers.
 	RowGroupRows int
 }
 
 // Compact flushes a table, or all if table is empty, and writes its rows as one file, unless they are
-// so already. They are clustered if its last write declared that. Otherwise a merge table's are in key
+// so already. They are clustered if the table remembers a clustering. Otherwise a merge table's are in key
 // order, and another's keep theirs. That file is then NAME__base. A table that another client has
 // partitioned gets a file for each partition, and one that it has sorted is in that order.
 func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (compact.Report, error) {

@@ -91,11 +91,11 @@ func flushCommand() *cobra.Command {
 }
 
 func compactCommand() *cobra.Command {
-	c := newLakeCommand("compact LAKE [TABLE]", "Rewrite a table as one file, clustered as its last write declared",
+	c := newLakeCommand("compact LAKE [TABLE]", "Rewrite a table as one file, clustered as the table remembers",
 		`  dsrun merge shop customers customers.csv --pk id --cluster-by region,signup_day
   dsrun compact shop customers`)
 	var opts trickle.CompactOptions
-	c.Flags().Var(cli.Value(&opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group (default what the last write declared)")
+	c.Flags().Var(cli.Value(&opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group (default what the table remembers)")
 	c.addDeviceFlags()
 	return c.maintains(func(ctx context.Context, lake *trickle.Lake, table string) (compact.Report, error) {
 		return lake.Compact(ctx, table, opts)
