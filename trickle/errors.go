@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // Errors for errors.Is.
@@ -56,8 +57,10 @@ func (e *WriteError) Error() string { return fmt.Sprintf("%s %s: %v", e.Op, e.Ta
 // Unwrap returns the cause.
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// Is finds ErrType, which arises within DuckDB.
-func (e *WriteError) Is(target error) bool { return target == ErrType && lake.Incompatible(e.Err) }
+// Is finds ErrType, which arises within DuckDB or in the reading of text.
+func (e *WriteError) Is(target error) bool {
+	return target == ErrType && (lake.Incompatible(e.Err) || errors.Is(e.Err, textfile.ErrMisfit))
+}
 
 // KindError is the ErrKind of a write.
 type KindError struct {

@@ -7,11 +7,14 @@ import (
 	"io"
 	"os"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
-// File returns the rows of a file, a glob, a folder or a pipe: Parquet, Arrow, CSV, TSV or JSON.
+// File returns the rows of a file, a glob, a folder or a pipe: Parquet, Arrow, CSV, TSV or JSON. A cell of
+// text is parsed as the type of its column in the table, if that has one.
 func File(path string) Input {
 	return fileInput(func(n *names) (file, error) { return n.pipes.file(path) })
 }
@@ -33,7 +36,10 @@ func fileInput(find func(*names) (file, error)) Input {
 		if err != nil {
 			return "", err
 		}
-		return f.open(ctx, w.scope, columns)
+		return f.open(ctx, w.scope, &textfile.Target{
+			Columns: each.Of(columns, func(c lake.Column) textfile.Column { return textfile.Column{Name: c.Name, Type: c.Type.SQL()} }),
+			Retype:  w.verb == replacing,
+		})
 	}}
 }
 
@@ -44,13 +50,13 @@ type file struct {
 	size  int64
 }
 
-// open returns the query for the file's rows. The columns are those of the table that they are for,
-// and nil for a new table or a path in a SELECT.
-func (f file) open(ctx context.Context, scope *host.Scope, _ []lake.Column) (string, error) {
+// open returns the query for the file's rows. A path in a SELECT has no target.
+func (f file) open(ctx context.Context, scope *host.Scope, target *textfile.Target) (string, error) {
+	in := host.Input{Name: f.name, Target: target}
 	if f.saved != nil {
-		return scope.OpenReader(ctx, f.name, io.NewSectionReader(f.saved, 0, f.size))
+		in.Stream = io.NewSectionReader(f.saved, 0, f.size)
 	}
-	return scope.Open(ctx, f.name)
+	return scope.OpenInput(ctx, in)
 }
 
 // spool saves a stream in a file that has no name, and so cannot outlive the process.

@@ -166,7 +166,7 @@ func (s *session) safeQuery(ctx context.Context, q query, refs []reference) stri
 	if safe == q.sql {
 		return safe
 	}
-	if renamed, err := s.keepNames(ctx, q.root); renamed && err == nil {
+	if renamed, err := s.keepNames(ctx, q.root); (hideFilename(q.root, refs) || renamed) && err == nil {
 		if printed, err := s.print(ctx, q.root); err == nil {
 			printed.kept = q.kept
 			if refs, err = s.references(ctx, printed); err == nil {

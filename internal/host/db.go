@@ -111,7 +111,7 @@ func (db *DB) equip(ctx context.Context, c *conn) error {
 			return err
 		}
 	}
-	return db.loans.register(c)
+	return errors.Join(db.loans.register(c), registerCellFunction(c))
 }
 
 func (db *DB) open(settings map[string]string) (err error) {

@@ -148,12 +148,12 @@ func (s *session) bindName(ctx context.Context, statement *Statement, in definit
 		return nil
 	}
 	d, err := s.atPath(ctx, path)
-	if d == nil || d.parquet == path && formatByName(path) == parquetFormat && in.virtual() {
+	if d == nil || d.parquet == path && formatByName(path) == parquetFormat && in.virtual() || d.addsFilename(in.sql) && showsFilename(in.sql) {
 		return err
 	}
 	switch i := slices.IndexFunc(statement.paths, func(v pathView) bool { return sqltext.SameName(v.path, path) }); {
 	case i < 0:
-		statement.paths = append(statement.paths, pathView{path, d.relation()})
+		statement.paths = append(statement.paths, pathView{path, d.relationFor(in.sql)})
 	case statement.paths[i].path != path:
 		return inputError{fmt.Errorf("the paths %s and %s differ only in case, which the names of tables do not: spell one in another way, as with ./ before it",
 			statement.paths[i].path, path)}

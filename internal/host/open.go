@@ -4,24 +4,6 @@ import (
 	"context"
 )
 
-// Open returns a SELECT of the rows at a path: a file, a glob, a folder or a pipe. Text is settled
-// on all its rows, so a statement over it need not be tried twice.
-func (s *Scope) Open(ctx context.Context, path string) (string, error) {
-	options := s.db.opts.Text
-	options.Whole = true
-	return inSession(ctx, s.db, func(session *session) (string, error) {
-		d, err := session.openPath(ctx, path, options)
-		if err != nil {
-			return "", err
-		}
-		s.Defer(d.close)
-		if d.parquet != "" {
-			_, err = session.files(ctx, []string{d.parquet})
-		}
-		return d.sql, err
-	})
-}
-
 // Resolve returns a query with the paths that it names replaced by readers of their files, so that
 // on any connection it reads them as the session would. Every row of their text has been looked at,
 // since the caller cannot Mend. Names that the session does not know, and mistakes, are left as they

@@ -27,6 +27,8 @@ type reference struct {
 	relation string
 	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.
 	safe string
+	// filenameOf is the name that the table goes by, if it is text that gets a column for its files' names.
+	filenameOf string
 }
 
 // references finds where a query reads such files, in the order of its text.
@@ -39,7 +41,7 @@ func (s *session) references(ctx context.Context, q query) (refs []reference, er
 		}
 		var ref reference
 		if table.kind() == "BASE_TABLE" {
-			ref, found, err = s.nameReference(ctx, tokens[at:], table, q.kept)
+			ref, found, err = s.nameReference(ctx, tokens[at:], table, q)
 		} else {
 			ref, found = callReference(q.sql, tokens[at:], table)
 		}
@@ -55,7 +57,7 @@ func (s *session) references(ctx context.Context, q query) (refs []reference, er
 	return slices.CompactFunc(refs, func(a, b reference) bool { return a.start == b.start }), err
 }
 
-func (s *session) nameReference(ctx context.Context, tokens []token, table node, kept bool) (reference, bool, error) {
+func (s *session) nameReference(ctx context.Context, tokens []token, table node, q query) (reference, bool, error) {
 	// The parts of a name such as sales.parquet stand between dots.
 	parts := table.child("qualified_name").texts("path")
 	length, name := 2*len(parts)-1, strings.Join(parts, ".")
@@ -68,18 +70,21 @@ func (s *session) nameReference(ctx context.Context, tokens []token, table node,
 	switch {
 	case err == nil && len(objects) == 1 && s.registration(objects[0]) != nil:
 		ref.dataset, name = s.registration(objects[0]).dataset, parts[len(parts)-1]
-		if ref.dataset.text != nil && ref.dataset.parquet != "" && !kept { // its view still reads the text
+		if ref.dataset.text != nil && ref.dataset.parquet != "" && !q.kept { // its view still reads the text
 			ref.safe = ref.dataset.relation()
 		}
 	case err == nil && len(objects) == 0:
 		if ref.dataset, err = s.atPath(ctx, name); ref.dataset == nil {
 			return reference{}, false, err
 		}
-		if ref.safe = ref.dataset.relation(); kept && ref.dataset.parquet != name {
+		if ref.safe = ref.dataset.relationFor(q.sql); q.kept && ref.dataset.parquet != name {
 			ref.safe = sqltext.Text(name) // see pathView
 		}
 		if stem(name) != "" && sqltext.ExactPath(name) == name {
 			name = stem(name)
+		}
+		if ref.dataset.addsFilename(q.sql) {
+			ref.filenameOf = cmp.Or(table.text("alias"), name)
 		}
 	default:
 		return reference{}, false, err

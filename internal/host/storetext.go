@@ -3,9 +3,13 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/textfile"
@@ -48,7 +52,7 @@ func (s *session) store(ctx context.Context, d *dataset) error {
 		return err
 	}
 	from := d.recast(d.relation(), func(textfile.Column) string { return "VARCHAR" })
-	if err = s.db.exec(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (FORMAT parquet)", from, sqltext.Text(path))); d.text.Misfit(err) {
+	if err = s.db.exec(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (%s)", from, sqltext.Text(path), ParquetFormat(d.text.SignedZeros))); d.mayMisfit(err) {
 		if err = s.resettle(ctx, d); err == nil {
 			return s.store(ctx, d)
 		}
@@ -73,6 +77,14 @@ func (s *session) store(ctx context.Context, d *dataset) error {
 		s.epoch++
 	}
 	return err
+}
+
+// mayMisfit reports whether a failure may be due to a row outside a text's sample, or to the types that
+// the sample gave.
+func (d *dataset) mayMisfit(err error) bool {
+	e, reported := errors.AsType[*Error](err)
+	return reported && d.text.Sampled && (BlamesValue(e) || e.kind == duckdb.ErrorTypeErrorIO ||
+		says(e, "cast")) // its advice where types disagree; a failure to bind has no kind
 }
 
 // resettle has all of a text looked at, where a sample was.
@@ -102,6 +114,8 @@ func (s *session) use(d *dataset) error {
 	return nil
 }
 
+var asksTypes = regexp.MustCompile(`(?i)^\s*(desc|show)\b|\bdescribe\b|typeof\s*\(`)
+
 // Use says what a statement is about to do with the text that it reads.
 type Use struct {
 	// Split says that its plans must run on the arms, and Again that others may read the text later.
@@ -112,7 +126,7 @@ type Use struct {
 //
 // Storing text costs more than one query over it, and saves most of each later one. So it waits for
 // a second statement, unless this one must be split. One that writes, or is in a transaction,
-// cannot be tried twice, so for that no row is left unseen.
+// cannot be tried twice, so for that no row is left unseen. Nor is one for a statement that asks for types.
 func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind bool, err error) {
 	if len(statement.texts) == 0 {
 		return false, nil
@@ -131,7 +145,7 @@ func (db *DB) Settle(ctx context.Context, statement *Statement, use Use) (rebind
 				// The statement may not need the column, or the room, for want of which this fails.
 				d.tried = s.store(ctx, d) != nil && ctx.Err() == nil
 			}
-			if err == nil && (!statement.Query || s.transacting) && d.awaitsStoring() && d.text.Sampled {
+			if err == nil && (!statement.Query || s.transacting || asksTypes.MatchString(statement.text)) && d.awaitsStoring() && d.text.Sampled {
 				err = s.resettle(ctx, d)
 			}
 			if err != nil {
@@ -150,7 +164,7 @@ func (db *DB) Mend(ctx context.Context, statement *Statement, failure error) err
 	}
 	return db.withSession(ctx, func(s *session) error {
 		for _, d := range statement.texts {
-			if !d.closed.Load() && d.text.Misfit(failure) {
+			if !d.closed.Load() && d.mayMisfit(failure) {
 				return s.resettle(ctx, d)
 			}
 		}

@@ -1,201 +1,136 @@
 package textfile
 
 import (
-	"cmp"
-	"fmt"
-	"math/bits"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
-const maxDateShapes = 4096
+// Programs agree that a year of two digits is of the 2000s below the first of these, and of the 1900s
+// from the second on.
+const firstDoubtfulYear, firstOldYear = 50, 69
 
-// dateProfile is what a column's dates and times have shown.
-type dateProfile struct {
-	shapes       map[*dateShape]struct{}
-	numeric      sighting         // dates whose order is open
-	numericShape *dateShape       // the first one's
-	against      [orders]sighting // those that cannot be in an order
-	differs      sighting         // those whose first two fields differ
-	seen         [2]uint64        // the values of their first and last fields
-	shortYear    sighting
-	zoned, local sighting
-	timed, loose bool // some have a time; some are not ISO 8601
+// cutDigits returns the digits that s starts with, their value, and the rest.
+func cutDigits(s string) (digits string, n int, rest string) {
+	i := 0
+	for ; i < len(s) && i < 10 && isDigit(s[i]); i++ {
+		n = 10*n + int(s[i]-'0')
+	}
+	return s[:i], n, s[i:]
 }
 
-// add reports whether the value is a real date or time.
-func (p *dateProfile) add(d *dateShape, value string, at *Note) bool {
-	hour, minute, second := d.time[0].in(value), d.time[1].in(value), d.time[2].in(value)
-	if minute > 59 || second > 59 || hour > 23 && (!d.iso || hour+minute+second > 24) || d.meridiem && (hour < 1 || hour > 12) {
+// cutMonth is cutDigits for a month's English name, or its first three letters.
+func cutMonth(s string) (name string, n int, rest string) {
+	rest = strings.TrimLeftFunc(s, func(r rune) bool { return r|0x20 >= 'a' && r|0x20 <= 'z' })
+	name = s[:len(s)-len(rest)]
+	for m := time.January; m <= time.December; m++ {
+		if strings.EqualFold(name, m.String()[:3]) || strings.EqualFold(name, m.String()) {
+			return name, int(m), rest
+		}
+	}
+	return "", 0, s
+}
+
+func (v *value) appendTwo(before byte, n int) {
+	v.text = append(v.text, before, '0'+byte(n/10), '0'+byte(n%10))
+}
+
+// parseDate reads a date and any time of day. The order applies only if neither a year of four digits at
+// the start nor a month's name gives it.
+func (v *value) parseDate(s string, order spelling) bool {
+	if s == "infinity" || s == "-infinity" {
+		v.text = append(v.text, s...)
+		return true
+	}
+	var fields, gaps [3]string
+	var n [3]int
+	named := -1
+	for i := range fields {
+		if fields[i], n[i], s = cutDigits(s); fields[i] == "" && named < 0 && i < 2 {
+			fields[i], n[i], s = cutMonth(s)
+			named = i
+		}
+		gap := 0
+		for gap < min(len(s), 2) && strings.IndexByte("-/., ", s[gap]) >= 0 || i == 2 && gap == 0 && strings.HasPrefix(s, "T") {
+			gap++
+		}
+		if gaps[i], s = s[:gap], s[gap:]; fields[i] == "" || gap == 0 && i < 2 {
+			return false
+		}
+	}
+	switch {
+	case named == 0:
+		order = monthFirst
+	case len(fields[0]) == 4:
+		order = yearFirst
+	case named == 1:
+		order = dayFirst
+	default:
+		v.traits |= particular | lopsided.when(n[0] != n[1]) | dotted.when(gaps[0][0] == '.') | hyphenated.when(gaps[0] == "-")
+	}
+	at := [][3]int{{2, 1, 0}, {2, 0, 1}, {0, 1, 2}}[order-dayFirst]
+	year, month, day, short := n[at[0]], n[at[1]], n[at[2]], len(fields[at[0]]) == 2
+	if short {
+		v.traits |= shortYear | eitherCentury.when(year >= firstDoubtfulYear && year < firstOldYear)
+		year += 2000 - 100*count(year >= firstOldYear)
+	}
+	narrow := len(fields[at[1]]) < 2 || len(fields[at[2]]) < 2
+	if year < 1000 || year > 9999 || month < 1 || month > 12 || len(fields[at[2]]) > 2 || day < 1 ||
+		day > 28 && day > time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day() ||
+		named < 0 && (gaps[0] != gaps[1] || gaps[0][0] == ' ' || gaps[0][0] == ',' || gaps[0] == "." && short && narrow) { // 1.2.10 is a version
 		return false
 	}
-	var exists [orders]bool
-	for o := range orders {
-		exists[o] = d.fields[0].to == 0 || d.exists(value, o)
+	v.traits |= respelt.when(order != yearFirst || short || named >= 0 || gaps[0] != "-" || len(gaps[2]) > 1)
+	v.text = strconv.AppendInt(v.text, int64(year), 10)
+	v.appendTwo('-', month)
+	v.appendTwo('-', day)
+	if s == "" {
+		v.traits |= local
+		return gaps[2] == ""
 	}
-	if exists == [orders]bool{} || len(p.shapes) > maxDateShapes {
-		return false
-	}
-	if _, known := p.shapes[d]; !known {
-		if p.shapes == nil {
-			p.shapes = map[*dateShape]struct{}{}
-		}
-		p.shapes[d] = struct{}{}
-	}
-	if d.numeric {
-		p.numeric.add(at)
-		p.numericShape = cmp.Or(p.numericShape, d)
-		for o := range orders {
-			if !exists[o] {
-				p.against[o].add(at)
-			}
-		}
-		if d.fields[0].in(value) != d.fields[1].in(value) {
-			p.differs.add(at)
-		}
-		p.seen[0], p.seen[1] = p.seen[0]|1<<(d.fields[0].in(value)%64), p.seen[1]|1<<(d.fields[2].in(value)%64)
-	}
-	if d.shortYear {
-		p.shortYear.add(at)
-	}
-	if d.zoned {
-		p.zoned.add(at)
-	} else {
-		p.local.add(at)
-	}
-	p.timed, p.loose = p.timed || d.timed, p.loose || !d.iso
-	return true
+	return (gaps[2] == " " || gaps[2] == "T" || gaps[2] == ", ") && v.parseClock(s)
 }
 
-// possible returns the orders that all the numeric dates can have. Two digits are taken for a year
-// at the start only if nothing else fits, or hyphens follow, or they vary less than the last two.
-func (p *dateProfile) possible() (possible []order) {
-	for o := range orders {
-		if p.against[o].count == 0 && (o != yearFirst || possible == nil || p.numericShape.separator == "-" ||
-			bits.OnesCount64(p.seen[0]) < bits.OnesCount64(p.seen[1]) && possible[0] == dayFirst) {
-			possible = append(possible, o)
+// parseClock reads a time of day, with any AM or PM and any offset.
+func (v *value) parseClock(s string) bool {
+	var n [3]int
+	fields, decimals := 0, ""
+	for more := true; more && fields < len(n); fields++ {
+		var digits string
+		if digits, n[fields], s = cutDigits(s); len(digits) != 2 && (fields > 0 || len(digits) != 1) {
+			return false
+		}
+		if more = strings.HasPrefix(s, ":") && fields < 2; more {
+			s = s[1:]
 		}
 	}
-	return possible
+	if fields == 3 && strings.HasPrefix(s, ".") {
+		decimals, _, s = cutDigits(s[1:])
+	}
+	zone := strings.TrimPrefix(s, " ")
+	if half := zone[:min(len(zone), 2)]; (strings.EqualFold(half, "am") || strings.EqualFold(half, "pm")) && n[0] >= 1 && n[0] <= 12 {
+		n[0], zone = n[0]%12+12*count(half[0]|0x20 == 'p'), strings.TrimPrefix(zone[2:], " ")
+	}
+	v.scale = len(strings.TrimRight(decimals, "0"))
+	v.traits |= timed | afterMidnight.when(n != [3]int{} || v.scale > 0) | respelt.when(zone != s) | zoned.when(zone != "") | local.when(zone == "")
+	v.appendTwo(' ', n[0])
+	v.appendTwo(':', n[1])
+	v.appendTwo(':', n[2])
+	if v.scale > 0 {
+		v.text = append(append(v.text, '.'), decimals...)
+	}
+	if zone == "Z" || zone == "UTC" {
+		zone = "+00"
+	}
+	v.text = append(v.text, zone...)
+	return fields > 1 && len(decimals) < 10 && n[1] < 60 && n[2] < 60 && (n[0] < 24 || n == [3]int{24} && v.scale == 0) && isOffset(zone)
 }
 
-// formats returns those for strptime, in the order to try them, of the dates that a cast cannot read.
-func (p *dateProfile) formats(o order) (formats []string) {
-	for d := range p.shapes {
-		if d.numeric {
-			formats = append(formats, d.formats[o])
-		} else if !d.iso {
-			formats = append(formats, cmp.Or(d.formats[:]...))
-		}
+// isOffset accepts nothing at all, +01, +0100 and +01:00.
+func isOffset(s string) bool {
+	if s == "" {
+		return true
 	}
-	// %Y would take a year of two digits for one in the first century, so %y is tried first.
-	slices.SortFunc(formats, func(a, b string) int {
-		return cmp.Or(strings.Count(b, "%y")-strings.Count(a, "%y"), strings.Compare(a, b))
-	})
-	return slices.Compact(formats)
-}
-
-var dateSpecifier = regexp.MustCompile(`%-?[dmbByY]`)
-
-// orderOf returns the order of a strptime format's fields.
-func orderOf(format string) order {
-	switch first := dateSpecifier.FindString(format); {
-	case strings.HasSuffix(first, "d"):
-		return dayFirst
-	case strings.ContainsAny(first, "yY"):
-		return yearFirst
-	}
-	return monthFirst
-}
-
-// chooseOrder decides how a column's numeric dates are read: by the options, by its own values, or like
-// the other columns'.
-func (s *survey) chooseOrder(c *column) (order, error) {
-	p := &c.dates
-	if p.numeric.count == 0 {
-		return dayFirst, nil
-	}
-	if s.DateFormat != "" {
-		o := orderOf(s.DateFormat)
-		if p.against[o].count == 0 {
-			return o, nil
-		}
-		// A column whose order is plain may differ from a format that is meant for another.
-		suits := func(d *column) bool { return d.is(date) && d.dates.numeric.count > 0 && d.dates.against[o].count == 0 }
-		if len(p.possible()) != 1 || !slices.ContainsFunc(s.columns, suits) {
-			return 0, p.against[o].first.because("the date is not %s, as %s has it", orderNames[o], s.DateFormat).set(OptionDateFormat, "to the file's format").fail()
-		}
-	}
-	possible := p.possible()
-	switch {
-	case len(possible) == 0:
-		day, month := p.against[monthFirst].first, p.against[dayFirst].first
-		return 0, day.because("the dates are in different orders: this one is not month first, and %q on line %d of %q is not day first",
-			month.Value, month.Line, month.File).set(OptionColumnType, "to VARCHAR, or mend the file").fail()
-	case len(possible) == 1, p.differs.count == 0 && !s.sampled && !slices.Contains(possible, yearFirst):
-		return possible[0], nil
-	case p.numericShape.separator[0] == '.' && possible[0] == dayFirst && !slices.Contains(possible, yearFirst):
-		return dayFirst, nil // nobody writes the month first with dots
-	}
-	var shown []order
-	for _, d := range s.columns {
-		if d.is(date) && d.dates.numeric.count > 0 && len(d.dates.possible()) == 1 {
-			shown = append(shown, d.dates.possible()[0])
-		}
-	}
-	at := cmp.Or(p.differs.first, p.numeric.first)
-	if shown = slices.Compact(shown); len(shown) == 1 && slices.Contains(possible, shown[0]) {
-		s.note(at.because("the dates were read %s, like another column's", orderNames[shown[0]]).set(OptionDateFormat, "to overrule that"))
-		return shown[0], nil
-	}
-	var names, formats []string
-	for _, o := range possible {
-		names, formats = append(names, orderNames[o]), append(formats, "'"+p.numericShape.formats[o]+"'")
-	}
-	return 0, s.doubt(at.because("the dates may be %s, and none tells which", strings.Join(names, " or ")).
-		set(OptionDateFormat, "to "+strings.Join(formats, " or ")).fail())
-}
-
-// readDates types a column of dates or of times.
-func (s *survey) readDates(c *column) error {
-	p := &c.dates
-	o, err := s.chooseOrder(c)
-	if err != nil {
-		return err
-	}
-	typ, pattern := "DATE", isoDate
-	switch {
-	case c.is(clock):
-		typ, pattern = "TIME", isoClock
-	case p.zoned.count > 0:
-		typ, pattern = "TIMESTAMP WITH TIME ZONE", isoDate+`[T ]`+isoClock+isoZone
-		if p.local.count > 0 {
-			pattern = isoDate + `([T ]` + isoClock + isoZone + `?)?`
-			s.note(p.local.first.because("this has no offset, as others have, and was read in DuckDB's time zone"))
-		}
-	case p.timed:
-		typ, pattern = "TIMESTAMP", isoDate+`([T ]`+isoClock+`)?`
-	}
-	if c.typ = cmp.Or(c.typ, typ); p.shortYear.count > 0 {
-		s.note(p.shortYear.first.because("years of two digits were read as 1969 to 2068"))
-	}
-	if !p.loose && !s.sampled {
-		s.convertBy(c, nil)
-		return nil
-	}
-	formats := p.formats(o)
-	s.convertBy(c, func(text string) string {
-		iso := matches(text, pattern)
-		if typ == "DATE" {
-			iso = text + " LIKE '____-__-__'"
-		}
-		if formats == nil {
-			return s.checked(c, text, iso, cast(text, c.typ))
-		}
-		parsed := fmt.Sprintf("strptime(%s, [%s])", text, literals(formats))
-		return fmt.Sprintf("CASE WHEN %s THEN %s ELSE %s END", iso, cast(text, c.typ),
-			s.checked(c, text, "year("+parsed+") >= 1000", cast(parsed, c.typ)))
-	})
-	return nil
+	digits, _, rest := cutDigits(strings.Replace(s[1:], ":", "", 1))
+	return (s[0] == '+' || s[0] == '-') && rest == "" && (len(digits) == 4 || len(s) == 3 && len(digits) == 2)
 }

@@ -1,208 +1,202 @@
 package textfile
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// addDelimited profiles the cells of a CSV or TSV file, and copies its table if DuckDB cannot read
-// that in place.
-func (s *survey) addDelimited(ctx context.Context, in input) error {
-	l, err := s.findLayout(ctx, in)
+// A sample is as many rows as DuckDB's, and the whole of a file so small that this costs little.
+// Files after the first add less.
+const (
+	sampleRows     = 20480
+	minSampleBytes = 1 << 20
+	maxSampleBytes = 32 << 20
+	laterShare     = 16
+)
+
+// errEnough ends the reading of a file at its sample.
+var errEnough = errors.New("enough rows")
+
+// profileDelimited shows the cells of a CSV or TSV file to their columns, and copies its table if
+// DuckDB cannot read that in place.
+func (s *survey) profileDelimited(ctx context.Context, f *file) error {
+	if err := s.findLayout(ctx, f); err != nil {
+		return err
+	}
+	columns, err := s.match(f)
 	if err != nil {
 		return err
 	}
-	s.semicolons, s.commas = s.semicolons || l.delimiter == ';', s.commas || l.delimiter == ','
-	fields, err := s.match(in, l)
-	if err != nil {
-		return err
+	share := laterShare
+	if f == s.files[0] {
+		share, s.dialect = 1, dialect{f.delimiter, '"', '"'}
 	}
-	w, err := s.newWalk(ctx, in, l)
-	if err != nil {
-		return err
-	}
-	w.untidy = w.untidy || w.source.foreign || l.skip > 0 || l.unpad || s.SkipFooter != nil && *s.SkipFooter > 0
+	f.untidy = f.untidy || f.skip > 0 || f.unpad || f.dialect != s.dialect && len(s.inputs) > 1 ||
+		!slices.Equal(columns, s.columns) || (f.header == nil) != (s.files[0].header == nil) || s.SkipFooter != nil && *s.SkipFooter > 0
 	rows := 0
-	observe := func(r record) error {
+	observe := func(r record) {
+		rows, f.commas = rows+1, f.delimiter == ',' || f.delimiter == noDelimiter && r.quoted > 0
 		for i, cell := range r.cells {
-			s.observe(s.columns[fields[i]], cell, in, r.line)
+			s.observe(columns[i], cell, f, r.line)
 		}
-		if rows++; !w.untidy && w.legacy == 0 && s.enough(rows, w.bytes) {
+	}
+	var w walk
+	var held []record // the last records, which may be a footer if no row follows
+	release := func(keep int) (err error) {
+		for ; err == nil && len(held) > keep; held = held[1:] {
+			err = s.admit(f, held[0], observe)
+		}
+		return err
+	}
+	err = w.run(ctx, f, s.PadRows, func(r record) error {
+		if r.afterBlank = r.afterBlank || len(held) > 0; s.SkipFooter != nil && *s.SkipFooter > 0 || s.SkipFooter == nil && (f.isFootnote(r) || isTotal(r)) {
+			held = append(held, r.clone())
+			return release(*cmp.Or(s.SkipFooter, new(maxFooterRows)))
+		}
+		if err := cmp.Or(release(0), s.admit(f, r, observe)); err != nil {
+			return err
+		}
+		// DuckDB drops a backslash that escapes nothing, and no check can tell.
+		if !s.whole && !f.untidy && !w.untidy && f.escape == f.quote &&
+			(rows*share >= sampleRows && w.bytes*share >= minSampleBytes || w.bytes*share >= maxSampleBytes) {
 			return errEnough
 		}
 		return nil
-	}
-	end := math.MaxInt
-	if err = w.run(observe); errors.Is(err, errEnough) {
+	})
+	if errors.Is(err, errEnough) {
 		s.sampled, err = true, nil
-	} else if err == nil {
-		end, err = s.finish(ctx, w, observe)
 	}
-	if err != nil {
+	footer := held
+	if err == nil && len(held) > 0 && s.SkipFooter == nil {
+		if footer, err = s.footer(ctx, f, columns, held); len(footer) > 0 {
+			s.note(f.row(footer[0]).because("the rows from here on are totals or footnotes, and were left out").set(OptionSkipFooter, "to 0 to keep them"))
+		}
+	}
+	if f.end = 0; len(footer) > 0 {
+		f.end, f.untidy = footer[0].line, true
+	}
+	if err = cmp.Or(err, release(len(footer))); err != nil {
 		return err
 	}
-	f := file{input: in, dialect: l.dialect, compression: w.source.compression, header: l.header != nil, longest: w.longest, fields: fields}
-	if w.untidy || w.legacy > 0 {
-		f.dialect, f.compression, f.header = tidyDialect, "none", true
-		f.longest = 3*f.longest + 3*l.width // decoding and quoting lengthen a row
-		f.path, err = s.copyOf(in, func(to io.Writer) error { return s.copyRows(ctx, in, l, end, to) })
-	}
-	s.files = append(s.files, f)
-	return err
-}
-
-// finish deals with the last rows of a walk and notes what it met. It returns the footer's line.
-func (s *survey) finish(ctx context.Context, w *walk, observe func(record) error) (int, error) {
-	start, err := s.footerStart(ctx, w)
-	for _, r := range w.held[:start] {
-		if err == nil || errors.Is(err, errEnough) {
-			err = w.admit(r, observe)
-		}
-	}
-	if err != nil && !errors.Is(err, errEnough) {
-		return 0, err
-	}
-	s.noteLegacy(w.in, w.legacy)
 	if w.fillers > 0 {
-		what := "blank rows"
-		if w.blanks < w.fillers {
-			what = "blank rows, rules, comments or repeated headers"
-		}
-		s.note(w.filler.because("%s were left out (%d in all)", what, w.fillers))
+		s.note(w.filler.because("blank rows, rules, comments or repeated headers were left out (%d in all)", w.fillers))
 	}
-	if start == len(w.held) {
-		return math.MaxInt, nil
+	if !f.untidy && !w.untidy {
+		s.dialect = f.dialect
+		return nil
 	}
-	if w.untidy = true; s.SkipFooter == nil {
-		s.note(w.in.cell(w.held[start]).because("the rows from here on were taken for totals or footnotes, and left out").
-			set(OptionSkipFooter, "to 0 to keep them"))
-	}
-	return w.held[start].line, nil
+	return s.copyFile(f, func(to *bufio.Writer) error { return s.copyRows(ctx, f, columns, to) })
 }
 
 // match returns the column of each of a file's fields. The first file makes the columns.
-func (s *survey) match(in input, l layout) ([]int, error) {
-	named := l.named()
-	known := make(map[string]int, len(s.columns))
-	for i, c := range s.columns {
-		known[sqltext.Fold(c.name)] = i
-	}
-	differ := func(name, has, lacks string) error {
-		at := Note{File: in.name, Line: l.skip + 1, Column: name}
-		return at.because("%q has this column and %q has not; files that are read together need the same columns", has, lacks).fail()
-	}
-	fields := make([]int, l.width)
-	for i, name := range l.names() {
-		at, found := known[sqltext.Fold(name)]
-		if delete(known, sqltext.Fold(name)); !found {
-			if len(s.files) > 0 && i < named {
-				return nil, differ(name, in.name, s.files[0].name)
-			}
-			at, s.columns = len(s.columns), append(s.columns, &column{name: name, spare: i >= named})
+func (s *survey) match(f *file) ([]*column, error) {
+	names, known := f.names(), map[string]*column{}
+	for i, name := range names {
+		if f == s.files[0] {
+			s.newColumn(name, "t."+fieldName(i)).spare = i >= f.named()
 		}
-		fields[i] = at
 	}
 	for _, c := range s.columns {
-		if _, left := known[sqltext.Fold(c.name)]; left && !c.spare {
-			return nil, differ(c.name, s.files[0].name, in.name)
+		known[sqltext.Fold(c.name)] = c
+	}
+	differ := func(name string, has, lacks *file) error {
+		at := Note{File: f.name, Line: f.skip + 1, Column: name}
+		return at.because("%q has this column and %q has not; files that are read together need the same columns", has.name, lacks.name).fail()
+	}
+	var columns []*column
+	for i, name := range names {
+		c := known[sqltext.Fold(name)]
+		if c == nil && i < f.named() {
+			return nil, differ(name, f, s.files[0])
+		} else if c == nil { // a last field without a name, which must then be empty
+			f.width = i
+			break
+		}
+		columns = append(columns, c)
+		delete(known, sqltext.Fold(name))
+	}
+	for _, c := range s.columns {
+		if known[sqltext.Fold(c.name)] != nil && !c.spare {
+			return nil, differ(c.name, s.files[0], f)
 		}
 	}
-	return fields, nil
+	return columns, nil
 }
 
-// dropEmptyColumns leaves out the last columns, if they have neither names nor values.
-func (s *survey) dropEmptyColumns() error {
-	n := len(s.columns)
-	for n > 1 && s.columns[n-1].spare && s.columns[n-1].cells == 0 && len(s.columns[n-1].markers) == 0 {
-		n--
+// copyRows writes a file's rows in the survey's dialect and order of columns, with every value quoted.
+func (s *survey) copyRows(ctx context.Context, f *file, columns []*column, to *bufio.Writer) error {
+	write := func(cell string, last bool) {
+		if cell != "" || len(s.columns) == 1 {
+			_, _ = to.WriteString(`"` + strings.ReplaceAll(cell, `"`, `""`) + `"`)
+		}
+		_ = to.WriteByte([]byte{s.delimiter, '\n'}[count(last)])
 	}
-	if n == len(s.columns) {
-		return nil
+	places := each.Of(s.columns, func(c *column) int { return slices.Index(columns, c) })
+	for i := 0; i < len(places) && s.files[0].header != nil; i++ {
+		write("c", i == len(places)-1)
 	}
-	s.columns = s.columns[:n]
-	for _, f := range s.files {
-		for i, c := range f.fields {
-			if c >= n {
-				f.fields[i] = -1
+	return s.rows(ctx, f, func(r record) {
+		for i, at := range places {
+			if at < 0 {
+				write("", i == len(places)-1)
+			} else {
+				write(r.cells[at], i == len(places)-1)
 			}
 		}
-	}
-	return s.doubt(nil)
-}
-
-func (s *survey) delimitedRelation(ctx context.Context) (string, error) {
-	options := func(f file) string {
-		types := make([]string, len(f.fields))
-		for i, c := range f.fields {
-			if types[i] = fmt.Sprintf("'spare%d': 'VARCHAR'", i); c >= 0 {
-				types[i] = fmt.Sprintf("'c%d': %s", c, literal(s.columns[c].readType()))
-			}
-		}
-		return fmt.Sprintf("auto_detect = false, %s, columns = {%s}", s.readerOptions(f), sqltext.Commas(types))
-	}
-	check, width := s.rowCheck(), len(s.columns)
-	if err := s.addPartitions(ctx); err != nil {
-		return "", err
-	}
-	return s.project(s.union(options, func(run []file, options string) string {
-		items := make([]string, width)
-		for i := range items {
-			if items[i] = fieldName(i); s.columns[i].spare && !slices.Contains(run[0].fields, i) {
-				items[i] = "NULL AS " + items[i]
-			}
-		}
-		return fmt.Sprintf("SELECT %s%s FROM read_csv(%s, %s)", sqltext.Commas(items), run[0].constants, paths(run...), options)
-	})) + check, nil
+	})
 }
 
 // defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.
 const defaultLineBytes = 2_000_000
 
-// readerOptions leaves out new_line: given '\r\n' and a header, DuckDB 2.0.0 returns no rows. It then
-// takes the end of each file's first line, which recordReader has seen to be that of the rest.
-func (s *survey) readerOptions(f file) string {
+// prepareDelimited writes the reader, and leaves out the last columns if they have neither names nor values.
+// The reader is given no new_line: with '\r\n' and a header, DuckDB 2.0.0 returns no rows.
+func (s *survey) prepareDelimited(context.Context) error {
 	character := func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
-	options := fmt.Sprintf("delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, nullstr = %s, "+
-		"compression = %s, strict_mode = true, null_padding = false, hive_partitioning = false",
-		character(f.delimiter), character(f.quote), character(f.escape),
-		f.header, list(append([]string{""}, s.Null...)), literal(f.compression))
-	if f.longest >= defaultLineBytes {
-		options += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", f.longest+16, 2*f.longest+32)
+	s.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, "+
+		"strict_mode = true, null_padding = false, nullstr = [%s], columns = {%s}", s.paths(), character(s.delimiter), character(s.quote), character(s.escape),
+		s.files[0].header != nil, literals(append([]string{""}, s.Null...)),
+		sqltext.Commas(each.Of(s.columns, func(c *column) string { return strings.TrimPrefix(c.field, "t.") + ": 'VARCHAR'" })))
+	if longest := 3*s.longest() + 3*len(s.columns); longest >= defaultLineBytes { // quoting lengthens a row
+		s.from += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", longest, 2*longest)
 	}
-	return options
+	s.from += ") AS t"
+	for n := len(s.columns) - 1; n > 0 && s.columns[n].spare && s.columns[n].values == 0 && !s.columns[n].has(marker); n-- {
+		if s.columns = s.columns[:n]; s.sampled {
+			return errDoubt
+		}
+	}
+	return nil
 }
 
-// rowCheck is a filter that fails on a row outside the sample that a walk might have left out: a
-// blank one, a footnote, totals, or the header again. If it can it looks at two columns only, since
-// DuckDB need not convert the others.
+// rowCheck is a filter that fails on any row that a walk might have left out: one that is blank or has
+// only its first cell, a rule, totals, or the header again. It looks at as few columns as it can.
 func (s *survey) rowCheck() string {
 	if !s.sampled || len(s.columns) == 1 {
 		return ""
 	}
-	var empty []string
-	for i, c := range s.columns[1:] {
-		if empty = append(empty, field(i+1)+" IS NULL"); c.nulls == 0 {
-			empty = empty[i:]
-			break
+	lead := func(columns []*column) string {
+		filled := slices.IndexFunc(columns, func(c *column) bool { return !c.has(blank) })
+		if filled >= 0 {
+			columns = columns[:filled+1]
+		}
+		return "coalesce(" + sqltext.Commas(each.Of(columns, func(c *column) string { return c.field })) + ", '')"
+	}
+	first, second, labels := lead(s.columns), lead(s.columns[1:]), slices.Clone(totalLabels)
+	for _, f := range s.files {
+		if f.header != nil && !slices.Contains(labels, f.header[0]) {
+			labels = append(labels, f.header[0], "\ufeff"+f.header[0])
 		}
 	}
-	suspect := strings.Join(empty, " AND ")
-	if first := s.columns[0]; first.readType() != varchar { // DuckDB's reader refuses words in it
-		suspect += fmt.Sprintf(" AND %s IS NULL", field(0))
-	} else {
-		labels := []string{first.name, "Grand Total"}
-		for _, label := range totalLabels {
-			labels = append(labels, strings.ToUpper(label), strings.ToUpper(label[:1])+label[1:])
-		}
-		suspect += fmt.Sprintf(" AND coalesce(contains(%s, ' '), true) OR %[1]s IN (%s)", field(0), literals(labels))
-	}
-	message := fmt.Sprintf("read %s: a row that may be blank, a header or a footer %s those at the start", s.subject(), misfitSign)
-	return fmt.Sprintf(" WHERE CASE WHEN %s THEN error(%s) ELSE true END", suspect, literal(message))
+	// The cheap tests come first.
+	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND %[1]s IN (%[2]s) OR prefix(%[1]s, '---') OR %[3]s < '!' AND trim(%[3]s) = '' THEN %[4]s ELSE true END`,
+		first, literals(labels), second, misfit)
 }

@@ -4,19 +4,40 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
-	_ "github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding"
 )
 
-var database = sync.OnceValues(func() (*sql.DB, error) { return sql.Open("duckdb", "?threads=1") })
+type cellFunction struct{}
+
+func (cellFunction) Config() duckdb.ScalarFuncConfig {
+	text, integer := must(duckdb.NewTypeInfo(duckdb.TYPE_VARCHAR)), must(duckdb.NewTypeInfo(duckdb.TYPE_BIGINT))
+	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{text, integer}, ResultTypeInfo: text, Volatile: true}
+}
+
+func (cellFunction) Executor() duckdb.ScalarFuncExecutor {
+	return duckdb.ScalarFuncExecutor{RowExecutor: func(values []driver.Value) (any, error) {
+		text, err := NewCellReader(values[1].(int64)).Read(values[0].(string))
+		if text == nil {
+			return nil, err
+		}
+		return string(text), nil
+	}}
+}
+
+var database = sync.OnceValues(func() (*sql.DB, error) {
+	db := must(sql.Open("duckdb", "?threads=1"))
+	return db, duckdb.RegisterScalarUDF(must(db.Conn(context.Background())), CellFunction, cellFunction{})
+})
 
 func query(ctx context.Context, statement string) (all [][]string, err error) {
 	db, err := database()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 // input is a regular file, and what messages call it.
@@ -15,21 +14,11 @@ type input struct{ name, path string }
 
 func (in input) at(line int) Note { return Note{File: in.name, Line: line} }
 
-// cell is the place of a record, shown by its first value.
-func (in input) cell(r record) Note {
-	n := in.at(r.line)
-	if i := slices.IndexFunc(r.cells, func(c string) bool { return trim(c) != "" }); i >= 0 {
-		n.Value = r.cells[i]
-	}
-	return n
-}
-
 func (in input) failed(doing string, err error) error {
+	if _, described := errors.AsType[*Error](err); described || err == nil {
+		return err
+	}
 	return &Error{in.at(0).because("%s: %v", doing, err), err}
-}
-
-func (in input) damaged(err error) error {
-	return in.failed("it is cut short or damaged, and must be fetched or saved again", err)
 }
 
 func (t *Table) addFile(ctx context.Context, path string) error {
@@ -42,47 +31,40 @@ func (t *Table) addFile(ctx context.Context, path string) error {
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
 		return t.addStream(ctx, path, f)
 	}
-	if in.path, err = filepath.Abs(path); err != nil {
-		return in.failed("cannot open it", err)
-	}
+	in.path, err = filepath.Abs(path)
 	t.inputs = append(t.inputs, in)
-	return nil
+	return in.failed("cannot open it", err)
 }
 
-func (t *Table) addStream(ctx context.Context, name string, r io.Reader) error {
+func (t *Table) addStream(ctx context.Context, name string, r io.Reader) (err error) {
 	in := input{name: name}
-	path, err := save(t.create, func(w io.Writer) error {
-		_, err := io.Copy(w, cancellable{ctx, r})
+	in.path, err = t.save("", func(w *bufio.Writer) error {
+		_, err := w.ReadFrom(cancellable{ctx, r})
 		return err
 	})
-	if err != nil {
-		return in.failed("cannot save it to a temporary file", err)
-	}
-	t.inputs = append(t.inputs, input{name, path})
-	return nil
+	t.inputs = append(t.inputs, in)
+	return in.failed("cannot save it to a temporary file", err)
 }
 
-// create makes a temporary file, which Close removes.
-func (t *Table) create() (*os.File, error) {
-	if t.dir == "" {
-		dir, err := os.MkdirTemp(t.options.TempDir, "ducksplit-text-")
-		if err != nil {
-			return nil, err
-		}
-		if t.dir, err = filepath.Abs(dir); err != nil {
-			return nil, errors.Join(err, os.Remove(dir))
+// scratch is a private temporary folder, which is made when it is first needed.
+type scratch struct{ parent, dir string }
+
+// save fills a new file in some subfolder and returns its path. fill may leave the writer's errors to it.
+func (s *scratch) save(subfolder string, fill func(*bufio.Writer) error) (_ string, err error) {
+	if s.dir == "" {
+		if s.dir, err = os.MkdirTemp(s.parent, "ducksplit-text-"); err != nil {
+			return "", err
 		}
 	}
-	return os.CreateTemp(t.dir, "")
-}
-
-// save fills a temporary file and returns its path.
-func save(create func() (*os.File, error), fill func(io.Writer) error) (string, error) {
-	f, err := create()
+	folder, err := filepath.Abs(filepath.Join(s.dir, subfolder))
+	if err = errors.Join(err, os.MkdirAll(folder, 0o700)); err != nil {
+		return "", err
+	}
+	f, err := os.CreateTemp(folder, "")
 	if err != nil {
 		return "", err
 	}
-	w := bufio.NewWriterSize(f, 1<<16)
+	w := bufio.NewWriterSize(f, headBytes)
 	if err = fill(w); err == nil {
 		err = w.Flush()
 	}

@@ -3,18 +3,16 @@ package textfile
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-const (
-	layoutRows   = 512 // records from which a layout is told
-	maxTitleRows = 64
-	noDelimiter  = 0x1f // stands in for one where there is one column
-)
+const maxTitleRows = 64
 
 // layout is where a delimited file's table lies, and how it is written.
 type layout struct {
@@ -22,172 +20,164 @@ type layout struct {
 	skip   int      // lines above it
 	header []string // nil if there is none
 	units  int      // the line of a row of units under it, or 0
+	end    int      // the line of its footer, or 0
 	width  int
-	unpad  bool
+	unpad  bool // spaces around cells are layout, since the first row has them too
 }
 
-// trial is the start of a file as one dialect reads it, without blank rows.
-type trial struct {
-	dialect
-	records []record
-	err     error // ended it early
-	width   int   // the commonest
-	agree   int   // records of that width
-	quoted  int
-}
+var sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n"])"?[,;\t]*[\r\n]`)
 
-// try reads a file's head in a dialect. If the head is cut, more of the file follows it.
-func try(in input, head string, d dialect, skip int, cut bool) trial {
-	t := trial{dialect: d, width: 1}
-	r := recordReader{lineReader: newLineReader(in, strings.NewReader(head), true), dialect: d, skip: skip}
-	counts, blank := map[int]int{}, false
-	for len(t.records) < layoutRows {
-		rec, err := r.next()
-		if err != nil {
-			if !errors.Is(err, io.EOF) && (!cut || r.bytes < len(head)) { // the head may end inside quotes
-				t.err = err
-			}
-			break
-		}
-		if rec.afterBlank, blank = blank, rec.extent() == 0; blank {
-			continue
-		}
-		t.records, t.quoted = append(t.records, rec.clone()), t.quoted+rec.quoted
-		n := len(rec.cells)
-		if counts[n]++; n > 1 && cmp.Or(counts[n]-t.agree, n-t.width) > 0 {
-			t.width, t.agree = n, counts[n]
-		}
-	}
-	return t
-}
-
-// tryQuotes returns the best reading with a delimiter. Double quotes hold unless they fail, or there are none.
-func (s *survey) tryQuotes(in input, head string, delimiter byte, skip int, cut bool) trial {
-	with := func(quote, escape byte) trial { return try(in, head, dialect{delimiter, quote, escape}, skip, cut) }
-	if s.Quote == "none" {
-		return with(0, 0)
-	}
-	quote := cmp.Or(s.Quote, `"`)[0]
-	t := with(quote, quote)
-	switch {
-	case t.err != nil:
-		if other := with(quote, '\\'); other.err == nil {
-			return other
-		}
-		enclosed := func(cell string) bool { return len(cell) > 1 && cell[0] == quote && cell[len(cell)-1] == quote }
-		other := with(0, 0)
-		if s.Quote == "" && delimiter == '\t' && other.agree == len(other.records) &&
-			!slices.ContainsFunc(other.records, func(r record) bool { return slices.ContainsFunc(r.cells, enclosed) }) {
-			return other // TSV is often written with no quoting at all
-		}
-		t.width, t.agree = other.width, other.agree // so that the fault is reported with the right delimiter
-	case t.quoted == 0 && s.Quote == "" && strings.Contains(head, "'"):
-		if other := with('\'', '\''); other.err == nil && other.quoted > 0 && other.agree >= t.agree {
-			return other
-		}
-	}
-	return t
-}
-
-var (
-	sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n"])"?[,;\t]*[\r\n]`)
-	// wordyComma is a comma that cannot be part of a number.
-	wordyComma = regexp.MustCompile(`(^|\D),|,(\D|$)`)
-)
-
-// bestTrial returns the reading in which most rows have the same number of fields.
-func (s *survey) bestTrial(in input, head string, skip int, cut bool) trial {
-	const delimiters = "\t;|,"
-	switch match := sepLine.FindStringSubmatch(head); {
-	case s.Delimiter == "tab", s.Delimiter == `\t`, s.Delimiter == "" && s.Format == TSV:
-		return s.tryQuotes(in, head, '\t', skip, cut)
-	case s.Delimiter != "":
-		return s.tryQuotes(in, head, s.Delimiter[0], skip, cut)
-	case match != nil:
-		return s.tryQuotes(in, head, match[1][0], skip, cut)
-	}
-	var best trial
-	for _, d := range []byte(delimiters) {
-		if !strings.Contains(head, string(d)) {
-			continue
-		}
-		t := s.tryQuotes(in, head, d, skip, cut)
-		if e, ok := errors.AsType[*Error](t.err); ok && e.Option != OptionQuote {
-			return t
-		}
-		if t.err == nil && t.agree > 0 && 2*t.agree <= len(t.records) && len(t.records[0].cells) == 1 {
-			continue // it occurs in some values, no more
-		}
-		if d == ',' && !wordyComma.MatchString(head) && t.agree > 0 &&
-			(best.agree >= t.agree || len(t.records) > 0 && len(t.records[0].cells) == 1 && t.width == 2) {
-			continue // decimal commas
-		}
-		if t.agree > 0 && cmp.Or(t.agree-best.agree, t.width-best.width) >= 0 {
-			best = t
-		}
-	}
-	if best.agree == 0 {
-		return s.tryQuotes(in, head, noDelimiter, skip, cut)
-	}
-	return best
-}
-
-// readHead returns a file's first lines, and whether more follow.
-func (s *survey) readHead(ctx context.Context, in input) (head string, cut bool, err error) {
-	src, err := in.open(ctx, s.Encoding)
+func (s *survey) findLayout(ctx context.Context, f *file) error {
+	h, err := f.readHead(ctx, *cmp.Or(s.SkipRows, new(0)))
 	if err != nil {
-		return "", false, err
+		return err
 	}
-	defer src.close()
-	r := newLineReader(in, src, src.utf8)
-	var text strings.Builder
-	for lines := 0; text.Len() < maxRowBytes && (lines < 2*layoutRows && text.Len() < 16*headBytes || lines < 2); {
-		line, err := r.next()
-		if errors.Is(err, io.EOF) {
-			return text.String(), false, nil
-		} else if err != nil {
-			return "", false, err
-		}
-		if text.WriteString(line); (s.SkipRows == nil || r.line > *s.SkipRows) && strings.TrimSpace(line) != "" {
-			lines++
-		}
+	delimiter := s.Delimiter
+	if match := sepLine.FindStringSubmatch(h.text); match != nil { // as Excel has it
+		delimiter, h.skip = cmp.Or(delimiter, match[1]), *cmp.Or(s.SkipRows, new(1))
 	}
-	return text.String(), true, nil
-}
-
-func (s *survey) findLayout(ctx context.Context, in input) (layout, error) {
-	head, cut, err := s.readHead(ctx, in)
+	t, err := s.findDialect(ctx, h, delimiter)
 	if err != nil {
-		return layout{}, err
-	}
-	skip := 0
-	if s.SkipRows != nil {
-		skip = *s.SkipRows
-	} else if sepLine.MatchString(head) {
-		skip = 1
-	}
-	t := s.bestTrial(in, head, skip, cut)
-	switch {
-	case t.err != nil:
-		return layout{}, t.err
-	case len(t.records) == 0:
-		return layout{}, in.at(0).because("it is empty: there is not even a header").fail()
+		return err
 	}
 	rows := t.records
-	if title := s.withGroupRow(rows, s.titleRows(t)); title > 0 && s.SkipRows == nil {
-		s.note(in.cell(rows[0]).because("the lines above line %d were taken for a title, and left out", rows[title].line).
-			set(OptionSkipRows, "to the number of lines above the header"))
+	if len(rows) == 0 {
+		return f.at(0).because("it is empty: there is not even a header").fail()
+	}
+	if title, sure := s.titleRows(t); title > 0 && s.SkipRows == nil {
+		at := f.row(rows[0]).set(OptionSkipRows, "to the number of lines above the header")
+		if !sure {
+			return at.because("the lines above line %d may be a title, or a part of the table", rows[title].line).fail()
+		}
+		s.note(at.because("the lines above line %d were taken for a title, and left out", rows[title].line))
 		rows = rows[title:]
 	}
-	l := layout{dialect: t.dialect, skip: rows[0].line - 1, width: len(rows[0].cells), unpad: padded(rows)}
-	switch {
-	case s.Header != nil && *s.Header, s.Header == nil && s.isHeader(rows):
-		if l.header = rows[0].cells; s.Header == nil && s.isUnits(rows[1:]) {
-			l.units = rows[1].line
-			s.note(in.cell(rows[1]).because("the row was taken for the columns' units, and left out").set(OptionHeader, "to keep it"))
-		}
-	case s.Header == nil:
-		s.note(in.cell(rows[0]).because("the first row looks like the rest, and was read as data").set(OptionHeader, "if it names the columns"))
+	spaced := func(r record) bool {
+		return r.quoted < len(r.cells) && slices.ContainsFunc(r.cells, func(cell string) bool { return trim(cell) != cell })
 	}
-	return l, nil
+	f.layout = layout{dialect: t.dialect, skip: rows[0].line - 1, width: len(rows[0].cells)}
+	if s.Header != nil && *s.Header || s.Header == nil && s.isHeader(rows) {
+		f.header = rows[0].cells
+	} else if s.Header == nil {
+		s.note(f.row(rows[0]).because("the first row looks like the rest, and was read as data").set(OptionHeader, "if it names the columns"))
+	}
+	// A name that ends in a space is more often a slip than a sign of padded columns.
+	f.unpad = spaced(rows[0]) && !slices.ContainsFunc(rows[1:min(len(rows), 3)], func(r record) bool { return !spaced(r) })
+	if f.header != nil && s.Header == nil && s.isUnits(rows[1:]) {
+		f.units = rows[1].line
+		s.note(f.row(rows[1]).because("the row was taken for the columns' units, and left out").set(OptionHeader, "to keep it"))
+	}
+	return nil
+}
+
+// titleRows counts the records above the header: those that are much narrower than the table, are set
+// apart by a blank row, or name groups of columns. It is sure if they cannot be the table's first rows.
+func (s *survey) titleRows(t trial) (n int, sure bool) {
+	rows, extent := t.records, 0
+	for _, r := range rows {
+		extent = max(extent, r.extent()*count(len(r.cells) == t.width))
+	}
+	comment := func(r record) bool { return len(r.cells) != t.width && strings.HasPrefix(r.cells[0], "#") }
+	n = slices.IndexFunc(rows, func(r record) bool { return r.extent() >= extent && !comment(r) })
+	if n <= 0 || n > maxTitleRows {
+		return 0, true
+	}
+	if !slices.ContainsFunc(rows[:n], func(r record) bool { return len(r.cells) > 1 && !comment(r) }) {
+		return n, true
+	}
+	if slices.ContainsFunc(rows[n].cells, func(c string) bool { return kindOf(c) != "" }) {
+		return 0, true
+	}
+	_, misfits := s.fit(rows[n:])
+	narrow := !slices.ContainsFunc(rows[:n], func(r record) bool { return !comment(r) && r.extent() > max(1, extent/2) })
+	groups := n == 1 && misfits > 0 && slices.Contains(rows[0].cells[:rows[0].extent()], "") && !slices.ContainsFunc(rows[n].cells, missing)
+	if !narrow && !groups && !rows[n].afterBlank {
+		return 0, true
+	}
+	return n, misfits > 0 || narrow && (rows[n].afterBlank || strings.Contains(rows[0].lead(), " "))
+}
+
+// kindOf returns the kind of a cell's value, or "" for text.
+func kindOf(cell string) string {
+	var v value
+	for sp := point; sp < spellings && trim(cell) != ""; sp++ {
+		if v.parse(sp, trim(cell)) && v.traits&terse == 0 {
+			return kindNames[sp]
+		}
+	}
+	return ""
+}
+
+func (s *survey) missing(cell string) bool { return missing(cell) || slices.Contains(s.Null, cell) }
+
+// fit counts the cells of the first row that are of the kind of most below them, and those that are not.
+// Columns of text and missing values count as neither.
+func (s *survey) fit(rows []record) (fits, misfits int) {
+	for i, first := range rows[0].cells {
+		below, values := map[string]int{}, 0
+		for _, r := range rows[1:] {
+			if i < len(r.cells) && !s.missing(trim(r.cells[i])) {
+				below[kindOf(r.cells[i])]++
+				values++
+			}
+		}
+		if kind := kindOf(first); 2*below[""] < values && !s.missing(trim(first)) {
+			fit := kind != "" && below[kind] > 0
+			fits, misfits = fits+count(fit), misfits+count(!fit)
+		}
+	}
+	return fits, misfits
+}
+
+// isHeader follows DuckDB: the first row is a header unless some columns have types and it fits them all.
+// It is one too if it names a column of the table that the rows are for.
+func (s *survey) isHeader(rows []record) bool {
+	fits, misfits := s.fit(rows)
+	return misfits > 0 || fits == 0 && len(rows) > 1 || slices.ContainsFunc(rows[0].cells, func(c string) bool {
+		return s.target.typeOf(trim(c)) != "" || len(rows) == 1 && trim(c) != "" && kindOf(c) == ""
+	})
+}
+
+var unit = regexp.MustCompile(`^([(\[].+[)\]]|[%$€£¥]|°[CF]?|([kcmµnhMG]?(m[²³23]?|g|s|l|W|Wh|Pa|V|Hz)|min|h|ft|lb|mph|ppm|USD|EUR|GBP)(/\w{1,3})?)$`)
+
+// isUnits reports whether the first of some rows has only units of measurement, above numbers.
+func (s *survey) isUnits(rows []record) bool {
+	if len(rows) < 3 || len(rows[0].cells) == 1 {
+		return false
+	}
+	units := 0
+	for _, cell := range rows[0].cells {
+		if cell = trim(cell); !s.missing(cell) {
+			if units++; !unit.MatchString(cell) {
+				return false
+			}
+		}
+	}
+	_, misfits := s.fit(rows)
+	return units > 0 && misfits == units
+}
+
+// named counts the columns but for the last, if a header leaves those without names.
+func (l layout) named() int {
+	if l.header == nil {
+		return l.width
+	}
+	return record{cells: l.header}.extent()
+}
+
+// names names the columns as DuckDB does: distinctly, whatever their case.
+func (l layout) names() []string {
+	names, uses := make([]string, l.width), map[string]int{}
+	for i := range names {
+		name := fmt.Sprintf("column%0*d", len(strconv.Itoa(l.width-1)), i)
+		if l.header != nil {
+			name = cmp.Or(trim(strings.ReplaceAll(l.header[i], "\x00", "")), name)
+		}
+		for key := sqltext.Fold(name); uses[key] > 0; key = sqltext.Fold(name) {
+			name += "_" + strconv.Itoa(uses[key])
+			uses[key]++
+		}
+		names[i], uses[sqltext.Fold(name)] = name, 1
+	}
+	return names
 }

@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -62,6 +63,9 @@ func (n Note) set(option Option, advice string) Note {
 }
 
 func (n Note) fail() error { return &Error{Note: n} }
+
+// ErrMisfit is in the error for a value that its column's given type cannot hold.
+var ErrMisfit = errors.New("a value does not fit its column's type")
 
 // Error is a Note on why the input cannot be read.
 type Error struct {

@@ -1,262 +1,107 @@
 package textfile
 
 import (
-	"fmt"
+	"bytes"
 	"math"
-	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 )
 
-// mark is a decimal mark. The other one then separates thousands, as may spaces and apostrophes.
-type mark int
+// doubleDigits is how many digits any DOUBLE keeps.
+const doubleDigits = 15
 
-const (
-	point mark = iota
-	comma
-	marks
-)
-
-const spacers = " '’\u00a0\u202f"
-
-func (m mark) String() string { return ".,"[m : m+1] }
-func (m mark) name() string   { return [marks]string{"point", "comma"}[m] }
-func (m mark) other() mark    { return 1 - m }
-
-// magnitude is the pattern of a number without a sign. Groups of two are the Indian lakh and crore.
-func (m mark) magnitude() string {
-	whole := `\d+|[1-9]\d{0,2}([` + spacers + m.other().String() + `]\d{3})+`
-	if m == point {
-		whole += `|[1-9]\d?(,\d\d)+,\d{3}`
+// parseNumber reads a number with a decimal mark. The other mark separates thousands, as may spaces and
+// apostrophes. Groups of two before the last are the Indian lakh and crore.
+func (v *value) parseNumber(cell string, mark byte) bool {
+	s := v.parseSign(cell)
+	if s == "" || s[0] > '9' {
+		v.text, v.traits = append(v.text, s...), v.traits|fraction|notFinite
+		return strings.EqualFold(s, "nan") || strings.EqualFold(s, "inf") || strings.EqualFold(s, "infinity")
 	}
-	return fmt.Sprintf(`((%s)([%s]\d*)?|[%[2]s]\d+)([eE][-+]?\d+)?`, whole, m)
-}
-
-func (m mark) pattern() string { return fmt.Sprintf(`[-−]?%s|\(%[1]s\)|%[1]s-`, m.magnitude()) }
-
-var (
-	numberPatterns = [marks]*regexp.Regexp{anchored(point.pattern()), anchored(comma.pattern())}
-	dateName       = regexp.MustCompile(`(?i)(^|[ _])(date|datum)$`)
-	leadingZero    = regexp.MustCompile(`^[-−(]?0\d`)
-)
-
-func anchored(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }
-
-// plain rewrites a number as Go and DuckDB read it.
-func (m mark) plain(value string) string {
-	if rest, trailing := strings.CutSuffix(value, "-"); trailing {
-		value = "-" + rest
-	}
-	return strings.Map(func(r rune) rune {
+	var mantissa uint64 // if it has at most 19 digits
+	var digits, leading, trailing, run, groups, exponent int
+	whole := -1
+scan:
+	for i, r := range s {
 		switch {
-		case r == '(' || r == '−':
-			return '-'
-		case r == rune(m.String()[0]):
-			return '.'
-		case strings.ContainsRune(spacers+".,)", r):
-			return -1
-		}
-		return r
-	}, value)
-}
-
-// plainSQL is plain for DuckDB, with only the steps that a column needs.
-func (m mark) plainSQL(text string, p *numberProfile) string {
-	if p.signed > 0 {
-		text = fmt.Sprintf(`translate(regexp_replace(%s, '^(.*)-$', '-\1'), '(−)', '--')`, text)
-	}
-	if p.spaced > 0 {
-		text = fmt.Sprintf("translate(%s, %s, '')", text, literal(spacers))
-	}
-	if p.has[m.other()] || m == comma { // a later 1.234 would be cast without complaint
-		text = fmt.Sprintf("replace(%s, '%s', '')", text, m.other())
-	}
-	if m == comma {
-		text = fmt.Sprintf("replace(%s, ',', '.')", text)
-	}
-	return text
-}
-
-// value is a cell as a number, or 0.
-func (m mark) value(cell string) float64 {
-	v, err := strconv.ParseFloat(m.plain(trim(cell)), 64)
-	if err != nil || math.IsInf(v, 0) || math.IsNaN(v) {
-		return 0
-	}
-	return v
-}
-
-// numberShape is the shape of a number, under either decimal mark.
-type numberShape struct {
-	reads, fraction, has [marks]bool // by mark: it is a number; it is no integer; it contains the mark
-	spaced, signed       bool        // it has spacers; it is negative other than by a leading hyphen
-	zero, nonFinite      bool
-	digits               int
-}
-
-func numberShapeOf(key string) (n numberShape) {
-	for m := range marks {
-		n.reads[m], n.has[m] = numberPatterns[m].MatchString(key), strings.Contains(key, m.String())
-		n.fraction[m] = n.has[m] || strings.ContainsAny(key, "eE")
-	}
-	n.spaced, n.signed = strings.ContainsAny(key, spacers), strings.ContainsAny(key, "(−") || strings.HasSuffix(key, "-")
-	n.zero, n.digits = leadingZero.MatchString(key), strings.Count(key, "9")+strings.Count(key, "0")
-	return n
-}
-
-// numberProfile is what a column's numbers have shown.
-type numberProfile struct {
-	only                    [marks]sighting // numbers with this decimal mark, and not with the other
-	either                  [marks]sighting // those such as 1.234, by the mark that they contain
-	fraction, has           [marks]bool
-	spaced, signed          int
-	nonFinite               int
-	zero                    bool
-	long                    sighting // integers that a DOUBLE would round
-	bits                    int      // of the longest of those, with the sign
-	fewestDigits, maxDigits int
-}
-
-func (p *numberProfile) add(n *numberShape, value string, at *Note) {
-	for m := range marks {
-		p.fraction[m], p.has[m] = p.fraction[m] || n.fraction[m], p.has[m] || n.has[m]
-		switch {
-		case !n.reads[m.other()]:
-			p.only[m].add(at)
-		case n.reads[m] && n.has[m]:
-			p.either[m].add(at)
-		}
-		if n.digits > 15 && n.reads[m] && !n.fraction[m] {
-			p.addLong(m.plain(value), at)
+		case r >= '0' && r <= '9':
+			v.text, mantissa, digits, run = append(v.text, byte(r)), 10*mantissa+uint64(r-'0'), digits+1, run+1
+			leading, trailing = leading+count(mantissa == 0), (trailing+1)*count(r == '0')
+		case r == rune(mark) && whole < 0 && (groups == 0 || run == 3):
+			v.text, whole, v.traits = append(v.text, '.'), digits, v.traits|fraction|particular|respelt.when(mark == ',')
+		case (r == 'e' || r == 'E') && groups == 0:
+			var err error
+			if exponent, err = strconv.Atoi(s[i+1:]); err != nil || len(s)-i > 6 {
+				return false
+			}
+			v.text, v.traits = append(v.text, s[i:]...), v.traits|fraction
+			break scan
+		case whole < 0 && s[0] != '0' && strings.ContainsRune(".,' ’\u00a0\u202f", r) && r != rune(mark) &&
+			(run == 3 || run == 2 && r == ',' || groups == 0 && run > 0 && run < 3):
+			groups, run, v.traits = groups+1, 0, v.traits|respelt|particular.when(r == '.' || r == ',')
+		default:
+			return false
 		}
 	}
-	p.spaced, p.signed, p.nonFinite = p.spaced+count(n.spaced), p.signed+count(n.signed), p.nonFinite+count(n.nonFinite)
-	if p.zero = p.zero || n.zero; p.maxDigits == 0 || n.digits < p.fewestDigits {
-		p.fewestDigits = n.digits
+	if digits == 0 || whole < 0 && groups > 0 && run != 3 {
+		return false
 	}
-	p.maxDigits = max(p.maxDigits, n.digits)
+	if whole < 0 {
+		whole = digits
+	}
+	code := v.traits&fraction == 0 && (cell[0] == '(' || cell[len(cell)-1] == '-' || groups > 1 && digits == 3*groups+3 && !strings.Contains(s, ","))
+	v.traits |= amount.when(!code) | leadingZero.when(s[0] == '0' && whole > 1) | unlikeAList.when(groups > 0) |
+		negativeZero.when(leading == digits && v.text[0] == '-')
+	if leading < digits {
+		v.whole, v.scale = max(0, whole-leading+exponent), max(0, digits-whole-trailing-exponent)
+	}
+	if n := digits - leading; (n > doubleDigits || exponent < -99 || exponent > 99) && !(n < 19 && nearDouble(mantissa, digits-whole-exponent)) {
+		v.traits |= inexact.when(!holds(v.text, 64))
+	}
+	return true
 }
 
-func (p *numberProfile) addLong(digits string, at *Note) {
-	v, _ := new(big.Int).SetString(digits, 10)
-	if v.Sign() < 0 {
-		v.Not(v)
-	}
-	if p.bits = max(p.bits, v.BitLen()+1); v.BitLen() > 53 {
-		p.long.add(at)
-	}
-}
-
-// count is 1 for true and 0 for false.
-func count(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-// isCode reports whether values that could be numbers are rather labels: 007, (1), 555 123 456.
-func (c *column) isCode() bool {
-	p := &c.numbers
-	grouped := !p.has[comma] && (p.spaced == c.cells && !p.has[point] || p.only[comma].count == c.cells)
-	return p.zero || p.nonFinite == c.cells || p.signed == c.cells && !p.has[point] && !p.has[comma] ||
-		grouped && p.fewestDigits == p.maxDigits && p.maxDigits >= 9
-}
-
-// shownMarks reports which decimal marks the table's numbers are seen to have.
-func (s *survey) shownMarks() (shown [marks]bool) {
-	for _, c := range s.columns {
-		for m := range marks {
-			shown[m] = shown[m] || c.is(number) && !c.isCode() && c.numbers.only[m].count > 0 && c.numbers.only[m.other()].count == 0
-		}
-	}
-	return shown
-}
-
-// chooseMark returns a column's decimal mark, or the cell that keeps it from being numbers.
-func (s *survey) chooseMark(c *column, shown [marks]bool) (m mark, stray *Note, err error) {
-	p := &c.numbers
-	switch {
-	case s.Decimal != "":
-		m = mark(count(s.Decimal == ","))
-	case p.only[point].count+p.only[comma].count > 0:
-		// Among decimal points and between commas, "1,5" is more likely a list.
-		m = mark(count(p.only[comma].count > p.only[point].count && (!s.commas || !shown[point])))
-	case p.either[point].count+p.either[comma].count == 0:
-		m = mark(count(shown[comma] && !shown[point]))
-	case !p.has[comma] && !s.semicolons && !shown[comma], shown[point] && !shown[comma]:
-		m = point
-	case shown[comma] && !shown[point] && (!s.commas || !p.has[point]):
-		m = comma
+// parseSign returns a number without its sign.
+func (v *value) parseSign(s string) (rest string) {
+	switch last := len(s) - 1; {
+	case s[0] == '+':
+		v.traits |= plus
+		return s[1:]
+	case s[0] == '-':
+		rest = s[1:]
+	case s[0] == '(' && s[last] == ')':
+		rest, v.traits = s[1:last], respelt
+	case s[last] == '-':
+		rest, v.traits = s[:last], respelt
+	case strings.HasPrefix(s, "−"):
+		rest, v.traits = s[len("−"):], respelt
 	default:
-		m = mark(count(p.either[point].count == 0))
-		at := p.either[m].first.because("the %s may mark decimals or thousands, and no other value tells which", m.name())
-		return 0, nil, s.doubt(at.set(OptionDecimal, `to the decimal mark, "." or ","`).fail())
+		return s
 	}
-	if wrong := p.only[m.other()]; wrong.count > 0 {
-		at := wrong.first.because("this is not a number with a decimal %s, as others are", m.name())
-		return 0, new(at.set(OptionDecimal, "to the decimal mark, or mend the file")), nil
-	}
-	return m, nil, nil
+	v.text = append(v.text, '-')
+	return rest
 }
 
-// readNumbers types a column of numbers, unless their decimal marks disagree.
-func (s *survey) readNumbers(c *column, shown [marks]bool) error {
-	p := &c.numbers
-	m, stray, err := s.chooseMark(c, shown)
-	switch {
-	case err != nil:
-		return err
-	case stray != nil:
-		return s.leaveAsText(c, *stray)
-	case c.typ != "": // it is given
-	case p.fraction[m]:
-		if c.typ = "DOUBLE"; p.long.count > 0 {
-			s.note(p.long.first.because("the column also has fractions, so it is DOUBLE, which rounds this integer").
-				set(OptionColumnType, "to a DECIMAL or VARCHAR to keep its digits"))
-		}
-	case p.bits > 128:
-		c.typ = "BIGNUM"
-	case p.bits > 64:
-		c.typ = "HUGEINT"
-	default:
-		c.typ = "BIGINT"
+// holds reports whether a number is how some program prints a floating-point one of so many bits: in the
+// fewest digits, or in as many as it has.
+func holds(number []byte, bits int) bool {
+	significant := func(number []byte) []byte {
+		mantissa, _, _ := bytes.Cut(bytes.ToLower(number), []byte("e"))
+		return bytes.Trim(bytes.ReplaceAll(mantissa, []byte("."), nil), "-0")
 	}
-	if g := p.either[m.other()]; s.Decimal == "" && g.count > 0 && p.only[m].count == 0 {
-		s.note(g.first.because("the %s was taken to mark thousands, since other columns have a decimal %s", m.other().name(), m.name()).
-			set(OptionDecimal, "to overrule that"))
+	f, err := strconv.ParseFloat(string(number), bits)
+	digits := significant(number)
+	printed := func(precision int) bool {
+		return bytes.Equal(digits, significant(strconv.AppendFloat(nil, f, 'e', precision, bits)))
 	}
-	if c.typ == "BIGINT" && p.fewestDigits == 5 && p.maxDigits == 5 && dateName.MatchString(c.name) {
-		s.note(c.byKind[number].first.because("these may be a spreadsheet's days since 1899-12-30, and were read as integers"))
-	}
-	plain := !p.has[comma] && (m == point || !p.has[point]) && p.spaced+p.signed == 0
-	switch {
-	case !plain:
-		pattern := m.pattern() + `|(?i:-?(nan|inf|infinity))`
-		s.convertBy(c, func(text string) string {
-			return s.checked(c, text, matches(text, pattern), s.castNumber(c, m.plainSQL(text, p)))
-		})
-	case isInteger(c.typ) && (s.sampled || p.fraction[m]):
-		s.convertBy(c, func(text string) string { return s.castNumber(c, text) })
-	default:
-		s.convertBy(c, nil)
-	}
-	return nil
+	return err == nil && (f-f != 0 || printed(-1) || printed(len(digits)-1))
 }
 
-func isInteger(typ string) bool {
-	return strings.HasSuffix(typ, "INT") || strings.HasSuffix(typ, "INTEGER") || typ == "BIGNUM"
-}
-
-// castNumber casts a plain number. DuckDB's cast would round 1.5 to an integer, and drop the zeros of 007.
-func (s *survey) castNumber(c *column, text string) string {
-	switch {
-	case !isInteger(c.typ):
-		return cast(text, c.typ)
-	case c.given:
-		return s.refusing(c, text, matches(text, `-?\d+(\.0*)?`), cast(text, c.typ))
-	}
-	// Printing it again costs half as much as a pattern.
-	return s.checked(c, text, cast("TRY_"+cast(text, c.typ), varchar)+" = "+text, cast(text, c.typ))
+// nearDouble is a quick form of holds for mantissa / 10^scale, which may fail where that does not. It
+// finds a DOUBLE within half a unit of the last digit. Powers of ten are exact up to the 22nd.
+func nearDouble(mantissa uint64, scale int) bool {
+	high, power := float64(mantissa), math.Pow10(scale)
+	residue := func(f float64) float64 { return math.FMA(-f, power, high) + float64(int64(mantissa-uint64(high))) }
+	f := high / power
+	return scale >= 0 && scale <= 22 && math.Abs(residue(f+residue(f)/power)) < 0.499
 }

@@ -3,9 +3,12 @@ package textfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Format is a kind of text.
@@ -52,6 +55,31 @@ type Options struct {
 
 	Whole   bool   // look at every row at once, for a caller that cannot try again
 	TempDir string // for copies; the default is the system's
+
+	target *Target // nil for a query
+}
+
+// Target is a table that rows go into. Each cell of one of its columns is parsed as that column's type.
+type Target struct {
+	Columns []Column
+	// Retype has a column of numbers or dates take the type that its cells need, if its own will not do.
+	Retype bool
+}
+
+// Into returns options that look at every row, for a table or for none.
+func Into(o Options, target *Target) Options {
+	o.Whole, o.target = true, target
+	return o
+}
+
+// typeOf returns the type of the table's column of some name, or "".
+func (t *Target) typeOf(name string) string {
+	if t != nil {
+		if at := slices.IndexFunc(t.Columns, func(c Column) bool { return sqltext.SameName(c.Name, name) }); at >= 0 {
+			return t.Columns[at].Type
+		}
+	}
+	return ""
 }
 
 // Option names a field of Options, as a command line would.

@@ -4,13 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 )
 
 // dialect is how fields are separated and quoted. A zero quote means that none are quoted.
@@ -38,6 +34,13 @@ func (r record) extent() int {
 	return n
 }
 
+// lead returns the first cell that is not blank.
+func (r record) lead() string {
+	return r.cells[max(0, slices.IndexFunc(r.cells, func(c string) bool { return trim(c) != "" }))]
+}
+
+func (in input) row(r record) Note { return Note{File: in.name, Line: r.line, Value: r.lead()} }
+
 // padding may surround a value.
 const padding = " \t\u00a0"
 
@@ -48,88 +51,57 @@ func trim(s string) string {
 	return strings.Trim(s, padding)
 }
 
-// lineReader yields lines, with their ends, as UTF-8. Text that has been ASCII so far and then
-// proves not to be UTF-8 is taken for Windows-1252.
-type lineReader struct {
-	in      input
-	scanner *bufio.Scanner
-	line    int // the last one read
-	bytes   int
-	utf8    bool // it is known to be
-	legacy  int  // the line from which it is Windows-1252, or 0
+// recordReader splits text into records. It knows their lines, which DuckDB's reader does not tell. It
+// accepts more than that does, and says when it has.
+type recordReader struct {
+	dialect
+	file        *file
+	lines       *bufio.Scanner
+	line, bytes int    // read so far
+	skip        int    // lines to pass over first
+	unpad       bool   // trim the cells that are not quoted
+	untidy      bool   // DuckDB would not have read the same
+	lineEnd     string // of the first line, even if that is within quotes
+	cells       []string
 }
 
-func newLineReader(in input, r io.Reader, isUTF8 bool) *lineReader {
-	scanner := bufio.NewScanner(r)
-	scanner.Buffer(make([]byte, headBytes), maxRowBytes)
-	searched := 0 // so that a long line is not searched again after each read
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := searched
+func newRecordReader(f *file, text io.Reader, d dialect, skip int) *recordReader {
+	r := &recordReader{dialect: d, file: f, lines: bufio.NewScanner(text), skip: skip}
+	r.lines.Buffer(nil, maxRowBytes)
+	end := 0 // kept, so that a long line is not searched again after each read
+	r.lines.Split(func(data []byte, atEOF bool) (length int, _ []byte, _ error) {
 		for end < len(data) && data[end] != '\n' && data[end] != '\r' {
 			end++
 		}
-		switch rest := data[end:]; {
-		case bytes.HasPrefix(rest, []byte("\r\n")):
-			end += 2
-		case len(rest) > 1, len(rest) == 1 && (atEOF || rest[0] == '\n'):
-			end++
-		case !atEOF || end == 0:
-			searched = end
+		if len(data) == 0 || end+1 >= len(data) && !atEOF {
 			return 0, nil, nil
 		}
-		searched = 0
-		return end, data[:end], nil
+		length, end = min(len(data), end+1+count(bytes.HasPrefix(data[end:], []byte("\r\n")))), 0
+		return length, data[:length], nil
 	})
-	return &lineReader{in: in, scanner: scanner, utf8: isUTF8}
+	return r
 }
 
-func (r *lineReader) next() (string, error) {
-	more := r.scanner.Scan()
-	switch err := r.scanner.Err(); {
+// nextLine returns a line with its end.
+func (r *recordReader) nextLine() (string, error) {
+	switch more, err := r.lines.Scan(), r.lines.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return "", r.in.at(r.line+1).because("the line is longer than the limit of %d MiB", maxRowBytes>>20).fail()
+		return "", r.file.at(r.line+1).because("the line is longer than the limit of %d MiB", maxRowBytes>>20).fail()
 	case err != nil:
-		return "", r.in.damaged(err)
+		return "", r.file.damaged(err)
 	case !more:
 		return "", io.EOF
 	}
-	line := r.scanner.Text()
-	r.line++
-	r.bytes += len(line)
-	switch {
-	case r.legacy > 0:
-	case utf8.ValidString(line):
-		r.utf8 = r.utf8 || utf8.RuneCountInString(line) < len(line)
-		return line, nil
-	case r.utf8:
-		at := r.in.at(r.line)
-		at.Value = strings.TrimSpace(line)
-		return "", at.because("the file is UTF-8, but this line is not").set(OptionEncoding, "if it is all in another").fail()
-	default:
-		r.legacy = r.line
-	}
-	return charmap.Windows1252.NewDecoder().String(line)
-}
-
-// recordReader splits lines into records. It accepts more than DuckDB's strict reader does, and
-// says when it has.
-type recordReader struct {
-	*lineReader
-	dialect
-	skip    int    // lines to pass over first
-	unpad   bool   // trim the cells that are not quoted
-	untidy  bool   // DuckDB would not have read the same
-	lineEnd string // of the first line, even if that is within quotes
-	longest int    // bytes in a record
-	cells   []string
+	line := r.lines.Text()
+	r.line, r.bytes = r.line+1, r.bytes+len(line)
+	return line, r.file.checkText(line, r.line)
 }
 
 // next returns a record whose slice of cells is valid until the next call.
 func (r *recordReader) next() (record, error) {
-	start := r.bytes
-	rest, err := r.lineReader.next()
+	rest, err := r.nextLine()
 	for err == nil && r.line <= r.skip {
-		rest, err = r.lineReader.next()
+		rest, err = r.nextLine()
 	}
 	if err != nil {
 		return record{}, err
@@ -137,8 +109,8 @@ func (r *recordReader) next() (record, error) {
 	if r.lineEnd == "" {
 		r.lineEnd = rest[len(strings.TrimRight(rest, "\r\n")):]
 	}
-	rec := record{line: r.line, cells: r.cells[:0]}
-	for {
+	rec, start := record{line: r.line, cells: r.cells[:0]}, r.bytes-len(rest)
+	for ; ; rest = rest[1:] {
 		var cell string
 		if opened := r.pastSpaces(rest); r.quote != 0 && opened != "" && opened[0] == r.quote {
 			r.untidy = r.untidy || len(opened) < len(rest)
@@ -156,15 +128,14 @@ func (r *recordReader) next() (record, error) {
 			}
 		}
 		if rec.cells = append(rec.cells, cell); len(rec.cells) > maxColumns {
-			return record{}, r.in.at(rec.line).because("the row has more than the limit of %d fields", maxColumns).fail()
+			return record{}, r.file.at(rec.line).because("the row has more than the limit of %d fields", maxColumns).fail()
 		}
 		if rest == "" || rest[0] != r.delimiter {
 			break
 		}
-		rest = rest[1:]
 	}
 	r.untidy = r.untidy || rest != "" && rest != r.lineEnd || rest == "\r"
-	r.cells, r.longest = rec.cells, max(r.longest, r.bytes-start)
+	r.cells, r.file.longest = rec.cells, max(r.file.longest, r.bytes-start)
 	return rec, nil
 }
 
@@ -178,18 +149,18 @@ func (r *recordReader) pastSpaces(s string) string {
 // quotedCell reads from after an opening quote, and returns the cell and what follows it.
 func (r *recordReader) quotedCell(text string, start int) (cell, rest string, err error) {
 	line, opening := r.line, text
-	fault := func(cause string) error {
-		at := Note{File: r.in.name, Line: line, Value: string(r.quote) + strings.TrimRight(opening, "\r\n"), Cause: cause}
-		return at.set(OptionQuote, "to none if quotes are ordinary characters").fail()
+	fault := func(cause string, args ...any) error {
+		at := Note{File: r.file.name, Line: line, Value: string(r.quote) + strings.TrimRight(opening, "\r\n")}
+		return at.because(cause, args...).set(OptionQuote, "to none if quotes are ordinary characters").fail()
 	}
 	var before strings.Builder
 	for i := 0; ; i++ {
 		switch {
 		case i == len(text):
 			before.WriteString(text)
-			text, err = r.lineReader.next()
+			text, err = r.nextLine()
 			if i = -1; errors.Is(err, io.EOF) || r.bytes-start > maxRowBytes {
-				return "", "", fault(fmt.Sprintf("the quote is not closed before the file ends, or within %d MiB", maxRowBytes>>20))
+				return "", "", fault("the quote is not closed before the file ends, or within %d MiB", maxRowBytes>>20)
 			} else if err != nil {
 				return "", "", err
 			}

@@ -1,6 +1,9 @@
 package textfile
 
 import (
+	"bufio"
+	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,84 +17,72 @@ func literal(text string) string { return sqltext.Text(strings.ToValidUTF8(text,
 
 func literals(texts []string) string { return sqltext.Commas(each.Of(texts, literal)) }
 
-func list(texts []string) string { return "[" + literals(texts) + "]" }
-
-// paths lists files for DuckDB, which takes each path for a pattern.
-func paths(files ...file) string {
-	return list(each.Of(files, func(f file) string { return sqltext.ExactPath(f.path) }))
-}
-
 func cast(sql, typ string) string { return "CAST(" + sql + " AS " + typ + ")" }
 
-func matches(text, pattern string) string {
-	return "regexp_full_match(" + text + ", " + literal(pattern) + ")"
+// fieldName names a field of a delimited file, as no folder's key can be named.
+func fieldName(i int) string { return fmt.Sprintf(`"/%d"`, i) }
+
+// misfit is what the SQL over a sample evaluates for a row or a value that is unlike the sample.
+const misfit = "error('a row of the text is unlike those at its start')"
+
+// readPath is the file that DuckDB reads.
+func (f *file) readPath() string { return cmp.Or(f.copied, f.path) }
+
+// paths lists the files for DuckDB, which takes each path for a pattern.
+func (s *survey) paths() string {
+	return "[" + literals(each.Of(s.files, func(f *file) string { return sqltext.ExactPath(f.readPath()) })) + "]"
 }
 
-// misfitSign is in the message of every check that a relation makes.
-const misfitSign = "does not fit"
-
-// refusing is value where a condition holds of a cell's text, and otherwise an error.
-func (s *survey) refusing(c *column, text, condition, value string) string {
-	message := fmt.Sprintf("read %s, column %s: a value %s its type, %s: ", s.subject(), excerpt(c.name), misfitSign, c.typ)
-	return fmt.Sprintf("CASE WHEN %s OR %s IS NULL THEN %s ELSE error(%s || left(%[2]s, 60)) END", condition, text, value, literal(message))
+func (s *survey) longest() int {
+	return slices.Max(each.Of(s.files, func(f *file) int { return f.longest }))
 }
 
-// checked is refusing, unless every row is known to pass.
-func (s *survey) checked(c *column, text, condition, value string) string {
-	if !s.sampled {
-		return value
+// filename is the name of a row's input.
+func (s *survey) filename() string {
+	return fmt.Sprintf("[%s][list_position([%s], t.filename)]",
+		literals(each.Of(s.files, func(f *file) string { return f.name })), literals(each.Of(s.files, (*file).readPath)))
+}
+
+// relation converts and names the fields, and then selects some more.
+func (s *survey) relation(more string) string {
+	items := each.Of(s.columns, func(c *column) string { return c.value + " AS " + sqltext.Name(c.name) })
+	return "SELECT " + sqltext.Commas(items) + more + " FROM " + s.from + s.rowCheck()
+}
+
+// keyFolders returns the folders of a path that may name partitions: those with an equals sign.
+func keyFolders(path string) string {
+	parts := strings.FieldsFunc(path+"-", func(r rune) bool { return r == '/' || r == '\\' })
+	return strings.Join(slices.DeleteFunc(parts[:len(parts)-1], func(folder string) bool { return !strings.Contains(folder, "=") }), "/")
+}
+
+// copyFile has DuckDB read a tidy copy of a file, in folders that name the same partitions.
+func (s *survey) copyFile(f *file, fill func(*bufio.Writer) error) (err error) {
+	f.copied, err = s.save(keyFolders(f.path), fill)
+	return f.failed("cannot copy it to a temporary file", err)
+}
+
+// addPartitions adds the columns that DuckDB makes of the folders named key=value.
+func (s *survey) addPartitions(ctx context.Context) error {
+	folders := "/" + keyFolders(s.files[0].name)
+	if folders == "/" {
+		return nil
 	}
-	return s.refusing(c, text, condition, value)
-}
-
-func (s *survey) subject() string {
-	if len(s.files) > 1 {
-		return fmt.Sprintf("%q and %d more", s.files[0].name, len(s.files)-1)
-	}
-	return fmt.Sprintf("%q", s.files[0].name)
-}
-
-// readType is the type that DuckDB's reader is asked for.
-func (c *column) readType() string {
-	if c.convert != nil {
-		return varchar
-	}
-	return c.typ
-}
-
-func fieldName(i int) string { return fmt.Sprintf("c%d", i) }
-
-// field names a column within the relation. Its qualifier keeps it apart from the file's own names.
-func field(i int) string { return "t." + fieldName(i) }
-
-// project converts and names the fields of a subquery.
-func (s *survey) project(from string) string {
-	items := make([]string, len(s.columns))
-	for i, c := range s.columns {
-		if items[i] = field(i); c.convert != nil {
-			items[i] = c.convert(field(i))
+	rows, err := s.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+s.from+")")
+	for _, row := range rows {
+		keyed := func(f *file) bool { return strings.Contains("/"+keyFolders(f.name), "/"+row[0]+"=") }
+		if slices.ContainsFunc(s.files, func(f *file) bool { return !keyed(f) }) {
+			continue // it is a field, or comes from the working folder
 		}
-		items[i] += " AS " + sqltext.Name(c.name)
-	}
-	return "SELECT " + sqltext.Commas(items) + " FROM (" + from + ") AS t"
-}
-
-// union reads each run of files that have the same options with one call, keeping their order.
-func (s *survey) union(options func(file) string, read func(run []file, options string) string) string {
-	var reads []string
-	for files := s.files; len(files) > 0; {
-		n, first := 1, options(files[0])
-		for n < len(files) && files[n].constants == files[0].constants && options(files[n]) == first {
-			n++
+		c := s.columnNamed(row[0])
+		if c == nil {
+			c = s.newColumn(row[0], "")
+		} else {
+			s.note(Note{File: s.files[0].name, Column: c.name, Cause: "the folders of this name give its values, and the file's own are left out"})
 		}
-		reads, files = append(reads, read(files[:n], first)), files[n:]
-	}
-	for len(reads) > 1 { // a balanced tree, since DuckDB limits the depth of a statement
-		var pairs []string
-		for pair := range slices.Chunk(reads, 2) {
-			pairs = append(pairs, "("+strings.Join(pair, " UNION ALL BY NAME ")+")")
+		if c.typ = row[1]; c.given || c.want == varchar {
+			c.typ = c.want
 		}
-		reads = pairs
+		c.value = cast("t."+sqltext.Name(row[0]), c.typ)
 	}
-	return reads[0]
+	return s.files[0].failed("cannot read the partitions that its folders name", err)
 }

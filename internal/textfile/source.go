@@ -3,12 +3,12 @@ package textfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -24,125 +24,106 @@ import (
 // headBytes is how much of a file is looked at to tell what it is.
 const headBytes = 1 << 16
 
-// source is a file's text, unpacked and without a byte-order mark. It is UTF-8 if the encoding is
-// marked or given, and otherwise as it was.
+// file is an input as a survey has found it.
+type file struct {
+	input
+	json       bool
+	encoding   encoding.Encoding
+	transcoded bool // it is not UTF-8
+	marked     bool // it starts with UTF-8's byte-order mark
+	// untidy says that DuckDB would not read the file as it is, and copied is then the path of a tidy copy.
+	untidy  bool
+	copied  string
+	commas  bool // they separate the fields, or would if there were several
+	longest int  // bytes in a row
+	layout
+	form string // of JSON, as DuckDB calls it
+}
+
+// source is a file's text, unpacked and decoded.
 type source struct {
 	*bufio.Reader
-	head        []byte // valid until the first read
-	compression string // as DuckDB calls it
-	foreign     bool   // DuckDB cannot read the file's bytes
-	marked      bool   // it starts with UTF-8's mark
-	utf8        bool   // it must be UTF-8, since it is so marked or its encoding is given
-	closers     []io.Closer
+	io.Closer
 }
 
-func (s *source) close() {
-	for _, c := range s.closers {
-		_ = c.Close() // nothing was written
-	}
-}
-
-func (in input) open(ctx context.Context, encodingName string) (*source, error) {
-	f, err := os.Open(in.path)
+func (f *file) open(ctx context.Context) (source, error) {
+	raw, err := os.Open(f.path)
 	if err != nil {
-		return nil, in.failed("cannot open it", err)
+		return source{}, f.failed("cannot open it", err)
 	}
-	s := &source{compression: "none", closers: []io.Closer{f}}
-	// DuckDB's patterns have no escape for a backslash, and its statements are UTF-8.
-	s.foreign = !utf8.ValidString(in.path) || strings.Contains(filepath.ToSlash(in.path), `\`)
-	if err = s.from(cancellable{ctx, f}); err == nil {
-		err = s.unpack()
-	}
-	if err == nil {
-		err = s.decode(encodingName)
-	}
+	r, err := f.unpack(bufio.NewReaderSize(cancellable{ctx, raw}, headBytes))
 	if err != nil {
-		s.close()
-		return nil, in.damaged(err)
+		raw.Close()
+		return source{}, f.damaged(err)
 	}
-	s.utf8 = s.marked || encodingName != ""
-	return s, nil
+	mark, _ := r.Peek(3) // a failure comes again, to whoever reads on
+	f.marked = string(mark) == "\ufeff"
+	f.transcoded = !f.marked && (f.encoding != encoding.Nop || bytes.HasPrefix(mark, []byte("\xff\xfe")) || bytes.HasPrefix(mark, []byte("\xfe\xff")))
+	return source{bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(f.encoding.NewDecoder())), headBytes), raw}, nil
 }
 
-// from makes the source read on from r, and looks at its head.
-func (s *source) from(r io.Reader) (err error) {
-	s.Reader = bufio.NewReaderSize(r, headBytes)
-	if s.head, err = s.Peek(headBytes); errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
-}
-
-func (s *source) starts(magic string) bool { return bytes.HasPrefix(s.head, []byte(magic)) }
-
-func (s *source) unpack() error {
+// unpack goes by the content. DuckDB goes by the name, so where they disagree it gets a copy.
+func (f *file) unpack(r *bufio.Reader) (_ *bufio.Reader, err error) {
+	var unpacked io.Reader = r
+	head, _ := r.Peek(10)
+	gzipped, zstded := bytes.HasPrefix(head, []byte("\x1f\x8b")), bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd"))
 	switch {
-	case s.starts("\x1f\x8b"):
-		r, err := gzip.NewReader(s.Reader)
-		if err != nil {
-			return err
-		}
-		s.compression = "gzip"
-		return s.from(r)
-	case s.starts("\x28\xb5\x2f\xfd"):
-		r, err := zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<27))
-		if err != nil {
-			return err
-		}
-		s.compression, s.closers = "zstd", append(s.closers, r.IOReadCloser())
-		return s.from(r)
-	case s.starts("BZh") && len(s.head) > 10 && string(s.head[4:10]) == "1AY&SY":
-		s.foreign = true
-		return s.from(bzip2.NewReader(s.Reader))
+	case gzipped:
+		unpacked, err = gzip.NewReader(r)
+	case zstded: // with one goroutine there is nothing to close
+		unpacked, err = zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<27))
+	case bytes.HasPrefix(head, []byte("BZh")) && bytes.HasSuffix(head, []byte("1AY&SY")):
+		unpacked, f.untidy = bzip2.NewReader(r), true
 	}
-	return nil
+	f.untidy = f.untidy || gzipped != strings.HasSuffix(f.path, ".gz") || zstded != strings.HasSuffix(f.path, ".zst")
+	return bufio.NewReaderSize(unpacked, headBytes), err
 }
 
-func (s *source) decode(name string) (err error) {
-	const mark = "\ufeff"
-	var from encoding.Encoding
-	switch h := s.head; {
-	case s.starts(mark):
-		s.head, s.marked = h[len(mark):], true
-		_, err = s.Discard(len(mark))
-		return err
-	case s.starts("\xff\xfe"), s.starts("\xfe\xff"):
-		from = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
-	case name != "":
-		if from, err = htmlindex.Get(name); err != nil || from == unicode.UTF8 {
-			return err
-		}
-	case len(h) >= 4 && h[0] != 0 && h[1] == 0 && h[2] != 0 && h[3] == 0:
-		from = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case len(h) >= 4 && h[0] == 0 && h[1] != 0 && h[2] == 0 && h[3] != 0:
-		from = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	default:
+func (f *file) damaged(err error) error {
+	return f.failed("it is cut short or damaged, and must be fetched or saved again", err)
+}
+
+// checkText refuses bytes that the encoding lacks. A decoder leaves U+FFFD in their place.
+func (f *file) checkText(text string, line int) error {
+	if utf8.ValidString(text) && (!f.transcoded || !strings.Contains(text, "\ufffd")) {
 		return nil
 	}
-	s.foreign = true
-	return s.from(transform.NewReader(s.Reader, from.NewDecoder()))
+	at := Note{File: f.name, Line: line, Value: strings.TrimSpace(text), Cause: "the text is not UTF-8"}
+	if f.transcoded {
+		at.Cause = "the text has bytes that its encoding lacks"
+	}
+	return at.set(OptionEncoding, "to the file's, such as windows-1252, windows-1250 or shift_jis").fail()
 }
 
 var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]`)
 
-// format tells what kind of text a source holds, if it is text.
-func (s *source) format(in input, given Format) (Format, error) {
+// identify tells what kind of text an input holds, if it is text.
+func (s *survey) identify(ctx context.Context, in input) (*file, error) {
+	f := &file{input: in, encoding: encoding.Nop}
+	if named, _ := htmlindex.Get(cmp.Or(s.Encoding, "utf-8")); named != unicode.UTF8 {
+		f.encoding = named
+	}
+	src, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	head, err := src.Peek(headBytes)
 	controls := 0
-	for _, b := range s.head {
-		if b < '\t' || b > '\r' && b < 0x1a {
-			controls++
-		}
+	for _, b := range head {
+		controls += count(b < '\t' || b > '\r' && b < 0x1a)
 	}
 	switch {
-	case s.starts("PK\x03\x04"), s.starts("\xd0\xcf\x11\xe0"):
-		return "", in.at(0).because("it is a workbook or a zip archive; save it as CSV, or unpack it").fail()
-	case given == "" && controls > 1+len(s.head)/50:
-		return "", in.at(0).because("it is not text, or is packed with other than gzip, zstd or bzip2").
-			set(OptionEncoding, "if it is text").fail()
-	case given != "":
-		return given, nil
-	case jsonStart.Match(s.head), FormatOf(in.name) == JSON:
-		return JSON, nil
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, f.damaged(err)
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
+		return nil, in.at(0).because("it is a workbook or a zip archive; save it as CSV, or unpack it").fail()
+	case s.Format == "" && controls > 1+len(head)/50:
+		return nil, in.at(0).because("it is not UTF-8 text, or is packed with other than gzip, zstd or bzip2").
+			set(OptionEncoding, "if it is text in another, such as utf-16le").fail()
 	}
-	return CSV, nil
+	f.json = s.Format == JSON || s.Format == "" && (jsonStart.Match(head) || FormatOf(in.name) == JSON)
+	// DuckDB's patterns have no escape for a backslash, and its statements are UTF-8.
+	f.untidy = f.untidy || f.transcoded || f.marked && f.json || !utf8.ValidString(in.path) || strings.Contains(in.path, `\`)
+	return f, nil
 }

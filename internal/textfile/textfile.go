@@ -1,19 +1,15 @@
 // Package textfile settles how CSV, TSV and JSON text is to be read, and writes the SQL that makes
-// DuckDB read it so, with nothing left to detect and no row or value dropped for not fitting.
+// DuckDB read it so. A guess may decide how to parse, but never alters or drops data: where two
+// readings are plausible, the error names the line and the option that settles it.
 //
-// A file passes through four steps. Its bytes are unpacked and decoded (source.go). Its first lines
-// give the delimiter, the quotes and the header (layout.go, header.go). A walk over its rows
-// (rows.go) or objects (objects.go) shows each cell to its column's profile (profile.go). The profiles
-// of all the files then give each column a type and a conversion (types.go), from which the relation
-// is written. A survey takes these steps, in delimited.go or in json.go.
+// DuckDB splits the files into cells. Its sniffers find unusual quoting and the structure of nested JSON.
+// They do not choose the types of cells, because they round long numbers and guess at the order of dates.
+// A survey instead tries each cell in each spelling of numbers and dates (cell.go, profile.go). A column
+// gets the type that holds all its values (types.go), or must fit its table's (wanted.go).
 //
-// The profiles follow DuckDB's sniffer where it is right, which the tests check, and it is asked
-// about spellings that they do not know. JSON takes its types from DuckDB (jsontypes.go).
-//
-// A tidy file is read where it lies, and a large one is only sampled. DuckDB's reader would round a
-// later 1.5 into a column of integers, so the relation over a sample checks what it converts and
-// fails instead; Table.Resettle then looks at every row. A file that DuckDB cannot parse as it
-// stands (UTF-16, a title, a totals row) is read in full and copied as plain CSV.
+// A file that DuckDB cannot parse as it stands, such as one in UTF-16 or with a title, is read in full
+// and copied. A large, tidy CSV file is only sampled. Its SQL then fails on any row or value that is
+// unlike the sample, and Table.Resettle looks at every row.
 package textfile
 
 import (
@@ -22,40 +18,45 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Limits, which bound memory whatever the size of the input.
 const (
 	maxRowBytes = 32 << 20
 	maxColumns  = 16384
+	maxNotes    = 100
 )
 
 // Query runs a statement on DuckDB and returns its rows. Every value is a VARCHAR and none is NULL.
 type Query func(ctx context.Context, sql string) ([][]string, error)
 
-// Column is a column of a Table, with its type as DuckDB spells it.
+// Column is a column of a table, with its type as DuckDB spells it.
 type Column struct{ Name, Type string }
 
 // Table is text whose reading has been settled. It is not safe for concurrent use.
 type Table struct {
-	// SQL is a SELECT statement, which holds until Resettle or Close.
-	SQL     string
-	Columns []Column
+	// SQL is a SELECT statement, which holds until Resettle or Close. WithFilename is the same with a
+	// last column called filename, and is empty if the text has its own.
+	SQL, WithFilename string
+	Columns           []Column
 	// Notes say what was assumed or left out, and which columns were nearly of another type.
 	Notes []Note
 	// Sampled is set if some rows were not looked at, so that SQL may fail on one of them.
 	Sampled bool
+	// SignedZeros is set if a DOUBLE is -0.0, which a dictionary would not keep apart from 0.0.
+	SignedZeros bool
 
 	options Options
 	inputs  []input
-	dir     string // holds the temporary files; empty until there is one
+	scratch
 }
 
 // Open settles how to read files as one table. The paths are not patterns. The files must have the
 // same columns, in any order. A fault in the input or the options is an *Error.
 func Open(ctx context.Context, query Query, paths []string, options Options) (*Table, error) {
-	t := &Table{options: options}
+	t := &Table{options: options, scratch: scratch{parent: options.TempDir}}
 	for _, path := range paths {
 		if err := t.addFile(ctx, path); err != nil {
 			return t.opened(err)
@@ -66,7 +67,7 @@ func Open(ctx context.Context, query Query, paths []string, options Options) (*T
 
 // Read is Open for a stream, which it saves to a temporary file. Messages call it name.
 func Read(ctx context.Context, query Query, name string, r io.Reader, options Options) (*Table, error) {
-	t := &Table{options: options}
+	t := &Table{options: options, scratch: scratch{parent: options.TempDir}}
 	if err := t.addStream(ctx, name, r); err != nil {
 		return t.opened(err)
 	}
@@ -81,47 +82,111 @@ func (t *Table) opened(err error) (*Table, error) {
 	return t, nil
 }
 
-// Misfit reports whether a statement over t.SQL may have failed on a row outside the sample. If so,
-// Resettle either mends the relation or says what is wrong with the row.
-func (t *Table) Misfit(err error) bool {
-	signs := []string{misfitSign, "CSV", "GZIP", "ZSTD", "Conversion Error", "according to format specifier"}
-	return t.Sampled && err != nil && slices.ContainsFunc(signs, func(s string) bool { return strings.Contains(err.Error(), s) })
-}
-
-// Resettle looks at every row, and replaces SQL, Columns and Notes. If it fails they stay as they were.
+// Resettle looks at every row. It either mends the SQL for a row outside the sample, or says what is
+// wrong with that row and leaves the table as it was.
 func (t *Table) Resettle(ctx context.Context, query Query) error { return t.settle(ctx, query, true) }
 
 // Close removes the temporary files.
-func (t *Table) Close() error {
-	dir := t.dir
-	t.dir = ""
-	return os.RemoveAll(dir)
-}
-
-// errDoubt means that a sample left open what the remaining rows may decide.
-var errDoubt = errors.New("the sample leaves doubt")
+func (t *Table) Close() error { return os.RemoveAll(t.dir) }
 
 func (t *Table) settle(ctx context.Context, query Query, whole bool) error {
-	if len(t.inputs) == 0 {
-		return errors.New("read text: no files")
-	}
 	if err := t.options.check(); err != nil {
 		return err
 	}
-	s := &survey{Options: t.options, query: query, create: t.create, whole: whole, shapes: map[string]*shape{}}
-	sql, err := s.run(ctx, t.inputs)
-	switch {
+	s := &survey{Options: t.options, scratch: &t.scratch, query: query, inputs: t.inputs, whole: whole,
+		inner: map[innerKey]*sightings{}}
+	switch err := s.run(ctx); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, errDoubt):
-		s.discard()
 		return t.settle(ctx, query, true)
 	case err != nil:
 		return err
 	}
-	t.SQL, t.Notes, t.Sampled, t.Columns = sql, s.notes, s.sampled, nil
+	t.SQL, t.WithFilename, t.Notes, t.Sampled, t.Columns = s.relation(""), "", s.notes, s.sampled, nil
+	if s.columnNamed("filename") == nil {
+		t.WithFilename = s.relation(", " + s.filename() + " AS filename")
+	}
 	for _, c := range s.columns {
 		t.Columns = append(t.Columns, Column{c.name, c.typ})
+		t.SignedZeros = t.SignedZeros || c.typ == "DOUBLE" && (c.profiles[point].has(negativeZero) || c.profiles[comma].has(negativeZero))
+	}
+	return nil
+}
+
+// survey is one attempt at settling a table.
+type survey struct {
+	Options
+	*scratch
+	query  Query
+	inputs []input
+	whole  bool
+
+	files   []*file
+	columns []*column
+	inner   map[innerKey]*sightings // profiles of the numbers nested in JSON
+	given   []Column                // Options.ColumnTypes
+	value   value
+	notes   []Note
+	sampled bool
+	dialect        // in which DuckDB reads every delimited file
+	from    string // DuckDB's reader of the files
+}
+
+// errDoubt means that a sample leaves open what the remaining rows may decide.
+var errDoubt = errors.New("the sample leaves doubt")
+
+// doubtIf asks for a look at every row, if a condition holds of a sample.
+func (s *survey) doubtIf(condition bool) error {
+	if condition && s.sampled {
+		return errDoubt
+	}
+	return nil
+}
+
+func (s *survey) run(ctx context.Context) error {
+	if err := s.spellGivenTypes(ctx); err != nil {
+		return err
+	}
+	for _, in := range s.inputs {
+		f, err := s.identify(ctx, in)
+		switch s.files = append(s.files, f); {
+		case err != nil:
+		case f.json != s.files[0].json:
+			err = in.at(0).because("only one of this file and %q is JSON; read them as two tables", s.inputs[0].name).fail()
+		case f.json:
+			err = s.profileJSON(ctx, f)
+		default:
+			err = s.profileDelimited(ctx, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	prepare := s.prepareDelimited
+	if s.files[0].json {
+		prepare = s.prepareJSON
+	}
+	for _, step := range []func(context.Context) error{prepare, s.chooseTypes, s.addPartitions} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *survey) note(n Note) {
+	switch {
+	case len(s.notes) < maxNotes:
+		s.notes = append(s.notes, n)
+	case len(s.notes) == maxNotes:
+		s.notes = append(s.notes, Note{Cause: "further notes are left out"})
+	}
+}
+
+func (s *survey) columnNamed(name string) *column {
+	if i := slices.IndexFunc(s.columns, func(c *column) bool { return sqltext.SameName(c.name, name) }); i >= 0 {
+		return s.columns[i]
 	}
 	return nil
 }

@@ -24,7 +24,6 @@ func TestCleanFilesAreReadAsDuckDBReadsThem(t *testing.T) {
 		"long integers":    "a,b,c,d\n9223372036854775807,9223372036854775808,1,-9223372036854775808\n1,1," + strings.Repeat("9", 45) + ",1\n",
 		"codes":            "zip,phone,ip,country\n01234,+4930123,192.168.100.200,NA\n98765,+4940456,192.168.100.201,DE\n",
 		"not finite":       "a,b\n1.5,1\nnan,inf\n-Infinity,2\n",
-		"hexadecimal":      "a,b\n0x1F,x\n0x2,y\n",
 		"booleans":         "a,b,c,d,e\ntrue,TRUE,yes,T,1\nfalse,FALSE,no,F,0\n",
 		"dates":            "a,b,c,d\n2025-12-25,2025-12-25 10:00:00,2025-12-25T10:00:00.5Z,10:00\n2024-02-29,2025-01-02 03:04:05.678,2025-01-02T03:04:05+05:30,23:59:59\n",
 		"month first":      "a,b\n12/25/2025,x\n01/02/2025,y\n",
@@ -54,7 +53,7 @@ func TestCleanFilesAreReadAsDuckDBReadsThem(t *testing.T) {
 			}
 			table := open(t, Options{}, path)
 			expect(t, table, must(show(t.Context(), "FROM "+reader+"("+literal(path)+")")), "")
-			if table.dir != "" {
+			if !strings.Contains(table.SQL, path) {
 				t.Error("it was copied")
 			}
 		})
@@ -84,9 +83,9 @@ func TestSavedFormsGiveTheCleanResult(t *testing.T) {
 	days := func(first, second string) string { return with("2025-12-25", first, "2025-01-02", second) }
 	for name, c := range map[string]struct{ text, note string }{
 		"decimal commas":     {with(",", ";", ".", ","), ""},
-		"quoted decimals":    {with("1234.5", `"1234,5"`), ""},
+		"quoted decimals":    {with("1234.5", `"1.234,5"`), ""},
 		"thousands":          {with("1234.5", `"1,234.5"`, "4000", `4'000`), ""},
-		"thousands shown":    {with(",", ";", "1234.5", "1.234,5", "4000", "4.000"), "taken to mark thousands"},
+		"thousands shown":    {with(",", ";", "1234.5", "1.234,5", "4000", "4.000"), "taken for thousands"},
 		"thousands spaces":   {with("1234.5", "1\u202f234.5", "4000", "4 000"), ""},
 		"brackets":           {with("-4000", "(4000)"), ""},
 		"minus sign":         {with("-4000", "−4000"), ""},
@@ -94,13 +93,11 @@ func TestSavedFormsGiveTheCleanResult(t *testing.T) {
 		"CR":                 {with("\n", "\r"), ""},
 		"mixed line ends":    {with("3\n", "3\r\n"), ""},
 		"UTF-16":             {encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), with(",", "\t", "\n", "\r\n")), ""},
-		"UTF-16 unmarked":    {encoded(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), clean), ""},
-		"Windows-1252":       {encoded(charmap.Windows1252, clean), "line 2: the text is not UTF-8"},
 		"gzip":               {gzipped(clean), ""},
 		"zstd":               {zstded(clean), ""},
 		"sep line":           {"sep=;\n" + with(",", ";"), ""},
 		"blank lines":        {"\n" + with("\n", "\n\n"), ""},
-		"bare delimiters":    {with("3\n", "3\n,,,\n  \n") + ",,,\n", "line 3: blank rows were left out (3 in all)"},
+		"bare delimiters":    {with("3\n", "3\n,,,\n  \n") + ",,,\n", "line 3: blank rows, rules, comments or repeated headers were left out (3 in all)"},
 		"empty columns":      {with("\n", ",,\n"), ""},
 		"trailing delimiter": {with("3\n", "3,\n", "00\n", "00,\n"), ""},
 		"longer header":      {with("n\n", "n,\n"), ""},
@@ -113,7 +110,7 @@ func TestSavedFormsGiveTheCleanResult(t *testing.T) {
 		"padding":            {with(",", " , ", "Zürich", `"Zürich"`), ""},
 		"padded number":      {with(",3", ",\u00a03 "), ""},
 		"totals":             {clean + "Total,,1234.5,-3997\n", `line 4, value "Total": the rows from here on`},
-		"footnotes":          {clean + "\nMeasured at noon,,,\nSource: gauges\n", "line 5"},
+		"footnotes":          {clean + "\nMeasured at noon\nSource: gauges\n", "line 5"},
 		"NA":                 {with(",,", ",NA,"), `line 3, column "rain", value "NA"`},
 		"#N/A":               {with(",,", ",#N/A,"), "read as NULL"},
 		"dash":               {with(",,", ", - ,"), "read as NULL"},
@@ -128,17 +125,10 @@ func TestSavedFormsGiveTheCleanResult(t *testing.T) {
 		"JSON gzip":          {gzipped(lines), ""},
 		"JSON marked":        {"\ufeff" + strings.ReplaceAll(lines, "\n", "\r\n"), ""},
 		"JSON UTF-16":        {encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), lines), ""},
-		"JSON Windows-1252":  {encoded(charmap.Windows1252, lines), "not UTF-8"},
 		"JSON NA":            {strings.Replace(lines, "null", `"N/A"`, 1), `line 2, column "rain"`},
 		"JSON dates":         {strings.NewReplacer("2025-12-25", "25-12-2025", "2025-01-02", "02-01-2025").Replace(lines), ""},
 	} {
-		t.Run(name, func(t *testing.T) {
-			want := want
-			if strings.HasPrefix(name, "JSON") { // DuckDB's type for JSON integers of both signs
-				want = strings.Replace(want, "BIGINT", "HUGEINT", 1)
-			}
-			expect(t, open(t, Options{}, write(t, c.text)...), want, c.note)
-		})
+		t.Run(name, func(t *testing.T) { expect(t, open(t, Options{}, write(t, c.text)...), want, c.note) })
 	}
 }
 
@@ -158,37 +148,66 @@ func TestValuesAndOptions(t *testing.T) {
 		"lakhs":           {text: "a\tb\n12,34,567\tx\n", want: "a BIGINT, b VARCHAR; 1234567|x"},
 		"long, with NA":   {text: "a,b\n12345678901234567890123,x\nNA,y\n", want: "a HUGEINT, b VARCHAR; 12345678901234567890123|x; NULL|y", note: "NULL"},
 		"long, in JSON":   {text: `{"a":123456789012345678901234}`, want: "a HUGEINT; 123456789012345678901234"},
-		"long, rounded":   {text: "a\n9007199254740993\n0.5\n", want: "a DOUBLE; 9007199254740992.0; 0.5", note: "rounds this integer"},
-		"order shown":     {text: "a,b\n03/04/2025,25/04/2025\n", want: "a DATE, b DATE; 2025-04-03|2025-04-25", note: "like another column's"},
-		"no header":       {text: "1,x\n2,y\n", want: "column0 BIGINT, column1 VARCHAR; 1|x; 2|y", note: "read as data"},
-		"a firm, last":    {text: "a,b\nBP,1\nEni,2\nTotal,7\n", want: "a VARCHAR, b BIGINT; BP|1; Eni|2; Total|7", note: "was kept"},
-		"index column":    {text: ",a\n0,x\n1,y\n", want: "column0 BIGINT, a VARCHAR; 0|x; 1|y"},
-		"apostrophes":     {text: "a,b\n't Zand,1\nboys',2\n", want: "a VARCHAR, b BIGINT; 't Zand|1; boys'|2"},
-		"some times":      {text: "a\n2025-12-25\n2025-12-25 10:00\n", want: "a TIMESTAMP; 2025-12-25 00:00:00; 2025-12-25 10:00:00"},
-		"lines in cells":  {text: "\"a\nb\",c\r\n\"x\r\ny\",2\r\n", want: "a\nb VARCHAR, c BIGINT; x\r\ny|2"},
-		"named units":     {text: "a,b\n5.0 min,x\n7 min,y\n", want: "a VARCHAR, b VARCHAR; 5.0 min|x; 7 min|y", note: "unit"},
-		"day numbers":     {text: "date\n45000\n", want: "date BIGINT; 45000", note: "1899-12-30"},
-		"nested dates":    {text: `{"a":{"DATE,":"25-12-25"}}`, want: `a STRUCT("DATE," VARCHAR); {'DATE,': 25-12-25}`},
-		"lone backslash":  {text: `a,b` + "\n" + `"x\"y","C:\data"`, want: `a VARCHAR, b VARCHAR; x"y|C:\data`},
-		"hex and decimal": {text: "a\n0x1F\n1.5\n", want: "a VARCHAR; 0x1F; 1.5", note: "the column is text"},
-		"bzip2":           {text: "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\xbf\x87\x40\x7f\x00\x00\x03\x59\x00\x00\x10\x00\x04\x30\x00\x30\x00\x20\x00\x30\xc0\x08\x69\xb2\x88\x23\x27\x8b\xb9\x22\x9c\x28\x48\x5f\xc3\xa0\x3f\x80", want: "a BIGINT, b BIGINT; 1|2"},
-		"date format":     {"a\n03/04/2025\n", Options{DateFormat: "%m/%d/%Y"}, "a DATE; 2025-03-04", ""},
-		"unknown format":  {"a,b\n20250304,17\n", Options{DateFormat: "%Y%m%d"}, "a DATE, b BIGINT; 2025-03-04|17", ""},
-		"decimal comma":   {"a;b\n1.234;1,234\n", Options{Decimal: ","}, "a BIGINT, b DOUBLE; 1234|1.234", ""},
-		"decimal point":   {"a;b\n1.234;1,234\n", Options{Decimal: "."}, "a DOUBLE, b BIGINT; 1.234|1234", ""},
-		"header":          {"a,2024\nx,1\n", Options{Header: new(true)}, "a VARCHAR, 2024 BIGINT; x|1", ""},
-		"header off":      {"a\nb\n", Options{Header: new(false)}, "column0 VARCHAR; a; b", ""},
-		"skip":            {"\"x,y\na,b\n1,2\n3,4\n", Options{SkipRows: new(1), SkipFooter: new(1)}, "a BIGINT, b BIGINT; 1|2", ""},
-		"keep totals":     {"a,b\nx,1\ny,2\nTotal,3\n", Options{SkipFooter: new(0)}, "a VARCHAR, b BIGINT; x|1; y|2; Total|3", ""},
-		"pad rows":        {"a,b\n1,2\n3\n4,5\n", Options{PadRows: true}, "a BIGINT, b BIGINT; 1|2; 3|NULL; 4|5", ""},
-		"null":            {"a,b\n-999,?\n1,x\n", Options{Null: []string{"-999", "?"}}, "a BIGINT, b VARCHAR; NULL|NULL; 1|x", ""},
-		"delimiter":       {"a:b\n\"1:2\n", Options{Delimiter: ":", Quote: "none"}, "a VARCHAR, b BIGINT; \"1|2", ""},
-		"encoding":        {encoded(japanese.ShiftJIS, "市,n\n東京,1\n"), Options{Encoding: "shift_jis"}, "市 VARCHAR, n BIGINT; 東京|1", ""},
-		"accents":         {"É,é\n1,2\n", Options{ColumnTypes: map[string]string{"é": "text"}}, "É BIGINT, é VARCHAR; 1|2", ""},
+		"long, fractions": {text: "a\n9007199254740993\n3.0\n", want: "a DECIMAL(38,1); 9007199254740993.0; 3.0", note: "a DOUBLE would round this"},
+		"long decimals":   {text: "a;b\n1.234.567.890,12345678;x\n", want: "a DECIMAL(38,8), b VARCHAR; 1234567890.12345678|x", note: "would round"},
+		"printed doubles": {text: "a\n0.30000000000000004\n1.000000000000000056e-01\n", want: "a DOUBLE; 0.30000000000000004; 0.1"},
+		"beyond any type": {text: "a\n1e999\n1\n", want: "a VARCHAR; 1e999; 1", note: "no type of number holds this"},
+		"JSON decimals":   {text: `{"a":9007199254740993}{"a":3.0}`, want: "a DECIMAL(38,1); 9007199254740993.0; 3.0", note: "would round"},
+		"nested decimals": {text: `{"a":{"x":[9007199254740993,3.0],"y":1.5,"z":9007199254740993}}`, note: "read as text",
+			want: `a STRUCT(x VARCHAR[], y DOUBLE, z BIGINT); {'x': [9007199254740993, 3.0], 'y': 1.5, 'z': 9007199254740993}`},
+		"nested times":      {text: `{"a":["2025-12-25T10:00:00.123456789"]}`, want: "a VARCHAR[]; ['2025-12-25T10:00:00.123456789']"},
+		"nanoseconds":       {text: "a,b\n2025-12-25 10:00:00.1234567,10:00:00.1234560\n", want: "a TIMESTAMP_NS, b TIME; 2025-12-25 10:00:00.1234567|10:00:00.123456"},
+		"some offsets":      {text: "a\n2025-12-25 10:00Z\n2025-12-25 10:00\n", want: "a VARCHAR; 2025-12-25 10:00Z; 2025-12-25 10:00", note: "no offset"},
+		"not booleans":      {text: "sex,country\nF,NO\nF,NO\n", want: "sex VARCHAR, country VARCHAR; F|NO; F|NO"},
+		"versions":          {text: "a\n1.2.10\n1.3.11\n", want: "a VARCHAR; 1.2.10; 1.3.11"},
+		"hexadecimal":       {text: "a\n0x01\n0x1\n", want: "a VARCHAR; 0x01; 0x1"},
+		"quoted words":      {text: "a,b\n'x',1\ny,2\n", want: "a VARCHAR, b BIGINT; 'x'|1; y|2"},
+		"spaced column":     {text: "a,b\n1, x\n2, y\n3, z\n", want: "a BIGINT, b VARCHAR; 1| x; 2| y; 3| z", note: "were kept"},
+		"one sum by chance": {text: "a,b,c\nShell,120,1\nBP,95,0\nTotal,88,1\n", want: "a VARCHAR, b BIGINT, c BIGINT; Shell|120|1; BP|95|0; Total|88|1", note: "was kept"},
+		"sparse last row":   {text: "a,b\nOslo,1\n\nNew York,\n", want: "a VARCHAR, b BIGINT; Oslo|1; New York|NULL"},
+		"lists":             {"a,b\n\"1,2\",x\n\"3,10\",y\n", Options{Decimal: "."}, "a VARCHAR, b VARCHAR; 1,2|x; 3,10|y", "the column is text"},
+		"not lists":         {"a,b\n\"1,2\",x\n\"3,10\",y\n", Options{Decimal: ","}, "a DOUBLE, b VARCHAR; 1.2|x; 3.1|y", ""},
+		"Polish":            {encoded(charmap.Windows1250, "miasto\nŁódź\n"), Options{Encoding: "windows-1250"}, "miasto VARCHAR; Łódź", ""},
+		"JSON encoding":     {encoded(charmap.Windows1252, `{"a":"é"}`), Options{Encoding: "latin1"}, "a VARCHAR; é", ""},
+		"mark over flag":    {"\ufeffa\né\n", Options{Encoding: "latin1"}, "a VARCHAR; é", ""},
+		"unmarked UTF-16":   {encoded(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), "a\né\n"), Options{Encoding: "utf-16be"}, "a VARCHAR; é", ""},
+		"order shown":       {text: "a,b\n03/04/2025,25/04/2025\n", want: "a DATE, b DATE; 2025-04-03|2025-04-25", note: "like another column's"},
+		"no header":         {text: "1,x\n2,y\n", want: "column0 BIGINT, column1 VARCHAR; 1|x; 2|y", note: "read as data"},
+		"a firm, last":      {text: "a,b\nBP,1\nEni,2\nTotal,7\n", want: "a VARCHAR, b BIGINT; BP|1; Eni|2; Total|7", note: "was kept"},
+		"index column":      {text: ",a\n0,x\n1,y\n", want: "column0 BIGINT, a VARCHAR; 0|x; 1|y"},
+		"apostrophes":       {text: "a,b\n't Zand,1\nboys',2\n", want: "a VARCHAR, b BIGINT; 't Zand|1; boys'|2"},
+		"some times":        {text: "a\n2025-12-25\n2025-12-25 10:00\n", want: "a TIMESTAMP; 2025-12-25 00:00:00; 2025-12-25 10:00:00"},
+		"lines in cells":    {text: "\"a\nb\",c\r\n\"x\r\ny\",2\r\n", want: "a\nb VARCHAR, c BIGINT; x\r\ny|2"},
+		"named units":       {text: "a,b\n5.0 min,x\n7 min,y\n", want: "a VARCHAR, b VARCHAR; 5.0 min|x; 7 min|y", note: "unit"},
+		"day numbers":       {text: "date\n45000\n", want: "date BIGINT; 45000", note: "1899-12-30"},
+		"nested dates":      {text: `{"a":{"DATE,":"25-12-25"}}`, want: `a STRUCT("DATE," VARCHAR); {'DATE,': 25-12-25}`},
+		"lone backslash":    {text: `a,b` + "\n" + `"x\"y","C:\data"`, want: `a VARCHAR, b VARCHAR; x"y|C:\data`},
+		"hex and decimal":   {text: "a\n0x1F\n1.5\n", want: "a VARCHAR; 0x1F; 1.5", note: "the column is text"},
+		"bzip2":             {text: "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\xbf\x87\x40\x7f\x00\x00\x03\x59\x00\x00\x10\x00\x04\x30\x00\x30\x00\x20\x00\x30\xc0\x08\x69\xb2\x88\x23\x27\x8b\xb9\x22\x9c\x28\x48\x5f\xc3\xa0\x3f\x80", want: "a BIGINT, b BIGINT; 1|2"},
+		"date format":       {"a\n03/04/2025\n", Options{DateFormat: "%m/%d/%Y"}, "a DATE; 2025-03-04", ""},
+		"unknown format":    {"a,b\n20250304,17\n", Options{DateFormat: "%Y%m%d"}, "a DATE, b BIGINT; 2025-03-04|17", ""},
+		"decimal comma":     {"a;b\n1.234;1,234\n", Options{Decimal: ","}, "a BIGINT, b DOUBLE; 1234|1.234", ""},
+		"decimal point":     {"a;b\n1.234;1,234\n", Options{Decimal: "."}, "a DOUBLE, b BIGINT; 1.234|1234", ""},
+		"header":            {"a,2024\nx,1\n", Options{Header: new(true)}, "a VARCHAR, 2024 BIGINT; x|1", ""},
+		"header off":        {"a\nb\n", Options{Header: new(false)}, "column0 VARCHAR; a; b", ""},
+		"skip":              {"\"x,y\na,b\n1,2\n3,4\n", Options{SkipRows: new(1), SkipFooter: new(1)}, "a BIGINT, b BIGINT; 1|2", ""},
+		"keep totals":       {"a,b\nx,1\ny,2\nTotal,3\n", Options{SkipFooter: new(0)}, "a VARCHAR, b BIGINT; x|1; y|2; Total|3", ""},
+		"pad rows":          {"a,b\n1,2\n3\n4,5\n", Options{PadRows: true}, "a BIGINT, b BIGINT; 1|2; 3|NULL; 4|5", ""},
+		"null":              {"a,b\n-999,?\n1,x\n", Options{Null: []string{"-999", "?"}}, "a BIGINT, b VARCHAR; NULL|NULL; 1|x", ""},
+		"delimiter":         {"a:b\n\"1:2\n", Options{Delimiter: ":", Quote: "none"}, "a VARCHAR, b BIGINT; \"1|2", ""},
+		"encoding":          {encoded(japanese.ShiftJIS, "市,n\n東京,1\n"), Options{Encoding: "shift_jis"}, "市 VARCHAR, n BIGINT; 東京|1", ""},
+		"accents":           {"É,é\n1,2\n", Options{ColumnTypes: map[string]string{"é": "text"}}, "É BIGINT, é VARCHAR; 1|2", ""},
 		"types": {"a;b;c\n1,10;007;NA\n", Options{ColumnTypes: map[string]string{"A": "numeric(9,2)", "b": "int", "c": "text"}},
 			"a DECIMAL(9,2), b INTEGER, c VARCHAR; 1.10|7|NA", ""},
 	} {
 		t.Run(name, func(t *testing.T) { expect(t, open(t, c.options, write(t, c.text)...), c.want, c.note) })
+	}
+}
+
+func TestAFirstRowOfWordsIsData(t *testing.T) {
+	got, err := show(t.Context(), open(t, Options{}, write(t, "a,b,c\nunknown,n/a,tbd\n1,2,3\n4,5,6\n")...).SQL)
+	if want := "a VARCHAR, b BIGINT, c VARCHAR; unknown|NULL|tbd; 1|2|3; 4|5|6"; got != want {
+		t.Errorf("got %s (%v), want %s", got, err, want)
 	}
 }
 
@@ -199,30 +218,41 @@ func TestErrorsNameThePlaceAndTheOption(t *testing.T) {
 		options Options
 		want    Note // whose Cause is a part of the cause
 	}{
-		"date order":    {text: "a,b\nx,01/01/2025\ny,03/04/2025\n", want: Note{Line: 3, Column: "b", Value: "03/04/2025", Cause: "day first or month first", Option: OptionDateFormat}},
-		"year order":    {text: "a\n25-12-24\n", want: Note{Line: 2, Column: "a", Value: "25-12-24", Cause: "day first or year first", Option: OptionDateFormat}},
-		"mixed orders":  {text: "a\n25/12/2025\n12/26/2025\n", want: Note{Line: 2, Column: "a", Value: "25/12/2025", Cause: `"12/26/2025" on line 3`, Option: OptionColumnType}},
-		"wrong format":  {"a\n25/12/2025\n", Options{DateFormat: "%m/%d/%Y"}, Note{Line: 2, Column: "a", Value: "25/12/2025", Cause: "not month first", Option: OptionDateFormat}},
-		"1.234":         {text: "a;b\nx;1.234\n", want: Note{Line: 2, Column: "b", Value: "1.234", Cause: "decimals or thousands", Option: OptionDecimal}},
-		"1,234":         {text: "a,b\nx,\"1,234\"\n", want: Note{Line: 2, Column: "b", Value: "1,234", Cause: "decimals or thousands", Option: OptionDecimal}},
-		"short row":     {text: "a,b,c\n\"x\ny\",2,3\n4,5\n6,7,8\n", want: Note{Line: 4, Value: "4", Cause: "has 2 fields", Option: OptionPadRows}},
-		"cut short":     {text: "a,b\nxx,2\nyy,3\nz", want: Note{Line: 4, Value: "z", Cause: "has 1 field,", Option: OptionPadRows}},
-		"long row":      {text: "a,b\n1,2\n3,4,5\n6,7\n", want: Note{Line: 3, Value: "3", Cause: "has 3 fields", Option: OptionDelimiter}},
-		"short header":  {text: "a,b\nx,y,z\nu,v,w\n", want: Note{Line: 2, Value: "x", Cause: "has 3 fields", Option: OptionDelimiter}},
-		"open quote":    {text: "a,b\n1,\"x\n2,y\n", want: Note{Line: 2, Value: `"x`, Cause: "not closed", Option: OptionQuote}},
-		"two encodings": {text: "a\né\n\xe9\n", want: Note{Line: 3, Value: "\xe9", Cause: "is UTF-8", Option: OptionEncoding}},
-		"given type":    {"a\n1\nx\n", Options{ColumnTypes: map[string]string{"a": "INT"}}, Note{Line: 3, Column: "a", Value: "x", Cause: "INTEGER", Option: OptionNull}},
-		"no column":     {"a\n1\n", Options{ColumnTypes: map[string]string{"b": "INT"}}, Note{Column: "b", Cause: "no such column", Option: OptionColumnType}},
-		"empty":         {text: "", want: Note{Cause: "empty"}},
-		"blank":         {text: "\ufeff\n \n", want: Note{Cause: "empty"}},
-		"junk":          {text: "\x7fELF\x02\x01\x01\x00\x00\x00", want: Note{Cause: "not text", Option: OptionEncoding}},
-		"workbook":      {text: "PK\x03\x04", want: Note{Cause: "save it as CSV"}},
-		"cut gzip":      {text: packed[:len(packed)-9], want: Note{Cause: "cut short"}},
-		"many columns":  {text: strings.Repeat("a,", maxColumns), want: Note{Line: 1, Cause: "limit of 16384"}},
-		"cut JSON":      {text: "{\"a\":1}\n\n{\"a\":", want: Note{Line: 3, Cause: "cut short", Option: OptionFormat}},
-		"open array":    {text: "[{\"a\":1}", want: Note{Line: 1, Cause: "not closed", Option: OptionFormat}},
-		"twin keys":     {text: `{"a":1}{"A":2}`, want: Note{Column: "A", Cause: "only in case"}},
-		"no object":     {text: "{\"a\":1}\n2\n", want: Note{Line: 2, Cause: "object", Option: OptionFormat}},
+		"date order":     {text: "a,b\nx,01/01/2025\ny,03/04/2025\n", want: Note{Line: 3, Column: "b", Value: "03/04/2025", Cause: "day first or month first", Option: OptionDateFormat}},
+		"year order":     {text: "a\n25-12-24\n", want: Note{Line: 2, Column: "a", Value: "25-12-24", Cause: "day first or year first", Option: OptionDateFormat}},
+		"mixed orders":   {text: "a\n25/12/2025\n12/26/2025\n", want: Note{Line: 2, Column: "a", Value: "25/12/2025", Cause: `"12/26/2025" on line 3`, Option: OptionColumnType}},
+		"wrong format":   {"a\n25/12/2025\n", Options{DateFormat: "%m/%d/%Y"}, Note{Line: 2, Column: "a", Value: "25/12/2025", Cause: "not month first", Option: OptionDateFormat}},
+		"1.234":          {text: "a;b\nx;1.234\n", want: Note{Line: 2, Column: "b", Value: "1.234", Cause: "decimals or thousands", Option: OptionDecimal}},
+		"1,234":          {text: "a,b\nx,\"1,234\"\n", want: Note{Line: 2, Column: "b", Value: "1,234", Cause: "decimals or thousands", Option: OptionDecimal}},
+		"short row":      {text: "a,b,c\n\"x\ny\",2,3\n4,5\n6,7,8\n", want: Note{Line: 4, Value: "4", Cause: "has 2 fields", Option: OptionPadRows}},
+		"cut short":      {text: "a,b\nxx,2\nyy,3\nz", want: Note{Line: 4, Value: "z", Cause: "has 1 field,", Option: OptionPadRows}},
+		"long row":       {text: "a,b\n1,2\n3,4,5\n6,7\n", want: Note{Line: 3, Value: "3", Cause: "has 3 fields", Option: OptionDelimiter}},
+		"short header":   {text: "a,b\nx,y,z\nu,v,w\n", want: Note{Line: 2, Value: "x", Cause: "has 3 fields", Option: OptionDelimiter}},
+		"open quote":     {text: "a,b\n1,\"x\n2,y\n", want: Note{Line: 2, Value: `"x`, Cause: "not closed", Option: OptionQuote}},
+		"two encodings":  {text: "a\né\n\xe9\n", want: Note{Line: 3, Value: "\xe9", Cause: "not UTF-8", Option: OptionEncoding}},
+		"Polish":         {text: encoded(charmap.Windows1250, "a\nŁ\n"), want: Note{Line: 2, Value: "\xa3", Cause: "not UTF-8", Option: OptionEncoding}},
+		"JSON bytes":     {text: "{\"a\":1}\n{\"a\":\"\xe9\"}", want: Note{Line: 2, Value: "\"\xe9\"", Cause: "not UTF-8", Option: OptionEncoding}},
+		"wrong encoding": {"a\n\x81\n", Options{Encoding: "shift_jis"}, Note{Line: 2, Value: "\ufffd", Cause: "its encoding lacks", Option: OptionEncoding}},
+		"unmarked":       {text: encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "a,b\n1,2\n"), want: Note{Cause: "not UTF-8 text", Option: OptionEncoding}},
+		"lists":          {text: "a,b\nx,\"1,2\"\ny,\"3,10\"\n", want: Note{Line: 2, Column: "b", Value: "1,2", Cause: "or a list", Option: OptionDecimal}},
+		"lone lists":     {text: "a\n\"1,2\"\n", want: Note{Line: 2, Column: "a", Value: "1,2", Cause: "or a list", Option: OptionDecimal}},
+		"century":        {text: "a\n25/12/55\n", want: Note{Line: 2, Column: "a", Value: "25/12/55", Cause: "1900s or the 2000s", Option: OptionDateFormat}},
+		"totals":         {text: "a,b\nx,1\ny,2\nTotal,3\n", want: Note{Line: 4, Value: "Total", Cause: "may be data", Option: OptionSkipFooter}},
+		"some totals":    {text: "a,b,c\nx,1,4\ny,2,6\nTotal,3,5\n", want: Note{Line: 4, Value: "Total", Cause: "may be data", Option: OptionSkipFooter}},
+		"footnote":       {text: "a,b\nx,1\n\nAcme and Sons,\n", want: Note{Line: 4, Value: "Acme and Sons", Cause: "may be data", Option: OptionSkipFooter}},
+		"title":          {text: "name,\nAnn,Oslo\nBob,Rome\n", want: Note{Line: 1, Value: "name", Cause: "may be a title", Option: OptionSkipRows}},
+		"given type":     {"a\n1\nx\n", Options{ColumnTypes: map[string]string{"a": "INT"}}, Note{Line: 3, Column: "a", Value: "x", Cause: "INTEGER", Option: OptionNull}},
+		"no column":      {"a\n1\n", Options{ColumnTypes: map[string]string{"b": "INT"}}, Note{Column: "b", Cause: "no such column", Option: OptionColumnType}},
+		"empty":          {text: "", want: Note{Cause: "empty"}},
+		"blank":          {text: "\ufeff\n \n", want: Note{Cause: "empty"}},
+		"junk":           {text: "\x7fELF\x02\x01\x01\x00\x00\x00", want: Note{Cause: "not UTF-8 text", Option: OptionEncoding}},
+		"workbook":       {text: "PK\x03\x04", want: Note{Cause: "save it as CSV"}},
+		"cut gzip":       {text: packed[:len(packed)-9], want: Note{Cause: "cut short"}},
+		"many columns":   {text: strings.Repeat("a,", maxColumns), want: Note{Line: 1, Cause: "limit of 16384"}},
+		"cut JSON":       {text: "{\"a\":1}\n\n{\"a\":", want: Note{Line: 3, Cause: "cut short", Option: OptionFormat}},
+		"open array":     {text: "[{\"a\":1}", want: Note{Line: 1, Cause: "not closed", Option: OptionFormat}},
+		"twin keys":      {text: `{"a":1}{"A":2}`, want: Note{Line: 1, Column: "A", Cause: "only in case"}},
+		"no object":      {text: "{\"a\":1}\n2\n", want: Note{Line: 2, Cause: "object", Option: OptionFormat}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			paths := write(t, c.text)
@@ -302,7 +332,7 @@ func TestFoldersAreReadAsDuckDBReadsThem(t *testing.T) {
 		if strings.EqualFold(folders[0][:2], "a=") {
 			note = "the file's own are left out"
 		}
-		expect(t, open(t, Options{}, paths...), must(show(t.Context(), "FROM read_csv("+list(each.Of(paths, sqltext.ExactPath))+")")), note)
+		expect(t, open(t, Options{}, paths...), must(show(t.Context(), "FROM read_csv(["+literals(each.Of(paths, sqltext.ExactPath))+"])")), note)
 	}
 }
 

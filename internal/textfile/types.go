@@ -3,192 +3,210 @@ package textfile
 import (
 	"context"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
-const varchar = "VARCHAR"
+const (
+	varchar       = "VARCHAR"
+	decimalDigits = 38
+	anyScale      = 1 << 20
+	ifMissing     = "to it if it marks a missing value"
+)
 
-// applyGivenTypes gives columns the types in the options, as DuckDB spells them.
-func (s *survey) applyGivenTypes(ctx context.Context) error {
-	for _, name := range slices.Sorted(maps.Keys(s.ColumnTypes)) {
-		at, c := Note{File: s.files[0].name, Column: name}, s.columnNamed(name)
-		if c == nil {
-			return at.because("there is no such column").set(OptionColumnType, "for one that there is, such as "+excerpt(s.columns[0].name)).fail()
-		}
-		rows, err := s.query(ctx, "SELECT typeof("+cast("NULL", s.ColumnTypes[name])+")")
-		if err != nil {
-			return &Error{at.because("%s is not a type", s.ColumnTypes[name]).set(OptionColumnType, "to one of DuckDB's"), err}
-		}
-		c.typ, c.given = rows[0][0], true
+var (
+	exactType = regexp.MustCompile(`^(?:U?(?:TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|DECIMAL\(\d+,(\d+)\))$`)
+	// scales holds the digits that the other types of numbers and times keep after the point.
+	scales = map[string]int{
+		"DOUBLE": anyScale, "FLOAT": anyScale, "DATE": 0, "TIME": 6, "TIME_NS": 9, "TIMESTAMP_S": 0, "TIMESTAMP_MS": 3, "TIMESTAMP": 6,
+		"TIMESTAMP_NS": 9, "TIMESTAMPTZ": 6, "TIMESTAMP WITH TIME ZONE": 6, "TIMESTAMPTZ_NS": 9, "BOOLEAN": 0,
 	}
-	return nil
+)
+
+// spellingsOf returns those that a type's values may have, if they are ours to parse, and its scale.
+func spellingsOf(typ string) ([]spelling, int) {
+	scale, known := scales[typ]
+	switch exact := exactType.FindStringSubmatch(typ); {
+	case exact != nil:
+		scale, _ = strconv.Atoi(exact[1])
+		return []spelling{point, comma}, scale
+	case !known:
+		return nil, 0
+	case scale == anyScale:
+		return []spelling{point, comma}, scale
+	case typ == "BOOLEAN":
+		return []spelling{boolean}, 0
+	case typ == "TIME" || typ == "TIME_NS":
+		return []spelling{clock}, scale
+	}
+	return []spelling{dayFirst, monthFirst, yearFirst}, scale
 }
 
-// chooseTypes decides how each column of a delimited table is read.
+// chooseTypes gives each column its type, and the SQL for its values.
 func (s *survey) chooseTypes(ctx context.Context) error {
-	if err := s.applyGivenTypes(ctx); err != nil {
-		return err
+	for _, given := range s.given {
+		if s.columnNamed(given.Name) == nil {
+			at := Note{File: s.files[0].name, Column: given.Name, Cause: "there is no such column"}
+			return at.set(OptionColumnType, "for one that there is, such as "+excerpt(s.columns[0].name)).fail()
+		}
 	}
-	shown := s.shownMarks()
-	var unknown []*column
 	for _, c := range s.columns {
-		if err := s.chooseType(ctx, c, shown); err != nil {
+		err := s.readFormatted(ctx, c)
+		switch {
+		case err != nil, c.typ != "":
+		case c.want != "":
+			err = s.readWanted(ctx, c)
+		default:
+			err = s.detect(ctx, c)
+		}
+		if err != nil {
 			return err
 		}
-		if c.typ == "" {
-			unknown = append(unknown, c)
-		}
-	}
-	if err := s.askSniffer(ctx, unknown); err != nil {
-		return err
-	}
-	for _, c := range unknown {
-		if c.typ == "" {
-			s.readText(c)
+		if c.has(marker) && c.typ != varchar && !c.native {
+			s.note(c.first[marker].because("this marks a missing value, and was read as NULL").set(OptionColumnType, "to VARCHAR to keep it"))
 		}
 	}
 	return nil
 }
 
-// chooseType leaves the type empty if the profile finds none.
-func (s *survey) chooseType(ctx context.Context, c *column, shown [marks]bool) error {
-	if c.typ == varchar {
-		return nil
+// chooseSpelling returns the one of some sister spellings that a column has, or the one that it comes nearest to.
+func (s *survey) chooseSpelling(c *column, sisters ...spelling) (sp spelling, err error) {
+	sp = slices.MaxFunc(sisters, func(a, b spelling) int { return c.profiles[a].fits - c.profiles[b].fits })
+	day, month := &c.profiles[dayFirst], &c.profiles[monthFirst]
+	switch {
+	case sp <= comma && c.is(sisters...):
+		return s.chooseMark(c)
+	case sp.isDate() && c.is(sisters...):
+		if sp, err = s.chooseOrder(c); err == nil && c.profiles[sp].has(eitherCentury) && s.DateFormat == "" {
+			err = c.profiles[sp].first[eitherCentury].because("the year may be of the 1900s or the 2000s").
+				set(OptionDateFormat, "to the file's, with %y, to read 1969 to 2068").fail()
+		}
+	case sp.isDate() && c.values > 0 && !c.has(notADate):
+		err = month.miss.because("the dates are in different orders: this one is not month first, and %q on line %d of %q is not day first",
+			day.miss.Value, day.miss.Line, day.miss.File).set(OptionColumnType, "to VARCHAR, or mend the file").fail()
 	}
-	if formatted, err := s.readFormatted(ctx, c); formatted || err != nil {
-		return err
-	}
-	switch most, stray := c.commonest(); {
-	case c.is(number) && (c.given || !c.isCode()):
-		return s.readNumbers(c, shown)
-	case c.is(date), c.is(clock):
-		return s.readDates(c)
-	case c.given && c.byKind[most].count > 0 && !c.is(most) && most != boolean && (isInteger(c.typ) || c.typ == "DOUBLE" || c.typ == "DATE"):
-		return stray.because("this is not a %s", c.typ).set(OptionNull, "to it if it marks a missing value").fail()
-	case c.given:
-		s.convertBy(c, func(text string) string { return cast(text, c.typ) })
-	case c.is(boolean):
-		c.typ = "BOOLEAN"
-		s.convertBy(c, nil)
-	case c.cells == 0 && c.marked.count > 0:
-		return s.doubt(nil)
-	}
-	return nil
+	return sp, err
 }
 
-// readFormatted reads a column with Options.DateFormat, if that is a spelling which the profile does
-// not know and the column's first values have it.
-func (s *survey) readFormatted(ctx context.Context, c *column) (bool, error) {
-	if s.DateFormat == "" || c.cells == 0 || c.is(date) || c.is(clock) || c.typ != "" && c.typ != "DATE" && !strings.HasPrefix(c.typ, "TIMESTAMP") {
-		return false, nil
+// readAs has a column's cells parsed in a spelling, and cast. Over a sample, that fails on any cell with
+// a trait that might have led to another choice.
+func (s *survey) readAs(c *column, sp spelling, typ string) {
+	p, text := &c.profiles[sp], c.field
+	_, scale := spellingsOf(typ)
+	if s.sampled || c.has(marker|padded|quoted) || p.has(respelt) {
+		text = CellReader{spelling: sp, allowed: p.seen | c.seen&marker | amount | unlikeAList | lopsided | afterMidnight.when(typ != "DATE"), scale: scale}.call(text)
 	}
-	format := literal(s.DateFormat)
-	rows, err := s.query(ctx, fmt.Sprintf("SELECT CAST(count(*) FILTER (year(d) >= 1000) AS VARCHAR), any_value(typeof(d)) "+
-		"FROM (SELECT try_strptime(unnest(%s), %s) AS d)", list(c.examples), format))
-	if err != nil {
-		return false, &Error{Note{Value: s.DateFormat, Cause: "not a valid option"}.set(OptionDateFormat, "to a format of strptime's"), err}
+	if c.typ = typ; p.has(zoned) && !strings.Contains(typ, "Z") { // a type without a zone gets the time in UTC, on any machine
+		text = fmt.Sprintf([]string{"make_timestamp(epoch_us(%s))", "make_timestamp_ns(epoch_ns(%s))"}[count(scale > 6)],
+			cast(text, []string{"TIMESTAMPTZ", "TIMESTAMPTZ_NS"}[count(scale > 6)]))
 	}
-	if rows[0][0] != fmt.Sprint(len(c.examples)) || c.byKind[date].count > 0 {
-		return false, nil
+	if c.value = cast(text, typ); p.has(shortYear) {
+		s.note(p.first[shortYear].because("years of two digits were read as 1969 to 2068"))
 	}
-	if c.typ == "" {
-		if c.typ = rows[0][1]; !strings.ContainsAny(s.DateFormat, "HIcXT") {
-			c.typ = "DATE"
-		}
-	}
-	s.convertBy(c, func(text string) string {
-		parsed := fmt.Sprintf("try_strptime(%s, %s)", text, format)
-		return s.refusing(c, text, parsed+" IS NOT NULL", cast(parsed, c.typ))
-	})
-	return true, nil
 }
 
-// askSniffer types the columns that DuckDB knows a spelling for and the profile does not, such as 0x1F.
-func (s *survey) askSniffer(ctx context.Context, unknown []*column) error {
-	unknown = slices.DeleteFunc(slices.Clone(unknown), func(c *column) bool {
-		return c.wordy || c.cells == 0 || c.units > 0 || c.is(number) && c.numbers.nonFinite < c.cells || c.dates.loose || len(c.markers) > 0
-	})
-	types := map[*column]string{}
-	for _, f := range s.files {
-		if len(unknown) == 0 {
-			break
-		}
-		size := sampleRows
-		if !s.sampled {
-			size = -1
-		}
-		// With the ISO formats, 'auto', it cannot guess at the order of a date.
-		rows, err := s.query(ctx, fmt.Sprintf("SELECT column_type FROM (DESCRIBE FROM read_csv(%s, %s, sample_size = %d, dateformat = 'auto', timestampformat = 'auto'))",
-			paths(f), s.readerOptions(f), size))
-		if err != nil || len(rows) != len(f.fields) {
-			return ctx.Err() // text loses nothing, and any fault will be met when it is read
-		}
-		unknown = slices.DeleteFunc(unknown, func(c *column) bool {
-			i := slices.Index(f.fields, slices.Index(s.columns, c))
-			// It takes 0x1F and 1.5 for a DOUBLE, which then cannot be read.
-			prefixed := strings.ContainsAny(c.byKind[other].first.Value, "xXbB")
-			if i < 0 || rows[i][0] == varchar || prefixed && rows[i][0] == "DOUBLE" || types[c] != "" && types[c] != rows[i][0] {
-				return true
-			}
-			types[c] = rows[i][0]
-			return false
-		})
-	}
-	for _, c := range unknown {
-		if c.typ = types[c]; s.sampled {
-			return errDoubt // there is no pattern to check the other rows with
-		}
-	}
-	return nil
-}
-
-// readText makes a column text, and notes if it was nearly something else.
+// readText keeps a column's cells as they are. Over a sample it checks that an empty column stays so.
+// It has a check in any case, since DuckDB moves no filter past an expression that may call error. So
+// every value of a column in use is checked, whichever rows a query keeps.
 func (s *survey) readText(c *column) {
-	c.typ = varchar
-	most, stray := c.commonest()
-	switch n := c.byKind[most].count; {
-	case c.units > 0 && c.units == c.byKind[other].count:
-		s.note(c.byKind[other].first.because("the numbers carry a unit, so the column is text"))
-	case n < c.cells && 2*n >= c.cells && !c.numbers.zero && (most != boolean || n > 9*(c.cells-n)):
-		s.note(stray.because("the column is text because of values like this (%d) among its %s (%d)", c.cells-n, kindNames[most], n).
-			set(OptionNull, "to this one if it marks a missing value"))
-	case c.padded.count > 0 && !strings.Contains(trim(c.padded.first.Value), " "):
-		s.note(c.padded.first.because("the spaces around some values were kept"))
+	if c.typ, c.value = varchar, c.field; s.sampled {
+		c.value = fmt.Sprintf("CASE WHEN strlen(%s) %s 0 THEN %s ELSE %[1]s END", c.field, []string{"<", ">"}[count(c.values == 0 && c.want == "")], misfit)
 	}
 }
 
-// leaveAsText makes a column text because of a stray cell, which is an error if its type is given.
-func (s *survey) leaveAsText(c *column, stray Note) error {
-	if c.typ != "" {
-		return stray.fail()
+// outOfRange returns one of a profile's numbers that a type cannot hold, if there is any.
+func (s *survey) outOfRange(ctx context.Context, p *profile, typ string) (Note, error) {
+	for _, e := range p.extremes {
+		if e.size > 0 {
+			if rows, err := s.query(ctx, "SELECT '' WHERE TRY_"+cast(literal(string(e.text)), typ)+" IS NULL"); err != nil || len(rows) > 0 {
+				return e.at, err
+			}
+		}
 	}
-	c.typ = varchar
-	stray.Cause += ", so the column is text"
-	s.note(stray)
-	return nil
+	return Note{}, nil
 }
 
-// convertBy sets how a column's text is converted, once padding and missing values are dealt with.
-// A nil conversion is DuckDB's own.
-func (s *survey) convertBy(c *column, convert func(text string) string) {
-	if c.marked.count > 0 {
-		s.note(c.marked.first.because("this marks a missing value, and was read as NULL").set(OptionColumnType, "to VARCHAR to keep it"))
-	}
-	if convert == nil {
-		if !c.given && c.padded.count+len(c.markers) == 0 {
-			return
+var (
+	dateName = regexp.MustCompile(`(?i)(^|[ _])(date|datum)$`)
+	withUnit = regexp.MustCompile(`^-?([$€£¥] ?-?[\d.,]+|[\d.,]+([ \x{a0}]?([%$€£]|°[CF]?)|[ \x{a0}][a-zA-Z/]{1,4}))$`)
+)
+
+// detect gives a column the type that holds all its values, which is text if no other does.
+func (s *survey) detect(ctx context.Context, c *column) error {
+	c.want = ""
+	best := spelling(0)
+	for sp := range spellings {
+		if c.profiles[sp].fits > c.profiles[best].fits {
+			best = sp
 		}
-		convert = func(text string) string { return cast(text, c.typ) }
 	}
-	c.convert = func(text string) string {
-		if c.padded.count > 0 {
-			text = fmt.Sprintf("trim(%s, %s)", text, literal(padding))
-		}
-		if len(c.markers) == 0 {
-			return convert(text)
-		}
-		return fmt.Sprintf("CASE WHEN %s IN (%s) THEN NULL ELSE %s END", text, literals(c.markers), convert(text))
+	sisters, _ := spellingsOf([spellings]string{"DOUBLE", "DOUBLE", "DATE", "DATE", "DATE", "TIME", "BOOLEAN"}[best])
+	inQuotes := c.has(quoted) && !c.has(bare) // JSON has its own spelling of numbers and booleans
+	if best <= comma && (inQuotes || c.is(best) && !c.isNumbers()) || best == boolean && inQuotes {
+		s.readText(c)
+		return s.doubtIf(!c.profiles[best].has(leadingZero | plus))
 	}
+	sp, err := s.chooseSpelling(c, sisters...)
+	p, typ, why := &c.profiles[sp], "", Note{}
+	switch {
+	case err != nil:
+		return err
+	case c.values == 0:
+		err = s.doubtIf(c.has(marker))
+	case !c.is(sp):
+		if 2*p.fits >= c.values && !p.has(leadingZero) && (sp != boolean || p.fits > 9*p.misses) || c.is(sisters...) {
+			why = p.miss.because("the column is text because of values like this (%d) among its %s (%d)", p.misses, kindNames[sp], p.fits).set(OptionNull, ifMissing)
+		} else if withUnit.MatchString(c.example.Value) {
+			why = c.example.because("the numbers carry a unit, so the column is text")
+		} else if c.has(padded) && !strings.Contains(trim(c.first[padded].Value), " ") {
+			why = c.first[padded].because("the spaces around some values were kept")
+		}
+	case sp <= comma:
+		typ, why, err = s.numberType(ctx, c, p)
+	case sp == boolean && !p.has(terse) && (p.has(trueOrFalse) || p.has(yes) && p.has(no)): // F alone is a sex, and NO a country
+		typ = "BOOLEAN"
+	case sp == boolean:
+		err = s.doubtIf(!p.has(terse))
+	case p.has(zoned) && p.has(local):
+		why = p.first[local].because("this has no offset, as others have, so the column is text").set(OptionColumnType, "to TIMESTAMPTZ to read it in the session's time zone")
+	case sp == clock:
+		typ = []string{"TIME", "TIME_NS"}[count(p.deepest.size > 6)]
+	case p.has(zoned):
+		typ = []string{"TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS"}[count(p.deepest.size > 6)]
+	default:
+		typ = []string{"DATE", "TIMESTAMP", "TIMESTAMP_NS"}[count(p.has(timed))+count(p.deepest.size > 6)]
+	}
+	if s.readText(c); typ != "" {
+		s.readAs(c, sp, typ)
+	}
+	if why.Cause != "" {
+		s.note(why)
+	}
+	return err
+}
+
+// numberType returns the type that holds all of a profile's numbers, if one does, and any note on it.
+func (s *survey) numberType(ctx context.Context, c *column, p *profile) (typ string, why Note, err error) {
+	whole, scale := max(p.extremes[0].size, p.extremes[1].size, 18), max(p.deepest.size, 1)
+	switch {
+	case !p.has(fraction):
+		if len(c.example.Value) == 5 && dateName.MatchString(c.name) {
+			why = c.example.because("these may be a spreadsheet's days since 1899-12-30, and were read as integers")
+		}
+		for _, typ := range []string{"BIGINT", "HUGEINT"} {
+			if at, err := s.outOfRange(ctx, p, typ); at.Line == 0 {
+				return typ, why, err
+			}
+		}
+		return "BIGNUM", why, nil
+	case !p.has(inexact):
+		return "DOUBLE", why, nil
+	case whole+scale > decimalDigits || p.has(notFinite):
+		why = p.first[inexact].because("no type of number holds this and the other values exactly, so the column is text")
+		return "", why.set(OptionColumnType, "to DOUBLE to round them"), nil
+	}
+	typ = fmt.Sprintf("DECIMAL(%d,%d)", decimalDigits, scale)
+	return typ, p.first[inexact].because("a DOUBLE would round this, so the column is %s", typ).set(OptionColumnType, "for another"), nil
 }
