@@ -35,9 +35,32 @@ func (v *value) appendTwo(before byte, n int) {
 	v.text = append(v.text, before, '0'+byte(n/10), '0'+byte(n%10))
 }
 
+// parseISO is a quick form of parseDate for most dates and whole seconds as DuckDB prints them.
+func (v *value) parseISO(s string) bool {
+	const least, most = "1000-00-00 00:00:00", "9999-19-29 29:59:59"
+	if len(s) != len(time.DateOnly) && len(s) != len(time.DateTime) {
+		return false
+	}
+	for i := range len(s) {
+		if s[i]-least[i] > most[i]-least[i] {
+			return false
+		}
+	}
+	two := func(i int) byte { return 10*(s[i]-'0') + s[i+1] - '0' }
+	withTime := len(s) > len(time.DateOnly)
+	if two(5)-1 >= 12 || two(8)-1 >= 28 || withTime && two(11) >= 24 {
+		return false
+	}
+	v.text, v.traits = append(v.text, s...), local|timed.when(withTime)|afterMidnight.when(withTime && s[10:] != least[10:])
+	return true
+}
+
 // parseDate reads a date and any time of day. The order applies only if neither a year of four digits at
 // the start nor a month's name gives it.
 func (v *value) parseDate(s string, order spelling) bool {
+	if v.parseISO(s) {
+		return true
+	}
 	if s == "infinity" || s == "-infinity" {
 		v.text = append(v.text, s...)
 		return true
@@ -112,7 +135,7 @@ func (v *value) parseClock(s string) bool {
 		n[0], zone = n[0]%12+12*count(half[0]|0x20 == 'p'), strings.TrimPrefix(zone[2:], " ")
 	}
 	v.scale = len(strings.TrimRight(decimals, "0"))
-	v.traits |= timed | afterMidnight.when(n != [3]int{} || v.scale > 0) | respelt.when(zone != s) | zoned.when(zone != "") | local.when(zone == "")
+	v.traits |= timed | afterMidnight.when(n != [3]int{} || v.scale > 0) | respelt.when(zone != s || zone == "UTC") | zoned.when(zone != "") | local.when(zone == "")
 	v.appendTwo(' ', n[0])
 	v.appendTwo(':', n[1])
 	v.appendTwo(':', n[2])
