@@ -41,7 +41,7 @@ linters:
         cluster-shard:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard}/**", "!${base-path}/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/cluster
+            - pkg: github.com/ducksplit/ducksplit/compact/cluster
             - pkg: github.com/ducksplit/ducksplit/internal/shard
         exec:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec}/**", "!${base-path}/*.go"]
@@ -50,17 +50,17 @@ linters:
         host:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host}/**", "!${base-path}/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/host
+            - pkg: github.com/ducksplit/ducksplit/host
         textfile-mirror-device:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/textfile
             - pkg: github.com/ducksplit/ducksplit/internal/mirror
-            - pkg: github.com/ducksplit/ducksplit/internal/device
+            - pkg: github.com/ducksplit/ducksplit/device
         kernels:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels}/**", "!${base-path}/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/kernels
+            - pkg: github.com/ducksplit/ducksplit/kernels
         source:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels,source}/**", "!${base-path}/*.go"]
           deny:
@@ -87,7 +87,7 @@ linters:
         duckdb:
           files: ["!$test", "!${base-path}/*.go", "!${base-path}/internal/{host,bench,fuzz}/**"]
           deny:
-            - {pkg: github.com/duckdb, desc: go through internal/host}
+            - {pkg: github.com/duckdb, desc: go through host}
     misspell:
       locale: UK
       mode: restricted

@@ -46,7 +46,7 @@ test: folder
 
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Scenarios/groups' .
-	@$(TEST_ENV) go test -race ./split ./internal/each ./internal/device ./internal/device/cpu ./internal/device/cuda ./internal/device/internal/cache
+	@$(TEST_ENV) go test -race ./split ./internal/each ./device ./device/cpu ./device/cuda ./device/internal/cache
 	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
 
 # The full form of the tests that fail, kill and race a lake's writers.
@@ -79,7 +79,7 @@ bench-fleet: servers
 
 test-gorgonia: gpusim
 	@$(if $(CUDA_12),,echo "gorgonia.org/cu needs CUDA 12.9, which is installed with micromamba, mamba or conda" >&2; false)
-	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia ./internal/device/cuda
+	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia ./device/cuda
 	@$(TEST_ENV) $(GORGONIA_ENV) go test -tags gorgonia -run 'Scenarios/(traps|groups|topk)/cuda' .
 
 test-kit: gpu-kit gpusim
@@ -121,7 +121,7 @@ lint: folder
 	  echo "using the golangci-lint and clang-format on PATH" >&2
 	go vet ./...
 	PATH="$(BUILD)/lint/bin:$$PATH" golangci-lint run ./...
-	$(if $(CUDA_12),PATH="$(BUILD)/lint/bin:$$PATH" $(GORGONIA_ENV) golangci-lint run --build-tags gorgonia ./internal/device/...)
+	$(if $(CUDA_12),PATH="$(BUILD)/lint/bin:$$PATH" $(GORGONIA_ENV) golangci-lint run --build-tags gorgonia ./device/...)
 	git ls-files -z '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | PATH="$(BUILD)/lint/bin:$$PATH" xargs -0 clang-format --dry-run --Werror
 
 clean:

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 

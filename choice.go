@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/kernels"
+	"github.com/ducksplit/ducksplit/kernels"
 )
 
 // The least rows, times the columns read, for which Auto uses a device that does not hold them.

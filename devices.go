@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/device/cpu"
-	"github.com/ducksplit/ducksplit/internal/device/cuda"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/cpu"
+	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/internal/selftest"
 )
 

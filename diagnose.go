@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/device/cpu"
-	"github.com/ducksplit/ducksplit/internal/device/cuda"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/cpu"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 // Finding is the state of one thing that a device needs, and how to put it right. It has these fields:

@@ -12,8 +12,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
-	"github.com/ducksplit/ducksplit/internal/host"
-	"github.com/ducksplit/ducksplit/internal/host/intercept"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/host/intercept"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 

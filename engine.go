@@ -7,8 +7,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Engine is an in-memory DuckDB database with the devices that help it. It is safe for concurrent

@@ -3,9 +3,9 @@ package ducksplit
 import (
 	"errors"
 
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/source"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 )
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Query runs one statement to its end, with values for its parameters. If it fails there is no

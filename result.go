@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 // Result is a statement's whole result, held in memory until Release. It is an array.RecordReader

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 )
 

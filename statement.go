@@ -3,7 +3,7 @@ package ducksplit
 import (
 	"context"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 // Statements cuts a script into the statements that Query takes. It also reports whether the last

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )

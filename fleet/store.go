@@ -9,8 +9,8 @@ import (
 	"os"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // feedDeletes returns the snapshot and the row id of each delete, and of each update's old row, that the

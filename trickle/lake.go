@@ -5,9 +5,8 @@ import (
 	"errors"
 
 	"github.com/ducksplit/ducksplit/compact"
-	"github.com/ducksplit/ducksplit/internal/cluster"
-	"github.com/ducksplit/ducksplit/internal/host"
-	"github.com/ducksplit/ducksplit/internal/keeper"
+	"github.com/ducksplit/ducksplit/compact/cluster"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -64,8 +63,8 @@ type Lake struct {
 	lake *lake.Lake
 	db   *host.DB
 	// ownsDB is set if Close closes db.
-	ownsDB bool
-	keeper keeper.Keeper
+	ownsDB     bool
+	maintainer compact.Maintainer
 	// manual is Options.ManualCompaction.
 	manual bool
 }
@@ -92,7 +91,7 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.keeper = keeper.Keeper{Lake: l.lake, Progress: opts.Progress}
+	l.maintainer = compact.Maintainer{Lake: l.lake, Progress: opts.Progress}
 	return l, nil
 }
 

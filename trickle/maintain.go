@@ -13,7 +13,7 @@ import (
 // Like all maintenance it changes no retained snapshot's rows, no row id and no delta, and may run
 // beside readers and writers. If it fails or is cancelled, the report has what it had finished.
 func (l *Lake) Flush(ctx context.Context, table string) (compact.Report, error) {
-	return l.keeper.Flush(ctx, table)
+	return l.maintainer.Flush(ctx, table)
 }
 
 // CompactOptions configure a compaction.
@@ -27,18 +27,18 @@ type CompactOptions struct {
 // order, and another's keep theirs. That file is then NAME__base. A table that another client has
 // partitioned gets a file for each partition, and one that it has sorted is in that order.
 func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (compact.Report, error) {
-	return l.keeper.Compact(ctx, table, opts.RowGroupRows)
+	return l.maintainer.Compact(ctx, table, opts.RowGroupRows)
 }
 
 // Checkpoint flushes every table, merges its small files and rewrites those that have lost half their
 // rows. It expires snapshots only if expire_older_than is set, and deletes files only if
 // delete_older_than is.
 func (l *Lake) Checkpoint(ctx context.Context) (compact.Report, error) {
-	return l.keeper.Checkpoint(ctx)
+	return l.maintainer.Checkpoint(ctx)
 }
 
 // Check reads every file, and finds where the catalog disagrees with them or with itself.
-func (l *Lake) Check(ctx context.Context) (compact.Findings, error) { return l.keeper.Check(ctx) }
+func (l *Lake) Check(ctx context.Context) (compact.Findings, error) { return l.maintainer.Check(ctx) }
 
 // upkeep does the maintenance that a run's commit has made due.
 func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
@@ -46,11 +46,11 @@ func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
 		var failure error
 		switch {
 		case r.reordered[d]:
-			_, failure = r.owner.keeper.Compact(ctx, d.Name, 0)
+			_, failure = r.owner.maintainer.Compact(ctx, d.Name, 0)
 		case d.Sorted() && d.Altered(): // DuckDB's extension cannot flush what is inlined under its old columns
-			_, failure = r.owner.keeper.Flush(ctx, d.Name)
+			_, failure = r.owner.maintainer.Flush(ctx, d.Name)
 		case Kind(d.Policy.Kind) == Merge && !r.owner.manual:
-			_, failure = r.owner.keeper.Fold(ctx, d, snapshot)
+			_, failure = r.owner.maintainer.Fold(ctx, d, snapshot)
 		}
 		err = errors.Join(err, failure)
 	}

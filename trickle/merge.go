@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 

@@ -49,7 +49,7 @@ func TestAsAnotherProcess(t *testing.T) {
 		switch {
 		case role == "flusher":
 			fmt.Println(len(r.flush().Tables))
-		case role == "keeper":
+		case role == "maintainer":
 			fmt.Println(len(r.checkpoint().Tables))
 		case rand.N(2) == 0:
 			write()
@@ -144,7 +144,7 @@ func turnsPerWriter() int { return either(3, 50) }
 func TestWriterProcessesBesideCheckpoints(t *testing.T) {
 	r := newRig(t)
 	r.forgetAtOnce()
-	keeper := r.start(t, "keeper")
+	maintainer := r.start(t, "maintainer")
 	var writers [4]process
 	for i := range writers {
 		writers[i] = r.start(t, fmt.Sprint("writer", i))
@@ -155,7 +155,7 @@ func TestWriterProcessesBesideCheckpoints(t *testing.T) {
 		want = append(want, each.Of(acknowledged, func(n int) string { return fmt.Sprint(n, " writer", i) })...)
 		r.turn()
 	}
-	tended, _ := keeper.end(finished)
+	tended, _ := maintainer.end(finished)
 	equal(t, "a checkpoint had work", slices.Max(tended) > 0, true)
 	r.holds("SELECT DISTINCT n, writer FROM log", sorted(want))
 	r.survived(len(writers)*turnsPerWriter(), 0)

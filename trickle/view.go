@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 )
 

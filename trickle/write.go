@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )

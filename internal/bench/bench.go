@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 )
 
 // runner is a run in progress.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/selftest"
 )
 

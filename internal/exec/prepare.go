@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 // The caches are searched linearly, and hold the most recently used entry last.

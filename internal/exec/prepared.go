@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -53,7 +53,7 @@ func (p *Prepared) asTrusted() *host.Statement {
 
 // Rule returns the name of the rule by which the partials of a statement with a Job merge.
 func (p *Prepared) Rule() string {
-	if _, sorted := p.Job.SortedKey(); sorted && len(p.Plan.Partial().Tallies) == 0 {
+	if _, sorted := p.Job.SortedKey(); sorted && len(p.Plan.Partial().Distincts) == 0 {
 		return mergerule.OrderedGroupsRule
 	}
 	return p.Plan.Rule()

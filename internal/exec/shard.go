@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/split"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/device"
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 type openTable struct {

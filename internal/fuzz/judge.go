@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 )
 
 // mode is a way to run a query.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 

@@ -9,9 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/cluster"
+	"github.com/ducksplit/ducksplit/compact/cluster"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 

@@ -3,7 +3,7 @@ package lake
 import (
 	"context"
 
-	"github.com/ducksplit/ducksplit/internal/host"
+	"github.com/ducksplit/ducksplit/host"
 )
 
 type hostKey struct{}

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ducksplit/ducksplit/internal/host"
-	"github.com/ducksplit/ducksplit/internal/mirror"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/remotecache"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -34,9 +34,9 @@ type Store interface {
 }
 
 // NewStore returns the Store for local paths and URLs alike, whose files db can read.
-func NewStore(db *host.DB) Store { return store{db.Mirror()} }
+func NewStore(db *host.DB) Store { return store{db.RemoteCache()} }
 
-type store struct{ mirror *mirror.Mirror }
+type store struct{ remote *remotecache.Cache }
 
 func (s store) Put(ctx context.Context, path string, write func(string) error) error {
 	if storage.IsRemote(path) {
@@ -66,7 +66,7 @@ func (s store) upload(ctx context.Context, path string, write func(string) error
 		return err
 	}
 	defer file.Close()
-	return s.mirror.Store.Write(ctx, path, func(w io.Writer) error {
+	return s.remote.Store.Write(ctx, path, func(w io.Writer) error {
 		_, err := io.Copy(w, file)
 		return err
 	})
@@ -74,24 +74,24 @@ func (s store) upload(ctx context.Context, path string, write func(string) error
 
 func (s store) Get(ctx context.Context, path string) (string, error) {
 	if storage.IsRemote(path) {
-		return s.mirror.Pin(ctx, path)
+		return s.remote.Pin(ctx, path)
 	}
 	return path, nil
 }
 
 func (s store) Remove(ctx context.Context, path string) error {
-	s.mirror.Forget(path)
-	return s.mirror.Store.Remove(ctx, path)
+	s.remote.Forget(path)
+	return s.remote.Store.Remove(ctx, path)
 }
 
 func (s store) Stat(ctx context.Context, path string) (storage.Object, error) {
-	return s.mirror.Store.Stat(ctx, path)
+	return s.remote.Store.Stat(ctx, path)
 }
 
 // List leaves out local links, and what lies behind them, since what it finds may be deleted.
 func (s store) List(ctx context.Context, folder string) (found []storage.Object, err error) {
 	if storage.IsRemote(folder) {
-		return s.mirror.Store.List(ctx, folder)
+		return s.remote.Store.List(ctx, folder)
 	}
 	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {

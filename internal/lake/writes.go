@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // Write is the record of a commit that changed a table's rows.

@@ -89,7 +89,7 @@ func (a Aggregate) Kind() mergerule.Kind {
 		return mergerule.Kind(a.Function)
 	case len(a.Args) != f.arity:
 		return mergerule.Kind("this form of " + a.Function)
-	case !a.tallied():
+	case !a.needsDistinct():
 		return f.kind
 	case f.kind == mergerule.Count:
 		return mergerule.CountDistinct
@@ -99,8 +99,8 @@ func (a Aggregate) Kind() mergerule.Kind {
 	return mergerule.Kind(a.Function + "(DISTINCT)")
 }
 
-// tallied reports whether DISTINCT makes a difference to the aggregate.
-func (a Aggregate) tallied() bool {
+// needsDistinct reports whether DISTINCT makes a difference to the aggregate.
+func (a Aggregate) needsDistinct() bool {
 	kind := a.function().kind
 	return a.Distinct && kind != mergerule.Min && kind != mergerule.Max
 }

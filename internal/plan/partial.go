@@ -37,8 +37,8 @@ func (s State) Positional() bool {
 	return slices.Contains([]mergerule.Kind{mergerule.First, mergerule.Last, mergerule.AnyValue, mergerule.ArgMin, mergerule.ArgMax}, s.Kind)
 }
 
-// Tally is an aggregate over the distinct values of one of a partial's keys.
-type Tally struct {
+// DistinctAggregate is an aggregate over the distinct values of one of a partial's keys.
+type DistinctAggregate struct {
 	Function string
 	Key      int
 	Type     Type
@@ -46,13 +46,13 @@ type Tally struct {
 
 // Partial describes what a range of rows yields for an aggregated query: a row for each
 // combination of its keys. Merging gives a row for each of the query's groups, of the query's keys,
-// the states and the tallies.
+// the states and the DISTINCT aggregates.
 type Partial struct {
 	// Keys are the query's, which number Grouping, and then the arguments of DISTINCT aggregates.
-	Keys     []*Expr
-	Grouping int
-	States   []State
-	Tallies  []Tally
+	Keys      []*Expr
+	Grouping  int
+	States    []State
+	Distincts []DistinctAggregate
 	// Results computes the query's keys and then each aggregate from a merged row.
 	Results []*Expr
 
@@ -66,17 +66,17 @@ func (q *Query) Partial() Partial {
 	for i, key := range q.Keys {
 		p.Results = append(p.Results, Ref(i, key.Type))
 	}
-	var tallies []*Expr
+	var distincts []*Expr
 	for _, a := range q.Aggregates {
-		if a.tallied() {
-			tallies = append(tallies, p.tally(a))
-			p.Results = append(p.Results, tallies[len(tallies)-1])
+		if a.needsDistinct() {
+			distincts = append(distincts, p.addDistinct(a))
+			p.Results = append(p.Results, distincts[len(distincts)-1])
 		} else {
 			p.Results = append(p.Results, a.function().carry(&p, a))
 		}
 	}
-	for _, tally := range tallies {
-		tally.Index += p.Grouping + len(p.States)
+	for _, aggregate := range distincts {
+		aggregate.Index += p.Grouping + len(p.States)
 	}
 	return p
 }
@@ -92,8 +92,8 @@ func (p *Partial) state(s State) *Expr {
 	return Ref(p.Grouping+i, s.Type)
 }
 
-// tally makes a DISTINCT aggregate's argument a key. It returns a reference among the tallies.
-func (p *Partial) tally(a Aggregate) *Expr {
+// addDistinct makes a DISTINCT aggregate's argument a key. It returns a reference among the DISTINCT aggregates.
+func (p *Partial) addDistinct(a Aggregate) *Expr {
 	value := a.Args[0]
 	if a.Where != nil {
 		p.state(State{Kind: mergerule.Count, Args: a.Args, Type: bigint}) // for the errors that CASE would hide
@@ -103,8 +103,8 @@ func (p *Partial) tally(a Aggregate) *Expr {
 	if key < 0 {
 		key, p.Keys = len(p.Keys), append(p.Keys, value)
 	}
-	p.Tallies = append(p.Tallies, Tally{a.Function, key, a.Type})
-	return Ref(len(p.Tallies)-1, a.Type)
+	p.Distincts = append(p.Distincts, DistinctAggregate{a.Function, key, a.Type})
+	return Ref(len(p.Distincts)-1, a.Type)
 }
 
 // Column returns where a partial has the state to which a merged row's reference refers.

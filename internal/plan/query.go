@@ -61,7 +61,7 @@ func (q *Query) Rule() string {
 		return mergerule.SortedRunsRule
 	case !q.Aggregated:
 		return mergerule.TopKRule
-	case len(q.Keys) == 0 && !slices.ContainsFunc(q.Aggregates, Aggregate.tallied):
+	case len(q.Keys) == 0 && !slices.ContainsFunc(q.Aggregates, Aggregate.needsDistinct):
 		return mergerule.TotalsRule
 	}
 	return mergerule.KeyedGroupsRule

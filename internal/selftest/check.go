@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/internal/cluster"
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/compact/cluster"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 

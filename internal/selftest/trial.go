@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/internal/device"
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/kernels"
+	"github.com/ducksplit/ducksplit/kernels"
 )
 
 // trialRows fills several blocks, and ends in the middle of a warp.

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/exec"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -128,7 +128,7 @@ func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
 
 // identify returns the version of a file that the database has opened.
 func (env Env) identify(ctx context.Context, path string) (version, error) {
-	if o, remote := env.DB.Mirror().Object(path); remote {
+	if o, remote := env.DB.RemoteCache().Object(path); remote {
 		return version{Path: o.Path, Size: o.Size, Version: o.Version}, nil
 	}
 	if !filepath.IsAbs(path) { // and not cleaned, since .. after a link is not the lexical parent

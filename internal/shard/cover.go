@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 )
 
 // byPart checks that partials are the plan's and have not failed, and returns those of each part in

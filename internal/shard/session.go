@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/host"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -17,7 +17,7 @@ import (
 type Env struct{ DB *host.DB }
 
 // Store returns the database's connections to storage.
-func (env Env) Store() *storage.Store { return env.DB.Mirror().Store }
+func (env Env) Store() *storage.Store { return env.DB.RemoteCache().Store }
 
 // session is one use of a plan, in a database of its own. So plans with different settings run side
 // by side, and none leaves anything behind.
@@ -41,7 +41,7 @@ func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("apply the plan's settings: %w", err)
 	}
-	stop := context.AfterFunc(ctx, db.Mirror().Abandon)
+	stop := context.AfterFunc(ctx, db.RemoteCache().Abandon)
 	return &session{Env: env, plan: p, db: db, folder: folder, endings: []func(){func() { stop() }}}, nil
 }
 

@@ -99,7 +99,7 @@ func (s *session) reach(ctx context.Context, f file, roots []string) (part sourc
 			part.Batches, err = source.ReadArrow(ctx, f.Path, data)
 		}
 	case remote:
-		part.Path, err = s.db.Mirror().StandIn(ctx, object)
+		part.Path, err = s.db.RemoteCache().StandIn(ctx, object)
 	case f.Arrow:
 		part.Batches, err = source.OpenArrow(ctx, part.Path)
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -25,7 +25,7 @@ func (p *part) probeChecksums() bool {
 	defer file.Close()
 	var pages layout.Pages
 	defer pages.Release()
-	if pages.Open(hollow.Sparse(file), p.info.Size(), &p.footer.Fields[0], &p.footer.Groups[0].Chunks[0]) != nil {
+	if pages.Open(sparsefile.Sparse(file), p.info.Size(), &p.footer.Fields[0], &p.footer.Groups[0].Chunks[0]) != nil {
 		return true
 	}
 	has, err := pages.Checksummed()
@@ -94,7 +94,7 @@ func (c namedChunk) verify() error {
 	defer file.Close()
 	var pages layout.Pages
 	defer pages.Release()
-	if err := pages.Open(hollow.Contents(file), p.info.Size(), c.column.Field, &c.group.Chunks[c.column.Leaf]); err != nil {
+	if err := pages.Open(sparsefile.Contents(file), p.info.Size(), c.column.Field, &c.group.Chunks[c.column.Leaf]); err != nil {
 		return err
 	}
 	return pages.Verify()

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/ducksplit/ducksplit/internal/hollow"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -63,7 +63,7 @@ func (id *identity) compare(now fs.FileInfo, err error) error {
 
 func (id *identity) changed() error {
 	if err := id.compare(os.Stat(id.path)); err != nil {
-		return classify(hollow.Name(id.path), &refusal{ErrChanged, err.Error()})
+		return classify(sparsefile.Name(id.path), &refusal{ErrChanged, err.Error()})
 	}
 	return nil
 }

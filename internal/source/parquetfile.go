@@ -10,8 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -25,7 +25,7 @@ func (p *part) readFooter() error {
 	if p.Fields == nil { // else it is a lake's, and never written again
 		storage.Settle(id.info)
 	}
-	if p.footer, err = layout.ReadFooter(hollow.Contents(file), id.info.Size()); err != nil {
+	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {
 		return err
 	}
 	p.identity, p.byName, p.checksummed = id, map[string]int{}, sync.OnceValue(p.probeChecksums)

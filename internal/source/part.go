@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math/big"
 
-	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -120,12 +120,12 @@ func (g *group) failure(column string, cause error) error {
 	if g.part.Batches != nil {
 		return g.part.failure(column, cause)
 	}
-	return classify(fmt.Sprintf("%s, column %q, row group %d", hollow.Name(g.part.Path), column, g.Ordinal), cause)
+	return classify(fmt.Sprintf("%s, column %q, row group %d", sparsefile.Name(g.part.Path), column, g.Ordinal), cause)
 }
 
 func (p *part) failure(column string, cause error) error {
 	if p.Batches != nil {
 		return p.Batches.failure(column, cause)
 	}
-	return classify(fmt.Sprintf("%s, column %q", hollow.Name(p.Path), column), cause)
+	return classify(fmt.Sprintf("%s, column %q", sparsefile.Name(p.Path), column), cause)
 }

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/ducksplit/ducksplit/internal/hollow"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
 // Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
@@ -155,9 +155,9 @@ func (r *Reader) open(g *group) (err error) {
 		err = p.Batches.Retain()
 	} else if len(r.paged) > 0 {
 		if r.file, err = p.open(); err != nil {
-			return classify(hollow.Name(p.Path), err)
+			return classify(sparsefile.Name(p.Path), err)
 		}
-		r.contents = hollow.Contents(r.file)
+		r.contents = sparsefile.Contents(r.file)
 	}
 	if err == nil {
 		r.part = p

@@ -4,8 +4,8 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
 // Shape is what holds for a column throughout a table, and so for each chunk that is read with it.
@@ -39,7 +39,7 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 			return Shape{}, p.failure(name, err)
 		}
 		if i > 0 && o.dataType() != shape.Type {
-			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, hollow.Name(t.parts[0].Path)))
+			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.parts[0].Path)))
 		}
 		shape.Type = o.dataType()
 		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {

@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/hollow"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
 // Table is the rows of some Parts, in order. It is immutable, safe for concurrent use, and
@@ -65,7 +65,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 		if t.parts[i] = p; p.Batches != nil {
 			p.Path = p.Batches.name
 		} else if err := p.readFooter(); err != nil {
-			return classify(hollow.Name(p.Path), err)
+			return classify(sparsefile.Name(p.Path), err)
 		}
 		return nil
 	})
@@ -74,7 +74,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	}
 	for _, p := range t.parts {
 		if err := t.add(p); err != nil {
-			return nil, classify(hollow.Name(p.Path), err)
+			return nil, classify(sparsefile.Name(p.Path), err)
 		}
 	}
 	return t, nil

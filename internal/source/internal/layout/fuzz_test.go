@@ -79,10 +79,10 @@ func FuzzPages(f *testing.F) {
 	})
 }
 
-// hollowFile ends in a trailer, and fails any other read.
-type hollowFile []byte
+// sparseFile ends in a trailer, and fails any other read.
+type sparseFile []byte
 
-func (trailer hollowFile) ReadAt(dst []byte, _ int64) (int, error) {
+func (trailer sparseFile) ReadAt(dst []byte, _ int64) (int, error) {
 	if len(dst) != trailerSize {
 		return 0, io.ErrNoProgress
 	}
@@ -91,7 +91,7 @@ func (trailer hollowFile) ReadAt(dst []byte, _ int64) (int, error) {
 
 func TestLimits(t *testing.T) {
 	trailer := append(binary.LittleEndian.AppendUint32(nil, maxFooterBytes+1), magic...)
-	if _, err := ReadFooter(hollowFile(trailer), 1<<40); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "256 MiB") {
+	if _, err := ReadFooter(sparseFile(trailer), 1<<40); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "256 MiB") {
 		t.Errorf("a huge footer gives %v", err)
 	}
 	for depth, fits := range map[int]bool{maxNesting: true, maxNesting + 1: false} {

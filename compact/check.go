@@ -1,0 +1,58 @@
+package compact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Check reads all of a lake, and changes nothing. It fails only if it cannot go on.
+func (m Maintainer) Check(ctx context.Context) (found Findings, err error) {
+	if err = m.check(ctx, &found); err != nil {
+		err = fmt.Errorf("check the lake: %w", err)
+	}
+	return found, err
+}
+
+func (m Maintainer) check(ctx context.Context, found *Findings) error {
+	add := func(table string, problems ...error) {
+		for _, err := range problems {
+			found.Problems = append(found.Problems, Problem{Table: table, Err: err})
+		}
+	}
+	m.tell(Checking, "")
+	problems, err := m.Lake.CheckCatalog(ctx)
+	if add("", problems...); err != nil {
+		return err
+	}
+	tables, err := m.Lake.LatestTables(ctx)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		var problems []error
+		var files int
+		err := m.latest(ctx, table.ID, func(now *lake.Table) (err error) {
+			problems, files, err = m.Lake.CheckTable(ctx, now, m.tell(Checking, table.Name))
+			return err
+		})
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, errors.ErrUnsupported):
+			found.Skipped = append(found.Skipped, Problem{Table: table.Name, Err: err})
+		case err != nil:
+			add(table.Name, err)
+		default:
+			add(table.Name, problems...)
+			found.Tables, found.Files = found.Tables+1, found.Files+files
+		}
+	}
+	orphans, err := m.Lake.Orphans(ctx)
+	for _, orphan := range orphans {
+		found.Orphans = append(found.Orphans, orphan.Path)
+	}
+	return err
+}

@@ -1,0 +1,186 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/host"
+)
+
+const (
+	// exactRows is the most rows of which all are surveyed. Of more, about a twentieth as many are,
+	// which puts a quantile within 0.2% of the rows of its place.
+	exactRows, sampledPart = 10_000_000, 20
+	// surveyedBytes of a text count towards the quantiles.
+	surveyedBytes = 256
+	signBit       = 1 << 63
+)
+
+// profile is what a survey has found of a column.
+type profile struct {
+	kind  host.CellKind
+	width int
+	// marks are the distinct values among evenly spaced quantiles.
+	marks []mark
+	// rows were surveyed, and values of them are not NULL. hasNull goes for all rows.
+	rows, values int
+	hasNull      bool
+}
+
+// ordinal returns an expression for a column whose cells order as its values do.
+func (w *writer) ordinal(at int) string {
+	if w.fields[at].CellKind() != host.OpaqueCells {
+		return column(at)
+	}
+	value := column(at)
+	if w.fields[at].Type == "INTERVAL" { // so that a month is thirty days
+		value = "normalized_interval(" + value + ")"
+	}
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN create_sort_key(%s, 'ASC NULLS LAST') END", column(at), value)
+}
+
+// survey finds so many quantiles of each cluster column. It reads them again, unless the load has
+// every row.
+func (x *interleaving) survey(ctx context.Context, l *load, quantiles int) ([]profile, error) {
+	stride := int64(1)
+	if exact := cmp.Or(x.opts.exactRows, exactRows); x.file.Rows > exact {
+		stride = x.file.Rows * sampledPart / exact
+	}
+	samples := make([]sample, len(x.by))
+	for i := range samples {
+		samples[i] = sample{stride: stride, expected: int(x.file.Rows/stride + 1), random: rand.New(rand.NewPCG(1, 2))}
+	}
+	slabs := l.slabs
+	if int64(len(l.keys)) < x.file.Rows {
+		slabs = nil
+		query := fmt.Sprintf("SELECT %s FROM %s", list(len(x.by), func(i int) string { return x.ordinal(x.by[i]) }), x.input())
+		err := x.depot.Stream(ctx, query, func(slab *host.Slab) error {
+			defer slab.Release()
+			for i := range samples {
+				samples[i].add(slab, i)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	profiles := make([]profile, len(samples))
+	err := x.inParallel(ctx, len(samples), func(_ context.Context, _ *sorter, i int) error {
+		for _, slab := range slabs {
+			samples[i].add(slab, x.columns[i])
+		}
+		profiles[i], samples[i] = samples[i].finish(quantiles), sample{}
+		return nil
+	})
+	return profiles, err
+}
+
+// sample is the surveyed values of a column, as words or as texts. It takes one row of each stride,
+// at a place that keeps clear of any period in the rows.
+type sample struct {
+	profile
+	stride   int64
+	expected int
+	random   *rand.Rand
+	// The rows before seen have come. next is to be taken, from the stride that begins at start.
+	seen, start, next int64
+	picked            []int
+
+	words []uint64
+	text  strings.Builder
+	ends  []int
+}
+
+func (s *sample) add(slab *host.Slab, column int) {
+	cells, rows, end := slab.Cells(column), s.picked[:0], s.seen+int64(slab.Rows())
+	for s.next < end {
+		rows = append(rows, int(s.next-s.seen))
+		if s.start, s.next = s.start+s.stride, s.start+s.stride; s.stride > 1 {
+			s.next += s.random.Int64N(s.stride)
+		}
+	}
+	s.seen, s.picked = end, rows
+	s.kind, s.width, s.rows, s.hasNull = cells.Kind, cells.Width, s.rows+len(rows), s.hasNull || cells.HasNull()
+	if cells.Kind != host.TextCells {
+		s.words = appendWords(slices.Grow(s.words, max(0, s.expected-len(s.words))), cells, rows)
+		return
+	}
+	if s.ends == nil {
+		s.ends = make([]int, 1, s.expected+1)
+	}
+	for _, row := range rows {
+		if text := cells.Text(row); !cells.IsNull(row) {
+			s.text.WriteString(text[:min(len(text), surveyedBytes)])
+			s.ends = append(s.ends, s.text.Len())
+		}
+	}
+}
+
+// appendWords adds the words of those rows that are not NULL, as word_of in hilbert.h makes them.
+func appendWords(words []uint64, cells host.Cells, rows []int) []uint64 {
+	spare := 64 - 8*cells.Width
+	for _, row := range rows {
+		if cells.IsNull(row) {
+			continue
+		}
+		var word uint64
+		switch cell := cells.Data[row*cells.Width:]; cells.Width {
+		case 1:
+			word = uint64(cell[0])
+		case 2:
+			word = uint64(binary.LittleEndian.Uint16(cell))
+		case 4:
+			word = uint64(binary.LittleEndian.Uint32(cell))
+		default:
+			word = binary.LittleEndian.Uint64(cell)
+		}
+		switch {
+		case cells.Kind == host.SignedCells:
+			word = uint64(int64(word<<spare)>>spare) ^ signBit
+		case cells.Kind == host.FloatCells && cells.Width == 4:
+			word = floatWord(float64(math.Float32frombits(uint32(word))))
+		case cells.Kind == host.FloatCells:
+			word = floatWord(math.Float64frombits(word))
+		}
+		words = append(words, word)
+	}
+	return words
+}
+
+func floatWord(x float64) uint64 {
+	switch {
+	case math.IsNaN(x):
+		return math.MaxUint64
+	case x < 0:
+		return ^math.Float64bits(x)
+	}
+	return math.Float64bits(x) | signBit
+}
+
+func (s *sample) finish(quantiles int) profile {
+	if s.values = max(len(s.words), len(s.ends)-1); s.values == 0 {
+		return s.profile
+	}
+	positions := make([]int, quantiles+1)
+	for i := range positions {
+		positions[i] = min(s.values*i/quantiles, s.values-1)
+	}
+	if s.kind != host.TextCells {
+		selectWords(s.words, 0, positions, func(word uint64, below, _ int) { s.marks = append(s.marks, mark{value{word: word}, below}) })
+		return s.profile
+	}
+	all := make([]int32, s.values)
+	for i := range all {
+		all[i] = int32(i)
+	}
+	s.marks = texts{s.text.String(), s.ends}.selectTexts(all, 0, 0, positions)
+	shorten(s.marks)
+	return s.profile
+}

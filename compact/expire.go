@@ -1,0 +1,37 @@
+package compact
+
+import (
+	"context"
+	"time"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// orphanGrace is the least age of an orphan that is deleted. A younger one may belong to a commit that
+// is under way, which would have to start again.
+const orphanGrace = time.Hour
+
+func (m Maintainer) expire(ctx context.Context, r *Report) error {
+	cutoff, set, err := m.Lake.Cutoff(ctx, lake.ExpireOlderThan)
+	if set {
+		m.tell(Expiring, "")
+		r.ExpiredSnapshots, r.ReleasedFiles, err = m.Lake.Expire(ctx, cutoff)
+	}
+	return err
+}
+
+func (m Maintainer) deleteFiles(ctx context.Context, r *Report) error {
+	cutoff, set, err := m.Lake.Cutoff(ctx, lake.DeleteOlderThan)
+	if !set {
+		return err
+	}
+	m.tell(Deleting, "")
+	if r.DeletedFiles, err = m.Lake.DeleteReleased(ctx, cutoff); err != nil {
+		return err
+	}
+	if latest := time.Now().Add(-orphanGrace); cutoff.After(latest) {
+		cutoff = latest
+	}
+	r.DeletedOrphans, err = m.Lake.DeleteOrphans(ctx, cutoff)
+	return err
+}

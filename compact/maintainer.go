@@ -1,0 +1,165 @@
+package compact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+)
+
+// Maintainer maintains a lake.
+type Maintainer struct {
+	Lake *lake.Lake
+	// Progress, if not nil, is told of each step as it starts and goes on.
+	Progress func(Progress)
+}
+
+// tell announces the start of a step, and returns what tells of its progress.
+func (m Maintainer) tell(step Step, table string) func(done, total int64) {
+	tell := func(done, total int64) {
+		if m.Progress != nil {
+			m.Progress(Progress{Step: step, Table: table, Done: done, Total: total})
+		}
+	}
+	tell(0, 0)
+	return tell
+}
+
+// A task does something to a table as it now is, and adds that to a report.
+type task struct {
+	step Step
+	do   func(context.Context, *lake.Table, *TableReport) error
+}
+
+// tables returns the table that has a name, or all for the empty one, as they now are.
+func (m Maintainer) tables(ctx context.Context, name string) ([]*lake.Table, error) {
+	tables, err := m.Lake.LatestTables(ctx)
+	if err != nil || name == "" {
+		return tables, err
+	}
+	table, err := lake.Require(tables, name)
+	if err != nil {
+		return nil, err
+	}
+	return []*lake.Table{table}, nil
+}
+
+// latest calls use with a table as it now is, unless it has been dropped, and again after a conflict.
+func (m Maintainer) latest(ctx context.Context, id int64, use func(*lake.Table) error) error {
+	return m.Lake.UntilSettled(ctx, func() error {
+		tables, err := m.Lake.LatestTables(ctx)
+		for _, table := range tables {
+			if table.ID == id {
+				if err = m.Lake.Describe(ctx, table); err == nil {
+					err = use(table)
+				}
+			}
+		}
+		return err
+	})
+}
+
+// each does some tasks to the table that has a name, or to all for the empty one. After a failure it
+// reports what was done before.
+func (m Maintainer) each(ctx context.Context, name string, tasks ...task) (report Report, err error) {
+	tables, err := m.tables(ctx, name)
+	for _, table := range tables {
+		done := TableReport{Table: table.Name}
+		for _, t := range tasks {
+			err = m.latest(ctx, table.ID, func(now *lake.Table) error { return t.do(ctx, now, &done) })
+			if errors.Is(err, errors.ErrUnsupported) && name == "" {
+				done.Skipped, err = err, nil
+				break
+			} else if err != nil {
+				err = fmt.Errorf("%s %s: %w", t.step, table.Name, err)
+				break
+			}
+		}
+		if done != (TableReport{Table: table.Name}) {
+			report.Tables = append(report.Tables, done)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return report, err
+}
+
+func (m Maintainer) flush() task {
+	return task{Flushing, func(ctx context.Context, table *lake.Table, r *TableReport) error {
+		m.tell(Flushing, table.Name)
+		done, err := m.Lake.Flush(ctx, table)
+		r.FlushedRows, r.FlushedDeletes = r.FlushedRows+done.Rows, r.FlushedDeletes+done.Deletes
+		return err
+	}}
+}
+
+// rewrite is the task that carries out a plan.
+func (m Maintainer) rewrite(plan func(*lake.Survey) lake.Rewrite) task {
+	return task{Compacting, func(ctx context.Context, table *lake.Table, r *TableReport) error {
+		survey, err := m.Lake.Survey(ctx, table)
+		if err != nil {
+			return err
+		}
+		rewrite := plan(survey)
+		if len(rewrite.Groups) == 0 {
+			if rewrite.Whole {
+				return m.Lake.Rebase(ctx, table, live(survey.Files))
+			}
+			return nil
+		}
+		rewrite.Progress = m.tell(Compacting, table.Name)
+		done, err := m.Lake.Rewrite(ctx, table, rewrite)
+		if err != nil {
+			return err
+		}
+		for _, group := range rewrite.Groups {
+			r.ReplacedFiles += len(group)
+		}
+		r.WrittenFiles, r.WrittenRows, r.WrittenBytes = r.WrittenFiles+done.Files, r.WrittenRows+done.Rows, r.WrittenBytes+done.Bytes
+		return nil
+	}}
+}
+
+// Flush moves the inlined rows and deletes of a table, or of all if the name is empty, to files.
+func (m Maintainer) Flush(ctx context.Context, table string) (Report, error) {
+	return m.each(ctx, table, m.flush())
+}
+
+// Compact flushes a table, or all if the name is empty, and writes its rows as one file in its
+// declared layout, unless that is how they are. rowGroupRows, if not zero, overrides the declared size.
+func (m Maintainer) Compact(ctx context.Context, table string, rowGroupRows int) (Report, error) {
+	if rowGroupRows < 0 {
+		return Report{}, errors.New("compact: the rows of a row group may not be negative")
+	}
+	return m.each(ctx, table, m.flush(), m.rewrite(func(s *lake.Survey) lake.Rewrite { return whole(s, rowGroupRows) }))
+}
+
+// Checkpoint flushes every table, merges its small files and rewrites those that are heavily deleted.
+// It then expires snapshots and deletes files, if the lake has ages for those.
+func (m Maintainer) Checkpoint(ctx context.Context) (Report, error) {
+	report, err := m.each(ctx, "", m.flush(), m.rewrite(tidy))
+	if err != nil {
+		return report, err
+	}
+	if err := m.expire(ctx, &report); err != nil {
+		return report, fmt.Errorf("expire snapshots: %w", err)
+	}
+	if err := m.deleteFiles(ctx, &report); err != nil {
+		return report, fmt.Errorf("delete released files: %w", err)
+	}
+	return report, nil
+}
+
+// Fold does what a commit has made due for a merge table, which is seldom anything: it folds the
+// table's changes into its base, or merges the small files that hold them.
+func (m Maintainer) Fold(ctx context.Context, d *lake.Draft, snapshot int64) (Report, error) {
+	switch {
+	case d.Backlog.ChangedRows >= leastFolded && outgrown(d.Backlog):
+		return m.each(ctx, d.Name, m.flush(), m.rewrite(func(s *lake.Survey) lake.Rewrite { return fold(s, snapshot) }))
+	case d.Filed && d.Backlog.NewFiles > 0 && d.Backlog.NewFiles%filesPerMerge == 0:
+		return m.each(ctx, d.Name, m.rewrite(func(s *lake.Survey) lake.Rewrite { return merges(s, 0) }))
+	}
+	return Report{}, nil
+}

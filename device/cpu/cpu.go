@@ -1,0 +1,89 @@
+// Package cpu is the back end that runs kernels on the host's cores. It compiles them with the
+// system's C++ compiler, and opens the result as a shared library.
+//
+// A kernel is `extern "C" void name(const Args*, const Frame*)`. It runs on the goroutine that
+// launches it, so parallelism comes from using several queues at once.
+package cpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/internal/cache"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// Options configure a back end. The zero value works.
+type Options struct {
+	// CacheDir holds compiled kernels. The default is $DUCKSPLIT_CACHE, else "ducksplit" in the
+	// user's cache folder.
+	CacheDir string
+	// Compiler is a C++17 compiler that takes GCC's options, with any arguments of its own. The
+	// default is $CXX, else the first of c++, g++ and clang++ on the PATH.
+	Compiler string
+}
+
+// Backend implements device.Backend on the host.
+type Backend struct {
+	life
+	cacheDir string
+	compiler compiler
+}
+
+// life supplies Load, Alloc, Free, Queue and Close.
+type life = backend.Life
+
+var _ device.Backend = (*Backend)(nil)
+
+// New returns a back end, or device.ErrUnavailable if there is no compiler. It starts no process.
+func New(options Options) (*Backend, error) {
+	cxx, err := findCompiler(options.Compiler)
+	if err != nil {
+		return nil, backend.Classify(device.ErrUnavailable, backend.WithFix(err, compilerFix))
+	}
+	return &Backend{cacheDir: options.CacheDir, compiler: cxx}, nil
+}
+
+// Name returns "cpu".
+func (*Backend) Name() string { return "cpu" }
+
+// Target returns kernels.CPU.
+func (*Backend) Target() kernels.Target { return kernels.CPU }
+
+// Start identifies the processor and opens the kernel cache.
+func (b *Backend) Start() (device.Info, error) { return b.life.Start(b.start) }
+
+func (b *Backend) start() (*backend.Running, error) {
+	host, err := inspectHost()
+	if err != nil {
+		return nil, err
+	}
+	info := device.Info{
+		Description: fmt.Sprintf("%s, with %s", host.name, b.compiler),
+		Identity:    fmt.Sprintf("cpu %s; %s", host.identity, b.compiler.identity),
+		Memory:      host.memory,
+	}
+	modules, err := backend.OpenCache(b.cacheDir, cache.Toolchain[module]{
+		Identity: info.Identity,
+		Compile:  b.compiler.compile,
+		Load:     openModule,
+		Unload:   module.close,
+	})
+	if err != nil {
+		return nil, err
+	}
+	memory := newAllocator(host.memory)
+	return &backend.Running{
+		Info: info,
+		Load: func(ctx context.Context, source string) (device.Module, error) {
+			return backend.Load(ctx, modules, source)
+		},
+		Alloc: memory.alloc,
+		Free:  memory.free,
+		Queue: func() (device.Queue, error) { return &queue{}, nil },
+		Close: func() error { return errors.Join(modules.Close(), memory.close()) },
+	}, nil
+}

@@ -1,0 +1,225 @@
+// Package device is the device arm. It streams a table's rows through the kernels of a query on a
+// Backend, within a budget of memory, and keeps the columns that it has read for later queries.
+package device
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Options configure a Device.
+type Options struct {
+	// Memory caps the bytes of the back end's memory in use. Zero means most of what is free on a
+	// GPU, and half of what is free on the host.
+	Memory int64
+	// Threads is the number of threads that read rows, and on the host also run the kernels. Zero
+	// means one for each core.
+	Threads int
+}
+
+// Device runs queries on a back end. It is safe for concurrent use: one query fills a device, so
+// they take turns.
+type Device struct {
+	backend Backend
+	opts    Options
+	// turn is full while a call has the device. It covers all that follows, and the Tables' state.
+	turn     chan struct{}
+	memory   memory
+	resident store
+	// These keep their memory between runs.
+	ranking ranking
+	scratch scratch
+	closed  bool
+}
+
+// New returns a device that owns the back end. It starts nothing.
+func New(backend Backend, opts Options) *Device {
+	opts.Threads = cmp.Or(opts.Threads, runtime.GOMAXPROCS(0))
+	d := &Device{backend: backend, opts: opts, turn: make(chan struct{}, 1)}
+	d.memory.backend = backend
+	d.resident.memory = &d.memory
+	return d
+}
+
+// Name returns the back end's name.
+func (d *Device) Name() string { return d.backend.Name() }
+
+// Info starts the back end and describes it.
+func (d *Device) Info() (Info, error) { return d.backend.Start() }
+
+// Close waits for the query in progress, and releases the device.
+func (d *Device) Close() error {
+	d.turn <- struct{}{}
+	defer d.release()
+	if d.closed {
+		return nil
+	}
+	d.closed = true
+	return errors.Join(d.resident.dropAll(), d.memory.trim(), d.backend.Close())
+}
+
+func (d *Device) acquire(ctx context.Context) error {
+	select {
+	case d.turn <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if d.closed {
+		d.release()
+		return fmt.Errorf("%w: it is closed", ErrUnavailable)
+	}
+	return nil
+}
+
+func (d *Device) release() { <-d.turn }
+
+// start readies the back end, and sets the budget.
+func (d *Device) start(ctx context.Context) error {
+	type started struct {
+		info Info
+		err  error
+	}
+	done := make(chan started, 1)
+	go func() {
+		info, err := d.backend.Start()
+		done <- started{info, err}
+	}()
+	select {
+	case <-ctx.Done(): // a GPU takes a while, and DuckDB may have finished meanwhile
+		return ctx.Err()
+	case s := <-done:
+		d.setBudget(s.info.Memory)
+		return s.err
+	}
+}
+
+func (d *Device) setBudget(free int64) {
+	if !d.isGPU() { // the host's back end has a pool of its own, so no buffers are kept spare
+		d.memory.limit = min(cmp.Or(d.opts.Memory, free/2), free)
+		return
+	}
+	d.memory.limit = min(cmp.Or(d.opts.Memory, free/8*7), free)
+	d.memory.spareLimit = d.memory.limit / 32
+}
+
+func (d *Device) isGPU() bool { return d.backend.Target() == kernels.CUDA }
+
+// Partial describes what the device has put out.
+type Partial struct {
+	// Final says that no group stands in the output twice, or that ranked rows are in their
+	// order.
+	Final bool
+	Work  Work
+}
+
+// Output takes the rows of a partial, which have the query's PartialTypes.
+type Output interface {
+	// Add copies a batch. Several goroutines may call it at once. Within one run, text columns
+	// with the same Dictionary have the same entries.
+	Add(*source.Batch)
+	// Reset forgets all batches.
+	Reset()
+}
+
+// Work accounts for a run.
+type Work struct {
+	// RowGroups lists the row groups of which some rows were scanned, not skipped.
+	RowGroups []int
+	// ResidentRows were scanned where they lay. Others were read from files.
+	ResidentRows int64
+	// ScannedBytes is the size of the columns that the kernels read, and UploadedBytes that of
+	// what was sent to them.
+	ScannedBytes, UploadedBytes int64
+	// Compiling includes loading from the cache. Transferring adds up the threads' times.
+	Compiling, Transferring time.Duration
+}
+
+// RunOptions configure one run.
+type RunOptions struct {
+	// Keep lets the columns that the run reads stay on the device.
+	Keep bool
+	// Greedy has the device claim all the rows that are left as soon as it is ready.
+	Greedy bool
+	// Stalled, if not nil, is told false once the run has the device, and then true and false around each
+	// wait for a kernel.
+	Stalled func(bool)
+	// Threads, if not zero, is used in place of the device's.
+	Threads int
+	// Evaluate computes the tables of the query's look-ups.
+	Evaluate Evaluator
+	// Scanned, if not nil, is told of each number of rows that is done, by any of the threads.
+	Scanned func(rows int64)
+	// TakeOver, if not nil, is called once when no rows are left to claim, with the time that a
+	// row has taken so far. It may claim more for the device, and returns those.
+	TakeOver func(secondsPerRow float64) split.Range
+}
+
+func (o *RunOptions) stall(stalled bool) {
+	if o.Stalled != nil {
+		o.Stalled(stalled)
+	}
+}
+
+// Run computes the partial of the rows that it holds or claims. If it fails, all of them are still
+// to be done, and the error wraps ErrUnavailable, ErrNoRoom, ErrFault or ErrValue, or is the
+// source's.
+func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Output, opts RunOptions) (Partial, error) {
+	var partial Partial
+	err := d.attempt(ctx, job.table, func(squeeze int) error {
+		opts.stall(false)
+		r, err := newRun(d, job, opts, squeeze)
+		if err == nil {
+			to.Reset()
+			d.scratch.reset()
+			r.output = to
+			partial, err = r.execute(ctx, claims)
+		}
+		if errors.Is(err, kernels.ErrImprecise) {
+			job.imprecise.Store(true)
+		}
+		return err
+	})
+	return partial, err
+}
+
+// maxSqueeze is how often work starts again in less memory before it is given up.
+const maxSqueeze = 4
+
+// attempt does work on the started device. It starts again if the table's statistics prove false or its
+// moments imprecise, or, with a greater squeeze, if memory runs out.
+func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze int) error) error {
+	if err := d.acquire(ctx); err != nil {
+		return err
+	}
+	defer d.release()
+	err := d.start(ctx)
+	if err == nil {
+		err = d.resident.tidy()
+	}
+	for squeeze := 0; err == nil; {
+		switch err = work(squeeze); {
+		case errors.Is(err, source.ErrStatistics) && !table.Doubtful():
+			err = d.resident.distrust(table)
+		case errors.Is(err, kernels.ErrImprecise):
+			err = nil
+		case errors.Is(err, ErrNoRoom) && squeeze < maxSqueeze:
+			squeeze++
+			err = d.resident.evict(0, nil)
+		case err == nil:
+			return nil
+		}
+	}
+	if errors.Is(err, ErrFault) || errors.Is(err, ErrUnavailable) {
+		// What it holds is in doubt, and freeing can fail just as the work did.
+		_ = cmp.Or(d.resident.dropAll(), d.memory.trim())
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// fetch puts out the rows at some positions, in that order. Each column comes from the device if
+// all those rows are resident there, and otherwise from the files. With keep, which is for when no
+// worker is scanning, the columns may be made resident first.
+func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, keep bool) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	units := r.table.unitsOf(positions)
+	resident := func(name string) *column {
+		c := r.device.resident.find(r.table, name)
+		if c == nil || slices.ContainsFunc(units, func(unit int) bool { return !c.loaded[unit] }) {
+			return nil
+		}
+		return c
+	}
+	if keep {
+		if err := r.keepOutputs(ctx, units, resident); err != nil {
+			return err
+		}
+	}
+	columns := make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)
+	var absent []int
+	for i, wanted := range r.query.Columns {
+		if resident(wanted.Name) == nil {
+			absent = append(absent, i)
+		}
+	}
+	err := inParallel(ctx, workers, len(columns), func(w *worker, i int) (err error) {
+		if !slices.Contains(absent, i) {
+			columns[i], err = r.fetchResident(ctx, w, resident(r.query.Columns[i].Name), positions)
+		}
+		return err
+	})
+	if err == nil && len(absent) > 0 {
+		err = r.fetchFromFiles(ctx, positions, absent, columns)
+	}
+	if err != nil {
+		return err
+	}
+	columns = append(columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view[byte](positions)})
+	r.output.Add(&source.Batch{Rows: len(positions), Columns: columns})
+	return nil
+}
+
+// keepOutputs makes the columns that are put out resident, in the units that hold the
+// rows. Fetching a row from a file means expanding its page, so this costs little more.
+func (r *run) keepOutputs(ctx context.Context, units []int, resident func(name string) *column) error {
+	if err := r.feed.close(true); err != nil {
+		return err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *columnFacts) bool {
+		c := r.device.resident.find(r.table, f.shape.Name)
+		return resident(f.shape.Name) != nil || c != nil && c.unkeepable
+	})
+	if len(wanted) == 0 {
+		return nil
+	}
+	fill, err := r.device.newFill(r.table, wanted, false, 0)
+	if err != nil {
+		return err
+	}
+	if r.table.units[units[len(units)-1]].End() > fill.keptRows() {
+		units = nil
+	}
+	return fill.fill(ctx, units)
+}
+
+// fetchFromFiles fills in some of the columns. Files give rows in the table's order.
+func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int, columns []source.Column) error {
+	ranks := &ranking{entries: make([]rankEntry, len(positions))}
+	for rank, position := range positions {
+		ranks.entries[rank] = rankEntry{uint64(position), uint64(rank)}
+	}
+	ranks.sort()
+	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Columns[i].Name }),
+		each.Of(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
+	if err != nil {
+		return err
+	}
+	byRank := func(values []byte, width int) []byte {
+		moved := r.device.scratch.values(len(positions), width)
+		for i, e := range ranks.entries {
+			copy(moved[int(e.rest)*width:], values[i*width:][:width])
+		}
+		return moved
+	}
+	for from, to := range which {
+		c := read.Columns[from]
+		if c.Data, c.Dictionary = byRank(c.Data, c.Width), 0; c.Valid != nil {
+			c.Valid = byRank(c.Valid, 1)
+		}
+		columns[to] = c
+	}
+	return nil
+}
+
+func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions []int64) (fetched source.Column, err error) {
+	entries, err := r.load(ctx, kernels.ColumnSource(r.device.backend.Target()), kernels.Gather)
+	if err != nil {
+		return fetched, err
+	}
+	var out buffer
+	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.free(&out)) }()
+	gather := func(from buffer, width int) ([]byte, error) {
+		values := r.device.scratch.values(len(positions), width)
+		rest := values
+		for some := range slices.Chunk(positions, r.limits.chunkRows) {
+			var rows uint64
+			w.send(view[byte](some), &rows)
+			if err := cmp.Or(w.upload(), r.device.memory.ensure(&out, len(some)*width)); err != nil {
+				return nil, err
+			}
+			args := kernels.ColumnArgs{Values: from.address(), Width: uint64(width), To: out.address(), Count: uint64(len(some))}
+			err := w.queue.Launch(entries[kernels.Gather], len(some), wordsOf(&args), wordsOf(&kernels.ColumnFrame{Rows: rows}))
+			if err = cmp.Or(err, w.download(rest[:len(some)*width], out)); err != nil {
+				return nil, err
+			}
+			rest = rest[len(some)*width:]
+		}
+		return values, nil
+	}
+	fetched = source.Column{Type: c.shape.Type, Width: c.width}
+	if fetched.Data, err = gather(c.data, c.width); err == nil && c.shape.Nullable {
+		fetched.Valid, err = gather(c.valid, 1)
+	}
+	switch {
+	case err != nil:
+	case c.dictionary != nil:
+		r.widen(&fetched, 4, 0)
+		fetched.Offsets, fetched.Bytes = c.dictionary.entries()
+		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }))<<32 |
+			uint64(len(fetched.Offsets))
+	case c.shape.Narrow:
+		r.widen(&fetched, c.shape.Type.Size(), c.shape.Base)
+	}
+	return fetched, err
+}
+
+// widen turns distances from a base into values of a size.
+func (r *run) widen(c *source.Column, size int, base int64) {
+	rows := len(c.Data) / c.Width
+	wide, mask := r.device.scratch.values(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
+	from, to := c.Data[:cap(c.Data)], wide[:cap(wide)]
+	for i := range rows { // whole words are read and written, and the next value covers the excess
+		n := base + int64(binary.LittleEndian.Uint64(from[i*c.Width:])&mask)
+		if binary.LittleEndian.PutUint64(to[i*size:], uint64(n)); size > 8 {
+			binary.LittleEndian.PutUint64(to[i*size+8:], uint64(n>>63))
+		}
+	}
+	c.Data, c.Width = wide, size
+}

@@ -1,0 +1,320 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// groups is a table of groups on the device, as kernels/src/groups.h describes it. It grows while
+// memory allows. After that, its groups are put out whenever it is full, and it starts again.
+//
+// Every use ends by waiting for the queue, so the next may be on another.
+type groups struct {
+	run *run
+
+	// mu is held shared by scans that only add to the table with atomics.
+	mu sync.RWMutex
+	// program is the last that has worked on the table, or nil before the first.
+	program                               *program
+	table, status, touched, arena, export buffer
+	slotBits                              int
+	seen                                  kernels.GroupStatus
+	// rows counts those that the table has taken since it was last empty.
+	rows       int
+	partitions partitions
+	// failure, once set, says that the table is in no state to be used.
+	failure error
+}
+
+func (g *groups) memory() *memory { return &g.run.device.memory }
+
+func (g *groups) free() error {
+	return g.memory().free(append(g.partitions.slabs, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
+}
+
+func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
+	if g.run.sharesGroups() {
+		if done, err := g.addAlongside(ctx, w, c); done || err != nil {
+			return err
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.failure == nil {
+		g.failure = g.add(ctx, w, c)
+	}
+	return g.failure
+}
+
+// addAlongside scans a chunk while other workers scan theirs, if the table needs neither room nor
+// settling.
+func (g *groups) addAlongside(ctx context.Context, w *worker, c *chunk) (done bool, err error) {
+	p, err := g.run.programFor(ctx, c)
+	if err != nil || p.Layout.Settles {
+		return false, err
+	}
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if g.failure != nil || g.program == nil || !p.Layout.Same(g.program.Layout) {
+		return false, nil
+	}
+	frame := g.frame(0, c.rows, buffer{})
+	var fault uint64
+	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)), w.queue.Read(bytesOf(&fault), g.status.at))
+	if err == nil && fault != 0 {
+		err = g.run.fault(p, fault)
+	}
+	return true, err
+}
+
+func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
+	p, err := g.run.programFor(ctx, c)
+	if err == nil {
+		err = g.adopt(w, p)
+	}
+	for begin, end := 0, 0; err == nil && begin < c.rows; begin = end {
+		if g.partitions.bypass {
+			return g.scanRecords(ctx, w, c, begin)
+		}
+		if end, err = g.makeRoom(w, c.rows-begin); err == nil && end > 0 {
+			g.rows += end
+			end += begin
+			err = cmp.Or(g.scan(w, c, begin, end), ctx.Err())
+		} else {
+			end = begin
+		}
+	}
+	return err
+}
+
+// adopt makes the table fit a program. The groups are packed again if its keys are wider.
+func (g *groups) adopt(w *worker, p *program) error {
+	if g.program == nil {
+		g.program = p
+		if err := g.memory().ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
+			return err
+		}
+		return cmp.Or(w.queue.Zero(g.status.at, g.status.size), g.clear(w, 0))
+	}
+	if p.Layout.Same(g.program.Layout) {
+		g.program = p
+		return nil
+	}
+	if err := g.spillPartitions(w); err != nil {
+		return err
+	}
+	words, err := g.read(w)
+	if err != nil {
+		return err
+	}
+	from, count := g.program.Layout, len(words)/g.program.Layout.RecordWords
+	if !p.Layout.Direct && !g.fits(p.Layout, slotBitsFor(count)) {
+		err, words = g.emit(w, words), nil
+	}
+	g.program = p
+	if err != nil {
+		return err
+	}
+	// The chunk is still in the worker's room, so the records take a queue of their own.
+	return w.aside(func(w *worker) error {
+		if err := w.place(&g.export, view[byte](p.Layout.Repack(words, from))); err != nil {
+			return err
+		}
+		return g.rebuild(w, len(words)/from.RecordWords, 0)
+	})
+}
+
+// A hashed table is grown when three quarters full, to at most half full.
+func slotBitsFor(groups int) int  { return bits.Len(uint(2*max(groups, 8) - 1)) }
+func capacityOf(slotBits int) int { return 3 << slotBits / 4 }
+
+func (g *groups) fits(layout *kernels.Layout, slotBits int) bool {
+	const maxSlotBits = 31 // kernels list slots as 32-bit numbers
+	return slotBits <= maxSlotBits && int64(8*layout.SlotWords)<<slotBits <= g.run.limits.tableBytes
+}
+
+// clear makes the table empty, with room for some groups.
+func (g *groups) clear(w *worker, groups int) error {
+	layout := g.program.Layout
+	if g.slotBits = slotBitsFor(groups); layout.Direct {
+		g.slotBits = layout.KeyBits
+	}
+	bytes := 8 * layout.SlotWords << g.slotBits
+	if err := cmp.Or(w.queue.Wait(), g.memory().ensure(&g.table, bytes)); err != nil {
+		return err
+	}
+	g.seen.Groups = 0
+	return cmp.Or(w.queue.Zero(g.table.at, bytes), g.reset(w, unsafe.Offsetof(g.seen.Groups)))
+}
+
+// reset clears one word of the status.
+func (g *groups) reset(w *worker, offset uintptr) error {
+	return w.queue.Zero(g.status.at+Address(offset), 8)
+}
+
+// makeRoom returns how many of the rows the next scan may take, which may be none.
+func (g *groups) makeRoom(w *worker, rows int) (int, error) {
+	layout, limits := g.program.Layout, g.run.limits
+	if int64(g.seen.ArenaUsed) > limits.tableBytes/2 { // most of it is text that has been replaced
+		if err := g.spill(w); err != nil {
+			return 0, err
+		}
+	}
+	if layout.Direct {
+		return rows, nil
+	}
+	rows = min(rows, limits.hashedRows)
+	possible := func(rows int) int { return min(int(g.seen.Groups)+rows, 1<<min(layout.KeyBits, 62)) }
+	if possible(rows) <= capacityOf(g.slotBits) {
+		return rows, nil
+	}
+	slotBits := slotBitsFor(possible(rows))
+	for slotBits > g.slotBits && !g.fits(layout, slotBits) {
+		slotBits--
+	}
+	var err error
+	switch {
+	case g.shouldPartition(slotBits):
+		return 0, g.partitionTable(w)
+	case slotBits > g.slotBits:
+		var count int
+		if count, err = g.gather(w); err == nil {
+			err = g.rebuild(w, count, 1<<slotBits/2)
+		}
+	case int(g.seen.Groups) > 1<<g.slotBits/2:
+		err = g.spill(w)
+	}
+	return min(rows, capacityOf(g.slotBits)-int(g.seen.Groups)), err
+}
+
+func (g *groups) frame(begin, end int, records buffer) kernels.GroupFrame {
+	return kernels.GroupFrame{
+		Status: g.status.address(), Begin: uint64(begin), End: uint64(end),
+		Table: g.table.address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
+		Touched: g.touched.address(), Arena: g.arena.address(), ArenaSize: uint64(g.arena.size),
+		Records: records.address(), Runs: g.partitions.runs, Partition: g.partitions.current,
+	}
+}
+
+// launch runs a kernel on a range of rows, slots or records.
+func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records buffer) error {
+	frame, threads := g.frame(begin, end, records), end-begin
+	if kernel == kernels.Scan {
+		threads = scanThreads(threads)
+	}
+	return w.launch(g.program, kernel, threads, c, wordsOf(&frame))
+}
+
+// scanThreads gives each thread enough rows to pay for its block's start and end.
+func scanThreads(rows int) int { return rows/(4*kernels.ThreadRows) + 1 }
+
+func (g *groups) readStatus(w *worker) error {
+	return w.queue.Read(bytesOf(&g.seen), g.status.at)
+}
+
+func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
+	settles, touched := g.program.Layout.Settles, min(end-begin, 1<<g.slotBits)
+	if settles {
+		if err := cmp.Or(g.memory().ensure(&g.touched, 4*touched), g.reset(w, unsafe.Offsetof(g.seen.Touched))); err != nil {
+			return err
+		}
+	}
+	if err := g.launch(w, kernels.Scan, c, begin, end, buffer{}); err != nil {
+		return err
+	}
+	for {
+		if settles {
+			if err := g.launch(w, kernels.Settle, c, 0, touched, buffer{}); err != nil {
+				return err
+			}
+		}
+		switch err := g.readStatus(w); {
+		case err != nil:
+			return err
+		case g.seen.Fault != 0:
+			return g.run.fault(g.program, g.seen.Fault)
+		case g.seen.ArenaUsed <= uint64(g.arena.size):
+			return nil
+		}
+		// There must be room for all that settle has asked for to be asked for again.
+		if err := w.enlarge(&g.arena, 2*int(g.seen.ArenaUsed), g.arena.size); err != nil {
+			return err
+		}
+	}
+}
+
+// gather exports the groups as records on the device, and returns their number.
+func (g *groups) gather(w *worker) (int, error) {
+	layout, most := g.program.Layout, int(g.seen.Groups)
+	if layout.Direct {
+		most = int(min(1<<g.slotBits, g.run.table.Rows()))
+	}
+	if most == 0 {
+		return 0, nil
+	}
+	if err := cmp.Or(g.memory().ensure(&g.export, 8*layout.RecordWords*most), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
+		return 0, err
+	}
+	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, 0, 1<<g.slotBits, g.export), g.readStatus(w))
+	return int(g.seen.Exported), err
+}
+
+// rebuild starts the table again from its exported records, with room for at least some groups.
+func (g *groups) rebuild(w *worker, records, groups int) error {
+	if err := g.clear(w, max(records, groups)); err != nil {
+		return err
+	}
+	return cmp.Or(g.absorb(w, g.export, records), g.memory().free(&g.export))
+}
+
+func (g *groups) absorb(w *worker, records buffer, count int) error {
+	if count > 0 {
+		if err := g.launch(w, kernels.Absorb, nil, 0, count, records); err != nil {
+			return err
+		}
+	}
+	return g.readStatus(w)
+}
+
+// read returns the groups' records, which last until the worker reads again.
+func (g *groups) read(w *worker) ([]uint64, error) {
+	count, err := g.gather(w)
+	if err != nil {
+		return nil, err
+	}
+	w.records = w.run.device.scratch.resized(w.records, count*g.program.Layout.RecordWords)
+	return w.records, w.download(view[byte](w.records), g.export)
+}
+
+// spill puts the groups out, and leaves the table empty.
+func (g *groups) spill(w *worker) error {
+	if err := cmp.Or(g.finish(w), g.memory().free(&g.export)); err != nil {
+		return err
+	}
+	return g.clear(w, 1<<g.slotBits/2)
+}
+
+// finish puts the groups out.
+func (g *groups) finish(w *worker) error {
+	words, err := g.read(w)
+	if err != nil {
+		return err
+	}
+	return g.emit(w, words)
+}
+
+// emit puts out records of the table, with the text that they hold, and empties the arena.
+func (g *groups) emit(w *worker, words []uint64) error {
+	arena := make([]byte, g.seen.ArenaUsed)
+	g.seen.ArenaUsed = 0
+	if err := cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed))); err != nil {
+		return err
+	}
+	g.run.emissions.Add(1)
+	return g.run.decode(g.program.Layout, words, arena)
+}

@@ -1,0 +1,110 @@
+package backend
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/ducksplit/ducksplit/device"
+)
+
+var (
+	errNotStarted = fmt.Errorf("%w: the back end has not been started", device.ErrUnavailable)
+	errClosed     = fmt.Errorf("%w: the back end is closed", device.ErrUnavailable)
+)
+
+// Running is a started back end: what stands behind each method of device.Backend.
+type Running struct {
+	Info  device.Info
+	Load  func(ctx context.Context, source string) (device.Module, error)
+	Alloc func(bytes int) (device.Address, error)
+	Free  func(at device.Address) error
+	Queue func() (device.Queue, error)
+	Close func() error
+}
+
+// Life gives a back end that embeds it the methods that work only between Start and Close. Its
+// zero value has not started. It is safe for concurrent use.
+type Life struct {
+	mu      sync.Mutex // held throughout a start, for which everything else has to wait anyway
+	running *Running
+	closed  bool
+}
+
+// Start calls start, unless an earlier call of it succeeded.
+func (l *Life) Start(start func() (*Running, error)) (device.Info, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return device.Info{}, errClosed
+	}
+	if l.running == nil {
+		running, err := start()
+		if err != nil {
+			return device.Info{}, Classify(device.ErrUnavailable, err)
+		}
+		l.running = running
+	}
+	return l.running.Info, nil
+}
+
+func (l *Life) current() (*Running, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.closed:
+		return nil, errClosed
+	case l.running == nil:
+		return nil, errNotStarted
+	}
+	return l.running, nil
+}
+
+// Load compiles a translation unit, or finds it in the cache.
+func (l *Life) Load(ctx context.Context, source string) (device.Module, error) {
+	r, err := l.current()
+	if err != nil {
+		return nil, err
+	}
+	return r.Load(ctx, source)
+}
+
+// Alloc returns memory outside the Go heap.
+func (l *Life) Alloc(bytes int) (device.Address, error) {
+	r, err := l.current()
+	if err != nil {
+		return 0, err
+	}
+	return r.Alloc(bytes)
+}
+
+// Free releases what Alloc returned. A GPU's driver may make it wait for the work of every queue.
+func (l *Life) Free(at device.Address) error {
+	r, err := l.current()
+	if err != nil {
+		return err
+	}
+	return r.Free(at)
+}
+
+// Queue returns an idle queue.
+func (l *Life) Queue() (device.Queue, error) {
+	r, err := l.current()
+	if err != nil {
+		return nil, err
+	}
+	return r.Queue()
+}
+
+// Close waits for compilations, and releases all that the back end holds, with any memory that has
+// not been freed. No call on a queue may be in progress.
+func (l *Life) Close() error {
+	l.mu.Lock()
+	r := l.running
+	l.running, l.closed = nil, true
+	l.mu.Unlock()
+	if r == nil {
+		return nil
+	}
+	return Classify(device.ErrFault, r.Close())
+}

@@ -1,0 +1,158 @@
+package device
+
+import (
+	"fmt"
+	"math/big"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Job is a query over one version of a table. It holds what is worked out before any row is read,
+// so running it again costs less. It is safe for concurrent use.
+type Job struct {
+	query     *plan.Query
+	table     *Table
+	sortedKey int
+	// imprecise is set once a GPU has found that the job's moments need compensated sums.
+	imprecise atomic.Bool
+
+	mu       sync.Mutex
+	survey   *survey
+	programs map[string]*kernels.Program // by signature
+}
+
+// NewJob prepares a checked query, or returns why no device can run it on this table.
+func NewJob(q *plan.Query, table *Table) (*Job, error) {
+	j := &Job{query: q, table: table}
+	s, err := j.surveyed()
+	if err != nil {
+		return nil, err
+	}
+	j.sortedKey = slices.IndexFunc(q.Keys, func(key *plan.Expr) bool { return key.Op == plan.ColumnRef && table.Sorted(q.Columns[key.Index].Name) })
+	for i, column := range q.Columns {
+		if read := s.facts[i].shape.Type; read != column.Type {
+			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
+		}
+	}
+	_, err = j.Program(kernels.CPU)
+	return j, err
+}
+
+// Program returns the program with which a run on a target would start if all its text had few
+// distinct values.
+func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
+	s, err := j.surveyed()
+	if err != nil {
+		return nil, err
+	}
+	forms := slices.Repeat([]textForm{{width: 1, codes: 4}}, len(s.inputs)+len(s.rows.Lookups))
+	return j.program(s, kernels.Spec{Target: target, DirectBytes: 1 << 30}, forms)
+}
+
+// Candidates returns the row groups that hold some of the rows, and that statistics do not show the
+// filter to reject.
+func (j *Job) Candidates(rows split.Range) []int {
+	s, err := j.surveyed()
+	var groups []int
+	for i, group := range j.table.RowGroups() {
+		if group.First < rows.End() && rows.First < group.First+group.Rows && (err != nil || !s.rejected[i]) {
+			groups = append(groups, i)
+		}
+	}
+	return groups
+}
+
+// SortedKey returns the index of a key by which the table is known to be sorted, or false.
+func (j *Job) SortedKey() (int, bool) { return j.sortedKey, j.sortedKey >= 0 }
+
+// Drawback returns why a device on a target is expected to be slower than DuckDB, or is empty.
+func (j *Job) Drawback(target kernels.Target) string {
+	// On two cores and 10M rows, nine sorted columns took 1.5 times as long as in DuckDB, and several
+	// distinct counts of many values twice as long.
+	const fewCombinations = 1 << 20
+	if j.query.Sorts() && target == kernels.CPU {
+		return "putting rows in order is mostly moving them, which kernels on the host's cores do no faster than DuckDB"
+	}
+	s, err := j.surveyed()
+	partial := j.query.Partial()
+	if err != nil || len(partial.Keys) < partial.Grouping+2 {
+		return ""
+	}
+	combinations, bounds := big.NewInt(1), s.tableBounds()
+	for _, key := range partial.Keys[partial.Grouping:] {
+		values := big.NewInt(fewCombinations)
+		if key.Type.Exact() && key.Native() {
+			values.Add(key.Bounds(bounds).Width(), big.NewInt(1))
+		}
+		combinations.Mul(combinations, values)
+	}
+	if combinations.Cmp(big.NewInt(fewCombinations)) > 0 {
+		return "a partial would hold every combination of the values of several DISTINCT aggregates"
+	}
+	return ""
+}
+
+// Values measures the job's work: the rows that statistics do not rule out, times the columns read.
+func (j *Job) Values() (values int64) {
+	s, err := j.surveyed()
+	if err != nil {
+		return 0
+	}
+	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
+		values += j.table.RowGroups()[group].Rows * int64(len(s.inputs))
+	}
+	return values
+}
+
+func (j *Job) surveyed() (s *survey, err error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.survey == nil || j.survey.trusted == j.table.Doubtful() {
+		j.programs = map[string]*kernels.Program{}
+		j.survey, err = newSurvey(j.query, j.table)
+	}
+	return j.survey, err
+}
+
+// textForm is what a program must know of a text input beyond its shape.
+type textForm struct {
+	// width is that of the chunk's entry numbers or codes.
+	width int
+	// codes is the number of codes that a key has room for.
+	codes int64
+}
+
+// program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
+func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, forms)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if p := j.programs[signature]; p != nil {
+		return p, nil
+	}
+	spec.Rows, spec.Coded, spec.Deletes = j.table.Rows(), s.coded, j.table.HasDeleted()
+	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
+	for i, input := range s.inputs {
+		shape := s.shapeOf(input)
+		if shape.Type.Textual() {
+			shape.Width = forms[i].width
+		}
+		if input.Coded {
+			shape.Type, shape.Narrow = plan.Type{Kind: plan.Int64}, true
+			shape.Min, shape.Max = new(big.Int), big.NewInt(forms[i].codes-1)
+		}
+		spec.Shapes = append(spec.Shapes, shape)
+	}
+	p, err := kernels.Generate(s.rows, spec)
+	if err == nil {
+		j.programs[signature] = p
+	}
+	return p, err
+}

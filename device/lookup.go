@@ -1,0 +1,143 @@
+package device
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/big"
+	"sync"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// Evaluator computes an expression of one column for each row of a batch. It is called concurrently.
+type Evaluator func(ctx context.Context, e *plan.Expr, values *source.Batch) (source.Results, error)
+
+// enumerable reports whether a column's range is so small that evaluating a function for all of it
+// costs less than finding the values that occur, which takes a probe of a dictionary for each row.
+func enumerable(shape source.Shape, rows int64) bool {
+	if !shape.Type.Exact() || !shape.Min.IsInt64() || !shape.Max.IsInt64() {
+		return false
+	}
+	return boundsOf(shape).Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
+}
+
+// lookup holds a function's result for NULL, and then for each code or each value in the range of
+// its column. It lasts for one run, and is safe for concurrent use.
+type lookup struct {
+	plan.Lookup
+	shape source.Shape // of the column
+	// from is the column's dictionary, or nil if its range is enumerated.
+	from *dictionary
+	// texts numbers the results, if they are text.
+	texts *dictionary
+
+	mu sync.Mutex
+	// These only grow, so a slice of them stays valid.
+	results     []uint64
+	resultBytes int    // in use; the rest of the last word is still to be written
+	outcomes    []byte // kernels.LookupValue, kernels.LookupFailure, or 0 for NULL
+	failure     string
+}
+
+func (r *run) newLookups() []*lookup {
+	return each.Of(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
+		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].shape}
+		if r.survey.coded[l.Source] {
+			l.from = r.dictionaryOf(l.Source)
+		}
+		if function.Expr.Type.Textual() {
+			l.texts = newDictionary()
+		}
+		return l
+	})
+}
+
+// send covers the values that have turned up so far, and adds the table to a worker's next upload.
+func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if values := l.uncovered(); values.Rows > 0 {
+		results, err := w.run.opts.Evaluate(ctx, l.Expr, values)
+		if err == nil {
+			err = l.add(results)
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrValue, err) // DuckDB may yet find that no row needs it
+		}
+	}
+	w.send(view[byte](l.results)[:l.resultBytes], &to.Data)
+	w.send(l.outcomes, &to.Valid)
+	if l.texts != nil {
+		offsets, bytes := l.texts.entries()
+		w.send(view[byte](offsets), &to.Offsets)
+		w.send(bytes, &to.Bytes)
+	}
+	return nil
+}
+
+// uncovered returns the values that lack a result.
+func (l *lookup) uncovered() *source.Batch {
+	c := source.Column{Type: l.shape.Type, Width: l.shape.Type.Size()}
+	first, covered := len(l.outcomes) == 0, max(len(l.outcomes)-1, 0)
+	add := func(value []byte, valid byte) { c.Data, c.Valid = append(c.Data, value...), append(c.Valid, valid) }
+	if c.Type.Textual() {
+		c.Width = 4
+	}
+	var word [16]byte
+	if first {
+		add(word[:c.Width], 0)
+	}
+	if l.from == nil {
+		for i := int64(0); first && i <= l.shape.Max.Int64()-l.shape.Min.Int64(); i++ {
+			n := l.shape.Min.Int64() + i
+			binary.LittleEndian.PutUint64(word[:], uint64(n))
+			binary.LittleEndian.PutUint64(word[8:], uint64(n>>63))
+			add(word[:c.Width], 1)
+		}
+		return &source.Batch{Rows: len(c.Valid), Columns: []source.Column{c}}
+	}
+	offsets, bytes := l.from.entries()
+	for code := covered; code < len(offsets)-1; code++ {
+		value := bytes[offsets[code]:offsets[code+1]]
+		if c.Type.Textual() {
+			value = binary.LittleEndian.AppendUint32(word[:0], uint32(code))
+		}
+		add(value, 1)
+	}
+	if c.Type.Textual() {
+		if c.Offsets, c.Bytes = offsets, bytes; len(offsets) == 1 {
+			c.Offsets = []uint32{0, 0} // for the NULL to name
+		}
+	}
+	return &source.Batch{Rows: len(c.Valid), Columns: []source.Column{c}}
+}
+
+func (l *lookup) add(results source.Results) error {
+	data := results.Data
+	if l.texts != nil {
+		if len(results.Bytes) > math.MaxUint32 {
+			return fmt.Errorf("%w: a function gives over 4 GiB of text", ErrUnavailable)
+		}
+		codes := make([]uint32, len(results.Valid))
+		if err := l.texts.intern(&results.Column, codes); err != nil {
+			return err
+		}
+		data = view[byte](codes)
+	}
+	used := l.resultBytes
+	l.resultBytes += len(data)
+	l.results = append(l.results, make([]uint64, (l.resultBytes+7)/8-len(l.results))...)
+	copy(view[byte](l.results)[used:], data)
+	for i, valid := range results.Valid {
+		l.outcomes = append(l.outcomes, valid*kernels.LookupValue|results.Failed[i]*kernels.LookupFailure)
+	}
+	if l.failure == "" {
+		l.failure = results.Failure
+	}
+	return nil
+}

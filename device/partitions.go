@@ -1,0 +1,204 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"unsafe"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+const (
+	// runRecords rows are sorted at a time, while they are still in the cache.
+	runRecords = 1 << 16
+	// slabBytes is the size of the allocations that runs are cut from.
+	slabBytes = 32 << 20
+)
+
+// partitions is the part of a table's groups that lies in sorted runs, as
+// kernels/src/cpu/partitions.h describes them.
+type partitions struct {
+	begun bool
+	// bypass says that the table combined too few rows to be worth filling. They go straight into
+	// runs, by way of the export buffer, which has pending of them.
+	bypass  bool
+	pending int
+
+	slabs []*buffer
+	// used is the part of the last slab that is taken, and bytes that of all.
+	used, bytes int
+	addresses   []uint64
+	sizes       []int // of each partition
+
+	// runs and current are for the kernels' frame.
+	runs, current uint64
+}
+
+// shouldPartition reports whether partitioning beats growing the table to a size.
+func (g *groups) shouldPartition(slotBits int) bool {
+	layout, limits := g.program.Layout, g.run.limits
+	return layout.Partitions && int64(8*layout.SlotWords)<<slotBits > limits.cachedBytes && limits.tableBytes >= 4*slabBytes &&
+		int(g.seen.Groups) > 1<<g.slotBits/2
+}
+
+// partitionTable moves the table's groups into a run.
+func (g *groups) partitionTable(w *worker) error {
+	count, err := g.gather(w)
+	if err != nil {
+		return err
+	}
+	g.partitions.begun, g.partitions.bypass, g.rows = true, 2*count > g.rows, 0
+	if err := g.sortRun(w, count); err != nil {
+		return err
+	}
+	if g.partitions.bypass {
+		g.seen.Groups = 0
+		return cmp.Or(g.reset(w, unsafe.Offsetof(g.seen.Groups)), g.memory().free(&g.table))
+	}
+	return g.clear(w, 1<<g.slotBits/2)
+}
+
+// scanRecords sends a chunk's rows, from begin on, into runs.
+func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int) error {
+	p := &g.partitions
+	if err := g.memory().ensure(&g.export, 8*g.program.Layout.RecordWords*(runRecords+1)); err != nil {
+		return err
+	}
+	for end := 0; begin < c.rows; begin = end {
+		end = min(c.rows, begin+runRecords-p.pending)
+		if err := cmp.Or(g.launch(w, kernels.ScanRecords, c, begin, end, g.export), g.readStatus(w), ctx.Err()); err != nil {
+			return err
+		}
+		if g.seen.Fault != 0 {
+			return g.run.fault(g.program, g.seen.Fault)
+		}
+		if p.pending = int(g.seen.Exported); p.pending > runRecords/8*7 {
+			if err := g.sortRun(w, p.pending); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sortRun makes a run of the exported records. If runs have used up the table's memory, they are
+// merged and put out.
+func (g *groups) sortRun(w *worker, records int) error {
+	p := &g.partitions
+	bytes := Aligned(8 * (kernels.RunHeadWords + records*g.program.Layout.RecordWords))
+	if len(p.slabs) == 0 || p.used+bytes > p.slabs[len(p.slabs)-1].size {
+		slab := &buffer{}
+		if err := g.memory().ensure(slab, max(bytes, slabBytes)); err != nil {
+			return err
+		}
+		p.slabs, p.used = append(p.slabs, slab), 0
+	}
+	run := p.slabs[len(p.slabs)-1].at + Address(p.used)
+	p.runs, p.addresses = uint64(run), append(p.addresses, uint64(run))
+	p.used, p.bytes, p.pending = p.used+bytes, p.bytes+bytes, 0
+	var starts [kernels.Partitions + 1]uint32
+	err := cmp.Or(g.launch(w, kernels.SortRun, nil, 0, records, g.export), w.queue.Read(view[byte](starts[:]), run),
+		g.reset(w, unsafe.Offsetof(g.seen.Exported)))
+	if p.sizes == nil {
+		p.sizes = make([]int, kernels.Partitions)
+	}
+	for i := range p.sizes {
+		p.sizes[i] += int(starts[i+1] - starts[i])
+	}
+	if err != nil || int64(p.bytes+slabBytes) <= g.run.limits.tableBytes {
+		return err
+	}
+	return g.emitRuns(w)
+}
+
+// emitRuns merges the table's own runs, if it has any, and puts their groups out.
+func (g *groups) emitRuns(w *worker) error {
+	if len(g.partitions.addresses) == 0 {
+		return nil
+	}
+	// The chunk at hand is still in the worker's room.
+	return w.aside(func(w *worker) error { return g.run.mergeRuns(context.Background(), []*worker{w}, []*groups{g}) })
+}
+
+// spillPartitions puts out all that is in runs or on its way there. It must come before a change of
+// layout, since a record's partition follows from its packed key.
+func (g *groups) spillPartitions(w *worker) error {
+	if pending := g.partitions.pending; pending > 0 {
+		if err := g.sortRun(w, pending); err != nil {
+			return err
+		}
+	}
+	return g.emitRuns(w)
+}
+
+// mergePartitioned moves all groups into runs of the first table's layout, and merges those.
+func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []*groups) error {
+	widest := tables[0].program
+	err := inParallel(ctx, workers, len(tables), func(w *worker, i int) error {
+		g := tables[i]
+		if err := g.adopt(w, widest); err != nil {
+			return err
+		}
+		if g.partitions.bypass {
+			return g.sortRun(w, g.partitions.pending)
+		}
+		count, err := g.gather(w)
+		if err != nil {
+			return err
+		}
+		return g.sortRun(w, count)
+	})
+	if err != nil {
+		return err
+	}
+	return r.mergeRuns(ctx, workers, tables)
+}
+
+// mergeRuns merges the tables' runs a partition at a time, puts the groups out, and frees the runs.
+func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups) (err error) {
+	var addresses []uint64
+	sizes := make([]int, kernels.Partitions)
+	for _, g := range tables {
+		addresses = append(addresses, g.partitions.addresses...)
+		for i, size := range g.partitions.sizes {
+			sizes[i] += size
+		}
+	}
+	var list buffer
+	mergers := each.Of(workers, func(*worker) *groups { return &groups{run: r} })
+	defer func() {
+		for _, g := range tables {
+			p := &g.partitions
+			err = cmp.Or(err, g.memory().free(p.slabs...))
+			*p = partitions{begun: p.begun, bypass: p.bypass}
+		}
+		for _, g := range mergers {
+			err = cmp.Or(err, g.free())
+		}
+		err = cmp.Or(err, r.device.memory.free(&list))
+	}()
+	if err := workers[0].place(&list, view[byte](addresses)); err != nil {
+		return err
+	}
+	r.emissions.Add(1)
+	return inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
+		g := mergers[slices.Index(workers, w)]
+		if err := g.adopt(w, tables[0].program); err != nil {
+			return err
+		}
+		if err := g.clear(w, sizes[partition]); err != nil {
+			return err
+		}
+		g.partitions.runs, g.partitions.current = list.address(), uint64(partition)
+		if err := cmp.Or(g.launch(w, kernels.AbsorbPartition, nil, 0, len(addresses), buffer{}), g.readStatus(w)); err != nil {
+			return err
+		}
+		words, err := g.read(w)
+		if err != nil {
+			return err
+		}
+		return r.decode(g.program.Layout, words, nil)
+	})
+}

@@ -1,0 +1,121 @@
+package device
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// program is a loaded program.
+type program struct {
+	*kernels.Program
+	// entries holds its kernels by name.
+	entries map[string]Kernel
+}
+
+// generate returns the program for a chunk, whose keys have room for every code given out so far.
+func (r *run) generate(c *chunk) (*kernels.Program, error) {
+	forms := make([]textForm, len(r.codes))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i, input := range r.inputs {
+		column := r.feed.columns[r.feed.inputs[i]]
+		if column.shape.Type.Textual() {
+			forms[i].width = c.widths[i]
+		}
+		if input.Coded {
+			r.codes[i] = roomFor(r.codes[i], int64(column.dictionary.len()), column.shape.Nullable)
+			forms[i].codes = r.codes[i]
+		}
+	}
+	for i, l := range r.lookups {
+		if i += len(r.inputs); l.texts != nil {
+			r.codes[i] = roomFor(r.codes[i], int64(l.texts.len()), true)
+			forms[i].codes = r.codes[i]
+		}
+	}
+	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
+	p, err := r.program(r.survey, spec, forms)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	if p.Layout == nil || p.Layout.Direct || !r.feed.reads {
+		return p, nil
+	}
+	// A hashed table gains little from narrow keys and may be large, so its keys get room for two
+	// codes a row. Only a dictionary with unused entries can outgrow that.
+	for i, room := range r.codes {
+		if room > 0 {
+			r.codes[i] = max(room, min(2*r.table.Rows(), 1<<32))
+			forms[i].codes = r.codes[i]
+		}
+	}
+	return r.program(r.survey, spec, forms)
+}
+
+// roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing
+// it rebuilds the table, so room that has been outgrown at least quadruples.
+func roomFor(room, codes int64, nullable bool) int64 {
+	if codes <= room && room > 0 {
+		return room
+	}
+	var null int64
+	if nullable {
+		null = 1
+	}
+	return 1<<bits.Len64(uint64(max(codes+null, 4*room, 2)-1)) - null
+}
+
+func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
+	generated, err := r.generate(c)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	p := r.loaded[generated]
+	r.mu.Unlock()
+	if p != nil {
+		return p, nil
+	}
+	p = &program{Program: generated}
+	if p.entries, err = r.load(ctx, generated.Source, generated.Kernels...); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.loaded[generated] = p
+	return p, nil
+}
+
+func (r *run) load(ctx context.Context, source string, names ...string) (map[string]Kernel, error) {
+	start := time.Now()
+	r.opts.stall(true)
+	module, err := r.device.backend.Load(ctx, source)
+	r.opts.stall(false)
+	r.compiling.Add(int64(time.Since(start)))
+	entries := map[string]Kernel{}
+	for _, name := range names {
+		if err == nil {
+			entries[name], err = module.Kernel(name)
+		}
+	}
+	return entries, err
+}
+
+// fault returns the error for the check whose number a kernel has reported.
+func (r *run) fault(p *program, number uint64) error {
+	if number == kernels.ImpreciseFault {
+		return kernels.ErrImprecise
+	}
+	message, index := p.Fault(number)
+	if index >= 0 {
+		l := r.lookups[index]
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		message = l.failure + " (for this or another value of " + message + ")"
+	}
+	return valueError(message)
+}

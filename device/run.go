@@ -1,0 +1,182 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// run is one attempt at a job.
+//
+// Each worker reads a chunk, uploads it on a queue of its own, and gives it to a sink, which runs
+// the kernels. On the host every worker has its own groups. On a GPU they share one table, taking
+// turns unless it is direct, so one worker's kernels overlap the others' reading and copying.
+type run struct {
+	*Job
+	device *Device
+	opts   RunOptions
+	output Output
+	// cancelled is the Err of the run's context, for long work that is far from any caller with one.
+	cancelled func() error
+	survey    *survey
+	limits    limits
+	inputs    []kernels.Input
+	lookups   []*lookup
+	// compensated is kernels.Spec.Compensated.
+	compensated bool
+	// feed reads the inputs, and then any other columns that are to become resident.
+	feed *feed
+	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
+	ranking *ranking
+	sorter  *sorter
+
+	mu sync.Mutex
+	// codes holds the number of codes that keys have room for, by input and then by look-up. It only grows.
+	codes  []int64
+	loaded map[*kernels.Program]*program
+
+	// emissions counts the times that groups have been put out. Each holds a group at most once.
+	emissions atomic.Int64
+	decoders  sync.Pool // of *kernels.Decoder
+
+	residentRows, scannedBytes, uploadedBytes, compiling, transferring atomic.Int64
+}
+
+func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
+	s, err := job.surveyed()
+	if err != nil {
+		return nil, err
+	}
+	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
+	r := &run{Job: job, device: d, opts: opts, survey: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r.compensated = d.isGPU() && job.imprecise.Load()
+	r.codes = make([]int64, len(s.inputs)+len(s.rows.Lookups))
+	if job.query.Sorts() {
+		r.sorter = &sorter{run: r}
+	} else if !job.query.Aggregated {
+		r.ranking = &d.ranking
+		r.ranking.reset(int(min(job.query.Kept(), job.table.Rows())))
+	}
+	if r.feed, err = r.newFeed(opts.Keep); err != nil {
+		return nil, err
+	}
+	r.limits, r.lookups = r.share(squeeze), r.newLookups()
+	return r, nil
+}
+
+func (r *run) sharesGroups() bool { return r.device.isGPU() }
+
+// isResident reports whether all that the run would read of a unit was there when it began.
+func (r *run) isResident(unit int) bool { return r.feed.resident[unit] }
+
+// sink runs the kernels of a query on chunks, for one worker or for several.
+type sink interface {
+	// consume returns when the kernels have finished with the chunk.
+	consume(ctx context.Context, w *worker, c *chunk) error
+	free() error
+}
+
+func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partial, err error) {
+	r.cancelled = ctx.Err
+	var sinks []sink
+	var tables []*groups
+	workers, err := r.newWorkers(ctx)
+	defer func() {
+		err = cmp.Or(err, closeWorkers(workers))
+		for _, s := range sinks {
+			err = cmp.Or(err, s.free())
+		}
+		err = cmp.Or(err, r.sorter.free())
+		err = cmp.Or(err, r.feed.close(err == nil))
+	}()
+	if err != nil {
+		return Partial{}, err
+	}
+	for i := range workers {
+		switch {
+		case r.sorter != nil:
+			sinks = append(sinks, &recorder{sorter: r.sorter})
+		case r.ranking != nil:
+			sinks = append(sinks, &selector{run: r})
+		case i == 0 || !r.sharesGroups():
+			tables = append(tables, &groups{run: r})
+			sinks = append(sinks, tables[i])
+		}
+	}
+	if err := r.prepare(ctx, workers[0], claims); err != nil {
+		return Partial{}, err
+	}
+	schedule := newSchedule(r, claims)
+	if err := r.scan(ctx, schedule, workers, sinks); err != nil {
+		return Partial{}, err
+	}
+	switch {
+	case r.sorter != nil:
+		partial, err = r.sorter.finish(ctx, workers)
+	case r.ranking != nil:
+		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.ranked(&r.device.scratch), r.opts.Keep)
+	default:
+		partial, err = r.collect(ctx, workers, tables)
+	}
+	partial.Work = Work{
+		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(),
+		ScannedBytes: r.scannedBytes.Load(), UploadedBytes: r.uploadedBytes.Load(),
+		Compiling: time.Duration(r.compiling.Load()), Transferring: time.Duration(r.transferring.Load()),
+	}
+	return partial, err
+}
+
+// scan has the workers give all spans to the sinks, of which there is one for each or one for all.
+func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, sinks []sink) error {
+	team, teamCtx := errgroup.WithContext(ctx)
+	for i, w := range workers {
+		team.Go(func() error {
+			for p, ok := schedule.next(); ok; p, ok = schedule.next() {
+				if err := w.scan(teamCtx, p, sinks[i%len(sinks)]); err != nil {
+					return err
+				}
+				if r.opts.Scanned != nil {
+					r.opts.Scanned(p.Rows)
+				}
+			}
+			return nil
+		})
+	}
+	return cmp.Or(team.Wait(), ctx.Err())
+}
+
+// prepare gets the device ready. In a race it also compiles the kernels, for the table's first
+// chunk, so that DuckDB never waits for rows that the device holds but cannot yet work on.
+func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) error {
+	if err := cmp.Or(r.feed.uploadDictionaries(w), r.feed.uploadDeleted(w, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
+		return err
+	}
+	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.dictionary != nil }) {
+		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
+	}
+	first := split.Range{Rows: min(r.table.units[0].Rows, int64(r.limits.chunkRows))}
+	if err := w.scan(ctx, span{Range: first, resident: r.isResident(0)}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
+		return err
+	}
+	return nil // the scan meets the damage again, if the query needs those rows
+}
+
+// rehearsal is a sink that only compiles.
+type rehearsal struct{ run *run }
+
+func (s rehearsal) consume(ctx context.Context, w *worker, c *chunk) error {
+	_, err := s.run.programFor(ctx, c)
+	return cmp.Or(err, w.queue.Wait())
+}
+
+func (rehearsal) free() error { return nil }

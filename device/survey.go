@@ -1,0 +1,149 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// survey is what a table's statistics say about a query.
+type survey struct {
+	// facts describes the query's columns, as the statistics were trusted or not.
+	facts   []*columnFacts
+	trusted bool
+	// rows is the query as the kernels see it, and inputs what they read. coded marks the columns
+	// that look-ups reach through a dictionary.
+	rows   plan.Tabulated
+	inputs []kernels.Input
+	coded  []bool
+	// rejected marks the row groups in which no row passes the filter.
+	rejected []bool
+	// decisive holds, for each row group, the columns whose pages could change the answer if they were
+	// damaged. verified is set once all of those are known to be sound.
+	decisive [][]string
+	verified atomic.Bool
+	// leads holds the best leading word of a sort key in each row group, if the query ranks rows.
+	leads []uint64
+}
+
+func newSurvey(q *plan.Query, table *Table) (*survey, error) {
+	s := &survey{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
+	names := each.Of(q.Columns, func(c plan.Column) string { return c.Name })
+	var err error
+	if s.facts, err = table.facts(names); err != nil {
+		return nil, err
+	}
+	var repetitive []int
+	for i, column := range q.Columns {
+		if column.Type.Textual() && table.Rows() > smallTableRows && table.Repetitive(column.Name) {
+			repetitive = append(repetitive, i)
+		}
+	}
+	s.rows, s.coded = q.Tabulate(repetitive...), make([]bool, len(q.Columns))
+	for _, lookup := range s.rows.Lookups {
+		shape := s.facts[lookup.Source].shape
+		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
+			return nil, fmt.Errorf("%w: the kernels cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up",
+				source.ErrUnsupported, lookup.Expr.Obstacle(), shape.Name)
+		}
+	}
+	s.inputs = kernels.Inputs(s.rows, s.coded)
+	s.decisive = slices.Repeat([][]string{names}, len(s.rejected))
+	for _, condition := range q.Filter {
+		if !condition.Native() {
+			continue
+		}
+		ordinal, decisive := condition.Rewrite(s.compareOrdinals), readToReject(q, condition)
+		rejected := byGroup(s, ordinal, ordinal.Rejects)
+		table.rejectText(q, condition, s.tableBounds(), s.trusted, rejected)
+		for _, group := range marked(rejected) {
+			if s.rejected[group] = true; len(decisive) < len(s.decisive[group]) {
+				s.decisive[group] = decisive
+			}
+		}
+	}
+	if s.leads = make([]uint64, len(s.rejected)); !q.Aggregated && q.Order[0].Expr.Native() {
+		whole, key := s.tableBounds(), q.Order[0]
+		key.Expr = cmp.Or(s.ordinal(key.Expr), key.Expr)
+		s.leads = byGroup(s, key.Expr, func(part []plan.Bounds) uint64 { return kernels.BestLead(key, whole, part) })
+	}
+	return s, nil
+}
+
+// shapeOf returns the shape in which an input is resident.
+func (s *survey) shapeOf(input kernels.Input) source.Shape {
+	shape := s.facts[input.Column].shape
+	if input.Coded && !shape.Type.Textual() {
+		return asBytes(shape)
+	}
+	return shape
+}
+
+// ordinal returns a floating-point column or constant as an integer in the same order, for which
+// there are bounds, or else nil. The ordinals of the columns are numbered after the columns.
+func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
+	integer := plan.Type{Kind: plan.Int64}
+	switch {
+	case !e.Type.Floating():
+	case e.Op == plan.ColumnRef:
+		return plan.Ref(len(s.facts)+e.Index, integer)
+	case e.Op == plan.Constant && !e.Value.Null:
+		return plan.Literal(integer, plan.Value{Int: kernels.Ordinal(e.Value.Float)})
+	}
+	return nil
+}
+
+// compareOrdinals returns a comparison of such operands as one of their ordinals, or else nil.
+func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
+	operands := each.Of(e.Args, s.ordinal)
+	if e.Type.Kind != plan.Boolean || len(operands) < 2 || slices.Contains(operands, nil) {
+		return nil
+	}
+	return plan.Test(e.Op, operands...)
+}
+
+func (s *survey) tableBounds() []plan.Bounds {
+	bounds := each.Of(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
+	for range s.facts {
+		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
+	}
+	return bounds
+}
+
+// byGroup computes something from each row group's bounds for the columns of an expression.
+func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T {
+	var columns []int
+	e.Walk(func(part *plan.Expr) bool {
+		if part.Op == plan.ColumnRef && !slices.Contains(columns, part.Index) {
+			columns = append(columns, part.Index)
+		}
+		return true
+	})
+	answers := make([]T, len(s.rejected))
+	// A row group can take tens of microseconds, and no row is read until all are done.
+	const groupsPerThread = 32
+	threads := make([][]plan.Bounds, min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1))
+	for i := range threads {
+		threads[i] = s.tableBounds()
+	}
+	_ = each.OnWorkers(context.Background(), len(answers), threads, func(_ context.Context, bounds []plan.Bounds, group int) error {
+		for _, c := range columns {
+			facts := s.facts[c%len(s.facts)]
+			if bounds[c] = facts.groups()[group]; c < len(s.facts) && facts.shape.Type.Floating() {
+				bounds[c].Min, bounds[c].Max = nil, nil
+			}
+		}
+		answers[group] = compute(bounds)
+		return nil
+	})
+	return answers
+}

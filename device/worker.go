@@ -1,0 +1,178 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// chunk is rows that the kernels can read.
+type chunk struct {
+	kernels.Chunk
+	rows int
+	// widths holds the Width of each input.
+	widths []int
+	// bar is the address of a top-k's bar, or 0.
+	bar uint64
+	// staged says that the rows come with the upload, and are not resident.
+	staged bool
+}
+
+// worker is one thread's means of getting rows to the kernels.
+type worker struct {
+	run   *run
+	queue Queue
+	// reader is nil until a span has to be read.
+	reader   *source.Reader
+	coders   []coder // by column of the feed
+	unpacker unpacker
+	// room takes the uploads. Each part's address goes to its target.
+	room      buffer
+	parts     [][]byte
+	targets   []*uint64
+	addresses []Address
+	chunk     chunk
+	// stored holds, by column of the feed, the addresses of a chunk's rows in resident form.
+	stored []kernels.Column
+	args   []uint64
+	// records is where exported groups and keys are read to.
+	records []uint64
+}
+
+func (r *run) newWorker() (*worker, error) {
+	f := r.feed
+	queue, err := r.device.backend.Queue()
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{run: r, queue: queue, coders: make([]coder, len(f.columns)), stored: make([]kernels.Column, len(f.columns))}
+	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(f.inputs)), make([]int, len(f.inputs))
+	w.chunk.Lookups = make([]kernels.Column, len(r.lookups))
+	return w, nil
+}
+
+// newWorkers returns the run's workers, which the caller closes even after an error.
+func (r *run) newWorkers(ctx context.Context) (workers []*worker, err error) {
+	unpack, err := r.loadUnpacker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for range r.limits.workers {
+		w, err := r.newWorker()
+		if err != nil {
+			return workers, err
+		}
+		w.unpacker.kernel, workers = unpack, append(workers, w)
+	}
+	return workers, nil
+}
+
+// inParallel has the workers do tasks 0 to count-1.
+func inParallel(ctx context.Context, workers []*worker, count int, task func(w *worker, i int) error) error {
+	return each.OnWorkers(ctx, count, workers, func(_ context.Context, w *worker, i int) error { return task(w, i) })
+}
+
+func closeWorkers(workers []*worker) (err error) {
+	for _, w := range workers {
+		err = cmp.Or(err, w.close())
+	}
+	return err
+}
+
+func (w *worker) close() error {
+	if w.reader != nil {
+		w.reader.Close()
+	}
+	return cmp.Or(w.queue.Close(), w.run.device.memory.free(&w.room, &w.unpacker.room))
+}
+
+// send adds a part to the next upload.
+func (w *worker) send(part []byte, target *uint64) {
+	if *target = 0; len(part) > 0 {
+		w.parts, w.targets = append(w.parts, part), append(w.targets, target)
+	}
+}
+
+// upload sends the parts. The kernels have finished with the last upload.
+func (w *worker) upload() (err error) {
+	parts, targets := w.parts, w.targets
+	w.parts, w.targets = parts[:0], targets[:0]
+	if len(parts) == 0 {
+		return nil
+	}
+	size := UploadSize(parts)
+	if size > w.room.size {
+		// Some slack saves allocating again for each slightly larger chunk of text.
+		if err := w.run.device.memory.ensure(&w.room, size+size/8); err != nil {
+			return err
+		}
+	}
+	defer w.timeTransfer(time.Now())
+	w.run.uploadedBytes.Add(int64(size))
+	if w.addresses, err = w.queue.Upload(w.room.at, parts, w.addresses[:0]); err != nil {
+		return err
+	}
+	for i, target := range targets {
+		*target = uint64(w.addresses[i])
+	}
+	return w.unpack()
+}
+
+func (w *worker) timeTransfer(start time.Time) { w.run.transferring.Add(int64(time.Since(start))) }
+
+// place puts data into a buffer of its own.
+func (w *worker) place(to *buffer, data []byte) error {
+	var from uint64
+	w.send(data, &from)
+	err := cmp.Or(w.upload(), w.run.device.memory.ensure(to, len(data)))
+	if err != nil || len(data) == 0 {
+		return err
+	}
+	return cmp.Or(w.queue.Copy(to.at, Address(from), len(data)), w.queue.Wait())
+}
+
+// enlarge moves a buffer's leading bytes into a new one of a size, which takes its place.
+func (w *worker) enlarge(b *buffer, size, kept int) error {
+	m, old := &w.run.device.memory, *b
+	*b = buffer{}
+	err := m.ensure(b, size)
+	if err == nil && kept > 0 {
+		err = cmp.Or(w.queue.Copy(b.at, old.at, kept), w.queue.Wait())
+	}
+	return cmp.Or(err, m.free(&old))
+}
+
+// download reads results that the kernels have finished.
+func (w *worker) download(to []byte, from buffer) error {
+	if len(to) == 0 {
+		return nil
+	}
+	defer w.timeTransfer(time.Now())
+	return w.queue.Read(to, from.at)
+}
+
+// launch starts one of a program's kernels, on a chunk or on none.
+func (w *worker) launch(p *program, kernel string, threads int, c *chunk, frame []uint64) error {
+	var rows *kernels.Chunk
+	if c != nil {
+		rows = &c.Chunk
+	}
+	w.args = p.Args(w.args[:0], rows)
+	return w.queue.Launch(p.entries[kernel], threads, w.args, frame)
+}
+
+// aside does work on another queue, after all that is on this one.
+func (w *worker) aside(work func(*worker) error) error {
+	if err := w.queue.Wait(); err != nil {
+		return err
+	}
+	other, err := w.run.newWorker()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(work(other), other.close())
+}

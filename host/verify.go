@@ -1,0 +1,141 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/mergerule"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// HeadingDifference describes how two results differ in names, types or size, or is empty.
+func HeadingDifference(ctx context.Context, got, want *Rows) (string, error) {
+	gotTypes, err := got.sqlTypes(ctx)
+	if err != nil {
+		return "", err
+	}
+	wantTypes, err := want.sqlTypes(ctx)
+	switch {
+	case err != nil:
+		return "", err
+	case !slices.Equal(got.names, want.names) || !slices.Equal(gotTypes, wantTypes):
+		return fmt.Sprintf("the columns are %q %v, and DuckDB's %q %v", got.names, gotTypes, want.names, wantTypes), nil
+	case got.count != want.count:
+		return fmt.Sprintf("there are %d rows, and DuckDB has %d", got.count, want.count), nil
+	}
+	return "", nil
+}
+
+// RowDifference describes a row that got has more often than want, or is empty. The two have the
+// same heading.
+func RowDifference(ctx context.Context, got, want *Rows) (string, error) {
+	ours, endOurs := got.db.loans.lend(false, got)
+	defer endOurs()
+	theirs, endTheirs := got.db.loans.lend(false, want)
+	defer endTheirs()
+	return got.db.difference(ctx, fmt.Sprintf(
+		"SELECT 'DuckDB has no row ' || CAST(row(*COLUMNS(*)) AS VARCHAR) FROM (FROM %s EXCEPT ALL FROM %s) LIMIT 1", ours, theirs))
+}
+
+// OrderDifference describes the first place at which two results with the same heading have different
+// rows, or is empty.
+func OrderDifference(ctx context.Context, got, want *Rows) (string, error) {
+	ours, endOurs := got.db.loans.lend(true, got)
+	defer endOurs()
+	theirs, endTheirs := got.db.loans.lend(true, want)
+	defer endTheirs()
+	return got.db.difference(ctx, fmt.Sprintf(`SELECT 'in the place of ' || CAST(a AS VARCHAR) || ' DuckDB has ' || CAST(b AS VARCHAR)
+		FROM %s a POSITIONAL JOIN %s b WHERE a IS DISTINCT FROM b LIMIT 1`, ours, theirs))
+}
+
+// StateDifference describes a group whose merged states are not those that DuckDB alone computes,
+// within their tolerances, or is empty.
+func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Rows, files []source.File, rows split.Range) (string, error) {
+	// The distinct values are compared as the keys that they are carried as.
+	partial := q.Partial()
+	for i := range partial.States {
+		partial.States[i].Uses = each.Of(partial.States[i].Uses, func(used *plan.Expr) *plan.Expr { return plan.Ref(partial.Column(used), used.Type) })
+	}
+	partial.Grouping, partial.Distincts = len(partial.Keys), nil
+	reference := partial
+	carry := func(state plan.State) string {
+		reference.States = append(slices.Clip(reference.States), state)
+		return "b." + columnName(len(reference.Keys)+len(reference.States)-1)
+	}
+	matches, agrees := []string{"true"}, []string{"a.present", "b.present"}
+	for i := range len(partial.Keys) + len(partial.States) {
+		a, b := "a."+columnName(i), "b."+columnName(i)
+		same := a + " IS NOT DISTINCT FROM " + b
+		if i < len(partial.Keys) {
+			matches = append(matches, same)
+			continue
+		}
+		state := partial.States[i-len(partial.Keys)]
+		if slack := tolerance(state, carry); slack != "" {
+			same = fmt.Sprintf("(%s OR isfinite(%s - %s) AND abs(%[2]s - %[3]s) <= %s)", same, a, b, slack)
+		}
+		if len(state.Uses) > 0 && !state.Positional() { // whether a moment is infinite or NaN depends on the rows' order
+			same = fmt.Sprintf("(%s OR NOT isfinite(%s) AND NOT isfinite(%s))", same, a, b)
+		}
+		agrees = append(agrees, same)
+	}
+	theirs, err := db.filtered(q, files, rows, func(from string) (*Rows, error) {
+		return db.onWorker(ctx, groupsSQL(reference, from, inputName(len(q.Columns))))
+	})
+	if err != nil {
+		return "", err
+	}
+	defer theirs.Release()
+	a, endOurs := db.loans.lend(false, partials...)
+	defer endOurs()
+	b, endTheirs := db.loans.lend(false, theirs)
+	defer endTheirs()
+	return db.difference(ctx, fmt.Sprintf(`SELECT 'a group has the states ' || CAST(a AS VARCHAR) || ', and DuckDB ' || CAST(b AS VARCHAR)
+		FROM (SELECT *, true AS present FROM (%s)) a FULL JOIN (SELECT *, true AS present FROM %s) b ON %s
+		WHERE (%s) IS NOT TRUE LIMIT 1`,
+		foldSQL(partial, a+" "+input, false), b, strings.Join(matches, " AND "), strings.Join(agrees, " AND ")))
+}
+
+// tolerance returns how far a state may be from DuckDB's, as docs/sql.md gives it, or is empty for
+// one that is exact. carry returns DuckDB's value of any state.
+func tolerance(state plan.State, carry func(plan.State) string) string {
+	of := func(kind mergerule.Kind, t plan.Type, args ...*plan.Expr) string {
+		return carry(plan.State{Kind: kind, Args: args, Where: state.Where, Type: t})
+	}
+	if !state.Type.Floating() || !slices.Contains([]mergerule.Kind{mergerule.Sum, plan.Centre, plan.Moment, plan.Comoment}, state.Kind) {
+		return ""
+	}
+	x, y := state.Args[0], state.Args[len(state.Args)-1]
+	count := of(mergerule.Count, plan.Type{Kind: plan.Int64}, x)
+	magnitude := func(kind mergerule.Kind, e *plan.Expr) string {
+		return of(kind, state.Type, &plan.Expr{Op: plan.Call, Name: "abs", Type: state.Type, Args: []*plan.Expr{e.As(state.Type)}})
+	}
+	switch state.Kind {
+	case mergerule.Sum:
+		return fmt.Sprintf("%s * pow(2, -52) * %s", count, magnitude(mergerule.Sum, x))
+	case plan.Centre:
+		return fmt.Sprintf("(%s + 2) * pow(2, -52) * %s", count, magnitude(mergerule.Max, x))
+	}
+	// A deviation is off by the error of the mean.
+	spread := func(e *plan.Expr) (exact, blurred string) {
+		exact = "sqrt(abs(" + of(plan.Moment, state.Type, e) + "))"
+		return exact, fmt.Sprintf("(%s * (1 + pow(2, -31)) + pow(%s, 1.5) * pow(2, -52) * %s)", exact, count, magnitude(mergerule.Max, e))
+	}
+	exactX, blurredX := spread(x)
+	exactY, blurredY := spread(y)
+	return fmt.Sprintf("%s * %s - %s * %s", blurredX, blurredY, exactX, exactY)
+}
+
+// difference runs a query that describes at most one.
+func (db *DB) difference(ctx context.Context, sql string) (string, error) {
+	rows, err := db.textQuery(ctx, sql)
+	if len(rows) == 0 {
+		return "", err
+	}
+	return "rows differ: " + rows[0][0], nil
+}
