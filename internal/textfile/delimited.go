@@ -37,10 +37,10 @@ func (s *survey) profileDelimited(ctx context.Context, f *file) error {
 	}
 	share := laterShare
 	if f == s.files[0] {
-		share, s.dialect = 1, dialect{f.delimiter, '"', '"'}
+		share, s.dialect, s.headed = 1, dialect{f.delimiter, '"', '"'}, f.header != nil
 	}
 	f.untidy = f.untidy || f.skip > 0 || f.unpad || f.dialect != s.dialect && len(s.inputs) > 1 ||
-		!slices.Equal(columns, s.columns) || (f.header == nil) != (s.files[0].header == nil) || s.SkipFooter != nil && *s.SkipFooter > 0
+		!slices.Equal(columns, s.columns) || (f.header != nil) != s.headed || s.SkipFooter != nil && *s.SkipFooter > 0
 	rows := 0
 	observe := func(r record) {
 		rows, f.commas = rows+1, f.delimiter == ',' || f.delimiter == noDelimiter && r.quoted > 0
@@ -93,6 +93,8 @@ func (s *survey) profileDelimited(ctx context.Context, f *file) error {
 		s.dialect = f.dialect
 		return nil
 	}
+	// DuckDB takes the first line's end for that of all, so a copy starts with a header that has no quoted one.
+	s.headed = s.headed || f == s.files[0]
 	return s.copyFile(f, func(to *bufio.Writer) error { return s.copyRows(ctx, f, columns, to) })
 }
 
@@ -140,7 +142,7 @@ func (s *survey) copyRows(ctx context.Context, f *file, columns []*column, to *b
 		_ = to.WriteByte([]byte{s.delimiter, '\n'}[count(last)])
 	}
 	places := each.Of(s.columns, func(c *column) int { return slices.Index(columns, c) })
-	for i := 0; i < len(places) && s.files[0].header != nil; i++ {
+	for i := 0; i < len(places) && s.headed; i++ {
 		write("c", i == len(places)-1)
 	}
 	return s.rows(ctx, f, func(r record) {
@@ -163,7 +165,7 @@ func (s *survey) prepareDelimited(context.Context) error {
 	character := func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
 	s.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, "+
 		"strict_mode = true, null_padding = false, nullstr = [%s], columns = {%s}", s.paths(), character(s.delimiter), character(s.quote), character(s.escape),
-		s.files[0].header != nil, literals(append([]string{""}, s.Null...)),
+		s.headed, literals(append([]string{""}, s.Null...)),
 		sqltext.Commas(each.Of(s.columns, func(c *column) string { return strings.TrimPrefix(c.field, "t.") + ": 'VARCHAR'" })))
 	if longest := 3*s.longest() + 3*len(s.columns); longest >= defaultLineBytes { // quoting lengthens a row
 		s.from += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", longest, 2*longest)
@@ -178,7 +180,7 @@ func (s *survey) prepareDelimited(context.Context) error {
 }
 
 // rowCheck is a filter that fails on any row that a walk might have left out: one that is blank or has
-// only its first cell, a rule, totals, or the header again. It looks at as few columns as it can.
+// only its first cell, totals, or the header again. It looks at as few columns as it can.
 func (s *survey) rowCheck() string {
 	if !s.sampled || len(s.columns) == 1 {
 		return ""
@@ -197,6 +199,6 @@ func (s *survey) rowCheck() string {
 		}
 	}
 	// The cheap tests come first.
-	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND %[1]s IN (%[2]s) OR prefix(%[1]s, '---') OR %[3]s < '!' AND trim(%[3]s) = '' THEN %[4]s ELSE true END`,
+	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND %[1]s IN (%[2]s) OR %[3]s < '!' AND trim(%[3]s) = '' THEN %[4]s ELSE true END`,
 		first, literals(labels), second, misfit)
 }

@@ -165,7 +165,7 @@ func (s *survey) sniffJSON(ctx context.Context, reader string) error {
 			typ = "UUID"
 		case c.has(bare) && c.isText():
 			typ = "JSON"
-		case pure && p.alive() && !p.has(inexact) && p.extremes[0].size+p.extremes[1].size == 0:
+		case pure && p.alive() && !p.has(inexact) && p.whole < 19:
 			typ = []string{"BIGINT", "DOUBLE"}[count(p.has(fraction))]
 		}
 		if c.native, c.typ, c.value = typ != "", typ, c.field; len(s.Null) > 0 {

@@ -55,7 +55,7 @@ scan:
 	if leading < digits {
 		v.whole, v.scale = max(0, whole-leading+exponent), max(0, digits-whole-trailing-exponent)
 	}
-	if n := digits - leading; (n > doubleDigits || exponent < -99 || exponent > 99) && !(n < 19 && nearDouble(mantissa, digits-whole-exponent)) {
+	if n := digits - leading; (n > doubleDigits || exponent < -99 || exponent > 99) && (n > 18 || !nearDouble(mantissa, digits-whole-exponent)) {
 		v.traits |= inexact.when(!holds(v.text, 64))
 	}
 	return true

@@ -33,6 +33,7 @@ func (n Note) kept() Note {
 type profile struct {
 	sightings
 	fits, misses int
+	whole        int  // the most digits before a number's point
 	miss         Note // the first
 	// deepest has the largest scale, and extremes are the numbers of each sign with the largest magnitude.
 	deepest  extreme
@@ -116,7 +117,7 @@ func (s *survey) observe(c *column, cell string, f *file, line int) {
 			}
 			continue
 		}
-		read, p.fits, date = sp, p.fits+1, date || sp.isDate()
+		read, p.fits, p.whole, date = sp, p.fits+1, max(p.whole, v.whole), date || sp.isDate()
 		p.add(v.traits|unlikeAList.when(!f.commas)|overFloat.when(c.want == "FLOAT" && sp <= comma && !holds(v.text, 32)), at)
 		if p.deepest.raise(v.scale, nil, at); v.whole > 18 || c.want != "" {
 			p.extremes[count(v.text[0] == '-')].raise(v.whole, v.text, at)

@@ -45,8 +45,8 @@ func (w *walk) run(ctx context.Context, f *file, padRows bool, visit func(record
 		case lone && first == "" && r.quoted == 0: // DuckDB passes over these too
 		case r.line == f.units:
 			w.untidy = true
-		case blank, lone && !padRows && (first[0] == '#' || first == "```"),
-			strings.HasPrefix(first, "---") && strings.Trim(strings.Join(r.cells, ""), "-+ ") == "",
+		case blank, lone && !padRows && (first[0] == '#' && strings.Contains(first, " ") || first == "```"),
+			(lone || r.line == f.skip+2) && strings.HasPrefix(first, "---") && strings.Trim(strings.Join(r.cells, ""), "-+ ") == "",
 			f.header != nil && strings.TrimPrefix(first, "\ufeff") == f.header[0] && slices.Equal(r.cells[1:], f.header[1:]):
 			if w.untidy, w.fillers = true, w.fillers+1; w.fillers == 1 {
 				w.filler = f.row(r)

@@ -130,6 +130,7 @@ type survey struct {
 	notes   []Note
 	sampled bool
 	dialect        // in which DuckDB reads every delimited file
+	headed  bool   // and with a header
 	from    string // DuckDB's reader of the files
 }
 

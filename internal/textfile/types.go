@@ -189,7 +189,7 @@ func (s *survey) detect(ctx context.Context, c *column) error {
 
 // numberType returns the type that holds all of a profile's numbers, if one does, and any note on it.
 func (s *survey) numberType(ctx context.Context, c *column, p *profile) (typ string, why Note, err error) {
-	whole, scale := max(p.extremes[0].size, p.extremes[1].size, 18), max(p.deepest.size, 1)
+	scale := max(p.deepest.size, 1)
 	switch {
 	case !p.has(fraction):
 		if len(c.example.Value) == 5 && dateName.MatchString(c.name) {
@@ -203,7 +203,7 @@ func (s *survey) numberType(ctx context.Context, c *column, p *profile) (typ str
 		return "BIGNUM", why, nil
 	case !p.has(inexact):
 		return "DOUBLE", why, nil
-	case whole+scale > decimalDigits || p.has(notFinite):
+	case p.whole+scale > decimalDigits || p.has(notFinite):
 		why = p.first[inexact].because("no type of number holds this and the other values exactly, so the column is text")
 		return "", why.set(OptionColumnType, "to DOUBLE to round them"), nil
 	}
