@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/cpu"
-	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/host"
 )
 
@@ -31,16 +29,10 @@ type Diagnosis struct {
 
 // Diagnose looks for all that the devices need. If there is a GPU, it has to pass its self-test.
 func Diagnose(ctx context.Context, opts Options) Diagnosis {
-	d := Diagnosis{DuckDB: host.Version(), Device: None, CUDA: cuda.Diagnose(ctx, opts.cuda()), CPU: cpu.Diagnose(ctx, opts.cpu())}
-	ds := newDevices(opts.withDefaults())
-	defer func() { _ = ds.close() }() // it has nothing more to tell
-	if gpu, err := ds.find(CUDA); err == nil {
-		finding := Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
-		if err := gpu.admit(ctx); err != nil {
-			finding = Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
-		}
-		d.CUDA = append(d.CUDA, finding)
-	}
+	devices := opts.withDefaults().pool()
+	defer func() { _ = devices.Close(nil) }() // it has nothing more to tell
+	d := Diagnosis{DuckDB: host.Version(), Device: None}
+	d.CUDA, d.CPU = devices.Diagnose(ctx)
 	works := func(findings []Finding) bool {
 		return !slices.ContainsFunc(findings, func(f Finding) bool { return !f.OK })
 	}

@@ -12,8 +12,10 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/host/intercept"
+	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
@@ -144,7 +146,7 @@ func (c *connector) split(ctx context.Context, query string, args []host.Arg) (_
 	if err != nil || !p.Stock() || !p.Splittable() {
 		return nil, nil
 	}
-	if !e.wantsDevice(p) {
+	if !exec.WantsDevice(e.devices, p, pool.Name(e.opts.Device)) {
 		return nil, damageIn(p.VerifyPages(ctx))
 	}
 	rows, report, err := e.execute(ctx, p, QueryOptions{OnDeviceError: RerunOnHost}, start)

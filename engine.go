@@ -7,8 +7,10 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
+	"github.com/ducksplit/ducksplit/internal/laketable"
 )
 
 // Engine is an in-memory DuckDB database with the devices that help it. It is safe for concurrent
@@ -18,8 +20,8 @@ type Engine struct {
 	opts     Options
 	db       *host.DB
 	executor *exec.Executor
-	devices  *devices
-	lake     *lakeTables // nil without a lake
+	devices  *pool.Pool
+	lake     *laketable.Tables // nil without a lake
 }
 
 // Open starts an engine. It starts no device before a query needs one.
@@ -47,12 +49,12 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 			return nil, err
 		}
 	}
-	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: newDevices(opts)}
+	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool()}
 	if opts.Device.specific() {
-		_, err = e.devices.find(opts.Device)
+		_, err = e.devices.Find(pool.Name(opts.Device))
 	}
 	if err == nil {
-		e.lake, err = openLake(ctx, db, opts.Lake)
+		e.lake, err = laketable.Open(ctx, db, laketable.Options(opts.Lake))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Close())
@@ -63,7 +65,7 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 // Close releases the engine, after any kernel that is being compiled has reached the cache. Results
 // stay usable until they are released.
 func (e *Engine) Close() error {
-	err := e.lake.close()
+	err := e.lake.Close()
 	e.db.Close()
-	return errors.Join(err, e.devices.close())
+	return errors.Join(err, e.devices.Close(ErrClosed))
 }

@@ -47,7 +47,7 @@ type PartExplanation struct {
 
 // Explain binds a statement and chooses its arms as Query would, but runs nothing.
 func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
-	release, err := e.lake.hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, sql)
 	if err != nil {
 		return Explanation{}, err
 	}
@@ -74,14 +74,14 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := Explanation{Splittable: p.Splittable() || slices.ContainsFunc(p.Planned(), (*exec.Prepared).Awaits), Grounds: c.grounds}
+	x := Explanation{Splittable: p.Splittable() || slices.ContainsFunc(p.Planned(), (*exec.Prepared).Awaits), Grounds: c.Grounds}
 	if p.Origin != nil {
 		x.Files = len(p.Origin.Files)
 	}
-	if c.device != nil {
-		x.Arms = append(x.Arms, c.device.Name())
+	if c.Device != nil {
+		x.Arms = append(x.Arms, c.Device.Name())
 	}
-	if !c.alone {
+	if !c.Alone {
 		x.Arms = append(x.Arms, exec.HostArm)
 	}
 	if p.Table != nil {

@@ -5,6 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/internal/selftest"
 )
 
 // Device chooses what takes the leading rows. The zero value leaves it to the next level of
@@ -24,15 +30,9 @@ const (
 )
 
 // specific reports whether d asks for one device, whose absence is then an error.
-func (d Device) specific() bool { return d == CUDA || d == CPU }
+func (d Device) specific() bool { return pool.Name(d).Specific() }
 
-func (d Device) validate() error {
-	switch d {
-	case "", Auto, CUDA, CPU, None:
-		return nil
-	}
-	return fmt.Errorf("unknown device %q: use auto, cuda, cpu or none", string(d))
-}
+func (d Device) validate() error { return pool.Name(d).Check() }
 
 // Options configure an Engine. The zero value works.
 type Options struct {
@@ -65,6 +65,32 @@ func (o Options) withDefaults() Options {
 	o.Threads = cmp.Or(o.Threads, runtime.GOMAXPROCS(0))
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
+}
+
+func (o Options) pool() *pool.Pool {
+	return pool.New(pool.Options{
+		Device: device.Options{Memory: o.DeviceMemory, Threads: o.Threads},
+		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
+		SelfTest: func(gpu device.Backend, folder string) pool.SelfTest {
+			return selftest.NewTrial(gpu, folder, o.Logger)
+		},
+	})
+}
+
+// LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted
+// part of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads
+// the lake; package trickle writes. A statement that would seem to change it is ErrReadOnly, as is a CREATE
+// TABLE that is neither temporary nor in an attached database. A registered or temporary table of the same
+// name hides the lake's.
+type LakeOptions struct {
+	// Folder is the lake's. If it is empty there is no lake.
+	Folder string
+	// Catalog is "sqlite:PATH", "duckdb:PATH", or "postgres://…" with drivers/postgres imported. The
+	// default is catalog.sqlite in the folder.
+	Catalog string
+	// Snapshot or Time fixes the state that queries see. With neither, each statement sees the latest.
+	Snapshot *int64
+	Time     time.Time
 }
 
 // OnDeviceError says what follows when a device fails.

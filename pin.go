@@ -5,24 +5,25 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/pool"
 )
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until
 // Unpin, or until the table's files change. With no columns it takes all that kernels can read. It
 // returns the number of leading rows that fit.
 func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows int64, err error) {
-	release, err := e.lake.hold(ctx, table)
+	release, err := e.lake.Hold(ctx, table)
 	if err != nil {
 		return 0, err
 	}
 	defer release()
-	d, err := e.devices.best(e.opts.Device)
+	d, err := e.devices.Best(pool.Name(e.opts.Device))
 	var t *device.Table
 	if err == nil {
 		t, err = e.executor.Hold(ctx, table, true)
 	}
 	if err == nil {
-		err = d.admit(ctx)
+		err = d.Admit(ctx)
 	}
 	if err == nil {
 		rows, err = d.Pin(ctx, t, columns)
@@ -35,13 +36,13 @@ func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows
 
 // Unpin frees all that the devices hold of a table, pinned or not.
 func (e *Engine) Unpin(ctx context.Context, table string) error {
-	release, err := e.lake.hold(ctx, table)
+	release, err := e.lake.Hold(ctx, table)
 	if err != nil {
 		return err
 	}
 	defer release()
 	t, err := e.executor.Hold(ctx, table, false)
-	for _, d := range e.devices.opened() {
+	for _, d := range e.devices.Opened() {
 		if err == nil {
 			err = d.Unpin(ctx, t)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
@@ -16,7 +17,7 @@ import (
 // result, and so no partial answer.
 func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
 	start := time.Now()
-	release, err := e.lake.hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 
 // execute runs a prepared statement, whose report counts its time from start.
 func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*host.Rows, Report, error) {
-	choices := make([]choice, len(p.Planned()))
+	choices := make([]exec.Choice, len(p.Planned()))
 	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (_ exec.Options, err error) {
 		choices[i], err = e.choose(p.Planned()[i], opts)
 		return e.execOptions(choices[i], opts), err
@@ -53,15 +54,15 @@ func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOption
 	return rows, newReport(p, choices, outcomes, time.Since(start)), nil
 }
 
-func (e *Engine) execOptions(c choice, opts QueryOptions) exec.Options {
-	run := exec.Options{
-		Share: opts.Share, Alone: c.alone, Threads: e.opts.Threads,
+func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error) {
+	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict})
+}
+
+func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
+	return exec.Options{
+		Choice: c, Share: opts.Share, Threads: e.opts.Threads,
 		Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify, Progress: opts.Progress,
 	}
-	if c.device != nil {
-		run.Device, run.Admit = c.device.Device, c.device.admit
-	}
-	return run
 }
 
 // warnOfHandover logs a device's failure that DuckDB has made good. A value that a kernel could not

@@ -74,7 +74,7 @@ type DeviceReport struct {
 	TransferSeconds float64 `json:"transfer_seconds"`
 }
 
-func newReport(p *exec.Prepared, choices []choice, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
+func newReport(p *exec.Prepared, choices []exec.Choice, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
 	if len(p.Parts) == 0 {
 		r = planReport(ruleOf(p), choices[0], outcomes[0])
 	}
@@ -130,7 +130,7 @@ func ruleOf(p *exec.Prepared) string {
 }
 
 // planReport accounts for a statement that has no parts, for one part, or for a shard.
-func planReport(rule string, c choice, outcome exec.Outcome) Report {
+func planReport(rule string, c exec.Choice, outcome exec.Outcome) Report {
 	r := Report{Rule: rule, Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
@@ -142,10 +142,10 @@ func planReport(rule string, c choice, outcome exec.Outcome) Report {
 		r.Device = &DeviceReport{work.ResidentRows, work.ScannedBytes, work.UploadedBytes, work.Compiling.Seconds(), work.Transferring.Seconds()}
 	case outcome.Handover != nil:
 		r.Reason = outcome.Handover.Error()
-	case c.device != nil:
+	case c.Device != nil:
 		r.Reason = "DuckDB had taken every row before the device was ready"
 	default:
-		r.Reason = c.grounds
+		r.Reason = c.Grounds
 	}
 	return r
 }

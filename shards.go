@@ -45,7 +45,7 @@ type PlanOptions struct {
 // Plan cuts a query into shards. It fixes the files' versions or the lake's snapshot, the parameters,
 // the time and the session's settings. A query that cannot be cut is ErrRefused.
 func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ...Arg) (*Plan, error) {
-	release, err := e.lake.hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialO
 	if err := query.validate(); err != nil {
 		return nil, Report{}, err
 	}
-	c := choice{grounds: "the shard has no rows"}
+	c := exec.Choice{Grounds: "the shard has no rows"}
 	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (_ exec.Options, err error) {
 		c, err = e.choose(p, query)
 		return e.execOptions(c, query), err

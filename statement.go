@@ -25,7 +25,7 @@ type Stmt struct {
 
 // Prepare returns one statement for later use, or the error that DuckDB finds in it.
 func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	release, err := e.lake.hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, sql)
 	if err != nil {
 		return nil, err
 	}

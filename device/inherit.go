@@ -11,9 +11,9 @@ type heirship struct {
 	units int
 }
 
-// Bequeath lets devices keep, for a later version of the table, what they hold of the files with
+// SetSuccessor lets devices keep, for a later version of the table, what they hold of the files with
 // which both start. The table is then retired.
-func (t *Table) Bequeath(heir *Table) {
+func (t *Table) SetSuccessor(heir *Table) {
 	if units := t.unitAt(t.SharedRows(heir.Table)); units > 0 {
 		t.heirship.Store(&heirship{heir, units})
 	}

@@ -3,11 +3,10 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/cpu"
 	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/pool"
 )
 
 // The least rows, times the cluster columns, for which auto uses a device.
@@ -18,40 +17,29 @@ const (
 	minGPUValues = 1 << 28
 )
 
-func (o Options) check() error {
-	if !slices.Contains([]string{"", "auto", "cuda", "cpu", "none"}, o.Device) {
-		return fmt.Errorf("there is no device %q; use auto, cuda, cpu or none", o.Device)
-	}
-	return nil
-}
+func (o Options) check() error { return pool.Name(o.Device).Check() }
 
 // open returns the device for so many values, which the caller closes, or nil if DuckDB is to take
-// them all.
+// them all. A GPU takes no self-test, since keys cannot change a file's contents.
 func (o Options) open(values int64, threads int) (*device.Device, error) {
-	pinned, auto := o.Share != nil && *o.Share > 0, cmp.Or(o.Device, "auto") == "auto"
-	names := []string{o.Device}
-	switch {
-	case o.Device == "none", auto && !pinned && (o.Share != nil || values < minCPUValues):
-		names = nil
-	case auto && !pinned && values < minGPUValues:
-		names = []string{"cpu", "cuda"}
-	case auto:
-		names = []string{"cuda", "cpu"}
+	name, pinned := cmp.Or(pool.Name(o.Device), pool.Auto), o.Share != nil && *o.Share > 0
+	optional := !pinned && !name.Specific()
+	if optional && (o.Share != nil || values < minCPUValues) {
+		return nil, nil
 	}
-	absence := fmt.Errorf("%w: the device is none", device.ErrUnavailable)
-	for _, name := range names {
-		var backend device.Backend
-		if name == "cuda" {
-			backend, absence = cuda.New(cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC})
-		} else {
-			backend, absence = cpu.New(cpu.Options{CacheDir: o.CacheDir})
-		}
-		if absence == nil {
-			return device.New(backend, device.Options{Memory: o.DeviceMemory, Threads: threads}), nil
-		}
+	devices := pool.New(pool.Options{
+		Device: device.Options{Memory: o.DeviceMemory, Threads: threads},
+		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
+	})
+	if optional && name == pool.Auto && values < minGPUValues {
+		name = devices.Quickest()
 	}
-	if pinned || !auto && names != nil {
-		return nil, fmt.Errorf("cluster on the device %s: %w", cmp.Or(o.Device, "auto"), absence)
+	switch d, err := devices.Best(name); {
+	case err == nil:
+		return d.Device, nil // it is all that the pool has opened
+	case optional:
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("cluster on a device: %w", err)
 	}
-	return nil, nil
 }

@@ -20,10 +20,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	if _, err := x.own(rows, err); err != nil {
 		return partial{}, err
 	}
-	if x.opts.Admit != nil {
-		err = x.opts.Admit(ctx)
-	}
-	if err == nil {
+	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
 			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate, Scanned: x.advance, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },

@@ -17,14 +17,9 @@ const HostArm = "duckdb"
 
 // Options say how to run a statement.
 type Options struct {
-	// Device takes the leading rows. If it is nil, the host takes all.
-	Device *device.Device
-	// Admit, if not nil, is called by the device arm first. Its error is the device's.
-	Admit func(context.Context) error
+	Choice
 	// Share pins the device's part of the rows.
 	Share *float64
-	// Alone leaves the rows to the device, unless it is slow to get ready or cannot do them.
-	Alone bool
 	// Threads is the budget that the arms share.
 	Threads int
 	Keep    bool

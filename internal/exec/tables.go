@@ -50,7 +50,7 @@ func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table
 	}
 	table := device.NewTable(opened)
 	if i := slices.IndexFunc(e.tables, func(t *openTable) bool { return origin.Succeeds(t.origin) }); i >= 0 {
-		e.tables[i].table.Bequeath(table)
+		e.tables[i].table.SetSuccessor(table)
 		e.retire(i)
 	}
 	if len(e.tables) >= maxTables {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -115,7 +116,7 @@ func (c checker) try(ctx context.Context, test Case, path string, rows int64) er
 	if test.clusters {
 		return c.checkKeys(ctx, cluster.File{Query: "WITH t AS (FROM " + host.ReadParquet([]string{path}) + ") " + test.SQL, Rows: rows})
 	}
-	return c.execute(ctx, test.SQL, exec.Options{Device: c.device, Share: new(1.0), Keep: c.opts.Resident, Verify: true})
+	return c.execute(ctx, test.SQL, exec.Options{Choice: exec.Choice{Device: &pool.Device{Device: c.device}}, Share: new(1.0), Keep: c.opts.Resident, Verify: true})
 }
 
 // execute runs a statement and drops its result. With a device, one that cannot be split is an error.

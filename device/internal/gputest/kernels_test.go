@@ -19,6 +19,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/bench"
 	dsexec "github.com/ducksplit/ducksplit/internal/exec"
@@ -58,7 +59,7 @@ func benchmarkSources(t *testing.T, toolkit cudatest.Toolkit) []string {
 		for _, sql := range statements {
 			prepared, err := executor.Prepare(t.Context(), sql)
 			must(t, err)
-			rows, _, err := executor.Run(t.Context(), prepared, dsexec.Options{Device: d, Share: ducksplit.Share(1), Keep: true, Verify: true})
+			rows, _, err := executor.Run(t.Context(), prepared, dsexec.Options{Choice: dsexec.Choice{Device: &pool.Device{Device: d}}, Share: ducksplit.Share(1), Keep: true, Verify: true})
 			must(t, err)
 			rows.Release()
 		}

@@ -1,4 +1,5 @@
-package ducksplit
+// Package laketable keeps the tables of a lake registered in a database.
+package laketable
 
 import (
 	"context"
@@ -14,25 +15,16 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// LakeOptions name a lake whose tables an engine's queries see, with NAME__base for the compacted
-// part of each, and NAME__stamped for an append table with its rows' freshness. The engine only reads
-// the lake; package trickle writes. A statement that would seem to change it is ErrReadOnly, as is a CREATE
-// TABLE that is neither temporary nor in an attached database. A registered or temporary table of the same
-// name hides the lake's.
-type LakeOptions struct {
-	// Folder is the lake's. If it is empty there is no lake.
-	Folder string
-	// Catalog is "sqlite:PATH", "duckdb:PATH", or "postgres://…" with drivers/postgres imported. The
-	// default is catalog.sqlite in the folder.
-	Catalog string
-	// Snapshot or Time fixes the state that queries see. With neither, each statement sees the latest.
-	Snapshot *int64
-	Time     time.Time
+// Options name a lake, and perhaps fix a snapshot of it, as ducksplit.LakeOptions do.
+type Options struct {
+	Folder, Catalog string
+	Snapshot        *int64
+	Time            time.Time
 }
 
-// lakeTables keeps the tables of a lake registered. Reading one's deletes takes time, so it waits
+// Tables are those of one lake. Reading one's deletes takes time, so it waits
 // until a statement may mean that table.
-type lakeTables struct {
+type Tables struct {
 	db   *host.DB
 	lake *lake.Lake
 	// at is the snapshot that the options fix, or lake.Latest.
@@ -56,9 +48,10 @@ type relation struct {
 
 func (r relation) name() string { return r.table.Name + r.suffix }
 
-func openLake(ctx context.Context, db *host.DB, opts LakeOptions) (*lakeTables, error) {
+// Open opens a lake for reading. With zero options it returns nil, which holds no tables.
+func Open(ctx context.Context, db *host.DB, opts Options) (*Tables, error) {
 	switch {
-	case opts == LakeOptions{}:
+	case opts == Options{}:
 		return nil, nil
 	case opts.Snapshot != nil && !opts.Time.IsZero():
 		return nil, errors.New("a lake is read at a snapshot or at a time, not both")
@@ -76,18 +69,19 @@ func openLake(ctx context.Context, db *host.DB, opts LakeOptions) (*lakeTables, 
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return &lakeTables{db: db, lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
+	return &Tables{db: db, lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
 }
 
-func (l *lakeTables) close() error {
+// Close closes the lake.
+func (l *Tables) Close() error {
 	if l == nil {
 		return nil
 	}
 	return l.lake.Close()
 }
 
-// hold registers the tables that some SQL may name, all at one snapshot, and keeps them until release.
-func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err error) {
+// Hold registers the tables that some SQL may name, all at one snapshot, and keeps them until release.
+func (l *Tables) Hold(ctx context.Context, sql string) (release func(), err error) {
 	if l == nil {
 		return func() {}, nil
 	}
@@ -108,7 +102,7 @@ func (l *lakeTables) hold(ctx context.Context, sql string) (release func(), err 
 	return release, err
 }
 
-func (l *lakeTables) holdOnce(ctx context.Context, sql string) (release func(), err error) {
+func (l *Tables) holdOnce(ctx context.Context, sql string) (release func(), err error) {
 	snapshot, err := l.lake.Snapshot(ctx, l.at)
 	for err == nil {
 		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql)) == 0 {
@@ -121,7 +115,7 @@ func (l *lakeTables) holdOnce(ctx context.Context, sql string) (release func(), 
 }
 
 // stale returns the relations that must be looked at before some folded SQL is bound.
-func (l *lakeTables) stale(sql string) (relations []relation) {
+func (l *Tables) stale(sql string) (relations []relation) {
 	mentions := func(text string) bool { return strings.Contains(sql, text) }
 	listing := slices.ContainsFunc([]string{"show", "duckdb_", "information_schema", "query_table", "query("}, mentions)
 	for _, r := range l.relations {
@@ -135,7 +129,7 @@ func (l *lakeTables) stale(sql string) (relations []relation) {
 	return relations
 }
 
-func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) error {
+func (l *Tables) refresh(ctx context.Context, snapshot int64, sql string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if snapshot > l.snapshot {
@@ -153,7 +147,7 @@ func (l *lakeTables) refresh(ctx context.Context, snapshot int64, sql string) er
 }
 
 // list moves to a snapshot, and drops the relations that it lacks.
-func (l *lakeTables) list(ctx context.Context, snapshot int64) error {
+func (l *Tables) list(ctx context.Context, snapshot int64) error {
 	tables, err := l.lake.Tables(ctx, snapshot)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package ducksplit
+package laketable
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 )
 
 // load registers a relation, unless something else has its name.
-func (l *lakeTables) load(ctx context.Context, r relation) error {
+func (l *Tables) load(ctx context.Context, r relation) error {
 	present, taken, err := l.db.FieldedVersion(ctx, r.name())
 	if taken || err != nil {
 		return err
@@ -33,7 +33,7 @@ func (l *lakeTables) load(ctx context.Context, r relation) error {
 }
 
 // loadRows registers a table, unless the present version has the same rows, whose columns then stay resident.
-func (l *lakeTables) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
+func (l *Tables) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
 	contents, err := l.lake.Contents(ctx, table)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (l *lakeTables) loadRows(ctx context.Context, name string, table *lake.Tabl
 }
 
 // loadStamped registers an append table with its rows' freshness, in the place of a present version.
-func (l *lakeTables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
+func (l *Tables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
 	if table.Policy.Kind != "append" {
 		if present == "" {
 			return nil
