@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/host"
 )
 
@@ -14,7 +14,7 @@ import (
 //	OK     bool     whether it works
 //	Detail string   what was found, or what is wrong
 //	Fix    string   how to put it right
-type Finding = device.Finding
+type Finding = backend.Finding
 
 // Diagnosis is what a machine has and lacks.
 type Diagnosis struct {

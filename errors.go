@@ -3,7 +3,7 @@ package ducksplit
 import (
 	"errors"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/shard"
@@ -18,11 +18,11 @@ var (
 	// ErrMismatch means that QueryOptions.Verify found an answer that is not DuckDB's.
 	ErrMismatch = exec.ErrMismatch
 	// ErrUnavailable means that a device that was asked for is absent, or cannot start or compile.
-	ErrUnavailable = device.ErrUnavailable
+	ErrUnavailable = backend.ErrUnavailable
 	// ErrNoRoom means that a device's memory is too small for the rows that it must take.
-	ErrNoRoom = device.ErrNoRoom
+	ErrNoRoom = backend.ErrNoRoom
 	// ErrFault means that a device failed at work.
-	ErrFault = device.ErrFault
+	ErrFault = backend.ErrFault
 	// ErrReadOnly means that a statement would seem to change a lake, or the files of a registered table.
 	ErrReadOnly = host.ErrReadOnly
 	// ErrClosed means that the engine has been closed.

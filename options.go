@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/selftest"
@@ -71,7 +72,7 @@ func (o Options) pool() *pool.Pool {
 	return pool.New(pool.Options{
 		Device: device.Options{Memory: o.DeviceMemory, Threads: o.Threads},
 		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
-		SelfTest: func(gpu device.Backend, folder string) pool.SelfTest {
+		SelfTest: func(gpu backend.Backend, folder string) pool.SelfTest {
 			return selftest.NewTrial(gpu, folder, o.Logger)
 		},
 	})

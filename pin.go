@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/device/resident"
 )
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until
@@ -18,7 +18,7 @@ func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows
 	}
 	defer release()
 	d, err := e.devices.Best(pool.Name(e.opts.Device))
-	var t *device.Table
+	var t *resident.Table
 	if err == nil {
 		t, err = e.executor.Hold(ctx, table, true)
 	}

@@ -10,6 +10,9 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -28,12 +31,12 @@ type Options struct {
 // Device runs queries on a back end. It is safe for concurrent use: one query fills a device, so
 // they take turns.
 type Device struct {
-	backend Backend
+	backend backend.Backend
 	opts    Options
 	// turn is full while a call has the device. It covers all that follows, and the Tables' state.
-	turn     chan struct{}
-	memory   memory
-	resident store
+	turn   chan struct{}
+	memory *alloc.Allocator
+	cache  *resident.Cache
 	// These keep their memory between runs.
 	ranking ranking
 	scratch scratch
@@ -41,19 +44,17 @@ type Device struct {
 }
 
 // New returns a device that owns the back end. It starts nothing.
-func New(backend Backend, opts Options) *Device {
+func New(b backend.Backend, opts Options) *Device {
 	opts.Threads = cmp.Or(opts.Threads, runtime.GOMAXPROCS(0))
-	d := &Device{backend: backend, opts: opts, turn: make(chan struct{}, 1)}
-	d.memory.backend = backend
-	d.resident.memory = &d.memory
-	return d
+	memory := alloc.New(b)
+	return &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: memory, cache: resident.NewCache(b, memory)}
 }
 
 // Name returns the back end's name.
 func (d *Device) Name() string { return d.backend.Name() }
 
 // Info starts the back end and describes it.
-func (d *Device) Info() (Info, error) { return d.backend.Start() }
+func (d *Device) Info() (backend.Info, error) { return d.backend.Start() }
 
 // Close waits for the query in progress, and releases the device.
 func (d *Device) Close() error {
@@ -63,7 +64,7 @@ func (d *Device) Close() error {
 		return nil
 	}
 	d.closed = true
-	return errors.Join(d.resident.dropAll(), d.memory.trim(), d.backend.Close())
+	return errors.Join(d.cache.DropAll(), d.memory.Trim(), d.backend.Close())
 }
 
 func (d *Device) acquire(ctx context.Context) error {
@@ -74,7 +75,7 @@ func (d *Device) acquire(ctx context.Context) error {
 	}
 	if d.closed {
 		d.release()
-		return fmt.Errorf("%w: it is closed", ErrUnavailable)
+		return fmt.Errorf("%w: it is closed", backend.ErrUnavailable)
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (d *Device) release() { <-d.turn }
 // start readies the back end, and sets the budget.
 func (d *Device) start(ctx context.Context) error {
 	type started struct {
-		info Info
+		info backend.Info
 		err  error
 	}
 	done := make(chan started, 1)
@@ -103,11 +104,11 @@ func (d *Device) start(ctx context.Context) error {
 
 func (d *Device) setBudget(free int64) {
 	if !d.isGPU() { // the host's back end has a pool of its own, so no buffers are kept spare
-		d.memory.limit = min(cmp.Or(d.opts.Memory, free/2), free)
+		d.memory.SetLimit(min(cmp.Or(d.opts.Memory, free/2), free), 0)
 		return
 	}
-	d.memory.limit = min(cmp.Or(d.opts.Memory, free/8*7), free)
-	d.memory.spareLimit = d.memory.limit / 32
+	limit := min(cmp.Or(d.opts.Memory, free/8*7), free)
+	d.memory.SetLimit(limit, limit/32)
 }
 
 func (d *Device) isGPU() bool { return d.backend.Target() == kernels.CUDA }
@@ -195,31 +196,31 @@ const maxSqueeze = 4
 
 // attempt does work on the started device. It starts again if the table's statistics prove false or its
 // moments imprecise, or, with a greater squeeze, if memory runs out.
-func (d *Device) attempt(ctx context.Context, table *Table, work func(squeeze int) error) error {
+func (d *Device) attempt(ctx context.Context, table *resident.Table, work func(squeeze int) error) error {
 	if err := d.acquire(ctx); err != nil {
 		return err
 	}
 	defer d.release()
 	err := d.start(ctx)
 	if err == nil {
-		err = d.resident.tidy()
+		err = d.cache.Tidy()
 	}
 	for squeeze := 0; err == nil; {
 		switch err = work(squeeze); {
 		case errors.Is(err, source.ErrStatistics) && !table.Doubtful():
-			err = d.resident.distrust(table)
+			err = d.cache.Distrust(table)
 		case errors.Is(err, kernels.ErrImprecise):
 			err = nil
-		case errors.Is(err, ErrNoRoom) && squeeze < maxSqueeze:
+		case errors.Is(err, backend.ErrNoRoom) && squeeze < maxSqueeze:
 			squeeze++
-			err = d.resident.evict(0, nil)
+			err = d.cache.DropUnpinned()
 		case err == nil:
 			return nil
 		}
 	}
-	if errors.Is(err, ErrFault) || errors.Is(err, ErrUnavailable) {
+	if errors.Is(err, backend.ErrFault) || errors.Is(err, backend.ErrUnavailable) {
 		// What it holds is in doubt, and freeing can fail just as the work did.
-		_ = cmp.Or(d.resident.dropAll(), d.memory.trim())
+		_ = cmp.Or(d.cache.DropAll(), d.memory.Trim())
 	}
 	return err
 }

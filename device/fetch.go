@@ -7,9 +7,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -20,29 +23,29 @@ func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, k
 	if len(positions) == 0 {
 		return nil
 	}
-	units := r.table.unitsOf(positions)
-	resident := func(name string) *column {
-		c := r.device.resident.find(r.table, name)
-		if c == nil || slices.ContainsFunc(units, func(unit int) bool { return !c.loaded[unit] }) {
+	units := unitsOf(r.table, positions)
+	present := func(name string) *resident.Column {
+		c := r.device.cache.Find(r.table, name)
+		if c == nil || slices.ContainsFunc(units, func(unit int) bool { return !c.Has(unit) }) {
 			return nil
 		}
 		return c
 	}
 	if keep {
-		if err := r.keepOutputs(ctx, units, resident); err != nil {
+		if err := r.keepOutputs(ctx, units, present); err != nil {
 			return err
 		}
 	}
 	columns := make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)
 	var absent []int
 	for i, wanted := range r.query.Columns {
-		if resident(wanted.Name) == nil {
+		if present(wanted.Name) == nil {
 			absent = append(absent, i)
 		}
 	}
 	err := inParallel(ctx, workers, len(columns), func(w *worker, i int) (err error) {
 		if !slices.Contains(absent, i) {
-			columns[i], err = r.fetchResident(ctx, w, resident(r.query.Columns[i].Name), positions)
+			columns[i], err = r.fetchResident(ctx, w, present(r.query.Columns[i].Name), positions)
 		}
 		return err
 	})
@@ -52,20 +55,20 @@ func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, k
 	if err != nil {
 		return err
 	}
-	columns = append(columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view[byte](positions)})
+	columns = append(columns, source.Column{Type: plan.Type{Kind: plan.Int64}, Width: 8, Data: view.As[byte](positions)})
 	r.output.Add(&source.Batch{Rows: len(positions), Columns: columns})
 	return nil
 }
 
 // keepOutputs makes the columns that are put out resident, in the units that hold the
 // rows. Fetching a row from a file means expanding its page, so this costs little more.
-func (r *run) keepOutputs(ctx context.Context, units []int, resident func(name string) *column) error {
-	if err := r.feed.close(true); err != nil {
+func (r *run) keepOutputs(ctx context.Context, units []int, present func(name string) *resident.Column) error {
+	if err := r.feed.Close(true); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *columnFacts) bool {
-		c := r.device.resident.find(r.table, f.shape.Name)
-		return resident(f.shape.Name) != nil || c != nil && c.unkeepable
+	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *resident.Facts) bool {
+		c := r.device.cache.Find(r.table, f.Shape.Name)
+		return present(f.Shape.Name) != nil || c != nil && !c.Keepable()
 	})
 	if len(wanted) == 0 {
 		return nil
@@ -74,7 +77,7 @@ func (r *run) keepOutputs(ctx context.Context, units []int, resident func(name s
 	if err != nil {
 		return err
 	}
-	if r.table.units[units[len(units)-1]].End() > fill.keptRows() {
+	if r.table.Units[units[len(units)-1]].End() > fill.feed.KeptRows() {
 		units = nil
 	}
 	return fill.fill(ctx, units)
@@ -109,24 +112,24 @@ func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int
 	return nil
 }
 
-func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions []int64) (fetched source.Column, err error) {
+func (r *run) fetchResident(ctx context.Context, w *worker, c *resident.Column, positions []int64) (fetched source.Column, err error) {
 	entries, err := r.load(ctx, kernels.ColumnSource(r.device.backend.Target()), kernels.Gather)
 	if err != nil {
 		return fetched, err
 	}
-	var out buffer
-	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.free(&out)) }()
-	gather := func(from buffer, width int) ([]byte, error) {
+	var out alloc.Buffer
+	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.Free(&out)) }()
+	gather := func(from alloc.Buffer, width int) ([]byte, error) {
 		values := r.device.scratch.values(len(positions), width)
 		rest := values
 		for some := range slices.Chunk(positions, r.limits.chunkRows) {
 			var rows uint64
-			w.send(view[byte](some), &rows)
-			if err := cmp.Or(w.upload(), r.device.memory.ensure(&out, len(some)*width)); err != nil {
+			w.send(view.As[byte](some), &rows)
+			if err := cmp.Or(w.upload(), r.device.memory.Ensure(&out, len(some)*width)); err != nil {
 				return nil, err
 			}
-			args := kernels.ColumnArgs{Values: from.address(), Width: uint64(width), To: out.address(), Count: uint64(len(some))}
-			err := w.queue.Launch(entries[kernels.Gather], len(some), wordsOf(&args), wordsOf(&kernels.ColumnFrame{Rows: rows}))
+			args := kernels.ColumnArgs{Values: from.Address(), Width: uint64(width), To: out.Address(), Count: uint64(len(some))}
+			err := w.queue.Launch(entries[kernels.Gather], len(some), view.Words(&args), view.Words(&kernels.ColumnFrame{Rows: rows}))
 			if err = cmp.Or(err, w.download(rest[:len(some)*width], out)); err != nil {
 				return nil, err
 			}
@@ -134,19 +137,19 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *column, positions
 		}
 		return values, nil
 	}
-	fetched = source.Column{Type: c.shape.Type, Width: c.width}
-	if fetched.Data, err = gather(c.data, c.width); err == nil && c.shape.Nullable {
-		fetched.Valid, err = gather(c.valid, 1)
+	fetched = source.Column{Type: c.Shape.Type, Width: c.Width()}
+	if fetched.Data, err = gather(c.Data, c.Width()); err == nil && c.Shape.Nullable {
+		fetched.Valid, err = gather(c.Valid, 1)
 	}
 	switch {
 	case err != nil:
-	case c.dictionary != nil:
+	case c.Dictionary != nil:
 		r.widen(&fetched, 4, 0)
-		fetched.Offsets, fetched.Bytes = c.dictionary.entries()
-		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.shape.Name }))<<32 |
+		fetched.Offsets, fetched.Bytes = c.Dictionary.Entries()
+		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.Shape.Name }))<<32 |
 			uint64(len(fetched.Offsets))
-	case c.shape.Narrow:
-		r.widen(&fetched, c.shape.Type.Size(), c.shape.Base)
+	case c.Shape.Narrow:
+		r.widen(&fetched, c.Shape.Type.Size(), c.Shape.Base)
 	}
 	return fetched, err
 }
@@ -163,4 +166,28 @@ func (r *run) widen(c *source.Column, size int, base int64) {
 		}
 	}
 	c.Data, c.Width = wide, size
+}
+
+// unitsOf returns the units that hold some rows, in order.
+func unitsOf(t *resident.Table, rows []int64) []int {
+	held := make([]bool, len(t.Units))
+	for _, row := range rows {
+		// Units are mostly of one size, which makes a good guess.
+		i := int(min(row/t.Units[0].Rows, int64(len(held)-1)))
+		if u := t.Units[i]; row < u.First || row >= u.End() {
+			i = t.UnitAt(row)
+		}
+		held[i] = true
+	}
+	return marked(held)
+}
+
+// marked returns the indexes of the true elements.
+func marked(flags []bool) (indexes []int) {
+	for i, flag := range flags {
+		if flag {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }

@@ -3,34 +3,28 @@ package device
 import (
 	"cmp"
 	"context"
+
+	"github.com/ducksplit/ducksplit/device/resident"
 )
 
 // newFill returns a run that reads columns only to keep them. With anyText, it keeps even text that
 // the files do not hold in dictionaries.
-func (d *Device) newFill(table *Table, columns []*columnFacts, anyText bool, squeeze int) (*run, error) {
-	if err := d.resident.inherit(table); err != nil {
+func (d *Device) newFill(table *resident.Table, columns []*resident.Facts, anyText bool, squeeze int) (*run, error) {
+	feed, err := d.cache.NewFeed(table)
+	if err != nil {
 		return nil, err
 	}
-	r := &run{Job: &Job{table: table}, device: d, opts: RunOptions{Threads: d.opts.Threads}}
-	r.feed = &feed{store: &d.resident, table: table}
+	r := &run{Job: &Job{table: table}, device: d, opts: RunOptions{Threads: d.opts.Threads}, feed: feed}
 	for _, facts := range columns {
-		i := r.feed.add(facts.shape)
-		if c := r.feed.columns[i]; anyText {
-			c.coded, c.unkeepable = c.dictionary != nil, false
+		i := r.feed.Add(facts.Shape)
+		if c := r.feed.Columns[i]; anyText {
+			c.Coded = c.Dictionary != nil
+			c.SetKeepable(true)
 		}
 	}
-	err := r.feed.open(true)
+	err = r.feed.Open(true)
 	r.limits = r.share(squeeze)
 	return r, err
-}
-
-// keptRows returns how many leading rows all the columns have room for.
-func (r *run) keptRows() int64 {
-	rows := r.table.Rows()
-	for _, c := range r.feed.columns {
-		rows = min(rows, c.keepRows)
-	}
-	return rows
 }
 
 // fill reads those of the units that are not yet resident.
@@ -41,9 +35,9 @@ func (r *run) fill(ctx context.Context, units []int) error {
 			if i = units[i]; r.isResident(i) {
 				return nil
 			}
-			return w.stream(span{Range: r.table.units[i].Range, firstUnit: i, lastUnit: i}, true, w.upload)
+			return w.stream(span{Range: r.table.Units[i].Range, firstUnit: i, lastUnit: i}, true, w.upload)
 		})
 	}
 	err = cmp.Or(err, closeWorkers(workers))
-	return cmp.Or(err, r.feed.close(err == nil))
+	return cmp.Or(err, r.feed.Close(err == nil))
 }

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -21,7 +24,7 @@ type groups struct {
 	mu sync.RWMutex
 	// program is the last that has worked on the table, or nil before the first.
 	program                               *program
-	table, status, touched, arena, export buffer
+	table, status, touched, arena, export alloc.Buffer
 	slotBits                              int
 	seen                                  kernels.GroupStatus
 	// rows counts those that the table has taken since it was last empty.
@@ -31,10 +34,10 @@ type groups struct {
 	failure error
 }
 
-func (g *groups) memory() *memory { return &g.run.device.memory }
+func (g *groups) memory() *alloc.Allocator { return g.run.device.memory }
 
 func (g *groups) free() error {
-	return g.memory().free(append(g.partitions.slabs, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
+	return g.memory().Free(append(g.partitions.slabs, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
 }
 
 func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
@@ -63,9 +66,9 @@ func (g *groups) addAlongside(ctx context.Context, w *worker, c *chunk) (done bo
 	if g.failure != nil || g.program == nil || !p.Layout.Same(g.program.Layout) {
 		return false, nil
 	}
-	frame := g.frame(0, c.rows, buffer{})
+	frame := g.frame(0, c.rows, alloc.Buffer{})
 	var fault uint64
-	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)), w.queue.Read(bytesOf(&fault), g.status.at))
+	err = cmp.Or(w.launch(p, kernels.Scan, scanThreads(c.rows), c, view.Words(&frame)), w.queue.Read(view.Bytes(&fault), g.status.At))
 	if err == nil && fault != 0 {
 		err = g.run.fault(p, fault)
 	}
@@ -96,10 +99,10 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 func (g *groups) adopt(w *worker, p *program) error {
 	if g.program == nil {
 		g.program = p
-		if err := g.memory().ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
+		if err := g.memory().Ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
 			return err
 		}
-		return cmp.Or(w.queue.Zero(g.status.at, g.status.size), g.clear(w, 0))
+		return cmp.Or(w.queue.Zero(g.status.At, g.status.Size), g.clear(w, 0))
 	}
 	if p.Layout.Same(g.program.Layout) {
 		g.program = p
@@ -122,7 +125,7 @@ func (g *groups) adopt(w *worker, p *program) error {
 	}
 	// The chunk is still in the worker's room, so the records take a queue of their own.
 	return w.aside(func(w *worker) error {
-		if err := w.place(&g.export, view[byte](p.Layout.Repack(words, from))); err != nil {
+		if err := w.place(&g.export, view.As[byte](p.Layout.Repack(words, from))); err != nil {
 			return err
 		}
 		return g.rebuild(w, len(words)/from.RecordWords, 0)
@@ -145,16 +148,16 @@ func (g *groups) clear(w *worker, groups int) error {
 		g.slotBits = layout.KeyBits
 	}
 	bytes := 8 * layout.SlotWords << g.slotBits
-	if err := cmp.Or(w.queue.Wait(), g.memory().ensure(&g.table, bytes)); err != nil {
+	if err := cmp.Or(w.queue.Wait(), g.memory().Ensure(&g.table, bytes)); err != nil {
 		return err
 	}
 	g.seen.Groups = 0
-	return cmp.Or(w.queue.Zero(g.table.at, bytes), g.reset(w, unsafe.Offsetof(g.seen.Groups)))
+	return cmp.Or(w.queue.Zero(g.table.At, bytes), g.reset(w, unsafe.Offsetof(g.seen.Groups)))
 }
 
 // reset clears one word of the status.
 func (g *groups) reset(w *worker, offset uintptr) error {
-	return w.queue.Zero(g.status.at+Address(offset), 8)
+	return w.queue.Zero(g.status.At+backend.Address(offset), 8)
 }
 
 // makeRoom returns how many of the rows the next scan may take, which may be none.
@@ -192,44 +195,44 @@ func (g *groups) makeRoom(w *worker, rows int) (int, error) {
 	return min(rows, capacityOf(g.slotBits)-int(g.seen.Groups)), err
 }
 
-func (g *groups) frame(begin, end int, records buffer) kernels.GroupFrame {
+func (g *groups) frame(begin, end int, records alloc.Buffer) kernels.GroupFrame {
 	return kernels.GroupFrame{
-		Status: g.status.address(), Begin: uint64(begin), End: uint64(end),
-		Table: g.table.address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
-		Touched: g.touched.address(), Arena: g.arena.address(), ArenaSize: uint64(g.arena.size),
-		Records: records.address(), Runs: g.partitions.runs, Partition: g.partitions.current,
+		Status: g.status.Address(), Begin: uint64(begin), End: uint64(end),
+		Table: g.table.Address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
+		Touched: g.touched.Address(), Arena: g.arena.Address(), ArenaSize: uint64(g.arena.Size),
+		Records: records.Address(), Runs: g.partitions.runs, Partition: g.partitions.current,
 	}
 }
 
 // launch runs a kernel on a range of rows, slots or records.
-func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records buffer) error {
+func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records alloc.Buffer) error {
 	frame, threads := g.frame(begin, end, records), end-begin
 	if kernel == kernels.Scan {
 		threads = scanThreads(threads)
 	}
-	return w.launch(g.program, kernel, threads, c, wordsOf(&frame))
+	return w.launch(g.program, kernel, threads, c, view.Words(&frame))
 }
 
 // scanThreads gives each thread enough rows to pay for its block's start and end.
 func scanThreads(rows int) int { return rows/(4*kernels.ThreadRows) + 1 }
 
 func (g *groups) readStatus(w *worker) error {
-	return w.queue.Read(bytesOf(&g.seen), g.status.at)
+	return w.queue.Read(view.Bytes(&g.seen), g.status.At)
 }
 
 func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 	settles, touched := g.program.Layout.Settles, min(end-begin, 1<<g.slotBits)
 	if settles {
-		if err := cmp.Or(g.memory().ensure(&g.touched, 4*touched), g.reset(w, unsafe.Offsetof(g.seen.Touched))); err != nil {
+		if err := cmp.Or(g.memory().Ensure(&g.touched, 4*touched), g.reset(w, unsafe.Offsetof(g.seen.Touched))); err != nil {
 			return err
 		}
 	}
-	if err := g.launch(w, kernels.Scan, c, begin, end, buffer{}); err != nil {
+	if err := g.launch(w, kernels.Scan, c, begin, end, alloc.Buffer{}); err != nil {
 		return err
 	}
 	for {
 		if settles {
-			if err := g.launch(w, kernels.Settle, c, 0, touched, buffer{}); err != nil {
+			if err := g.launch(w, kernels.Settle, c, 0, touched, alloc.Buffer{}); err != nil {
 				return err
 			}
 		}
@@ -238,11 +241,11 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 			return err
 		case g.seen.Fault != 0:
 			return g.run.fault(g.program, g.seen.Fault)
-		case g.seen.ArenaUsed <= uint64(g.arena.size):
+		case g.seen.ArenaUsed <= uint64(g.arena.Size):
 			return nil
 		}
 		// There must be room for all that settle has asked for to be asked for again.
-		if err := w.enlarge(&g.arena, 2*int(g.seen.ArenaUsed), g.arena.size); err != nil {
+		if err := w.enlarge(&g.arena, 2*int(g.seen.ArenaUsed), g.arena.Size); err != nil {
 			return err
 		}
 	}
@@ -257,7 +260,7 @@ func (g *groups) gather(w *worker) (int, error) {
 	if most == 0 {
 		return 0, nil
 	}
-	if err := cmp.Or(g.memory().ensure(&g.export, 8*layout.RecordWords*most), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
+	if err := cmp.Or(g.memory().Ensure(&g.export, 8*layout.RecordWords*most), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
 		return 0, err
 	}
 	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, 0, 1<<g.slotBits, g.export), g.readStatus(w))
@@ -269,10 +272,10 @@ func (g *groups) rebuild(w *worker, records, groups int) error {
 	if err := g.clear(w, max(records, groups)); err != nil {
 		return err
 	}
-	return cmp.Or(g.absorb(w, g.export, records), g.memory().free(&g.export))
+	return cmp.Or(g.absorb(w, g.export, records), g.memory().Free(&g.export))
 }
 
-func (g *groups) absorb(w *worker, records buffer, count int) error {
+func (g *groups) absorb(w *worker, records alloc.Buffer, count int) error {
 	if count > 0 {
 		if err := g.launch(w, kernels.Absorb, nil, 0, count, records); err != nil {
 			return err
@@ -288,12 +291,12 @@ func (g *groups) read(w *worker) ([]uint64, error) {
 		return nil, err
 	}
 	w.records = w.run.device.scratch.resized(w.records, count*g.program.Layout.RecordWords)
-	return w.records, w.download(view[byte](w.records), g.export)
+	return w.records, w.download(view.As[byte](w.records), g.export)
 }
 
 // spill puts the groups out, and leaves the table empty.
 func (g *groups) spill(w *worker) error {
-	if err := cmp.Or(g.finish(w), g.memory().free(&g.export)); err != nil {
+	if err := cmp.Or(g.finish(w), g.memory().Free(&g.export)); err != nil {
 		return err
 	}
 	return g.clear(w, 1<<g.slotBits/2)

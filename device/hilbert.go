@@ -9,6 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -52,18 +55,18 @@ func (d *Device) Keys(ctx context.Context, axes []Axis, rankBits int, next func(
 		return err
 	}
 	k := keying{device: d, kernel: kernel, rankBits: rankBits}
-	rowBytes, fixedBytes := 4, Alignment
+	rowBytes, fixedBytes := 4, backend.Alignment
 	for _, axis := range axes {
 		arg, tables := axis.guide()
 		k.args, k.tables = append(k.args, arg), append(k.tables, tables)
-		rowBytes, fixedBytes = rowBytes+axis.Width+1, fixedBytes+UploadSize(tables)+3*Alignment
+		rowBytes, fixedBytes = rowBytes+axis.Width+1, fixedBytes+backend.UploadSize(tables)+3*backend.Alignment
 	}
 	// A batch is large beside the cost of a launch, and stays in the host's second-level cache.
 	const batchRows, fewestRows = 1 << 16, 1 << 10
-	free := int(d.memory.limit - d.memory.account(0))
+	free := int(d.memory.Available())
 	threads := max(1, min(d.opts.Threads, free/(fixedBytes+fewestRows*rowBytes)))
 	k.rows = max(1, min(batchRows, (free/threads-fixedBytes)/rowBytes))
-	k.roomBytes = fixedBytes - Alignment + k.rows*(rowBytes-4)
+	k.roomBytes = fixedBytes - backend.Alignment + k.rows*(rowBytes-4)
 	team, ctx := errgroup.WithContext(ctx)
 	for range threads {
 		team.Go(func() error { return k.work(ctx, next) })
@@ -80,7 +83,7 @@ func (d *Device) PrepareKeys(ctx context.Context, axes int) {
 	}
 }
 
-func (d *Device) keyKernel(ctx context.Context, axes int) (kernel Kernel, err error) {
+func (d *Device) keyKernel(ctx context.Context, axes int) (kernel backend.Kernel, err error) {
 	if err := d.start(ctx); err != nil {
 		return kernel, err
 	}
@@ -109,13 +112,13 @@ func (a Axis) guide() (kernels.HilbertAxis, [][]byte) {
 		guides[i], earlier = earlier, earlier+own
 	}
 	bounds := slices.Concat(a.Bounds, slices.Repeat([]uint64{math.MaxUint64}, words<<arg.Steps))
-	return arg, [][]byte{view[byte](bounds), view[byte](a.Ranks), view[byte](guides)}
+	return arg, [][]byte{view.As[byte](bounds), view.As[byte](a.Ranks), view.As[byte](guides)}
 }
 
 // keying is what the threads of one call of Keys share.
 type keying struct {
 	device   *Device
-	kernel   Kernel
+	kernel   backend.Kernel
 	rankBits int
 	// These are by axis. The tables are small enough to go with each batch.
 	args   []kernels.HilbertAxis
@@ -129,21 +132,21 @@ func (k *keying) work(ctx context.Context, next func(*KeyBatch, int) bool) (err 
 	if err != nil {
 		return err
 	}
-	var room, keys buffer
-	m := &k.device.memory
-	defer func() { err = cmp.Or(err, queue.Close(), m.free(&room, &keys)) }()
+	var room, keys alloc.Buffer
+	m := k.device.memory
+	defer func() { err = cmp.Or(err, queue.Close(), m.Free(&room, &keys)) }()
 	var parts [][]byte
-	var addresses []Address
+	var addresses []backend.Address
 	var args []uint64
 	for b := (KeyBatch{Columns: make([]KeyColumn, len(k.args))}); ctx.Err() == nil && next(&b, k.rows); {
-		if err := cmp.Or(m.ensure(&room, k.roomBytes), m.ensure(&keys, 4*k.rows)); err != nil {
+		if err := cmp.Or(m.Ensure(&room, k.roomBytes), m.Ensure(&keys, 4*k.rows)); err != nil {
 			return err
 		}
 		parts, args = parts[:0], args[:0]
 		for i, c := range b.Columns {
-			parts = append(append(parts, c.Values, view[byte](c.Valid)), k.tables[i]...)
+			parts = append(append(parts, c.Values, view.As[byte](c.Valid)), k.tables[i]...)
 		}
-		if addresses, err = queue.Upload(room.at, parts, addresses[:0]); err != nil {
+		if addresses, err = queue.Upload(room.At, parts, addresses[:0]); err != nil {
 			return err
 		}
 		for i, arg := range k.args {
@@ -152,14 +155,14 @@ func (k *keying) work(ctx context.Context, next func(*KeyBatch, int) bool) (err 
 			if c := b.Columns[i]; c.Valid != nil {
 				arg.Valid, arg.Skip = uint64(at[1]), uint64(c.Skip)
 			}
-			args = append(args, wordsOf(&arg)...)
+			args = append(args, view.Words(&arg)...)
 		}
 		args = append(args, uint64(k.rankBits))
-		frame := kernels.HilbertFrame{Rows: uint64(len(b.Keys)), Keys: keys.address()}
-		if err := queue.Launch(k.kernel, len(b.Keys), args, wordsOf(&frame)); err != nil {
+		frame := kernels.HilbertFrame{Rows: uint64(len(b.Keys)), Keys: keys.Address()}
+		if err := queue.Launch(k.kernel, len(b.Keys), args, view.Words(&frame)); err != nil {
 			return err
 		}
-		if err := queue.Read(view[byte](b.Keys), keys.at); err != nil {
+		if err := queue.Read(view.As[byte](b.Keys), keys.At); err != nil {
 			return err
 		}
 	}

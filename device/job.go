@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -18,7 +19,7 @@ import (
 // so running it again costs less. It is safe for concurrent use.
 type Job struct {
 	query     *plan.Query
-	table     *Table
+	table     *resident.Table
 	sortedKey int
 	// imprecise is set once a GPU has found that the job's moments need compensated sums.
 	imprecise atomic.Bool
@@ -29,7 +30,7 @@ type Job struct {
 }
 
 // NewJob prepares a checked query, or returns why no device can run it on this table.
-func NewJob(q *plan.Query, table *Table) (*Job, error) {
+func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	j := &Job{query: q, table: table}
 	s, err := j.surveyed()
 	if err != nil {
@@ -37,7 +38,7 @@ func NewJob(q *plan.Query, table *Table) (*Job, error) {
 	}
 	j.sortedKey = slices.IndexFunc(q.Keys, func(key *plan.Expr) bool { return key.Op == plan.ColumnRef && table.Sorted(q.Columns[key.Index].Name) })
 	for i, column := range q.Columns {
-		if read := s.facts[i].shape.Type; read != column.Type {
+		if read := s.facts[i].Shape.Type; read != column.Type {
 			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
 		}
 	}

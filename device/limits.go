@@ -37,11 +37,11 @@ func (r *run) share(squeeze int) limits {
 		listBytes      = 12 // for each row, in the lists of top-k
 	)
 	d := r.device
-	free := d.memory.limit - d.resident.bytes() - r.feed.reserved
+	free := d.memory.Limit() - d.cache.Bytes() - r.feed.Reserved
 	l := tuning[d.backend.Target()]
-	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.units)), free/minWorkerBytes)>>squeeze))
+	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.Units)), free/minWorkerBytes)>>squeeze))
 	workerBytes := free / 4 / int64(l.workers)
-	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.rowBytes()+listBytes))>>(2*squeeze)))
+	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.RowBytes()+listBytes))>>(2*squeeze)))
 	if r.ranking != nil {
 		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the bar rises sooner
 	}

@@ -8,9 +8,13 @@ import (
 	"math/big"
 	"sync"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/dictionary"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -23,7 +27,7 @@ func enumerable(shape source.Shape, rows int64) bool {
 	if !shape.Type.Exact() || !shape.Min.IsInt64() || !shape.Max.IsInt64() {
 		return false
 	}
-	return boundsOf(shape).Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
+	return resident.BoundsOf(shape).Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
 }
 
 // lookup holds a function's result for NULL, and then for each code or each value in the range of
@@ -32,9 +36,9 @@ type lookup struct {
 	plan.Lookup
 	shape source.Shape // of the column
 	// from is the column's dictionary, or nil if its range is enumerated.
-	from *dictionary
+	from *dictionary.Dictionary
 	// texts numbers the results, if they are text.
-	texts *dictionary
+	texts *dictionary.Dictionary
 
 	mu sync.Mutex
 	// These only grow, so a slice of them stays valid.
@@ -46,12 +50,12 @@ type lookup struct {
 
 func (r *run) newLookups() []*lookup {
 	return each.Of(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
-		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].shape}
+		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].Shape}
 		if r.survey.coded[l.Source] {
 			l.from = r.dictionaryOf(l.Source)
 		}
 		if function.Expr.Type.Textual() {
-			l.texts = newDictionary()
+			l.texts = dictionary.New()
 		}
 		return l
 	})
@@ -70,11 +74,11 @@ func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error 
 			return fmt.Errorf("%w: %w", ErrValue, err) // DuckDB may yet find that no row needs it
 		}
 	}
-	w.send(view[byte](l.results)[:l.resultBytes], &to.Data)
+	w.send(view.As[byte](l.results)[:l.resultBytes], &to.Data)
 	w.send(l.outcomes, &to.Valid)
 	if l.texts != nil {
-		offsets, bytes := l.texts.entries()
-		w.send(view[byte](offsets), &to.Offsets)
+		offsets, bytes := l.texts.Entries()
+		w.send(view.As[byte](offsets), &to.Offsets)
 		w.send(bytes, &to.Bytes)
 	}
 	return nil
@@ -101,7 +105,7 @@ func (l *lookup) uncovered() *source.Batch {
 		}
 		return &source.Batch{Rows: len(c.Valid), Columns: []source.Column{c}}
 	}
-	offsets, bytes := l.from.entries()
+	offsets, bytes := l.from.Entries()
 	for code := covered; code < len(offsets)-1; code++ {
 		value := bytes[offsets[code]:offsets[code+1]]
 		if c.Type.Textual() {
@@ -121,18 +125,18 @@ func (l *lookup) add(results source.Results) error {
 	data := results.Data
 	if l.texts != nil {
 		if len(results.Bytes) > math.MaxUint32 {
-			return fmt.Errorf("%w: a function gives over 4 GiB of text", ErrUnavailable)
+			return fmt.Errorf("%w: a function gives over 4 GiB of text", backend.ErrUnavailable)
 		}
 		codes := make([]uint32, len(results.Valid))
-		if err := l.texts.intern(&results.Column, codes); err != nil {
+		if err := l.texts.Intern(&results.Column, codes); err != nil {
 			return err
 		}
-		data = view[byte](codes)
+		data = view.As[byte](codes)
 	}
 	used := l.resultBytes
 	l.resultBytes += len(data)
 	l.results = append(l.results, make([]uint64, (l.resultBytes+7)/8-len(l.results))...)
-	copy(view[byte](l.results)[used:], data)
+	copy(view.As[byte](l.results)[used:], data)
 	for i, valid := range results.Valid {
 		l.outcomes = append(l.outcomes, valid*kernels.LookupValue|results.Failed[i]*kernels.LookupFailure)
 	}

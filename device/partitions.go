@@ -6,7 +6,10 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -26,7 +29,7 @@ type partitions struct {
 	bypass  bool
 	pending int
 
-	slabs []*buffer
+	slabs []*alloc.Buffer
 	// used is the part of the last slab that is taken, and bytes that of all.
 	used, bytes int
 	addresses   []uint64
@@ -55,7 +58,7 @@ func (g *groups) partitionTable(w *worker) error {
 	}
 	if g.partitions.bypass {
 		g.seen.Groups = 0
-		return cmp.Or(g.reset(w, unsafe.Offsetof(g.seen.Groups)), g.memory().free(&g.table))
+		return cmp.Or(g.reset(w, unsafe.Offsetof(g.seen.Groups)), g.memory().Free(&g.table))
 	}
 	return g.clear(w, 1<<g.slotBits/2)
 }
@@ -63,7 +66,7 @@ func (g *groups) partitionTable(w *worker) error {
 // scanRecords sends a chunk's rows, from begin on, into runs.
 func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int) error {
 	p := &g.partitions
-	if err := g.memory().ensure(&g.export, 8*g.program.Layout.RecordWords*(runRecords+1)); err != nil {
+	if err := g.memory().Ensure(&g.export, 8*g.program.Layout.RecordWords*(runRecords+1)); err != nil {
 		return err
 	}
 	for end := 0; begin < c.rows; begin = end {
@@ -87,19 +90,19 @@ func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int
 // merged and put out.
 func (g *groups) sortRun(w *worker, records int) error {
 	p := &g.partitions
-	bytes := Aligned(8 * (kernels.RunHeadWords + records*g.program.Layout.RecordWords))
-	if len(p.slabs) == 0 || p.used+bytes > p.slabs[len(p.slabs)-1].size {
-		slab := &buffer{}
-		if err := g.memory().ensure(slab, max(bytes, slabBytes)); err != nil {
+	bytes := backend.Aligned(8 * (kernels.RunHeadWords + records*g.program.Layout.RecordWords))
+	if len(p.slabs) == 0 || p.used+bytes > p.slabs[len(p.slabs)-1].Size {
+		slab := &alloc.Buffer{}
+		if err := g.memory().Ensure(slab, max(bytes, slabBytes)); err != nil {
 			return err
 		}
 		p.slabs, p.used = append(p.slabs, slab), 0
 	}
-	run := p.slabs[len(p.slabs)-1].at + Address(p.used)
+	run := p.slabs[len(p.slabs)-1].At + backend.Address(p.used)
 	p.runs, p.addresses = uint64(run), append(p.addresses, uint64(run))
 	p.used, p.bytes, p.pending = p.used+bytes, p.bytes+bytes, 0
 	var starts [kernels.Partitions + 1]uint32
-	err := cmp.Or(g.launch(w, kernels.SortRun, nil, 0, records, g.export), w.queue.Read(view[byte](starts[:]), run),
+	err := cmp.Or(g.launch(w, kernels.SortRun, nil, 0, records, g.export), w.queue.Read(view.As[byte](starts[:]), run),
 		g.reset(w, unsafe.Offsetof(g.seen.Exported)))
 	if p.sizes == nil {
 		p.sizes = make([]int, kernels.Partitions)
@@ -166,20 +169,20 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 			sizes[i] += size
 		}
 	}
-	var list buffer
+	var list alloc.Buffer
 	mergers := each.Of(workers, func(*worker) *groups { return &groups{run: r} })
 	defer func() {
 		for _, g := range tables {
 			p := &g.partitions
-			err = cmp.Or(err, g.memory().free(p.slabs...))
+			err = cmp.Or(err, g.memory().Free(p.slabs...))
 			*p = partitions{begun: p.begun, bypass: p.bypass}
 		}
 		for _, g := range mergers {
 			err = cmp.Or(err, g.free())
 		}
-		err = cmp.Or(err, r.device.memory.free(&list))
+		err = cmp.Or(err, r.device.memory.Free(&list))
 	}()
-	if err := workers[0].place(&list, view[byte](addresses)); err != nil {
+	if err := workers[0].place(&list, view.As[byte](addresses)); err != nil {
 		return err
 	}
 	r.emissions.Add(1)
@@ -191,8 +194,8 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		if err := g.clear(w, sizes[partition]); err != nil {
 			return err
 		}
-		g.partitions.runs, g.partitions.current = list.address(), uint64(partition)
-		if err := cmp.Or(g.launch(w, kernels.AbsorbPartition, nil, 0, len(addresses), buffer{}), g.readStatus(w)); err != nil {
+		g.partitions.runs, g.partitions.current = list.Address(), uint64(partition)
+		if err := cmp.Or(g.launch(w, kernels.AbsorbPartition, nil, 0, len(addresses), alloc.Buffer{}), g.readStatus(w)); err != nil {
 			return err
 		}
 		words, err := g.read(w)

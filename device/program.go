@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -13,7 +14,7 @@ import (
 type program struct {
 	*kernels.Program
 	// entries holds its kernels by name.
-	entries map[string]Kernel
+	entries map[string]backend.Kernel
 }
 
 // generate returns the program for a chunk, whose keys have room for every code given out so far.
@@ -22,27 +23,27 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i, input := range r.inputs {
-		column := r.feed.columns[r.feed.inputs[i]]
-		if column.shape.Type.Textual() {
+		column := r.feed.Columns[r.columnOf[i]]
+		if column.Shape.Type.Textual() {
 			forms[i].width = c.widths[i]
 		}
 		if input.Coded {
-			r.codes[i] = roomFor(r.codes[i], int64(column.dictionary.len()), column.shape.Nullable)
+			r.codes[i] = roomFor(r.codes[i], int64(column.Dictionary.Len()), column.Shape.Nullable)
 			forms[i].codes = r.codes[i]
 		}
 	}
 	for i, l := range r.lookups {
 		if i += len(r.inputs); l.texts != nil {
-			r.codes[i] = roomFor(r.codes[i], int64(l.texts.len()), true)
+			r.codes[i] = roomFor(r.codes[i], int64(l.texts.Len()), true)
 			forms[i].codes = r.codes[i]
 		}
 	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
 	p, err := r.program(r.survey, spec, forms)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return nil, fmt.Errorf("%w: %w", backend.ErrUnavailable, err)
 	}
-	if p.Layout == nil || p.Layout.Direct || !r.feed.reads {
+	if p.Layout == nil || p.Layout.Direct || !r.feed.Reads {
 		return p, nil
 	}
 	// A hashed table gains little from narrow keys and may be large, so its keys get room for two
@@ -90,13 +91,13 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 	return p, nil
 }
 
-func (r *run) load(ctx context.Context, source string, names ...string) (map[string]Kernel, error) {
+func (r *run) load(ctx context.Context, source string, names ...string) (map[string]backend.Kernel, error) {
 	start := time.Now()
 	r.opts.stall(true)
 	module, err := r.device.backend.Load(ctx, source)
 	r.opts.stall(false)
 	r.compiling.Add(int64(time.Since(start)))
-	entries := map[string]Kernel{}
+	entries := map[string]backend.Kernel{}
 	for _, name := range names {
 		if err == nil {
 			entries[name], err = module.Kernel(name)

@@ -5,6 +5,9 @@ import (
 	"context"
 	"math/bits"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -14,18 +17,18 @@ const pairBytes = 2 * (8 + 4)
 // radix is one sort, as kernels/src/radix.h describes it.
 type radix struct {
 	workers []*worker
-	entries map[string]Kernel
+	entries map[string]backend.Kernel
 	// concurrent says that one launch uses the whole device. Otherwise the workers share each out.
 	concurrent bool
 	digitBits  int
 	args       kernels.RadixArgs
-	records    buffer
+	records    alloc.Buffer
 	words      int
 }
 
 // sortRecords returns the last word of each record, in the order of the records. That word is a
 // row's position, and the segments are in the order of theirs.
-func (r *run) sortRecords(ctx context.Context, workers []*worker, records buffer, words int, segments []segment) (_ []int64, err error) {
+func (r *run) sortRecords(ctx context.Context, workers []*worker, records alloc.Buffer, words int, segments []segment) (_ []int64, err error) {
 	target := r.device.backend.Target()
 	x := radix{workers: workers, concurrent: r.device.isGPU(), digitBits: kernels.RadixBits(target), records: records, words: words}
 	x.entries, err = r.load(ctx, kernels.RadixSource(target),
@@ -44,16 +47,16 @@ func (r *run) sortRecords(ctx context.Context, workers []*worker, records buffer
 		mostParts = maxWarps
 	}
 	parts := min(count/partPairs+1, mostParts)
-	var keys, toKeys, order, toOrder, counts, extents buffer
-	m, w := &r.device.memory, workers[0]
-	defer func() { err = cmp.Or(err, w.queue.Wait(), m.free(&keys, &toKeys, &order, &toOrder, &counts, &extents)) }()
-	if err := cmp.Or(m.ensure(&keys, 8*count), m.ensure(&toKeys, 8*count), m.ensure(&order, 4*count), m.ensure(&toOrder, 4*count),
-		m.ensure(&counts, 4*(parts+1)<<x.digitBits), m.ensure(&extents, 16*words)); err != nil {
+	var keys, toKeys, order, toOrder, counts, extents alloc.Buffer
+	m, w := r.device.memory, workers[0]
+	defer func() { err = cmp.Or(err, w.queue.Wait(), m.Free(&keys, &toKeys, &order, &toOrder, &counts, &extents)) }()
+	if err := cmp.Or(m.Ensure(&keys, 8*count), m.Ensure(&toKeys, 8*count), m.Ensure(&order, 4*count), m.Ensure(&toOrder, 4*count),
+		m.Ensure(&counts, 4*(parts+1)<<x.digitBits), m.Ensure(&extents, 16*words)); err != nil {
 		return nil, err
 	}
 	x.args = kernels.RadixArgs{
-		Keys: keys.address(), Order: order.address(), ToKeys: toKeys.address(), ToOrder: toOrder.address(),
-		Count: uint64(count), Parts: uint64(parts), Counts: counts.address(),
+		Keys: keys.Address(), Order: order.Address(), ToKeys: toKeys.Address(), ToOrder: toOrder.Address(),
+		Count: uint64(count), Parts: uint64(parts), Counts: counts.Address(),
 	}
 	var listed uint64
 	for _, s := range segments {
@@ -72,11 +75,11 @@ func (r *run) sortRecords(ctx context.Context, workers []*worker, records buffer
 		return nil, err
 	}
 	positions := r.device.scratch.take(count)
-	return view[int64](positions), w.download(view[byte](positions), buffer{at: Address(x.args.Keys)})
+	return view.As[int64](positions), w.download(view.As[byte](positions), alloc.Buffer{At: backend.Address(x.args.Keys)})
 }
 
 func (x *radix) launch(w *worker, kernel string, threads int, frame kernels.RadixFrame) error {
-	return w.queue.Launch(x.entries[kernel], threads, wordsOf(&x.args), wordsOf(&frame))
+	return w.queue.Launch(x.entries[kernel], threads, view.Words(&x.args), view.Words(&frame))
 }
 
 // over runs a kernel on some items, each of which has use for a number of threads.
@@ -92,7 +95,7 @@ func (x *radix) over(ctx context.Context, kernel string, items uint64, threads i
 }
 
 func (x *radix) word(word int) kernels.RadixFrame {
-	return kernels.RadixFrame{Records: x.records.address() + uint64(8*word), Stride: uint64(x.words)}
+	return kernels.RadixFrame{Records: x.records.Address() + uint64(8*word), Stride: uint64(x.words)}
 }
 
 func (x *radix) pack(ctx context.Context, word, shift int, least uint64) error {
@@ -103,20 +106,20 @@ func (x *radix) pack(ctx context.Context, word, shift int, least uint64) error {
 
 // sort orders the pairs. On the host they start in the order of their positions, so being stable
 // settles ties.
-func (x *radix) sort(ctx context.Context, extents buffer) error {
+func (x *radix) sort(ctx context.Context, extents alloc.Buffer) error {
 	const extentRows = 64 // for each thread, so that they end in few atomics
 	w, words := x.workers[0], x.words
 	if !x.concurrent {
 		words--
 	}
 	ranges := make([]struct{ notLeast, greatest uint64 }, words)
-	err := w.queue.Zero(extents.at, 16*words)
+	err := w.queue.Zero(extents.At, 16*words)
 	for word := 0; word < words && err == nil; word++ {
 		frame := x.word(word)
-		frame.End, frame.Extent = x.args.Count, extents.address()+uint64(16*word)
+		frame.End, frame.Extent = x.args.Count, extents.Address()+uint64(16*word)
 		err = x.launch(w, kernels.Extent, int(x.args.Count)/extentRows+1, frame)
 	}
-	if err := cmp.Or(err, w.queue.Read(view[byte](ranges), extents.at)); err != nil {
+	if err := cmp.Or(err, w.queue.Read(view.As[byte](ranges), extents.At)); err != nil {
 		return err
 	}
 	used := 0

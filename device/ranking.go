@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // ranking holds the sort keys of the best rows so far. It is safe for concurrent use.
@@ -158,7 +160,7 @@ func (r *ranking) ranked(memory *scratch) []int64 {
 			positions[i] = r.words[positions[i]+r.words[positions[i]]]
 		}
 	}
-	return view[int64](positions)
+	return view.As[int64](positions)
 }
 
 // sort orders the entries by radix on the top of their leads' range, which leaves short runs to be
@@ -183,7 +185,7 @@ func (r *ranking) sort() {
 		for digit, count := range next {
 			next[digit], total = total, total+count
 		}
-		sorted := resized(r.spareEntries, len(r.entries))
+		sorted := view.Resized(r.spareEntries, len(r.entries))
 		for _, e := range r.entries {
 			at := &next[(e.lead-least)>>(shift&63)%(1<<digitBits)]
 			sorted[*at] = e

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/device/internal/dictionary"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -35,7 +37,9 @@ type run struct {
 	// compensated is kernels.Spec.Compensated.
 	compensated bool
 	// feed reads the inputs, and then any other columns that are to become resident.
-	feed *feed
+	feed *resident.Feed
+	// columnOf gives the feed's column for each input.
+	columnOf []int
 	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
 	ranking *ranking
 	sorter  *sorter
@@ -74,10 +78,35 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	return r, nil
 }
 
+// newFeed takes the run's inputs.
+func (r *run) newFeed(keep bool) (*resident.Feed, error) {
+	f, err := r.device.cache.NewFeed(r.table)
+	if err != nil {
+		return nil, err
+	}
+	for _, input := range r.inputs {
+		i := f.Add(r.survey.shapeOf(input))
+		c := f.Columns[i]
+		if own := r.survey.facts[input.Column].Shape; own.Name != c.Shape.Name {
+			c.Read = own
+			c.Read.Width, c.Read.Narrow, c.Read.Base = own.Type.Size(), false, 0
+		}
+		c.Coded, c.Plain = c.Coded || input.Coded, c.Plain || !input.Coded
+		r.columnOf = append(r.columnOf, i)
+	}
+	return f, f.Open(keep)
+}
+
+// dictionaryOf returns the dictionary of a column that the kernels read as codes.
+func (r *run) dictionaryOf(column int) *dictionary.Dictionary {
+	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
+	return r.feed.Columns[r.columnOf[input]].Dictionary
+}
+
 func (r *run) sharesGroups() bool { return r.device.isGPU() }
 
 // isResident reports whether all that the run would read of a unit was there when it began.
-func (r *run) isResident(unit int) bool { return r.feed.resident[unit] }
+func (r *run) isResident(unit int) bool { return r.feed.Resident[unit] }
 
 // sink runs the kernels of a query on chunks, for one worker or for several.
 type sink interface {
@@ -97,7 +126,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 			err = cmp.Or(err, s.free())
 		}
 		err = cmp.Or(err, r.sorter.free())
-		err = cmp.Or(err, r.feed.close(err == nil))
+		err = cmp.Or(err, r.feed.Close(err == nil))
 	}()
 	if err != nil {
 		return Partial{}, err
@@ -158,13 +187,13 @@ func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, s
 // prepare gets the device ready. In a race it also compiles the kernels, for the table's first
 // chunk, so that DuckDB never waits for rows that the device holds but cannot yet work on.
 func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) error {
-	if err := cmp.Or(r.feed.uploadDictionaries(w), r.feed.uploadDeleted(w, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
+	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
 		return err
 	}
-	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.columns, func(c *feedColumn) bool { return c.dictionary != nil }) {
+	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
-	first := split.Range{Rows: min(r.table.units[0].Rows, int64(r.limits.chunkRows))}
+	first := split.Range{Rows: min(r.table.Units[0].Rows, int64(r.limits.chunkRows))}
 	if err := w.scan(ctx, span{Range: first, resident: r.isResident(0)}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
 		return err
 	}

@@ -47,13 +47,13 @@ func newSchedule(r *run, claims *split.Claims) *schedule {
 // add cuts claimed rows into spans, and drops those that the filter rejects.
 func (s *schedule) add(rows split.Range) {
 	r := s.run
-	for i := r.table.unitAt(rows.First); rows.Rows > 0; i++ {
-		u := r.table.units[i]
+	for i := r.table.UnitAt(rows.First); rows.Rows > 0; i++ {
+		u := r.table.Units[i]
 		piece := span{split.Range{First: rows.First, Rows: min(u.End(), rows.End()) - rows.First}, i, i, r.isResident(i)}
 		rows = split.Range{First: piece.End(), Rows: rows.Rows - piece.Rows}
 		last := len(s.pending) - 1
 		switch {
-		case r.survey.rejected[u.group]:
+		case r.survey.rejected[u.Group]:
 		case last >= 0 && piece.resident && s.pending[last].resident && s.pending[last].End() == piece.First &&
 			s.pending[last].Rows+piece.Rows <= r.limits.spanRows:
 			s.pending[last].Rows += piece.Rows
@@ -68,7 +68,7 @@ func (s *schedule) add(rows split.Range) {
 // promise, and otherwise both ends first and then ever finer. So rows that come sorted the wrong
 // way round do not each displace an earlier one.
 func (s *schedule) bestFirst() {
-	last := len(s.run.table.units) - 1
+	last := len(s.run.table.Units) - 1
 	scatter := func(p span) uint32 {
 		if p.lastUnit == last {
 			return 0
@@ -88,8 +88,8 @@ func (s *schedule) bestFirst() {
 
 // lead returns the best leading word that a row of the span can have.
 func (s *schedule) lead(p span) uint64 {
-	units := s.run.table.units
-	return slices.Min(s.run.survey.leads[units[p.firstUnit].group : units[p.lastUnit].group+1])
+	units := s.run.table.Units
+	return slices.Min(s.run.survey.leads[units[p.firstUnit].Group : units[p.lastUnit].Group+1])
 }
 
 // next returns a span, or false when the arm has no more rows.
@@ -111,8 +111,8 @@ func (s *schedule) next() (span, bool) {
 		if s.run.ranking != nil && s.run.ranking.excludes(s.lead(p)) {
 			continue
 		}
-		for _, u := range s.run.table.units[p.firstUnit : p.lastUnit+1] {
-			s.scanned[u.group] = true
+		for _, u := range s.run.table.Units[p.firstUnit : p.lastUnit+1] {
+			s.scanned[u.Group] = true
 		}
 		return p, true
 	}
@@ -130,9 +130,9 @@ func (s *schedule) takeOver() split.Range {
 // claimSize asks for the next unit, and for all that follow it and need no reading.
 func (s *schedule) claimSize(free split.Range) int64 {
 	r := s.run
-	i := r.table.unitAt(free.First)
-	for i+1 < len(r.table.units) && (r.isResident(i) || r.survey.rejected[r.table.units[i].group]) {
+	i := r.table.UnitAt(free.First)
+	for i+1 < len(r.table.Units) && (r.isResident(i) || r.survey.rejected[r.table.Units[i].Group]) {
 		i++
 	}
-	return r.table.units[i].End() - free.First
+	return r.table.Units[i].End() - free.First
 }

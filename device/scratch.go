@@ -1,6 +1,10 @@
 package device
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/view"
+)
 
 // scratchWords bounds the host memory that a device keeps from one run to the next.
 const scratchWords = 4 << 20
@@ -38,5 +42,5 @@ func (s *scratch) resized(words []uint64, count int) []uint64 {
 
 // values returns aligned memory for a column, with a word to spare beyond its length.
 func (s *scratch) values(rows, width int) []byte {
-	return view[byte](s.take(rows*width/8 + 2))[:rows*width]
+	return view.As[byte](s.take(rows*width/8 + 2))[:rows*width]
 }

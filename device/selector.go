@@ -7,6 +7,9 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -15,7 +18,7 @@ import (
 type selector struct {
 	run *run
 	// tied lists the rows that are still undecided, and chosen those that are among the best.
-	status, tied, spare, chosen, keys buffer
+	status, tied, spare, chosen, keys alloc.Buffer
 	seen                              kernels.RankStatus
 
 	// These hold for the chunk at hand.
@@ -25,21 +28,21 @@ type selector struct {
 }
 
 func (s *selector) free() error {
-	return s.run.device.memory.free(&s.status, &s.tied, &s.spare, &s.chosen, &s.keys)
+	return s.run.device.memory.Free(&s.status, &s.tied, &s.spare, &s.chosen, &s.keys)
 }
 
 // step runs a kernel on count rows of a list, or of the chunk, and reads the status that it leaves.
-func (s *selector) step(kernel string, frame kernels.RankFrame, rows buffer, count int) error {
-	frame.Status, frame.Rows, frame.End = s.status.address(), rows.address(), uint64(count)
-	status := bytesOf(&s.seen)
+func (s *selector) step(kernel string, frame kernels.RankFrame, rows alloc.Buffer, count int) error {
+	frame.Status, frame.Rows, frame.End = s.status.Address(), rows.Address(), uint64(count)
+	status := view.Bytes(&s.seen)
 	if kernel != kernels.Histogram {
 		status = status[:unsafe.Offsetof(s.seen.Bins)]
 	}
 	w := s.worker
-	if err := w.queue.Zero(s.status.at, len(status)); err != nil {
+	if err := w.queue.Zero(s.status.At, len(status)); err != nil {
 		return err
 	}
-	return cmp.Or(w.launch(s.program, kernel, scanThreads(count), s.chunk, wordsOf(&frame)), w.queue.Read(status, s.status.at))
+	return cmp.Or(w.launch(s.program, kernel, scanThreads(count), s.chunk, view.Words(&frame)), w.queue.Read(status, s.status.At))
 }
 
 func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error) {
@@ -47,11 +50,11 @@ func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error)
 	if s.program, err = s.run.programFor(ctx, c); err != nil {
 		return err
 	}
-	m := &s.run.device.memory
-	if err := cmp.Or(m.ensure(&s.status, int(unsafe.Sizeof(s.seen))), m.ensure(&s.tied, 4*c.rows)); err != nil {
+	m := s.run.device.memory
+	if err := cmp.Or(m.Ensure(&s.status, int(unsafe.Sizeof(s.seen))), m.Ensure(&s.tied, 4*c.rows)); err != nil {
 		return err
 	}
-	if err := s.step(kernels.Scan, kernels.RankFrame{Bar: c.bar, Tied: s.tied.address()}, buffer{}, c.rows); err != nil {
+	if err := s.step(kernels.Scan, kernels.RankFrame{Bar: c.bar, Tied: s.tied.Address()}, alloc.Buffer{}, c.rows); err != nil {
 		return err
 	}
 	if s.seen.Fault != 0 {
@@ -75,8 +78,8 @@ func (s *selector) narrow(tied, wanted int) (chosen, stillTied int, err error) {
 	if tied <= wanted+s.run.ranking.surplus() {
 		return 0, tied, nil
 	}
-	m := &s.run.device.memory
-	if err := cmp.Or(m.ensure(&s.spare, 4*tied), m.ensure(&s.chosen, 4*wanted)); err != nil {
+	m := s.run.device.memory
+	if err := cmp.Or(m.Ensure(&s.spare, 4*tied), m.Ensure(&s.chosen, 4*wanted)); err != nil {
 		return 0, 0, err
 	}
 	for frame := (kernels.RankFrame{}); chosen+tied > wanted; {
@@ -96,12 +99,12 @@ func (s *selector) narrow(tied, wanted int) (chosen, stillTied int, err error) {
 		for frame.Bin = 0; frame.Bin < kernels.Bins-1 && before+int(s.seen.Bins[frame.Bin]) < wanted; frame.Bin++ {
 			before += int(s.seen.Bins[frame.Bin])
 		}
-		frame.Chosen, frame.Tied = s.chosen.address()+4*uint64(chosen), s.spare.address()
+		frame.Chosen, frame.Tied = s.chosen.Address()+4*uint64(chosen), s.spare.Address()
 		if err := s.step(kernels.Partition, frame, s.tied, tied); err != nil {
 			return 0, 0, err
 		}
 		if chosen += int(s.seen.Chosen); chosen != before || int(s.seen.Tied) >= tied || chosen+int(s.seen.Tied) < wanted {
-			return 0, 0, fmt.Errorf("%w: the kernels of top-k disagree with each other", ErrFault)
+			return 0, 0, fmt.Errorf("%w: the kernels of top-k disagree with each other", backend.ErrFault)
 		}
 		s.tied, s.spare, tied = s.spare, s.tied, int(s.seen.Tied)
 	}
@@ -109,16 +112,16 @@ func (s *selector) narrow(tied, wanted int) (chosen, stillTied int, err error) {
 }
 
 // export gives the ranking the keys of the rows in a list.
-func (s *selector) export(rows buffer, count int) error {
+func (s *selector) export(rows alloc.Buffer, count int) error {
 	if count == 0 {
 		return nil
 	}
 	const usualWords = 4
-	for room := max(s.keys.size/8, usualWords*count); ; room = int(s.seen.KeyWords) {
-		if err := s.run.device.memory.ensure(&s.keys, 8*room); err != nil {
+	for room := max(s.keys.Size/8, usualWords*count); ; room = int(s.seen.KeyWords) {
+		if err := s.run.device.memory.Ensure(&s.keys, 8*room); err != nil {
 			return err
 		}
-		if err := s.step(kernels.ExportKeys, kernels.RankFrame{Keys: s.keys.address(), KeyRoom: uint64(room)}, rows, count); err != nil {
+		if err := s.step(kernels.ExportKeys, kernels.RankFrame{Keys: s.keys.Address(), KeyRoom: uint64(room)}, rows, count); err != nil {
 			return err
 		}
 		if int(s.seen.KeyWords) <= room {
@@ -127,7 +130,7 @@ func (s *selector) export(rows buffer, count int) error {
 	}
 	w := s.worker
 	w.records = s.run.device.scratch.resized(w.records, int(s.seen.KeyWords))
-	if err := w.download(view[byte](w.records), s.keys); err != nil {
+	if err := w.download(view.As[byte](w.records), s.keys); err != nil {
 		return err
 	}
 	s.run.ranking.add(w.records, s.program.ShortKeys)

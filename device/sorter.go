@@ -8,6 +8,9 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -17,7 +20,7 @@ type sorter struct {
 	run *run
 
 	mu      sync.Mutex
-	records buffer
+	records alloc.Buffer
 	// words is the size of a record, and count the number that the segments hold.
 	words, count int
 	segments     []segment
@@ -35,16 +38,16 @@ type segment struct {
 // recorder is one worker's sink for a sorter.
 type recorder struct {
 	*sorter
-	status, own buffer
+	status, own alloc.Buffer
 }
 
-func (r *recorder) free() error { return r.run.device.memory.free(&r.status, &r.own) }
+func (r *recorder) free() error { return r.run.device.memory.Free(&r.status, &r.own) }
 
 func (s *sorter) free() error {
 	if s == nil {
 		return nil
 	}
-	return s.run.device.memory.free(&s.records)
+	return s.run.device.memory.Free(&s.records)
 }
 
 func (r *recorder) consume(ctx context.Context, w *worker, c *chunk) error {
@@ -53,13 +56,13 @@ func (r *recorder) consume(ctx context.Context, w *worker, c *chunk) error {
 		return err
 	}
 	var seen kernels.RunStatus
-	m := &r.run.device.memory
-	if err := cmp.Or(m.ensure(&r.status, int(unsafe.Sizeof(seen))), m.ensure(&r.own, 8*p.SortWords*c.rows)); err != nil {
+	m := r.run.device.memory
+	if err := cmp.Or(m.Ensure(&r.status, int(unsafe.Sizeof(seen))), m.Ensure(&r.own, 8*p.SortWords*c.rows)); err != nil {
 		return err
 	}
-	frame := kernels.RunFrame{Status: r.status.address(), End: uint64(c.rows), Records: r.own.address()}
-	switch err := cmp.Or(w.queue.Zero(r.status.at, int(unsafe.Sizeof(seen))), w.launch(p, kernels.Scan, scanThreads(c.rows), c, wordsOf(&frame)),
-		w.queue.Read(bytesOf(&seen), r.status.at)); {
+	frame := kernels.RunFrame{Status: r.status.Address(), End: uint64(c.rows), Records: r.own.Address()}
+	switch err := cmp.Or(w.queue.Zero(r.status.At, int(unsafe.Sizeof(seen))), w.launch(p, kernels.Scan, scanThreads(c.rows), c, view.Words(&frame)),
+		w.queue.Read(view.Bytes(&seen), r.status.At)); {
 	case err != nil:
 		return err
 	case seen.Fault != 0:
@@ -73,7 +76,7 @@ func (r *recorder) consume(ctx context.Context, w *worker, c *chunk) error {
 	return r.add(ctx, w, r.own, segment{firstRow: c.First, count: int(seen.Records)})
 }
 
-func (s *sorter) add(ctx context.Context, w *worker, records buffer, added segment) error {
+func (s *sorter) add(ctx context.Context, w *worker, records alloc.Buffer, added segment) error {
 	recordBytes := 8 * s.words
 	most := int(min(s.run.limits.tableBytes/int64(recordBytes+pairBytes), s.run.table.Rows(), math.MaxUint32))
 	if s.count+added.count > most {
@@ -82,7 +85,7 @@ func (s *sorter) add(ctx context.Context, w *worker, records buffer, added segme
 			return err
 		}
 	}
-	if needed := s.count + added.count; needed*recordBytes > s.records.size {
+	if needed := s.count + added.count; needed*recordBytes > s.records.Size {
 		room := max(needed, min(4*needed, most))
 		if len(s.run.query.Filter) == 0 {
 			room = max(needed, most)
@@ -93,7 +96,7 @@ func (s *sorter) add(ctx context.Context, w *worker, records buffer, added segme
 	}
 	added.at = s.count
 	s.segments, s.count = append(s.segments, added), s.count+added.count
-	return cmp.Or(w.queue.Copy(s.records.at+Address(added.at*recordBytes), records.at, added.count*recordBytes), w.queue.Wait())
+	return cmp.Or(w.queue.Copy(s.records.At+backend.Address(added.at*recordBytes), records.At, added.count*recordBytes), w.queue.Wait())
 }
 
 func (s *sorter) finish(ctx context.Context, workers []*worker) (Partial, error) {

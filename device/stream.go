@@ -6,9 +6,13 @@ import (
 	"errors"
 	"io"
 
+	"github.com/ducksplit/ducksplit/device/internal/dictionary"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
 )
 
 // smallTableRows is the size up to which any text is worth coding, to be kept.
@@ -27,9 +31,9 @@ func (w *worker) scan(ctx context.Context, p span, to sink) error {
 // stream reads a span, and calls deliver to upload and use each chunk. If the span is a whole unit,
 // and mayKeep holds, it stays in the columns that have room for it.
 func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
-	mayKeep = mayKeep && p.Range == w.run.table.units[p.firstUnit].Range
-	keeping := each.Of(w.run.feed.columns, func(c *feedColumn) bool {
-		return mayKeep && !c.loaded[p.firstUnit] && p.End() <= c.keepRows
+	mayKeep = mayKeep && p.Range == w.run.table.Units[p.firstUnit].Range
+	keeping := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) bool {
+		return mayKeep && w.run.feed.Wants(c, p.firstUnit)
 	})
 	err := w.read(p, func(batch *source.Batch) error {
 		if err := w.stage(batch, keeping); err != nil {
@@ -46,14 +50,14 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 	})
 	for i, kept := range keeping {
 		if kept && err == nil {
-			w.run.feed.columns[i].arrived[p.firstUnit] = true
+			w.run.feed.Columns[i].Stored(p.firstUnit)
 		}
 	}
 	return err
 }
 
 func (w *worker) newReader() *source.Reader {
-	shapes := each.Of(w.run.feed.columns, func(c *feedColumn) source.Shape { return c.read })
+	shapes := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) source.Shape { return c.Read })
 	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
 }
 
@@ -82,13 +86,9 @@ func (w *worker) read(p span, use func(*source.Batch) error) error {
 func (w *worker) point(p span) {
 	f := w.run.feed
 	w.chunk.First, w.chunk.rows = p.First, int(p.Rows)
-	for i, index := range f.inputs {
-		c := f.columns[index]
-		w.chunk.widths[i] = c.width
-		w.chunk.Columns[i] = kernels.Column{
-			Data: c.data.address() + uint64(p.First)*uint64(c.width), Valid: c.valid.address() + uint64(p.First),
-			Offsets: c.offsets.address(), Bytes: c.bytes.address(),
-		}
+	for i, index := range w.run.columnOf {
+		c := f.Columns[index]
+		w.chunk.Columns[i], w.chunk.widths[i] = c.From(p.First), c.Width()
 	}
 }
 
@@ -96,43 +96,38 @@ func (w *worker) point(p span) {
 func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 	f := w.run.feed
 	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
-	for i, c := range f.columns {
+	for i, c := range f.Columns {
 		read := &batch.Columns[i]
-		if c.read.Name != c.shape.Name {
-			read = w.coders[i].bytes.of(read, batch.Rows)
+		if c.Read.Name != c.Shape.Name {
+			read = w.coders[i].AsText(read, batch.Rows)
 		}
-		if keeping[i] && !c.coded && c.dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
+		if keeping[i] && !c.Coded && c.Dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
 			keeping[i] = false
-			c.mu.Lock()
-			c.unkeepable = true
-			c.mu.Unlock()
+			c.SetKeepable(false)
 		}
-		var codes *coder
-		if c.dictionary != nil && (c.coded || keeping[i]) {
-			c.mu.Lock()
-			width := c.width
-			c.mu.Unlock()
-			if err := w.coders[i].code(c.dictionary, read, batch.Rows, width); err != nil {
+		var codes *dictionary.Coder
+		if c.Dictionary != nil && (c.Coded || keeping[i]) {
+			if err := w.coders[i].Code(c.Dictionary, read, batch.Rows, c.Width()); err != nil {
 				return err
 			}
 			codes = &w.coders[i]
 		}
-		if keeping[i] || c.coded || c.plain && c.dictionary == nil {
+		if keeping[i] || c.Coded || c.Plain && c.Dictionary == nil {
 			w.sendRows(read, batch.Rows, codes, &w.stored[i].Data)
 		}
-		if keeping[i] || c.coded || c.plain {
+		if keeping[i] || c.Coded || c.Plain {
 			w.send(read.Valid, &w.stored[i].Valid)
 		}
 	}
 	for i, input := range w.run.inputs {
-		read, to := &batch.Columns[f.inputs[i]], &w.chunk.Columns[i]
+		read, to := &batch.Columns[w.run.columnOf[i]], &w.chunk.Columns[i]
 		*to, w.chunk.widths[i] = kernels.Column{}, read.Width
 		switch {
 		case input.Coded:
-			w.chunk.widths[i] = w.coders[f.inputs[i]].width
+			w.chunk.widths[i] = w.coders[w.run.columnOf[i]].Width
 		case read.Offsets != nil:
 			w.sendRows(read, batch.Rows, nil, &to.Data)
-			w.send(view[byte](read.Offsets), &to.Offsets)
+			w.send(view.As[byte](read.Offsets), &to.Offsets)
 			w.send(read.Bytes, &to.Bytes)
 		}
 	}
@@ -155,20 +150,20 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 	if err != nil {
 		return err
 	}
-	c.Deleted = r.feed.deleted
+	c.Deleted = r.feed.Deleted
 	w.send(p.Pool, &c.Pool)
 	if r.ranking != nil {
-		w.send(view[byte](r.ranking.currentBar()), &c.bar)
+		w.send(view.As[byte](r.ranking.currentBar()), &c.bar)
 	}
 	if err := w.upload(); err != nil {
 		return err
 	}
 	rowBytes := 0
-	for i, index := range r.feed.inputs {
+	for i, index := range r.columnOf {
 		if c.staged {
 			c.Columns[i].Data, c.Columns[i].Valid = cmp.Or(c.Columns[i].Data, w.stored[index].Data), w.stored[index].Valid
 		}
-		if rowBytes += c.widths[i]; r.feed.columns[index].shape.Nullable {
+		if rowBytes += c.widths[i]; r.feed.Columns[index].Shape.Nullable {
 			rowBytes++
 		}
 	}
@@ -184,47 +179,19 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 // keep copies the uploaded batch into the columns that are keeping it.
 func (w *worker) keep(batch *source.Batch, keeping []bool) error {
 	copied := false
-	for i, c := range w.run.feed.columns {
+	for i, c := range w.run.feed.Columns {
 		if !keeping[i] {
 			continue
 		}
-		width := cmp.Or(c.shape.Width, w.coders[i].width)
 		var err error
-		if keeping[i], err = c.admit(&w.run.device.memory, width); err != nil {
+		rows, width := split.Range{First: batch.First, Rows: int64(batch.Rows)}, cmp.Or(c.Shape.Width, w.coders[i].Width)
+		if keeping[i], err = w.run.feed.Store(w.queue, c, rows, width, w.stored[i]); err != nil {
 			return err
 		}
-		if !keeping[i] {
-			continue
-		}
-		first := Address(batch.First)
-		err = w.queue.Copy(c.data.at+first*Address(width), Address(w.stored[i].Data), batch.Rows*width)
-		if err == nil && c.shape.Nullable {
-			err = w.queue.Copy(c.valid.at+first, Address(w.stored[i].Valid), batch.Rows)
-		}
-		if copied = true; err != nil {
-			return err
-		}
+		copied = copied || keeping[i]
 	}
 	if !copied {
 		return nil
 	}
 	return w.queue.Wait()
-}
-
-// admit reports whether the column takes values of a width. The first to come decide it.
-func (c *feedColumn) admit(m *memory, width int) (bool, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.rows == 0 {
-		err := m.ensure(&c.data, int(c.keepRows)*width)
-		if err == nil && c.shape.Nullable {
-			err = m.ensure(&c.valid, int(c.keepRows))
-		}
-		if err != nil {
-			return false, err
-		}
-		c.rows, c.width = c.keepRows, width
-	}
-	c.outgrown = c.outgrown || width > c.width
-	return width == c.width, nil
 }

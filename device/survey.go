@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -18,7 +19,7 @@ import (
 // survey is what a table's statistics say about a query.
 type survey struct {
 	// facts describes the query's columns, as the statistics were trusted or not.
-	facts   []*columnFacts
+	facts   []*resident.Facts
 	trusted bool
 	// rows is the query as the kernels see it, and inputs what they read. coded marks the columns
 	// that look-ups reach through a dictionary.
@@ -35,11 +36,11 @@ type survey struct {
 	leads []uint64
 }
 
-func newSurvey(q *plan.Query, table *Table) (*survey, error) {
+func newSurvey(q *plan.Query, table *resident.Table) (*survey, error) {
 	s := &survey{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
 	names := each.Of(q.Columns, func(c plan.Column) string { return c.Name })
 	var err error
-	if s.facts, err = table.facts(names); err != nil {
+	if s.facts, err = table.Facts(names); err != nil {
 		return nil, err
 	}
 	var repetitive []int
@@ -50,7 +51,7 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 	}
 	s.rows, s.coded = q.Tabulate(repetitive...), make([]bool, len(q.Columns))
 	for _, lookup := range s.rows.Lookups {
-		shape := s.facts[lookup.Source].shape
+		shape := s.facts[lookup.Source].Shape
 		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
 			return nil, fmt.Errorf("%w: the kernels cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up",
 				source.ErrUnsupported, lookup.Expr.Obstacle(), shape.Name)
@@ -64,7 +65,7 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 		}
 		ordinal, decisive := condition.Rewrite(s.compareOrdinals), readToReject(q, condition)
 		rejected := byGroup(s, ordinal, ordinal.Rejects)
-		table.rejectText(q, condition, s.tableBounds(), s.trusted, rejected)
+		rejectText(table, q, condition, s.tableBounds(), s.trusted, rejected)
 		for _, group := range marked(rejected) {
 			if s.rejected[group] = true; len(decisive) < len(s.decisive[group]) {
 				s.decisive[group] = decisive
@@ -81,7 +82,7 @@ func newSurvey(q *plan.Query, table *Table) (*survey, error) {
 
 // shapeOf returns the shape in which an input is resident.
 func (s *survey) shapeOf(input kernels.Input) source.Shape {
-	shape := s.facts[input.Column].shape
+	shape := s.facts[input.Column].Shape
 	if input.Coded && !shape.Type.Textual() {
 		return asBytes(shape)
 	}
@@ -112,7 +113,7 @@ func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
 }
 
 func (s *survey) tableBounds() []plan.Bounds {
-	bounds := each.Of(s.facts, func(f *columnFacts) plan.Bounds { return boundsOf(f.shape) })
+	bounds := each.Of(s.facts, func(f *resident.Facts) plan.Bounds { return resident.BoundsOf(f.Shape) })
 	for range s.facts {
 		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
 	}
@@ -138,7 +139,7 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 	_ = each.OnWorkers(context.Background(), len(answers), threads, func(_ context.Context, bounds []plan.Bounds, group int) error {
 		for _, c := range columns {
 			facts := s.facts[c%len(s.facts)]
-			if bounds[c] = facts.groups()[group]; c < len(s.facts) && facts.shape.Type.Floating() {
+			if bounds[c] = facts.Groups()[group]; c < len(s.facts) && facts.Shape.Type.Floating() {
 				bounds[c].Min, bounds[c].Max = nil, nil
 			}
 		}
@@ -146,4 +147,21 @@ func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T 
 		return nil
 	})
 	return answers
+}
+
+// asBytes is the shape in which a column of fixed width is coded: as text whose entries are its values.
+// It is resident apart from the column itself.
+func asBytes(shape source.Shape) source.Shape {
+	return source.Shape{Name: shape.Name + "\x00coded", Type: plan.Type{Kind: plan.Blob}, Nullable: shape.Nullable}
+}
+
+// rejectText marks the row groups in which the bounds of text show that a conjunct of a query's
+// filter holds for no row. bounds are the table's for the query's columns.
+func rejectText(t *resident.Table, q *plan.Query, condition *plan.Expr, bounds []plan.Bounds, trusted bool, rejected []bool) {
+	test := plan.NewTextTest(condition, bounds[:len(q.Columns)])
+	for group := 0; test != nil && group < len(rejected); group++ {
+		rejected[group] = rejected[group] || test.Rejects(func(column int) plan.TextBounds {
+			return t.GroupText(group, q.Columns[column].Name, trusted)
+		})
+	}
 }

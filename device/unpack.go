@@ -5,7 +5,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/internal/dictionary"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -13,12 +17,12 @@ import (
 // takes the work off the host's cores, which limit a cold scan, and sends fewer bytes. The host's
 // own kernels have no use for it: there the reader's loops are the faster.
 type unpacker struct {
-	kernel Kernel
+	kernel backend.Kernel
 	// pending[:count] are the columns of the next upload. They are reused, and never move.
 	pending []*packedColumn
 	count   int
 	// room starts with the word that reports damage, and then has the expanded columns.
-	room buffer
+	room alloc.Buffer
 	// launched says that the word has not been read since.
 	launched bool
 }
@@ -30,8 +34,8 @@ type packedColumn struct {
 }
 
 // loadUnpacker returns the kernel, or 0 if the run has no use for it.
-func (r *run) loadUnpacker(ctx context.Context) (Kernel, error) {
-	if !r.device.isGPU() || !r.feed.reads || len(r.feed.columns) == 0 {
+func (r *run) loadUnpacker(ctx context.Context) (backend.Kernel, error) {
+	if !r.device.isGPU() || !r.feed.Reads || len(r.feed.Columns) == 0 {
 		return 0, nil
 	}
 	entries, err := r.load(ctx, kernels.ColumnSource(kernels.CUDA), kernels.Unpack)
@@ -40,10 +44,10 @@ func (r *run) loadUnpacker(ctx context.Context) (Kernel, error) {
 
 // sendRows adds a column's Data to the next upload, or else what it is to be unpacked from. With
 // codes, the target gets the code of each row's entry, in width bytes.
-func (w *worker) sendRows(c *source.Column, rows int, codes *coder, target *uint64) {
+func (w *worker) sendRows(c *source.Column, rows int, codes *dictionary.Coder, target *uint64) {
 	switch {
 	case c.Packed == nil && codes != nil:
-		w.send(codes.codes, target)
+		w.send(codes.Codes, target)
 		return
 	case c.Packed == nil:
 		w.send(c.Data, target)
@@ -61,10 +65,10 @@ func (w *worker) sendRows(c *source.Column, rows int, codes *coder, target *uint
 		target: target,
 	}
 	if codes != nil {
-		p.args.Width, p.frame.CodeTable, table = uint64(codes.width), 1, view[byte](codes.byEntry)
+		p.args.Width, p.frame.CodeTable, table = uint64(codes.Width), 1, view.As[byte](codes.ByEntry)
 	}
 	w.send(table, &p.args.Values)
-	w.send(view[byte](c.Packed.Pieces), &p.frame.Pieces)
+	w.send(view.As[byte](c.Packed.Pieces), &p.frame.Pieces)
 	w.send(c.Packed.Bits, &p.frame.Bits)
 }
 
@@ -75,20 +79,20 @@ func (w *worker) unpack() error {
 	if u.count = 0; len(columns) == 0 {
 		return nil
 	}
-	size := Alignment
+	size := backend.Alignment
 	for _, p := range columns {
 		p.args.To = uint64(size)
-		size += Aligned(int(p.args.Count * p.args.Width))
+		size += backend.Aligned(int(p.args.Count * p.args.Width))
 	}
-	if err := w.run.device.memory.ensure(&u.room, size); err != nil {
+	if err := w.run.device.memory.Ensure(&u.room, size); err != nil {
 		return err
 	}
-	err := w.queue.Zero(u.room.at, 8)
+	err := w.queue.Zero(u.room.At, 8)
 	for _, p := range columns {
-		p.args.To += u.room.address()
-		*p.target, p.frame.Damaged = p.args.To, u.room.address()
+		p.args.To += u.room.Address()
+		*p.target, p.frame.Damaged = p.args.To, u.room.Address()
 		if err == nil {
-			err = w.queue.Launch(u.kernel, int(p.args.Count), wordsOf(&p.args), wordsOf(&p.frame))
+			err = w.queue.Launch(u.kernel, int(p.args.Count), view.Words(&p.args), view.Words(&p.frame))
 		}
 	}
 	u.launched = true
@@ -103,7 +107,7 @@ func (w *worker) checkUnpacked(batch *source.Batch) error {
 	}
 	u.launched = false
 	var damaged uint64
-	if err := w.queue.Read(bytesOf(&damaged), u.room.at); err != nil || damaged == 0 {
+	if err := w.queue.Read(view.Bytes(&damaged), u.room.At); err != nil || damaged == 0 {
 		return err
 	}
 	// The host's reader can name the file and the column.
@@ -111,5 +115,5 @@ func (w *worker) checkUnpacked(batch *source.Batch) error {
 	defer reader.Close()
 	reader.Range(batch.First, int64(batch.Rows))
 	_, err := reader.Next()
-	return cmp.Or(err, fmt.Errorf("%w: it cannot unpack rows that the host can", ErrFault))
+	return cmp.Or(err, fmt.Errorf("%w: it cannot unpack rows that the host can", backend.ErrFault))
 }

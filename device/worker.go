@@ -5,6 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/internal/dictionary"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
@@ -25,16 +28,16 @@ type chunk struct {
 // worker is one thread's means of getting rows to the kernels.
 type worker struct {
 	run   *run
-	queue Queue
+	queue backend.Queue
 	// reader is nil until a span has to be read.
 	reader   *source.Reader
-	coders   []coder // by column of the feed
+	coders   []dictionary.Coder // by column of the feed
 	unpacker unpacker
 	// room takes the uploads. Each part's address goes to its target.
-	room      buffer
+	room      alloc.Buffer
 	parts     [][]byte
 	targets   []*uint64
-	addresses []Address
+	addresses []backend.Address
 	chunk     chunk
 	// stored holds, by column of the feed, the addresses of a chunk's rows in resident form.
 	stored []kernels.Column
@@ -49,8 +52,8 @@ func (r *run) newWorker() (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{run: r, queue: queue, coders: make([]coder, len(f.columns)), stored: make([]kernels.Column, len(f.columns))}
-	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(f.inputs)), make([]int, len(f.inputs))
+	w := &worker{run: r, queue: queue, coders: make([]dictionary.Coder, len(f.Columns)), stored: make([]kernels.Column, len(f.Columns))}
+	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(r.columnOf)), make([]int, len(r.columnOf))
 	w.chunk.Lookups = make([]kernels.Column, len(r.lookups))
 	return w, nil
 }
@@ -87,7 +90,7 @@ func (w *worker) close() error {
 	if w.reader != nil {
 		w.reader.Close()
 	}
-	return cmp.Or(w.queue.Close(), w.run.device.memory.free(&w.room, &w.unpacker.room))
+	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(&w.room, &w.unpacker.room))
 }
 
 // send adds a part to the next upload.
@@ -104,16 +107,16 @@ func (w *worker) upload() (err error) {
 	if len(parts) == 0 {
 		return nil
 	}
-	size := UploadSize(parts)
-	if size > w.room.size {
+	size := backend.UploadSize(parts)
+	if size > w.room.Size {
 		// Some slack saves allocating again for each slightly larger chunk of text.
-		if err := w.run.device.memory.ensure(&w.room, size+size/8); err != nil {
+		if err := w.run.device.memory.Ensure(&w.room, size+size/8); err != nil {
 			return err
 		}
 	}
 	defer w.timeTransfer(time.Now())
 	w.run.uploadedBytes.Add(int64(size))
-	if w.addresses, err = w.queue.Upload(w.room.at, parts, w.addresses[:0]); err != nil {
+	if w.addresses, err = w.queue.Upload(w.room.At, parts, w.addresses[:0]); err != nil {
 		return err
 	}
 	for i, target := range targets {
@@ -125,34 +128,34 @@ func (w *worker) upload() (err error) {
 func (w *worker) timeTransfer(start time.Time) { w.run.transferring.Add(int64(time.Since(start))) }
 
 // place puts data into a buffer of its own.
-func (w *worker) place(to *buffer, data []byte) error {
+func (w *worker) place(to *alloc.Buffer, data []byte) error {
 	var from uint64
 	w.send(data, &from)
-	err := cmp.Or(w.upload(), w.run.device.memory.ensure(to, len(data)))
+	err := cmp.Or(w.upload(), w.run.device.memory.Ensure(to, len(data)))
 	if err != nil || len(data) == 0 {
 		return err
 	}
-	return cmp.Or(w.queue.Copy(to.at, Address(from), len(data)), w.queue.Wait())
+	return cmp.Or(w.queue.Copy(to.At, backend.Address(from), len(data)), w.queue.Wait())
 }
 
 // enlarge moves a buffer's leading bytes into a new one of a size, which takes its place.
-func (w *worker) enlarge(b *buffer, size, kept int) error {
-	m, old := &w.run.device.memory, *b
-	*b = buffer{}
-	err := m.ensure(b, size)
+func (w *worker) enlarge(b *alloc.Buffer, size, kept int) error {
+	m, old := w.run.device.memory, *b
+	*b = alloc.Buffer{}
+	err := m.Ensure(b, size)
 	if err == nil && kept > 0 {
-		err = cmp.Or(w.queue.Copy(b.at, old.at, kept), w.queue.Wait())
+		err = cmp.Or(w.queue.Copy(b.At, old.At, kept), w.queue.Wait())
 	}
-	return cmp.Or(err, m.free(&old))
+	return cmp.Or(err, m.Free(&old))
 }
 
 // download reads results that the kernels have finished.
-func (w *worker) download(to []byte, from buffer) error {
+func (w *worker) download(to []byte, from alloc.Buffer) error {
 	if len(to) == 0 {
 		return nil
 	}
 	defer w.timeTransfer(time.Now())
-	return w.queue.Read(to, from.at)
+	return w.queue.Read(to, from.At)
 }
 
 // launch starts one of a program's kernels, on a chunk or on none.

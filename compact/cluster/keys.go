@@ -8,6 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -69,7 +70,7 @@ func (k *keyer) deviceArm(ctx context.Context, l *load, claims *split.Claims) er
 		b.Keys = l.keys[rows.First:rows.End()]
 		return true
 	})
-	if k.share == nil && (errors.Is(err, device.ErrUnavailable) || errors.Is(err, device.ErrNoRoom)) {
+	if k.share == nil && (errors.Is(err, backend.ErrUnavailable) || errors.Is(err, backend.ErrNoRoom)) {
 		k.handover = &split.ArmError{Arm: k.device.Name(), Range: claims.Held(), Err: err}
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -18,7 +19,7 @@ func onDevices(t *testing.T, test func(*rig, *device.Device)) {
 	for _, name := range []string{"cpu", "cuda"} {
 		t.Run(name, func(t *testing.T) {
 			d, err := Options{Device: name}.open(0, 2)
-			if errors.Is(err, device.ErrUnavailable) {
+			if errors.Is(err, backend.ErrUnavailable) {
 				t.Skip(err)
 			}
 			r := newRig(t)
@@ -190,7 +191,7 @@ func TestWithoutACompiler(t *testing.T) {
 	for _, compiler := range []string{"no-such-compiler", "false"} {
 		t.Setenv("CXX", compiler)
 		file, spec := r.table(minCPUValues/2, "hash(i) AS a"), Spec{Columns: []string{"a", "i"}}
-		if _, err := Write(t.Context(), r.Scratch, file, spec, Options{Device: "cpu", Share: split.Share(1)}); !errors.Is(err, device.ErrUnavailable) {
+		if _, err := Write(t.Context(), r.Scratch, file, spec, Options{Device: "cpu", Share: split.Share(1)}); !errors.Is(err, backend.ErrUnavailable) {
 			t.Errorf("a share for %s gives %v", compiler, err)
 		}
 		report := r.write(file, spec, Options{GPU: 99})

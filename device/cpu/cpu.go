@@ -10,9 +10,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -26,7 +26,7 @@ type Options struct {
 	Compiler string
 }
 
-// Backend implements device.Backend on the host.
+// Backend implements backend.Backend on the host.
 type Backend struct {
 	life
 	cacheDir string
@@ -34,15 +34,15 @@ type Backend struct {
 }
 
 // life supplies Load, Alloc, Free, Queue and Close.
-type life = backend.Life
+type life = support.Life
 
-var _ device.Backend = (*Backend)(nil)
+var _ backend.Backend = (*Backend)(nil)
 
-// New returns a back end, or device.ErrUnavailable if there is no compiler. It starts no process.
+// New returns a back end, or backend.ErrUnavailable if there is no compiler. It starts no process.
 func New(options Options) (*Backend, error) {
 	cxx, err := findCompiler(options.Compiler)
 	if err != nil {
-		return nil, backend.Classify(device.ErrUnavailable, backend.WithFix(err, compilerFix))
+		return nil, support.Classify(backend.ErrUnavailable, support.WithFix(err, compilerFix))
 	}
 	return &Backend{cacheDir: options.CacheDir, compiler: cxx}, nil
 }
@@ -54,19 +54,19 @@ func (*Backend) Name() string { return "cpu" }
 func (*Backend) Target() kernels.Target { return kernels.CPU }
 
 // Start identifies the processor and opens the kernel cache.
-func (b *Backend) Start() (device.Info, error) { return b.life.Start(b.start) }
+func (b *Backend) Start() (backend.Info, error) { return b.life.Start(b.start) }
 
-func (b *Backend) start() (*backend.Running, error) {
+func (b *Backend) start() (*support.Running, error) {
 	host, err := inspectHost()
 	if err != nil {
 		return nil, err
 	}
-	info := device.Info{
+	info := backend.Info{
 		Description: fmt.Sprintf("%s, with %s", host.name, b.compiler),
 		Identity:    fmt.Sprintf("cpu %s; %s", host.identity, b.compiler.identity),
 		Memory:      host.memory,
 	}
-	modules, err := backend.OpenCache(b.cacheDir, cache.Toolchain[module]{
+	modules, err := support.OpenCache(b.cacheDir, cache.Toolchain[module]{
 		Identity: info.Identity,
 		Compile:  b.compiler.compile,
 		Load:     openModule,
@@ -76,14 +76,14 @@ func (b *Backend) start() (*backend.Running, error) {
 		return nil, err
 	}
 	memory := newAllocator(host.memory)
-	return &backend.Running{
+	return &support.Running{
 		Info: info,
-		Load: func(ctx context.Context, source string) (device.Module, error) {
-			return backend.Load(ctx, modules, source)
+		Load: func(ctx context.Context, source string) (backend.Module, error) {
+			return support.Load(ctx, modules, source)
 		},
 		Alloc: memory.alloc,
 		Free:  memory.free,
-		Queue: func() (device.Queue, error) { return &queue{}, nil },
+		Queue: func() (backend.Queue, error) { return &queue{}, nil },
 		Close: func() error { return errors.Join(modules.Close(), memory.close()) },
 	}, nil
 }

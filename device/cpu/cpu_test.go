@@ -11,7 +11,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/conformance"
 )
 
@@ -29,7 +29,7 @@ func open(t testing.TB, options Options) *Backend {
 }
 
 func TestConformance(t *testing.T) {
-	conformance.Run(t, func(t *testing.T, dir string) device.Backend { return open(t, Options{CacheDir: dir}) })
+	conformance.Run(t, func(t *testing.T, dir string) backend.Backend { return open(t, Options{CacheDir: dir}) })
 }
 
 // wrapper writes a compiler that passes its work on, and returns it and a count of its runs.
@@ -87,11 +87,11 @@ func TestChoiceOfCompiler(t *testing.T) {
 	}
 	t.Setenv("CXX", "absent++")
 	_, err := New(Options{})
-	wantError(t, err, device.ErrUnavailable, "absent++", "set CXX")
+	wantError(t, err, backend.ErrUnavailable, "absent++", "set CXX")
 	t.Setenv("CXX", "")
 	t.Setenv("PATH", t.TempDir())
 	_, err = New(Options{})
-	wantError(t, err, device.ErrUnavailable, "no C++ compiler", "install g++")
+	wantError(t, err, backend.ErrUnavailable, "no C++ compiler", "install g++")
 }
 
 func TestKernelsMayCallTheCLibrary(t *testing.T) {
@@ -132,7 +132,7 @@ func TestLaunchAllocatesNothing(t *testing.T) {
 func TestPool(t *testing.T) {
 	a := newAllocator(8 * 10 << 20)
 	defer func() { check(t, a.close()) }()
-	alloc := func(bytes int) device.Address {
+	alloc := func(bytes int) backend.Address {
 		at, err := a.alloc(bytes)
 		check(t, err)
 		view(at, bytes)[bytes-1] = 1
@@ -147,7 +147,7 @@ func TestPool(t *testing.T) {
 		t.Errorf("the pool did not keep just the two latest blocks that fit")
 	}
 
-	var small []device.Address
+	var small []backend.Address
 	for range maxPoolBlocks + 5 {
 		small = append(small, alloc(1))
 	}
@@ -197,7 +197,7 @@ func TestReadHost(t *testing.T) {
 
 func TestDiagnose(t *testing.T) {
 	dir := t.TempDir() + "/cache"
-	diagnose := func(compiler string, want ...string) []device.Finding {
+	diagnose := func(compiler string, want ...string) []backend.Finding {
 		t.Helper()
 		findings := Diagnose(t.Context(), Options{CacheDir: dir, Compiler: compiler})
 		conformance.WantFindings(t, findings, want...)
@@ -212,7 +212,7 @@ func TestDiagnose(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 	_, err := open(t, Options{CacheDir: dir}).Start()
-	wantError(t, err, device.ErrUnavailable, "other users can write", "DUCKSPLIT_CACHE")
+	wantError(t, err, backend.ErrUnavailable, "other users can write", "DUCKSPLIT_CACHE")
 }
 
 func BenchmarkLaunch(b *testing.B) {

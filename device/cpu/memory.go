@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 )
 
 const (
@@ -27,8 +27,8 @@ const (
 // block is one anonymous mapping.
 type block struct {
 	mapping []byte
-	at      device.Address // the start of the usable part
-	size    int            // its length: a size class
+	at      backend.Address // the start of the usable part
+	size    int             // its length: a size class
 }
 
 // allocator maps blocks, and pools freed ones so that the next query does not fault them in again.
@@ -36,13 +36,13 @@ type allocator struct {
 	poolLimit int // bytes
 
 	mu        sync.Mutex
-	live      map[device.Address]block
+	live      map[backend.Address]block
 	pool      []block // oldest first
 	poolBytes int
 }
 
 func newAllocator(memory int64) *allocator {
-	return &allocator{poolLimit: int(min(maxPoolBytes, memory/8)), live: map[device.Address]block{}}
+	return &allocator{poolLimit: int(min(maxPoolBytes, memory/8)), live: map[backend.Address]block{}}
 }
 
 // sizeClass rounds up to whole pages and to one of four sizes a doubling, so that blocks of nearly
@@ -52,9 +52,9 @@ func sizeClass(bytes int) int {
 	return (max(bytes, 1) + step - 1) &^ (step - 1)
 }
 
-func (a *allocator) alloc(bytes int) (device.Address, error) {
+func (a *allocator) alloc(bytes int) (backend.Address, error) {
 	if bytes < 0 || bytes > maxBlock {
-		return 0, fmt.Errorf("%w: cannot allocate %d bytes", device.ErrNoRoom, bytes)
+		return 0, fmt.Errorf("%w: cannot allocate %d bytes", backend.ErrNoRoom, bytes)
 	}
 	size := sizeClass(bytes)
 	a.mu.Lock()
@@ -71,7 +71,7 @@ func (a *allocator) alloc(bytes int) (device.Address, error) {
 		b, err = mapBlock(size)
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w: map %d bytes: %w", device.ErrNoRoom, bytes, err)
+		return 0, fmt.Errorf("%w: map %d bytes: %w", backend.ErrNoRoom, bytes, err)
 	}
 	a.live[b.at] = b
 	return b.at, nil
@@ -92,15 +92,15 @@ func mapBlock(size int) (block, error) {
 		adviseHugePages(mapping[skip:][:size])
 		at += skip
 	}
-	return block{mapping: mapping, at: device.Address(at), size: size}, nil
+	return block{mapping: mapping, at: backend.Address(at), size: size}, nil
 }
 
-func (a *allocator) free(at device.Address) error {
+func (a *allocator) free(at backend.Address) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	b, ok := a.live[at]
 	if !ok {
-		return fmt.Errorf("%w: free %#x, which is not allocated", device.ErrFault, at)
+		return fmt.Errorf("%w: free %#x, which is not allocated", backend.ErrFault, at)
 	}
 	delete(a.live, at)
 	if b.size > a.poolLimit {
@@ -134,7 +134,7 @@ func (a *allocator) close() error {
 
 func (b block) unmap() error {
 	if err := unix.Munmap(b.mapping); err != nil {
-		return fmt.Errorf("%w: unmap %d bytes: %w", device.ErrFault, b.size, err)
+		return fmt.Errorf("%w: unmap %d bytes: %w", backend.ErrFault, b.size, err)
 	}
 	return nil
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
 	"github.com/ducksplit/ducksplit/device/internal/native"
 )
@@ -21,12 +21,12 @@ func openModule(entry cache.Entry) (module, error) {
 	return module(handle), nil
 }
 
-func (m module) Kernel(name string) (device.Kernel, error) {
+func (m module) Kernel(name string) (backend.Kernel, error) {
 	function, err := purego.Dlsym(uintptr(m), name)
 	if err != nil {
-		return 0, fmt.Errorf("%w: find kernel %s: %w", device.ErrUnavailable, name, err)
+		return 0, fmt.Errorf("%w: find kernel %s: %w", backend.ErrUnavailable, name, err)
 	}
-	return device.Kernel(function), nil
+	return backend.Kernel(function), nil
 }
 
 func (m module) close() error { return purego.Dlclose(uintptr(m)) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/ebitengine/purego"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 )
 
 // queue does its work at once, on the calling goroutine.
@@ -20,29 +20,29 @@ type queue struct {
 }
 
 // Upload lends kernels the parts where they lie, so a part is only as aligned as its slice.
-func (q *queue) Upload(_ device.Address, parts [][]byte, addresses []device.Address) ([]device.Address, error) {
+func (q *queue) Upload(_ backend.Address, parts [][]byte, addresses []backend.Address) ([]backend.Address, error) {
 	q.uploaded.Unpin()
 	for _, part := range parts {
 		start := unsafe.SliceData(part)
 		if len(part) > 0 {
 			q.uploaded.Pin(start)
 		}
-		addresses = append(addresses, device.Address(uintptr(unsafe.Pointer(start))))
+		addresses = append(addresses, backend.Address(uintptr(unsafe.Pointer(start))))
 	}
 	return addresses, nil
 }
 
-func (*queue) Zero(at device.Address, bytes int) error {
+func (*queue) Zero(at backend.Address, bytes int) error {
 	clear(view(at, bytes))
 	return nil
 }
 
-func (*queue) Copy(to, from device.Address, bytes int) error {
+func (*queue) Copy(to, from backend.Address, bytes int) error {
 	copy(view(to, bytes), view(from, bytes))
 	return nil
 }
 
-func (q *queue) Launch(kernel device.Kernel, _ int, args, frame []uint64) error {
+func (q *queue) Launch(kernel backend.Kernel, _ int, args, frame []uint64) error {
 	q.words = append(append(q.words[:0], args...), frame...)
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(q.words)))
 	q.call = [2]uintptr{start, start + 8*uintptr(len(args))}
@@ -51,7 +51,7 @@ func (q *queue) Launch(kernel device.Kernel, _ int, args, frame []uint64) error 
 	return nil
 }
 
-func (*queue) Read(to []byte, from device.Address) error {
+func (*queue) Read(to []byte, from backend.Address) error {
 	copy(to, view(from, len(to)))
 	return nil
 }
@@ -63,4 +63,4 @@ func (q *queue) Close() error {
 	return nil
 }
 
-func view(at device.Address, bytes int) []byte { return backend.Bytes(uintptr(at), bytes) }
+func view(at backend.Address, bytes int) []byte { return support.Bytes(uintptr(at), bytes) }

@@ -15,11 +15,11 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -39,7 +39,7 @@ type Options struct {
 // the process, or the empty string if there can be none.
 func (o Options) CacheFolder() (string, error) { return cache.Folder(o.CacheDir) }
 
-// Backend implements device.Backend on a GPU.
+// Backend implements backend.Backend on a GPU.
 type Backend struct {
 	life
 	cacheDir string
@@ -48,16 +48,16 @@ type Backend struct {
 }
 
 // life supplies Load, Alloc, Free, Queue and Close.
-type life = backend.Life
+type life = support.Life
 
-var _ device.Backend = (*Backend)(nil)
+var _ backend.Backend = (*Backend)(nil)
 
-// New finds the driver, the GPU and NVRTC, or returns device.ErrUnavailable with the cause. It
+// New finds the driver, the GPU and NVRTC, or returns backend.ErrUnavailable with the cause. It
 // returns at once if there is no driver. Otherwise it initialises the driver, but holds nothing on
 // the GPU until Start.
 func New(options Options) (*Backend, error) {
 	b, err := find(options)
-	return b, backend.Classify(device.ErrUnavailable, err)
+	return b, support.Classify(backend.ErrUnavailable, err)
 }
 
 func find(options Options) (*Backend, error) {
@@ -78,7 +78,7 @@ func find(options Options) (*Backend, error) {
 
 func findCompiler(choice string, machine nvrtc.Machine) (*nvrtc.Compiler, error) {
 	compiler, err := nvrtc.Find(choice, machine)
-	return compiler, backend.WithFix(err, machine.Fix())
+	return compiler, support.WithFix(err, machine.Fix())
 }
 
 // Name returns "cuda".
@@ -89,43 +89,43 @@ func (*Backend) Target() kernels.Target { return kernels.CUDA }
 
 // Start retains the GPU's primary context and opens the kernel cache. It fails for good once the
 // GPU has had a sticky fault.
-func (b *Backend) Start() (device.Info, error) {
+func (b *Backend) Start() (backend.Info, error) {
 	if err := b.gpu.health.check(); err != nil {
-		return device.Info{}, backend.Classify(device.ErrUnavailable, err)
+		return backend.Info{}, support.Classify(backend.ErrUnavailable, err)
 	}
 	return b.life.Start(b.start)
 }
 
-func (b *Backend) start() (*backend.Running, error) {
+func (b *Backend) start() (*support.Running, error) {
 	p, err := retain(b.gpu)
 	if err != nil {
 		return nil, err
 	}
 	var free, total uint64
-	err = p.do(device.ErrUnavailable, func() error { return p.Check("cuMemGetInfo", p.MemGetInfo(&free, &total)) })
+	err = p.do(backend.ErrUnavailable, func() error { return p.Check("cuMemGetInfo", p.MemGetInfo(&free, &total)) })
 	if err != nil {
 		return nil, cmp.Or(err, p.release())
 	}
 	loader := newLoader(p, b.compiler)
 	tools := loader.toolchain()
-	modules, err := backend.OpenCache(b.cacheDir, tools)
+	modules, err := support.OpenCache(b.cacheDir, tools)
 	if err != nil {
 		return nil, cmp.Or(err, p.release())
 	}
-	memory := &allocator{primary: p, live: map[device.Address]struct{}{}}
+	memory := &allocator{primary: p, live: map[backend.Address]struct{}{}}
 	queues := &streamPool{primary: p, loader: loader, all: map[*stream]struct{}{}}
-	return &backend.Running{
-		Info: device.Info{
+	return &support.Running{
+		Info: backend.Info{
 			Description: fmt.Sprintf("%s, with CUDA %s and NVRTC %s", b.gpu, b.gpu.version, b.compiler.Version),
 			Identity: fmt.Sprintf("cuda %s; driver %s %s through %s; %s",
 				b.gpu, b.gpu.version, b.gpu.Library.Identity(), driver.Binding, tools.Identity),
 			Memory: int64(free),
 		},
-		Load: func(ctx context.Context, source string) (device.Module, error) {
+		Load: func(ctx context.Context, source string) (backend.Module, error) {
 			if err := p.health.check(); err != nil {
-				return nil, backend.Classify(device.ErrUnavailable, err)
+				return nil, support.Classify(backend.ErrUnavailable, err)
 			}
-			return backend.Load(ctx, modules, source)
+			return support.Load(ctx, modules, source)
 		},
 		Alloc: memory.alloc,
 		Free:  memory.free,

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/conformance"
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
@@ -34,7 +34,7 @@ func open(t *testing.T, options Options) *Backend {
 
 func TestConformance(t *testing.T) {
 	cudatest.Each(t, func(t *testing.T, toolkit cudatest.Toolkit) {
-		conformance.Run(t, func(t *testing.T, dir string) device.Backend {
+		conformance.Run(t, func(t *testing.T, dir string) backend.Backend {
 			return open(t, Options{CacheDir: dir, NVRTC: toolkit.NVRTC(t)})
 		})
 	})
@@ -107,7 +107,7 @@ func TestLoadsCubinThenPTX(t *testing.T) {
 			t.Errorf("when the cubin gives %d: tried %q, with error %v", c.cubin, tried, err)
 		}
 		if c.cubin == driver.NoBinaryForGPU {
-			wantError(t, err, device.ErrUnavailable, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "upgrade the driver")
+			wantError(t, err, backend.ErrUnavailable, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "upgrade the driver")
 		}
 		check(t, b.Close())
 	}
@@ -124,7 +124,7 @@ func TestGPUNewerThanNVRTC(t *testing.T) {
 		return invalidValue
 	}
 	_, err = b.Load(t.Context(), `extern "C" __global__ void k() {}`)
-	wantError(t, errors.Join(err, b.Close()), device.ErrUnavailable, "cuModuleLoadData")
+	wantError(t, errors.Join(err, b.Close()), backend.ErrUnavailable, "cuModuleLoadData")
 	if len(images) != 1 || !bytes.Contains([]byte(images[0]), []byte(".target sm_1")) {
 		t.Errorf("want only PTX for the newest architecture, got %.200q", images)
 	}
@@ -151,10 +151,10 @@ func TestGrid(t *testing.T) {
 			t.Errorf("%d threads: launched %d, want %d blocks", threads, shape, blocks)
 		}
 	}
-	wantError(t, r.Queue.Launch(0, 1, nil, nil), device.ErrFault, "no kernel")
+	wantError(t, r.Queue.Launch(0, 1, nil, nil), backend.ErrFault, "no kernel")
 	occupancy = 0
 	_, err := r.Module.Kernel("weigh")
-	wantError(t, err, device.ErrUnavailable, "weigh", "registers or shared memory")
+	wantError(t, err, backend.ErrUnavailable, "weigh", "registers or shared memory")
 }
 
 func TestStreamsAreNonBlockingAndLongWaitsSleep(t *testing.T) {
@@ -209,7 +209,7 @@ func TestQueuesAndBuffersAreReused(t *testing.T) {
 		}
 	}
 
-	var queues []device.Queue
+	var queues []backend.Queue
 	for range maxIdleStreams + 2 {
 		q, err := b.Queue()
 		check(t, err)
@@ -217,7 +217,7 @@ func TestQueuesAndBuffersAreReused(t *testing.T) {
 	}
 	for _, q := range queues {
 		check(t, errors.Join(q.Close(), q.Close()))
-		wantError(t, q.Wait(), device.ErrFault, "queue is closed")
+		wantError(t, q.Wait(), backend.ErrFault, "queue is closed")
 	}
 	if got := s.count("cuStreamDestroy"); got != 2 {
 		t.Errorf("%d streams did not fit in the pool, want 2", got)
@@ -232,7 +232,7 @@ func TestChunkAllocatesNothing(t *testing.T) {
 	}
 	r := conformance.NewRig(t, open(t, options(t)))
 	weigh, room, sum := r.Kernel("weigh"), r.Alloc(512), r.Alloc(16)
-	parts, addresses, answer := [][]byte{{1, 2}, {3}}, make([]device.Address, 0, 2), make([]byte, 16)
+	parts, addresses, answer := [][]byte{{1, 2}, {3}}, make([]backend.Address, 0, 2), make([]byte, 16)
 	args, frame := make([]uint64, 3), []uint64{uint64(room), uint64(sum), 2}
 	q := r.Queue
 	r.WantNoGarbage(func() error {
@@ -254,9 +254,9 @@ func TestCloseReleasesWhatCallersKept(t *testing.T) {
 	check(t, errors.Join(err, b.Close()))
 	s.wantNothingHeld()
 	s.calls = nil
-	wantError(t, q.Zero(at, 8), device.ErrFault, "closed")
-	wantError(t, q.Close(), device.ErrFault, "closed")
-	wantError(t, b.Free(at), device.ErrUnavailable, "closed")
+	wantError(t, q.Zero(at, 8), backend.ErrFault, "closed")
+	wantError(t, q.Close(), backend.ErrFault, "closed")
+	wantError(t, b.Free(at), backend.ErrUnavailable, "closed")
 	if len(s.calls) > 0 {
 		t.Errorf("calls after Close: %q", s.calls)
 	}
@@ -268,6 +268,6 @@ func TestSharedCacheFolderIsRefused(t *testing.T) {
 	b := open(t, o)
 	s := watch(t, b.gpu.API)
 	_, err := b.Start()
-	wantError(t, err, device.ErrUnavailable, "other users can write")
+	wantError(t, err, backend.ErrUnavailable, "other users can write")
 	s.wantNothingHeld()
 }

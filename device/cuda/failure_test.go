@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/conformance"
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
@@ -44,9 +44,9 @@ func classOf(call string) error {
 		"cuDevicePrimaryCtxRetain", "cuMemGetInfo", "cuModuleLoadData", "cuModuleGetFunction",
 		"cuOccupancyMaxActiveBlocksPerMultiprocessor",
 	}, call) {
-		return device.ErrUnavailable
+		return backend.ErrUnavailable
 	}
-	return device.ErrFault
+	return backend.ErrFault
 }
 
 func TestEachCallFailsOnce(t *testing.T) {
@@ -64,7 +64,7 @@ func TestEachCallFailsOnce(t *testing.T) {
 				case switchesContext(call): // gets a second try
 					check(t, err)
 				case result == driver.OutOfMemory:
-					wantError(t, err, device.ErrNoRoom, call, name)
+					wantError(t, err, backend.ErrNoRoom, call, name)
 				default:
 					wantError(t, err, classOf(call), call, name)
 				}
@@ -92,7 +92,7 @@ func TestEachCallFaultsForGood(t *testing.T) {
 		err := errors.Join(conformance.Workload(t.Context(), b), b.Close())
 		wantError(t, err, classOf(call), call, "CUDA_ERROR_ILLEGAL_ADDRESS")
 		_, err = New(Options{})
-		wantError(t, err, device.ErrUnavailable, "GPU 0 is off", call)
+		wantError(t, err, backend.ErrUnavailable, "GPU 0 is off", call)
 	})
 }
 
@@ -101,13 +101,13 @@ func TestContextCannotBeMadeCurrent(t *testing.T) {
 		b, s := spied(t, options(t))
 		s.fail = func(_ int, c string) driver.Result { return map[string]driver.Result{call: invalidValue}[c] }
 		_, err := b.Start()
-		wantError(t, err, device.ErrUnavailable, call)
+		wantError(t, err, backend.ErrUnavailable, call)
 		s.wantNothingHeld()
 	}
 }
 
 // afterWork returns a queue with work in it, and an address that the work writes 7 to.
-func afterWork(t *testing.T) (conformance.Rig, *spy, device.Queue, device.Address) {
+func afterWork(t *testing.T) (conformance.Rig, *spy, backend.Queue, backend.Address) {
 	b, s := spied(t, options(t))
 	t.Cleanup(s.wantNothingHeld)
 	r := conformance.NewRig(t, b)
@@ -124,7 +124,7 @@ func TestQueueGoesOnAfterNoRoom(t *testing.T) {
 		return map[string]driver.Result{"cuMemHostAlloc": driver.OutOfMemory}[call]
 	}
 	_, err := q.Upload(out+256, [][]byte{make([]byte, 1<<19)}, nil)
-	wantError(t, err, device.ErrNoRoom, "pin 524288 bytes")
+	wantError(t, err, backend.ErrNoRoom, "pin 524288 bytes")
 	s.fail = nil
 	r.WantWords(out, 7)
 	at, err := q.Upload(out+256, [][]byte{{9, 0, 0, 0, 0, 0, 0, 0}}, nil)
@@ -137,10 +137,10 @@ func TestQueueThatCannotWaitStaysBroken(t *testing.T) {
 	s.fail = func(_ int, call string) driver.Result {
 		return map[string]driver.Result{"cuMemHostAlloc": driver.OutOfMemory, "cuStreamSynchronize": invalidValue}[call]
 	}
-	wantError(t, q.Read(make([]byte, 8), out), device.ErrFault, "cuStreamSynchronize")
+	wantError(t, q.Read(make([]byte, 8), out), backend.ErrFault, "cuStreamSynchronize")
 	s.fail = nil
-	wantError(t, q.Read(make([]byte, 8), out), device.ErrFault, "cuStreamSynchronize")
-	wantError(t, q.Close(), device.ErrFault, "cuStreamSynchronize")
+	wantError(t, q.Read(make([]byte, 8), out), backend.ErrFault, "cuStreamSynchronize")
+	wantError(t, q.Close(), backend.ErrFault, "cuStreamSynchronize")
 	if s.count("cuStreamDestroy") != 1 {
 		t.Error("the stream went back to the pool")
 	}
@@ -156,9 +156,9 @@ func TestUnknownErrorThatPersistsIsSticky(t *testing.T) {
 		}
 		return driver.Success
 	}
-	wantError(t, conformance.Workload(t.Context(), b), device.ErrFault, "CUDA_ERROR_UNKNOWN")
+	wantError(t, conformance.Workload(t.Context(), b), backend.ErrFault, "CUDA_ERROR_UNKNOWN")
 	_, err := b.Start()
-	wantError(t, err, device.ErrUnavailable, "is off")
+	wantError(t, err, backend.ErrUnavailable, "is off")
 	check(t, b.Close())
 	s.wantNothingHeld()
 }
@@ -182,17 +182,17 @@ func TestKernelFaultTurnsGPUOff(t *testing.T) {
 	check(t, err)
 
 	const cause = "CUDA_ERROR_ILLEGAL_ADDRESS"
-	wantError(t, cmp.Or(q.Launch(wild, 1, []uint64{8}, []uint64{1}), q.Read(make([]byte, 8), at)), device.ErrFault, cause)
+	wantError(t, cmp.Or(q.Launch(wild, 1, []uint64{8}, []uint64{1}), q.Read(make([]byte, 8), at)), backend.ErrFault, cause)
 	_, alloc := bystander.Alloc(8)
 	_, queue := b.Queue()
 	for _, err := range []error{alloc, queue, q.Wait(), q.Close()} {
-		wantError(t, err, device.ErrFault, "GPU 0 is off", cause)
+		wantError(t, err, backend.ErrFault, "GPU 0 is off", cause)
 	}
 	_, start := bystander.Start()
 	_, load := b.Load(t.Context(), "")
 	_, another := New(o)
 	for _, err := range []error{start, load, another} {
-		wantError(t, err, device.ErrUnavailable, "GPU 0 is off", cause, "restart the process")
+		wantError(t, err, backend.ErrUnavailable, "GPU 0 is off", cause, "restart the process")
 	}
 	conformance.WantFindings(t, named(Diagnose(t.Context(), o), "GPU 0"), "!GPU 0")
 	check(t, errors.Join(b.Free(at), b.Close(), bystander.Close()))

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ducksplit/ducksplit/device/internal/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 )
 
 // healths maps an ordinal to its *health. It is global because what it mirrors is: a sticky fault
@@ -33,7 +33,7 @@ func (h *health) observe(err error) {
 }
 
 func (h *health) turnOff(cause error) {
-	err := backend.WithFix(fmt.Errorf("GPU %d is off after a fault: %w", h.ordinal, cause),
+	err := support.WithFix(fmt.Errorf("GPU %d is off after a fault: %w", h.ordinal, cause),
 		"restart the process to use it again")
 	h.fault.CompareAndSwap(nil, &err)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 )
 
@@ -15,36 +15,36 @@ type allocator struct {
 	*primary
 
 	mu   sync.Mutex
-	live map[device.Address]struct{}
+	live map[backend.Address]struct{}
 }
 
-func (a *allocator) alloc(bytes int) (device.Address, error) {
+func (a *allocator) alloc(bytes int) (backend.Address, error) {
 	if bytes < 0 {
-		return 0, fmt.Errorf("%w: cannot allocate %d bytes", device.ErrNoRoom, bytes)
+		return 0, fmt.Errorf("%w: cannot allocate %d bytes", backend.ErrNoRoom, bytes)
 	}
 	var at driver.DevicePtr
-	err := a.do(device.ErrFault, func() error {
+	err := a.do(backend.ErrFault, func() error {
 		// The driver refuses an empty block, and aligns the others to 256 bytes or more.
 		if err := a.Check("cuMemAlloc", a.MemAlloc(&at, uint64(max(bytes, 1)))); err != nil {
 			return fmt.Errorf("allocate %d bytes: %w", bytes, err)
 		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.live[device.Address(at)] = struct{}{}
+		a.live[backend.Address(at)] = struct{}{}
 		return nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	return device.Address(at), nil
+	return backend.Address(at), nil
 }
 
-func (a *allocator) free(at device.Address) error {
+func (a *allocator) free(at backend.Address) error {
 	return a.cleanUp(func() error { return a.giveBack(at) })
 }
 
 // giveBack needs the context current.
-func (a *allocator) giveBack(at device.Address) error {
+func (a *allocator) giveBack(at backend.Address) error {
 	a.mu.Lock()
 	_, ok := a.live[at]
 	delete(a.live, at)

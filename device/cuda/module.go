@@ -7,11 +7,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -22,7 +22,7 @@ type loader struct {
 	architecture string
 
 	mu     sync.RWMutex
-	blocks map[device.Kernel]int // how many of a kernel's blocks the GPU runs at once
+	blocks map[backend.Kernel]int // how many of a kernel's blocks the GPU runs at once
 }
 
 func newLoader(p *primary, compiler *nvrtc.Compiler) *loader {
@@ -30,7 +30,7 @@ func newLoader(p *primary, compiler *nvrtc.Compiler) *loader {
 		primary:      p,
 		compiler:     compiler,
 		architecture: compiler.Architecture(p.capability),
-		blocks:       map[device.Kernel]int{},
+		blocks:       map[backend.Kernel]int{},
 	}
 }
 
@@ -57,8 +57,8 @@ func (l *loader) compile(source string) ([]byte, error) {
 func (l *loader) load(entry cache.Entry) (*module, error) {
 	end := bytes.IndexByte(entry.Code, 0) + 1
 	ptx, cubin := entry.Code[:end], slices.Clone(entry.Code[end:]) // the copy is aligned, as ELF should be
-	m := &module{loader: l, kernels: map[string]device.Kernel{}}
-	err := l.do(device.ErrUnavailable, func() error {
+	m := &module{loader: l, kernels: map[string]backend.Kernel{}}
+	err := l.do(backend.ErrUnavailable, func() error {
 		result := driver.NoBinaryForGPU
 		if len(cubin) > 0 {
 			result = l.ModuleLoadData(&m.handle, cubin)
@@ -68,7 +68,7 @@ func (l *loader) load(entry cache.Entry) (*module, error) {
 		}
 		err := l.Check("cuModuleLoadData", result)
 		if errors.Is(err, driver.UnsupportedPTXVersion) {
-			return backend.WithFix(err, fmt.Sprintf("NVRTC %s is newer than the driver: upgrade the driver, or use NVRTC %s",
+			return support.WithFix(err, fmt.Sprintf("NVRTC %s is newer than the driver: upgrade the driver, or use NVRTC %s",
 				l.compiler.Version, l.version))
 		}
 		return err
@@ -81,7 +81,7 @@ func (l *loader) unload(m *module) error {
 }
 
 // grid returns the number of blocks to launch: enough for the threads, but no more than run at once.
-func (l *loader) grid(kernel device.Kernel, threads int) (uint32, error) {
+func (l *loader) grid(kernel backend.Kernel, threads int) (uint32, error) {
 	l.mu.RLock()
 	most, ok := l.blocks[kernel]
 	l.mu.RUnlock()
@@ -97,11 +97,11 @@ type module struct {
 	handle driver.Module
 
 	mu      sync.Mutex
-	kernels map[string]device.Kernel
+	kernels map[string]backend.Kernel
 }
 
 // Kernel asks the driver only once for each name, as every query and every worker would.
-func (m *module) Kernel(name string) (kernel device.Kernel, err error) {
+func (m *module) Kernel(name string) (kernel backend.Kernel, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if kernel = m.kernels[name]; kernel == 0 {
@@ -111,11 +111,11 @@ func (m *module) Kernel(name string) (kernel device.Kernel, err error) {
 	return kernel, err
 }
 
-func (m *module) find(name string) (device.Kernel, error) {
+func (m *module) find(name string) (backend.Kernel, error) {
 	l := m.loader
 	var function driver.Function
 	var blocks int32 // for each multiprocessor
-	err := l.do(device.ErrUnavailable, func() error {
+	err := l.do(backend.ErrUnavailable, func() error {
 		err := l.Check("cuModuleGetFunction", l.ModuleGetFunction(&function, m.handle, name))
 		if err == nil {
 			err = l.Check("cuOccupancyMaxActiveBlocksPerMultiprocessor",
@@ -134,6 +134,6 @@ func (m *module) find(name string) (device.Kernel, error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.blocks[device.Kernel(function)] = int(blocks) * l.multiprocessors
-	return device.Kernel(function), nil
+	l.blocks[backend.Kernel(function)] = int(blocks) * l.multiprocessors
+	return backend.Kernel(function), nil
 }

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 )
 
 var errClosed = errors.New("the back end is closed")
@@ -29,21 +29,21 @@ type primary struct {
 func retain(g gpu) (*primary, error) {
 	p := &primary{gpu: g}
 	if err := p.Check("cuDevicePrimaryCtxRetain", p.DevicePrimaryCtxRetain(&p.context, p.handle)); err != nil {
-		return nil, p.classify(device.ErrUnavailable, p.explain(err))
+		return nil, p.classify(backend.ErrUnavailable, p.explain(err))
 	}
 	return p, nil
 }
 
 // do runs work with the context current, unless the GPU is off or the back end closed. Its error
-// is of the given class, or device.ErrNoRoom.
+// is of the given class, or backend.ErrNoRoom.
 func (p *primary) do(class error, work func() error) error {
 	p.gate.RLock()
 	defer p.gate.RUnlock()
 	if p.closed {
-		return backend.Classify(class, errClosed)
+		return support.Classify(class, errClosed)
 	}
 	if err := p.health.check(); err != nil {
-		return backend.Classify(class, err)
+		return support.Classify(class, err)
 	}
 	return p.classify(class, p.within(work))
 }
@@ -63,7 +63,7 @@ func (p *primary) cleanUp(release func() error) error {
 func (p *primary) dismantle(release func() error) error {
 	off := p.health.check() != nil
 	if err := p.within(release); !off {
-		return p.classify(device.ErrFault, err)
+		return p.classify(backend.ErrFault, err)
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func (p *primary) release() error {
 	if p.health.check() != nil {
 		return nil
 	}
-	return p.classify(device.ErrFault, err)
+	return p.classify(backend.ErrFault, err)
 }
 
 // within makes the context current on this thread for the length of work.
@@ -122,7 +122,7 @@ func (p *primary) classify(class, err error) error {
 	}
 	p.health.observe(err)
 	if errors.Is(err, driver.OutOfMemory) {
-		class = device.ErrNoRoom
+		class = backend.ErrNoRoom
 	}
-	return backend.Classify(class, err)
+	return support.Classify(class, err)
 }

@@ -6,14 +6,14 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 )
 
 // maxIdleStreams bounds the pool, and so the memory that stays pinned between queries.
 const maxIdleStreams = 32
 
-var errQueueClosed = fmt.Errorf("%w: the queue is closed", device.ErrFault)
+var errQueueClosed = fmt.Errorf("%w: the queue is closed", backend.ErrFault)
 
 // streamPool owns the streams, and lends each to one queue at a time.
 type streamPool struct {
@@ -25,9 +25,9 @@ type streamPool struct {
 	idle []*stream // the most recently used last
 }
 
-func (p *streamPool) take() (device.Queue, error) {
+func (p *streamPool) take() (backend.Queue, error) {
 	q := &queue{pool: p}
-	err := p.do(device.ErrFault, func() (err error) {
+	err := p.do(backend.ErrFault, func() (err error) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if last := len(p.idle) - 1; last >= 0 {
@@ -81,12 +81,12 @@ type queue struct {
 }
 
 // do runs a step on the stream. If it fails, do waits for whatever did get under way, so that the
-// caller may free memory, or go on with less after device.ErrNoRoom.
+// caller may free memory, or go on with less after backend.ErrNoRoom.
 func (q *queue) do(step func(*stream) error) error {
 	if q.stream == nil {
 		return errQueueClosed
 	}
-	return q.pool.do(device.ErrFault, func() error {
+	return q.pool.do(backend.ErrFault, func() error {
 		if q.broken != nil {
 			return q.broken
 		}
@@ -110,26 +110,26 @@ func (q *queue) do(step func(*stream) error) error {
 	})
 }
 
-func (q *queue) Upload(room device.Address, parts [][]byte, addresses []device.Address) ([]device.Address, error) {
+func (q *queue) Upload(room backend.Address, parts [][]byte, addresses []backend.Address) ([]backend.Address, error) {
 	if err := q.do(func(s *stream) error { return s.upload(room, parts) }); err != nil {
 		return addresses, err
 	}
 	for _, part := range parts {
 		addresses = append(addresses, room)
-		room += device.Address(device.Aligned(len(part)))
+		room += backend.Address(backend.Aligned(len(part)))
 	}
 	return addresses, nil
 }
 
-func (q *queue) Zero(at device.Address, bytes int) error {
+func (q *queue) Zero(at backend.Address, bytes int) error {
 	return q.do(func(s *stream) error { return s.zero(at, bytes) })
 }
 
-func (q *queue) Copy(to, from device.Address, bytes int) error {
+func (q *queue) Copy(to, from backend.Address, bytes int) error {
 	return q.do(func(s *stream) error { return s.copy(to, from, bytes) })
 }
 
-func (q *queue) Launch(kernel device.Kernel, threads int, args, frame []uint64) error {
+func (q *queue) Launch(kernel backend.Kernel, threads int, args, frame []uint64) error {
 	return q.do(func(s *stream) error {
 		blocks, err := q.pool.loader.grid(kernel, threads)
 		if err != nil {
@@ -139,7 +139,7 @@ func (q *queue) Launch(kernel device.Kernel, threads int, args, frame []uint64) 
 	})
 }
 
-func (q *queue) Read(to []byte, from device.Address) error {
+func (q *queue) Read(to []byte, from backend.Address) error {
 	return q.do(func(s *stream) error { return s.read(to, from) })
 }
 

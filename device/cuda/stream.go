@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/internal/backend"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -53,7 +53,7 @@ type staging struct {
 	copied marker
 }
 
-func (b *staging) bytes() []byte { return backend.Bytes(uintptr(b.at), stagingBytes) }
+func (b *staging) bytes() []byte { return support.Bytes(uintptr(b.at), stagingBytes) }
 
 func (s *stream) markers() [4]*marker {
 	return [...]*marker{&s.long, &s.idle, &s.buffers[0].copied, &s.buffers[1].copied}
@@ -161,8 +161,8 @@ func (s *stream) enqueued(call string, result driver.Result) error {
 }
 
 // upload lays parts out from room on, each on a boundary.
-func (s *stream) upload(room device.Address, parts [][]byte) error {
-	total := device.UploadSize(parts)
+func (s *stream) upload(room backend.Address, parts [][]byte) error {
+	total := backend.UploadSize(parts)
 	for start := 0; start < total; start += stagingBytes {
 		size := min(total-start, stagingBytes)
 		b, err := s.nextBuffer()
@@ -191,12 +191,12 @@ func pack(piece []byte, parts [][]byte, start int) {
 		if at < len(piece) && at+len(part) > 0 {
 			copy(piece[max(at, 0):], part[max(-at, 0):])
 		}
-		at += device.Aligned(len(part))
+		at += backend.Aligned(len(part))
 	}
 }
 
 // read empties each piece's buffer while the GPU copies the next piece.
-func (s *stream) read(to []byte, from device.Address) error {
+func (s *stream) read(to []byte, from backend.Address) error {
 	var arriving *staging // holds or will hold piece
 	var piece []byte
 	collect := func() error {
@@ -232,21 +232,21 @@ func (s *stream) read(to []byte, from device.Address) error {
 	return s.settle(collect())
 }
 
-func (s *stream) zero(at device.Address, bytes int) error {
+func (s *stream) zero(at backend.Address, bytes int) error {
 	if bytes == 0 {
 		return nil
 	}
 	return s.enqueued("cuMemsetD32Async", s.MemsetD32Async(driver.DevicePtr(at), 0, uint64(bytes/4), s.handle))
 }
 
-func (s *stream) copy(to, from device.Address, bytes int) error {
+func (s *stream) copy(to, from backend.Address, bytes int) error {
 	if bytes == 0 {
 		return nil
 	}
 	return s.enqueued("cuMemcpyDtoDAsync", s.MemcpyDtoDAsync(driver.DevicePtr(to), driver.DevicePtr(from), uint64(bytes), s.handle))
 }
 
-func (s *stream) launch(kernel device.Kernel, blocks uint32, threads int, args, frame []uint64) error {
+func (s *stream) launch(kernel backend.Kernel, blocks uint32, threads int, args, frame []uint64) error {
 	for i, words := range [...][]uint64{args, frame} {
 		s.words[i] = append(append(s.words[i][:0], words...), 0) // an empty struct still has a byte
 		s.parameters[i] = unsafe.Pointer(&s.words[i][0])

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ducksplit/ducksplit/device/internal/backend"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
+	"github.com/ducksplit/ducksplit/device/internal/support"
 )
 
 const (
@@ -32,7 +32,7 @@ type system struct {
 func openSystem() (system, error) {
 	api, err := driver.Open(driver.Name)
 	if err != nil {
-		return system{}, backend.WithFix(fmt.Errorf("no NVIDIA driver: %w", err), installDriver)
+		return system{}, support.WithFix(fmt.Errorf("no NVIDIA driver: %w", err), installDriver)
 	}
 	s := system{API: api}
 	err = s.readVersion()
@@ -46,7 +46,7 @@ func (s *system) readVersion() error {
 	}
 	if s.version = nvrtc.Version(version); s.version < oldestDriver {
 		err := fmt.Errorf("the NVIDIA driver supports CUDA %s, and %s is the oldest that will do", s.version, oldestDriver)
-		return backend.WithFix(err, installDriver)
+		return support.WithFix(err, installDriver)
 	}
 	return nil
 }
@@ -56,27 +56,27 @@ func (s system) explain(err error) error {
 	result, _ := errors.AsType[driver.Result](err)
 	switch result {
 	case driver.StubLibrary:
-		return backend.WithFix(fmt.Errorf("no NVIDIA driver: %s is the toolkit's stub: %w", s.Library.Path, err),
+		return support.WithFix(fmt.Errorf("no NVIDIA driver: %s is the toolkit's stub: %w", s.Library.Path, err),
 			"take the stub's folder off LD_LIBRARY_PATH; "+installDriver)
 	case driver.NoDevice, driver.InvalidDevice:
 		if value, ok := os.LookupEnv(visibleDevices); ok {
-			return backend.WithFix(fmt.Errorf("no GPU is visible with %s=%q: %w", visibleDevices, value, err),
+			return support.WithFix(fmt.Errorf("no GPU is visible with %s=%q: %w", visibleDevices, value, err),
 				"unset "+visibleDevices+", or set it to GPUs that nvidia-smi -L lists")
 		}
-		return backend.WithFix(fmt.Errorf("the driver sees no GPU: %w", err),
+		return support.WithFix(fmt.Errorf("the driver sees no GPU: %w", err),
 			"check that nvidia-smi lists one, and that you may open /dev/nvidia*")
 	case driver.DeviceUnavailable:
-		return backend.WithFix(err, "wait for the process that has the GPU to itself, or run nvidia-smi -c DEFAULT")
+		return support.WithFix(err, "wait for the process that has the GPU to itself, or run nvidia-smi -c DEFAULT")
 	case driver.SystemNotReady:
-		return backend.WithFix(err, "start the driver's daemons, such as nvidia-fabricmanager")
+		return support.WithFix(err, "start the driver's daemons, such as nvidia-fabricmanager")
 	case driver.SystemDriverMismatch:
-		return backend.WithFix(err, "libcuda and the kernel module are of different releases: reboot if the driver was upgraded")
+		return support.WithFix(err, "libcuda and the kernel module are of different releases: reboot if the driver was upgraded")
 	case driver.CompatNotSupported:
-		return backend.WithFix(err, "this GPU cannot use the cuda-compat package: take that off the loader's path")
+		return support.WithFix(err, "this GPU cannot use the cuda-compat package: take that off the loader's path")
 	case driver.OutOfMemory:
-		return backend.WithFix(err, "free some memory: nvidia-smi shows which processes hold the GPU's")
+		return support.WithFix(err, "free some memory: nvidia-smi shows which processes hold the GPU's")
 	}
-	return backend.WithFix(err, "check that nvidia-smi works, and that the nvidia_uvm module is loaded")
+	return support.WithFix(err, "check that nvidia-smi works, and that the nvidia_uvm module is loaded")
 }
 
 // count initialises the driver, and returns the number of visible GPUs, which is at least 1.
@@ -106,11 +106,11 @@ func (s system) choose(ordinal int) (gpu, error) {
 		if value, ok := os.LookupEnv(visibleDevices); ok {
 			fix += fmt.Sprintf(": ordinals count within %s=%q", visibleDevices, value)
 		}
-		return gpu{}, backend.WithFix(fmt.Errorf("there is no GPU %d", ordinal), fix)
+		return gpu{}, support.WithFix(fmt.Errorf("there is no GPU %d", ordinal), fix)
 	}
 	g, err := s.inspect(ordinal)
 	if err == nil && g.capability < oldestGPU {
-		err = backend.WithFix(fmt.Errorf("GPU %d, %s, is too old", ordinal, g),
+		err = support.WithFix(fmt.Errorf("GPU %d, %s, is too old", ordinal, g),
 			fmt.Sprintf("use a GPU of compute capability %s (Turing) or later", oldestGPU))
 	}
 	return g, err

@@ -8,18 +8,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/conformance"
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/driver"
 )
 
-func named(findings []device.Finding, name string) []device.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f device.Finding) bool { return f.Name != name })
+func named(findings []backend.Finding, name string) []backend.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f backend.Finding) bool { return f.Name != name })
 }
 
 // wantFinding checks that one finding has a name, with "!" if it is not OK, and says each of parts.
-func wantFinding(t *testing.T, findings []device.Finding, name string, parts ...string) {
+func wantFinding(t *testing.T, findings []backend.Finding, name string, parts ...string) {
 	t.Helper()
 	found := named(findings, strings.TrimPrefix(name, "!"))
 	conformance.WantFindings(t, found, name)
@@ -46,7 +46,7 @@ func TestNoDriver(t *testing.T) {
 		t.Skipf("skipped: this machine has %s", api.Library.Path)
 	}
 	_, err := New(Options{})
-	wantError(t, err, device.ErrUnavailable, "no NVIDIA driver", "libcuda.so.1", "install")
+	wantError(t, err, backend.ErrUnavailable, "no NVIDIA driver", "libcuda.so.1", "install")
 	wantFinding(t, Diagnose(t.Context(), Options{}), "!NVIDIA driver", "libcuda.so.1", "install")
 }
 
@@ -57,7 +57,7 @@ func TestStubIsNoDriver(t *testing.T) {
 		check(t, os.Symlink(toolkit.Library(t, "stubs/libcuda.so"), filepath.Join(dir, driver.Name)))
 		if cudatest.Isolated(t, "LD_LIBRARY_PATH="+dir) {
 			_, err := New(options(t))
-			wantError(t, err, device.ErrUnavailable, "no NVIDIA driver", "stub")
+			wantError(t, err, backend.ErrUnavailable, "no NVIDIA driver", "stub")
 			findings := Diagnose(t.Context(), options(t))
 			wantFinding(t, findings, "!NVIDIA driver", "stubs/libcuda.so", "LD_LIBRARY_PATH")
 			wantFinding(t, findings, "NVRTC", "libnvrtc.so")
@@ -70,7 +70,7 @@ func TestNoVisibleGPU(t *testing.T) {
 	o := options(t)
 	if cudatest.Isolated(t, "CUDA_VISIBLE_DEVICES=-1") {
 		_, err := New(o)
-		wantError(t, err, device.ErrUnavailable, `CUDA_VISIBLE_DEVICES="-1"`, "CUDA_ERROR_NO_DEVICE")
+		wantError(t, err, backend.ErrUnavailable, `CUDA_VISIBLE_DEVICES="-1"`, "CUDA_ERROR_NO_DEVICE")
 		findings := Diagnose(t.Context(), o)
 		wantFinding(t, findings, "!GPU 0", "unset CUDA_VISIBLE_DEVICES")
 		wantFinding(t, findings, "CUDA_VISIBLE_DEVICES", "-1")
@@ -82,14 +82,14 @@ func TestBadOptions(t *testing.T) {
 		o := options(t)
 		o.Ordinal = ordinal
 		_, err := New(o)
-		wantError(t, err, device.ErrUnavailable, fmt.Sprint("there is no GPU ", ordinal), "from 0 to")
+		wantError(t, err, backend.ErrUnavailable, fmt.Sprint("there is no GPU ", ordinal), "from 0 to")
 		findings := Diagnose(t.Context(), o)
 		wantFinding(t, findings, fmt.Sprint("!GPU ", ordinal), "choose an ordinal")
 		wantFinding(t, findings, "GPU 0", "not chosen")
 	}
 	o := Options{NVRTC: t.TempDir()}
 	_, err := New(o)
-	wantError(t, err, device.ErrUnavailable, o.NVRTC, "DUCKSPLIT_NVRTC")
+	wantError(t, err, backend.ErrUnavailable, o.NVRTC, "DUCKSPLIT_NVRTC")
 	wantFinding(t, Diagnose(t.Context(), o), "!NVRTC", o.NVRTC, "pip install")
 }
 
@@ -128,7 +128,7 @@ func TestMismatches(t *testing.T) {
 		o := options(t)
 		o.NVRTC = toolkit.NVRTC(t)
 		version := int32(open(t, o).compiler.Version)
-		findings := func(driverVersion int32, capabilities ...int32) []device.Finding {
+		findings := func(driverVersion int32, capabilities ...int32) []backend.Finding {
 			s, err := posing(t, driverVersion, capabilities...)
 			s.ModuleLoadData = func(*driver.Module, []byte) driver.Result { return invalidValue }
 			return diagnose(t.Context(), o, s, err)
@@ -178,7 +178,7 @@ func TestOrdinalChoosesAGPU(t *testing.T) {
 	}
 	o.Ordinal = 2
 	_, err := New(o)
-	wantError(t, err, device.ErrUnavailable, "from 0 to 1", `within CUDA_VISIBLE_DEVICES="0,2"`)
+	wantError(t, err, backend.ErrUnavailable, "from 0 to 1", `within CUDA_VISIBLE_DEVICES="0,2"`)
 
 	o.Ordinal = 1
 	second := open(t, o)
@@ -187,7 +187,7 @@ func TestOrdinalChoosesAGPU(t *testing.T) {
 	}
 	first.gpu.health.observe(illegalAddress)
 	_, err = first.Start()
-	wantError(t, err, device.ErrUnavailable, "GPU 0 is off")
+	wantError(t, err, backend.ErrUnavailable, "GPU 0 is off")
 	conformance.NewRig(t, second)
 	check(t, conformance.Workload(t.Context(), second))
 }

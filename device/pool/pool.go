@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cpu"
 	"github.com/ducksplit/ducksplit/device/cuda"
 )
@@ -43,7 +44,7 @@ type Options struct {
 	// CUDA configures the GPU. Its CacheDir also holds the kernels of the host's cores.
 	CUDA cuda.Options
 	// SelfTest, if not nil, returns the test that a GPU must pass, which may keep its verdict in the folder.
-	SelfTest func(gpu device.Backend, folder string) SelfTest
+	SelfTest func(gpu backend.Backend, folder string) SelfTest
 }
 
 // SelfTest checks that a back end gives right answers.
@@ -108,21 +109,21 @@ func (p *Pool) Find(name Name) (*Device, error) {
 }
 
 func (p *Pool) open(name Name) {
-	var backend device.Backend
+	var processor backend.Backend
 	var err error
 	if name == CUDA {
-		backend, err = cuda.New(p.opts.CUDA)
+		processor, err = cuda.New(p.opts.CUDA)
 	} else {
-		backend, err = cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir})
+		processor, err = cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir})
 	}
 	if err != nil {
 		p.absent[name] = fmt.Errorf("%s: %w", name, err)
 		return
 	}
-	p.found[name] = &Device{Device: device.New(backend, p.opts.Device)}
+	p.found[name] = &Device{Device: device.New(processor, p.opts.Device)}
 	if name == CUDA && p.opts.SelfTest != nil {
 		folder, _ := p.opts.CUDA.CacheFolder() // the back end reports a bad one when it starts
-		p.found[name].test = p.opts.SelfTest(backend, folder)
+		p.found[name].test = p.opts.SelfTest(processor, folder)
 	}
 }
 
@@ -130,7 +131,7 @@ func (p *Pool) open(name Name) {
 func (p *Pool) Best(name Name) (*Device, error) {
 	switch name {
 	case None:
-		return nil, fmt.Errorf("%w: the device is none", device.ErrUnavailable)
+		return nil, fmt.Errorf("%w: the device is none", backend.ErrUnavailable)
 	case CUDA, CPU:
 		return p.Find(name)
 	}
@@ -175,12 +176,12 @@ func (p *Pool) Opened() (opened []*Device) {
 
 // Diagnose returns a finding for each thing that the GPU needs, its self-test included, and for each
 // that the host's cores need.
-func (p *Pool) Diagnose(ctx context.Context) (gpu, cores []device.Finding) {
+func (p *Pool) Diagnose(ctx context.Context) (gpu, cores []backend.Finding) {
 	gpu, cores = cuda.Diagnose(ctx, p.opts.CUDA), cpu.Diagnose(ctx, cpu.Options{CacheDir: p.opts.CUDA.CacheDir})
 	if d, err := p.Find(CUDA); err == nil && d.test != nil {
-		finding := device.Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
+		finding := backend.Finding{Name: "self-test", OK: true, Detail: "the kernels give DuckDB's answers"}
 		if err := d.Admit(ctx); err != nil {
-			finding = device.Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
+			finding = backend.Finding{Name: "self-test", Detail: err.Error(), Fix: "update the NVIDIA driver or NVRTC; `dsbench check --device cuda` shows what differs"}
 		}
 		gpu = append(gpu, finding)
 	}
@@ -188,10 +189,10 @@ func (p *Pool) Diagnose(ctx context.Context) (gpu, cores []device.Finding) {
 }
 
 // Close releases the devices. Looking for one then fails with the cause, or if that is nil with
-// device.ErrUnavailable.
+// backend.ErrUnavailable.
 func (p *Pool) Close(cause error) error {
 	p.mu.Lock()
-	p.closed = cmp.Or(cause, device.ErrUnavailable)
+	p.closed = cmp.Or(cause, backend.ErrUnavailable)
 	p.mu.Unlock()
 	var errs []error
 	for _, d := range p.Opened() {

@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 )
 
 // runner is a run in progress.
@@ -20,7 +20,7 @@ type runner struct {
 	// device is what the DeviceAlone and Split arms use: CUDA, CPU or None.
 	device ducksplit.Device
 	// backend is that device's, or nil.
-	backend device.Backend
+	backend backend.Backend
 	arms    []Arm
 	report  *Report
 	total   int

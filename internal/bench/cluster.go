@@ -10,6 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -97,7 +98,7 @@ func (r *runner) compareKeys(ctx context.Context, c *Pair, _ string) error {
 	var d *device.Device
 	var share float64
 	if r.backend != nil {
-		d, share = device.New(device.Borrow(r.backend), device.Options{Memory: r.opts.Engine.DeviceMemory, Threads: r.opts.Engine.Threads}), 1
+		d, share = device.New(backend.Borrow(r.backend), device.Options{Memory: r.opts.Engine.DeviceMemory, Threads: r.opts.Engine.Threads}), 1
 		defer d.Close()
 		if err := held.Check(ctx, d); err != nil {
 			return fmt.Errorf("%w: %w", ducksplit.ErrMismatch, err)

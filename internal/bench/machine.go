@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cpu"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/host"
@@ -52,7 +52,7 @@ type Limits struct {
 // machine holds the started back ends. Either may be nil.
 type machine struct {
 	Machine
-	cores, gpu device.Backend
+	cores, gpu backend.Backend
 	// room is the most memory to measure a GPU with.
 	room int64
 }
@@ -65,16 +65,16 @@ func openMachine(opts ducksplit.Options) (*machine, error) {
 	}}
 	wanted := cmp.Or(opts.Device, ducksplit.Auto)
 	// start leaves a back end in slot, and makes it the device if it is wanted.
-	start := func(name ducksplit.Device, slot *device.Backend, backend device.Backend, err error) error {
-		var info device.Info
+	start := func(name ducksplit.Device, slot *backend.Backend, processor backend.Backend, err error) error {
+		var info backend.Info
 		if err == nil {
-			if info, err = backend.Start(); err != nil {
-				err = errors.Join(err, backend.Close())
+			if info, err = processor.Start(); err != nil {
+				err = errors.Join(err, processor.Close())
 			}
 		}
 		switch {
 		case err == nil:
-			if *slot = backend; wanted == name || wanted == ducksplit.Auto {
+			if *slot = processor; wanted == name || wanted == ducksplit.Auto {
 				m.Device, m.Description, m.room = string(name), info.Description, cmp.Or(opts.DeviceMemory, info.Memory)
 			}
 		case wanted == name:
@@ -100,14 +100,14 @@ func openMachine(opts ducksplit.Options) (*machine, error) {
 func (m *machine) device() ducksplit.Device { return ducksplit.Device(m.Device) }
 
 // backend returns the device's back end, or nil if there is no device.
-func (m *machine) backend() device.Backend {
-	return map[ducksplit.Device]device.Backend{ducksplit.CUDA: m.gpu, ducksplit.CPU: m.cores}[m.device()]
+func (m *machine) backend() backend.Backend {
+	return map[ducksplit.Device]backend.Backend{ducksplit.CUDA: m.gpu, ducksplit.CPU: m.cores}[m.device()]
 }
 
 func (m *machine) close() {
-	for _, backend := range []device.Backend{m.cores, m.gpu} {
-		if backend != nil {
-			_ = backend.Close() // a fault has been reported by the work that met it
+	for _, processor := range []backend.Backend{m.cores, m.gpu} {
+		if processor != nil {
+			_ = processor.Close() // a fault has been reported by the work that met it
 		}
 	}
 }
@@ -133,13 +133,13 @@ func (m *machine) limits() (l Limits, err error) {
 }
 
 // probe returns a step that moves as many bytes as an allocation has.
-type probe func(q device.Queue, at device.Address, bytes int) (step func() error)
+type probe func(q backend.Queue, at backend.Address, bytes int) (step func() error)
 
-func copying(q device.Queue, at device.Address, bytes int) func() error {
-	return func() error { return q.Copy(at, at+device.Address(bytes/2), bytes/2) }
+func copying(q backend.Queue, at backend.Address, bytes int) func() error {
+	return func() error { return q.Copy(at, at+backend.Address(bytes/2), bytes/2) }
 }
 
-func uploading(q device.Queue, at device.Address, size int) func() error {
+func uploading(q backend.Queue, at backend.Address, size int) func() error {
 	parts := [][]byte{bytes.Repeat([]byte{1}, size)} // untouched pages would all be one page
 	return func() error {
 		_, err := q.Upload(at, parts, nil)
@@ -148,17 +148,17 @@ func uploading(q device.Queue, at device.Address, size int) func() error {
 }
 
 // bandwidth returns the best rate at which several queues together get through total bytes.
-func bandwidth(backend device.Backend, queues, total int, prepare probe) (best float64, err error) {
+func bandwidth(processor backend.Backend, queues, total int, prepare probe) (best float64, err error) {
 	const rounds, stepsPerRound = 3, 4
-	bytes := 2 * device.Aligned(max(1, total/queues/2))
+	bytes := 2 * backend.Aligned(max(1, total/queues/2))
 	var workers []func() error
 	for range queues {
-		at, err := backend.Alloc(bytes)
+		at, err := processor.Alloc(bytes)
 		if err != nil {
 			return 0, err
 		}
-		defer func() { _ = backend.Free(at) }()
-		q, err := backend.Queue()
+		defer func() { _ = processor.Free(at) }()
+		q, err := processor.Queue()
 		if err != nil {
 			return 0, err
 		}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -84,9 +84,9 @@ func chooseByTable(devices *pool.Pool, p *Prepared, name pool.Name, share *float
 			continue
 		}
 		switch d.Residency(p.Job) {
-		case device.Wholly:
+		case resident.Wholly:
 			return Choice{d, true, "its columns are resident on " + d.Name()}, nil
-		case device.Partly:
+		case resident.Partly:
 			return Choice{d, true, "its columns are partly resident on " + d.Name() + ", which reads the rest to keep them too"}, nil
 		}
 	}

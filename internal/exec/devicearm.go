@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
@@ -48,9 +49,9 @@ func (x *execution) handsOver(err error) bool {
 	switch {
 	case errors.Is(err, device.ErrValue):
 		return !pinned
-	case errors.Is(err, device.ErrFault):
+	case errors.Is(err, backend.ErrFault):
 		return x.opts.Rerun
-	case errors.Is(err, device.ErrUnavailable), errors.Is(err, device.ErrNoRoom), errors.Is(err, source.ErrUnsupported):
+	case errors.Is(err, backend.ErrUnavailable), errors.Is(err, backend.ErrNoRoom), errors.Is(err, source.ErrUnsupported):
 		return !pinned || x.opts.Rerun
 	}
 	return false

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
@@ -14,7 +15,7 @@ import (
 type Prepared struct {
 	*host.Statement
 	// Table is nil unless the statement reads one table that the arms can open.
-	Table *device.Table
+	Table *resident.Table
 	// Job is nil if no device can take part, and Refusal then says why.
 	Job     *device.Job
 	Refusal error

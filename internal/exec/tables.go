@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/host"
 )
 
 type openTable struct {
 	key    string
 	origin *host.Origin
-	table  *device.Table
+	table  *resident.Table
 	pinned bool
 }
 
@@ -28,7 +28,7 @@ func (e *Executor) Sweep() {
 }
 
 // open returns the current version of a table.
-func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table, error) {
+func (e *Executor) open(ctx context.Context, origin *host.Origin) (*resident.Table, error) {
 	key := origin.Key()
 	named := func(t *openTable) bool { return t.key == key }
 	e.mu.Lock()
@@ -48,7 +48,7 @@ func (e *Executor) open(ctx context.Context, origin *host.Origin) (*device.Table
 	if err != nil {
 		return nil, err
 	}
-	table := device.NewTable(opened)
+	table := resident.NewTable(opened)
 	if i := slices.IndexFunc(e.tables, func(t *openTable) bool { return origin.Succeeds(t.origin) }); i >= 0 {
 		e.tables[i].table.SetSuccessor(table)
 		e.retire(i)
@@ -73,7 +73,7 @@ func (e *Executor) retire(i int) {
 
 // Hold opens a table, given by its name or path, and says whether it is to stay open however many
 // others are used.
-func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*device.Table, error) {
+func (e *Executor) Hold(ctx context.Context, name string, pinned bool) (*resident.Table, error) {
 	origin, err := e.db.Locate(ctx, name)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ var mutants = []mutant{
 	{"an off-by-one tail", "kernels/src/cuda/target.cuh", "row < end);", "row <= end);", gpuTraps},
 	{"a load beyond the last row", "kernels/src/cuda/target.cuh", "lesser(row, end - 1)", "row", gpuGroups},
 	{"a probe that does not wrap round", "kernels/src/cuda/table.cuh", "for (;; index = (index + 1) & mask)", "for (;; index = index + 1 + 0 * mask)", gpuGroups},
-	{"a table that is not cleared", "device/groups.go", "w.queue.Zero(g.table.at, bytes)", "w.queue.Zero(g.table.at, 8)", gpuGroups},
+	{"a table that is not cleared", "device/groups.go", "w.queue.Zero(g.table.At, bytes)", "w.queue.Zero(g.table.At, 8)", gpuGroups},
 	{"a missing stream wait", "device/cuda/stream.go", "\tm.pending = false\n\treturn s.Check(\"cuEventSynchronize\", s.EventSynchronize(m.event))", "\tm.pending = false\n\treturn nil", gpuTraps},
 	{"a histogram that is not waited for", "kernels/src/cuda/ranks.cuh", "  }\n  __syncthreads();\n", "  }\n", gpuTopK},
 	{"a lost carry", "kernels/states.go", "n[0]>>(64-shift), signOf(word), carry)", "n[0]>>(64-shift), signOf(word), carry&0)", "Scenarios/(aggregates|groups)/cpu"},

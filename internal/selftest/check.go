@@ -13,6 +13,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
@@ -43,7 +44,7 @@ type Options struct {
 
 // Check has a back end, which stays the caller's, take every row of each case at each size. It calls
 // report with each outcome for as long as that returns true. Its own error means that it could not go on.
-func Check(ctx context.Context, backend device.Backend, opts Options, report func(Outcome) bool) error {
+func Check(ctx context.Context, processor backend.Backend, opts Options, report func(Outcome) bool) error {
 	folder, err := os.MkdirTemp("", "ducksplit-check-")
 	if err != nil {
 		return err
@@ -54,7 +55,7 @@ func Check(ctx context.Context, backend device.Backend, opts Options, report fun
 		return err
 	}
 	defer db.Close()
-	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db), device: device.New(device.Borrow(backend), opts.Device)}
+	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db), device: device.New(backend.Borrow(processor), opts.Device)}
 	failed := false
 	err = c.run(ctx, func(o Outcome) bool {
 		failed = failed || o.Err != nil

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/kernels"
 )
@@ -25,7 +26,7 @@ const passed = "passed\n"
 // wrong answer, is remembered for that processor, driver, compiler and version of the kernels. Any
 // other failure may not last, so it holds only for this Trial.
 type Trial struct {
-	backend device.Backend
+	backend backend.Backend
 	folder  string
 	logger  *slog.Logger
 
@@ -35,8 +36,8 @@ type Trial struct {
 }
 
 // NewTrial returns a trial that has not begun. An empty folder remembers nothing.
-func NewTrial(backend device.Backend, folder string, logger *slog.Logger) *Trial {
-	return &Trial{backend: backend, folder: folder, logger: logger, done: make(chan struct{})}
+func NewTrial(processor backend.Backend, folder string, logger *slog.Logger) *Trial {
+	return &Trial{backend: processor, folder: folder, logger: logger, done: make(chan struct{})}
 }
 
 // Wait returns the trial's outcome, beginning it if need be. It goes on if ctx ends first, so that
@@ -75,7 +76,7 @@ func (t *Trial) Failure() error {
 // Close waits for a trial that has begun.
 func (t *Trial) Close() {
 	t.start.Do(func() {
-		t.err = fmt.Errorf("%w: it is closed", device.ErrUnavailable)
+		t.err = fmt.Errorf("%w: it is closed", backend.ErrUnavailable)
 		close(t.done)
 	})
 	<-t.done
@@ -88,7 +89,7 @@ func (t *Trial) run() error {
 	}
 	record := filepath.Join(t.folder, fmt.Sprintf("%x.selftest", sha256.Sum256([]byte(info.Identity+kernels.Digest()))))
 	wrong := func(what string) error {
-		return fmt.Errorf("%w: %s gave a wrong answer in its self-test (%s); delete %s to try again", device.ErrUnavailable, info.Description, what, record)
+		return fmt.Errorf("%w: %s gave a wrong answer in its self-test (%s); delete %s to try again", backend.ErrUnavailable, info.Description, what, record)
 	}
 	if verdict, err := os.ReadFile(record); t.folder != "" && err == nil && len(verdict) > 0 {
 		if string(verdict) == passed {
@@ -112,7 +113,7 @@ func (t *Trial) run() error {
 		t.remember(record, err.Error())
 		return wrong(err.Error())
 	}
-	return fmt.Errorf("%w: its self-test failed: %s", device.ErrUnavailable, err.Error())
+	return fmt.Errorf("%w: its self-test failed: %s", backend.ErrUnavailable, err.Error())
 }
 
 // remember does its best: without the record, the next process merely runs the trial again.

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -73,7 +74,7 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 			return nil, outcome, cmp.Or(err, damagedPlan(fmt.Errorf("its files do not hold column %q as %s", column.Name, column.Type)))
 		}
 	}
-	p := &exec.Prepared{Statement: &host.Statement{Query: true, Plan: q}, Table: device.NewTable(table)}
+	p := &exec.Prepared{Statement: &host.Statement{Query: true, Plan: q}, Table: resident.NewTable(table)}
 	defer p.Table.Retire()
 	// What holds for most of a table, such as its having dictionaries, need not for these files.
 	if p.Job, p.Refusal = device.NewJob(q, p.Table); p.Refusal != nil {

@@ -1,4 +1,4 @@
-// Package conformance tests an implementation of device.Backend against the contract. Only tests
+// Package conformance tests an implementation of backend.Backend against the contract. Only tests
 // import it.
 package conformance
 
@@ -14,14 +14,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 )
 
 //go:embed kernels.cuh
 var source string
 
 // Run runs the suite. open returns a back end that has not started, with its cache in a folder.
-func Run(t *testing.T, open func(t *testing.T, cacheDir string) device.Backend) {
+func Run(t *testing.T, open func(t *testing.T, cacheDir string) backend.Backend) {
 	dir := t.TempDir() + "/cache"
 	t.Run("life", func(t *testing.T) { testLife(t, open(t, dir), open(t, dir)) })
 	for name, test := range map[string]func(Rig){
@@ -46,14 +46,14 @@ func WantError(t testing.TB, err, class error, parts ...string) {
 	}
 }
 
-func testLife(t *testing.T, b, unused device.Backend) {
+func testLife(t *testing.T, b, unused backend.Backend) {
 	refuses := func(why string) {
 		t.Helper()
 		_, load := b.Load(t.Context(), source)
 		_, alloc := b.Alloc(8)
 		_, queue := b.Queue()
 		for _, err := range []error{load, alloc, queue} {
-			WantError(t, err, device.ErrUnavailable, why)
+			WantError(t, err, backend.ErrUnavailable, why)
 		}
 	}
 	if b.Name() != string(b.Target()) {
@@ -68,14 +68,14 @@ func testLife(t *testing.T, b, unused device.Backend) {
 	Check(t, errors.Join(b.Close(), b.Close(), unused.Close()))
 	refuses("closed")
 	_, err = b.Start()
-	WantError(t, err, device.ErrUnavailable, "closed")
+	WantError(t, err, backend.ErrUnavailable, "closed")
 }
 
 func testLoad(r Rig) {
 	_, err := r.Module.Kernel("absent")
-	WantError(r, err, device.ErrUnavailable, "absent")
+	WantError(r, err, backend.ErrUnavailable, "absent")
 	_, err = r.Backend.Load(r.Context(), "int broken = undeclared_name;")
-	WantError(r, err, device.ErrUnavailable, "undeclared_name")
+	WantError(r, err, backend.ErrUnavailable, "undeclared_name")
 	if again, err := r.Backend.Load(r.Context(), source); err != nil || again != r.Module {
 		r.Errorf("the same source gave another module, or %v", err)
 	}
@@ -83,7 +83,7 @@ func testLoad(r Rig) {
 	ctx, cancel := context.WithCancel(r.Context())
 	cancel()
 	other := strings.Replace(source, "args.x * i + args.y", "args.x * i - args.y", 1)
-	if _, err := r.Backend.Load(ctx, other); !errors.Is(err, context.Canceled) || errors.Is(err, device.ErrUnavailable) {
+	if _, err := r.Backend.Load(ctx, other); !errors.Is(err, context.Canceled) || errors.Is(err, backend.ErrUnavailable) {
 		r.Errorf("a cancelled Load gave %v", err)
 	}
 	module, err := r.Backend.Load(r.Context(), other)
@@ -98,15 +98,15 @@ func testLoad(r Rig) {
 
 func testMemory(r Rig) {
 	sizes := []int{0, 1, 255, 256, 4097, 3 << 20}
-	var blocks []device.Address
+	var blocks []backend.Address
 	for i, size := range sizes {
 		at, err := r.Backend.Alloc(size)
 		Check(r, err)
-		if at == 0 || at%device.Alignment != 0 {
+		if at == 0 || at%backend.Alignment != 0 {
 			r.Errorf("%d bytes at %#x", size, at)
 		}
 		for j, other := range blocks {
-			if at < other+device.Address(max(sizes[j], 1)) && other < at+device.Address(max(sizes[i], 1)) {
+			if at < other+backend.Address(max(sizes[j], 1)) && other < at+backend.Address(max(sizes[i], 1)) {
 				r.Errorf("blocks %d and %d overlap", i, j)
 			}
 		}
@@ -114,12 +114,12 @@ func testMemory(r Rig) {
 	}
 	for _, size := range []int{-1, 1 << 55, math.MaxInt} {
 		_, err := r.Backend.Alloc(size)
-		WantError(r, err, device.ErrNoRoom)
+		WantError(r, err, backend.ErrNoRoom)
 	}
 	for _, at := range blocks {
 		Check(r, r.Backend.Free(at))
 	}
-	WantError(r, r.Backend.Free(blocks[1]), device.ErrFault, "not allocated")
+	WantError(r, r.Backend.Free(blocks[1]), backend.ErrFault, "not allocated")
 	Check(r, Workload(r.Context(), r.Backend))
 }
 
@@ -163,7 +163,7 @@ func testUpload(r Rig) {
 		for i, size := range sizes {
 			parts = append(parts, random(size+1, byte(16*round+i))[1:])
 		}
-		addresses, err := r.Queue.Upload(room, parts, []device.Address{7})
+		addresses, err := r.Queue.Upload(room, parts, []backend.Address{7})
 		Check(r, err)
 		if len(addresses) != 1+len(parts) || addresses[0] != 7 {
 			r.Fatalf("addresses %x for %d parts", addresses, len(parts))
@@ -184,7 +184,7 @@ func testUpload(r Rig) {
 func testLargeTransfers(r Rig) {
 	data := random(35<<20+13, 1)
 	parts := [][]byte{data[:5], data[5 : 16<<20-251], data[16<<20-251 : 16<<20], data[:33<<20+1], data[35<<20:]}
-	addresses, err := r.Queue.Upload(r.Alloc(device.UploadSize(parts)), parts, nil)
+	addresses, err := r.Queue.Upload(r.Alloc(backend.UploadSize(parts)), parts, nil)
 	Check(r, err)
 	kept := r.Alloc(34 << 20)
 	for i, part := range parts {
@@ -209,9 +209,9 @@ func testOrder(r Rig) {
 // Each way of waiting lets another queue see the work.
 func testTwoQueues(r Rig) {
 	ramp, out := r.Kernel("ramp"), r.Alloc(8)
-	for i, wait := range []func(device.Queue) error{
-		device.Queue.Wait, device.Queue.Close,
-		func(q device.Queue) error { return q.Read(nil, out) },
+	for i, wait := range []func(backend.Queue) error{
+		backend.Queue.Wait, backend.Queue.Close,
+		func(q backend.Queue) error { return q.Read(nil, out) },
 	} {
 		q, err := r.Backend.Queue()
 		Check(r, err)

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 )
 
 // Check ends the test on an error.
@@ -24,13 +24,13 @@ func Check(t testing.TB, err error) {
 // error, and all that they make is released when the test ends.
 type Rig struct {
 	testing.TB
-	Backend device.Backend
-	Module  device.Module
-	Queue   device.Queue
+	Backend backend.Backend
+	Module  backend.Module
+	Queue   backend.Queue
 }
 
 // NewRig takes over a back end.
-func NewRig(t testing.TB, b device.Backend) Rig {
+func NewRig(t testing.TB, b backend.Backend) Rig {
 	t.Helper()
 	t.Cleanup(func() { Check(t, b.Close()) })
 	_, err := b.Start()
@@ -44,7 +44,7 @@ func NewRig(t testing.TB, b device.Backend) Rig {
 }
 
 // Kernel finds one of the suite's kernels.
-func (r Rig) Kernel(name string) device.Kernel {
+func (r Rig) Kernel(name string) backend.Kernel {
 	r.Helper()
 	kernel, err := r.Module.Kernel(name)
 	Check(r, err)
@@ -52,7 +52,7 @@ func (r Rig) Kernel(name string) device.Kernel {
 }
 
 // Alloc allocates until the back end closes.
-func (r Rig) Alloc(bytes int) device.Address {
+func (r Rig) Alloc(bytes int) backend.Address {
 	r.Helper()
 	at, err := r.Backend.Alloc(bytes)
 	Check(r, err)
@@ -60,13 +60,13 @@ func (r Rig) Alloc(bytes int) device.Address {
 }
 
 // Launch runs one of the suite's kernels over count items.
-func (r Rig) Launch(kernel device.Kernel, args []uint64, in, out device.Address, count int) {
+func (r Rig) Launch(kernel backend.Kernel, args []uint64, in, out backend.Address, count int) {
 	r.Helper()
 	Check(r, r.Queue.Launch(kernel, count, args, []uint64{uint64(in), uint64(out), uint64(count)}))
 }
 
 // WantWords checks what lies at an address.
-func (r Rig) WantWords(at device.Address, want ...uint64) {
+func (r Rig) WantWords(at backend.Address, want ...uint64) {
 	r.Helper()
 	data, got := make([]byte, 8*len(want)), make([]uint64, len(want))
 	Check(r, r.Queue.Read(data, at))
@@ -100,7 +100,7 @@ var errWrong = errors.New("wrong answer")
 
 // Workload uses a back end as a query does, through each method but Close. It stops at the first
 // error, and releases what it took.
-func Workload(ctx context.Context, b device.Backend) (err error) {
+func Workload(ctx context.Context, b backend.Backend) (err error) {
 	if _, err := b.Start(); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func Workload(ctx context.Context, b device.Backend) (err error) {
 	if err != nil {
 		return err
 	}
-	var blocks [3]device.Address
+	var blocks [3]backend.Address
 	for i := range blocks {
 		if blocks[i], err = b.Alloc(1 << 17); err != nil {
 			return err
@@ -128,7 +128,7 @@ func Workload(ctx context.Context, b device.Backend) (err error) {
 }
 
 // total streams chunks through a kernel.
-func total(q device.Queue, weigh device.Kernel, room, sum, result device.Address) error {
+func total(q backend.Queue, weigh backend.Kernel, room, sum, result backend.Address) error {
 	if err := q.Zero(sum, 8); err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func total(q device.Queue, weigh device.Kernel, room, sum, result device.Address
 
 // WantFindings checks the names of findings, with "!" before those that are not OK, and that each
 // of those has a fix.
-func WantFindings(t testing.TB, findings []device.Finding, want ...string) {
+func WantFindings(t testing.TB, findings []backend.Finding, want ...string) {
 	t.Helper()
 	var got []string
 	for _, finding := range findings {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
@@ -28,12 +29,12 @@ import (
 
 // recorder is a back end that notes the sources that it loads.
 type recorder struct {
-	device.Backend
+	backend.Backend
 	mu      sync.Mutex
 	sources map[string]bool
 }
 
-func (r *recorder) Load(ctx context.Context, source string) (device.Module, error) {
+func (r *recorder) Load(ctx context.Context, source string) (backend.Module, error) {
 	r.mu.Lock()
 	r.sources[source] = true
 	r.mu.Unlock()

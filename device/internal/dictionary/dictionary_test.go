@@ -1,4 +1,4 @@
-package device
+package dictionary
 
 import (
 	"fmt"
@@ -13,7 +13,7 @@ import (
 // at once.
 func TestDictionaryIsSharedWhileItGrows(t *testing.T) {
 	const texts = 20_000
-	d := newDictionary()
+	d := New()
 	var team sync.WaitGroup
 	for thread := range uint64(8) {
 		team.Go(func() {
@@ -25,10 +25,10 @@ func TestDictionaryIsSharedWhileItGrows(t *testing.T) {
 				column.Offsets = append(column.Offsets, uint32(len(column.Bytes)))
 			}
 			codes := make([]uint32, texts)
-			if err := d.intern(&column, codes); err != nil {
+			if err := d.Intern(&column, codes); err != nil {
 				t.Error(err)
 			}
-			offsets, bytes := d.entries()
+			offsets, bytes := d.Entries()
 			for i, code := range codes {
 				if got, want := bytes[offsets[code]:offsets[code+1]], column.Bytes[column.Offsets[i]:column.Offsets[i+1]]; string(got) != string(want) {
 					t.Errorf("%q has the code of %q", want, got)
@@ -37,7 +37,7 @@ func TestDictionaryIsSharedWhileItGrows(t *testing.T) {
 			}
 		})
 	}
-	if team.Wait(); d.len() != texts {
-		t.Errorf("%d entries for %d texts", d.len(), texts)
+	if team.Wait(); d.Len() != texts {
+		t.Errorf("%d entries for %d texts", d.Len(), texts)
 	}
 }

@@ -1,4 +1,4 @@
-package backend
+package support
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
 )
 
@@ -18,20 +18,20 @@ import (
 var probeSource string
 
 // Found is the finding of something in order.
-func Found(name, detail string) device.Finding {
-	return device.Finding{Name: name, OK: true, Detail: detail}
+func Found(name, detail string) backend.Finding {
+	return backend.Finding{Name: name, OK: true, Detail: detail}
 }
 
 // Failed is the finding of an error, with the fix that WithFix gave it.
-func Failed(name string, err error) device.Finding {
+func Failed(name string, err error) backend.Finding {
 	if p, ok := errors.AsType[problem](err); ok {
-		return device.Finding{Name: name, Detail: p.cause.Error(), Fix: p.fix}
+		return backend.Finding{Name: name, Detail: p.cause.Error(), Fix: p.fix}
 	}
-	return device.Finding{Name: name, Detail: err.Error()}
+	return backend.Finding{Name: name, Detail: err.Error()}
 }
 
 // DiagnoseCache reports on the kernel cache that dir selects.
-func DiagnoseCache(dir string) device.Finding {
+func DiagnoseCache(dir string) backend.Finding {
 	const name = "kernel cache"
 	dir, err := cache.Folder(dir)
 	if err != nil {
@@ -47,7 +47,7 @@ func DiagnoseCache(dir string) device.Finding {
 
 // DiagnoseKernel reports on whether a new back end runs a small kernel, and closes it. fix is for
 // an error that comes with none.
-func DiagnoseKernel(ctx context.Context, b device.Backend, fix string) device.Finding {
+func DiagnoseKernel(ctx context.Context, b backend.Backend, fix string) backend.Finding {
 	name := b.Name() + " kernel"
 	info, err := probe(ctx, b)
 	if err = errors.Join(err, b.Close()); err != nil {
@@ -59,7 +59,7 @@ func DiagnoseKernel(ctx context.Context, b device.Backend, fix string) device.Fi
 }
 
 // probe starts a back end, and checks the answer of one small kernel.
-func probe(ctx context.Context, b device.Backend) (info device.Info, err error) {
+func probe(ctx context.Context, b backend.Backend) (info backend.Info, err error) {
 	if info, err = b.Start(); err != nil {
 		return info, err
 	}
@@ -91,7 +91,7 @@ func probe(ctx context.Context, b device.Backend) (info device.Info, err error) 
 		return info, err
 	}
 	if got := binary.NativeEndian.Uint64(answer[:]); got != want {
-		return info, fmt.Errorf("%w: a test kernel gave %d, not %d", device.ErrFault, got, want)
+		return info, fmt.Errorf("%w: a test kernel gave %d, not %d", backend.ErrFault, got, want)
 	}
 	return info, nil
 }

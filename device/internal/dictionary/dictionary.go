@@ -1,4 +1,5 @@
-package device
+// Package dictionary gives each distinct value of a column a code.
+package dictionary
 
 import (
 	"bytes"
@@ -11,13 +12,15 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
-// dictionary numbers the distinct values of a text column in the order in which they come. It is
+// Dictionary numbers the distinct values of a text column in the order in which they come. It is
 // safe for concurrent use. Values that it already has are looked up without a lock, since with many
 // threads and many values any lock would be most of a scan's time.
-type dictionary struct {
+type Dictionary struct {
 	// published is a view that holds every entry whose code has been given out.
 	published atomic.Pointer[dictionaryView]
 	// mu is for adding entries, and covers own.
@@ -84,23 +87,26 @@ func (k textKey) hash() uint64 {
 	return high ^ low
 }
 
-func newDictionary() *dictionary {
-	d := &dictionary{own: dictionaryView{offsets: []uint32{0}, slots: make([]textSlot, 64)}}
+// New returns an empty dictionary.
+func New() *Dictionary {
+	d := &Dictionary{own: dictionaryView{offsets: []uint32{0}, slots: make([]textSlot, 64)}}
 	d.publish()
 	return d
 }
 
-func (d *dictionary) publish() { d.published.Store(new(d.own)) }
+func (d *Dictionary) publish() { d.published.Store(new(d.own)) }
 
-func (d *dictionary) len() int { return len(d.published.Load().offsets) - 1 }
+// Len returns the number of entries.
+func (d *Dictionary) Len() int { return len(d.published.Load().offsets) - 1 }
 
-// size returns the host memory that the dictionary takes.
-func (d *dictionary) size() int64 {
+// Size returns the host memory that the dictionary takes.
+func (d *Dictionary) Size() int64 {
 	v := d.published.Load()
-	return int64(4*cap(v.offsets) + cap(v.bytes) + len(view[byte](v.slots)))
+	return int64(4*cap(v.offsets) + cap(v.bytes) + len(view.As[byte](v.slots)))
 }
 
-func (d *dictionary) entries() (offsets []uint32, bytes []byte) {
+// Entries returns the texts. That of code i is bytes[offsets[i]:offsets[i+1]].
+func (d *Dictionary) Entries() (offsets []uint32, bytes []byte) {
 	v := d.published.Load()
 	return v.offsets, v.bytes
 }
@@ -119,8 +125,8 @@ func (v *dictionaryView) find(key textKey, text []byte) (number uint32, _ *textS
 	}
 }
 
-// intern sets codes to those of a column's entries.
-func (d *dictionary) intern(column *source.Column, codes []uint32) error {
+// Intern sets codes to those of a column's entries.
+func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 	const absent, lookAhead = math.MaxUint32, 512
 	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
 	var keys [lookAhead]textKey
@@ -171,7 +177,7 @@ func (v *dictionaryView) add(key textKey, text []byte) (uint32, error) {
 		return number - 1, nil
 	}
 	if len(v.bytes)+len(text) > math.MaxUint32 || len(v.offsets) > maxEntries {
-		return 0, fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", ErrUnavailable, maxEntries)
+		return 0, fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", backend.ErrUnavailable, maxEntries)
 	}
 	slot.store(textKey{key.low, key.high | uint64(len(v.offsets))<<numberBit})
 	v.bytes = append(v.bytes, text...)
@@ -194,5 +200,5 @@ func (v *dictionaryView) grow() {
 		}
 		slots[i] = key
 	}
-	v.slots = view[textSlot](slots)
+	v.slots = view.As[textSlot](slots)
 }

@@ -1,4 +1,5 @@
-package device
+// Package backend says what a processor must do to run kernels. Packages cuda and cpu implement it.
+package backend
 
 import (
 	"context"

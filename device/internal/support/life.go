@@ -1,25 +1,25 @@
-package backend
+package support
 
 import (
 	"context"
 	"fmt"
 	"sync"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 )
 
 var (
-	errNotStarted = fmt.Errorf("%w: the back end has not been started", device.ErrUnavailable)
-	errClosed     = fmt.Errorf("%w: the back end is closed", device.ErrUnavailable)
+	errNotStarted = fmt.Errorf("%w: the back end has not been started", backend.ErrUnavailable)
+	errClosed     = fmt.Errorf("%w: the back end is closed", backend.ErrUnavailable)
 )
 
-// Running is a started back end: what stands behind each method of device.Backend.
+// Running is a started back end: what stands behind each method of backend.Backend.
 type Running struct {
-	Info  device.Info
-	Load  func(ctx context.Context, source string) (device.Module, error)
-	Alloc func(bytes int) (device.Address, error)
-	Free  func(at device.Address) error
-	Queue func() (device.Queue, error)
+	Info  backend.Info
+	Load  func(ctx context.Context, source string) (backend.Module, error)
+	Alloc func(bytes int) (backend.Address, error)
+	Free  func(at backend.Address) error
+	Queue func() (backend.Queue, error)
 	Close func() error
 }
 
@@ -32,16 +32,16 @@ type Life struct {
 }
 
 // Start calls start, unless an earlier call of it succeeded.
-func (l *Life) Start(start func() (*Running, error)) (device.Info, error) {
+func (l *Life) Start(start func() (*Running, error)) (backend.Info, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
-		return device.Info{}, errClosed
+		return backend.Info{}, errClosed
 	}
 	if l.running == nil {
 		running, err := start()
 		if err != nil {
-			return device.Info{}, Classify(device.ErrUnavailable, err)
+			return backend.Info{}, Classify(backend.ErrUnavailable, err)
 		}
 		l.running = running
 	}
@@ -61,7 +61,7 @@ func (l *Life) current() (*Running, error) {
 }
 
 // Load compiles a translation unit, or finds it in the cache.
-func (l *Life) Load(ctx context.Context, source string) (device.Module, error) {
+func (l *Life) Load(ctx context.Context, source string) (backend.Module, error) {
 	r, err := l.current()
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (l *Life) Load(ctx context.Context, source string) (device.Module, error) {
 }
 
 // Alloc returns memory outside the Go heap.
-func (l *Life) Alloc(bytes int) (device.Address, error) {
+func (l *Life) Alloc(bytes int) (backend.Address, error) {
 	r, err := l.current()
 	if err != nil {
 		return 0, err
@@ -79,7 +79,7 @@ func (l *Life) Alloc(bytes int) (device.Address, error) {
 }
 
 // Free releases what Alloc returned. A GPU's driver may make it wait for the work of every queue.
-func (l *Life) Free(at device.Address) error {
+func (l *Life) Free(at backend.Address) error {
 	r, err := l.current()
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (l *Life) Free(at device.Address) error {
 }
 
 // Queue returns an idle queue.
-func (l *Life) Queue() (device.Queue, error) {
+func (l *Life) Queue() (backend.Queue, error) {
 	r, err := l.current()
 	if err != nil {
 		return nil, err
@@ -106,5 +106,5 @@ func (l *Life) Close() error {
 	if r == nil {
 		return nil
 	}
-	return Classify(device.ErrFault, r.Close())
+	return Classify(backend.ErrFault, r.Close())
 }

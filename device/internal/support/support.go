@@ -1,5 +1,5 @@
-// Package backend holds what the implementations of device.Backend have in common.
-package backend
+// Package support holds what the implementations of backend.Backend have in common.
+package support
 
 import (
 	"context"
@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
 )
 
 // Classify wraps err in class, unless it is nil or already has one of the device's classes.
 func Classify(class, err error) error {
-	if err == nil || errors.Is(err, device.ErrUnavailable) || errors.Is(err, device.ErrNoRoom) ||
-		errors.Is(err, device.ErrFault) {
+	if err == nil || errors.Is(err, backend.ErrUnavailable) || errors.Is(err, backend.ErrNoRoom) ||
+		errors.Is(err, backend.ErrFault) {
 		return err
 	}
 	return fmt.Errorf("%w: %w", class, err)
@@ -40,13 +40,13 @@ func WithFix(cause error, fix string) error {
 const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write (chmod 700)"
 
 // OpenCache is cache.Open, with an error that says what to do.
-func OpenCache[M device.Module](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
+func OpenCache[M backend.Module](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
 	modules, err := cache.Open(dir, tools)
 	return modules, WithFix(err, cacheFix)
 }
 
-// Load is device.Backend's Load on a cache. The end of ctx is no failure of the device's.
-func Load[M device.Module](ctx context.Context, modules *cache.Cache[M], source string) (device.Module, error) {
+// Load is backend.Backend's Load on a cache. The end of ctx is no failure of the device's.
+func Load[M backend.Module](ctx context.Context, modules *cache.Cache[M], source string) (backend.Module, error) {
 	module, err := modules.Load(ctx, source)
 	switch {
 	case err == nil:
@@ -54,7 +54,7 @@ func Load[M device.Module](ctx context.Context, modules *cache.Cache[M], source 
 	case errors.Is(err, ctx.Err()):
 		return nil, err
 	}
-	return nil, Classify(device.ErrUnavailable, err)
+	return nil, Classify(backend.ErrUnavailable, err)
 }
 
 // Bytes returns a view of host memory that something other than the view keeps alive.
