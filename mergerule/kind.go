@@ -27,8 +27,7 @@ const (
 	ArgMax        Kind = "arg_max"
 )
 
-// refusal says why a rule that does not list k cannot merge it and, where
-// another state would merge, what to carry.
+// refusal tells the author of a rule why k does not merge as it stands, and what to change.
 func (k Kind) refusal() string {
 	const moments = "carry the count, the mean and the sum of squared deviations from it, and "
 	switch k {
@@ -39,7 +38,7 @@ func (k Kind) refusal() string {
 	case SumDistinct:
 		return "a value in two ranges would be added twice; carry the distinct values as group keys, and add them after the merge"
 	case Median:
-		return "medians of ranges do not give the median of the table, nor do other quantiles; carry the values as sorted runs, and pick the middle after the merge"
+		return "a median or other quantile needs all the values at once; carry the values as sorted runs, and pick the middle after the merge"
 	case Covariance, Correlation:
 		return "covariances do not add; carry the count, both means and the sums of the products of deviations from them, and divide after the merge"
 	case ArgMin, ArgMax:
@@ -49,7 +48,7 @@ func (k Kind) refusal() string {
 	case Variance:
 		return "variances do not add; " + moments + "divide after the merge"
 	default:
-		return "the rule does not list this kind as mergeable; list it only if the rule's Combine handles it"
+		return "this aggregate has no way to be merged; leave it out of the query, or make Combine merge it and add its kind to Mergeable"
 	}
 }
 

@@ -51,9 +51,9 @@ func TestCheckNamesTheOutputAndAdvises(t *testing.T) {
 		mergerule.Median:        "carry the values",
 		mergerule.StdDev:        "squared deviations",
 		mergerule.Variance:      "squared deviations",
-		mergerule.Min:           "does not list",
-		"sketch":                "does not list",
-		"":                      "does not list",
+		mergerule.Min:           "add its kind to Mergeable",
+		"sketch":                "add its kind to Mergeable",
+		"":                      "add its kind to Mergeable",
 	} {
 		err := rule.Check([]mergerule.Output{{Name: "n", Kind: mergerule.Count}, {Name: "price", Kind: kind}, {Name: "later", Kind: mergerule.Max}})
 		refusal, ok := errors.AsType[*mergerule.RefusalError](err)

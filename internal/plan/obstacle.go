@@ -1,8 +1,12 @@
 package plan
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/mergerule"
 )
 
 // Native reports whether the kernels evaluate all of the expression themselves.
@@ -25,7 +29,7 @@ func (e *Expr) obstacle() string {
 	case e.Op == Call:
 		return fmt.Sprintf("the function %s", e.Name)
 	case e.Op == Try:
-		return "TRY"
+		return "a TRY expression"
 	case !e.Type.Portable():
 		return fmt.Sprintf("a value of type %s", e.Type)
 	case e.Op == Cast || e.Op == TryCast:
@@ -33,7 +37,7 @@ func (e *Expr) obstacle() string {
 			return fmt.Sprintf("a cast from %s to %s", from, e.Type)
 		}
 	case !e.aligned():
-		return fmt.Sprintf("%s on values of unlike types", e.Op)
+		return fmt.Sprintf("the operator %s on values of different types", e.Op)
 	}
 	return ""
 }
@@ -56,4 +60,34 @@ func (e *Expr) aligned() bool {
 		t := arg.Type
 		return t.Scale != unit.Scale || t.Kind != unit.Kind && (!counts(t) || !counts(unit))
 	})
+}
+
+// unmergeable is a rule's refusal of an aggregate, reworded for the author of the SQL. The rule's own
+// advice is for the author of a rule.
+type unmergeable struct{ refusal *mergerule.RefusalError }
+
+// inSQLTerms rewords the error of a merge rule's check.
+func inSQLTerms(err error) error {
+	if refusal, ok := errors.AsType[*mergerule.RefusalError](err); ok {
+		return unmergeable{refusal}
+	}
+	return err
+}
+
+func (u unmergeable) Unwrap() error { return u.refusal }
+
+func (u unmergeable) Error() string {
+	const (
+		apart    = "put it in a query of its own, so that any other aggregates can be split"
+		distinct = "aggregate a SELECT DISTINCT subquery instead"
+		ordered  = "pick the row with arg_min or arg_max instead"
+	)
+	output, kind := u.refusal.Output, u.refusal.Kind
+	if kind == mergerule.Median {
+		return fmt.Sprintf("output %q is a median or other quantile, which needs all the values at once: %s", output, apart)
+	}
+	remedies := map[mergerule.Kind]string{
+		"avg(DISTINCT)": distinct, "sum(DISTINCT)": distinct, "first with ORDER BY": ordered, "last with ORDER BY": ordered,
+	}
+	return fmt.Sprintf("output %q uses %s, which only DuckDB computes: %s", output, kind, cmp.Or(remedies[kind], apart))
 }
