@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -14,7 +14,7 @@ import (
 //
 // Types resolve as in DuckDB's own prepared statements. A string takes the type that its place
 // needs, as a quoted literal does, and any other value keeps its own.
-type Arg struct{ arg host.Arg }
+type Arg struct{ arg duck.Arg }
 
 // Scalar is a Go type that has one SQL type. An int is a BIGINT, a []byte a BLOB, and a Duration an
 // INTERVAL of microseconds.
@@ -68,7 +68,7 @@ func Value[T Scalar](v T) Arg {
 }
 
 func typed(kind plan.Kind, v plan.Value) Arg {
-	return Arg{host.Arg{Type: plan.Type{Kind: kind}, Value: v}}
+	return Arg{duck.Arg{Type: plan.Type{Kind: kind}, Value: v}}
 }
 
 func exact(kind plan.Kind, n *big.Int) Arg { return typed(kind, plan.Value{Int: n}) }
@@ -76,7 +76,7 @@ func exact(kind plan.Kind, n *big.Int) Arg { return typed(kind, plan.Value{Int: 
 // List returns a list of values, as for x IN $1.
 func List[T Scalar](values ...T) Arg {
 	var zero T
-	list := Arg{host.Arg{Type: Value(zero).arg.Type, List: make([]plan.Value, len(values))}}
+	list := Arg{duck.Arg{Type: Value(zero).arg.Type, List: make([]plan.Value, len(values))}}
 	for i, v := range values {
 		list.arg.List[i] = Value(v).arg.Value
 	}
@@ -126,8 +126,8 @@ func (a Arg) OrText(text string) Arg {
 	return a
 }
 
-func hostArgs(args []Arg) []host.Arg {
-	bound := make([]host.Arg, len(args))
+func hostArgs(args []Arg) []duck.Arg {
+	bound := make([]duck.Arg, len(args))
 	for i, a := range args {
 		if bound[i] = a.arg; a.arg.Name == "" {
 			bound[i].Name = strconv.Itoa(i + 1)

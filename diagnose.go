@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device/backend"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // Finding is the state of one thing that a device needs, and how to put it right. It has these fields:
@@ -31,7 +31,7 @@ type Diagnosis struct {
 func Diagnose(ctx context.Context, opts Options) Diagnosis {
 	devices := opts.withDefaults().pool()
 	defer func() { _ = devices.Close(nil) }() // it has nothing more to tell
-	d := Diagnosis{DuckDB: host.Version(), Device: None}
+	d := Diagnosis{DuckDB: duck.Version(), Device: None}
 	d.CUDA, d.CPU = devices.Diagnose(ctx)
 	works := func(findings []Finding) bool {
 		return !slices.ContainsFunc(findings, func(f Finding) bool { return !f.OK })

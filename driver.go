@@ -13,10 +13,11 @@ import (
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/host/intercept"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/duck/intercept"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
 func init() { sql.Register("ducksplit", sqlDriver{}) }
@@ -85,7 +86,7 @@ func newConnector(stock *duckdb.Connector, opts Options) (*connector, error) {
 	}
 	c := &connector{stock: stock, opts: opts.withDefaults()}
 	var err error
-	if c.engine, err = open(context.Background(), opts, stock); errors.Is(err, host.ErrNoGuest) {
+	if c.engine, err = open(context.Background(), opts, stock); errors.Is(err, duck.ErrOccupied) {
 		err = c.doWithoutEngine(err)
 	}
 	return c, err
@@ -132,14 +133,14 @@ func (c *connector) maySplit(ctx context.Context, query string) bool {
 		}
 		c.views, c.viewsAsOf = views, now
 	}
-	return host.MayReadParquet(query, c.views)
+	return sqlparse.MayReadParquet(query, c.views)
 }
 
 // split runs a query with a device. It returns no rows if DuckDB is to run it instead, which then also
 // reports any error in it in its own way. But DuckDB would not notice a page that fails its checksum.
-func (c *connector) split(ctx context.Context, query string, args []host.Arg) (_ *host.Rows, damage error) {
+func (c *connector) split(ctx context.Context, query string, args []duck.Arg) (_ *duck.Rows, damage error) {
 	e, start := c.engine, time.Now()
-	if e.db.Reconsider(ctx, c.alterations.Load()) != nil || c.callsUserFunction(ctx, query) {
+	if e.db.Invalidate(ctx, c.alterations.Load()) != nil || c.callsUserFunction(ctx, query) {
 		return nil, nil
 	}
 	p, err := e.executor.Prepare(ctx, query, args...)
@@ -173,7 +174,7 @@ func (c *connector) callsUserFunction(ctx context.Context, query string) bool {
 		return false
 	}
 	texts, err := c.engine.db.WithDefinitions(ctx, query)
-	return err != nil || slices.ContainsFunc(texts, func(sql string) bool { return slices.ContainsFunc(host.Calls(sql), intercept.IsFunction) })
+	return err != nil || slices.ContainsFunc(texts, func(sql string) bool { return slices.ContainsFunc(sqlparse.Calls(sql), intercept.IsFunction) })
 }
 
 type reportKey struct{}

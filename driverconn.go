@@ -5,7 +5,8 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -22,7 +23,7 @@ type watcher struct {
 	begun       int64
 }
 
-func (w *watcher) Substitute(ctx context.Context, sql string, args []host.Arg) (query string, end func()) {
+func (w *watcher) Substitute(ctx context.Context, sql string, args []duck.Arg) (query string, end func()) {
 	if !w.maySplit(ctx, sql) {
 		return "", nil
 	}
@@ -32,16 +33,16 @@ func (w *watcher) Substitute(ctx context.Context, sql string, args []host.Arg) (
 	} else if result == nil {
 		return "", nil
 	}
-	query, endLoan := result.Lend()
+	query, withdraw := result.Expose()
 	return query, func() {
-		endLoan()
+		withdraw()
 		result.Release()
 	}
 }
 
 func (w *watcher) Ran(sql string) {
 	alterations := &w.connector.alterations
-	switch begins, ends := host.Transacts(sql); {
+	switch begins, ends := sqlparse.Transacts(sql); {
 	case begins && !w.transacting:
 		w.transacting, w.begun = true, alterations.Load()
 	case ends && w.transacting:
@@ -49,7 +50,7 @@ func (w *watcher) Ran(sql string) {
 		if w.transacting = false; alterations.Load() != w.begun {
 			alterations.Add(1)
 		}
-	case host.Alters(sql):
+	case sqlparse.Alters(sql):
 		alterations.Add(1)
 	}
 }

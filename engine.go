@@ -8,7 +8,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/laketable"
 )
@@ -18,7 +18,7 @@ import (
 // creates, later ones see, and those that run wholly on DuckDB take turns.
 type Engine struct {
 	opts     Options
-	db       *host.DB
+	db       *catalog.DB
 	executor *exec.Executor
 	devices  *pool.Pool
 	lake     *laketable.Tables // nil without a lake
@@ -37,7 +37,7 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 	}
 	threads := opts.Threads
 	opts = opts.withDefaults()
-	db, err := host.Open(host.Options{Threads: threads, Within: within, Lake: opts.Lake != LakeOptions{}, Text: opts.Text, Noted: func(note TextNote) {
+	db, err := catalog.Open(catalog.Options{Threads: threads, Within: within, Lake: opts.Lake != LakeOptions{}, Text: opts.Text, Noted: func(note TextNote) {
 		opts.Logger.Warn("reading text", "note", note)
 	}})
 	if err != nil {

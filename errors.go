@@ -4,7 +4,8 @@ import (
 	"errors"
 
 	"github.com/ducksplit/ducksplit/device/backend"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -24,9 +25,9 @@ var (
 	// ErrFault means that a device failed at work.
 	ErrFault = backend.ErrFault
 	// ErrReadOnly means that a statement would seem to change a lake, or the files of a registered table.
-	ErrReadOnly = host.ErrReadOnly
+	ErrReadOnly = catalog.ErrReadOnly
 	// ErrClosed means that the engine has been closed.
-	ErrClosed = host.ErrClosed
+	ErrClosed = duck.ErrClosed
 )
 
 // Errors of plans and partials, to test for with errors.Is. That of a failed partial matches

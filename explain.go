@@ -55,7 +55,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	opts.Transient = true // so that no text is stored for later queries
 	p, err := e.prepare(ctx, sql, opts, args)
 	if err == nil && !p.Splittable() {
-		err = e.db.Validate(ctx, p.Statement)
+		err = p.Validate(ctx)
 	}
 	if err != nil {
 		return Explanation{}, err

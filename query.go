@@ -9,7 +9,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
 
@@ -32,14 +33,14 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 			return newResult(rows, report)
 		}
 		// A text file's types come from a sample, which a later row may not fit.
-		if err := e.db.Mend(ctx, p.Statement, err); err != nil {
+		if err := p.Reinfer(ctx, err); err != nil {
 			return nil, e.db.Unmask(err)
 		}
 	}
 }
 
 // execute runs a prepared statement, whose report counts its time from start.
-func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*host.Rows, Report, error) {
+func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*duck.Rows, Report, error) {
 	choices := make([]exec.Choice, len(p.Planned()))
 	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (_ exec.Options, err error) {
 		choices[i], err = e.choose(p.Planned()[i], opts)
@@ -83,8 +84,8 @@ func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, arg
 		return nil, err
 	}
 	named := cmp.Or(opts.Device, e.opts.Device).specific()
-	use := host.Use{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
-	rebind, err := e.db.Settle(ctx, p.Statement, use)
+	use := bind.Use{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
+	rebind, err := p.PrepareText(ctx, use)
 	if rebind && err == nil {
 		p, err = e.executor.Prepare(ctx, sql, hostArgs(args)...)
 	}
@@ -96,5 +97,5 @@ func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, arg
 
 // refuse returns ErrRefused for a reason, unless the query is wrong, which is an error of its own.
 func (e *Engine) refuse(ctx context.Context, p *exec.Prepared, reason error) error {
-	return cmp.Or(e.db.Validate(ctx, p.Statement), fmt.Errorf("%w: %w", ErrRefused, reason))
+	return cmp.Or(p.Validate(ctx), fmt.Errorf("%w: %w", ErrRefused, reason))
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // Result is a statement's whole result, held in memory until Release. It is an array.RecordReader
@@ -16,14 +17,14 @@ import (
 // it at a time. A value that its Arrow type would change, such as a TIMETZ with an offset, is an error
 // from Err, though Text and the text formats have it.
 type Result struct {
-	reader *host.Reader
+	reader *transfer.Reader
 	report Report
 }
 
 var _ array.RecordReader = (*Result)(nil)
 
-func newResult(rows *host.Rows, report Report) (*Result, error) {
-	reader, err := host.NewReader(rows)
+func newResult(rows *duck.Rows, report Report) (*Result, error) {
+	reader, err := transfer.NewReader(rows)
 	if err != nil {
 		return nil, err
 	}

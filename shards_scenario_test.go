@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/shard"
 )
 
@@ -94,7 +95,7 @@ func (q scenarioQuery) runSharded(t *testing.T, o *oracle, engine *ducksplit.Eng
 
 // mergeTree merges all but the last shard of each part into two partitions, and then all into four.
 func mergeTree(t *testing.T, plan *ducksplit.Plan, partials []*ducksplit.Partial) (merged []*ducksplit.Partial, err error) {
-	db, err := host.Open(host.Options{Threads: 1})
+	db, err := catalog.Open(catalog.Options{Threads: 1})
 	must(t, err)
 	defer db.Close()
 	env := shard.Env{DB: db}

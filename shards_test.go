@@ -18,6 +18,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -230,7 +231,7 @@ func TestCombineChecksItsPartials(t *testing.T) {
 	_, other := s.plan(sql, 1)
 	s.gives(o.answer(sql), plan, p[2], p[0], p[2], p[1], p[0])
 
-	db, err := host.Open(host.Options{})
+	db, err := catalog.Open(catalog.Options{})
 	must(t, err)
 	defer db.Close()
 	halves, err := shard.Env{DB: db}.Merge(ctx, plan, p[:2], shard.Merging{Shards: shard.Span{End: 2}, Partition: host.Partition{Of: 1}, Partitions: 2})

@@ -3,16 +3,19 @@ package ducksplit
 import (
 	"context"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
 // Statements cuts a script into the statements that Query takes. It also reports whether the last
 // of them ends in a semicolon, which tells a shell whether more is to come.
-func Statements(script string) (statements []string, terminated bool) { return host.Statements(script) }
+func Statements(script string) (statements []string, terminated bool) {
+	return sqlparse.Statements(script)
+}
 
 // Parameters returns the names of the parameters that a statement needs values for, in the order of
 // their first use and with ASCII letters in lower case. Those of ? and $1 are numbers.
-func Parameters(sql string) []string { return host.Parameters(sql) }
+func Parameters(sql string) []string { return sqlparse.Parameters(sql) }
 
 // Stmt is a statement that DuckDB has checked, to be run any number of times. It follows changes of
 // the tables and of the session, holds nothing that needs closing, and is safe for concurrent use.
@@ -30,9 +33,9 @@ func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
 		return nil, err
 	}
 	defer release()
-	statement, err := e.db.Bind(ctx, sql)
+	statement, err := bind.Bind(ctx, e.db, sql)
 	if err == nil {
-		err = e.db.Validate(ctx, statement)
+		err = statement.Validate(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -60,7 +61,7 @@ func newTasks(ctx context.Context, opts WorkerOptions) (_ *tasks, err error) {
 			return nil, err
 		}
 	}
-	if t.env.DB, err = host.Open(host.Options{Threads: opts.Engine.Threads}); err != nil {
+	if t.env.DB, err = catalog.Open(catalog.Options{Threads: opts.Engine.Threads}); err != nil {
 		return nil, errors.Join(err, t.engine.Close())
 	}
 	return t, nil

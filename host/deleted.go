@@ -10,13 +10,13 @@ import (
 
 // undeleted returns the conditions that leave out the deleted rows of a range, of which there is at
 // most one, and the function to call once no statement has them.
-func (db *DB) undeleted(files []source.File, rows split.Range, position string) (conditions []string, end func(), err error) {
+func (arm *Arm) undeleted(files []source.File, rows split.Range, position string) (conditions []string, end func(), err error) {
 	if !slices.ContainsFunc(files, func(f source.File) bool {
 		return f.Deleted != nil && f.First < rows.End() && rows.First < f.First+f.Rows
 	}) {
 		return nil, func() {}, nil
 	}
-	scratch, err := db.asking()
+	scratch, err := arm.asking()
 	if err != nil {
 		return nil, nil, err
 	}

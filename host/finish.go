@@ -5,34 +5,37 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/plansql"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // Finish folds partials, in any order, and computes the query's result from them. There is at
 // least one. With final there is just one, which has each group once, or ranked rows in their order.
-func (db *DB) Finish(ctx context.Context, q *plan.Query, partials []*Rows, final bool) (*Rows, error) {
+func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows, final bool) (*duck.Rows, error) {
 	partial := q.Partial()
 	// Totals of no rows are still a row.
-	merged := final && (!q.Aggregated || len(partial.Distincts) == 0 && (len(q.Keys) > 0 || partials[0].count == 1))
+	merged := final && (!q.Aggregated || len(partial.Distincts) == 0 && (len(q.Keys) > 0 || partials[0].Count() == 1))
 	if columns := plainOutputs(q, partial); merged && columns != nil {
-		rows, err := partials[0].project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
+		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
 	ranked := merged && !q.Aggregated
-	from, end := db.loans.lend(ranked, partials...)
+	from, end := arm.Expose(ranked, partials...)
 	defer end()
-	from += " " + input
+	from += " " + sqltext.Input
 	switch {
 	case ranked: // one thread scans the rows, so they stay in order
-		outputs := each.Of(q.Outputs, func(output plan.Output) string { return exprSQL(output.Expr) })
-		return db.result(ctx, q, "SELECT "+selectList(outputs)+" FROM "+from+limitSQL(q))
+		outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(output.Expr) })
+		return arm.result(ctx, q, "SELECT "+sqltext.SelectList(outputs)+" FROM "+from+limitSQL(q))
 	case q.Aggregated && !merged:
-		from = "(" + foldSQL(partial, from, final) + ") " + input
+		from = "(" + foldSQL(partial, from, final) + ") " + sqltext.Input
 	}
-	return db.result(ctx, q, resultSQL(q, from, partial.Results))
+	return arm.result(ctx, q, resultSQL(q, from, partial.Results))
 }
 
 // plainOutputs returns the column of a final partial that each output is, or nil if the query has
@@ -57,29 +60,29 @@ func plainOutputs(q *plan.Query, partial plan.Partial) []int {
 
 // Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
 // is split. The table has rows.
-func (db *DB) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
+func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
 	if q.Aggregated {
-		return db.filtered(q, files, rows, func(from string) (*Rows, error) {
+		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
 			groups, results := wholeSQL(q, from)
-			return db.result(ctx, q, resultSQL(q, "("+groups+") "+input, results))
+			return arm.result(ctx, q, resultSQL(q, "("+groups+") "+sqltext.Input, results))
 		})
 	}
-	partial, err := db.Partial(ctx, q, files, rows)
+	partial, err := arm.Partial(ctx, q, files, rows)
 	if err != nil {
 		return nil, err
 	}
 	defer partial.Release()
-	return db.Finish(ctx, q, []*Rows{partial}, true)
+	return arm.Finish(ctx, q, []*duck.Rows{partial}, true)
 }
 
-func (db *DB) result(ctx context.Context, q *plan.Query, sql string) (*Rows, error) {
-	rows, err := inSession(ctx, db, func(s *session) (*Rows, error) { return s.query(ctx, sql) })
+func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string) (*duck.Rows, error) {
+	rows, err := arm.QueryInSession(ctx, sql)
 	return named(q, rows, err)
 }
 
-func named(q *plan.Query, rows *Rows, err error) (*Rows, error) {
+func named(q *plan.Query, rows *duck.Rows, err error) (*duck.Rows, error) {
 	if err == nil {
-		rows.names = each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
+		rows.Names = each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	}
 	return rows, err
 }
@@ -88,30 +91,30 @@ func named(q *plan.Query, rows *Rows, err error) (*Rows, error) {
 // ties between groups, and positions between rows. results gives the keys and aggregates of a group.
 func resultSQL(q *plan.Query, from string, results []*plan.Expr) string {
 	finish := func(e *plan.Expr) *plan.Expr { return e }
-	tieBreaks := []string{inputName(len(q.Columns))}
+	tieBreaks := []string{sqltext.InputName(len(q.Columns))}
 	if q.Aggregated {
 		finish = func(e *plan.Expr) *plan.Expr {
-			return e.Rewrite(func(part *plan.Expr) *plan.Expr {
-				if part.Op != plan.ColumnRef {
+			return e.Rewrite(func(ref *plan.Expr) *plan.Expr {
+				if ref.Op != plan.ColumnRef {
 					return nil
 				}
-				return results[part.Index]
+				return results[ref.Index]
 			})
 		}
 		tieBreaks = nil
 		for i := range q.Keys {
 			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Op == plan.ColumnRef && key.Expr.Index == i }
 			if (len(q.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(q.Order, ordersByIt) {
-				tieBreaks = append(tieBreaks, inputName(i))
+				tieBreaks = append(tieBreaks, sqltext.InputName(i))
 			}
 		}
 	}
-	outputs := each.Of(q.Outputs, func(output plan.Output) string { return exprSQL(finish(output.Expr)) })
+	outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(finish(output.Expr)) })
 	order := each.Of(q.Order, func(key plan.SortKey) plan.SortKey {
 		key.Expr = finish(key.Expr)
 		return key
 	})
-	return "SELECT " + selectList(outputs) + " FROM " + from + whereSQL(each.Of(q.Having, finish)) + orderSQL(order, tieBreaks...) + limitSQL(q)
+	return "SELECT " + sqltext.SelectList(outputs) + " FROM " + from + plansql.Where(each.Of(q.Having, finish)) + plansql.OrderBy(order, tieBreaks...) + limitSQL(q)
 }
 
 func limitSQL(q *plan.Query) (sql string) {

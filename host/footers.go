@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -67,7 +68,7 @@ func (c *footerCache) current(path string) *cachedFooter {
 	case err != nil, known == nil && len(c.byPath) >= maxFooters:
 		return nil
 	case known == nil:
-	case sameVersion(known.info, now):
+	case storage.SameVersion(known.info, now):
 		return known
 	case known.scans > 0 || now.ModTime().Unix() <= max(known.idle.Unix(), known.info.ModTime().Unix()):
 		return nil

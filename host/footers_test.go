@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/duck/ducktest"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -16,8 +17,8 @@ func TestFootersAreCachedOnlyWhereDuckDBWouldNoticeAChange(t *testing.T) {
 	size, start := 0, time.Now()
 	write := func(modified time.Time) {
 		size++ // a change that any file system shows
-		check(t, os.WriteFile(path, make([]byte, size), 0o600))
-		check(t, os.Chtimes(path, time.Time{}, modified))
+		ducktest.Check(t, os.WriteFile(path, make([]byte, size), 0o600))
+		ducktest.Check(t, os.Chtimes(path, time.Time{}, modified))
 	}
 	scan := func(when string, want bool) (end func()) {
 		may, end := cache.use(files, split.Range{Rows: 1})

@@ -2,13 +2,16 @@ package host
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/plansql"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/mergerule"
@@ -16,12 +19,12 @@ import (
 )
 
 // Partial computes the query's partial for a range of the table's rows, which is not empty.
-func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*Rows, error) {
-	cacheFooters, end := db.footers.use(files, rows)
+func (arm *Arm) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
+	cacheFooters, end := arm.footers.use(files, rows)
 	defer end()
-	return db.filtered(q, files, rows, func(from string) (partial *Rows, err error) {
-		err = db.withScanWorker(ctx, cacheFooters, func(c *conn) error {
-			partial, err = c.query(ctx, partialSQL(q, from))
+	return arm.filtered(q, files, rows, func(from string) (partial *duck.Rows, err error) {
+		err = arm.WithScanWorker(ctx, cacheFooters, func(c *duck.Conn) error {
+			partial, err = c.Query(ctx, partialSQL(q, from))
 			return err
 		})
 		return partial, err
@@ -32,21 +35,21 @@ func (db *DB) Partial(ctx context.Context, q *plan.Query, files []source.File, r
 // evaluates conjuncts in an order of its choosing, so an error in one may come from a row that
 // another rejects, or that is deleted. In that rare case the statement runs again, more slowly, with
 // every conjunct tried before any may fail.
-func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*Rows, error)) (*Rows, error) {
-	from, end := db.scan(q, files, rows)
+func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*duck.Rows, error)) (*duck.Rows, error) {
+	from, end := arm.scan(q, files, rows)
 	defer end()
-	undeleted, endAsking, err := db.undeleted(files, rows, inputName(len(q.Columns)))
+	undeleted, endAsking, err := arm.undeleted(files, rows, sqltext.InputName(len(q.Columns)))
 	if err != nil {
 		return nil, err
 	}
 	defer endAsking()
-	conjuncts := each.Of(q.Filter, exprSQL)
+	conjuncts := each.Of(q.Filter, plansql.Expr)
 	all := slices.Concat(undeleted, conjuncts)
 	if len(all) == 0 {
 		return run(from)
 	}
 	result, err := run(from + " WHERE " + strings.Join(all, " AND "))
-	if len(all) < 2 || !BlamesValue(err) {
+	if len(all) < 2 || !duck.BlamesValue(err) {
 		return result, err
 	}
 	attempts := each.Of(conjuncts, func(sql string) string {
@@ -57,17 +60,17 @@ func (db *DB) filtered(q *plan.Query, files []source.File, rows split.Range, run
 }
 
 func partialSQL(q *plan.Query, from string) string {
-	position := inputName(len(q.Columns))
+	position := sqltext.InputName(len(q.Columns))
 	switch {
 	case q.Aggregated:
 		return groupsSQL(q.Partial(), from, position)
 	case q.Sorts():
-		return "SELECT * FROM " + from + orderSQL(q.Order, position)
+		return "SELECT * FROM " + from + plansql.OrderBy(q.Order, position)
 	}
-	return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, orderSQL(q.Order, position), q.Kept())
+	return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, plansql.OrderBy(q.Order, position), q.Kept())
 }
 
-func keySQL(key *plan.Expr) string { return cast(exprSQL(key), key.Type) }
+func keySQL(key *plan.Expr) string { return plansql.Cast(plansql.Expr(key), key.Type) }
 
 func groupsSQL(partial plan.Partial, from, position string) string {
 	columns := each.Of(partial.Keys, keySQL)
@@ -78,7 +81,7 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 			positions = append(positions, row)
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
 }
 
 // wholeSQL computes a row for each group of the whole table, and returns the keys and aggregates in
@@ -92,27 +95,34 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 	partial := carried.Partial()
 	columns := each.Of(partial.Keys, keySQL)
 	for _, state := range partial.States {
-		value, _ := absorbSQL(state, inputName(len(q.Columns)))
+		value, _ := absorbSQL(state, sqltext.InputName(len(q.Columns)))
 		columns = append(columns, value)
 	}
 	results = partial.Results
 	for i, a := range q.Aggregates {
 		if own.Has(a.Kind()) {
 			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
-			args := sqltext.Commas(each.Of(a.Args, exprSQL))
+			args := sqltext.Commas(each.Of(a.Args, plansql.Expr))
 			if a.Distinct {
 				args = "DISTINCT " + args
 			}
 			call := fmt.Sprintf("system.main.%s(%s)", a.Function, args)
-			columns = append(columns, cast(call+filterSQL(a.Where), a.Type))
+			columns = append(columns, plansql.Cast(call+filterSQL(a.Where), a.Type))
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(len(q.Keys))), results
+	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(len(q.Keys))), results
 }
 
 func groupBySQL(keys int) string {
 	if keys == 0 {
 		return ""
 	}
-	return " GROUP BY " + sqltext.Commas(numbered(keys, func(i int) string { return strconv.Itoa(i + 1) }))
+	return " GROUP BY " + sqltext.Commas(sqltext.Numbered(keys, func(i int) string { return strconv.Itoa(i + 1) }))
+}
+
+// Digest covers all that a plan's partials and its result depend on.
+func Digest(q *plan.Query) string {
+	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
+	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", q.Partial().Results))
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -34,30 +35,30 @@ func Partitions(q *plan.Query) bool { return partitionedBy(q) > 0 }
 
 // partitionSQL hashes twice, since a table of groups takes its slots from the same bits of the first hash.
 func partitionSQL(q *plan.Query, of int) string {
-	keys := numbered(partitionedBy(q), inputName)
+	keys := sqltext.Numbered(partitionedBy(q), sqltext.InputName)
 	return fmt.Sprintf("CAST(hash(hash(%s)) %% %d AS BIGINT)", sqltext.Commas(keys), of)
 }
 
 // overPartials runs a query on what some partials hold of a partition.
-func (db *DB) overPartials(ctx context.Context, q *plan.Query, partials []*Rows, only Partition, query func(from string) string) (*Rows, error) {
-	from, end := db.loans.lend(false, partials...)
+func (arm *Arm) overPartials(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition, query func(from string) string) (*duck.Rows, error) {
+	from, end := arm.Expose(false, partials...)
 	defer end()
-	if from += " " + input; only.Of > 1 {
-		from = fmt.Sprintf("(FROM %s WHERE %s = %d) %s", from, partitionSQL(q, only.Of), only.Index, input)
+	if from += " " + sqltext.Input; only.Of > 1 {
+		from = fmt.Sprintf("(FROM %s WHERE %s = %d) %s", from, partitionSQL(q, only.Of), only.Index, sqltext.Input)
 	}
-	rows, err := db.onWorker(ctx, query(from))
-	return rows, unquoted(err)
+	rows, err := arm.Query(ctx, query(from))
+	return rows, duck.Unquoted(err)
 }
 
 // Refold merges what some partials hold of a partition into one partial, which has each combination
 // of keys once, or only the best of ranked rows. The query does not sort all its rows.
-func (db *DB) Refold(ctx context.Context, q *plan.Query, partials []*Rows, only Partition) (*Rows, error) {
-	return db.overPartials(ctx, q, partials, only, func(from string) string {
+func (arm *Arm) Refold(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition) (*duck.Rows, error) {
+	return arm.overPartials(ctx, q, partials, only, func(from string) string {
 		if !q.Aggregated {
 			return partialSQL(q, from)
 		}
 		partial := q.Partial()
-		columns := numbered(len(partial.Keys), inputName)
+		columns := sqltext.Numbered(len(partial.Keys), sqltext.InputName)
 		var positions []string
 		for i, fill := range foldFills(partial) {
 			state := partial.States[i]
@@ -65,28 +66,28 @@ func (db *DB) Refold(ctx context.Context, q *plan.Query, partials []*Rows, only 
 				positions = append(positions, fill.Replace(strings.ReplaceAll(stateForms[state.Kind].position, "{y}", "{0}")))
 			}
 		}
-		return fmt.Sprintf("SELECT %s FROM %s%s", selectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+		return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
 	})
 }
 
 // Cut returns a partial with the rows of each of some partitions together, in their order, and with
 // the partition's index as a further BIGINT column.
-func (db *DB) Cut(ctx context.Context, q *plan.Query, partial *Rows, partitions int) (*Rows, error) {
-	return db.overPartials(ctx, q, []*Rows{partial}, Partition{}, func(from string) string {
-		return fmt.Sprintf("SELECT *, %s AS part FROM %s ORDER BY part", partitionSQL(q, partitions), from)
+func (arm *Arm) Cut(ctx context.Context, q *plan.Query, partial *duck.Rows, partitions int) (*duck.Rows, error) {
+	return arm.overPartials(ctx, q, []*duck.Rows{partial}, Partition{}, func(from string) string {
+		return fmt.Sprintf("SELECT *, %s AS piece FROM %s ORDER BY piece", partitionSQL(q, partitions), from)
 	})
 }
 
-// SettledTypes returns the types of settled groups: the query's keys, the states and the DISTINCT aggregates.
-func SettledTypes(q *plan.Query) []plan.Type {
+// CompleteTypes returns the types of complete groups: the query's keys, the states and the DISTINCT aggregates.
+func CompleteTypes(q *plan.Query) []plan.Type {
 	partial := q.Partial()
 	return slices.Concat(each.Of(q.Keys, func(key *plan.Expr) plan.Type { return key.Type }),
 		each.Of(partial.States, func(s plan.State) plan.Type { return s.Type }), each.Of(partial.Distincts, func(t plan.DistinctAggregate) plan.Type { return t.Type }))
 }
 
-// SettleGroups merges what the partials of all the table's rows hold of a partition, and keeps only the
+// CompleteGroups merges what the partials of all the table's rows hold of a partition, and keeps only the
 // groups that HAVING and LIMIT may leave in the result. The query's partials can be partitioned.
-func (db *DB) SettleGroups(ctx context.Context, q *plan.Query, partials []*Rows, only Partition) (*Rows, error) {
+func (arm *Arm) CompleteGroups(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition) (*duck.Rows, error) {
 	partial, pruned := q.Partial(), q.Clone()
 	pruned.Outputs, pruned.Offset = nil, 0
 	if len(q.Keys) == 0 { // whose one group is still spread over the partitions
@@ -98,25 +99,25 @@ func (db *DB) SettleGroups(ctx context.Context, q *plan.Query, partials []*Rows,
 		pruned.Limit = q.Kept()
 	}
 	results := partial.Results
-	for i, t := range SettledTypes(q) {
+	for i, t := range CompleteTypes(q) {
 		pruned.Outputs, results = append(pruned.Outputs, plan.Output{Expr: plan.Ref(len(results), t)}), append(results, plan.Ref(i, t))
 	}
-	return db.overPartials(ctx, q, partials, only, func(from string) string {
-		return resultSQL(pruned, "("+foldSQL(partial, from, false)+") "+input, results)
+	return arm.overPartials(ctx, q, partials, only, func(from string) string {
+		return resultSQL(pruned, "("+foldSQL(partial, from, false)+") "+sqltext.Input, results)
 	})
 }
 
-// FinishSettled computes the query's result from the settled groups of every partition.
-func (db *DB) FinishSettled(ctx context.Context, q *plan.Query, settled []*Rows) (*Rows, error) {
-	from, end := db.loans.lend(false, settled...)
+// FinishComplete computes the query's result from the complete groups of every partition.
+func (arm *Arm) FinishComplete(ctx context.Context, q *plan.Query, complete []*duck.Rows) (*duck.Rows, error) {
+	from, end := arm.Expose(false, complete...)
 	defer end()
 	partial := q.Partial()
-	if from += " " + input; len(q.Keys) == 0 {
+	if from += " " + sqltext.Input; len(q.Keys) == 0 {
 		totals := plan.Partial{States: partial.States}
 		for _, aggregate := range partial.Distincts {
 			totals.States = append(totals.States, plan.State{Kind: mergerule.Sum, Type: aggregate.Type})
 		}
-		from = "(" + foldSQL(totals, from, false) + ") " + input
+		from = "(" + foldSQL(totals, from, false) + ") " + sqltext.Input
 	}
-	return db.result(ctx, q, resultSQL(q, from, partial.Results))
+	return arm.result(ctx, q, resultSQL(q, from, partial.Results))
 }

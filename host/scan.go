@@ -6,10 +6,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/plansql"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -19,7 +22,7 @@ import (
 //
 // Whole Parquet files share a branch, however many they are. A file that the range cuts gets its own,
 // because DuckDB skips row groups only for a plain condition on file_row_number.
-func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from string, end func()) {
+func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from string, end func()) {
 	var branches []string
 	var whole []source.File
 	var ends []func()
@@ -34,7 +37,7 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 		case from >= to || excludes(q, file.Part):
 		case file.Batches != nil:
 			endWhole()
-			branch, end := db.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
+			branch, end := arm.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
 			branches, ends = append(branches, branch), append(ends, end)
 		case to-from == file.Rows:
 			if len(whole) > 0 && !sameLayout(q, &whole[0], &file) {
@@ -48,10 +51,10 @@ func (db *DB) scan(q *plan.Query, files []source.File, rows split.Range) (from s
 		}
 	}
 	if endWhole(); branches == nil {
-		nulls := each.Of(q.Columns, func(c plan.Column) string { return cast("NULL", c.Type) })
-		branches = []string{"SELECT " + selectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
+		nulls := each.Of(q.Columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) })
+		branches = []string{"SELECT " + sqltext.SelectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
 	}
-	return "(" + strings.Join(branches, " UNION ALL ") + ") " + input, endAll(ends)
+	return "(" + strings.Join(branches, " UNION ALL ") + ") " + sqltext.Input, duck.EndAll(ends)
 }
 
 // sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
@@ -87,13 +90,6 @@ func excludes(q *plan.Query, part source.Part) bool {
 	})
 }
 
-// unknowable hides a column's statistics from DuckDB's optimiser. False ones would have it skip
-// rows, count NULLs as values, and even return bytes that were never written.
-func unknowable(column string) string { return "TRY(" + column + ")" }
-
-// fileColumn names column number i of a file.
-func fileColumn(i int) string { return "f" + strconv.Itoa(i) }
-
 // byFile returns the expression that has each file's own value in its rows.
 func byFile(files []source.File, sql func(source.File) string) string {
 	values := each.Of(files, sql)
@@ -105,14 +101,14 @@ func byFile(files []source.File, sql func(source.File) string) string {
 
 func constantSQL(part source.Part, name string) string {
 	c, _ := part.Constant(name)
-	return exprSQL(&plan.Expr{Op: plan.Constant, Type: c.Type, Value: c.Value})
+	return plansql.Expr(&plan.Expr{Op: plan.Constant, Type: c.Type, Value: c.Value})
 }
 
 // branchSQL reads files under the first one's column order. Every column is renamed, so that none
 // hides the virtual columns.
 func branchSQL(q *plan.Query, files []source.File) string {
 	names := files[0].Columns
-	aliases := numbered(len(names), fileColumn)
+	aliases := sqltext.Numbered(len(names), sqltext.FileColumn)
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
 	columns := each.Of(q.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
@@ -120,26 +116,26 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		}
 		alias := aliases[files[0].Index(column.Name)]
 		if doubtful {
-			return unknowable(alias)
+			return plansql.HideStatistics(alias)
 		}
 		return alias
 	})
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
 	paths := each.Of(files, func(file source.File) string { return sqltext.ExactPath(file.Path) })
-	return fmt.Sprintf("SELECT %s FROM %s f(%s)", selectList(append(columns, "file_row_number + "+first)),
-		readParquet(paths, "hive_partitioning = false"), sqltext.Commas(aliases))
+	return fmt.Sprintf("SELECT %s FROM %s f(%s)", sqltext.SelectList(append(columns, "file_row_number + "+first)),
+		duck.ReadParquetGlobs(paths, "hive_partitioning = false"), sqltext.Commas(aliases))
 }
 
 // batchesSQL reads a range of the rows of Arrow batches.
-func (db *DB) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
-	var lent []int
+func (arm *Arm) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
+	var exposed []int
 	columns := each.Of(q.Columns, func(column plan.Column) string {
 		if _, constant := file.Constant(column.Name); constant {
 			return constantSQL(file.Part, column.Name)
 		}
-		lent = append(lent, file.Index(column.Name))
-		return "f." + columnName(len(lent))
+		exposed = append(exposed, file.Index(column.Name))
+		return "f." + sqltext.ColumnName(len(exposed))
 	})
-	from, end := db.lendColumns(file.Batches, lent, rows)
-	return fmt.Sprintf("SELECT %s FROM %s", selectList(append(columns, fmt.Sprintf("f.c0 + %d", file.First))), from+" f"), end
+	from, end := transfer.ExposeColumns(arm.DB, file.Batches, exposed, rows)
+	return fmt.Sprintf("SELECT %s FROM %s", sqltext.SelectList(append(columns, fmt.Sprintf("f.c0 + %d", file.First))), from+" f"), end
 }

@@ -18,22 +18,27 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/duck/ducktest"
+	"github.com/ducksplit/ducksplit/internal/duck/flat"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // scanRig compares what the reader and DuckDB make of the same parts.
 type scanRig struct {
 	*testing.T
-	db *DB
+	db *duck.DB
 }
 
 func newScanRig(t *testing.T) scanRig {
 	t.Parallel()
-	return scanRig{t, openDB(t, Options{Threads: 2})}
+	return scanRig{t, ducktest.Open(t, duck.Options{Threads: 2})}
 }
 
 func (r scanRig) must(err error) {
@@ -42,20 +47,20 @@ func (r scanRig) must(err error) {
 	}
 }
 
-func (r scanRig) query(sql string) *Rows {
+func (r scanRig) query(sql string) *duck.Rows {
 	r.Helper()
-	rows, err := r.db.onWorker(r.Context(), sql)
+	rows, err := r.db.Query(r.Context(), sql)
 	r.must(err)
 	r.Cleanup(rows.Release)
 	return rows
 }
 
-func (r scanRig) same(what string, got, want *Rows) {
+func (r scanRig) same(what string, got, want *duck.Rows) {
 	r.Helper()
-	got.names = want.names
-	difference, err := HeadingDifference(r.Context(), got, want)
+	got.Names = want.Names
+	difference, err := duck.HeadingDifference(r.Context(), got, want)
 	if difference == "" && err == nil {
-		difference, err = RowDifference(r.Context(), got, want)
+		difference, err = duck.RowDifference(r.Context(), got, want)
 	}
 	if difference != "" || err != nil {
 		r.Errorf("%s: %s %v", what, difference, err)
@@ -63,14 +68,14 @@ func (r scanRig) same(what string, got, want *Rows) {
 }
 
 // agree reads a column as a device does and as the host arm does, and returns the latter's rows.
-func (r scanRig) agree(table *source.Table, name string, rows split.Range) *Rows {
+func (r scanRig) agree(table *source.Table, name string, rows split.Range) *duck.Rows {
 	r.Helper()
 	shape, err := table.Shape(name, true)
 	r.must(err)
-	from, end := r.db.scan(&plan.Query{Columns: []plan.Column{{Name: name, Type: shape.Type}}}, table.Files(), rows)
+	from, end := New(r.db).scan(&plan.Query{Columns: []plan.Column{{Name: name, Type: shape.Type}}}, table.Files(), rows)
 	defer end()
 	want := r.query("FROM " + from)
-	importer, got, err := r.db.NewImporter([]plan.Type{shape.Type, {Kind: plan.Int64}})
+	importer, got, err := transfer.NewImporter(r.db, []plan.Type{shape.Type, {Kind: plan.Int64}})
 	r.must(err)
 	defer got.Release()
 	add := func(c source.Column, positions []int64) {
@@ -214,13 +219,13 @@ func TestBatchesMakeEvenRowGroups(t *testing.T) {
 		t.Errorf("the row groups have %v rows", got)
 	}
 	r.agree(table, "v", split.Range{First: 265_000, Rows: 10_000})
-	query, end := r.db.LendBatches(batches)
+	query, end := transfer.ExposeBatches(r.db, batches)
 	defer end()
-	from, endScan := r.db.scan(&plan.Query{Columns: []plan.Column{{Name: "v"}}}, table.Files(), split.Range{Rows: table.Rows()})
+	from, endScan := New(r.db).scan(&plan.Query{Columns: []plan.Column{{Name: "v"}}}, table.Files(), split.Range{Rows: table.Rows()})
 	defer endScan()
 	last := int64(-1)
-	for _, chunk := range r.query("SELECT c1 FROM " + from + " WHERE c1 % 1000 = 0").chunks {
-		first := value(chunk, 0, 0, plan.Type{Kind: plan.Int64}).Int.Int64()
+	for _, chunk := range r.query("SELECT c1 FROM " + from + " WHERE c1 % 1000 = 0").Chunks {
+		first := flat.Integers(chunk, 0)[0]
 		if first <= last {
 			t.Fatalf("row %d comes after row %d", first, last)
 		}
@@ -229,7 +234,7 @@ func TestBatchesMakeEvenRowGroups(t *testing.T) {
 	r.same("count", r.query("SELECT count(*) FROM ("+query+")"), r.query("SELECT 420000::BIGINT"))
 
 	batches.Release()
-	if _, err := r.db.onWorker(t.Context(), query); err == nil || !errors.Is(table.Changed(), source.ErrChanged) {
+	if _, err := r.db.Query(t.Context(), query); err == nil || !errors.Is(table.Changed(), source.ErrChanged) {
 		t.Errorf("released batches give %v and %v", err, table.Changed())
 	}
 }
@@ -246,12 +251,12 @@ func TestNestedArrowColumnsComeBackTheSame(t *testing.T) {
 			rows = "SELECT " + expr + " v FROM range(%d, 2000) t(i)"
 		}
 		made := r.query(strings.Replace(rows, "%d", "0", 1))
-		schema, err := made.arrowSchema()
+		schema, err := made.ArrowSchema()
 		r.must(err)
-		record, err := made.batch(0, schema)
+		record, err := made.ArrowBatch(0, schema)
 		r.must(err)
 		batches := r.cut(record.Column(0), 3, 77, 1001, 2000)
-		query, end := r.db.LendBatches(batches)
+		query, end := transfer.ExposeBatches(r.db, batches)
 		r.same(expr, r.query(query), r.query(strings.Replace(rows, "%d", "3", 1)))
 		end()
 	}
@@ -276,17 +281,17 @@ func TestBadArrowColumnsAreErrorsOnBothArms(t *testing.T) {
 		if _, err := r.open(source.Part{Batches: batches}).Shape("v", true); !errors.Is(err, source.ErrDamaged) {
 			t.Errorf("%s: the reader gives %v", name, err)
 		}
-		query, end := r.db.LendBatches(batches)
-		if _, err := r.db.onWorker(t.Context(), query); err == nil || !strings.Contains(err.Error(), `damaged Arrow data: t, column "v"`) {
+		query, end := transfer.ExposeBatches(r.db, batches)
+		if _, err := r.db.Query(t.Context(), query); err == nil || !strings.Contains(err.Error(), `damaged Arrow data: t, column "v"`) {
 			t.Errorf("%s: DuckDB gives %v", name, err)
 		}
 		r.query("SELECT count(*) FROM (" + query + ")")
 		end()
 	}
-	query, end := r.db.LendBatches(r.cut(array.MakeArrayOfNull(memory.DefaultAllocator, &arrow.Decimal256Type{Precision: 50}, 2), 0, 2))
+	query, end := transfer.ExposeBatches(r.db, r.cut(array.MakeArrayOfNull(memory.DefaultAllocator, &arrow.Decimal256Type{Precision: 50}, 2), 0, 2))
 	defer end()
 	r.query("SELECT count(*) FROM (" + query + ")")
-	if _, err := r.db.onWorker(t.Context(), query); err == nil || !strings.Contains(err.Error(), `cannot read the Arrow column "v"`) {
+	if _, err := r.db.Query(t.Context(), query); err == nil || !strings.Contains(err.Error(), `cannot read the Arrow column "v"`) {
 		t.Errorf("a type that DuckDB lacks gives %v", err)
 	}
 }
@@ -296,9 +301,9 @@ func TestDamagedArrowFilesDoNotHarmDuckDB(t *testing.T) {
 	r := newScanRig(t)
 	made := r.query(`SELECT [i, NULL][:i % 3] l, {a: 'text of row ' || i, b: [i, i]::INT[2]} s, MAP {i: i} m, 'a'::ENUM('a', 'b') e,
 		i::UNION(n BIGINT, s VARCHAR) u, i::DECIMAL(9, 2) d, uuid() id FROM range(20) t(i)`)
-	schema, err := made.arrowSchema()
+	schema, err := made.ArrowSchema()
 	r.must(err)
-	record, err := made.batch(0, schema)
+	record, err := made.ArrowBatch(0, schema)
 	r.must(err)
 	var file bytes.Buffer
 	w := ipc.NewWriter(&file, ipc.WithSchema(schema))
@@ -311,8 +316,8 @@ func TestDamagedArrowFilesDoNotHarmDuckDB(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		query, end := r.db.LendBatches(batches)
-		rows, err := r.db.onWorker(t.Context(), query)
+		query, end := transfer.ExposeBatches(r.db, batches)
+		rows, err := r.db.Query(t.Context(), query)
 		if end(); err == nil {
 			scanned++
 		} else if strings.Contains(err.Error(), "INTERNAL") {
@@ -329,16 +334,16 @@ func TestResultsOutliveAMappedFile(t *testing.T) {
 	r := newScanRig(t)
 	const rows = "SELECT i, 'the text of row ' || i AS s FROM range(2000) t(i)"
 	want := r.query(rows)
-	schema, err := want.arrowSchema()
+	schema, err := want.ArrowSchema()
 	r.must(err)
-	record, err := want.batch(0, schema)
+	record, err := want.ArrowBatch(0, schema)
 	r.must(err)
 	var file bytes.Buffer
 	w, path := ipc.NewWriter(&file, ipc.WithSchema(schema)), filepath.Join(t.TempDir(), "t.arrows")
 	r.must(errors.Join(w.Write(record), w.Close(), os.WriteFile(path, file.Bytes(), 0o400)))
 	batches, err := source.OpenArrow(t.Context(), path)
 	r.must(err)
-	query, end := r.db.LendBatches(batches)
+	query, end := transfer.ExposeBatches(r.db, batches)
 	got := r.query(query)
 	end()
 	if batches.Release(); batches.Retain() == nil {
@@ -349,6 +354,8 @@ func TestResultsOutliveAMappedFile(t *testing.T) {
 
 func TestPartitionsAreDuckDBs(t *testing.T) {
 	r := newScanRig(t)
+	tables, err := catalog.Over(r.db, catalog.Options{})
+	r.must(err)
 	for _, folders := range [][]string{
 		{"k=1", "k=-7", "k=NULL", "k=__HIVE_DEFAULT_PARTITION__", "k=1"},
 		{"k=a%2Fb%20%C3%A9", "k=NULL", "k=__HIVE_DEFAULT_PARTITION__", "k=it's", "k="},
@@ -363,10 +370,11 @@ func TestPartitionsAreDuckDBs(t *testing.T) {
 				r.query(fmt.Sprintf("COPY (SELECT %s FROM range(%d) t(i)) TO %s", stored, (i+3)%5, sqltext.Text(path)))
 				files = append(files, path)
 			}
-			parts, err := r.db.hiveParts(t.Context(), files)
+			origin, err := catalog.InSession(t.Context(), tables, func(s *catalog.Session) (*catalog.Origin, error) { return s.LocateParquet(t.Context(), files, false) })
 			r.must(err)
-			table := r.open(parts...)
-			want, err := r.db.onWorker(t.Context(), "SELECT k, row_number() OVER () - 1 FROM "+readParquet(files))
+			table, err := tables.OpenTable(t.Context(), origin)
+			r.must(err)
+			want, err := r.db.Query(t.Context(), "SELECT k, row_number() OVER () - 1 FROM "+duck.ReadParquetGlobs(files))
 			if err != nil {
 				if _, ours := table.Shape("k", true); ours == nil {
 					t.Errorf("%q: there is a column k, but DuckDB gives %v", folders, err)
@@ -388,7 +396,7 @@ func TestScanLeavesOutRejectedPartitions(t *testing.T) {
 	}
 	for op, want := range map[plan.Op]int{plan.Equal: 1, plan.NotEqual: 2999, plan.Less: 20, plan.GreaterEqual: 2980} {
 		filter := plan.Test(op, plan.Ref(0, text), &plan.Expr{Op: plan.Constant, Type: text, Value: plan.Value{Text: "0020"}})
-		from, end := new(DB).scan(&plan.Query{Columns: []plan.Column{{Name: "k", Type: text}}, Filter: []*plan.Expr{filter}}, files, split.Range{Rows: 3000})
+		from, end := new(Arm).scan(&plan.Query{Columns: []plan.Column{{Name: "k", Type: text}}, Filter: []*plan.Expr{filter}}, files, split.Range{Rows: 3000})
 		if end(); strings.Count(from, ".parquet'") != want || strings.Contains(from, "UNION") {
 			t.Errorf("%s: the scan has %d files in %d branches", op, strings.Count(from, ".parquet'"), 1+strings.Count(from, "UNION"))
 		}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/plansql"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -51,12 +53,12 @@ func filterSQL(where *plan.Expr) string {
 	if where == nil {
 		return ""
 	}
-	return " FILTER (" + exprSQL(where) + ")"
+	return " FILTER (" + plansql.Expr(where) + ")"
 }
 
 // absorbSQL returns the aggregates that compute a state from rows and, if it has one, its position.
 func absorbSQL(state plan.State, position string) (value, row string) {
-	args := append(each.Of(state.Args, exprSQL), "*", "*")
+	args := append(each.Of(state.Args, plansql.Expr), "*", "*")
 	fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
 	form := stateForms[state.Kind]
 	return stateValue(state, fill.Replace(form.absorb)), fill.Replace(form.position)
@@ -69,7 +71,7 @@ func stateArg(state plan.State, sql string) string {
 	case keepsSignApart(state):
 		return fmt.Sprintf("row(%s, signbit(%[1]s) AND %[1]s = 0)", sql)
 	case state.Positional() && state.Type.Kind == plan.Float:
-		return cast(sql, plan.Type{Kind: plan.Double})
+		return plansql.Cast(sql, plan.Type{Kind: plan.Double})
 	}
 	return sql
 }
@@ -78,7 +80,7 @@ func stateValue(state plan.State, sql string) string {
 	if keepsSignApart(state) {
 		sql = fmt.Sprintf("CASE WHEN (%s)[2] THEN CAST('-0.0' AS DOUBLE) ELSE (%[1]s)[1] END", sql)
 	}
-	return cast(sql, state.Type)
+	return plansql.Cast(sql, state.Type)
 }
 
 func keepsSignApart(state plan.State) bool {
@@ -89,10 +91,10 @@ func keepsSignApart(state plan.State) bool {
 func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 	position := len(partial.Keys) + len(partial.States)
 	for i, state := range partial.States {
-		row := inputName(position)
-		names := []string{"{x}", stateArg(state, inputName(len(partial.Keys)+i)), "{row}", row, "{if}", " FILTER (" + row + " IS NOT NULL)"}
+		row := sqltext.InputName(position)
+		names := []string{"{x}", stateArg(state, sqltext.InputName(len(partial.Keys)+i)), "{row}", row, "{if}", " FILTER (" + row + " IS NOT NULL)"}
 		for n, used := range state.Uses {
-			names = append(names, fmt.Sprintf("{%d}", n), inputName(partial.Column(used)))
+			names = append(names, fmt.Sprintf("{%d}", n), sqltext.InputName(partial.Column(used)))
 		}
 		if state.Positional() {
 			position++
@@ -105,7 +107,7 @@ func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 // foldSQL merges partials into one row for each group: its keys, its states and its DISTINCT aggregates. With
 // unique, no combination of keys stands in the partials twice.
 func foldSQL(partial plan.Partial, from string, unique bool) string {
-	columns := numbered(partial.Grouping, inputName)
+	columns := sqltext.Numbered(partial.Grouping, sqltext.InputName)
 	for i, fill := range foldFills(partial) {
 		columns = append(columns, stateValue(partial.States[i], fill.Replace(stateForms[partial.States[i].Kind].fold)))
 	}
@@ -114,7 +116,7 @@ func foldSQL(partial plan.Partial, from string, unique bool) string {
 		if unique && len(partial.Keys) == partial.Grouping+1 && aggregate.Key == partial.Grouping {
 			distinct = ""
 		}
-		columns = append(columns, cast(fmt.Sprintf("%s(%s%s)", aggregate.Function, distinct, inputName(aggregate.Key)), aggregate.Type))
+		columns = append(columns, plansql.Cast(fmt.Sprintf("%s(%s%s)", aggregate.Function, distinct, sqltext.InputName(aggregate.Key)), aggregate.Type))
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", selectList(columns), from, groupBySQL(partial.Grouping))
+	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(partial.Grouping))
 }

@@ -6,56 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
 
-// HeadingDifference describes how two results differ in names, types or size, or is empty.
-func HeadingDifference(ctx context.Context, got, want *Rows) (string, error) {
-	gotTypes, err := got.sqlTypes(ctx)
-	if err != nil {
-		return "", err
-	}
-	wantTypes, err := want.sqlTypes(ctx)
-	switch {
-	case err != nil:
-		return "", err
-	case !slices.Equal(got.names, want.names) || !slices.Equal(gotTypes, wantTypes):
-		return fmt.Sprintf("the columns are %q %v, and DuckDB's %q %v", got.names, gotTypes, want.names, wantTypes), nil
-	case got.count != want.count:
-		return fmt.Sprintf("there are %d rows, and DuckDB has %d", got.count, want.count), nil
-	}
-	return "", nil
-}
-
-// RowDifference describes a row that got has more often than want, or is empty. The two have the
-// same heading.
-func RowDifference(ctx context.Context, got, want *Rows) (string, error) {
-	ours, endOurs := got.db.loans.lend(false, got)
-	defer endOurs()
-	theirs, endTheirs := got.db.loans.lend(false, want)
-	defer endTheirs()
-	return got.db.difference(ctx, fmt.Sprintf(
-		"SELECT 'DuckDB has no row ' || CAST(row(*COLUMNS(*)) AS VARCHAR) FROM (FROM %s EXCEPT ALL FROM %s) LIMIT 1", ours, theirs))
-}
-
-// OrderDifference describes the first place at which two results with the same heading have different
-// rows, or is empty.
-func OrderDifference(ctx context.Context, got, want *Rows) (string, error) {
-	ours, endOurs := got.db.loans.lend(true, got)
-	defer endOurs()
-	theirs, endTheirs := got.db.loans.lend(true, want)
-	defer endTheirs()
-	return got.db.difference(ctx, fmt.Sprintf(`SELECT 'in the place of ' || CAST(a AS VARCHAR) || ' DuckDB has ' || CAST(b AS VARCHAR)
-		FROM %s a POSITIONAL JOIN %s b WHERE a IS DISTINCT FROM b LIMIT 1`, ours, theirs))
-}
-
 // StateDifference describes a group whose merged states are not those that DuckDB alone computes,
 // within their tolerances, or is empty.
-func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Rows, files []source.File, rows split.Range) (string, error) {
+func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*duck.Rows, files []source.File, rows split.Range) (string, error) {
 	// The distinct values are compared as the keys that they are carried as.
 	partial := q.Partial()
 	for i := range partial.States {
@@ -65,11 +27,11 @@ func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Ro
 	reference := partial
 	carry := func(state plan.State) string {
 		reference.States = append(slices.Clip(reference.States), state)
-		return "b." + columnName(len(reference.Keys)+len(reference.States)-1)
+		return "b." + sqltext.ColumnName(len(reference.Keys)+len(reference.States)-1)
 	}
 	matches, agrees := []string{"true"}, []string{"a.present", "b.present"}
 	for i := range len(partial.Keys) + len(partial.States) {
-		a, b := "a."+columnName(i), "b."+columnName(i)
+		a, b := "a."+sqltext.ColumnName(i), "b."+sqltext.ColumnName(i)
 		same := a + " IS NOT DISTINCT FROM " + b
 		if i < len(partial.Keys) {
 			matches = append(matches, same)
@@ -84,21 +46,21 @@ func (db *DB) StateDifference(ctx context.Context, q *plan.Query, partials []*Ro
 		}
 		agrees = append(agrees, same)
 	}
-	theirs, err := db.filtered(q, files, rows, func(from string) (*Rows, error) {
-		return db.onWorker(ctx, groupsSQL(reference, from, inputName(len(q.Columns))))
+	theirs, err := arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+		return arm.Query(ctx, groupsSQL(reference, from, sqltext.InputName(len(q.Columns))))
 	})
 	if err != nil {
 		return "", err
 	}
 	defer theirs.Release()
-	a, endOurs := db.loans.lend(false, partials...)
+	a, endOurs := arm.Expose(false, partials...)
 	defer endOurs()
-	b, endTheirs := db.loans.lend(false, theirs)
+	b, endTheirs := arm.Expose(false, theirs)
 	defer endTheirs()
-	return db.difference(ctx, fmt.Sprintf(`SELECT 'a group has the states ' || CAST(a AS VARCHAR) || ', and DuckDB ' || CAST(b AS VARCHAR)
+	return arm.Difference(ctx, fmt.Sprintf(`SELECT 'a group has the states ' || CAST(a AS VARCHAR) || ', and DuckDB ' || CAST(b AS VARCHAR)
 		FROM (SELECT *, true AS present FROM (%s)) a FULL JOIN (SELECT *, true AS present FROM %s) b ON %s
 		WHERE (%s) IS NOT TRUE LIMIT 1`,
-		foldSQL(partial, a+" "+input, false), b, strings.Join(matches, " AND "), strings.Join(agrees, " AND ")))
+		foldSQL(partial, a+" "+sqltext.Input, false), b, strings.Join(matches, " AND "), strings.Join(agrees, " AND ")))
 }
 
 // tolerance returns how far a state may be from DuckDB's, as docs/sql.md gives it, or is empty for
@@ -129,13 +91,4 @@ func tolerance(state plan.State, carry func(plan.State) string) string {
 	exactX, blurredX := spread(x)
 	exactY, blurredY := spread(y)
 	return fmt.Sprintf("%s * %s - %s * %s", blurredX, blurredY, exactX, exactY)
-}
-
-// difference runs a query that describes at most one.
-func (db *DB) difference(ctx context.Context, sql string) (string, error) {
-	rows, err := db.textQuery(ctx, sql)
-	if len(rows) == 0 {
-		return "", err
-	}
-	return "rows differ: " + rows[0][0], nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -32,7 +33,7 @@ type lakeCommand struct {
 	device ducksplit.Options
 	share  *float64
 	// db runs the lake's SQL while the command runs.
-	db *host.DB
+	db *catalog.DB
 }
 
 // newLakeCommand returns a command that takes the arguments in use, such as "snapshots LAKE [TABLE]".
@@ -77,7 +78,7 @@ func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) 
 				_ = cli.PrintNote(cmd.ErrOrStderr(), note) // there is nowhere else to tell
 			}
 		}
-		if c.db, err = host.Open(host.Options{Text: c.text, Noted: noted}); err != nil {
+		if c.db, err = catalog.Open(catalog.Options{Text: c.text, Noted: noted}); err != nil {
 			return err
 		}
 		defer c.db.Close()
@@ -97,7 +98,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 				line.Stop()
 			}
 		}()
-		lake, err := trickle.Open(lake.WithHost(ctx, c.db), folder, trickle.Options{
+		lake, err := trickle.Open(lake.WithHost(ctx, &host.DB{DB: c.db}), folder, trickle.Options{
 			Catalog: c.catalog, MustExist: !create, Postpone: true,
 			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
 			Progress: func(p compact.Progress) {

@@ -11,9 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -46,7 +47,7 @@ func listing[Row any](c *lakeCommand, columns string, list func(ctx context.Cont
 }
 
 // tabulate has DuckDB make rows of a listing's facts, so that they print in every format.
-func tabulate[Row any](ctx context.Context, db *host.DB, facts []Row, columns string) (*trickle.Rows, error) {
+func tabulate[Row any](ctx context.Context, db *catalog.DB, facts []Row, columns string) (*trickle.Rows, error) {
 	text, err := json.Marshal(facts)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func tabulate[Row any](ctx context.Context, db *host.DB, facts []Row, columns st
 	if err != nil {
 		return nil, err
 	}
-	return host.NewReader(rows)
+	return transfer.NewReader(rows)
 }
 
 func tablesCommand() *cobra.Command {

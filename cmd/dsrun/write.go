@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -178,7 +179,7 @@ func (w *writer) input(ctx context.Context, input string) (trickle.Input, error)
 	case input == "-":
 		return trickle.Stream("standard input", os.Stdin)
 	case absent != nil && startOfQuery.MatchString(input):
-		query, err := w.db.Resolve(ctx, input)
+		query, err := bind.Resolve(ctx, w.db, input)
 		return trickle.SQL(query), err
 	case absent == nil && !info.IsDir() && !info.Mode().IsRegular():
 		pipe, err := os.Open(input)

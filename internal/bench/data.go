@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -29,7 +30,7 @@ type table struct {
 
 // generated returns the table that DuckDB writes for a query, with its default Parquet settings.
 func generated(name, stem, sql string) table {
-	digest := sha256.Sum256([]byte(host.Version() + sql))
+	digest := sha256.Sum256([]byte(duck.Version() + sql))
 	return table{name: name, file: fmt.Sprintf("%s-%x.parquet", stem, digest[:4]), write: func(ctx context.Context, path string) error {
 		db, err := openStock(0)
 		if err != nil {
@@ -52,7 +53,7 @@ func (t *table) locate(ctx context.Context, folder string, announce func(string)
 			}
 		}
 	}
-	db, err := host.Open(host.Options{Threads: 1})
+	db, err := catalog.Open(catalog.Options{Threads: 1})
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -19,16 +20,16 @@ type verb func(*trickle.Run, context.Context, string, trickle.Input, trickle.Wri
 // benchLake is an open lake, with a DuckDB of its own.
 type benchLake struct {
 	*trickle.Lake
-	db     *host.DB
+	db     *catalog.DB
 	folder string
 }
 
 func (r *runner) openLake(ctx context.Context, folder string, inliningLimit *int) (*benchLake, error) {
-	db, err := host.Open(host.Options{Threads: r.opts.Engine.Threads})
+	db, err := catalog.Open(catalog.Options{Threads: r.opts.Engine.Threads})
 	if err != nil {
 		return nil, err
 	}
-	lake, err := trickle.Open(lake.WithHost(ctx, db), folder, trickle.Options{InliningLimit: inliningLimit})
+	lake, err := trickle.Open(lake.WithHost(ctx, &host.DB{DB: db}), folder, trickle.Options{InliningLimit: inliningLimit})
 	if err != nil {
 		db.Close()
 		return nil, err

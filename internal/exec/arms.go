@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
@@ -14,9 +14,9 @@ import (
 
 // partial is what an arm's rows yield.
 type partial struct {
-	parts []*host.Rows
-	// unsettled says that some part has a group twice, or its ranked rows out of order.
-	unsettled bool
+	parts []*duck.Rows
+	// unfolded says that some part has a group twice, or its ranked rows out of order.
+	unfolded bool
 	// failure says that the arm did not do its rows.
 	failure error
 }
@@ -29,14 +29,14 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 	rule.Combine = func(partials []partial) (partial, error) {
 		var all partial
 		for _, p := range partials {
-			all.parts, all.unsettled = append(all.parts, p.parts...), all.unsettled || p.unsettled
+			all.parts, all.unfolded = append(all.parts, p.parts...), all.unfolded || p.unfolded
 		}
 		return all, nil
 	}
 	return rule
 }
 
-func (x *execution) both(ctx context.Context) (*host.Rows, error) {
+func (x *execution) both(ctx context.Context) (*duck.Rows, error) {
 	merged, err := x.arms(ctx)
 	if err != nil {
 		return nil, err
@@ -79,17 +79,17 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 	return merged, nil
 }
 
-func (x *execution) finish(ctx context.Context, merged partial) (*host.Rows, error) {
-	if key, _ := x.Job.SortedKey(); len(merged.parts) > 1 && !merged.unsettled && x.Rule() == mergerule.OrderedGroupsRule {
-		return x.db.FinishOrdered(ctx, x.Plan, key, merged.parts)
+func (x *execution) finish(ctx context.Context, merged partial) (*duck.Rows, error) {
+	if key, _ := x.Job.SortedKey(); len(merged.parts) > 1 && !merged.unfolded && x.Rule() == mergerule.OrderedGroupsRule {
+		return x.arm.FinishOrdered(ctx, x.Plan, key, merged.parts)
 	}
-	return x.db.Finish(ctx, x.Plan, merged.parts, len(merged.parts) == 1 && !merged.unsettled)
+	return x.arm.Finish(ctx, x.Plan, merged.parts, len(merged.parts) == 1 && !merged.unfolded)
 }
 
 // standIn does the device's rows on the host, which has then done all.
 func (x *execution) standIn(ctx context.Context, rows split.Range) (partial, error) {
 	start := time.Now()
-	part, err := x.own(x.db.Partial(ctx, x.Plan, x.Table.Files(), rows))
+	part, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), rows))
 	if err != nil {
 		return partial{}, &split.ArmError{Arm: HostArm, Range: rows, Err: err}
 	}
@@ -98,5 +98,5 @@ func (x *execution) standIn(ctx context.Context, rows split.Range) (partial, err
 		arm.Claims, arm.Elapsed = arm.Claims+own.Claims, arm.Elapsed+own.Elapsed
 	}
 	x.outcome.Arms = []split.ArmReport{arm}
-	return partial{parts: []*host.Rows{part}}, nil
+	return partial{parts: []*duck.Rows{part}}, nil
 }

@@ -6,8 +6,9 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -17,20 +18,20 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 		claims.Next(x.rows.Rows) // so that any failure is of these rows
 	}
 	var result device.Partial
-	output, rows, err := x.db.NewImporter(x.Plan.PartialTypes())
+	output, rows, err := transfer.NewImporter(x.arm.DB, x.Plan.PartialTypes())
 	if _, err := x.own(rows, err); err != nil {
 		return partial{}, err
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.db.Evaluate, Scanned: x.advance, Stalled: x.stalled,
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: x.advance, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}
 	switch {
 	case err == nil:
 		x.outcome.Work = result.Work
-		return partial{parts: []*host.Rows{rows}, unsettled: !result.Final}, nil
+		return partial{parts: []*duck.Rows{rows}, unfolded: !result.Final}, nil
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()
 	case !x.handsOver(err):

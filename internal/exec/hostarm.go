@@ -42,7 +42,7 @@ func (x *execution) hostArm(ctx context.Context, claims *split.Claims) (result p
 			break
 		}
 		start, deviceRows := time.Now(), claims.Other().Rows
-		part, err := x.own(x.db.Partial(x.flight.begin(ctx, claims, rows, pace.expect(rows)), x.Plan, x.Table.Files(), rows))
+		part, err := x.own(x.arm.Partial(x.flight.begin(ctx, claims, rows, pace.expect(rows)), x.Plan, x.Table.Files(), rows))
 		if x.flight.end() {
 			break
 		}

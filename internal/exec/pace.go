@@ -49,7 +49,7 @@ func (p *pace) useThreads(threads int) error {
 	if threads == p.threads {
 		return nil
 	}
-	err := p.db.LendThreads(p.threads - threads)
+	err := p.arm.ReserveThreads(p.threads - threads)
 	if err == nil {
 		p.threads = threads
 	}

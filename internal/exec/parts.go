@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). It asks for the options
 // of each, by its index, just before it runs, since one may leave columns resident for the next.
 // The caller releases the rows.
-func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*host.Rows, []Outcome, error) {
+func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*duck.Rows, []Outcome, error) {
 	if len(p.Parts) > 0 {
 		return e.runParts(ctx, p, options)
 	}
@@ -27,11 +28,11 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 	rows, outcome, err := e.Run(ctx, p, opts)
 	if p.Derived && p.Job != nil && mayNotCount(err) {
 		outcome = unsplit(p, err)
-		rows, err = lastWord(err)(e.db.Run(ctx, p.asTrusted()))
-	} else if p.Job != nil && host.BlamesValue(err) {
+		rows, err = lastWord(err)(p.asTrusted().Run(ctx))
+	} else if p.Job != nil && duck.BlamesValue(err) {
 		// The host has met it in the plan. In the statement as written it may not: it applies a
 		// HAVING on keys before it aggregates, for one.
-		if alone, failure := e.db.Run(ctx, p.asTrusted()); failure == nil {
+		if alone, failure := p.asTrusted().Run(ctx); failure == nil {
 			return alone, []Outcome{unsplit(p, err)}, nil
 		}
 	}
@@ -53,12 +54,12 @@ func (p *Prepared) VerifyPages(ctx context.Context) error {
 
 // mayNotCount reports whether an error is of an expression, which DuckDB alone may never evaluate
 // for that row: it drops outputs that nothing reads, and moves conditions into inner queries.
-func mayNotCount(err error) bool { return errors.Is(err, device.ErrValue) || host.BlamesValue(err) }
+func mayNotCount(err error) bool { return errors.Is(err, device.ErrValue) || duck.BlamesValue(err) }
 
 // lastWord passes on the outcome of a second try, unless the first one's error has prevented it.
-func lastWord(first error) func(*host.Rows, error) (*host.Rows, error) {
-	return func(rows *host.Rows, err error) (*host.Rows, error) {
-		if first != nil && host.BlamesTransaction(err) {
+func lastWord(first error) func(*duck.Rows, error) (*duck.Rows, error) {
+	return func(rows *duck.Rows, err error) (*duck.Rows, error) {
+		if first != nil && duck.BlamesTransaction(err) {
 			return nil, first
 		}
 		return rows, err
@@ -79,8 +80,8 @@ func unsplit(p *Prepared, cause error) Outcome {
 
 // runParts runs the parts in turn, and then what surrounds them. A part that gets no device stays
 // where it is, so that DuckDB optimises it along with the rest.
-func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*host.Rows, []Outcome, error) {
-	parts, outcomes := make([]host.Part, len(p.Parts)), make([]Outcome, len(p.Parts))
+func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*duck.Rows, []Outcome, error) {
+	parts, outcomes := make([]bind.Part, len(p.Parts)), make([]Outcome, len(p.Parts))
 	defer func() {
 		for _, part := range parts {
 			part.Rows.Release()
@@ -99,7 +100,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 			switch {
 			case err == nil:
 				parts[i].Rows, outcomes[i], lent = rows, outcome, true
-			case mayNotCount(err) || failure != nil && host.BlamesTransaction(err):
+			case mayNotCount(err) || failure != nil && duck.BlamesTransaction(err):
 				outcomes[i], failure = unsplit(part, err), cmp.Or(failure, err)
 			default:
 				return nil, nil, err
@@ -111,22 +112,22 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 	}
 	doubtful := slices.ContainsFunc(p.Parts, (*Prepared).doubtful)
 	if !lent && !doubtful {
-		rows, err := lastWord(failure)(e.db.Run(ctx, p.Statement))
+		rows, err := lastWord(failure)(p.Run(ctx))
 		return rows, outcomes, err
 	}
-	var rows *host.Rows
+	var rows *duck.Rows
 	var err error
 	if verify {
 		err = e.verifyAround(ctx, p, parts)
 	}
 	if err == nil {
-		rows, err = lastWord(failure)(e.db.Around(ctx, p.Statement, parts))
+		rows, err = lastWord(failure)(p.Around(ctx, parts))
 	}
 	if mayNotCount(err) && p.Repeatable() && !doubtful {
 		for i, part := range p.Parts {
 			outcomes[i] = unsplit(part, err)
 		}
-		rows, err = lastWord(err)(e.db.Run(ctx, p.Statement))
+		rows, err = lastWord(err)(p.Run(ctx))
 	}
 	return rows, outcomes, err
 }

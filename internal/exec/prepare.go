@@ -9,6 +9,9 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // The caches are searched linearly, and hold the most recently used entry last.
@@ -19,7 +22,8 @@ const (
 
 // Executor runs statements on one database. It is safe for concurrent use.
 type Executor struct {
-	db *host.DB
+	db  *catalog.DB
+	arm *host.Arm
 
 	mu     sync.Mutex
 	plans  []*Prepared
@@ -27,18 +31,18 @@ type Executor struct {
 }
 
 // New returns an executor for a database, which stays the caller's.
-func New(db *host.DB) *Executor { return &Executor{db: db} }
+func New(db *catalog.DB) *Executor { return &Executor{db: db, arm: host.New(db.DB)} }
 
 // Prepare binds a statement and opens its tables, or finds that both are done and still hold. It
 // keeps plans and footers, and never a result.
-func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*Prepared, error) {
-	key := [2]string{sql, host.Fingerprint(args)}
+func (e *Executor) Prepare(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
+	key := [2]string{sql, duck.Fingerprint(args)}
 	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
 	p := recall(e.plans, same)
 	e.mu.Unlock()
 	if p != nil {
-		holds, err := e.db.Holds(ctx, p.Statement)
+		holds, err := p.Holds(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +56,7 @@ func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*
 			return p, nil
 		}
 	}
-	statement, err := e.db.Bind(ctx, sql, args...)
+	statement, err := bind.Bind(ctx, e.db, sql, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +71,7 @@ func (e *Executor) Prepare(ctx context.Context, sql string, args ...host.Arg) (*
 	return p, ctx.Err()
 }
 
-func (e *Executor) prepare(ctx context.Context, statement *host.Statement) *Prepared {
+func (e *Executor) prepare(ctx context.Context, statement *bind.Statement) *Prepared {
 	p := &Prepared{Statement: statement, Refusal: statement.Reason}
 	if statement.Origin != nil {
 		// A file that cannot be opened is left to DuckDB, to read or to describe.

@@ -6,14 +6,15 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/resident"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // Prepared is a statement that is ready to run, any number of times.
 type Prepared struct {
-	*host.Statement
+	*bind.Statement
 	// Table is nil unless the statement reads one table that the arms can open.
 	Table *resident.Table
 	// Job is nil if no device can take part, and Refusal then says why.
@@ -40,14 +41,14 @@ func (p *Prepared) Splittable() bool {
 }
 
 // Awaits reports whether the statement would have a Job, if its text were stored.
-func (p *Prepared) Awaits() bool { return p.Plan != nil && errors.Is(p.Refusal, host.ErrUnstored) }
+func (p *Prepared) Awaits() bool { return p.Plan != nil && errors.Is(p.Refusal, catalog.ErrUnstored) }
 
 func (p *Prepared) doubtful() bool { return p.Table != nil && p.Table.Doubtful() }
 
 // asTrusted returns the statement in a form that relies on no false statistics.
-func (p *Prepared) asTrusted() *host.Statement {
+func (p *Prepared) asTrusted() *bind.Statement {
 	if p.doubtful() {
-		return p.Wary()
+		return p.WithoutStatistics()
 	}
 	return p.Statement
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -46,7 +47,7 @@ type Outcome struct {
 // execution is one run of a prepared statement.
 type execution struct {
 	*Prepared
-	db      *host.DB
+	arm     *host.Arm
 	opts    Options
 	outcome Outcome
 	// rows are all the table's, unless they are a shard.
@@ -61,13 +62,13 @@ type execution struct {
 	done     atomic.Int64 // rows
 
 	mu    sync.Mutex
-	owned []*host.Rows
+	owned []*duck.Rows
 }
 
 // Run runs a statement that has no parts. The caller releases the rows.
-func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*host.Rows, Outcome, error) {
+func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*duck.Rows, Outcome, error) {
 	for {
-		x := newExecution(e.db, p, p.allRows(), opts)
+		x := newExecution(e.arm, p, p.allRows(), opts)
 		rows, err := x.run(ctx)
 		x.release()
 		if !x.misled(err) {
@@ -77,8 +78,8 @@ func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*host.Ro
 	}
 }
 
-func newExecution(db *host.DB, p *Prepared, rows split.Range, opts Options) *execution {
-	x := &execution{Prepared: p, db: db, opts: opts, rows: rows, trusting: p.Table != nil && !p.doubtful(), deviceDone: make(chan struct{})}
+func newExecution(arm *host.Arm, p *Prepared, rows split.Range, opts Options) *execution {
+	x := &execution{Prepared: p, arm: arm, opts: opts, rows: rows, trusting: p.Table != nil && !p.doubtful(), deviceDone: make(chan struct{})}
 	x.outcome = Outcome{Rows: rows.Rows, Groups: p.groupsIn(rows)}
 	return x
 }
@@ -89,7 +90,7 @@ func (x *execution) misled(err error) bool {
 	if !x.trusting {
 		return false
 	}
-	if host.BlamesStatistics(err) {
+	if duck.BlamesStatistics(err) {
 		x.Table.Doubt()
 	}
 	_, some := x.hostRows()
@@ -104,7 +105,7 @@ func (x *execution) hostRows() (split.Range, bool) {
 	return split.Range{}, false
 }
 
-func (x *execution) run(ctx context.Context) (*host.Rows, error) {
+func (x *execution) run(ctx context.Context) (*duck.Rows, error) {
 	run := x.both
 	if x.Job == nil || x.opts.Device == nil || x.rows.Rows == 0 {
 		run = x.hostAlone
@@ -123,7 +124,7 @@ func (x *execution) run(ctx context.Context) (*host.Rows, error) {
 }
 
 // own has rows released when the execution ends.
-func (x *execution) own(rows *host.Rows, err error) (*host.Rows, error) {
+func (x *execution) own(rows *duck.Rows, err error) (*duck.Rows, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.owned = append(x.owned, rows)
@@ -144,17 +145,17 @@ func (x *execution) advance(rows int64) {
 }
 
 // asWritten runs the statement wholly on DuckDB, without its plan.
-func (x *execution) asWritten(ctx context.Context) (*host.Rows, error) {
-	return x.db.Run(ctx, x.asTrusted())
+func (x *execution) asWritten(ctx context.Context) (*duck.Rows, error) {
+	return x.asTrusted().Run(ctx)
 }
 
-func (x *execution) hostAlone(ctx context.Context) (*host.Rows, error) {
+func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	start := time.Now()
 	if x.Job == nil || x.rows.Rows == 0 {
 		defer x.creditHost(start)
 		return x.asWritten(ctx)
 	}
-	rows, err := x.db.Whole(ctx, x.Plan, x.Table.Files(), x.rows)
+	rows, err := x.arm.Whole(ctx, x.Plan, x.Table.Files(), x.rows)
 	if x.creditHost(start); err != nil {
 		return nil, err
 	}

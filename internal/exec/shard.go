@@ -7,17 +7,18 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // Shard computes the partial of a range of the rows, which is not empty, for a statement with a Plan
 // and a Table. It is in one piece, unless the query sorts all its rows. The caller releases the pieces.
-func Shard(ctx context.Context, db *host.DB, p *Prepared, rows split.Range, opts Options) ([]*host.Rows, Outcome, error) {
-	x := newExecution(db, p, rows, opts)
+func Shard(ctx context.Context, arm *host.Arm, p *Prepared, rows split.Range, opts Options) ([]*duck.Rows, Outcome, error) {
+	x := newExecution(arm, p, rows, opts)
 	defer x.release()
 	pieces, err := x.shard(ctx)
 	if x.misled(err) {
-		return Shard(ctx, db, p, rows, opts)
+		return Shard(ctx, arm, p, rows, opts)
 	}
 	if p.Job != nil {
 		err = cmp.Or(p.Job.VerifyPages(ctx, rows), err)
@@ -28,22 +29,22 @@ func Shard(ctx context.Context, db *host.DB, p *Prepared, rows split.Range, opts
 	return x.disown(pieces), x.outcome, nil
 }
 
-func (x *execution) shard(ctx context.Context) ([]*host.Rows, error) {
+func (x *execution) shard(ctx context.Context) ([]*duck.Rows, error) {
 	if x.Job == nil || x.opts.Device == nil {
 		defer x.creditHost(time.Now())
-		rows, err := x.own(x.db.Partial(ctx, x.Plan, x.Table.Files(), x.rows))
-		return []*host.Rows{rows}, err
+		rows, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), x.rows))
+		return []*duck.Rows{rows}, err
 	}
 	merged, err := x.arms(ctx)
-	if err != nil || x.Plan.Sorts() || len(merged.parts) == 1 && !merged.unsettled {
+	if err != nil || x.Plan.Sorts() || len(merged.parts) == 1 && !merged.unfolded {
 		return merged.parts, err
 	}
-	rows, err := x.own(x.db.Refold(ctx, x.Plan, merged.parts, host.Partition{}))
-	return []*host.Rows{rows}, err
+	rows, err := x.own(x.arm.Refold(ctx, x.Plan, merged.parts, host.Partition{}))
+	return []*duck.Rows{rows}, err
 }
 
 // disown lets rows outlive the execution.
-func (x *execution) disown(kept []*host.Rows) []*host.Rows {
-	x.owned = slices.DeleteFunc(x.owned, func(rows *host.Rows) bool { return slices.Contains(kept, rows) })
+func (x *execution) disown(kept []*duck.Rows) []*duck.Rows {
+	x.owned = slices.DeleteFunc(x.owned, func(rows *duck.Rows) bool { return slices.Contains(kept, rows) })
 	return kept
 }

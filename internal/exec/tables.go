@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device/resident"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 )
 
 type openTable struct {
 	key    string
-	origin *host.Origin
+	origin *catalog.Origin
 	table  *resident.Table
 	pinned bool
 }
@@ -28,7 +28,7 @@ func (e *Executor) Sweep() {
 }
 
 // open returns the current version of a table.
-func (e *Executor) open(ctx context.Context, origin *host.Origin) (*resident.Table, error) {
+func (e *Executor) open(ctx context.Context, origin *catalog.Origin) (*resident.Table, error) {
 	key := origin.Key()
 	named := func(t *openTable) bool { return t.key == key }
 	e.mu.Lock()

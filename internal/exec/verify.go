@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -15,7 +16,7 @@ import (
 var ErrMismatch = errors.New("the answer differs from DuckDB's")
 
 // verified returns the result, if it need not be verified or is DuckDB's.
-func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*host.Rows) (*host.Rows, error) {
+func (x *execution) verified(ctx context.Context, rows *duck.Rows, partials []*duck.Rows) (*duck.Rows, error) {
 	if !x.opts.Verify {
 		return rows, nil
 	}
@@ -28,9 +29,9 @@ func (x *execution) verified(ctx context.Context, rows *host.Rows, partials []*h
 
 // verifyAround compares the statement's whole query with DuckDB's own, before anything is written.
 // Each part has been verified by itself, within the bounds that hold for it.
-func (e *Executor) verifyAround(ctx context.Context, p *Prepared, parts []host.Part) error {
-	exact := !slices.ContainsFunc(parts, func(part host.Part) bool { return varies(part.Plan) })
-	return mismatch(e.db.AroundDifference(ctx, p.Statement, parts, exact))
+func (e *Executor) verifyAround(ctx context.Context, p *Prepared, parts []bind.Part) error {
+	exact := !slices.ContainsFunc(parts, func(part bind.Part) bool { return varies(part.Plan) })
+	return mismatch(p.AroundDifference(ctx, parts, exact))
 }
 
 // mismatch returns the error, if any, that a comparison amounts to.
@@ -57,15 +58,15 @@ func varies(q *plan.Query) bool {
 // difference compares the result with that of the statement as it was written. Where that varies,
 // a result that differs is compared more closely: by its states, or with the rows that DuckDB gives
 // when position breaks ties. Rows that the device has ranked are always compared with those, in order.
-func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []*host.Rows) (string, error) {
+func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []*duck.Rows) (string, error) {
 	want, err := x.own(x.asWritten(ctx))
 	if err != nil {
 		return "", err
 	}
-	if difference, err := host.HeadingDifference(ctx, rows, want); difference != "" || err != nil {
+	if difference, err := duck.HeadingDifference(ctx, rows, want); difference != "" || err != nil {
 		return difference, err
 	}
-	difference, err := host.RowDifference(ctx, rows, want)
+	difference, err := duck.RowDifference(ctx, rows, want)
 	q := x.Plan
 	switch {
 	case err != nil || difference != "" && !varies(q) || difference == "" && q.Aggregated:
@@ -73,10 +74,10 @@ func (x *execution) difference(ctx context.Context, rows *host.Rows, partials []
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
 	case q.Aggregated:
-		return x.db.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
+		return x.arm.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
 	}
-	if want, err = x.own(x.db.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {
+	if want, err = x.own(x.arm.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {
 		return "", err
 	}
-	return host.OrderDifference(ctx, rows, want)
+	return duck.OrderDifference(ctx, rows, want)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -25,7 +26,7 @@ type Options struct {
 // Tables are those of one lake. Reading one's deletes takes time, so it waits
 // until a statement may mean that table.
 type Tables struct {
-	db   *host.DB
+	db   *catalog.DB
 	lake *lake.Lake
 	// at is the snapshot that the options fix, or lake.Latest.
 	at int64
@@ -49,14 +50,14 @@ type relation struct {
 func (r relation) name() string { return r.table.Name + r.suffix }
 
 // Open opens a lake for reading. With zero options it returns nil, which holds no tables.
-func Open(ctx context.Context, db *host.DB, opts Options) (*Tables, error) {
+func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
 	switch {
 	case opts == Options{}:
 		return nil, nil
 	case opts.Snapshot != nil && !opts.Time.IsZero():
 		return nil, errors.New("a lake is read at a snapshot or at a time, not both")
 	}
-	l, err := lake.Open(ctx, db, opts.Folder, lake.Options{Catalog: opts.Catalog})
+	l, err := lake.Open(ctx, &host.DB{DB: db}, opts.Folder, lake.Options{Catalog: opts.Catalog})
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +167,7 @@ func (l *Tables) list(ctx context.Context, snapshot int64) error {
 		if names[name] {
 			continue
 		}
-		version, _, err := l.db.FieldedVersion(ctx, name)
+		version, _, err := l.db.VersionOf(ctx, name)
 		if version != "" {
 			err = l.db.Unregister(ctx, name)
 		}

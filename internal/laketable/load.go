@@ -16,7 +16,7 @@ import (
 
 // load registers a relation, unless something else has its name.
 func (l *Tables) load(ctx context.Context, r relation) error {
-	present, taken, err := l.db.FieldedVersion(ctx, r.name())
+	present, taken, err := l.db.VersionOf(ctx, r.name())
 	if taken || err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (l *Tables) loadRows(ctx context.Context, name string, table *lake.Table, p
 	for _, file := range contents.Files {
 		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
 	}
-	return l.db.RegisterFielded(ctx, name, fielded)
+	return l.db.RegisterVersioned(ctx, name, fielded)
 }
 
 // loadStamped registers an append table with its rows' freshness, in the place of a present version.
@@ -94,7 +94,7 @@ func (l *Tables) loadStamped(ctx context.Context, name string, table *lake.Table
 		scope.Close()
 		return err
 	}
-	return l.db.RegisterFielded(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
+	return l.db.RegisterVersioned(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
 }
 
 // versionOf returns a digest that changes whenever the columns or the rows do.

@@ -55,7 +55,7 @@ func Check(ctx context.Context, processor backend.Backend, opts Options, report 
 		return err
 	}
 	defer db.Close()
-	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db), device: device.New(backend.Borrow(processor), opts.Device)}
+	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db.DB), device: device.New(backend.Borrow(processor), opts.Device)}
 	failed := false
 	err = c.run(ctx, func(o Outcome) bool {
 		failed = failed || o.Err != nil

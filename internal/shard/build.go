@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -35,7 +37,7 @@ func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int
 	case shards > 0 && shards < len(planned):
 		return nil, fmt.Errorf("the statement has %d inner queries, and needs a shard for each", len(planned))
 	}
-	doc := document{Format: planFormat, Version: planVersion, SQL: statement.Text(), DuckDB: host.Version(), Around: statement.Surroundings()}
+	doc := document{Format: planFormat, Version: planVersion, SQL: statement.Text(), DuckDB: duck.Version(), Around: statement.Surroundings()}
 	var err error
 	if doc.Settings, err = env.DB.Settings(ctx); err != nil {
 		return nil, err
@@ -88,7 +90,7 @@ func (env Env) rehearse(ctx context.Context, doc *document) error {
 	if doc.Around == nil {
 		return nil
 	}
-	if err := s.db.CheckSurroundings(ctx, doc.Around, queries); err != nil {
+	if err := bind.CheckSurroundings(ctx, s.db, doc.Around, queries); err != nil {
 		return refuse("a statement in shards may read tables only in inner queries that can be split, and %w: "+
 			"combine those into a file, and query that", err)
 	}

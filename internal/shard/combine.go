@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -13,7 +15,7 @@ import (
 
 // Combine computes the statement's result from partials that make up all its shards, in any order and
 // with any repeats. The caller releases the rows.
-func (env Env) Combine(ctx context.Context, p *Plan, partials []*Partial) (*host.Rows, error) {
+func (env Env) Combine(ctx context.Context, p *Plan, partials []*Partial) (*duck.Rows, error) {
 	parts, err := p.byPart(partials)
 	for i := 0; i < len(parts) && err == nil; i++ {
 		err = cover(parts[i], Parts(p)[i].Span, host.Partition{Of: 1})
@@ -38,27 +40,27 @@ func (env Env) Combine(ctx context.Context, p *Plan, partials []*Partial) (*host
 	if p.doc.Around == nil {
 		return s.finish(ctx, queries[0], parts[0])
 	}
-	if err := s.db.CheckSurroundings(ctx, p.doc.Around, queries); err != nil {
+	if err := bind.CheckSurroundings(ctx, s.db, p.doc.Around, queries); err != nil {
 		return nil, unbound(ctx, err)
 	}
-	results := make([]*host.Rows, len(parts))
+	results := make([]*duck.Rows, len(parts))
 	for i, q := range queries {
 		if results[i], err = s.own(s.finish(ctx, q, parts[i])); err != nil {
 			return nil, err
 		}
 	}
-	return s.db.RunSurroundings(ctx, p.doc.Around, queries, results)
+	return bind.RunSurroundings(ctx, s.db, p.doc.Around, queries, results)
 }
 
-func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial) (*host.Rows, error) {
+func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial) (*duck.Rows, error) {
 	loaded, err := s.load(ctx, q, partials)
 	if err != nil {
 		return nil, err
 	}
 	if partials[0].header.Settled {
-		return s.db.FinishSettled(ctx, q, loaded)
+		return s.arm.FinishComplete(ctx, q, loaded)
 	}
-	return s.db.Finish(ctx, q, loaded, false)
+	return s.arm.Finish(ctx, q, loaded, false)
 }
 
 // checkInput makes sure that the answer would be that of the files as they are. A lake's snapshot

@@ -11,10 +11,11 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/resident"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -62,7 +63,7 @@ func (env Env) Compute(ctx context.Context, p *Plan, shard int, roots []string, 
 		}
 		shift(q, records, offset)
 	}
-	c.Partial, err = encode(h, host.HeldFields(q.PartialTypes()), records)
+	c.Partial, err = encode(h, transfer.RecordFields(q.PartialTypes()), records)
 	return c, err
 }
 
@@ -74,7 +75,7 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 			return nil, outcome, cmp.Or(err, damagedPlan(fmt.Errorf("its files do not hold column %q as %s", column.Name, column.Type)))
 		}
 	}
-	p := &exec.Prepared{Statement: &host.Statement{Query: true, Plan: q}, Table: resident.NewTable(table)}
+	p := &exec.Prepared{Statement: &bind.Statement{Query: true, Plan: q}, Table: resident.NewTable(table)}
 	defer p.Table.Retire()
 	// What holds for most of a table, such as its having dictionaries, need not for these files.
 	if p.Job, p.Refusal = device.NewJob(q, p.Table); p.Refusal != nil {
@@ -84,9 +85,9 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 	if err != nil {
 		return nil, outcome, err
 	}
-	pieces, outcome, err := exec.Shard(ctx, s.db, p, rows, opts)
+	pieces, outcome, err := exec.Shard(ctx, s.arm, p, rows, opts)
 	for _, piece := range pieces {
-		more, failure := piece.Records(q.PartialTypes())
+		more, failure := transfer.Records(piece, q.PartialTypes())
 		records, err = append(records, more...), cmp.Or(err, failure)
 		piece.Release()
 	}

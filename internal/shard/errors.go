@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
@@ -36,5 +36,5 @@ func Lasting(err error) bool {
 			return true
 		}
 	}
-	return host.BlamesQuery(err)
+	return duck.BlamesQuery(err)
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // Merging says what to make of some partials.
@@ -63,10 +65,10 @@ func (env Env) Merge(ctx context.Context, p *Plan, partials []*Partial, m Mergin
 	h.Partition, h.Settled = m.Partition, m.Settle
 	rows, types := loaded[0], q.PartialTypes()
 	if m.Settle {
-		types = host.SettledTypes(q)
-		rows, err = s.own(s.db.SettleGroups(ctx, q, loaded, m.Partition))
+		types = host.CompleteTypes(q)
+		rows, err = s.own(s.arm.CompleteGroups(ctx, q, loaded, m.Partition))
 	} else if len(loaded) > 1 || partials[0].header.Partition != m.Partition {
-		rows, err = s.own(s.db.Refold(ctx, q, loaded, m.Partition))
+		rows, err = s.own(s.arm.Refold(ctx, q, loaded, m.Partition))
 	}
 	if err != nil {
 		return nil, err
@@ -74,25 +76,25 @@ func (env Env) Merge(ctx context.Context, p *Plan, partials []*Partial, m Mergin
 	if m.Partitions > m.Partition.Of {
 		return s.cut(ctx, q, rows, h, m.Partitions)
 	}
-	records, err := rows.Records(types)
+	records, err := transfer.Records(rows, types)
 	if err != nil {
 		return nil, err
 	}
-	merged, err := encode(h, host.HeldFields(types), records)
+	merged, err := encode(h, transfer.RecordFields(types), records)
 	return []*Partial{merged}, err
 }
 
 // cut makes a partial of each finer partition within the header's.
-func (s *session) cut(ctx context.Context, q *plan.Query, rows *host.Rows, h header, partitions int) (partials []*Partial, err error) {
-	if rows, err = s.own(s.db.Cut(ctx, q, rows, partitions)); err != nil {
+func (s *session) cut(ctx context.Context, q *plan.Query, rows *duck.Rows, h header, partitions int) (partials []*Partial, err error) {
+	if rows, err = s.own(s.arm.Cut(ctx, q, rows, partitions)); err != nil {
 		return nil, err
 	}
 	types := q.PartialTypes()
-	records, err := rows.Records(append(types, plan.Type{Kind: plan.Int64}))
+	records, err := transfer.Records(rows, append(types, plan.Type{Kind: plan.Int64}))
 	if err != nil {
 		return nil, err
 	}
-	schema, pieces := arrow.NewSchema(host.HeldFields(types), nil), make([][]arrow.RecordBatch, partitions)
+	schema, pieces := arrow.NewSchema(transfer.RecordFields(types), nil), make([][]arrow.RecordBatch, partitions)
 	for _, record := range records {
 		indexes := record.Column(len(types)).(*array.Int64).Int64Values()
 		record = array.NewRecordBatch(schema, record.Columns()[:len(types)], record.NumRows())

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -46,7 +46,7 @@ type document struct {
 	// Now is what the query takes for the time, if it asks.
 	Now time.Time `json:"now,omitzero"`
 	// Without Around there is one part, whose result is the statement's.
-	Around *host.Surroundings `json:"around,omitempty"`
+	Around *bind.Surroundings `json:"around,omitempty"`
 	Parts  []part             `json:"parts"`
 }
 

@@ -7,14 +7,18 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // Env is what the work on plans draws on: the caller's database, on which only NewPlan runs statements.
-type Env struct{ DB *host.DB }
+type Env struct{ DB *catalog.DB }
 
 // Store returns the database's connections to storage.
 func (env Env) Store() *storage.Store { return env.DB.RemoteCache().Store }
@@ -23,10 +27,10 @@ func (env Env) Store() *storage.Store { return env.DB.RemoteCache().Store }
 // by side, and none leaves anything behind.
 type session struct {
 	Env
-	plan   *Plan
-	db     *host.DB
-	folder string
-	// readable are the files outside the folder that DuckDB may read. It is confined to them before it
+	plan *Plan
+	db   *catalog.DB
+	arm  *host.Arm
+	// readable are the files outside the database's folder that DuckDB may read. It is confined to them before it
 	// binds any of the plan's SQL.
 	readable []string
 	confined bool
@@ -34,15 +38,19 @@ type session struct {
 }
 
 func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
-	if p.doc.DuckDB != host.Version() {
-		return nil, fmt.Errorf("the plan was %w, with DuckDB %s, and this has %s: run one version everywhere", ErrVersion, p.doc.DuckDB, host.Version())
+	if p.doc.DuckDB != duck.Version() {
+		return nil, fmt.Errorf("the plan was %w, with DuckDB %s, and this has %s: run one version everywhere", ErrVersion, p.doc.DuckDB, duck.Version())
 	}
-	db, folder, err := env.DB.Isolated(ctx, p.doc.Settings, p.doc.Now)
+	isolated, err := env.DB.Isolated(ctx, p.doc.Settings, p.doc.Now)
 	if err != nil {
 		return nil, fmt.Errorf("apply the plan's settings: %w", err)
 	}
+	db, err := catalog.Over(isolated, catalog.Options{})
+	if err != nil {
+		return nil, err
+	}
 	stop := context.AfterFunc(ctx, db.RemoteCache().Abandon)
-	return &session{Env: env, plan: p, db: db, folder: folder, endings: []func(){func() { stop() }}}, nil
+	return &session{Env: env, plan: p, db: db, arm: host.New(isolated), endings: []func(){func() { stop() }}}, nil
 }
 
 // close leaves the database open for as long as some of its rows are in use.
@@ -54,7 +62,7 @@ func (s *session) close() {
 }
 
 // own has rows released with the session.
-func (s *session) own(rows *host.Rows, err error) (*host.Rows, error) {
+func (s *session) own(rows *duck.Rows, err error) (*duck.Rows, error) {
 	s.endings = append(s.endings, rows.Release)
 	return rows, err
 }
@@ -68,7 +76,7 @@ func (s *session) translate(ctx context.Context, i int) (*plan.Query, error) {
 		s.confined = true
 	}
 	p := &s.plan.doc.Parts[i]
-	return s.db.BindPortable(ctx, host.Portable{SQL: p.SQL, Columns: each.Of(p.Columns, column.decode)})
+	return bind.Plan(ctx, s.db, bind.Portable{SQL: p.SQL, Columns: each.Of(p.Columns, column.decode)})
 }
 
 // bind returns the query of a part, which is the one that its maker had.
@@ -88,8 +96,8 @@ func unbound(ctx context.Context, cause error) error {
 }
 
 // load returns the rows of partials, which go with the session.
-func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) ([]*host.Rows, error) {
-	loaded := make([]*host.Rows, len(partials))
+func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) ([]*duck.Rows, error) {
+	loaded := make([]*duck.Rows, len(partials))
 	s.endings = append(s.endings, func() {
 		for _, rows := range loaded {
 			rows.Release()
@@ -100,12 +108,12 @@ func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) 
 		if (p.header.Settled || p.header.Partition.Of > 1) && !host.Partitions(q) {
 			return p.damaged(errors.New("the query's partials have no partitions"))
 		} else if p.header.Settled {
-			types = host.SettledTypes(q)
+			types = host.CompleteTypes(q)
 		}
 		batches, err := source.ReadArrow(ctx, p.name, p.data)
 		if err == nil {
 			defer batches.Release()
-			loaded[i], err = s.db.ImportRecords(types, batches)
+			loaded[i], err = transfer.ImportRecords(s.db.DB, types, batches)
 		}
 		if err != nil {
 			return cmp.Or(ctx.Err(), p.damaged(err))

@@ -72,7 +72,7 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 
 func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (part source.Part, err error) {
 	if f.Path == "" {
-		part.Path = filepath.Join(s.folder, fmt.Sprintf("carried-%d.parquet", number))
+		part.Path = filepath.Join(s.db.TempDir(), fmt.Sprintf("carried-%d.parquet", number))
 		err = os.WriteFile(part.Path, f.Data, 0o600)
 	} else if part, err = s.reach(ctx, f, roots); !f.Arrow {
 		part.Fields = fields

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -23,7 +23,7 @@ type column struct {
 }
 
 func (c column) decode() plan.Column {
-	return plan.Column{Name: c.Name, Type: host.ParseType(c.Type)}
+	return plan.Column{Name: c.Name, Type: duck.ParseType(c.Type)}
 }
 
 // constant has its value as text, or nil for NULL.

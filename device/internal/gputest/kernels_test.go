@@ -21,8 +21,8 @@ import (
 	"github.com/ducksplit/ducksplit/device/internal/cudatest"
 	"github.com/ducksplit/ducksplit/device/internal/nvrtc"
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/bench"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	dsexec "github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
@@ -48,7 +48,7 @@ func benchmarkSources(t *testing.T, toolkit cudatest.Toolkit) []string {
 	r := &recorder{Backend: backend, sources: map[string]bool{}}
 	d := device.New(r, device.Options{})
 	defer d.Close()
-	db, err := host.Open(host.Options{})
+	db, err := catalog.Open(catalog.Options{})
 	must(t, err)
 	defer db.Close()
 	executor := dsexec.New(db)

@@ -1,0 +1,200 @@
+package bind
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
+)
+
+var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
+
+// Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
+// gets no plan, and Validate or Run then give DuckDB's own account of it.
+func Bind(ctx context.Context, db *catalog.DB, sql string, args ...duck.Arg) (*Statement, error) {
+	return bindSQL(ctx, db, sql, args, true)
+}
+
+// bindSQL is Bind. Unless the session knows all the statement's tables, it takes no name for a folder's
+// that might be one of theirs.
+func bindSQL(ctx context.Context, db *catalog.DB, sql string, args []duck.Arg, knowsTables bool) (*Statement, error) {
+	if len(sql) > maxStatementBytes {
+		return nil, fmt.Errorf("the statement is longer than %d MiB: put its data in a file, or in parameters", maxStatementBytes>>20)
+	}
+	statements, _ := sqlparse.Statements(sql)
+	switch {
+	case strings.ContainsRune(sql, 0):
+		return nil, errors.New("the SQL holds a NUL character")
+	case len(statements) != 1:
+		return nil, fmt.Errorf("expected one SQL statement, and found %d", len(statements))
+	}
+	if err := checkArgs(sql, args); err != nil {
+		return nil, err
+	}
+	return withBinder(ctx, db, func(s binder) (*Statement, error) {
+		if err := s.StartBinding(ctx); err != nil {
+			return nil, err
+		}
+		if knowsTables && !db.External() {
+			statements[0] = s.MarkFolders(ctx, statements[0])
+		}
+		statement, err := s.bindChecked(ctx, statements[0], args)
+		if err != nil {
+			return nil, cmp.Or(ctx.Err(), err)
+		}
+		for _, d := range statement.texts {
+			statement.notes = append(statement.notes, db.Notes(d)...)
+		}
+		for _, st := range append(slices.Clip(statement.Parts), statement) {
+			st.shown = db.RemoteCache().Unmask(st.text)
+		}
+		return statement, ctx.Err()
+	})
+}
+
+// bindChecked returns a bound statement, unless DuckDB must not run it.
+func (s binder) bindChecked(ctx context.Context, sql string, args []duck.Arg) (*Statement, error) {
+	admitted, err := s.Admit(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	statement := &Statement{db: s.DB, text: admitted.Text, args: args, safe: admitted.Text}
+	statement.Reason = s.bind(ctx, statement)
+	statement.epoch, statement.texts = s.Epoch(), s.EndBinding(statement.paths)
+	if failure, failed := errors.AsType[catalog.InputError](statement.Reason); failed {
+		return nil, failure.Unwrap()
+	}
+	if respelt := s.respell(ctx, statement); respelt != nil {
+		return s.bindChecked(ctx, admitted.Written, respelt)
+	}
+	return statement, s.CheckSaved(admitted, statement.safe)
+}
+
+// bind fills in the statement, and returns the reason if it has no plan.
+func (s binder) bind(ctx context.Context, statement *Statement) error {
+	sql := statement.text
+	tokens, err := sqlparse.BoundedTokens(sql)
+	if err != nil {
+		statement.Query = tokens[0].Is("SELECT", "FROM", "(", "VALUES")
+		return cmp.Or(s.checkDepth(ctx, sql), s.bindIndirect(ctx, statement), err)
+	}
+	var values map[string]sqlparse.Node
+	executes := len(tokens) > 1 && tokens[0].Is("EXECUTE")
+	if executes {
+		if sql, values, err = s.executed(ctx, sql, tokens); err == nil {
+			sql = strings.TrimSuffix(sql, ";")
+			tokens, err = sqlparse.BoundedTokens(sql)
+		}
+		if err != nil {
+			return cmp.Or(s.bindIndirect(ctx, statement), err)
+		}
+	}
+	f := sqlparse.FrameOf(sql, tokens)
+	if f.Query == "" || len(sqlparse.Parameters(f.Before))+len(sqlparse.Parameters(f.After)) > 0 {
+		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
+	}
+	q, err := s.parse(ctx, f.Query)
+	if err != nil {
+		return cmp.Or(s.bindIndirect(ctx, statement), err)
+	}
+	if q.root.Has(writes) {
+		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
+	}
+	statement.Query, q.kept = f.Bare(), f.Keeps
+	refs, err := s.references(ctx, q)
+	if err != nil {
+		return err
+	}
+	if !executes {
+		statement.safeQuery = s.safeQuery(ctx, q, refs)
+		if statement.safeQuery != q.sql {
+			statement.safe = f.Around(statement.safeQuery)
+		}
+	}
+	if err := s.bindIndirect(ctx, statement); err != nil {
+		return err
+	}
+	switch {
+	case !f.Runs:
+		s.ReadsNothing()
+		return errNotSelect
+	case f.Bare() && !executes && isPlain(q, tokens, refs):
+		_, err := s.bindTable(ctx, statement, q.sql, refs[0])
+		return err
+	case !executes:
+		if values, err = s.constants(ctx, statement.args); err != nil {
+			return err
+		}
+	}
+	return s.compose(ctx, statement, f, q.root, values)
+}
+
+// writes reports whether a node is a statement within a query, such as a CTE that deletes.
+func writes(n sqlparse.Node) bool {
+	return strings.HasSuffix(n.Kind(), "_NODE") && !slices.Contains([]string{"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE"}, n.Kind())
+}
+
+// isPlain reports whether a query is one SELECT over one table, without parameters.
+func isPlain(q query, tokens []sqlparse.Token, refs []reference) bool {
+	return len(refs) == 1 && refs[0].start == q.root.Child("from_table").Location() && q.root.Child("from_table").Kind() != "JOIN" &&
+		len(q.root.Child("cte_map").List("map")) == 0 && !slices.ContainsFunc(tokens, sqlparse.Token.IsParameter) && !q.root.Has(sqlparse.OfClass("SUBQUERY"))
+}
+
+// safeQuery returns a query with its references in their safe form, and its columns' names the same.
+func (s binder) safeQuery(ctx context.Context, q query, refs []reference) string {
+	safe := safeText(q.sql, refs)
+	if safe == q.sql {
+		return safe
+	}
+	if renamed, err := s.keepNames(ctx, q.root); (hideFilename(q.root, refs) || renamed) && err == nil {
+		if printed, err := s.print(ctx, q.root); err == nil {
+			printed.kept = q.kept
+			if refs, err = s.references(ctx, printed); err == nil {
+				return safeText(printed.sql, refs)
+			}
+		}
+	}
+	return safe
+}
+
+// adopt gives a statement the plan of a query that means the same, unless the statement is invalid.
+func (statement *Statement) adopt(same *Statement, invalid error) error {
+	if invalid == nil {
+		statement.Plan, statement.Origin, statement.Derived, statement.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
+		statement.noStatistics, statement.lasting, statement.dataset, statement.portable = same.noStatistics, same.lasting, same.dataset, same.portable
+	}
+	return cmp.Or(invalid, same.Reason)
+}
+
+// Holds reports whether binding a statement again would give the same plans, provided that their
+// files have not changed.
+func (statement *Statement) Holds(ctx context.Context) (bool, error) {
+	return withBinder(ctx, statement.db, func(s binder) (bool, error) {
+		moved := func(st *Statement) bool {
+			return st.Origin != nil && s.Moved(ctx, st.Origin)
+		}
+		if err := s.Refresh(ctx); err != nil {
+			return false, err
+		}
+		return statement.lasting && statement.epoch == s.Epoch() && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved), nil
+	})
+}
+
+// bindIndirect notes all that a statement reads and that its safe text does not spell out.
+func (s binder) bindIndirect(ctx context.Context, statement *Statement) (err error) {
+	statement.safe, statement.paths, err = s.Indirect(ctx, statement.safe)
+	return err
+}
+
+// binder is a session in which a statement is being bound or run.
+type binder struct{ *catalog.Session }
+
+func withBinder[T any](ctx context.Context, db *catalog.DB, use func(binder) (T, error)) (T, error) {
+	return catalog.InSession(ctx, db, func(s *catalog.Session) (T, error) { return use(binder{s}) })
+}

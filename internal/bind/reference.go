@@ -1,0 +1,176 @@
+package bind
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// reference is a place where a query reads files that the arms may be able to read too.
+type reference struct {
+	// start and end enclose the name or the call, without any alias, in the query's text.
+	start, end int
+	// alias is the AS clause that keeps the table's name if that text is replaced.
+	alias string
+	// dataset is what a name means. For a call, paths are the files, globs or folders, or nil if it
+	// does more than name them and say whether they are flat, without hive partitions.
+	dataset *catalog.Dataset
+	paths   []string
+	flat    bool
+	// relation reads the same rows, if there is a dataset or there are paths.
+	relation string
+	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.
+	safe string
+	// filenameOf is the name that the table goes by, if it is text that gets a column for its files' names.
+	filenameOf string
+}
+
+// references finds where a query reads such files, in the order of its text.
+func (s binder) references(ctx context.Context, q query) (refs []reference, err error) {
+	tokens := slices.Collect(sqlparse.Lex(q.sql))
+	q.root.EachTable(nil, func(table sqlparse.Node, scope *sqlparse.CTE) {
+		at, found := slices.BinarySearchFunc(tokens, table.Location(), func(t sqlparse.Token, start int) int { return cmp.Compare(t.Start, start) })
+		if !found || err != nil || scope.Named(table) != nil {
+			return
+		}
+		var ref reference
+		if table.Kind() == "BASE_TABLE" {
+			ref, found, err = s.nameReference(ctx, tokens[at:], table, q)
+		} else {
+			ref, found = callReference(q.sql, tokens[at:], table)
+		}
+		if table.Text("alias") != "" {
+			ref.alias = ""
+		}
+		if found {
+			refs = append(refs, ref)
+		}
+	})
+	slices.SortFunc(refs, func(a, b reference) int { return cmp.Compare(a.start, b.start) })
+	// DuckDB's parser copies some clauses, and with them their locations.
+	return slices.CompactFunc(refs, func(a, b reference) bool { return a.start == b.start }), err
+}
+
+func (s binder) nameReference(ctx context.Context, tokens []sqlparse.Token, table sqlparse.Node, q query) (reference, bool, error) {
+	// The words of a name such as sales.parquet stand between dots.
+	path := table.Child("qualified_name").Texts("path")
+	length, name := 2*len(path)-1, strings.Join(path, ".")
+	if length < 1 || length > len(tokens) || table["at_clause"] != nil ||
+		strings.Join(each.Of(tokens[:length], sqlparse.Token.Unquoted), "") != name {
+		return reference{}, false, nil
+	}
+	ref := reference{start: tokens[0].Start, end: tokens[length-1].End()}
+	objects, err := s.Meanings(ctx, path, nil)
+	switch {
+	case err == nil && s.Registered(objects...) != nil:
+		ref.dataset, name = s.Registered(objects...), path[len(path)-1]
+		if ref.dataset.Stored() && !q.kept { // its view still reads the text
+			ref.safe = ref.dataset.Relation()
+		}
+	case err == nil && len(objects) == 0:
+		if ref.dataset, err = s.AtPath(ctx, name); ref.dataset == nil {
+			return reference{}, false, err
+		}
+		if ref.safe = ref.dataset.RelationFor(q.sql); q.kept && !ref.dataset.IsParquetAt(name) {
+			ref.safe = sqltext.Text(name) // see catalog.PathView
+		}
+		if sqlparse.Stem(name) != "" && sqltext.ExactPath(name) == name {
+			name = sqlparse.Stem(name)
+		}
+		if ref.dataset.AddsFilename(q.sql) {
+			ref.filenameOf = cmp.Or(table.Text("alias"), name)
+		}
+	default:
+		return reference{}, false, err
+	}
+	ref.alias, ref.relation = " AS "+sqltext.Name(name), ref.dataset.Relation()
+	return ref, true, s.Use(ref.dataset)
+}
+
+func readsParquet(table sqlparse.Node) bool {
+	name := sqltext.Fold(table.Child("function").Text("function_name"))
+	return name == "read_parquet" || name == "parquet_scan"
+}
+
+func callReference(sql string, tokens []sqlparse.Token, table sqlparse.Node) (reference, bool) {
+	call := table.Child("function")
+	name, args := sqltext.Fold(call.Text("function_name")), call.List("arguments")
+	if !readsParquet(table) || !tokens[0].Is(name) || len(args) == 0 || sqlparse.Closing(tokens) < 0 {
+		return reference{}, false
+	}
+	tokens = tokens[:sqlparse.Closing(tokens)+1]
+	ref := reference{start: tokens[0].Start, end: tokens[len(tokens)-1].End(), alias: " AS " + name}
+	options, ordinal := len(args)-1, table.Text("with_ordinality") == "WITH_ORDINALITY"
+	if slices.ContainsFunc(tokens, func(t sqlparse.Token) bool { return t.Is("can_have_nan") }) {
+		options--
+	} else if !ordinal {
+		ref.safe = fmt.Sprintf("%s, %s)", sql[ref.start:tokens[len(tokens)-2].End()], duck.CanHaveNaN)
+	}
+	var hive []string
+	for _, arg := range args[1:] {
+		if on, given := hiveOption(arg); given {
+			options, ref.flat, hive = options-1, !on, []string{fmt.Sprint("hive_partitioning = ", on)}
+		}
+	}
+	if options == 0 && !ordinal {
+		ref.paths = stringsOf(args[0].Child("expression"))
+		ref.relation = duck.ReadParquetGlobs(each.Of(ref.paths, catalog.Pattern), hive...)
+	}
+	return ref, true
+}
+
+// hiveOption returns the value of an argument that sets hive_partitioning to a literal.
+func hiveOption(arg sqlparse.Node) (on, given bool) {
+	name, value := arg.Text("name"), arg.Child("expression")
+	if name == "" && value.Kind() == "COMPARE_EQUAL" {
+		name, value = strings.Join(value.Child("left").Texts("column_names"), "."), value.Child("right")
+	}
+	if sqlparse.OfClass("CAST")(value) { // as DuckDB prints true
+		value = value.Child("child")
+	}
+	on, err := strconv.ParseBool(value.Child("literal").Text("text"))
+	return on, err == nil && sqltext.SameName(name, "hive_partitioning")
+}
+
+// stringsOf returns the strings that a literal, or a list of them, holds.
+func stringsOf(e sqlparse.Node) (texts []string) {
+	items := []sqlparse.Node{e}
+	if e.Text("function_name") == "list_value" {
+		items = each.Of(e.List("arguments"), func(arg sqlparse.Node) sqlparse.Node { return arg.Child("expression") })
+	}
+	for _, item := range items {
+		if item.Child("literal").Text("kind") != "STRING" {
+			return nil
+		}
+		texts = append(texts, item.Child("literal").Text("text"))
+	}
+	return texts
+}
+
+// replace returns sql with other text in the reference's place.
+func (r reference) replace(sql, text string) string {
+	r.safe = text
+	return safeText(sql, []reference{r})
+}
+
+// safeText returns the query with every reference in its safe form, but for one within another.
+func safeText(sql string, refs []reference) string {
+	var safe strings.Builder
+	done := 0
+	for _, ref := range refs {
+		if ref.safe != "" && ref.start >= done {
+			safe.WriteString(sql[done:ref.start] + " " + ref.safe + ref.alias + " ")
+			done = ref.end
+		}
+	}
+	return safe.String() + sql[done:]
+}

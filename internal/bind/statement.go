@@ -1,0 +1,75 @@
+package bind
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/textfile"
+)
+
+// Statement is a statement that has been bound in a session.
+type Statement struct {
+	// Query is false for statements such as SET and CREATE, and for text that does not parse.
+	Query bool
+	// Plan is the query over Origin, which has passed its check. Unless it has both, Reason says why.
+	Plan   *plan.Query
+	Origin *catalog.Origin
+	Reason error
+	// Parts are the inner queries with plans of a statement that has none. See Statement.Around.
+	Parts []*Statement
+	// Derived says that the plans are of SELECTs that were taken out of their place or put together.
+	// They may evaluate what DuckDB would not, so their errors need not be the statement's.
+	Derived bool
+	// Narrowed says that DuckDB alone may group far fewer rows than the plan, by applying an outer
+	// condition on a key first.
+	Narrowed bool
+
+	db *catalog.DB
+	// shown is text with URLs in the place of their local files.
+	text, shown string
+	args        []duck.Arg
+	// safe is text as DuckDB alone must run it to give the right answer, and safeQuery the query
+	// within that, if the text holds one.
+	safe, safeQuery string
+	// noStatistics is the same for a table whose statistics may be false, or empty.
+	noStatistics string
+	around       *outerQuery
+	// paths are those that DuckDB would meet in running the statement, and read in its own way.
+	paths []catalog.PathView
+	// portable has the SQL and the columns that gave the plan.
+	portable Portable
+	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
+	lasting bool
+	epoch   int
+	// dataset is what the plan reads, and texts all the text that the statement does.
+	dataset *catalog.Dataset
+	texts   []*catalog.Dataset
+	notes   []textfile.Note
+}
+
+// Text returns the statement's SQL. That of a part is as DuckDB prints it.
+func (statement *Statement) Text() string { return cmp.Or(statement.shown, statement.text) }
+
+// Notes returns what was assumed in reading a statement's text files.
+func (statement *Statement) Notes() []textfile.Note { return statement.notes }
+
+// WithoutStatistics returns the statement as it must run if its table's statistics may be false.
+func (statement Statement) WithoutStatistics() *Statement {
+	if statement.noStatistics != "" {
+		statement.safe, statement.args = statement.noStatistics, nil
+	}
+	return &statement
+}
+
+// Stock reports whether a statement in an external database is a query that DuckDB alone would give the same inputs. It
+// reads object stores in its own way.
+func (statement *Statement) Stock() bool {
+	remote := func(statement *Statement) bool {
+		return statement.Origin != nil && slices.ContainsFunc(statement.Origin.Files, func(file string) bool { return strings.Contains(file, "://") })
+	}
+	return statement.Query && !remote(statement) && !slices.ContainsFunc(statement.Parts, remote)
+}

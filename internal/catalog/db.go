@@ -1,0 +1,52 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+
+	client "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/textfile"
+)
+
+// Options configure a DB.
+type Options struct {
+	// Threads and Within are as in duck.Options.
+	Threads int
+	Within  *client.Connector
+	// Text says how to read the text files that a statement names by their paths.
+	Text textfile.Options
+	// Noted, if not nil, is told once of each thing that is assumed in reading a text file.
+	Noted func(textfile.Note)
+	// Lake says that a lake's tables are registered, and that the caller may take the database for that lake.
+	Lake bool
+}
+
+// DB is a database with the tables that are registered in it. It is safe for concurrent use.
+type DB struct {
+	*duck.DB
+	opts    Options
+	session *Session
+}
+
+// Open starts a database.
+func Open(opts Options) (*DB, error) {
+	db, err := duck.Open(duck.Options{Threads: opts.Threads, Within: opts.Within})
+	if err != nil {
+		return nil, err
+	}
+	return Over(db, opts)
+}
+
+// Over takes over a database that has no catalog yet, even if it fails.
+func Over(database *duck.DB, opts Options) (*DB, error) {
+	db := &DB{DB: database, opts: opts}
+	db.session = &Session{DB: db, tables: map[string]*registered{}, synced: map[string]error{}, called: map[string]bool{}}
+	db.AtClose(db.session.close)
+	if err := db.WithSession(context.Background(), func(s *Session) error { return s.RegisterScalar(cellFunction) }); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("start DuckDB: %w", err)
+	}
+	return db, nil
+}

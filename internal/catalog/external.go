@@ -1,0 +1,66 @@
+package catalog
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+
+	client "github.com/duckdb/duckdb-go/v2"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Invalidate has the session forget what it knows of the catalog, which other connections may change.
+// It lists the macros again, which is slow, only for another count of the alterations that the caller has seen.
+func (db *DB) Invalidate(ctx context.Context, alterations int64) error {
+	return db.WithSession(ctx, func(s *Session) error {
+		if !s.made.any || s.made.alterations != alterations {
+			s.made = made{any: true, alterations: alterations}
+		}
+		return s.alter(ctx)
+	})
+}
+
+// stateSQL describes all that can make a query mean one thing on a connection, and another on the
+// next: settings, variables and temporary objects. The threads vary while the arms race.
+const stateSQL = `SELECT CAST(hash(list(list_value(name, value) ORDER BY name)) AS VARCHAR) FROM (
+	SELECT name, value FROM system.main.duckdb_settings() WHERE name NOT IN ('threads', 'worker_threads')
+	UNION ALL SELECT name, '' FROM system.main.duckdb_variables()
+	UNION ALL SELECT table_name, '' FROM system.main.duckdb_tables() WHERE temporary
+	UNION ALL SELECT view_name, '' FROM system.main.duckdb_views() WHERE temporary AND NOT internal
+	UNION ALL SELECT type_name, '' FROM system.main.duckdb_types() WHERE database_name = 'temp' AND NOT internal
+	UNION ALL SELECT sequence_name, '' FROM system.main.duckdb_sequences() WHERE temporary
+	UNION ALL SELECT function_name, '' FROM system.main.duckdb_functions() WHERE database_name = 'temp' AND NOT internal
+	UNION ALL SELECT current_database(), current_schema())`
+
+// Alike reports whether a query means the same in the session as on another connection. It does
+// not within a transaction, whose number lasts from one statement to the next.
+func (db *DB) Alike(ctx context.Context, other *client.Conn) (bool, error) {
+	var answers [3]string
+	for i, sql := range []string{stateSQL, "SELECT txid_current()", "SELECT txid_current()"} {
+		rows, err := other.QueryContext(ctx, sql, nil)
+		if err != nil {
+			return false, err
+		}
+		row := make([]driver.Value, 1)
+		if err := errors.Join(rows.Next(row), rows.Close()); err != nil {
+			return false, err
+		}
+		answers[i] = fmt.Sprint(row[0])
+	}
+	own, err := InSession(ctx, db, func(s *Session) (string, error) { return s.Text(ctx, stateSQL) })
+	return own == answers[0] && answers[1] != answers[2], err
+}
+
+// Views returns the folded names of the views.
+func (db *DB) Views(ctx context.Context) (map[string]bool, error) {
+	return InSession(ctx, db, func(s *Session) (map[string]bool, error) {
+		rows, err := s.Texts(ctx, "SELECT view_name FROM system.main.duckdb_views() WHERE NOT internal")
+		views := map[string]bool{}
+		for _, row := range rows {
+			views[sqltext.Fold(row[0])] = true
+		}
+		return views, err
+	})
+}

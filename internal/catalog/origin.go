@@ -1,0 +1,152 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Origin is where the arms find a table's rows.
+type Origin struct {
+	// Files are in the order of the rows. Batches that were never in a file have none.
+	Files []string
+
+	// paths are the Parquet files, globs or folders that expand to Files.
+	paths []string
+	// flat says that folders such as year=2025 are not columns.
+	flat bool
+	// dataset is nil for a call of read_parquet.
+	dataset *Dataset
+}
+
+// Key is the same for origins of the same rows, as long as their files do not change.
+func (o *Origin) Key() string {
+	if o.paths == nil {
+		return fmt.Sprintf("%p", o.dataset)
+	}
+	return strconv.FormatBool(o.flat) + "\x00" + strings.Join(o.Files, "\x00")
+}
+
+// Succeeds reports whether the origins are versions of one versioned table, and this is the latest.
+func (o *Origin) Succeeds(earlier *Origin) bool {
+	return earlier.dataset != nil && earlier.dataset != o.dataset && earlier.dataset.latest != nil && earlier.dataset.latest.Load() == o.dataset
+}
+
+// Gone reports whether the rows were those of a table that has been dropped or opened again. Those of
+// a versioned table live on in its later versions.
+func (o *Origin) Gone() bool {
+	if o.dataset != nil && o.dataset.latest != nil {
+		return o.dataset.latest.Load().closed.Load()
+	}
+	return o.dataset != nil && o.dataset.closed.Load() && !slices.Equal(o.paths, []string{o.dataset.path})
+}
+
+// OpenTable reads what the arms must know of a table.
+func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
+	var parts []source.Part
+	switch {
+	case o.paths == nil && o.dataset.parts != nil:
+		parts = o.dataset.parts
+	case o.paths == nil:
+		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
+	case o.flat:
+		parts = fileParts(o.Files)
+	default:
+		if parts, err = db.hiveParts(ctx, o.Files); err != nil {
+			return nil, err
+		}
+	}
+	return source.Open(ctx, parts)
+}
+
+// Locate returns the origin of a dataset's rows.
+func (s *Session) Locate(ctx context.Context, d *Dataset) (o *Origin, err error) {
+	switch o = (&Origin{Files: d.files, dataset: d}); {
+	case d.parquet != "":
+		o.paths = []string{d.parquet}
+		o.Files, err = s.files(ctx, o.paths)
+	case d.parts != nil:
+		o.Files = each.Of(d.parts, func(part source.Part) string { return part.Path })
+	case d.version != "":
+		err = errors.New("only DuckDB can work out some of the table's values")
+	case d.text != nil:
+		err = cmp.Or(d.unstorable, ErrUnstored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+// Locate returns the origin of a registered table, or of what is at a path. It stores text.
+func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
+	return InSession(ctx, db, func(s *Session) (_ *Origin, err error) {
+		if err := s.Refresh(ctx); err != nil {
+			return nil, err
+		}
+		var d *Dataset
+		if table := s.tables[sqltext.Fold(name)]; table != nil {
+			d, err = table.Dataset, table.failure
+		} else if d, err = s.AtPath(ctx, name); d == nil {
+			d = &Dataset{path: name, parquet: name}
+		}
+		if err == nil && d.awaitsStoring() {
+			err = s.store(ctx, d)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return s.Locate(ctx, d)
+	})
+}
+
+// Files returns the files of what Locate finds.
+func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
+	origin, err := db.Locate(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return origin.Files, nil
+}
+
+// Private reports whether one of the files is a temporary copy that only this process has: of text, of
+// a stream, or of the rows in a lake's catalog.
+func (o *Origin) Private(file string) bool {
+	return o.dataset != nil && o.dataset.folder != "" && filepath.Dir(file) == o.dataset.folder
+}
+
+// Texts returns the text files that the rows were copied from.
+func (o *Origin) Texts() []string {
+	if o.dataset == nil || o.dataset.text == nil {
+		return nil
+	}
+	return o.dataset.files
+}
+
+// LocateParquet returns the origin of the rows in some Parquet files, globs or folders. With flat, folders such
+// as year=2025 are not columns.
+func (s *Session) LocateParquet(ctx context.Context, paths []string, flat bool) (*Origin, error) {
+	files, err := s.files(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	return &Origin{Files: files, paths: paths, flat: flat}, nil
+}
+
+// Moved reports whether an origin's paths now stand for other files.
+func (s *Session) Moved(ctx context.Context, o *Origin) bool {
+	if o.paths == nil {
+		return false
+	}
+	files, err := s.files(ctx, o.paths)
+	return err != nil || !slices.Equal(files, o.Files)
+}

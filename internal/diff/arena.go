@@ -1,0 +1,19 @@
+package diff
+
+import "sync/atomic"
+
+// arena is memory for pages, which the garbage collector does not move. It is given out once, and
+// is safe for concurrent use.
+type arena struct {
+	memory []byte
+	used   atomic.Int64
+}
+
+// take returns an empty slice of some capacity, or nil from the first time that there is too little.
+func (a *arena) take(size int) []byte {
+	end := a.used.Add(int64(size))
+	if end > int64(len(a.memory)) {
+		return nil
+	}
+	return a.memory[end-int64(size):][:0:size]
+}

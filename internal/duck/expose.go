@@ -1,0 +1,105 @@
+package duck
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Expose returns a FROM clause for all of some rows, which have the same types, and the function to call
+// once no statement has it. Its columns are c0, c1 and on. With ordered, one thread scans it, in order.
+func (db *DB) Expose(ordered bool, all ...*Rows) (from string, end func()) {
+	return db.ExposeChunks(ordered, all[0].Types, slices.Concat(each.Of(all, func(r *Rows) []duckdb.DataChunk { return r.Chunks })...))
+}
+
+// ExposeChunks is Expose for chunks, which stay their owner's.
+func (db *DB) ExposeChunks(ordered bool, types []duckdb.LogicalType, chunks []duckdb.DataChunk) (from string, end func()) {
+	table := &chunkTable{types: types, chunks: chunks, ordered: ordered}
+	for _, chunk := range chunks {
+		table.count += duckdb.DataChunkGetSize(chunk)
+	}
+	return db.whole.add(table)
+}
+
+// chunkTable is a Table that DuckDB scans without a copy.
+type chunkTable struct {
+	types   []duckdb.LogicalType
+	chunks  []duckdb.DataChunk
+	count   duckdb.IdxT
+	ordered bool
+}
+
+func (t *chunkTable) Bind(info duckdb.BindInfo) {
+	for i, logical := range t.types {
+		duckdb.BindAddResultColumn(info, sqltext.ColumnName(i), logical)
+	}
+	duckdb.BindSetCardinality(info, t.count, true)
+}
+
+func (t *chunkTable) Start(info duckdb.InitInfo) (Scan, error) {
+	// A thread pays for itself only over a good many chunks.
+	const chunksPerThread = 16
+	if !t.ordered {
+		duckdb.InitSetMaxThreads(info, duckdb.IdxT(1+len(t.chunks)/chunksPerThread))
+	}
+	return &chunkScan{chunkTable: t}, nil
+}
+
+type chunkScan struct {
+	*chunkTable
+	next atomic.Int64
+}
+
+func (s *chunkScan) NewThread() ScanThread { return s }
+
+func (s *chunkScan) Fill(to duckdb.DataChunk) error {
+	if next := int(s.next.Add(1) - 1); next < len(s.chunks) {
+		for column := range s.types {
+			Share(to, column, s.chunks[next], column)
+		}
+		duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(s.chunks[next]))
+	}
+	return nil
+}
+
+// Query runs a statement in the session, given the FROM clause that reads the rows in order. It works
+// after the database's Close too.
+func (r *Rows) Query(ctx context.Context, statement func(from string) string) (result *Rows, err error) {
+	from, end := r.db.Expose(true, r)
+	defer end()
+	err = r.db.takeSession(ctx, func(s *Conn) error {
+		result, err = s.Query(ctx, statement(from))
+		return err
+	})
+	return result, err
+}
+
+// SQLTypes returns the columns' types as DuckDB spells them.
+func (r *Rows) SQLTypes(ctx context.Context) ([]string, error) {
+	rows, err := r.Query(ctx, func(from string) string { return "DESCRIBE FROM " + from })
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Release()
+	return each.Of(rows.Texts(), func(row []string) string { return row[1] }), nil
+}
+
+// Expose returns a query for the rows that any connection may run, until end is called.
+func (r *Rows) Expose() (sql string, end func()) {
+	from, end := r.db.Expose(true, r)
+	return "SELECT " + r.NamedColumns() + " FROM " + from, end
+}
+
+// NamedColumns returns the list of outputs that gives c0, c1 and on the columns' names.
+func (r *Rows) NamedColumns() string {
+	columns := make([]string, len(r.Names))
+	for i, name := range r.Names {
+		columns[i] = sqltext.ColumnName(i) + " AS " + sqltext.Name(name)
+	}
+	return sqltext.Commas(columns)
+}

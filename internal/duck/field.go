@@ -1,0 +1,114 @@
+package duck
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+)
+
+// Field is a column, or a member of a nested one.
+type Field struct {
+	Name string
+	// Type is as DuckDB spells it, but for these: STRUCT; LIST, which stands for arrays too and has
+	// the child "element"; MAP, which has "key" and "value"; ENUM; NULL; and nothing for a type
+	// that no file format has.
+	Type     string
+	Children []Field
+}
+
+// HoldsInterval reports whether the field has an interval at any depth.
+func (f Field) HoldsInterval() bool {
+	return f.Type == "INTERVAL" || slices.ContainsFunc(f.Children, Field.HoldsInterval)
+}
+
+// Describe binds a query without running it, and returns its columns.
+func (s *Scratch) Describe(ctx context.Context, sql string) (fields []Field, err error) {
+	err = s.prepared(ctx, sql, func(statement duckdb.PreparedStatement) error {
+		for i := range duckdb.PreparedStatementColumnCount(statement) {
+			t := duckdb.PreparedStatementColumnLogicalType(statement, i)
+			fields = append(fields, DescribeField(duckdb.PreparedStatementColumnName(statement, i), t))
+			duckdb.DestroyLogicalType(&t)
+		}
+		return nil
+	})
+	return fields, err
+}
+
+var typeNames = map[duckdb.Type]string{
+	duckdb.TypeBoolean: "BOOLEAN", duckdb.TypeVarchar: "VARCHAR", duckdb.TypeBlob: "BLOB", duckdb.TypeUUID: "UUID",
+	duckdb.TypeTinyInt: "TINYINT", duckdb.TypeSmallInt: "SMALLINT", duckdb.TypeInteger: "INTEGER",
+	duckdb.TypeBigInt: "BIGINT", duckdb.TypeHugeInt: "HUGEINT",
+	duckdb.TypeUTinyInt: "UTINYINT", duckdb.TypeUSmallInt: "USMALLINT", duckdb.TypeUInteger: "UINTEGER",
+	duckdb.TypeUBigInt: "UBIGINT", duckdb.TypeUHugeInt: "UHUGEINT",
+	duckdb.TypeFloat: "FLOAT", duckdb.TypeDouble: "DOUBLE",
+	duckdb.TypeDate: "DATE", duckdb.TypeTime: "TIME", duckdb.TypeTimeNS: "TIME_NS", duckdb.TypeTimeTZ: "TIMETZ",
+	duckdb.TypeTimestamp: "TIMESTAMP", duckdb.TypeTimestampS: "TIMESTAMP_S", duckdb.TypeTimestampMS: "TIMESTAMP_MS",
+	duckdb.TypeTimestampNS: "TIMESTAMP_NS", duckdb.TypeTimestampTZ: "TIMESTAMPTZ", duckdb.TypeInterval: "INTERVAL",
+	duckdb.TypeStruct: "STRUCT", duckdb.TypeList: "LIST", duckdb.TypeArray: "LIST", duckdb.TypeMap: "MAP",
+	duckdb.TypeEnum: "ENUM", duckdb.TypeSQLNull: "NULL",
+}
+
+// DescribeField returns a field of a type, which stays the caller's.
+func DescribeField(name string, t duckdb.LogicalType) Field {
+	id := duckdb.GetTypeId(t)
+	f := Field{Name: name, Type: typeNames[id]}
+	child := func(name string, t duckdb.LogicalType) {
+		f.Children = append(f.Children, DescribeField(name, t))
+		duckdb.DestroyLogicalType(&t)
+	}
+	switch id {
+	case duckdb.TypeDecimal:
+		f.Type = fmt.Sprintf("DECIMAL(%d,%d)", duckdb.DecimalWidth(t), duckdb.DecimalScale(t))
+	case duckdb.TypeVarchar:
+		if duckdb.LogicalTypeGetAlias(t) == "JSON" {
+			f.Type = "JSON"
+		}
+	case duckdb.TypeList:
+		child("element", duckdb.ListTypeChildType(t))
+	case duckdb.TypeArray:
+		child("element", duckdb.ArrayTypeChildType(t))
+	case duckdb.TypeMap:
+		child("key", duckdb.MapTypeKeyType(t))
+		child("value", duckdb.MapTypeValueType(t))
+	case duckdb.TypeStruct:
+		for i := range duckdb.StructTypeChildCount(t) {
+			child(duckdb.StructTypeChildName(t, i), duckdb.StructTypeChildType(t, i))
+		}
+	}
+	return f
+}
+
+// CellKind says how the memory of a column orders its values.
+type CellKind int
+
+// The kinds of cell. A date, say, is a signed integer. Opaque ones have no simple order.
+const (
+	OpaqueCells CellKind = iota
+	SignedCells
+	UnsignedCells
+	FloatCells
+	TextCells
+)
+
+// CellKind returns how the memory of the field's values orders them.
+func (f Field) CellKind() CellKind {
+	switch f.Type {
+	case "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DATE", "TIME", "TIME_NS",
+		"TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS", "TIMESTAMPTZ":
+		return SignedCells
+	case "BOOLEAN", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT":
+		return UnsignedCells
+	case "FLOAT", "DOUBLE":
+		return FloatCells
+	case "VARCHAR", "JSON", "BLOB":
+		return TextCells
+	}
+	// Up to 18 digits fit 64 bits.
+	if rest, ok := strings.CutPrefix(f.Type, "DECIMAL("); ok && (rest[1] == ',' || rest[:2] <= "18") {
+		return SignedCells
+	}
+	return OpaqueCells
+}

@@ -1,0 +1,61 @@
+package duck
+
+import (
+	"fmt"
+	"slices"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
+
+	"github.com/ducksplit/ducksplit/internal/duck/flat"
+)
+
+// Scope owns things that SQL text refers to. That text is good until Close. One goroutine uses a
+// scope at a time.
+type Scope struct {
+	*Scratch
+	releases []func()
+}
+
+// NewScope returns an empty scope.
+func (s *Scratch) NewScope() *Scope { return &Scope{Scratch: s} }
+
+// Close releases all that the scope owns.
+func (s *Scope) Close() {
+	for _, release := range slices.Backward(s.releases) {
+		release()
+	}
+	s.releases = nil
+}
+
+// Defer has Close call release.
+func (s *Scope) Defer(release func()) { s.releases = append(s.releases, release) }
+
+// A Predicate decides a vector of rows, each known by two integers. DuckDB's threads call it at
+// once, and each row at most once for each place where a statement names it.
+type Predicate func(firsts, seconds []int64, verdicts []bool)
+
+// A ChunkPredicate is like a Predicate, for rows of any columns. They start at the chunk's second.
+type ChunkPredicate func(rows duckdb.DataChunk, verdicts []bool) error
+
+// Ask returns a SQL condition that puts two integer expressions, never NULL, to decide.
+func (s *Scope) Ask(decide Predicate, first, second string) string {
+	return s.AskChunks(func(rows duckdb.DataChunk, verdicts []bool) error {
+		decide(flat.Integers(rows, 1), flat.Integers(rows, 2), verdicts)
+		return nil
+	}, fmt.Sprintf("CAST(%s AS BIGINT), CAST(%s AS BIGINT)", first, second))
+}
+
+// AskChunks is Ask for a list of any expressions.
+func (s *Scope) AskChunks(decide ChunkPredicate, columns string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last++
+	number := s.last
+	s.predicates[number] = decide
+	s.Defer(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.predicates, number)
+	})
+	return fmt.Sprintf("%s(%d, %s)", s.name, number, columns)
+}
