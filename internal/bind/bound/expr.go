@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // boundExpr is an expression of DuckDB's bound plan.
@@ -100,7 +101,7 @@ var arithmetic = map[string]plan.Op{
 // Volatile lists DuckDB's functions whose calls may not be folded, repeated or left out.
 var Volatile = []string{
 	"current_connection_id", "current_query", "current_query_id", "current_transaction_id",
-	"currval", "error", "gen_random_uuid", "nextval", "random", "setseed", "setval", "sleep_ms",
+	"currval", textfile.CellFunction, "error", "gen_random_uuid", "nextval", "random", "setseed", "setval", "sleep_ms",
 	"stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
 }
 
