@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/check"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 )
 
 // Check reads all of a lake, and changes nothing. It fails only if it cannot go on.
@@ -23,7 +25,7 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 		}
 	}
 	m.tell(Checking, "")
-	problems, err := m.Lake.CheckCatalog(ctx)
+	problems, err := check.Catalog(ctx, m.Lake)
 	if add("", problems...); err != nil {
 		return err
 	}
@@ -35,7 +37,7 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 		var problems []error
 		var files int
 		err := m.latest(ctx, table.ID, func(now *lake.Table) (err error) {
-			problems, files, err = m.Lake.CheckTable(ctx, now, m.tell(Checking, table.Name))
+			problems, files, err = check.Table(ctx, m.Lake, now, m.tell(Checking, table.Name))
 			return err
 		})
 		switch {
@@ -50,7 +52,7 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 			found.Tables, found.Files = found.Tables+1, found.Files+files
 		}
 	}
-	orphans, err := m.Lake.Orphans(ctx)
+	orphans, err := expire.Orphans(ctx, m.Lake)
 	for _, orphan := range orphans {
 		found.Orphans = append(found.Orphans, orphan.Path)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 )
 
 // orphanGrace is the least age of an orphan that is deleted. A younger one may belong to a commit that
@@ -15,7 +16,7 @@ func (m Maintainer) expire(ctx context.Context, r *Report) error {
 	cutoff, set, err := m.Lake.Cutoff(ctx, lake.ExpireOlderThan)
 	if set {
 		m.tell(Expiring, "")
-		r.ExpiredSnapshots, r.ReleasedFiles, err = m.Lake.Expire(ctx, cutoff)
+		r.ExpiredSnapshots, r.ReleasedFiles, err = expire.Snapshots(ctx, m.Lake, cutoff)
 	}
 	return err
 }
@@ -26,12 +27,12 @@ func (m Maintainer) deleteFiles(ctx context.Context, r *Report) error {
 		return err
 	}
 	m.tell(Deleting, "")
-	if r.DeletedFiles, err = m.Lake.DeleteReleased(ctx, cutoff); err != nil {
+	if r.DeletedFiles, err = expire.DeleteReleased(ctx, m.Lake, cutoff); err != nil {
 		return err
 	}
 	if latest := time.Now().Add(-orphanGrace); cutoff.After(latest) {
 		cutoff = latest
 	}
-	r.DeletedOrphans, err = m.Lake.DeleteOrphans(ctx, cutoff)
+	r.DeletedOrphans, err = expire.DeleteOrphans(ctx, m.Lake, cutoff)
 	return err
 }

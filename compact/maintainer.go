@@ -96,16 +96,16 @@ func (m Maintainer) flush() task {
 }
 
 // rewrite is the task that carries out a plan.
-func (m Maintainer) rewrite(plan func(*lake.Survey) lake.Rewrite) task {
+func (m Maintainer) rewrite(plan func(*lake.Inventory) lake.Rewrite) task {
 	return task{Compacting, func(ctx context.Context, table *lake.Table, r *TableReport) error {
-		survey, err := m.Lake.Survey(ctx, table)
+		inventory, err := m.Lake.Inventory(ctx, table)
 		if err != nil {
 			return err
 		}
-		rewrite := plan(survey)
+		rewrite := plan(inventory)
 		if len(rewrite.Groups) == 0 {
 			if rewrite.Whole {
-				return m.Lake.Rebase(ctx, table, live(survey.Files))
+				return m.Lake.Rebase(ctx, table, live(inventory.Files))
 			}
 			return nil
 		}
@@ -133,7 +133,7 @@ func (m Maintainer) Compact(ctx context.Context, table string, rowGroupRows int)
 	if rowGroupRows < 0 {
 		return Report{}, errors.New("compact: the rows of a row group may not be negative")
 	}
-	return m.each(ctx, table, m.flush(), m.rewrite(func(s *lake.Survey) lake.Rewrite { return whole(s, rowGroupRows) }))
+	return m.each(ctx, table, m.flush(), m.rewrite(func(s *lake.Inventory) lake.Rewrite { return whole(s, rowGroupRows) }))
 }
 
 // Checkpoint flushes every table, merges its small files and rewrites those that are heavily deleted.
@@ -157,9 +157,9 @@ func (m Maintainer) Checkpoint(ctx context.Context) (Report, error) {
 func (m Maintainer) Fold(ctx context.Context, d *lake.Draft, snapshot int64) (Report, error) {
 	switch {
 	case d.Backlog.ChangedRows >= leastFolded && outgrown(d.Backlog):
-		return m.each(ctx, d.Name, m.flush(), m.rewrite(func(s *lake.Survey) lake.Rewrite { return fold(s, snapshot) }))
+		return m.each(ctx, d.Name, m.flush(), m.rewrite(func(s *lake.Inventory) lake.Rewrite { return fold(s, snapshot) }))
 	case d.Filed && d.Backlog.NewFiles > 0 && d.Backlog.NewFiles%filesPerMerge == 0:
-		return m.each(ctx, d.Name, m.rewrite(func(s *lake.Survey) lake.Rewrite { return merges(s, 0) }))
+		return m.each(ctx, d.Name, m.rewrite(func(s *lake.Inventory) lake.Rewrite { return merges(s, 0) }))
 	}
 	return Report{}, nil
 }

@@ -21,7 +21,7 @@ const (
 // table then has at most three times their number, which bounds what folding writes for each.
 func outgrown(b lake.Backlog) bool { return b.ChangedRows > 0 && 2*b.ChangedRows >= b.Rows }
 
-func live(files []lake.Surveyed) (rows int64) {
+func live(files []lake.FileInfo) (rows int64) {
 	for _, f := range files {
 		rows += f.Live()
 	}
@@ -29,7 +29,7 @@ func live(files []lake.Surveyed) (rows int64) {
 }
 
 // partitions returns the files of each partition, in the table's order.
-func partitions(s *lake.Survey) (all [][]lake.Surveyed) {
+func partitions(s *lake.Inventory) (all [][]lake.FileInfo) {
 	places := map[string]int{}
 	for _, f := range s.Files {
 		if _, known := places[f.Partition]; !known {
@@ -42,20 +42,20 @@ func partitions(s *lake.Survey) (all [][]lake.Surveyed) {
 
 // only reports whether a table is one file, or one for each partition, which a snapshot wrote and which
 // have lost no rows.
-func only(s *lake.Survey, snapshot int64) bool {
+func only(s *lake.Inventory, snapshot int64) bool {
 	return len(s.Files) > 0 && len(s.Files) == len(partitions(s)) &&
-		!slices.ContainsFunc(s.Files, func(f lake.Surveyed) bool { return f.Snapshot != snapshot || f.Live() != f.Rows || f.Stray })
+		!slices.ContainsFunc(s.Files, func(f lake.FileInfo) bool { return f.Snapshot != snapshot || f.Live() != f.Rows || f.Stray })
 }
 
 // whole plans to write all of a table's files as one, or one for each partition. If it has no files, that only moves its base.
-func whole(s *lake.Survey, rowGroupRows int) lake.Rewrite {
+func whole(s *lake.Inventory, rowGroupRows int) lake.Rewrite {
 	r := lake.Rewrite{Layout: s.Layout(), Whole: true}
 	r.Layout.RowGroupRows = cmp.Or(rowGroupRows, r.Layout.RowGroupRows)
 	switch {
 	case only(s, s.Backlog.Snapshot) && s.Backlog.Layout == s.LayoutText(r.Layout):
 		return lake.Rewrite{}
 	case len(s.Files) > 0:
-		r.Groups = [][]lake.Surveyed{s.Files}
+		r.Groups = [][]lake.FileInfo{s.Files}
 	case s.Inlined || s.Backlog.ChangedRows == 0:
 		return lake.Rewrite{}
 	}
@@ -64,7 +64,7 @@ func whole(s *lake.Survey, rowGroupRows int) lake.Rewrite {
 
 // fold plans to fold a merge table's changes after a commit. One that replaced every row has written
 // the new base already, in key order.
-func fold(s *lake.Survey, snapshot int64) lake.Rewrite {
+func fold(s *lake.Inventory, snapshot int64) lake.Rewrite {
 	switch {
 	case !outgrown(s.Backlog): // another writer has seen to it
 		return lake.Rewrite{}
@@ -76,16 +76,16 @@ func fold(s *lake.Survey, snapshot int64) lake.Rewrite {
 
 // heavilyDeleted reports whether a file has lost half its rows. Writing the rest then costs no more
 // than one row for each that went.
-func heavilyDeleted(f lake.Surveyed) bool { return 2*f.Live() <= f.Rows }
+func heavilyDeleted(f lake.FileInfo) bool { return 2*f.Live() <= f.Rows }
 
 // laidOut reports whether a file's order and row groups were chosen, and would be lost in a merge.
-func laidOut(s *lake.Survey, f lake.Surveyed) bool {
+func laidOut(s *lake.Inventory, f lake.FileInfo) bool {
 	return f.Snapshot == s.Backlog.Snapshot && len(s.Layout().Cluster) > 0
 }
 
 // tidy plans a checkpoint's work on a table.
-func tidy(s *lake.Survey) lake.Rewrite {
-	spoilt := func(f lake.Surveyed) bool { return laidOut(s, f) && heavilyDeleted(f) }
+func tidy(s *lake.Inventory) lake.Rewrite {
+	spoilt := func(f lake.FileInfo) bool { return laidOut(s, f) && heavilyDeleted(f) }
 	if outgrown(s.Backlog) || slices.ContainsFunc(s.Files, spoilt) {
 		return whole(s, 0)
 	}
@@ -94,7 +94,7 @@ func tidy(s *lake.Survey) lake.Rewrite {
 
 // merges plans to merge neighbouring small files of a partition, which keeps the order of its rows, and
 // to rewrite those that are heavily deleted or stray.
-func merges(s *lake.Survey, tiny int64) lake.Rewrite {
+func merges(s *lake.Inventory, tiny int64) lake.Rewrite {
 	r := lake.Rewrite{Layout: lake.Layout{RowGroupRows: s.Policy.Layout.RowGroupRows}}
 	if s.Policy.Base > 0 {
 		r.Layout = s.KeyOrder()
@@ -108,11 +108,11 @@ func merges(s *lake.Survey, tiny int64) lake.Rewrite {
 // neighbours returns the groups of some files that are worth writing again. A file joins the newer ones
 // only if it is at most twice their size, or at most tiny. So a row's file grows by half each time it is
 // written again, bar the first.
-func neighbours(s *lake.Survey, files []lake.Surveyed, tiny int64) (groups [][]lake.Surveyed) {
-	size := func(f lake.Surveyed) int64 {
+func neighbours(s *lake.Inventory, files []lake.FileInfo, tiny int64) (groups [][]lake.FileInfo) {
+	size := func(f lake.FileInfo) int64 {
 		return int64(float64(f.Bytes) * float64(f.Live()) / float64(max(f.Rows, 1)))
 	}
-	small := func(f lake.Surveyed) bool { return size(f) < smallBytes && !laidOut(s, f) }
+	small := func(f lake.FileInfo) bool { return size(f) < smallBytes && !laidOut(s, f) }
 	for end := len(files); end > 0; {
 		start := end - 1
 		last := files[start]

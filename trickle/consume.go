@@ -71,7 +71,7 @@ type consumption struct {
 	opts  ConsumeOptions
 	delta *Delta
 	// offer is the delta's, and saved is what the catalog has.
-	offer, saved lake.Offer
+	offer, saved offer
 	Consumed
 }
 
@@ -85,10 +85,10 @@ func (c *consumption) start(ctx context.Context, name string) (err error) {
 		return err
 	}
 	latest := c.delta.table
-	if c.saved, err = r.lake.Offer(ctx, r.last, latest.ID); err != nil {
+	if c.saved, err = loadOffer(ctx, r.lake, r.last, latest.ID); err != nil {
 		return err
 	}
-	if c.offer = (lake.Offer{To: latest.Snapshot}); c.bound() {
+	if c.offer = (offer{To: latest.Snapshot}); c.bound() {
 		c.offer = c.saved
 	}
 	if c.offer.To < latest.Snapshot {
@@ -134,7 +134,7 @@ func (c *consumption) endAtOffer(ctx context.Context, latest *lake.Table) error 
 		if c.opts.Advance && c.opts.Discards {
 			return fmt.Errorf("snapshot %d, up to which %s has read, was %w: it has expired; read the delta again", c.offer.To, r.last.Name, ErrNotFound)
 		}
-		c.offer, c.Behind = lake.Offer{To: latest.Snapshot}, false
+		c.offer, c.Behind = offer{To: latest.Snapshot}, false
 		return nil
 	}
 	from := c.delta.From
@@ -178,7 +178,7 @@ func (c *consumption) give(ctx context.Context, use func(*Delta, *Rows) error) e
 
 func (c *consumption) save(ctx context.Context) (err error) {
 	if c.offer != c.saved {
-		err = c.run.lake.SaveOffer(ctx, c.run.last, c.delta.table.ID, c.offer)
+		err = saveOffer(ctx, c.run.lake, c.run.last, c.delta.table.ID, c.offer)
 		c.saved = c.offer
 	}
 	return err

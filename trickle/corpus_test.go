@@ -14,6 +14,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -79,7 +80,7 @@ func TestForeignLakesRead(t *testing.T) {
 		defer scope.Close()
 		relation, _, err := r.lake.Rows(ctx, scope, stored)
 		check(t, err)
-		rows, err := read(ctx, scope, fmt.Sprintf("SELECT row_id, %s FROM %s", stored.Columns[lake.Find(stored.Columns, key)].Ref(), relation))
+		rows, err := read(ctx, scope, fmt.Sprintf("SELECT row_id, %s FROM %s", stored.Columns[schema.Find(stored.Columns, key)].Ref(), relation))
 		_, want := r.expected("rowids")
 		equal(t, "row ids", sorted(texts(t, rows, err)), sorted(want))
 
@@ -118,8 +119,8 @@ func (r *rig) checkDeltas(table string, first int64) (partial int) {
 				partial++
 				then, err := r.lake.At(ctx, now, from)
 				check(r.t, err)
-				columns := each.Of(now.Columns, func(c lake.Column) string {
-					if at := lake.FindID(then.Columns, c.ID); at >= 0 {
+				columns := each.Of(now.Columns, func(c schema.Column) string {
+					if at := schema.FindID(then.Columns, c.ID); at >= 0 {
 						return fmt.Sprintf("CAST(%s AS %s)", sqltext.Name(then.Columns[at].Name), c.Type.SQL())
 					}
 					return "NULL"

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -148,7 +149,7 @@ func inTurn(t *testing.T, oneIn int, attempt func(t *testing.T, tr trial, folder
 // saboteur fails one operation of a lake's store or catalog. Those that last beyond a transaction can
 // fail before they take effect or after, and count as two.
 type saboteur struct {
-	lake.Store
+	datafile.Store
 	// left counts down to the fault. It is below zero once that has struck, and until it is armed.
 	left    int
 	writing bool
@@ -215,7 +216,7 @@ func (s *saboteur) List(ctx context.Context, folder string) ([]storage.Object, e
 
 func TestCrashAtEachOperation(t *testing.T) {
 	inTurn(t, 61, func(t *testing.T, tr trial, folder string, at int) (bool, error) {
-		s := &saboteur{Store: lake.NewStore(shared)}
+		s := &saboteur{Store: datafile.NewStore(shared)}
 		r := openRigWith(t, folder, Options{}, lake.Options{Store: s, Intercept: s.intercept})
 		s.left = at
 		err := tr.work(r)
@@ -229,7 +230,7 @@ func TestCrashAtEachOperation(t *testing.T) {
 // A postponed lake's first commit leaves no lake unless it takes effect, and is in nobody's way.
 func TestCrashInAPostponedLake(t *testing.T) {
 	for at, struck := 1, true; struck; at += either(17, 1) {
-		s := &saboteur{Store: lake.NewStore(shared)}
+		s := &saboteur{Store: datafile.NewStore(shared)}
 		r := openRigWith(t, t.TempDir(), Options{Postpone: true}, lake.Options{Intercept: s.intercept})
 		s.left = at
 		_, err := r.try(RunOptions{}, (*Run).Replace, "t", "SELECT 1", WriteOptions{})

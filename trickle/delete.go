@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Delete removes the rows that have the input's keys. It ignores the input's other columns. On a
@@ -29,7 +29,7 @@ func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOp
 		}
 		old, _, err := w.candidates(ctx, rows, key)
 		if err == nil {
-			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows.from, lake.Same("o", "n", key)))
+			w.Deleted, err = w.Remove(ctx, fmt.Sprintf("SELECT source, pos FROM %s o SEMI JOIN %s n ON %s", old, rows.from, schema.Same("o", "n", key)))
 		}
 		// A key that only picks rows to delete must not become the one that later upserts match by.
 		if err != nil || !isNew || w.Key() != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Delta is the net change to a table between two snapshots: the difference of their states, however
@@ -45,7 +46,7 @@ func (r Relation) String() string { return r.suffix()[len("__"):] }
 
 func (r Relation) suffix() string { return [...]string{zsetSuffix, upsertsSuffix, deletesSuffix}[r] }
 
-// bit stands for the relation in a lake.Offer.
+// bit stands for the relation in an offer.
 func (r Relation) bit() int64 { return 1 << r }
 
 // other returns the deletes for the upserts, and the reverse.
@@ -75,9 +76,9 @@ func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delt
 }
 
 // extends reports whether old rows read under the present columns as they did, with NULLs added.
-func extends(now, then []lake.Column) bool {
-	return !slices.ContainsFunc(then, func(c lake.Column) bool { return lake.FindID(now, c.ID) < 0 }) &&
-		!slices.ContainsFunc(now, func(c lake.Column) bool { return c.Initial != nil && lake.FindID(then, c.ID) < 0 })
+func extends(now, then []schema.Column) bool {
+	return !slices.ContainsFunc(then, func(c schema.Column) bool { return schema.FindID(now, c.ID) < 0 }) &&
+		!slices.ContainsFunc(now, func(c schema.Column) bool { return c.Initial != nil && schema.FindID(then, c.ID) < 0 })
 }
 
 // ZSet returns the changed rows: the table's columns and then _weight, which is +1 for a row that
@@ -127,8 +128,8 @@ func (d *Delta) sql(ctx context.Context, scope *host.Scope, suffix string) (stri
 	case suffix == deletesSuffix && key == nil:
 		return fmt.Sprintf("SELECT %s FROM (%s) WHERE weight < 0", lake.Named(columns), zset), nil
 	case suffix == deletesSuffix:
-		return fmt.Sprintf("SELECT %s FROM (%s) GROUP BY %s HAVING max(weight) < 0 ORDER BY %[3]s", lake.Named(key), zset, lake.Refs(key)), nil
-	case lake.Find(columns, weightColumn) >= 0:
+		return fmt.Sprintf("SELECT %s FROM (%s) GROUP BY %s HAVING max(weight) < 0 ORDER BY %[3]s", lake.Named(key), zset, schema.Refs(key)), nil
+	case schema.Find(columns, weightColumn) >= 0:
 		return "", fmt.Errorf("the table has a column %s of its own; read the upserts and deletes instead", weightColumn)
 	}
 	return fmt.Sprintf("SELECT %s, weight AS %s FROM (%s)", lake.Named(columns), weightColumn, zset), nil
@@ -152,7 +153,7 @@ func (d *Delta) zset(ctx context.Context, scope *host.Scope) (string, error) {
 		return "", err
 	}
 	minus, err := went.SQL(scope)
-	refs := lake.Refs(d.table.Columns)
+	refs := schema.Refs(d.table.Columns)
 	both := fmt.Sprintf("SELECT %s, -1 AS weight FROM %s UNION ALL SELECT %[1]s, 1 FROM %[3]s", refs, minus, plus)
 	if came.Count() == 0 || went.Count() == 0 {
 		return both, err
@@ -160,9 +161,9 @@ func (d *Delta) zset(ctx context.Context, scope *host.Scope) (string, error) {
 	// Equal rows cancel. A table without a key may have several copies left.
 	order := "weight"
 	if key := d.table.Key(); key != nil {
-		order = lake.Refs(key) + ", weight"
+		order = schema.Refs(key) + ", weight"
 	}
 	return fmt.Sprintf(`SELECT %s, weight FROM (SELECT %[1]s, CAST(sign(total) AS INTEGER) AS weight, unnest(range(abs(total)))
 		FROM (SELECT %[1]s, CAST(sum(weight) AS BIGINT) AS total FROM (%s) GROUP BY %[1]s, %[4]s) WHERE total <> 0) ORDER BY %[3]s`,
-		refs, both, order, lake.ExactRefs(d.table.Columns)), err
+		refs, both, order, schema.ExactRefs(d.table.Columns)), err
 }

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -12,11 +13,11 @@ import (
 var (
 	// ErrConflict says that another writer changed what a run relied on. Nothing of the run was
 	// committed, and it can be made again.
-	ErrConflict = lake.ErrConflict
+	ErrConflict = catalogdb.ErrConflict
 	// ErrNotFound says that a lake, table, snapshot or step does not exist.
-	ErrNotFound = lake.ErrNotFound
+	ErrNotFound = catalogdb.ErrNotFound
 	// ErrVersion refuses a catalog of a version that this release does not know.
-	ErrVersion = lake.ErrVersion
+	ErrVersion = catalogdb.ErrVersion
 	// ErrKind refuses a write that is not for the table's kind.
 	ErrKind = errors.New("wrong kind of table")
 	// ErrKey refuses a key that is missing, is not the table's, holds NULL or is repeated.
@@ -59,7 +60,7 @@ func (e *WriteError) Unwrap() error { return e.Err }
 
 // Is finds ErrType, which arises within DuckDB or in the reading of text.
 func (e *WriteError) Is(target error) bool {
-	return target == ErrType && (lake.Incompatible(e.Err) || errors.Is(e.Err, textfile.ErrMisfit))
+	return target == ErrType && (schema.Incompatible(e.Err) || errors.Is(e.Err, textfile.ErrMisfit))
 }
 
 // KindError is the ErrKind of a write.

@@ -13,6 +13,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 )
 
 // worn returns a lake whose table, of the ids from 21 to 40, has been in several files.
@@ -118,7 +120,7 @@ func TestARetryOutlivesItsAttemptsSnapshots(t *testing.T) {
 
 // pausingStore calls during, once, when it has been asked for a file to read.
 type pausingStore struct {
-	lake.Store
+	datafile.Store
 	during func()
 }
 
@@ -136,7 +138,7 @@ func TestAReaderUnderWayFinishes(t *testing.T) {
 		r := worn(t)
 		check(t, errors.Join(r.Set(ctx, "", lake.ExpireOlderThan, "0s"), r.Set(ctx, "", lake.DeleteOlderThan, age)))
 		var q querier
-		slow := openRig(t, r.folder, Options{}, &pausingStore{lake.NewStore(shared), func() { equal(t, "expired", r.checkpoint().ExpiredSnapshots, 6) }})
+		slow := openRig(t, r.folder, Options{}, &pausingStore{datafile.NewStore(shared), func() { equal(t, "expired", r.checkpoint().ExpiredSnapshots, 6) }})
 		if q = slow; age != "0s" {
 			q = slow.at(Latest)
 		}
@@ -184,7 +186,7 @@ func TestOnlyOurOwnOldOrphansAreDeleted(t *testing.T) {
 	r := newRig(t)
 	r.write((*Run).Append, "t", "FROM range(20) r(id)")
 	crash := func() {
-		_, err := openRig(t, r.folder, Options{}, &crashingStore{faultyStore{Store: lake.NewStore(shared), failAt: 1, before: func() {}}}).try(RunOptions{}, (*Run).Append, "t", "FROM t", WriteOptions{})
+		_, err := openRig(t, r.folder, Options{}, &crashingStore{faultyStore{Store: datafile.NewStore(shared), failAt: 1, before: func() {}}}).try(RunOptions{}, (*Run).Append, "t", "FROM t", WriteOptions{})
 		refused(t, err, errFull)
 	}
 	crash()
@@ -206,14 +208,14 @@ func TestOnlyOurOwnOldOrphansAreDeleted(t *testing.T) {
 
 // The writer is held up between its file and its commit. The sweep has then finished, or only begun.
 func TestASlowCommitNeverNamesADeletedFile(t *testing.T) {
-	for name, store := range map[string]lake.Store{"deleted": nil, "condemned": &saboteur{Store: lake.NewStore(shared), left: 2}} {
+	for name, store := range map[string]datafile.Store{"deleted": nil, "condemned": &saboteur{Store: datafile.NewStore(shared), left: 2}} {
 		r := newRig(t)
 		r.write((*Run).Append, "t", "SELECT 0 AS id")
 		sweeper, held := openRig(t, r.folder, Options{}, store), false
 		slow := openRigWith(t, r.folder, Options{}, lake.Options{Intercept: func(_ string, run func() error) error {
 			if !held && len(r.parquetFiles()) > 0 {
 				held = true
-				deleted, _ := sweeper.lake.DeleteOrphans(ctx, time.Now())
+				deleted, _ := expire.DeleteOrphans(ctx, sweeper.lake, time.Now())
 				equal(t, name, deleted == 1, store == nil)
 			}
 			return run()

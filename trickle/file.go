@@ -9,7 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -37,7 +37,7 @@ func fileInput(find func(*names) (file, error)) Input {
 			return "", err
 		}
 		return f.open(ctx, w.scope, &textfile.Target{
-			Columns: each.Of(columns, func(c lake.Column) textfile.Column { return textfile.Column{Name: c.Name, Type: c.Type.SQL()} }),
+			Columns: each.Of(columns, func(c schema.Column) textfile.Column { return textfile.Column{Name: c.Name, Type: c.Type.SQL()} }),
 			Retype:  w.verb == replacing,
 		})
 	}}

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -142,7 +143,7 @@ func (f formatCheck) sizes(path string, want []string) {
 }
 
 // bounds returns the condition that a column's values, NaN apart, are within bounds, or are exactly them.
-func bounds(column string, t lake.Type, low, high string, exact bool) string {
+func bounds(column string, t schema.Type, low, high string, exact bool) string {
 	below, above := ">=", "<="
 	if exact {
 		below, above = "=", "="
@@ -178,7 +179,7 @@ func (f formatCheck) dataFiles(table *lake.Table, folder string, foreign int64) 
 			column := sqltext.Name(s[0])
 			conditions = append(conditions, fmt.Sprintf("count(%s) = %s AND count(*) - count(%[1]s) = %[3]s", column, s[2], s[3]))
 			if s[4] == "0" {
-				conditions = append(conditions, bounds(column, lake.Type{Name: s[1]}, s[5], s[6], true))
+				conditions = append(conditions, bounds(column, schema.Type{Name: s[1]}, s[5], s[6], true))
 			}
 			if strings.HasPrefix(s[1], "float") {
 				conditions = append(conditions, hasNaN(column)+" = "+s[7])

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -25,8 +26,8 @@ func (w *write) checkRows(ctx context.Context, s incoming) error {
 // column. Other writes may leave columns out, but one that also brings a new column has probably
 // renamed it, unless it is an upsert whose columns a query or a program has picked.
 func (w *write) checkColumns(s incoming) error {
-	lacking := slices.DeleteFunc(slices.Clone(w.columns), func(c lake.Column) bool { return s.find(c) >= 0 || c.ID == w.Policy.Flag })
-	added := slices.DeleteFunc(without(w.Columns, w.columns), func(c lake.Column) bool { return c.ID == w.Policy.Flag })
+	lacking := slices.DeleteFunc(slices.Clone(w.columns), func(c schema.Column) bool { return s.find(c) >= 0 || c.ID == w.Policy.Flag })
+	added := slices.DeleteFunc(without(w.Columns, w.columns), func(c schema.Column) bool { return c.ID == w.Policy.Flag })
 	suspect := w.verb == merging || len(added) > 0 && (w.verb == appending || s.isFile)
 	if len(lacking) == 0 || !suspect || w.opts.AllowMissingColumns {
 		return nil
@@ -39,7 +40,7 @@ func (w *write) checkColumns(s incoming) error {
 		outcome = "in every row"
 	}
 	if w.verb == merging && w.Stored != nil && w.Stored.Policy.Flag == lake.UnknownFlag && flagOf(w.Table) == nil &&
-		slices.ContainsFunc(lacking, func(c lake.Column) bool { return c.Type.Name == booleanType }) {
+		slices.ContainsFunc(lacking, func(c schema.Column) bool { return c.Type.Name == booleanType }) {
 		problem += "; if it marks soft deletes, name it with SoftDelete"
 	}
 	return fmt.Errorf("%w: %s; give the input the table's columns, or use AllowMissingColumns to store NULL %s", ErrMissingColumn, problem, outcome)

@@ -17,6 +17,8 @@ import (
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 )
 
 // shared spares each test the start of a database.
@@ -56,7 +58,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig { return openRig(t, t.TempDir(), Options{}, nil) }
 
-func openRig(t tester, folder string, opts Options, store lake.Store) *rig {
+func openRig(t tester, folder string, opts Options, store datafile.Store) *rig {
 	t.Helper()
 	return openRigWith(t, folder, opts, lake.Options{Store: store})
 }
@@ -183,7 +185,7 @@ func (r *rig) parquetFiles() (paths []string) {
 func (r *rig) catalog() *sql.DB {
 	driver := "sqlite3"
 	if r.postgres != "" {
-		driver = lake.PostgresDriver
+		driver = catalogdb.PostgresDriver
 	}
 	db, err := sql.Open(driver, cmp.Or(r.postgres, filepath.Join(r.folder, "catalog.sqlite")))
 	check(r.t, err)

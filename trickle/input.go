@@ -12,7 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -101,21 +101,21 @@ func positional(first, count int) string {
 }
 
 // find returns the position of the field for a column, or -1.
-func (s incoming) find(c lake.Column) int {
+func (s incoming) find(c schema.Column) int {
 	return slices.IndexFunc(s.fields, func(f host.Field) bool { return sqltext.SameName(c.Name, f.Name) })
 }
 
 // grow adds the columns that the input has and the table lacks.
 func (w *write) grow(s incoming) error {
 	for _, f := range s.fields {
-		if lake.Find(w.Columns, f.Name) >= 0 {
+		if schema.Find(w.Columns, f.Name) >= 0 {
 			continue
 		}
-		t, err := lake.TypeOf(f)
+		t, err := schema.TypeOf(f)
 		if err != nil {
 			return fmt.Errorf("column %s: %w", f.Name, err)
 		}
-		if err := w.AddColumn(lake.Column{Name: f.Name, Type: t}); err != nil {
+		if err := w.AddColumn(schema.Column{Name: f.Name, Type: t}); err != nil {
 			return err
 		}
 	}
@@ -123,20 +123,20 @@ func (w *write) grow(s incoming) error {
 }
 
 // absent returns the value of a column that an input lacks.
-func absent(c lake.Column) string {
+func absent(c schema.Column) string {
 	return fit(c, cmp.Or(c.Default, "NULL"))
 }
 
 // fit casts a value as SQL's assignment does, and then holds it to the column's other rules.
-func fit(c lake.Column, expr string) string {
+func fit(c schema.Column, expr string) string {
 	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", host.Field{Type: c.Type.SQL()})
 }
 
 // convert returns the query for an input as some columns of the table, by Ref. It also reports
 // whether that query is sure to succeed, with the same rows each time that it reads held ones.
-func (s incoming) convert(columns []lake.Column) (query string, sure bool) {
+func (s incoming) convert(columns []schema.Column) (query string, sure bool) {
 	sure = true
-	values := each.Of(columns, func(c lake.Column) string {
+	values := each.Of(columns, func(c schema.Column) string {
 		at := s.find(c)
 		if at < 0 {
 			sure = sure && c.Default == "" && !c.NotNull
@@ -153,18 +153,18 @@ type batch struct {
 	// from reads them, by Ref.
 	from    string
 	count   int64
-	columns []lake.Column
+	columns []schema.Column
 	// texts, if not nil, is the same rows as text.
 	texts [][]sql.NullString
 }
 
-func batchOf(held host.Held, columns []lake.Column) batch {
-	return batch{fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", lake.Refs(columns), held.From), held.Count, columns, held.Spell()}
+func batchOf(held host.Held, columns []schema.Column) batch {
+	return batch{fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", schema.Refs(columns), held.From), held.Count, columns, held.Spell()}
 }
 
 // converted returns a held input as some columns of the table. Any value that does not fit fails
 // now, and not at the commit.
-func (w *write) converted(ctx context.Context, s incoming, columns []lake.Column) (batch, error) {
+func (w *write) converted(ctx context.Context, s incoming, columns []schema.Column) (batch, error) {
 	query, sure := s.convert(columns)
 	if !sure {
 		held, err := w.run.txn.Scope.Hold(ctx, query)

@@ -10,21 +10,22 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // findKey returns the write's key, which the input must have, and reports whether it is new to the
 // table. Only a plain table's can change.
-func (w *write) findKey(s incoming) (key []lake.Column, isNew bool, err error) {
+func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error) {
 	for _, name := range w.opts.Key {
-		at := lake.Find(w.Columns, name)
-		if at < 0 || lake.Find(key, name) >= 0 {
+		at := schema.Find(w.Columns, name)
+		if at < 0 || schema.Find(key, name) >= 0 {
 			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(columnNames(w.Columns)))
 		}
 		key = append(key, w.Columns[at])
 	}
 	known := w.Key()
-	if key == nil || len(key) == len(known) && !slices.ContainsFunc(key, func(c lake.Column) bool { return lake.FindID(known, c.ID) < 0 }) {
+	if key == nil || len(key) == len(known) && !slices.ContainsFunc(key, func(c schema.Column) bool { return schema.FindID(known, c.ID) < 0 }) {
 		key = known
 	} else if isNew = true; known != nil && Kind(w.Policy.Kind) != Plain {
 		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, sqltext.Commas(columnNames(known)), sqltext.Commas(w.opts.Key))
@@ -41,7 +42,7 @@ func (w *write) findKey(s incoming) (key []lake.Column, isNew bool, err error) {
 }
 
 // takeKey returns the write's key, and makes it the table's if the rows that it has allow that.
-func (w *write) takeKey(ctx context.Context, s incoming) ([]lake.Column, error) {
+func (w *write) takeKey(ctx context.Context, s incoming) ([]schema.Column, error) {
 	key, isNew, err := w.findKey(s)
 	if err != nil || !isNew {
 		return key, err
@@ -50,7 +51,7 @@ func (w *write) takeKey(ctx context.Context, s incoming) ([]lake.Column, error) 
 }
 
 // adopt makes a key the table's, unless the rows that it has refuse that.
-func (w *write) adopt(ctx context.Context, key []lake.Column) error {
+func (w *write) adopt(ctx context.Context, key []schema.Column) error {
 	if !w.opts.SkipKeyCheck {
 		rows, count, err := w.Rows(ctx, w.scope, nil)
 		if err == nil && count > 0 {
@@ -60,16 +61,16 @@ func (w *write) adopt(ctx context.Context, key []lake.Column) error {
 			return err
 		}
 	}
-	w.Policy.Key = each.Of(key, func(c lake.Column) int64 { return c.ID })
+	w.Policy.Key = each.Of(key, func(c schema.Column) int64 { return c.ID })
 	return nil
 }
 
-func keyTexts(key []lake.Column) string {
-	return sqltext.Commas(each.Of(key, func(c lake.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
+func keyTexts(key []schema.Column) string {
+	return sqltext.Commas(each.Of(key, func(c schema.Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
 }
 
 // keyError says what is wrong with a value of the key.
-func keyError(key []lake.Column, values []sql.NullString, problem string) error {
+func keyError(key []schema.Column, values []sql.NullString, problem string) error {
 	pairs := make([]string, len(key))
 	for i, c := range key {
 		if pairs[i] = c.Name + " = " + values[i].String; !values[i].Valid {
@@ -80,9 +81,9 @@ func keyError(key []lake.Column, values []sql.NullString, problem string) error 
 }
 
 // checkKeys refuses a relation in which a key holds NULL or is repeated.
-func (w *write) checkKeys(ctx context.Context, rows string, key []lake.Column, place, remedy string) error {
-	null := strings.Join(each.Of(key, func(c lake.Column) string { return c.Ref() + " IS NULL" }), " OR ")
-	bad, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1 OR %s ORDER BY %[3]s LIMIT 1", keyTexts(key), rows, lake.Refs(key), null))
+func (w *write) checkKeys(ctx context.Context, rows string, key []schema.Column, place, remedy string) error {
+	null := strings.Join(each.Of(key, func(c schema.Column) string { return c.Ref() + " IS NULL" }), " OR ")
+	bad, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 1 OR %s ORDER BY %[3]s LIMIT 1", keyTexts(key), rows, schema.Refs(key), null))
 	if err != nil || len(bad) == 0 {
 		return err
 	}
@@ -96,12 +97,12 @@ func (w *write) checkKeys(ctx context.Context, rows string, key []lake.Column, p
 const inputRemedy = "give each row a key of its own"
 
 // checkInput refuses a batch in which a key holds NULL or is repeated.
-func (w *write) checkInput(ctx context.Context, b batch, key []lake.Column) error {
+func (w *write) checkInput(ctx context.Context, b batch, key []schema.Column) error {
 	// Keys of these types are equal only if their texts are.
-	if b.texts != nil && !slices.ContainsFunc(key, func(c lake.Column) bool { return !c.Type.Probeable() }) {
+	if b.texts != nil && !slices.ContainsFunc(key, func(c schema.Column) bool { return !c.Type.Probeable() }) {
 		distinct := map[string]bool{}
 		for _, row := range b.texts {
-			values := each.Of(key, func(c lake.Column) sql.NullString { return row[lake.FindID(b.columns, c.ID)] })
+			values := each.Of(key, func(c schema.Column) sql.NullString { return row[schema.FindID(b.columns, c.ID)] })
 			if !slices.ContainsFunc(values, isNull) {
 				distinct[sqltext.Commas(each.Of(values, func(v sql.NullString) string { return strconv.Quote(v.String) }))] = true
 			}
@@ -117,11 +118,11 @@ func isNull(v sql.NullString) bool { return !v.Valid }
 
 // candidates returns those of the table's rows that may have a key of a batch, and their number. For
 // a small batch the catalog rules out files and inlined rows.
-func (w *write) candidates(ctx context.Context, b batch, key []lake.Column) (_ string, _ int64, err error) {
+func (w *write) candidates(ctx context.Context, b batch, key []schema.Column) (_ string, _ int64, err error) {
 	const mostProbed = 500
 	var probe *lake.Probe
 	if w.Blind = false; w.Stored != nil && b.count <= mostProbed && key[0].Type.Probeable() {
-		rows, at := b.texts, lake.FindID(b.columns, key[0].ID)
+		rows, at := b.texts, schema.FindID(b.columns, key[0].ID)
 		if rows == nil {
 			if rows, err = w.scope.Texts(ctx, "SELECT "+keyTexts(key[:1])+" FROM "+b.from); err != nil {
 				return "", 0, err
@@ -136,13 +137,13 @@ func (w *write) candidates(ctx context.Context, b batch, key []lake.Column) (_ s
 }
 
 // checkNew refuses a batch if the table has one of its keys.
-func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, problem string) error {
+func (w *write) checkNew(ctx context.Context, b batch, key []schema.Column, problem string) error {
 	old, count, err := w.candidates(ctx, b, key)
 	if err != nil || count == 0 {
 		return err
 	}
 	taken, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT %s FROM %s o SEMI JOIN %s n ON %s ORDER BY %s LIMIT 1",
-		keyTexts(key), old, b.from, equalKeys(key), lake.Refs(key)))
+		keyTexts(key), old, b.from, equalKeys(key), schema.Refs(key)))
 	if err == nil && len(taken) > 0 {
 		err = keyError(key, taken[0], problem)
 	}
@@ -150,13 +151,13 @@ func (w *write) checkNew(ctx context.Context, b batch, key []lake.Column, proble
 }
 
 // equalKeys is the condition that joins old rows, o, with new ones, n.
-func equalKeys(key []lake.Column) string {
-	return strings.Join(each.Of(key, func(c lake.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
+func equalKeys(key []schema.Column) string {
+	return strings.Join(each.Of(key, func(c schema.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
 }
 
 // openKeyed opens a table of one of the kinds, or makes a merge table, gives it the input's columns,
 // and returns its key.
-func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]lake.Column, error) {
+func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]schema.Column, error) {
 	if err := w.open(ctx, true, kinds...); err != nil {
 		return nil, err
 	}
@@ -167,6 +168,6 @@ func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]lak
 	return w.takeKey(ctx, s)
 }
 
-func without(columns, others []lake.Column) []lake.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c lake.Column) bool { return lake.FindID(others, c.ID) >= 0 })
+func without(columns, others []schema.Column) []schema.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c schema.Column) bool { return schema.FindID(others, c.ID) >= 0 })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -294,7 +295,7 @@ func TestChangesFoldOnTheirOwn(t *testing.T) {
 }
 
 func TestAFailedFoldLeavesTheCommit(t *testing.T) {
-	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: lake.NewStore(shared), failAt: 3, before: func() {}})
+	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: datafile.NewStore(shared), failAt: 3, before: func() {}})
 	r.write((*Run).Merge, "t", "FROM range(20) r(id)", "id")
 	outcome, err := r.Run(ctx, RunOptions{}, func(run *Run) error {
 		_, err := run.Upsert(ctx, "t", SQL("FROM range(20_000) r(id)"), WriteOptions{})
@@ -308,7 +309,7 @@ func TestAFailedFoldLeavesTheCommit(t *testing.T) {
 // beside returns the lake again, which calls during once, when it has written its first file.
 func (r *rig) beside(during func()) *rig {
 	done := false
-	return openRig(r.t, r.folder, Options{}, &faultyStore{Store: lake.NewStore(shared), before: func() {
+	return openRig(r.t, r.folder, Options{}, &faultyStore{Store: datafile.NewStore(shared), before: func() {
 		if !done {
 			done = true
 			during()
@@ -356,7 +357,7 @@ func TestMaintenanceDuringMaintenance(t *testing.T) {
 	check(t, err)
 	r.write((*Run).Upsert, "t", "SELECT 52 AS id")
 	r.flush()
-	_, err = r.lake.Survey(ctx, table)
+	_, err = r.lake.Inventory(ctx, table)
 	refused(t, err, ErrConflict)
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/host"
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Merge makes a merge table hold the input, which is its whole state, and stores only the rows that
@@ -28,7 +28,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 			return err
 		}
 		state, _ := s.convert(w.Columns)
-		if at := lake.FindID(w.Columns, w.Policy.Flag); at >= 0 {
+		if at := schema.FindID(w.Columns, w.Policy.Flag); at >= 0 {
 			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", w.Columns[at].Ref(), state)
 		}
 		flag := ""
@@ -48,7 +48,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 
 // merge reads the new state once. Sifting takes out the rows that are as they were, and a join by
 // key sorts the rest into inserts, updates and deletes.
-func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag string) error {
+func (w *write) merge(ctx context.Context, state string, key []schema.Column, flag string) error {
 	old, count, err := w.Rows(ctx, w.scope, nil)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 		w.insert(rows)
 		return w.checkInput(ctx, rows, key)
 	}
-	compared := "hash(" + lake.Refs(key) + "), " + lake.Refs(w.Columns)
+	compared := "hash(" + schema.Refs(key) + "), " + schema.Refs(w.Columns)
 	for _, c := range w.Columns {
 		if len(c.Type.Fields) > 0 {
 			compared += ", create_sort_key(" + c.Ref() + ", 'ASC NULLS LAST')"
@@ -73,9 +73,9 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 		return err
 	}
 	fresh, stale := left.Fresh, left.Old
-	state = fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", lake.Refs(w.Columns), fresh.From)
+	state = fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", schema.Refs(w.Columns), fresh.From)
 	old = fmt.Sprintf("(SELECT c%d AS source, c%d AS pos, c%d AS row_id, %s FROM %s t(%[4]s))",
-		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, lake.Refs(w.Columns), stale.From)
+		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, schema.Refs(w.Columns), stale.From)
 	var paired int64
 	if fresh.Count > 0 {
 		if paired, err = w.mergeFresh(ctx, state, left, old, key, flag); err != nil {
@@ -99,7 +99,7 @@ func (w *write) merge(ctx context.Context, state string, key []lake.Column, flag
 
 // mergeFresh makes the inserts and updates among the rows that sifting has left. It returns the
 // number of old rows whose keys are among them.
-func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, old string, key []lake.Column, flag string) (paired int64, err error) {
+func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, old string, key []schema.Column, flag string) (paired int64, err error) {
 	count := left.Fresh.Count
 	if err := w.checkKeys(ctx, state, key, "the input", inputRemedy); err != nil {
 		return 0, err
@@ -109,7 +109,7 @@ func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, 
 		returned = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
 	}
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-		returned, state, old, equalKeys(key), lake.Same("o", "n", without(w.Columns, key))))
+		returned, state, old, equalKeys(key), schema.Same("o", "n", without(w.Columns, key))))
 	if err != nil || changes.Count == 0 {
 		return count, err
 	}
@@ -119,7 +119,7 @@ func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, 
 		})
 	if err == nil && paired < count && !left.Apart {
 		// A key that looks new may be that of a row which sifting took out.
-		inserts := batch{from: fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, lake.Refs(w.Columns)), count: count - paired}
+		inserts := batch{from: fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, schema.Refs(w.Columns)), count: count - paired}
 		err = w.checkNew(ctx, inserts, key, "occurs more than once in the input; "+inputRemedy)
 	}
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -200,9 +201,9 @@ func (m *model) maintain(t *rapid.T) {
 	default:
 		// An age cannot single out a snapshot, so this goes beneath the checkpoint.
 		m.oldest = rapid.IntRange(m.oldest, last).Draw(t, "oldest")
-		_, _, err = m.lake.Expire(ctx, m.at(int64(m.oldest)).Snapshot().Time.Add(-time.Microsecond))
+		_, _, err = expire.Snapshots(ctx, m.lake, m.at(int64(m.oldest)).Snapshot().Time.Add(-time.Microsecond))
 		check(t, err)
-		_, err = m.lake.DeleteReleased(ctx, time.Now())
+		_, err = expire.DeleteReleased(ctx, m.lake, time.Now())
 	}
 	check(t, err)
 	for head := m.head(); int64(len(m.history)) <= head; {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 )
 
 // roleVariable makes the test binary another process on a lake. It holds a role, a colon and the folder.
@@ -131,7 +132,7 @@ func TestCrashByKilling(t *testing.T) {
 	found, err := r.Check(ctx)
 	check(t, err)
 	t.Logf("killed during %v, over %d turns, leaving %d orphans", during, n, len(found.Orphans))
-	_, err = r.lake.DeleteOrphans(ctx, time.Now())
+	_, err = expire.DeleteOrphans(ctx, r.lake, time.Now())
 	check(t, err)
 	r.compact()
 	r.checkpoint()

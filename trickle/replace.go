@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Replace makes a plain table hold exactly the input: its rows, in their order, and its columns. If
@@ -38,7 +39,7 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 		}
 		if !w.Altered() && had == rows.count {
 			more, err := w.scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (SELECT %s FROM %s EXCEPT ALL SELECT %[1]s FROM %[3]s) LIMIT 1",
-				lake.ExactRefs(w.Columns), rows.from, old))
+				schema.ExactRefs(w.Columns), rows.from, old))
 			if err != nil || len(more) == 0 {
 				w.columns = w.Columns
 				return err
@@ -53,10 +54,10 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 
 // reshape gives the table the input's columns. One whose type is too narrow takes the input's.
 func (w *write) reshape(s incoming) error {
-	w.Columns = slices.DeleteFunc(w.Columns, func(c lake.Column) bool { return s.find(c) < 0 })
+	w.Columns = slices.DeleteFunc(w.Columns, func(c schema.Column) bool { return s.find(c) < 0 })
 	for i, c := range w.Columns {
 		f := s.fields[s.find(c)]
-		t, err := lake.TypeOf(f)
+		t, err := schema.TypeOf(f)
 		if err == nil && f.Type != "NULL" && !c.Type.Includes(t) && (t.Accepts(c.Type) && c.Type.Accepts(t) || t.Name == c.Type.Name) {
 			w.Retype(i, t)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // A retry starts by undoing its earlier attempts in its drafts, and then goes on as any run does.
@@ -44,7 +45,7 @@ func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
 		return err
 	}
 	if before != nil && Kind(d.Policy.Kind) == Plain &&
-		slices.ContainsFunc(before.Columns, func(c lake.Column) bool { return lake.FindID(d.Columns, c.ID) < 0 }) {
+		slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return schema.FindID(d.Columns, c.ID) < 0 }) {
 		return r.restore(ctx, d, before)
 	}
 	for _, s := range slices.Backward(r.attempts) {
@@ -72,7 +73,7 @@ func (r *Run) restore(ctx context.Context, d *lake.Draft, before *lake.Table) er
 		}
 	}
 	d.Policy.Layout = d.Policy.Layout.Carry(replaced, d.Columns)
-	d.Add("SELECT NULL, "+lake.Refs(before.Columns)+" FROM "+rows, count)
+	d.Add("SELECT NULL, "+schema.Refs(before.Columns)+" FROM "+rows, count)
 	return nil
 }
 
@@ -96,7 +97,7 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 		return err
 	}
 	intact, err := scope.Hold(ctx, fmt.Sprintf("SELECT source, pos, row_id FROM %s o SEMI JOIN %s n ON o.row_id = n.row_id AND %s",
-		rows, brought, lake.Same("o", "n", d.Columns)))
+		rows, brought, schema.Same("o", "n", d.Columns)))
 	if err != nil {
 		return err
 	}
@@ -113,11 +114,11 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 	}
 	free := ""
 	if key := d.Key(); key != nil {
-		free = fmt.Sprintf("ANTI JOIN %s k ON %s", rows, lake.Same("k", "w", key))
+		free = fmt.Sprintf("ANTI JOIN %s k ON %s", rows, schema.Same("k", "w", key))
 	}
 	back, err := r.txn.Scope.Hold(ctx, fmt.Sprintf(`SELECT row_id, %s FROM %s w ANTI JOIN %s o ON o.row_id = w.row_id %s
 		WHERE row_id IN (SELECT c2 FROM %s) OR row_id NOT IN (SELECT row_id FROM %s) ORDER BY row_id`,
-		lake.Refs(d.Columns), taken, rows, free, intact.From, brought))
+		schema.Refs(d.Columns), taken, rows, free, intact.From, brought))
 	d.Add("FROM "+back.From, back.Count)
 	return err
 }

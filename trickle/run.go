@@ -165,7 +165,7 @@ func (r *Run) settle(ctx context.Context) error {
 		}
 	}
 	for d := range r.layered {
-		if _, err := d.Settle(ctx, d.Key()); err != nil {
+		if _, err := d.Consolidate(ctx, d.Key()); err != nil {
 			return fmt.Errorf("table %s: %w", d.Name, err)
 		}
 	}

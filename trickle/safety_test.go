@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -88,7 +88,7 @@ func TestNamesCannotEscapeTheFolder(t *testing.T) {
 
 // faultyStore fails one Put, after it has written the file, and records the others.
 type faultyStore struct {
-	lake.Store
+	datafile.Store
 	failAt, puts int
 	// before is called just before a file is durable.
 	before func()
@@ -108,7 +108,7 @@ func (s *faultyStore) Put(ctx context.Context, path string, write func(string) e
 }
 
 func TestAFailedFileLeavesTheOldState(t *testing.T) {
-	store := &faultyStore{Store: lake.NewStore(shared), before: func() {}}
+	store := &faultyStore{Store: datafile.NewStore(shared), before: func() {}}
 	r := openRig(t, t.TempDir(), Options{}, store)
 	r.write((*Run).Merge, "t", "SELECT id, 0 AS v FROM range(40) r(id)", "id")
 	other := openRig(t, r.folder, Options{}, nil)
@@ -136,7 +136,7 @@ func TestAFailedFileLeavesTheOldState(t *testing.T) {
 
 func TestACancelledRunCommitsNothing(t *testing.T) {
 	cancelled, cancel := context.WithCancel(ctx)
-	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: lake.NewStore(shared), before: cancel})
+	r := openRig(t, t.TempDir(), Options{}, &faultyStore{Store: datafile.NewStore(shared), before: cancel})
 	r.leavesAlone(func() {
 		_, err := r.Run(cancelled, RunOptions{}, func(run *Run) error {
 			_, err := run.Append(cancelled, "t", SQL("FROM range(20)"), WriteOptions{})

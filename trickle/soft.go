@@ -7,27 +7,28 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 const booleanType = "boolean"
 
 // flagOf returns a table's soft-delete column, or nil if it has none.
-func flagOf(t *lake.Table) *lake.Column {
-	if at := lake.FindID(t.Columns, t.Policy.Flag); at >= 0 && t.Policy.SoftDelete {
+func flagOf(t *lake.Table) *schema.Column {
+	if at := schema.FindID(t.Columns, t.Policy.Flag); at >= 0 && t.Policy.SoftDelete {
 		return &t.Columns[at]
 	}
 	return nil
 }
 
 // declareSoftDelete has the table remember what a merge says of soft deletes. It may add their column.
-func (w *write) declareSoftDelete(s incoming, key []lake.Column) error {
+func (w *write) declareSoftDelete(s incoming, key []schema.Column) error {
 	if w.opts.SoftDelete != "" {
 		return w.startSoftDelete(w.opts.SoftDelete, key)
 	}
 	if w.Policy.Flag == lake.UnknownFlag {
 		// Such a column is what startSoftDelete adds, but another client may have added it too.
-		at := slices.IndexFunc(w.Columns, func(c lake.Column) bool {
+		at := slices.IndexFunc(w.Columns, func(c schema.Column) bool {
 			return c.Type.Name == booleanType && c.Initial != nil && *c.Initial == "false"
 		})
 		switch {
@@ -40,46 +41,46 @@ func (w *write) declareSoftDelete(s incoming, key []lake.Column) error {
 		}
 	}
 	w.Policy.SoftDelete = w.Policy.SoftDelete && !w.opts.NoSoftDelete
-	if at := lake.FindID(w.Columns, w.Policy.Flag); at < 0 || !w.Policy.SoftDelete && s.find(w.Columns[at]) >= 0 {
+	if at := schema.FindID(w.Columns, w.Policy.Flag); at < 0 || !w.Policy.SoftDelete && s.find(w.Columns[at]) >= 0 {
 		w.Policy.Flag, w.Policy.SoftDelete = 0, false
 	}
 	return nil
 }
 
-func (w *write) startSoftDelete(name string, key []lake.Column) error {
+func (w *write) startSoftDelete(name string, key []schema.Column) error {
 	if flag := flagOf(w.Table); flag != nil && !sqltext.SameName(flag.Name, name) {
 		return fmt.Errorf("%w: the table's is %s, not %s", ErrSoftDelete, flag.Name, name)
 	}
-	if lake.Find(w.Columns, name) < 0 {
-		if err := w.AddColumn(lake.Column{Name: name, Type: lake.Type{Name: booleanType}, Initial: new("false")}); err != nil {
+	if schema.Find(w.Columns, name) < 0 {
+		if err := w.AddColumn(schema.Column{Name: name, Type: schema.Type{Name: booleanType}, Initial: new("false")}); err != nil {
 			return err
 		}
 	}
-	c := w.Columns[lake.Find(w.Columns, name)]
-	if c.Type.Name != booleanType || lake.Find(key, name) >= 0 {
+	c := w.Columns[schema.Find(w.Columns, name)]
+	if c.Type.Name != booleanType || schema.Find(key, name) >= 0 {
 		return fmt.Errorf("%w: %s must be BOOLEAN, and not part of the key", ErrSoftDelete, name)
 	}
 	w.Policy.Flag, w.Policy.SoftDelete = c.ID, true
 	return nil
 }
 
-func doubt(c lake.Column) error {
+func doubt(c schema.Column) error {
 	return fmt.Errorf("%w: %s may mark soft deletes, which the table's last writer did not record; "+
 		"name it with SoftDelete to keep the marked rows, or use NoSoftDelete", ErrSoftDelete, c.Name)
 }
 
 // doubtedFlags returns the columns that may be marking rows as deleted, if neither the catalog nor the
 // write says whether one does.
-func (w *write) doubtedFlags(ctx context.Context, key []lake.Column) ([]lake.Column, error) {
+func (w *write) doubtedFlags(ctx context.Context, key []schema.Column) ([]schema.Column, error) {
 	if w.Stored == nil || w.Stored.Policy.Flag != lake.UnknownFlag || w.Policy.Flag != 0 || w.opts.NoSoftDelete {
 		return nil, nil
 	}
-	return w.everTrue(ctx, slices.DeleteFunc(without(w.columns, key), func(c lake.Column) bool { return c.Type.Name != booleanType }))
+	return w.everTrue(ctx, slices.DeleteFunc(without(w.columns, key), func(c schema.Column) bool { return c.Type.Name != booleanType }))
 }
 
 // checkUnpurged refuses a merge that has deleted rows and left none marked by a doubted column, as
 // one does that should have had soft deletes.
-func (w *write) checkUnpurged(ctx context.Context, doubted []lake.Column) error {
+func (w *write) checkUnpurged(ctx context.Context, doubted []schema.Column) error {
 	if w.Deleted == 0 {
 		return nil
 	}
@@ -91,7 +92,7 @@ func (w *write) checkUnpurged(ctx context.Context, doubted []lake.Column) error 
 }
 
 // everTrue returns those of some BOOLEAN columns that are true in a row.
-func (w *write) everTrue(ctx context.Context, columns []lake.Column) (found []lake.Column, err error) {
+func (w *write) everTrue(ctx context.Context, columns []schema.Column) (found []schema.Column, err error) {
 	if len(columns) == 0 {
 		return nil, nil
 	}
@@ -99,7 +100,7 @@ func (w *write) everTrue(ctx context.Context, columns []lake.Column) (found []la
 	if err != nil {
 		return nil, err
 	}
-	tests := each.Of(columns, func(c lake.Column) string { return "CAST(bool_or(" + c.Ref() + ") AS VARCHAR)" })
+	tests := each.Of(columns, func(c schema.Column) string { return "CAST(bool_or(" + c.Ref() + ") AS VARCHAR)" })
 	texts, err := w.scope.Texts(ctx, "SELECT "+sqltext.Commas(tests)+" FROM "+rows)
 	if err != nil {
 		return nil, err

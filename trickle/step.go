@@ -53,7 +53,7 @@ func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error
 			}
 			s.Positions[table.ID], ids = never, append(ids, table.ID)
 		}
-		if err := l.lake.DropOffers(ctx, step, ids); err != nil {
+		if err := dropOffers(ctx, l.lake, step, ids); err != nil {
 			return err
 		}
 		if s.Ran() {

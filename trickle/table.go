@@ -6,6 +6,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Kind says how a table is written. A table keeps the kind of our first write to it. One that only
@@ -61,8 +62,8 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		}
 		tables = append(tables, Table{
 			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()), SoftDelete: soft,
-			ClusterBy: each.Of(t.Policy.Layout.Carry(t.Columns, t.Columns).Cluster, func(id int64) string { return t.Columns[lake.FindID(t.Columns, id)].Name }),
-			Columns:   each.Of(t.Columns, func(c lake.Column) Column { return Column{c.Name, c.Type.SQL()} }),
+			ClusterBy: each.Of(t.Policy.Layout.Carry(t.Columns, t.Columns).Cluster, func(id int64) string { return t.Columns[schema.FindID(t.Columns, id)].Name }),
+			Columns:   each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
 			Rows:      contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
 	}
@@ -80,17 +81,17 @@ func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Resul
 		if err != nil {
 			return err
 		}
-		t, err := lake.TypeOf(fields[0])
+		t, err := schema.TypeOf(fields[0])
 		if err != nil {
 			return fmt.Errorf("column %s: %w", name, err)
 		}
-		if at := lake.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
+		if at := schema.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
 			return nil
 		}
-		return w.AddColumn(lake.Column{Name: name, Type: t})
+		return w.AddColumn(schema.Column{Name: name, Type: t})
 	})
 }
 
-func columnNames(columns []lake.Column) []string {
-	return each.Of(columns, func(c lake.Column) string { return c.Name })
+func columnNames(columns []schema.Column) []string {
+	return each.Of(columns, func(c schema.Column) string { return c.Name })
 }

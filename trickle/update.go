@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -28,15 +28,15 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 		}
 		text := where
 		var exprs []string
-		var targets []lake.Column
+		var targets []schema.Column
 		for _, name := range slices.Sorted(maps.Keys(set)) {
-			at := lake.Find(w.Columns, name)
+			at := schema.Find(w.Columns, name)
 			switch {
 			case at < 0:
 				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, sqltext.Commas(columnNames(w.Columns)))
-			case lake.Find(w.Key(), name) >= 0:
+			case schema.Find(w.Key(), name) >= 0:
 				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
-			case lake.Find(targets, name) >= 0:
+			case schema.Find(targets, name) >= 0:
 				return fmt.Errorf("column %s is set twice", name)
 			}
 			c := w.Columns[at]
@@ -49,7 +49,7 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 }
 
 // update gives columns new values. text is all of the caller's SQL.
-func (w *write) update(ctx context.Context, targets []lake.Column, exprs []string, where, text string) error {
+func (w *write) update(ctx context.Context, targets []schema.Column, exprs []string, where, text string) error {
 	with, err := w.run.with(ctx, w.scope, text)
 	if err != nil {
 		return err
@@ -63,9 +63,9 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	if err != nil {
 		return err
 	}
-	fresh := func(c lake.Column) string { return "new_" + c.Ref() }
-	values := each.Of(w.Columns, func(c lake.Column) string {
-		if lake.FindID(targets, c.ID) < 0 {
+	fresh := func(c schema.Column) string { return "new_" + c.Ref() }
+	values := each.Of(w.Columns, func(c schema.Column) string {
+		if schema.FindID(targets, c.ID) < 0 {
 			return c.Ref()
 		}
 		return fit(c, fresh(c))
@@ -76,8 +76,8 @@ func (w *write) update(ctx context.Context, targets []lake.Column, exprs []strin
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
 		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%s) IS DISTINCT FROM row(%s)`,
 		with, sqltext.Commas(values), address, own, computed, rows, sqltext.Name(w.Name), where,
-		lake.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), lake.ExactRefs(targets),
-		sqltext.Commas(each.Of(targets, func(c lake.Column) string { return c.Type.Exact(fresh(c)) }))))
+		schema.Refs(w.Columns), sqltext.Commas(each.Of(targets, fresh)), schema.ExactRefs(targets),
+		sqltext.Commas(each.Of(targets, func(c schema.Column) string { return c.Type.Exact(fresh(c)) }))))
 	if err != nil {
 		return err
 	}

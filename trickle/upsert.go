@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -26,7 +26,7 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 		if err != nil {
 			return err
 		}
-		given := slices.DeleteFunc(slices.Clone(w.Columns), func(c lake.Column) bool { return s.find(c) < 0 })
+		given := slices.DeleteFunc(slices.Clone(w.Columns), func(c schema.Column) bool { return s.find(c) < 0 })
 		rows, err := w.converted(ctx, s, given)
 		if err == nil {
 			err = w.checkInput(ctx, rows, key)
@@ -47,22 +47,22 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 }
 
 // upsert joins a batch with the old rows that may have its keys.
-func (w *write) upsert(ctx context.Context, rows batch, old string, key []lake.Column) error {
-	values := each.Of(w.Columns, func(c lake.Column) string {
-		if lake.FindID(rows.columns, c.ID) >= 0 {
+func (w *write) upsert(ctx context.Context, rows batch, old string, key []schema.Column) error {
+	values := each.Of(w.Columns, func(c schema.Column) string {
+		if schema.FindID(rows.columns, c.ID) >= 0 {
 			return "n." + c.Ref()
 		}
 		return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
 	})
-	same, returned := lake.Same("o", "n", without(rows.columns, key)), "false"
+	same, returned := schema.Same("o", "n", without(rows.columns, key)), "false"
 	flag := flagOf(w.Table)
 	if flag != nil {
 		mark := "false"
-		if lake.FindID(rows.columns, flag.ID) >= 0 {
+		if schema.FindID(rows.columns, flag.ID) >= 0 {
 			mark = "coalesce(n." + flag.Ref() + ", false)"
 		}
-		values[lake.FindID(w.Columns, flag.ID)] = mark
-		same = fmt.Sprintf("(%s AND o.%s IS NOT DISTINCT FROM %s)", lake.Same("o", "n", without(rows.columns, append([]lake.Column{*flag}, key...))), flag.Ref(), mark)
+		values[schema.FindID(w.Columns, flag.ID)] = mark
+		same = fmt.Sprintf("(%s AND o.%s IS NOT DISTINCT FROM %s)", schema.Same("o", "n", without(rows.columns, append([]schema.Column{*flag}, key...))), flag.Ref(), mark)
 		returned = fmt.Sprintf("o.%s AND NOT %s", flag.Ref(), mark)
 	}
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",

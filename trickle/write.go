@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -70,7 +71,7 @@ type write struct {
 	// scope holds what is needed only until the write returns.
 	scope *host.Scope
 	// columns are the table's before the write, and layered says that its draft had changes then.
-	columns []lake.Column
+	columns []schema.Column
 	layered bool
 	Result
 }
@@ -146,7 +147,7 @@ func (w *write) declare() error {
 	}
 	layout.RowGroupRows = cmp.Or(w.opts.RowGroupRows, w.Policy.Layout.RowGroupRows)
 	for _, name := range w.opts.ClusterBy {
-		at := lake.Find(w.Columns, name)
+		at := schema.Find(w.Columns, name)
 		if at < 0 || slices.Contains(layout.Cluster, w.Columns[at].ID) {
 			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, sqltext.Commas(columnNames(w.Columns)))
 		}
@@ -187,7 +188,7 @@ func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error
 
 // target opens the table ahead of an input that depends on it, and returns its columns, or nil if it
 // is new. A SELECT has to come first instead, to see the table without an attempt that is superseded.
-func (w *write) target(ctx context.Context) ([]lake.Column, error) {
+func (w *write) target(ctx context.Context) ([]schema.Column, error) {
 	if lake.Lookup(w.run.txn.Tables, w.name) == nil {
 		return nil, nil
 	}
@@ -226,7 +227,7 @@ func (w *write) finish(ctx context.Context) error {
 		w.Deleted += trimmed
 	}
 	if w.run.undone[w.Draft] && !w.Republish {
-		updated, err := w.Settle(ctx, w.Key())
+		updated, err := w.Consolidate(ctx, w.Key())
 		w.Result = Result{w.Draft.Changed(), w.Added() - updated, updated, w.Removed() - updated}
 		delete(w.run.layered, w.Draft)
 		return err

@@ -3,29 +3,31 @@ package lake
 import (
 	"maps"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 )
 
 // addresses is a set of rows.
 type addresses struct {
-	bitmaps map[int64]Bitmap
+	bitmaps map[int64]datafile.Bitmap
 	inlined map[int64]bool
 }
 
 func (a *addresses) add(source, position int64) {
 	if a.bitmaps == nil {
-		*a = addresses{map[int64]Bitmap{}, map[int64]bool{}}
+		*a = addresses{map[int64]datafile.Bitmap{}, map[int64]bool{}}
 	}
 	if source == inlinedSource {
 		a.inlined[position] = true
 		return
 	}
 	bitmap := a.bitmaps[source]
-	bitmap.add(position)
+	bitmap.Add(position)
 	a.bitmaps[source] = bitmap
 }
 
 func (a *addresses) remove(source, position int64) {
-	if a.bitmaps[source].remove(position); source == inlinedSource {
+	if a.bitmaps[source].Remove(position); source == inlinedSource {
 		delete(a.inlined, position)
 	}
 }

@@ -12,16 +12,16 @@ type Backlog struct {
 	ChangedRows, NewFiles int64
 }
 
-func (t *tx) backlog(table int64) (b Backlog) {
-	if t.isExtended() {
-		t.one("SELECT snapshot_id, row_count, layout, changed_rows, new_files FROM ducksplit_backlog WHERE table_id = ?", list(table),
+func (t Tx) backlog(table int64) (b Backlog) {
+	if t.IsExtended() {
+		t.One("SELECT snapshot_id, row_count, layout, changed_rows, new_files FROM ducksplit_backlog WHERE table_id = ?", []any{table},
 			&b.Snapshot, &b.Rows, &b.Layout, &b.ChangedRows, &b.NewFiles)
 	}
 	return b
 }
 
-func (t *tx) saveBacklog(table int64, b Backlog) {
-	t.exec(`INSERT INTO ducksplit_backlog VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET snapshot_id = excluded.snapshot_id,
+func (t Tx) saveBacklog(table int64, b Backlog) {
+	t.Exec(`INSERT INTO ducksplit_backlog VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET snapshot_id = excluded.snapshot_id,
 		row_count = excluded.row_count, layout = excluded.layout, changed_rows = excluded.changed_rows, new_files = excluded.new_files`,
 		table, b.Snapshot, b.Rows, b.Layout, b.ChangedRows, b.NewFiles)
 }
@@ -49,15 +49,15 @@ func (c *commit) account(s *staged) {
 }
 
 // rebase makes a snapshot the one that wrote a table whole.
-func (t *tx) rebase(table *Table, b Backlog) {
+func (t Tx) rebase(table *Table, b Backlog) {
 	t.saveBacklog(table.ID, b)
-	t.exec("UPDATE ducksplit_table SET base_snapshot = ? WHERE table_id = ? AND base_snapshot > 0 AND base_snapshot < ?", b.Snapshot, table.ID, b.Snapshot)
+	t.Exec("UPDATE ducksplit_table SET base_snapshot = ? WHERE table_id = ? AND base_snapshot > 0 AND base_snapshot < ?", b.Snapshot, table.ID, b.Snapshot)
 }
 
 // Rebase records that a table's rows at its snapshot are in its layout already.
 func (l *Lake) Rebase(ctx context.Context, table *Table, rows int64) error {
-	return l.catalog.write(ctx, func(t *tx) {
-		if t.isExtended() && t.backlog(table.ID).Snapshot < table.Snapshot {
+	return l.Write(ctx, func(t Tx) {
+		if t.IsExtended() && t.backlog(table.ID).Snapshot < table.Snapshot {
 			t.rebase(table, Backlog{Snapshot: table.Snapshot, Rows: rows, Layout: table.LayoutText(table.Layout())})
 		}
 	})

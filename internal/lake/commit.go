@@ -11,11 +11,15 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // commit is a snapshot in the making, under the catalog's write lock.
 type commit struct {
-	*tx
+	Tx
 	txn  *Txn
 	next Snapshot
 	// version is the schema version that the snapshot has if it defines anything.
@@ -28,12 +32,12 @@ type commit struct {
 }
 
 // begin starts the snapshot that follows the latest. It returns those since the transaction's own.
-func (x *Txn) begin(ctx context.Context, t *tx) (c *commit, later []Snapshot) {
-	later, head := t.snapshotsAfter(x.Snapshot.ID), x.Snapshot
+func (x *Txn) begin(ctx context.Context, t Tx) (c *commit, later []Snapshot) {
+	later, head := t.SnapshotsAfter(x.Snapshot.ID), x.Snapshot
 	if len(later) > 0 {
 		head = later[len(later)-1]
 	}
-	c = &commit{tx: t, txn: x, next: head, version: head.schemaVersion + 1, unbroken: int64(len(later)) == head.ID-x.Snapshot.ID}
+	c = &commit{Tx: t, txn: x, next: head, version: head.schemaVersion + 1, unbroken: int64(len(later)) == head.ID-x.Snapshot.ID}
 	c.next.ID, c.next.Author, c.next.Message, c.next.Extra = head.ID+1, x.Author, x.Message, x.Extra
 	// Reading by time needs times that rise, whatever the clock does.
 	if c.next.Time = time.Now().UTC().Truncate(time.Microsecond); !c.next.Time.After(head.Time) {
@@ -55,15 +59,15 @@ func (c *commit) end() Snapshot {
 }
 
 // record puts staged drafts into the catalog, and returns the snapshot that holds them.
-func (x *Txn) record(ctx context.Context, t *tx, all []*staged) Snapshot {
+func (x *Txn) record(ctx context.Context, t Tx, all []*staged) Snapshot {
 	c, later := x.begin(ctx, t)
 	for _, s := range all {
 		if !c.unbroken || c.conflicts(s, later) {
-			t.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
+			t.Fail(fmt.Errorf("table %s: %w", s.Name, catalogdb.ErrConflict))
 		}
 	}
 	for _, s := range all {
-		if t.err == nil {
+		if t.Err == nil {
 			c.apply(ctx, s)
 		}
 	}
@@ -102,7 +106,7 @@ func (c *commit) catalogID() int64 {
 func (c *commit) raiseVersion(table *Table) {
 	if c.next.schemaVersion = c.version; !slices.Contains(c.redefined, table.ID) {
 		c.redefined = append(c.redefined, table.ID)
-		c.exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, table.ID)
+		c.Exec("INSERT INTO ducklake_schema_versions VALUES (?, ?, ?)", c.next.ID, c.version, table.ID)
 	}
 }
 
@@ -130,23 +134,23 @@ func (c *commit) apply(ctx context.Context, s *staged) {
 	}
 	c.account(s)
 	if !s.expired.IsZero() {
-		c.exec("DELETE FROM ducksplit_write WHERE table_id = ? AND freshness < ?", s.ID, s.expired.UnixMicro())
+		c.Exec("DELETE FROM ducksplit_write WHERE table_id = ? AND freshness < ?", s.ID, s.expired.UnixMicro())
 	}
 	if s.Added() > 0 || s.Removed() > 0 && !s.trimmed {
-		c.exec("INSERT INTO ducksplit_write VALUES (?, ?, ?, ?, ?)", s.ID, c.next.ID, c.txn.Freshness.UnixMicro(), first, end)
+		c.Exec("INSERT INTO ducksplit_write VALUES (?, ?, ?, ?, ?)", s.ID, c.next.ID, c.txn.Freshness.UnixMicro(), first, end)
 	}
 }
 
 // define creates or alters a table. It returns the inlined table for its columns, if it needs one.
 func (c *commit) define(s *staged) (inlined string) {
-	var before []Column
+	var before []schema.Column
 	switch {
 	case s.Stored == nil:
-		if c.finds("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", s.schema.id, s.name) {
-			c.fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
+		if c.Finds("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", s.schema.id, s.name) {
+			c.Fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
 		}
 		s.ID = c.catalogID()
-		c.exec("INSERT INTO ducklake_table VALUES (?, "+c.parameter(uuidType)+", ?, NULL, ?, ?, ?, ?)",
+		c.Exec("INSERT INTO ducklake_table VALUES (?, "+c.Parameter(catalogdb.UUIDType)+", ?, NULL, ?, ?, ?, ?)",
 			s.ID, uuid.NewString(), c.next.ID, s.schema.id, s.name, strings.TrimPrefix(s.path, s.schema.path), true)
 		c.changes = append(c.changes, "created_table:"+s.qualified())
 	case s.Altered():
@@ -161,43 +165,43 @@ func (c *commit) define(s *staged) (inlined string) {
 		before = s.Columns
 	}
 	for _, column := range before {
-		if FindID(s.Columns, column.ID) >= 0 {
+		if schema.FindID(s.Columns, column.ID) >= 0 {
 			continue
 		}
-		if heir := Find(s.Columns, column.Name); heir >= 0 { // a comment is a tag too
-			c.exec(fmt.Sprintf(`INSERT INTO ducklake_column_tag SELECT table_id, %d, %d, end_snapshot, "key", "value" FROM ducklake_column_tag
+		if heir := schema.Find(s.Columns, column.Name); heir >= 0 { // a comment is a tag too
+			c.Exec(fmt.Sprintf(`INSERT INTO ducklake_column_tag SELECT table_id, %d, %d, end_snapshot, "key", "value" FROM ducklake_column_tag
 				WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL`, s.Columns[heir].ID, c.next.ID), s.ID, column.ID)
 		}
 		c.dropColumn(s.ID, column)
 	}
 	for _, column := range s.Columns {
-		if FindID(before, column.ID) < 0 {
+		if schema.FindID(before, column.ID) < 0 {
 			c.addColumn(s.ID, column, sql.NullInt64{})
 		}
 	}
 	c.raiseVersion(s.Table)
-	if !c.inlinable(s.Columns, nil) {
+	if !c.Inlinable(s.Columns, nil) {
 		return ""
 	}
 	return c.createInlined(s.Table, c.version)
 }
 
-func (c *commit) addColumn(table int64, column Column, parent sql.NullInt64) {
+func (c *commit) addColumn(table int64, column schema.Column, parent sql.NullInt64) {
 	value := "NULL"
 	if column.Initial != nil {
 		value = *column.Initial
 	}
-	d := cmp.Or(column.declared, &declaredDefault{sql.NullString{String: value, Valid: true}, orNull("literal"), orNull("duckdb")})
-	c.exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		column.ID, c.next.ID, table, column.order, column.Name, column.Type.Name, sql.NullString{String: value, Valid: column.Initial != nil},
-		d.value, !column.NotNull, parent, d.kind, d.dialect)
+	d := cmp.Or(column.Declared, &schema.DeclaredDefault{Value: sql.NullString{String: value, Valid: true}, Kind: orNull("literal"), Dialect: orNull("duckdb")})
+	c.Exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+		column.ID, c.next.ID, table, column.Order, column.Name, column.Type.Name, sql.NullString{String: value, Valid: column.Initial != nil},
+		d.Value, !column.NotNull, parent, d.Kind, d.Dialect)
 	for _, field := range column.Type.Fields {
 		c.addColumn(table, field, sql.NullInt64{Int64: column.ID, Valid: true})
 	}
 }
 
-func (c *commit) dropColumn(table int64, column Column) {
-	c.exec("UPDATE ducklake_column SET end_snapshot = ? WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL", c.next.ID, table, column.ID)
+func (c *commit) dropColumn(table int64, column schema.Column) {
+	c.Exec("UPDATE ducklake_column SET end_snapshot = ? WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL", c.next.ID, table, column.ID)
 	for _, field := range column.Type.Fields {
 		c.dropColumn(table, field)
 	}
@@ -208,14 +212,14 @@ func (c *commit) dropColumn(table int64, column Column) {
 func (c *commit) endFiles(ctx context.Context, table *Table, condition string) {
 	files := fmt.Sprintf("table_id = %d AND end_snapshot IS NULL AND %s", table.ID, condition)
 	c.fileInlinedDeletes(ctx, table, files)
-	c.exec("UPDATE ducklake_delete_file SET end_snapshot = ? WHERE end_snapshot IS NULL AND data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE "+files+")", c.next.ID)
-	c.exec("UPDATE ducklake_data_file SET end_snapshot = ? WHERE "+files, c.next.ID)
+	c.Exec("UPDATE ducklake_delete_file SET end_snapshot = ? WHERE end_snapshot IS NULL AND data_file_id IN (SELECT data_file_id FROM ducklake_data_file WHERE "+files+")", c.next.ID)
+	c.Exec("UPDATE ducklake_data_file SET end_snapshot = ? WHERE "+files, c.next.ID)
 }
 
 // endInlined ends a table's inlined rows that meet a condition.
 func (c *commit) endInlined(table *Table, condition string) {
 	for _, in := range c.inlinedTables(table.ID) {
-		c.exec("UPDATE "+in.quoted()+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
+		c.Exec("UPDATE "+in.quoted()+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
 	}
 	c.note("inlined_delete", table)
 }
@@ -228,7 +232,7 @@ func (c *commit) clear(ctx context.Context, s *staged) {
 
 func (c *commit) removeInlined(s *staged) {
 	if len(s.removed.inlined) > 0 {
-		c.endInlined(s.Table, "row_id IN ("+formatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
+		c.endInlined(s.Table, "row_id IN ("+FormatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
 	}
 }
 
@@ -238,35 +242,35 @@ func (c *commit) removeFromFiles(ctx context.Context, s *staged) {
 		return
 	}
 	if !s.inlineDeletes {
-		for _, f := range c.files(s.Table, "f.data_file_id IN ("+formatIDs(ids)+")") {
+		for _, f := range c.Files(s.Table, "f.data_file_id IN ("+FormatIDs(ids)+")") {
 			c.replaceDeletes(ctx, s.Table, f, s.removed.bitmaps[f.ID])
 		}
 		return
 	}
-	name := inlinedDeletes(s.ID)
-	c.exec("CREATE TABLE IF NOT EXISTS " + name + "(file_id BIGINT, row_id BIGINT, begin_snapshot BIGINT)")
-	c.index(name, "file", "(file_id)")
-	c.index(name, "begun", "(begin_snapshot)")
+	name := InlinedDeletesTable(s.ID)
+	c.Exec("CREATE TABLE IF NOT EXISTS " + name + "(file_id BIGINT, row_id BIGINT, begin_snapshot BIGINT)")
+	c.Index(name, "file", "(file_id)")
+	c.Index(name, "begun", "(begin_snapshot)")
 	for _, id := range ids {
-		for position := range s.removed.bitmaps[id].all() {
-			c.exec("INSERT INTO "+name+" VALUES (?, ?, ?)", id, position, c.next.ID)
+		for position := range s.removed.bitmaps[id].All() {
+			c.Exec("INSERT INTO "+name+" VALUES (?, ?, ?)", id, position, c.next.ID)
 		}
 	}
 	c.note("inlined_delete", s.Table)
 }
 
 // replaceDeletes adds positions to a data file's delete file, or ends it if none would be left.
-func (c *commit) replaceDeletes(ctx context.Context, table *Table, f *storedFile, removed Bitmap) {
+func (c *commit) replaceDeletes(ctx context.Context, table *Table, f *StoredFile, removed datafile.Bitmap) {
 	deletions, err := c.txn.lake.filedDeletions(ctx, f)
-	if c.fail(err) {
+	if c.Fail(err) {
 		return
 	}
-	if c.note("deleted_from_table", table); int64(len(deletions)+len(f.inlinedDeletes))+removed.Count() == f.Rows {
+	if c.note("deleted_from_table", table); int64(len(deletions)+len(f.InlinedDeletes))+removed.Count() == f.Rows {
 		c.endFiles(ctx, table, fmt.Sprint("data_file_id = ", f.ID))
 		return
 	}
-	for position := range removed.all() {
-		deletions = append(deletions, deletion{position, c.next.ID})
+	for position := range removed.All() {
+		deletions = append(deletions, datafile.Deletion{Position: position, Snapshot: c.next.ID})
 	}
 	c.saveDeletes(ctx, table, f, deletions)
 }
@@ -277,10 +281,13 @@ type totals struct {
 	found                     bool
 }
 
-func (t *tx) tableStats(table int64) (s totals) {
-	s.found = t.one("SELECT record_count, next_row_id, file_size_bytes FROM ducklake_table_stats WHERE table_id = ?", list(table), &s.records, &s.nextRowID, &s.bytes)
+func (t Tx) tableStats(table int64) (s totals) {
+	s.found = t.One("SELECT record_count, next_row_id, file_size_bytes FROM ducklake_table_stats WHERE table_id = ?", []any{table}, &s.records, &s.nextRowID, &s.bytes)
 	return s
 }
+
+// NextRowID returns the id that a table gives its next new row.
+func (t Tx) NextRowID(table int64) int64 { return t.tableStats(table).nextRowID }
 
 // add records the added rows, and returns the range of the ids that it gave out.
 func (c *commit) add(s *staged, inlined string, partitioning int64) (first, end int64) {
@@ -293,7 +300,7 @@ func (c *commit) add(s *staged, inlined string, partitioning int64) (first, end 
 		c.insertInlined(inlined, s.Table, s.inlined, c.next.ID, &end)
 		c.note("inlined_insert", s.Table)
 	} else if s.firstRowID >= 0 && s.firstRowID != first {
-		c.fail(fmt.Errorf("table %s: %w", s.Name, ErrConflict))
+		c.Fail(fmt.Errorf("table %s: %w", s.Name, catalogdb.ErrConflict))
 	}
 	bytes := old.bytes
 	for _, f := range s.files {
@@ -308,6 +315,6 @@ func (c *commit) add(s *staged, inlined string, partitioning int64) (first, end 
 	if !old.found {
 		save = "INSERT INTO ducklake_table_stats(record_count, next_row_id, file_size_bytes, table_id) VALUES (?, ?, ?, ?)"
 	}
-	c.exec(save, old.records+s.Added(), end, bytes, s.ID)
+	c.Exec(save, old.records+s.Added(), end, bytes, s.ID)
 	return first, end
 }

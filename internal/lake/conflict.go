@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 )
 
 // conflicts reports whether later snapshots have changed what a draft relies on.
@@ -25,7 +27,7 @@ func (c *commit) conflicts(s *staged, later []Snapshot) bool {
 }
 
 // displaced reports whether maintenance among some later snapshots has moved rows that a draft removes.
-func (t *tx) displaced(d *Draft, later []Snapshot) bool {
+func (t Tx) displaced(d *Draft, later []Snapshot) bool {
 	var kinds []string
 	for _, s := range later {
 		kinds = append(kinds, s.changesTo(d.Table)...)
@@ -38,7 +40,7 @@ func (t *tx) displaced(d *Draft, later []Snapshot) bool {
 		return false
 	}
 	var live int
-	t.one(fmt.Sprintf("SELECT count(*) FROM ducklake_data_file WHERE data_file_id IN (%s) AND end_snapshot IS NULL", formatIDs(ids)), nil, &live)
+	t.One(fmt.Sprintf("SELECT count(*) FROM ducklake_data_file WHERE data_file_id IN (%s) AND end_snapshot IS NULL", FormatIDs(ids)), nil, &live)
 	return live < len(ids)
 }
 
@@ -48,9 +50,9 @@ func (d *Draft) checkAddresses(ctx context.Context) error {
 	if d.Removed() == 0 {
 		return nil
 	}
-	return d.txn.lake.catalog.read(ctx, func(t *tx) {
-		if t.retained(d.txn.Snapshot.ID); t.displaced(d, t.snapshotsAfter(d.txn.Snapshot.ID)) {
-			t.fail(ErrConflict)
+	return d.txn.lake.Read(ctx, func(t Tx) {
+		if t.retained(d.txn.Snapshot.ID); t.displaced(d, t.SnapshotsAfter(d.txn.Snapshot.ID)) {
+			t.Fail(catalogdb.ErrConflict)
 		}
 	})
 }
@@ -59,13 +61,13 @@ func containsAny(items, wanted []string) bool {
 	return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(wanted, item) })
 }
 
-// UntilSettled calls try again, up to a limit, each time that it conflicts or is outrun. It waits for a
-// random part of a time that grows, so that writers fall out of step.
+// UntilSettled calls try again, up to a limit, each time that it conflicts or is superseded. It waits for a
+// random fraction of a time that grows, so that writers fall out of step.
 func (l *Lake) UntilSettled(ctx context.Context, try func() error) error {
 	const mostTries, longestWait = 100, 250 * time.Millisecond
 	for tries, wait := 1, 4*time.Millisecond; ; tries, wait = tries+1, min(2*wait, longestWait) {
 		err := try()
-		if !errors.Is(err, ErrConflict) && !l.outrun(ctx, err) || tries == mostTries {
+		if !errors.Is(err, catalogdb.ErrConflict) && !l.Superseded(ctx, err) || tries == mostTries {
 			return err
 		}
 		select {
@@ -76,9 +78,9 @@ func (l *Lake) UntilSettled(ctx context.Context, try func() error) error {
 	}
 }
 
-// outrun reports whether work failed only because maintenance had let go of what it was reading, so
+// Superseded reports whether work failed only because maintenance had let go of what it was reading, so
 // that it would succeed on the latest snapshot.
-func (l *Lake) outrun(ctx context.Context, failure error) (gone bool) {
+func (l *Lake) Superseded(ctx context.Context, failure error) (gone bool) {
 	if failure == nil || errors.Is(failure, errExpired) {
 		return failure != nil
 	}
@@ -91,5 +93,5 @@ func (l *Lake) outrun(ctx context.Context, failure error) (gone bool) {
 	if age, err := l.Setting(ctx, nil, DeleteOlderThan); err != nil || age == "" {
 		return false
 	}
-	return l.catalog.read(ctx, func(t *tx) { gone = !t.names(dataFiles, deleteFiles)[name] }) == nil && gone
+	return l.Read(ctx, func(t Tx) { gone = !t.FileNames(DataFiles, DeleteFiles)[name] }) == nil && gone
 }

@@ -7,13 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // Contents is rows of a table. Their order is that of the files, and then the inlined rows.
 type Contents struct {
 	// Columns are found in a file by their ids. One that a file lacks has its initial value, and
 	// one that has a narrower type there is cast.
-	Columns []Column
+	Columns []schema.Column
 	Files   []File
 	Inlined []Inlined
 }
@@ -26,7 +32,7 @@ type File struct {
 	// Rows counts the deleted rows too.
 	Rows int64
 	// Deleted holds the positions that are not part of the contents. It is nil if all are.
-	Deleted Bitmap
+	Deleted datafile.Bitmap
 
 	// firstRowID is that of its first row, where the file has no ids of its own.
 	firstRowID int64
@@ -43,7 +49,7 @@ func (f File) compare(g File) int {
 
 // Inlined is rows that the catalog holds under one version of a table's columns.
 type Inlined struct {
-	Columns []Column
+	Columns []schema.Column
 	// Rows hold a row id and then the columns: the text of each value, or a blob's bytes.
 	Rows [][]sql.NullString
 
@@ -61,40 +67,37 @@ func (c *Contents) Count() (count int64) {
 	return count
 }
 
-// storedFile is a data file with its history.
-type storedFile struct {
+// StoredFile is a data file with its history.
+type StoredFile struct {
 	File
-	begin, end, partialMax, bytes int64
+	Begin, End, PartialMax, bytes int64
 	partitioning                  int64 // its id, or -1
-	deleteFiles                   []deleteFile
-	inlinedDeletes                []deletion
+	DeleteFiles                   []DeleteFile
+	InlinedDeletes                []datafile.Deletion
 }
 
-// A deletion is a position of a data file, and the snapshot that deleted it.
-type deletion struct{ position, snapshot int64 }
-
-// admits fails on the deletion of a row that the file does not have.
-func (f *storedFile) admits(d deletion) error {
-	if d.position < 0 || d.position >= f.Rows {
-		return fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.position, f.Path, f.Rows)
+// Admits fails on the deletion of a row that the file does not have.
+func (f *StoredFile) Admits(d datafile.Deletion) error {
+	if d.Position < 0 || d.Position >= f.Rows {
+		return fmt.Errorf("row %d of %s is marked as deleted, but it has %d rows", d.Position, f.Path, f.Rows)
 	}
 	return nil
 }
 
-// files returns a table's data files that meet a condition on f, in order, with their deletes.
-func (t *tx) files(table *Table, condition string, args ...any) (files []*storedFile) {
-	var f storedFile
+// Files returns a table's data files that meet a condition on f, in order, with their deletes.
+func (t Tx) Files(table *Table, condition string, args ...any) (files []*StoredFile) {
+	var f StoredFile
 	var relative, plain bool
-	byID := map[int64]*storedFile{}
+	byID := map[int64]*StoredFile{}
 	where := fmt.Sprintf(" WHERE f.table_id = %d AND %s", table.ID, condition)
-	t.each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
+	t.Each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
 			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet',
 			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), coalesce(partition_id, -1)
 		FROM ducklake_data_file f`, Latest)+where+" ORDER BY coalesce(file_order, data_file_id), data_file_id", args,
-		list(&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.begin, &f.end, &f.partialMax, &plain, &f.order, &f.bytes, &f.partitioning), func() {
+		[]any{&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.Begin, &f.End, &f.PartialMax, &plain, &f.order, &f.bytes, &f.partitioning}, func() {
 			file := f
-			if file.Path = resolve(table.path, f.Path, relative); !plain {
-				t.fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))
+			if file.Path = Resolve(table.path, f.Path, relative); !plain {
+				t.Fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))
 			}
 			files, byID[f.ID] = append(files, &file), &file
 		})
@@ -102,73 +105,73 @@ func (t *tx) files(table *Table, condition string, args ...any) (files []*stored
 		return nil
 	}
 	ofThose := " IN (SELECT f.data_file_id FROM ducklake_data_file f" + where + ")"
-	var d deleteFile
-	t.each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format) = 'parquet'
+	var d DeleteFile
+	t.Each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format) = 'parquet'
 		FROM ducklake_delete_file WHERE data_file_id`, Latest)+ofThose+" ORDER BY begin_snapshot", args,
-		list(&f.ID, &d.id, &d.path, &relative, &d.begin, &d.end, &plain), func() {
-			if d.path = resolve(table.path, d.path, relative); !plain {
-				t.fail(fmt.Errorf("the delete file %s is not Parquet: %w", d.path, errors.ErrUnsupported))
+		[]any{&f.ID, &d.ID, &d.Path, &relative, &d.Begin, &d.end, &plain}, func() {
+			if d.Path = Resolve(table.path, d.Path, relative); !plain {
+				t.Fail(fmt.Errorf("the delete file %s is not Parquet: %w", d.Path, errors.ErrUnsupported))
 			}
-			byID[f.ID].deleteFiles = append(byID[f.ID].deleteFiles, d)
+			byID[f.ID].DeleteFiles = append(byID[f.ID].DeleteFiles, d)
 		})
-	if name := inlinedDeletes(table.ID); t.exists(name) {
-		var row deletion
-		t.each("SELECT file_id, row_id, begin_snapshot FROM "+name+" WHERE file_id"+ofThose, args,
-			list(&f.ID, &row.position, &row.snapshot), func() { byID[f.ID].inlinedDeletes = append(byID[f.ID].inlinedDeletes, row) })
+	if name := InlinedDeletesTable(table.ID); t.Exists(name) {
+		var row datafile.Deletion
+		t.Each("SELECT file_id, row_id, begin_snapshot FROM "+name+" WHERE file_id"+ofThose, args,
+			[]any{&f.ID, &row.Position, &row.Snapshot}, func() { byID[f.ID].InlinedDeletes = append(byID[f.ID].InlinedDeletes, row) })
 	}
 	return files
 }
 
 // hidden returns the positions of a file that a snapshot does not see: those deleted by then, and
 // in a file that maintenance has put together, those inserted later.
-func (l *Lake) hidden(ctx context.Context, f *storedFile, snapshot int64) (hidden Bitmap, err error) {
-	if snapshot < f.begin || snapshot >= f.end {
-		return Bitmap(nil).complement(f.Rows), nil
+func (l *Lake) hidden(ctx context.Context, f *StoredFile, snapshot int64) (hidden datafile.Bitmap, err error) {
+	if snapshot < f.Begin || snapshot >= f.End {
+		return datafile.Bitmap(nil).Complement(f.Rows), nil
 	}
-	hide := func(deletions []deletion) error {
+	hide := func(deletions []datafile.Deletion) error {
 		if len(deletions) > 0 && hidden == nil {
-			hidden = make(Bitmap, max(f.Rows, 0)/64+1)
+			hidden = make(datafile.Bitmap, max(f.Rows, 0)/64+1)
 		}
 		words, rows := hidden, uint64(max(f.Rows, 0))
 		for _, d := range deletions {
-			if at := uint64(d.position); at >= rows {
-				return f.admits(d)
-			} else if d.snapshot <= snapshot {
+			if at := uint64(d.Position); at >= rows {
+				return f.Admits(d)
+			} else if d.Snapshot <= snapshot {
 				words[at/64] |= 1 << (at % 64)
 			}
 		}
 		return nil
 	}
-	err = hide(f.inlinedDeletes)
-	for _, d := range f.deleteFiles {
-		if d.begin <= snapshot && snapshot < d.end && err == nil {
+	err = hide(f.InlinedDeletes)
+	for _, d := range f.DeleteFiles {
+		if d.Begin <= snapshot && snapshot < d.end && err == nil {
 			err = l.visitDeletes(ctx, d, hide)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if f.partialMax <= snapshot {
+	if f.PartialMax <= snapshot {
 		return hidden, nil
 	}
-	local, err := l.store.Get(ctx, f.Path)
+	local, err := l.Store.Get(ctx, f.Path)
 	if err != nil {
 		return nil, err
 	}
 	err = l.scratch.Pairs(ctx, fmt.Sprintf("SELECT file_row_number, %[1]s FROM %[2]s WHERE %[1]s > %[3]d",
-		snapshotColumn.Ref(), readFields([]string{local}, []Column{snapshotColumn}), snapshot),
-		func(position, _ int64) { hidden.add(position) })
+		datafile.SnapshotID.Ref(), datafile.Read([]string{local}, []schema.Column{datafile.SnapshotID}), snapshot),
+		func(position, _ int64) { hidden.Add(position) })
 	return hidden, err
 }
 
 // include adds what is not hidden of a file.
-func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden Bitmap) (err error) {
+func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden datafile.Bitmap) (err error) {
 	if count := hidden.Count(); count == f.Rows {
 		return nil
 	} else if count > 0 {
 		f.Deleted = hidden
 	}
-	f.Path, err = l.store.Get(ctx, f.Path)
+	f.Path, err = l.Store.Get(ctx, f.Path)
 	c.Files = append(c.Files, f)
 	return err
 }
@@ -180,8 +183,8 @@ func (l *Lake) Contents(ctx context.Context, table *Table) (*Contents, error) {
 
 func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Contents, error) {
 	c := &Contents{Columns: table.Columns}
-	var files []*storedFile
-	err := l.catalog.read(ctx, func(t *tx) {
+	var files []*StoredFile
+	err := l.Read(ctx, func(t Tx) {
 		t.retained(table.Snapshot)
 		files = nil
 		condition, args := fmt.Sprint("f.begin_snapshot <= ", table.Snapshot), []any(nil)
@@ -189,7 +192,7 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		case probe == nil:
 		case probe.Values == nil:
 			condition += " AND (partial_max IS NOT NULL OR begin_snapshot NOT IN (SELECT snapshot_id FROM ducksplit_write WHERE table_id = ? AND freshness >= ?))"
-			args = list(table.ID, probe.Before.UnixMicro())
+			args = []any{table.ID, probe.Before.UnixMicro()}
 		case t.outOfBounds(table, probe):
 			return
 		default:
@@ -197,13 +200,13 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		}
 		// Apart, each of these is a range of an index.
 		for _, ended := range []string{"end_snapshot IS NULL", fmt.Sprint("end_snapshot > ", table.Snapshot)} {
-			files = append(files, t.files(table, condition+" AND f."+ended, args...)...)
+			files = append(files, t.Files(table, condition+" AND f."+ended, args...)...)
 		}
-		slices.SortFunc(files, func(a, b *storedFile) int { return a.compare(b.File) })
+		slices.SortFunc(files, func(a, b *StoredFile) int { return a.compare(b.File) })
 		c.Inlined = t.inlined(table.ID, probe, fmt.Sprintf("(end_snapshot IS NULL OR end_snapshot > %d) AND begin_snapshot + 0 <= %[1]d", table.Snapshot))
 	})
 	if err == nil {
-		err = l.approach(ctx, files, table.Snapshot)
+		err = l.prefetch(ctx, files, table.Snapshot)
 	}
 	if err != nil {
 		return nil, err
@@ -218,4 +221,26 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		}
 	}
 	return c, nil
+}
+
+// prefetch asks for the remote files that some snapshots see, many at a time, so that reading them
+// one by one does not wait for each.
+func (l *Lake) prefetch(ctx context.Context, files []*StoredFile, snapshots ...int64) error {
+	requests, ctx := errgroup.WithContext(ctx)
+	requests.SetLimit(storage.Requests)
+	ask := func(path string, begin, end int64) {
+		if storage.IsRemote(path) && slices.ContainsFunc(snapshots, func(s int64) bool { return begin <= s && s < end }) {
+			requests.Go(func() error {
+				_, err := l.Store.Get(ctx, path)
+				return err
+			})
+		}
+	}
+	for _, f := range files {
+		ask(f.Path, f.Begin, f.End)
+		for _, d := range f.DeleteFiles {
+			ask(d.Path, d.Begin, d.end)
+		}
+	}
+	return requests.Wait()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -19,12 +20,12 @@ type sortKey struct {
 	term, dialect string
 }
 
-func (t *tx) sortOrder(table, snapshot int64) (keys []sortKey) {
+func (t Tx) sortOrder(table, snapshot int64) (keys []sortKey) {
 	var k sortKey
-	t.each(`SELECT '(' || expression || ')' || CASE upper(sort_direction) WHEN 'DESC' THEN ' DESC' ELSE ' ASC' END ||
+	t.Each(`SELECT '(' || expression || ')' || CASE upper(sort_direction) WHEN 'DESC' THEN ' DESC' ELSE ' ASC' END ||
 			CASE upper(null_order) WHEN 'NULLS_FIRST' THEN ' NULLS FIRST' ELSE ' NULLS LAST' END, dialect
 		FROM ducklake_sort_info i JOIN ducklake_sort_expression e ON e.sort_id = i.sort_id
-		WHERE i.table_id = ? AND `+live("i", snapshot)+" ORDER BY sort_key_index", list(table), list(&k.term, &k.dialect), func() { keys = append(keys, k) })
+		WHERE i.table_id = ? AND `+live("i", snapshot)+" ORDER BY sort_key_index", []any{table}, []any{&k.term, &k.dialect}, func() { keys = append(keys, k) })
 	return keys
 }
 
@@ -47,10 +48,10 @@ func (t *Table) LayoutText(l Layout) string {
 // arranged returns the query for the values of the table's partition keys and then some columns of a
 // relation, which has the table's own too. Its rows are in the order of those keys, of the table's sort
 // order, and of the relation. It fails with errors.ErrUnsupported if DuckDB cannot compute that.
-func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, columns []Column) (string, error) {
+func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, columns []schema.Column) (string, error) {
 	var keys []string
-	for _, k := range t.partitioning.keys {
-		text, err := k.text(t.Columns)
+	for _, k := range t.partitioning.Keys {
+		text, err := k.Text(t.Columns)
 		if err != nil {
 			return "", err
 		}
@@ -61,9 +62,9 @@ func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, co
 	}
 	// No table has columns with the prefix of those that are carried past the other client's SQL.
 	const prefix = "_ducklake_internal_"
-	carried := each.Of(columns, func(c Column) string { return prefix + c.Ref() })
-	named := each.Of(t.Columns, func(c Column) string { return fmt.Sprintf("CAST(%s AS %s)", c.Ref(), c.Type.SQL()) })
-	names := each.Of(t.Columns, func(c Column) string { return sqltext.Name(c.Name) })
+	carried := each.Of(columns, func(c schema.Column) string { return prefix + c.Ref() })
+	named := each.Of(t.Columns, func(c schema.Column) string { return fmt.Sprintf("CAST(%s AS %s)", c.Ref(), c.Type.SQL()) })
+	names := each.Of(t.Columns, func(c schema.Column) string { return sqltext.Name(c.Name) })
 	order := make([]string, len(keys))
 	for i := range keys {
 		order[i] = fmt.Sprint(prefix, "key", i)
@@ -71,22 +72,22 @@ func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, co
 	}
 	query := fmt.Sprintf("SELECT %s FROM (SELECT %s, %s, row_number() OVER () FROM %s) %s(%s, %s, %splace) ORDER BY %s, %[8]splace",
 		sqltext.Commas(slices.Concat(keys, carried)),
-		Refs(columns), sqltext.Commas(named), from, sqltext.Name(t.name),
+		schema.Refs(columns), sqltext.Commas(named), from, sqltext.Name(t.name),
 		sqltext.Commas(carried), sqltext.Commas(names), prefix, sqltext.Commas(append(order, t.sortTerms()...)))
 	_, err := scope.Describe(ctx, query)
 	if failure, is := errors.AsType[*host.Error](err); is && ctx.Err() == nil {
 		reason, _, _ := strings.Cut(failure.Message, "\n")
 		return "", fmt.Errorf("its partitioning or sort order, by %s, cannot be computed from its columns (%s); keep those that it needs, or change it in DuckDB: %w",
-			sqltext.Commas(append(each.Of(t.partitioning.keys, partitionKey.String), t.sortTerms()...)), reason, errors.ErrUnsupported)
+			sqltext.Commas(append(each.Of(t.partitioning.Keys, schema.PartitionKey.String), t.sortTerms()...)), reason, errors.ErrUnsupported)
 	}
 	return query, err
 }
 
 // divide returns the files that rows make in a table: one for each of their partitions, in the table's
 // sort order if it has one. Their relation must have all the table's columns.
-func (x *Txn) divide(ctx context.Context, table *Table, whole dataFile) (files []dataFile, err error) {
+func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (files []pendingFile, err error) {
 	if !table.Partitioned() && !table.Sorted() {
-		return []dataFile{whole}, nil
+		return []pendingFile{whole}, nil
 	}
 	columns := slices.Concat(whole.columns, whole.internal)
 	query, err := table.arranged(ctx, x.Scope, whole.from, columns)
@@ -102,14 +103,14 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole dataFile) (files [
 		return nil, err
 	}
 	if !table.Partitioned() {
-		whole.from = fmt.Sprintf("(FROM %s held(%s))", held.From, Refs(columns))
-		return []dataFile{whole}, nil
+		whole.from = fmt.Sprintf("(FROM %s held(%s))", held.From, schema.Refs(columns))
+		return []pendingFile{whole}, nil
 	}
-	keys := make([]string, len(table.partitioning.keys))
+	keys := make([]string, len(table.partitioning.Keys))
 	for i := range keys {
 		keys[i] = fmt.Sprint("key", i)
 	}
-	from := fmt.Sprintf("%s held(%s, %s)", held.From, sqltext.Commas(keys), Refs(columns))
+	from := fmt.Sprintf("%s held(%s, %s)", held.From, sqltext.Commas(keys), schema.Refs(columns))
 	partitions, err := x.Scope.Texts(ctx, fmt.Sprintf("SELECT %s, CAST(count(*) AS VARCHAR) FROM %s GROUP BY ALL ORDER BY ALL", sqltext.Commas(keys), from))
 	if err != nil {
 		return nil, err
@@ -118,13 +119,13 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole dataFile) (files [
 	var done int64
 	for _, row := range partitions {
 		f, before := whole, done
-		f.rows, f.partition.values = number(row[len(keys)]), row[:len(keys)]
+		f.rows, f.partition.values = schema.ParseInt(row[len(keys)]), row[:len(keys)]
 		if slices.ContainsFunc(row, func(v sql.NullString) bool { return strings.Contains(v.String, "\x00") }) {
 			return nil, fmt.Errorf("it is partitioned by %s, and a value of that holds a NUL character: %w", table.partitioning, errors.ErrUnsupported)
 		}
-		f.from = fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", Refs(columns), from, equalTexts(keys, row))
+		f.from = fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", schema.Refs(columns), from, equalTexts(keys, row))
 		if inFolders != "false" {
-			f.partition.folder = table.partitioning.folder(row)
+			f.partition.folder = table.partitioning.Folder(row)
 		}
 		if whole.progress != nil {
 			f.progress = func(rows, _ int64) { whole.progress(before+rows, whole.rows) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -36,17 +37,17 @@ type Draft struct {
 	removed addresses
 	// cleared removes every stored row.
 	cleared bool
-	parts   []part
+	batches []batch
 	// expired is the freshness before which the records of writes go.
 	expired time.Time
 	// trimmed is set if their rows go too, which is no write of its own.
 	trimmed bool
 }
 
-// part is added rows. Its relation has row_id, which is NULL for a new row, and the columns.
-type part struct {
+// batch is added rows. Its relation has row_id, which is NULL for a new row, and the columns.
+type batch struct {
 	sql     string
-	columns []Column
+	columns []schema.Column
 	rows    int64
 	// texts, if not nil, is the same rows as the catalog would hold them.
 	texts [][]sql.NullString
@@ -54,8 +55,8 @@ type part struct {
 
 // Added returns the number of rows that the commit will write.
 func (d *Draft) Added() (count int64) {
-	for i, p := range d.parts {
-		count += p.rows - d.removed.bitmaps[int64(firstPart-i)].Count()
+	for i, p := range d.batches {
+		count += p.rows - d.removed.bitmaps[int64(firstBatch-i)].Count()
 	}
 	return count
 }
@@ -74,7 +75,7 @@ func (d *Draft) Changed() bool { return d.Altered() || d.cleared || d.Added() > 
 
 // Reset forgets all changes to the table's rows and columns.
 func (d *Draft) Reset() {
-	d.removed, d.cleared, d.parts, d.Columns, d.Republish = addresses{}, false, nil, nil, false
+	d.removed, d.cleared, d.batches, d.Columns, d.Republish = addresses{}, false, nil, nil, false
 	if d.Stored != nil {
 		d.Columns = slices.Clone(d.Stored.Columns)
 	}
@@ -82,13 +83,13 @@ func (d *Draft) Reset() {
 
 // Clear removes every row, without reading any.
 func (d *Draft) Clear() {
-	d.removed, d.cleared, d.parts, d.Blind = addresses{}, d.Stored != nil, nil, false
+	d.removed, d.cleared, d.batches, d.Blind = addresses{}, d.Stored != nil, nil, false
 }
 
 // AddColumn gives a column its ids and adds it at the end.
-func (d *Draft) AddColumn(c Column) error {
+func (d *Draft) AddColumn(c schema.Column) error {
 	switch {
-	case Find(d.Columns, c.Name) >= 0:
+	case schema.Find(d.Columns, c.Name) >= 0:
 		return fmt.Errorf("there is a column %s already", c.Name)
 	case c.Name == "" || strings.HasPrefix(sqltext.Fold(c.Name), "_ducklake_internal_"):
 		return fmt.Errorf("a column cannot be called %q; rename it", c.Name)
@@ -98,17 +99,17 @@ func (d *Draft) AddColumn(c Column) error {
 }
 
 // Retype puts a new, empty column of another type in the place of one, whose default and constraint it
-// keeps. The commit gives it that one's tags too, and its part in the partitioning.
-func (d *Draft) Retype(at int, t Type) {
+// keeps. The commit gives it that one's tags too, and its place in the partitioning.
+func (d *Draft) Retype(at int, t schema.Type) {
 	old := d.Columns[at]
-	c := d.number(Column{Name: old.Name, Type: t, Default: old.Default, declared: old.declared, NotNull: old.NotNull})
-	c.order = old.order
+	c := d.number(schema.Column{Name: old.Name, Type: t, Default: old.Default, Declared: old.Declared, NotNull: old.NotNull})
+	c.Order = old.Order
 	d.Columns[at] = c
 }
 
-func (d *Draft) number(c Column) Column {
+func (d *Draft) number(c schema.Column) schema.Column {
 	d.lastColumn++
-	c.ID, c.order = d.lastColumn, d.lastColumn
+	c.ID, c.Order = d.lastColumn, d.lastColumn
 	c.Type.Fields = each.Of(c.Type.Fields, d.number)
 	return c
 }
@@ -117,7 +118,7 @@ func (d *Draft) number(c Column) Column {
 // row id, or NULL for a new row, and then the draft's columns.
 func (d *Draft) Add(query string, rows int64) {
 	if rows > 0 {
-		d.parts = append(d.parts, part{fmt.Sprintf("(%s) p(row_id, %s)", query, Refs(d.Columns)), slices.Clone(d.Columns), rows, nil})
+		d.batches = append(d.batches, batch{fmt.Sprintf("(%s) p(row_id, %s)", query, schema.Refs(d.Columns)), slices.Clone(d.Columns), rows, nil})
 	}
 }
 
@@ -125,7 +126,7 @@ func (d *Draft) Add(query string, rows int64) {
 // then inlined, the commit runs no statement on DuckDB.
 func (d *Draft) AddSpelt(query string, rows int64, texts [][]sql.NullString) {
 	if d.Add(query, rows); rows > 0 {
-		d.parts[len(d.parts)-1].texts = texts
+		d.batches[len(d.batches)-1].texts = texts
 	}
 }
 
@@ -141,7 +142,7 @@ func (d *Draft) Remove(ctx context.Context, query string) (count int64, err erro
 	var found addresses // the query may be reading d.removed
 	err = d.txn.Scope.Pairs(ctx, query, func(source, position int64) { found.add(source, position); count++ })
 	for source, bitmap := range found.bitmaps {
-		for position := range bitmap.all() {
+		for position := range bitmap.All() {
 			d.removed.add(source, position)
 		}
 	}
@@ -166,16 +167,16 @@ func (d *Draft) stored(ctx context.Context, probe *Probe, removed bool) (*Conten
 	}
 	for _, f := range all.Files {
 		if gone := d.removed.bitmaps[f.ID]; removed {
-			f.Deleted = gone.complement(f.Rows)
+			f.Deleted = gone.Complement(f.Rows)
 		} else if gone != nil {
-			f.Deleted = combine(f.Deleted, gone, f.Rows, either)
+			f.Deleted = f.Deleted.Or(gone, f.Rows)
 		}
 		if f.Live() > 0 {
 			c.Files = append(c.Files, f)
 		}
 	}
 	for _, in := range all.Inlined {
-		in.Rows = slices.DeleteFunc(in.Rows, func(row []sql.NullString) bool { return d.removed.inlined[number(row[0])] != removed })
+		in.Rows = slices.DeleteFunc(in.Rows, func(row []sql.NullString) bool { return d.removed.inlined[schema.ParseInt(row[0])] != removed })
 		c.Inlined = append(c.Inlined, in)
 	}
 	return c, nil
@@ -193,11 +194,11 @@ func (d *Draft) Rows(ctx context.Context, scope *host.Scope, probe *Probe) (stri
 }
 
 func (d *Draft) addedBranches(scope *host.Scope) (branches []string) {
-	for i, p := range d.parts {
-		source := int64(firstPart - i)
-		branch := selectRows(strconv.FormatInt(source, 10), "row_number() OVER () - 1", "row_id", d.Columns, func(c Column) string {
-			if FindID(p.columns, c.ID) < 0 {
-				return c.initial()
+	for i, p := range d.batches {
+		source := int64(firstBatch - i)
+		branch := selectRows(strconv.FormatInt(source, 10), "row_number() OVER () - 1", "row_id", d.Columns, func(c schema.Column) string {
+			if schema.FindID(p.columns, c.ID) < 0 {
+				return c.InitialSQL()
 			}
 			return c.Ref()
 		}) + " FROM " + p.sql
@@ -213,10 +214,10 @@ func (d *Draft) addedBranches(scope *host.Scope) (branches []string) {
 	return branches
 }
 
-// Settle pairs the rows that the draft adds with those that it removes, by key or else by value.
+// Consolidate pairs the rows that the draft adds with those that it removes, by key or else by value.
 // An equal pair is no change, and in any other the new row takes the old one's id. It returns the
 // number of added rows that take the place of a removed one.
-func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err error) {
+func (d *Draft) Consolidate(ctx context.Context, key []schema.Column) (updated int64, err error) {
 	if d.Added() == 0 || d.Removed() == 0 {
 		return 0, nil
 	}
@@ -234,15 +235,15 @@ func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err er
 		key = d.Columns
 	}
 	numbered := func(relation string) string {
-		return fmt.Sprintf("SELECT *, row_number() OVER (PARTITION BY %s ORDER BY row_id, pos) AS nth FROM %s", Refs(key), relation)
+		return fmt.Sprintf("SELECT *, row_number() OVER (PARTITION BY %s ORDER BY row_id, pos) AS nth FROM %s", schema.Refs(key), relation)
 	}
 	// c0 and c1 are the address of an equal row, c2 the id, and c3 whether that id was removed.
 	pairs, err := d.txn.Scope.Hold(ctx, fmt.Sprintf(`WITH gone AS (%s),
 		paired AS (SELECT n.*, o.source AS old_source, o.pos AS old_pos, o.row_id AS old_id, o.nth IS NOT NULL AND %s AS equal
 			FROM (%s) n LEFT JOIN gone o ON n.nth = o.nth AND %s),
-		settled AS (SELECT *, coalesce(old_id, CASE WHEN row_id NOT IN (SELECT old_id FROM paired WHERE old_id IS NOT NULL) THEN row_id END) AS id FROM paired)
-		SELECT CASE WHEN equal THEN old_source END, old_pos, id, coalesce(id IN (SELECT row_id FROM gone), false), %s FROM settled ORDER BY source DESC, pos`,
-		numbered(removed), Same("n", "o", d.Columns), numbered(union(d.addedBranches(scope), d.Columns)), Same("n", "o", key), Refs(d.Columns)))
+		identified AS (SELECT *, coalesce(old_id, CASE WHEN row_id NOT IN (SELECT old_id FROM paired WHERE old_id IS NOT NULL) THEN row_id END) AS id FROM paired)
+		SELECT CASE WHEN equal THEN old_source END, old_pos, id, coalesce(id IN (SELECT row_id FROM gone), false), %s FROM identified ORDER BY source DESC, pos`,
+		numbered(removed), schema.Same("n", "o", d.Columns), numbered(union(d.addedBranches(scope), d.Columns)), schema.Same("n", "o", key), schema.Refs(d.Columns)))
 	if err != nil {
 		return 0, err
 	}
@@ -255,10 +256,10 @@ func (d *Draft) Settle(ctx context.Context, key []Column) (updated int64, err er
 		d.removed.remove(source, position)
 		left--
 	})
-	for i := range d.parts {
-		delete(d.removed.bitmaps, int64(firstPart-i))
+	for i := range d.batches {
+		delete(d.removed.bitmaps, int64(firstBatch-i))
 	}
-	d.parts = nil
+	d.batches = nil
 	d.Add("SELECT * EXCLUDE (c0, c1, c3) FROM "+pairs.From+" WHERE c0 IS NULL", left)
 	return updated, err
 }

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -37,17 +40,17 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 	condition := fmt.Sprintf("begin_snapshot <= %d AND coalesce(end_snapshot, %d) > begin_snapshot", table.Snapshot, Latest)
 	var found []flushed
 	var more bool
-	err = l.catalog.read(ctx, func(t *tx) {
+	err = l.Read(ctx, func(t Tx) {
 		found = nil
 		tables := t.inlinedTables(table.ID)
 		for _, in := range tables {
-			in.Columns = append(in.Columns, Column{ID: snapshotColumn.ID, Name: "begin_snapshot", Type: snapshotColumn.Type})
+			in.Columns = append(in.Columns, schema.Column{ID: datafile.SnapshotID.ID, Name: "begin_snapshot", Type: datafile.SnapshotID.Type})
 			if t.readInlined(&in, condition, nil); len(in.Rows) > 0 {
 				found = append(found, flushed{Inlined: in, definition: t.lastSeeing(table, in, condition), places: map[rowVersion][2]int64{}})
 			}
 		}
-		name := inlinedDeletes(table.ID)
-		more = t.exists(name) && t.finds("SELECT 1 FROM "+name+" LIMIT 1") || table.Sorted() && len(tables) > 1
+		name := InlinedDeletesTable(table.ID)
+		more = t.Exists(name) && t.Finds("SELECT 1 FROM "+name+" LIMIT 1") || table.Sorted() && len(tables) > 1
 	})
 	if err != nil || len(found) == 0 && !more {
 		return done, err
@@ -62,8 +65,8 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 		}
 		return nil
 	}, func(c *commit, _ []Snapshot) {
-		if c.partitioning(table.ID, c.next.ID).id != table.partitioning.id {
-			c.fail(ErrConflict)
+		if c.partitioning(table.ID, c.next.ID).ID != table.partitioning.ID {
+			c.Fail(catalogdb.ErrConflict)
 		}
 		done = Flushed{Deletes: c.fileInlinedDeletes(ctx, table, "true")}
 		for _, f := range found {
@@ -82,9 +85,9 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 
 // lastSeeing returns a table as of the last snapshot that sees some of its inlined rows. Other clients
 // look for a row by the partitioning of the snapshot that they read.
-func (t *tx) lastSeeing(table *Table, in Inlined, condition string) *Table {
+func (t Tx) lastSeeing(table *Table, in Inlined, condition string) *Table {
 	then := *table
-	t.one(fmt.Sprintf("SELECT max(coalesce(end_snapshot, %d)) - 1 FROM %s WHERE %s", Latest, in.quoted(), condition), nil, &then.Snapshot)
+	t.One(fmt.Sprintf("SELECT max(coalesce(end_snapshot, %d)) - 1 FROM %s WHERE %s", Latest, in.quoted(), condition), nil, &then.Snapshot)
 	if then.Snapshot >= table.Snapshot {
 		return table
 	}
@@ -114,32 +117,32 @@ func (in Inlined) generations() (all []Inlined) {
 // they have.
 func (x *Txn) putInlined(ctx context.Context, f *flushed, in Inlined) error {
 	columns := f.Columns[:len(f.Columns)-1]
-	added := slices.DeleteFunc(slices.Clone(f.definition.Columns), func(c Column) bool { return FindID(columns, c.ID) >= 0 })
+	added := slices.DeleteFunc(slices.Clone(f.definition.Columns), func(c schema.Column) bool { return schema.FindID(columns, c.ID) >= 0 })
 	rows, err := in.query(x.Scope, slices.Concat(f.Columns, added))
 	if err != nil {
 		return err
 	}
-	whole := dataFile{from: withIDs("(" + rows + ")"), rows: int64(len(in.Rows)), columns: columns, internal: []Column{rowIDColumn, snapshotColumn}}
-	if unfileable := unfileableRow(columns); unfileable != "" {
+	whole := pendingFile{from: withIDs("(" + rows + ")"), rows: int64(len(in.Rows)), columns: columns, internal: []schema.Column{datafile.RowID, datafile.SnapshotID}}
+	if unfileable := schema.UnfileableRow(columns); unfileable != "" {
 		whole.from = fmt.Sprintf("(FROM %s WHERE %s IS NOT TRUE)", whole.from, unfileable)
 		if err := x.Scope.Pairs(ctx, "SELECT count(*), count(*) FROM "+whole.from, func(count, _ int64) { whole.rows = count }); err != nil || whole.rows == 0 {
 			return err
 		}
 	}
-	parts, err := x.divide(ctx, f.definition, whole)
+	files, err := x.divide(ctx, f.definition, whole)
 	if errors.Is(err, errors.ErrUnsupported) && f.definition.Snapshot < x.Snapshot.ID {
-		parts = []dataFile{whole} // nobody can mend what was declared in the past
+		files = []pendingFile{whole} // nobody can mend what was declared in the past
 	} else if err != nil {
 		return err
 	}
-	for _, part := range parts {
+	for _, from := range files {
 		var position, last int64
 		first := int64(Latest)
-		file, err := x.putMoved(ctx, f.definition, part, func(written string) error {
-			if err := sameTexts(ctx, x.Scope, part.from, written, slices.Concat(columns, part.internal)); err != nil {
+		file, err := x.putMoved(ctx, f.definition, from, func(written string) error {
+			if err := schema.SameTexts(ctx, x.Scope, from.from, written, slices.Concat(columns, from.internal)); err != nil {
 				return err
 			}
-			return x.Scope.Pairs(ctx, "SELECT "+Refs(part.internal)+" FROM "+written, func(id, begin int64) {
+			return x.Scope.Pairs(ctx, "SELECT "+schema.Refs(from.internal)+" FROM "+written, func(id, begin int64) {
 				f.places[rowVersion{id, begin}] = [2]int64{int64(len(f.files)), position}
 				position, first, last = position+1, min(first, begin), max(last, begin)
 			})
@@ -158,27 +161,27 @@ func (c *commit) flushRows(ctx context.Context, f flushed, condition string) {
 	if len(f.files) == 0 {
 		return
 	}
-	if !c.exists(f.table) { // one that has been flushed may be dropped
-		c.fail(ErrConflict)
+	if !c.Exists(f.table) { // one that has been flushed may be dropped
+		c.Fail(catalogdb.ErrConflict)
 	}
 	var v rowVersion
 	var end int64
 	var count int
-	deletions, staying := make([][]deletion, len(f.files)), []string{"(-1, -1)"}
-	c.each(fmt.Sprintf("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE %s", Latest, f.quoted(), condition), nil, list(&v.id, &v.begin, &end), func() {
+	deletions, staying := make([][]datafile.Deletion, len(f.files)), []string{"(-1, -1)"}
+	c.Each(fmt.Sprintf("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE %s", Latest, f.quoted(), condition), nil, []any{&v.id, &v.begin, &end}, func() {
 		count++
 		if place, moved := f.places[v]; !moved {
 			staying = append(staying, fmt.Sprintf("(%d, %d)", v.id, v.begin))
 		} else if end != Latest {
-			deletions[place[0]] = append(deletions[place[0]], deletion{place[1], end})
+			deletions[place[0]] = append(deletions[place[0]], datafile.Deletion{Position: place[1], Snapshot: end})
 		}
 	})
 	if count != len(f.Rows) { // another flush, or expiry, has taken some
-		c.fail(ErrConflict)
+		c.Fail(catalogdb.ErrConflict)
 	}
-	c.exec(fmt.Sprintf("DELETE FROM %s WHERE begin_snapshot <= %d AND (row_id, begin_snapshot) NOT IN (VALUES %s)", f.quoted(), c.txn.Snapshot.ID, sqltext.Commas(staying)))
+	c.Exec(fmt.Sprintf("DELETE FROM %s WHERE begin_snapshot <= %d AND (row_id, begin_snapshot) NOT IN (VALUES %s)", f.quoted(), c.txn.Snapshot.ID, sqltext.Commas(staying)))
 	for i, file := range f.files {
-		c.addMoved(ctx, f.definition, f.definition.partitioning.id, file, deletions[i])
+		c.addMoved(ctx, f.definition, f.definition.partitioning.ID, file, deletions[i])
 	}
 }
 
@@ -188,9 +191,9 @@ func (c *commit) flushRows(ctx context.Context, f flushed, condition string) {
 func (c *commit) dropSuperseded(table *Table) (dropped bool) {
 	tables := c.inlinedTables(table.ID)
 	for i, in := range tables {
-		if i < len(tables)-1 && !c.finds("SELECT 1 FROM "+in.quoted()+" LIMIT 1") {
-			c.exec("DELETE FROM ducklake_inlined_data_tables WHERE table_name = ?", in.table)
-			c.exec("DROP TABLE " + in.quoted())
+		if i < len(tables)-1 && !c.Finds("SELECT 1 FROM "+in.quoted()+" LIMIT 1") {
+			c.Exec("DELETE FROM ducklake_inlined_data_tables WHERE table_name = ?", in.table)
+			c.Exec("DROP TABLE " + in.quoted())
 			c.next.schemaVersion, dropped = c.version, true // so that attached clients forget it
 		}
 	}

@@ -1,4 +1,4 @@
-// Package lake reads and writes the DuckLake 1.0 format: a SQL catalog, and Parquet files.
+// Package lake keeps tables in the DuckLake 1.0 format, where a SQL catalog describes Parquet files.
 //
 // A [Table] is a table's definition at a snapshot, and its [Contents] are files, each with a bitmap
 // of the positions that the snapshot does not see, plus the rows inlined in the catalog. [Contents.SQL]
@@ -7,7 +7,7 @@
 //
 // A [Txn] gathers a [Draft] for each table that it changes. Nothing is written before its commit,
 // which syncs the data files and then names them in one catalog transaction. Transactions are
-// optimistic: a commit fails with ErrConflict if a later snapshot has touched what it relied on.
+// optimistic: a commit fails with catalogdb.ErrConflict if a later snapshot has touched what it relied on.
 package lake
 
 import (
@@ -20,18 +20,11 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/google/uuid"
-
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/storage"
-)
-
-// The errors that callers tell apart.
-var (
-	ErrConflict = errors.New("another writer has committed first")
-	ErrNotFound = errors.New("not found")
-	ErrVersion  = errors.New("unknown format version")
 )
 
 // Options configure a Lake.
@@ -46,21 +39,19 @@ type Options struct {
 	// InliningLimit, if not nil, takes the place of the lake's own setting.
 	InliningLimit *int
 	// Store holds the files. The default is NewStore's.
-	Store Store
+	Store datafile.Store
 	// Intercept, if not nil, is given each of the catalog's statements to run, and may fail it.
 	Intercept func(statement string, run func() error) error
 }
 
 // Lake is an open lake. It is safe for concurrent use.
 type Lake struct {
-	catalog *catalog
+	catalog *catalogdb.DB
 	scratch *host.Scratch
-	store   Store
-	// dataPath is absolute and ends in a slash, as do the paths of schemas and tables.
-	dataPath string
-	// address is the catalog's. located is set once that is known to have recorded its place, and moved if
-	// it is elsewhere.
-	address        string
+	Store   datafile.Store
+	// DataPath is absolute and ends in a slash, as do the paths of schemas and tables.
+	DataPath string
+	// located is set once the catalog is known to have recorded its place, and moved if it is elsewhere.
 	located, moved atomic.Bool
 	inliningLimit  *int
 	clustering     cluster.Options
@@ -69,7 +60,7 @@ type Lake struct {
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
 // changes an existing catalog.
 func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake, error) {
-	l := &Lake{store: cmp.Or(opts.Store, NewStore(db)), inliningLimit: opts.InliningLimit, clustering: opts.Clustering}
+	l := &Lake{Store: cmp.Or(opts.Store, datafile.NewStore(db)), inliningLimit: opts.InliningLimit, clustering: opts.Clustering}
 	if err := l.open(ctx, db, folder, opts); err != nil {
 		return nil, fmt.Errorf("open the lake %s: %w", storage.Redact(folder), errors.Join(err, l.Close()))
 	}
@@ -90,26 +81,24 @@ func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Option
 	if storage.IsRemote(folder) && opts.Catalog == "" {
 		return errors.New("an object store cannot hold its catalog: name one, such as postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
-	d, address, err := locate(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")))
-	if err != nil {
+	if l.catalog, err = catalogdb.New(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")), opts.Intercept); err != nil {
 		return err
 	}
-	l.catalog = &catalog{dialect: d, writer: make(chan struct{}, 1), intercept: opts.Intercept, identity: uuid.NewString()}
 	// A lake that is one folder can be moved. Any other has its place in its catalog, so that every
 	// writer uses the same.
-	apart, dataPath := d.remote() || storage.IsRemote(folder), "data/"
+	apart, dataPath := l.catalog.Remote() || storage.IsRemote(folder), "data/"
 	if apart {
 		dataPath = storage.Join(folder, "data") + "/"
 	}
-	if l.dataPath, err = l.catalog.attach(ctx, address, dataPath, opts); err != nil {
+	if l.DataPath, err = l.catalog.Attach(ctx, dataPath, opts.Create, opts.Postpone); err != nil {
 		return err
 	}
-	if !filepath.IsAbs(l.dataPath) && !storage.IsRemote(l.dataPath) {
-		l.dataPath = storage.Join(folder, strings.TrimSuffix(strings.TrimPrefix(l.dataPath, "./"), "/")) + "/"
-	} else if above := strings.TrimSuffix(l.dataPath, "data/"); apart && !samePlace(folder, above) && !samePlace(folder, l.dataPath) {
+	if !filepath.IsAbs(l.DataPath) && !storage.IsRemote(l.DataPath) {
+		l.DataPath = storage.Join(folder, strings.TrimSuffix(strings.TrimPrefix(l.DataPath, "./"), "/")) + "/"
+	} else if above := strings.TrimSuffix(l.DataPath, "data/"); apart && !samePlace(folder, above) && !samePlace(folder, l.DataPath) {
 		return fmt.Errorf("its catalog is that of the lake %s: name that, or give this one a database or a schema of its own", storage.Redact(above))
 	}
-	if l.address = address; !l.catalog.postponed.Load() {
+	if !l.catalog.Postponed() {
 		if err := l.readLocation(ctx); err != nil {
 			return err
 		}
@@ -132,14 +121,14 @@ func (l *Lake) Close() error {
 	if l.catalog == nil {
 		return nil
 	}
-	return l.catalog.close()
+	return l.catalog.Close()
 }
 
 // NewScope returns a scope for the SQL that the lake makes. The caller closes it.
 func (l *Lake) NewScope() *host.Scope { return l.scratch.NewScope() }
 
-// resolve joins paths as the format does, with no separator.
-func resolve(parent, path string, relative bool) string {
+// Resolve joins paths as the format does, with no separator.
+func Resolve(parent, path string, relative bool) string {
 	if relative {
 		return parent + path
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Layout is how a table's writes have asked for its rows to be stored.
@@ -19,17 +20,17 @@ type Layout struct {
 
 // String gives equal layouts the same text, and others another.
 func (l Layout) String() string {
-	return fmt.Sprintf("columns=%s sort=%t bits=%d rows=%d", formatIDs(l.Cluster), l.Sort, l.Bits, l.RowGroupRows)
+	return fmt.Sprintf("columns=%s sort=%t bits=%d rows=%d", FormatIDs(l.Cluster), l.Sort, l.Bits, l.RowGroupRows)
 }
 
 // Carry returns the layout for a table whose columns have been replaced. It follows them by name, and
 // leaves out those that are gone.
-func (l Layout) Carry(from, to []Column) Layout {
+func (l Layout) Carry(from, to []schema.Column) Layout {
 	carried := l
 	carried.Cluster = nil
 	for _, id := range l.Cluster {
-		if at := FindID(from, id); at >= 0 && Find(to, from[at].Name) >= 0 {
-			carried.Cluster = append(carried.Cluster, to[Find(to, from[at].Name)].ID)
+		if at := schema.FindID(from, id); at >= 0 && schema.Find(to, from[at].Name) >= 0 {
+			carried.Cluster = append(carried.Cluster, to[schema.Find(to, from[at].Name)].ID)
 		}
 	}
 	if len(carried.Cluster) < 2 {
@@ -42,7 +43,7 @@ func (l Layout) Carry(from, to []Column) Layout {
 // dropped, and for a merge table that has none, key order.
 func (t *Table) Layout() Layout {
 	l := t.Policy.Layout
-	l.Cluster = slices.DeleteFunc(slices.Clone(l.Cluster), func(id int64) bool { return FindID(t.Columns, id) < 0 })
+	l.Cluster = slices.DeleteFunc(slices.Clone(l.Cluster), func(id int64) bool { return schema.FindID(t.Columns, id) < 0 })
 	if len(l.Cluster) == 0 && t.Policy.Base > 0 {
 		return t.KeyOrder()
 	}
@@ -51,5 +52,5 @@ func (t *Table) Layout() Layout {
 
 // KeyOrder returns the layout that sorts by the key.
 func (t *Table) KeyOrder() Layout {
-	return Layout{Cluster: each.Of(t.Key(), func(c Column) int64 { return c.ID }), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
+	return Layout{Cluster: each.Of(t.Key(), func(c schema.Column) int64 { return c.ID }), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
 }

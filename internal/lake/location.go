@@ -36,51 +36,49 @@ func resolved(path string) string {
 }
 
 // locations returns where the catalog is, and where it has recorded that it is, if it has.
-func (l *Lake) locations(t *tx) (now, recorded string) {
-	t.one(`SELECT "value" FROM ducklake_metadata WHERE "key" = ? AND scope IS NULL`, list(Location), &recorded)
-	if !t.remote() {
-		return locationOf(l.address, l.dataPath), recorded
+func (l *Lake) locations(t Tx) (now, recorded string) {
+	t.One(`SELECT "value" FROM ducklake_metadata WHERE "key" = ? AND scope IS NULL`, []any{Location}, &recorded)
+	if !t.Remote() {
+		return locationOf(l.catalog.Address, l.DataPath), recorded
 	}
-	// A table that is restored from a dump has a new number.
-	t.one("SELECT concat_ws('.', current_database(), current_schema(), CAST(to_regclass('ducklake_metadata') AS OID))", nil, &now)
-	return now, recorded
+	return t.ServerLocation(), recorded
 }
 
 // readLocation finds out whether the catalog has recorded where it is, and whether it is still there. If
 // it is not, it may have been named with the wrong folder, where a write would strand its files.
 func (l *Lake) readLocation(ctx context.Context) error {
-	var newest []catalogued
-	err := l.catalog.read(ctx, func(t *tx) {
+	var newest []FileRef
+	err := l.Read(ctx, func(t Tx) {
 		now, recorded := l.locations(t)
 		l.located.Store(recorded != "")
 		if l.moved.Store(recorded != "" && recorded != now); l.moved.Load() {
-			newest = l.catalogued(t, "data", "f.data_file_id = (SELECT max(data_file_id) FROM ducklake_data_file WHERE end_snapshot IS NULL)")
+			newest = l.FileRefs(t, "data", "f.data_file_id = (SELECT max(data_file_id) FROM ducklake_data_file WHERE end_snapshot IS NULL)")
 		}
 	})
 	if err != nil || newest == nil {
 		return err
 	}
-	if _, err = l.store.Stat(ctx, newest[0].path); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("its catalog is that of another folder, since %s is missing; name the lake that has the files", newest[0].path)
+	if _, err = l.Store.Stat(ctx, newest[0].Path); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("its catalog is that of another folder, since %s is missing; name the lake that has the files", newest[0].Path)
 	}
 	return err
 }
 
 // recordLocation has a commit record where the catalog is, unless one has.
-func (l *Lake) recordLocation(t *tx) {
+func (l *Lake) recordLocation(t Tx) {
 	if l.located.Load() {
 		return
 	}
 	now, recorded := l.locations(t)
 	if l.located.Store(recorded != ""); recorded == "" {
-		t.exec(`INSERT INTO ducklake_metadata("key", "value") VALUES (?, ?)`, Location, now)
+		t.Exec(`INSERT INTO ducklake_metadata("key", "value") VALUES (?, ?)`, Location, now)
 	}
 }
 
-// checkLocation fails if the catalog may be a copy that shares its files.
-func (l *Lake) checkLocation(t *tx) {
+// CheckLocation fails if the catalog may be a copy that shares its files.
+func (l *Lake) CheckLocation(t Tx) {
 	if now, recorded := l.locations(t); recorded != "" && recorded != now {
-		t.fail(fmt.Errorf("the catalog was at %s and is now at %s, so another copy of it may need its files; if none does, remove the setting %s",
+		t.Fail(fmt.Errorf("the catalog was at %s and is now at %s, so another copy of it may need its files; if none does, remove the setting %s",
 			recorded, now, Location))
 	}
 }

@@ -3,6 +3,8 @@ package lake
 import (
 	"fmt"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Policy is what our own catalog tables hold of a table. It is not versioned, and is zero for a
@@ -33,9 +35,9 @@ func (p Policy) equal(q Policy) bool {
 }
 
 // Key returns the columns of the key, or none if the table has lost one of them.
-func (t *Table) Key() (key []Column) {
+func (t *Table) Key() (key []schema.Column) {
 	for _, id := range t.Policy.Key {
-		at := FindID(t.Columns, id)
+		at := schema.FindID(t.Columns, id)
 		if at < 0 {
 			return nil
 		}
@@ -57,29 +59,29 @@ func (t *Table) Base() *Table {
 	return &base
 }
 
-func (t *tx) policy(table int64) (p Policy) {
+func (t Tx) policy(table int64) (p Policy) {
 	var key, cluster string
 	var sort int64
-	version, soft := t.additions(), "flag_column, soft_delete"
+	version, soft := t.Additions(), "flag_column, soft_delete"
 	if version == 1 {
 		soft = fmt.Sprint(UnknownFlag, ", 0")
 	}
-	if version > 0 && t.one(`SELECT `+soft+`, kind, key_columns,
+	if version > 0 && t.One(`SELECT `+soft+`, kind, key_columns,
 			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
 			horizon_snapshot, cluster_columns, cluster_sort, cluster_bits, row_group_rows FROM ducksplit_table WHERE table_id = ?`,
-		list(table), &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
+		[]any{table}, &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
 		p.Key, p.Layout.Cluster, p.Layout.Sort = t.parseIDs(key), t.parseIDs(cluster), sort != 0
 	}
 	return p
 }
 
 // savePolicy stores a table's policy, but keeps any base that it has.
-func (t *tx) savePolicy(table int64, p Policy) {
-	t.exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
+func (t Tx) savePolicy(table int64, p Policy) {
+	t.Exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
 		key_columns = excluded.key_columns, horizon_snapshot = excluded.horizon_snapshot, cluster_columns = excluded.cluster_columns,
 		cluster_sort = excluded.cluster_sort, cluster_bits = excluded.cluster_bits, row_group_rows = excluded.row_group_rows,
 		flag_column = excluded.flag_column, soft_delete = excluded.soft_delete,
 		base_snapshot = CASE WHEN ducksplit_table.base_snapshot > 0 THEN ducksplit_table.base_snapshot ELSE excluded.base_snapshot END`,
-		table, p.Kind, formatIDs(p.Key), p.Base, p.Horizon, formatIDs(p.Layout.Cluster), bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows,
-		p.Flag, bit(p.SoftDelete))
+		table, p.Kind, FormatIDs(p.Key), p.Base, p.Horizon, FormatIDs(p.Layout.Cluster), Bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows,
+		p.Flag, Bit(p.SoftDelete))
 }

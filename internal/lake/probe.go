@@ -6,23 +6,22 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // A Probe says that only some rows are wanted, so that others need not be read. They may be.
 type Probe struct {
 	// Column must have one of Values, which are canonical text. It must be Probeable.
-	Column Column
+	Column schema.Column
 	Values []string
 	// Or, if there are no Values, the rows must be from writes that are older than Before.
 	Before time.Time
 }
 
-// Probeable reports whether the catalog can look up values of a type, and order them.
-func (t Type) Probeable() bool { return t.fitsInt64() || t.Name == "varchar" || t.Name == "uuid" }
-
 // span returns the least and the greatest of a probe's values, as the catalog compares them.
 func (p *Probe) span() (low, high any) {
-	if !p.Column.Type.fitsInt64() {
+	if !p.Column.Type.FitsInt64() {
 		least, greatest := p.Values[0], p.Values[0]
 		for _, v := range p.Values {
 			least, greatest = min(least, v), max(greatest, v)
@@ -40,25 +39,25 @@ func (p *Probe) span() (low, high any) {
 }
 
 // excluded returns the condition that the bounds in s rule out every value of a probe.
-func (t *tx) excluded(table *Table, p *Probe) (string, []any) {
+func (t Tx) excluded(table *Table, p *Probe) (string, []any) {
 	low, high := p.span()
-	condition := fmt.Sprintf("s.max_value%[1]s < ? OR s.min_value%[1]s > ?", t.bytewise())
-	if p.Column.Type.fitsInt64() {
+	condition := fmt.Sprintf("s.max_value%[1]s < ? OR s.min_value%[1]s > ?", t.Bytewise())
+	if p.Column.Type.FitsInt64() {
 		condition = "CAST(s.max_value AS BIGINT) < ? OR CAST(s.min_value AS BIGINT) > ?"
 	}
 	// CASE keeps the casts from other columns' bounds.
-	return "CASE WHEN s.table_id = ? AND s.column_id = ? THEN " + condition + " ELSE false END", list(table.ID, p.Column.ID, low, high)
+	return "CASE WHEN s.table_id = ? AND s.column_id = ? THEN " + condition + " ELSE false END", []any{table.ID, p.Column.ID, low, high}
 }
 
 // admitting narrows a condition on f to the files whose bounds admit a value of a probe.
-func (t *tx) admitting(table *Table, p *Probe, condition string) (string, []any) {
+func (t Tx) admitting(table *Table, p *Probe, condition string) (string, []any) {
 	excluded, args := t.excluded(table, p)
 	return condition + " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")", args
 }
 
 // outOfBounds reports whether a table has never held a value of a probe, as with rising ids. Other
 // clients start a column's bounds afresh when they widen its type.
-func (t *tx) outOfBounds(table *Table, p *Probe) bool {
+func (t Tx) outOfBounds(table *Table, p *Probe) bool {
 	excluded, args := t.excluded(table, p)
-	return p.Column.original && t.finds("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID)...)
+	return p.Column.Original && t.Finds("SELECT 1 FROM ducklake_table_column_stats s WHERE "+excluded+" AND s.table_id = ?", append(args, table.ID)...)
 }

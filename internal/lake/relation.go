@@ -9,21 +9,22 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// The columns that files have beside their table's.
-var (
-	rowIDColumn    = Column{ID: 2147483540, Name: "_ducklake_internal_row_id", Type: Type{Name: "int64"}}
-	snapshotColumn = Column{ID: 2147483539, Name: "_ducklake_internal_snapshot_id", Type: Type{Name: "int64"}}
-)
+// Named returns the select list that gives a relation's columns their own names.
+func Named(columns []schema.Column) string {
+	return sqltext.Commas(each.Of(columns, func(c schema.Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
+}
 
 // A row's address is its source and its position there. A file is the source of its id; these
 // sources are not files. An inlined row's position is its row id.
 const (
 	inlinedSource = -1
-	// firstPart, and the numbers below it, are rows that a draft has yet to write.
-	firstPart = -2
+	// firstBatch, and the numbers below it, are rows that a draft has yet to write.
+	firstBatch = -2
 )
 
 // SQL returns a relation of the contents. Its columns are source and pos, which together are a
@@ -69,40 +70,29 @@ func (c *Contents) branches(scope *host.Scope) (branches []string, err error) {
 	return branches, nil
 }
 
-func union(branches []string, columns []Column) string {
+func union(branches []string, columns []schema.Column) string {
 	if len(branches) == 0 {
-		branches = []string{selectRows("0", "0", "0", columns, Column.initial) + " WHERE false"}
+		branches = []string{selectRows("0", "0", "0", columns, schema.Column.InitialSQL) + " WHERE false"}
 	}
 	return "(" + strings.Join(branches, " UNION ALL ") + ")"
 }
 
-func selectRows(source, position, rowID string, columns []Column, value func(Column) string) string {
+func selectRows(source, position, rowID string, columns []schema.Column, value func(schema.Column) string) string {
 	return fmt.Sprintf("SELECT CAST(%s AS BIGINT) AS source, CAST(%s AS BIGINT) AS pos, CAST(%s AS BIGINT) AS row_id, %s",
-		source, position, rowID, sqltext.Commas(each.Of(columns, func(c Column) string { return value(c) + " AS " + c.Ref() })))
+		source, position, rowID, sqltext.Commas(each.Of(columns, func(c schema.Column) string { return value(c) + " AS " + c.Ref() })))
 }
 
-// readFields returns the call that reads columns of files by their ids.
-func readFields(paths []string, columns []Column) string {
-	return host.ReadParquet(paths, "schema = MAP {"+sqltext.Commas(each.Of(columns, func(c Column) string {
-		initial := "CAST(NULL AS VARCHAR)"
-		if c.Initial != nil {
-			initial = sqltext.Text(*c.Initial)
-		}
-		return fmt.Sprintf("%d: {name: %s, type: %s, default_value: %s}", c.ID, sqltext.Text(c.Ref()), sqltext.Text(c.Type.SQL()), initial)
-	}))+"}")
-}
-
-func filesSQL(scope *host.Scope, files []File, columns []Column) string {
+func filesSQL(scope *host.Scope, files []File, columns []schema.Column) string {
 	index := "file_index"
 	perFile := func(value func(File) int64) string {
-		return "[" + formatIDs(each.Of(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
+		return "[" + FormatIDs(each.Of(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
 	}
 	if len(files) == 1 {
 		index, perFile = "0", func(value func(File) int64) string { return strconv.FormatInt(value(files[0]), 10) }
 	}
-	rowID := fmt.Sprintf("coalesce(%s, %s + file_row_number)", rowIDColumn.Ref(), perFile(func(f File) int64 { return f.firstRowID }))
-	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, Column.Ref) + " FROM " +
-		readFields(each.Of(files, func(f File) string { return f.Path }), append(slices.Clip(columns), rowIDColumn))
+	rowID := fmt.Sprintf("coalesce(%s, %s + file_row_number)", datafile.RowID.Ref(), perFile(func(f File) int64 { return f.firstRowID }))
+	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, schema.Column.Ref) + " FROM " +
+		datafile.Read(each.Of(files, func(f File) string { return f.Path }), append(slices.Clip(columns), datafile.RowID))
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deleted != nil }) {
 		return sql
 	}
@@ -127,7 +117,7 @@ func narrow(files []File) string {
 	var positions []int64
 	first, last := int64(-1), int64(0)
 	for _, f := range files {
-		for last = range f.Deleted.complement(f.Rows).all() {
+		for last = range f.Deleted.Complement(f.Rows).All() {
 			if first < 0 {
 				first = last
 			}
@@ -137,18 +127,18 @@ func narrow(files []File) string {
 		}
 	}
 	if positions != nil {
-		return "file_row_number IN (" + formatIDs(positions) + ") AND "
+		return "file_row_number IN (" + FormatIDs(positions) + ") AND "
 	}
 	return fmt.Sprintf("file_row_number BETWEEN %d AND %d AND ", first, last)
 }
 
 // query returns one for the rows under a table's present columns, in the form of Contents.SQL.
-func (in Inlined) query(scope *host.Scope, columns []Column) (string, error) {
+func (in Inlined) query(scope *host.Scope, columns []schema.Column) (string, error) {
 	from, err := scope.HoldTexts(1+len(in.Columns), in.Rows)
-	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c Column) string {
-		at := FindID(in.Columns, c.ID)
+	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c schema.Column) string {
+		at := schema.FindID(in.Columns, c.ID)
 		if at < 0 {
-			return c.initial()
+			return c.InitialSQL()
 		}
 		stored := in.Columns[at].Type
 		if stored.Name == "blob" {

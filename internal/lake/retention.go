@@ -15,15 +15,15 @@ func (d *Draft) Expire(ctx context.Context, before time.Time, runs int, trim boo
 		return 0, nil
 	}
 	var expired []Write
-	err := d.txn.lake.catalog.read(ctx, func(t *tx) {
-		if own := d.txn.Freshness.UnixMicro(); runs > 0 && t.isExtended() {
+	err := d.txn.lake.Read(ctx, func(t Tx) {
+		if own := d.txn.Freshness.UnixMicro(); runs > 0 && t.IsExtended() {
 			var last int64
 			// A write from the future would count as one of the last for ever, in the place of a true one.
 			kept := fmt.Sprint("SELECT freshness FROM ducksplit_write WHERE table_id = ? AND freshness <= ", max(own, FreshnessLimit().UnixMicro()))
 			if d.Changed() {
 				kept += fmt.Sprint(" UNION SELECT ", own)
 			}
-			if t.one("SELECT DISTINCT freshness FROM ("+kept+") w ORDER BY freshness DESC LIMIT 1 OFFSET ?", list(d.ID, runs-1), &last) &&
+			if t.One("SELECT DISTINCT freshness FROM ("+kept+") w ORDER BY freshness DESC LIMIT 1 OFFSET ?", []any{d.ID, runs - 1}, &last) &&
 				time.UnixMicro(min(last, own)).After(before) {
 				before = time.UnixMicro(min(last, own))
 			}

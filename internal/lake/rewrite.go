@@ -7,13 +7,16 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Rewrite says which of a table's files to replace.
 type Rewrite struct {
 	// Each of the Groups becomes one file of its rows that are not deleted, or one for each of their
 	// partitions, in the place of its first.
-	Groups [][]Surveyed
+	Groups [][]FileInfo
 	// Layout orders each. Without columns it keeps the order.
 	Layout Layout
 	// Whole says that there is one group of all the files, which becomes the table's base.
@@ -31,7 +34,7 @@ type Rewritten struct {
 // rewritten is a group of files, and those that take their place.
 type rewritten struct {
 	files   []addedFile
-	sources []Surveyed
+	sources []FileInfo
 }
 
 // Rewrite ends some files of a table's snapshot, and starts others with the same rows and row ids.
@@ -39,7 +42,7 @@ type rewritten struct {
 func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
 	groups := make([]rewritten, len(r.Groups))
 	sources := slices.Concat(r.Groups...)
-	ids := formatIDs(each.Of(sources, func(f Surveyed) int64 { return f.ID }))
+	ids := FormatIDs(each.Of(sources, func(f FileInfo) int64 { return f.ID }))
 	err = l.maintain(ctx, table, func(x *Txn) (err error) {
 		var total int64
 		for _, f := range sources {
@@ -55,20 +58,20 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 		}
 		return nil
 	}, func(c *commit, later []Snapshot) {
-		now := map[int64]*storedFile{}
-		for _, f := range c.files(table, "f.data_file_id IN ("+ids+")") {
+		now := map[int64]*StoredFile{}
+		for _, f := range c.Files(table, "f.data_file_id IN ("+ids+")") {
 			now[f.ID] = f
 		}
 		for _, s := range later {
 			if kinds := s.changesTo(table); containsAny(kinds, redefining) || containsAny(kinds, rewriting) {
-				c.fail(ErrConflict)
+				c.Fail(catalogdb.ErrConflict)
 			}
 		}
 		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
 		partitioning := c.partitioningOf(table)
 		for _, group := range groups {
-			var deletions map[int64][]deletion
-			if modified && len(group.files) > 0 && c.err == nil {
+			var deletions map[int64][]datafile.Deletion
+			if modified && len(group.files) > 0 && c.Err == nil {
 				deletions = c.carryDeletes(ctx, table, group, now)
 			}
 			for i, f := range group.files {
@@ -84,7 +87,7 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 	return done, err
 }
 
-func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layout Layout, progress func(done, total int64)) (f rewritten, err error) {
+func (x *Txn) putGroup(ctx context.Context, table *Table, group []FileInfo, layout Layout, progress func(done, total int64)) (f rewritten, err error) {
 	contents := &Contents{Columns: table.Columns}
 	for _, source := range group {
 		hidden := source.Deleted
@@ -97,11 +100,11 @@ func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layo
 	if f.sources = group; err != nil || contents.Count() == 0 {
 		return f, err
 	}
-	parts, err := x.divide(ctx, table, dataFile{from: withIDs(rows), rows: contents.Count(), columns: table.Columns,
-		internal: []Column{rowIDColumn}, layout: layout, progress: progress})
-	f.files = make([]addedFile, len(parts))
-	for i := 0; i < len(parts) && err == nil; i++ {
-		f.files[i], err = x.putMoved(ctx, table, parts[i], nil)
+	files, err := x.divide(ctx, table, pendingFile{from: withIDs(rows), rows: contents.Count(), columns: table.Columns,
+		internal: []schema.Column{datafile.RowID}, layout: layout, progress: progress})
+	f.files = make([]addedFile, len(files))
+	for i := 0; i < len(files) && err == nil; i++ {
+		f.files[i], err = x.putMoved(ctx, table, files[i], nil)
 		f.files[i].order = sql.NullInt64{Int64: group[0].order, Valid: true}
 	}
 	return f, err
@@ -109,15 +112,15 @@ func (x *Txn) putGroup(ctx context.Context, table *Table, group []Surveyed, layo
 
 // carryDeletes finds the rows of each new file, by its position, that have been deleted from the sources
 // since they were read.
-func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*storedFile) map[int64][]deletion {
+func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*StoredFile) map[int64][]datafile.Deletion {
 	l, gone, written := c.txn.lake, &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
 	for _, source := range f.sources {
 		if now[source.ID] == nil {
-			c.fail(ErrConflict)
+			c.Fail(catalogdb.ErrConflict)
 			return nil
 		}
 		hidden, err := l.hidden(ctx, now[source.ID], c.next.ID-1)
-		if c.fail(err) || c.fail(l.include(ctx, gone, now[source.ID].File, combine(source.Deleted, hidden, source.Rows, orWithout))) {
+		if c.Fail(err) || c.Fail(l.include(ctx, gone, now[source.ID].File, hidden.AndNot(source.Deleted, source.Rows).Complement(source.Rows))) {
 			return nil
 		}
 	}
@@ -125,18 +128,18 @@ func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, no
 		return nil
 	}
 	for i, file := range f.files {
-		if c.fail(l.include(ctx, written, File{ID: int64(i), Path: table.path + file.name, Rows: file.rows}, nil)) {
+		if c.Fail(l.include(ctx, written, File{ID: int64(i), Path: table.path + file.name, Rows: file.rows}, nil)) {
 			return nil
 		}
 	}
-	scope, deletions := c.txn.Scope, map[int64][]deletion{}
+	scope, deletions := c.txn.Scope, map[int64][]datafile.Deletion{}
 	var count int64
-	c.fail(scope.Pairs(ctx, fmt.Sprintf("SELECT source, pos FROM (%s) SEMI JOIN (%s) USING (row_id)",
+	c.Fail(scope.Pairs(ctx, fmt.Sprintf("SELECT source, pos FROM (%s) SEMI JOIN (%s) USING (row_id)",
 		filesSQL(scope, written.Files, table.Columns), filesSQL(scope, gone.Files, table.Columns)), func(file, position int64) {
-		deletions[file], count = append(deletions[file], deletion{position, c.next.ID}), count+1
+		deletions[file], count = append(deletions[file], datafile.Deletion{Position: position, Snapshot: c.next.ID}), count+1
 	}))
 	if count != gone.Count() {
-		c.fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", count, gone.Count()))
+		c.Fail(fmt.Errorf("%d rows have the ids of the %d that were deleted meanwhile; check the lake", count, gone.Count()))
 	}
 	return deletions
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -44,14 +45,14 @@ func (l *Lake) Setting(ctx context.Context, table *Table, key string) (string, e
 // setting is Setting for any key, those that only other clients set included.
 func (l *Lake) setting(ctx context.Context, table *Table, key string) (string, error) {
 	if table == nil {
-		table = &Table{ID: -1, schema: schema{id: -1}}
+		table = &Table{ID: -1, schema: namespace{id: -1}}
 	}
 	values := map[string]string{}
 	var scope, value string
-	err := l.catalog.read(ctx, func(t *tx) {
-		t.each(`SELECT coalesce(scope, 'lake'), "value" FROM ducklake_metadata WHERE "key" = ?
+	err := l.Read(ctx, func(t Tx) {
+		t.Each(`SELECT coalesce(scope, 'lake'), "value" FROM ducklake_metadata WHERE "key" = ?
 			AND (scope IS NULL OR scope = 'schema' AND scope_id = ? OR scope = 'table' AND scope_id = ?)`,
-			list(key, table.schema.id, table.ID), list(&scope, &value), func() { values[scope] = value })
+			[]any{key, table.schema.id, table.ID}, []any{&scope, &value}, func() { values[scope] = value })
 	})
 	if key == InliningLimit {
 		if values["default"] = defaultInliningLimit; l.inliningLimit != nil {
@@ -94,9 +95,9 @@ func (l *Lake) Set(ctx context.Context, table *Table, key, value string) (err er
 	if table != nil {
 		scope, where = fmt.Sprint("'table', ", table.ID), fmt.Sprint("scope = 'table' AND scope_id = ", table.ID)
 	}
-	return l.catalog.write(ctx, func(t *tx) {
-		if t.exec(`DELETE FROM ducklake_metadata WHERE "key" = ? AND `+where, key); value != "" {
-			t.exec("INSERT INTO ducklake_metadata VALUES (?, ?, "+scope+")", key, value)
+	return l.Write(ctx, func(t Tx) {
+		if t.Exec(`DELETE FROM ducklake_metadata WHERE "key" = ? AND `+where, key); value != "" {
+			t.Exec("INSERT INTO ducklake_metadata VALUES (?, ?, "+scope+")", key, value)
 		}
 	})
 }
@@ -124,5 +125,5 @@ func (l *Lake) Cutoff(ctx context.Context, key string) (cutoff time.Time, set bo
 	if !ok {
 		return cutoff, false, cmp.Or(err, fmt.Errorf("%s is %q; set it to an interval such as '7 days'", key, age))
 	}
-	return time.UnixMicro(min(number(then), now)), true, nil
+	return time.UnixMicro(min(schema.ParseInt(then), now)), true, nil
 }

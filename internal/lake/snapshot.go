@@ -8,9 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -25,29 +26,16 @@ type Snapshot struct {
 	schemaVersion, nextCatalogID, nextFileID int64
 }
 
-// formatTime returns a time as the catalog holds it.
-func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05.999999") + "+00" }
-
-func parseTime(text string) (t time.Time, err error) {
-	text = strings.Replace(text, "T", " ", 1)
-	for _, layout := range []string{"2006-01-02 15:04:05Z07", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly, time.TimeOnly} {
-		if t, err = time.Parse(layout, text); err == nil {
-			break
-		}
-	}
-	return t.UTC(), err
-}
-
-func (t *tx) snapshots(condition string, args ...any) (found []Snapshot) {
+func (t Tx) snapshots(condition string, args ...any) (found []Snapshot) {
 	var s Snapshot
 	var at string
-	t.each(`SELECT s.snapshot_id, `+t.text("snapshot_time", timeType)+`, schema_version, next_catalog_id, next_file_id,
+	t.Each(`SELECT s.snapshot_id, `+t.Text("snapshot_time", catalogdb.TimeType)+`, schema_version, next_catalog_id, next_file_id,
 		coalesce(changes_made, ''), coalesce(author, ''), coalesce(commit_message, ''), coalesce(commit_extra_info, '')
 		FROM ducklake_snapshot s LEFT JOIN ducklake_snapshot_changes c ON s.snapshot_id = c.snapshot_id `+condition, args,
-		list(&s.ID, &at, &s.schemaVersion, &s.nextCatalogID, &s.nextFileID, &s.Changes, &s.Author, &s.Message, &s.Extra), func() {
+		[]any{&s.ID, &at, &s.schemaVersion, &s.nextCatalogID, &s.nextFileID, &s.Changes, &s.Author, &s.Message, &s.Extra}, func() {
 			var err error
-			s.Time, err = parseTime(at)
-			t.fail(err)
+			s.Time, err = schema.ParseTime(at)
+			t.Fail(err)
 			found = append(found, s)
 		})
 	return found
@@ -56,50 +44,51 @@ func (t *tx) snapshots(condition string, args ...any) (found []Snapshot) {
 // Latest stands for the number of a lake's last snapshot.
 const Latest = math.MaxInt64
 
-func (t *tx) snapshot(id int64) Snapshot {
+func (t Tx) snapshot(id int64) Snapshot {
 	found := t.snapshots("WHERE s.snapshot_id <= ? ORDER BY s.snapshot_id DESC LIMIT 1", id)
 	if len(found) == 0 || id != Latest && found[0].ID != id {
-		t.fail(fmt.Errorf("snapshot %d was %w: it has expired, or is yet to come", id, ErrNotFound))
+		t.Fail(fmt.Errorf("snapshot %d was %w: it has expired, or is yet to come", id, catalogdb.ErrNotFound))
 		return Snapshot{}
 	}
 	return found[0]
 }
 
 // errExpired marks a snapshot that has expired since it was found.
-var errExpired = fmt.Errorf("%w: it has expired", ErrNotFound)
+var errExpired = fmt.Errorf("%w: it has expired", catalogdb.ErrNotFound)
 
 // retained returns a snapshot that is known to have been made. Its rows may be gone once it has expired.
-func (t *tx) retained(id int64) Snapshot {
+func (t Tx) retained(id int64) Snapshot {
 	found := t.snapshots("WHERE s.snapshot_id = ?", id)
 	if len(found) == 0 {
-		t.fail(fmt.Errorf("snapshot %d was %w", id, errExpired))
+		t.Fail(fmt.Errorf("snapshot %d was %w", id, errExpired))
 		return Snapshot{}
 	}
 	return found[0]
 }
 
-func (t *tx) snapshotsAfter(id int64) []Snapshot {
+// SnapshotsAfter returns the snapshots that follow one, oldest first.
+func (t Tx) SnapshotsAfter(id int64) []Snapshot {
 	return t.snapshots("WHERE s.snapshot_id > ? ORDER BY s.snapshot_id", id)
 }
 
 func orNull(text string) sql.NullString { return sql.NullString{String: text, Valid: text != ""} }
 
-func (t *tx) addSnapshot(s Snapshot) {
-	t.exec("INSERT INTO ducklake_snapshot VALUES (?, "+t.parameter(timeType)+", ?, ?, ?)",
-		s.ID, formatTime(s.Time), s.schemaVersion, s.nextCatalogID, s.nextFileID)
-	t.exec("INSERT INTO ducklake_snapshot_changes VALUES (?, ?, ?, ?, ?)",
+func (t Tx) addSnapshot(s Snapshot) {
+	t.Exec("INSERT INTO ducklake_snapshot VALUES (?, "+t.Parameter(catalogdb.TimeType)+", ?, ?, ?)",
+		s.ID, schema.FormatTime(s.Time), s.schemaVersion, s.nextCatalogID, s.nextFileID)
+	t.Exec("INSERT INTO ducklake_snapshot_changes VALUES (?, ?, ?, ?, ?)",
 		s.ID, s.Changes, orNull(s.Author), orNull(s.Message), orNull(s.Extra))
 }
 
 // Snapshot returns the snapshot of a number, or the Latest.
 func (l *Lake) Snapshot(ctx context.Context, id int64) (s Snapshot, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { s = t.snapshot(id) })
+	err = l.Read(ctx, func(t Tx) { s = t.snapshot(id) })
 	return s, err
 }
 
 // SnapshotsAfter returns the snapshots that follow one, oldest first.
 func (l *Lake) SnapshotsAfter(ctx context.Context, id int64) (found []Snapshot, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { found = t.snapshotsAfter(id) })
+	err = l.Read(ctx, func(t Tx) { found = t.SnapshotsAfter(id) })
 	return found, err
 }
 
@@ -114,7 +103,7 @@ func (l *Lake) SnapshotAt(ctx context.Context, at time.Time) (Snapshot, error) {
 			return s, nil
 		}
 	}
-	return Snapshot{}, fmt.Errorf("a snapshot at or before %s was %w", formatTime(at), ErrNotFound)
+	return Snapshot{}, fmt.Errorf("a snapshot at or before %s was %w", schema.FormatTime(at), catalogdb.ErrNotFound)
 }
 
 var changePattern = regexp.MustCompile(`(\w+):((?:"[^"]*"|[^,"])*)`)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 )
 
 // Never stands for the snapshot of a read that has not happened.
@@ -46,17 +47,17 @@ func (s *Step) Ran() bool { return s.revision > 0 }
 // Step returns the record of a step.
 func (l *Lake) Step(ctx context.Context, name string) (*Step, error) {
 	s := &Step{Name: name, Progress: Progress{Start: Never, Read: Never}, Positions: map[int64]Progress{}}
-	return s, l.catalog.read(ctx, func(t *tx) {
+	return s, l.Read(ctx, func(t Tx) {
 		var freshness, table int64
 		var attempts string
-		if !t.isExtended() || !t.one("SELECT revision, freshness, skipped, start_snapshot, read_snapshot, attempts FROM ducksplit_step WHERE step = ?",
-			list(name), &s.revision, &freshness, &s.Skipped, &s.Start, &s.Read, &attempts) {
+		if !t.IsExtended() || !t.One("SELECT revision, freshness, skipped, start_snapshot, read_snapshot, attempts FROM ducksplit_step WHERE step = ?",
+			[]any{name}, &s.revision, &freshness, &s.Skipped, &s.Start, &s.Read, &attempts) {
 			return
 		}
 		s.Freshness, s.Attempts = time.UnixMicro(freshness).UTC(), t.parseIDs(attempts)
 		var p Progress
-		t.each("SELECT table_id, freshness, start_snapshot, read_snapshot FROM ducksplit_position WHERE step = ?", list(name),
-			list(&table, &freshness, &p.Start, &p.Read), func() {
+		t.Each("SELECT table_id, freshness, start_snapshot, read_snapshot FROM ducksplit_position WHERE step = ?", []any{name},
+			[]any{&table, &freshness, &p.Start, &p.Read}, func() {
 				p.Freshness = time.UnixMicro(freshness).UTC()
 				s.Positions[table] = p
 			})
@@ -64,19 +65,19 @@ func (l *Lake) Step(ctx context.Context, name string) (*Step, error) {
 }
 
 // saveStep replaces the record that s was made from.
-func (t *tx) saveStep(s Step) {
+func (t Tx) saveStep(s Step) {
 	var revision int64
-	if t.one("SELECT revision FROM ducksplit_step WHERE step = ?", list(s.Name), &revision); revision != s.revision {
-		t.fail(fmt.Errorf("step %s: %w", s.Name, ErrConflict))
+	if t.One("SELECT revision FROM ducksplit_step WHERE step = ?", []any{s.Name}, &revision); revision != s.revision {
+		t.Fail(fmt.Errorf("step %s: %w", s.Name, catalogdb.ErrConflict))
 	}
 	save := "UPDATE ducksplit_step SET revision = ?, freshness = ?, skipped = ?, start_snapshot = ?, read_snapshot = ?, attempts = ? WHERE step = ?"
 	if revision == 0 {
 		save = "INSERT INTO ducksplit_step(revision, freshness, skipped, start_snapshot, read_snapshot, attempts, step) VALUES (?, ?, ?, ?, ?, ?, ?)"
 	}
-	t.exec(save, revision+1, s.Freshness.UnixMicro(), bit(s.Skipped), s.Start, s.Read, formatIDs(s.Attempts), s.Name)
-	t.exec("DELETE FROM ducksplit_position WHERE step = ?", s.Name)
+	t.Exec(save, revision+1, s.Freshness.UnixMicro(), Bit(s.Skipped), s.Start, s.Read, FormatIDs(s.Attempts), s.Name)
+	t.Exec("DELETE FROM ducksplit_position WHERE step = ?", s.Name)
 	for table, p := range s.Positions {
-		t.exec("INSERT INTO ducksplit_position VALUES (?, ?, ?, ?, ?)", s.Name, table, p.Freshness.UnixMicro(), p.Start, p.Read)
+		t.Exec("INSERT INTO ducksplit_position VALUES (?, ?, ?, ?, ?)", s.Name, table, p.Freshness.UnixMicro(), p.Start, p.Read)
 	}
 }
 
@@ -86,8 +87,8 @@ func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lap
 	if len(s.Attempts) == 0 {
 		return nil, nil, nil
 	}
-	err = l.catalog.read(ctx, func(t *tx) {
-		ids, before := formatIDs(s.Attempts), formatIDs(each.Of(s.Attempts, func(id int64) int64 { return id - 1 }))
+	err = l.Read(ctx, func(t Tx) {
+		ids, before := FormatIDs(s.Attempts), FormatIDs(each.Of(s.Attempts, func(id int64) int64 { return id - 1 }))
 		snapshots = t.snapshots("WHERE s.snapshot_id IN (" + ids + ") ORDER BY s.snapshot_id")
 		if len(snapshots)+len(t.snapshots("WHERE s.snapshot_id IN ("+before+")")) == 2*len(s.Attempts) {
 			return
@@ -95,8 +96,8 @@ func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lap
 		var table int64
 		var w Write
 		snapshots, lapsed = nil, map[int64][]Write{}
-		t.each("SELECT table_id, snapshot_id, first_row_id, end_row_id FROM ducksplit_write WHERE snapshot_id IN ("+ids+") ORDER BY snapshot_id",
-			nil, list(&table, &w.Snapshot, &w.FirstRowID, &w.EndRowID), func() { lapsed[table] = append(lapsed[table], w) })
+		t.Each("SELECT table_id, snapshot_id, first_row_id, end_row_id FROM ducksplit_write WHERE snapshot_id IN ("+ids+") ORDER BY snapshot_id",
+			nil, []any{&table, &w.Snapshot, &w.FirstRowID, &w.EndRowID}, func() { lapsed[table] = append(lapsed[table], w) })
 	})
 	return snapshots, lapsed, err
 }

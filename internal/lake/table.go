@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -19,20 +21,21 @@ type Table struct {
 	// Name is the table's own in the schema main, and else "schema.table".
 	Name     string
 	Snapshot int64
-	Columns  []Column
+	Columns  []schema.Column
 	Policy   Policy
 
 	name   string
-	schema schema
+	schema namespace
 	path   string
 	// lastColumn is the highest column id that the table has ever had.
 	lastColumn int64
 	// Only other clients declare these two.
-	partitioning partitioning
+	partitioning schema.Partitioning
 	sortOrder    []sortKey
 }
 
-type schema struct {
+// namespace is one of the format's schemas.
+type namespace struct {
 	id         int64
 	name, path string
 }
@@ -44,7 +47,7 @@ func live(table string, snapshot int64) string {
 
 // Tables lists the tables of a snapshot by name. They lack their columns and policy until Describe.
 func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, snapshot) })
+	err = l.Read(ctx, func(t Tx) { tables = l.tables(t, snapshot) })
 	if err != nil {
 		return nil, err
 	}
@@ -53,23 +56,23 @@ func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err
 
 // LatestTables returns the tables of the latest snapshot, as Tables does.
 func (l *Lake) LatestTables(ctx context.Context) (tables []*Table, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { tables = l.tables(t, t.snapshot(Latest).ID) })
+	err = l.Read(ctx, func(t Tx) { tables = l.tables(t, t.snapshot(Latest).ID) })
 	if err != nil {
 		return nil, err
 	}
 	return tables, nil
 }
 
-func (l *Lake) tables(t *tx, snapshot int64) (tables []*Table) {
+func (l *Lake) tables(t Tx, snapshot int64) (tables []*Table) {
 	row := Table{Snapshot: snapshot}
 	var schemaRelative, relative bool
-	t.each(`SELECT table_id, table_name, coalesce(t.path, ''), coalesce(t.path_is_relative, true),
+	t.Each(`SELECT table_id, table_name, coalesce(t.path, ''), coalesce(t.path_is_relative, true),
 			s.schema_id, schema_name, coalesce(s.path, ''), coalesce(s.path_is_relative, true)
 		FROM ducklake_table t JOIN ducklake_schema s ON t.schema_id = s.schema_id
 		WHERE `+live("t", snapshot)+" AND "+live("s", snapshot), nil,
-		list(&row.ID, &row.name, &row.path, &relative, &row.schema.id, &row.schema.name, &row.schema.path, &schemaRelative), func() {
+		[]any{&row.ID, &row.name, &row.path, &relative, &row.schema.id, &row.schema.name, &row.schema.path, &schemaRelative}, func() {
 			table := row
-			table.path = resolve(resolve(l.dataPath, row.schema.path, schemaRelative), row.path, relative)
+			table.path = Resolve(Resolve(l.DataPath, row.schema.path, schemaRelative), row.path, relative)
 			if table.Name = row.name; row.schema.name != "main" {
 				table.Name = row.schema.name + "." + row.name
 			}
@@ -85,7 +88,7 @@ func (l *Lake) Describe(ctx context.Context, table *Table) error {
 		return nil
 	}
 	var described Table
-	err := l.catalog.read(ctx, func(t *tx) {
+	err := l.Read(ctx, func(t Tx) {
 		described = *table
 		described.Policy = t.policy(table.ID)
 		t.describe(&described)
@@ -98,8 +101,8 @@ func (l *Lake) Describe(ctx context.Context, table *Table) error {
 }
 
 // describe fills in what other clients know of a table at its snapshot.
-func (t *tx) describe(table *Table) {
-	table.Columns, table.lastColumn = t.columns(table.ID, table.Snapshot)
+func (t Tx) describe(table *Table) {
+	table.Columns, table.lastColumn = t.Columns(table.ID, table.Snapshot)
 	table.partitioning, table.sortOrder = t.partitioning(table.ID, table.Snapshot), t.sortOrder(table.ID, table.Snapshot)
 }
 
@@ -123,25 +126,25 @@ func Require(tables []*Table, name string) (*Table, error) {
 	if len(tables) > shown {
 		names = append(names, "and more")
 	}
-	return nil, fmt.Errorf("table %s was %w; the lake has %s", name, ErrNotFound, cmp.Or(sqltext.Commas(names), "no tables"))
+	return nil, fmt.Errorf("table %s was %w; the lake has %s", name, catalogdb.ErrNotFound, cmp.Or(sqltext.Commas(names), "no tables"))
 }
 
-// columns returns a table's columns at a snapshot, and the highest id that it has ever used.
-func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
+// Columns returns a table's columns at a snapshot, and the highest id that it has ever used.
+func (t Tx) Columns(table, snapshot int64) (columns []schema.Column, last int64) {
 	type version struct {
-		Column
+		schema.Column
 		begin, end, parent int64
 	}
 	var versions []version
 	var v version
 	var initial, value, kind, dialect sql.NullString
 	var nullable bool
-	t.each(`SELECT column_id, column_name, column_type, column_order, begin_snapshot, coalesce(end_snapshot, ?),
+	t.Each(`SELECT column_id, column_name, column_type, column_order, begin_snapshot, coalesce(end_snapshot, ?),
 			coalesce(parent_column, -1), initial_default, default_value, default_value_type, default_value_dialect, coalesce(nulls_allowed, true)
-		FROM ducklake_column WHERE table_id = ? ORDER BY column_order`, list(int64(Latest), table),
-		list(&v.ID, &v.Name, &v.Type.Name, &v.order, &v.begin, &v.end, &v.parent, &initial, &value, &kind, &dialect, &nullable), func() {
+		FROM ducklake_column WHERE table_id = ? ORDER BY column_order`, []any{int64(Latest), table},
+		[]any{&v.ID, &v.Name, &v.Type.Name, &v.Order, &v.begin, &v.end, &v.parent, &initial, &value, &kind, &dialect, &nullable}, func() {
 			v.Type.Name = strings.Replace(strings.ToLower(v.Type.Name), "timestamp_us", "timestamp", 1)
-			v.NotNull, v.Initial, v.Default, v.declared = !nullable, nil, "", &declaredDefault{value, kind, dialect}
+			v.NotNull, v.Initial, v.Default, v.Declared = !nullable, nil, "", &schema.DeclaredDefault{Value: value, Kind: kind, Dialect: dialect}
 			if initial.Valid {
 				v.Initial = new(initial.String)
 			}
@@ -156,18 +159,18 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 	for _, v := range versions {
 		made = min(made, v.begin)
 	}
-	var children func(parent int64) []Column
-	children = func(parent int64) (found []Column) {
+	var children func(parent int64) []schema.Column
+	children = func(parent int64) (found []schema.Column) {
 		for _, v := range versions {
 			if v.parent != parent || v.begin > snapshot {
 				continue
 			}
 			if parent >= 0 && (v.end <= snapshot || v.Initial != nil) {
-				// DuckDB matches the parts of a nested column by name, not by id.
-				t.fail(fmt.Errorf("the nested field %s has been renamed, retyped, dropped or given a default: %w", v.Name, errors.ErrUnsupported))
+				// DuckDB matches the fields of a nested column by name, not by id.
+				t.Fail(fmt.Errorf("the nested field %s has been renamed, retyped, dropped or given a default: %w", v.Name, errors.ErrUnsupported))
 			}
 			if v.end > snapshot && v.ID > parent {
-				v.original, v.Type.Fields = v.begin == made, children(v.ID)
+				v.Original, v.Type.Fields = v.begin == made, children(v.ID)
 				found = append(found, v.Column)
 			}
 		}
@@ -176,7 +179,7 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 	columns = children(-1)
 	for _, c := range columns {
 		if c.Type.SQL() == "" {
-			t.fail(fmt.Errorf("column %s has the type %s: %w", c.Name, c.Type.Name, errors.ErrUnsupported))
+			t.Fail(fmt.Errorf("column %s has the type %s: %w", c.Name, c.Type.Name, errors.ErrUnsupported))
 		}
 	}
 	return columns, last
@@ -184,12 +187,12 @@ func (t *tx) columns(table, snapshot int64) (columns []Column, last int64) {
 
 // At returns the same table at another snapshot, or nil if that has expired or lacks the table.
 func (l *Lake) At(ctx context.Context, table *Table, snapshot int64) (then *Table, err error) {
-	err = l.catalog.read(ctx, func(t *tx) {
+	err = l.Read(ctx, func(t Tx) {
 		then = nil
-		if t.finds("SELECT 1 FROM ducklake_snapshot, ducklake_table t WHERE snapshot_id = ? AND table_id = ? AND "+live("t", snapshot), snapshot, table.ID) {
+		if t.Finds("SELECT 1 FROM ducklake_snapshot, ducklake_table t WHERE snapshot_id = ? AND table_id = ? AND "+live("t", snapshot), snapshot, table.ID) {
 			then = new(*table)
 			then.Snapshot = snapshot
-			then.Columns, _ = t.columns(table.ID, snapshot)
+			then.Columns, _ = t.Columns(table.ID, snapshot)
 		}
 	})
 	return then, err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -13,8 +15,25 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
+
+// claimFiles fails a commit whose files have been taken for orphans.
+func (x *Txn) claimFiles(ctx context.Context, t Tx) {
+	for _, file := range x.written {
+		var err error
+		if t.Finds("SELECT 1 FROM ducksplit_orphan WHERE name = ?", path.Base(file)) {
+			err = fs.ErrNotExist
+		} else if t.Err == nil {
+			_, err = x.lake.Store.Stat(ctx, file)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%s was deleted before its commit: %w", file, catalogdb.ErrConflict)
+		}
+		t.Fail(err)
+	}
+}
 
 // Txn is a transaction on one snapshot of a lake. One goroutine uses it at a time.
 type Txn struct {
@@ -39,7 +58,7 @@ type Txn struct {
 // Begin starts a transaction on a snapshot, or the Latest. The caller closes it.
 func (l *Lake) Begin(ctx context.Context, snapshot int64) (*Txn, error) {
 	x := &Txn{lake: l, Scope: l.NewScope()}
-	return x, l.catalog.read(ctx, func(t *tx) {
+	return x, l.Read(ctx, func(t Tx) {
 		x.Snapshot = t.snapshot(snapshot)
 		x.Tables = l.tables(t, x.Snapshot.ID)
 	})
@@ -76,18 +95,18 @@ func (x *Txn) Create(ctx context.Context, name string) (*Draft, error) {
 	if strings.Trim(name, ". ") == "" || !utf8.ValidString(name) || strings.ContainsAny(name, `/\`) || strings.ContainsFunc(name, unicode.IsControl) {
 		return nil, fmt.Errorf("a table cannot be called %q: use a name that is not a path", name)
 	}
-	table := &Table{ID: -1, Name: name, Snapshot: x.Snapshot.ID, name: name, schema: schema{name: "main"}}
+	table := &Table{ID: -1, Name: name, Snapshot: x.Snapshot.ID, name: name, schema: namespace{name: "main"}}
 	var relative bool
-	err := x.lake.catalog.read(ctx, func(t *tx) {
-		if !t.one("SELECT schema_id, coalesce(path, ''), coalesce(path_is_relative, true) FROM ducklake_schema s WHERE schema_name = 'main' AND "+
+	err := x.lake.Read(ctx, func(t Tx) {
+		if !t.One("SELECT schema_id, coalesce(path, ''), coalesce(path_is_relative, true) FROM ducklake_schema s WHERE schema_name = 'main' AND "+
 			live("s", x.Snapshot.ID), nil, &table.schema.id, &table.schema.path, &relative) {
-			t.fail(fmt.Errorf("the schema main was %w", ErrNotFound))
+			t.Fail(fmt.Errorf("the schema main was %w", catalogdb.ErrNotFound))
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	table.schema.path = resolve(x.lake.dataPath, table.schema.path, relative)
+	table.schema.path = Resolve(x.lake.DataPath, table.schema.path, relative)
 	if table.path = table.schema.path + name + "/"; !plainName.MatchString(name) {
 		table.path = table.schema.path + uuid.NewString() + "/"
 	}
@@ -109,9 +128,9 @@ func (x *Txn) Commit(ctx context.Context) (Snapshot, error) {
 
 // abandon removes the files of a commit that has surely failed.
 func (x *Txn) abandon(ctx context.Context, err error) error {
-	if err != nil && !errors.Is(err, errUncertain) {
+	if err != nil && !errors.Is(err, catalogdb.ErrUncertain) {
 		for _, path := range x.written {
-			err = errors.Join(err, x.lake.store.Remove(context.WithoutCancel(ctx), path))
+			err = errors.Join(err, x.lake.Store.Remove(context.WithoutCancel(ctx), path))
 		}
 	}
 	return err
@@ -132,6 +151,6 @@ func (x *Txn) commit(ctx context.Context) (snapshot Snapshot, err error) {
 	if len(all) == 0 && x.Step == nil {
 		return x.Snapshot, nil
 	}
-	err = x.lake.catalog.writeExtended(ctx, func(t *tx) { snapshot = x.record(ctx, t, all) })
+	err = x.lake.WriteExtended(ctx, func(t Tx) { snapshot = x.record(ctx, t, all) })
 	return snapshot, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // Write is the record of a commit that changed a table's rows.
@@ -23,12 +24,12 @@ type Write struct {
 // given as UTC, which is at most 14 hours ahead, and for clocks that differ.
 func FreshnessLimit() time.Time { return time.Now().Add(24 * time.Hour) }
 
-func (t *tx) writes(table int64, before time.Time) (writes []Write) {
+func (t Tx) writes(table int64, before time.Time) (writes []Write) {
 	var w Write
 	var freshness int64
-	if t.isExtended() {
-		t.each("SELECT snapshot_id, freshness, first_row_id, end_row_id FROM ducksplit_write WHERE table_id = ? AND freshness < ? ORDER BY snapshot_id",
-			list(table, before.UnixMicro()), list(&w.Snapshot, &freshness, &w.FirstRowID, &w.EndRowID), func() {
+	if t.IsExtended() {
+		t.Each("SELECT snapshot_id, freshness, first_row_id, end_row_id FROM ducksplit_write WHERE table_id = ? AND freshness < ? ORDER BY snapshot_id",
+			[]any{table, before.UnixMicro()}, []any{&w.Snapshot, &freshness, &w.FirstRowID, &w.EndRowID}, func() {
 				w.Freshness = time.UnixMicro(freshness).UTC()
 				writes = append(writes, w)
 			})
@@ -38,7 +39,7 @@ func (t *tx) writes(table int64, before time.Time) (writes []Write) {
 
 // Writes returns the retained writes of a table, oldest first.
 func (l *Lake) Writes(ctx context.Context, table *Table) (writes []Write, err error) {
-	err = l.catalog.read(ctx, func(t *tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
+	err = l.Read(ctx, func(t Tx) { writes = t.writes(table.ID, time.UnixMicro(Latest)) })
 	return writes, err
 }
 
@@ -47,7 +48,7 @@ const StampedSuffix = "__stamped"
 
 // Stamped returns a query for a relation in the form of Contents.SQL. Each row has the freshness of
 // the write that its id comes from, or pending if it has no id yet.
-func Stamped(scope *host.Scope, rows string, columns []Column, writes []Write, pending time.Time) (string, error) {
+func Stamped(scope *host.Scope, rows string, columns []schema.Column, writes []Write, pending time.Time) (string, error) {
 	var ranges [][]sql.NullString
 	for _, w := range writes {
 		if w.EndRowID > w.FirstRowID {

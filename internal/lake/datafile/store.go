@@ -1,4 +1,4 @@
-package lake
+package datafile
 
 import (
 	"cmp"
@@ -8,9 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/remotecache"
@@ -106,26 +103,4 @@ func (s store) List(ctx context.Context, folder string) (found []storage.Object,
 		return cmp.Or(err, ctx.Err())
 	})
 	return found, err
-}
-
-// approach asks for the remote files that some snapshots see, many at a time, so that reading them
-// one by one does not wait for each.
-func (l *Lake) approach(ctx context.Context, files []*storedFile, snapshots ...int64) error {
-	requests, ctx := errgroup.WithContext(ctx)
-	requests.SetLimit(storage.Requests)
-	ask := func(path string, begin, end int64) {
-		if storage.IsRemote(path) && slices.ContainsFunc(snapshots, func(s int64) bool { return begin <= s && s < end }) {
-			requests.Go(func() error {
-				_, err := l.store.Get(ctx, path)
-				return err
-			})
-		}
-	}
-	for _, f := range files {
-		ask(f.Path, f.begin, f.end)
-		for _, d := range f.deleteFiles {
-			ask(d.path, d.begin, d.end)
-		}
-	}
-	return requests.Wait()
 }

@@ -1,12 +1,16 @@
-package lake
+package catalogdb
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/mattn/go-sqlite3"
+
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -15,8 +19,8 @@ import (
 type dialect interface {
 	// open takes a file's path, or a server's address.
 	open(address string) (*sql.DB, error)
-	// remote reports whether the database is a server.
-	remote() bool
+	// Remote reports whether the database is a server.
+	Remote() bool
 	// tune returns the statement that a writer runs once, outside a transaction, or nothing.
 	tune() string
 	// beginRead starts a transaction that sees one state.
@@ -26,26 +30,27 @@ type dialect interface {
 	lock() string
 	// busy reports whether a statement failed only for a lock that another holds.
 	busy(err error) bool
-	// overtaken reports whether a transaction has lost to another when it was under way.
-	overtaken(err error) bool
+	// overtaken reports whether a transaction has lost to another when it was under way, going by
+	// the failure of a statement.
+	overtaken(err error, statement string) bool
 	// spell returns a statement as the driver takes it.
 	spell(query string) string
 	// countTables counts the tables and indexes that have the name given as its parameter.
 	countTables() string
 	// indexed reports whether the catalog gains from indexes, and keyIndex defines one for a key.
 	indexed() bool
-	keyIndex(column string) string
-	// bytewise follows a text that is to be ordered by its bytes.
-	bytewise() string
+	KeyIndex(column string) string
+	// Bytewise follows a text that is to be ordered by its bytes.
+	Bytewise() string
 	// holds reports whether a table can have these columns, and these rows in the form of Inlined.
-	holds(columns []Column, rows [][]sql.NullString) bool
-	// declare returns the type of a catalog column for values of a type.
-	declare(t Type) string
-	// parameter takes a value of a type from its text, which is given as bytes if the type is binary.
-	parameter(t Type) string
-	binary(t Type) bool
-	// text reads a column of a type in that same form.
-	text(column string, t Type) string
+	holds(columns []schema.Column, rows [][]sql.NullString) bool
+	// Declare returns the type of a catalog column for values of a type.
+	Declare(t schema.Type) string
+	// Parameter takes a value of a type from its text, which is given as bytes if the type is binary.
+	Parameter(t schema.Type) string
+	binary(t schema.Type) bool
+	// Text reads a column of a type in that same form.
+	Text(column string, t schema.Type) string
 }
 
 var schemeName = regexp.MustCompile(`^\w+$`)
@@ -71,4 +76,24 @@ func locate(catalog string) (dialect, string, error) {
 	}
 	path, err := filepath.Abs(path)
 	return d, path, err
+}
+
+// IsReadOnly reports whether a write has failed because its user may only read the catalog.
+func IsReadOnly(err error) bool {
+	const insufficientPrivilege, readOnlyTransaction = "42501", "25006"
+	e, ok := errors.AsType[sqlite3.Error](err)
+	return ok && e.Code == sqlite3.ErrReadonly || sqlState(err) == insufficientPrivilege || sqlState(err) == readOnlyTransaction
+}
+
+// Inlinable reports whether a catalog table can have these columns beside its own, and these rows.
+func (c *DB) Inlinable(columns []schema.Column, rows [][]sql.NullString) bool {
+	return c.holds(columns, rows) && schema.Find(columns, "row_id") < 0 && schema.Find(columns, "begin_snapshot") < 0 && schema.Find(columns, "end_snapshot") < 0
+}
+
+// Argument returns the text of a value as the parameter for its type takes it.
+func (c *DB) Argument(t schema.Type, text string) any {
+	if c.binary(t) {
+		return append([]byte{}, text...)
+	}
+	return text
 }

@@ -1,4 +1,4 @@
-package lake
+package schema
 
 import (
 	"fmt"
@@ -28,7 +28,7 @@ func (t Type) hashed(expr string) string {
 	var precision int
 	_, _ = fmt.Sscanf(t.Name, "decimal(%d,", &precision) // it stays 0 for other types
 	switch s := t.scalar(); {
-	case t.Name == "boolean" || t.fitsInt64() && strings.HasPrefix(t.Name, "int"):
+	case t.Name == "boolean" || t.FitsInt64() && strings.HasPrefix(t.Name, "int"):
 		return word(expr)
 	case s.family == decimal && precision <= 18:
 		return word("replace(CAST(" + expr + " AS VARCHAR), '.', '')")

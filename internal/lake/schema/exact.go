@@ -1,4 +1,4 @@
-package lake
+package schema
 
 import (
 	"context"
@@ -45,52 +45,38 @@ func anyOf(conditions ...string) string {
 	return "(" + strings.Join(conditions, " OR ") + ")"
 }
 
-// has reports whether the type, or a part of it, has one of some names.
+// has reports whether the type, or one that is nested in it, has one of some names.
 func (t Type) has(names ...string) bool {
 	return slices.Contains(names, t.Name) || slices.ContainsFunc(t.Fields, func(f Column) bool { return f.Type.has(names...) })
 }
 
 // unfileable returns the condition that Parquet would change a value, or nothing if it keeps them all.
 func (t Type) unfileable(expr string) string {
-	return t.anywhere(expr, func(part Type, value string) string {
+	return t.anywhere(expr, func(inner Type, value string) string {
 		switch {
-		case part.Name == "interval":
+		case inner.Name == "interval":
 			return fmt.Sprintf("(microsecond(%[1]s) %% 1000 <> 0 OR hour(%[1]s) >= 24 OR contains(CAST(%[1]s AS VARCHAR), '-'))", value)
-		case part.Name == "timetz":
+		case inner.Name == "timetz":
 			return "timezone(" + value + ") <> 0"
-		case part.scalar().bits > 64 && len(t.Fields) == 0:
+		case inner.scalar().bits > 64 && len(t.Fields) == 0:
 			return fmt.Sprintf("(%s IS NOT NULL AND TRY_CAST(%[1]s AS %s) IS NULL)", value, wideInteger)
-		case part.scalar().bits > 64: // it is written as a double
+		case inner.scalar().bits > 64: // it is written as a double
 			return fmt.Sprintf("abs(CAST(%s AS DOUBLE)) >= 9007199254740992", value)
 		}
 		return ""
 	})
 }
 
-// unfileableRow is unfileable for some columns, by Ref.
-func unfileableRow(columns []Column) string {
+// UnfileableRow is unfileable for some columns, by Ref.
+func UnfileableRow(columns []Column) string {
 	return anyOf(each.Of(columns, func(c Column) string { return c.Type.unfileable(c.Ref()) })...)
 }
 
-// Fileable reports whether Parquet can hold the inlined rows of some contents as they are.
-func (c *Contents) Fileable(ctx context.Context, scope *host.Scope) (bool, error) {
-	inlined, condition := &Contents{Columns: c.Columns, Inlined: c.Inlined}, unfileableRow(c.Columns)
-	if condition == "" || inlined.Count() == 0 {
-		return true, nil
-	}
-	rows, err := inlined.SQL(scope)
-	if err != nil {
-		return false, err
-	}
-	found, err := scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM %s WHERE %s LIMIT 1", rows, condition))
-	return len(found) == 0, err
-}
-
-// inspect fails on rows that Parquet would change. Otherwise it reports whether a column may have values
+// Inspect fails on rows that Parquet would change. Otherwise it reports whether a column may have values
 // that differ and compare equal: intervals, as 2 months and 60 days do, or zeros or NaNs of both signs.
-func (f dataFile) inspect(ctx context.Context, scope *host.Scope) (confusable bool, err error) {
+func Inspect(ctx context.Context, scope *host.Scope, from string, columns []Column) (confusable bool, err error) {
 	var mixed, changed []string
-	for _, c := range f.columns {
+	for _, c := range columns {
 		confusable = confusable || c.Type.has("interval")
 		if condition := c.Type.unfileable(c.Ref()); condition != "" {
 			changed = append(changed, fmt.Sprintf("min(CASE WHEN %s THEN %s || CAST(%s AS VARCHAR) END)", condition, sqltext.Text("column "+c.Name+" has "), c.Ref()))
@@ -98,7 +84,7 @@ func (f dataFile) inspect(ctx context.Context, scope *host.Scope) (confusable bo
 		if c.Type.has("float32", "float64") {
 			occurs := func(condition string) string {
 				return "bool_or(" + c.Type.anywhere(c.Ref(), func(t Type, value string) string {
-					if t.scalar().family != float {
+					if !t.IsFloat() {
 						return ""
 					}
 					return fmt.Sprintf(condition, value)
@@ -113,7 +99,7 @@ func (f dataFile) inspect(ctx context.Context, scope *host.Scope) (confusable bo
 		return confusable, nil
 	}
 	found, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(%s AS VARCHAR), coalesce(%s) FROM %s",
-		anyOf(append(mixed, "false")...), sqltext.Commas(append(changed, "CAST(NULL AS VARCHAR)")), f.from))
+		anyOf(append(mixed, "false")...), sqltext.Commas(append(changed, "CAST(NULL AS VARCHAR)")), from))
 	if err != nil {
 		return false, err
 	}
@@ -123,8 +109,8 @@ func (f dataFile) inspect(ctx context.Context, scope *host.Scope) (confusable bo
 	return confusable || found[0][0].String == "true", nil
 }
 
-// sameTexts fails unless a file has, to the last sign and digit, the rows that it was written from.
-func sameTexts(ctx context.Context, scope *host.Scope, from, written string, columns []Column) error {
+// SameTexts fails unless a file has, to the last sign and digit, the rows that it was written from.
+func SameTexts(ctx context.Context, scope *host.Scope, from, written string, columns []Column) error {
 	texts := sqltext.Commas(each.Of(columns, func(c Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
 	lost, err := scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (SELECT %s FROM %s EXCEPT SELECT %[1]s FROM %[3]s) LIMIT 1", texts, from, written))
 	if err == nil && len(lost) > 0 {
@@ -147,9 +133,9 @@ func ExactRefs(columns []Column) string {
 	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Type.Exact(c.Ref()) }))
 }
 
-// survivesText returns the condition that the nested values of a row come back from their text, which is
+// SurvivesText returns the condition that the nested values of a row come back from their text, which is
 // how the catalog holds them. A NULL among JSON does not, nor a time whose zone's offset has seconds.
-func survivesText(columns []Column) string {
+func SurvivesText(columns []Column) string {
 	conditions := []string{"true"}
 	for _, c := range columns {
 		if len(c.Type.Fields) > 0 {

@@ -1,4 +1,5 @@
-package lake
+// Package check finds where a lake contradicts itself. It changes nothing.
+package check
 
 import (
 	"context"
@@ -10,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/datafile"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -32,32 +36,35 @@ var contradictions = []struct{ problem, query string }{
 		AND (b.end_snapshot IS NULL OR b.end_snapshot > a.begin_snapshot)`},
 }
 
-// CheckCatalog returns what is wrong within the catalog, and with the files of tables that only past
+// Catalog returns what is wrong within the catalog, and with the files of tables that only past
 // snapshots have.
-func (l *Lake) CheckCatalog(ctx context.Context) (problems []error, err error) {
-	var past []catalogued
-	err = l.catalog.read(ctx, func(t *tx) {
+func Catalog(ctx context.Context, l *lake.Lake) (problems []error, err error) {
+	var past []lake.FileRef
+	err = l.Read(ctx, func(t lake.Tx) {
 		var id int64
 		problems = nil
 		for _, c := range contradictions {
-			t.each(c.query, nil, list(&id), func() { problems = append(problems, fmt.Errorf(c.problem, id)) })
+			t.Each(c.query, nil, []any{&id}, func() { problems = append(problems, fmt.Errorf(c.problem, id)) })
 		}
-		named := t.names(dataFiles, deleteFiles)
-		for name := range t.names(scheduledFiles) {
+		named := t.FileNames(lake.DataFiles, lake.DeleteFiles)
+		for name := range t.FileNames(lake.ScheduledFiles) {
 			if named[name] {
 				problems = append(problems, fmt.Errorf("%s is in use, and scheduled for deletion", name))
 			}
 		}
 		const dropped = "f.table_id NOT IN (SELECT table_id FROM ducklake_table WHERE end_snapshot IS NULL)"
-		past = slices.Concat(l.catalogued(t, "data", dropped), l.catalogued(t, "delete", dropped))
+		past = slices.Concat(l.FileRefs(t, "data", dropped), l.FileRefs(t, "delete", dropped))
 	})
 	for _, f := range past {
-		if _, err := l.store.Stat(ctx, f.path); err != nil && !l.outrun(ctx, err) {
+		if _, err := l.Store.Stat(ctx, f.Path); err != nil && !l.Superseded(ctx, err) {
 			problems = append(problems, err)
 		}
 	}
 	return problems, err
 }
+
+// wholeTable stands for a file's id in the statistics of a table.
+const wholeTable = -1
 
 // measures is what the catalog says of a file's size. It may leave out the bytes.
 type measures struct {
@@ -67,39 +74,40 @@ type measures struct {
 
 // audit is what the catalog says of a table, and what has been found wrong with that.
 type audit struct {
-	*Lake
-	table *Table
-	files []*storedFile
+	*lake.Lake
+	table *lake.Table
+	scope *host.Scope
+	files []*lake.StoredFile
 	// measures are by the id of a data or delete file, and the others by that of a data file.
 	measures map[int64]measures
-	columns  map[int64][]Column
-	// stats are then by column. Those of the whole table are under inlinedSource.
-	stats     map[int64]map[int64]stats
+	columns  map[int64][]schema.Column
+	// stats are then by column. Those of the whole table are under wholeTable.
+	stats     map[int64]map[int64]schema.Stats
 	nextRowID int64
 	problems  []error
 }
 
-// CheckTable reads every file that any snapshot has of a table, and its rows at its own. It returns
+// Table reads every file that any snapshot has of a table, and its rows at its own. It returns
 // where they disagree with the catalog, and the number of files. It tells progress of rows.
-func (l *Lake) CheckTable(ctx context.Context, table *Table, progress func(done, total int64)) (problems []error, files int, err error) {
-	a := &audit{Lake: l, table: table}
-	if err := l.catalog.read(ctx, a.load); err != nil {
+func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(done, total int64)) (problems []error, files int, err error) {
+	a := &audit{Lake: l, table: table, scope: l.NewScope()}
+	defer a.scope.Close()
+	if err := l.Read(ctx, a.load); err != nil {
 		return nil, 0, err
 	}
 	var done, total int64
 	for _, f := range a.files {
 		total += f.Rows
 	}
-	hashed := slices.ContainsFunc(table.partitioning.keys, func(k partitionKey) bool { return k.buckets() > 0 })
 	for _, f := range a.files {
 		progress(done, total)
-		if hashed && f.end == Latest && l.stray(table, f) {
+		if table.Bucketed() && f.End == lake.Latest && l.Stray(table, f) {
 			a.note(f.Path, errors.New("it is in no bucket of the table's partitioning, so DuckDB's filters miss its rows; run a checkpoint"))
 		}
 		a.note(f.Path, a.checkData(ctx, f))
-		var deleted Bitmap
-		for _, d := range f.deleteFiles {
-			a.note(d.path, a.checkDeletes(ctx, f, d, &deleted))
+		var deleted datafile.Bitmap
+		for _, d := range f.DeleteFiles {
+			a.note(d.Path, a.checkDeletes(ctx, f, d, &deleted))
 		}
 		a.note(f.Path, checkInlinedDeletes(f, deleted))
 		if done += f.Rows; ctx.Err() != nil {
@@ -109,7 +117,7 @@ func (l *Lake) CheckTable(ctx context.Context, table *Table, progress func(done,
 	if progress(done, total); len(a.problems) == 0 { // otherwise it would only repeat one
 		a.note("", a.checkRows(ctx))
 	}
-	if at := slices.IndexFunc(a.problems, func(p error) bool { return l.outrun(ctx, p) }); at >= 0 {
+	if at := slices.IndexFunc(a.problems, func(p error) bool { return l.Superseded(ctx, p) }); at >= 0 {
 		return nil, 0, a.problems[at]
 	}
 	return a.problems, len(a.measures), ctx.Err()
@@ -126,38 +134,36 @@ func (a *audit) note(path string, err error) {
 	a.problems = append(a.problems, err)
 }
 
-func (a *audit) load(t *tx) {
-	a.files, a.nextRowID = t.files(a.table, "true"), t.tableStats(a.table.ID).nextRowID
-	a.measures, a.columns, a.stats = map[int64]measures{}, map[int64][]Column{}, map[int64]map[int64]stats{}
+func (a *audit) load(t lake.Tx) {
+	a.files, a.nextRowID = t.Files(a.table, "true"), t.NextRowID(a.table.ID)
+	a.measures, a.columns, a.stats = map[int64]measures{}, map[int64][]schema.Column{}, map[int64]map[int64]schema.Stats{}
 	var id, column int64
 	var m measures
-	t.each(`SELECT data_file_id, record_count, file_size_bytes, footer_size FROM ducklake_data_file WHERE table_id = ?
+	t.Each(`SELECT data_file_id, record_count, file_size_bytes, footer_size FROM ducklake_data_file WHERE table_id = ?
 		UNION ALL SELECT delete_file_id, delete_count, file_size_bytes, footer_size FROM ducklake_delete_file WHERE table_id = ?`,
-		list(a.table.ID, a.table.ID), list(&id, &m.rows, &m.size, &m.footer), func() { a.measures[id] = m })
-	var s stats
-	var null bool
-	t.each(fmt.Sprintf(`SELECT data_file_id, column_id, coalesce(null_count, 1) > 0, coalesce(contains_nan, true), min_value, max_value
+		[]any{a.table.ID, a.table.ID}, []any{&id, &m.rows, &m.size, &m.footer}, func() { a.measures[id] = m })
+	var s schema.Stats
+	t.Each(fmt.Sprintf(`SELECT data_file_id, column_id, CASE WHEN coalesce(null_count, 1) > 0 THEN 1 ELSE 0 END, coalesce(contains_nan, true), min_value, max_value
 		FROM ducklake_file_column_stats WHERE table_id = ? UNION ALL
-		SELECT %d, column_id, coalesce(contains_null, true), coalesce(contains_nan, true), min_value, max_value FROM ducklake_table_column_stats WHERE table_id = ?`,
-		inlinedSource), list(a.table.ID, a.table.ID), list(&id, &column, &null, &s.nan, &s.min, &s.max), func() {
-		s.nulls = bit(null)
+		SELECT %d, column_id, CASE WHEN coalesce(contains_null, true) THEN 1 ELSE 0 END, coalesce(contains_nan, true), min_value, max_value FROM ducklake_table_column_stats WHERE table_id = ?`,
+		wholeTable), []any{a.table.ID, a.table.ID}, []any{&id, &column, &s.Nulls, &s.NaN, &s.Min, &s.Max}, func() {
 		if a.stats[id] == nil {
-			a.stats[id] = map[int64]stats{}
+			a.stats[id] = map[int64]schema.Stats{}
 		}
 		a.stats[id][column] = s
 	})
-	at := map[int64][]Column{}
+	at := map[int64][]schema.Column{}
 	for _, f := range a.files {
-		if at[f.begin] == nil {
-			at[f.begin], _ = t.columns(a.table.ID, f.begin)
+		if at[f.Begin] == nil {
+			at[f.Begin], _ = t.Columns(a.table.ID, f.Begin)
 		}
-		a.columns[f.ID] = at[f.begin]
+		a.columns[f.ID] = at[f.Begin]
 	}
 }
 
 // checkSize compares a file's bytes with the catalog's, and returns where it can be read.
 func (a *audit) checkSize(ctx context.Context, path string, m measures) (local string, err error) {
-	entry, err := a.store.Stat(ctx, path)
+	entry, err := a.Store.Stat(ctx, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("%s: %w", path, fs.ErrNotExist)
@@ -166,81 +172,79 @@ func (a *audit) checkSize(ctx context.Context, path string, m measures) (local s
 	case m.size.Valid && m.size.Int64 != entry.Size:
 		return "", fmt.Errorf("it has %d bytes, and the catalog says %d", entry.Size, m.size.Int64)
 	}
-	if local, err = a.store.Get(ctx, path); err != nil {
+	if local, err = a.Store.Get(ctx, path); err != nil {
 		return "", err
 	}
-	footer, err := a.scratch.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")")
-	if err == nil && m.footer.Valid && m.footer.Int64 != number(footer[0][0]) {
+	footer, err := a.scope.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")")
+	if err == nil && m.footer.Valid && m.footer.Int64 != schema.ParseInt(footer[0][0]) {
 		err = fmt.Errorf("its footer has %s bytes, and the catalog says %d", footer[0][0].String, m.footer.Int64)
 	}
 	return local, err
 }
 
-func (a *audit) checkData(ctx context.Context, f *storedFile) error {
+func (a *audit) checkData(ctx context.Context, f *lake.StoredFile) error {
 	local, err := a.checkSize(ctx, f.Path, a.measures[f.ID])
 	if err != nil {
 		return err
 	}
-	columns := append(slices.Clip(a.columns[f.ID]), rowIDColumn, snapshotColumn)
-	scope := a.NewScope()
-	defer scope.Close()
+	columns := append(slices.Clip(a.columns[f.ID]), datafile.RowID, datafile.SnapshotID)
 	// The hash has every value decoded, where the footer would do for the rest.
-	rows, found, err := describeRows(ctx, scope, readFields([]string{local}, columns), "nullif(hash("+Refs(columns)+") | 1, 0)", f.Rows, columns)
+	rows, found, err := schema.DescribeRows(ctx, a.scope, datafile.Read([]string{local}, columns), "nullif(hash("+schema.Refs(columns)+") | 1, 0)", f.Rows, columns)
 	if err != nil {
 		return err
 	}
 	if rows != f.Rows {
 		return fmt.Errorf("it has %d rows, and the catalog says %d", rows, f.Rows)
 	}
-	if s := found[len(found)-1]; f.partialMax > f.begin && s.nulls > 0 || s.values > 0 && number(s.max) > max(f.begin, f.partialMax) {
+	if s := found[len(found)-1]; f.PartialMax > f.Begin && s.Nulls > 0 || s.Values > 0 && schema.ParseInt(s.Max) > max(f.Begin, f.PartialMax) {
 		return errors.New("its rows are not from the snapshots that the catalog says")
 	}
 	return covers(a.stats[f.ID], columns, found)
 }
 
 // covers fails on statistics by which a reader would skip rows that it needs.
-func covers(claimed map[int64]stats, columns []Column, found []stats) error {
+func covers(claimed map[int64]schema.Stats, columns []schema.Column, found []schema.Stats) error {
 	for i, c := range columns {
 		want, stated := claimed[c.ID]
 		got := found[i]
 		beyond := func(value, bound sql.NullString, side int) bool {
-			order, ok := c.Type.compare(value.String, bound.String)
+			order, ok := c.Type.Compare(value.String, bound.String)
 			return value.Valid && bound.Valid && ok && order*side > 0
 		}
 		switch {
 		case !stated || len(c.Type.Fields) > 0:
-		case got.nulls > 0 && want.nulls == 0:
+		case got.Nulls > 0 && want.Nulls == 0:
 			return fmt.Errorf("column %s has NULLs, and the catalog says that it has none", c.Name)
-		case got.nan && !want.nan:
+		case got.NaN && !want.NaN:
 			return fmt.Errorf("column %s has NaNs, and the catalog says that it has none", c.Name)
-		case beyond(got.min, want.min, -1) || beyond(got.max, want.max, 1):
-			return fmt.Errorf("column %s runs from %s to %s, and the catalog says from %s to %s", c.Name, got.min.String, got.max.String, want.min.String, want.max.String)
+		case beyond(got.Min, want.Min, -1) || beyond(got.Max, want.Max, 1):
+			return fmt.Errorf("column %s runs from %s to %s, and the catalog says from %s to %s", c.Name, got.Min.String, got.Max.String, want.Min.String, want.Max.String)
 		}
 	}
 	return nil
 }
 
 // checkDeletes reads a delete file of a data file, and adds its positions to filed.
-func (a *audit) checkDeletes(ctx context.Context, f *storedFile, d deleteFile, filed *Bitmap) error {
-	m := a.measures[d.id]
-	local, err := a.checkSize(ctx, d.path, m)
+func (a *audit) checkDeletes(ctx context.Context, f *lake.StoredFile, d lake.DeleteFile, filed *datafile.Bitmap) error {
+	m := a.measures[d.ID]
+	local, err := a.checkSize(ctx, d.Path, m)
 	if err == nil { // other clients read the column of paths too
-		err = a.scratch.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+host.ReadParquet([]string{local}))
+		err = a.scope.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+host.ReadParquet([]string{local}))
 	}
 	if err != nil {
 		return err
 	}
 	count, last := int64(0), int64(-1)
-	err = a.visitDeletes(ctx, d, func(some []deletion) error {
+	err = datafile.ReadDeletes(ctx, local, d.Begin, func(some []datafile.Deletion) error {
 		for _, row := range some {
-			if err := f.admits(row); err != nil {
+			if err := f.Admits(row); err != nil {
 				return err
 			}
-			if row.position <= last {
-				return fmt.Errorf("position %d follows %d", row.position, last)
+			if row.Position <= last {
+				return fmt.Errorf("position %d follows %d", row.Position, last)
 			}
-			count, last = count+1, row.position
-			filed.add(last)
+			count, last = count+1, row.Position
+			filed.Add(last)
 		}
 		return nil
 	})
@@ -250,47 +254,45 @@ func (a *audit) checkDeletes(ctx context.Context, f *storedFile, d deleteFile, f
 	return err
 }
 
-func checkInlinedDeletes(f *storedFile, deleted Bitmap) error {
-	for _, d := range f.inlinedDeletes {
-		if err := f.admits(d); err != nil {
+func checkInlinedDeletes(f *lake.StoredFile, deleted datafile.Bitmap) error {
+	for _, d := range f.InlinedDeletes {
+		if err := f.Admits(d); err != nil {
 			return err
 		}
-		if deleted.Has(d.position) {
-			return fmt.Errorf("row %d is deleted twice", d.position)
+		if deleted.Has(d.Position) {
+			return fmt.Errorf("row %d is deleted twice", d.Position)
 		}
-		deleted.add(d.position)
+		deleted.Add(d.Position)
 	}
 	return nil
 }
 
 // checkRows holds the table's rows to its statistics, and sees that their ids and keys are their own.
 func (a *audit) checkRows(ctx context.Context) error {
-	scope := a.NewScope()
-	defer scope.Close()
-	rows, count, err := a.Rows(ctx, scope, a.table)
+	rows, count, err := a.Rows(ctx, a.scope, a.table)
 	if err != nil {
 		return err
 	}
 	// Other clients start a column's bounds afresh when they change it.
 	columns := a.table.Columns
 	for _, c := range columns {
-		if !c.original {
-			delete(a.stats[inlinedSource], c.ID)
+		if !c.Original {
+			delete(a.stats[wholeTable], c.ID)
 		}
 	}
-	unborn, found, err := describeRows(ctx, scope, rows, fmt.Sprintf("CASE WHEN row_id >= %d THEN 1 END", a.nextRowID), count, columns)
+	unborn, found, err := schema.DescribeRows(ctx, a.scope, rows, fmt.Sprintf("CASE WHEN row_id >= %d THEN 1 END", a.nextRowID), count, columns)
 	if err != nil {
 		return err
 	}
-	if a.note("", covers(a.stats[inlinedSource], columns, found)); unborn > 0 {
+	if a.note("", covers(a.stats[wholeTable], columns, found)); unborn > 0 {
 		a.note("", fmt.Errorf("%d rows have ids that the next commit may give out again", unborn))
 	}
 	unique := [][2]string{{"id", "row_id"}}
 	if key := a.table.Key(); key != nil && a.table.Policy.Base > 0 { // an append may have skipped its check
-		unique = append(unique, [2]string{"key", Refs(key)})
+		unique = append(unique, [2]string{"key", schema.Refs(key)})
 	}
 	for _, u := range unique {
-		twice, err := scope.Texts(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s GROUP BY %[1]s HAVING count(*) > 1 ORDER BY 1 LIMIT 1", u[1], rows))
+		twice, err := a.scope.Texts(ctx, fmt.Sprintf("SELECT concat_ws(', ', %s) FROM %s GROUP BY %[1]s HAVING count(*) > 1 ORDER BY 1 LIMIT 1", u[1], rows))
 		if err != nil {
 			return err
 		}

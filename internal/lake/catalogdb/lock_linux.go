@@ -1,4 +1,4 @@
-package lake
+package catalogdb
 
 import "golang.org/x/sys/unix"
 

@@ -1,4 +1,4 @@
-package lake
+package catalogdb
 
 import (
 	"database/sql"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // PostgresDriver is the name under which drivers/postgres registers with database/sql.
@@ -27,7 +29,7 @@ func (postgres) open(address string) (*sql.DB, error) {
 	return db, err
 }
 
-func (postgres) remote() bool  { return true }
+func (postgres) Remote() bool  { return true }
 func (postgres) tune() string  { return "" }
 func (postgres) indexed() bool { return true }
 
@@ -81,9 +83,9 @@ func (postgres) busy(err error) bool {
 }
 
 // Dropping a table takes it also from the transactions that began earlier.
-func (p postgres) overtaken(err error) bool {
+func (p postgres) overtaken(err error, statement string) bool {
 	const undefinedTable = "42P01"
-	return p.busy(err) || sqlState(err) == undefinedTable && strings.Contains(err.Error(), "ducklake_inlined_")
+	return p.busy(err) || sqlState(err) == undefinedTable && strings.Contains(statement, "ducklake_inlined_")
 }
 
 // spell numbers the parameters.
@@ -113,12 +115,12 @@ func (postgres) countTables() string {
 }
 
 // A tree's entry holds at most a third of a page, and a hash has no such limit.
-func (postgres) keyIndex(column string) string { return "USING hash (" + column + ")" }
-func (postgres) bytewise() string              { return ` COLLATE "C"` }
+func (postgres) KeyIndex(column string) string { return "USING hash (" + column + ")" }
+func (postgres) Bytewise() string              { return ` COLLATE "C"` }
 
 // A row must fit a page of 8 KiB, in which a value may keep 24 bytes. The extension cannot read
 // a time in nanoseconds from any of PostgreSQL's types, and their NaN has no sign.
-func (postgres) holds(columns []Column, rows [][]sql.NullString) bool {
+func (postgres) holds(columns []schema.Column, rows [][]sql.NullString) bool {
 	const mostColumns, longestName = 300, 63
 	for i, c := range columns {
 		if len(c.Name) > longestName || c.Type.Name == "time_ns" || slices.Contains([]string{"tableoid", "xmin", "xmax", "cmin", "cmax", "ctid"}, c.Name) ||
@@ -126,7 +128,7 @@ func (postgres) holds(columns []Column, rows [][]sql.NullString) bool {
 			return false
 		}
 	}
-	return len(columns) <= mostColumns && !floatsHold(columns, rows, "-nan")
+	return len(columns) <= mostColumns && !schema.FloatsHold(columns, rows, "-nan")
 }
 
 // postgresTypes leaves to VARCHAR the types that PostgreSQL lacks, or has with a narrower range. Text
@@ -138,9 +140,9 @@ var postgresTypes = map[string]string{
 	"varchar": "BYTEA", "json": "BYTEA", "blob": "BYTEA",
 }
 
-func (postgres) declare(t Type) string {
+func (postgres) Declare(t schema.Type) string {
 	switch {
-	case t.native || t.scalar().family == decimal:
+	case t.Native || t.IsDecimal():
 		return t.SQL()
 	case postgresTypes[t.Name] != "":
 		return postgresTypes[t.Name]
@@ -148,20 +150,26 @@ func (postgres) declare(t Type) string {
 	return "VARCHAR"
 }
 
-func (postgres) parameter(Type) string { return "?" }
-func (p postgres) binary(t Type) bool  { return p.declare(t) == "BYTEA" }
+func (postgres) Parameter(schema.Type) string { return "?" }
+func (p postgres) binary(t schema.Type) bool  { return p.Declare(t) == "BYTEA" }
 
-func (p postgres) text(column string, t Type) string {
+func (p postgres) Text(column string, t schema.Type) string {
 	switch {
 	case p.binary(t):
 		return column
 	case t.Name == "boolean":
 		column = "CAST(" + column + " AS INTEGER)"
-	case t.scalar().family == float:
+	case t.IsFloat():
 		return "replace(lower(CAST(" + column + " AS TEXT)), 'infinity', 'inf')"
 	case t.Name == "interval":
 		return fmt.Sprintf(`(12 * extract(year FROM %[1]s) + extract(month FROM %[1]s))::BIGINT || ' months ' || extract(day FROM %[1]s) || ' days ' ||
 			(60000000 * (60 * extract(hour FROM %[1]s) + extract(minute FROM %[1]s))::BIGINT + extract(microseconds FROM %[1]s)::BIGINT) || ' microseconds'`, column)
 	}
 	return "CAST(" + column + " AS TEXT)"
+}
+
+// ServerLocation identifies a catalog on its server. One that is restored from a dump has another.
+func (t *Tx) ServerLocation() (location string) {
+	t.One("SELECT concat_ws('.', current_database(), current_schema(), CAST(to_regclass('ducklake_metadata') AS OID))", nil, &location)
+	return location
 }

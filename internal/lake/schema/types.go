@@ -1,4 +1,4 @@
-package lake
+package schema
 
 import (
 	"errors"
@@ -12,15 +12,18 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
+// Probeable reports whether the catalog can look up values of a type, and order them.
+func (t Type) Probeable() bool { return t.FitsInt64() || t.Name == "varchar" || t.Name == "uuid" }
+
 // Type is a column's type.
 type Type struct {
 	// Name is the format's: "int32", "decimal(9,2)", "list".
 	Name string
-	// Fields are the parts of a struct, a list or a map.
+	// Fields are the children of a struct, a list or a map.
 	Fields []Column
 
-	// native marks the type of one of the catalog's own columns, which any database's like type can hold.
-	native bool
+	// Native marks the type of one of the catalog's own columns, which any database's like type can hold.
+	Native bool
 }
 
 // A family is the types whose values can stand for each other.
@@ -75,24 +78,39 @@ func (t Type) scalar() scalar {
 
 // SQL returns the type as DuckDB spells it, or nothing if it is unknown.
 func (t Type) SQL() string {
-	parts := each.Of(t.Fields, func(f Column) string { return f.Type.SQL() })
+	fields := each.Of(t.Fields, func(f Column) string { return f.Type.SQL() })
 	switch {
-	case slices.Contains(parts, ""):
+	case slices.Contains(fields, ""):
 		return ""
-	case t.Name == "list" && len(parts) == 1:
-		return parts[0] + "[]"
-	case t.Name == "map" && len(parts) == 2:
-		return "MAP(" + sqltext.Commas(parts) + ")"
-	case t.Name == "struct" && len(parts) > 0:
+	case t.Name == "list" && len(fields) == 1:
+		return fields[0] + "[]"
+	case t.Name == "map" && len(fields) == 2:
+		return "MAP(" + sqltext.Commas(fields) + ")"
+	case t.Name == "struct" && len(fields) > 0:
 		for i, f := range t.Fields {
-			parts[i] = sqltext.Name(f.Name) + " " + parts[i]
+			fields[i] = sqltext.Name(f.Name) + " " + fields[i]
 		}
-		return "STRUCT(" + sqltext.Commas(parts) + ")"
+		return "STRUCT(" + sqltext.Commas(fields) + ")"
 	}
 	return t.scalar().sql
 }
 
-func (t Type) fitsInt64() bool { return t.scalar().family == integer && t.scalar().bits < 64 }
+// FitsInt64 reports whether the type is an integer whose every value is a BIGINT.
+func (t Type) FitsInt64() bool { return t.scalar().family == integer && t.scalar().bits < 64 }
+
+// IsFloat reports whether the type is FLOAT or DOUBLE.
+func (t Type) IsFloat() bool { return t.scalar().family == float }
+
+// IsDecimal reports whether the type is a DECIMAL.
+func (t Type) IsDecimal() bool { return t.scalar().family == decimal }
+
+// ForParquet returns the SQL for a value as it is written to a file.
+func (t Type) ForParquet(expr string) string {
+	if t.scalar().bits > 64 {
+		return "CAST(" + expr + " AS " + wideInteger + ")"
+	}
+	return expr
+}
 
 // TypeOf returns the type that stores the values of a field.
 func TypeOf(f host.Field) (Type, error) { return typeOf(f, false) }
@@ -111,30 +129,17 @@ func typeOf(f host.Field, nested bool) (Type, error) {
 		t.Name = "varchar"
 	}
 	for _, child := range f.Children {
-		part, err := typeOf(child, true)
+		inner, err := typeOf(child, true)
 		if err != nil {
 			return t, err
 		}
 		if child.Name == "" {
 			return t, errors.New("a struct needs names for its fields")
 		}
-		t.Fields = append(t.Fields, Column{Name: child.Name, Type: part})
+		t.Fields = append(t.Fields, Column{Name: child.Name, Type: inner})
 	}
 	if t.SQL() == "" || t.Name == "timetz" || t.Name == "interval" && nested {
 		return t, errors.New("a lake cannot store its type exactly; cast it to VARCHAR or another type")
 	}
 	return t, nil
-}
-
-// text returns the SQL for a value as the catalog holds it. Blobs stay as they are.
-func (t Type) text(expr string) string {
-	switch t.Name {
-	case "blob":
-		return expr
-	case "boolean":
-		return "CAST(CAST(" + expr + " AS TINYINT) AS VARCHAR)"
-	case "timestamptz":
-		return fmt.Sprintf("CASE WHEN isfinite(%[1]s) THEN CAST(make_timestamp(epoch_us(%[1]s)) AS VARCHAR) || '+00' ELSE CAST(%[1]s AS VARCHAR) END", expr)
-	}
-	return "CAST(" + expr + " AS VARCHAR)"
 }

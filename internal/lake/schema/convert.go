@@ -1,4 +1,4 @@
-package lake
+package schema
 
 import (
 	"errors"
@@ -91,7 +91,7 @@ func (c Column) Convert(expr string, f host.Field) string {
 		checks = refuse(c.Type.unfileable(expr), "Parquet keeps neither negative ones, parts of a millisecond, nor 24 hours or more; "+
 			"give whole days as days, or store the value as text or as epoch() seconds")
 	case c.Type.Includes(from) && !strings.Contains(to, strings.ToUpper(wideInteger)):
-	case source == text || c.Type.scalar().family == float && source == decimal && from.Name != wideInteger:
+	case source == text || c.Type.IsFloat() && source == decimal && from.Name != wideInteger:
 		checks = refuse(fmt.Sprintf("%s IS NOT NULL AND %s IS NULL", expr, cast), "cannot hold the input's value")
 		if lost := c.Type.dropsFromText(); lost != "" {
 			checks += refuse(fmt.Sprintf("regexp_matches(%s, %s)", expr, sqltext.Text(lost)), "cannot hold all of the input's value")

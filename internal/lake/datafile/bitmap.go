@@ -1,4 +1,4 @@
-package lake
+package datafile
 
 import (
 	"iter"
@@ -19,14 +19,16 @@ func (b Bitmap) word(i int) uint64 {
 	return 0
 }
 
-func (b *Bitmap) add(position int64) {
+// Add puts a position in the set.
+func (b *Bitmap) Add(position int64) {
 	for int(position/64) >= len(*b) {
 		*b = append(*b, 0)
 	}
 	(*b)[position/64] |= 1 << (position % 64)
 }
 
-func (b Bitmap) remove(position int64) {
+// Remove takes a position out of the set.
+func (b Bitmap) Remove(position int64) {
 	if b.Has(position) {
 		b[position/64] &^= 1 << (position % 64)
 	}
@@ -40,7 +42,7 @@ func (b Bitmap) Count() (count int64) {
 	return count
 }
 
-// combine returns the set of positions below rows that has op of the two sets' words.
+// combine returns the set of positions below rows that has op of two sets' words.
 func combine(a, b Bitmap, rows int64, op func(a, b uint64) uint64) Bitmap {
 	c := make(Bitmap, (rows+63)/64)
 	for i := range c {
@@ -52,12 +54,18 @@ func combine(a, b Bitmap, rows int64, op func(a, b uint64) uint64) Bitmap {
 	return c
 }
 
-func either(a, b uint64) uint64    { return a | b }
-func without(a, b uint64) uint64   { return a &^ b }
-func orWithout(a, b uint64) uint64 { return a | ^b }
+// Or returns the positions below rows that are in either set.
+func (b Bitmap) Or(c Bitmap, rows int64) Bitmap {
+	return combine(b, c, rows, func(b, c uint64) uint64 { return b | c })
+}
 
-// all yields the positions in order.
-func (b Bitmap) all() iter.Seq[int64] {
+// AndNot returns the positions below rows that are in the set, and not in another.
+func (b Bitmap) AndNot(c Bitmap, rows int64) Bitmap {
+	return combine(b, c, rows, func(b, c uint64) uint64 { return b &^ c })
+}
+
+// All yields the positions in order.
+func (b Bitmap) All() iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		for i, word := range b {
 			for ; word != 0; word &= word - 1 {
@@ -69,5 +77,7 @@ func (b Bitmap) all() iter.Seq[int64] {
 	}
 }
 
-// complement returns the positions below rows that are not in the set.
-func (b Bitmap) complement(rows int64) Bitmap { return combine(nil, b, rows, orWithout) }
+// Complement returns the positions below rows that are not in the set.
+func (b Bitmap) Complement(rows int64) Bitmap {
+	return combine(b, nil, rows, func(b, _ uint64) uint64 { return ^b })
+}

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package lake
+package catalogdb
 
 import "golang.org/x/sys/unix"
 

@@ -4,20 +4,22 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 )
 
-// Survey is how a table is stored at its snapshot.
-type Survey struct {
+// Inventory is how a table is stored at its snapshot.
+type Inventory struct {
 	*Table
 	// Files are in the order of the table's rows, and include those whose rows are all deleted.
-	Files []Surveyed
+	Files []FileInfo
 	// Inlined is set if any of its rows are in the catalog.
 	Inlined bool
 	Backlog Backlog
 }
 
-// Surveyed is a data file. Its Path is the store's.
-type Surveyed struct {
+// FileInfo is a data file. Its Path is the store's.
+type FileInfo struct {
 	File
 	Bytes int64
 	// Snapshot is the first that sees it.
@@ -28,33 +30,33 @@ type Surveyed struct {
 	Stray bool
 }
 
-// Survey describes a table's storage.
-func (l *Lake) Survey(ctx context.Context, table *Table) (*Survey, error) {
-	s := &Survey{Table: table}
-	var files []*storedFile
+// Inventory describes a table's storage.
+func (l *Lake) Inventory(ctx context.Context, table *Table) (*Inventory, error) {
+	s := &Inventory{Table: table}
+	var files []*StoredFile
 	var partitions map[int64]string
-	err := l.catalog.read(ctx, func(t *tx) {
+	err := l.Read(ctx, func(t Tx) {
 		t.retained(table.Snapshot)
-		files, s.Backlog = t.files(table, live("f", table.Snapshot)), t.backlog(table.ID)
+		files, s.Backlog = t.Files(table, live("f", table.Snapshot)), t.backlog(table.ID)
 		if table.Partitioned() {
 			partitions = t.partitionsOf(table)
 		}
 		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
-			return t.finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)))
+			return t.Finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)))
 		})
 	})
 	for _, f := range files {
-		if err == nil && f.partialMax > table.Snapshot {
-			err = ErrConflict // a later flush has made it, with rows that the snapshot does not see
+		if err == nil && f.PartialMax > table.Snapshot {
+			err = catalogdb.ErrConflict // a later flush has made it, with rows that the snapshot does not see
 		}
 		if err == nil {
 			f.Deleted, err = l.hidden(ctx, f, table.Snapshot)
 		}
-		stray := l.stray(table, f)
+		stray := l.Stray(table, f)
 		if stray {
 			delete(partitions, f.ID)
 		}
-		s.Files = append(s.Files, Surveyed{f.File, f.bytes, f.begin, partitions[f.ID], stray})
+		s.Files = append(s.Files, FileInfo{f.File, f.bytes, f.Begin, partitions[f.ID], stray})
 	}
 	return s, err
 }

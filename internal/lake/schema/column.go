@@ -1,4 +1,6 @@
-package lake
+// Package schema describes the columns of a DuckLake table. A [Type] has the format's name, and makes the
+// SQL that converts, prints, bounds or partitions its values without changing one.
+package schema
 
 import (
 	"database/sql"
@@ -11,7 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Column is a column of a table, or a part of a nested one.
+// Column is a column of a table, or a field of a nested one.
 type Column struct {
 	// ID is the field id in Parquet files. It outlives a renaming.
 	ID   int64
@@ -23,20 +25,22 @@ type Column struct {
 	Default string
 	NotNull bool
 
-	order int64
-	// declared is Default as the catalog holds it. It is nil for a column that is yet to be stored.
-	declared *declaredDefault
-	// original is set if the column has been as it is since its table was made.
-	original bool
+	// Order is its place among the columns.
+	Order int64
+	// Declared is Default as the catalog holds it. It is nil for a column that is yet to be stored.
+	Declared *DeclaredDefault
+	// Original is set if the column has been as it is since its table was made.
+	Original bool
 }
 
-type declaredDefault struct{ value, kind, dialect sql.NullString }
+// DeclaredDefault is a column's default as the catalog holds it.
+type DeclaredDefault struct{ Value, Kind, Dialect sql.NullString }
 
 // Ref returns the column's name in the relations that a lake makes.
 func (c Column) Ref() string { return "f" + strconv.FormatInt(c.ID, 10) }
 
-// initial returns the SQL for the column in a row that is older than it.
-func (c Column) initial() string {
+// InitialSQL returns the SQL for the column in a row that is older than it.
+func (c Column) InitialSQL() string {
 	if c.Initial == nil {
 		return "CAST(NULL AS " + c.Type.SQL() + ")"
 	}
@@ -45,11 +49,6 @@ func (c Column) initial() string {
 
 // Refs lists the names of columns in the relations that a lake makes.
 func Refs(columns []Column) string { return sqltext.Commas(each.Of(columns, Column.Ref)) }
-
-// Named returns the select list that gives a relation's columns their own names.
-func Named(columns []Column) string {
-	return sqltext.Commas(each.Of(columns, func(c Column) string { return c.Ref() + " AS " + sqltext.Name(c.Name) }))
-}
 
 // Find returns the position of the column with a name, in any case, or -1.
 func Find(columns []Column, name string) int {

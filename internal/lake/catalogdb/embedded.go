@@ -1,4 +1,4 @@
-package lake
+package catalogdb
 
 import (
 	"database/sql"
@@ -9,22 +9,25 @@ import (
 	"github.com/mattn/go-sqlite3"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // embedded is what the databases in a file have in common.
 type embedded struct{}
 
-func (embedded) remote() bool                  { return false }
+func (embedded) Remote() bool                  { return false }
 func (embedded) beginRead() string             { return "BEGIN" }
 func (embedded) lock() string                  { return "" }
-func (embedded) overtaken(error) bool          { return false }
+func (embedded) overtaken(error, string) bool  { return false }
 func (embedded) spell(query string) string     { return query }
-func (embedded) keyIndex(column string) string { return "(" + column + ", end_snapshot)" }
-func (embedded) bytewise() string              { return "" }
-func (embedded) binary(t Type) bool            { return t.Name == "blob" }
+func (embedded) KeyIndex(column string) string { return "(" + column + ", end_snapshot)" }
+func (embedded) Bytewise() string              { return "" }
+func (embedded) binary(t schema.Type) bool     { return t.Name == "blob" }
 
 // SQLite allows 2,000 columns.
-func (embedded) holds(columns []Column, _ [][]sql.NullString) bool { return len(columns) <= 1500 }
+func (embedded) holds(columns []schema.Column, _ [][]sql.NullString) bool {
+	return len(columns) <= 1500
+}
 
 type sqlite struct{ embedded }
 
@@ -54,9 +57,9 @@ func (sqlite) countTables() string {
 }
 
 // Any other declared type would have SQLite round decimals, or its readers cut nanoseconds.
-func (sqlite) declare(t Type) string {
+func (sqlite) Declare(t schema.Type) string {
 	switch {
-	case t.Name == "boolean" || t.fitsInt64():
+	case t.Name == "boolean" || t.FitsInt64():
 		return "BIGINT"
 	case t.Name == "blob":
 		return "BLOB"
@@ -64,9 +67,9 @@ func (sqlite) declare(t Type) string {
 	return "VARCHAR"
 }
 
-func (sqlite) parameter(Type) string { return "?" }
+func (sqlite) Parameter(schema.Type) string { return "?" }
 
-func (sqlite) text(column string, t Type) string {
+func (sqlite) Text(column string, t schema.Type) string {
 	if t.Name == "blob" {
 		return column
 	}
@@ -85,20 +88,20 @@ func (duckDB) open(path string) (*sql.DB, error) {
 func (duckDB) tune() string { return "" }
 
 // One process has the file, and a catalog admits one writer at a time.
-func (duckDB) beginWrite() string    { return "BEGIN" }
-func (duckDB) busy(error) bool       { return false }
-func (duckDB) indexed() bool         { return false }
-func (duckDB) declare(t Type) string { return t.SQL() }
+func (duckDB) beginWrite() string           { return "BEGIN" }
+func (duckDB) busy(error) bool              { return false }
+func (duckDB) indexed() bool                { return false }
+func (duckDB) Declare(t schema.Type) string { return t.SQL() }
 
 func (duckDB) countTables() string {
 	return "SELECT count(*) FROM duckdb_tables() WHERE database_name = current_database() AND table_name = ?"
 }
 
-func (duckDB) parameter(t Type) string {
+func (duckDB) Parameter(t schema.Type) string {
 	if t.Name == "blob" {
 		return "CAST(? AS BLOB)"
 	}
 	return "CAST(CAST(? AS VARCHAR) AS " + t.SQL() + ")"
 }
 
-func (duckDB) text(column string, t Type) string { return t.text(column) }
+func (duckDB) Text(column string, t schema.Type) string { return t.Text(column) }

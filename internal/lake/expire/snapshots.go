@@ -1,0 +1,116 @@
+// Package expire reclaims the space of a lake's past. [Snapshots] releases the files that only old
+// snapshots see, [DeleteReleased] removes those, and [DeleteOrphans] removes what crashed commits left.
+package expire
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Snapshots removes the snapshots before the first that was made after a time, but never the latest, and
+// with them all that only they see. It returns their number, and that of the files which it releases.
+func Snapshots(ctx context.Context, l *lake.Lake, cutoff time.Time) (snapshots, files int, err error) {
+	var all []lake.Snapshot
+	find := func(t lake.Tx) {
+		all = t.SnapshotsAfter(lake.Never)
+		snapshots = slices.IndexFunc(all, func(s lake.Snapshot) bool { return s.Time.After(cutoff) || s.ID == all[len(all)-1].ID })
+	}
+	if err := l.Read(ctx, find); err != nil || snapshots <= 0 {
+		return 0, 0, err
+	}
+	err = l.Write(ctx, func(t lake.Tx) {
+		if find(t); snapshots > 0 {
+			carryPositions(t, all[:snapshots+1])
+			files = expire(l, t, all[snapshots].ID)
+		}
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	return snapshots, files, nil
+}
+
+// carryPositions moves steps' positions in a table up to the last of some snapshots, where none on the
+// way has changed that table. Their next deltas then need not be full.
+func carryPositions(t lake.Tx, snapshots []lake.Snapshot) {
+	var tables []int64
+	var id int64
+	if t.IsExtended() {
+		t.Each("SELECT DISTINCT table_id FROM ducksplit_position", nil, []any{&id}, func() { tables = append(tables, id) })
+	}
+	last := snapshots[len(snapshots)-1].ID
+	for _, id := range tables {
+		same := last
+		for i := len(snapshots) - 1; i > 0 && snapshots[i-1].ID == same-1 && !snapshots[i].Modifies(&lake.Table{ID: id}); i-- {
+			same--
+		}
+		for _, column := range []string{"start_snapshot", "read_snapshot"} {
+			t.Exec(fmt.Sprintf("UPDATE ducksplit_position SET %s = ? WHERE table_id = ? AND %[1]s >= ? AND %[1]s < ?", column), last, id, same, last)
+		}
+	}
+}
+
+// expire makes a snapshot the oldest, and counts the files that it releases.
+func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
+	remove := func(condition string, tables ...string) {
+		for _, table := range tables {
+			t.Exec("DELETE FROM " + table + " WHERE " + condition)
+		}
+	}
+	ended := fmt.Sprint("end_snapshot <= ", oldest)
+	var id int64
+	var name string
+	tables, dropped := []int64{}, []int64{-1}
+	t.Each("SELECT DISTINCT table_id FROM ducklake_table", nil, []any{&id}, func() { tables = append(tables, id) })
+	t.Each(fmt.Sprintf("SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, %d)) <= %d", lake.Latest, oldest),
+		nil, []any{&id}, func() { dropped = append(dropped, id) })
+	ofDropped := "table_id IN (" + lake.FormatIDs(dropped) + ")"
+
+	deadData := fmt.Sprintf("(f.%s OR f.%s)", ended, ofDropped)
+	deadIDs := " IN (SELECT f.data_file_id FROM ducklake_data_file f WHERE " + deadData + ")"
+	for _, f := range slices.Concat(l.FileRefs(t, "data", deadData), l.FileRefs(t, "delete", "f."+ended+" OR f.data_file_id"+deadIDs)) {
+		l.Release(t, f.ID, f.Path)
+		released++
+	}
+	for _, table := range tables {
+		var inlined []string
+		t.Each("SELECT table_name FROM ducklake_inlined_data_tables WHERE table_id = ?", []any{table}, []any{&name},
+			func() { inlined = append(inlined, sqltext.Name(name)) })
+		if deletes := lake.InlinedDeletesTable(table); slices.Contains(dropped, table) {
+			for _, name := range append(inlined, deletes) {
+				t.Exec("DROP TABLE IF EXISTS " + name)
+			}
+		} else if remove(ended, inlined...); t.Exists(deletes) {
+			remove("file_id"+deadIDs, deletes)
+		}
+	}
+	remove(ended, "ducklake_delete_file")
+	remove("data_file_id"+deadIDs, "ducklake_delete_file", "ducklake_file_column_stats", "ducklake_file_variant_stats", "ducklake_file_partition_value")
+	remove(ended+" OR "+ofDropped, "ducklake_data_file")
+
+	remove(fmt.Sprint("snapshot_id < ", oldest), "ducklake_snapshot", "ducklake_snapshot_changes")
+	remove(ended, "ducklake_view", "ducklake_tag", "ducklake_macro")
+	remove("macro_id NOT IN (SELECT macro_id FROM ducklake_macro)", "ducklake_macro_impl", "ducklake_macro_parameters")
+	if len(dropped) > 1 {
+		remove(ofDropped, "ducklake_table", "ducklake_table_stats", "ducklake_table_column_stats", "ducklake_column", "ducklake_column_tag",
+			"ducklake_column_mapping", "ducklake_partition_info", "ducklake_partition_column", "ducklake_sort_info", "ducklake_sort_expression",
+			"ducklake_schema_versions", "ducklake_inlined_data_tables")
+		remove("mapping_id NOT IN (SELECT mapping_id FROM ducklake_column_mapping)", "ducklake_name_mapping")
+	}
+	remove(ended+" AND schema_id NOT IN (SELECT schema_id FROM ducklake_table)", "ducklake_schema")
+	if t.Exists("ducksplit_offer") {
+		remove(ofDropped, "ducksplit_offer")
+	}
+	if t.IsExtended() {
+		remove("table_id NOT IN (SELECT table_id FROM ducklake_table)", "ducksplit_table", "ducksplit_backlog", "ducksplit_write", "ducksplit_position")
+		// An append table's rows have their freshness from these, and a retry needs those of its attempts.
+		remove(fmt.Sprintf(`snapshot_id < %d AND table_id NOT IN (SELECT table_id FROM ducksplit_table WHERE kind = 'append')
+			AND freshness NOT IN (SELECT freshness FROM ducksplit_step)`, oldest), "ducksplit_write")
+	}
+	return released
+}
