@@ -3,10 +3,13 @@ package cluster
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+
+	"github.com/ducksplit/ducksplit/internal/thrift"
 )
 
 const magic = "PAR1"
@@ -18,30 +21,30 @@ const schemaField, rowsField, rowGroupsField = 2, 3, 4
 // copied as they are, and the offsets in their footers are moved.
 type joiner struct {
 	mu sync.Mutex
-	// waiting has the parts that have come before their turn. busy says that a caller is appending.
+	// waiting has the files that have come before their turn. busy says that a caller is appending.
 	waiting map[int]groupFile
 	next    int
 	busy    bool
 
 	to   *os.File
 	size int64
-	// model is the first part's footer.
+	// model is the first file's footer.
 	model, schema []byte
-	// rowGroups has those of all the parts, encoded.
+	// rowGroups has those of all the files, encoded.
 	rowGroups   []byte
 	count, rows int64
 }
 
 func newJoiner(to *os.File) *joiner { return &joiner{to: to, waiting: map[int]groupFile{}} }
 
-// backlog returns the number of parts that wait for their turn.
+// backlog returns the number of files that wait for their turn.
 func (j *joiner) backlog() int {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return len(j.waiting)
 }
 
-// add takes over the part with a number. It is safe for concurrent use, and waits for no other call.
+// add takes over the file with a number. It is safe for concurrent use, and waits for no other call.
 func (j *joiner) add(number int, p groupFile) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -62,24 +65,24 @@ func (j *joiner) add(number int, p groupFile) error {
 	return nil
 }
 
-// discard drops the parts whose turn has not come, once no add is under way.
+// discard drops the files whose turn has not come, once no add is under way.
 func (j *joiner) discard() {
 	for _, p := range j.waiting {
 		p.discard()
 	}
 }
 
-func (j *joiner) append(part *os.File) error {
-	footer, end, err := readFooter(part)
+func (j *joiner) append(file *os.File) error {
+	footer, end, err := readFooter(file)
 	if err != nil {
 		return err
 	}
-	// Only the first part keeps its opening magic.
+	// Only the first file keeps its opening magic.
 	start := min(j.size, int64(len(magic)))
 	if err := j.note(footer, j.size-start); err != nil {
 		return fmt.Errorf("join the row groups of %s: %w", j.to.Name(), err)
 	}
-	if err := copyRange(j.to, part, start, end); err != nil {
+	if err := copyRange(j.to, file, start, end); err != nil {
 		return err
 	}
 	startWriteback(j.to, j.size, end-start)
@@ -105,85 +108,109 @@ func readFooter(file *os.File) (footer []byte, start int64, err error) {
 	return footer, start - size, err
 }
 
-// note takes in the footer of a part whose bytes move on by shift.
+// note takes in the footer of a file whose bytes move on by shift.
 func (j *joiner) note(footer []byte, shift int64) error {
-	t := &transcriber{in: footer}
-	t.fields(func(id int, kind byte) {
-		start := len(t.out)
+	e := newEditor(footer, j.rowGroups)
+	for id := range e.Fields() {
 		switch id {
 		case rowsField:
-			t.integer(func(rows int64) int64 { j.rows += rows; return rows })
+			j.rows += e.Integer()
 		case rowGroupsField:
-			t.items(func(byte) {
-				start := len(t.out)
-				t.rowGroup(shift, j.count)
-				j.rowGroups, j.count = append(j.rowGroups, t.out[start:]...), j.count+1
-			})
-		case schemaField:
-			if t.value(kind); j.model == nil {
-				j.model, j.schema = footer, bytes.Clone(t.out[start:])
-			} else if !bytes.Equal(j.schema, t.out[start:]) {
-				t.fail("their schemas differ")
+			for range e.Items() {
+				e.drop()
+				e.rowGroup(shift, j.count)
+				e.keep()
+				j.count++
 			}
-		default:
-			t.value(kind)
+		case schemaField:
+			start := e.Offset()
+			if e.Skip(); j.model == nil {
+				j.model, j.schema = footer, footer[start:e.Offset()]
+			} else if !bytes.Equal(j.schema, footer[start:e.Offset()]) {
+				e.Fail(errors.New("their schemas differ"))
+			}
 		}
-	})
-	return t.err
+	}
+	j.rowGroups = e.out
+	return e.Err
 }
 
-// rowGroup transcribes a RowGroup. The numbers are those of the fields in parquet.thrift.
-func (t *transcriber) rowGroup(shift, ordinal int64) {
+// finish writes the footer, once all the files have been added.
+func (j *joiner) finish() error {
+	e := newEditor(j.model, nil)
+	for id := range e.Fields() {
+		switch id {
+		case rowsField:
+			e.change(func(int64) int64 { return j.rows })
+		case rowGroupsField:
+			e.keep()
+			e.Skip()
+			e.drop()
+			e.out = append(thrift.AppendStructsHeader(e.out, j.count), j.rowGroups...)
+		}
+	}
+	if e.keep(); e.Err != nil {
+		return e.Err
+	}
+	_, err := j.to.Write(append(binary.LittleEndian.AppendUint32(e.out, uint32(len(e.out))), magic...))
+	return err
+}
+
+// editor copies a footer byte for byte, but for what its caller drops or changes.
+type editor struct {
+	thrift.Walker
+	in, out []byte
+	// done is how much of in has been kept or dropped.
+	done int
+}
+
+func newEditor(in, out []byte) *editor {
+	e := &editor{in: in, out: out}
+	e.Reset(in)
+	return e
+}
+
+// keep copies the bytes that have been passed since the last keep or drop, and drop leaves them out.
+func (e *editor) keep() { e.out, e.done = append(e.out, e.in[e.done:e.Offset()]...), e.Offset() }
+func (e *editor) drop() { e.done = e.Offset() }
+
+// change replaces the integer that comes next.
+func (e *editor) change(to func(int64) int64) {
+	e.keep()
+	e.out = binary.AppendVarint(e.out, to(e.Integer()))
+	e.drop()
+}
+
+// rowGroup moves the offsets of a RowGroup. The numbers are those of the fields in parquet.thrift.
+func (e *editor) rowGroup(shift, ordinal int64) {
 	moved := func(offset int64) int64 { return offset + shift*min(offset, 1) } // zero stands for none
-	columnMetaData := func(id int, kind byte) {
-		switch id {
-		case 9, 10, 11, 14: // of the data, index and dictionary pages, and of the Bloom filter
-			t.integer(moved)
-		default:
-			t.value(kind)
-		}
-	}
-	columnChunk := func(id int, kind byte) {
-		switch id {
-		case 2, 6: // file_offset, column_index_offset
-			t.integer(moved)
-		case 3:
-			t.fields(columnMetaData)
-		case 4:
-			t.fail("they have an offset index, which cannot be moved")
-		default:
-			t.value(kind)
-		}
-	}
-	t.fields(func(id int, kind byte) {
+	for id := range e.Fields() {
 		switch id {
 		case 1:
-			t.items(func(byte) { t.fields(columnChunk) })
+			for range e.Items() {
+				e.columnChunk(moved)
+			}
 		case 5: // file_offset
-			t.integer(moved)
+			e.change(moved)
 		case 7:
-			t.integer(func(int64) int64 { return ordinal })
-		default:
-			t.value(kind)
+			e.change(func(int64) int64 { return ordinal })
 		}
-	})
+	}
 }
 
-// finish writes the footer, once all the parts have been added.
-func (j *joiner) finish() error {
-	t := &transcriber{in: j.model}
-	t.fields(func(id int, kind byte) {
-		start := len(t.out)
-		switch t.value(kind); id {
-		case rowsField:
-			t.out = binary.AppendVarint(t.out[:start], j.rows)
-		case rowGroupsField:
-			t.out = append(appendListHeader(t.out[:start], structKind, j.count), j.rowGroups...)
+func (e *editor) columnChunk(moved func(int64) int64) {
+	for id := range e.Fields() {
+		switch id {
+		case 2, 6: // file_offset, column_index_offset
+			e.change(moved)
+		case 3:
+			for id := range e.Fields() {
+				if id == 9 || id == 10 || id == 11 || id == 14 { // of the data, index and dictionary pages, and of the Bloom filter
+					e.change(moved)
+				}
+			}
+		case 4:
+			e.Fail(errors.New("they have an offset index, which cannot be moved"))
 		}
-	})
-	if t.err != nil {
-		return t.err
 	}
-	_, err := j.to.Write(append(binary.LittleEndian.AppendUint32(t.out, uint32(len(t.out))), magic...))
-	return err
 }

@@ -194,35 +194,35 @@ func parseFooter(data []byte) (*Footer, error) {
 		hasGroups bool
 		rows      int64
 	)
-	w.reset(data)
-	for id := range w.fields() {
+	w.Reset(data)
+	for id := range w.Fields() {
 		switch id {
 		case 2:
-			for range w.items() {
+			for range w.Items() {
 				schema = append(schema, w.schemaElement())
 			}
 		case 3:
-			rows = w.integer()
+			rows = w.Integer()
 		case 4:
 			hasGroups = true
 			chunks := 0
-			for ordinal := range w.items() {
+			for ordinal := range w.Items() {
 				group := w.rowGroup(ordinal, chunks)
 				if chunks = len(group.Chunks); group.Rows != 0 {
 					footer.Groups = append(footer.Groups, group)
 				}
 			}
 		case 6:
-			footer.Writer = string(w.bytes())
+			footer.Writer = string(w.Bytes())
 		case 8:
-			w.fail(errEncrypted)
+			w.Fail(errEncrypted)
 		}
 	}
 	switch {
-	case errors.Is(w.err, errEncrypted):
+	case errors.Is(w.Err, errEncrypted):
 		return nil, errEncrypted
-	case w.err != nil:
-		return nil, fmt.Errorf("footer: %w", w.err)
+	case w.Err != nil:
+		return nil, fmt.Errorf("footer: %w", w.Err)
 	case !hasGroups:
 		return nil, errors.New("the footer has no list of row groups")
 	}

@@ -6,35 +6,39 @@ import (
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ducksplit/ducksplit/internal/thrift"
 )
 
-// The field numbers below are those of the structs of the same names in parquet.thrift.
+// walker reads the structs of parquet.thrift. The field numbers in its methods are those of the structs
+// of the same names.
+type walker struct{ thrift.Walker }
 
 func (w *walker) schemaElement() Field {
 	f := Field{ID: Absent, Physical: Absent, Length: Absent, Converted: Absent, Precision: Absent, Scale: Absent}
 	named := false
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			f.Physical = format.Type(w.int32())
+			f.Physical = format.Type(w.Int32())
 		case 2:
-			f.Length = int(w.int32())
+			f.Length = int(w.Int32())
 		case 3:
-			f.Repetition = format.FieldRepetitionType(w.int32())
+			f.Repetition = format.FieldRepetitionType(w.Int32())
 		case 4:
-			f.Name, named = string(w.bytes()), true
+			f.Name, named = string(w.Bytes()), true
 		case 5:
-			f.children = int(w.int32())
+			f.children = int(w.Int32())
 		case 6:
-			f.Converted = deprecated.ConvertedType(w.int32())
+			f.Converted = deprecated.ConvertedType(w.Int32())
 		case 7:
-			f.Scale = int(w.int32())
+			f.Scale = int(w.Int32())
 		case 8:
-			f.Precision = int(w.int32())
+			f.Precision = int(w.Int32())
 		case 9:
-			f.ID = int64(w.int32())
+			f.ID = int64(w.Int32())
 		case 10:
-			for member := range w.fields() {
+			for member := range w.Fields() {
 				if f.Annotation = Annotation(member); f.Annotation == Timestamp || f.Annotation == Time {
 					w.timestampType(&f)
 				}
@@ -42,19 +46,19 @@ func (w *walker) schemaElement() Field {
 		}
 	}
 	if !named {
-		w.fail(errors.New("a schema element has no name"))
+		w.Fail(errors.New("a schema element has no name"))
 	}
 	return f
 }
 
 // timestampType also reads a TimeType, which has the same fields.
 func (w *walker) timestampType(f *Field) {
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			f.UTC = w.boolean()
+			f.UTC = w.Boolean()
 		case 2:
-			for member := range w.fields() {
+			for member := range w.Fields() {
 				f.Unit = Unit(member)
 			}
 		}
@@ -63,72 +67,72 @@ func (w *walker) timestampType(f *Field) {
 
 func (w *walker) rowGroup(ordinal, likelyChunks int) Group {
 	g := Group{Ordinal: ordinal, Rows: Absent, SortedOn: Absent, Chunks: make([]Chunk, 0, likelyChunks)}
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			for range w.items() {
+			for range w.Items() {
 				g.Chunks = append(g.Chunks, w.columnChunk())
 			}
 		case 3:
-			g.Rows = w.integer()
+			g.Rows = w.Integer()
 		case 4:
-			for i := range w.items() {
-				for id := range w.fields() {
+			for i := range w.Items() {
+				for id := range w.Fields() {
 					if i == 0 && id == 1 {
-						g.SortedOn = int(w.int32())
+						g.SortedOn = int(w.Int32())
 					}
 				}
 			}
 		}
 	}
 	if g.Rows == Absent {
-		w.fail(fmt.Errorf("row group %d has no row count", ordinal))
+		w.Fail(fmt.Errorf("row group %d has no row count", ordinal))
 	}
 	return g
 }
 
 func (w *walker) columnChunk() Chunk {
 	c := Chunk{Nulls: Absent, values: Absent}
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
 			c.Elsewhere = true
 		case 3:
 			w.columnMetaData(&c)
 		case 8, 9:
-			w.fail(errEncrypted)
+			w.Fail(errEncrypted)
 		}
 	}
 	if c.values == Absent {
-		w.fail(errors.New("a column chunk has no metadata"))
+		w.Fail(errors.New("a column chunk has no metadata"))
 	}
 	return c
 }
 
 func (w *walker) columnMetaData(c *Chunk) {
 	var dictionary int64
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 2:
-			for range w.items() {
-				c.Encodings |= 1 << min(uint32(w.int32()), 31)
+			for range w.Items() {
+				c.Encodings |= 1 << min(uint32(w.Int32()), 31)
 			}
 		case 4:
-			c.Codec = format.CompressionCodec(w.int32())
+			c.Codec = format.CompressionCodec(w.Int32())
 		case 5:
-			c.values = w.integer()
+			c.values = w.Integer()
 		case 6:
-			c.expandedSize = w.integer()
+			c.expandedSize = w.Integer()
 		case 7:
-			c.size = w.integer()
+			c.size = w.Integer()
 		case 9:
-			c.start = w.integer()
+			c.start = w.Integer()
 		case 11:
-			dictionary = w.integer()
+			dictionary = w.Integer()
 		case 12:
 			w.statistics(c)
 		case 13:
-			for range w.items() {
+			for range w.Items() {
 				w.pageEncodingStats(c)
 			}
 		}
@@ -141,11 +145,11 @@ func (w *walker) columnMetaData(c *Chunk) {
 
 func (w *walker) pageEncodingStats(c *Chunk) {
 	var kind format.PageType
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		if id == 1 {
-			kind = format.PageType(w.int32())
+			kind = format.PageType(w.Int32())
 		} else if id == 2 && (kind == format.DataPage || kind == format.DataPageV2) {
-			c.dataEncodings |= 1 << min(uint32(w.int32()), 31)
+			c.dataEncodings |= 1 << min(uint32(w.Int32()), 31)
 		}
 	}
 }
@@ -153,22 +157,22 @@ func (w *walker) pageEncodingStats(c *Chunk) {
 func (w *walker) statistics(c *Chunk) {
 	var oldMin, oldMax []byte
 	exact := true
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			oldMax = w.bytes()
+			oldMax = w.Bytes()
 		case 2:
-			oldMin = w.bytes()
+			oldMin = w.Bytes()
 		case 3:
-			c.Nulls = w.integer()
+			c.Nulls = w.Integer()
 		case 5:
-			c.Max = w.bytes()
+			c.Max = w.Bytes()
 		case 6:
-			c.Min = w.bytes()
+			c.Min = w.Bytes()
 		case 7, 8:
-			exact = w.boolean() && exact
+			exact = w.Boolean() && exact
 		case 9:
-			c.NoNaN = w.integer() == 0
+			c.NoNaN = w.Integer() == 0
 		}
 	}
 	switch {
@@ -182,16 +186,16 @@ func (w *walker) statistics(c *Chunk) {
 func (w *walker) pageHeader() Header {
 	h := Header{kind: Absent, Count: Absent, Encoding: Absent, size: Absent, expandedSize: Absent}
 	described := format.IndexPage
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			h.kind = format.PageType(w.int32())
+			h.kind = format.PageType(w.Int32())
 		case 2:
-			h.expandedSize = int(w.int32())
+			h.expandedSize = int(w.Int32())
 		case 3:
-			h.size = int(w.int32())
+			h.size = int(w.Int32())
 		case 4:
-			h.checksum, h.hasChecksum = uint32(w.int32()), true
+			h.checksum, h.hasChecksum = uint32(w.Int32()), true
 		case 5:
 			described = format.DataPage
 			w.dataPageHeader(&h)
@@ -204,7 +208,7 @@ func (w *walker) pageHeader() Header {
 		}
 	}
 	if h.kind != described || h.kind != format.IndexPage && h.Count < 0 {
-		w.fail(errors.New("its type and its content do not agree"))
+		w.Fail(errors.New("its type and its content do not agree"))
 	}
 	if h.Encoding == format.PlainDictionary { //nolint:staticcheck // files still use it
 		if h.Encoding = format.RLEDictionary; h.Dictionary {
@@ -216,31 +220,31 @@ func (w *walker) pageHeader() Header {
 
 // dataPageHeader also reads a DictionaryPageHeader, which begins with the same two fields.
 func (w *walker) dataPageHeader(h *Header) {
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch {
 		case id == 1:
-			h.Count = int(w.int32())
+			h.Count = int(w.Int32())
 		case id == 2:
-			h.Encoding = format.Encoding(w.int32())
+			h.Encoding = format.Encoding(w.Int32())
 		case id == 3 && !h.Dictionary:
-			h.levelEncoding = format.Encoding(w.int32())
+			h.levelEncoding = format.Encoding(w.Int32())
 		}
 	}
 }
 
 func (w *walker) dataPageHeaderV2(h *Header) {
-	for id := range w.fields() {
+	for id := range w.Fields() {
 		switch id {
 		case 1:
-			h.Count = int(w.int32())
+			h.Count = int(w.Int32())
 		case 4:
-			h.Encoding = format.Encoding(w.int32())
+			h.Encoding = format.Encoding(w.Int32())
 		case 5:
-			h.definition = int(w.int32())
+			h.definition = int(w.Int32())
 		case 6:
-			h.repetition = int(w.int32())
+			h.repetition = int(w.Int32())
 		case 7:
-			h.stored = !w.boolean()
+			h.stored = !w.Boolean()
 		}
 	}
 }

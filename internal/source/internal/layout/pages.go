@@ -123,16 +123,16 @@ func (p *Pages) readHeader() error {
 		if err != nil {
 			return err
 		}
-		p.thrift.reset(data)
+		p.thrift.Reset(data)
 		p.header = p.thrift.pageHeader()
-		if p.thrift.err == nil {
+		if p.thrift.Err == nil {
 			break
 		}
-		if want == room || !errors.Is(p.thrift.err, io.ErrUnexpectedEOF) {
-			return p.thrift.err
+		if want == room || !errors.Is(p.thrift.Err, io.ErrUnexpectedEOF) {
+			return p.thrift.Err
 		}
 	}
-	p.body = p.next + int64(p.thrift.in.BytesRead())
+	p.body = p.next + int64(p.thrift.Offset())
 	switch h := &p.header; {
 	case h.size < 0 || int64(h.size) > p.end-p.body:
 		return fmt.Errorf("%d bytes do not fit the column chunk", h.size)
