@@ -75,7 +75,7 @@ type consumption struct {
 	Consumed
 }
 
-// start settles where the delta ends, and what else of it the consumer is owed.
+// start decides where the delta ends, and what else of it the consumer is owed.
 func (c *consumption) start(ctx context.Context, name string) (err error) {
 	r := c.run
 	if c.opts.Relation < ZSet || c.opts.Relation > Deletes {

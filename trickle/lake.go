@@ -22,7 +22,7 @@ type Options struct {
 	// Until then it reads as empty, whatever other processes do. A commit that fails may leave folders,
 	// and the file of a catalog without tables, which is no lake.
 	Postpone bool
-	// InliningLimit, if not nil, stands in for the lake's data_inlining_row_limit while it is open.
+	// InliningLimit, if not nil, takes the place of the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int
 	// Text says how CSV, TSV and JSON inputs are read.
 	Text TextOptions

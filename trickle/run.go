@@ -36,7 +36,7 @@ type Run struct {
 	// attempts are the snapshots of earlier attempts, and undone the tables that are rid of them.
 	attempts []lake.Snapshot
 	undone   map[*lake.Draft]bool
-	// lapsed stands in for attempts that have expired. It has their writes, by table id.
+	// lapsed takes the place of attempts that have expired. It has their writes, by table id.
 	lapsed map[int64][]lake.Write
 	// layered holds the tables where a write may have cancelled an earlier one.
 	layered map[*lake.Draft]bool
@@ -139,7 +139,7 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	if r.err != nil {
 		return Outcome{}, r.err
 	}
-	if err := r.settle(ctx); err != nil {
+	if err := r.consolidate(ctx); err != nil {
 		return Outcome{}, err
 	}
 	for _, d := range r.txn.Drafts() {
@@ -155,8 +155,8 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	return Outcome{Changed: s.ID != r.txn.Snapshot.ID, Snapshot: s.ID, Upkeep: r.upkeep(ctx, s.ID)}, nil
 }
 
-// settle reduces each draft to its difference from the stored table.
-func (r *Run) settle(ctx context.Context) error {
+// consolidate reduces each draft to its difference from the stored table.
+func (r *Run) consolidate(ctx context.Context) error {
 	for _, table := range r.txn.Tables {
 		if r.attempted(table) {
 			if _, err := r.draft(ctx, table.Name); err != nil {

@@ -16,7 +16,7 @@ func (w *writer) groupRows() int64 {
 	return max(int64(w.spec.RowGroupRows), (w.file.Rows+maxRowGroups-1)/maxRowGroups)
 }
 
-// plan surveys the rows and lays the curve through them.
+// plan profiles the rows and lays the curve through them.
 //
 // The high bits of the ranks form a grid with one cell for each row group, such as 10 by 10 within
 // 16 by 16; the curve passes through the unused ranks, and meets no row there. Where the columns are
@@ -32,7 +32,7 @@ func (x *interleaving) plan(ctx context.Context, l *load) (*curve, error) {
 	}
 	c.bits = min(c.bits, rankBits, keyBits/columns)
 	const quantilesPerBucket, fewestQuantiles = 4, 1 << 12
-	profiles, err := x.survey(ctx, l, max(fewestQuantiles, quantilesPerBucket<<c.bits))
+	profiles, err := x.profiles(ctx, l, max(fewestQuantiles, quantilesPerBucket<<c.bits))
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (x *interleaving) plan(ctx context.Context, l *load) (*curve, error) {
 	return c, nil
 }
 
-// starts returns the number of surveyed rows below each distinct value, NULL being the last.
+// starts returns the number of sampled rows below each distinct value, NULL being the last.
 func (p *profile) starts() (starts []int) {
 	for _, m := range p.marks {
 		starts = append(starts, m.below)
@@ -59,9 +59,9 @@ func (p *profile) starts() (starts []int) {
 	return starts
 }
 
-// grid returns the number of parts to cut each column into, at most longest, so that there are about
+// grid returns the number of intervals to cut each column into, at most longest, so that there are about
 // as many cells as row groups. The sides are as equal as can be, and the earlier ones the longer. But
-// a column with few values gets a part for each, since one part for two would double their share.
+// a column with few values gets an interval for each, since one interval for two would double their share.
 func grid(profiles []profile, groups float64, longest int) []int {
 	const spareValues = 2
 	even := math.Pow(groups, 1/float64(len(profiles)))
@@ -91,17 +91,17 @@ func grid(profiles []profile, groups float64, longest int) []int {
 	}
 }
 
-// part is the distinct values from first to end, and its place among those of a division.
-type part struct{ first, end, place int }
+// interval is the distinct values from first to end, and its place among those of a division.
+type interval struct{ first, end, place int }
 
-// divide cuts the distinct values from first to end into at most count parts of about equal rows.
+// divide cuts the distinct values from first to end into at most count intervals of about equal rows.
 // starts has an element for end too. A value that fills several places gets the first of them.
-func divide(starts []int, first, end, count int) (parts []part) {
+func divide(starts []int, first, end, count int) (intervals []interval) {
 	if end-first == count {
 		for place := range count {
-			parts = append(parts, part{first + place, first + place + 1, place})
+			intervals = append(intervals, interval{first + place, first + place + 1, place})
 		}
-		return parts
+		return intervals
 	}
 	low, rows := starts[first], starts[end]-starts[first]
 	for place, at := 0, first; at < end; place++ {
@@ -111,23 +111,23 @@ func divide(starts []int, first, end, count int) (parts []part) {
 			next--
 		}
 		if next > at {
-			parts = append(parts, part{at, next, min(place, (2*(starts[at]-low)*count+rows)/(2*rows))})
-			if last := len(parts) - 1; last > 0 {
-				parts[last].place = max(parts[last].place, parts[last-1].place+1)
+			intervals = append(intervals, interval{at, next, min(place, (2*(starts[at]-low)*count+rows)/(2*rows))})
+			if last := len(intervals) - 1; last > 0 {
+				intervals[last].place = max(intervals[last].place, intervals[last-1].place+1)
 			}
 			at = next
 		}
 	}
-	return parts
+	return intervals
 }
 
-// axis cuts a column into a side of the grid, and each part of that into buckets.
+// axis cuts a column into a side of the grid, and each interval of that into buckets.
 func (p *profile) axis(side, gridBits, fineBits int) axis {
-	a := axis{kind: p.kind, width: p.width, settled: side == len(p.starts())}
+	a := axis{kind: p.kind, width: p.width, discrete: side == len(p.starts())}
 	top, starts := 1<<(gridBits+fineBits)-1, append(p.starts(), p.rows)
 	share := func(rows int) float64 { return float64(rows) / float64(p.rows) }
 	for _, coarse := range divide(starts, 0, len(starts)-1, side) {
-		// The parts are spread evenly over the ranks, so that the curve's cubes are cubes of rows too.
+		// The intervals are spread evenly over the ranks, so that the curve's cubes are cubes of rows too.
 		place, buckets := (2*coarse.place*(1<<gridBits-1)+side-1)/max(1, 2*(side-1)), 1<<fineBits
 		if coarse.end == len(starts)-1 && (side > 1 || p.hasNull) {
 			place = 1<<gridBits - 1

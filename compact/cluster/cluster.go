@@ -2,7 +2,7 @@
 //
 // A plain sort is DuckDB's. Interleaving takes these steps, which docs/design.md gives reasons for:
 //
-//	survey    quantiles of each column, from all its values or a sample     survey.go, quantiles.go
+//	profile   quantiles of each column, from all its values or a sample     profile.go, quantiles.go
 //	curve     a grid with a cell for each row group, and finer buckets      buckets.go, curve.go
 //	keys      the device takes the leading rows and DuckDB the rest         load.go, keys.go, sql.go
 //	runs      sorted within the cache, and spilled if memory is short       runs.go, sorter.go

@@ -25,8 +25,8 @@ type axis struct {
 	// ranks has those that values can have, and bounds the least value of each after the first.
 	ranks  []uint16
 	bounds []value
-	// settled says that the grid has a part for each value, so that smaller row groups gain nothing.
-	settled bool
+	// discrete says that the grid has an interval for each value, so that smaller row groups gain nothing.
+	discrete bool
 	// below has the share of the rows that lie below each rank, and then 1.
 	below []float64
 }

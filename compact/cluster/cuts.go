@@ -18,16 +18,16 @@ type stretch struct {
 	rows  int64
 }
 
-// stretches halves the curve, and each half in turn, until no part has more than so many rows. A
+// stretches halves the curve, and each half in turn, until no stretch has more than so many rows. A
 // single cell that has more is cut evenly.
 func (rs runs) stretches(most int64) []stretch {
 	return halve(each.Of(rs, func(r run) []uint32 { return r.keys }), most)
 }
 
 // halve divides the rows of some sorted keys, none of them empty, into stretches.
-func halve(parts [][]uint32, most int64) (all []stretch) {
+func halve(lists [][]uint32, most int64) (all []stretch) {
 	first, last, rows := uint32(math.MaxUint32), uint32(0), int64(0)
-	for _, keys := range parts {
+	for _, keys := range lists {
 		first, last, rows = min(first, keys[0]), max(last, keys[len(keys)-1]), rows+int64(len(keys))
 	}
 	if rows <= most || first == last {
@@ -38,8 +38,8 @@ func halve(parts [][]uint32, most int64) (all []stretch) {
 		return all
 	}
 	shift := bits.Len32(first^last) - 1
-	low, high := make([][]uint32, 0, len(parts)), make([][]uint32, 0, len(parts))
-	for _, keys := range parts {
+	low, high := make([][]uint32, 0, len(lists)), make([][]uint32, 0, len(lists))
+	for _, keys := range lists {
 		at := lesser(keys, uint64(last>>shift<<shift))
 		if at > 0 {
 			low = append(low, keys[:at])
@@ -68,7 +68,7 @@ func (c *curve) cuts(rs runs, groupRows int64) []place {
 	const (
 		stretchesPerGroup = 8
 		// These are in costs of a group: of one that is too small, of a cut within a cell, and of
-		// straying from the size, which only settles ties.
+		// straying from the size, which only breaks ties.
 		tooSmall, withinCell, straying = 100, 0.01, 0.01
 	)
 	all := rs.stretches(max(1, groupRows/stretchesPerGroup))
@@ -79,7 +79,7 @@ func (c *curve) cuts(rs runs, groupRows int64) []place {
 	// A cube's side grows with a root of its rows, in the columns that have values enough.
 	var open float64
 	for i := range c.axes {
-		if !c.axes[i].settled {
+		if !c.axes[i].discrete {
 			open++
 		}
 	}
@@ -100,7 +100,7 @@ func (c *curve) cuts(rs runs, groupRows int64) []place {
 			}
 			cost, side := costs[start]+straying*(size-1)*(size-1), math.Pow(size, 1/max(open, 1))
 			for i := range c.axes {
-				if read := size * c.reach(&around, i) / cube; c.axes[i].settled {
+				if read := size * c.reach(&around, i) / cube; c.axes[i].discrete {
 					cost += read
 				} else {
 					cost += read / side

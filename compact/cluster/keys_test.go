@@ -133,7 +133,7 @@ func TestRanksFollowTheValues(t *testing.T) {
 			counts[rank]++
 			lastRank, lastValue, mostEqual = rank, value, max(mostEqual, equal)
 		}
-		// Only the first bytes of an essay are surveyed.
+		// Only the first bytes of an essay are sampled.
 		if most := slices.Max(counts[:]); most > rows/(len(counts)-1)+mostEqual+2 && name != "essay" {
 			t.Errorf("%s: the buckets have %v rows, and no value has over %d", name, counts, mostEqual)
 		}

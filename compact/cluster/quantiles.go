@@ -111,15 +111,15 @@ func (t texts) selectTexts(which []int32, start, base int, positions []int) (mar
 		which []int32
 	}
 	var ties []*tie
-	unsettled := map[uint64]*tie{}
+	unresolved := map[uint64]*tie{}
 	selectWords(slices.Clone(words), base, positions, func(word uint64, below, _ int) {
 		if ties = append(ties, &tie{word: word, below: below}); byte(word) > wordBytes {
-			unsettled[word] = ties[len(ties)-1]
+			unresolved[word] = ties[len(ties)-1]
 		}
 	})
 	for i, word := range words {
 		if byte(word) > wordBytes {
-			if tie := unsettled[word]; tie != nil {
+			if tie := unresolved[word]; tie != nil {
 				tie.which = append(tie.which, which[i])
 			}
 		}

@@ -46,16 +46,16 @@ func (c *curve) sql(from string) string {
 			}
 		}
 	}
-	// Undoing the Gray code is linear, so each rank's part of the key comes from a table.
+	// Undoing the Gray code is linear, so each rank's term of the key comes from a table.
 	key := "0"
 	for i := range columns {
-		key = fmt.Sprintf("xor(%s, [%s][r%d + 1])", key, list(1<<c.bits, func(rank int) string { return fmt.Sprint(c.part(i, rank)) }), i)
+		key = fmt.Sprintf("xor(%s, [%s][r%d + 1])", key, list(1<<c.bits, func(rank int) string { return fmt.Sprint(c.term(i, rank)) }), i)
 	}
 	return fmt.Sprintf("SELECT c0, CAST(%s AS BIGINT) FROM (%s)", key, query)
 }
 
-// part returns the key whose Gray code has only the bits of one column's turned rank.
-func (c *curve) part(column, rank int) (key uint32) {
+// term returns the key whose Gray code has only the bits of one column's turned rank.
+func (c *curve) term(column, rank int) (key uint32) {
 	for level := range c.bits {
 		if rank>>level&1 != 0 {
 			key ^= 1<<((level+1)*len(c.axes)-column) - 1

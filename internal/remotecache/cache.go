@@ -2,8 +2,8 @@
 // and watch them as they do files.
 //
 // s3://bucket/key stands at ROOT/s3:/bucket/key, which keeps its hive partitions. A Parquet object's
-// stand-in is sparse: only the ranges that are read are fetched, all of one version, into a bounded
-// cache. Any other is a copy. A new version of an object replaces its stand-in by a new file.
+// proxy file is sparse: only the ranges that are read are fetched, all of one version, into a bounded
+// cache. Any other is a copy. A new version of an object replaces its proxy file by a new file.
 package remotecache
 
 import (
@@ -23,14 +23,14 @@ import (
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
-// Cache is a temporary folder of stand-ins. It is safe for concurrent use.
+// Cache is a temporary folder of proxy files. It is safe for concurrent use.
 type Cache struct {
 	// Store reaches the objects themselves.
 	Store *storage.Store
 	// ownsStore is set if Close closes it.
 	ownsStore bool
 
-	root  string // ends in a slash, and is made with the first stand-in
+	root  string // ends in a slash, and is made with the first proxy file
 	cache *rangeCache
 
 	mu      sync.Mutex // covers objects, and the folder's entries
@@ -45,7 +45,7 @@ func New(store *storage.Store) *Cache {
 	return m
 }
 
-// Close ends the fetches that are under way, and removes the stand-ins.
+// Close ends the fetches that are under way, and removes the proxy files.
 func (m *Cache) Close() error {
 	m.cache.close()
 	m.drop(func(*object) bool { return true })
@@ -58,7 +58,7 @@ func (m *Cache) Close() error {
 // Local returns the place in the cache of a URL, or of a glob of them.
 func (m *Cache) Local(url string) string { return m.root + strings.Replace(url, "://", ":/", 1) }
 
-// Object returns what a file stands for, if it is a stand-in.
+// Object returns what a file stands for, if it is a proxy file.
 func (m *Cache) Object(local string) (storage.Object, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -77,7 +77,7 @@ func (m *Cache) Unmask(text string) string {
 	return strings.Join(parts, "")
 }
 
-// Cause returns why the last read has failed of a stand-in that a message names, or nil. DuckDB
+// Cause returns why the last read has failed of a proxy file that a message names, or nil. DuckDB
 // learns only that it did.
 func (m *Cache) Cause(message string) error {
 	if !strings.Contains(message, m.root) {
@@ -90,7 +90,7 @@ func (m *Cache) Cause(message string) error {
 			return *failure
 		}
 	}
-	// A stand-in that was released while DuckDB had it open has taken its record with it.
+	// A proxy file that was released while DuckDB had it open has taken its record with it.
 	if strings.Contains(message, "Could not read from file") && strings.Contains(message, "Input/output error") {
 		return fmt.Errorf("%s: it was deleted or replaced meanwhile: %w", m.Unmask(message), fs.ErrNotExist)
 	}
@@ -100,7 +100,7 @@ func (m *Cache) Cause(message string) error {
 // Restart says that a new statement begins, whose reads the last one's do not foretell.
 func (m *Cache) Restart() { m.cache.restart() }
 
-// Abandon fails the fetches that are under way, and all later ones. A read of a stand-in takes no
+// Abandon fails the fetches that are under way, and all later ones. A read of a proxy file takes no
 // context, so this is how work that has been cancelled stops waiting for a store.
 func (m *Cache) Abandon() { m.cache.cancel() }
 
@@ -130,14 +130,14 @@ func (m *Cache) StandIn(ctx context.Context, version storage.Object) (string, er
 	return m.Local(version.Path), err
 }
 
-// Forget drops the stand-in of an object, if there is one.
+// Forget drops the proxy file of an object, if there is one.
 func (m *Cache) Forget(url string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.remove(url)
 }
 
-// place makes sure of the stand-in for a version of an object.
+// place makes sure of the proxy file for a version of an object.
 func (m *Cache) place(ctx context.Context, version storage.Object, parquet bool) (*object, error) {
 	current := func() *object {
 		// Where a store gives no ETag, nothing shows that an object is as it was.
@@ -215,7 +215,7 @@ func (m *Cache) drop(gone func(*object) bool) {
 	}
 }
 
-// remove takes away a stand-in, and the folders that it leaves empty. The caller holds mu.
+// remove takes away a proxy file, and the folders that it leaves empty. The caller holds mu.
 func (m *Cache) remove(url string) {
 	if o := m.objects[url]; o != nil {
 		delete(m.objects, url)

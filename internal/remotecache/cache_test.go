@@ -42,8 +42,8 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// standIn returns the contents of a stand-in for some bytes.
-func standIn(t *testing.T, data []byte) (*Cache, *oneObject, io.ReaderAt) {
+// proxy returns the contents of a proxy file for some bytes.
+func proxy(t *testing.T, data []byte) (*Cache, *oneObject, io.ReaderAt) {
 	b := &oneObject{data: data}
 	storage.Register("test", func(context.Context, string) (storage.Bucket, error) { return b, nil })
 	sparsefile.Intercepted()
@@ -78,7 +78,7 @@ func TestAnyRangeReadsRightWithinTheBudget(t *testing.T) {
 		damaged[len(damaged)-9-rand.N(100_000)]++
 	}
 	for name, data := range map[string][]byte{"small": table(t, 1, 10), "groups": table(t, 6, 10_000), "long footer": long, "damaged": damaged, "noise": noise} {
-		m, _, contents := standIn(t, data)
+		m, _, contents := proxy(t, data)
 		m.cache.budget = int64(len(data)) * 3 / 4
 		var readers errgroup.Group
 		for range 3 {
@@ -100,7 +100,7 @@ func TestAnyRangeReadsRightWithinTheBudget(t *testing.T) {
 }
 
 func TestAnObjectWithoutAVersionIsFetchedAfresh(t *testing.T) {
-	m, b, _ := standIn(t, make([]byte, 1000))
+	m, b, _ := proxy(t, make([]byte, 1000))
 	for _, fill := range []byte{1, 2} {
 		m.cache.fetches.Wait()
 		b.data = bytes.Repeat([]byte{fill}, 1000)
@@ -111,14 +111,14 @@ func TestAnObjectWithoutAVersionIsFetchedAfresh(t *testing.T) {
 		var got [1]byte
 		_, err = sparsefile.Contents(file).ReadAt(got[:], 0)
 		if check(t, errors.Join(err, file.Close())); got[0] != fill {
-			t.Errorf("the object holds %d, and its stand-in %d", fill, got[0])
+			t.Errorf("the object holds %d, and its proxy file %d", fill, got[0])
 		}
 	}
 }
 
 func TestASparseReadFetchesNoMore(t *testing.T) {
 	data := table(t, 2, 10_000)
-	m, b, contents := standIn(t, data)
+	m, b, contents := proxy(t, data)
 	m.cache.fetches.Wait()
 	b.bytes.Store(0)
 	got := make([]byte, 100)
@@ -132,7 +132,7 @@ func TestAScanIsForeseenForItsOwnColumns(t *testing.T) {
 	data := table(t, 12, 10_000)
 	groups, err := source.Extents(bytes.NewReader(data), int64(len(data)))
 	check(t, err)
-	m, b, contents := standIn(t, data)
+	m, b, contents := proxy(t, data)
 	scan := func(groups [][]source.Extent, columns ...int) int64 {
 		m.Restart()
 		for _, group := range groups {
@@ -155,7 +155,7 @@ func TestAScanIsForeseenForItsOwnColumns(t *testing.T) {
 // A lake's writer runs again if a file that it was reading has gone, so it must be told just that.
 func TestAStandInThatIsForgottenWhileOpenIsMissing(t *testing.T) {
 	const url = "test://bucket/key"
-	m, _, _ := standIn(t, table(t, 1, 10))
+	m, _, _ := proxy(t, table(t, 1, 10))
 	file, err := os.Open(m.Local(url))
 	check(t, err)
 	defer file.Close()

@@ -32,7 +32,7 @@ const (
 type object struct {
 	storage.Object
 	cache *rangeCache
-	// release is nil unless the stand-in is sparse.
+	// release is nil unless the proxy file is sparse.
 	release func()
 	failure atomic.Pointer[error]
 

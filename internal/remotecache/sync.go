@@ -22,7 +22,7 @@ type Formats struct {
 	InFolder func(paths []string) []string
 }
 
-// Sync brings up to date the stand-ins of what a URL names: an object, a glob or a folder. It fails
+// Sync brings up to date the proxy files of what a URL names: an object, a glob or a folder. It fails
 // with fs.ErrNotExist if that is nothing. After a failure to look, reading them fails too.
 func (m *Cache) Sync(ctx context.Context, url string, formats Formats) error {
 	found, covers, err := m.find(ctx, url, formats)
@@ -49,7 +49,7 @@ func (m *Cache) Sync(ctx context.Context, url string, formats Formats) error {
 	return err
 }
 
-// distrust makes some stand-ins unreadable. Sparse ones stay, as a version that no object has, since
+// distrust makes some proxy files unreadable. Sparse ones stay, as a version that no object has, since
 // a glob that another statement is expanding must not find just some of them.
 func (m *Cache) distrust(ctx context.Context, covers func(path string) bool) (err error) {
 	var sparseFiles []storage.Object

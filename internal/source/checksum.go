@@ -17,7 +17,7 @@ var noChecksums = regexp.MustCompile(`^DuckDB( version v([01]|2\.0)\.|$)`)
 
 // probeChecksums goes by the file's first chunk, which must exist, since a footer does not tell.
 // Where that cannot be read, the answer is the safe one.
-func (p *part) probeChecksums() bool {
+func (p *fragment) probeChecksums() bool {
 	file, err := p.open()
 	if err != nil {
 		return true
@@ -42,15 +42,15 @@ type namedChunk struct {
 // VerifyPages returns an ErrDamaged if a page fails its checksum, among the columns that columnsOf
 // names for each row group. It reads only the chunks that neither it nor a Reader has been through.
 func (t *Table) VerifyPages(ctx context.Context, columnsOf func(group int) []string) error {
-	byPart := make([][]namedChunk, len(t.parts))
-	err := each.InParallel(ctx, len(t.parts), storage.Requests, func(_ context.Context, i int) error {
-		byPart[i] = t.unverified(i, columnsOf)
+	byFragment := make([][]namedChunk, len(t.fragments))
+	err := each.InParallel(ctx, len(t.fragments), storage.Requests, func(_ context.Context, i int) error {
+		byFragment[i] = t.unverified(i, columnsOf)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	chunks := slices.Concat(byPart...)
+	chunks := slices.Concat(byFragment...)
 	return each.InParallel(ctx, len(chunks), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
 		if err := chunks[i].verify(); err != nil {
 			return chunks[i].group.failure(chunks[i].name, err)
@@ -59,13 +59,13 @@ func (t *Table) VerifyPages(ctx context.Context, columnsOf func(group int) []str
 	})
 }
 
-// unverified returns the chunks of one part that VerifyPages must read.
-func (t *Table) unverified(part int, columnsOf func(group int) []string) (chunks []namedChunk) {
-	p, columns := t.parts[part], map[string]*parquetColumn{} // nil for one that has no pages
+// unverified returns the chunks of one fragment that VerifyPages must read.
+func (t *Table) unverified(fragment int, columnsOf func(group int) []string) (chunks []namedChunk) {
+	p, columns := t.fragments[fragment], map[string]*parquetColumn{} // nil for one that has no pages
 	if p.Batches != nil || noChecksums.MatchString(p.footer.Writer) {
 		return nil
 	}
-	for i := t.firstGroups[part]; i < t.firstGroups[part+1]; i++ {
+	for i := t.firstGroups[fragment]; i < t.firstGroups[fragment+1]; i++ {
 		for _, name := range columnsOf(i) {
 			column, known := columns[name]
 			if !known {
@@ -86,7 +86,7 @@ func (t *Table) unverified(part int, columnsOf func(group int) []string) (chunks
 }
 
 func (c namedChunk) verify() error {
-	p := c.group.part
+	p := c.group.fragment
 	file, err := p.open()
 	if err != nil {
 		return err

@@ -26,12 +26,12 @@ type cursor struct {
 	bounds, limits decode.Bounds
 
 	// The current chunk. After an error, group is nil, so that the next seek starts afresh.
-	group  *group
-	part   *part  // that column or filler describes
-	filler filler // nil if the column is in pages
-	column parquetColumn
-	pages  layout.Pages
-	row    int64 // the next one, counted within the row group
+	group    *group
+	fragment *fragment // that column or filler describes
+	filler   filler    // nil if the column is in pages
+	column   parquetColumn
+	pages    layout.Pages
+	row      int64 // the next one, counted within the row group
 
 	// The current page.
 	left     int // rows
@@ -123,9 +123,9 @@ func (c *cursor) seek(file io.ReaderAt, g *group, row int64) error {
 	return nil
 }
 
-// enter finds the column in a part. It comes before seek.
-func (c *cursor) enter(p *part) error {
-	if p == c.part {
+// enter finds the column in a fragment. It comes before seek.
+func (c *cursor) enter(p *fragment) error {
+	if p == c.fragment {
 		return nil
 	}
 	o, err := p.origin(c.shape.Name)
@@ -138,7 +138,7 @@ func (c *cursor) enter(p *part) error {
 	if c.filler, _ = o.(filler); c.filler == nil {
 		c.column = *o.(*parquetColumn)
 	}
-	c.part = p
+	c.fragment = p
 	return nil
 }
 
@@ -148,7 +148,7 @@ func (c *cursor) open(file io.ReaderAt, g *group) error {
 	if err := c.column.readable(chunk); err != nil {
 		return err
 	}
-	return c.pages.Open(file, g.part.info.Size(), c.column.Field, chunk)
+	return c.pages.Open(file, g.fragment.info.Size(), c.column.Field, chunk)
 }
 
 // nextPage leaves the current page for the start of the later one that holds a row.

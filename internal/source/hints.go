@@ -12,12 +12,12 @@ import (
 
 // The methods of this file are hints: a wrong one may cost time, and must never change an answer.
 
-// Repetitive reports whether a column seems to have few distinct values for its rows. In each part it
+// Repetitive reports whether a column seems to have few distinct values for its rows. In each fragment it
 // is a constant, is in dictionaries, or is Arrow data of which a sample repeats. A few rows may be
 // outside dictionaries, which writers do not give to a short last row group or a small file.
 func (t *Table) Repetitive(name string) bool {
 	spare := min(t.rows/16, 1<<17)
-	for i, p := range t.parts {
+	for i, p := range t.fragments {
 		o, err := p.origin(name)
 		if err != nil {
 			return false
@@ -38,8 +38,8 @@ func (t *Table) Repetitive(name string) bool {
 	return spare >= 0
 }
 
-func (t *Table) sampleRepeats(name string, part File) bool {
-	// Runs spread over the part see both values that cluster and values that are scattered.
+func (t *Table) sampleRepeats(name string, fragment File) bool {
+	// Runs spread over the fragment see both values that cluster and values that are scattered.
 	const runs, runRows, repeats = 16, 256, 4
 	shape, err := t.Shape(name, true)
 	if err != nil {
@@ -48,8 +48,8 @@ func (t *Table) sampleRepeats(name string, part File) bool {
 	r := t.NewReader([]Shape{shape}, runRows)
 	defer r.Close()
 	distinct, rows := map[string]bool{}, 0
-	for first := int64(0); first < part.Rows; first += max(part.Rows/runs, runRows) {
-		r.Range(part.First+first, part.Rows-first)
+	for first := int64(0); first < fragment.Rows; first += max(fragment.Rows/runs, runRows) {
+		r.Range(fragment.First+first, fragment.Rows-first)
 		batch, err := r.Next()
 		if err != nil {
 			return false
@@ -69,7 +69,7 @@ func (t *Table) sampleRepeats(name string, part File) bool {
 
 // Sorted reports whether the rows seem to be in a column's order, either way. The ranges of the row
 // groups follow one another, and either two of them have more than one value, or the files declare
-// the order, or the column is a constant of each part.
+// the order, or the column is a constant of each fragment.
 func (t *Table) Sorted(name string) bool {
 	shape, err := t.Shape(name, true)
 	if err != nil {
@@ -79,7 +79,7 @@ func (t *Table) Sorted(name string) bool {
 	var valued []int // row groups
 	for i := range t.groups {
 		g := &t.groups[i]
-		o, _ := g.part.origin(name)
+		o, _ := g.fragment.origin(name)
 		if s, _ := o.summarise(g, true); s.empty {
 			continue
 		}
@@ -100,7 +100,7 @@ func (t *Table) Sorted(name string) bool {
 		})
 	}
 	return ordered(valued, declared, (*big.Int).Cmp, func(group int) (*big.Int, *big.Int, bool) {
-		o, _ := t.groups[group].part.origin(name)
+		o, _ := t.groups[group].fragment.origin(name)
 		s, _ := o.summarise(&t.groups[group], true)
 		return s.low, s.high, s.low != nil
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
-func (p *part) readFooter() error {
+func (p *fragment) readFooter() error {
 	id, file, err := identify(p.Path)
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func (p *part) readFooter() error {
 }
 
 // nameColumns names the file's columns, and makes constants of the Fields that it lacks.
-func (p *part) nameColumns() {
+func (p *fragment) nameColumns() {
 	if p.names = p.fieldNames(); p.Fields == nil {
 		return
 	}
@@ -53,7 +53,7 @@ func (p *part) nameColumns() {
 	}
 }
 
-func (p *part) fieldNames() []string {
+func (p *fragment) fieldNames() []string {
 	return each.Of(p.footer.Fields, func(f layout.Field) string { return f.Name })
 }
 
@@ -61,7 +61,7 @@ func (p *part) fieldNames() []string {
 // of no NULLs, whatever it held.
 var earlyArrow = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
 
-func (p *part) doubtful() bool {
+func (p *fragment) doubtful() bool {
 	return earlyArrow.MatchString(p.footer.Writer) && slices.ContainsFunc(p.footer.Fields, func(f layout.Field) bool {
 		return f.Flat() && f.Physical == format.ByteArray && f.Repetition == format.Optional &&
 			slices.ContainsFunc(p.footer.Groups, func(g layout.Group) bool { return g.Chunks[f.Leaf].Nulls == 0 })
@@ -69,7 +69,7 @@ func (p *part) doubtful() bool {
 }
 
 // column finds a top-level column that can be read.
-func (p *part) column(name string) (parquetColumn, error) {
+func (p *fragment) column(name string) (parquetColumn, error) {
 	fields := p.footer.Fields
 	found, ok := p.byName[sqltext.Fold(name)]
 	if !ok {

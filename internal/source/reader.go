@@ -19,8 +19,8 @@ type Reader struct {
 	next, end int64 // rows of the table
 	badRange  error
 
-	part     *part
-	file     *os.File    // of part, unless no column is in its pages
+	fragment *fragment
+	file     *os.File    // of fragment, unless no column is in its pages
 	contents io.ReaderAt // of file
 	// paged are the cursors that read those pages.
 	paged []*cursor
@@ -136,10 +136,10 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	return rows, nil, nil
 }
 
-// open moves to the part of a row group, and holds its file or its batches.
+// open moves to the fragment of a row group, and holds its file or its batches.
 func (r *Reader) open(g *group) (err error) {
-	p := g.part
-	if p == r.part {
+	p := g.fragment
+	if p == r.fragment {
 		return nil
 	}
 	r.closeFile()
@@ -160,7 +160,7 @@ func (r *Reader) open(g *group) (err error) {
 		r.contents = sparsefile.Contents(r.file)
 	}
 	if err == nil {
-		r.part = p
+		r.fragment = p
 	}
 	return err
 }
@@ -169,10 +169,10 @@ func (r *Reader) closeFile() {
 	if r.file != nil {
 		r.file.Close()
 	}
-	if r.part != nil && r.part.Batches != nil {
-		r.part.Batches.Release()
+	if r.fragment != nil && r.fragment.Batches != nil {
+		r.fragment.Batches.Release()
 	}
-	r.part, r.file, r.paged = nil, nil, r.paged[:0]
+	r.fragment, r.file, r.paged = nil, nil, r.paged[:0]
 	for _, c := range r.cursors {
 		c.group = nil
 	}

@@ -33,13 +33,13 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 	shape := Shape{Name: name}
 	var least, greatest *big.Int
 	bounded := true
-	for i, p := range t.parts {
+	for i, p := range t.fragments {
 		o, err := p.origin(name)
 		if err != nil {
 			return Shape{}, p.failure(name, err)
 		}
 		if i > 0 && o.dataType() != shape.Type {
-			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.parts[0].Path)))
+			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.fragments[0].Path)))
 		}
 		shape.Type = o.dataType()
 		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {
@@ -77,7 +77,7 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 // them. Width, Narrow and Base stay the table's. Nothing verifies the result unless it is read with.
 func (t *Table) GroupShape(group int, table Shape) Shape {
 	g := &t.groups[group]
-	o, err := g.part.origin(table.Name)
+	o, err := g.fragment.origin(table.Name)
 	if err != nil || o.dataType() != table.Type {
 		return table
 	}
@@ -93,9 +93,9 @@ func (t *Table) GroupShape(group int, table Shape) Shape {
 }
 
 // Certain reports whether what is said of a column is true whatever the files' statistics are worth:
-// in every part it is a constant, or has been measured.
+// in every fragment it is a constant, or has been measured.
 func (t *Table) Certain(name string) bool {
-	return !slices.ContainsFunc(t.parts, func(p *part) bool {
+	return !slices.ContainsFunc(t.fragments, func(p *fragment) bool {
 		_, constant := p.Constant(name)
 		return !constant && p.Batches == nil
 	})

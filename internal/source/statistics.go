@@ -90,7 +90,7 @@ func (t *Table) GroupRange(group int, name string) (least, greatest float64) {
 // floatRange returns the statistics as they are, with a maximum of NaN if there are none.
 func (t *Table) floatRange(group int, name string) (low, high float64, noNaN bool) {
 	g := &t.groups[group]
-	o, err := g.part.origin(name)
+	o, err := g.fragment.origin(name)
 	s, paged := o.(*parquetColumn)
 	if err != nil || !paged {
 		return 0, math.NaN(), false
@@ -114,7 +114,7 @@ func (t *Table) floatRange(group int, name string) (low, high float64, noNaN boo
 // GroupText returns what is known of a textual column in one of RowGroups.
 func (t *Table) GroupText(group int, name string, useStatistics bool) plan.TextBounds {
 	g := &t.groups[group]
-	switch o, err := g.part.origin(name); o := o.(type) {
+	switch o, err := g.fragment.origin(name); o := o.(type) {
 	case constantColumn:
 		return plan.ExactText(o.Value)
 	case *parquetColumn:

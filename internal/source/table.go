@@ -20,9 +20,9 @@ type Table struct {
 	rows      int64
 	files     []File
 	rowGroups []RowGroup
-	parts     []*part // for each of files
-	groups    []group // for each of rowGroups
-	// The groups of part i are from firstGroups[i] to firstGroups[i+1].
+	fragments []*fragment // for each of files
+	groups    []group     // for each of rowGroups
+	// The groups of fragment i are from firstGroups[i] to firstGroups[i+1].
 	firstGroups []int
 }
 
@@ -47,22 +47,22 @@ type RowGroup struct{ First, Rows int64 }
 // dictionaries is the last Column.Dictionary that this process has handed out.
 var dictionaries atomic.Uint64
 
-// OpenParquet opens a table whose parts are Parquet files.
+// OpenParquet opens a table whose fragments are Parquet files.
 func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
 	return Open(ctx, each.Of(paths, func(path string) Part { return Part{Path: path} }))
 }
 
-// Open reads the footers of the parts that are files, in parallel. The table holds no reference to
+// Open reads the footers of the fragments that are files, in parallel. The table holds no reference to
 // Batches: it has changed once they are released.
-func Open(ctx context.Context, parts []Part) (*Table, error) {
-	if len(parts) == 0 {
+func Open(ctx context.Context, fragments []Part) (*Table, error) {
+	if len(fragments) == 0 {
 		return nil, errors.New("a table needs at least one file")
 	}
-	t := &Table{parts: make([]*part, len(parts)), firstGroups: []int{0}}
+	t := &Table{fragments: make([]*fragment, len(fragments)), firstGroups: []int{0}}
 	// Threads beyond the cores overlap the waits of a cold disk.
-	err := each.InParallel(ctx, len(parts), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		p := &part{Part: parts[i]}
-		if t.parts[i] = p; p.Batches != nil {
+	err := each.InParallel(ctx, len(fragments), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+		p := &fragment{Part: fragments[i]}
+		if t.fragments[i] = p; p.Batches != nil {
 			p.Path = p.Batches.name
 		} else if err := p.readFooter(); err != nil {
 			return classify(sparsefile.Name(p.Path), err)
@@ -72,7 +72,7 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, p := range t.parts {
+	for _, p := range t.fragments {
 		if err := t.add(p); err != nil {
 			return nil, classify(sparsefile.Name(p.Path), err)
 		}
@@ -80,8 +80,8 @@ func Open(ctx context.Context, parts []Part) (*Table, error) {
 	return t, nil
 }
 
-// add puts a part's rows after those so far.
-func (t *Table) add(p *part) error {
+// add puts a fragment's rows after those so far.
+func (t *Table) add(p *fragment) error {
 	file := File{Part: p.Part, First: t.rows}
 	var groups []layout.Group
 	if p.Batches != nil {
@@ -109,18 +109,18 @@ func (t *Table) add(p *part) error {
 // Rows returns the number of rows.
 func (t *Table) Rows() int64 { return t.rows }
 
-// Files returns the parts, in order.
+// Files returns the fragments, in order.
 func (t *Table) Files() []File { return t.files }
 
 // RowGroups returns the row groups that have rows, in order.
 func (t *Table) RowGroups() []RowGroup { return t.rowGroups }
 
-// HasDeleted reports whether some part has deleted rows.
+// HasDeleted reports whether some fragment has deleted rows.
 func (t *Table) HasDeleted() bool {
-	return slices.ContainsFunc(t.parts, func(p *part) bool { return p.Deleted != nil })
+	return slices.ContainsFunc(t.fragments, func(p *fragment) bool { return p.Deleted != nil })
 }
 
-// Deleted returns the parts' bitmaps as one for the whole table, and then 56 bytes or more of zeros.
+// Deleted returns the fragments' bitmaps as one for the whole table, and then 56 bytes or more of zeros.
 func (t *Table) Deleted() []uint64 {
 	bitmap := make([]uint64, t.rows/64+8)
 	for _, file := range t.files {
@@ -136,7 +136,7 @@ func (t *Table) Deleted() []uint64 {
 // Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened,
 // or if batches have been released.
 func (t *Table) Changed() error {
-	for _, p := range t.parts {
+	for _, p := range t.fragments {
 		if err := p.changed(); err != nil {
 			return err
 		}
@@ -147,8 +147,8 @@ func (t *Table) Changed() error {
 // SharedRows returns the rows of the leading files that a later table has too, unchanged and with
 // the same columns. Their deleted rows may differ.
 func (t *Table) SharedRows(later *Table) (rows int64) {
-	for i := range min(len(t.parts), len(later.parts)) {
-		p, q := t.parts[i], later.parts[i]
+	for i := range min(len(t.fragments), len(later.fragments)) {
+		p, q := t.fragments[i], later.fragments[i]
 		if p.Batches != nil || q.Batches != nil || p.Path != q.Path || p.compare(q.info, nil) != nil ||
 			!reflect.DeepEqual(p.Fields, q.Fields) || !reflect.DeepEqual(p.Constants, q.Constants) {
 			break

@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// exactRows is the most rows of which all are surveyed. Of more, about a twentieth as many are,
+	// exactRows is the most rows of which all are sampled. Of more, about a twentieth as many are,
 	// which puts a quantile within 0.2% of the rows of its place.
-	exactRows, sampledPart = 10_000_000, 20
-	// surveyedBytes of a text count towards the quantiles.
-	surveyedBytes = 256
-	signBit       = 1 << 63
+	exactRows, sampleStride = 10_000_000, 20
+	// sampledBytes of a text count towards the quantiles.
+	sampledBytes = 256
+	signBit      = 1 << 63
 )
 
-// profile is what a survey has found of a column.
+// profile is what its sample shows of a column.
 type profile struct {
 	kind  host.CellKind
 	width int
 	// marks are the distinct values among evenly spaced quantiles.
 	marks []mark
-	// rows were surveyed, and values of them are not NULL. hasNull goes for all rows.
+	// rows were sampled, and values of them are not NULL. hasNull goes for all rows.
 	rows, values int
 	hasNull      bool
 }
@@ -45,12 +45,12 @@ func (w *writer) ordinal(at int) string {
 	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN create_sort_key(%s, 'ASC NULLS LAST') END", column(at), value)
 }
 
-// survey finds so many quantiles of each cluster column. It reads them again, unless the load has
+// profiles finds so many quantiles of each cluster column. It reads them again, unless the load has
 // every row.
-func (x *interleaving) survey(ctx context.Context, l *load, quantiles int) ([]profile, error) {
+func (x *interleaving) profiles(ctx context.Context, l *load, quantiles int) ([]profile, error) {
 	stride := int64(1)
 	if exact := cmp.Or(x.opts.exactRows, exactRows); x.file.Rows > exact {
-		stride = x.file.Rows * sampledPart / exact
+		stride = x.file.Rows * sampleStride / exact
 	}
 	samples := make([]sample, len(x.by))
 	for i := range samples {
@@ -82,7 +82,7 @@ func (x *interleaving) survey(ctx context.Context, l *load, quantiles int) ([]pr
 	return profiles, err
 }
 
-// sample is the surveyed values of a column, as words or as texts. It takes one row of each stride,
+// sample is the sampled values of a column, as words or as texts. It takes one row of each stride,
 // at a place that keeps clear of any period in the rows.
 type sample struct {
 	profile
@@ -117,7 +117,7 @@ func (s *sample) add(slab *host.Slab, column int) {
 	}
 	for _, row := range rows {
 		if text := cells.Text(row); !cells.IsNull(row) {
-			s.text.WriteString(text[:min(len(text), surveyedBytes)])
+			s.text.WriteString(text[:min(len(text), sampledBytes)])
 			s.ends = append(s.ends, s.text.Len())
 		}
 	}

@@ -29,7 +29,7 @@ type Field struct {
 	ID int64
 }
 
-// Constant is a column with one value throughout a part, such as a hive partition.
+// Constant is a column with one value throughout a fragment, such as a hive partition.
 type Constant struct {
 	Name  string
 	Type  plan.Type
@@ -46,8 +46,8 @@ func (p *Part) Constant(name string) (constant Constant, found bool) {
 	return Constant{}, false
 }
 
-// part is a Part as it was when the table was opened.
-type part struct {
+// fragment is a Part as it was when the table was opened.
+type fragment struct {
 	Part
 	// These describe a Parquet file.
 	identity
@@ -61,12 +61,12 @@ type part struct {
 // group is a row group. That of Arrow batches has only its Ordinal and Rows.
 type group struct {
 	*layout.Group
-	part *part
+	fragment *fragment
 	// dictionary plus a chunk's position is the Column.Dictionary of that chunk.
 	dictionary uint64
 }
 
-// origin is where a part has one of its columns: *parquetColumn in pages, or else a filler.
+// origin is where a fragment has one of its columns: *parquetColumn in pages, or else a filler.
 type origin interface {
 	dataType() plan.Type
 	// summarise says what is known of the values in a row group, or why they cannot be read.
@@ -91,7 +91,7 @@ type summary struct {
 }
 
 // origin finds a top-level column that can be read.
-func (p *part) origin(name string) (origin, error) {
+func (p *fragment) origin(name string) (origin, error) {
 	if c, found := p.Constant(name); found {
 		if !c.Type.Portable() {
 			return nil, unsupported("its type is %v", c.Type)
@@ -105,7 +105,7 @@ func (p *part) origin(name string) (origin, error) {
 	return &s, err
 }
 
-func (p *part) changed() error {
+func (p *fragment) changed() error {
 	if p.Batches != nil {
 		return p.Batches.Changed()
 	}
@@ -114,16 +114,16 @@ func (p *part) changed() error {
 
 // failure explains an error in reading a column. A file that has changed is not called damaged.
 func (g *group) failure(column string, cause error) error {
-	if err := g.part.changed(); err != nil {
+	if err := g.fragment.changed(); err != nil {
 		return err
 	}
-	if g.part.Batches != nil {
-		return g.part.failure(column, cause)
+	if g.fragment.Batches != nil {
+		return g.fragment.failure(column, cause)
 	}
-	return classify(fmt.Sprintf("%s, column %q, row group %d", sparsefile.Name(g.part.Path), column, g.Ordinal), cause)
+	return classify(fmt.Sprintf("%s, column %q, row group %d", sparsefile.Name(g.fragment.Path), column, g.Ordinal), cause)
 }
 
-func (p *part) failure(column string, cause error) error {
+func (p *fragment) failure(column string, cause error) error {
 	if p.Batches != nil {
 		return p.Batches.failure(column, cause)
 	}
