@@ -62,8 +62,8 @@ func (arm *Arm) Refold(ctx context.Context, q *plan.Query, partials []*duck.Rows
 		var positions []string
 		for i, fill := range foldFills(partial) {
 			state := partial.States[i]
-			if columns = append(columns, stateValue(state, fill.Replace(stateForms[state.Kind].fold))); state.Positional() {
-				positions = append(positions, fill.Replace(strings.ReplaceAll(stateForms[state.Kind].position, "{y}", "{0}")))
+			if columns = append(columns, stateValue(state, fill.Replace(state.SQL().Merge))); state.Positional() {
+				positions = append(positions, fill.Replace(strings.ReplaceAll(state.SQL().Position, "{y}", "{0}")))
 			}
 		}
 		return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))

@@ -8,46 +8,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/plansql"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
-	"github.com/ducksplit/ducksplit/mergerule"
 )
-
-// stateForm says how DuckDB computes a kind of state from rows, and folds it from partials. In
-// absorb and position, {x} and {y} are the arguments. In fold, {x} is the state and {0}, {1} and
-// {2} are those that it uses. {row} is the position in the table, and {if} the FILTER clause.
-type stateForm struct{ absorb, fold, position string }
-
-// DuckDB's own states of var_pop and covar_pop, and their merges.
-const (
-	variance = "CAST(%s AS STRUCT(count UBIGINT, mean DOUBLE, dsquared DOUBLE))."
-	covar    = "CAST(%s AS STRUCT(count UBIGINT, meanx DOUBLE, meany DOUBLE, co_moment DOUBLE))."
-
-	varianceMerge = "combine_aggr(to_aggregate_state({count: CAST({0} AS UBIGINT), mean: %s, dsquared: %s}, 'var_pop', ['DOUBLE']))"
-	covarMerge    = "combine_aggr(to_aggregate_state({count: CAST({0} AS UBIGINT), meanx: {1}, meany: {2}, co_moment: {x}}, 'covar_pop', ['DOUBLE', 'DOUBLE']))"
-)
-
-var stateForms = map[mergerule.Kind]stateForm{
-	mergerule.Count:    {absorb: "count({x}){if}", fold: "coalesce(sum({x}), 0)"},
-	mergerule.Sum:      {absorb: "sum({x}){if}", fold: "sum({x})"},
-	mergerule.Min:      {absorb: "min({x}){if}", fold: "min({x})"},
-	mergerule.Max:      {absorb: "max({x}){if}", fold: "max({x})"},
-	mergerule.First:    {"arg_min_null({x}, {row}){if}", "arg_min_null({x}, {row}){if}", "min({row}){if}"},
-	mergerule.Last:     {"arg_max_null({x}, {row}){if}", "arg_max_null({x}, {row}){if}", "max({row}){if}"},
-	mergerule.AnyValue: {"arg_min({x}, {row}){if}", "arg_min({x}, {row}){if}", "min(CASE WHEN {x} IS NOT NULL THEN {row} END){if}"},
-	mergerule.ArgMin:   {"arg_min_null({x}, row({y}, {row})){if}", "arg_min_null({x}, row({0}, {row})){if}", "(min(row({y}, {row})){if})[2]"},
-	mergerule.ArgMax:   {"arg_max_null({x}, row({y}, -({row}))){if}", "arg_max_null({x}, row({0}, -{row})){if}", "-(max(row({y}, -({row}))){if})[2]"},
-	plan.Centre: {
-		absorb: fmt.Sprintf(variance, "var_pop({x}){if} EXPORT_STATE") + "mean",
-		fold:   fmt.Sprintf(variance, fmt.Sprintf(varianceMerge, "{x}", "0e0")) + "mean",
-	},
-	plan.Moment: {
-		absorb: fmt.Sprintf(variance, "var_pop({x}){if} EXPORT_STATE") + "dsquared",
-		fold:   fmt.Sprintf(variance, fmt.Sprintf(varianceMerge, "{1}", "{x}")) + "dsquared",
-	},
-	plan.Comoment: {
-		absorb: fmt.Sprintf(covar, "covar_pop({x}, {y}){if} EXPORT_STATE") + "co_moment",
-		fold:   fmt.Sprintf(covar, covarMerge) + "co_moment",
-	},
-}
 
 func filterSQL(where *plan.Expr) string {
 	if where == nil {
@@ -60,8 +21,8 @@ func filterSQL(where *plan.Expr) string {
 func absorbSQL(state plan.State, position string) (value, row string) {
 	args := append(each.Of(state.Args, plansql.Expr), "*", "*")
 	fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
-	form := stateForms[state.Kind]
-	return stateValue(state, fill.Replace(form.absorb)), fill.Replace(form.position)
+	form := state.SQL()
+	return stateValue(state, fill.Replace(form.Absorb)), fill.Replace(form.Position)
 }
 
 // stateArg keeps the sign of a zero, which arg_min and its kin lose from a FLOAT, and also from a
@@ -84,7 +45,7 @@ func stateValue(state plan.State, sql string) string {
 }
 
 func keepsSignApart(state plan.State) bool {
-	return state.Type.Kind == plan.Double && (state.Kind == mergerule.ArgMin || state.Kind == mergerule.ArgMax)
+	return state.Type.Kind == plan.Double && state.Positional() && len(state.Args) > 1
 }
 
 // foldFills returns what fills in each state's form, where the rows are those of partials.
@@ -109,7 +70,7 @@ func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 func foldSQL(partial plan.Partial, from string, unique bool) string {
 	columns := sqltext.Numbered(partial.Grouping, sqltext.InputName)
 	for i, fill := range foldFills(partial) {
-		columns = append(columns, stateValue(partial.States[i], fill.Replace(stateForms[partial.States[i].Kind].fold)))
+		columns = append(columns, stateValue(partial.States[i], fill.Replace(partial.States[i].SQL().Merge)))
 	}
 	for _, aggregate := range partial.Distincts {
 		distinct := "DISTINCT "

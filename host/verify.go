@@ -11,7 +11,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
-	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -38,7 +37,7 @@ func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*
 			continue
 		}
 		state := partial.States[i-len(partial.Keys)]
-		if slack := tolerance(state, carry); slack != "" {
+		if slack := state.Tolerance(carry); slack != "" {
 			same = fmt.Sprintf("(%s OR isfinite(%s - %s) AND abs(%[2]s - %[3]s) <= %s)", same, a, b, slack)
 		}
 		if len(state.Uses) > 0 && !state.Positional() { // whether a moment is infinite or NaN depends on the rows' order
@@ -61,34 +60,4 @@ func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*
 		FROM (SELECT *, true AS present FROM (%s)) a FULL JOIN (SELECT *, true AS present FROM %s) b ON %s
 		WHERE (%s) IS NOT TRUE LIMIT 1`,
 		foldSQL(partial, a+" "+sqltext.Input, false), b, strings.Join(matches, " AND "), strings.Join(agrees, " AND ")))
-}
-
-// tolerance returns how far a state may be from DuckDB's, as docs/sql.md gives it, or is empty for
-// one that is exact. carry returns DuckDB's value of any state.
-func tolerance(state plan.State, carry func(plan.State) string) string {
-	of := func(kind mergerule.Kind, t plan.Type, args ...*plan.Expr) string {
-		return carry(plan.State{Kind: kind, Args: args, Where: state.Where, Type: t})
-	}
-	if !state.Type.Floating() || !slices.Contains([]mergerule.Kind{mergerule.Sum, plan.Centre, plan.Moment, plan.Comoment}, state.Kind) {
-		return ""
-	}
-	x, y := state.Args[0], state.Args[len(state.Args)-1]
-	count := of(mergerule.Count, plan.Type{Kind: plan.Int64}, x)
-	magnitude := func(kind mergerule.Kind, e *plan.Expr) string {
-		return of(kind, state.Type, &plan.Expr{Op: plan.Call, Name: "abs", Type: state.Type, Args: []*plan.Expr{e.As(state.Type)}})
-	}
-	switch state.Kind {
-	case mergerule.Sum:
-		return fmt.Sprintf("%s * pow(2, -52) * %s", count, magnitude(mergerule.Sum, x))
-	case plan.Centre:
-		return fmt.Sprintf("(%s + 2) * pow(2, -52) * %s", count, magnitude(mergerule.Max, x))
-	}
-	// A deviation is off by the error of the mean.
-	spread := func(e *plan.Expr) (exact, blurred string) {
-		exact = "sqrt(abs(" + of(plan.Moment, state.Type, e) + "))"
-		return exact, fmt.Sprintf("(%s * (1 + pow(2, -31)) + pow(%s, 1.5) * pow(2, -52) * %s)", exact, count, magnitude(mergerule.Max, e))
-	}
-	exactX, blurredX := spread(x)
-	exactY, blurredY := spread(y)
-	return fmt.Sprintf("%s * %s - %s * %s", blurredX, blurredY, exactX, exactY)
 }

@@ -17,6 +17,7 @@ import (
 // positional, of its position's.
 type stateLayout func(*aggregation, plan.State) (column, positions reader)
 
+// states has a layout for each of plan.StateKinds.
 var states = map[mergerule.Kind]stateLayout{
 	mergerule.Count:    single(count),
 	mergerule.Sum:      single(sum),

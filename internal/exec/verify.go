@@ -50,9 +50,7 @@ func mismatch(difference string, err error) error {
 func varies(q *plan.Query) bool {
 	return q.Limit != plan.NoLimit || q.Offset > 0 ||
 		slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) ||
-		slices.ContainsFunc(q.Partial().States, func(s plan.State) bool {
-			return s.Positional() || s.Kind == plan.Centre || s.Kind == mergerule.Sum && s.Type.Floating()
-		})
+		slices.ContainsFunc(q.Partial().States, func(s plan.State) bool { return s.Positional() || s.Rounds() })
 }
 
 // difference compares the result with that of the statement as it was written. Where that varies,

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -26,33 +27,36 @@ type aggregateFunction struct {
 	kind  mergerule.Kind
 	arity int
 	carry carrier
+	// idempotent says that a repeated value changes nothing, and adds that the argument must be a number.
+	idempotent, adds bool
+	aliases          []string
 }
 
 // aggregateFunctions holds DuckDB's aggregates that a partial can carry.
 var aggregateFunctions = map[string]aggregateFunction{
-	"count_star":   {mergerule.Count, 0, asState(mergerule.Count)},
-	"count":        {mergerule.Count, 1, asState(mergerule.Count)},
-	"sum":          {mergerule.Sum, 1, asState(mergerule.Sum)},
-	"count_if":     {mergerule.Sum, 1, countIf},
-	"avg":          {mergerule.Mean, 1, mean},
-	"min":          {mergerule.Min, 1, asState(mergerule.Min)},
-	"max":          {mergerule.Max, 1, asState(mergerule.Max)},
-	"bool_and":     {mergerule.Min, 1, asState(mergerule.Min)},
-	"bool_or":      {mergerule.Max, 1, asState(mergerule.Max)},
-	"first":        {mergerule.First, 1, asState(mergerule.First)},
-	"last":         {mergerule.Last, 1, asState(mergerule.Last)},
-	"any_value":    {mergerule.AnyValue, 1, asState(mergerule.AnyValue)},
-	"arg_min":      {mergerule.ArgMin, 2, argExtreme(mergerule.ArgMin, mergerule.Min, true)},
-	"arg_max":      {mergerule.ArgMax, 2, argExtreme(mergerule.ArgMax, mergerule.Max, true)},
-	"arg_min_null": {mergerule.ArgMin, 2, argExtreme(mergerule.ArgMin, mergerule.Min, false)},
-	"arg_max_null": {mergerule.ArgMax, 2, argExtreme(mergerule.ArgMax, mergerule.Max, false)},
-	"var_samp":     {mergerule.Variance, 1, spread(1)},
-	"var_pop":      {mergerule.Variance, 1, populationVariance},
-	"stddev_samp":  {mergerule.StdDev, 1, root(spread(1))},
-	"stddev_pop":   {mergerule.StdDev, 1, root(populationVariance)},
-	"covar_samp":   {mergerule.Covariance, 2, spread(1)},
-	"covar_pop":    {mergerule.Covariance, 2, spread(0)},
-	"corr":         {mergerule.Correlation, 2, correlation},
+	"count_star":   {kind: mergerule.Count, arity: 0, carry: asState(mergerule.Count)},
+	"count":        {kind: mergerule.Count, arity: 1, carry: asState(mergerule.Count)},
+	"sum":          {kind: mergerule.Sum, arity: 1, carry: asState(mergerule.Sum), adds: true},
+	"count_if":     {kind: mergerule.Sum, arity: 1, carry: countIf, adds: true, aliases: []string{"countif"}},
+	"avg":          {kind: mergerule.Mean, arity: 1, carry: mean, adds: true, aliases: []string{"mean"}},
+	"min":          {kind: mergerule.Min, arity: 1, carry: asState(mergerule.Min), idempotent: true},
+	"max":          {kind: mergerule.Max, arity: 1, carry: asState(mergerule.Max), idempotent: true},
+	"bool_and":     {kind: mergerule.Min, arity: 1, carry: asState(mergerule.Min), idempotent: true},
+	"bool_or":      {kind: mergerule.Max, arity: 1, carry: asState(mergerule.Max), idempotent: true},
+	"first":        {kind: mergerule.First, arity: 1, carry: asState(mergerule.First), aliases: []string{"arbitrary"}},
+	"last":         {kind: mergerule.Last, arity: 1, carry: asState(mergerule.Last)},
+	"any_value":    {kind: mergerule.AnyValue, arity: 1, carry: asState(mergerule.AnyValue)},
+	"arg_min":      {kind: mergerule.ArgMin, arity: 2, carry: argExtreme(mergerule.ArgMin, mergerule.Min, true), aliases: []string{"argmin", "min_by"}},
+	"arg_max":      {kind: mergerule.ArgMax, arity: 2, carry: argExtreme(mergerule.ArgMax, mergerule.Max, true), aliases: []string{"argmax", "max_by"}},
+	"arg_min_null": {kind: mergerule.ArgMin, arity: 2, carry: argExtreme(mergerule.ArgMin, mergerule.Min, false)},
+	"arg_max_null": {kind: mergerule.ArgMax, arity: 2, carry: argExtreme(mergerule.ArgMax, mergerule.Max, false)},
+	"var_samp":     {kind: mergerule.Variance, arity: 1, carry: spread(1), aliases: []string{"variance"}},
+	"var_pop":      {kind: mergerule.Variance, arity: 1, carry: populationVariance},
+	"stddev_samp":  {kind: mergerule.StdDev, arity: 1, carry: root(spread(1)), aliases: []string{"stddev"}},
+	"stddev_pop":   {kind: mergerule.StdDev, arity: 1, carry: root(populationVariance)},
+	"covar_samp":   {kind: mergerule.Covariance, arity: 2, carry: spread(1)},
+	"covar_pop":    {kind: mergerule.Covariance, arity: 2, carry: spread(0)},
+	"corr":         {kind: mergerule.Correlation, arity: 2, carry: correlation},
 }
 
 // mergeable holds the kinds of those aggregates, and of the DISTINCT ones whose values travel as keys.
@@ -64,19 +68,19 @@ var mergeable = func() mergerule.Set {
 	return mergerule.NewSet(kinds...)
 }()
 
-var aggregateAliases = map[string]string{
-	"countif": "count_if", "mean": "avg", "arbitrary": "first", "variance": "var_samp", "stddev": "stddev_samp",
-	"argmin": "arg_min", "min_by": "arg_min", "argmax": "arg_max", "max_by": "arg_max",
-}
-
 // quantiles lists the aggregates that need every value, as a median does.
 var quantiles = map[string]bool{"median": true, "quantile": true, "quantile_cont": true, "quantile_disc": true, "mad": true}
 
 func (a Aggregate) function() aggregateFunction {
-	if name, known := aggregateAliases[a.Function]; known {
-		return aggregateFunctions[name]
+	if f, known := aggregateFunctions[a.Function]; known {
+		return f
 	}
-	return aggregateFunctions[a.Function]
+	for _, f := range aggregateFunctions {
+		if slices.Contains(f.aliases, a.Function) {
+			return f
+		}
+	}
+	return aggregateFunction{}
 }
 
 // Kind returns the kind by which merge rules know the aggregate. One that no partial can carry is a
@@ -100,13 +104,10 @@ func (a Aggregate) Kind() mergerule.Kind {
 }
 
 // needsDistinct reports whether DISTINCT makes a difference to the aggregate.
-func (a Aggregate) needsDistinct() bool {
-	kind := a.function().kind
-	return a.Distinct && kind != mergerule.Min && kind != mergerule.Max
-}
+func (a Aggregate) needsDistinct() bool { return a.Distinct && !a.function().idempotent }
 
 func (a Aggregate) check() error {
-	if kind := a.function().kind; (kind == mergerule.Mean || kind == mergerule.Sum) && !a.Args[0].Type.Numeric() {
+	if a.function().adds && !a.Args[0].Type.Numeric() {
 		return fmt.Errorf("output %q: the kernels cannot add up values of type %s", a.Name, a.Args[0].Type)
 	}
 	return nil

@@ -7,36 +7,6 @@ import (
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// The kinds of state that are no aggregate of SQL's. With a count they are what Chan, Golub and
-// LeVeque's formulas merge.
-const (
-	// Centre is a mean that is kept as one, so that it is exact where all the values are equal. It
-	// uses the count.
-	Centre mergerule.Kind = "centre"
-	// Moment is the sum of a value's squared deviations from its mean, and Comoment that of the
-	// products of two values' deviations. They use the count and then two centres.
-	Moment   mergerule.Kind = "moment"
-	Comoment mergerule.Kind = "comoment"
-)
-
-// State is what a partial carries towards one or more aggregates.
-type State struct {
-	Kind mergerule.Kind
-	Args []*Expr
-	// Where, unless nil, says which rows count.
-	Where *Expr
-	Type  Type
-	// Uses refers to the merged states that it takes to merge this one. An ArgMin or ArgMax uses the
-	// extreme of its second argument.
-	Uses []*Expr
-}
-
-// Positional reports whether the state is the value of one row, chosen at last by its position. A
-// partial carries that position beside it, so partials merge rightly in any order.
-func (s State) Positional() bool {
-	return slices.Contains([]mergerule.Kind{mergerule.First, mergerule.Last, mergerule.AnyValue, mergerule.ArgMin, mergerule.ArgMax}, s.Kind)
-}
-
 // DistinctAggregate is an aggregate over the distinct values of one of a partial's keys.
 type DistinctAggregate struct {
 	Function string
