@@ -13,9 +13,9 @@ import (
 // pages that it happens to read. These pages follow from the query and the footers alone, so the
 // outcome is the same however the arms have shared the rows.
 func (j *Job) VerifyPages(ctx context.Context, rows split.Range) error {
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	if err != nil || s.verified.Load() {
-		return nil // with no survey, only DuckDB can have read the table
+		return nil // with no analysis, only DuckDB can have read the table
 	}
 	groups := j.table.RowGroups()
 	err = j.table.VerifyPages(ctx, func(i int) []string {
@@ -40,9 +40,9 @@ func readToReject(q *plan.Query, condition *plan.Expr) (names []string) {
 			return nil
 		}
 	}
-	condition.Walk(func(part *plan.Expr) bool {
-		if part.Op == plan.ColumnRef && !slices.Contains(names, q.Columns[part.Index].Name) {
-			names = append(names, q.Columns[part.Index].Name)
+	condition.Walk(func(node *plan.Expr) bool {
+		if node.Op == plan.ColumnRef && !slices.Contains(names, q.Columns[node.Index].Name) {
+			names = append(names, q.Columns[node.Index].Name)
 		}
 		return true
 	})

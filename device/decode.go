@@ -45,7 +45,7 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 
 // textsOf returns the texts that the codes of a column, or of a look-up's results, stand for.
 func (r *run) textsOf(column int) (offsets []uint32, bytes []byte) {
-	if i, looked := r.survey.rows.Lookup(column); looked {
+	if i, looked := r.analysis.rows.Lookup(column); looked {
 		return r.lookups[i].texts.Entries()
 	}
 	return r.dictionaryOf(column).Entries()

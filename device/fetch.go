@@ -66,7 +66,7 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 	if err := r.feed.Close(true); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.survey.facts), func(f *resident.Facts) bool {
+	wanted := slices.DeleteFunc(slices.Clone(r.analysis.facts), func(f *resident.Facts) bool {
 		c := r.device.cache.Find(r.table, f.Shape.Name)
 		return present(f.Shape.Name) != nil || c != nil && !c.Keepable()
 	})

@@ -37,7 +37,7 @@ type groups struct {
 func (g *groups) memory() *alloc.Allocator { return g.run.device.memory }
 
 func (g *groups) free() error {
-	return g.memory().Free(append(g.partitions.slabs, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
+	return g.memory().Free(append(g.partitions.buffers, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
 }
 
 func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
@@ -55,10 +55,10 @@ func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
 }
 
 // addAlongside scans a chunk while other workers scan theirs, if the table needs neither room nor
-// settling.
+// materialising.
 func (g *groups) addAlongside(ctx context.Context, w *worker, c *chunk) (done bool, err error) {
 	p, err := g.run.programFor(ctx, c)
-	if err != nil || p.Layout.Settles {
+	if err != nil || p.Layout.Materialises {
 		return false, err
 	}
 	g.mu.RLock()
@@ -221,8 +221,8 @@ func (g *groups) readStatus(w *worker) error {
 }
 
 func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
-	settles, touched := g.program.Layout.Settles, min(end-begin, 1<<g.slotBits)
-	if settles {
+	materialises, touched := g.program.Layout.Materialises, min(end-begin, 1<<g.slotBits)
+	if materialises {
 		if err := cmp.Or(g.memory().Ensure(&g.touched, 4*touched), g.reset(w, unsafe.Offsetof(g.seen.Touched))); err != nil {
 			return err
 		}
@@ -231,8 +231,8 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 		return err
 	}
 	for {
-		if settles {
-			if err := g.launch(w, kernels.Settle, c, 0, touched, alloc.Buffer{}); err != nil {
+		if materialises {
+			if err := g.launch(w, kernels.Materialise, c, 0, touched, alloc.Buffer{}); err != nil {
 				return err
 			}
 		}
@@ -244,7 +244,7 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 		case g.seen.ArenaUsed <= uint64(g.arena.Size):
 			return nil
 		}
-		// There must be room for all that settle has asked for to be asked for again.
+		// There must be room for all that the kernel has asked for to be asked for again.
 		if err := w.enlarge(&g.arena, 2*int(g.seen.ArenaUsed), g.arena.Size); err != nil {
 			return err
 		}

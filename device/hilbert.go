@@ -135,22 +135,22 @@ func (k *keying) work(ctx context.Context, next func(*KeyBatch, int) bool) (err 
 	var room, keys alloc.Buffer
 	m := k.device.memory
 	defer func() { err = cmp.Or(err, queue.Close(), m.Free(&room, &keys)) }()
-	var parts [][]byte
+	var arrays [][]byte
 	var addresses []backend.Address
 	var args []uint64
 	for b := (KeyBatch{Columns: make([]KeyColumn, len(k.args))}); ctx.Err() == nil && next(&b, k.rows); {
 		if err := cmp.Or(m.Ensure(&room, k.roomBytes), m.Ensure(&keys, 4*k.rows)); err != nil {
 			return err
 		}
-		parts, args = parts[:0], args[:0]
+		arrays, args = arrays[:0], args[:0]
 		for i, c := range b.Columns {
-			parts = append(append(parts, c.Values, view.As[byte](c.Valid)), k.tables[i]...)
+			arrays = append(append(arrays, c.Values, view.As[byte](c.Valid)), k.tables[i]...)
 		}
-		if addresses, err = queue.Upload(room.At, parts, addresses[:0]); err != nil {
+		if addresses, err = queue.Upload(room.At, arrays, addresses[:0]); err != nil {
 			return err
 		}
 		for i, arg := range k.args {
-			at := addresses[i*len(parts)/len(k.args):]
+			at := addresses[i*len(arrays)/len(k.args):]
 			arg.Values, arg.Bounds, arg.Ranks, arg.Guides = uint64(at[0]), uint64(at[2]), uint64(at[3]), uint64(at[4])
 			if c := b.Columns[i]; c.Valid != nil {
 				arg.Valid, arg.Skip = uint64(at[1]), uint64(c.Skip)

@@ -25,14 +25,14 @@ type Job struct {
 	imprecise atomic.Bool
 
 	mu       sync.Mutex
-	survey   *survey
+	analysis *analysis
 	programs map[string]*kernels.Program // by signature
 }
 
 // NewJob prepares a checked query, or returns why no device can run it on this table.
 func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	j := &Job{query: q, table: table}
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 // Program returns the program with which a run on a target would start if all its text had few
 // distinct values.
 func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
 // Candidates returns the row groups that hold some of the rows, and that statistics do not show the
 // filter to reject.
 func (j *Job) Candidates(rows split.Range) []int {
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	var groups []int
 	for i, group := range j.table.RowGroups() {
 		if group.First < rows.End() && rows.First < group.First+group.Rows && (err != nil || !s.rejected[i]) {
@@ -81,7 +81,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 	if j.query.Sorts() && target == kernels.CPU {
 		return "putting rows in order is mostly moving them, which kernels on the host's cores do no faster than DuckDB"
 	}
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	partial := j.query.Partial()
 	if err != nil || len(partial.Keys) < partial.Grouping+2 {
 		return ""
@@ -102,7 +102,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 
 // Values measures the job's work: the rows that statistics do not rule out, times the columns read.
 func (j *Job) Values() (values int64) {
-	s, err := j.surveyed()
+	s, err := j.analysed()
 	if err != nil {
 		return 0
 	}
@@ -112,14 +112,14 @@ func (j *Job) Values() (values int64) {
 	return values
 }
 
-func (j *Job) surveyed() (s *survey, err error) {
+func (j *Job) analysed() (s *analysis, err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.survey == nil || j.survey.trusted == j.table.Doubtful() {
+	if j.analysis == nil || j.analysis.trusted == j.table.Doubtful() {
 		j.programs = map[string]*kernels.Program{}
-		j.survey, err = newSurvey(j.query, j.table)
+		j.analysis, err = newAnalysis(j.query, j.table)
 	}
-	return j.survey, err
+	return j.analysis, err
 }
 
 // textForm is what a program must know of a text input beyond its shape.
@@ -131,7 +131,7 @@ type textForm struct {
 }
 
 // program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
-func (j *Job) program(s *survey, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
+func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
 	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, forms)
 	j.mu.Lock()
 	defer j.mu.Unlock()

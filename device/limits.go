@@ -43,7 +43,7 @@ func (r *run) share(squeeze int) limits {
 	workerBytes := free / 4 / int64(l.workers)
 	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.RowBytes()+listBytes))>>(2*squeeze)))
 	if r.ranking != nil {
-		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the bar rises sooner
+		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the threshold rises sooner
 	}
 	if r.sorter != nil { // a worker holds a record for each row of its chunk
 		recordBytes := int64(8 * (3*len(r.query.Order) + 1))

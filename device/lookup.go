@@ -49,9 +49,9 @@ type lookup struct {
 }
 
 func (r *run) newLookups() []*lookup {
-	return each.Of(r.survey.rows.Lookups, func(function plan.Lookup) *lookup {
-		l := &lookup{Lookup: function, shape: r.survey.facts[function.Source].Shape}
-		if r.survey.coded[l.Source] {
+	return each.Of(r.analysis.rows.Lookups, func(function plan.Lookup) *lookup {
+		l := &lookup{Lookup: function, shape: r.analysis.facts[function.Source].Shape}
+		if r.analysis.coded[l.Source] {
 			l.from = r.dictionaryOf(l.Source)
 		}
 		if function.Expr.Type.Textual() {

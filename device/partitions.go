@@ -16,11 +16,11 @@ import (
 const (
 	// runRecords rows are sorted at a time, while they are still in the cache.
 	runRecords = 1 << 16
-	// slabBytes is the size of the allocations that runs are cut from.
-	slabBytes = 32 << 20
+	// runBufferBytes is the size of the buffers that runs are cut from.
+	runBufferBytes = 32 << 20
 )
 
-// partitions is the part of a table's groups that lies in sorted runs, as
+// partitions holds those of a table's groups that lie in sorted runs, as
 // kernels/src/cpu/partitions.h describes them.
 type partitions struct {
 	begun bool
@@ -29,8 +29,8 @@ type partitions struct {
 	bypass  bool
 	pending int
 
-	slabs []*alloc.Buffer
-	// used is the part of the last slab that is taken, and bytes that of all.
+	buffers []*alloc.Buffer
+	// used counts the bytes that are taken of the last buffer, and bytes those of all.
 	used, bytes int
 	addresses   []uint64
 	sizes       []int // of each partition
@@ -42,7 +42,7 @@ type partitions struct {
 // shouldPartition reports whether partitioning beats growing the table to a size.
 func (g *groups) shouldPartition(slotBits int) bool {
 	layout, limits := g.program.Layout, g.run.limits
-	return layout.Partitions && int64(8*layout.SlotWords)<<slotBits > limits.cachedBytes && limits.tableBytes >= 4*slabBytes &&
+	return layout.Partitions && int64(8*layout.SlotWords)<<slotBits > limits.cachedBytes && limits.tableBytes >= 4*runBufferBytes &&
 		int(g.seen.Groups) > 1<<g.slotBits/2
 }
 
@@ -91,14 +91,14 @@ func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int
 func (g *groups) sortRun(w *worker, records int) error {
 	p := &g.partitions
 	bytes := backend.Aligned(8 * (kernels.RunHeadWords + records*g.program.Layout.RecordWords))
-	if len(p.slabs) == 0 || p.used+bytes > p.slabs[len(p.slabs)-1].Size {
-		slab := &alloc.Buffer{}
-		if err := g.memory().Ensure(slab, max(bytes, slabBytes)); err != nil {
+	if len(p.buffers) == 0 || p.used+bytes > p.buffers[len(p.buffers)-1].Size {
+		buffer := &alloc.Buffer{}
+		if err := g.memory().Ensure(buffer, max(bytes, runBufferBytes)); err != nil {
 			return err
 		}
-		p.slabs, p.used = append(p.slabs, slab), 0
+		p.buffers, p.used = append(p.buffers, buffer), 0
 	}
-	run := p.slabs[len(p.slabs)-1].At + backend.Address(p.used)
+	run := p.buffers[len(p.buffers)-1].At + backend.Address(p.used)
 	p.runs, p.addresses = uint64(run), append(p.addresses, uint64(run))
 	p.used, p.bytes, p.pending = p.used+bytes, p.bytes+bytes, 0
 	var starts [kernels.Partitions + 1]uint32
@@ -110,7 +110,7 @@ func (g *groups) sortRun(w *worker, records int) error {
 	for i := range p.sizes {
 		p.sizes[i] += int(starts[i+1] - starts[i])
 	}
-	if err != nil || int64(p.bytes+slabBytes) <= g.run.limits.tableBytes {
+	if err != nil || int64(p.bytes+runBufferBytes) <= g.run.limits.tableBytes {
 		return err
 	}
 	return g.emitRuns(w)
@@ -174,7 +174,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 	defer func() {
 		for _, g := range tables {
 			p := &g.partitions
-			err = cmp.Or(err, g.memory().Free(p.slabs...))
+			err = cmp.Or(err, g.memory().Free(p.buffers...))
 			*p = partitions{begun: p.begun, bypass: p.bypass}
 		}
 		for _, g := range mergers {

@@ -19,7 +19,7 @@ func (d *Device) Residency(job *Job) resident.Residency {
 	default:
 		return resident.Absent
 	}
-	s, err := job.surveyed()
+	s, err := job.analysed()
 	if err != nil {
 		return resident.Absent
 	}

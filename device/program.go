@@ -39,7 +39,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 		}
 	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
-	p, err := r.program(r.survey, spec, forms)
+	p, err := r.program(r.analysis, spec, forms)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", backend.ErrUnavailable, err)
 	}
@@ -54,7 +54,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].codes = r.codes[i]
 		}
 	}
-	return r.program(r.survey, spec, forms)
+	return r.program(r.analysis, spec, forms)
 }
 
 // roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing

@@ -40,23 +40,23 @@ func (r *run) sortRecords(ctx context.Context, workers []*worker, records alloc.
 	for _, s := range segments {
 		count += s.count
 	}
-	// A part has pairs enough to pay for its counts. This many warps fill the largest GPU.
-	const partPairs, maxWarps = 1 << 11, 1 << 13
-	mostParts := len(workers)
+	// A tile has pairs enough to pay for its counts. This many warps fill the largest GPU.
+	const tilePairs, maxWarps = 1 << 11, 1 << 13
+	mostTiles := len(workers)
 	if x.concurrent {
-		mostParts = maxWarps
+		mostTiles = maxWarps
 	}
-	parts := min(count/partPairs+1, mostParts)
+	tiles := min(count/tilePairs+1, mostTiles)
 	var keys, toKeys, order, toOrder, counts, extents alloc.Buffer
 	m, w := r.device.memory, workers[0]
 	defer func() { err = cmp.Or(err, w.queue.Wait(), m.Free(&keys, &toKeys, &order, &toOrder, &counts, &extents)) }()
 	if err := cmp.Or(m.Ensure(&keys, 8*count), m.Ensure(&toKeys, 8*count), m.Ensure(&order, 4*count), m.Ensure(&toOrder, 4*count),
-		m.Ensure(&counts, 4*(parts+1)<<x.digitBits), m.Ensure(&extents, 16*words)); err != nil {
+		m.Ensure(&counts, 4*(tiles+1)<<x.digitBits), m.Ensure(&extents, 16*words)); err != nil {
 		return nil, err
 	}
 	x.args = kernels.RadixArgs{
 		Keys: keys.Address(), Order: order.Address(), ToKeys: toKeys.Address(), ToOrder: toOrder.Address(),
-		Count: uint64(count), Parts: uint64(parts), Counts: counts.Address(),
+		Count: uint64(count), Tiles: uint64(tiles), Counts: counts.Address(),
 	}
 	var listed uint64
 	for _, s := range segments {
@@ -87,9 +87,9 @@ func (x *radix) over(ctx context.Context, kernel string, items uint64, threads i
 	if frame.End = items; x.concurrent {
 		return cmp.Or(ctx.Err(), x.launch(x.workers[0], kernel, int(items)*threads, frame))
 	}
-	return inParallel(ctx, x.workers, int(x.args.Parts), func(w *worker, part int) error {
+	return inParallel(ctx, x.workers, int(x.args.Tiles), func(w *worker, tile int) error {
 		frame := frame
-		frame.Begin, frame.End = items*uint64(part)/x.args.Parts, items*uint64(part+1)/x.args.Parts
+		frame.Begin, frame.End = items*uint64(tile)/x.args.Tiles, items*uint64(tile+1)/x.args.Tiles
 		return cmp.Or(x.launch(w, kernel, 1, frame), w.queue.Wait())
 	})
 }
@@ -105,7 +105,7 @@ func (x *radix) pack(ctx context.Context, word, shift int, least uint64) error {
 }
 
 // sort orders the pairs. On the host they start in the order of their positions, so being stable
-// settles ties.
+// breaks ties.
 func (x *radix) sort(ctx context.Context, extents alloc.Buffer) error {
 	const extentRows = 64 // for each thread, so that they end in few atomics
 	w, words := x.workers[0], x.words
@@ -144,13 +144,13 @@ func (x *radix) passes(ctx context.Context, keyBits int) error {
 	const warp = 32
 	for shift := 0; shift < keyBits; shift += x.digitBits {
 		frame, w := kernels.RadixFrame{Shift: uint64(shift)}, x.workers[0]
-		if err := x.over(ctx, kernels.CountDigits, x.args.Parts, warp, frame); err != nil {
+		if err := x.over(ctx, kernels.CountDigits, x.args.Tiles, warp, frame); err != nil {
 			return err
 		}
 		if err := x.launch(w, kernels.SumCounts, warp<<x.digitBits, kernels.RadixFrame{End: 1 << x.digitBits}); err != nil {
 			return err
 		}
-		if err := x.over(ctx, kernels.ScatterDigit, x.args.Parts, warp, frame); err != nil {
+		if err := x.over(ctx, kernels.ScatterDigit, x.args.Tiles, warp, frame); err != nil {
 			return err
 		}
 		a := &x.args

@@ -15,9 +15,9 @@ import (
 type ranking struct {
 	// size is the number of rows wanted.
 	size int
-	// bar is a key that size rows have reached, so that no row after it matters. It is never
+	// threshold is a key that size rows have reached, so that no row after it matters. It is never
 	// changed, only replaced.
-	bar atomic.Pointer[[]uint64]
+	threshold atomic.Pointer[[]uint64]
 
 	mu      sync.Mutex
 	entries []rankEntry
@@ -41,7 +41,7 @@ func (r *ranking) reset(size int) {
 		r.entries, r.words, r.spareEntries, r.spareWords = nil, nil, nil, nil
 	}
 	r.size, r.entries, r.words = size, r.entries[:0], r.words[:0]
-	r.bar.Store(nil)
+	r.threshold.Store(nil)
 }
 
 func (r *ranking) longKey(e rankEntry) []uint64 { return r.words[e.rest+1:][:r.words[e.rest]] }
@@ -56,17 +56,17 @@ func (r *ranking) compare(a, b rankEntry) int {
 	return slices.Compare(r.longKey(a), r.longKey(b))
 }
 
-func (r *ranking) currentBar() []uint64 {
-	if bar := r.bar.Load(); bar != nil {
-		return *bar
+func (r *ranking) currentThreshold() []uint64 {
+	if threshold := r.threshold.Load(); threshold != nil {
+		return *threshold
 	}
 	return nil
 }
 
 // excludes reports whether rows whose leading words are no better than lead cannot matter.
 func (r *ranking) excludes(lead uint64) bool {
-	bar := r.currentBar()
-	return bar != nil && lead > bar[0]
+	threshold := r.currentThreshold()
+	return threshold != nil && lead > threshold[0]
 }
 
 // surplus is how many rows beyond the size are worth holding rather than selecting among, which
@@ -87,7 +87,7 @@ func (r *ranking) add(keys []uint64, short bool) {
 	for r.words = append(r.words, keys...); at < len(r.words); at += 1 + int(r.words[at]) {
 		r.entries = append(r.entries, rankEntry{r.words[at+1], uint64(at)})
 	}
-	if len(r.entries) > r.size+r.surplus() || len(r.entries) >= r.size && r.bar.Load() == nil {
+	if len(r.entries) > r.size+r.surplus() || len(r.entries) >= r.size && r.threshold.Load() == nil {
 		r.trim()
 	}
 }
@@ -96,9 +96,9 @@ func (r *ranking) trim() {
 	r.selectNth(r.size - 1)
 	r.entries = r.entries[:r.size]
 	last := r.entries[r.size-1]
-	bar := []uint64{last.lead, last.rest}
+	threshold := []uint64{last.lead, last.rest}
 	if len(r.words) > 0 {
-		bar = slices.Clone(r.longKey(last))
+		threshold = slices.Clone(r.longKey(last))
 		kept := r.spareWords[:0]
 		for i, e := range r.entries {
 			r.entries[i].rest = uint64(len(kept))
@@ -106,7 +106,7 @@ func (r *ranking) trim() {
 		}
 		r.words, r.spareWords = kept, r.words
 	}
-	r.bar.Store(&bar)
+	r.threshold.Store(&threshold)
 }
 
 // selectNth puts entry n where sorting would, with the better ones before it. Keys are distinct.

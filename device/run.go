@@ -30,7 +30,7 @@ type run struct {
 	output Output
 	// cancelled is the Err of the run's context, for long work that is far from any caller with one.
 	cancelled func() error
-	survey    *survey
+	analysis  *analysis
 	limits    limits
 	inputs    []kernels.Input
 	lookups   []*lookup
@@ -57,12 +57,12 @@ type run struct {
 }
 
 func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
-	s, err := job.surveyed()
+	s, err := job.analysed()
 	if err != nil {
 		return nil, err
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
-	r := &run{Job: job, device: d, opts: opts, survey: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r := &run{Job: job, device: d, opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
 	r.compensated = d.isGPU() && job.imprecise.Load()
 	r.codes = make([]int64, len(s.inputs)+len(s.rows.Lookups))
 	if job.query.Sorts() {
@@ -85,9 +85,9 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 		return nil, err
 	}
 	for _, input := range r.inputs {
-		i := f.Add(r.survey.shapeOf(input))
+		i := f.Add(r.analysis.shapeOf(input))
 		c := f.Columns[i]
-		if own := r.survey.facts[input.Column].Shape; own.Name != c.Shape.Name {
+		if own := r.analysis.facts[input.Column].Shape; own.Name != c.Shape.Name {
 			c.Read = own
 			c.Read.Width, c.Read.Narrow, c.Read.Base = own.Type.Size(), false, 0
 		}

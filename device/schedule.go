@@ -33,7 +33,7 @@ type schedule struct {
 }
 
 func newSchedule(r *run, claims *split.Claims) *schedule {
-	s := &schedule{run: r, claims: claims, start: time.Now(), scanned: make([]bool, len(r.survey.rejected))}
+	s := &schedule{run: r, claims: claims, start: time.Now(), scanned: make([]bool, len(r.analysis.rejected))}
 	if claims.Pinned() || r.opts.Greedy {
 		claims.Next(r.table.Rows())
 	}
@@ -53,7 +53,7 @@ func (s *schedule) add(rows split.Range) {
 		rows = split.Range{First: piece.End(), Rows: rows.Rows - piece.Rows}
 		last := len(s.pending) - 1
 		switch {
-		case r.survey.rejected[u.Group]:
+		case r.analysis.rejected[u.Group]:
 		case last >= 0 && piece.resident && s.pending[last].resident && s.pending[last].End() == piece.First &&
 			s.pending[last].Rows+piece.Rows <= r.limits.spanRows:
 			s.pending[last].Rows += piece.Rows
@@ -64,7 +64,7 @@ func (s *schedule) add(rows split.Range) {
 	}
 }
 
-// bestFirst orders the spans so that the bar of a top-k rises early: by what their statistics
+// bestFirst orders the spans so that the threshold of a top-k rises early: by what their statistics
 // promise, and otherwise both ends first and then ever finer. So rows that come sorted the wrong
 // way round do not each displace an earlier one.
 func (s *schedule) bestFirst() {
@@ -76,7 +76,7 @@ func (s *schedule) bestFirst() {
 		return bits.Reverse32(uint32(p.firstUnit))
 	}
 	slices.SortStableFunc(s.pending, func(a, b span) int {
-		switch { // the bar that resident rows set may spare reading the others
+		switch { // the threshold that resident rows set may spare reading the others
 		case a.resident && !b.resident:
 			return -1
 		case b.resident && !a.resident:
@@ -89,7 +89,7 @@ func (s *schedule) bestFirst() {
 // lead returns the best leading word that a row of the span can have.
 func (s *schedule) lead(p span) uint64 {
 	units := s.run.table.Units
-	return slices.Min(s.run.survey.leads[units[p.firstUnit].Group : units[p.lastUnit].Group+1])
+	return slices.Min(s.run.analysis.leads[units[p.firstUnit].Group : units[p.lastUnit].Group+1])
 }
 
 // next returns a span, or false when the arm has no more rows.
@@ -131,7 +131,7 @@ func (s *schedule) takeOver() split.Range {
 func (s *schedule) claimSize(free split.Range) int64 {
 	r := s.run
 	i := r.table.UnitAt(free.First)
-	for i+1 < len(r.table.Units) && (r.isResident(i) || r.survey.rejected[r.table.Units[i].Group]) {
+	for i+1 < len(r.table.Units) && (r.isResident(i) || r.analysis.rejected[r.table.Units[i].Group]) {
 		i++
 	}
 	return r.table.Units[i].End() - free.First

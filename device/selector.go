@@ -14,7 +14,7 @@ import (
 )
 
 // selector is one worker's sink for top-k, as kernels/src/ranks.h describes it. It finds the best
-// rows of a chunk among those that pass the bar, and gives their keys to the ranking.
+// rows of a chunk among those that pass the threshold, and gives their keys to the ranking.
 type selector struct {
 	run *run
 	// tied lists the rows that are still undecided, and chosen those that are among the best.
@@ -54,7 +54,7 @@ func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error)
 	if err := cmp.Or(m.Ensure(&s.status, int(unsafe.Sizeof(s.seen))), m.Ensure(&s.tied, 4*c.rows)); err != nil {
 		return err
 	}
-	if err := s.step(kernels.Scan, kernels.RankFrame{Bar: c.bar, Tied: s.tied.Address()}, alloc.Buffer{}, c.rows); err != nil {
+	if err := s.step(kernels.Scan, kernels.RankFrame{Threshold: c.threshold, Tied: s.tied.Address()}, alloc.Buffer{}, c.rows); err != nil {
 		return err
 	}
 	if s.seen.Fault != 0 {

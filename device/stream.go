@@ -92,7 +92,7 @@ func (w *worker) point(p span) {
 	}
 }
 
-// stage makes the chunk a batch, and lists its parts for the upload.
+// stage makes the chunk a batch, and lists its arrays for the upload.
 func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 	f := w.run.feed
 	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
@@ -153,7 +153,7 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 	c.Deleted = r.feed.Deleted
 	w.send(p.Pool, &c.Pool)
 	if r.ranking != nil {
-		w.send(view.As[byte](r.ranking.currentBar()), &c.bar)
+		w.send(view.As[byte](r.ranking.currentThreshold()), &c.threshold)
 	}
 	if err := w.upload(); err != nil {
 		return err

@@ -19,8 +19,8 @@ type chunk struct {
 	rows int
 	// widths holds the Width of each input.
 	widths []int
-	// bar is the address of a top-k's bar, or 0.
-	bar uint64
+	// threshold is the address of a top-k's threshold, or 0.
+	threshold uint64
 	// staged says that the rows come with the upload, and are not resident.
 	staged bool
 }
@@ -33,9 +33,9 @@ type worker struct {
 	reader   *source.Reader
 	coders   []dictionary.Coder // by column of the feed
 	unpacker unpacker
-	// room takes the uploads. Each part's address goes to its target.
+	// room takes the uploads. Each array's address goes to its target.
 	room      alloc.Buffer
-	parts     [][]byte
+	arrays    [][]byte
 	targets   []*uint64
 	addresses []backend.Address
 	chunk     chunk
@@ -93,21 +93,21 @@ func (w *worker) close() error {
 	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(&w.room, &w.unpacker.room))
 }
 
-// send adds a part to the next upload.
-func (w *worker) send(part []byte, target *uint64) {
-	if *target = 0; len(part) > 0 {
-		w.parts, w.targets = append(w.parts, part), append(w.targets, target)
+// send adds an array to the next upload.
+func (w *worker) send(array []byte, target *uint64) {
+	if *target = 0; len(array) > 0 {
+		w.arrays, w.targets = append(w.arrays, array), append(w.targets, target)
 	}
 }
 
-// upload sends the parts. The kernels have finished with the last upload.
+// upload sends the arrays. The kernels have finished with the last upload.
 func (w *worker) upload() (err error) {
-	parts, targets := w.parts, w.targets
-	w.parts, w.targets = parts[:0], targets[:0]
-	if len(parts) == 0 {
+	arrays, targets := w.arrays, w.targets
+	w.arrays, w.targets = arrays[:0], targets[:0]
+	if len(arrays) == 0 {
 		return nil
 	}
-	size := backend.UploadSize(parts)
+	size := backend.UploadSize(arrays)
 	if size > w.room.Size {
 		// Some slack saves allocating again for each slightly larger chunk of text.
 		if err := w.run.device.memory.Ensure(&w.room, size+size/8); err != nil {
@@ -116,7 +116,7 @@ func (w *worker) upload() (err error) {
 	}
 	defer w.timeTransfer(time.Now())
 	w.run.uploadedBytes.Add(int64(size))
-	if w.addresses, err = w.queue.Upload(w.room.At, parts, w.addresses[:0]); err != nil {
+	if w.addresses, err = w.queue.Upload(w.room.At, arrays, w.addresses[:0]); err != nil {
 		return err
 	}
 	for i, target := range targets {

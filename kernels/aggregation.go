@@ -80,7 +80,7 @@ func (a *aggregation) chooseTable() {
 	if tagged {
 		l.SlotWords++
 	}
-	l.Settles = l.Picks || tagged
+	l.Materialises = l.Picks || tagged
 	l.Partitions = a.spec.Target == CPU && !l.Direct && !l.Picks
 }
 
@@ -131,7 +131,7 @@ func (a *aggregation) skeletons() []string {
 	case a.layout.Direct:
 		scan = "*/direct"
 	}
-	a.program.Kernels = []string{Scan, Settle, ExportGroups, Absorb}
+	a.program.Kernels = []string{Scan, Materialise, ExportGroups, Absorb}
 	files := []string{"moments.h", "groups.h", "*/table", scan}
 	if a.layout.Partitions {
 		files = append(files, "*/partitions")

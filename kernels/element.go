@@ -9,7 +9,7 @@ import (
 // element writes the loads of one value: a row's in a column, or an entry's in a look-up's table.
 // Each load adds the arguments that it needs.
 type element struct {
-	// pointer adds an argument that points to a part of the Column, and returns it.
+	// pointer adds an argument that points to an array of the Column, and returns it.
 	pointer func(name, ctype string, address func(Column) uint64) string
 	// name is for the argument that points to the Data, and index says where the value is.
 	name, index string
@@ -24,7 +24,7 @@ func (x element) number(family string, width int) string {
 	return fmt.Sprintf("load(%s + %s)", x.data(fmt.Sprint(family, 8*width)), x.index)
 }
 
-// valid loads the byte of the Valid part.
+// valid loads the byte of the Valid array.
 func (x element) valid(name string) string {
 	return fmt.Sprintf("load(%s + %s)", x.pointer(name, "u8", func(c Column) uint64 { return c.Valid }), x.index)
 }

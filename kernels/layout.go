@@ -20,8 +20,8 @@ type Layout struct {
 	KeyBits int
 	// SlotWords is the size of a slot in the table, and RecordWords that of an exported record.
 	SlotWords, RecordWords int
-	// Settles says that Settle must follow each Scan.
-	Settles bool
+	// Materialises says that Materialise must follow each Scan.
+	Materialises bool
 	// Picks says that some state is one row's value. Absorb cannot merge such states.
 	Picks bool
 	// Partitions says that the program has the kernels of partitions.h.

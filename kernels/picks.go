@@ -49,7 +49,7 @@ func argExtreme(choice string) stateLayout {
 
 // candidate adds the word in which a scan agrees on a pick's row. Rows for which null holds are none.
 func (a *aggregation) candidate(fold, code, null string) int {
-	// Settling a pick clears its word, so the comment keeps it from being shared.
+	// Materialising a pick clears its word, so the comment keeps it from being shared.
 	return a.word(fold, fmt.Sprintf("%s /* pick %d */", code, len(a.picks)), null)
 }
 

@@ -30,11 +30,11 @@ type Input struct {
 func Inputs(q plan.Tabulated, coded []bool) []Input {
 	var inputs []Input
 	for _, e := range rowExprs(q.Query) {
-		e.Walk(func(part *plan.Expr) bool {
-			if part.Op != plan.ColumnRef {
+		e.Walk(func(node *plan.Expr) bool {
+			if node.Op != plan.ColumnRef {
 				return true
 			}
-			input := inputOf(q.Query, part)
+			input := inputOf(q.Query, node)
 			if i, looked := q.Lookup(input.Column); looked {
 				input = Input{q.Lookups[i].Source, coded[q.Lookups[i].Source]}
 			}
@@ -112,7 +112,7 @@ type Program struct {
 	lookupFaults map[uint64]int
 }
 
-// Column holds the addresses of a chunk's parts for one input.
+// Column holds the addresses of a chunk's arrays for one input.
 type Column struct{ Data, Valid, Offsets, Bytes uint64 }
 
 // Chunk is where a launch finds its rows.
@@ -123,7 +123,7 @@ type Chunk struct {
 	// Deleted is the address of the whole table's bitmap, padded for a block beyond the last row.
 	Deleted uint64
 	Columns []Column
-	// Lookups holds the tables of results. Their Valid parts hold outcomes.
+	// Lookups holds the tables of results. Their Valid arrays hold outcomes.
 	Lookups []Column
 }
 

@@ -17,7 +17,7 @@ func RadixSource(target Target) string { return prelude(target) + join(target, "
 func RadixBits(target Target) int { return map[Target]int{CPU: 11, CUDA: 8}[target] }
 
 // RadixArgs mirrors Args in radix.h.
-type RadixArgs struct{ Keys, Order, ToKeys, ToOrder, Count, Parts, Counts uint64 }
+type RadixArgs struct{ Keys, Order, ToKeys, ToOrder, Count, Tiles, Counts uint64 }
 
 // RadixFrame mirrors Frame in radix.h.
 type RadixFrame struct{ Begin, End, Shift, Records, Stride, Base, Extent uint64 }

@@ -55,16 +55,16 @@ type RankStatus struct {
 
 // RankFrame mirrors Frame in ranks.h.
 type RankFrame struct {
-	Status, Begin, End, Bar, Rows, Word, Shift, Bin, Chosen, Tied, Keys, KeyRoom uint64
+	Status, Begin, End, Threshold, Rows, Word, Shift, Bin, Chosen, Tied, Keys, KeyRoom uint64
 }
 
 // BestLead returns the least leading word that the sort key of a row can have, given the bounds of
-// the query's columns in the whole table and in that row's part of it. It mirrors leading_word.
-func BestLead(key plan.SortKey, table, part []plan.Bounds) uint64 {
+// the query's columns in the whole table and in that row's row group. It mirrors leading_word.
+func BestLead(key plan.SortKey, table, group []plan.Bounds) uint64 {
 	if !key.Expr.Type.Exact() || key.Expr.Bounds(table).Bits() > 64 {
 		return 0
 	}
-	switch bounds := key.Expr.Bounds(part); {
+	switch bounds := key.Expr.Bounds(group); {
 	case bounds.Nullable && key.NullsFirst:
 		return 0
 	case key.Descending:

@@ -135,12 +135,12 @@ func (a *aggregation) total(v value, t plan.Type) func(*Decoder) (values, error)
 	least, greatest := t.Limits()
 	lower, upper := toInt192(least), toInt192(greatest)
 	return func(d *Decoder) (sums values, err error) {
-		parts := each.Of(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
+		pieceSums := each.Of(pieces, func(word int) []uint64 { return a.layout.state(d, word) })
 		sums = values{low: d.vector(), high: d.vector()}
 		for i := range sums.low {
 			var sum int192
-			for _, part := range parts {
-				sum = sum.shiftAdd(pieceBits, part[i])
+			for _, piece := range pieceSums {
+				sum = sum.shiftAdd(pieceBits, piece[i])
 			}
 			if sums.low[i], sums.high[i] = sum[0], sum[1]; sum.less(lower) || upper.less(sum) {
 				err = errors.New(overflow("a sum", t))

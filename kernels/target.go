@@ -19,7 +19,7 @@ const ThreadRows = 4
 // of the smallest supported GPU, and seven on an H100's.
 const sharedWords = 4096
 
-// Partitions is the number of parts into which the host cuts very many groups. A part of ten million
+// Partitions is the number of partitions into which the host cuts very many groups. Of ten million, one
 // then fits the second-level cache.
 const Partitions = 1024
 
@@ -30,7 +30,7 @@ const RunHeadWords = Partitions/2 + 1
 const (
 	Scan = "scan"
 
-	Settle       = "settle"
+	Materialise  = "materialise"
 	ExportGroups = "export_groups"
 	Absorb       = "absorb"
 

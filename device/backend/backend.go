@@ -10,7 +10,7 @@ import (
 // Address is a location in a back end's memory.
 type Address uint64
 
-// Alignment is the boundary, in bytes, on which allocations and copied parts start. A part that
+// Alignment is the boundary, in bytes, on which allocations and copied arrays start. An array that
 // is read in place keeps its own alignment.
 const Alignment = 256
 
@@ -23,7 +23,7 @@ type Backend interface {
 	Name() string
 	// Target selects the skeletons that the back end compiles.
 	Target() kernels.Target
-	// Start readies the processor, which takes a GPU a good part of a second. It comes before
+	// Start readies the processor, which takes a GPU a good fraction of a second. It comes before
 	// the methods below, and is cheap once it has succeeded.
 	Start() (Info, error)
 	// Load compiles a translation unit, or finds it in the cache. The module lives until Close.
@@ -61,10 +61,10 @@ type Kernel uintptr
 // Queue runs work in the order given, and possibly after the call that gives it has returned.
 // Queues run independently of each other. One goroutine at a time uses a queue.
 type Queue interface {
-	// Upload makes parts readable by kernels, and appends the address of each to addresses.
-	// room has UploadSize(parts) bytes; a back end that reads host memory in place ignores it.
-	// The parts stay unchanged, and the addresses valid, until the next Upload or Close.
-	Upload(room Address, parts [][]byte, addresses []Address) ([]Address, error)
+	// Upload makes arrays readable by kernels, and appends the address of each to addresses.
+	// room has UploadSize(arrays) bytes; a back end that reads host memory in place ignores it.
+	// The arrays stay unchanged, and the addresses valid, until the next Upload or Close.
+	Upload(room Address, arrays [][]byte, addresses []Address) ([]Address, error)
 	// Zero clears a multiple of eight bytes.
 	Zero(at Address, bytes int) error
 	// Copy copies between allocations.
@@ -81,11 +81,11 @@ type Queue interface {
 	Close() error
 }
 
-// UploadSize returns the room that Queue.Upload needs: each part starts on a boundary.
-func UploadSize(parts [][]byte) int {
+// UploadSize returns the room that Queue.Upload needs: each array starts on a boundary.
+func UploadSize(arrays [][]byte) int {
 	size := 0
-	for _, part := range parts {
-		size += Aligned(len(part))
+	for _, array := range arrays {
+		size += Aligned(len(array))
 	}
 	return size
 }

@@ -109,13 +109,13 @@ func TestKernelsMayCallTheCLibrary(t *testing.T) {
 	r.WantWords(out, 8, 5, 7)
 }
 
-func TestUploadLendsPartsInPlace(t *testing.T) {
+func TestUploadLendsArraysInPlace(t *testing.T) {
 	r := conformance.NewRig(t, open(t, Options{}))
-	part := make([]byte, 8)
-	at, err := r.Queue.Upload(0, [][]byte{part}, nil)
+	array := make([]byte, 8)
+	at, err := r.Queue.Upload(0, [][]byte{array}, nil)
 	check(t, err)
-	if &view(at[0], 8)[0] != &part[0] {
-		t.Error("the part was copied")
+	if &view(at[0], 8)[0] != &array[0] {
+		t.Error("the array was copied")
 	}
 }
 

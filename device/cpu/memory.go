@@ -46,7 +46,7 @@ func newAllocator(memory int64) *allocator {
 }
 
 // sizeClass rounds up to whole pages and to one of four sizes a doubling, so that blocks of nearly
-// the same size stand in for each other. The excess is never touched, and so takes no memory.
+// the same size can serve for each other. The excess is never touched, and so takes no memory.
 func sizeClass(bytes int) int {
 	step := max(os.Getpagesize(), 1<<bits.Len(uint(bytes))/8)
 	return (max(bytes, 1) + step - 1) &^ (step - 1)

@@ -19,12 +19,12 @@ type queue struct {
 	call  [2]uintptr
 }
 
-// Upload lends kernels the parts where they lie, so a part is only as aligned as its slice.
-func (q *queue) Upload(_ backend.Address, parts [][]byte, addresses []backend.Address) ([]backend.Address, error) {
+// Upload lends kernels the arrays where they lie, so an array is only as aligned as its slice.
+func (q *queue) Upload(_ backend.Address, arrays [][]byte, addresses []backend.Address) ([]backend.Address, error) {
 	q.uploaded.Unpin()
-	for _, part := range parts {
-		start := unsafe.SliceData(part)
-		if len(part) > 0 {
+	for _, array := range arrays {
+		start := unsafe.SliceData(array)
+		if len(array) > 0 {
 			q.uploaded.Pin(start)
 		}
 		addresses = append(addresses, backend.Address(uintptr(unsafe.Pointer(start))))

@@ -232,11 +232,11 @@ func TestChunkAllocatesNothing(t *testing.T) {
 	}
 	r := conformance.NewRig(t, open(t, options(t)))
 	weigh, room, sum := r.Kernel("weigh"), r.Alloc(512), r.Alloc(16)
-	parts, addresses, answer := [][]byte{{1, 2}, {3}}, make([]backend.Address, 0, 2), make([]byte, 16)
+	arrays, addresses, answer := [][]byte{{1, 2}, {3}}, make([]backend.Address, 0, 2), make([]byte, 16)
 	args, frame := make([]uint64, 3), []uint64{uint64(room), uint64(sum), 2}
 	q := r.Queue
 	r.WantNoGarbage(func() error {
-		_, err := q.Upload(room, parts, addresses)
+		_, err := q.Upload(room, arrays, addresses)
 		return errors.Join(err, q.Zero(sum, 8), q.Launch(weigh, 1, args, frame), q.Copy(sum+8, sum, 8), q.Wait(), q.Read(answer, sum))
 	})
 }

@@ -72,7 +72,7 @@ func (p *streamPool) close() error {
 	})
 }
 
-// queue is the loan of a stream.
+// queue is a stream while one caller has it.
 type queue struct {
 	pool   *streamPool
 	stream *stream // nil once closed
@@ -110,13 +110,13 @@ func (q *queue) do(step func(*stream) error) error {
 	})
 }
 
-func (q *queue) Upload(room backend.Address, parts [][]byte, addresses []backend.Address) ([]backend.Address, error) {
-	if err := q.do(func(s *stream) error { return s.upload(room, parts) }); err != nil {
+func (q *queue) Upload(room backend.Address, arrays [][]byte, addresses []backend.Address) ([]backend.Address, error) {
+	if err := q.do(func(s *stream) error { return s.upload(room, arrays) }); err != nil {
 		return addresses, err
 	}
-	for _, part := range parts {
+	for _, array := range arrays {
 		addresses = append(addresses, room)
-		room += backend.Address(backend.Aligned(len(part)))
+		room += backend.Address(backend.Aligned(len(array)))
 	}
 	return addresses, nil
 }

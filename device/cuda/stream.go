@@ -119,7 +119,7 @@ func (s *stream) wait() error {
 	if err := s.record(&s.idle); err != nil {
 		return err
 	}
-	return s.settle(s.await(&s.idle))
+	return s.afterWait(s.await(&s.idle))
 }
 
 // drain is wait for when a call has failed, and events cannot be relied on.
@@ -127,11 +127,11 @@ func (s *stream) drain() error {
 	if !s.busy {
 		return nil
 	}
-	return s.settle(s.Check("cuStreamSynchronize", s.StreamSynchronize(s.handle)))
+	return s.afterWait(s.Check("cuStreamSynchronize", s.StreamSynchronize(s.handle)))
 }
 
-// settle takes the outcome of a wait for all work.
-func (s *stream) settle(err error) error {
+// afterWait takes the outcome of a wait for all work.
+func (s *stream) afterWait(err error) error {
 	if err == nil {
 		s.busy = false
 		for _, m := range s.markers() {
@@ -160,9 +160,9 @@ func (s *stream) enqueued(call string, result driver.Result) error {
 	return s.Check(call, result)
 }
 
-// upload lays parts out from room on, each on a boundary.
-func (s *stream) upload(room backend.Address, parts [][]byte) error {
-	total := backend.UploadSize(parts)
+// upload lays arrays out from room on, each on a boundary.
+func (s *stream) upload(room backend.Address, arrays [][]byte) error {
+	total := backend.UploadSize(arrays)
 	for start := 0; start < total; start += stagingBytes {
 		size := min(total-start, stagingBytes)
 		b, err := s.nextBuffer()
@@ -172,7 +172,7 @@ func (s *stream) upload(room backend.Address, parts [][]byte) error {
 		if err != nil {
 			return err
 		}
-		pack(b.bytes()[:size], parts, start)
+		pack(b.bytes()[:size], arrays, start)
 		to := driver.DevicePtr(room) + driver.DevicePtr(start)
 		if err := s.enqueued("cuMemcpyHtoDAsync", s.MemcpyHtoDAsync(to, b.at, uint64(size), s.handle)); err != nil {
 			return err
@@ -184,14 +184,14 @@ func (s *stream) upload(room backend.Address, parts [][]byte) error {
 	return nil
 }
 
-// pack fills piece with the layout of parts from byte start on. It skips the gaps between parts.
-func pack(piece []byte, parts [][]byte, start int) {
-	at := -start // where a part begins, relative to the piece
-	for _, part := range parts {
-		if at < len(piece) && at+len(part) > 0 {
-			copy(piece[max(at, 0):], part[max(-at, 0):])
+// pack fills piece with the layout of arrays from byte start on. It skips the gaps between arrays.
+func pack(piece []byte, arrays [][]byte, start int) {
+	at := -start // where an array begins, relative to the piece
+	for _, array := range arrays {
+		if at < len(piece) && at+len(array) > 0 {
+			copy(piece[max(at, 0):], array[max(-at, 0):])
 		}
-		at += backend.Aligned(len(part))
+		at += backend.Aligned(len(array))
 	}
 }
 
@@ -229,7 +229,7 @@ func (s *stream) read(to []byte, from backend.Address) error {
 		}
 		arriving, piece = b, to[start:start+size]
 	}
-	return s.settle(collect())
+	return s.afterWait(collect())
 }
 
 func (s *stream) zero(at backend.Address, bytes int) error {

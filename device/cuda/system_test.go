@@ -18,14 +18,14 @@ func named(findings []backend.Finding, name string) []backend.Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f backend.Finding) bool { return f.Name != name })
 }
 
-// wantFinding checks that one finding has a name, with "!" if it is not OK, and says each of parts.
-func wantFinding(t *testing.T, findings []backend.Finding, name string, parts ...string) {
+// wantFinding checks that one finding has a name, with "!" if it is not OK, and says each of phrases.
+func wantFinding(t *testing.T, findings []backend.Finding, name string, phrases ...string) {
 	t.Helper()
 	found := named(findings, strings.TrimPrefix(name, "!"))
 	conformance.WantFindings(t, found, name)
-	for _, part := range parts {
-		if !strings.Contains(found[0].Detail+"; "+found[0].Fix, part) {
-			t.Errorf("got %+v, want %q", found[0], part)
+	for _, phrase := range phrases {
+		if !strings.Contains(found[0].Detail+"; "+found[0].Fix, phrase) {
+			t.Errorf("got %+v, want %q", found[0], phrase)
 		}
 	}
 }

@@ -60,7 +60,7 @@ const (
 	Opaque Op = "opaque"
 )
 
-// Expr is a typed scalar expression. It is never changed once built, so trees may share parts.
+// Expr is a typed scalar expression. It is never changed once built, so trees may share nodes.
 type Expr struct {
 	Op    Op
 	Type  Type
@@ -103,18 +103,18 @@ func (e *Expr) Walk(visit func(*Expr) bool) {
 	}
 }
 
-// Find returns the outermost part of the expression that matches, or nil.
+// Find returns the outermost node of the expression that matches, or nil.
 func (e *Expr) Find(match func(*Expr) bool) (found *Expr) {
-	e.Walk(func(part *Expr) bool {
-		if found == nil && match(part) {
-			found = part
+	e.Walk(func(node *Expr) bool {
+		if found == nil && match(node) {
+			found = node
 		}
 		return found == nil
 	})
 	return found
 }
 
-// Rewrite returns a copy in which each outermost part for which replace is not nil is replaced.
+// Rewrite returns a copy in which each outermost node for which replace is not nil is replaced.
 func (e *Expr) Rewrite(replace func(*Expr) *Expr) *Expr {
 	if replaced := replace(e); replaced != nil {
 		return replaced

@@ -24,7 +24,7 @@ func (t Tabulated) Lookup(column int) (int, bool) {
 	return i, i >= 0
 }
 
-// Tabulate replaces the largest parts of the row expressions that can and must be looked up. It
+// Tabulate replaces the largest subtrees of the row expressions that can and must be looked up. It
 // does the same for any test of the text in some columns, whose values repeat so much that looking
 // it up is the faster.
 func (q *Query) Tabulate(repetitive ...int) Tabulated {
@@ -36,11 +36,11 @@ func (q *Query) Tabulate(repetitive ...int) Tabulated {
 			if source == nil || !e.Type.Portable() || e.Native() && (!slices.Contains(repetitive, source.Index) || !e.testsText()) {
 				return nil
 			}
-			lookup := Lookup{source.Index, e.Rewrite(func(part *Expr) *Expr {
-				if part.Op != ColumnRef {
+			lookup := Lookup{source.Index, e.Rewrite(func(node *Expr) *Expr {
+				if node.Op != ColumnRef {
 					return nil
 				}
-				return Ref(0, part.Type)
+				return Ref(0, node.Type)
 			})}
 			i := slices.IndexFunc(t.Lookups, func(l Lookup) bool { return l.Source == lookup.Source && l.Expr.Same(lookup.Expr) })
 			if i < 0 {
@@ -54,15 +54,15 @@ func (q *Query) Tabulate(repetitive ...int) Tabulated {
 }
 
 func (e *Expr) testsText() bool {
-	return e.Type.Kind == Boolean && e.Find(func(part *Expr) bool {
-		return part.Op != IsNull && slices.ContainsFunc(part.Args, func(arg *Expr) bool { return arg.Type.Textual() })
+	return e.Type.Kind == Boolean && e.Find(func(node *Expr) bool {
+		return node.Op != IsNull && slices.ContainsFunc(node.Args, func(arg *Expr) bool { return arg.Type.Textual() })
 	}) != nil
 }
 
 // soleColumn returns a reference to the expression's column, if it has just one and can be printed.
 func (e *Expr) soleColumn() *Expr {
-	ref := e.Find(func(part *Expr) bool { return part.Op == ColumnRef })
-	if ref == nil || e.Find(func(part *Expr) bool { return part.Op == Opaque || part.Op == ColumnRef && part.Index != ref.Index }) != nil {
+	ref := e.Find(func(node *Expr) bool { return node.Op == ColumnRef })
+	if ref == nil || e.Find(func(node *Expr) bool { return node.Op == Opaque || node.Op == ColumnRef && node.Index != ref.Index }) != nil {
 		return nil
 	}
 	return ref

@@ -109,8 +109,8 @@ func (q *Query) Check() error {
 		}
 	}
 	for _, slot := range q.Slots() {
-		if part := (*slot).Find(func(part *Expr) bool { return part.Op == Opaque }); part != nil {
-			return fmt.Errorf("a split query cannot use %s", part.Name)
+		if node := (*slot).Find(func(node *Expr) bool { return node.Op == Opaque }); node != nil {
+			return fmt.Errorf("a split query cannot use %s", node.Name)
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ func (e *Expr) operandBounds(inputs []Bounds) []Bounds {
 // Rejects reports whether the bounds of the inputs show that a condition is true of no row, and
 // fails for none.
 func (e *Expr) Rejects(inputs []Bounds) bool {
-	return !e.Bounds(inputs).Holds(1) && e.Find(func(part *Expr) bool { return part.mayFail(part.operandBounds(inputs)) }) == nil
+	return !e.Bounds(inputs).Holds(1) && e.Find(func(node *Expr) bool { return node.mayFail(node.operandBounds(inputs)) }) == nil
 }
 
 // mayFail reports whether this node may fail for operands that do not.

@@ -9,7 +9,7 @@ import (
 )
 
 // Simplify returns an expression of the same values and errors that does without what no device
-// holds, where it can: intervals become their integer parts, and the names of days and months a
+// holds, where it can: intervals become their integer fields, and the names of days and months a
 // CASE. Constants must have been folded.
 func (e *Expr) Simplify() *Expr {
 	node := *e
@@ -22,11 +22,11 @@ func (e *Expr) Simplify() *Expr {
 	return &node
 }
 
-// parts holds an interval's months and days as INTEGER, and its microseconds as BIGINT.
-type parts [3]*Expr
+// intervalFields holds an interval's months and days as INTEGER, and its microseconds as BIGINT.
+type intervalFields [3]*Expr
 
-func partsOf(s Span) *parts {
-	return &parts{number(s.Months, integer), number(s.Days, integer), number(s.Micros, bigint)}
+func fieldsOf(s Span) *intervalFields {
+	return &intervalFields{number(s.Months, integer), number(s.Days, integer), number(s.Micros, bigint)}
 }
 
 // intervalsOf holds the functions that make an interval of a count, with the interval for 1.
@@ -36,11 +36,11 @@ var intervalsOf = map[string]Span{
 	"to_milliseconds": {Micros: 1000}, "to_microseconds": {Micros: 1},
 }
 
-// split returns the parts of an interval that is a constant or a multiple of one, or nil.
-func (e *Expr) split() *parts {
+// split returns the fields of an interval that is a constant or a multiple of one, or nil.
+func (e *Expr) split() *intervalFields {
 	switch {
 	case e.known():
-		return partsOf(e.Value.Span)
+		return fieldsOf(e.Value.Span)
 	case e.Op == Call && len(e.Args) == 1 && intervalsOf[e.Name] != Span{}:
 		return multiple(intervalsOf[e.Name], e.Args[0])
 	case e.calls(2, "*", "multiply"):
@@ -53,15 +53,15 @@ func (e *Expr) split() *parts {
 	return nil
 }
 
-func multiple(s Span, count *Expr) *parts {
-	p := partsOf(s)
-	for i, part := range p {
+func multiple(s Span, count *Expr) *intervalFields {
+	p := fieldsOf(s)
+	for i, field := range p {
 		switch {
-		case part.zero():
+		case field.zero():
 		case count.Type == double:
-			p[i] = Apply(Multiply, double, count, float(float64(part.Value.Int.Int64()))).As(part.Type)
+			p[i] = Apply(Multiply, double, count, float(float64(field.Value.Int.Int64()))).As(field.Type)
 		default:
-			p[i] = Apply(Multiply, part.Type, count.As(part.Type), part)
+			p[i] = Apply(Multiply, field.Type, count.As(field.Type), field)
 		}
 	}
 	return p
@@ -84,9 +84,9 @@ func asShift(e *Expr) *Expr {
 	if p == nil {
 		return nil
 	}
-	for i, part := range p {
-		if backwards && !part.zero() {
-			p[i] = Apply(Negate, part.Type, part)
+	for i, field := range p {
+		if backwards && !field.zero() {
+			p[i] = Apply(Negate, field.Type, field)
 		}
 	}
 	return Apply(Shift, e.Type, from, p[0], p[1], p[2])
@@ -149,16 +149,16 @@ func asWholeCast(e *Expr) *Expr {
 // asNames turns dayname and monthname into a CASE of constants.
 func asNames(e *Expr) *Expr {
 	// The operand is repeated, so one with names of its own in it would grow exponentially.
-	if !e.calls(1, "dayname", "monthname") || !e.Args[0].Type.temporal() || e.Args[0].Find(func(part *Expr) bool { return part.Op == Case }) != nil {
+	if !e.calls(1, "dayname", "monthname") || !e.Args[0].Type.temporal() || e.Args[0].Find(func(node *Expr) bool { return node.Op == Case }) != nil {
 		return nil
 	}
-	part, first, last, name := "dayofweek", 0, 6, func(n int) string { return time.Weekday(n).String() }
+	function, first, last, name := "dayofweek", 0, 6, func(n int) string { return time.Weekday(n).String() }
 	if e.Name == "monthname" {
-		part, first, last, name = "month", 1, 12, func(n int) string { return time.Month(n).String() }
+		function, first, last, name = "month", 1, 12, func(n int) string { return time.Month(n).String() }
 	}
 	var arms []*Expr
 	for n := first; n <= last; n++ {
-		arms = append(arms, Test(Equal, &Expr{Op: Call, Type: bigint, Name: part, Args: e.Args}, number(int64(n), bigint)),
+		arms = append(arms, Test(Equal, &Expr{Op: Call, Type: bigint, Name: function, Args: e.Args}, number(int64(n), bigint)),
 			Literal(e.Type, Value{Text: name(n)}))
 	}
 	return Apply(Case, e.Type, append(arms, null(e.Type))...)

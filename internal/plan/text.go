@@ -44,16 +44,16 @@ func like(_ *Expr, args []term) term {
 	}
 	if given, ok := pattern.constant(); ok {
 		if core := strings.Trim(given.Text, "%"); !strings.ContainsAny(core, "%_"+escape) {
-			part := literal(pattern.expr.Type, Value{Text: core})
+			needle := literal(pattern.expr.Type, Value{Text: core})
 			switch before, after := strings.HasPrefix(given.Text, "%"), strings.HasSuffix(given.Text, "%"); {
 			case before && after:
-				return native("contains", boolean, text, part)
+				return native("contains", boolean, text, needle)
 			case before:
-				return native("ends_with", boolean, text, part)
+				return native("ends_with", boolean, text, needle)
 			case after:
-				return native("starts_with", boolean, text, part)
+				return native("starts_with", boolean, text, needle)
 			}
-			return test(Equal, text, part)
+			return test(Equal, text, needle)
 		}
 	}
 	if escape == "" {

@@ -164,13 +164,13 @@ func castTime(e *Expr, args []term) term {
 
 // shift defines Shift. As in DuckDB, the months come first, and each step must stay in range.
 func shift(e *Expr, args []term) term {
-	x, parts := args[0], args[1:]
-	for i, part := range parts {
-		if v, ok := part.constant(); ok && v.Int.Sign() == 0 {
-			parts[i] = fixed(0)
+	x, fields := args[0], args[1:]
+	for i, field := range fields {
+		if v, ok := field.constant(); ok && v.Int.Sign() == 0 {
+			fields[i] = fixed(0)
 		}
 	}
-	months, days, micros := parts[0], parts[1], parts[2]
+	months, days, micros := fields[0], fields[1], fields[2]
 	moved := x.micros().within(finiteMicros, timestampOutOfRange)
 	if !months.is(0) {
 		date := x.days().unless(x.days().times(fixed(microsPerDay)).outside(finiteMicros), timestampOutOfRange)

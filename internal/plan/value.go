@@ -18,7 +18,7 @@ type Value struct {
 	Span  Span     // INTERVAL
 }
 
-// Span is an INTERVAL, whose three parts are added to a time in this order.
+// Span is an INTERVAL, whose three fields are added to a time in this order.
 type Span struct{ Months, Days, Micros int64 }
 
 func (v Value) same(other Value) bool {

@@ -6,12 +6,12 @@
 // table is probed linearly, and the host keeps it large enough for every row of a launch to be new.
 //
 // A pick is too wide for an atomic, so a scan only agrees on its best row in this launch, the
-// candidate. `settle` then has one thread for each group compare that with the value held.
+// candidate. `materialise` then has one thread for each group compare that with the value held.
 
 struct Status {
   u64 fault;       // the number of the check that some row failed, or 0
   u64 groups;      // in a hashed table
-  u64 arena_used;  // beyond the arena's size if settle ran out of room
+  u64 arena_used;  // beyond the arena's size if materialise ran out of room
   u64 touched;     // the length of Frame::touched
   u64 exported;    // the length of Frame::records
 };
@@ -22,7 +22,7 @@ struct Frame {
   u64* table;
   u64 slot_bits;
   u64 groups;    // about how many there are so far
-  u32* touched;  // slots that await settle
+  u32* touched;  // slots that await materialise
   u8* arena;     // the bytes of held text
   u64 arena_size;
   u64* records;  // dense records, each with its key and without a tag
@@ -35,7 +35,7 @@ struct Frame {
 constexpr int kHeldWords = 3;
 
 // Only a concurrent hashed table has tags. A tag's upper half is that of the key's hash. Its lower
-// is 1 + the row that claimed the slot, until settle has stored the key.
+// is 1 + the row that claimed the slot, until materialise has stored the key.
 constexpr int kKeyAt = kConcurrent && !kDirect ? 1 : 0;
 constexpr int kStateAt = kKeyAt + (kDirect ? 0 : kKeyWords);
 constexpr int kDirtyAt = kStateAt + kStateWords;  // set while the slot is in Frame::touched
@@ -43,7 +43,7 @@ constexpr int kHeldAt = kDirtyAt + 1;
 constexpr int kSlotWords = kPicks > 0 ? kHeldAt + kPicks* kHeldWords : kDirtyAt;
 constexpr int kBodyWords = kSlotWords - kStateAt;
 constexpr int kRecordWords = kKeyWords + kBodyWords;
-constexpr u64 kSettled = 0xffffffff;
+constexpr u64 kMaterialised = 0xffffffff;
 
 DS_FN u64 hash_word(u64 hash, u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
@@ -139,8 +139,8 @@ DS_FN bool displaces(const Args& args, const Frame& frame, const u64* slot, int 
 }
 
 // Stores the candidate of pick p if it beats the held value. If the arena lacks room for that, it
-// returns false and the candidate stays, for the host to settle again with a larger arena.
-DS_COLD bool settle_pick(const Args& args, const Frame& frame, u64* slot, int p) {
+// returns false and the candidate stays, for the host to materialise again with a larger arena.
+DS_COLD bool materialise_pick(const Args& args, const Frame& frame, u64* slot, int p) {
   const Pick pick = pick_of(p);
   u64& candidate = slot[kStateAt + pick.word];
   if (candidate == 0) return true;
@@ -166,17 +166,17 @@ DS_COLD bool settle_pick(const Args& args, const Frame& frame, u64* slot, int p)
 }
 
 // Completes the groups that the last scan touched, while its rows are still there.
-DS_KERNEL(settle) {
+DS_KERNEL(materialise) {
   const u64 touched = frame.status->touched;
   u64 admitted = 0;
   for (u64 i = thread_index(); i < touched; i += thread_count()) {
     u64* slot = frame.table + u64(frame.touched[i]) * kSlotWords;
-    if (kKeyAt > 0 && u32(slot[0]) != kSettled) {
+    if (kKeyAt > 0 && u32(slot[0]) != kMaterialised) {
       copy_words<kKeyWords>(slot + kKeyAt, evaluate(args, u32(slot[0]) - 1).key);
-      slot[0] |= kSettled;
+      slot[0] |= kMaterialised;
       ++admitted;
     }
-    for (int p = 0; p < kPicks && settle_pick(args, frame, slot, p);) ++p;
+    for (int p = 0; p < kPicks && materialise_pick(args, frame, slot, p);) ++p;
     if constexpr (kPicks > 0) slot[kDirtyAt] = 0;
   }
   if (admitted > 0) fetch_add(&frame.status->groups, admitted);

@@ -16,8 +16,8 @@ DS_FN f64 pivot_value(u64 word) { return float_of(~word); }
 
 // Returns exactly what a + b rounds off, by Knuth's two-sum.
 DS_FN f64 rounding_error(f64 a, f64 b) {
-  const f64 sum = a + b, part = sum - a;
-  return (a - (sum - part)) + (b - part);
+  const f64 sum = a + b, rounded_b = sum - a;
+  return (a - (sum - rounded_b)) + (b - rounded_b);
 }
 
 DS_FN void add_float(u64& word, f64 x) { word = bits_of(float_of(word) + x); }

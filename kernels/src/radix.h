@@ -2,8 +2,8 @@
 //
 // The records stay where they are. What is sorted is pairs of a key and a record's number, where
 // the key holds as many of the records' words as fit, each cut down to its distance from the least.
-// A pass cuts the pairs into parts. It counts each part's digits, sums the counts, and has each
-// part scatter its pairs in order.
+// A pass cuts the pairs into tiles. It counts each tile's digits, sums the counts, and has each
+// tile scatter its pairs in order.
 
 struct Args {
   u64* keys;
@@ -11,12 +11,12 @@ struct Args {
   u64* to_keys;
   u32* to_order;
   u64 count;  // of pairs
-  u64 parts;
-  u32* counts;  // [digit][part], and then each digit's total
+  u64 tiles;
+  u32* counts;  // [digit][tile], and then each digit's total
 };
 
 struct Frame {
-  u64 begin, end;    // the pairs, parts or digits to work on
+  u64 begin, end;    // the pairs, tiles or digits to work on
   u64 shift;         // of a digit or a word in the key
   const u64* words;  // one word of record 0
   u64 stride;        // the words in a record
@@ -24,7 +24,7 @@ struct Frame {
   u64* extent;       // the complement of the least word, and the greatest
 };
 
-DS_FN u64 part_start(const Args& args, u64 part) { return args.count * part / args.parts; }
+DS_FN u64 tile_start(const Args& args, u64 tile) { return args.count * tile / args.tiles; }
 
 DS_KERNEL(extent) {
   u64 least = ~u64(0), greatest = 0;

@@ -2,8 +2,8 @@
 //
 // A row's sort key is a string of words, ending in its position, such that rows rank as their keys
 // compare word by word. No key is a prefix of another. `scan` lists the rows of a chunk that rank
-// before the bar, which is the key of the k-th row so far. If they are more than k, the host has
-// `spread`, `histogram` and `partition` narrow them down by radix selection, a byte at a time.
+// before the threshold, which is the key of the k-th row so far. If they are more than k, the host
+// has `spread`, `histogram` and `partition` narrow them down by radix selection, a byte at a time.
 
 constexpr u32 kBins = 256;
 
@@ -18,8 +18,8 @@ struct Status {
 
 struct Frame {
   Status* status;
-  u64 begin, end;  // the rows of the chunk, or the entries of `rows`, to work on
-  const u64* bar;  // null until k rows are known
+  u64 begin, end;        // the rows of the chunk, or the entries of `rows`, to work on
+  const u64* threshold;  // null until k rows are known
   const u32* rows;
   u64 word, shift, bin;  // a byte of the key, and the value at which to partition
   u32* chosen;
@@ -88,14 +88,16 @@ DS_FN u32 key_byte(const Args& args, const Frame& frame, u32 row) {
   return key_word(args, row, frame.word) >> frame.shift & (kBins - 1);
 }
 
-DS_FN u64 leading_bar(const Frame& frame) { return frame.bar ? load(frame.bar) : ~u64(0); }
+DS_FN u64 leading_threshold(const Frame& frame) {
+  return frame.threshold ? load(frame.threshold) : ~u64(0);
+}
 
-// Lists a kept row as tied if it ranks before the bar.
+// Lists a kept row as tied if it ranks before the threshold.
 DS_FN void offer(const Args& args, const Frame& frame, u32 row) {
   bool before = true;
-  if (const u64* bar = frame.bar) {
+  if (const u64* threshold = frame.threshold) {
     walk_key(args, row, [&](u64 word) {
-      const u64 other = load(bar++);
+      const u64 other = load(threshold++);
       before = word < other;
       return word == other;
     });

@@ -10,25 +10,25 @@ DS_FN i64 characters(Text text) {
   return count;
 }
 
-// The part must end within the text.
-DS_FN bool occurs_at(Text text, u64 at, Text part) {
-  return equal(Text{text.bytes + at, part.size}, part);
+// The needle must end within the text.
+DS_FN bool occurs_at(Text text, u64 at, Text needle) {
+  return equal(Text{text.bytes + at, needle.size}, needle);
 }
 
-DS_FN bool starts_with(Text text, Text part) {
-  return part.size <= text.size && occurs_at(text, 0, part);
+DS_FN bool starts_with(Text text, Text needle) {
+  return needle.size <= text.size && occurs_at(text, 0, needle);
 }
 
-DS_FN bool ends_with(Text text, Text part) {
-  return part.size <= text.size && occurs_at(text, text.size - part.size, part);
+DS_FN bool ends_with(Text text, Text needle) {
+  return needle.size <= text.size && occurs_at(text, text.size - needle.size, needle);
 }
 
-DS_FN bool contains(Text text, Text part) {
-  if (part.size == 0) return true;
-  const u8 first = part.bytes[0], last = part.bytes[part.size - 1];
-  for (u64 at = 0; at + part.size <= text.size; ++at) {
-    const bool likely = (text.bytes[at] == first) & (text.bytes[at + part.size - 1] == last);
-    if (likely && occurs_at(text, at, part)) return true;
+DS_FN bool contains(Text text, Text needle) {
+  if (needle.size == 0) return true;
+  const u8 first = needle.bytes[0], last = needle.bytes[needle.size - 1];
+  for (u64 at = 0; at + needle.size <= text.size; ++at) {
+    const bool likely = (text.bytes[at] == first) & (text.bytes[at + needle.size - 1] == last);
+    if (likely && occurs_at(text, at, needle)) return true;
   }
   return false;
 }

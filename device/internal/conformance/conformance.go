@@ -33,15 +33,15 @@ func Run(t *testing.T, open func(t *testing.T, cacheDir string) backend.Backend)
 	}
 }
 
-// WantError checks an error's class, and that its text has each of parts.
-func WantError(t testing.TB, err, class error, parts ...string) {
+// WantError checks an error's class, and that its text has each of the phrases.
+func WantError(t testing.TB, err, class error, phrases ...string) {
 	t.Helper()
 	if !errors.Is(err, class) {
 		t.Fatalf("got error %v, want %q", err, class)
 	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("got error %q, want one with %q", err, part)
+	for _, phrase := range phrases {
+		if !strings.Contains(err.Error(), phrase) {
+			t.Errorf("got error %q, want one with %q", err, phrase)
 		}
 	}
 }
@@ -159,23 +159,23 @@ func testUpload(r Rig) {
 	var want uint64
 	var previous [][]byte
 	for round, sizes := range [][]int{{}, {0}, {1, 0, 255, 256, 257}, {700}, {700}, {700}, {70000, 3}, {0, 9}} {
-		var parts [][]byte
+		var arrays [][]byte
 		for i, size := range sizes {
-			parts = append(parts, random(size+1, byte(16*round+i))[1:])
+			arrays = append(arrays, random(size+1, byte(16*round+i))[1:])
 		}
-		addresses, err := r.Queue.Upload(room, parts, []backend.Address{7})
+		addresses, err := r.Queue.Upload(room, arrays, []backend.Address{7})
 		Check(r, err)
-		if len(addresses) != 1+len(parts) || addresses[0] != 7 {
-			r.Fatalf("addresses %x for %d parts", addresses, len(parts))
+		if len(addresses) != 1+len(arrays) || addresses[0] != 7 {
+			r.Fatalf("addresses %x for %d arrays", addresses, len(arrays))
 		}
-		for _, part := range previous {
-			clear(part)
+		for _, array := range previous {
+			clear(array)
 		}
-		for i, part := range parts {
-			r.Launch(weigh, []uint64{uint64(round + i + 1), 0, 0}, addresses[1+i], total, len(part))
-			want += weight(part, uint64(round+i+1))
+		for i, array := range arrays {
+			r.Launch(weigh, []uint64{uint64(round + i + 1), 0, 0}, addresses[1+i], total, len(array))
+			want += weight(array, uint64(round+i+1))
 		}
-		previous = parts
+		previous = arrays
 	}
 	r.WantWords(total, want)
 }
@@ -183,16 +183,16 @@ func testUpload(r Rig) {
 // These are larger than the buffers that a back end may stage them in.
 func testLargeTransfers(r Rig) {
 	data := random(35<<20+13, 1)
-	parts := [][]byte{data[:5], data[5 : 16<<20-251], data[16<<20-251 : 16<<20], data[:33<<20+1], data[35<<20:]}
-	addresses, err := r.Queue.Upload(r.Alloc(backend.UploadSize(parts)), parts, nil)
+	arrays := [][]byte{data[:5], data[5 : 16<<20-251], data[16<<20-251 : 16<<20], data[:33<<20+1], data[35<<20:]}
+	addresses, err := r.Queue.Upload(r.Alloc(backend.UploadSize(arrays)), arrays, nil)
 	Check(r, err)
 	kept := r.Alloc(34 << 20)
-	for i, part := range parts {
-		got := make([]byte, len(part))
-		Check(r, r.Queue.Copy(kept, addresses[i], len(part)))
+	for i, array := range arrays {
+		got := make([]byte, len(array))
+		Check(r, r.Queue.Copy(kept, addresses[i], len(array)))
 		Check(r, r.Queue.Read(got, kept))
-		if !bytes.Equal(got, part) {
-			r.Errorf("part %d came back changed", i)
+		if !bytes.Equal(got, array) {
+			r.Errorf("array %d came back changed", i)
 		}
 	}
 }

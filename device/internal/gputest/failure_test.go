@@ -40,7 +40,7 @@ func TestEachDriverCallFails(t *testing.T) {
 						t.Fatalf("%s, %s: a wrong answer, %.200s", family, spec, got)
 					case err == nil:
 					case policy == ducksplit.RerunOnHost:
-						t.Fatalf("%s, %s: DuckDB did not stand in: %v", family, spec, err)
+						t.Fatalf("%s, %s: DuckDB did not take over: %v", family, spec, err)
 					case !errors.As(err, &arm) || arm.Arm != "cuda" || arm.Range.Rows != 3600 || !strings.Contains(err.Error(), "CUDA_ERROR"):
 						t.Fatalf("%s, %s: the error does not name the arm, its rows and the driver's error: %v", family, spec, err)
 					default:

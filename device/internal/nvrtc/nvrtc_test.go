@@ -79,11 +79,11 @@ func TestArchitecture(t *testing.T) {
 	}
 }
 
-func wantError(t *testing.T, err error, parts ...string) {
+func wantError(t *testing.T, err error, phrases ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got error %v, want one with %q", err, part)
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Errorf("got error %v, want one with %q", err, phrase)
 		}
 	}
 }

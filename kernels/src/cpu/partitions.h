@@ -50,19 +50,19 @@ DS_KERNEL(sort_run) {
 
 // Adds one partition of some runs to the table. Here frame.runs holds the address of each.
 DS_KERNEL(absorb_partition) {
-  const auto part = [&](u64 run, u32 offset) {
+  const auto start = [&](u64 run, u32 offset) {
     const u64* head = reinterpret_cast<const u64*>(frame.runs[run]);
     const u64 start = reinterpret_cast<const u32*>(head)[frame.partition + offset];
     return head + kRunHeadWords + start * kRecordWords;
   };
   u64 admitted = 0;
   for (u64 run = frame.begin; run < frame.end; ++run) {
-    if (run + 1 < frame.end) {  // a part is too short for the processor to see it coming
-      for (const u64* line = part(run + 1, 0); line < part(run + 1, 1); line += 8) {
+    if (run + 1 < frame.end) {  // a run's partition is too short for the processor to see it coming
+      for (const u64* line = start(run + 1, 0); line < start(run + 1, 1); line += 8) {
         __builtin_prefetch(line);
       }
     }
-    for (const u64 *record = part(run, 0), *end = part(run, 1); record < end;
+    for (const u64 *record = start(run, 0), *end = start(run, 1); record < end;
          record += kRecordWords) {
       absorb_record(args, frame, record, admitted);
     }

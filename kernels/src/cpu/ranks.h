@@ -1,8 +1,8 @@
-// Top-k on one core. A vectorised loop tries each row's leading word against the bar's, and only
-// the rows that pass have their whole keys compared.
+// Top-k on one core. A vectorised loop tries each row's leading word against the threshold's, and
+// only the rows that pass have their whole keys compared.
 
 DS_KERNEL(scan) {
-  const u64 bar = leading_bar(frame);
+  const u64 threshold = leading_threshold(frame);
   u8 passes[kBlockRows];
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
@@ -11,7 +11,7 @@ DS_KERNEL(scan) {
     for (u64 i = 0; i < rows; ++i) {
       const Row row = evaluate(args, first + i);
       fault = greater(fault, row.fault);
-      passes[i] = row.keep & (leading_word<0>(row) <= bar);
+      passes[i] = row.keep & (leading_word<0>(row) <= threshold);
       any |= passes[i];
     }
     for (u32 i = 0; any && i < rows; ++i) {

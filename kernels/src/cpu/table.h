@@ -1,6 +1,6 @@
 // One thread's table of groups.
 
-// Lists a slot for settle, once.
+// Lists a slot for materialise, once.
 DS_FN void touch(const Frame& frame, u64* slot) {
   if constexpr (kPicks > 0) {
     if (slot[kDirtyAt] != 0) return;

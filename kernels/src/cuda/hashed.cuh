@@ -29,7 +29,7 @@ DS_FN bool add_locally(const Args& args, LocalTable& local, u32 i, const Row& ro
     bool claimed;
     const u64 held = claim(local.tags + slot, tag, claimed);
     if (claimed ||
-        ((held ^ tag) <= kSettled && same_key(evaluate(args, u32(held) - 1).key, row.key))) {
+        ((held ^ tag) <= kMaterialised && same_key(evaluate(args, u32(held) - 1).key, row.key))) {
       fold_state(args, local.states[0] + slot, kLocalSlots, row.state);
       return true;
     }

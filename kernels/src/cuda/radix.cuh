@@ -1,4 +1,4 @@
-// A pass of the radix sort on a GPU, where a part is one warp's. A warp takes its pairs 32 at a
+// A pass of the radix sort on a GPU, where a tile is one warp's. A warp takes its pairs 32 at a
 // time and in order, and lanes with the same digit rank themselves by their number, so the pass is
 // stable.
 
@@ -30,47 +30,47 @@ DS_FN u32 sum_before(u32 n, u32& carry) {
 DS_KERNEL(count_digits) {
   __shared__ u32 warp_counts[kBlockWarps][kDigits];
   u32* counts = warp_counts[threadIdx.x / kWarpThreads];
-  for_warps(frame, [&](u64 part) {
+  for_warps(frame, [&](u64 tile) {
     for (u32 digit = lane_index(); digit < kDigits; digit += kWarpThreads) counts[digit] = 0;
     __syncwarp();
-    const u64 end = part_start(args, part + 1);
-    for (u64 i = part_start(args, part) + lane_index(); i < end; i += kWarpThreads) {
+    const u64 end = tile_start(args, tile + 1);
+    for (u64 i = tile_start(args, tile) + lane_index(); i < end; i += kWarpThreads) {
       atomicAdd(counts + (load(args.keys + i) >> frame.shift & (kDigits - 1)), 1);
     }
     __syncwarp();
     for (u32 digit = lane_index(); digit < kDigits; digit += kWarpThreads) {
-      args.counts[digit * args.parts + part] = counts[digit];
+      args.counts[digit * args.tiles + tile] = counts[digit];
     }
   });
 }
 
-// Replaces each count with that of its digit in all earlier parts, and notes the digit's total.
+// Replaces each count with that of its digit in all earlier tiles, and notes the digit's total.
 DS_KERNEL(sum_counts) {
   for_warps(frame, [&](u64 digit) {
-    u32* counts = args.counts + digit * args.parts;
+    u32* counts = args.counts + digit * args.tiles;
     u32 total = 0;
-    for (u64 first = 0; first < args.parts; first += kWarpThreads) {
-      const u64 part = first + lane_index();
-      const u32 before = sum_before(part < args.parts ? counts[part] : 0, total);
-      if (part < args.parts) counts[part] = before;
+    for (u64 first = 0; first < args.tiles; first += kWarpThreads) {
+      const u64 tile = first + lane_index();
+      const u32 before = sum_before(tile < args.tiles ? counts[tile] : 0, total);
+      if (tile < args.tiles) counts[tile] = before;
     }
-    if (lane_index() == 0) args.counts[kDigits * args.parts + digit] = total;
+    if (lane_index() == 0) args.counts[kDigits * args.tiles + digit] = total;
   });
 }
 
 DS_KERNEL(scatter_digit) {
   __shared__ u32 warp_places[kBlockWarps][kDigits];
   u32* next = warp_places[threadIdx.x / kWarpThreads];
-  for_warps(frame, [&](u64 part) {
+  for_warps(frame, [&](u64 tile) {
     u32 lesser_digits = 0;
     for (u32 digit = lane_index(); digit < kDigits; digit += kWarpThreads) {
-      const u32 total = load(args.counts + kDigits * args.parts + digit);
+      const u32 total = load(args.counts + kDigits * args.tiles + digit);
       next[digit] =
-          sum_before(total, lesser_digits) + load(args.counts + digit * args.parts + part);
+          sum_before(total, lesser_digits) + load(args.counts + digit * args.tiles + tile);
     }
     __syncwarp();
-    const u64 end = part_start(args, part + 1);
-    for (u64 first = part_start(args, part); first < end; first += kWarpThreads) {
+    const u64 end = tile_start(args, tile + 1);
+    for (u64 first = tile_start(args, tile); first < end; first += kWarpThreads) {
       const u64 i = first + lane_index();
       const bool live = i < end;
       const u64 key = live ? load(args.keys + i) : 0;

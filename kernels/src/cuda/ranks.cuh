@@ -1,12 +1,12 @@
 // Top-k on a GPU.
 
 DS_KERNEL(scan) {
-  const u64 bar = leading_bar(frame);
+  const u64 threshold = leading_threshold(frame);
   u32 fault = 0;
   for_rows(u32(frame.begin), u32(frame.end), [&](u32 i, bool live) {
     const Row row = scan_row(args, i);
     fault = greater(fault, row.fault);
-    if (live && row.keep && leading_word<0>(row) <= bar) offer(args, frame, i);
+    if (live && row.keep && leading_word<0>(row) <= threshold) offer(args, frame, i);
   });
   if (fault != 0) fetch_max(&frame.status->fault, fault);
 }

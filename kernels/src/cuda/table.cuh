@@ -2,7 +2,7 @@
 //
 // One compare-and-swap claims a slot, by putting a row's number in its tag. Until the kernel ends,
 // other threads learn the slot's key by evaluating that row themselves. So they read nothing that
-// this kernel has written except by atomics, and need no fence. `settle` then stores the key.
+// this kernel has written except by atomics, and need no fence. `materialise` then stores the key.
 
 constexpr bool kLargeState = kStateWords > 16;
 
@@ -55,7 +55,7 @@ DS_FN void fold_state(const Args& args, u64* into, u32 stride, const u64* state)
   });
 }
 
-// Adds a state to a slot, and lists the slot for settle if that has work on it.
+// Adds a state to a slot, and lists the slot for materialise if that has work on it.
 DS_FN void add_to_slot(const Args& args, const Frame& frame, u64 index, bool claimed,
                        const u64* state) {
   u64* slot = frame.table + index * kSlotWords;
@@ -67,7 +67,7 @@ DS_FN void add_to_slot(const Args& args, const Frame& frame, u64 index, bool cla
   if (listed) frame.touched[atomicAdd(&frame.status->touched, 1)] = u32(index);
 }
 
-DS_FN u64 tag_of(u64 hash, u32 row) { return (hash & ~kSettled) | (row + 1); }
+DS_FN u64 tag_of(u64 hash, u32 row) { return (hash & ~kMaterialised) | (row + 1); }
 
 // Adds a state to the group of a row, whose key and hash these are.
 DS_FN void add_to_group(const Args& args, const Frame& frame, u32 row, const u64* key, u64 hash,
@@ -79,9 +79,9 @@ DS_FN void add_to_group(const Args& args, const Frame& frame, u32 row, const u64
     u64* slot = frame.table + index * kSlotWords;
     const u64 held = claim(slot, tag, claimed);
     if (claimed) break;
-    if ((held ^ tag) > kSettled) continue;
-    if (u32(held) == kSettled ? same_key(slot + kKeyAt, key)
-                              : same_key(evaluate(args, u32(held) - 1).key, key)) {
+    if ((held ^ tag) > kMaterialised) continue;
+    if (u32(held) == kMaterialised ? same_key(slot + kKeyAt, key)
+                                   : same_key(evaluate(args, u32(held) - 1).key, key)) {
       break;
     }
   }
@@ -115,7 +115,7 @@ DS_KERNEL(absorb) {
     if constexpr (!kDirect) {
       const u64 hash = hash_key(record), mask = (u64(1) << frame.slot_bits) - 1;
       index = hash >> (64 - frame.slot_bits);
-      while (atomicCAS(frame.table + index * kSlotWords, 0, hash | kSettled) != 0) {
+      while (atomicCAS(frame.table + index * kSlotWords, 0, hash | kMaterialised) != 0) {
         index = (index + 1) & mask;
       }
       copy_words<kKeyWords>(frame.table + index * kSlotWords + kKeyAt, record);

@@ -16,8 +16,8 @@ import (
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
-// survey is what a table's statistics say about a query.
-type survey struct {
+// analysis is what a table's statistics say about a query.
+type analysis struct {
 	// facts describes the query's columns, as the statistics were trusted or not.
 	facts   []*resident.Facts
 	trusted bool
@@ -36,8 +36,8 @@ type survey struct {
 	leads []uint64
 }
 
-func newSurvey(q *plan.Query, table *resident.Table) (*survey, error) {
-	s := &survey{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
+func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
+	s := &analysis{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
 	names := each.Of(q.Columns, func(c plan.Column) string { return c.Name })
 	var err error
 	if s.facts, err = table.Facts(names); err != nil {
@@ -75,13 +75,13 @@ func newSurvey(q *plan.Query, table *resident.Table) (*survey, error) {
 	if s.leads = make([]uint64, len(s.rejected)); !q.Aggregated && q.Order[0].Expr.Native() {
 		whole, key := s.tableBounds(), q.Order[0]
 		key.Expr = cmp.Or(s.ordinal(key.Expr), key.Expr)
-		s.leads = byGroup(s, key.Expr, func(part []plan.Bounds) uint64 { return kernels.BestLead(key, whole, part) })
+		s.leads = byGroup(s, key.Expr, func(group []plan.Bounds) uint64 { return kernels.BestLead(key, whole, group) })
 	}
 	return s, nil
 }
 
 // shapeOf returns the shape in which an input is resident.
-func (s *survey) shapeOf(input kernels.Input) source.Shape {
+func (s *analysis) shapeOf(input kernels.Input) source.Shape {
 	shape := s.facts[input.Column].Shape
 	if input.Coded && !shape.Type.Textual() {
 		return asBytes(shape)
@@ -91,7 +91,7 @@ func (s *survey) shapeOf(input kernels.Input) source.Shape {
 
 // ordinal returns a floating-point column or constant as an integer in the same order, for which
 // there are bounds, or else nil. The ordinals of the columns are numbered after the columns.
-func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
+func (s *analysis) ordinal(e *plan.Expr) *plan.Expr {
 	integer := plan.Type{Kind: plan.Int64}
 	switch {
 	case !e.Type.Floating():
@@ -104,7 +104,7 @@ func (s *survey) ordinal(e *plan.Expr) *plan.Expr {
 }
 
 // compareOrdinals returns a comparison of such operands as one of their ordinals, or else nil.
-func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
+func (s *analysis) compareOrdinals(e *plan.Expr) *plan.Expr {
 	operands := each.Of(e.Args, s.ordinal)
 	if e.Type.Kind != plan.Boolean || len(operands) < 2 || slices.Contains(operands, nil) {
 		return nil
@@ -112,7 +112,7 @@ func (s *survey) compareOrdinals(e *plan.Expr) *plan.Expr {
 	return plan.Test(e.Op, operands...)
 }
 
-func (s *survey) tableBounds() []plan.Bounds {
+func (s *analysis) tableBounds() []plan.Bounds {
 	bounds := each.Of(s.facts, func(f *resident.Facts) plan.Bounds { return resident.BoundsOf(f.Shape) })
 	for range s.facts {
 		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
@@ -121,11 +121,11 @@ func (s *survey) tableBounds() []plan.Bounds {
 }
 
 // byGroup computes something from each row group's bounds for the columns of an expression.
-func byGroup[T any](s *survey, e *plan.Expr, compute func([]plan.Bounds) T) []T {
+func byGroup[T any](s *analysis, e *plan.Expr, compute func([]plan.Bounds) T) []T {
 	var columns []int
-	e.Walk(func(part *plan.Expr) bool {
-		if part.Op == plan.ColumnRef && !slices.Contains(columns, part.Index) {
-			columns = append(columns, part.Index)
+	e.Walk(func(node *plan.Expr) bool {
+		if node.Op == plan.ColumnRef && !slices.Contains(columns, node.Index) {
+			columns = append(columns, node.Index)
 		}
 		return true
 	})
