@@ -1,0 +1,134 @@
+package kernels
+
+import (
+	"math"
+	"math/big"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
+)
+
+var (
+	int32Type, int64Type, int128Type = plan.Type{Kind: plan.Int32}, plan.Type{Kind: plan.Int64}, plan.Type{Kind: plan.Int128}
+	doubleType, textType             = plan.Type{Kind: plan.Double}, plan.Type{Kind: plan.Varchar}
+)
+
+func ranging(t plan.Type, least, greatest int64) source.Shape {
+	return source.Shape{Type: t, Width: t.Size(), Min: big.NewInt(least), Max: big.NewInt(greatest)}
+}
+
+func nullable(shape source.Shape) source.Shape {
+	shape.Nullable = true
+	return shape
+}
+
+func literal(t plan.Type, n int64) *plan.Expr { return plan.Literal(t, plan.Value{Int: big.NewInt(n)}) }
+
+// generate returns the program of an aggregated query, over a table of so many rows with these columns.
+func generate(t *testing.T, q plan.Query, rows int64, columns ...source.Shape) *Program {
+	t.Helper()
+	q.Aggregated, q.Columns = true, each.Of(columns, func(s source.Shape) plan.Column { return plan.Column{Type: s.Type} })
+	tabulated := q.Tabulate()
+	shapes := each.Of(Inputs(tabulated, nil), func(input Input) source.Shape { return columns[input.Column] })
+	p, err := Generate(tabulated, Spec{Target: CPU, Shapes: shapes, Rows: rows, DirectBytes: 1 << 20})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func filtering(t *testing.T, condition *plan.Expr, columns ...source.Shape) *Program {
+	t.Helper()
+	return generate(t, plan.Query{Filter: []*plan.Expr{condition}}, 1000, columns...)
+}
+
+func TestEveryKindOfStateHasALayout(t *testing.T) {
+	for _, kind := range plan.StateKinds() {
+		if states[kind] == nil {
+			t.Errorf("the state %s has no layout", kind)
+		}
+	}
+}
+
+func TestLiteralsAreArguments(t *testing.T) {
+	number := func(n int64) *Program {
+		return filtering(t, plan.Test(plan.Less, plan.Ref(0, int64Type), literal(int64Type, n)), ranging(int64Type, -1e6, 1e6))
+	}
+	a, b := number(-12345), number(54321)
+	if a.Source != b.Source {
+		t.Errorf("another number changes the source:\n%s\n%s", a.RowProgram(), b.RowProgram())
+	}
+	chunk := &Chunk{Columns: make([]Column, 1)}
+	if args := a.Args(nil, chunk); !slices.Contains(args, math.MaxUint64-12344) || len(args) != len(a.Args(nil, nil)) {
+		t.Errorf("the arguments %v lack the number", args)
+	}
+
+	text := func(s string) *Program {
+		return filtering(t, plan.Test(plan.Equal, plan.Ref(0, textType), plan.Literal(textType, plan.Value{Text: s})), source.Shape{Type: textType, Width: 1})
+	}
+	const awkward = "a \"quoted\" */ line\n"
+	if a, b = text(awkward), text("plain"); a.Source != b.Source || string(a.Pool) != awkward {
+		t.Errorf("the pool is %q, and the programs are:\n%s\n%s", a.Pool, a.RowProgram(), b.RowProgram())
+	}
+}
+
+func TestALongListIsPooledInOrder(t *testing.T) {
+	items := []int64{5, -3, 99, 0, 7, -80, 12, 1, 64, 2}
+	args := append([]*plan.Expr{plan.Ref(0, int64Type)}, each.Of(items, func(n int64) *plan.Expr { return literal(int64Type, n) })...)
+	p := filtering(t, plan.Test(plan.In, args...), ranging(int64Type, -100, 100))
+	if slices.Sort(items); len(p.Pool) != 8*len(items) || !slices.Equal(elements[int64](p.Pool, len(items)), items) {
+		t.Errorf("the pool is %v", p.Pool)
+	}
+}
+
+func TestChecksAreJustThoseThatBoundsCallFor(t *testing.T) {
+	const least, greatest = math.MinInt32, math.MaxInt32
+	const below, above = "< -2147483648)", "> 2147483647)"
+	for _, test := range []struct {
+		op          plan.Op
+		x, y        [2]int64
+		code, fault string // both empty for no check
+	}{
+		{op: plan.Add, x: [2]int64{0, greatest - 1}, y: [2]int64{0, 1}},
+		{plan.Add, [2]int64{0, greatest}, [2]int64{0, 1}, above, "overflow in addition"},
+		{op: plan.Subtract, x: [2]int64{least + 1, 0}, y: [2]int64{0, 1}},
+		{plan.Subtract, [2]int64{least, 0}, [2]int64{0, 1}, below, "overflow in subtraction"},
+		{op: plan.Multiply, x: [2]int64{-46340, 46340}, y: [2]int64{-46340, 46340}},
+		{plan.Multiply, [2]int64{-46341, 0}, [2]int64{-46341, 0}, above, "overflow in multiplication"},
+		{op: plan.Quotient, x: [2]int64{least, greatest}, y: [2]int64{1, 9}},
+		{plan.Quotient, [2]int64{0, 9}, [2]int64{0, 9}, "== 0)", "division by zero"},
+		{plan.Quotient, [2]int64{least, 0}, [2]int64{-1, -1}, "== -1)", "overflow in division"},
+	} {
+		result := plan.Apply(test.op, int32Type, plan.Ref(0, int32Type), plan.Ref(1, int32Type))
+		p := filtering(t, plan.Test(plan.Less, result, literal(int32Type, 3)), ranging(int32Type, test.x[0], test.x[1]), ranging(int32Type, test.y[0], test.y[1]))
+		code := p.RowProgram()
+		message, _ := p.Fault(1)
+		if unchecked := strings.Contains(code, "row.fault = 0;"); unchecked != (test.fault == "") || !strings.Contains(message, test.fault) ||
+			!strings.Contains(code, test.code) || strings.Contains(code, below) != (test.code == below) || strings.Contains(code, above) != (test.code == above) {
+			t.Errorf("%+v has the fault %q, in:\n%s", test, message, code)
+		}
+	}
+}
+
+func TestNullsCostNothingWhereThereAreNone(t *testing.T) {
+	condition, shape := plan.Test(plan.Less, plan.Ref(0, int32Type), literal(int32Type, 3)), ranging(int32Type, 0, 9)
+	for _, shape := range []source.Shape{shape, nullable(shape)} {
+		if code := filtering(t, condition, shape).RowProgram(); strings.Contains(code, "valid0") != shape.Nullable {
+			t.Errorf("with NULLs: %t, the program is:\n%s", shape.Nullable, code)
+		}
+	}
+}
+
+func TestTooManyArgumentsAreRefused(t *testing.T) {
+	q := plan.Query{Aggregated: true, Columns: []plan.Column{{Type: int64Type}}}
+	for n := range int64(maxArguments) {
+		q.Filter = append(q.Filter, plan.Test(plan.NotEqual, plan.Ref(0, int64Type), literal(int64Type, n)))
+	}
+	if _, err := Generate(q.Tabulate(), Spec{Target: CUDA, Shapes: []source.Shape{ranging(int64Type, 0, 999)}, Rows: 9}); err == nil {
+		t.Error("a kernel takes more parameters than a GPU allows")
+	}
+}
