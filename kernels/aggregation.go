@@ -14,10 +14,10 @@ type aggregation struct {
 	*generator
 	layout *Layout
 	totals bool // there are no keys
-	// keyTerms holds the parts of each word of the key, and keyUsed the bits that they take.
+	// keyTerms holds the terms of each word of the key, and keyUsed the bits that they take.
 	keyTerms [][]string
 	keyUsed  []int
-	// fields maps the fold and code of each part of the state to its place, so that states share them.
+	// fields maps the fold and code of each field of the state to its place, so that states share them.
 	fields map[string]field
 	// contributions holds what a row gives each word of state, and halfFree a half that is unused.
 	contributions []string

@@ -39,7 +39,7 @@ type Layout struct {
 }
 
 // Same reports whether two programs for one query and table can work on the same groups. They
-// differ only if a dictionary has outgrown its part of the key.
+// differ only if a dictionary has outgrown its field of the key.
 func (l *Layout) Same(other *Layout) bool { return slices.Equal(l.fields, other.fields) }
 
 // Repack returns records of another layout, for the same query and table, in this one.

@@ -67,7 +67,7 @@ func (a *aggregation) argumentOf(state plan.State) value {
 	return v
 }
 
-// stateField returns part of each record's state.
+// stateField returns a field of each record's state.
 func (l *Layout) stateField(d *Decoder, f field) []uint64 {
 	f.word += l.keyWords
 	return d.field(f)

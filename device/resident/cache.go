@@ -89,7 +89,7 @@ func (c *Column) From(row int64) kernels.Column {
 	}
 }
 
-// Keepable reports false once the column's text has proved too varied to keep. No workers are at work.
+// Keepable reports false once the column's text has proved too varied to keep. It is not for use during a scan.
 func (c *Column) Keepable() bool { return !c.unkeepable }
 
 // NewCache returns an empty cache in a back end's memory.
