@@ -15,7 +15,7 @@ import (
 
 // Engine is an in-memory DuckDB database with the devices that help it. It is safe for concurrent
 // use. Its statements share one session, as on a single DuckDB connection: what one sets or
-// creates, later ones see, and those that run wholly on DuckDB take turns.
+// creates, later ones see, and those that run wholly on DuckDB take turns. NewSession opens another.
 type Engine struct {
 	opts     Options
 	db       *catalog.DB

@@ -31,7 +31,7 @@ func sample(t *testing.T, o *oracle) string {
 }
 
 // expect runs a query, and compares its rows, written as "a, b; c, d".
-func expect(t *testing.T, engine *ducksplit.Engine, query string, opts ducksplit.QueryOptions, want string) ducksplit.Report {
+func expect(t *testing.T, engine asker, query string, opts ducksplit.QueryOptions, want string) ducksplit.Report {
 	t.Helper()
 	got, report, err := ask(engine, query, opts)
 	if err != nil {

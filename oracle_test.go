@@ -104,7 +104,7 @@ func (o *oracle) answer(query string) answer {
 }
 
 // ask runs a query on the engine.
-func ask(engine *ducksplit.Engine, query string, opts ducksplit.QueryOptions) (a answer, report ducksplit.Report, err error) {
+func ask(engine asker, query string, opts ducksplit.QueryOptions) (a answer, report ducksplit.Report, err error) {
 	ctx := context.Background()
 	result, err := engine.Query(ctx, query, opts)
 	if err != nil {
@@ -225,4 +225,9 @@ func checkArms(t *testing.T, report ducksplit.Report, device ducksplit.Device, b
 	if !same || report.Split != (boundary > 0) || report.Split == (report.Reason != "") || report.Rows != rows {
 		t.Fatalf("report %+v, want the arms %+v", report, want)
 	}
+}
+
+// asker is an engine or a session.
+type asker interface {
+	Query(context.Context, string, ducksplit.QueryOptions, ...ducksplit.Arg) (*ducksplit.Result, error)
 }

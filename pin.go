@@ -12,7 +12,7 @@ import (
 // Unpin, or until the table's files change. With no columns it takes all that kernels can read. It
 // returns the number of leading rows that fit.
 func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows int64, err error) {
-	release, err := e.lake.Hold(ctx, table)
+	release, err := e.lake.Hold(ctx, e.db, table)
 	if err != nil {
 		return 0, err
 	}
@@ -36,7 +36,7 @@ func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows
 
 // Unpin frees all that the devices hold of a table, pinned or not.
 func (e *Engine) Unpin(ctx context.Context, table string) error {
-	release, err := e.lake.Hold(ctx, table)
+	release, err := e.lake.Hold(ctx, e.db, table)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ type PlanOptions struct {
 // Plan cuts a query into shards. It fixes the files' versions or the lake's snapshot, the parameters,
 // the time and the session's settings. A query that cannot be cut is ErrRefused.
 func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ...Arg) (*Plan, error) {
-	release, err := e.lake.Hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, e.db, sql)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type Stmt struct {
 
 // Prepare returns one statement for later use, or the error that DuckDB finds in it.
 func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	release, err := e.lake.Hold(ctx, sql)
+	release, err := e.lake.Hold(ctx, e.db, sql)
 	if err != nil {
 		return nil, err
 	}

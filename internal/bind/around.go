@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -96,7 +95,7 @@ func (statement *Statement) AroundDifference(ctx context.Context, parts []Part, 
 	}
 	query := func(sql string, args []duck.Arg) (*duck.Rows, error) {
 		return withBinder(ctx, statement.db, func(s binder) (*duck.Rows, error) {
-			return catalog.WithPaths(ctx, s.Session, statement.paths, func() (*duck.Rows, error) { return s.QueryWith(ctx, sql, args) })
+			return s.Execute(ctx, sql, args, statement.paths, "")
 		})
 	}
 	got, err := query(ours, nil)

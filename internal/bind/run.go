@@ -40,17 +40,12 @@ func (statement *Statement) Run(ctx context.Context) (*duck.Rows, error) {
 
 // run runs some form of the caller's statement.
 func (s binder) run(ctx context.Context, statement *Statement, sql string, args []duck.Arg) (*duck.Rows, error) {
-	if !statement.Query {
-		if err := s.WillAlter(ctx, statement.text); err != nil {
-			return nil, err
-		}
+	written := statement.text
+	if statement.Query {
+		written = ""
 	}
-	rows, err := catalog.WithPaths(ctx, s.Session, statement.paths, func() (*duck.Rows, error) { return s.QueryWith(ctx, sql, args) })
+	rows, err := s.Execute(ctx, sql, args, statement.paths, written)
 	if err != nil {
-		return nil, err
-	}
-	if err := s.HasRun(ctx, sql); err != nil {
-		rows.Release()
 		return nil, err
 	}
 	// A column that could not be given its name as an alias is named after the safe text.

@@ -23,7 +23,7 @@ type Options struct {
 	Lake bool
 }
 
-// DB is a database with the tables that are registered in it. It is safe for concurrent use.
+// DB is a session of a database, with the tables that are registered in it. It is safe for concurrent use.
 type DB struct {
 	*duck.DB
 	opts    Options
@@ -41,12 +41,32 @@ func Open(opts Options) (*DB, error) {
 
 // Over takes over a database that has no catalog yet, even if it fails.
 func Over(database *duck.DB, opts Options) (*DB, error) {
-	db := &DB{DB: database, opts: opts}
-	db.session = &Session{DB: db, tables: map[string]*registered{}, synced: map[string]error{}, called: map[string]bool{}}
-	db.AtClose(db.session.close)
+	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, called: map[string]bool{}}
+	db := r.newDB(database, opts)
+	db.AtClose(r.close)
 	if err := db.WithSession(context.Background(), func(s *Session) error { return s.RegisterScalar(cellFunction) }); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}
 	return db, nil
+}
+
+func (r *registry) newDB(session *duck.DB, opts Options) *DB {
+	db := &DB{DB: session, opts: opts}
+	db.session = &Session{DB: db, registry: r, synced: map[string]error{}}
+	return db
+}
+
+// NewSession returns another session, which has the same registered tables. The caller closes it.
+func (db *DB) NewSession(ctx context.Context) (*DB, error) {
+	session, err := db.DB.NewSession()
+	if err != nil {
+		return nil, err
+	}
+	other := db.session.newDB(session, db.opts)
+	if err := other.WithSession(ctx, func(s *Session) error { return s.share(ctx, db.session) }); err != nil {
+		other.Close()
+		return nil, err
+	}
+	return other, nil
 }

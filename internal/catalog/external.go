@@ -15,8 +15,8 @@ import (
 // It lists the macros again, which is slow, only for another count of the alterations that the caller has seen.
 func (db *DB) Invalidate(ctx context.Context, alterations int64) error {
 	return db.WithSession(ctx, func(s *Session) error {
-		if !s.made.any || s.made.alterations != alterations {
-			s.made = made{any: true, alterations: alterations}
+		if s.makings == 0 || s.made.alterations != alterations {
+			s.makings, s.made.alterations = s.makings+1, alterations
 		}
 		return s.alter(ctx)
 	})

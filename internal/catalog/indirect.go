@@ -144,6 +144,9 @@ func (s *Session) resolve(ctx context.Context, paths *[]PathView, in definition,
 			return err
 		}
 	}
+	if unseen := s.unseen(table.Path[len(table.Path)-1], objects); unseen != nil && (len(objects) > 0 || len(table.Path) == 1) {
+		return s.catchUp(paths, table.Path, unseen)
+	}
 	if d := s.Registered(objects...); d != nil {
 		return s.Use(d)
 	}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -10,7 +11,8 @@ import (
 // made holds the session's own macros and types. Listing them takes 50 ms, so it waits until a statement
 // may have made any, and is repeated only after another such. Some may have been dropped since.
 type made struct {
-	any, listed bool
+	// listed is the count of makings at which they were.
+	listed int64
 	// macros holds the definitions that each folded name has.
 	macros map[string][]string
 	types  map[string]bool
@@ -18,29 +20,26 @@ type made struct {
 	alterations int64
 }
 
-// note looks at a statement that is about to run.
-func (m *made) note(sql string) {
-	if _, ends := sqlparse.Transacts(sql); ends {
-		m.listed = false
-	}
-	for _, ch := range sqlparse.Changes(sql) {
-		if ch.Verb == "IMPORT" || sqlparse.Among(ch.Kind, "MACRO", "FUNCTION", "TYPE") {
-			m.any, m.listed = true, false
-		}
-	}
-	if sqlparse.NewCursor(sql).Peek().Is("ATTACH", "LOAD") {
-		m.any, m.listed = true, false
+// noteMaking looks at a statement that is not a query.
+func (s *Session) noteMaking(sql string) {
+	_, ends := sqlparse.Transacts(sql)
+	if ends && s.makings > 0 || sqlparse.NewCursor(sql).Peek().Is("ATTACH", "LOAD") || slices.ContainsFunc(sqlparse.Changes(sql), func(ch sqlparse.Change) bool {
+		return ch.Verb == "IMPORT" || sqlparse.Among(ch.Kind, "MACRO", "FUNCTION", "TYPE")
+	}) {
+		s.makings++
 	}
 }
 
 func (s *Session) listMade(ctx context.Context) error {
 	m := &s.made
-	if !m.any || m.listed {
+	if m.listed == s.makings {
 		return nil
 	}
 	rows, err := s.Texts(ctx, `SELECT function_name, macro_definition, 'macro' FROM system.main.duckdb_functions() WHERE NOT internal
 		UNION ALL SELECT type_name, '', 'type' FROM system.main.duckdb_types() WHERE NOT internal`)
-	m.macros, m.types, m.listed = map[string][]string{}, map[string]bool{}, err == nil
+	if m.macros, m.types = map[string][]string{}, map[string]bool{}; err == nil {
+		m.listed = s.makings
+	}
 	for _, row := range rows {
 		if name := sqltext.Fold(row[0]); row[2] == "type" {
 			m.types[name] = true

@@ -8,38 +8,51 @@ import (
 )
 
 // Session is the caller's connection, with what is known of the names that it can see. Only one
-// goroutine has it at a time.
+// goroutine has it at a time, and that one also has the registry.
 type Session struct {
 	*duck.Conn
+	*registry
 	DB *DB
+	// read holds the text that the statement being bound reads.
+	read []*Dataset
+	// transacting is set within the caller's own transaction, which any failure aborts. It began in the epoch began.
+	transacting bool
+	began       int
+	// listing holds the tables and views as they were in the epoch listed.
+	listing map[string][]*Object
+	listed  int
+	// synced holds the outcome for each URL that has been looked at since the session was taken.
+	synced map[string]error
+	made   made
+}
+
+// registry is what the sessions of a database share.
+type registry struct {
+	// turn is full while a session has the registry. None keeps it while one of the caller's statements runs.
+	turn chan struct{}
+	// shared is set once there has been a second session.
+	shared bool
 	// tables holds the registered tables, by their folded names.
 	tables map[string]*registered
-	// paths holds the text and Arrow that statements have named by path, the latest last, and read
-	// the text that the statement being bound reads.
-	paths, read []*Dataset
+	// paths holds the text and Arrow that statements have named by path, the latest last.
+	paths []*Dataset
 	// latestPaths is at least the number of paths that the latest statement has named.
 	latestPaths int
 	// altered is set once a statement other than a query has run, which may have changed a
 	// setting or the meaning of a name. epoch counts those statements and registrations.
 	altered bool
 	epoch   int
-	// transacting is set within the caller's own transaction, which any failure aborts.
-	transacting bool
-	// listing holds the tables and views as they were in the epoch listed.
-	listing map[string][]*Object
-	listed  int
-	// synced holds the outcome for each URL that has been looked at since the session was taken.
-	// called holds those that statements have given to DuckDB's readers, and whether one has kept it.
-	synced map[string]error
+	// called holds the URLs that statements have given to DuckDB's readers, and whether one has kept it.
 	called map[string]bool
-	made   made
+	// makings counts the times that macros or types may have changed, from the first that any may have been made.
+	makings int64
 }
 
-func (s *Session) close() {
-	for _, table := range s.tables {
+func (r *registry) close() {
+	for _, table := range r.tables {
 		table.close()
 	}
-	for _, d := range s.paths {
+	for _, d := range r.paths {
 		d.close()
 	}
 }
@@ -47,9 +60,16 @@ func (s *Session) close() {
 // WithSession waits for the session and calls use with it.
 func (db *DB) WithSession(ctx context.Context, use func(*Session) error) error {
 	return db.DB.WithSession(ctx, func(c *duck.Conn) error {
-		db.session.Conn = c
-		clear(db.session.synced)
-		return use(db.session)
+		s := db.session
+		select {
+		case s.turn <- struct{}{}:
+			defer func() { <-s.turn }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		s.Conn = c
+		clear(s.synced)
+		return use(s)
 	})
 }
 
@@ -71,21 +91,36 @@ func (s *Session) Altered() bool { return s.altered }
 // Transacting reports whether the caller's own transaction is open, which any failure aborts.
 func (s *Session) Transacting() bool { return s.transacting }
 
-// WillAlter is called before a statement runs that is not a query.
-func (s *Session) WillAlter(ctx context.Context, sql string) error {
-	err := s.alter(ctx)
-	if err == nil {
-		s.made.note(sql)
+// Execute runs some form of one of the caller's statements, while other sessions go on. Unless it is a query,
+// written is that statement as the caller has it.
+func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (*duck.Rows, error) {
+	if written != "" {
+		if err := s.alter(ctx); err != nil {
+			return nil, err
+		}
+		// Another session may look at the catalog just before the change, or just after it.
+		s.noteMaking(written)
+		defer func() {
+			s.noteMaking(written)
+			s.epoch++
+		}()
 	}
-	return err
-}
-
-// HasRun is called once one of the caller's statements has succeeded.
-func (s *Session) HasRun(ctx context.Context, sql string) error {
+	rows, err := WithPaths(ctx, s, paths, func() (*duck.Rows, error) {
+		<-s.turn
+		defer func() { s.turn <- struct{}{} }()
+		return s.QueryWith(ctx, sql, args)
+	})
+	if err != nil {
+		return nil, err
+	}
 	if begins, ends := sqlparse.Transacts(sql); begins || ends {
-		s.transacting = begins
+		s.transacting, s.began = begins, s.epoch
 	}
-	return s.ShareClock(context.WithoutCancel(ctx), sql)
+	if err := s.ShareClock(context.WithoutCancel(ctx), sql); err != nil {
+		rows.Release()
+		return nil, err
+	}
+	return rows, nil
 }
 
 // StartBinding brings the tables up to date for a statement.

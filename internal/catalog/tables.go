@@ -30,6 +30,8 @@ type registered struct {
 	// and are looked up before the session is first altered.
 	selection   string
 	definitions map[string]string
+	// defined is the epoch in which the view was last made.
+	defined int
 }
 
 // Register makes the Parquet, Arrow or text at path, which is a file, a glob, a folder or a pipe, a
@@ -99,6 +101,9 @@ func (db *DB) changeTable(ctx context.Context, name string, change func(*Session
 // register takes over the dataset.
 func (s *Session) register(ctx context.Context, name string, d *Dataset) error {
 	table := &registered{Dataset: d, name: name, definitions: map[string]string{}}
+	if old := s.tables[sqltext.Fold(name)]; old != nil && s.shared { // whose views a transaction may still see
+		table.definitions = old.definitions
+	}
 	if err := s.define(ctx, table); err != nil {
 		d.close()
 		return err
@@ -112,12 +117,14 @@ func (s *Session) register(ctx context.Context, name string, d *Dataset) error {
 
 // define makes a table's view.
 func (s *Session) define(ctx context.Context, table *registered) error {
-	if err := s.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW memory.main.%s AS %s", sqltext.Name(table.name), table.sql)); err != nil {
-		return duck.Unquoted(err)
-	}
-	table.selection = table.sql
-	s.epoch++
-	return s.noteDefinition(ctx, table)
+	return s.withViews(ctx, func(c *duck.Conn) error {
+		if err := c.Exec(ctx, fmt.Sprintf("CREATE OR REPLACE VIEW memory.main.%s AS %s", sqltext.Name(table.name), table.sql)); err != nil {
+			return duck.Unquoted(err)
+		}
+		s.epoch++
+		table.selection, table.defined = table.sql, s.epoch
+		return s.noteDefinition(ctx, c, table)
+	})
 }
 
 // Unregister drops a registered table, and lets go of its batches and temporary files.
@@ -128,8 +135,8 @@ func (db *DB) Unregister(ctx context.Context, name string) error {
 			return errors.New("it is not registered")
 		}
 		view, err := s.viewOf(ctx, table)
-		if view != nil {
-			err = s.Exec(ctx, "DROP VIEW memory.main."+sqltext.Name(name))
+		if view != nil || s.behind(table) {
+			err = s.withViews(ctx, func(c *duck.Conn) error { return c.Exec(ctx, "DROP VIEW IF EXISTS memory.main."+sqltext.Name(name)) })
 		}
 		if err == nil {
 			table.close()
@@ -145,7 +152,7 @@ func (s *Session) alter(ctx context.Context) error {
 	if !s.altered {
 		s.altered, s.epoch = true, s.epoch+1
 		for _, table := range s.tables {
-			if err := s.noteDefinition(ctx, table); err != nil {
+			if err := s.noteDefinition(ctx, s.Conn, table); err != nil {
 				return err
 			}
 		}
@@ -154,13 +161,15 @@ func (s *Session) alter(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) noteDefinition(ctx context.Context, table *registered) error {
+func (s *Session) noteDefinition(ctx context.Context, c *duck.Conn, table *registered) error {
 	if !s.altered {
 		return nil
 	}
-	views, err := s.inMain(context.WithoutCancel(ctx), table.name)
-	if len(views) == 1 {
-		table.definitions[views[0].SQL] = table.selection
+	views, err := c.Texts(context.WithoutCancel(ctx), "SELECT view_name, sql FROM system.main.duckdb_views() WHERE database_name = 'memory' AND schema_name = 'main' AND NOT internal")
+	for _, view := range views {
+		if sqltext.SameName(view[0], table.name) {
+			table.definitions[view[1]] = table.selection
+		}
 	}
 	return err
 }
@@ -199,7 +208,7 @@ func (s *Session) Refresh(ctx context.Context) error {
 			continue
 		}
 		view, _ := s.viewOf(ctx, table) // it fails in an aborted transaction, which must be able to end
-		if view == nil {
+		if view == nil && !s.behind(table) {
 			continue
 		}
 		if s.changed(ctx, table.Dataset) {
@@ -210,7 +219,7 @@ func (s *Session) Refresh(ctx context.Context) error {
 			}
 			s.epoch++
 		}
-		if table.selection != table.sql || s.altered && table.definitions[view.SQL] != table.sql {
+		if table.selection != table.sql || s.altered && !s.behind(table) && table.definitions[view.SQL] != table.sql {
 			table.failure = s.define(ctx, table)
 		}
 	}

@@ -40,6 +40,10 @@ type FieldID struct {
 func (db *DB) VersionOf(ctx context.Context, name string) (version string, taken bool, err error) {
 	version, err = InSession(ctx, db, func(s *Session) (string, error) {
 		objects, err := s.inMain(ctx, name)
+		if table := s.unseen(name, objects); table != nil {
+			taken = true
+			return table.version, err
+		}
 		if taken = len(objects) > 0; !taken || s.registration(objects[0]) == nil {
 			return "", err
 		}

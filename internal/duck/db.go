@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -26,16 +27,29 @@ type Options struct {
 	Within *client.Connector
 }
 
-// DB is an in-memory DuckDB database. It is safe for concurrent use.
+// DB is a session of an in-memory DuckDB database. It is safe for concurrent use.
 //
-// One connection is the session. It runs the caller's own statements, and binds and finishes split
+// The session is one connection. It runs the caller's own statements, and binds and finishes split
 // ones, so settings, macros and temporary tables behave as on any DuckDB connection, and its
 // statements run one at a time. All else runs on workers, which are further connections.
 type DB struct {
+	*database
+	// session holds the connection while nothing is using it.
+	session chan *Conn
+
+	// The database's mutex guards the rest. clock is the statements that give a worker the session's time zone
+	// and calendar, as they were after the clockChanges numbered clockRead.
+	clock     string
+	clockRead int
+	// users counts calls in progress and live Rows. The last of them ends a closed session.
+	users  int
+	closed bool
+}
+
+// database is what sessions share. It goes with the last of them.
+type database struct {
 	opts   Options
 	handle duckdb.Database
-	// session holds the session while nothing is using it.
-	session chan *Conn
 	// arrow only gives its settings to conversions; it runs no statement.
 	arrow *Conn
 	// whole and projected are the table functions that read what is exposed.
@@ -48,18 +62,18 @@ type DB struct {
 
 	mu      sync.Mutex
 	workers []*Conn // idle
-	// clock is the statements that give a worker the session's time zone and calendar.
-	clock string
-	// users counts calls in progress and live Rows. The last of them closes a closed database.
-	users  int
-	closed bool
+	// sessions are those that have not ended. The first is Open's, and closing that closes them all.
+	first    *DB
+	sessions []*DB
+	// clockChanges counts the statements that may have set a time zone or a calendar, perhaps for every session.
+	clockChanges int
 
 	threads threadBudget
 	// atClose is called when the database goes.
 	atClose []func()
 }
 
-// Open starts a database.
+// Open starts a database, and returns its first session.
 func Open(opts Options) (*DB, error) {
 	settings := map[string]string{
 		// Only the caller's own INSTALL downloads an extension. One that is installed still loads when it is needed.
@@ -69,7 +83,8 @@ func Open(opts Options) (*DB, error) {
 	if opts.Threads > 0 {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
-	db := &DB{opts: opts, remote: remotecache.New(opts.Store), session: make(chan *Conn, 1)}
+	db := &DB{database: &database{opts: opts, remote: remotecache.New(opts.Store)}, session: make(chan *Conn, 1)}
+	db.first, db.sessions = db, []*DB{db}
 	if opts.Within == nil {
 		// DuckDB lets anyone read the folder that it makes to spill to, so that lies within a private one.
 		// Without any, it works within its memory.
@@ -130,14 +145,33 @@ func (db *DB) open(settings map[string]string) (err error) {
 // Version returns the version of the embedded DuckDB.
 func Version() string { return duckdb.LibraryVersion() }
 
-// Close refuses further statements. The database goes once those in progress have ended and all
-// Rows are released.
+// NewSession returns another session of the database.
+func (db *DB) NewSession() (*DB, error) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.closed {
+		return nil, ErrClosed
+	}
+	other := &DB{database: db.database, session: make(chan *Conn, 1)}
+	own, err := connect(other)
+	if err != nil {
+		return nil, err
+	}
+	other.session <- own
+	db.sessions = append(db.sessions, other)
+	return other, nil
+}
+
+// Close refuses further statements, in all sessions if this is the first. A session ends once those in progress
+// have, and all its Rows are released.
 func (db *DB) Close() {
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	if !db.closed {
-		db.closed = true
-		db.closeIfUnused()
+	for _, session := range slices.Clone(db.sessions) {
+		if !session.closed && (session == db || db == db.first) {
+			session.closed = true
+			session.closeIfUnused()
+		}
 	}
 }
 
@@ -163,6 +197,12 @@ func (db *DB) closeIfUnused() {
 	if !db.closed || db.users > 0 {
 		return
 	}
+	if len(db.session) > 0 {
+		(<-db.session).close()
+	}
+	if db.sessions = slices.DeleteFunc(db.sessions, func(s *DB) bool { return s == db }); len(db.sessions) > 0 {
+		return
+	}
 	for _, release := range db.atClose {
 		release()
 	}
@@ -171,9 +211,6 @@ func (db *DB) closeIfUnused() {
 	}
 	if db.arrow != nil {
 		db.arrow.close()
-	}
-	if len(db.session) > 0 {
-		(<-db.session).close()
 	}
 	if !db.External() {
 		duckdb.Close(&db.handle)

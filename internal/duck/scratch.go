@@ -30,7 +30,7 @@ type Scratch struct {
 func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
 	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10], predicates: map[int64]ChunkPredicate{}}
 	decide := Scalar{Name: s.name, Parameters: []duckdb.Type{duckdb.TypeBigInt}, Result: duckdb.TypeBoolean, Variadic: true, Call: s.decide}
-	return s, db.withWorker(ctx, func(c *Conn) error { return c.RegisterScalar(decide) })
+	return s, db.WithWorker(ctx, func(c *Conn) error { return c.RegisterScalar(decide) })
 }
 
 // decide passes rows to the predicate whose number is their first column.
@@ -82,7 +82,7 @@ func (s *Scratch) Pairs(ctx context.Context, sql string, visit func(a, b int64))
 
 // prepared binds one statement and calls use with it.
 func (s *Scratch) prepared(ctx context.Context, sql string, use func(duckdb.PreparedStatement) error) error {
-	return s.db.withWorker(ctx, func(c *Conn) error {
+	return s.db.WithWorker(ctx, func(c *Conn) error {
 		var statement duckdb.PreparedStatement
 		defer duckdb.DestroyPrepare(&statement)
 		if err := c.prepare(ctx, sql, &statement); err != nil {

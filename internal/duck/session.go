@@ -16,6 +16,9 @@ func (db *DB) takeSession(ctx context.Context, use func(*Conn) error) error {
 	select {
 	case c := <-db.session:
 		defer func() { db.session <- c }()
+		if err := c.readClock(context.WithoutCancel(ctx)); err != nil && !BlamesTransaction(err) { // which must be able to end
+			return err
+		}
 		return use(c)
 	case <-ctx.Done():
 		return ctx.Err()

@@ -8,12 +8,12 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// withWorker calls use with a connection of its own, which has the session's time zone and calendar.
-func (db *DB) withWorker(ctx context.Context, use func(*Conn) error) error {
+// WithWorker calls use with a connection of its own, which has the session's time zone and calendar.
+func (db *DB) WithWorker(ctx context.Context, use func(*Conn) error) error {
 	return db.WithScanWorker(ctx, false, use)
 }
 
-// WithScanWorker is withWorker for a caller that knows whether DuckDB's cache of Parquet footers is safe to use.
+// WithScanWorker is WithWorker for a caller that knows whether DuckDB's cache of Parquet footers is safe to use.
 func (db *DB) WithScanWorker(ctx context.Context, cacheFooters bool, use func(*Conn) error) error {
 	if err := db.enter(false); err != nil {
 		return err
@@ -31,7 +31,7 @@ func (db *DB) WithScanWorker(ctx context.Context, cacheFooters bool, use func(*C
 		defer db.mu.Unlock()
 		db.workers = append(db.workers, c)
 	}()
-	if c.clock != clock {
+	if c.db = db; c.clock != clock && clock != "" {
 		if err := c.Exec(ctx, clock); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (db *DB) newWorker(ctx context.Context) (*Conn, error) {
 
 // Query runs a query on a worker.
 func (db *DB) Query(ctx context.Context, sql string) (rows *Rows, err error) {
-	err = db.withWorker(ctx, func(c *Conn) error {
+	err = db.WithWorker(ctx, func(c *Conn) error {
 		rows, err = c.Query(ctx, sql)
 		return err
 	})
@@ -82,7 +82,7 @@ func (db *DB) Query(ctx context.Context, sql string) (rows *Rows, err error) {
 
 // Texts is conn.texts on a worker.
 func (db *DB) Texts(ctx context.Context, sql string) (rows [][]string, err error) {
-	err = db.withWorker(ctx, func(c *Conn) error {
+	err = db.WithWorker(ctx, func(c *Conn) error {
 		rows, err = c.Texts(ctx, sql)
 		return err
 	})
@@ -91,7 +91,7 @@ func (db *DB) Texts(ctx context.Context, sql string) (rows [][]string, err error
 
 // Exec runs statements on a worker for their effect.
 func (db *DB) Exec(ctx context.Context, sql string) error {
-	return db.withWorker(ctx, func(c *Conn) error { return c.Exec(ctx, sql) })
+	return db.WithWorker(ctx, func(c *Conn) error { return c.Exec(ctx, sql) })
 }
 
 // setsClock matches the statements that may change the session's time zone or calendar.
@@ -103,12 +103,27 @@ func (c *Conn) ShareClock(ctx context.Context, ran string) error {
 	if !setsClock.MatchString(ran) {
 		return nil
 	}
+	c.db.mu.Lock()
+	c.db.clockChanges++
+	c.db.mu.Unlock()
+	return c.readClock(ctx)
+}
+
+// readClock looks at the session's time zone and calendar, unless no statement can have changed them.
+func (c *Conn) readClock(ctx context.Context) error {
+	c.db.mu.Lock()
+	changes, read := c.db.clockChanges, c.db.clockRead
+	c.db.mu.Unlock()
+	if changes == read {
+		return nil
+	}
 	rows, err := c.Texts(ctx, "SELECT current_setting('TimeZone'), current_setting('Calendar')")
 	if err != nil {
 		return err
 	}
 	c.db.mu.Lock()
 	defer c.db.mu.Unlock()
+	c.db.clockRead = changes
 	c.db.clock = fmt.Sprintf("SET SESSION TimeZone = %s; SET SESSION Calendar = %s", sqltext.Text(rows[0][0]), sqltext.Text(rows[0][1]))
 	return nil
 }

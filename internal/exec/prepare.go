@@ -20,23 +20,35 @@ const (
 	maxTables = 64
 )
 
-// Executor runs statements on one database. It is safe for concurrent use.
+// Executor runs statements in one session. It is safe for concurrent use.
 type Executor struct {
 	db  *catalog.DB
 	arm *host.Arm
+	*caches
+}
 
+// caches are shared by the sessions of a database. A plan serves only the one that has bound it, whose
+// settings and temporary objects it depends on.
+type caches struct {
 	mu     sync.Mutex
 	plans  []*Prepared
 	tables []*openTable
 }
 
 // New returns an executor for a database, which stays the caller's.
-func New(db *catalog.DB) *Executor { return &Executor{db: db, arm: host.New(db.DB)} }
+func New(db *catalog.DB) *Executor {
+	return &Executor{db: db, arm: host.New(db.DB), caches: new(caches)}
+}
+
+// In returns the executor for another session of the same database.
+func (e *Executor) In(session *catalog.DB) *Executor {
+	return &Executor{session, e.arm.In(session.DB), e.caches}
+}
 
 // Prepare binds a statement and opens its tables, or finds that both are done and still hold. It
 // keeps plans and footers, and never a result.
 func (e *Executor) Prepare(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
-	key := [2]string{sql, duck.Fingerprint(args)}
+	key := planKey{e.db, sql, duck.Fingerprint(args)}
 	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
 	p := recall(e.plans, same)

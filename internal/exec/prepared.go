@@ -23,8 +23,13 @@ type Prepared struct {
 	// Parts are the statement's parts, prepared.
 	Parts []*Prepared
 
-	// key is the statement's text, and the values of its parameters.
-	key [2]string
+	key planKey
+}
+
+// planKey is a statement's session, its text, and the values of its parameters.
+type planKey struct {
+	session   *catalog.DB
+	sql, args string
 }
 
 // Planned returns the statement's parts, or the statement itself if it has none.

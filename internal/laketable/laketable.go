@@ -26,7 +26,6 @@ type Options struct {
 // Tables are those of one lake. Reading one's deletes takes time, so it waits
 // until a statement may mean that table.
 type Tables struct {
-	db   *catalog.DB
 	lake *lake.Lake
 	// at is the snapshot that the options fix, or lake.Latest.
 	at int64
@@ -39,6 +38,12 @@ type Tables struct {
 	// loaded holds, by folded name, the snapshot that a registered relation is known to be right for.
 	// All are kept up to date, since a view or a macro may name them.
 	loaded map[string]int64
+}
+
+// loader registers tables by way of the session that needs them, since any other may be busy.
+type loader struct {
+	*Tables
+	db *catalog.DB
 }
 
 // relation is a table of a lake, or with a suffix a form of it.
@@ -70,7 +75,7 @@ func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return &Tables{db: db, lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
+	return &Tables{lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
 }
 
 // Close closes the lake.
@@ -82,28 +87,28 @@ func (l *Tables) Close() error {
 }
 
 // Hold registers the tables that some SQL may name, all at one snapshot, and keeps them until release.
-func (l *Tables) Hold(ctx context.Context, sql string) (release func(), err error) {
+func (l *Tables) Hold(ctx context.Context, db *catalog.DB, sql string) (release func(), err error) {
 	if l == nil {
 		return func() {}, nil
 	}
 	// A view in an attached database may name a table that no statement has. A failure here comes again
 	// in binding, and must not keep a transaction from being rolled back.
-	if texts, err := l.db.WithDefinitions(ctx, sql); err == nil {
+	if texts, err := db.WithDefinitions(ctx, sql); err == nil {
 		sql = strings.Join(texts, "\n")
 	}
 	sql = sqltext.Fold(sql)
 	if l.at != lake.Latest {
-		return l.holdOnce(ctx, sql)
+		return loader{l, db}.holdOnce(ctx, sql)
 	}
 	// Maintenance may expire what was the latest snapshot before its tables have been read.
 	err = l.lake.UntilSettled(ctx, func() (err error) {
-		release, err = l.holdOnce(ctx, sql)
+		release, err = loader{l, db}.holdOnce(ctx, sql)
 		return err
 	})
 	return release, err
 }
 
-func (l *Tables) holdOnce(ctx context.Context, sql string) (release func(), err error) {
+func (l loader) holdOnce(ctx context.Context, sql string) (release func(), err error) {
 	snapshot, err := l.lake.Snapshot(ctx, l.at)
 	for err == nil {
 		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql)) == 0 {
@@ -130,7 +135,7 @@ func (l *Tables) stale(sql string) (relations []relation) {
 	return relations
 }
 
-func (l *Tables) refresh(ctx context.Context, snapshot int64, sql string) error {
+func (l loader) refresh(ctx context.Context, snapshot int64, sql string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if snapshot > l.snapshot {
@@ -148,7 +153,7 @@ func (l *Tables) refresh(ctx context.Context, snapshot int64, sql string) error 
 }
 
 // list moves to a snapshot, and drops the relations that it lacks.
-func (l *Tables) list(ctx context.Context, snapshot int64) error {
+func (l loader) list(ctx context.Context, snapshot int64) error {
 	tables, err := l.lake.Tables(ctx, snapshot)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 )
 
 // load registers a relation, unless something else has its name.
-func (l *Tables) load(ctx context.Context, r relation) error {
+func (l loader) load(ctx context.Context, r relation) error {
 	present, taken, err := l.db.VersionOf(ctx, r.name())
 	if taken || err != nil {
 		return err
@@ -33,7 +33,7 @@ func (l *Tables) load(ctx context.Context, r relation) error {
 }
 
 // loadRows registers a table, unless the present version has the same rows, whose columns then stay resident.
-func (l *Tables) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
+func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
 	contents, err := l.lake.Contents(ctx, table)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (l *Tables) loadRows(ctx context.Context, name string, table *lake.Table, p
 }
 
 // loadStamped registers an append table with its rows' freshness, in the place of a present version.
-func (l *Tables) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
+func (l loader) loadStamped(ctx context.Context, name string, table *lake.Table, present string) error {
 	if table.Policy.Kind != "append" {
 		if present == "" {
 			return nil
