@@ -112,7 +112,7 @@ func mergeTree(t *testing.T, plan *ducksplit.Plan, partials []*ducksplit.Partial
 		for i := 0; i < cuts*cuts && err == nil; i++ {
 			var upper []*ducksplit.Partial
 			upper, err = env.Merge(t.Context(), plan, []*ducksplit.Partial{own[last], lower[i%cuts]},
-				shard.Merging{Shards: part.Span, Partition: host.Partition{Index: i, Of: cuts * cuts}, Settle: part.Partitions})
+				shard.Merging{Shards: part.Span, Partition: host.Partition{Index: i, Of: cuts * cuts}, Complete: part.Partitions})
 			merged = append(merged, upper...)
 		}
 		if err != nil {

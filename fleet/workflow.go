@@ -56,7 +56,7 @@ type advance struct {
 	Done  int `json:"done"`
 }
 
-// runQuery computes a plan, lends the last partials to the caller, and removes the run's folder however
+// runQuery computes a plan, gives the last partials to the caller, and removes the run's folder however
 // it ends.
 func runQuery(ctx workflow.Context, in queryInput) error {
 	t := newTree(ctx, in.job, func(int) {})
@@ -209,7 +209,7 @@ func (t *tree) merge(ctx workflow.Context, part shard.Part, shards shard.Span, i
 		}
 	}
 	pieces, err := gather(ctx, merges, func(ctx workflow.Context, i int) ([]output, error) {
-		m := shard.Merging{Shards: shards, Partition: host.Partition{Index: i, Of: merges}, Partitions: merged.Partitions, Settle: last && part.Partitions}
+		m := shard.Merging{Shards: shards, Partition: host.Partition{Index: i, Of: merges}, Partitions: merged.Partitions, Complete: last && part.Partitions}
 		return t.execute(ctx, mergeName(m), urgent, func(ctx workflow.Context) workflow.Future {
 			return workflow.ExecuteActivity(ctx, mergeActivity, mergeInput{t.job, m, inputs})
 		})

@@ -64,7 +64,7 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 	rule := mergeRule(x.Plan)
 	merged, err := rule.Merge(partials...)
 	if errors.Is(err, mergerule.ErrFailedPartial) {
-		if partials[0], err = x.standIn(ctx, parts[0].Range); err == nil {
+		if partials[0], err = x.takeOver(ctx, parts[0].Range); err == nil {
 			merged, err = rule.Merge(partials...)
 		}
 	}
@@ -86,8 +86,8 @@ func (x *execution) finish(ctx context.Context, merged partial) (*duck.Rows, err
 	return x.arm.Finish(ctx, x.Plan, merged.parts, len(merged.parts) == 1 && !merged.unfolded)
 }
 
-// standIn does the device's rows on the host, which has then done all.
-func (x *execution) standIn(ctx context.Context, rows split.Range) (partial, error) {
+// takeOver does the device's rows on the host, which has then done all.
+func (x *execution) takeOver(ctx context.Context, rows split.Range) (partial, error) {
 	start := time.Now()
 	part, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), rows))
 	if err != nil {

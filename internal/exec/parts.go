@@ -88,7 +88,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 		}
 	}()
 	var failure error
-	lent, verify := false, false
+	computed, verify := false, false
 	for i, part := range p.Parts {
 		opts, err := options(i)
 		if err != nil {
@@ -99,7 +99,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 			rows, outcome, err := e.Run(ctx, part, opts)
 			switch {
 			case err == nil:
-				parts[i].Rows, outcomes[i], lent = rows, outcome, true
+				parts[i].Rows, outcomes[i], computed = rows, outcome, true
 			case mayNotCount(err) || failure != nil && duck.BlamesTransaction(err):
 				outcomes[i], failure = unsplit(part, err), cmp.Or(failure, err)
 			default:
@@ -111,7 +111,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 		parts[i].Statement = part.asTrusted()
 	}
 	doubtful := slices.ContainsFunc(p.Parts, (*Prepared).doubtful)
-	if !lent && !doubtful {
+	if !computed && !doubtful {
 		rows, err := lastWord(failure)(p.Run(ctx))
 		return rows, outcomes, err
 	}

@@ -8,8 +8,8 @@ import (
 // output is a column of a result, and how closely it must be DuckDB's.
 type output struct {
 	sql string
-	// settled, if not empty, is the same with its ties decided by position.
-	settled string
+	// tieBroken, if not empty, is the same with its ties decided by position.
+	tieBroken string
 	// slack, if not empty, is the aggregate that says how far a floating-point value may be off.
 	// It is never less than floor times the value's size.
 	slack string
@@ -44,11 +44,11 @@ func (g *generator) aggregate() output {
 		return output{sql: call.of(g.choose("{min|max}"), operand("any")), signless: true}
 	case n < 52:
 		name, x := g.choose("{first|last|any_value}"), operand("any")
-		return output{sql: call.of(name, x), settled: call.of(name, x+" ORDER BY "+position)}
+		return output{sql: call.of(name, x), tieBroken: call.of(name, x+" ORDER BY "+position)}
 	case n < 60:
 		value, by, way := operand("any"), operand("any"), pick(g.Rand, [2]string{"arg_min", "ASC"}, [2]string{"arg_max", "DESC"})
 		known := aggregator(fmt.Sprintf("%s AND %s IS NOT NULL AND %s IS NOT NULL", cmp.Or(filter, "true"), value, by))
-		return output{sql: call.of(way[0], value+", "+by), settled: known.of("first", fmt.Sprintf("%s ORDER BY %s %s, %s", value, by, way[1], position))}
+		return output{sql: call.of(way[0], value+", "+by), tieBroken: known.of("first", fmt.Sprintf("%s ORDER BY %s %s, %s", value, by, way[1], position))}
 	case n < 88:
 		c := g.narrow("num")
 		name, x := g.choose("{sum|sum|avg}"), operand(c)

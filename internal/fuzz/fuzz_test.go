@@ -150,7 +150,7 @@ func TestTheOrderOfRowsIsAllowedFor(t *testing.T) {
 		must(t, o.exec(ctx, "CREATE OR REPLACE TABLE shuffled AS FROM t ORDER BY hash(id)"))
 		for range 100 {
 			p := part{output: g.aggregate(), role: aggregate}
-			if p.slack == "" && p.settled == "" {
+			if p.slack == "" && p.tieBroken == "" {
 				continue
 			}
 			q := query{parts: []part{{output: output{sql: "id % 5"}, role: groupKey}, p}}

@@ -166,7 +166,7 @@ func (q query) inner(w wording) (sql string, outer []string) {
 		}
 		number, e := fmt.Sprint(len(columns)+1), p.sql
 		if w >= measured {
-			e = cmp.Or(p.settled, e)
+			e = cmp.Or(p.tieBroken, e)
 		}
 		if columns = append(columns, e); q.aliased {
 			columns[len(columns)-1] += " AS o" + number

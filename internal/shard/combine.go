@@ -57,7 +57,7 @@ func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial
 	if err != nil {
 		return nil, err
 	}
-	if partials[0].header.Settled {
+	if partials[0].header.Complete {
 		return s.arm.FinishComplete(ctx, q, loaded)
 	}
 	return s.arm.Finish(ctx, q, loaded, false)

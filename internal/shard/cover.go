@@ -20,7 +20,7 @@ func (p *Plan) byPart(partials []*Partial) ([][]*Partial, error) {
 			return nil, fmt.Errorf("%w: %s is of another plan, %.12s, and this is %.12s", ErrCoverage, partial.name, h.Plan, p.ID())
 		}
 		i, rows, err := p.locate(h.Shards)
-		if err != nil || rows.First != h.FirstRow || rows.Rows != h.Rows || h.Settled && h.Shards != Parts(p)[i].Span {
+		if err != nil || rows.First != h.FirstRow || rows.Rows != h.Rows || h.Complete && h.Shards != Parts(p)[i].Span {
 			return nil, partial.damaged(fmt.Errorf("its rows are not those of the plan's %v", h.Shards))
 		}
 		parts[i] = append(parts[i], partial)
@@ -58,8 +58,8 @@ func cover(partials []*Partial, shards Span, only host.Partition) error {
 				return fmt.Errorf("%w: %s has more than %v", ErrCoverage, p.name, shards)
 			case h.Shards.First < reached:
 				return fmt.Errorf("%w: %s and %s overlap in %v", ErrCoverage, last.name, p.name, Span{h.Shards.First, min(reached, h.Shards.End)})
-			case h.Settled != partials[0].header.Settled:
-				return fmt.Errorf("%w: only one of %s and %s is settled", ErrCoverage, partials[0].name, p.name)
+			case h.Complete != partials[0].header.Complete:
+				return fmt.Errorf("%w: only one of %s and %s is complete", ErrCoverage, partials[0].name, p.name)
 			case h.Shards.First > reached:
 				gaps = append(gaps, Span{reached, h.Shards.First})
 			}

@@ -22,9 +22,9 @@ type Merging struct {
 	Partition host.Partition `json:"partition"`
 	// Partitions, unless it is less than Partition.Of, is into how many the groups are now to fall.
 	Partitions int `json:"partitions"`
-	// Settle says that the shards are all of a part's, so that only what finishing needs is kept.
+	// Complete says that the shards are all of a part's, so that only what finishing needs is kept.
 	// It is for partials that can be partitioned.
-	Settle bool `json:"settle"`
+	Complete bool `json:"settle"`
 }
 
 // Merge folds the partials of consecutive shards into one for each of the new partitions, in their order.
@@ -39,8 +39,8 @@ func (env Env) Merge(ctx context.Context, p *Plan, partials []*Partial, m Mergin
 	}
 	i, _, _ := p.locate(m.Shards)
 	partials, m.Partitions = parts[i], max(m.Partitions, m.Partition.Of)
-	if !valid(m.Partition) || !valid(host.Partition{Of: m.Partitions}) || m.Settle && (m.Shards != Parts(p)[i].Span || m.Partitions > m.Partition.Of) ||
-		slices.ContainsFunc(partials, func(p *Partial) bool { return p.header.Settled }) {
+	if !valid(m.Partition) || !valid(host.Partition{Of: m.Partitions}) || m.Complete && (m.Shards != Parts(p)[i].Span || m.Partitions > m.Partition.Of) ||
+		slices.ContainsFunc(partials, func(p *Partial) bool { return p.header.Complete }) {
 		return nil, fmt.Errorf("%w: they cannot be merged as %+v", ErrCoverage, m)
 	}
 	if err := cover(partials, m.Shards, m.Partition); err != nil {
@@ -55,16 +55,16 @@ func (env Env) Merge(ctx context.Context, p *Plan, partials []*Partial, m Mergin
 	if err != nil {
 		return nil, err
 	}
-	if q.Sorts() || !host.Partitions(q) && (m.Partitions > 1 || m.Settle) {
+	if q.Sorts() || !host.Partitions(q) && (m.Partitions > 1 || m.Complete) {
 		return nil, fmt.Errorf("%w: those of this query cannot be merged as %+v", ErrCoverage, m)
 	}
 	loaded, err := s.load(ctx, q, partials)
 	if err != nil {
 		return nil, err
 	}
-	h.Partition, h.Settled = m.Partition, m.Settle
+	h.Partition, h.Complete = m.Partition, m.Complete
 	rows, types := loaded[0], q.PartialTypes()
-	if m.Settle {
+	if m.Complete {
 		types = host.CompleteTypes(q)
 		rows, err = s.own(s.arm.CompleteGroups(ctx, q, loaded, m.Partition))
 	} else if len(loaded) > 1 || partials[0].header.Partition != m.Partition {

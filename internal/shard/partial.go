@@ -42,9 +42,9 @@ type header struct {
 	Rows     int64  `json:"rows"`
 	// Partition is the groups that it has, of those rows.
 	Partition host.Partition `json:"partition"`
-	// Settled says that the rows are all the table's, and that it has only what finishing needs.
-	Settled bool   `json:"settled,omitempty"`
-	Failure string `json:"failure,omitempty"`
+	// Complete says that the rows are all the table's, and that it has only what finishing needs.
+	Complete bool   `json:"settled,omitempty"`
+	Failure  string `json:"failure,omitempty"`
 }
 
 // Partial is the states of some of a plan's rows, or the failure to compute them. It is immutable.

@@ -1,6 +1,6 @@
 // Package shard cuts a query into shards that any machine can compute, and merges their partials.
 //
-// A [Plan] holds the query as SQL over a stand-in for its table, and the table as a list of file
+// A [Plan] holds the query as SQL over a placeholder for its table, and the table as a list of file
 // versions. Whoever uses one binds that SQL again, in a database of its own that can reach nothing but
 // the files at hand, so a plan need not be trusted. A [Partial] is an Arrow IPC file of the states of
 // some consecutive shards. docs/format.md describes both.

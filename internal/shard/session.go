@@ -105,9 +105,9 @@ func (s *session) load(ctx context.Context, q *plan.Query, partials []*Partial) 
 	})
 	return loaded, each.InParallel(ctx, len(partials), storage.Requests, func(ctx context.Context, i int) error {
 		p, types := partials[i], q.PartialTypes()
-		if (p.header.Settled || p.header.Partition.Of > 1) && !host.Partitions(q) {
+		if (p.header.Complete || p.header.Partition.Of > 1) && !host.Partitions(q) {
 			return p.damaged(errors.New("the query's partials have no partitions"))
-		} else if p.header.Settled {
+		} else if p.header.Complete {
 			types = host.CompleteTypes(q)
 		}
 		batches, err := source.ReadArrow(ctx, p.name, p.data)
