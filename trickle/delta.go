@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
@@ -117,7 +117,7 @@ func (d *Delta) count(ctx context.Context, relation Relation) (count int64, err 
 }
 
 // sql returns the query for one of the delta's relations.
-func (d *Delta) sql(ctx context.Context, scope *host.Scope, suffix string) (string, error) {
+func (d *Delta) sql(ctx context.Context, scope *duck.Scope, suffix string) (string, error) {
 	zset, err := d.zset(ctx, scope)
 	columns, key := d.table.Columns, d.table.Key()
 	switch {
@@ -136,7 +136,7 @@ func (d *Delta) sql(ctx context.Context, scope *host.Scope, suffix string) (stri
 }
 
 // zset returns the query for the changed rows, by Ref, and their weight.
-func (d *Delta) zset(ctx context.Context, scope *host.Scope) (string, error) {
+func (d *Delta) zset(ctx context.Context, scope *duck.Scope) (string, error) {
 	var came *lake.Contents
 	var err error
 	went := &lake.Contents{Columns: d.table.Columns}

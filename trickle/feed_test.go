@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
@@ -40,7 +40,7 @@ func (r *rig) feedDeletes(from, to int64) (deletes []string) {
 	// fields returns two columns of a file by their ids, and NULL for one that it lacks.
 	fields := func(file string, first, second int) [][]string {
 		const field = "%d: {name: 'c%[1]d', type: 'BIGINT', default_value: NULL}"
-		from := host.ReadParquet([]string{filepath.Join(folder, file)}, "schema = MAP {"+fmt.Sprintf(field, first)+", "+fmt.Sprintf(field, second)+"}")
+		from := duck.ReadParquet([]string{filepath.Join(folder, file)}, "schema = MAP {"+fmt.Sprintf(field, first)+", "+fmt.Sprintf(field, second)+"}")
 		return each.Of(query(r.t, r, "FROM "+from), strings.Fields)
 	}
 	const rowIDField, snapshotField, positionField = 2147483540, 2147483539, 2147483645

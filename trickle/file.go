@@ -7,7 +7,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/textfile"
@@ -36,7 +37,7 @@ func fileInput(find func(*names) (file, error)) Input {
 		if err != nil {
 			return "", err
 		}
-		return f.open(ctx, w.scope, &textfile.Target{
+		return f.open(ctx, w.run.db, w.scope, &textfile.Target{
 			Columns: each.Of(columns, func(c schema.Column) textfile.Column { return textfile.Column{Name: c.Name, Type: c.Type.SQL()} }),
 			Retype:  w.verb == replacing,
 		})
@@ -51,12 +52,12 @@ type file struct {
 }
 
 // open returns the query for the file's rows. A path in a SELECT has no target.
-func (f file) open(ctx context.Context, scope *host.Scope, target *textfile.Target) (string, error) {
-	in := host.Input{Name: f.name, Target: target}
+func (f file) open(ctx context.Context, db *catalog.DB, scope *duck.Scope, target *textfile.Target) (string, error) {
+	in := catalog.Input{Name: f.name, Target: target}
 	if f.saved != nil {
 		in.Stream = io.NewSectionReader(f.saved, 0, f.size)
 	}
-	return scope.OpenInput(ctx, in)
+	return db.OpenInput(ctx, scope, in)
 }
 
 // spool saves a stream in a file that has no name, and so cannot outlive the process.
@@ -98,12 +99,12 @@ func (p pipes) file(path string) (file, error) {
 }
 
 // open returns the query for the rows at a path that a SELECT names.
-func (p pipes) open(ctx context.Context, scope *host.Scope, path string) (string, error) {
+func (p pipes) open(ctx context.Context, db *catalog.DB, scope *duck.Scope, path string) (string, error) {
 	f, err := p.file(path)
 	if err != nil {
 		return "", err
 	}
-	return f.open(ctx, scope, nil)
+	return f.open(ctx, db, scope, nil)
 }
 
 func (p pipes) close() {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
@@ -118,7 +118,7 @@ func (r *rig) checkFormat(foreign int64) {
 type formatCheck struct {
 	*rig
 	db    *sql.DB
-	scope *host.Scope
+	scope *duck.Scope
 }
 
 func (f formatCheck) rows(format string, args ...any) [][]string {
@@ -187,7 +187,7 @@ func (f formatCheck) dataFiles(table *lake.Table, folder string, foreign int64) 
 				equal(f.t, "NaNs found", f.duck("SELECT count(*) > 0 FROM '%s' WHERE %s > 'inf'", path, column), fmt.Sprint(s[7] == "1"))
 			}
 		}
-		equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", sqltext.Commas(conditions), host.ReadParquet([]string{path})), "true")
+		equal(f.t, strings.Join(conditions, "\n"), f.duck("SELECT bool_and(ok) FROM (SELECT unnest([%s]) ok FROM %s)", sqltext.Commas(conditions), duck.ReadParquet([]string{path})), "true")
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
@@ -22,11 +22,11 @@ import (
 )
 
 // shared spares each test the start of a database.
-var shared *host.DB
+var shared *catalog.DB
 
 func TestMain(m *testing.M) {
 	var err error
-	if shared, err = host.Open(host.Options{}); err != nil {
+	if shared, err = catalog.Open(catalog.Options{}); err != nil {
 		panic(err)
 	}
 	ctx = lake.WithHost(context.Background(), shared)

@@ -10,11 +10,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // Input is the rows that a write takes, from [SQL], [File], [Stream] or [Batches]. It can be used again.
@@ -40,7 +41,7 @@ func Batches(schema *arrow.Schema, records ...arrow.RecordBatch) Input {
 			return "", err
 		}
 		w.scope.Defer(batches.Release)
-		query, end := w.run.db.LendBatches(batches)
+		query, end := transfer.ExposeBatches(w.run.db.DB, batches)
 		w.scope.Defer(end)
 		return query, nil
 	}}
@@ -50,9 +51,9 @@ func Batches(schema *arrow.Schema, records ...arrow.RecordBatch) Input {
 type incoming struct {
 	// from reads it, with the columns c0, c1 and on.
 	from   string
-	fields []host.Field
+	fields []duck.Field
 	// held is zero for an input that has only been described.
-	held   host.Held
+	held   duck.Held
 	isFile bool
 }
 
@@ -102,7 +103,7 @@ func positional(first, count int) string {
 
 // find returns the position of the field for a column, or -1.
 func (s incoming) find(c schema.Column) int {
-	return slices.IndexFunc(s.fields, func(f host.Field) bool { return sqltext.SameName(c.Name, f.Name) })
+	return slices.IndexFunc(s.fields, func(f duck.Field) bool { return sqltext.SameName(c.Name, f.Name) })
 }
 
 // grow adds the columns that the input has and the table lacks.
@@ -129,7 +130,7 @@ func absent(c schema.Column) string {
 
 // fit casts a value as SQL's assignment does, and then holds it to the column's other rules.
 func fit(c schema.Column, expr string) string {
-	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", host.Field{Type: c.Type.SQL()})
+	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", duck.Field{Type: c.Type.SQL()})
 }
 
 // convert returns the query for an input as some columns of the table, by Ref. It also reports
@@ -158,7 +159,7 @@ type batch struct {
 	texts [][]sql.NullString
 }
 
-func batchOf(held host.Held, columns []schema.Column) batch {
+func batchOf(held duck.Held, columns []schema.Column) batch {
 	return batch{fmt.Sprintf("(SELECT %s FROM %s t(%[1]s))", schema.Refs(columns), held.From), held.Count, columns, held.Spell()}
 }
 

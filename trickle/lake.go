@@ -6,7 +6,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/compact/cluster"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
@@ -61,7 +61,7 @@ type (
 // or PostgreSQL catalog several processes may have it open.
 type Lake struct {
 	lake *lake.Lake
-	db   *host.DB
+	db   *catalog.DB
 	// ownsDB is set if Close closes db.
 	ownsDB     bool
 	maintainer compact.Maintainer
@@ -80,7 +80,7 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 	l := &Lake{db: lake.HostOf(ctx), manual: opts.ManualCompaction}
 	if l.db == nil {
 		l.ownsDB = true
-		if l.db, err = host.Open(host.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
+		if l.db, err = catalog.Open(catalog.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/diff"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
@@ -68,7 +68,7 @@ func (w *write) merge(ctx context.Context, state string, key []schema.Column, fl
 			compared += ", create_sort_key(" + c.Ref() + ", 'ASC NULLS LAST')"
 		}
 	}
-	left, err := w.scope.Sift(ctx, "SELECT "+compared+" FROM "+state, "SELECT "+compared+", source, pos, row_id FROM "+old)
+	left, err := diff.Rows(ctx, w.scope, "SELECT "+compared+" FROM "+state, "SELECT "+compared+", source, pos, row_id FROM "+old)
 	if err != nil {
 		return err
 	}
@@ -97,9 +97,9 @@ func (w *write) merge(ctx context.Context, state string, key []schema.Column, fl
 	return err
 }
 
-// mergeFresh makes the inserts and updates among the rows that sifting has left. It returns the
+// mergeFresh makes the inserts and updates among the rows that the diff has left. It returns the
 // number of old rows whose keys are among them.
-func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, old string, key []schema.Column, flag string) (paired int64, err error) {
+func (w *write) mergeFresh(ctx context.Context, state string, left diff.Result, old string, key []schema.Column, flag string) (paired int64, err error) {
 	count := left.Fresh.Count
 	if err := w.checkKeys(ctx, state, key, "the input", inputRemedy); err != nil {
 		return 0, err
@@ -118,7 +118,7 @@ func (w *write) mergeFresh(ctx context.Context, state string, left host.Sifted, 
 			paired, w.Inserted, w.Updated = count-inserted, inserted+returned, changes.Count-inserted-returned
 		})
 	if err == nil && paired < count && !left.Apart {
-		// A key that looks new may be that of a row which sifting took out.
+		// A key that looks new may be that of a row which the diff took out.
 		inserts := batch{from: fmt.Sprintf("(FROM %s t(source, pos, row_id, %s) WHERE pos IS NULL)", changes.From, schema.Refs(w.Columns)), count: count - paired}
 		err = w.checkNew(ctx, inserts, key, "occurs more than once in the input; "+inputRemedy)
 	}

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // The suffixes that make the names of a table's other relations.
@@ -26,7 +29,7 @@ var suffixes = []string{lake.BaseSuffix, lake.StampedSuffix, zsetSuffix, upserts
 // common table expressions, so the database holds no state, and is free for other lakes and runs.
 type names struct {
 	lake *lake.Lake
-	db   *host.DB
+	db   *catalog.DB
 	txn  *lake.Txn
 	// draft returns a table as the statement should see it.
 	draft  func(context.Context, string) (*lake.Draft, error)
@@ -60,17 +63,17 @@ func (n *names) query(ctx context.Context, sql string) (*Rows, error) {
 	return read(ctx, scope, query)
 }
 
-func read(ctx context.Context, scope *host.Scope, query string) (*Rows, error) {
+func read(ctx context.Context, scope *duck.Scope, query string) (*Rows, error) {
 	rows, err := scope.Query(ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	return host.NewReader(rows)
+	return transfer.NewReader(rows)
 }
 
 // bind returns a caller's query with the tables that it names.
-func (n *names) bind(ctx context.Context, scope *host.Scope, sql string) (string, error) {
-	statements, _ := host.Statements(sql)
+func (n *names) bind(ctx context.Context, scope *duck.Scope, sql string) (string, error) {
+	statements, _ := sqlparse.Statements(sql)
 	if len(statements) != 1 {
 		return "", fmt.Errorf("expected one SELECT, and found %d statements", len(statements))
 	}
@@ -84,13 +87,13 @@ func (n *names) bind(ctx context.Context, scope *host.Scope, sql string) (string
 }
 
 // with returns the WITH clause for a piece of a caller's SQL.
-func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string, error) {
+func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string, error) {
 	if strings.ContainsRune(sql, 0) {
 		return "", errors.New("the SQL holds a NUL character")
 	}
 	var definitions []string
 	defined := map[string]bool{}
-	words, paths := host.Names(sql)
+	words, paths := catalog.Names(sql)
 	for _, word := range words {
 		var query string
 		var err error
@@ -102,7 +105,7 @@ func (n *names) with(ctx context.Context, scope *host.Scope, sql string) (string
 		case !slices.Contains(paths, word):
 			continue
 		default:
-			if query, err = n.pipes.open(ctx, scope, word); errors.Is(err, os.ErrNotExist) {
+			if query, err = n.pipes.open(ctx, n.db, scope, word); errors.Is(err, os.ErrNotExist) {
 				continue // it may be no path at all, and otherwise DuckDB reports it
 			}
 		}
@@ -140,7 +143,7 @@ func cutSuffix(word string) (name, suffix string) {
 }
 
 // define returns the query for a table, or for its relation that has a suffix.
-func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table, suffix string) (string, error) {
+func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table, suffix string) (string, error) {
 	if suffix == zsetSuffix || suffix == upsertsSuffix || suffix == deletesSuffix {
 		if n.deltas[table] == nil {
 			return "", errors.New("ask for the table's Delta first, which says whether it is full")
@@ -164,7 +167,7 @@ func (n *names) define(ctx context.Context, scope *host.Scope, table *lake.Table
 }
 
 // stamped gives each row the freshness of the write that its id comes from.
-func (n *names) stamped(ctx context.Context, scope *host.Scope, d *lake.Draft, rows string) (string, error) {
+func (n *names) stamped(ctx context.Context, scope *duck.Scope, d *lake.Draft, rows string) (string, error) {
 	if Kind(d.Policy.Kind) != Append {
 		return "", fmt.Errorf("%w: only the rows of an append table carry a freshness", ErrKind)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -63,7 +63,7 @@ func (r *rig) liveFiles(table string) [][]string {
 }
 
 func (r *rig) readFile(table, name string) string {
-	return host.ReadParquet([]string{filepath.Join(r.folder, "data", "main", table, name)})
+	return duck.ReadParquet([]string{filepath.Join(r.folder, "data", "main", table, name)})
 }
 
 // partitions holds every row in a table's live files to its file's values, given the SQL of the keys, and

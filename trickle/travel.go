@@ -6,13 +6,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
 // travel has each table with an AT clause in a piece of a caller's SQL read that snapshot.
-func (n *names) travel(ctx context.Context, scope *host.Scope, sql string) (string, error) {
-	return host.ReplaceAtClauses(sql, func(at host.AtClause) (string, error) {
+func (n *names) travel(ctx context.Context, scope *duck.Scope, sql string) (string, error) {
+	return sqlparse.ReplaceAtClauses(sql, func(at sqlparse.AtClause) (string, error) {
 		query, err := n.definePast(ctx, scope, at)
 		if err != nil {
 			return "", fmt.Errorf("the AT clause of %s: %w", at.Table, err)
@@ -21,7 +22,7 @@ func (n *names) travel(ctx context.Context, scope *host.Scope, sql string) (stri
 	})
 }
 
-func (n *names) definePast(ctx context.Context, scope *host.Scope, at host.AtClause) (string, error) {
+func (n *names) definePast(ctx context.Context, scope *duck.Scope, at sqlparse.AtClause) (string, error) {
 	snapshot, err := n.snapshotAt(ctx, scope, at)
 	if err != nil {
 		return "", err
@@ -41,7 +42,7 @@ func (n *names) definePast(ctx context.Context, scope *host.Scope, at host.AtCla
 }
 
 // snapshotAt returns the number of the snapshot that a clause names.
-func (n *names) snapshotAt(ctx context.Context, scope *host.Scope, at host.AtClause) (int64, error) {
+func (n *names) snapshotAt(ctx context.Context, scope *duck.Scope, at sqlparse.AtClause) (int64, error) {
 	value := "CAST((\n" + at.Value + "\n) AS BIGINT)"
 	if at.ByTime {
 		value = "epoch_us(CAST((\n" + at.Value + "\n) AS TIMESTAMPTZ))"

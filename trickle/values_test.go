@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ducksplit/ducksplit/compact"
+	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -68,9 +69,9 @@ func TestAValueReadsTheSameWhereverItIs(t *testing.T) {
 	}
 	wide := "SELECT id, " + sqltext.Commas(columns) + " FROM range(200) r(id)"
 	set := func(sql string) {
-		statement, err := shared.Bind(ctx, sql)
+		statement, err := bind.Bind(ctx, shared, sql)
 		check(t, err)
-		rows, err := shared.Run(ctx, statement)
+		rows, err := statement.Run(ctx)
 		check(t, err)
 		rows.Release()
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
 // Rows is a query's result, which is held in memory until the caller's Release. One goroutine uses it
@@ -16,7 +16,7 @@ import (
 //	Types(ctx)                 the columns' SQL types
 //	Text(ctx, first, count)    some rows, each value as DuckDB casts it to VARCHAR
 //	Export(ctx, to, format)    writes all the rows as csv, json, parquet or arrow
-type Rows = host.Reader
+type Rows = transfer.Reader
 
 // Latest stands for the number of a lake's last snapshot.
 const Latest int64 = lake.Latest

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -69,7 +69,7 @@ type write struct {
 	verb, name string
 	opts       WriteOptions
 	// scope holds what is needed only until the write returns.
-	scope *host.Scope
+	scope *duck.Scope
 	// columns are the table's before the write, and layered says that its draft had changes then.
 	columns []schema.Column
 	layered bool
@@ -241,7 +241,7 @@ func (w *write) finish(ctx context.Context) error {
 
 // apply adds rows in the place of others, and returns the number of those. Each of the changes has
 // the address and the id of the row that it replaces, or NULLs, and then the table's columns.
-func (w *write) apply(ctx context.Context, changes host.Held) (replaced int64, err error) {
+func (w *write) apply(ctx context.Context, changes duck.Held) (replaced int64, err error) {
 	if w.Blind = false; changes.Count == 0 {
 		return 0, nil
 	}

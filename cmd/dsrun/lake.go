@@ -16,7 +16,6 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/compact"
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/lake"
@@ -98,7 +97,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 				line.Stop()
 			}
 		}()
-		lake, err := trickle.Open(lake.WithHost(ctx, &host.DB{DB: c.db}), folder, trickle.Options{
+		lake, err := trickle.Open(lake.WithHost(ctx, c.db), folder, trickle.Options{
 			Catalog: c.catalog, MustExist: !create, Postpone: true,
 			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
 			Progress: func(p compact.Progress) {

@@ -20,7 +20,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -114,7 +114,7 @@ type Report struct {
 
 // Write writes a file. The same rows in the same order give the same layout. If it fails there is
 // no file.
-func Write(ctx context.Context, scratch *host.Scratch, file File, spec Spec, opts Options) (report Report, err error) {
+func Write(ctx context.Context, scratch *duck.Scratch, file File, spec Spec, opts Options) (report Report, err error) {
 	if err := cmp.Or(spec.Check(), opts.check()); err != nil {
 		return report, err
 	}
@@ -138,18 +138,18 @@ func Write(ctx context.Context, scratch *host.Scratch, file File, spec Spec, opt
 
 // writer is one call of Write.
 type writer struct {
-	scope    *host.Scope
+	scope    *duck.Scope
 	file     File
 	spec     Spec
 	opts     Options
 	progress progress
 	// fields are the file's columns, and by has the positions of the spec's among them. Neither is
 	// known for a file that keeps the query's order.
-	fields []host.Field
+	fields []duck.Field
 	by     []int
 }
 
-func newWriter(scope *host.Scope, file File, spec Spec, opts Options) *writer {
+func newWriter(scope *duck.Scope, file File, spec Spec, opts Options) *writer {
 	spec.RowGroupRows = cmp.Or(spec.RowGroupRows, DefaultRowGroupRows)
 	return &writer{scope: scope, file: file, spec: spec, opts: opts, progress: progress{tell: opts.Progress, rows: file.Rows}}
 }
@@ -162,7 +162,7 @@ func (w *writer) describe(ctx context.Context) (err error) {
 		return err
 	}
 	for _, name := range w.spec.Columns {
-		at := slices.IndexFunc(w.fields, func(f host.Field) bool { return f.Name == name })
+		at := slices.IndexFunc(w.fields, func(f duck.Field) bool { return f.Name == name })
 		if at < 0 {
 			return fmt.Errorf("there is no column %s to cluster by", name)
 		}
@@ -193,7 +193,7 @@ func (w *writer) named(from string) string {
 }
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
-	options := fmt.Sprint(host.ParquetFormat(w.file.NoDictionary), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
+	options := fmt.Sprint(duck.ParquetFormat(w.file.NoDictionary), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
 	if w.file.FieldIDs != "" {
 		options += ", FIELD_IDS {" + w.file.FieldIDs + "}"
 	}

@@ -13,19 +13,20 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // rig is a database and a folder.
 type rig struct {
 	*testing.T
-	*host.Scope
+	*duck.Scope
 	folder string
 	files  int
 }
 
 func newRig(t *testing.T) *rig {
-	db, err := host.Open(host.Options{Threads: 2})
+	db, err := catalog.Open(catalog.Options{Threads: 2})
 	if err != nil {
 		t.Fatal(err)
 	}

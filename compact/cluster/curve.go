@@ -3,7 +3,7 @@ package cluster
 import (
 	"math/bits"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // A key has at most keyBits, and a rank rankBits. 4,096 buckets of a column are finer than any
@@ -19,7 +19,7 @@ type curve struct {
 
 // axis is how one column is ranked. NULL has the top rank.
 type axis struct {
-	kind host.CellKind
+	kind duck.CellKind
 	// width is the bytes of a cell.
 	width int
 	// ranks has those that values can have, and bounds the least value of each after the first.

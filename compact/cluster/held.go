@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // Held is the rows of a file in memory, and their curve. It is for checking and timing the
@@ -18,7 +18,7 @@ type Held struct {
 }
 
 // Hold reads the rows of a file that is to be interleaved. They go with the scope.
-func Hold(ctx context.Context, scope *host.Scope, file File, spec Spec) (*Held, error) {
+func Hold(ctx context.Context, scope *duck.Scope, file File, spec Spec) (*Held, error) {
 	w := newWriter(scope, file, spec, Options{memory: 1 << 62})
 	if err := errors.Join(spec.Check(), w.describe(ctx)); err != nil {
 		return nil, err

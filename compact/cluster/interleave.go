@@ -9,7 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/columnar"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
@@ -19,11 +20,11 @@ type interleaving struct {
 	keyer
 	threads int
 	// memory is the bytes of rows that make a load.
-	memory int64
-	depot  *host.Depot
-	spool  *host.Spool
-	runs   runs
-	report Report
+	memory    int64
+	blockPool *columnar.Pool
+	spool     *duck.Spool
+	runs      runs
+	report    Report
 }
 
 func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
@@ -55,7 +56,7 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 	if err != nil {
 		return nil, err
 	}
-	x := &interleaving{writer: w, keyer: keyer{scratch: w.scope.Scratch, share: w.opts.Share}, depot: w.scope.NewDepot(), spool: w.scope.NewSpool()}
+	x := &interleaving{writer: w, keyer: keyer{scratch: w.scope.Scratch, share: w.opts.Share}, blockPool: columnar.NewPool(w.scope), spool: w.scope.NewSpool()}
 	if x.threads, err = strconv.Atoi(settings[0][0].String); err != nil {
 		return nil, err
 	}
@@ -72,10 +73,10 @@ func (x *interleaving) borrowing(threads int, work func() error) error {
 	if threads = min(threads, x.threads-1); threads == 0 {
 		return work()
 	}
-	if err := x.scratch.LendThreads(threads); err != nil {
+	if err := x.scratch.DB().ReserveThreads(threads); err != nil {
 		return err
 	}
-	return cmp.Or(work(), x.scratch.LendThreads(-threads))
+	return cmp.Or(work(), x.scratch.DB().ReserveThreads(-threads))
 }
 
 // inParallel does some tasks on all the threads, starting them in order.
@@ -87,20 +88,20 @@ func (x *interleaving) inParallel(ctx context.Context, count int, task func(ctx 
 	return each.OnWorkers(ctx, count, sorters, task)
 }
 
-// sortLoad makes a run of each slab. Unless they are the last, they then spill as one.
+// sortLoad makes a run of each block. Unless they are the last, they then spill as one.
 func (x *interleaving) sortLoad(ctx context.Context, l *load, last bool) error {
 	defer l.release()
 	arms, err := x.fill(ctx, l)
 	if x.report.Arms = append(x.report.Arms, arms...); err != nil {
 		return err
 	}
-	sorted := make(runs, len(l.slabs))
+	sorted := make(runs, len(l.blocks))
 	err = x.inParallel(ctx, len(sorted), func(_ context.Context, s *sorter, i int) (err error) {
-		defer l.slabs[i].Release()
+		defer l.blocks[i].Release()
 		r := &sorted[i]
 		r.keys = l.keys[l.firsts[i]:l.firsts[i+1]]
 		s.keys = append(s.keys[:0], r.keys...)
-		r.slab, err = l.slabs[i].Pick(len(x.fields), s.sort(s.keys, 0, slices.Max(s.keys)))
+		r.block, err = l.blocks[i].Pick(len(x.fields), s.sort(s.keys, 0, slices.Max(s.keys)))
 		r.keys = s.appendSorted(r.keys[:0])
 		return err
 	})
@@ -122,7 +123,7 @@ func (x *interleaving) spill(ctx context.Context, sorted runs, rows int) error {
 	// A statement moves at most as many rows as two runs have.
 	stretches := append(sorted.stretches(int64(2*rows/len(sorted))), stretch{start: theEnd})
 	for i, stretch := range stretches[1:] {
-		m, err := sorted.merge(ctx, x.depot, nil, &s, stretches[i].start, stretch.start)
+		m, err := sorted.merge(ctx, x.blockPool, nil, &s, stretches[i].start, stretch.start)
 		if err != nil {
 			return err
 		}
@@ -148,7 +149,7 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 	j := newJoiner(file)
 	defer j.discard()
 	writeGroup := func(ctx context.Context, s *sorter, i int) error {
-		m, err := x.runs.merge(ctx, x.depot, x.spool, s, cuts[i], cuts[i+1])
+		m, err := x.runs.merge(ctx, x.blockPool, x.spool, s, cuts[i], cuts[i+1])
 		if err != nil {
 			return err
 		}

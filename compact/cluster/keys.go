@@ -9,7 +9,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/columnar"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -19,8 +20,8 @@ const hostArm = "duckdb"
 // keyer computes keys on the two arms.
 type keyer struct {
 	*curve
-	scratch *host.Scratch
-	// columns has the position in a slab of each axis's cells.
+	scratch *duck.Scratch
+	// columns has the position in a block of each axis's cells.
 	columns []int
 	// device is nil if DuckDB takes every row.
 	device *device.Device
@@ -65,7 +66,7 @@ func (k *keyer) deviceArm(ctx context.Context, l *load, claims *split.Claims) er
 		}
 		p := l.piece(rows)
 		for i, at := range k.columns {
-			setColumn(&b.Columns[i], p.Slab.Cells(at), p, axes[i].Width)
+			setColumn(&b.Columns[i], p.Block.Cells(at), p, axes[i].Width)
 		}
 		b.Keys = l.keys[rows.First:rows.End()]
 		return true
@@ -79,11 +80,11 @@ func (k *keyer) deviceArm(ctx context.Context, l *load, claims *split.Claims) er
 
 // onDevice gives text as many words as its longest bound needs. That decides every comparison.
 func (a *axis) onDevice() device.Axis {
-	kinds := map[host.CellKind]kernels.AxisKind{
-		host.SignedCells: kernels.SignedAxis, host.UnsignedCells: kernels.UnsignedAxis, host.FloatCells: kernels.FloatAxis, host.TextCells: kernels.WordsAxis,
+	kinds := map[duck.CellKind]kernels.AxisKind{
+		duck.SignedCells: kernels.SignedAxis, duck.UnsignedCells: kernels.UnsignedAxis, duck.FloatCells: kernels.FloatAxis, duck.TextCells: kernels.WordsAxis,
 	}
 	d := device.Axis{Kind: kinds[a.kind], Width: a.width, Ranks: a.ranks}
-	if a.kind != host.TextCells {
+	if a.kind != duck.TextCells {
 		for _, bound := range a.bounds {
 			d.Bounds = append(d.Bounds, bound.word)
 		}
@@ -109,12 +110,12 @@ func appendText(words []uint64, text string, count int) []uint64 {
 
 // setColumn points a column at a piece's cells. Text is turned into words of the given width, in
 // the memory that the column had.
-func setColumn(to *device.KeyColumn, cells host.Cells, p host.Piece, width int) {
+func setColumn(to *device.KeyColumn, cells columnar.Cells, p columnar.Piece, width int) {
 	end := p.First + p.Rows
 	if to.Valid, to.Skip = nil, p.First%64; cells.Valid != nil {
 		to.Valid = cells.Valid[p.First/64 : (end+63)/64]
 	}
-	if cells.Kind != host.TextCells {
+	if cells.Kind != duck.TextCells {
 		to.Values = cells.Data[p.First*width : end*width]
 		return
 	}
@@ -168,12 +169,12 @@ func (k *keyer) onHost(ctx context.Context, l *load, rows split.Range) error {
 	const statementRows = 1 << 22
 	for rows.Rows > 0 {
 		keys := l.keys[rows.First:]
-		var pieces []host.Piece
+		var pieces []columnar.Piece
 		for end := rows.First + statementRows; rows.Rows > 0 && rows.First < end; {
 			p := l.piece(rows)
 			pieces, rows = append(pieces, p), split.Range{First: rows.First + int64(p.Rows), Rows: rows.Rows - int64(p.Rows)}
 		}
-		from, end := host.LendCells(pieces, k.columns)
+		from, end := columnar.ExposeCells(pieces, k.columns)
 		err := k.scratch.Pairs(ctx, k.sql(from), func(position, key int64) { keys[position] = uint32(key) })
 		if end(); err != nil {
 			return err

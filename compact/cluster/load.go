@@ -7,37 +7,37 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/columnar"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // load is rows in memory, in their input's order, and their keys.
 type load struct {
-	slabs []*host.Slab
-	// firsts has the number of each slab's first row, and then that of all the rows.
+	blocks []*columnar.Block
+	// firsts has the number of each block's first row, and then that of all the rows.
 	firsts []int64
 	keys   []uint32
 }
 
-func newLoad(slabs []*host.Slab) *load {
-	l := &load{slabs: slabs, firsts: []int64{0}}
-	for i, slab := range slabs {
-		l.firsts = append(l.firsts, l.firsts[i]+int64(slab.Rows()))
+func newLoad(blocks []*columnar.Block) *load {
+	l := &load{blocks: blocks, firsts: []int64{0}}
+	for i, block := range blocks {
+		l.firsts = append(l.firsts, l.firsts[i]+int64(block.Rows()))
 	}
 	return l
 }
 
 func (l *load) release() {
-	for _, slab := range l.slabs {
-		slab.Release()
+	for _, block := range l.blocks {
+		block.Release()
 	}
 }
 
-// piece returns those leading rows of a range that lie in one slab.
-func (l *load) piece(rows split.Range) host.Piece {
-	at := sort.Search(len(l.slabs), func(i int) bool { return l.firsts[i+1] > rows.First })
-	return host.Piece{Slab: l.slabs[at], First: int(rows.First - l.firsts[at]), Rows: int(min(rows.End(), l.firsts[at+1]) - rows.First)}
+// piece returns those leading rows of a range that lie in one block.
+func (l *load) piece(rows split.Range) columnar.Piece {
+	at := sort.Search(len(l.blocks), func(i int) bool { return l.firsts[i+1] > rows.First })
+	return columnar.Piece{Block: l.blocks[at], First: int(rows.First - l.firsts[at]), Rows: int(min(rows.End(), l.firsts[at+1]) - rows.First)}
 }
 
 // A run has at most runRows, so that one of its columns fits the second-level cache, and runBytes.
@@ -46,10 +46,10 @@ const runRows, runBytes = 1 << 16, 32 << 20
 // loadTaker becomes the owner of a load.
 type loadTaker func(ctx context.Context, l *load, last bool) error
 
-// read streams the rows into slabs, and hands them to take whenever memory is full, and at the end.
+// read streams the rows into blocks, and hands them to take whenever memory is full, and at the end.
 // The curve is known by then.
 //
-// After the file's own columns, a slab has one for each cluster column whose cells are opaque.
+// After the file's own columns, a block has one for each cluster column whose cells are opaque.
 func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 	items, width := "*", len(x.fields)
 	for _, at := range x.by {
@@ -62,10 +62,10 @@ func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 	p.copying.SetLimit(x.threads)
 	defer p.discard()
 	var rows int64
-	add := func(slab *host.Slab) error {
-		count := int64(slab.Rows())
+	add := func(block *columnar.Block) error {
+		count := int64(block.Rows())
 		rows += count
-		p.add(slab)
+		p.add(block)
 		x.progress.add(readUnits * count)
 		if p.held >= x.memory && rows < x.file.Rows {
 			return x.handOver(ctx, p, take, false)
@@ -73,7 +73,7 @@ func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 		return nil
 	}
 	// The packer takes the place of one of DuckDB's threads.
-	err := x.borrowing(1, func() error { return x.depot.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), add) })
+	err := x.borrowing(1, func() error { return x.blockPool.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), add) })
 	if err == nil && rows != x.file.Rows {
 		err = fmt.Errorf("the query to cluster gave %d rows where %d were expected", rows, x.file.Rows)
 	}
@@ -85,13 +85,13 @@ func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 
 // handOver makes a load of a packer's rows, if it has any. The first one decides the curve.
 func (x *interleaving) handOver(ctx context.Context, p *packer, take loadTaker, last bool) error {
-	slabs, err := p.drain()
-	if err != nil || slabs == nil {
+	blocks, err := p.drain()
+	if err != nil || blocks == nil {
 		return err
 	}
-	l := newLoad(slabs)
-	if rows := int(l.firsts[len(slabs)]); last { // these keys are kept to the end, and the depot's memory is the cheaper
-		l.keys, err = x.depot.Words(rows)
+	l := newLoad(blocks)
+	if rows := int(l.firsts[len(blocks)]); last { // these keys are kept to the end, and the blockPool's memory is the cheaper
+		l.keys, err = x.blockPool.Words(rows)
 	} else {
 		l.keys = make([]uint32, rows)
 	}
@@ -105,28 +105,28 @@ func (x *interleaving) handOver(ctx context.Context, p *packer, take loadTaker, 
 	return take(ctx, l, last)
 }
 
-// packer joins a stream's small slabs into ones of the size of a run, which other goroutines copy.
+// packer joins a stream's small blocks into ones of the size of a run, which other goroutines copy.
 type packer struct {
 	mostBytes int64
-	// pieces are for the next slab, and have so many rows and bytes.
-	pieces      []host.Piece
+	// pieces are for the next block, and have so many rows and bytes.
+	pieces      []columnar.Piece
 	rows, bytes int64
-	// Each of packed gets its slab from one of the goroutines of copying.
-	packed  []*host.Piece
+	// Each of packed gets its block from one of the goroutines of copying.
+	packed  []*columnar.Piece
 	copying errgroup.Group
 	// held counts the bytes of pieces and packed.
 	held int64
 }
 
-// add takes over a slab.
-func (p *packer) add(slab *host.Slab) {
-	rows, bytes := int64(slab.Rows()), slab.Bytes()
+// add takes over a block.
+func (p *packer) add(block *columnar.Block) {
+	rows, bytes := int64(block.Rows()), block.Bytes()
 	if p.rows+rows > runRows {
 		p.pack()
 	}
-	p.pieces = append(p.pieces, slab.Whole())
+	p.pieces = append(p.pieces, block.Whole())
 	p.rows, p.bytes, p.held = p.rows+rows, p.bytes+bytes, p.held+bytes
-	// A slab that a filter has thinned keeps the memory of a full one.
+	// A block that a filter has thinned keeps the memory of a full one.
 	const mostPieces = 256
 	if p.bytes >= p.mostBytes || len(p.pieces) == mostPieces {
 		p.pack()
@@ -134,26 +134,26 @@ func (p *packer) add(slab *host.Slab) {
 }
 
 func (p *packer) pack() {
-	from, to := p.pieces, new(host.Piece)
+	from, to := p.pieces, new(columnar.Piece)
 	p.packed, p.pieces, p.rows, p.bytes = append(p.packed, to), nil, 0, 0
 	p.copying.Go(func() (err error) {
 		defer release(from)
-		to.Slab, err = host.Concatenate(from)
+		to.Block, err = columnar.Concatenate(from)
 		return err
 	})
 }
 
 // drain gives up all the rows that have been added, in their order.
-func (p *packer) drain() ([]*host.Slab, error) {
+func (p *packer) drain() ([]*columnar.Block, error) {
 	if p.pieces != nil {
 		p.pack()
 	}
 	if err := p.copying.Wait(); err != nil {
 		return nil, err
 	}
-	slabs := each.Of(p.packed, func(piece *host.Piece) *host.Slab { return piece.Slab })
+	blocks := each.Of(p.packed, func(piece *columnar.Piece) *columnar.Block { return piece.Block })
 	p.packed, p.held = nil, 0
-	return slabs, nil
+	return blocks, nil
 }
 
 // discard releases the rows that have not been drained.
@@ -161,6 +161,6 @@ func (p *packer) discard() {
 	_ = p.copying.Wait() // another error has come first
 	release(p.pieces)
 	for _, piece := range p.packed {
-		piece.Slab.Release()
+		piece.Block.Release()
 	}
 }

@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/columnar"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // profile is what its sample shows of a column.
 type profile struct {
-	kind  host.CellKind
+	kind  duck.CellKind
 	width int
 	// marks are the distinct values among evenly spaced quantiles.
 	marks []mark
@@ -35,7 +36,7 @@ type profile struct {
 
 // ordinal returns an expression for a column whose cells order as its values do.
 func (w *writer) ordinal(at int) string {
-	if w.fields[at].CellKind() != host.OpaqueCells {
+	if w.fields[at].CellKind() != duck.OpaqueCells {
 		return column(at)
 	}
 	value := column(at)
@@ -56,14 +57,14 @@ func (x *interleaving) profiles(ctx context.Context, l *load, quantiles int) ([]
 	for i := range samples {
 		samples[i] = sample{stride: stride, expected: int(x.file.Rows/stride + 1), random: rand.New(rand.NewPCG(1, 2))}
 	}
-	slabs := l.slabs
+	blocks := l.blocks
 	if int64(len(l.keys)) < x.file.Rows {
-		slabs = nil
+		blocks = nil
 		query := fmt.Sprintf("SELECT %s FROM %s", list(len(x.by), func(i int) string { return x.ordinal(x.by[i]) }), x.input())
-		err := x.depot.Stream(ctx, query, func(slab *host.Slab) error {
-			defer slab.Release()
+		err := x.blockPool.Stream(ctx, query, func(block *columnar.Block) error {
+			defer block.Release()
 			for i := range samples {
-				samples[i].add(slab, i)
+				samples[i].add(block, i)
 			}
 			return nil
 		})
@@ -73,8 +74,8 @@ func (x *interleaving) profiles(ctx context.Context, l *load, quantiles int) ([]
 	}
 	profiles := make([]profile, len(samples))
 	err := x.inParallel(ctx, len(samples), func(_ context.Context, _ *sorter, i int) error {
-		for _, slab := range slabs {
-			samples[i].add(slab, x.columns[i])
+		for _, block := range blocks {
+			samples[i].add(block, x.columns[i])
 		}
 		profiles[i], samples[i] = samples[i].finish(quantiles), sample{}
 		return nil
@@ -98,8 +99,8 @@ type sample struct {
 	ends  []int
 }
 
-func (s *sample) add(slab *host.Slab, column int) {
-	cells, rows, end := slab.Cells(column), s.picked[:0], s.seen+int64(slab.Rows())
+func (s *sample) add(block *columnar.Block, column int) {
+	cells, rows, end := block.Cells(column), s.picked[:0], s.seen+int64(block.Rows())
 	for s.next < end {
 		rows = append(rows, int(s.next-s.seen))
 		if s.start, s.next = s.start+s.stride, s.start+s.stride; s.stride > 1 {
@@ -108,7 +109,7 @@ func (s *sample) add(slab *host.Slab, column int) {
 	}
 	s.seen, s.picked = end, rows
 	s.kind, s.width, s.rows, s.hasNull = cells.Kind, cells.Width, s.rows+len(rows), s.hasNull || cells.HasNull()
-	if cells.Kind != host.TextCells {
+	if cells.Kind != duck.TextCells {
 		s.words = appendWords(slices.Grow(s.words, max(0, s.expected-len(s.words))), cells, rows)
 		return
 	}
@@ -124,7 +125,7 @@ func (s *sample) add(slab *host.Slab, column int) {
 }
 
 // appendWords adds the words of those rows that are not NULL, as word_of in hilbert.h makes them.
-func appendWords(words []uint64, cells host.Cells, rows []int) []uint64 {
+func appendWords(words []uint64, cells columnar.Cells, rows []int) []uint64 {
 	spare := 64 - 8*cells.Width
 	for _, row := range rows {
 		if cells.IsNull(row) {
@@ -142,11 +143,11 @@ func appendWords(words []uint64, cells host.Cells, rows []int) []uint64 {
 			word = binary.LittleEndian.Uint64(cell)
 		}
 		switch {
-		case cells.Kind == host.SignedCells:
+		case cells.Kind == duck.SignedCells:
 			word = uint64(int64(word<<spare)>>spare) ^ signBit
-		case cells.Kind == host.FloatCells && cells.Width == 4:
+		case cells.Kind == duck.FloatCells && cells.Width == 4:
 			word = floatWord(float64(math.Float32frombits(uint32(word))))
-		case cells.Kind == host.FloatCells:
+		case cells.Kind == duck.FloatCells:
 			word = floatWord(math.Float64frombits(word))
 		}
 		words = append(words, word)
@@ -172,7 +173,7 @@ func (s *sample) finish(quantiles int) profile {
 	for i := range positions {
 		positions[i] = min(s.values*i/quantiles, s.values-1)
 	}
-	if s.kind != host.TextCells {
+	if s.kind != duck.TextCells {
 		selectWords(s.words, 0, positions, func(word uint64, below, _ int) { s.marks = append(s.marks, mark{value{word: word}, below}) })
 		return s.profile
 	}

@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/columnar"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
-// run is rows in the order of their keys, and else in their input's. They are in a slab, or else in
+// run is rows in the order of their keys, and else in their input's. They are in a block, or else in
 // the spool from the row spooled on.
 type run struct {
 	keys    []uint32
-	slab    *host.Slab
+	block   *columnar.Block
 	spooled int64
 }
 
@@ -23,7 +24,7 @@ type runs []run
 
 func (rs runs) release() {
 	for _, r := range rs {
-		r.slab.Release()
+		r.block.Release()
 	}
 }
 
@@ -67,9 +68,9 @@ type merged struct {
 
 // merge takes a stretch from each run, and sorts those again, since they fit the cache. Their keys
 // are left in the sorter, unsorted.
-func (rs runs) merge(ctx context.Context, depot *host.Depot, spool *host.Spool, s *sorter, first, end place) (m merged, err error) {
+func (rs runs) merge(ctx context.Context, blockPool *columnar.Pool, spool *duck.Spool, s *sorter, first, end place) (m merged, err error) {
 	var spooled []string
-	var pieces []host.Piece
+	var pieces []columnar.Piece
 	s.keys = s.keys[:0]
 	ends, least, greatest := rs.offsets(end), uint32(math.MaxUint32), uint32(0)
 	for i, start := range rs.offsets(first) {
@@ -78,31 +79,31 @@ func (rs runs) merge(ctx context.Context, depot *host.Depot, spool *host.Spool, 
 		}
 		r := rs[i]
 		s.keys, least, greatest = append(s.keys, r.keys[start:ends[i]]...), min(least, r.keys[start]), max(greatest, r.keys[ends[i]-1])
-		if r.slab == nil {
+		if r.block == nil {
 			spooled = append(spooled, fmt.Sprintf("FROM %s WHERE rowid >= %d AND rowid < %d", spool.Table, r.spooled+int64(start), r.spooled+int64(ends[i])))
 		} else {
-			pieces = append(pieces, host.Piece{Slab: r.slab, First: start, Rows: ends[i] - start})
+			pieces = append(pieces, columnar.Piece{Block: r.block, First: start, Rows: ends[i] - start})
 		}
 	}
 	// Runs that have spilled come before those that have not.
-	var read []host.Piece
+	var read []columnar.Piece
 	if m.rows = len(s.keys); spooled != nil {
-		err = depot.Stream(ctx, strings.Join(spooled, " UNION ALL "), func(slab *host.Slab) error { read = append(read, slab.Whole()); return nil })
+		err = blockPool.Stream(ctx, strings.Join(spooled, " UNION ALL "), func(block *columnar.Block) error { read = append(read, block.Whole()); return nil })
 	}
-	var endLoan func()
+	var withdraw func()
 	if err == nil {
-		m.from, endLoan, err = host.LendPicked(slices.Concat(read, pieces), s.sort(s.keys, least, greatest))
+		m.from, withdraw, err = columnar.ExposePicked(slices.Concat(read, pieces), s.sort(s.keys, least, greatest))
 	}
 	if err != nil {
 		release(read)
 		return m, err
 	}
-	m.end = func() { endLoan(); release(read) }
+	m.end = func() { withdraw(); release(read) }
 	return m, nil
 }
 
-func release(pieces []host.Piece) {
+func release(pieces []columnar.Piece) {
 	for _, p := range pieces {
-		p.Slab.Release()
+		p.Block.Release()
 	}
 }

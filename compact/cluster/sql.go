@@ -6,11 +6,11 @@ import (
 	"math/bits"
 	"strconv"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// sql returns the query for the position and key of each row that host.LendCells has lent. It does
+// sql returns the query for the position and key of each row that columnar.ExposeCells has exposed. It does
 // what kernels/src/hilbert.h does, with a projection for each step. r0, r1 and on are the ranks.
 func (c *curve) sql(from string) string {
 	columns := len(c.axes)
@@ -70,17 +70,17 @@ func (a *axis) probes(level int) string {
 	for at := 1<<level - 1; at < len(a.bounds); at += 2 << level {
 		literals = append(literals, a.literal(a.bounds[at]))
 	}
-	types := map[host.CellKind]string{host.SignedCells: "BIGINT", host.UnsignedCells: "UBIGINT", host.FloatCells: "DOUBLE", host.TextCells: "BLOB"}
+	types := map[duck.CellKind]string{duck.SignedCells: "BIGINT", duck.UnsignedCells: "UBIGINT", duck.FloatCells: "DOUBLE", duck.TextCells: "BLOB"}
 	return fmt.Sprintf("CAST([%s] AS %s[])", sqltext.Commas(literals), types[a.kind])
 }
 
 func (a *axis) literal(v value) string {
 	switch a.kind {
-	case host.TextCells:
+	case duck.TextCells:
 		return fmt.Sprintf("unhex('%x')", v.text)
-	case host.SignedCells:
+	case duck.SignedCells:
 		return fmt.Sprintf("'%d'", int64(v.word^signBit))
-	case host.FloatCells:
+	case duck.FloatCells:
 		if v.word&signBit == 0 {
 			v.word = ^v.word
 		} else {

@@ -11,7 +11,8 @@ import (
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -36,8 +37,8 @@ func clusterTrials(o Options) []pairTrial {
 
 // workshop is a database that writes files, and a table to make them of.
 type workshop struct {
-	*host.Scope
-	db     *host.DB
+	*duck.Scope
+	db     *catalog.DB
 	opts   cluster.Options
 	source table
 }
@@ -48,7 +49,7 @@ func (r *runner) openWorkshop(ctx context.Context, source table) (_ *workshop, e
 	if err := w.source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return nil, err
 	}
-	if w.db, err = host.Open(host.Options{Threads: e.Threads}); err != nil {
+	if w.db, err = catalog.Open(catalog.Options{Threads: e.Threads}); err != nil {
 		return nil, err
 	}
 	scratch, err := w.db.NewScratch(ctx)

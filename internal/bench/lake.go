@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -29,7 +28,7 @@ func (r *runner) openLake(ctx context.Context, folder string, inliningLimit *int
 	if err != nil {
 		return nil, err
 	}
-	lake, err := trickle.Open(lake.WithHost(ctx, &host.DB{DB: db}), folder, trickle.Options{InliningLimit: inliningLimit})
+	lake, err := trickle.Open(lake.WithHost(ctx, db), folder, trickle.Options{InliningLimit: inliningLimit})
 	if err != nil {
 		db.Close()
 		return nil, err

@@ -33,7 +33,7 @@ type blockColumn struct {
 
 // Piece is consecutive rows of a block.
 type Piece struct {
-	Slab        *Block
+	Block       *Block
 	First, Rows int
 }
 
@@ -60,7 +60,7 @@ func (pool *Pool) Stream(ctx context.Context, sql string, take func(*Block) erro
 func (b *Block) Rows() int { return b.rows }
 
 // Whole returns all the rows as a piece.
-func (b *Block) Whole() Piece { return Piece{Slab: b, Rows: b.rows} }
+func (b *Block) Whole() Piece { return Piece{Block: b, Rows: b.rows} }
 
 // Cells returns the memory of a column that is not nested.
 func (b *Block) Cells(column int) Cells { return b.columns[column].Cells }
@@ -155,13 +155,13 @@ func concatenate(pieces []Piece, texts bool) (*Block, error) {
 	for _, p := range pieces {
 		rows, counting.count = rows+p.Rows, max(counting.count, p.First+p.Rows)
 	}
-	first := pieces[0].Slab
+	first := pieces[0].Block
 	return first.derive(len(first.columns), rows, texts, func(column int) bool {
-		return slices.ContainsFunc(pieces, func(p Piece) bool { return p.Slab.columns[column].Valid != nil })
+		return slices.ContainsFunc(pieces, func(p Piece) bool { return p.Block.columns[column].Valid != nil })
 	}, func(column int, to *blockColumn) {
 		at := 0
 		for _, p := range pieces {
-			if from := &p.Slab.columns[column]; to.Width > 0 {
+			if from := &p.Block.columns[column]; to.Width > 0 {
 				to.append(at, from.Cells, p.First, p.Rows)
 			} else {
 				counting.copy(from.vector, to.vector, p.First, p.First+p.Rows, at)
@@ -222,11 +222,11 @@ func ExposePicked(pieces []Piece, rows []uint32) (from string, end func(), err e
 // position among them. c1 and on are the columns, none of them opaque, as the integers,
 // floating-point numbers or BLOBs that their cells are.
 func ExposeCells(pieces []Piece, columns []int) (from string, end func()) {
-	pool, size := pieces[0].Slab.pool, int(duckdb.VectorSize())
+	pool, size := pieces[0].Block.pool, int(duckdb.VectorSize())
 	var chunks []duckdb.DataChunk
 	types, count := []duckdb.LogicalType{pool.keep(duckdb.CreateLogicalType(duckdb.TypeBigInt))}, int64(0)
 	for _, column := range columns {
-		types = append(types, pool.keep(pieces[0].Slab.Cells(column).plainType()))
+		types = append(types, pool.keep(pieces[0].Block.Cells(column).plainType()))
 	}
 	for _, p := range pieces {
 		for first := p.First; first < p.First+p.Rows; first += size {
@@ -236,7 +236,7 @@ func ExposeCells(pieces []Piece, columns []int) (from string, end func()) {
 			for row := range positions {
 				positions[row] = count + int64(row)
 			}
-			for i, cells := range each.Of(columns, p.Slab.Cells) {
+			for i, cells := range each.Of(columns, p.Block.Cells) {
 				cells.like(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i)), rows).append(0, cells, first, rows)
 			}
 			chunks, count = append(chunks, chunk), count+int64(rows)

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -48,7 +48,7 @@ func (t *Table) LayoutText(l Layout) string {
 // arranged returns the query for the values of the table's partition keys and then some columns of a
 // relation, which has the table's own too. Its rows are in the order of those keys, of the table's sort
 // order, and of the relation. It fails with errors.ErrUnsupported if DuckDB cannot compute that.
-func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, columns []schema.Column) (string, error) {
+func (t *Table) arranged(ctx context.Context, scope *duck.Scope, from string, columns []schema.Column) (string, error) {
 	var keys []string
 	for _, k := range t.partitioning.Keys {
 		text, err := k.Text(t.Columns)
@@ -75,7 +75,7 @@ func (t *Table) arranged(ctx context.Context, scope *host.Scope, from string, co
 		schema.Refs(columns), sqltext.Commas(named), from, sqltext.Name(t.name),
 		sqltext.Commas(carried), sqltext.Commas(names), prefix, sqltext.Commas(append(order, t.sortTerms()...)))
 	_, err := scope.Describe(ctx, query)
-	if failure, is := errors.AsType[*host.Error](err); is && ctx.Err() == nil {
+	if failure, is := errors.AsType[*duck.Error](err); is && ctx.Err() == nil {
 		reason, _, _ := strings.Cut(failure.Message, "\n")
 		return "", fmt.Errorf("its partitioning or sort order, by %s, cannot be computed from its columns (%s); keep those that it needs, or change it in DuckDB: %w",
 			sqltext.Commas(append(each.Of(t.partitioning.Keys, schema.PartitionKey.String), t.sortTerms()...)), reason, errors.ErrUnsupported)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -122,7 +122,7 @@ func (d *Draft) Add(query string, rows int64) {
 	}
 }
 
-// AddSpelt is Add for rows that host.Held.Spell may have given too, in the same form. If they are
+// AddSpelt is Add for rows that duck.Held.Spell may have given too, in the same form. If they are
 // then inlined, the commit runs no statement on DuckDB.
 func (d *Draft) AddSpelt(query string, rows int64, texts [][]sql.NullString) {
 	if d.Add(query, rows); rows > 0 {
@@ -184,7 +184,7 @@ func (d *Draft) stored(ctx context.Context, probe *Probe, removed bool) (*Conten
 
 // Rows returns a relation of the draft's rows, in the form of Contents.SQL, and their number. A probe
 // may be nil.
-func (d *Draft) Rows(ctx context.Context, scope *host.Scope, probe *Probe) (string, int64, error) {
+func (d *Draft) Rows(ctx context.Context, scope *duck.Scope, probe *Probe) (string, int64, error) {
 	c, err := d.stored(ctx, probe, false)
 	if err != nil {
 		return "", 0, err
@@ -193,7 +193,7 @@ func (d *Draft) Rows(ctx context.Context, scope *host.Scope, probe *Probe) (stri
 	return union(append(branches, d.addedBranches(scope)...), d.Columns), c.Count() + d.Added(), err
 }
 
-func (d *Draft) addedBranches(scope *host.Scope) (branches []string) {
+func (d *Draft) addedBranches(scope *duck.Scope) (branches []string) {
 	for i, p := range d.batches {
 		source := int64(firstBatch - i)
 		branch := selectRows(strconv.FormatInt(source, 10), "row_number() OVER () - 1", "row_id", d.Columns, func(c schema.Column) string {

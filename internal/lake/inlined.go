@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
@@ -15,7 +15,7 @@ import (
 )
 
 // Fileable reports whether Parquet can hold the inlined rows of some contents as they are.
-func (c *Contents) Fileable(ctx context.Context, scope *host.Scope) (bool, error) {
+func (c *Contents) Fileable(ctx context.Context, scope *duck.Scope) (bool, error) {
 	inlined, condition := &Contents{Columns: c.Columns, Inlined: c.Inlined}, schema.UnfileableRow(c.Columns)
 	if condition == "" || inlined.Count() == 0 {
 		return true, nil

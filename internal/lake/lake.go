@@ -21,7 +21,8 @@ import (
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/compact/cluster"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -47,7 +48,7 @@ type Options struct {
 // Lake is an open lake. It is safe for concurrent use.
 type Lake struct {
 	catalog *catalogdb.DB
-	scratch *host.Scratch
+	scratch *duck.Scratch
 	Store   datafile.Store
 	// DataPath is absolute and ends in a slash, as do the paths of schemas and tables.
 	DataPath string
@@ -59,7 +60,7 @@ type Lake struct {
 
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit
 // changes an existing catalog.
-func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake, error) {
+func Open(ctx context.Context, db *catalog.DB, folder string, opts Options) (*Lake, error) {
 	l := &Lake{Store: cmp.Or(opts.Store, datafile.NewStore(db)), inliningLimit: opts.InliningLimit, clustering: opts.Clustering}
 	if err := l.open(ctx, db, folder, opts); err != nil {
 		return nil, fmt.Errorf("open the lake %s: %w", storage.Redact(folder), errors.Join(err, l.Close()))
@@ -67,7 +68,7 @@ func Open(ctx context.Context, db *host.DB, folder string, opts Options) (*Lake,
 	return l, nil
 }
 
-func (l *Lake) open(ctx context.Context, db *host.DB, folder string, opts Options) error {
+func (l *Lake) open(ctx context.Context, db *catalog.DB, folder string, opts Options) error {
 	if folder == "" {
 		return errors.New("a lake needs a folder")
 	}
@@ -125,7 +126,7 @@ func (l *Lake) Close() error {
 }
 
 // NewScope returns a scope for the SQL that the lake makes. The caller closes it.
-func (l *Lake) NewScope() *host.Scope { return l.scratch.NewScope() }
+func (l *Lake) NewScope() *duck.Scope { return l.scratch.NewScope() }
 
 // Resolve joins paths as the format does, with no separator.
 func Resolve(parent, path string, relative bool) string {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
@@ -29,13 +29,13 @@ const (
 
 // SQL returns a relation of the contents. Its columns are source and pos, which together are a
 // row's address; row_id; and then those of the contents, named by Ref.
-func (c *Contents) SQL(scope *host.Scope) (string, error) {
+func (c *Contents) SQL(scope *duck.Scope) (string, error) {
 	branches, err := c.branches(scope)
 	return union(branches, c.Columns), err
 }
 
 // Rows returns a relation of a table's rows at its snapshot, in the form of Contents.SQL, and their number.
-func (l *Lake) Rows(ctx context.Context, scope *host.Scope, table *Table) (string, int64, error) {
+func (l *Lake) Rows(ctx context.Context, scope *duck.Scope, table *Table) (string, int64, error) {
 	c, err := l.Contents(ctx, table)
 	if err != nil {
 		return "", 0, err
@@ -44,7 +44,7 @@ func (l *Lake) Rows(ctx context.Context, scope *host.Scope, table *Table) (strin
 	return rows, c.Count(), err
 }
 
-func (c *Contents) branches(scope *host.Scope) (branches []string, err error) {
+func (c *Contents) branches(scope *duck.Scope) (branches []string, err error) {
 	// Runs of files without deletes are read without a predicate, and the order is kept.
 	const mostRuns = 8
 	runs := [][]File{}
@@ -82,7 +82,7 @@ func selectRows(source, position, rowID string, columns []schema.Column, value f
 		source, position, rowID, sqltext.Commas(each.Of(columns, func(c schema.Column) string { return value(c) + " AS " + c.Ref() })))
 }
 
-func filesSQL(scope *host.Scope, files []File, columns []schema.Column) string {
+func filesSQL(scope *duck.Scope, files []File, columns []schema.Column) string {
 	index := "file_index"
 	perFile := func(value func(File) int64) string {
 		return "[" + FormatIDs(each.Of(files, value)) + "][CAST(file_index AS BIGINT) + 1]"
@@ -133,7 +133,7 @@ func narrow(files []File) string {
 }
 
 // query returns one for the rows under a table's present columns, in the form of Contents.SQL.
-func (in Inlined) query(scope *host.Scope, columns []schema.Column) (string, error) {
+func (in Inlined) query(scope *duck.Scope, columns []schema.Column) (string, error) {
 	from, err := scope.HoldTexts(1+len(in.Columns), in.Rows)
 	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c schema.Column) string {
 		at := schema.FindID(in.Columns, c.ID)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -42,7 +42,7 @@ type Txn struct {
 	// Tables are those of the snapshot, and then those that it creates.
 	Tables []*Table
 	// Scope holds the rows of its drafts.
-	Scope *host.Scope
+	Scope *duck.Scope
 	// Author, Message and Extra go into its snapshot, and Freshness into the records of its writes.
 	Author, Message, Extra string
 	Freshness              time.Time

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
@@ -48,7 +48,7 @@ const StampedSuffix = "__stamped"
 
 // Stamped returns a query for a relation in the form of Contents.SQL. Each row has the freshness of
 // the write that its id comes from, or pending if it has no id yet.
-func Stamped(scope *host.Scope, rows string, columns []schema.Column, writes []Write, pending time.Time) (string, error) {
+func Stamped(scope *duck.Scope, rows string, columns []schema.Column, writes []Write, pending time.Time) (string, error) {
 	var ranges [][]sql.NullString
 	for _, w := range writes {
 		if w.EndRowID > w.FirstRowID {

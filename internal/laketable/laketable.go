@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -62,7 +61,7 @@ func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
 	case opts.Snapshot != nil && !opts.Time.IsZero():
 		return nil, errors.New("a lake is read at a snapshot or at a time, not both")
 	}
-	l, err := lake.Open(ctx, &host.DB{DB: db}, opts.Folder, lake.Options{Catalog: opts.Catalog})
+	l, err := lake.Open(ctx, db, opts.Folder, lake.Options{Catalog: opts.Catalog})
 	if err != nil {
 		return nil, err
 	}

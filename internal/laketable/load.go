@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/zeebo/xxh3"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/source"
 )
@@ -48,9 +48,9 @@ func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, pr
 		err = cmp.Or(err, failure)
 		return "SELECT " + lake.Named(c.Columns) + " FROM " + from
 	}
-	fielded := host.Fielded{Version: version, SQL: selection(contents), Release: scope.Close}
+	versioned := catalog.Versioned{Version: version, SQL: selection(contents), Release: scope.Close}
 	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
-		fielded.Tail = selection(tail)
+		versioned.Tail = selection(tail)
 	}
 	// The arms read the inlined rows from a Parquet file. If that would change one, DuckDB alone reads the table.
 	fileable, failure := contents.Fileable(ctx, scope)
@@ -60,13 +60,13 @@ func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, pr
 	}
 	for _, column := range contents.Columns {
 		if fileable {
-			fielded.Fields = append(fielded.Fields, host.FieldID{ID: column.ID, Initial: column.Initial})
+			versioned.Fields = append(versioned.Fields, catalog.FieldID{ID: column.ID, Initial: column.Initial})
 		}
 	}
 	for _, file := range contents.Files {
-		fielded.Files = append(fielded.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
+		versioned.Files = append(versioned.Files, source.Part{Path: file.Path, Deleted: file.Deleted})
 	}
-	return l.db.RegisterVersioned(ctx, name, fielded)
+	return l.db.RegisterVersioned(ctx, name, versioned)
 }
 
 // loadStamped registers an append table with its rows' freshness, in the place of a present version.
@@ -94,7 +94,7 @@ func (l loader) loadStamped(ctx context.Context, name string, table *lake.Table,
 		scope.Close()
 		return err
 	}
-	return l.db.RegisterVersioned(ctx, name, host.Fielded{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
+	return l.db.RegisterVersioned(ctx, name, catalog.Versioned{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
 }
 
 // versionOf returns a digest that changes whenever the columns or the rows do.

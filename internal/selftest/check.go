@@ -15,7 +15,8 @@ import (
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -50,12 +51,12 @@ func Check(ctx context.Context, processor backend.Backend, opts Options, report 
 		return err
 	}
 	defer os.RemoveAll(folder)
-	db, err := host.Open(host.Options{})
+	db, err := catalog.Open(catalog.Options{})
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db.DB), device: device.New(backend.Borrow(processor), opts.Device)}
+	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db), device: device.New(backend.Borrow(processor), opts.Device)}
 	failed := false
 	err = c.run(ctx, func(o Outcome) bool {
 		failed = failed || o.Err != nil
@@ -71,7 +72,7 @@ func Check(ctx context.Context, processor backend.Backend, opts Options, report 
 type checker struct {
 	opts     Options
 	folder   string
-	db       *host.DB
+	db       *catalog.DB
 	executor *exec.Executor
 	device   *device.Device
 }
@@ -115,7 +116,7 @@ func (c checker) makeTable(ctx context.Context, rows int64) (path string, err er
 // try runs a case once on table t, which is the file at path.
 func (c checker) try(ctx context.Context, test Case, path string, rows int64) error {
 	if test.clusters {
-		return c.checkKeys(ctx, cluster.File{Query: "WITH t AS (FROM " + host.ReadParquet([]string{path}) + ") " + test.SQL, Rows: rows})
+		return c.checkKeys(ctx, cluster.File{Query: "WITH t AS (FROM " + duck.ReadParquet([]string{path}) + ") " + test.SQL, Rows: rows})
 	}
 	return c.execute(ctx, test.SQL, exec.Options{Choice: exec.Choice{Device: &pool.Device{Device: c.device}}, Share: new(1.0), Keep: c.opts.Resident, Verify: true})
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/mattn/go-sqlite3"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
@@ -82,7 +82,7 @@ func (duckDB) open(path string) (*sql.DB, error) {
 	if strings.Contains(path, "?") {
 		return nil, errors.New("the path of a DuckDB catalog may not hold a question mark")
 	}
-	return host.OpenFile(path)
+	return duck.OpenFile(path)
 }
 
 func (duckDB) tune() string { return "" }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
@@ -76,7 +76,7 @@ type measures struct {
 type audit struct {
 	*lake.Lake
 	table *lake.Table
-	scope *host.Scope
+	scope *duck.Scope
 	files []*lake.StoredFile
 	// measures are by the id of a data or delete file, and the others by that of a data file.
 	measures map[int64]measures
@@ -229,7 +229,7 @@ func (a *audit) checkDeletes(ctx context.Context, f *lake.StoredFile, d lake.Del
 	m := a.measures[d.ID]
 	local, err := a.checkSize(ctx, d.Path, m)
 	if err == nil { // other clients read the column of paths too
-		err = a.scope.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+host.ReadParquet([]string{local}))
+		err = a.scope.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+duck.ReadParquet([]string{local}))
 	}
 	if err != nil {
 		return err

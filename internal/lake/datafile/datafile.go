@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -47,7 +47,7 @@ var (
 
 // Read returns DuckDB's call that reads columns of files by their ids.
 func Read(paths []string, columns []schema.Column) string {
-	return host.ReadParquet(paths, "schema = MAP {"+sqltext.Commas(each.Of(columns, func(c schema.Column) string {
+	return duck.ReadParquet(paths, "schema = MAP {"+sqltext.Commas(each.Of(columns, func(c schema.Column) string {
 		initial := "CAST(NULL AS VARCHAR)"
 		if c.Initial != nil {
 			initial = sqltext.Text(*c.Initial)

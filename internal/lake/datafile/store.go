@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/remotecache"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -31,7 +31,7 @@ type Store interface {
 }
 
 // NewStore returns the Store for local paths and URLs alike, whose files db can read.
-func NewStore(db *host.DB) Store { return store{db.RemoteCache()} }
+func NewStore(db *catalog.DB) Store { return store{db.RemoteCache()} }
 
 type store struct{ remote *remotecache.Cache }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
@@ -20,7 +20,7 @@ func Must[T any](value T, err error) T {
 
 // Open returns a new lake with an empty table t, whose one column is the BIGINT n.
 func Open(t *testing.T) *lake.Lake {
-	db := Must(host.Open(host.Options{}))
+	db := Must(catalog.Open(catalog.Options{}))
 	t.Cleanup(func() { db.Close() })
 	l := Must(lake.Open(t.Context(), db, t.TempDir(), lake.Options{Create: true}))
 	t.Cleanup(func() { l.Close() })

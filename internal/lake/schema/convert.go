@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -15,7 +15,7 @@ const incompatible = " is incompatible; cast it. Its value is"
 
 // Incompatible reports whether DuckDB has failed on such a refusal.
 func Incompatible(err error) bool {
-	failure, ok := errors.AsType[*host.Error](err)
+	failure, ok := errors.AsType[*duck.Error](err)
 	return ok && strings.Contains(failure.Message, incompatible)
 }
 
@@ -42,12 +42,12 @@ func (t Type) Accepts(from Type) bool {
 }
 
 // Spells reports whether the text of a field's value is also that of the column's.
-func (c Column) Spells(f host.Field) bool {
+func (c Column) Spells(f duck.Field) bool {
 	return c.Takes(f) && (f.Type == c.Type.SQL() || c.Type.scalar().family == integer)
 }
 
 // Takes reports whether Convert can never fail for a field.
-func (c Column) Takes(f host.Field) bool {
+func (c Column) Takes(f duck.Field) bool {
 	return strings.HasPrefix(c.Convert("x", f), "cast_to_type(x,")
 }
 
@@ -73,7 +73,7 @@ func (t Type) dropsFromText() string {
 // Convert returns the SQL that gives the column the value of expr, which is of the field's type.
 // It fails the statement on a value that would change, and on a NULL that the column forbids.
 // Only a fraction that goes to a floating-point column, and has no exact form there, is rounded.
-func (c Column) Convert(expr string, f host.Field) string {
+func (c Column) Convert(expr string, f duck.Field) string {
 	to := c.Type.SQL()
 	from, err := TypeOf(f)
 	refuse := func(condition, reason string) string {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -74,7 +74,7 @@ func UnfileableRow(columns []Column) string {
 
 // Inspect fails on rows that Parquet would change. Otherwise it reports whether a column may have values
 // that differ and compare equal: intervals, as 2 months and 60 days do, or zeros or NaNs of both signs.
-func Inspect(ctx context.Context, scope *host.Scope, from string, columns []Column) (confusable bool, err error) {
+func Inspect(ctx context.Context, scope *duck.Scope, from string, columns []Column) (confusable bool, err error) {
 	var mixed, changed []string
 	for _, c := range columns {
 		confusable = confusable || c.Type.has("interval")
@@ -110,7 +110,7 @@ func Inspect(ctx context.Context, scope *host.Scope, from string, columns []Colu
 }
 
 // SameTexts fails unless a file has, to the last sign and digit, the rows that it was written from.
-func SameTexts(ctx context.Context, scope *host.Scope, from, written string, columns []Column) error {
+func SameTexts(ctx context.Context, scope *duck.Scope, from, written string, columns []Column) error {
 	texts := sqltext.Commas(each.Of(columns, func(c Column) string { return "CAST(" + c.Ref() + " AS VARCHAR)" }))
 	lost, err := scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM (SELECT %s FROM %s EXCEPT SELECT %[1]s FROM %[3]s) LIMIT 1", texts, from, written))
 	if err == nil && len(lost) > 0 {

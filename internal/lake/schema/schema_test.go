@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // evaluator returns a function by which DuckDB gives the text of an expression of x.
 func evaluator(t *testing.T) func(expr, x string) (string, error) {
-	db, err := host.Open(host.Options{})
+	db, err := catalog.Open(catalog.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -31,16 +32,16 @@ func evaluator(t *testing.T) func(expr, x string) (string, error) {
 }
 
 func TestTypesOfFields(t *testing.T) {
-	nested := func(name, child string) host.Field {
-		return host.Field{Type: name, Children: []host.Field{{Name: "a b", Type: child}}}
+	nested := func(name, child string) duck.Field {
+		return duck.Field{Type: name, Children: []duck.Field{{Name: "a b", Type: child}}}
 	}
 	for _, c := range []struct {
-		field host.Field
+		field duck.Field
 		want  string // empty for a refusal
 	}{
-		{host.Field{Type: "UTINYINT"}, "UTINYINT"}, {host.Field{Type: "HUGEINT"}, "DECIMAL(38,0)"}, {host.Field{Type: "ENUM"}, "VARCHAR"},
+		{duck.Field{Type: "UTINYINT"}, "UTINYINT"}, {duck.Field{Type: "HUGEINT"}, "DECIMAL(38,0)"}, {duck.Field{Type: "ENUM"}, "VARCHAR"},
 		{nested("LIST", "DECIMAL(9,2)"), "DECIMAL(9,2)[]"}, {nested("STRUCT", "DATE"), `STRUCT("a b" DATE)`},
-		{host.Field{Type: "TIMETZ"}, ""}, {host.Field{Type: "BIT"}, ""}, {nested("LIST", "INTERVAL"), ""},
+		{duck.Field{Type: "TIMETZ"}, ""}, {duck.Field{Type: "BIT"}, ""}, {nested("LIST", "INTERVAL"), ""},
 	} {
 		if got, err := TypeOf(c.field); (err != nil) != (c.want == "") || err == nil && got.SQL() != c.want {
 			t.Errorf("%+v is stored as %s: %v", c.field, got.SQL(), err)
@@ -61,7 +62,7 @@ func TestConversionChangesNoValue(t *testing.T) {
 		{"VARCHAR", "7", "int64", "incompatible"},
 		{"INTERVAL", "25 hours", "interval", "Parquet keeps neither"},
 	} {
-		got, err := evaluate(Column{Name: "c", Type: Type{Name: c.to}}.Convert("x", host.Field{Type: c.from}), fmt.Sprintf("CAST('%s' AS %s)", c.value, c.from))
+		got, err := evaluate(Column{Name: "c", Type: Type{Name: c.to}}.Convert("x", duck.Field{Type: c.from}), fmt.Sprintf("CAST('%s' AS %s)", c.value, c.from))
 		refused := c.want != c.value
 		if refused != (err != nil) || !strings.Contains(fmt.Sprint(got, err), c.want) || Incompatible(err) != (c.want == "incompatible") {
 			t.Errorf("%+v: got %q, %v", c, got, err)

@@ -11,13 +11,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // DescribeRows describes some columns of a relation of so many rows, and counts an expression's values.
-func DescribeRows(ctx context.Context, scope *host.Scope, from, counted string, rows int64, columns []Column) (count int64, all []Stats, err error) {
+func DescribeRows(ctx context.Context, scope *duck.Scope, from, counted string, rows int64, columns []Column) (count int64, all []Stats, err error) {
 	aggregates, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(count(%s) AS VARCHAR), %s FROM %s", counted, sqltext.Commas(each.Of(columns, statsSQL)), from))
 	if err != nil {
 		return 0, nil, err

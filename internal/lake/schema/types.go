@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -113,9 +113,9 @@ func (t Type) ForParquet(expr string) string {
 }
 
 // TypeOf returns the type that stores the values of a field.
-func TypeOf(f host.Field) (Type, error) { return typeOf(f, false) }
+func TypeOf(f duck.Field) (Type, error) { return typeOf(f, false) }
 
-func typeOf(f host.Field, nested bool) (Type, error) {
+func typeOf(f duck.Field, nested bool) (Type, error) {
 	t := Type{Name: strings.ToLower(f.Type)}
 	for name, s := range scalars {
 		if s.sql == f.Type {
