@@ -26,7 +26,7 @@ func (s *Session) savedName(ctx context.Context, changes []sqlparse.Change) (str
 }
 
 // urlsAsTables has a URL stand as a table wherever it is all that read_parquet is given. Only then can a
-// pathView take its place.
+// PathView take its place.
 func urlsAsTables(sql string) string {
 	var plain strings.Builder
 	done := 0
