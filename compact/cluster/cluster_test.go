@@ -258,7 +258,7 @@ func TestRefusals(t *testing.T) {
 		{spec: Spec{Columns: strings.Split("abcdefghijklmnopq", "")}, want: "17 columns"},
 		{spec: Spec{Bits: 65}, want: "65 bits"},
 		{spec: Spec{RowGroupRows: -1}, want: "-1 rows"},
-		{opts: Options{Device: "tpu"}, want: `no device "tpu"`},
+		{opts: Options{Device: "tpu"}, want: `unknown device "tpu"`},
 		{spec: Spec{Columns: both}, opts: Options{Device: "none", Share: &half}, want: "the device is none"},
 		{spec: Spec{Columns: both}, rows: 1, want: "10 rows where 11"},
 	} {
