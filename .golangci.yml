@@ -8,12 +8,12 @@ linters:
     # Imports point down the table in docs/design.md. Each rule names a tier, and the files that are above or in it.
     depguard:
       rules:
-        bench-fuzz:
+        bench:
           files: ["!$test", "!${base-path}/{cmd,examples}/**", "!${base-path}/internal/{bench,fuzz}/**"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/bench
             - pkg: github.com/ducksplit/ducksplit/internal/fuzz
-        cli-tpch-fleet-drivers:
+        adapters:
           files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch}/**"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/cli
@@ -25,54 +25,71 @@ linters:
           deny:
             - pkg: github.com/ducksplit/ducksplit$
         trickle:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/trickle
-        keeper:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper}/**", "!${base-path}/*.go"]
+            - pkg: github.com/ducksplit/ducksplit/internal/laketable
+        compact:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest}/**", "!${base-path}/*.go", "!${base-path}/compact/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/keeper
-        compact-lake-selftest:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest}/**", "!${base-path}/*.go"]
-          deny:
-            - pkg: github.com/ducksplit/ducksplit/compact
-            - pkg: github.com/ducksplit/ducksplit/internal/lake
+            - pkg: github.com/ducksplit/ducksplit/compact$
             - pkg: github.com/ducksplit/ducksplit/internal/selftest
+        lake:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake}/**", "!${base-path}/*.go", "!${base-path}/compact/*.go"]
+          deny:
+            - pkg: github.com/ducksplit/ducksplit/internal/lake
         cluster-shard:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/compact/cluster
             - pkg: github.com/ducksplit/ducksplit/internal/shard
         exec:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/exec
-        host:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host}/**", "!${base-path}/*.go"]
+        bind-host:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind}/**", "!${base-path}/*.go"]
           deny:
+            - pkg: github.com/ducksplit/ducksplit/internal/bind
             - pkg: github.com/ducksplit/ducksplit/host
-        textfile-mirror-device:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device}/**", "!${base-path}/*.go"]
+        catalog:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog}/**", "!${base-path}/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/textfile
-            - pkg: github.com/ducksplit/ducksplit/internal/mirror
+            - pkg: github.com/ducksplit/ducksplit/internal/catalog
+        transfer:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar}/**", "!${base-path}/*.go"]
+          deny:
+            - pkg: github.com/ducksplit/ducksplit/internal/transfer
+            - pkg: github.com/ducksplit/ducksplit/internal/diff
+            - pkg: github.com/ducksplit/ducksplit/internal/columnar
+        duck:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck}/**", "!${base-path}/*.go"]
+          deny:
+            - pkg: github.com/ducksplit/ducksplit/internal/duck
+        device:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql}/**", "!${base-path}/*.go"]
+          deny:
             - pkg: github.com/ducksplit/ducksplit/device
+            - pkg: github.com/ducksplit/ducksplit/internal/textfile
+            - pkg: github.com/ducksplit/ducksplit/internal/remotecache
+            - pkg: github.com/ducksplit/ducksplit/internal/sqlparse
+            - pkg: github.com/ducksplit/ducksplit/internal/plansql
         kernels:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/kernels
         source:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels,source}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/source
-        storage-hollow-plan:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels,source,storage,hollow,plan}/**", "!${base-path}/*.go"]
+        plan-storage:
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
           deny:
-            - pkg: github.com/ducksplit/ducksplit/internal/storage
-            - pkg: github.com/ducksplit/ducksplit/internal/hollow
             - pkg: github.com/ducksplit/ducksplit/internal/plan
+            - pkg: github.com/ducksplit/ducksplit/internal/storage
+            - pkg: github.com/ducksplit/ducksplit/internal/sparsefile
         split:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,split}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,keeper,lake,selftest,cluster,shard,exec,host,textfile,mirror,device,kernels,source,storage,hollow,plan}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels,split}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/split
         temporal:
@@ -85,9 +102,9 @@ linters:
             - {pkg: github.com/jackc, desc: only a program that imports the driver links it}
             - {pkg: gocloud.dev, desc: only a program that imports the driver links it}
         duckdb:
-          files: ["!$test", "!${base-path}/*.go", "!${base-path}/internal/{host,bench,fuzz}/**"]
+          files: ["!$test", "!${base-path}/*.go", "!${base-path}/internal/{duck,transfer,diff,columnar,catalog,bench,fuzz}/**"]
           deny:
-            - {pkg: github.com/duckdb, desc: go through host}
+            - {pkg: github.com/duckdb, desc: go through internal/duck}
     misspell:
       locale: UK
       mode: restricted

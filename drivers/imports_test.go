@@ -10,5 +10,5 @@ import (
 func TestOnlyThoseWhoAskLinkTheDrivers(t *testing.T) {
 	packages, err := exec.Command("go", "list", "-deps", "..", "../trickle", "../cmd/dsbench").Output()
 	check(t, err)
-	equal(t, "drivers", strings.Join(regexp.MustCompile(`.*(jackc|aws|gocloud|intercept).*`).FindAllString(string(packages), -1), " "), "")
+	equal(t, "drivers", strings.Join(regexp.MustCompile(`.*(jackc|aws|gocloud|sparsefile/intercept).*`).FindAllString(string(packages), -1), " "), "")
 }
