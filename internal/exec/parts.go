@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/bind"
@@ -72,8 +71,7 @@ func unsplit(p *Prepared, cause error) Outcome {
 	groups := p.groupsIn(rows)
 	outcome := Outcome{Rows: rows.Rows, Arms: []split.ArmReport{onHost(rows, 0)}, Groups: groups, GroupsRead: groups}
 	if cause != nil {
-		headline, _, _ := strings.Cut(cause.Error(), "\n")
-		outcome.Handover = fmt.Errorf("%w, which DuckDB need not evaluate: %s", device.ErrValue, headline)
+		outcome.Handover = fmt.Errorf("%w, which DuckDB need not evaluate: %s", device.ErrValue, duck.Headline(cause))
 	}
 	return outcome
 }

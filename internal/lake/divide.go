@@ -76,9 +76,8 @@ func (t *Table) arranged(ctx context.Context, scope *duck.Scope, from string, co
 		sqltext.Commas(carried), sqltext.Commas(names), prefix, sqltext.Commas(append(order, t.sortTerms()...)))
 	_, err := scope.Describe(ctx, query)
 	if failure, is := errors.AsType[*duck.Error](err); is && ctx.Err() == nil {
-		reason, _, _ := strings.Cut(failure.Message, "\n")
 		return "", fmt.Errorf("its partitioning or sort order, by %s, cannot be computed from its columns (%s); keep those that it needs, or change it in DuckDB: %w",
-			sqltext.Commas(append(each.Of(t.partitioning.Keys, schema.PartitionKey.String), t.sortTerms()...)), reason, errors.ErrUnsupported)
+			sqltext.Commas(append(each.Of(t.partitioning.Keys, schema.PartitionKey.String), t.sortTerms()...)), duck.Headline(failure), errors.ErrUnsupported)
 	}
 	return query, err
 }

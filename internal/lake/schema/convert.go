@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,10 +13,7 @@ import (
 const incompatible = " is incompatible; cast it. Its value is"
 
 // Incompatible reports whether DuckDB has failed on such a refusal.
-func Incompatible(err error) bool {
-	failure, ok := errors.AsType[*duck.Error](err)
-	return ok && strings.Contains(failure.Message, incompatible)
-}
+func Incompatible(err error) bool { return duck.Raised(err, incompatible) }
 
 // Includes reports whether every value of another type is one of t's, whatever the values are.
 func (t Type) Includes(from Type) bool {
