@@ -131,10 +131,11 @@ func TestATransactionNeitherHidesNorMissesARegisteredTable(t *testing.T) {
 		}
 	}
 	own.run("ROLLBACK")
-	other.run("COMMIT", "BEGIN")
+	other.run("COMMIT", "CREATE VIEW qualified AS FROM main.u", "BEGIN")
 	other.sees("SELECT sum(n) FROM main.u", "22")
 	must(t, engine.RegisterReader(t.Context(), "u", strings.NewReader("n\n3\n"), ducksplit.TextOptions{}))
-	other.fails("FROM main.u", "has changed since this transaction began")
+	other.fails("FROM qualified", "has changed since this transaction began")
+	other.sees("SELECT sum(n) FROM main.u", "3")
 	other.sees("SELECT sum(n) FROM u", "3")
 	other.run("ROLLBACK")
 	expect(t, other, "SELECT sum(n) FROM main.u", pinned(1, 1), "3")
@@ -148,14 +149,19 @@ func TestSessionsShareALake(t *testing.T) {
 	defer lake.Close()
 	engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Lake: ducksplit.LakeOptions{Folder: folder}}, "")
 	a, b := newClient(t, engine), newClient(t, engine)
-	a.run("BEGIN", "FROM duckdb_schemas()")
+	a.run("CREATE VIEW v AS FROM t", "BEGIN", "FROM v")
 	for _, n := range []string{"2", "3"} {
 		_, err = lake.Run(t.Context(), trickle.RunOptions{}, func(run *trickle.Run) error {
 			_, err := run.Replace(t.Context(), "fresh", trickle.SQL("SELECT "+n+" AS n"), trickle.WriteOptions{})
+			if err == nil {
+				_, err = run.Merge(t.Context(), "t", trickle.SQL("SELECT "+n+" AS id"), trickle.WriteOptions{Key: []string{"id"}})
+			}
 			return err
 		})
 		must(t, err)
 		a.sees("SELECT sum(n) FROM fresh", n)
+		a.sees("SELECT median(id)::INT FROM v", n)
+		expect(t, a, "SELECT id, most FROM v, (SELECT max(id) AS most FROM v)", pinned(1, 1), n+", "+n)
 		expect(t, b, "SELECT sum(n) FROM fresh", pinned(1, 1), n)
 	}
 	a.run("ROLLBACK")

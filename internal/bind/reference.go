@@ -73,7 +73,7 @@ func (s binder) nameReference(ctx context.Context, tokens []sqlparse.Token, tabl
 	switch {
 	case err == nil && s.Registered(objects...) != nil:
 		ref.dataset, name = s.Registered(objects...), path[len(path)-1]
-		if ref.dataset.Stored() && !q.kept { // its view still reads the text
+		if (ref.dataset.Stored() || s.Behind(objects[0])) && !q.kept { // its view still reads the text, or an earlier version
 			ref.safe = ref.dataset.Relation()
 		}
 	case err == nil && len(objects) == 0:

@@ -40,6 +40,9 @@ func (s *Session) behind(table *registered) bool {
 	return s.shared && s.transacting && table != nil && table.defined > s.began
 }
 
+// Behind reports whether the view of a registered table, as the session sees it, may be of an earlier version.
+func (s *Session) Behind(view *Object) bool { return s.behind(s.registration(view)) }
+
 // unseen returns the registered table that a name with some meanings stands for, if the session is behind its view.
 func (s *Session) unseen(name string, meanings []*Object) *registered {
 	table := s.tables[sqltext.Fold(name)]
