@@ -47,7 +47,7 @@ func (m Maintainer) tables(ctx context.Context, name string) ([]*lake.Table, err
 
 // latest calls use with a table as it now is, unless it has been dropped, and again after a conflict.
 func (m Maintainer) latest(ctx context.Context, id int64, use func(*lake.Table) error) error {
-	return m.Lake.UntilSettled(ctx, func() error {
+	return m.Lake.Retry(ctx, func() error {
 		tables, err := m.Lake.LatestTables(ctx)
 		for _, table := range tables {
 			if table.ID == id {

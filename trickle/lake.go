@@ -108,7 +108,7 @@ func (l *Lake) Close() (err error) {
 
 // Query runs a SELECT on the latest snapshot. It starts again if maintenance lets go of that meanwhile.
 func (l *Lake) Query(ctx context.Context, sql string) (rows *Rows, err error) {
-	err = l.lake.UntilSettled(ctx, func() error {
+	err = l.lake.Retry(ctx, func() error {
 		v, err := l.At(ctx, Latest)
 		if err == nil {
 			rows, err = v.Query(ctx, sql)

@@ -63,7 +63,7 @@ type Outcome struct {
 func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) (outcome Outcome, err error) {
 	read := pipes{}
 	defer read.close()
-	err = l.lake.UntilSettled(ctx, func() error {
+	err = l.lake.Retry(ctx, func() error {
 		r, err := l.Begin(ctx, opts)
 		if err != nil {
 			return err

@@ -31,7 +31,7 @@ func (l *Lake) Step(ctx context.Context, name string) (Step, error) {
 // Refresh forgets how far a step has read some tables, or all if none is named. Its next deltas of
 // them are full.
 func (l *Lake) Refresh(ctx context.Context, step string, tables ...string) error {
-	return l.lake.UntilSettled(ctx, func() error {
+	return l.lake.Retry(ctx, func() error {
 		s, err := l.lake.Step(ctx, step)
 		if err != nil {
 			return err

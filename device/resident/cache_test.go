@@ -45,7 +45,7 @@ func newRig(t *testing.T, budget int64) *rig {
 	r := &rig{T: t}
 	double := arrow.PrimitiveTypes.Float64
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{{Name: "a", Type: double}, {Name: "b", Type: double}, {Name: "c", Type: double}}, nil))
-	parts := make([]source.Part, 4)
+	parts := make([]source.Fragment, 4)
 	for i := range parts {
 		for _, field := range builder.Fields() {
 			field.AppendEmptyValues(unitRows)

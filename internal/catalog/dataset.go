@@ -35,7 +35,7 @@ type Dataset struct {
 	text    *textfile.Table
 	// parts and version are those of a versioned table, and latest is the last that has replaced it.
 	latest  *atomic.Pointer[Dataset]
-	parts   []source.Part
+	parts   []source.Fragment
 	version string
 	// uses counts the statements that have read the text. tried says that storing it for later ones
 	// has failed, and unstorable is why it can have no copy at all.

@@ -24,7 +24,7 @@ func statStable(files []string) (infos []fs.FileInfo, err error) {
 		if infos[i], err = os.Stat(path); err != nil {
 			return nil, err
 		}
-		storage.Settle(infos[i])
+		storage.AwaitClockTick(infos[i])
 	}
 	return infos, nil
 }

@@ -52,12 +52,12 @@ func (o *Origin) Gone() bool {
 
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	var parts []source.Part
+	var parts []source.Fragment
 	switch {
 	case o.paths == nil && o.dataset.parts != nil:
 		parts = o.dataset.parts
 	case o.paths == nil:
-		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Part { return source.Part{Batches: b} })
+		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return source.Fragment{Batches: b} })
 	case o.flat:
 		parts = fileParts(o.Files)
 	default:
@@ -75,7 +75,7 @@ func (s *Session) Locate(ctx context.Context, d *Dataset) (o *Origin, err error)
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)
 	case d.parts != nil:
-		o.Files = each.Of(d.parts, func(part source.Part) string { return part.Path })
+		o.Files = each.Of(d.parts, func(part source.Fragment) string { return part.Path })
 	case d.version != "":
 		err = errors.New("only DuckDB can work out some of the table's values")
 	case d.text != nil:

@@ -16,7 +16,7 @@ import (
 // hiveParts returns Parquet files as the parts of a table, each with the hive partitions that
 // read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
 // statement unless the first path has a folder such as year=2025.
-func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Part, error) {
+func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Fragment, error) {
 	parts := fileParts(files)
 	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return parts, nil
@@ -71,6 +71,6 @@ func partitionKeys(path string) (keys []string) {
 	return keys
 }
 
-func fileParts(files []string) []source.Part {
-	return each.Of(files, func(path string) source.Part { return source.Part{Path: path} })
+func fileParts(files []string) []source.Fragment {
+	return each.Of(files, func(path string) source.Fragment { return source.Fragment{Path: path} })
 }

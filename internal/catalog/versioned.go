@@ -23,7 +23,7 @@ type Versioned struct {
 	// Fields has an element for each of its columns. Without any, only DuckDB reads the table.
 	Fields []FieldID
 	// Files have their paths, and their deleted rows.
-	Files []source.Part
+	Files []source.Fragment
 	// Release is called once the SQL is no longer needed.
 	Release func()
 }
@@ -73,7 +73,7 @@ func (db *DB) RegisterVersioned(ctx context.Context, name string, table Versione
 }
 
 // versionedParts returns the table as the arms read it. Its tail becomes a file like the others.
-func (s *Session) versionedParts(ctx context.Context, d *Dataset, table Versioned) ([]source.Part, error) {
+func (s *Session) versionedParts(ctx context.Context, d *Dataset, table Versioned) ([]source.Fragment, error) {
 	columns, err := s.Columns(ctx, "("+table.SQL+")")
 	if err != nil {
 		return nil, err
@@ -105,5 +105,5 @@ func (s *Session) versionedParts(ctx context.Context, d *Dataset, table Versione
 	if err != nil {
 		return nil, err
 	}
-	return append(parts, source.Part{Path: path}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), duck.ParquetFormat(true)))
+	return append(parts, source.Fragment{Path: path}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), duck.ParquetFormat(true)))
 }

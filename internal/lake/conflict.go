@@ -61,9 +61,9 @@ func containsAny(items, wanted []string) bool {
 	return slices.ContainsFunc(items, func(item string) bool { return slices.Contains(wanted, item) })
 }
 
-// UntilSettled calls try again, up to a limit, each time that it conflicts or is superseded. It waits for a
+// Retry calls try again, up to a limit, each time that it conflicts or is superseded. It waits for a
 // random fraction of a time that grows, so that writers fall out of step.
-func (l *Lake) UntilSettled(ctx context.Context, try func() error) error {
+func (l *Lake) Retry(ctx context.Context, try func() error) error {
 	const mostTries, longestWait = 100, 250 * time.Millisecond
 	for tries, wait := 1, 4*time.Millisecond; ; tries, wait = tries+1, min(2*wait, longestWait) {
 		err := try()

@@ -100,7 +100,7 @@ func (l *Tables) Hold(ctx context.Context, db *catalog.DB, sql string) (release 
 		return loader{l, db}.holdOnce(ctx, sql)
 	}
 	// Maintenance may expire what was the latest snapshot before its tables have been read.
-	err = l.lake.UntilSettled(ctx, func() (err error) {
+	err = l.lake.Retry(ctx, func() (err error) {
 		release, err = loader{l, db}.holdOnce(ctx, sql)
 		return err
 	})

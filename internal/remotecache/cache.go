@@ -117,12 +117,12 @@ func (m *Cache) Pin(ctx context.Context, url string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return m.StandIn(ctx, found)
+	return m.Proxy(ctx, found)
 }
 
-// StandIn returns the local path of one version of a Parquet object, and starts to fetch its footer.
+// Proxy returns the local path of one version of a Parquet object, and starts to fetch its footer.
 // Reading it fails with storage.ErrChanged if the object is no longer of that version.
-func (m *Cache) StandIn(ctx context.Context, version storage.Object) (string, error) {
+func (m *Cache) Proxy(ctx context.Context, version storage.Object) (string, error) {
 	o, err := m.place(ctx, version, true)
 	if err == nil && o.release != nil {
 		m.cache.foresee(o, o.tail())

@@ -49,7 +49,7 @@ func proxy(t *testing.T, data []byte) (*Cache, *oneObject, io.ReaderAt) {
 	sparsefile.Intercepted()
 	m := New(nil)
 	t.Cleanup(func() { check(t, m.Close()) })
-	path, err := m.StandIn(t.Context(), storage.Object{Path: "test://bucket/key", Size: int64(len(data))})
+	path, err := m.Proxy(t.Context(), storage.Object{Path: "test://bucket/key", Size: int64(len(data))})
 	check(t, err)
 	file, err := os.Open(path)
 	check(t, err)
@@ -104,7 +104,7 @@ func TestAnObjectWithoutAVersionIsFetchedAfresh(t *testing.T) {
 	for _, fill := range []byte{1, 2} {
 		m.cache.fetches.Wait()
 		b.data = bytes.Repeat([]byte{fill}, 1000)
-		path, err := m.StandIn(t.Context(), storage.Object{Path: "test://bucket/key", Size: 1000})
+		path, err := m.Proxy(t.Context(), storage.Object{Path: "test://bucket/key", Size: 1000})
 		check(t, err)
 		file, err := os.Open(path)
 		check(t, err)

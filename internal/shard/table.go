@@ -38,7 +38,7 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 		}
 		fields = append(fields, source.Field{ID: f.ID, Constant: initial})
 	}
-	parts := make([]source.Part, len(files))
+	parts := make([]source.Fragment, len(files))
 	s.endings = append(s.endings, func() {
 		for _, part := range parts {
 			if part.Batches != nil {
@@ -70,7 +70,7 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 	return table, offset, s.db.Unmask(err)
 }
 
-func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (part source.Part, err error) {
+func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (part source.Fragment, err error) {
 	if f.Path == "" {
 		part.Path = filepath.Join(s.db.TempDir(), fmt.Sprintf("carried-%d.parquet", number))
 		err = os.WriteFile(part.Path, f.Data, 0o600)
@@ -87,7 +87,7 @@ func (s *session) openFile(ctx context.Context, f file, number int, fields []sou
 }
 
 // reach returns a file of the plan's version as both arms read it.
-func (s *session) reach(ctx context.Context, f file, roots []string) (part source.Part, err error) {
+func (s *session) reach(ctx context.Context, f file, roots []string) (part source.Fragment, err error) {
 	if part.Path, err = admit(f.Path, roots); err == nil {
 		err = f.check(ctx, s.Store(), part.Path)
 	}
@@ -99,7 +99,7 @@ func (s *session) reach(ctx context.Context, f file, roots []string) (part sourc
 			part.Batches, err = source.ReadArrow(ctx, f.Path, data)
 		}
 	case remote:
-		part.Path, err = s.db.RemoteCache().StandIn(ctx, object)
+		part.Path, err = s.db.RemoteCache().Proxy(ctx, object)
 	case f.Arrow:
 		part.Batches, err = source.OpenArrow(ctx, part.Path)
 	}

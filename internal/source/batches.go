@@ -19,7 +19,7 @@ const (
 	maxArrowRows = 1 << 38
 )
 
-// Batches is Arrow record batches of one schema, as a Part. Their memory is used in place, so it
+// Batches is Arrow record batches of one schema, as a Fragment. Their memory is used in place, so it
 // must not change. A column is validated and measured when it is first used. It is safe for
 // concurrent use.
 //

@@ -10,8 +10,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Part is consecutive rows of a table: a Parquet file, or else Arrow record batches.
-type Part struct {
+// Fragment is consecutive rows of a table: a Parquet file, or else Arrow record batches.
+type Fragment struct {
 	Path    string
 	Batches *Batches
 	// Constants are further columns. One hides a stored column of its name.
@@ -37,7 +37,7 @@ type Constant struct {
 }
 
 // Constant finds a constant column by its name.
-func (p *Part) Constant(name string) (constant Constant, found bool) {
+func (p *Fragment) Constant(name string) (constant Constant, found bool) {
 	for _, c := range p.Constants {
 		if sqltext.SameName(c.Name, name) {
 			return c, true
@@ -46,9 +46,9 @@ func (p *Part) Constant(name string) (constant Constant, found bool) {
 	return Constant{}, false
 }
 
-// fragment is a Part as it was when the table was opened.
+// fragment is a Fragment as it was when the table was opened.
 type fragment struct {
-	Part
+	Fragment
 	// These describe a Parquet file.
 	identity
 	footer *layout.Footer

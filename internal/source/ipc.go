@@ -39,7 +39,7 @@ func openArrow(ctx context.Context, path string) (*Batches, error) {
 		return nil, err
 	}
 	defer file.Close()
-	storage.Settle(id.info)
+	storage.AwaitClockTick(id.info)
 	b := &Batches{name: path, file: &id}
 	data, unmap := mapFixed(file, id.info)
 	if b.free = unmap; data == nil {

@@ -23,7 +23,7 @@ func (p *fragment) readFooter() error {
 	}
 	defer file.Close()
 	if p.Fields == nil { // else it is a lake's, and never written again
-		storage.Settle(id.info)
+		storage.AwaitClockTick(id.info)
 	}
 	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {
 		return err

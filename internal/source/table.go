@@ -14,7 +14,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
-// Table is the rows of some Parts, in order. It is immutable, safe for concurrent use, and
+// Table is the rows of some Fragments, in order. It is immutable, safe for concurrent use, and
 // holds no file open. The slices that its methods return are shared and must not be changed.
 type Table struct {
 	rows      int64
@@ -26,9 +26,9 @@ type Table struct {
 	firstGroups []int
 }
 
-// File is a Part in its Table. Path is what errors call it, also if it is Batches.
+// File is a Fragment in its Table. Path is what errors call it, also if it is Batches.
 type File struct {
-	Part
+	Fragment
 	First, Rows int64
 	// Columns are the top-level names in the file's order, those of nested columns too.
 	Columns []string
@@ -49,19 +49,19 @@ var dictionaries atomic.Uint64
 
 // OpenParquet opens a table whose fragments are Parquet files.
 func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
-	return Open(ctx, each.Of(paths, func(path string) Part { return Part{Path: path} }))
+	return Open(ctx, each.Of(paths, func(path string) Fragment { return Fragment{Path: path} }))
 }
 
 // Open reads the footers of the fragments that are files, in parallel. The table holds no reference to
 // Batches: it has changed once they are released.
-func Open(ctx context.Context, fragments []Part) (*Table, error) {
+func Open(ctx context.Context, fragments []Fragment) (*Table, error) {
 	if len(fragments) == 0 {
 		return nil, errors.New("a table needs at least one file")
 	}
 	t := &Table{fragments: make([]*fragment, len(fragments)), firstGroups: []int{0}}
 	// Threads beyond the cores overlap the waits of a cold disk.
 	err := each.InParallel(ctx, len(fragments), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		p := &fragment{Part: fragments[i]}
+		p := &fragment{Fragment: fragments[i]}
 		if t.fragments[i] = p; p.Batches != nil {
 			p.Path = p.Batches.name
 		} else if err := p.readFooter(); err != nil {
@@ -82,7 +82,7 @@ func Open(ctx context.Context, fragments []Part) (*Table, error) {
 
 // add puts a fragment's rows after those so far.
 func (t *Table) add(p *fragment) error {
-	file := File{Part: p.Part, First: t.rows}
+	file := File{Fragment: p.Fragment, First: t.rows}
 	var groups []layout.Group
 	if p.Batches != nil {
 		file.Columns = p.Batches.names

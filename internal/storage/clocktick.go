@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Settle waits until any further write to a file must change its times, which a second write within one
+// AwaitClockTick waits until any further write to a file must change its times, which a second write within one
 // tick of the file system's clock does not. What is read after that stays good for as long as the
 // times are those of info. It waits only for a file that has just been written.
-func Settle(info fs.FileInfo) {
+func AwaitClockTick(info fs.FileInfo) {
 	written, tick := time.Unix(0, cmp.Or(ChangeTime(info), info.ModTime().UnixNano())), time.Nanosecond
 	if written.Nanosecond() == 0 { // the file system keeps whole seconds, and FAT only the even ones
 		tick = 2 * time.Second

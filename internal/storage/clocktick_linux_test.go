@@ -19,10 +19,10 @@ func (s stamped) Sys() any           { return &syscall.Stat_t{Ctim: syscall.Nsec
 func TestAWriteAfterSettlingGetsALaterTime(t *testing.T) {
 	for _, tick := range []time.Duration{time.Nanosecond, 2 * time.Second} {
 		written := fileClock().Truncate(tick)
-		Settle(stamped{at: written})
+		AwaitClockTick(stamped{at: written})
 		if next := fileClock().Truncate(tick); !next.After(written) {
 			t.Errorf("with times in steps of %v, a file of %v would get %v", tick, written, next)
 		}
 	}
-	Settle(stamped{at: time.Now().Add(24 * time.Hour)}) // which must return
+	AwaitClockTick(stamped{at: time.Now().Add(24 * time.Hour)}) // which must return
 }
