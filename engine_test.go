@@ -367,8 +367,8 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i, i % 9 AS k, i % 50 AS j FROM range(1200000) r(i)")
 	engine := open(t, ducksplit.Options{}, path)
 	for sql, grounds := range map[string]string{
-		"SELECT i, k FROM t ORDER BY k":                      "putting rows in order",
-		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "every combination",
+		"SELECT i, k FROM t ORDER BY k":                      "sorts all its rows",
+		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "several DISTINCT aggregates",
 		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t": "kernels do more",
 	} {
 		if x, err := engine.Explain(t.Context(), sql, ducksplit.QueryOptions{}); err != nil || !x.Splittable || !strings.Contains(x.Grounds, grounds) {

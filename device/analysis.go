@@ -53,7 +53,7 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	for _, lookup := range s.rows.Lookups {
 		shape := s.facts[lookup.Source].Shape
 		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
-			return nil, fmt.Errorf("%w: the kernels cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up",
+			return nil, fmt.Errorf("%w: a device cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up: store the result as a column of the table",
 				source.ErrUnsupported, lookup.Expr.Obstacle(), shape.Name)
 		}
 	}

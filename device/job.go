@@ -79,7 +79,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 	// distinct counts of many values twice as long.
 	const fewCombinations = 1 << 20
 	if j.query.Sorts() && target == kernels.CPU {
-		return "putting rows in order is mostly moving them, which kernels on the host's cores do no faster than DuckDB"
+		return "the query sorts all its rows, which DuckDB does faster where there is no GPU: add a LIMIT, or name the device to use it all the same"
 	}
 	s, err := j.analysed()
 	partial := j.query.Partial()
@@ -95,7 +95,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 		combinations.Mul(combinations, values)
 	}
 	if combinations.Cmp(big.NewInt(fewCombinations)) > 0 {
-		return "a partial would hold every combination of the values of several DISTINCT aggregates"
+		return "the query has several DISTINCT aggregates over many values, which DuckDB computes faster: put each in a query of its own"
 	}
 	return ""
 }

@@ -160,7 +160,7 @@ func Generate(q plan.Tabulated, spec Spec) (*Program, error) {
 	}
 	p := g.program
 	if len(p.args) > maxArguments || p.Layout != nil && p.Layout.stateWords > maxStateWords {
-		return nil, fmt.Errorf("the query is too large for a kernel, which takes %d columns and constants and keeps %d words for each group",
+		return nil, fmt.Errorf("the query is too large for a kernel, which takes %d columns and constants and keeps %d words for each group: divide its aggregates among several queries",
 			maxArguments, maxStateWords)
 	}
 	p.Source = prelude(spec.Target) + join(spec.Target, "numbers.h", "values.h", "row.h") + join(spec.Target, g.headers...) +

@@ -13,7 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
-var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table")
+var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table, and only those are split: name a file, a registered table or a lake's table in FROM")
 
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.

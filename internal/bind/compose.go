@@ -90,15 +90,15 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 func obstacleOf(root sqlparse.Node) error {
 	switch {
 	case root.Kind() != "SELECT_NODE":
-		return errors.New("the query combines several SELECTs")
+		return errors.New("the query combines several SELECTs: each is split only if it aggregates one table, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "JOIN" }):
-		return errors.New("the query has a join")
+		return errors.New("the query has a join: aggregate a table in a subquery before joining it, so that the subquery can be split")
 	case len(root.Child("cte_map").List("map")) > 0:
-		return errors.New("the query has a WITH clause")
+		return errors.New("the query has a WITH clause: a query in it is split only if it aggregates one table, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "SUBQUERY" }):
-		return errors.New("the query has a subquery")
+		return errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
 	}
-	return errors.New("the query reads a view or a table that cannot be split")
+	return errors.New("the query reads a view or a table that cannot be split: read a Parquet, Arrow or text table directly")
 }
 
 // search makes a part of the node, or else of what it holds.

@@ -58,7 +58,7 @@ func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	rows, err := s.Query(ctx, "SELECT "+sqltext.Commas(sql))
 	if err != nil {
 		// It may stand in a branch that no row takes, so only running the query can tell.
-		return fmt.Errorf("a constant in the query has no value (%s)", duck.Headline(err))
+		return fmt.Errorf("a constant in the query has no value (%s): correct or remove it", duck.Headline(err))
 	}
 	defer rows.Release()
 	for i, constant := range pending {

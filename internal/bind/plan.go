@@ -25,7 +25,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 			return false, unlocated
 		}
 	case table.paths == nil:
-		return false, errors.New("the query gives read_parquet options other than hive_partitioning")
+		return false, errors.New("the query gives read_parquet options other than hive_partitioning and can_have_nan: remove the others")
 	default:
 		if statement.Origin, err = s.LocateParquet(ctx, table.paths, table.flat); err != nil {
 			return false, err
@@ -155,7 +155,7 @@ func (s binder) checkContext(ctx context.Context) error {
 		WHEN NOT current_setting('error_on_division_by_zero') THEN 'error_on_division_by_zero'
 		WHEN current_setting('default_collation') <> '' THEN 'default_collation' END`)
 	if changed != "" {
-		return fmt.Errorf("the kernels need the default of the setting %s", changed)
+		return fmt.Errorf("the session has changed the setting %s, and a device follows only its default: RESET it", changed)
 	}
 	return err
 }

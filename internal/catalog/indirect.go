@@ -228,7 +228,7 @@ func CheckVirtual(sql string, columns []plan.Column) error {
 	for t := range sqlparse.Lex(sql) {
 		if name := sqltext.Fold(t.Unquoted()); t.Text[0] != '\'' && sqlparse.Among(name, "filename", "file_row_number", "file_index") &&
 			!slices.ContainsFunc(columns, func(c plan.Column) bool { return sqltext.SameName(c.Name, name) }) {
-			return fmt.Errorf("the query names the virtual column %s", name)
+			return fmt.Errorf("the query names the virtual column %s, which only DuckDB provides: leave it out", name)
 		}
 	}
 	return nil

@@ -148,4 +148,4 @@ func (s *Session) Reinfer(ctx context.Context, texts []*Dataset, failure error) 
 }
 
 // ErrUnstored is why a plan over text does not run on the arms before the text has been stored.
-var ErrUnstored = errors.New("DuckDB reads text itself the first time, and it is stored for the arms when it is used again")
+var ErrUnstored = errors.New("the table is text, which is split from its second use on: pin a share or name the device to split it at once")

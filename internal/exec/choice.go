@@ -46,7 +46,7 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 		return c, err
 	}
 	if p.Narrowed {
-		return Choice{Grounds: "an outer condition on a key may let DuckDB skip most of the rows"}, nil
+		return Choice{Grounds: "an outer condition on a group key may let DuckDB skip most of the rows: pin a share, or ask for a strict split, to use the device all the same"}, nil
 	}
 	if drawback := p.Job.Drawback(kernels.Target(c.Device.Name())); drawback != "" && r.Device == pool.Auto {
 		return Choice{Grounds: drawback}, nil

@@ -108,7 +108,7 @@ func (a Aggregate) needsDistinct() bool { return a.Distinct && !a.function().ide
 
 func (a Aggregate) check() error {
 	if a.function().adds && !a.Args[0].Type.Numeric() {
-		return fmt.Errorf("output %q: the kernels cannot add up values of type %s", a.Name, a.Args[0].Type)
+		return fmt.Errorf("output %q: a device cannot add up values of type %s: convert them to numbers, as epoch does for a time", a.Name, a.Args[0].Type)
 	}
 	return nil
 }

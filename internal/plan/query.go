@@ -78,7 +78,7 @@ func (q *Query) Kept() int64 { return q.Limit + q.Offset }
 func NewRule[P any](q *Query) mergerule.Rule[P] {
 	rule := mergerule.Rule[P]{Name: q.Rule(), Mergeable: mergeable}
 	if !q.Aggregated && len(q.Order) == 0 {
-		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY"
+		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY, and only a query that does one of those is split"
 	}
 	return rule
 }
@@ -91,7 +91,7 @@ func (q *Query) Check() error {
 	}
 	outputs := each.Of(q.Aggregates, func(a Aggregate) mergerule.Output { return mergerule.Output{Name: a.Name, Kind: a.Kind()} })
 	if err := rule.Check(outputs); err != nil {
-		return err
+		return inSQLTerms(err)
 	}
 	for _, aggregate := range q.Aggregates {
 		if err := aggregate.check(); err != nil {
@@ -100,17 +100,17 @@ func (q *Query) Check() error {
 	}
 	for _, column := range q.Columns {
 		if !column.Type.Portable() {
-			return fmt.Errorf("the kernels cannot read column %q, of type %s", column.Name, column.Type)
+			return fmt.Errorf("a device cannot read column %q, of type %s: leave it out, or store it as a number, a date, a time or text", column.Name, column.Type)
 		}
 	}
 	for _, e := range q.Tabulate().RowExprs() {
 		if obstacle := e.Obstacle(); obstacle != "" {
-			return fmt.Errorf("the kernels cannot evaluate %s", obstacle)
+			return fmt.Errorf("a device cannot evaluate %s: store its result as a column of the table, or leave it out", obstacle)
 		}
 	}
 	for _, slot := range q.Slots() {
 		if node := (*slot).Find(func(node *Expr) bool { return node.Op == Opaque }); node != nil {
-			return fmt.Errorf("a split query cannot use %s", node.Name)
+			return fmt.Errorf("a split query cannot use %s: aggregate in a subquery, and use it in the outer query", node.Name)
 		}
 	}
 	return nil

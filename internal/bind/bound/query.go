@@ -61,7 +61,7 @@ func Query(tree []byte, columns []plan.Column, names []string) (*plan.Query, err
 	var chain []operator
 	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
 		if len(op.Children) > 1 {
-			return nil, errors.New("the query has a subquery")
+			return nil, errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
 		}
 		chain = append(chain, op)
 	}
@@ -125,7 +125,7 @@ func (t *translation) apply(op operator) error {
 		return nil
 	}
 	step := strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")
-	return fmt.Errorf("the query has a %s step, which has no merge rule", step)
+	return fmt.Errorf("the query has a %s step, which only DuckDB runs: an aggregate can still be split in a subquery beneath that step", step)
 }
 
 func (t *translation) limit(op operator) error {
@@ -138,7 +138,7 @@ func (t *translation) limit(op operator) error {
 		case term.from.Type == "CONSTANT_VALUE" && term.from.Integer < math.MaxInt64/4:
 			*term.to = int64(term.from.Integer)
 		default:
-			return errors.New("the query's LIMIT or OFFSET is not a plain number of rows")
+			return errors.New("the query's LIMIT or OFFSET is not a plain number of rows: write it as an integer")
 		}
 	}
 	return nil
@@ -151,7 +151,7 @@ func (t *translation) distinct(op operator) error {
 	for i, column := range t.current {
 		key := slices.IndexFunc(q.Keys, column.Same)
 		if key < 0 || op.DistinctType != "DISTINCT" {
-			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by what they do not hold")
+			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by a value that it does not select: use GROUP BY, with arg_min or arg_max to pick a row")
 		}
 		t.current[i] = plan.Ref(key, column.Type)
 	}
@@ -161,7 +161,7 @@ func (t *translation) distinct(op operator) error {
 func (t *translation) aggregate(op operator) error {
 	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 ||
 		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
-		return errors.New("the query has grouping sets")
+		return errors.New("the query has grouping sets, such as ROLLUP or CUBE: write a GROUP BY for each set, and combine them with UNION ALL")
 	}
 	q := &t.query
 	q.Aggregated, q.Keys = true, t.exprs(op.Groups)
