@@ -102,8 +102,8 @@ size_t ds_pack_records(ds_pack_cursor* cursors, const ds_pack_column* columns, i
     if (!size) return i;
     cursor->at += size;
     cursor->count++;
-    // The partitions are too many for the processor to foresee, and a store that misses holds up the
-    // rest.
+    // The partitions are too many for the processor to foresee, and a store that misses holds up
+    // the rest.
     __builtin_prefetch(cursor->at + 64, 1);
     __builtin_prefetch(cursor->at + 128, 1);
   }

@@ -32,6 +32,7 @@ typedef struct {
 size_t ds_pack_record(uint8_t* to, size_t room, const ds_pack_column* columns, int32_t count,
                       uint64_t hash, size_t row);
 
-// Writes rows' records at their partitions' cursors, until one has no room. Returns how many it wrote.
+// Writes rows' records at their partitions' cursors, until one has no room. Returns how many it
+// wrote.
 size_t ds_pack_records(ds_pack_cursor* cursors, const ds_pack_column* columns, int32_t count,
                        const uint64_t* hashes, const uint32_t* rows, size_t row_count);

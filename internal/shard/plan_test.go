@@ -87,13 +87,13 @@ func TestConstantsKeepTheirValues(t *testing.T) {
 
 func TestFilesMustLieUnderARoot(t *testing.T) {
 	folder := t.TempDir()
-	if err := errors.Join(os.Mkdir(folder+"/root", 0o700), os.Symlink(folder, folder+"/root/up")); err != nil {
+	if err := errors.Join(os.Mkdir(folder+"/base", 0o700), os.Symlink(folder, folder+"/base/up")); err != nil {
 		t.Fatal(err)
 	}
 	for path, want := range map[string]error{
-		"/root/a": nil, "/root/up/root/a": nil, "/root2/a": ErrOutside, "/root/up/a": ErrOutside, "/root/missing/../../a": ErrOutside,
+		"/base/a": nil, "/base/up/base/a": nil, "/base2/a": ErrOutside, "/base/up/a": ErrOutside, "/base/missing/../../a": ErrOutside,
 	} {
-		if _, err := admit(folder+path, []string{folder + "/root"}); !errors.Is(err, want) {
+		if _, err := admit(folder+path, []string{folder + "/base"}); !errors.Is(err, want) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
