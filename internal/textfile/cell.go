@@ -37,7 +37,7 @@ const (
 	particular // it means something else in a sister spelling, or nothing
 
 	fraction    // a number is not written as an integer
-	amount      // it is unlike a code such as (1) or 555 123 456
+	amount      // it is unlike a code such as (1), 555 123 456 or 10.120.130.140
 	unlikeAList // as 1,2 is like one
 	leadingZero
 	plus
@@ -51,6 +51,7 @@ const (
 	hyphenated
 	shortYear
 	eitherCentury
+	farYear // 64 bits of nanoseconds do not reach it
 	timed
 	afterMidnight
 	zoned

@@ -30,7 +30,7 @@ func TestDatesReadAsTheyWerePrinted(t *testing.T) {
 		monthFirst: {"1/2/2006 3:04:05PM", "Jan 2, 2006 15:04:05", "2006/01/02 15:04:05"},
 	}
 	rapid.Check(t, func(r *rapid.T) {
-		at := time.Unix(rapid.Int64Range(-3e10, 2e11).Draw(r, "seconds"), 0).UTC()
+		at := time.Unix(rapid.Int64Range(-6e10, 2e11).Draw(r, "seconds"), 0).UTC()
 		for order, some := range layouts {
 			for _, layout := range some {
 				var v value

@@ -1,7 +1,6 @@
 package textfile
 
 import (
-	"strconv"
 	"strings"
 	"time"
 )
@@ -48,7 +47,7 @@ func (v *value) parseISO(s string) bool {
 	}
 	two := func(i int) byte { return 10*(s[i]-'0') + s[i+1] - '0' }
 	withTime := len(s) > len(time.DateOnly)
-	if two(5)-1 >= 12 || two(8)-1 >= 28 || withTime && two(11) >= 24 {
+	if two(0) < 17 || two(0) > 21 || two(5)-1 >= 12 || two(8)-1 >= 28 || withTime && two(11) >= 24 {
 		return false
 	}
 	v.text, v.traits = append(v.text, s...), local|timed.when(withTime)|afterMidnight.when(withTime && s[10:] != least[10:])
@@ -98,13 +97,14 @@ func (v *value) parseDate(s string, order spelling) bool {
 		year += 2000 - 100*count(year >= firstOldYear)
 	}
 	narrow := len(fields[at[1]]) < 2 || len(fields[at[2]]) < 2
-	if year < 1000 || year > 9999 || month < 1 || month > 12 || len(fields[at[2]]) > 2 || day < 1 ||
+	if !short && len(fields[at[0]]) != 4 || month < 1 || month > 12 || len(fields[at[2]]) > 2 || day < 1 ||
 		day > 28 && day > time.Date(year, time.Month(month)+1, 0, 0, 0, 0, 0, time.UTC).Day() ||
 		named < 0 && (gaps[0] != gaps[1] || gaps[0][0] == ' ' || gaps[0][0] == ',' || gaps[0] == "." && short && narrow) { // 1.2.10 is a version
 		return false
 	}
 	v.traits |= respelt.when(order != yearFirst || short || named >= 0 || gaps[0] != "-" || len(gaps[2]) > 1)
-	v.text = strconv.AppendInt(v.text, int64(year), 10)
+	v.traits |= farYear.when(year < 1678 || year > 2261)
+	v.text = append(v.text, '0'+byte(year/1000), '0'+byte(year/100%10), '0'+byte(year/10%10), '0'+byte(year%10))
 	v.appendTwo('-', month)
 	v.appendTwo('-', day)
 	if s == "" {

@@ -63,6 +63,7 @@ func TestCellsThatATypeWouldChangeAreRefused(t *testing.T) {
 		{"DATE", "2025-12-25", "2025-02-30", ""},
 		{"TIMESTAMP", "2025-12-25", "2025-12-25 10:00:00.123456789", "TIMESTAMP_NS"},
 		{"TIMESTAMP_S", "2025-12-25", "2025-12-25 10:00:00.5", "TIMESTAMP"},
+		{"TIMESTAMP_NS", "2025-12-25", "0001-01-01", "DATE"},
 		{"BOOLEAN", "true", "maybe", ""},
 	} {
 		text := "k,v\n\"a\nb\"," + c.fitting + "\nc," + c.misfit + "\n"

@@ -49,7 +49,8 @@ scan:
 	if whole < 0 {
 		whole = digits
 	}
-	code := v.traits&fraction == 0 && (cell[0] == '(' || cell[len(cell)-1] == '-' || groups > 1 && digits == 3*groups+3 && !strings.Contains(s, ","))
+	code := v.traits&fraction == 0 && (cell[0] == '(' || cell[len(cell)-1] == '-' ||
+		groups > 1 && digits == 3*groups+3 && !strings.Contains(s, ",") || groups == 3 && strings.Contains(s, "."))
 	v.traits |= amount.when(!code) | leadingZero.when(s[0] == '0' && whole > 1) | unlikeAList.when(groups > 0) |
 		negativeZero.when(leading == digits && v.text[0] == '-')
 	if leading < digits {

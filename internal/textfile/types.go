@@ -96,7 +96,7 @@ func (s *survey) readAs(c *column, sp spelling, typ string) {
 	p, text := &c.profiles[sp], c.field
 	_, scale := spellingsOf(typ)
 	if s.sampled || c.has(marker|padded|quoted) || p.has(respelt) {
-		text = CellReader{spelling: sp, allowed: p.seen | c.seen&marker | amount | unlikeAList | lopsided | afterMidnight.when(typ != "DATE"), scale: scale}.call(text)
+		text = CellReader{spelling: sp, allowed: p.seen | c.seen&marker | amount | unlikeAList | lopsided | farYear.when(scale < 9) | afterMidnight.when(typ != "DATE"), scale: scale}.call(text)
 	}
 	if c.typ = typ; p.has(zoned) && !strings.Contains(typ, "Z") { // a type without a zone gets the time in UTC, on any machine
 		text = fmt.Sprintf([]string{"make_timestamp(epoch_us(%s))", "make_timestamp_ns(epoch_ns(%s))"}[count(scale > 6)],
@@ -171,6 +171,8 @@ func (s *survey) detect(ctx context.Context, c *column) error {
 		err = s.doubtIf(!p.has(terse))
 	case p.has(zoned) && p.has(local):
 		why = p.first[local].because("this has no offset, as others have, so the column is text").set(OptionColumnType, "to TIMESTAMPTZ to read it in the session's time zone")
+	case p.deepest.size > 6 && p.has(farYear):
+		why = p.deepest.at.because("no type holds both these nanoseconds and the year of %q, so the column is text", p.first[farYear].Value)
 	case sp == clock:
 		typ = []string{"TIME", "TIME_NS"}[count(p.deepest.size > 6)]
 	case p.has(zoned):

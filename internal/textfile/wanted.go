@@ -50,6 +50,8 @@ func (s *survey) readWanted(ctx context.Context, c *column) error {
 		at = p.miss
 	case p.deepest.size > scale:
 		at = p.deepest.at
+	case scale == 9 && p.has(farYear):
+		at = p.first[farYear]
 	case c.want == "DATE" && p.has(afterMidnight):
 		at = p.first[afterMidnight]
 	case sp <= comma && !rounds && p.has(notFinite):
