@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -25,7 +26,7 @@ func (arm *Arm) Evaluate(ctx context.Context, e *plan.Expr, values *source.Batch
 	var results source.Results
 	sql := plansql.Cast(plansql.Expr(e), e.Type)
 	computed, err := arm.Query(ctx, fmt.Sprintf("SELECT %s, false FROM %s %s", sql, from, sqltext.Input))
-	if duck.BlamesValue(err) { // which counts only if a row that the query needs has that value
+	if errors.Is(err, duck.ErrValue) { // which counts only if a row that the query needs has that value
 		results.Failure = duck.Headline(err)
 		computed, err = arm.Query(ctx, fmt.Sprintf("SELECT tried.result, tried IS NULL FROM (SELECT %s AS tried FROM %s %s)", plansql.Try(sql), from, sqltext.Input))
 	}

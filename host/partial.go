@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -49,7 +50,7 @@ func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, r
 		return run(from)
 	}
 	result, err := run(from + " WHERE " + strings.Join(all, " AND "))
-	if len(all) < 2 || !duck.BlamesValue(err) {
+	if len(all) < 2 || !errors.Is(err, duck.ErrValue) {
 		return result, err
 	}
 	attempts := each.Of(conjuncts, func(sql string) string {

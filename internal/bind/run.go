@@ -59,7 +59,7 @@ func (s binder) run(ctx context.Context, statement *Statement, sql string, args 
 
 // inOwnWords swaps an error that quotes the safe text for the same error quoting the caller's, or none.
 func (s binder) inOwnWords(ctx context.Context, statement *Statement, err error) error {
-	if _, found := errors.AsType[*duck.Error](statement.Reason); found && duck.BlamesTransaction(err) {
+	if _, found := errors.AsType[*duck.Error](statement.Reason); found && errors.Is(err, duck.ErrAborted) {
 		err = statement.Reason // binding has met the error first, and ended the caller's transaction
 	}
 	if err == nil || statement.safe == statement.text {

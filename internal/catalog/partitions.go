@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Fragment,
 	keys := partitionKeys(files[0])
 	from := duck.ReadParquetGlobs(each.Of(files, sqltext.ExactPath), "hive_partitioning = true")
 	described, err := db.Texts(ctx, "DESCRIBE FROM "+from)
-	if duck.BlamesPartitions(err) {
+	if errors.Is(err, duck.ErrPartitions) {
 		return parts, nil // DuckDB finds partitions only where all files have the same keys
 	} else if err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ func (s *Session) store(ctx context.Context, d *Dataset) error {
 // mayMisfit reports whether a failure may be due to a row outside a text's sample, or to the types that
 // the sample gave.
 func (d *Dataset) mayMisfit(err error) bool {
-	return d.text.Sampled && duck.BlamesInput(err)
+	return d.text.Sampled && errors.Is(err, duck.ErrInput)
 }
 
 // inferFromAll has all of a text looked at, where a sample was.

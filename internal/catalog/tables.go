@@ -265,7 +265,7 @@ func (s *Session) checkAllowed(ctx context.Context, path string) error {
 		return nil
 	}
 	_, err := s.DB.Texts(ctx, "FROM system.main.glob("+sqltext.Text(path)+") LIMIT 1") // where a failure ends no transaction
-	if duck.BlamesPermission(err) {
+	if errors.Is(err, duck.ErrPermission) {
 		return duck.Unquoted(err)
 	}
 	return nil

@@ -6,5 +6,5 @@
 //   - A [Table] or a [Scalar] is Go code that SQL can call.
 //
 // Every call into DuckDB that its bindings lack, and every call back from it, is in this package or below
-// it. So is every test of one of its errors (errors.go).
+// it. An [Error] gets its causes here too, so callers need only errors.Is.
 package duck

@@ -16,40 +16,70 @@ var (
 	ErrOccupied = errors.New("the database has no room for an engine")
 )
 
+// The causes of an Error, for errors.Is. One Error may have several.
+var (
+	// ErrValue is an expression that has no value for some row.
+	ErrValue = errors.New("an expression has no value")
+	// ErrInput is what DuckDB has read: a value, a file, or types that disagree.
+	ErrInput = errors.New("the input does not suit the statement")
+	// ErrQuery is any failure that would come again on every machine.
+	ErrQuery = errors.New("the statement cannot succeed")
+	// ErrPermission is a setting that keeps DuckDB from something.
+	ErrPermission = errors.New("a setting forbids it")
+	// ErrAborted is an earlier failure within the caller's transaction.
+	ErrAborted = errors.New("the transaction has been aborted")
+	// ErrStatistics is a value outside its file's statistics.
+	ErrStatistics = errors.New("a file's statistics are false")
+	// ErrPartitions is files whose hive partitions have different keys.
+	ErrPartitions = errors.New("the files' partitions differ")
+
+	errUnknownName = errors.New("the catalog lacks a name")
+)
+
+// wordings are for the causes that DuckDB tells only in words: its types of error are too coarse for them, or
+// they come from a failure to prepare, which has no type. A test holds each to the linked DuckDB.
+var wordings = map[error]string{
+	ErrInput:       "cast", // which it advises wherever types disagree
+	ErrAborted:     "transaction is aborted",
+	ErrStatistics:  "statistics in your data source are corrupt",
+	ErrPartitions:  "Hive partition mismatch",
+	errUnknownName: "Catalog Error",
+}
+
 // Error is an error that DuckDB reported.
 type Error struct {
 	Message string
-	kind    duckdb.ErrorType
+	causes  []error
+}
+
+func newError(message string, kind duckdb.ErrorType) *Error {
+	e := &Error{Message: message}
+	switch kind {
+	case duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeConversion, duckdb.ErrorTypeInvalidInput:
+		e.causes = []error{ErrQuery, ErrValue, ErrInput}
+	case duckdb.ErrorTypePermission:
+		e.causes = []error{ErrQuery, ErrPermission}
+	case duckdb.ErrorTypeErrorIO:
+		e.causes = []error{ErrInput}
+	case duckdb.ErrorTypeOutOfMemory, duckdb.ErrorTypeNetwork, duckdb.ErrorTypeHTTP, duckdb.ErrorTypeInterrupt, duckdb.ErrorTypeFatal:
+	default:
+		e.causes = []error{ErrQuery}
+	}
+	for cause, wording := range wordings {
+		if strings.Contains(withoutExcerpt(message), wording) {
+			e.causes = append(e.causes, cause)
+		}
+	}
+	return e
 }
 
 func (e *Error) Error() string { return e.Message }
 
-// BlamesValue reports whether DuckDB has failed on an expression that has no value for some row.
-func BlamesValue(err error) bool {
-	return isKind(err, duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeConversion, duckdb.ErrorTypeInvalidInput)
-}
+// Is reports whether the error has a cause.
+func (e *Error) Is(cause error) bool { return slices.Contains(e.causes, cause) }
 
-// BlamesTransaction reports whether DuckDB has declined a statement because an earlier one has
-// failed within the caller's transaction.
-func BlamesTransaction(err error) bool { return says(err, "transaction is aborted") }
-
-// BlamesStatistics reports whether DuckDB has failed on finding a value outside a file's statistics.
-func BlamesStatistics(err error) bool { return says(err, "statistics in your data source are corrupt") }
-
-// BlamesQuery reports whether DuckDB has failed in a way that it would on any machine.
-func BlamesQuery(err error) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && !slices.Contains([]duckdb.ErrorType{
-		duckdb.ErrorTypeErrorIO, duckdb.ErrorTypeOutOfMemory, duckdb.ErrorTypeNetwork, duckdb.ErrorTypeHTTP, duckdb.ErrorTypeInterrupt, duckdb.ErrorTypeFatal,
-	}, e.kind)
-}
-
-// BlamesPermission reports whether a setting has kept DuckDB from something.
-func BlamesPermission(err error) bool { return isKind(err, duckdb.ErrorTypePermission) }
-
-// says reports whether an error is DuckDB's, and has a phrase. This is the only test of an error's
-// text. It is for causes that DuckDB's kinds are too coarse for, and for a failure to prepare, which has no kind.
-func says(err error, phrase string) bool {
+// Raised reports whether a statement has failed by calling DuckDB's function error with a phrase. SQL can raise only text.
+func Raised(err error, phrase string) bool {
 	e, reported := errors.AsType[*Error](err)
 	return reported && strings.Contains(e.Message, phrase)
 }
@@ -63,9 +93,14 @@ func Headline(err error) string {
 // Unquoted drops DuckDB's excerpt of the statement from an error, for SQL that is not the caller's.
 func Unquoted(err error) error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		e.Message, _, _ = strings.Cut(e.Message, "\n\nLINE ")
+		e.Message = withoutExcerpt(e.Message)
 	}
 	return err
+}
+
+func withoutExcerpt(message string) string {
+	message, _, _ = strings.Cut(message, "\n\nLINE ")
+	return message
 }
 
 // takeError frees what a call of DuckDB's has returned for its failure, which may be nil.
@@ -76,24 +111,4 @@ func takeError(pointer unsafe.Pointer) error {
 	failure := duckdb.ErrorData{Ptr: pointer}
 	defer duckdb.DestroyErrorData(&failure)
 	return errors.New(duckdb.ErrorDataMessage(failure))
-}
-
-// BlamesInput reports whether DuckDB has failed on what it read: a value, a file, or types that disagree. For
-// the last it advises a cast, and has no kind of error.
-func BlamesInput(err error) bool {
-	return BlamesValue(err) || isKind(err, duckdb.ErrorTypeErrorIO) || says(err, "cast")
-}
-
-// BlamesPartitions reports whether DuckDB has found that files' hive partitions have different keys.
-func BlamesPartitions(err error) bool { return says(err, "Hive partition mismatch") }
-
-// Raised reports whether a statement has failed by calling DuckDB's function error with a phrase.
-func Raised(err error, phrase string) bool { return says(err, phrase) }
-
-// blamesName reports whether binding has failed on a name that the catalog lacks.
-func blamesName(err error) bool { return says(err, "Catalog Error") }
-
-func isKind(err error, kinds ...duckdb.ErrorType) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && slices.Contains(kinds, e.kind)
 }

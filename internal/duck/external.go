@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -21,7 +22,7 @@ func databaseOf(connector *client.Connector) (duckdb.Database, error) {
 // checkVacant fails if another DB is within the same external database, as when a file is opened twice,
 // or if its settings cannot be changed.
 func (c *Conn) checkVacant(ctx context.Context) error {
-	if _, err := c.Names(ctx, "FROM system.main."+rowsFunction+"(0)"); !blamesName(err) {
+	if _, err := c.Names(ctx, "FROM system.main."+rowsFunction+"(0)"); !errors.Is(err, errUnknownName) {
 		return fmt.Errorf("%w: it has had one since it was opened", ErrOccupied)
 	}
 	locked, err := c.Text(ctx, "SELECT CAST(current_setting('lock_configuration') AS VARCHAR)")

@@ -24,7 +24,7 @@ func (db *DB) Unmask(err error) error {
 
 // failure returns DuckDB's error, or the reason why it could not read an object.
 func (db *DB) failure(message string, kind duckdb.ErrorType) error {
-	return cmp.Or(db.remote.Cause(message), error(&Error{Message: db.remote.Unmask(message), kind: kind}))
+	return cmp.Or(db.remote.Cause(message), error(newError(db.remote.Unmask(message), kind)))
 }
 
 type unmasked struct {

@@ -1,6 +1,9 @@
 package duck
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // WithSession waits for the session and calls use with it.
 func (db *DB) WithSession(ctx context.Context, use func(*Conn) error) error {
@@ -16,7 +19,7 @@ func (db *DB) takeSession(ctx context.Context, use func(*Conn) error) error {
 	select {
 	case c := <-db.session:
 		defer func() { db.session <- c }()
-		if err := c.readClock(context.WithoutCancel(ctx)); err != nil && !BlamesTransaction(err) { // which must be able to end
+		if err := c.readClock(context.WithoutCancel(ctx)); err != nil && !errors.Is(err, ErrAborted) { // which must be able to end
 			return err
 		}
 		return use(c)

@@ -28,7 +28,7 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 	if p.Derived && p.Job != nil && mayNotCount(err) {
 		outcome = unsplit(p, err)
 		rows, err = lastWord(err)(p.asTrusted().Run(ctx))
-	} else if p.Job != nil && duck.BlamesValue(err) {
+	} else if p.Job != nil && errors.Is(err, duck.ErrValue) {
 		// The host has met it in the plan. In the statement as written it may not: it applies a
 		// HAVING on keys before it aggregates, for one.
 		if alone, failure := p.asTrusted().Run(ctx); failure == nil {
@@ -53,12 +53,14 @@ func (p *Prepared) VerifyPages(ctx context.Context) error {
 
 // mayNotCount reports whether an error is of an expression, which DuckDB alone may never evaluate
 // for that row: it drops outputs that nothing reads, and moves conditions into inner queries.
-func mayNotCount(err error) bool { return errors.Is(err, device.ErrValue) || duck.BlamesValue(err) }
+func mayNotCount(err error) bool {
+	return errors.Is(err, device.ErrValue) || errors.Is(err, duck.ErrValue)
+}
 
 // lastWord passes on the outcome of a second try, unless the first one's error has prevented it.
 func lastWord(first error) func(*duck.Rows, error) (*duck.Rows, error) {
 	return func(rows *duck.Rows, err error) (*duck.Rows, error) {
-		if first != nil && duck.BlamesTransaction(err) {
+		if first != nil && errors.Is(err, duck.ErrAborted) {
 			return nil, first
 		}
 		return rows, err
@@ -98,7 +100,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 			switch {
 			case err == nil:
 				parts[i].Rows, outcomes[i], computed = rows, outcome, true
-			case mayNotCount(err) || failure != nil && duck.BlamesTransaction(err):
+			case mayNotCount(err) || failure != nil && errors.Is(err, duck.ErrAborted):
 				outcomes[i], failure = unsplit(part, err), cmp.Or(failure, err)
 			default:
 				return nil, nil, err

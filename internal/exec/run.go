@@ -3,6 +3,7 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,7 +91,7 @@ func (x *execution) misled(err error) bool {
 	if !x.trusting {
 		return false
 	}
-	if duck.BlamesStatistics(err) {
+	if errors.Is(err, duck.ErrStatistics) {
 		x.Table.Doubt()
 	}
 	_, some := x.hostRows()

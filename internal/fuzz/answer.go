@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -149,4 +151,10 @@ func readRows(reader array.RecordReader) (rows [][]string, err error) {
 		}
 	}
 	return rows, reader.Err()
+}
+
+// isValueError reports whether the oracle has failed on an expression that has no value for some row.
+func isValueError(err error) bool {
+	e, reported := errors.AsType[*duckdb.Error](err)
+	return reported && slices.Contains([]duckdb.ErrorType{duckdb.ErrorTypeConversion, duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeInvalidInput}, e.Type)
 }

@@ -204,7 +204,7 @@ func TestEveryFormBinds(t *testing.T) {
 		for _, form := range slices.Concat(forms, anyClass) {
 			for range 4 {
 				sql := "SELECT " + fill(g.expand(form, c, 0), 0) + " FROM t LIMIT 0"
-				if _, err := o.ask(t.Context(), sql); err != nil && !valueError.MatchString(err.Error()) {
+				if _, err := o.ask(t.Context(), sql); err != nil && !isValueError(err) {
 					t.Errorf("%s: %v", sql, err)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
 // mode is a way to run a query.
@@ -37,7 +38,7 @@ const (
 )
 
 var (
-	valueError  = regexp.MustCompile(`(Conversion|Out of Range|Invalid Input) Error`)
+	// sumOverflow goes by words, since DuckDB gives every overflow one type of error.
 	sumOverflow = regexp.MustCompile(`(?i)overflow in (hugeint addition|(a )?sum|avg)`)
 	// particulars matches what differs between two messages with one cause.
 	particulars = regexp.MustCompile(`(?s)\n.*|"[^"]*"|'[^']*'|/[^ ,]+|-?\d[\d.,e+]*`)
@@ -118,7 +119,7 @@ func (r *round) judge(ctx context.Context, q query, m mode) (outcome, *fault) {
 
 // judgeError judges an error of the engine's.
 func (r *round) judgeError(ctx context.Context, q query, m mode, ours, theirs error) (outcome, *fault) {
-	ofValue := errors.Is(ours, device.ErrValue) || valueError.MatchString(ours.Error())
+	ofValue := errors.Is(ours, device.ErrValue) || errors.Is(ours, duck.ErrValue)
 	remark := kernelError
 	switch {
 	case errors.Is(ours, ducksplit.ErrNoRoom) && !m.racing && r.options.DeviceMemory > 0:

@@ -137,7 +137,7 @@ func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) 
 			err, _ = r.oracle.unoptimised(ctx, alone.sql(asWritten))
 		}
 		if err != nil {
-			if !valueError.MatchString(err.Error()) {
+			if !isValueError(err) {
 				r.tally.Unbound[gist(err.Error())]++
 				continue
 			}

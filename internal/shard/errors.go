@@ -31,10 +31,10 @@ func damagedPlan(cause error) error {
 
 // Lasting reports whether trying again, on any machine, would meet the same error.
 func Lasting(err error) bool {
-	for _, kind := range []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, source.ErrDamaged, source.ErrUnsupported} {
+	for _, kind := range []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, source.ErrDamaged, source.ErrUnsupported, duck.ErrQuery} {
 		if errors.Is(err, kind) {
 			return true
 		}
 	}
-	return duck.BlamesQuery(err)
+	return false
 }
