@@ -36,6 +36,18 @@ func TestSpilledRowsArePrivate(t *testing.T) {
 	}
 }
 
+func TestAnEngineOnALakeLeavesNoTemporaryFile(t *testing.T) {
+	folder, temporary := lakeWith(t, "FROM range(2) r(id)", "FROM range(3) r(id)"), t.TempDir() // its rows are inlined
+	t.Setenv("TMPDIR", temporary)
+	engine, err := ducksplit.Open(t.Context(), ducksplit.Options{Device: ducksplit.None, Lake: ducksplit.LakeOptions{Folder: folder}})
+	must(t, err)
+	expect(t, engine, "SELECT sum(id) FROM t", ducksplit.QueryOptions{}, "3")
+	must(t, engine.Close())
+	if left, err := os.ReadDir(temporary); len(left) > 0 || err != nil {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
 func TestOnlyInstallFetchesAnExtension(t *testing.T) {
 	t.Parallel()
 	var requests atomic.Int64

@@ -9,6 +9,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -100,13 +101,11 @@ func (h *Holder) spill(ctx context.Context) error {
 	return h.spool.Add(ctx, from)
 }
 
-// HoldTexts returns a relation of rows, whose columns c0, c1 and on are BLOBs of the given bytes.
+// HoldTexts returns a relation of rows, whose columns c0, c1 and on are BLOBs of the given bytes. They use none
+// of the database's memory, and must not keep it open: a registered table may hold them until the database goes.
 func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) (string, error) {
-	rows, err := s.db.NewRows(slices.Repeat([]plan.Type{{Kind: plan.Blob}}, columns))
-	if err != nil {
-		return "", err
-	}
-	s.Defer(rows.Release)
+	rows := &Rows{Types: each.Of(slices.Repeat([]plan.Type{{Kind: plan.Blob}}, columns), LogicalType)}
+	s.Defer(rows.free)
 	for size := int(duckdb.VectorSize()); len(texts) > 0; texts = texts[min(size, len(texts)):] {
 		some, chunk := texts[:min(size, len(texts))], duckdb.CreateDataChunk(rows.Types)
 		for column := range columns {

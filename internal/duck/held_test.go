@@ -1,6 +1,7 @@
 package duck_test
 
 import (
+	"database/sql"
 	"fmt"
 	"testing"
 
@@ -25,5 +26,16 @@ func TestHeldRowsSpillInOrder(t *testing.T) {
 	}
 	if scope.Close(); scope.Exec(t.Context(), "FROM "+held.From) == nil {
 		t.Error("the rows outlived their scope")
+	}
+}
+
+// A lake's table keeps its scope until the database goes.
+func TestHeldTextsDoNotKeepTheirDatabaseOpen(t *testing.T) {
+	db := ducktest.Open(t, duck.Options{})
+	scope, gone := ducktest.OpenScope(t, db), false
+	scope.HoldTexts(1, [][]sql.NullString{{{String: "a", Valid: true}}})
+	db.AtClose(func() { gone = true })
+	if db.Close(); !gone {
+		t.Error("the database is still open")
 	}
 }

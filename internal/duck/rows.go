@@ -65,13 +65,16 @@ func (r *Rows) Release() {
 	if r == nil || r.db == nil {
 		return
 	}
+	defer r.db.leave()
+	r.free()
+}
+
+func (r *Rows) free() {
 	r.Clear()
 	for i := range r.Types {
 		duckdb.DestroyLogicalType(&r.Types[i])
 	}
-	db := r.db
 	*r = Rows{}
-	db.leave()
 }
 
 // Clear frees the rows, and keeps their names and types.
