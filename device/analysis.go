@@ -21,67 +21,72 @@ type analysis struct {
 	// facts describes the query's columns, as the statistics were trusted or not.
 	facts   []*resident.Facts
 	trusted bool
-	// rows is the query as the kernels see it, and inputs what they read. coded marks the columns
-	// that look-ups reach through a dictionary.
-	rows   plan.Tabulated
-	inputs []kernels.Input
-	coded  []bool
+	// tabulated is the query as the kernels see it, and inputs what they read.
+	tabulated *plan.Query
+	inputs    []plan.Ref
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
 	// decisive holds, for each row group, the columns whose pages could change the answer if they were
 	// damaged. verified is set once all of those are known to be sound.
 	decisive [][]string
 	verified atomic.Bool
-	// leads holds the best leading word of a sort key in each row group, if the query ranks rows.
+	// leads holds the best leading word of a sort key in each row group, for a top-k.
 	leads []uint64
 }
 
 func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	s := &analysis{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
-	names := each.Of(q.Columns, func(c plan.Column) string { return c.Name })
+	names := each.Of(q.Scan.Columns, func(c plan.Column) string { return c.Name })
 	var err error
 	if s.facts, err = table.Facts(names); err != nil {
 		return nil, err
 	}
 	var repetitive []int
-	for i, column := range q.Columns {
+	for i, column := range q.Scan.Columns {
 		if column.Type.Textual() && table.Rows() > smallTableRows && table.Repetitive(column.Name) {
 			repetitive = append(repetitive, i)
 		}
 	}
-	s.rows, s.coded = q.Tabulate(repetitive...), make([]bool, len(q.Columns))
-	for _, lookup := range s.rows.Lookups {
-		shape := s.facts[lookup.Source].Shape
-		if s.coded[lookup.Source] = !enumerable(shape, table.Rows()); s.coded[lookup.Source] && table.Rows() > smallTableRows && !table.Repetitive(shape.Name) {
+	s.tabulated = q.Tabulate(repetitive...)
+	for i, lookup := range s.tabulated.Lookups {
+		switch shape := s.facts[lookup.Key.Ref.Column].Shape; {
+		case enumerable(shape, table.Rows()):
+		case table.Rows() <= smallTableRows || table.Repetitive(shape.Name):
+			s.tabulated.Lookups[i].Key = lookup.Key.Ref.Codes()
+		default:
 			return nil, fmt.Errorf("%w: a device cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up: store the result as a column of the table",
-				source.ErrUnsupported, lookup.Expr.Obstacle(), shape.Name)
+				source.ErrUnsupported, lookup.Result.Obstacle(), shape.Name)
 		}
 	}
-	s.inputs = kernels.Inputs(s.rows, s.coded)
+	s.inputs = kernels.Inputs(s.tabulated)
 	s.decisive = slices.Repeat([][]string{names}, len(s.rejected))
 	for _, condition := range q.Filter {
 		if !condition.Native() {
 			continue
 		}
-		ordinal, decisive := condition.Rewrite(s.compareOrdinals), readToReject(q, condition)
-		rejected := byGroup(s, ordinal, ordinal.Rejects)
-		rejectText(table, q, condition, s.tableBounds(), s.trusted, rejected)
+		ordinals, text, decisive := condition.Rewrite(compareOrdinals), plan.NewTextTest(condition), readToReject(q, condition)
+		rejected := byGroup(s, func(group int) bool {
+			return ordinals.Rejects(s.groupBounds(group)) || text != nil && text.Rejects(s.tableBounds, func(column int) plan.TextBounds {
+				return table.GroupText(group, names[column], s.trusted)
+			})
+		})
 		for _, group := range marked(rejected) {
 			if s.rejected[group] = true; len(decisive) < len(s.decisive[group]) {
 				s.decisive[group] = decisive
 			}
 		}
 	}
-	if s.leads = make([]uint64, len(s.rejected)); !q.Aggregated && q.Order[0].Expr.Native() {
-		whole, key := s.tableBounds(), q.Order[0]
-		key.Expr = cmp.Or(s.ordinal(key.Expr), key.Expr)
-		s.leads = byGroup(s, key.Expr, func(group []plan.Bounds) uint64 { return kernels.BestLead(key, whole, group) })
+	s.leads = make([]uint64, len(s.rejected))
+	if top, ranks := q.Sink.(*plan.TopK); ranks && top.Order[0].Expr.Native() {
+		key := top.Order[0]
+		key.Expr = cmp.Or(ordinal(key.Expr), key.Expr)
+		s.leads = byGroup(s, func(group int) uint64 { return kernels.BestLead(key, s.tableBounds, s.groupBounds(group)) })
 	}
 	return s, nil
 }
 
 // shapeOf returns the shape in which an input is resident.
-func (s *analysis) shapeOf(input kernels.Input) source.Shape {
+func (s *analysis) shapeOf(input plan.Ref) source.Shape {
 	shape := s.facts[input.Column].Shape
 	if input.Coded && !shape.Type.Textual() {
 		return asBytes(shape)
@@ -89,61 +94,55 @@ func (s *analysis) shapeOf(input kernels.Input) source.Shape {
 	return shape
 }
 
-// ordinal returns a floating-point column or constant as an integer in the same order, for which
-// there are bounds, or else nil. The ordinals of the columns are numbered after the columns.
-func (s *analysis) ordinal(e *plan.Expr) *plan.Expr {
-	integer := plan.Type{Kind: plan.Int64}
+// ordinal returns a floating-point column or constant as a code in the same order, for which there
+// are bounds, or else nil.
+func ordinal(e *plan.Expr) *plan.Expr {
 	switch {
 	case !e.Type.Floating():
 	case e.Op == plan.ColumnRef:
-		return plan.Ref(len(s.facts)+e.Index, integer)
+		return e.Ref.Codes()
 	case e.Op == plan.Constant && !e.Value.Null:
-		return plan.Literal(integer, plan.Value{Int: kernels.Ordinal(e.Value.Float)})
+		return plan.Literal(plan.Type{Kind: plan.Int64}, plan.Value{Int: kernels.Ordinal(e.Value.Float)})
 	}
 	return nil
 }
 
 // compareOrdinals returns a comparison of such operands as one of their ordinals, or else nil.
-func (s *analysis) compareOrdinals(e *plan.Expr) *plan.Expr {
-	operands := each.Of(e.Args, s.ordinal)
+func compareOrdinals(e *plan.Expr) *plan.Expr {
+	operands := each.Of(e.Args, ordinal)
 	if e.Type.Kind != plan.Boolean || len(operands) < 2 || slices.Contains(operands, nil) {
 		return nil
 	}
 	return plan.Test(e.Op, operands...)
 }
 
-func (s *analysis) tableBounds() []plan.Bounds {
-	bounds := each.Of(s.facts, func(f *resident.Facts) plan.Bounds { return resident.BoundsOf(f.Shape) })
-	for range s.facts {
-		bounds = append(bounds, plan.Between(math.MinInt64, math.MaxInt64))
+// tableBounds gives the bounds of a column, or of its ordinals, in the whole table.
+func (s *analysis) tableBounds(ref plan.Ref) plan.Bounds {
+	if ref.Coded {
+		return plan.Between(math.MinInt64, math.MaxInt64)
 	}
-	return bounds
+	return resident.BoundsOf(s.facts[ref.Column].Shape)
 }
 
-// byGroup computes something from each row group's bounds for the columns of an expression.
-func byGroup[T any](s *analysis, e *plan.Expr, compute func([]plan.Bounds) T) []T {
-	var columns []int
-	e.Walk(func(node *plan.Expr) bool {
-		if node.Op == plan.ColumnRef && !slices.Contains(columns, node.Index) {
-			columns = append(columns, node.Index)
+// groupBounds is tableBounds for one row group.
+func (s *analysis) groupBounds(group int) plan.Inputs {
+	return func(ref plan.Ref) plan.Bounds {
+		facts := s.facts[ref.Column]
+		bounds := facts.Groups()[group]
+		if !ref.Coded && facts.Shape.Type.Floating() {
+			bounds.Min, bounds.Max = nil, nil
 		}
-		return true
-	})
-	answers := make([]T, len(s.rejected))
-	// A row group can take tens of microseconds, and no row is read until all are done.
-	const groupsPerThread = 32
-	threads := make([][]plan.Bounds, min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1))
-	for i := range threads {
-		threads[i] = s.tableBounds()
+		return bounds
 	}
-	_ = each.OnWorkers(context.Background(), len(answers), threads, func(_ context.Context, bounds []plan.Bounds, group int) error {
-		for _, c := range columns {
-			facts := s.facts[c%len(s.facts)]
-			if bounds[c] = facts.Groups()[group]; c < len(s.facts) && facts.Shape.Type.Floating() {
-				bounds[c].Min, bounds[c].Max = nil, nil
-			}
-		}
-		answers[group] = compute(bounds)
+}
+
+// byGroup computes something for each row group. One can take tens of microseconds, and no row is
+// read until all are done.
+func byGroup[T any](s *analysis, compute func(group int) T) []T {
+	const groupsPerThread = 32
+	answers := make([]T, len(s.rejected))
+	_ = each.InParallel(context.Background(), len(answers), min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1), func(_ context.Context, group int) error {
+		answers[group] = compute(group)
 		return nil
 	})
 	return answers
@@ -153,15 +152,4 @@ func byGroup[T any](s *analysis, e *plan.Expr, compute func([]plan.Bounds) T) []
 // It is resident apart from the column itself.
 func asBytes(shape source.Shape) source.Shape {
 	return source.Shape{Name: shape.Name + "\x00coded", Type: plan.Type{Kind: plan.Blob}, Nullable: shape.Nullable}
-}
-
-// rejectText marks the row groups in which the bounds of text show that a conjunct of a query's
-// filter holds for no row. bounds are the table's for the query's columns.
-func rejectText(t *resident.Table, q *plan.Query, condition *plan.Expr, bounds []plan.Bounds, trusted bool, rejected []bool) {
-	test := plan.NewTextTest(condition, bounds[:len(q.Columns)])
-	for group := 0; test != nil && group < len(rejected); group++ {
-		rejected[group] = rejected[group] || test.Rejects(func(column int) plan.TextBounds {
-			return t.GroupText(group, q.Columns[column].Name, trusted)
-		})
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -33,18 +34,12 @@ func (j *Job) VerifyPages(ctx context.Context, rows split.Range) error {
 // readToReject returns the columns that DuckDB may read to find that no row of a row group meets a
 // condition, where our statistics show as much. It is sure to skip the group too only if the condition
 // compares an exact column with a constant.
-func readToReject(q *plan.Query, condition *plan.Expr) (names []string) {
+func readToReject(q *plan.Query, condition *plan.Expr) []string {
 	if slices.Contains([]plan.Op{plan.Equal, plan.Less, plan.LessEqual, plan.Greater, plan.GreaterEqual}, condition.Op) {
 		a, b := condition.Args[0], condition.Args[1]
 		if a.Type.Exact() && (a.Op == plan.ColumnRef && b.Op == plan.Constant || a.Op == plan.Constant && b.Op == plan.ColumnRef) {
 			return nil
 		}
 	}
-	condition.Walk(func(node *plan.Expr) bool {
-		if node.Op == plan.ColumnRef && !slices.Contains(names, q.Columns[node.Index].Name) {
-			names = append(names, q.Columns[node.Index].Name)
-		}
-		return true
-	})
-	return names
+	return each.Of(plan.Refs(condition), func(ref plan.Ref) string { return q.Scan.Columns[ref.Column].Name })
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
@@ -44,9 +45,9 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 }
 
 // textsOf returns the texts that the codes of a column, or of a look-up's results, stand for.
-func (r *run) textsOf(column int) (offsets []uint32, bytes []byte) {
-	if i, looked := r.analysis.rows.Lookup(column); looked {
-		return r.lookups[i].texts.Entries()
+func (r *run) textsOf(ref plan.Ref) (offsets []uint32, bytes []byte) {
+	if ref.From == plan.FromLookups {
+		return r.lookups[ref.Column].texts.Entries()
 	}
-	return r.dictionaryOf(column).Entries()
+	return r.dictionaryOf(ref).Entries()
 }

@@ -36,16 +36,16 @@ func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, k
 			return err
 		}
 	}
-	columns := make([]source.Column, len(r.query.Columns), len(r.query.Columns)+1)
+	columns := make([]source.Column, len(r.query.Scan.Columns), len(r.query.Scan.Columns)+1)
 	var absent []int
-	for i, wanted := range r.query.Columns {
+	for i, wanted := range r.query.Scan.Columns {
 		if present(wanted.Name) == nil {
 			absent = append(absent, i)
 		}
 	}
 	err := inParallel(ctx, workers, len(columns), func(w *worker, i int) (err error) {
 		if !slices.Contains(absent, i) {
-			columns[i], err = r.fetchResident(ctx, w, present(r.query.Columns[i].Name), positions)
+			columns[i], err = r.fetchResident(ctx, w, present(r.query.Scan.Columns[i].Name), positions)
 		}
 		return err
 	})
@@ -90,7 +90,7 @@ func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int
 		ranks.entries[rank] = rankEntry{uint64(position), uint64(rank)}
 	}
 	ranks.sort()
-	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Columns[i].Name }),
+	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }),
 		each.Of(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *resident.Column, 
 	case c.Dictionary != nil:
 		r.widen(&fetched, 4, 0)
 		fetched.Offsets, fetched.Bytes = c.Dictionary.Entries()
-		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Columns, func(q plan.Column) bool { return q.Name == c.Shape.Name }))<<32 |
+		fetched.Dictionary = uint64(slices.IndexFunc(r.query.Scan.Columns, func(q plan.Column) bool { return q.Name == c.Shape.Name }))<<32 |
 			uint64(len(fetched.Offsets))
 	case c.Shape.Narrow:
 		r.widen(&fetched, c.Shape.Type.Size(), c.Shape.Base)

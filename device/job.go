@@ -36,8 +36,11 @@ func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.sortedKey = slices.IndexFunc(q.Keys, func(key *plan.Expr) bool { return key.Op == plan.ColumnRef && table.Sorted(q.Columns[key.Index].Name) })
-	for i, column := range q.Columns {
+	partial := q.Partial()
+	j.sortedKey = slices.IndexFunc(partial.Keys[:partial.Grouping], func(key *plan.Expr) bool {
+		return key.Op == plan.ColumnRef && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
+	})
+	for i, column := range q.Scan.Columns {
 		if read := s.facts[i].Shape.Type; read != column.Type {
 			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
 		}
@@ -53,7 +56,7 @@ func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	forms := slices.Repeat([]textForm{{width: 1, codes: 4}}, len(s.inputs)+len(s.rows.Lookups))
+	forms := slices.Repeat([]textForm{{width: 1, codes: 4}}, len(s.inputs)+len(s.tabulated.Lookups))
 	return j.program(s, kernels.Spec{Target: target, DirectBytes: 1 << 30}, forms)
 }
 
@@ -86,11 +89,11 @@ func (j *Job) Drawback(target kernels.Target) string {
 	if err != nil || len(partial.Keys) < partial.Grouping+2 {
 		return ""
 	}
-	combinations, bounds := big.NewInt(1), s.tableBounds()
+	combinations := big.NewInt(1)
 	for _, key := range partial.Keys[partial.Grouping:] {
 		values := big.NewInt(fewCombinations)
 		if key.Type.Exact() && key.Native() {
-			values.Add(key.Bounds(bounds).Width(), big.NewInt(1))
+			values.Add(key.Bounds(s.tableBounds).Width(), big.NewInt(1))
 		}
 		combinations.Mul(combinations, values)
 	}
@@ -138,7 +141,7 @@ func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernel
 	if p := j.programs[signature]; p != nil {
 		return p, nil
 	}
-	spec.Rows, spec.Coded, spec.Deletes = j.table.Rows(), s.coded, j.table.HasDeleted()
+	spec.Rows, spec.Deletes = j.table.Rows(), j.table.HasDeleted()
 	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)
@@ -151,7 +154,7 @@ func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernel
 		}
 		spec.Shapes = append(spec.Shapes, shape)
 	}
-	p, err := kernels.Generate(s.rows, spec)
+	p, err := kernels.Generate(s.tabulated, spec)
 	if err == nil {
 		j.programs[signature] = p
 	}

@@ -46,7 +46,7 @@ func (r *run) share(squeeze int) limits {
 		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the threshold rises sooner
 	}
 	if r.sorter != nil { // a worker holds a record for each row of its chunk
-		recordBytes := int64(8 * (3*len(r.query.Order) + 1))
+		recordBytes := int64(8 * (3*len(r.query.Sink.OrderBy()) + 1))
 		l.spanRows = min(l.spanRows/16, workerBytes/2/recordBytes)
 		l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/2/recordBytes)))
 	}

@@ -49,12 +49,12 @@ type lookup struct {
 }
 
 func (r *run) newLookups() []*lookup {
-	return each.Of(r.analysis.rows.Lookups, func(function plan.Lookup) *lookup {
-		l := &lookup{Lookup: function, shape: r.analysis.facts[function.Source].Shape}
-		if r.analysis.coded[l.Source] {
-			l.from = r.dictionaryOf(l.Source)
+	return each.Of(r.analysis.tabulated.Lookups, func(function plan.Lookup) *lookup {
+		l := &lookup{Lookup: function, shape: r.analysis.facts[function.Key.Ref.Column].Shape}
+		if l.Key.Ref.Coded {
+			l.from = r.dictionaryOf(l.Key.Ref)
 		}
-		if function.Expr.Type.Textual() {
+		if l.Result.Type.Textual() {
 			l.texts = dictionary.New()
 		}
 		return l
@@ -66,7 +66,7 @@ func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if values := l.uncovered(); values.Rows > 0 {
-		results, err := w.run.opts.Evaluate(ctx, l.Expr, values)
+		results, err := w.run.opts.Evaluate(ctx, l.Result, values)
 		if err == nil {
 			err = l.add(results)
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
 // Residency looks at what the device has of a job's columns. They count as absent while it is busy.
@@ -23,7 +23,7 @@ func (d *Device) Residency(job *Job) resident.Residency {
 	if err != nil {
 		return resident.Absent
 	}
-	return d.cache.Residency(job.table, each.Of(s.inputs, func(input kernels.Input) string { return s.shapeOf(input).Name }), s.rejected)
+	return d.cache.Residency(job.table, each.Of(s.inputs, func(input plan.Ref) string { return s.shapeOf(input).Name }), s.rejected)
 }
 
 // Pin reads the named columns onto the device, and keeps them there until Unpin or until the table

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/device/internal/dictionary"
 	"github.com/ducksplit/ducksplit/device/resident"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -32,7 +33,7 @@ type run struct {
 	cancelled func() error
 	analysis  *analysis
 	limits    limits
-	inputs    []kernels.Input
+	inputs    []plan.Ref
 	lookups   []*lookup
 	// compensated is kernels.Spec.Compensated.
 	compensated bool
@@ -64,12 +65,13 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
 	r := &run{Job: job, device: d, opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
 	r.compensated = d.isGPU() && job.imprecise.Load()
-	r.codes = make([]int64, len(s.inputs)+len(s.rows.Lookups))
-	if job.query.Sorts() {
+	r.codes = make([]int64, len(s.inputs)+len(s.tabulated.Lookups))
+	switch sink := job.query.Sink.(type) {
+	case *plan.Sort:
 		r.sorter = &sorter{run: r}
-	} else if !job.query.Aggregated {
+	case *plan.TopK:
 		r.ranking = &d.ranking
-		r.ranking.reset(int(min(job.query.Kept(), job.table.Rows())))
+		r.ranking.reset(int(min(sink.K, job.table.Rows())))
 	}
 	if r.feed, err = r.newFeed(opts.Keep); err != nil {
 		return nil, err
@@ -98,8 +100,8 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 }
 
 // dictionaryOf returns the dictionary of a column that the kernels read as codes.
-func (r *run) dictionaryOf(column int) *dictionary.Dictionary {
-	input := slices.Index(r.inputs, kernels.Input{Column: column, Coded: true})
+func (r *run) dictionaryOf(column plan.Ref) *dictionary.Dictionary {
+	input := slices.Index(r.inputs, column.Codes().Ref)
 	return r.feed.Columns[r.columnOf[input]].Dictionary
 }
 

@@ -17,14 +17,14 @@ import (
 // Finish folds partials, in any order, and computes the query's result from them. There is at
 // least one. With final there is just one, which has each group once, or ranked rows in their order.
 func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows, final bool) (*duck.Rows, error) {
-	partial := q.Partial()
+	partial, grouped := q.Partial(), q.Groups() != nil
 	// Totals of no rows are still a row.
-	merged := final && (!q.Aggregated || len(partial.Distincts) == 0 && (len(q.Keys) > 0 || partials[0].Count() == 1))
-	if columns := plainOutputs(q, partial); merged && columns != nil {
+	merged := final && (!grouped || len(partial.Distincts) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
+	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil {
 		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
-	ranked := merged && !q.Aggregated
+	ranked := merged && !grouped
 	from, end := arm.Expose(ranked, partials...)
 	defer end()
 	from += " " + sqltext.Input
@@ -32,28 +32,25 @@ func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows
 	case ranked: // one thread scans the rows, so they stay in order
 		outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(output.Expr) })
 		return arm.result(ctx, q, "SELECT "+sqltext.SelectList(outputs)+" FROM "+from+limitSQL(q))
-	case q.Aggregated && !merged:
+	case grouped && !merged:
 		from = "(" + foldSQL(partial, from, final) + ") " + sqltext.Input
 	}
-	return arm.result(ctx, q, resultSQL(q, from, partial.Results))
+	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)))
 }
 
 // plainOutputs returns the column of a final partial that each output is, or nil if the query has
 // more to do than choose among them.
-func plainOutputs(q *plan.Query, partial plan.Partial) []int {
-	if len(q.Having) > 0 || q.Offset > 0 || q.Aggregated && (len(q.Order) > 0 || q.Limit != plan.NoLimit) {
+func plainOutputs(q *plan.Query, aggregates []*plan.Expr) []int {
+	if groups := q.Groups(); q.Offset > 0 || groups != nil && (len(groups.Having) > 0 || len(groups.Order) > 0 || q.Limit != plan.NoLimit) {
 		return nil
 	}
 	var columns []int
 	for _, output := range q.Outputs {
-		e := output.Expr
-		if q.Aggregated && e.Op == plan.ColumnRef {
-			e = partial.Results[e.Index]
-		}
+		e := overMerged(output.Expr, aggregates)
 		if e.Op != plan.ColumnRef {
 			return nil
 		}
-		columns = append(columns, e.Index)
+		columns = append(columns, e.Ref.Column)
 	}
 	return columns
 }
@@ -61,10 +58,10 @@ func plainOutputs(q *plan.Query, partial plan.Partial) []int {
 // Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
 // is split. The table has rows.
 func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
-	if q.Aggregated {
+	if groups := q.Groups(); groups != nil {
 		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
-			groups, results := wholeSQL(q, from)
-			return arm.result(ctx, q, resultSQL(q, "("+groups+") "+sqltext.Input, results))
+			sql, aggregates := wholeSQL(groups, from, positionOf(q))
+			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates))
 		})
 	}
 	partial, err := arm.Partial(ctx, q, files, rows)
@@ -87,34 +84,42 @@ func named(q *plan.Query, rows *duck.Rows, err error) (*duck.Rows, error) {
 	return rows, err
 }
 
-// resultSQL applies the second half of the query to merged groups or to candidate rows. Keys break
-// ties between groups, and positions between rows. results gives the keys and aggregates of a group.
-func resultSQL(q *plan.Query, from string, results []*plan.Expr) string {
-	finish := func(e *plan.Expr) *plan.Expr { return e }
-	tieBreaks := []string{sqltext.InputName(len(q.Columns))}
-	if q.Aggregated {
-		finish = func(e *plan.Expr) *plan.Expr {
-			return e.Rewrite(func(ref *plan.Expr) *plan.Expr {
-				if ref.Op != plan.ColumnRef {
-					return nil
-				}
-				return results[ref.Index]
-			})
-		}
-		tieBreaks = nil
-		for i := range q.Keys {
-			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Op == plan.ColumnRef && key.Expr.Index == i }
-			if (len(q.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(q.Order, ordersByIt) {
+// aggregatesOf returns the query's aggregates over a scan of merged groups, which have their keys, their
+// states and their DISTINCT aggregates.
+func aggregatesOf(partial plan.Partial) []*plan.Expr {
+	from := func(first int) func(int, plan.Type) *plan.Expr {
+		return func(column int, t plan.Type) *plan.Expr { return plan.FromScan.Ref(first+column, t) }
+	}
+	return each.Of(partial.Aggregates, func(e *plan.Expr) *plan.Expr {
+		return e.Substitute(plan.FromStates, from(partial.Grouping)).Substitute(plan.FromDistincts, from(partial.Grouping+len(partial.States)))
+	})
+}
+
+// overMerged returns an expression of keys and aggregates as one over that scan.
+func overMerged(e *plan.Expr, aggregates []*plan.Expr) *plan.Expr {
+	return e.Substitute(plan.FromKeys, plan.FromScan.Ref).Inline(plan.FromAggregates, aggregates)
+}
+
+// resultSQL computes the query's result from merged groups or from candidate rows. Keys break ties
+// between groups, and positions between rows.
+func resultSQL(q *plan.Query, from string, aggregates []*plan.Expr) string {
+	finish := func(e *plan.Expr) *plan.Expr { return overMerged(e, aggregates) }
+	tieBreaks := []string{positionOf(q)}
+	if groups := q.Groups(); groups != nil {
+		from, tieBreaks = from+plansql.Where(each.Of(groups.Having, finish)), nil
+		for i := range groups.Keys {
+			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Ref == plan.Ref{From: plan.FromKeys, Column: i} }
+			if (len(groups.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(groups.Order, ordersByIt) {
 				tieBreaks = append(tieBreaks, sqltext.InputName(i))
 			}
 		}
 	}
 	outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(finish(output.Expr)) })
-	order := each.Of(q.Order, func(key plan.SortKey) plan.SortKey {
+	order := each.Of(q.Sink.OrderBy(), func(key plan.SortKey) plan.SortKey {
 		key.Expr = finish(key.Expr)
 		return key
 	})
-	return "SELECT " + sqltext.SelectList(outputs) + " FROM " + from + plansql.Where(each.Of(q.Having, finish)) + plansql.OrderBy(order, tieBreaks...) + limitSQL(q)
+	return "SELECT " + sqltext.SelectList(outputs) + " FROM " + from + plansql.OrderBy(order, tieBreaks...) + limitSQL(q)
 }
 
 func limitSQL(q *plan.Query) (sql string) {

@@ -17,18 +17,18 @@ import (
 // The order is not taken on trust. What is folded is every group whose key lies within the range of
 // two partials, so a table that is out of order only takes longer.
 func (arm *Arm) FinishOrdered(ctx context.Context, q *plan.Query, key int, partials []*duck.Rows) (*duck.Rows, error) {
-	shared, err := arm.overlaps(ctx, plan.Ref(key, q.Keys[key].Type), partials)
+	partial := q.Partial()
+	shared, err := arm.overlaps(ctx, plan.FromScan.Ref(key, partial.Keys[key].Type), partials)
 	if err != nil {
 		return nil, err
 	}
 	from, end := arm.Expose(false, partials...)
 	defer end()
 	from += " " + sqltext.Input
-	partial := q.Partial()
 	columns := sqltext.Numbered(len(partial.Keys)+len(partial.States), sqltext.InputName)
 	groups := fmt.Sprintf("(SELECT %s FROM %s WHERE NOT %s UNION ALL %s) %s",
 		sqltext.SelectList(columns), from, shared, foldSQL(partial, from+" WHERE "+shared, false), sqltext.Input)
-	return arm.result(ctx, q, resultSQL(q, groups, partial.Results))
+	return arm.result(ctx, q, resultSQL(q, groups, aggregatesOf(partial)))
 }
 
 // overlaps returns a condition that holds for every key that two of the partials may have.

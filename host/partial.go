@@ -39,7 +39,7 @@ func (arm *Arm) Partial(ctx context.Context, q *plan.Query, files []source.File,
 func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*duck.Rows, error)) (*duck.Rows, error) {
 	from, end := arm.scan(q, files, rows)
 	defer end()
-	undeleted, endAsking, err := arm.undeleted(files, rows, sqltext.InputName(len(q.Columns)))
+	undeleted, endAsking, err := arm.undeleted(files, rows, positionOf(q))
 	if err != nil {
 		return nil, err
 	}
@@ -60,15 +60,17 @@ func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, r
 		from, strings.Join(append(undeleted, attempts...), " AND "), strings.Join(conjuncts, " AND ")))
 }
 
+func positionOf(q *plan.Query) string { return sqltext.InputName(q.Scan.Position()) }
+
 func partialSQL(q *plan.Query, from string) string {
-	position := sqltext.InputName(len(q.Columns))
-	switch {
-	case q.Aggregated:
-		return groupsSQL(q.Partial(), from, position)
-	case q.Sorts():
-		return "SELECT * FROM " + from + plansql.OrderBy(q.Order, position)
+	limit := ""
+	switch sink := q.Sink.(type) {
+	case *plan.Groups:
+		return groupsSQL(sink.Partial(), from, positionOf(q))
+	case *plan.TopK:
+		limit = fmt.Sprint(" LIMIT ", sink.K)
 	}
-	return fmt.Sprintf("SELECT * FROM %s%s LIMIT %d", from, plansql.OrderBy(q.Order, position), q.Kept())
+	return "SELECT * FROM " + from + plansql.OrderBy(q.Sink.OrderBy(), positionOf(q)) + limit
 }
 
 func keySQL(key *plan.Expr) string { return plansql.Cast(plansql.Expr(key), key.Type) }
@@ -85,24 +87,24 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
 }
 
-// wholeSQL computes a row for each group of the whole table, and returns the keys and aggregates in
-// terms of it. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
+// wholeSQL computes a row for each group of the whole table, and returns the aggregates over a scan
+// of those. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
 // is the faster.
-func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
+func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregates []*plan.Expr) {
 	own := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
 		mergerule.CountDistinct, mergerule.SumDistinct)
-	carried := *q
-	carried.Aggregates = slices.DeleteFunc(slices.Clone(q.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
+	carried := *groups
+	carried.Aggregates = slices.DeleteFunc(slices.Clone(groups.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
 	partial := carried.Partial()
 	columns := each.Of(partial.Keys, keySQL)
 	for _, state := range partial.States {
-		value, _ := absorbSQL(state, sqltext.InputName(len(q.Columns)))
+		value, _ := absorbSQL(state, position)
 		columns = append(columns, value)
 	}
-	results = partial.Results
-	for i, a := range q.Aggregates {
+	aggregates = aggregatesOf(partial)
+	for i, a := range groups.Aggregates {
 		if own.Has(a.Kind()) {
-			results = slices.Insert(results, len(q.Keys)+i, plan.Ref(len(columns), a.Type))
+			aggregates = slices.Insert(aggregates, i, plan.FromScan.Ref(len(columns), a.Type))
 			args := sqltext.Commas(each.Of(a.Args, plansql.Expr))
 			if a.Distinct {
 				args = "DISTINCT " + args
@@ -111,7 +113,7 @@ func wholeSQL(q *plan.Query, from string) (sql string, results []*plan.Expr) {
 			columns = append(columns, plansql.Cast(call+filterSQL(a.Where), a.Type))
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(len(q.Keys))), results
+	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(len(groups.Keys))), aggregates
 }
 
 func groupBySQL(keys int) string {
@@ -124,6 +126,6 @@ func groupBySQL(keys int) string {
 // Digest covers all that a plan's partials and its result depend on.
 func Digest(q *plan.Query) string {
 	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
-	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", q.Partial().Results))
+	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Scan.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", aggregatesOf(q.Partial())))
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }

@@ -54,7 +54,7 @@ func (arm *Arm) overPartials(ctx context.Context, q *plan.Query, partials []*duc
 // of keys once, or only the best of ranked rows. The query does not sort all its rows.
 func (arm *Arm) Refold(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition) (*duck.Rows, error) {
 	return arm.overPartials(ctx, q, partials, only, func(from string) string {
-		if !q.Aggregated {
+		if q.Groups() == nil {
 			return partialSQL(q, from)
 		}
 		partial := q.Partial()
@@ -81,7 +81,7 @@ func (arm *Arm) Cut(ctx context.Context, q *plan.Query, partial *duck.Rows, part
 // CompleteTypes returns the types of complete groups: the query's keys, the states and the DISTINCT aggregates.
 func CompleteTypes(q *plan.Query) []plan.Type {
 	partial := q.Partial()
-	return slices.Concat(each.Of(q.Keys, func(key *plan.Expr) plan.Type { return key.Type }),
+	return slices.Concat(each.Of(partial.Keys[:partial.Grouping], func(key *plan.Expr) plan.Type { return key.Type }),
 		each.Of(partial.States, func(s plan.State) plan.Type { return s.Type }), each.Of(partial.Distincts, func(t plan.DistinctAggregate) plan.Type { return t.Type }))
 }
 
@@ -89,21 +89,21 @@ func CompleteTypes(q *plan.Query) []plan.Type {
 // groups that HAVING and LIMIT may leave in the result. The query's partials can be partitioned.
 func (arm *Arm) CompleteGroups(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition) (*duck.Rows, error) {
 	partial, pruned := q.Partial(), q.Clone()
+	groups := pruned.Groups()
 	pruned.Outputs, pruned.Offset = nil, 0
-	if len(q.Keys) == 0 { // whose one group is still spread over the partitions
-		pruned.Having, pruned.Limit = nil, plan.NoLimit
+	if partial.Grouping == 0 { // whose one group is still spread over the partitions
+		groups.Having, pruned.Limit = nil, plan.NoLimit
 	}
 	if pruned.Limit == plan.NoLimit {
-		pruned.Order = nil
+		groups.Order = nil
 	} else {
-		pruned.Limit = q.Kept()
+		pruned.Limit += q.Offset
 	}
-	results := partial.Results
 	for i, t := range CompleteTypes(q) {
-		pruned.Outputs, results = append(pruned.Outputs, plan.Output{Expr: plan.Ref(len(results), t)}), append(results, plan.Ref(i, t))
+		pruned.Outputs = append(pruned.Outputs, plan.Output{Expr: plan.FromScan.Ref(i, t)})
 	}
 	return arm.overPartials(ctx, q, partials, only, func(from string) string {
-		return resultSQL(pruned, "("+foldSQL(partial, from, false)+") "+sqltext.Input, results)
+		return resultSQL(pruned, "("+foldSQL(partial, from, false)+") "+sqltext.Input, aggregatesOf(partial))
 	})
 }
 
@@ -112,12 +112,12 @@ func (arm *Arm) FinishComplete(ctx context.Context, q *plan.Query, complete []*d
 	from, end := arm.Expose(false, complete...)
 	defer end()
 	partial := q.Partial()
-	if from += " " + sqltext.Input; len(q.Keys) == 0 {
+	if from += " " + sqltext.Input; partial.Grouping == 0 {
 		totals := plan.Partial{States: partial.States}
 		for _, aggregate := range partial.Distincts {
 			totals.States = append(totals.States, plan.State{Kind: mergerule.Sum, Type: aggregate.Type})
 		}
 		from = "(" + foldSQL(totals, from, false) + ") " + sqltext.Input
 	}
-	return arm.result(ctx, q, resultSQL(q, from, partial.Results))
+	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)))
 }

@@ -51,7 +51,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 		}
 	}
 	if endWhole(); branches == nil {
-		nulls := each.Of(q.Columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) })
+		nulls := each.Of(q.Scan.Columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) })
 		branches = []string{"SELECT " + sqltext.SelectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
 	}
 	return "(" + strings.Join(branches, " UNION ALL ") + ") " + sqltext.Input, duck.EndAll(ends)
@@ -60,7 +60,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 // sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
 func sameLayout(q *plan.Query, a, b *source.File) bool {
 	return slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name }) &&
-		(a.Fields == nil && b.Fields == nil || !slices.ContainsFunc(q.Columns, func(c plan.Column) bool {
+		(a.Fields == nil && b.Fields == nil || !slices.ContainsFunc(q.Scan.Columns, func(c plan.Column) bool {
 			_, constant := a.Constant(c.Name)
 			return !constant && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
 		}))
@@ -71,8 +71,8 @@ func excludes(q *plan.Query, part source.Fragment) bool {
 	if len(part.Constants) == 0 || len(q.Filter) == 0 {
 		return false
 	}
-	bounds, texts := make([]plan.Bounds, len(q.Columns)), make([]plan.TextBounds, len(q.Columns))
-	for i, column := range q.Columns {
+	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
+	for i, column := range q.Scan.Columns {
 		if bounds[i].Nullable, texts[i].Nullable = true, true; column.Type.Exact() {
 			bounds[i].Min, bounds[i].Max = column.Type.Limits()
 		}
@@ -82,11 +82,12 @@ func excludes(q *plan.Query, part source.Fragment) bool {
 			}
 		}
 	}
+	inputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }
 	return slices.ContainsFunc(q.Filter, func(condition *plan.Expr) bool {
-		if test := plan.NewTextTest(condition, bounds); test != nil {
-			return test.Rejects(func(i int) plan.TextBounds { return texts[i] })
+		if test := plan.NewTextTest(condition); test != nil {
+			return test.Rejects(inputs, func(i int) plan.TextBounds { return texts[i] })
 		}
-		return condition.Rejects(bounds)
+		return condition.Rejects(inputs)
 	})
 }
 
@@ -110,7 +111,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 	names := files[0].Columns
 	aliases := sqltext.Numbered(len(names), sqltext.FileColumn)
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
-	columns := each.Of(q.Columns, func(column plan.Column) string {
+	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
 			return byFile(files, func(file source.File) string { return constantSQL(file.Fragment, column.Name) })
 		}
@@ -129,7 +130,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 // batchesSQL reads a range of the rows of Arrow batches.
 func (arm *Arm) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
 	var exposed []int
-	columns := each.Of(q.Columns, func(column plan.Column) string {
+	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := file.Constant(column.Name); constant {
 			return constantSQL(file.Fragment, column.Name)
 		}

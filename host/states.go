@@ -55,7 +55,7 @@ func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
 		row := sqltext.InputName(position)
 		names := []string{"{x}", stateArg(state, sqltext.InputName(len(partial.Keys)+i)), "{row}", row, "{if}", " FILTER (" + row + " IS NOT NULL)"}
 		for n, used := range state.Uses {
-			names = append(names, fmt.Sprintf("{%d}", n), sqltext.InputName(partial.Column(used)))
+			names = append(names, fmt.Sprintf("{%d}", n), sqltext.InputName(len(partial.Keys)+used.Ref.Column))
 		}
 		if state.Positional() {
 			position++

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -19,9 +18,6 @@ import (
 func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*duck.Rows, files []source.File, rows split.Range) (string, error) {
 	// The distinct values are compared as the keys that they are carried as.
 	partial := q.Partial()
-	for i := range partial.States {
-		partial.States[i].Uses = each.Of(partial.States[i].Uses, func(used *plan.Expr) *plan.Expr { return plan.Ref(partial.Column(used), used.Type) })
-	}
 	partial.Grouping, partial.Distincts = len(partial.Keys), nil
 	reference := partial
 	carry := func(state plan.State) string {
@@ -46,7 +42,7 @@ func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*
 		agrees = append(agrees, same)
 	}
 	theirs, err := arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
-		return arm.Query(ctx, groupsSQL(reference, from, sqltext.InputName(len(q.Columns))))
+		return arm.Query(ctx, groupsSQL(reference, from, positionOf(q)))
 	})
 	if err != nil {
 		return "", err

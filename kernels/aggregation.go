@@ -33,11 +33,10 @@ type aggregation struct {
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
-func (g *generator) aggregate() []string {
+func (g *generator) aggregate(partial plan.Partial) []string {
 	l := &Layout{}
 	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
 	g.program.Layout = l
-	partial := g.query.Partial()
 	a.totals = len(partial.Keys) == 0
 	a.counter("") // the rows of the group
 	l.readers = each.Of(partial.Keys, a.key)

@@ -17,8 +17,8 @@ func signOf(low uint64) uint64 { return uint64(int64(low) >> 63) }
 // Decoder turns exported records into partials, a column at a time. It reuses its memory, so a
 // batch lasts until the next. One goroutine uses it at a time.
 type Decoder struct {
-	// Dictionary returns the entries that the codes of one of the query's columns number.
-	Dictionary func(column int) (offsets []uint32, bytes []byte)
+	// Dictionary returns the entries that the codes of a column, or of a look-up's results, number.
+	Dictionary func(plan.Ref) (offsets []uint32, bytes []byte)
 
 	words, keys   []uint64
 	arena         []byte

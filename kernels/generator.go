@@ -43,9 +43,9 @@ func (v value) isNull() string {
 
 // generator writes one row program.
 type generator struct {
-	query   plan.Tabulated
+	lookups []plan.Lookup
 	spec    Spec
-	inputs  []Input
+	inputs  []plan.Ref
 	program *Program
 
 	// body sets the members of the Row.
@@ -69,8 +69,8 @@ type knownValue struct {
 	value value
 }
 
-func newGenerator(q plan.Tabulated, spec Spec) *generator {
-	g := &generator{query: q, spec: spec, inputs: Inputs(q, spec.Coded), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
+func newGenerator(q *plan.Query, spec Spec) *generator {
+	g := &generator{lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
 	g.argument("const u64*", "deleted", func(c *Chunk) uint64 { return c.Deleted })

@@ -40,7 +40,7 @@ type unpacker func(*Decoder) values
 
 // key packs one grouping key.
 func (a *aggregation) key(e *plan.Expr) reader {
-	coded, sources := codeKey(e, len(a.query.Columns))
+	coded, sources := codeKey(e)
 	pack := func(v value) unpacker { return a.packMultiples(e, v) }
 	if e.Type.Floating() {
 		pack = a.packFloat
@@ -49,8 +49,8 @@ func (a *aggregation) key(e *plan.Expr) reader {
 	if !e.Type.Textual() || e.Op == plan.ColumnRef {
 		return func(d *Decoder, c *source.Column) error {
 			if unpack(d).store(e.Type, c); e.Type.Textual() {
-				c.Offsets, c.Bytes = d.Dictionary(e.Index)
-				c.Dictionary = uint64(e.Index)<<32 | uint64(len(c.Offsets))
+				c.Offsets, c.Bytes = d.Dictionary(e.Ref)
+				c.Dictionary = uint64(e.Ref.From)<<56 | uint64(e.Ref.Column)<<32 | uint64(len(c.Offsets))
 			}
 			return nil
 		}
@@ -59,7 +59,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 	return func(d *Decoder, c *source.Column) error {
 		entries := each.Of(sources, func(leaf *plan.Expr) (c source.Column) {
 			if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
-				c.Offsets, c.Bytes = d.Dictionary(leaf.Index)
+				c.Offsets, c.Bytes = d.Dictionary(leaf.Ref)
 			}
 			return c
 		})
@@ -133,7 +133,7 @@ func (a *aggregation) packValidity(v value) func(*Decoder) []uint64 {
 
 // codeKey turns a text key into an integer, and leaves others as they are. A text key is one of
 // its sources, which are columns and constants. Source s of n, with code c, becomes c × n + s.
-func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Expr) {
+func codeKey(key *plan.Expr) (coded *plan.Expr, sources []*plan.Expr) {
 	if !key.Type.Textual() {
 		return key, nil
 	}
@@ -157,7 +157,7 @@ func codeKey(key *plan.Expr, columns int) (coded *plan.Expr, sources []*plan.Exp
 		if e.Op == plan.Constant {
 			return source
 		}
-		ref := plan.Ref(columns+e.Index, integer)
+		ref := e.Ref.Codes()
 		if e == key {
 			return ref
 		}

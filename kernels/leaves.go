@@ -13,11 +13,10 @@ import (
 
 // column loads the row's value of an input.
 func (g *generator) column(e *plan.Expr) value {
-	input := inputOf(g.query.Query, e)
-	if index, looked := g.query.Lookup(input.Column); looked {
-		return g.lookUp(e, index, input.Coded)
+	if e.Ref.From == plan.FromLookups {
+		return g.lookUp(e)
 	}
-	index := slices.Index(g.inputs, input)
+	index := slices.Index(g.inputs, e.Ref)
 	shape := g.spec.Shapes[index]
 	row := element{name: "column", index: "i", pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })

@@ -14,13 +14,9 @@ const (
 
 // lookUp loads the result of a function that the host has evaluated. Entry 0 of its table is for
 // NULL. The others are for each code of its column, or for each value from the least.
-func (g *generator) lookUp(e *plan.Expr, index int, coded bool) value {
-	source := g.query.Lookups[index].Source
-	ref := plan.Ref(source, g.query.Columns[source].Type)
-	if g.spec.Coded[source] {
-		ref = plan.Ref(len(g.query.Columns)+source, plan.Type{Kind: plan.Int64})
-	}
-	from := g.eval(ref)
+func (g *generator) lookUp(e *plan.Expr) value {
+	index := e.Ref.Column
+	from := g.eval(g.lookups[index].Key)
 	entry := g.let("u32", unless(fmt.Sprintf("u32(%s) - u32(%s)", from.code, g.parameter("i64", "base", uint64(from.bounds.Min.Int64()-1))), from.null))
 	result := element{name: "results", index: entry, pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, len(g.program.args)), func(c *Chunk) uint64 { return address(c.Lookups[index]) })
@@ -28,7 +24,7 @@ func (g *generator) lookUp(e *plan.Expr, index int, coded bool) value {
 	const codeBytes = 4
 	v, code := value{bounds: e.Type.Bounds()}, ""
 	switch {
-	case coded:
+	case e.Ref.Coded:
 		code, v.bounds = result.number("u", codeBytes), plan.Between(0, g.spec.LookupCodes[index]-1)
 	case e.Type.Textual():
 		code = result.load(e.Type, codeBytes)
@@ -38,7 +34,7 @@ func (g *generator) lookUp(e *plan.Expr, index int, coded bool) value {
 	v.ctype, v.bounds.Nullable = cType(e.Type, v.bounds), true
 	v.code = g.let(v.ctype, code)
 	outcome := g.let("u32", result.valid("outcomes"))
-	g.check(e, &v, fmt.Sprintf("%s == %d", outcome, LookupFailure), g.query.Columns[len(g.spec.Coded)+index].Name)
+	g.check(e, &v, fmt.Sprintf("%s == %d", outcome, LookupFailure), g.lookups[index].Name)
 	g.program.lookupFaults[uint64(len(g.program.faults))] = index
 	v.null = g.let("bool", fmt.Sprintf("%s != %d", outcome, LookupValue))
 	return v

@@ -16,46 +16,22 @@ import (
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
-// Input is a column as a row program reads it.
-type Input struct {
-	// Column indexes the query's Columns.
-	Column int
-	// Coded text is an integer column: each value's number in a dictionary of the caller's, which
-	// lasts for the whole query. Text is grouped by these codes.
-	Coded bool
-}
-
-// Inputs returns the columns that the query's row program reads. Those of look-ups are coded where
-// coded, which has an element for each of the table's own Columns, says so.
-func Inputs(q plan.Tabulated, coded []bool) []Input {
-	var inputs []Input
-	for _, e := range rowExprs(q.Query) {
-		e.Walk(func(node *plan.Expr) bool {
-			if node.Op != plan.ColumnRef {
-				return true
-			}
-			input := inputOf(q.Query, node)
-			if i, looked := q.Lookup(input.Column); looked {
-				input = Input{q.Lookups[i].Source, coded[q.Lookups[i].Source]}
-			}
-			if !slices.Contains(inputs, input) {
-				inputs = append(inputs, input)
-			}
-			return true
-		})
-	}
-	return inputs
+// Inputs returns the scan's columns that the query's row program reads. Text is grouped by its codes,
+// which are each value's number in a dictionary of the caller's that lasts for the whole query.
+func Inputs(q *plan.Query) []plan.Ref {
+	keys := each.Of(q.Lookups, func(l plan.Lookup) *plan.Expr { return l.Key })
+	return plan.Refs(each.Of(rowExprs(q), func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromLookups, keys) })...)
 }
 
 // rowExprs returns what the row program evaluates, in which text keys are codes.
 func rowExprs(q *plan.Query) []*plan.Expr {
-	if !q.Aggregated {
+	if q.Groups() == nil {
 		return q.RowExprs()
 	}
 	partial := q.Partial()
 	exprs := slices.Clone(q.Filter)
 	for _, key := range partial.Keys {
-		coded, _ := codeKey(key, len(q.Columns))
+		coded, _ := codeKey(key)
 		exprs = append(exprs, coded)
 	}
 	for _, state := range partial.States {
@@ -66,20 +42,13 @@ func rowExprs(q *plan.Query) []*plan.Expr {
 	return exprs
 }
 
-// inputOf resolves a reference. The coded form of each column is numbered after all the columns.
-func inputOf(q *plan.Query, ref *plan.Expr) Input {
-	return Input{Column: ref.Index % len(q.Columns), Coded: ref.Index >= len(q.Columns)}
-}
-
 // Spec says what a program is for.
 type Spec struct {
 	Target Target
 	// Shapes holds the shape of each of the query's Inputs. That of text has the Width of its
 	// entry numbers, and that of coded text is a narrow BIGINT's.
 	Shapes []source.Shape
-	// Coded is as for Inputs, and LookupCodes holds for each look-up of text the number of codes that
-	// a key has room for.
-	Coded       []bool
+	// LookupCodes holds for each look-up of text the number of codes that a key has room for.
 	LookupCodes []int64
 	// Deletes says that chunks come with a bitmap of deleted rows.
 	Deletes bool
@@ -139,19 +108,19 @@ const (
 	maxStateWords = 256
 )
 
-// Generate writes the program for a query that has passed its check. It fails only for one that is
-// too large.
-func Generate(q plan.Tabulated, spec Spec) (*Program, error) {
+// Generate writes the program for a tabulated query that has passed its check. It fails only for one
+// that is too large.
+func Generate(q *plan.Query, spec Spec) (*Program, error) {
 	g := newGenerator(q, spec)
 	kept := g.junction(plan.And, each.Of(q.Filter, g.test))
 	var skeletons []string
-	switch {
-	case q.Aggregated:
-		skeletons = g.aggregate()
-	case q.Sorts():
-		skeletons = g.sort()
-	default:
-		skeletons = g.rank()
+	switch sink := q.Sink.(type) {
+	case *plan.Groups:
+		skeletons = g.aggregate(sink.Partial())
+	case *plan.TopK:
+		skeletons = g.rank(sink.Order)
+	case *plan.Sort:
+		skeletons = g.sort(sink.Order)
 	}
 	g.finishRow(kept)
 	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t;\n", spec.Deletes)

@@ -29,11 +29,12 @@ func nullable(shape source.Shape) source.Shape {
 func literal(t plan.Type, n int64) *plan.Expr { return plan.Literal(t, plan.Value{Int: big.NewInt(n)}) }
 
 // generate returns the program of an aggregated query, over a table of so many rows with these columns.
-func generate(t *testing.T, q plan.Query, rows int64, columns ...source.Shape) *Program {
+func generate(t *testing.T, filter []*plan.Expr, groups plan.Groups, rows int64, columns ...source.Shape) *Program {
 	t.Helper()
-	q.Aggregated, q.Columns = true, each.Of(columns, func(s source.Shape) plan.Column { return plan.Column{Type: s.Type} })
+	scan := plan.Scan{Columns: each.Of(columns, func(s source.Shape) plan.Column { return plan.Column{Type: s.Type} })}
+	q := plan.Query{Scan: scan, Filter: filter, Sink: &groups}
 	tabulated := q.Tabulate()
-	shapes := each.Of(Inputs(tabulated, nil), func(input Input) source.Shape { return columns[input.Column] })
+	shapes := each.Of(Inputs(tabulated), func(input plan.Ref) source.Shape { return columns[input.Column] })
 	p, err := Generate(tabulated, Spec{Target: CPU, Shapes: shapes, Rows: rows, DirectBytes: 1 << 20})
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +44,7 @@ func generate(t *testing.T, q plan.Query, rows int64, columns ...source.Shape) *
 
 func filtering(t *testing.T, condition *plan.Expr, columns ...source.Shape) *Program {
 	t.Helper()
-	return generate(t, plan.Query{Filter: []*plan.Expr{condition}}, 1000, columns...)
+	return generate(t, []*plan.Expr{condition}, plan.Groups{}, 1000, columns...)
 }
 
 func TestEveryKindOfStateHasALayout(t *testing.T) {
@@ -56,7 +57,7 @@ func TestEveryKindOfStateHasALayout(t *testing.T) {
 
 func TestLiteralsAreArguments(t *testing.T) {
 	number := func(n int64) *Program {
-		return filtering(t, plan.Test(plan.Less, plan.Ref(0, int64Type), literal(int64Type, n)), ranging(int64Type, -1e6, 1e6))
+		return filtering(t, plan.Test(plan.Less, plan.FromScan.Ref(0, int64Type), literal(int64Type, n)), ranging(int64Type, -1e6, 1e6))
 	}
 	a, b := number(-12345), number(54321)
 	if a.Source != b.Source {
@@ -68,7 +69,7 @@ func TestLiteralsAreArguments(t *testing.T) {
 	}
 
 	text := func(s string) *Program {
-		return filtering(t, plan.Test(plan.Equal, plan.Ref(0, textType), plan.Literal(textType, plan.Value{Text: s})), source.Shape{Type: textType, Width: 1})
+		return filtering(t, plan.Test(plan.Equal, plan.FromScan.Ref(0, textType), plan.Literal(textType, plan.Value{Text: s})), source.Shape{Type: textType, Width: 1})
 	}
 	const awkward = "a \"quoted\" */ line\n"
 	if a, b = text(awkward), text("plain"); a.Source != b.Source || string(a.Pool) != awkward {
@@ -78,7 +79,7 @@ func TestLiteralsAreArguments(t *testing.T) {
 
 func TestALongListIsPooledInOrder(t *testing.T) {
 	items := []int64{5, -3, 99, 0, 7, -80, 12, 1, 64, 2}
-	args := append([]*plan.Expr{plan.Ref(0, int64Type)}, each.Of(items, func(n int64) *plan.Expr { return literal(int64Type, n) })...)
+	args := append([]*plan.Expr{plan.FromScan.Ref(0, int64Type)}, each.Of(items, func(n int64) *plan.Expr { return literal(int64Type, n) })...)
 	p := filtering(t, plan.Test(plan.In, args...), ranging(int64Type, -100, 100))
 	if slices.Sort(items); len(p.Pool) != 8*len(items) || !slices.Equal(elements[int64](p.Pool, len(items)), items) {
 		t.Errorf("the pool is %v", p.Pool)
@@ -103,7 +104,7 @@ func TestChecksAreJustThoseThatBoundsCallFor(t *testing.T) {
 		{plan.Quotient, [2]int64{0, 9}, [2]int64{0, 9}, "== 0)", "division by zero"},
 		{plan.Quotient, [2]int64{least, 0}, [2]int64{-1, -1}, "== -1)", "overflow in division"},
 	} {
-		result := plan.Apply(test.op, int32Type, plan.Ref(0, int32Type), plan.Ref(1, int32Type))
+		result := plan.Apply(test.op, int32Type, plan.FromScan.Ref(0, int32Type), plan.FromScan.Ref(1, int32Type))
 		p := filtering(t, plan.Test(plan.Less, result, literal(int32Type, 3)), ranging(int32Type, test.x[0], test.x[1]), ranging(int32Type, test.y[0], test.y[1]))
 		code := p.RowProgram()
 		message, _ := p.Fault(1)
@@ -115,7 +116,7 @@ func TestChecksAreJustThoseThatBoundsCallFor(t *testing.T) {
 }
 
 func TestNullsCostNothingWhereThereAreNone(t *testing.T) {
-	condition, shape := plan.Test(plan.Less, plan.Ref(0, int32Type), literal(int32Type, 3)), ranging(int32Type, 0, 9)
+	condition, shape := plan.Test(plan.Less, plan.FromScan.Ref(0, int32Type), literal(int32Type, 3)), ranging(int32Type, 0, 9)
 	for _, shape := range []source.Shape{shape, nullable(shape)} {
 		if code := filtering(t, condition, shape).RowProgram(); strings.Contains(code, "valid0") != shape.Nullable {
 			t.Errorf("with NULLs: %t, the program is:\n%s", shape.Nullable, code)
@@ -124,9 +125,9 @@ func TestNullsCostNothingWhereThereAreNone(t *testing.T) {
 }
 
 func TestTooManyArgumentsAreRefused(t *testing.T) {
-	q := plan.Query{Aggregated: true, Columns: []plan.Column{{Type: int64Type}}}
+	q := plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Type: int64Type}}}, Sink: &plan.Groups{}}
 	for n := range int64(maxArguments) {
-		q.Filter = append(q.Filter, plan.Test(plan.NotEqual, plan.Ref(0, int64Type), literal(int64Type, n)))
+		q.Filter = append(q.Filter, plan.Test(plan.NotEqual, plan.FromScan.Ref(0, int64Type), literal(int64Type, n)))
 	}
 	if _, err := Generate(q.Tabulate(), Spec{Target: CUDA, Shapes: []source.Shape{ranging(int64Type, 0, 999)}, Rows: 9}); err == nil {
 		t.Error("a kernel takes more parameters than a GPU allows")

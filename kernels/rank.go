@@ -9,9 +9,9 @@ import (
 )
 
 // rank computes the sort keys, and returns the skeletons that select rows by them.
-func (g *generator) rank() []string {
+func (g *generator) rank(order []plan.SortKey) []string {
 	var keys []string
-	for i, key := range g.query.Order {
+	for i, key := range order {
 		v := g.output(key.Expr)
 		form, code := "kWord", ""
 		switch {
@@ -60,7 +60,7 @@ type RankFrame struct {
 
 // BestLead returns the least leading word that the sort key of a row can have, given the bounds of
 // the query's columns in the whole table and in that row's row group. It mirrors leading_word.
-func BestLead(key plan.SortKey, table, group []plan.Bounds) uint64 {
+func BestLead(key plan.SortKey, table, group plan.Inputs) uint64 {
 	if !key.Expr.Type.Exact() || key.Expr.Bounds(table).Bits() > 64 {
 		return 0
 	}

@@ -1,12 +1,16 @@
 package kernels
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
 
 // sort computes a row's record for a sorted run, as src/runs.h describes it.
-func (g *generator) sort() []string {
+func (g *generator) sort(order []plan.SortKey) []string {
 	var words []string
 	cut := []string{"false"}
-	for _, key := range g.query.Order {
+	for _, key := range order {
 		v := g.output(key.Expr)
 		var codes []string
 		switch {

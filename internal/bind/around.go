@@ -63,7 +63,7 @@ func (statement *Statement) exposeParts(parts []Part) (sql string, end func()) {
 		if part.Rows == nil {
 			return part.inline()
 		}
-		from, end := statement.db.Expose(len(part.Plan.Order) > 0 || part.Plan.Limit != plan.NoLimit, part.Rows)
+		from, end := statement.db.Expose(len(part.Plan.Sink.OrderBy()) > 0 || part.Plan.Limit != plan.NoLimit, part.Rows)
 		ends = append(ends, end)
 		return from
 	})

@@ -107,7 +107,7 @@ func (c *composer) search(ctx context.Context, n sqlparse.Node, scope *sqlparse.
 		c.searchCTE(ctx, read)
 	}
 	// The order of an inner query's rows is rarely of use, and DuckDB would filter before it sorts.
-	if part := c.attempt(ctx, n, scope); part != nil && part.Plan != nil && (part.Plan.Aggregated || part.Plan.Limit != plan.NoLimit) {
+	if part := c.attempt(ctx, n, scope); part != nil && part.Plan != nil && !part.Plan.Sorts() {
 		part.Narrowed = part.Narrowed || c.narrows(part.Plan)
 		if c.mark(ctx, n, part) {
 			return
@@ -283,8 +283,8 @@ func (c *composer) noteNarrowed(root sqlparse.Node) {
 
 // narrows reports whether DuckDB might move an outer condition on a key below the query's grouping.
 func (c *composer) narrows(q *plan.Query) bool {
-	return q.Aggregated && q.Limit == plan.NoLimit && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
-		return c.narrowed[sqltext.Fold(output.Name)] && onKeysAlone(q, output.Expr)
+	return q.Limit == plan.NoLimit && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
+		return c.narrowed[sqltext.Fold(output.Name)] && onKeysAlone(output.Expr)
 	})
 }
 

@@ -23,7 +23,7 @@ func (s binder) foldConstants(ctx context.Context, q *plan.Query) (lasting bool,
 	if err := s.evaluateConstants(ctx, q); err != nil {
 		return false, err
 	}
-	for _, slot := range q.ColumnSlots() {
+	for _, slot := range q.ScanSlots() {
 		*slot = (*slot).Simplify()
 	}
 	return lasting, nil

@@ -34,11 +34,11 @@ func translated(t *testing.T, s binder, sql string, column plan.Type) *plan.Expr
 	if err != nil {
 		t.Fatalf("%s: %v %s", sql, err, tree)
 	}
-	q := &plan.Query{Aggregated: true, Keys: []*plan.Expr{selected.Outputs[0].Expr}}
+	q := &plan.Query{Sink: &plan.Groups{Keys: []*plan.Expr{selected.Outputs[0].Expr}}}
 	if _, err := s.foldConstants(t.Context(), q); err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
-	return q.Keys[0]
+	return q.Groups().Keys[0]
 }
 
 func isOpaque(e *plan.Expr) bool { return e.Op == plan.Opaque }
@@ -100,9 +100,9 @@ func TestCallsSurviveTheirSQL(t *testing.T) {
 
 func TestPlansThatReadTheClockDoNotLast(t *testing.T) {
 	s := testSession(t)
-	column := plan.Ref(0, plan.Type{Kind: plan.Timestamp})
+	column := plan.FromScan.Ref(0, plan.Type{Kind: plan.Timestamp})
 	for name, args := range map[string][]*plan.Expr{"now": nil, "current_localtimestamp": nil, "age": {column}} {
-		q := &plan.Query{Filter: []*plan.Expr{{Op: plan.Call, Type: plan.Type{Kind: plan.Varchar}, Name: name, Args: args}}}
+		q := &plan.Query{Sink: &plan.Groups{}, Filter: []*plan.Expr{{Op: plan.Call, Type: plan.Type{Kind: plan.Varchar}, Name: name, Args: args}}}
 		if lasting, err := s.foldConstants(t.Context(), q); lasting || err != nil {
 			t.Errorf("%s: lasting %v, error %v", name, lasting, err)
 		}
@@ -144,7 +144,7 @@ func TestBoundsEncloseDuckDBsValues(t *testing.T) {
 				var values plan.Bounds
 				values.Min, _ = new(big.Int).SetString(ends[0][0], 10)
 				values.Max, _ = new(big.Int).SetString(ends[0][1], 10)
-				b := e.Bounds([]plan.Bounds{plan.Between(r[0], r[1])})
+				b := e.Bounds(func(plan.Ref) plan.Bounds { return plan.Between(r[0], r[1]) })
 				if !values.Within(b.Min, b.Max) || tight && !b.Within(values.Min, values.Max) {
 					t.Errorf("%s of a %s in %v has the bounds %v, and values %v", sql, c.column, r, b, ends[0])
 				}
@@ -172,7 +172,7 @@ func TestStatisticsRejectOnlyWhatCannotFail(t *testing.T) {
 		{"year(c0) = 1999 AND 1 // (month(c0) - 1) = 1", nineties, false},
 		{"year(c0) = 1999 AND chr(-day(c0)::INTEGER) = ''", nineties, false},
 	} {
-		if translated(t, s, c.sql, plan.Type{Kind: plan.Date}).Rejects([]plan.Bounds{c.days}) != c.rejects {
+		if translated(t, s, c.sql, plan.Type{Kind: plan.Date}).Rejects(func(plan.Ref) plan.Bounds { return c.days }) != c.rejects {
 			t.Errorf("%s for days %v: want rejection to be %v", c.sql, c.days, c.rejects)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/catalog"
@@ -55,7 +56,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 		}
 		statement.Narrowed = true
 	}
-	return q.Aggregated, cmp.Or(s.accept(ctx, statement, q), unlocated)
+	return q.Groups() != nil, cmp.Or(s.accept(ctx, statement, q), unlocated)
 }
 
 // accept folds a plan's constants, and gives it to the statement if it passes its checks.
@@ -75,33 +76,26 @@ func (s binder) accept(ctx context.Context, statement *Statement, q *plan.Query)
 
 // onKeysAlone reports whether an expression over a query's groups depends on keys and on nothing
 // else. A floating-point key is not the value of all its rows, which may hold either zero.
-func onKeysAlone(q *plan.Query, e *plan.Expr) bool {
-	isInput := func(sub *plan.Expr) bool { return sub.Op == plan.ColumnRef }
-	return e.Find(isInput) != nil && e.Find(func(sub *plan.Expr) bool {
-		return isInput(sub) && (sub.Index >= len(q.Keys) || sub.Type.Floating())
+func onKeysAlone(e *plan.Expr) bool {
+	return plan.Refs(e) != nil && e.Find(func(sub *plan.Expr) bool {
+		return sub.Op == plan.ColumnRef && (sub.Ref.From != plan.FromKeys || sub.Type.Floating())
 	}) == nil
 }
 
 // filterKeysFirst returns a copy of a query that applies its conditions on keys to the rows, as
 // DuckDB would, or nil if it has none.
 func filterKeysFirst(q *plan.Query) *plan.Query {
-	early := q.Clone()
-	early.Having = nil
-	for _, condition := range q.Having {
-		if !onKeysAlone(q, condition) {
-			early.Having = append(early.Having, condition)
-			continue
-		}
-		early.Filter = append(early.Filter, condition.Rewrite(func(e *plan.Expr) *plan.Expr {
-			if e.Op != plan.ColumnRef {
-				return nil
-			}
-			return q.Keys[e.Index]
-		}))
-	}
-	if len(early.Having) == len(q.Having) {
+	if q.Groups() == nil || !slices.ContainsFunc(q.Groups().Having, onKeysAlone) {
 		return nil
 	}
+	early := q.Clone()
+	groups := early.Groups()
+	for _, condition := range groups.Having {
+		if onKeysAlone(condition) {
+			early.Filter = append(early.Filter, condition.Inline(plan.FromKeys, groups.Keys))
+		}
+	}
+	groups.Having = slices.DeleteFunc(groups.Having, onKeysAlone)
 	return early
 }
 

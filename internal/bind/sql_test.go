@@ -28,7 +28,7 @@ func TestConstantsSurviveTheirSQL(t *testing.T) {
 		for _, text := range texts {
 			sqlType := plan.Type{Kind: kind}
 			written := &plan.Expr{Op: plan.Constant, Type: plan.Type{Kind: plan.Varchar}, Value: plan.Value{Text: text}}
-			q := &plan.Query{Filter: []*plan.Expr{written.As(sqlType)}}
+			q := &plan.Query{Sink: &plan.Groups{}, Filter: []*plan.Expr{written.As(sqlType)}}
 			if _, err := s.foldConstants(t.Context(), q); err != nil {
 				t.Fatalf("%s %q: %v", kind, text, err)
 			}

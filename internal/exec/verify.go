@@ -49,7 +49,7 @@ func mismatch(difference string, err error) error {
 // a sum or a mean.
 func varies(q *plan.Query) bool {
 	return q.Limit != plan.NoLimit || q.Offset > 0 ||
-		slices.ContainsFunc(q.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) ||
+		q.Groups() != nil && slices.ContainsFunc(q.Groups().Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) ||
 		slices.ContainsFunc(q.Partial().States, func(s plan.State) bool { return s.Positional() || s.Rounds() })
 }
 
@@ -67,11 +67,11 @@ func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []
 	difference, err := duck.RowDifference(ctx, rows, want)
 	q := x.Plan
 	switch {
-	case err != nil || difference != "" && !varies(q) || difference == "" && q.Aggregated:
+	case err != nil || difference != "" && !varies(q) || difference == "" && q.Groups() != nil:
 		return difference, err
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
-	case q.Aggregated:
+	case q.Groups() != nil:
 		return x.arm.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
 	}
 	if want, err = x.own(x.arm.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
@@ -106,9 +107,15 @@ func (a Aggregate) Kind() mergerule.Kind {
 // needsDistinct reports whether DISTINCT makes a difference to the aggregate.
 func (a Aggregate) needsDistinct() bool { return a.Distinct && !a.function().idempotent }
 
-func (a Aggregate) check() error {
-	if a.function().adds && !a.Args[0].Type.Numeric() {
-		return fmt.Errorf("output %q: a device cannot add up values of type %s: convert them to numbers, as epoch does for a time", a.Name, a.Args[0].Type)
+// check returns the reason why a rule's partials cannot carry the aggregates, or nil.
+func (g *Groups) check(rule mergerule.Rule[struct{}]) error {
+	if err := rule.Check(each.Of(g.Aggregates, func(a Aggregate) mergerule.Output { return mergerule.Output{Name: a.Name, Kind: a.Kind()} })); err != nil {
+		return inSQLTerms(err)
+	}
+	for _, a := range g.Aggregates {
+		if a.function().adds && !a.Args[0].Type.Numeric() {
+			return fmt.Errorf("output %q: a device cannot add up values of type %s: convert them to numbers, as epoch does for a time", a.Name, a.Args[0].Type)
+		}
 	}
 	return nil
 }

@@ -23,8 +23,8 @@ func countIf(p *Partial, a Aggregate) *Expr {
 // divides reports whether DuckDB's optimiser is to be expected to turn a mean into a division of
 // doubles, which rounds otherwise than its aggregate. It does so for a plain avg in totals, and in
 // groups where that shares the sum or the count. Whether count(*) will do depends on its statistics.
-func (q *Query) divides(mean Aggregate) bool {
-	return mean.Function == "avg" && mean.Where == nil && (len(q.Keys) == 0 || slices.ContainsFunc(q.Aggregates, func(a Aggregate) bool {
+func (g *Groups) divides(mean Aggregate) bool {
+	return mean.Function == "avg" && mean.Where == nil && (len(g.Keys) == 0 || slices.ContainsFunc(g.Aggregates, func(a Aggregate) bool {
 		return a.Where == nil && !a.Distinct &&
 			(a.Function == "count_star" || (a.Function == "sum" || a.Function == "count") && a.Args[0].Same(mean.Args[0]))
 	}))
@@ -39,7 +39,7 @@ func mean(p *Partial, a Aggregate) *Expr {
 	}
 	sum := p.state(State{Kind: mergerule.Sum, Args: a.Args, Where: a.Where, Type: total})
 	count := p.state(State{Kind: mergerule.Count, Args: a.Args, Where: a.Where, Type: bigint})
-	if total.Exact() && !p.query.divides(a) {
+	if total.Exact() && !p.groups.divides(a) {
 		return Apply(Average, a.Type, sum, count, null(a.Args[0].Type))
 	}
 	return Apply(Divide, a.Type, sum.As(a.Type), count.As(a.Type))

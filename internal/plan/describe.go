@@ -14,15 +14,12 @@ import (
 // Describe returns, for people to read, the query's columns and look-ups, its filter's conjuncts,
 // and the columns of its partial.
 func (q *Query) Describe() (columns, filter, partial []string) {
-	for i, column := range q.Tabulate().Columns {
-		text := column.Name + " " + column.Type.String()
-		if i >= len(q.Columns) {
-			text += " (looked up)"
-		}
-		columns = append(columns, text)
+	columns = each.Of(q.Scan.Columns, func(c Column) string { return c.Name + " " + c.Type.String() })
+	for _, lookup := range q.Tabulate().Lookups {
+		columns = append(columns, fmt.Sprintf("%s %s (looked up)", lookup.Name, lookup.Result.Type))
 	}
 	filter = each.Of(q.Filter, q.describe)
-	if !q.Aggregated {
+	if q.Groups() == nil {
 		return columns, filter, []string{q.describeRanking()}
 	}
 	carried := q.Partial()
@@ -37,7 +34,7 @@ func (q *Query) Describe() (columns, filter, partial []string) {
 }
 
 func (q *Query) describeRanking() string {
-	order := each.Of(q.Order, func(key SortKey) string {
+	order := each.Of(q.Sink.OrderBy(), func(key SortKey) string {
 		text := q.describe(key.Expr)
 		if key.Descending {
 			text += " DESC"
@@ -48,8 +45,8 @@ func (q *Query) describeRanking() string {
 		return text
 	})
 	rows := "all rows"
-	if !q.Sorts() {
-		rows = fmt.Sprintf("the first %d rows", q.Kept())
+	if top, limited := q.Sink.(*TopK); limited {
+		rows = fmt.Sprintf("the first %d rows", top.K)
 	}
 	return fmt.Sprintf("%s by %s, and then by position", rows, sqltext.Commas(order))
 }
@@ -65,7 +62,7 @@ func (q *Query) describeState(state State) string {
 	return text
 }
 
-// describe spells an expression of the query's Columns much as SQL does.
+// describe spells an expression over the scan much as SQL does.
 func (q *Query) describe(e *Expr) string { return q.describeNode(e, false) }
 
 // describeNode puts brackets round an operator that is nested in another.
@@ -74,7 +71,7 @@ func (q *Query) describeNode(e *Expr, nested bool) string {
 	text := strings.Join(args, " "+string(e.Op)+" ")
 	switch e.Op {
 	case ColumnRef:
-		return q.Columns[e.Index].Name
+		return q.Scan.Columns[e.Ref.Column].Name
 	case Constant:
 		return e.Value.describe(e.Type)
 	case Cast:

@@ -12,7 +12,7 @@ type Op string
 
 // The leaves.
 const (
-	ColumnRef Op = "column"   // input number Index
+	ColumnRef Op = "column"   // Ref
 	Constant  Op = "constant" // Value
 )
 
@@ -65,13 +65,10 @@ type Expr struct {
 	Op    Op
 	Type  Type
 	Args  []*Expr
-	Index int
+	Ref   Ref
 	Value Value
 	Name  string
 }
-
-// Ref returns a reference to input number index.
-func Ref(index int, t Type) *Expr { return &Expr{Op: ColumnRef, Type: t, Index: index} }
 
 // Literal returns a constant.
 func Literal(t Type, v Value) *Expr { return &Expr{Op: Constant, Type: t, Value: v} }
@@ -129,7 +126,7 @@ func (e *Expr) Same(other *Expr) bool {
 	if e == nil || other == nil || e == other {
 		return e == other
 	}
-	return e.Op == other.Op && e.Type == other.Type && e.Index == other.Index &&
+	return e.Op == other.Op && e.Type == other.Type && e.Ref == other.Ref &&
 		e.Name == other.Name && e.Value.same(other.Value) &&
 		slices.EqualFunc(e.Args, other.Args, (*Expr).Same)
 }

@@ -11,11 +11,11 @@ import (
 
 var (
 	hugeint = Type{Kind: Int128}
-	k, x, y = Ref(0, integer), Ref(1, integer), Ref(2, double)
+	k, x, y = FromScan.Ref(0, integer), FromScan.Ref(1, integer), FromScan.Ref(2, double)
 )
 
 func grouped(aggregates ...Aggregate) *Query {
-	return &Query{Columns: []Column{{"k", integer}, {"x", integer}, {"y", double}}, Aggregated: true, Keys: []*Expr{k}, Aggregates: aggregates, Limit: NoLimit}
+	return &Query{Scan: Scan{[]Column{{"k", integer}, {"x", integer}, {"y", double}}}, Sink: &Groups{Keys: []*Expr{k}, Aggregates: aggregates}, Limit: NoLimit}
 }
 
 func aggregate(function string, t Type, args ...*Expr) Aggregate {
@@ -54,13 +54,13 @@ func TestDistinctValuesTravelAsKeys(t *testing.T) {
 	if want := []DistinctAggregate{{"count", 1, bigint}, {"sum", 1, hugeint}, {"count", 0, bigint}}; !slices.Equal(p.Distincts, want) {
 		t.Errorf("got %v, want %v", p.Distincts, want)
 	}
-	// A merged row is the key, the state and the three DISTINCT aggregates.
-	if got := each.Of(p.Results, func(e *Expr) int { return e.Index }); !slices.Equal(got, []int{0, 2, 1, 3, 4}) {
-		t.Errorf("the results are columns %v of a merged row", got)
+	want := []Ref{{From: FromDistincts}, {From: FromStates}, {From: FromDistincts, Column: 1}, {From: FromDistincts, Column: 2}}
+	if got := Refs(p.Aggregates...); !slices.Equal(got, want) {
+		t.Errorf("the aggregates are %v, want %v", got, want)
 	}
 	// A partial is the two keys, the state and its position.
-	if got := q.PartialTypes(); !slices.Equal(got, []Type{integer, integer, double, bigint}) || p.Column(p.Results[2]) != 2 {
-		t.Errorf("the partial is %v, with the state in column %d", got, p.Column(p.Results[2]))
+	if got := q.PartialTypes(); !slices.Equal(got, []Type{integer, integer, double, bigint}) {
+		t.Errorf("the partial is %v", got)
 	}
 }
 
@@ -77,7 +77,7 @@ func TestEveryFunctionIsCarriedByKnownStates(t *testing.T) {
 				if used[s.Kind] = true; s.SQL().Absorb == "" || s.SQL().Merge == "" {
 					t.Errorf("%s uses the state %s, which stateKinds lacks", name, s.Kind)
 				}
-				if slices.ContainsFunc(s.Uses, func(e *Expr) bool { return e.Index >= p.Grouping+i }) {
+				if slices.ContainsFunc(s.Uses, func(e *Expr) bool { return e.Ref.From != FromStates || e.Ref.Column >= i }) {
 					t.Errorf("%s: the state %s uses a later one", name, s.Kind)
 				}
 			}
@@ -105,7 +105,7 @@ func TestOnlyFloatingSumsAndMomentsHaveATolerance(t *testing.T) {
 func TestCheckRefusesWhatNoPartialCarries(t *testing.T) {
 	for _, a := range []Aggregate{
 		aggregate("median", double, y), aggregate("string_agg", double, y), aggregate("max", double, y, x),
-		distinct(aggregate("sum", double, y)), distinct(aggregate("avg", double, x)), aggregate("avg", double, Ref(1, Type{Kind: Date})),
+		distinct(aggregate("sum", double, y)), distinct(aggregate("avg", double, x)), aggregate("avg", double, FromScan.Ref(1, Type{Kind: Date})),
 	} {
 		if err := grouped(a).Check(); err == nil || !strings.Contains(err.Error(), `"out"`) {
 			t.Errorf("%+v: got %v, want a refusal that names the output", a, err)

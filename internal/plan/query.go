@@ -1,6 +1,5 @@
-// Package plan is the typed form of a query over one table: its filter, keys, aggregates, order
-// and limit, the partial that a range of rows yields, and the rule by which partials merge. It
-// knows no engine.
+// Package plan is the typed form of a query: a scan, look-ups, a filter and a sink. From those follow
+// the partial that a range of rows yields, and the rule by which partials merge. It knows no engine.
 package plan
 
 import (
@@ -21,32 +20,29 @@ type Column struct {
 	Type Type
 }
 
-// Query is a SELECT over one table. It has two halves. The arms evaluate Filter, Keys and the
-// arguments of Aggregates, whose inputs are Columns. The host then evaluates Having, Order and
-// Outputs, whose inputs are the keys followed by the aggregates.
-//
-// A query that is not Aggregated ranks rows: the inputs of both halves are Columns, and the arms
-// evaluate Order too.
+// Query is a SELECT as a pipeline. The arms take each row of the scan through the look-ups and the
+// filter into the sink. The host then merges their partials, and computes the outputs.
 type Query struct {
-	Columns []Column
+	Scan Scan
+	// Lookups is empty in a query as it is bound, since DuckDB evaluates any function. See Tabulate.
+	Lookups []Lookup
 	// Filter holds the conjuncts of WHERE. An error in one counts only for a row that no other
 	// rejects.
-	Filter     []*Expr
-	Aggregated bool
-	Keys       []*Expr
-	Aggregates []Aggregate
+	Filter []*Expr
+	Sink   Sink
 
-	Having        []*Expr
-	Order         []SortKey
+	// Limit and Offset choose among the merged groups or rows.
 	Limit, Offset int64
-	Outputs       []Output
+	// Outputs refer to the keys and the aggregates of Groups, or with another sink to the scan.
+	Outputs []Output
 }
 
-// SortKey is one term of ORDER BY.
-type SortKey struct {
-	Expr                   *Expr
-	Descending, NullsFirst bool
-}
+// Scan reads the table whose rows the arms share. It names no table: the same plan runs on each
+// version of one, and on any shard's files.
+type Scan struct{ Columns []Column }
+
+// Position returns the column that follows the others, in which the arms give each row's position.
+func (s Scan) Position() int { return len(s.Columns) }
 
 // Output is one column of the result.
 type Output struct {
@@ -54,51 +50,46 @@ type Output struct {
 	Expr *Expr
 }
 
+// Groups returns the query's sink if it aggregates, or else nil.
+func (q *Query) Groups() *Groups {
+	groups, _ := q.Sink.(*Groups)
+	return groups
+}
+
+// Sorts reports whether the query's sink puts all its rows in order.
+func (q *Query) Sorts() bool { return q.Rule() == mergerule.SortedRunsRule }
+
 // Rule returns the name of the rule by which the query's partials merge.
 func (q *Query) Rule() string {
-	switch {
-	case q.Sorts():
+	switch sink := q.Sink.(type) {
+	case *Sort:
 		return mergerule.SortedRunsRule
-	case !q.Aggregated:
+	case *TopK:
 		return mergerule.TopKRule
-	case len(q.Keys) == 0 && !slices.ContainsFunc(q.Aggregates, Aggregate.needsDistinct):
-		return mergerule.TotalsRule
+	case *Groups:
+		if len(sink.Keys) == 0 && !slices.ContainsFunc(sink.Aggregates, Aggregate.needsDistinct) {
+			return mergerule.TotalsRule
+		}
 	}
 	return mergerule.KeyedGroupsRule
 }
 
-// Sorts reports whether the query puts all its rows in order.
-func (q *Query) Sorts() bool { return !q.Aggregated && q.Limit == NoLimit }
-
-// Kept returns the number of leading rows that LIMIT and OFFSET together reach.
-func (q *Query) Kept() int64 { return q.Limit + q.Offset }
-
 // NewRule returns the query's merge rule for partials of type P, lacking only the functions that
 // handle a P.
 func NewRule[P any](q *Query) mergerule.Rule[P] {
-	rule := mergerule.Rule[P]{Name: q.Rule(), Mergeable: mergeable}
-	if !q.Aggregated && len(q.Order) == 0 {
-		rule.Name, rule.Refusal = "", "it neither aggregates nor has ORDER BY, and only a query that does one of those is split"
-	}
-	return rule
+	return mergerule.Rule[P]{Name: q.Rule(), Mergeable: mergeable}
 }
 
 // Check returns the reason why the query cannot be split, or nil. It reads no row.
 func (q *Query) Check() error {
-	rule := NewRule[struct{}](q)
-	if rule.Refusal != "" {
-		return errors.New("the query cannot be split: " + rule.Refusal)
-	}
-	outputs := each.Of(q.Aggregates, func(a Aggregate) mergerule.Output { return mergerule.Output{Name: a.Name, Kind: a.Kind()} })
-	if err := rule.Check(outputs); err != nil {
-		return inSQLTerms(err)
-	}
-	for _, aggregate := range q.Aggregates {
-		if err := aggregate.check(); err != nil {
+	if groups := q.Groups(); groups != nil {
+		if err := groups.check(NewRule[struct{}](q)); err != nil {
 			return err
 		}
+	} else if len(q.Sink.OrderBy()) == 0 {
+		return errors.New("the query cannot be split: it neither aggregates nor has ORDER BY, and only a query that does one of those is split")
 	}
-	for _, column := range q.Columns {
+	for _, column := range q.Scan.Columns {
 		if !column.Type.Portable() {
 			return fmt.Errorf("a device cannot read column %q, of type %s: leave it out, or store it as a number, a date, a time or text", column.Name, column.Type)
 		}
@@ -116,12 +107,36 @@ func (q *Query) Check() error {
 	return nil
 }
 
-// Clone returns a copy whose columns and slots can be changed.
+// Clone returns a copy whose slots can be changed.
 func (q Query) Clone() *Query {
-	q.Columns, q.Filter, q.Keys, q.Having = slices.Clone(q.Columns), slices.Clone(q.Filter), slices.Clone(q.Keys), slices.Clone(q.Having)
-	q.Aggregates, q.Order, q.Outputs = slices.Clone(q.Aggregates), slices.Clone(q.Order), slices.Clone(q.Outputs)
-	for i := range q.Aggregates {
-		q.Aggregates[i].Args = slices.Clone(q.Aggregates[i].Args)
-	}
+	q.Filter, q.Sink, q.Outputs = slices.Clone(q.Filter), q.Sink.clone(), slices.Clone(q.Outputs)
 	return &q
+}
+
+// RowExprs returns the expressions that the arms evaluate for each row.
+func (q *Query) RowExprs() []*Expr {
+	return each.Of(q.rowSlots(), func(slot **Expr) *Expr { return *slot })
+}
+
+func (q *Query) rowSlots() []**Expr {
+	row, _ := q.Sink.slots()
+	return append(places(q.Filter), row...)
+}
+
+// Slots returns the place of every expression in the query, for rewriting them.
+func (q *Query) Slots() []**Expr {
+	row, group := q.Sink.slots()
+	slots := slices.Concat(places(q.Filter), row, group)
+	for i := range q.Outputs {
+		slots = append(slots, &q.Outputs[i].Expr)
+	}
+	return slots
+}
+
+// ScanSlots returns the place of every expression that may refer to the scan.
+func (q *Query) ScanSlots() []**Expr {
+	if q.Groups() != nil {
+		return q.rowSlots()
+	}
+	return q.Slots()
 }

@@ -7,21 +7,24 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
+// Inputs gives the bounds of each column that an expression refers to.
+type Inputs func(Ref) Bounds
+
 // Bounds returns the bounds of the expression's values, given those of its inputs.
-func (e *Expr) Bounds(inputs []Bounds) Bounds {
+func (e *Expr) Bounds(inputs Inputs) Bounds {
 	if e.Op == ColumnRef {
-		return inputs[e.Index]
+		return inputs(e.Ref)
 	}
 	return e.Reach(e.operandBounds(inputs)).Clamp(e.Type)
 }
 
-func (e *Expr) operandBounds(inputs []Bounds) []Bounds {
+func (e *Expr) operandBounds(inputs Inputs) []Bounds {
 	return each.Of(e.Args, func(arg *Expr) Bounds { return arg.Bounds(inputs) })
 }
 
 // Rejects reports whether the bounds of the inputs show that a condition is true of no row, and
 // fails for none.
-func (e *Expr) Rejects(inputs []Bounds) bool {
+func (e *Expr) Rejects(inputs Inputs) bool {
 	return !e.Bounds(inputs).Holds(1) && e.Find(func(node *Expr) bool { return node.mayFail(node.operandBounds(inputs)) }) == nil
 }
 

@@ -37,7 +37,7 @@ func evaluate(e *Expr, row []outcome) outcome {
 	case slices.Contains(args, outcome{failed: true}):
 		return outcome{failed: true}
 	case e.Op == ColumnRef:
-		return row[e.Index]
+		return row[e.Ref.Column]
 	case e.Op == Constant && e.Value.Null:
 		return outcome{null: true}
 	case e.Op == Constant:
@@ -99,7 +99,7 @@ func (r randomExprs) number(depth int) *Expr {
 	case depth == 0 && choice < 4:
 		return number(r.Int64N(11)-5, tinyint)
 	case depth == 0:
-		return Ref(r.IntN(2), tinyint)
+		return FromScan.Ref(r.IntN(2), tinyint)
 	case choice == 0:
 		return Apply(Negate, tinyint, r.number(depth-1))
 	case choice == 1:
@@ -138,7 +138,7 @@ func (r randomExprs) column() (b Bounds, values []outcome) {
 
 func TestBoundsHoldForEveryRow(t *testing.T) {
 	r, rejections := randomExprs{rand.New(rand.NewPCG(1, 2))}, 0
-	q := Query{Columns: []Column{{"x", tinyint}, {"y", tinyint}}}
+	q := Query{Scan: Scan{[]Column{{"x", tinyint}, {"y", tinyint}}}}
 	for i := range 10_000 {
 		e := r.number(r.IntN(4))
 		if i%2 == 0 {
@@ -147,7 +147,7 @@ func TestBoundsHoldForEveryRow(t *testing.T) {
 		xBounds, xs := r.column()
 		yBounds, ys := r.column()
 		inputs := []Bounds{xBounds, yBounds}
-		bounds, rejects := e.Bounds(inputs), e.Type == boolean && e.Rejects(inputs)
+		bounds, rejects := e.Bounds(columns(inputs...)), e.Type == boolean && e.Rejects(columns(inputs...))
 		if rejects {
 			rejections++
 		}
@@ -169,7 +169,7 @@ func TestBoundsHoldForEveryRow(t *testing.T) {
 func TestBoundsOfArithmeticAreTight(t *testing.T) {
 	r := randomExprs{rand.New(rand.NewPCG(3, 4))}
 	for range 1000 {
-		e := Apply(r.op(Add, Subtract, Multiply), tinyint, Ref(0, tinyint), Ref(1, tinyint))
+		e := Apply(r.op(Add, Subtract, Multiply), tinyint, FromScan.Ref(0, tinyint), FromScan.Ref(1, tinyint))
 		xBounds, xs := r.column()
 		yBounds, ys := r.column()
 		var values []int64
@@ -199,7 +199,7 @@ func TestBoundsOfDatePartsHoldForEveryDay(t *testing.T) {
 		for range 100 {
 			first := r.Int64N(100_000) - 50_000
 			last := first + r.Int64N(1<<r.IntN(10))
-			bounds := call(name, bigint, Ref(0, Type{Kind: Date})).Bounds([]Bounds{Between(first, last)})
+			bounds := call(name, bigint, FromScan.Ref(0, Type{Kind: Date})).Bounds(columns(Between(first, last)))
 			if bounds.Nullable || bounds.Width().BitLen() > 9 {
 				t.Fatalf("%s of days %d to %d has the loose bounds %v", name, first, last, bounds)
 			}
@@ -213,9 +213,9 @@ func TestBoundsOfDatePartsHoldForEveryDay(t *testing.T) {
 }
 
 func TestBoundsOfACastCoverEveryRounding(t *testing.T) {
-	e := Ref(0, Type{Kind: Decimal, Precision: 4, Scale: 1}).As(integer)
+	e := FromScan.Ref(0, Type{Kind: Decimal, Precision: 4, Scale: 1}).As(integer)
 	for tenths := int64(-30); tenths <= 30; tenths++ {
-		bounds := e.Bounds([]Bounds{Between(tenths, tenths)})
+		bounds := e.Bounds(columns(Between(tenths, tenths)))
 		if least, greatest := 10*bounds.Min.Int64(), 10*bounds.Max.Int64(); least > tenths || greatest < tenths || greatest-least > 10 {
 			t.Errorf("%d tenths round to within %v", tenths, bounds)
 		}
@@ -233,3 +233,5 @@ func TestBitsAreTheLeastThatHoldTheBounds(t *testing.T) {
 		}
 	}
 }
+
+func columns(bounds ...Bounds) Inputs { return func(ref Ref) Bounds { return bounds[ref.Column] } }

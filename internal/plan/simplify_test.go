@@ -5,7 +5,7 @@ import "testing"
 func TestSimplify(t *testing.T) {
 	timestamp, interval, text := Type{Kind: Timestamp}, Type{Kind: Interval}, Type{Kind: Varchar}
 	q := Query{Columns: []Column{{"a", timestamp}, {"b", timestamp}, {"n", integer}, {"big", bigint}, {"gap", interval}}}
-	a, b, n, big, gap := Ref(0, timestamp), Ref(1, timestamp), Ref(2, integer), Ref(3, bigint), Ref(4, interval)
+	a, b, n, big, gap := FromScan.Ref(0, timestamp), FromScan.Ref(1, timestamp), FromScan.Ref(2, integer), FromScan.Ref(3, bigint), FromScan.Ref(4, interval)
 	span := func(s Span) *Expr { return Literal(interval, Value{Span: s}) }
 	small, large := func(n int64) *Expr { return number(n, integer) }, func(n int64) *Expr { return number(n, bigint) }
 	throughDouble := func(e *Expr, to Type) *Expr { return call("trunc", double, e.As(double)).As(to) }
@@ -40,7 +40,7 @@ func TestSimplify(t *testing.T) {
 }
 
 func TestSimplifyNamesEachDay(t *testing.T) {
-	arms := call("dayname", Type{Kind: Varchar}, Ref(0, Type{Kind: Date})).Simplify().Args
+	arms := call("dayname", Type{Kind: Varchar}, FromScan.Ref(0, Type{Kind: Date})).Simplify().Args
 	if len(arms) != 15 || !arms[14].Value.Null {
 		t.Fatalf("got %d operands, want seven arms and a NULL", len(arms))
 	}

@@ -17,20 +17,16 @@ func ExactText(v Value) TextBounds {
 }
 
 // TextTest finds the rows for which a condition cannot hold, by the bounds of their text. It compares
-// ranks in place of text: the condition's literals have the odd ones, in order, and any other text
-// the even one between its neighbours. It is for one goroutine at a time.
+// ranks, as the codes of text: the condition's literals have the odd ones, in order, and any other text
+// the even one between its neighbours.
 type TextTest struct {
 	condition *Expr
 	literals  []string
-	// The ranks of the inputs are numbered after the inputs. columns are those that are ranked.
-	bounds  []Bounds
-	columns []int
 }
 
-// NewTextTest takes the bounds of all inputs. It returns nil unless the condition compares a textual
-// input with literals, or tests it for NULL.
-func NewTextTest(condition *Expr, inputs []Bounds) *TextTest {
-	t := &TextTest{bounds: slices.Concat(inputs, inputs)}
+// NewTextTest returns nil unless the condition compares a textual column with literals, or tests it for NULL.
+func NewTextTest(condition *Expr) *TextTest {
+	t := &TextTest{}
 	condition.Walk(func(e *Expr) bool {
 		if e.Op == Constant && e.Type.Textual() {
 			t.literals = append(t.literals, e.Value.Text)
@@ -39,7 +35,7 @@ func NewTextTest(condition *Expr, inputs []Bounds) *TextTest {
 	})
 	slices.Sort(t.literals)
 	t.literals = slices.Compact(t.literals)
-	if t.condition = condition.Rewrite(t.compareRanks); t.columns == nil {
+	if t.condition = condition.Rewrite(t.compareRanks); !slices.ContainsFunc(Refs(t.condition), func(ref Ref) bool { return ref.Coded }) {
 		return nil
 	}
 	return t
@@ -50,7 +46,7 @@ func (t *TextTest) compareRanks(e *Expr) *Expr {
 	if !e.compares() {
 		return nil
 	}
-	column := -1
+	ranked := false
 	ranks := make([]*Expr, len(e.Args))
 	for i, arg := range e.Args {
 		switch {
@@ -58,14 +54,11 @@ func (t *TextTest) compareRanks(e *Expr) *Expr {
 			return nil
 		case arg.known():
 			ranks[i] = number(t.rank(arg.Value.Text), bigint)
-		case arg.Op == ColumnRef && column < 0: // two columns of one rank may differ
-			column, ranks[i] = arg.Index, Ref(len(t.bounds)/2+arg.Index, bigint)
+		case arg.Op == ColumnRef && !ranked: // two columns of one rank may differ
+			ranked, ranks[i] = true, arg.Ref.Codes()
 		default:
 			return nil
 		}
-	}
-	if column >= 0 {
-		t.columns = append(t.columns, column)
 	}
 	return Test(e.Op, ranks...)
 }
@@ -78,14 +71,17 @@ func (t *TextTest) rank(text string) int64 {
 	return int64(2 * i)
 }
 
-// Rejects is Expr.Rejects, given also the bounds of textual inputs.
-func (t *TextTest) Rejects(text func(input int) TextBounds) bool {
-	for _, column := range t.columns {
-		b, ranks := text(column), &t.bounds[len(t.bounds)/2+column]
-		if *ranks = Between(0, int64(2*len(t.literals))); b.Known {
-			*ranks = Between(t.rank(b.Min), t.rank(b.Max))
+// Rejects is Expr.Rejects, given also the bounds of textual columns.
+func (t *TextTest) Rejects(inputs Inputs, text func(column int) TextBounds) bool {
+	return t.condition.Rejects(func(ref Ref) Bounds {
+		if !ref.Coded {
+			return inputs(ref)
+		}
+		b, ranks := text(ref.Column), Between(0, int64(2*len(t.literals)))
+		if b.Known {
+			ranks = Between(t.rank(b.Min), t.rank(b.Max))
 		}
 		ranks.Nullable = b.Nullable
-	}
-	return t.condition.Rejects(t.bounds)
+		return ranks
+	})
 }

@@ -41,6 +41,9 @@ const (
 // Interval is a kind that no device holds, though kernels compute with some that they never store.
 const Interval Kind = "INTERVAL"
 
+// Null is the kind of a bare NULL, which no column has.
+const Null Kind = "NULL"
+
 // Type is a SQL type. Every type is nullable.
 type Type struct {
 	Kind Kind

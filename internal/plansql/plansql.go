@@ -24,14 +24,14 @@ func builtin(name string, args ...string) string {
 	return fmt.Sprintf("system.main.%s(%s)", sqltext.Name(name), sqltext.Commas(args))
 }
 
-// Expr prints an expression so that DuckDB binds it to the same types and values again. Every
-// call is cast to its type, because binding operands that are already cast can widen a decimal.
+// Expr prints an expression over a scan of sqltext.Input, so that DuckDB binds it to the same types and
+// values again. Every call is cast to its type, because binding operands that are already cast can widen a decimal.
 func Expr(e *plan.Expr) string {
 	args := each.Of(e.Args, Expr)
 	call := func(name string) string { return Cast(builtin(name, args...), e.Type) }
 	switch e.Op {
 	case plan.ColumnRef:
-		return sqltext.InputName(e.Index)
+		return sqltext.InputName(e.Ref.Column)
 	case plan.Constant:
 		return Cast(Literal(e.Value, e.Type), e.Type)
 	case plan.Call:

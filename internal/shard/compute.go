@@ -70,7 +70,7 @@ func (env Env) Compute(ctx context.Context, p *Plan, shard int, roots []string, 
 func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, rows split.Range,
 	options func(*exec.Prepared) (exec.Options, error),
 ) (records []arrow.RecordBatch, outcome exec.Outcome, err error) {
-	for _, column := range q.Columns {
+	for _, column := range q.Scan.Columns {
 		if shape, err := table.Shape(column.Name, false); err != nil || shape.Type != column.Type {
 			return nil, outcome, cmp.Or(err, damagedPlan(fmt.Errorf("its files do not hold column %q as %s", column.Name, column.Type)))
 		}
@@ -98,8 +98,8 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 func shift(q *plan.Query, records []arrow.RecordBatch, offset int64) {
 	partial := q.Partial()
 	first := len(partial.Keys) + len(partial.States)
-	if !q.Aggregated {
-		first = len(q.Columns)
+	if q.Groups() == nil {
+		first = q.Scan.Position()
 	}
 	for _, record := range records {
 		for _, column := range record.Columns()[first:] {

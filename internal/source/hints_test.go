@@ -50,7 +50,7 @@ func TestTextStatisticsRejectRowGroups(t *testing.T) {
 	table := mustOpen(t, copyTo(t, openDuckDB(t), "SELECT ['a', 'c', 'c', 'c', 'd', 'é'][i // 1024 + 1] AS v FROM range(6144) t(i)", ", ROW_GROUP_SIZE 2048"))
 	text := plan.Type{Kind: plan.Varchar}
 	test := func(op plan.Op, literals ...string) *plan.Expr {
-		e := plan.Test(op, plan.Ref(0, text))
+		e := plan.Test(op, plan.FromScan.Ref(0, text))
 		for _, literal := range literals {
 			e.Args = append(e.Args, &plan.Expr{Op: plan.Constant, Type: text, Value: plan.Value{Text: literal}})
 		}
@@ -64,7 +64,7 @@ func TestTextStatisticsRejectRowGroups(t *testing.T) {
 	} {
 		for group := range want {
 			for _, trusted := range []bool{true, false} {
-				got := plan.NewTextTest(condition, make([]plan.Bounds, 1)).Rejects(func(int) plan.TextBounds { return table.GroupText(group, "v", trusted) })
+				got := plan.NewTextTest(condition).Rejects(nil, func(int) plan.TextBounds { return table.GroupText(group, "v", trusted) })
 				if got != (want[group] && trusted) {
 					t.Errorf("%s of %d operands, row group %d, trusted %v: rejected is %v", condition.Op, len(condition.Args), group, trusted, got)
 				}

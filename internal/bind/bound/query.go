@@ -48,6 +48,9 @@ type translation struct {
 	query plan.Query
 	// current holds the columns that the operators so far put out.
 	current []*plan.Expr
+	// groups is nil until an operator aggregates, and ordered is set by ORDER BY or LIMIT.
+	groups  *plan.Groups
+	order   []plan.SortKey
 	ordered bool
 }
 
@@ -70,7 +73,7 @@ func Query(tree []byte, columns []plan.Column, names []string) (*plan.Query, err
 	}
 	t := translation{query: plan.Query{Limit: plan.NoLimit}}
 	for i, column := range columns {
-		t.current = append(t.current, plan.Ref(i, column.Type))
+		t.current = append(t.current, plan.FromScan.Ref(i, column.Type))
 	}
 	for _, op := range slices.Backward(chain[:len(chain)-1]) {
 		if err := t.apply(op); err != nil {
@@ -83,7 +86,15 @@ func Query(tree []byte, columns []plan.Column, names []string) (*plan.Query, err
 	for i, e := range t.current {
 		t.query.Outputs = append(t.query.Outputs, plan.Output{Name: names[i], Expr: e})
 	}
-	t.nameAggregates()
+	switch q := &t.query; {
+	case t.groups != nil:
+		q.Sink, t.groups.Order = t.groups, t.order
+		t.nameAggregates()
+	case q.Limit == plan.NoLimit:
+		q.Sink = &plan.Sort{Order: t.order}
+	default:
+		q.Sink = &plan.TopK{Sort: plan.Sort{Order: t.order}, K: q.Limit + q.Offset}
+	}
 	t.keepUsed(columns)
 	return &t.query, nil
 }
@@ -103,19 +114,19 @@ func (t *translation) apply(op operator) error {
 		t.ordered = true
 		return t.limit(op)
 	case t.ordered:
-	case op.Type == "LOGICAL_FILTER" && q.Aggregated:
-		q.Having = append(q.Having, t.exprs(op.Expressions)...)
+	case op.Type == "LOGICAL_FILTER" && t.groups != nil:
+		t.groups.Having = append(t.groups.Having, t.exprs(op.Expressions)...)
 		return nil
 	case op.Type == "LOGICAL_FILTER":
 		q.Filter = append(q.Filter, t.exprs(op.Expressions)...)
 		return nil
-	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && !q.Aggregated:
+	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && t.groups == nil:
 		return t.aggregate(op)
-	case op.Type == "LOGICAL_DISTINCT" && !q.Aggregated:
+	case op.Type == "LOGICAL_DISTINCT" && t.groups == nil:
 		return t.distinct(op)
 	case op.Type == "LOGICAL_ORDER_BY":
 		for _, order := range op.Orders {
-			q.Order = append(q.Order, plan.SortKey{
+			t.order = append(t.order, plan.SortKey{
 				Expr:       order.Expression.translate(t.current),
 				Descending: order.Type == "DESCENDING",
 				NullsFirst: order.NullOrder == "NULLS FIRST",
@@ -146,14 +157,13 @@ func (t *translation) limit(op operator) error {
 
 // distinct makes SELECT DISTINCT a grouping by all its columns.
 func (t *translation) distinct(op operator) error {
-	q := &t.query
-	q.Aggregated, q.Keys = true, t.exprs(op.Targets)
+	t.groups = &plan.Groups{Keys: t.exprs(op.Targets)}
 	for i, column := range t.current {
-		key := slices.IndexFunc(q.Keys, column.Same)
+		key := slices.IndexFunc(t.groups.Keys, column.Same)
 		if key < 0 || op.DistinctType != "DISTINCT" {
 			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by a value that it does not select: use GROUP BY, with arg_min or arg_max to pick a row")
 		}
-		t.current[i] = plan.Ref(key, column.Type)
+		t.current[i] = plan.FromKeys.Ref(key, column.Type)
 	}
 	return nil
 }
@@ -163,11 +173,10 @@ func (t *translation) aggregate(op operator) error {
 		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
 		return errors.New("the query has grouping sets, such as ROLLUP or CUBE: write a GROUP BY for each set, and combine them with UNION ALL")
 	}
-	q := &t.query
-	q.Aggregated, q.Keys = true, t.exprs(op.Groups)
+	t.groups = &plan.Groups{Keys: t.exprs(op.Groups)}
 	var outputs []*plan.Expr
-	for i, key := range q.Keys {
-		outputs = append(outputs, plan.Ref(i, key.Type))
+	for i, key := range t.groups.Keys {
+		outputs = append(outputs, plan.FromKeys.Ref(i, key.Type))
 	}
 	for _, b := range op.Expressions {
 		a := plan.Aggregate{
@@ -188,8 +197,8 @@ func (t *translation) aggregate(op operator) error {
 			}
 			a.Where = where.translate(t.current).As(plan.Type{Kind: plan.Boolean})
 		}
-		outputs = append(outputs, plan.Ref(len(outputs), a.Type))
-		q.Aggregates = append(q.Aggregates, a)
+		outputs = append(outputs, plan.FromAggregates.Ref(len(t.groups.Aggregates), a.Type))
+		t.groups.Aggregates = append(t.groups.Aggregates, a)
 	}
 	t.current = outputs
 	return nil
@@ -197,29 +206,24 @@ func (t *translation) aggregate(op operator) error {
 
 // nameAggregates gives each aggregate the name of the first output that uses it, if one does.
 func (t *translation) nameAggregates() {
-	q := &t.query
-	for _, output := range slices.Backward(q.Outputs) {
-		output.Expr.Walk(func(e *plan.Expr) bool {
-			if q.Aggregated && e.Op == plan.ColumnRef && e.Index >= len(q.Keys) {
-				q.Aggregates[e.Index-len(q.Keys)].Name = output.Name
+	for _, output := range slices.Backward(t.query.Outputs) {
+		for _, ref := range plan.Refs(output.Expr) {
+			if ref.From == plan.FromAggregates {
+				t.groups.Aggregates[ref.Column].Name = output.Name
 			}
-			return true
-		})
+		}
 	}
 }
 
-// keepUsed makes the table's columns that the query uses its Columns.
+// keepUsed has the query scan just the columns that it uses.
 func (t *translation) keepUsed(columns []plan.Column) {
-	q := &t.query
-	for _, slot := range q.ColumnSlots() {
-		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
-			if e.Op != plan.ColumnRef {
-				return nil
+	scan := &t.query.Scan
+	for _, slot := range t.query.ScanSlots() {
+		*slot = (*slot).Substitute(plan.FromScan, func(i int, t plan.Type) *plan.Expr {
+			if !slices.Contains(scan.Columns, columns[i]) {
+				scan.Columns = append(scan.Columns, columns[i])
 			}
-			if !slices.Contains(q.Columns, columns[e.Index]) {
-				q.Columns = append(q.Columns, columns[e.Index])
-			}
-			return plan.Ref(slices.Index(q.Columns, columns[e.Index]), e.Type)
+			return plan.FromScan.Ref(slices.Index(scan.Columns, columns[i]), t)
 		})
 	}
 }

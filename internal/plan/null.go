@@ -1,4 +1,0 @@
-package plan
-
-// Null is the kind of a bare NULL, which no column has.
-const Null Kind = "NULL"
