@@ -46,7 +46,7 @@ func (g *generator) aggregate(partial plan.Partial) []string {
 	l.keyWords = len(a.keyTerms)
 	var positions []reader
 	for _, state := range partial.States {
-		values, position := states[state.Kind](&a, state)
+		values, position := a.layOut(state)
 		if l.readers = append(l.readers, values); state.Positional() {
 			positions = append(positions, position)
 		}

@@ -3,10 +3,10 @@ package kernels
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 const signBit = 1 << 63
@@ -93,7 +93,7 @@ func (v values) store(t plan.Type, c *source.Column) {
 	}
 	c.Type, c.Width = t, width
 	if cap(c.Data) < rows*width {
-		c.Data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(make([]uint64, rows*width/8+1)))), rows*width)
+		c.Data = view.As[byte](make([]uint64, rows*width/8+1))
 	}
 	c.Data = c.Data[:rows*width]
 	if v.valid == nil {
@@ -121,7 +121,7 @@ func (v values) store(t plan.Type, c *source.Column) {
 	case 8:
 		narrow[uint64](c.Data, v.low)
 	default:
-		to := elements[[2]uint64](c.Data, rows)
+		to := view.As[[2]uint64](c.Data)
 		for i, low := range v.low {
 			if to[i] = [2]uint64{low, signOf(low)}; v.high != nil && (v.valid == nil || v.valid[i] != 0) {
 				to[i][1] = v.high[i]
@@ -130,16 +130,8 @@ func (v values) store(t plan.Type, c *source.Column) {
 	}
 }
 
-func elements[T any](data []byte, count int) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), count)
-}
-
-func asFloats(words []uint64) []float64 {
-	return unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
-}
-
 func narrow[T uint8 | uint16 | uint32 | uint64](data []byte, words []uint64) {
-	to := elements[T](data, len(words))
+	to := view.As[T](data)[:len(words)]
 	for i, word := range words {
 		to[i] = T(word)
 	}

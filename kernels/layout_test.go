@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // grouping returns the layout of a count by all the columns.
@@ -53,11 +54,11 @@ func decoded(l *Layout, words []uint64) string {
 			case c.Valid != nil && c.Valid[i] == 0:
 				return "NULL"
 			case c.Type.Floating():
-				return fmt.Sprint(elements[float64](c.Data, batch.Rows)[i])
+				return fmt.Sprint(view.As[float64](c.Data)[i])
 			case c.Width == 8:
-				return fmt.Sprint(elements[int64](c.Data, batch.Rows)[i])
+				return fmt.Sprint(view.As[int64](c.Data)[i])
 			}
-			wide := elements[[2]uint64](c.Data, batch.Rows)[i]
+			wide := view.As[[2]uint64](c.Data)[i]
 			n := big.NewInt(int64(wide[1]))
 			return n.Add(n.Lsh(n, 64), new(big.Int).SetUint64(wide[0])).String()
 		}), " ")

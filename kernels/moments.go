@@ -10,12 +10,13 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // Moments of integers and decimals come from exact sums of powers, which are plain integer adds.
 // Those of other values are kept as src/moments.h describes.
 
-func centre(a *aggregation, state plan.State) reader {
+func (a *aggregation) centre(state plan.State) reader {
 	null := a.excluded(state, state.Args...)
 	if x, exact := a.exactVariable(state.Args[0], null); exact {
 		return floatReader(func(d *Decoder, means []float64) error {
@@ -46,7 +47,7 @@ func centre(a *aggregation, state plan.State) reader {
 	})
 }
 
-func moment(a *aggregation, state plan.State) reader {
+func (a *aggregation) moment(state plan.State) reader {
 	null, first, second := a.excluded(state, state.Args...), state.Args[0], state.Args[len(state.Args)-1]
 	if a.exactSpan(first) == nil || a.exactSpan(second) == nil {
 		return a.floatMoment(a.floatVariable(first, null), a.floatVariable(second, null))
@@ -79,13 +80,13 @@ func moment(a *aggregation, state plan.State) reader {
 func floatReader(read func(*Decoder, []float64) error) reader {
 	return func(d *Decoder, c *source.Column) error {
 		words := d.vector()
-		err := read(d, asFloats(words))
+		err := read(d, view.As[float64](words))
 		values{low: words}.store(plan.Type{Kind: plan.Double}, c)
 		return err
 	}
 }
 
-func (l *Layout) floats(d *Decoder, word int) []float64 { return asFloats(l.state(d, word)) }
+func (l *Layout) floats(d *Decoder, word int) []float64 { return view.As[float64](l.state(d, word)) }
 
 // exactVariable is a number that is base + offset, divided by unit.
 type exactVariable struct {

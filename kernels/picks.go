@@ -13,38 +13,40 @@ const (
 	lateCandidate  = "i + 1"
 )
 
-func positional(choice, candidate string, skipsNull bool) stateLayout {
-	return func(a *aggregation, state plan.State) (column, positions reader) {
-		v, null := a.output(state.Args[0]), a.excluded(state)
-		if skipsNull {
-			null = a.excluded(state, state.Args...)
-		}
-		return a.pick(state.Type, v, choice, a.candidate("kMax", candidate, null), false)
+// extremeChoice gives the Choice in row.h, by whether the greatest value is wanted.
+var extremeChoice = map[bool]string{false: "kLeast", true: "kGreatest"}
+
+func (a *aggregation) positional(state plan.State, how plan.Accumulator) (column, positions reader) {
+	v, null := a.output(state.Args[0]), a.excluded(state)
+	if how.SkipsNull {
+		null = a.excluded(state, state.Args...)
 	}
+	if how.Greatest {
+		return a.pick(state.Type, v, "kLast", a.candidate("kMax", lateCandidate, null), false)
+	}
+	return a.pick(state.Type, v, "kFirst", a.candidate("kMax", earlyCandidate, null), false)
 }
 
 // argExtreme is a pick that follows another, of the extreme. If that and a row's number fit one
 // word together, the best row is simply the greatest word.
-func argExtreme(choice string) stateLayout {
-	return func(a *aggregation, state plan.State) (column, positions reader) {
-		v, by, null := a.output(state.Args[0]), a.output(state.Args[1]), a.excluded(state)
-		fold, candidate := "kPick", earlyCandidate
-		if by.bounds.Min != nil && by.bounds.Width().BitLen() <= 32 {
-			worst, format := by.bounds.Min, "u64(u32(%s) - u32(%s)) << 32 | %s"
-			if choice == "kLeast" {
-				worst, format = by.bounds.Max, "u64(u32(%[2]s) - u32(%[1]s)) << 32 | %[3]s"
-			}
-			low, _ := words(worst)
-			fold, candidate = "kMax", fmt.Sprintf(format, by.code, a.parameter("u64", "base", low), candidate)
+func (a *aggregation) argExtreme(state plan.State, greatest bool) (column, positions reader) {
+	v, by, null := a.output(state.Args[0]), a.output(state.Args[1]), a.excluded(state)
+	fold, candidate := "kPick", earlyCandidate
+	if by.bounds.Min != nil && by.bounds.Width().BitLen() <= 32 {
+		worst, format := by.bounds.Min, "u64(u32(%s) - u32(%s)) << 32 | %s"
+		if !greatest {
+			worst, format = by.bounds.Max, "u64(u32(%[2]s) - u32(%[1]s)) << 32 | %[3]s"
 		}
-		if state.Args[1].Type.Floating() {
-			by.code, by.ctype = "ordered_bits(canonical_bits("+by.as("f64")+"))", "u64"
-		}
-		word := a.candidate(fold, candidate, null)
-		column, positions = a.pick(state.Type, v, choice, word, true)
-		a.pick(state.Args[1].Type, by, choice, word, false)
-		return column, positions
+		low, _ := words(worst)
+		fold, candidate = "kMax", fmt.Sprintf(format, by.code, a.parameter("u64", "base", low), candidate)
 	}
+	if state.Args[1].Type.Floating() {
+		by.code, by.ctype = "ordered_bits(canonical_bits("+by.as("f64")+"))", "u64"
+	}
+	word := a.candidate(fold, candidate, null)
+	column, positions = a.pick(state.Type, v, extremeChoice[greatest], word, true)
+	a.pick(state.Args[1].Type, by, extremeChoice[greatest], word, false)
+	return column, positions
 }
 
 // candidate adds the word in which a scan agrees on a pick's row. Rows for which null holds are none.

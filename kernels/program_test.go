@@ -10,6 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 var (
@@ -47,14 +48,6 @@ func filtering(t *testing.T, condition *plan.Expr, columns ...source.Shape) *Pro
 	return generate(t, []*plan.Expr{condition}, plan.Groups{}, 1000, columns...)
 }
 
-func TestEveryKindOfStateHasALayout(t *testing.T) {
-	for _, kind := range plan.StateKinds() {
-		if states[kind] == nil {
-			t.Errorf("the state %s has no layout", kind)
-		}
-	}
-}
-
 func TestLiteralsAreArguments(t *testing.T) {
 	number := func(n int64) *Program {
 		return filtering(t, plan.Test(plan.Less, plan.FromScan.Ref(0, int64Type), literal(int64Type, n)), ranging(int64Type, -1e6, 1e6))
@@ -81,7 +74,7 @@ func TestALongListIsPooledInOrder(t *testing.T) {
 	items := []int64{5, -3, 99, 0, 7, -80, 12, 1, 64, 2}
 	args := append([]*plan.Expr{plan.FromScan.Ref(0, int64Type)}, each.Of(items, func(n int64) *plan.Expr { return literal(int64Type, n) })...)
 	p := filtering(t, plan.Test(plan.In, args...), ranging(int64Type, -100, 100))
-	if slices.Sort(items); len(p.Pool) != 8*len(items) || !slices.Equal(elements[int64](p.Pool, len(items)), items) {
+	if slices.Sort(items); len(p.Pool) != 8*len(items) || !slices.Equal(view.As[int64](p.Pool), items) {
 		t.Errorf("the pool is %v", p.Pool)
 	}
 }

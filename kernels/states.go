@@ -3,39 +3,34 @@ package kernels
 import (
 	"errors"
 	"fmt"
-	"math"
 	"math/big"
 	"math/bits"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
-	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// stateLayout lays a state out in words. It returns the readers of the state's column and, if it is
+// layOut lays a state out in words. It returns the readers of the state's column and, if it is
 // positional, of its position's.
-type stateLayout func(*aggregation, plan.State) (column, positions reader)
-
-// states has a layout for each of plan.StateKinds.
-var states = map[mergerule.Kind]stateLayout{
-	mergerule.Count:    single(count),
-	mergerule.Sum:      single(sum),
-	mergerule.Min:      single(extreme("kLeast", math.MaxUint64)),
-	mergerule.Max:      single(extreme("kGreatest", 0)),
-	mergerule.First:    positional("kFirst", earlyCandidate, false),
-	mergerule.Last:     positional("kLast", lateCandidate, false),
-	mergerule.AnyValue: positional("kFirst", earlyCandidate, true),
-	mergerule.ArgMin:   argExtreme("kLeast"),
-	mergerule.ArgMax:   argExtreme("kGreatest"),
-	plan.Centre:        single(centre),
-	plan.Moment:        single(moment),
-	plan.Comoment:      single(moment),
-}
-
-// single suits a state that has no position.
-func single(layOut func(*aggregation, plan.State) reader) stateLayout {
-	return func(a *aggregation, state plan.State) (reader, reader) { return layOut(a, state), nil }
+func (a *aggregation) layOut(state plan.State) (column, positions reader) {
+	switch how := state.Accumulator(); how.Fold {
+	case plan.CountRows:
+		return a.readingField(state.Type, value{}, a.counter(a.excluded(state, state.Args...))), nil
+	case plan.AddValues:
+		return a.sum(state), nil
+	case plan.CentreValues:
+		return a.centre(state), nil
+	case plan.AddProducts:
+		return a.moment(state), nil
+	case plan.ChooseByValue:
+		return a.extreme(state, how.Greatest), nil
+	case plan.ChooseByRow:
+		return a.positional(state, how)
+	case plan.ChooseBySecond:
+		return a.argExtreme(state, how.Greatest)
+	}
+	panic("the state " + state.Kind + " has no fold")
 }
 
 // excluded returns the bool that holds where a state's condition does not, or where one of some
@@ -99,11 +94,7 @@ func (a *aggregation) readingField(t plan.Type, v value, f field) reader {
 	return a.reading(t, v, func(d *Decoder) (values, error) { return values{low: a.layout.stateField(d, f)}, nil })
 }
 
-func count(a *aggregation, state plan.State) reader {
-	return a.readingField(state.Type, value{}, a.counter(a.excluded(state, state.Args...)))
-}
-
-func sum(a *aggregation, state plan.State) reader {
+func (a *aggregation) sum(state plan.State) reader {
 	v := a.argumentOf(state)
 	if state.Type.Floating() {
 		return a.readingField(state.Type, v, field{word: a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null), bits: 64})
@@ -174,31 +165,29 @@ func (n int192) less(other int192) bool {
 	return int64(top) < 0
 }
 
-// extreme keeps the greatest of ordered words, which flip turns round for a minimum. A value that
+// extreme keeps the greatest of ordered words, which are complemented for a minimum. A value that
 // does not fit a word is a pick.
-func extreme(choice string, flip uint64) func(*aggregation, plan.State) reader {
-	return func(a *aggregation, state plan.State) reader {
-		v := a.argumentOf(state)
-		if v.ctype == "Text" || v.ctype == "i128" {
-			column, _ := a.pick(state.Type, v, choice, a.candidate("kPick", earlyCandidate, v.null), false)
-			return column
-		}
-		code, floating := "ordered_integer("+v.code+")", state.Type.Floating()
-		if floating {
-			code = "ordered_float(" + v.code + ")"
-		}
-		if flip != 0 {
-			code = "~" + code
-		}
-		word := a.word("kMax", code, v.null)
-		return a.reading(state.Type, v, func(d *Decoder) (values, error) {
-			extremes := a.layout.state(d, word)
-			for i := range extremes {
-				if extremes[i] ^= flip ^ signBit; floating {
-					extremes[i] ^= signOf(extremes[i]) >> 1
-				}
-			}
-			return values{low: extremes}, nil
-		})
+func (a *aggregation) extreme(state plan.State, greatest bool) reader {
+	v := a.argumentOf(state)
+	if v.ctype == "Text" || v.ctype == "i128" {
+		column, _ := a.pick(state.Type, v, extremeChoice[greatest], a.candidate("kPick", earlyCandidate, v.null), false)
+		return column
 	}
+	code, flip, floating := "ordered_integer("+v.code+")", uint64(signBit), state.Type.Floating()
+	if floating {
+		code = "ordered_float(" + v.code + ")"
+	}
+	if !greatest {
+		code, flip = "~"+code, ^flip
+	}
+	word := a.word("kMax", code, v.null)
+	return a.reading(state.Type, v, func(d *Decoder) (values, error) {
+		extremes := a.layout.state(d, word)
+		for i := range extremes {
+			if extremes[i] ^= flip; floating {
+				extremes[i] ^= signOf(extremes[i]) >> 1
+			}
+		}
+		return values{low: extremes}, nil
+	})
 }

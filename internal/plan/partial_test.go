@@ -74,8 +74,11 @@ func TestEveryFunctionIsCarriedByKnownStates(t *testing.T) {
 			}
 			p := q.Partial()
 			for i, s := range p.States {
-				if used[s.Kind] = true; s.SQL().Absorb == "" || s.SQL().Merge == "" {
+				if used[s.Kind] = true; s.SQL().Absorb == "" || s.SQL().Merge == "" || s.Accumulator().Fold == 0 {
 					t.Errorf("%s uses the state %s, which stateKinds lacks", name, s.Kind)
+				}
+				if fold := s.Accumulator().Fold; s.Positional() != (fold == ChooseByRow || fold == ChooseBySecond) {
+					t.Errorf("the state %s has a position on only one of the arms", s.Kind)
 				}
 				if slices.ContainsFunc(s.Uses, func(e *Expr) bool { return e.Ref.From != FromStates || e.Ref.Column >= i }) {
 					t.Errorf("%s: the state %s uses a later one", name, s.Kind)
@@ -83,7 +86,7 @@ func TestEveryFunctionIsCarriedByKnownStates(t *testing.T) {
 			}
 		}
 	}
-	for _, kind := range StateKinds() {
+	for kind := range stateKinds {
 		if !used[kind] {
 			t.Errorf("no function uses the state %s", kind)
 		}
@@ -91,7 +94,7 @@ func TestEveryFunctionIsCarriedByKnownStates(t *testing.T) {
 }
 
 func TestOnlyFloatingSumsAndMomentsHaveATolerance(t *testing.T) {
-	for _, kind := range StateKinds() {
+	for kind := range stateKinds {
 		for _, arg := range []*Expr{x, y} {
 			want := arg == y && slices.Contains([]mergerule.Kind{mergerule.Sum, Centre, Moment, Comoment}, kind)
 			got := State{Kind: kind, Args: []*Expr{arg}, Type: arg.Type}.Tolerance(func(s State) string { return string(s.Kind) })

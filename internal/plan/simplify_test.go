@@ -4,7 +4,7 @@ import "testing"
 
 func TestSimplify(t *testing.T) {
 	timestamp, interval, text := Type{Kind: Timestamp}, Type{Kind: Interval}, Type{Kind: Varchar}
-	q := Query{Columns: []Column{{"a", timestamp}, {"b", timestamp}, {"n", integer}, {"big", bigint}, {"gap", interval}}}
+	q := Query{Scan: Scan{[]Column{{"a", timestamp}, {"b", timestamp}, {"n", integer}, {"big", bigint}, {"gap", interval}}}}
 	a, b, n, big, gap := FromScan.Ref(0, timestamp), FromScan.Ref(1, timestamp), FromScan.Ref(2, integer), FromScan.Ref(3, bigint), FromScan.Ref(4, interval)
 	span := func(s Span) *Expr { return Literal(interval, Value{Span: s}) }
 	small, large := func(n int64) *Expr { return number(n, integer) }, func(n int64) *Expr { return number(n, bigint) }

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/ducksplit/ducksplit/mergerule"
 )
@@ -32,9 +30,32 @@ type State struct {
 	Uses []*Expr
 }
 
-// stateKind is all that is known of a kind of state outside the kernels, which lay it out in words.
+// Fold is a way in which the kernels bring rows together. They derive a state's words, and how to read
+// those back, from its fold and the bounds of its arguments.
+type Fold int
+
+// The folds. The last three choose one row, and keep its first argument.
+const (
+	CountRows      Fold = iota + 1 // in which no argument is NULL
+	AddValues                      // exactly, unless they are floating
+	CentreValues                   // keep their mean
+	AddProducts                    // of the first and the last argument's deviations from their means
+	ChooseByValue                  // among rows that have one
+	ChooseByRow                    // by its position
+	ChooseBySecond                 // by the second argument, and then the earliest row
+)
+
+// Accumulator is how the kernels keep a state.
+type Accumulator struct {
+	Fold Fold
+	// Greatest has a choice take the greatest and not the least, and SkipsNull has ChooseByRow pass over NULLs.
+	Greatest, SkipsNull bool
+}
+
+// stateKind is all that is known of a kind of state.
 type stateKind struct {
-	sql StateSQL
+	accumulator Accumulator
+	sql         StateSQL
 	// tolerance returns how far rounding may put a floating-point state from DuckDB's, as docs/sql.md
 	// gives it. It is nil for a kind that is always exact.
 	tolerance func(reference) string
@@ -46,26 +67,36 @@ type stateKind struct {
 // is the position in the table, and {if} the FILTER clause.
 type StateSQL struct{ Absorb, Merge, Position string }
 
-// stateKinds has an entry for each kind of state. A new kind needs one here, and a layout in package kernels.
+// stateKinds has an entry for each kind of state.
 var stateKinds = map[mergerule.Kind]stateKind{
-	mergerule.Count:    {sql: StateSQL{Absorb: "count({x}){if}", Merge: "coalesce(sum({x}), 0)"}},
-	mergerule.Sum:      {StateSQL{Absorb: "sum({x}){if}", Merge: "sum({x})"}, sumTolerance},
-	mergerule.Min:      {sql: StateSQL{Absorb: "min({x}){if}", Merge: "min({x})"}},
-	mergerule.Max:      {sql: StateSQL{Absorb: "max({x}){if}", Merge: "max({x})"}},
-	mergerule.First:    {sql: StateSQL{"arg_min_null({x}, {row}){if}", "arg_min_null({x}, {row}){if}", "min({row}){if}"}},
-	mergerule.Last:     {sql: StateSQL{"arg_max_null({x}, {row}){if}", "arg_max_null({x}, {row}){if}", "max({row}){if}"}},
-	mergerule.AnyValue: {sql: StateSQL{"arg_min({x}, {row}){if}", "arg_min({x}, {row}){if}", "min(CASE WHEN {x} IS NOT NULL THEN {row} END){if}"}},
-	mergerule.ArgMin:   {sql: StateSQL{"arg_min_null({x}, row({y}, {row})){if}", "arg_min_null({x}, row({0}, {row})){if}", "(min(row({y}, {row})){if})[2]"}},
-	mergerule.ArgMax:   {sql: StateSQL{"arg_max_null({x}, row({y}, -({row}))){if}", "arg_max_null({x}, row({0}, -{row})){if}", "-(max(row({y}, -({row}))){if})[2]"}},
-	Centre: {StateSQL{
+	mergerule.Count: {Accumulator{Fold: CountRows}, StateSQL{Absorb: "count({x}){if}", Merge: "coalesce(sum({x}), 0)"}, nil},
+	mergerule.Sum:   {Accumulator{Fold: AddValues}, StateSQL{Absorb: "sum({x}){if}", Merge: "sum({x})"}, sumTolerance},
+	mergerule.Min:   {Accumulator{Fold: ChooseByValue}, StateSQL{Absorb: "min({x}){if}", Merge: "min({x})"}, nil},
+	mergerule.Max:   {Accumulator{Fold: ChooseByValue, Greatest: true}, StateSQL{Absorb: "max({x}){if}", Merge: "max({x})"}, nil},
+	mergerule.First: {Accumulator{Fold: ChooseByRow}, StateSQL{
+		"arg_min_null({x}, {row}){if}", "arg_min_null({x}, {row}){if}", "min({row}){if}",
+	}, nil},
+	mergerule.Last: {Accumulator{Fold: ChooseByRow, Greatest: true}, StateSQL{
+		"arg_max_null({x}, {row}){if}", "arg_max_null({x}, {row}){if}", "max({row}){if}",
+	}, nil},
+	mergerule.AnyValue: {Accumulator{Fold: ChooseByRow, SkipsNull: true}, StateSQL{
+		"arg_min({x}, {row}){if}", "arg_min({x}, {row}){if}", "min(CASE WHEN {x} IS NOT NULL THEN {row} END){if}",
+	}, nil},
+	mergerule.ArgMin: {Accumulator{Fold: ChooseBySecond}, StateSQL{
+		"arg_min_null({x}, row({y}, {row})){if}", "arg_min_null({x}, row({0}, {row})){if}", "(min(row({y}, {row})){if})[2]",
+	}, nil},
+	mergerule.ArgMax: {Accumulator{Fold: ChooseBySecond, Greatest: true}, StateSQL{
+		"arg_max_null({x}, row({y}, -({row}))){if}", "arg_max_null({x}, row({0}, -{row})){if}", "-(max(row({y}, -({row}))){if})[2]",
+	}, nil},
+	Centre: {Accumulator{Fold: CentreValues}, StateSQL{
 		Absorb: fmt.Sprintf(varianceState, "var_pop({x}){if} EXPORT_STATE") + "mean",
 		Merge:  fmt.Sprintf(varianceState, fmt.Sprintf(varianceMerge, "{x}", "0e0")) + "mean",
 	}, centreTolerance},
-	Moment: {StateSQL{
+	Moment: {Accumulator{Fold: AddProducts}, StateSQL{
 		Absorb: fmt.Sprintf(varianceState, "var_pop({x}){if} EXPORT_STATE") + "dsquared",
 		Merge:  fmt.Sprintf(varianceState, fmt.Sprintf(varianceMerge, "{1}", "{x}")) + "dsquared",
 	}, momentTolerance},
-	Comoment: {StateSQL{
+	Comoment: {Accumulator{Fold: AddProducts}, StateSQL{
 		Absorb: fmt.Sprintf(covarState, "covar_pop({x}, {y}){if} EXPORT_STATE") + "co_moment",
 		Merge:  fmt.Sprintf(covarState, covarMerge) + "co_moment",
 	}, momentTolerance},
@@ -80,8 +111,8 @@ const (
 	covarMerge    = "combine_aggr(to_aggregate_state({count: CAST({0} AS UBIGINT), meanx: {1}, meany: {2}, co_moment: {x}}, 'covar_pop', ['DOUBLE', 'DOUBLE']))"
 )
 
-// StateKinds returns every kind of state, in order.
-func StateKinds() []mergerule.Kind { return slices.Sorted(maps.Keys(stateKinds)) }
+// Accumulator returns how the kernels compute the state.
+func (s State) Accumulator() Accumulator { return stateKinds[s.Kind].accumulator }
 
 // SQL returns how DuckDB computes the state.
 func (s State) SQL() StateSQL { return stateKinds[s.Kind].sql }
