@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/ducksplit/ducksplit"
@@ -41,13 +42,15 @@ const (
 // allModes lists the modes in the order of a report.
 func allModes() []Mode { return []Mode{Cold, Resident} }
 
-// sample is one run of a statement.
+// sample is one run of a statement, or of a write.
 type sample struct {
 	elapsed time.Duration
 	// rows is the size of the result.
 	rows int64
 	// report is the engine's, and zero for the baseline.
 	report ducksplit.Report
+	// These are of the Parquet that it wrote, and of the resident memory that it added.
+	parquetBytes, peakBytes int64
 }
 
 // work returns the device's account, which is zero if it took no rows.
@@ -58,85 +61,77 @@ func (s sample) work() ducksplit.DeviceReport {
 	return *s.report.Device
 }
 
-// contender runs one statement again and again, in one configuration and mode.
-type contender interface {
-	// run runs it once. With verify it fails unless the answer is DuckDB's, and its time means nothing.
-	run(ctx context.Context, verify bool) (sample, error)
-	close()
+// contender is one of the things that a case times. A run checks its own answer.
+type contender struct {
+	name string
+	run  func(context.Context) (sample, error)
 }
 
-// fresh makes a contender cold: it opens one for each run.
-type fresh func(context.Context) (contender, error)
-
-func (open fresh) run(ctx context.Context, verify bool) (sample, error) {
-	c, err := open(ctx)
-	if err != nil {
-		return sample{}, err
-	}
-	defer c.close()
-	return c.run(ctx, verify)
-}
-
-func (fresh) close() {}
-
-type stockContender struct {
-	db  *stock
-	sql string
-	// borrowed says that the database is someone else's to close.
-	borrowed bool
-}
-
-func (c stockContender) run(ctx context.Context, _ bool) (sample, error) { return c.db.run(ctx, c.sql) }
-
-func (c stockContender) close() {
-	if !c.borrowed {
-		c.db.close()
-	}
-}
-
-func openStockContender(ctx context.Context, threads int, views []table, sql string) (contender, error) {
-	db, err := openStock(threads)
-	if err != nil {
-		return nil, err
-	}
-	if err := db.create(ctx, "VIEW", views); err != nil {
-		db.close()
-		return nil, err
-	}
-	return stockContender{db: db, sql: sql}, nil
-}
-
-type engineContender struct {
-	engine *ducksplit.Engine
-	sql    string
-	opts   ducksplit.QueryOptions
-}
-
-func openEngine(ctx context.Context, opts ducksplit.Options, tables []table) (*ducksplit.Engine, error) {
-	engine, err := ducksplit.Open(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range tables {
-		if err := engine.Register(ctx, t.name, t.path); err != nil {
-			_ = engine.Close() // it has run nothing
-			return nil, err
+// byTurns returns the runs of each contender. Taking turns has a change in the machine's speed fall on all alike.
+func byTurns(ctx context.Context, rounds int, contenders ...contender) ([][]sample, error) {
+	samples := make([][]sample, len(contenders))
+	for round := range rounds {
+		for turn := range contenders {
+			i := (round + turn) % len(contenders)
+			run, err := contenders[i].run(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", contenders[i].name, err)
+			}
+			samples[i] = append(samples[i], run)
 		}
 	}
-	return engine, nil
+	return samples, nil
 }
 
-func (c engineContender) run(ctx context.Context, verify bool) (sample, error) {
-	c.opts.Verify = verify
+// timedEngine times statements on an engine, which it opens when that is needed.
+type timedEngine struct {
+	opts   ducksplit.Options
+	tables []table
+	// cold gives each run a new engine.
+	cold bool
+	// check, if not nil, fails for a wrong result.
+	check  func(context.Context, *ducksplit.Result) error
+	engine *ducksplit.Engine
+}
+
+func (e *timedEngine) open(ctx context.Context) (err error) {
+	if e.engine != nil {
+		return nil
+	}
+	e.engine, err = ducksplit.Open(ctx, e.opts)
+	for i := 0; i < len(e.tables) && err == nil; i++ {
+		err = e.engine.Register(ctx, e.tables[i].name, e.tables[i].path)
+	}
+	if err != nil {
+		e.close()
+	}
+	return err
+}
+
+func (e *timedEngine) run(ctx context.Context, sql string, opts ducksplit.QueryOptions) (sample, error) {
+	if err := e.open(ctx); err != nil {
+		return sample{}, err
+	}
+	if e.cold {
+		opts.Transient = true
+		defer e.close()
+	}
 	start := time.Now()
-	result, err := c.engine.Query(ctx, c.sql, c.opts)
+	result, err := e.engine.Query(ctx, sql, opts)
 	elapsed := time.Since(start)
 	if err != nil {
 		return sample{}, err
 	}
 	defer result.Release()
-	return sample{elapsed, result.NumRows(), result.Report()}, nil
+	if e.check != nil {
+		err = e.check(ctx, result)
+	}
+	return sample{elapsed: elapsed, rows: result.NumRows(), report: result.Report()}, err
 }
 
-// close ignores a device's failure, which has already failed a run or will fail the next.
-func (c engineContender) close() { _ = c.engine.Close() }
+func (e *timedEngine) close() {
+	if e.engine != nil {
+		_ = e.engine.Close() // a device's failure has already failed a run, or will fail the next
+		e.engine = nil
+	}
+}

@@ -1,5 +1,5 @@
-// Package bench is dsbench's work: it times the engine against stock DuckDB, checking every answer,
-// and checks a device's kernels at length.
+// Package bench compares the engine with stock DuckDB. [Run] does so for speed, with every answer checked.
+// [Check] does so for the answers of a device's kernels, at length.
 package bench
 
 import (
@@ -139,7 +139,7 @@ func (r *runner) runWorkload(ctx context.Context, w workload) error {
 	b := &bout{runner: r, tables: w.tables}
 	defer b.close()
 	for _, q := range w.cases {
-		surveyed := Case{Name: q.name, Suite: w.suite, SQL: q.sql}
+		inspected := Case{Name: q.name, Suite: w.suite, SQL: q.sql}
 		var arms []Arm
 		var unfit error
 		for i, mode := range r.opts.Modes {
@@ -147,9 +147,9 @@ func (r *runner) runWorkload(ctx context.Context, w workload) error {
 				r.announce(q.name + " " + string(mode))
 			}
 			if i == 0 {
-				arms, unfit = b.survey(ctx, &surveyed)
+				arms, unfit = b.inspect(ctx, &inspected)
 			}
-			c, err := surveyed, cmp.Or(ctx.Err(), unfit)
+			c, err := inspected, cmp.Or(ctx.Err(), unfit)
 			if c.Mode = mode; err == nil {
 				err = b.measure(ctx, &c, arms)
 			}

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -69,11 +70,9 @@ func (w *workshop) close() {
 
 // verify has stock DuckDB compare the checksums of a file and of its query.
 func verify(ctx context.Context, file cluster.File) error {
-	sums, err := stockChecksums(ctx, sqltext.Text(file.Path), "("+file.Query+")")
-	if err != nil {
-		return err
-	}
-	return expect("the file's checksum", sums[0], sums[1])
+	got, unread := stockInteger(ctx, checksum(sqltext.Text(file.Path)))
+	want, err := stockInteger(ctx, checksum("("+file.Query+")"))
+	return cmp.Or(unread, err, expect("the file's checksum", got, want))
 }
 
 // orders has a rising key, the two columns to cluster by, and some that only go along.
@@ -105,8 +104,8 @@ func (r *runner) compareKeys(ctx context.Context, c *Pair, _ string) error {
 			return fmt.Errorf("%w: %w", ducksplit.ErrMismatch, err)
 		}
 	}
-	arm := func(what string, d *device.Device, share float64) side {
-		return side{what, func(ctx context.Context) (run sideSample, err error) {
+	arm := func(what string, d *device.Device, share float64) contender {
+		return contender{what, func(ctx context.Context) (run sample, err error) {
 			start := time.Now()
 			_, err = held.Keys(ctx, d, share)
 			run.elapsed = time.Since(start)
@@ -117,7 +116,7 @@ func (r *runner) compareKeys(ctx context.Context, c *Pair, _ string) error {
 }
 
 // clusteredWrite times the writing of a query's rows into an empty folder, and checks them.
-type clusteredWrite func(r *runner, ctx context.Context, rows cluster.File, by []string, folder string) (sideSample, error)
+type clusteredWrite func(r *runner, ctx context.Context, rows cluster.File, by []string, folder string) (sample, error)
 
 // compareWrites copies some columns of a Parquet file, in their order and interleaved.
 func (r *runner) compareWrites(ctx context.Context, c *Pair, folder, columns string, write clusteredWrite) error {
@@ -125,11 +124,11 @@ func (r *runner) compareWrites(ctx context.Context, c *Pair, folder, columns str
 	if err := source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return err
 	}
-	way := func(what string, by []string) side {
-		return side{what, func(ctx context.Context) (sideSample, error) {
+	way := func(what string, by []string) contender {
+		return contender{what, func(ctx context.Context) (sample, error) {
 			own, err := os.MkdirTemp(folder, "")
 			if err != nil {
-				return sideSample{}, err
+				return sample{}, err
 			}
 			defer os.RemoveAll(own)
 			return write(r, ctx, cluster.File{Query: "SELECT " + columns + " FROM " + source.scan(), Rows: c.Rows}, by, own)
@@ -144,27 +143,13 @@ func (r *runner) compareWrites(ctx context.Context, c *Pair, folder, columns str
 }
 
 // writeTable is a plain table's write, up to its commit.
-func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string, folder string) (sideSample, error) {
-	l, err := r.openLake(ctx, folder, nil)
-	if err != nil {
-		return sideSample{}, err
-	}
-	defer l.close()
-	replace := func(run *trickle.Run, ctx context.Context, table string, in trickle.Input, _ trickle.WriteOptions) (trickle.Result, error) {
-		return run.Replace(ctx, table, in, trickle.WriteOptions{ClusterBy: by})
-	}
-	peak := watchMemory()
-	run, err := l.weighed(func() (sideSample, error) {
-		return l.write(ctx, replace, trickle.SQL(rows.Query), nil, trickle.Result{Inserted: rows.Rows})
-	})
-	if run.peakBytes = peak(); err != nil {
-		return run, err
-	}
-	return run, l.holds(ctx, "("+rows.Query+")")
+func (r *runner) writeTable(ctx context.Context, rows cluster.File, by []string, folder string) (sample, error) {
+	return r.timeWrite(ctx, folder, (*trickle.Run).Replace, trickle.SQL(rows.Query), trickle.WriteOptions{ClusterBy: by},
+		trickle.Result{Inserted: rows.Rows}, "("+rows.Query+")")
 }
 
 // writeFile is the Parquet file alone, which unsorted is DuckDB's COPY.
-func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, folder string) (run sideSample, err error) {
+func (r *runner) writeFile(ctx context.Context, file cluster.File, by []string, folder string) (run sample, err error) {
 	w, err := r.openWorkshop(ctx, orders(file.Rows))
 	if err != nil {
 		return run, err

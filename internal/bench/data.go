@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -32,12 +33,7 @@ type table struct {
 func generated(name, stem, sql string) table {
 	digest := sha256.Sum256([]byte(duck.Version() + sql))
 	return table{name: name, file: fmt.Sprintf("%s-%x.parquet", stem, digest[:4]), write: func(ctx context.Context, path string) error {
-		db, err := openStock(0)
-		if err != nil {
-			return err
-		}
-		defer db.close()
-		_, err = db.run(ctx, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", sql, sqltext.Text(path)))
+		_, err := runOnStock(ctx, 0, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", sql, sqltext.Text(path)))
 		return err
 	}}
 }
@@ -58,7 +54,10 @@ func (t *table) locate(ctx context.Context, folder string, announce func(string)
 		return err
 	}
 	defer db.Close()
-	t.files, err = db.Files(ctx, t.path)
+	origin, err := db.Locate(ctx, t.path)
+	if err == nil {
+		t.files = origin.Files
+	}
 	return err
 }
 
@@ -79,6 +78,12 @@ func (t *table) generate(ctx context.Context) error {
 func (t *table) fileList() string { return "[" + sqltext.Commas(each.Of(t.files, sqltext.Text)) + "]" }
 
 func (t *table) scan() string { return "read_parquet(" + t.fileList() + ")" }
+
+// storedBytes returns the compressed size of some of the columns, each given as "NAME TYPE".
+func (t *table) storedBytes(ctx context.Context, columns []string) (int64, error) {
+	return stockInteger(ctx, fmt.Sprintf(`SELECT coalesce(sum(total_compressed_size), 0)::BIGINT FROM parquet_metadata(%s)
+		WHERE contains(%s, chr(10) || path_in_schema || ' ')`, t.fileList(), sqltext.Text("\n"+strings.Join(columns, "\n"))))
+}
 
 // inline has a statement name its files, since making a view would read a footer before the clock
 // starts. It returns the tables that need a view all the same: those whose name stands anywhere but

@@ -42,14 +42,14 @@ func (l *benchLake) close() {
 }
 
 // write times a run of one write to the table t, from its start until its commit is durable.
-func (l *benchLake) write(ctx context.Context, write verb, in trickle.Input, key []string, want trickle.Result) (sideSample, error) {
+func (l *benchLake) write(ctx context.Context, write verb, in trickle.Input, opts trickle.WriteOptions, want trickle.Result) (sample, error) {
 	var got trickle.Result
 	start := time.Now()
 	_, err := l.Run(ctx, trickle.RunOptions{Step: "bench"}, func(run *trickle.Run) (err error) {
-		got, err = write(run, ctx, "t", in, trickle.WriteOptions{Key: key})
+		got, err = write(run, ctx, "t", in, opts)
 		return err
 	})
-	run := sideSample{sample: sample{elapsed: time.Since(start)}}
+	run := sample{elapsed: time.Since(start)}
 	want.Changed = true
 	return run, cmp.Or(err, expect("what the write did", got, want))
 }
@@ -69,7 +69,7 @@ func (l *benchLake) parquetBytes() (bytes int64, err error) {
 }
 
 // weighed adds to a write the Parquet that it makes.
-func (l *benchLake) weighed(write func() (sideSample, error)) (sideSample, error) {
+func (l *benchLake) weighed(write func() (sample, error)) (sample, error) {
 	before, early := l.parquetBytes()
 	run, err := write()
 	after, late := l.parquetBytes()
@@ -79,7 +79,7 @@ func (l *benchLake) weighed(write func() (sideSample, error)) (sideSample, error
 
 // holds checks that the table t has the rows that stock DuckDB finds in a relation.
 func (l *benchLake) holds(ctx context.Context, relation string) error {
-	want, err := stockChecksums(ctx, relation)
+	want, err := stockInteger(ctx, checksum(relation))
 	if err != nil {
 		return err
 	}
@@ -92,5 +92,20 @@ func (l *benchLake) holds(ctx context.Context, relation string) error {
 	if err != nil {
 		return err
 	}
-	return expect("the table's checksum", got[0][0].String, strconv.FormatInt(want[0], 10))
+	return expect("the table's checksum", got[0][0].String, strconv.FormatInt(want, 10))
+}
+
+// timeWrite opens the lake in a folder for one write, after which the table t must have the rows of a relation.
+func (r *runner) timeWrite(ctx context.Context, folder string, write verb, in trickle.Input, opts trickle.WriteOptions, want trickle.Result, relation string) (sample, error) {
+	l, err := r.openLake(ctx, folder, nil)
+	if err != nil {
+		return sample{}, err
+	}
+	defer l.close()
+	peak := watchMemory()
+	run, err := l.weighed(func() (sample, error) { return l.write(ctx, write, in, opts, want) })
+	if run.peakBytes = peak(); err != nil {
+		return run, err
+	}
+	return run, l.holds(ctx, relation)
 }

@@ -44,7 +44,7 @@ func commitTrials(o Options) []pairTrial {
 }
 
 func (r *runner) compareCommits(ctx context.Context, c *Pair, folder string, write verb, key []string, committers [2]committer) error {
-	var sides [2]side
+	var sides [2]contender
 	var lakes [2]*benchLake
 	var rows [2]int64
 	for i, by := range committers {
@@ -53,16 +53,16 @@ func (r *runner) compareCommits(ctx context.Context, c *Pair, folder string, wri
 			return err
 		}
 		defer l.close()
-		commit := func() (sideSample, error) {
+		commit := func() (sample, error) {
 			rows[i] += commitRows
-			return l.write(ctx, write, trickle.SQL(readings(rows[i]-commitRows, rows[i])), key, trickle.Result{Inserted: commitRows})
+			return l.write(ctx, write, trickle.SQL(readings(rows[i]-commitRows, rows[i])), trickle.WriteOptions{Key: key}, trickle.Result{Inserted: commitRows})
 		}
 		for range by.history {
 			if _, err := commit(); err != nil {
 				return fmt.Errorf("%s: %w", by.what, err)
 			}
 		}
-		lakes[i], sides[i] = l, side{by.what, func(context.Context) (sideSample, error) { return l.weighed(commit) }}
+		lakes[i], sides[i] = l, contender{by.what, func(context.Context) (sample, error) { return l.weighed(commit) }}
 	}
 	// One commit is too short to be a repeat.
 	err := c.compare(ctx, r.opts.Repeat*int(min(20, r.opts.size(200, 2))), sides[0], sides[1])

@@ -45,33 +45,24 @@ func (r *runner) compareMerges(ctx context.Context, c *Pair, folder, order strin
 		}
 	}
 	merges, want := 0, trickle.Result{Inserted: c.Rows - mergeChanges/4}
-	merge := func(ctx context.Context) (sideSample, error) {
-		l, err := r.openLake(ctx, folder, nil)
-		if err != nil {
-			return sideSample{}, err
-		}
-		defer l.close()
-		next, peak := states[merges%2], watchMemory()
-		run, err := l.weighed(func() (sideSample, error) {
-			return l.write(ctx, (*trickle.Run).Merge, trickle.File(next.path), []string{"id"}, want)
-		})
-		if run.peakBytes = peak(); err != nil {
-			return run, err
-		}
+	merge := func(ctx context.Context) (sample, error) {
+		next := states[merges%2]
+		run, err := r.timeWrite(ctx, folder, (*trickle.Run).Merge, trickle.File(next.path), trickle.WriteOptions{Key: []string{"id"}}, want, next.scan())
 		merges, want = merges+1, trickle.Result{Inserted: mergeChanges / 4, Updated: mergeChanges / 2, Deleted: mergeChanges / 4}
-		return run, l.holds(ctx, next.scan())
+		return run, err
 	}
 	if _, err := merge(ctx); err != nil {
 		return fmt.Errorf("the first state: %w", err)
 	}
-	return c.compare(ctx, rounds, side{"merge", merge}, side{"stock EXCEPT", func(ctx context.Context) (sideSample, error) {
-		db, err := openStock(r.opts.Engine.Threads)
+	return c.compare(ctx, rounds, contender{"merge", merge}, contender{"stock EXCEPT", func(ctx context.Context) (sample, error) {
+		db, err := openStock(ctx, r.opts.Engine.Threads, "", nil)
 		if err != nil {
-			return sideSample{}, err
+			return sample{}, err
 		}
 		defer db.close()
 		peak := watchMemory()
 		run, err := db.run(ctx, fmt.Sprintf("SELECT o.* FROM %s o ANTI JOIN %s n USING (id) UNION ALL (FROM %[2]s EXCEPT FROM %[1]s)", states[0].scan(), states[1].scan()))
-		return sideSample{sample: run, peakBytes: peak()}, cmp.Or(err, expect("the number of changes", run.rows, mergeChanges))
+		run.peakBytes = peak()
+		return run, cmp.Or(err, expect("the number of changes", run.rows, mergeChanges))
 	}})
 }

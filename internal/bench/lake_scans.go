@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -35,13 +34,8 @@ func (r *runner) compareScans(ctx context.Context, c *Pair, folder string, mode 
 	if err := source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return err
 	}
-	db, err := openStock(0)
-	if err != nil {
-		return err
-	}
-	defer db.close()
 	deleted := uniform(2) + " < 0.01"
-	count, err := db.integer(ctx, "SELECT count(*) FROM "+source.scan()+" WHERE "+deleted)
+	count, err := stockInteger(ctx, "SELECT count(*) FROM "+source.scan()+" WHERE "+deleted)
 	if err != nil {
 		return err
 	}
@@ -49,86 +43,59 @@ func (r *runner) compareScans(ctx context.Context, c *Pair, folder string, mode 
 	if err != nil {
 		return err
 	}
-	if _, err = l.write(ctx, (*trickle.Run).Replace, trickle.File(source.path), nil, trickle.Result{Inserted: c.Rows}); err == nil {
-		_, err = l.write(ctx, (*trickle.Run).Delete, trickle.SQL("SELECT i FROM t WHERE "+deleted), []string{"i"}, trickle.Result{Deleted: count})
+	if _, err = l.write(ctx, (*trickle.Run).Replace, trickle.File(source.path), trickle.WriteOptions{}, trickle.Result{Inserted: c.Rows}); err == nil {
+		_, err = l.write(ctx, (*trickle.Run).Delete, trickle.SQL("SELECT i FROM t WHERE "+deleted), trickle.WriteOptions{Key: []string{"i"}}, trickle.Result{Deleted: count})
 	}
 	if l.close(); err != nil {
 		return err
 	}
-	var sides []side
+	var sides []contender
 	for i, state := range []struct{ what, where string }{{"clean", "true"}, {"1% deleted", "NOT " + deleted}} {
-		s := &scanner{opts: r.opts.Engine, mode: mode}
-		defer s.close()
-		s.opts.Lake = ducksplit.LakeOptions{Folder: folder, Snapshot: new(int64(1 + i))}
-		s.want, err = db.integer(ctx, fmt.Sprintf("SELECT sum((category + 1) * (total + 7 * n))::BIGINT FROM ("+scanSQL+")", source.scan()+" WHERE "+state.where))
-		if err == nil {
-			err = s.warm(ctx, r.device)
+		e := &timedEngine{opts: r.opts.Engine, cold: mode == Cold}
+		defer e.close()
+		e.opts.Lake = ducksplit.LakeOptions{Folder: folder, Snapshot: new(int64(1 + i))}
+		if e.check, err = scanCheck(ctx, source.scan()+" WHERE "+state.where); err == nil {
+			err = warmScan(ctx, e, r.device)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", state.what, err)
 		}
-		sides = append(sides, side{state.what, func(ctx context.Context) (sideSample, error) {
-			run, err := s.run(ctx, ducksplit.QueryOptions{})
-			return sideSample{sample: run}, err
+		sides = append(sides, contender{state.what, func(ctx context.Context) (sample, error) {
+			return e.run(ctx, fmt.Sprintf(scanSQL, "t"), ducksplit.QueryOptions{})
 		}})
 	}
 	return c.compare(ctx, r.opts.Repeat, sides[1], sides[0])
 }
 
-// scanner runs scanSQL on one snapshot.
-type scanner struct {
-	opts ducksplit.Options
-	mode Mode
-	// want is a weighted sum over stock DuckDB's answer.
-	want int64
-	// engine is nil between cold runs.
-	engine *ducksplit.Engine
-}
-
-// warm compiles the device's kernels by giving it every row, and lets residency settle.
-func (s *scanner) warm(ctx context.Context, d ducksplit.Device) (err error) {
-	runs := map[Mode]int{Cold: 1, Resident: maxWarmUps}[s.mode]
+// warmScan compiles the device's kernels by giving it every row, and lets the columns become resident.
+func warmScan(ctx context.Context, e *timedEngine, d ducksplit.Device) (err error) {
+	runs := maxWarmUps
+	if e.cold {
+		runs = 1
+	}
 	for i := 0; i < 2*runs && err == nil; i++ {
 		var opts ducksplit.QueryOptions
 		if i < runs && d != ducksplit.None {
 			opts.Device, opts.Share = d, ducksplit.Share(1)
 		}
-		_, err = s.run(ctx, opts)
+		_, err = e.run(ctx, fmt.Sprintf(scanSQL, "t"), opts)
 	}
 	return err
 }
 
-func (s *scanner) run(ctx context.Context, opts ducksplit.QueryOptions) (_ sample, err error) {
-	if s.engine == nil {
-		if s.engine, err = ducksplit.Open(ctx, s.opts); err != nil {
-			return sample{}, err
+// scanCheck returns the check of an answer to scanSQL, by a weighted sum over stock DuckDB's.
+func scanCheck(ctx context.Context, from string) (func(context.Context, *ducksplit.Result) error, error) {
+	want, err := stockInteger(ctx, fmt.Sprintf("SELECT sum((category + 1) * (total + 7 * n))::BIGINT FROM ("+scanSQL+")", from))
+	return func(ctx context.Context, result *ducksplit.Result) error {
+		rows, err := result.Text(ctx, 0, result.NumRows())
+		var got int64
+		for _, row := range rows {
+			var values [3]int64
+			for i := range values {
+				values[i], _ = strconv.ParseInt(row[i].String, 10, 64) // anything else spoils the sum
+			}
+			got += (values[0] + 1) * (values[2] + 7*values[1])
 		}
-	}
-	if opts.Transient = s.mode == Cold; opts.Transient {
-		defer s.close()
-	}
-	start := time.Now()
-	result, err := s.engine.Query(ctx, fmt.Sprintf(scanSQL, "t"), opts)
-	elapsed := time.Since(start)
-	if err != nil {
-		return sample{}, err
-	}
-	defer result.Release()
-	rows, err := result.Text(ctx, 0, result.NumRows())
-	var got int64
-	for _, row := range rows {
-		var values [3]int64
-		for i := range values {
-			values[i], _ = strconv.ParseInt(row[i].String, 10, 64) // anything else spoils the sum
-		}
-		got += (values[0] + 1) * (values[2] + 7*values[1])
-	}
-	return sample{elapsed, result.NumRows(), result.Report()}, cmp.Or(err, expect("the answer's checksum", got, s.want))
-}
-
-func (s *scanner) close() {
-	if s.engine != nil {
-		_ = s.engine.Close() // a device's failure has already failed a run
-		s.engine = nil
-	}
+		return cmp.Or(err, expect("the answer's checksum", got, want))
+	}, err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 )
 
-// maxWarmUps bounds the runs that residency gets to settle in.
+// maxWarmUps bounds the runs in which columns may become resident.
 const maxWarmUps = 4
 
 // bout measures the cases of one workload.
@@ -26,16 +26,15 @@ func (b *bout) close() {
 	}
 }
 
-// survey fills in what is known of a case before it runs, and compiles its kernels. It returns the
+// inspect fills in what is known of a case before it runs, and compiles its kernels. It returns the
 // arms that apply to it.
-func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
-	opts := b.opts.Engine
-	engine, err := openEngine(ctx, opts, b.tables)
-	if err != nil {
+func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
+	e := &timedEngine{opts: b.opts.Engine, tables: b.tables}
+	if err := e.open(ctx); err != nil {
 		return nil, err
 	}
-	defer engine.Close()
-	plan, err := engine.Explain(ctx, c.SQL, ducksplit.QueryOptions{})
+	defer e.close()
+	plan, err := e.engine.Explain(ctx, c.SQL, ducksplit.QueryOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -48,12 +47,7 @@ func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
 		return arms, nil
 	}
 	if len(b.tables) == 1 {
-		db, err := openStock(1)
-		if err != nil {
-			return nil, err
-		}
-		defer db.close()
-		if c.StoredBytes, err = db.storedBytes(ctx, b.tables[0], plan.Columns); err != nil {
+		if c.StoredBytes, err = b.tables[0].storedBytes(ctx, plan.Columns); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +55,7 @@ func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
 	for _, d := range []ducksplit.Device{ducksplit.CUDA, ducksplit.CPU} {
 		chosen := slices.Contains(b.arms, Auto) && slices.Contains(plan.Arms, string(d))
 		if chosen || d == b.device && slices.ContainsFunc(b.arms, needsDevice) {
-			c.FirstCompileSeconds += b.compile(ctx, engine, d, c.SQL)
+			c.FirstCompileSeconds += b.compile(ctx, e, d, c.SQL)
 		}
 	}
 	return b.arms, ctx.Err()
@@ -69,11 +63,11 @@ func (b *bout) survey(ctx context.Context, c *Case) ([]Arm, error) {
 
 // compile has a device take every row in each way that the modes will, since each may have kernels
 // of its own. It returns the seconds spent compiling.
-func (b *bout) compile(ctx context.Context, engine *ducksplit.Engine, d ducksplit.Device, sql string) (seconds float64) {
+func (b *bout) compile(ctx context.Context, e *timedEngine, d ducksplit.Device, sql string) (seconds float64) {
 	for _, mode := range b.opts.Modes {
-		pinned := engineContender{engine, sql, ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold}}
+		pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold}
 		for range map[Mode]int{Cold: 1, Resident: 2}[mode] {
-			run, _ := pinned.run(ctx, false) // an arm that fails too will say why
+			run, _ := e.run(ctx, sql, pinned) // an arm that fails too will say why
 			seconds += run.work().CompileSeconds
 		}
 	}
@@ -82,59 +76,44 @@ func (b *bout) compile(ctx context.Context, engine *ducksplit.Engine, d duckspli
 
 func needsDevice(arm Arm) bool { return arm == DeviceAlone || arm == Split }
 
-func (b *bout) contender(ctx context.Context, arm Arm, mode Mode, sql string) (contender, error) {
-	tables := b.tables
-	if mode == Cold {
-		sql, tables = inline(sql, tables)
+// statement runs a case's SQL once. With verify it fails unless the answer is DuckDB's, and its time means nothing.
+type statement func(ctx context.Context, verify bool) (sample, error)
+
+// statement returns a case's SQL as an arm runs it, and the function to call after its last run.
+func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
+	sql, e := c.SQL, &timedEngine{opts: b.opts.Engine, tables: b.tables, cold: c.Mode == Cold}
+	if e.cold {
+		sql, e.tables = inline(sql, e.tables)
 	}
-	opts, query := b.opts.Engine, ducksplit.QueryOptions{Transient: mode == Cold}
-	open := fresh(func(ctx context.Context) (contender, error) {
-		engine, err := openEngine(ctx, opts, tables)
-		return engineContender{engine, sql, query}, err
-	})
+	var share *float64
 	switch arm {
-	case Stock:
-		if mode == Resident {
-			return stockContender{b.loaded, sql, true}, nil
-		}
-		open = func(ctx context.Context) (contender, error) {
-			return openStockContender(ctx, opts.Threads, tables, sql)
-		}
 	case Host:
-		opts.Device = ducksplit.None
+		e.opts.Device = ducksplit.None
 	case DeviceAlone:
-		opts.Device, query.Share = b.device, ducksplit.Share(1)
+		e.opts.Device, share = b.device, ducksplit.Share(1)
 	case Split:
-		opts.Device = b.device
+		e.opts.Device = b.device
 	}
-	if mode == Cold {
-		return open, nil
-	}
-	return open(ctx)
+	return func(ctx context.Context, verify bool) (_ sample, err error) {
+		switch {
+		case arm != Stock:
+			return e.run(ctx, sql, ducksplit.QueryOptions{Share: share, Verify: verify})
+		case e.cold:
+			return runOnStock(ctx, e.opts.Threads, sql, e.tables...)
+		case b.loaded == nil:
+			if b.loaded, err = openStock(ctx, e.opts.Threads, "TABLE", b.tables); err != nil {
+				return sample{}, err
+			}
+		}
+		return b.loaded.run(ctx, sql)
+	}, e.close
 }
 
-// load gives the baseline its tables in memory.
-func (b *bout) load(ctx context.Context) error {
-	if b.loaded != nil {
-		return nil
-	}
-	db, err := openStock(b.opts.Engine.Threads)
-	if err != nil {
-		return err
-	}
-	if err := db.create(ctx, "TABLE", b.tables); err != nil {
-		db.close()
-		return err
-	}
-	b.loaded = db
-	return nil
-}
-
-// warm gives a contender up to the given number of untimed runs, and checks its answer in the last,
+// warm gives a statement up to the given number of untimed runs, and checks its answer in the last,
 // when it is in the state in which it will be timed.
-func warm(ctx context.Context, c contender, runs int) (sample, error) {
+func (s statement) warm(ctx context.Context, runs int) (sample, error) {
 	for range runs - 1 {
-		run, err := c.run(ctx, false)
+		run, err := s(ctx, false)
 		if err != nil {
 			return run, err
 		}
@@ -142,61 +121,40 @@ func warm(ctx context.Context, c contender, runs int) (sample, error) {
 			break
 		}
 	}
-	return c.run(ctx, true)
+	return s(ctx, true)
 }
 
-// measure times a case's arms by turns, so that a change in the machine's speed falls on all alike.
+// measure times a case's arms.
 func (b *bout) measure(ctx context.Context, c *Case, arms []Arm) error {
-	if c.Mode == Resident && slices.Contains(arms, Stock) {
-		if err := b.load(ctx); err != nil {
-			return fmt.Errorf("%s: %w", Stock, err)
+	agrees := func(run sample, err error) (sample, error) {
+		if err == nil && run.rows != c.ResultRows {
+			err = fmt.Errorf("%w: it has %d rows, and the first run of %s had %d", ducksplit.ErrMismatch, run.rows, arms[0], c.ResultRows)
 		}
+		return run, err
 	}
 	contenders := make([]contender, len(arms))
-	agrees := func(run sample) error {
-		if run.rows != c.ResultRows {
-			return fmt.Errorf("%w: it has %d rows, and the first run of %s had %d", ducksplit.ErrMismatch, run.rows, arms[0], c.ResultRows)
-		}
-		return nil
-	}
 	for i, arm := range arms {
-		next, err := b.contender(ctx, arm, c.Mode, c.SQL)
-		if err != nil {
-			return fmt.Errorf("%s: %w", arm, err)
-		}
-		defer next.close()
+		statement, done := b.statement(c, arm)
+		defer done()
 		runs := 1
 		if c.Mode == Resident && arm != Host {
 			runs = maxWarmUps
 		}
-		run, err := warm(ctx, next, runs)
-		if contenders[i] = next; i == 0 {
+		run, err := statement.warm(ctx, runs)
+		if i == 0 {
 			c.ResultRows = run.rows
 		}
-		if err == nil {
-			err = agrees(run)
-		}
-		if err != nil {
+		if _, err := agrees(run, err); err != nil {
 			return fmt.Errorf("%s: %w", arm, err)
 		}
-	}
-	samples := make([][]sample, len(arms))
-	for round := range b.opts.Repeat {
-		for turn := range arms {
-			i := (round + turn) % len(arms)
+		contenders[i] = contender{string(arm), func(ctx context.Context) (sample, error) {
 			runtime.GC() // so that no arm pays for another's garbage
-			run, err := contenders[i].run(ctx, false)
-			if err == nil {
-				err = agrees(run)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", arms[i], err)
-			}
-			samples[i] = append(samples[i], run)
-		}
+			return agrees(statement(ctx, false))
+		}}
 	}
-	for i, arm := range arms {
-		c.Timings = append(c.Timings, newTiming(arm, samples[i]))
+	samples, err := byTurns(ctx, b.opts.Repeat, contenders...)
+	for i := range samples {
+		c.Timings = append(c.Timings, newTiming(arms[i], samples[i]))
 	}
-	return nil
+	return err
 }

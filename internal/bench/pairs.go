@@ -77,38 +77,22 @@ func (r *runner) runPair(ctx context.Context, trial pairTrial) error {
 	return nil
 }
 
-// sideSample is one run of a side.
-type sideSample struct {
-	sample
-	parquetBytes, peakBytes int64
+// compare times the two sides.
+func (c *Pair) compare(ctx context.Context, rounds int, subject, baseline contender) error {
+	samples, err := byTurns(ctx, rounds, subject, baseline)
+	if err == nil {
+		c.Subject, c.Baseline = newSideTiming(subject.name, samples[0]), newSideTiming(baseline.name, samples[1])
+	}
+	return err
 }
 
-// side is one of the two things that a case times. A run checks its own answer.
-type side struct {
-	what string
-	run  func(context.Context) (sideSample, error)
-}
-
-// compare times the two sides by turns, as measure does a statement's arms.
-func (c *Pair) compare(ctx context.Context, rounds int, subject, baseline side) error {
-	sides, timings := []side{subject, baseline}, []*SideTiming{&c.Subject, &c.Baseline}
-	var samples [2][]sample
-	for round := range rounds {
-		for _, i := range []int{round % 2, 1 - round%2} {
-			run, err := sides[i].run(ctx)
-			if err != nil {
-				return fmt.Errorf("%s: %w", sides[i].what, err)
-			}
-			samples[i] = append(samples[i], run.sample)
-			timings[i].ParquetBytes, timings[i].PeakBytes = max(timings[i].ParquetBytes, run.parquetBytes), max(timings[i].PeakBytes, run.peakBytes)
-		}
+func newSideTiming(what string, samples []sample) SideTiming {
+	all := newTiming("", samples)
+	t := SideTiming{What: what, Runs: all.Runs, Seconds: all.Seconds, Spread: all.Spread, Device: all.Device, DeviceShare: all.DeviceShare}
+	for _, run := range samples {
+		t.ParquetBytes, t.PeakBytes = max(t.ParquetBytes, run.parquetBytes), max(t.PeakBytes, run.peakBytes)
 	}
-	for i, t := range timings {
-		all := newTiming("", samples[i])
-		t.What, t.Runs, t.Seconds, t.Spread = sides[i].what, all.Runs, all.Seconds, all.Spread
-		t.Device, t.DeviceShare = all.Device, all.DeviceShare
-	}
-	return nil
+	return t
 }
 
 // expect is the check of an answer.

@@ -83,14 +83,9 @@ func (r *runner) measurePruning(ctx context.Context, c *Pair, folder string, s s
 	if err := verify(ctx, file); err != nil {
 		return err
 	}
-	db, err := openStock(0)
-	if err != nil {
-		return err
-	}
-	defer db.close()
 	ask := func(sql, column string) (n int64) {
 		if err == nil {
-			n, err = db.integer(ctx, fmt.Sprintf("WITH groups AS (FROM parquet_metadata(%s) WHERE path_in_schema = '%s') %s", sqltext.Text(file.Path), column, sql))
+			n, err = stockInteger(ctx, fmt.Sprintf("WITH groups AS (FROM parquet_metadata(%s) WHERE path_in_schema = '%s') %s", sqltext.Text(file.Path), column, sql))
 		}
 		return n
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Report is the outcome of Run. On a simulated machine it has no limits, rates, ratios or summaries.
@@ -85,8 +87,9 @@ type Summary struct {
 const allSuites = "all"
 
 // Err joins the errors of the cases that failed.
-func (r *Report) Err() error {
-	var errs []error
+func (r *Report) Err() error { return errors.Join(r.failures()...) }
+
+func (r *Report) failures() (errs []error) {
 	for _, c := range r.Cases {
 		if c.err != nil {
 			errs = append(errs, fmt.Errorf("%s %s: %w", c.Name, c.Mode, c.err))
@@ -97,7 +100,7 @@ func (r *Report) Err() error {
 			errs = append(errs, fmt.Errorf("%s: %w", c.Name, c.err))
 		}
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 // timing returns an arm's timing, or zero if there is none.
@@ -109,10 +112,7 @@ func (c Case) timing(arm Arm) Timing {
 }
 
 func median(samples []sample, of func(sample) float64) float64 {
-	values := make([]float64, len(samples))
-	for i, s := range samples {
-		values[i] = of(s)
-	}
+	values := each.Of(samples, of)
 	slices.Sort(values)
 	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
 }

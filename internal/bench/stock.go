@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/duck/flat"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -23,8 +23,9 @@ type stock struct {
 	spill string
 }
 
-// openStock starts a database. Zero threads leaves their number to DuckDB.
-func openStock(threads int) (*stock, error) {
+// openStock starts a database, in which each table is a "TABLE" in memory or a "VIEW" of its files.
+// Zero threads leaves their number to DuckDB.
+func openStock(ctx context.Context, threads int, kind string, tables []table) (*stock, error) {
 	spill, err := os.MkdirTemp("", "dsbench-spill-")
 	if err != nil {
 		return nil, err
@@ -42,6 +43,12 @@ func openStock(threads int) (*stock, error) {
 		s.close()
 		return nil, fmt.Errorf("start the baseline's DuckDB: %s", cmp.Or(message, "refused"))
 	}
+	for _, t := range tables {
+		if _, err := s.run(ctx, fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, sqltext.Name(t.name), cmp.Or(t.columns, "*"), t.scan())); err != nil {
+			s.close()
+			return nil, fmt.Errorf("table %s: %w", t.name, err)
+		}
+	}
 	return s, nil
 }
 
@@ -51,15 +58,14 @@ func (s *stock) close() {
 	_ = os.RemoveAll(s.spill) // DuckDB has emptied it
 }
 
-// create makes each table a "TABLE" in memory or a "VIEW" of its files.
-func (s *stock) create(ctx context.Context, kind string, tables []table) error {
-	for _, t := range tables {
-		sql := fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, sqltext.Name(t.name), cmp.Or(t.columns, "*"), t.scan())
-		if _, err := s.run(ctx, sql); err != nil {
-			return fmt.Errorf("table %s: %w", t.name, err)
-		}
+// runOnStock times a statement in a new database.
+func runOnStock(ctx context.Context, threads int, sql string, views ...table) (sample, error) {
+	db, err := openStock(ctx, threads, "VIEW", views)
+	if err != nil {
+		return sample{}, err
 	}
-	return nil
+	defer db.close()
+	return db.run(ctx, sql)
 }
 
 // run times a statement from its text until all its rows are held in column chunks, which is the
@@ -81,19 +87,17 @@ func (s *stock) run(ctx context.Context, sql string) (sample, error) {
 	return run, err
 }
 
-// storedBytes returns the compressed size of some of a table's columns, each given as "NAME TYPE".
-func (s *stock) storedBytes(ctx context.Context, t table, columns []string) (int64, error) {
-	sql := fmt.Sprintf(`SELECT coalesce(sum(total_compressed_size), 0)::BIGINT FROM parquet_metadata(%s)
-		WHERE contains(%s, chr(10) || path_in_schema || ' ')`, t.fileList(), sqltext.Text("\n"+strings.Join(columns, "\n")))
-	return s.integer(ctx, sql)
-}
-
-// integer runs a query for one BIGINT.
-func (s *stock) integer(ctx context.Context, sql string) (value int64, err error) {
-	err = s.query(ctx, sql, func(result *duckdb.Result) {
+// stockInteger runs a query for one BIGINT in a new database.
+func stockInteger(ctx context.Context, sql string) (value int64, err error) {
+	db, err := openStock(ctx, 0, "", nil)
+	if err != nil {
+		return 0, err
+	}
+	defer db.close()
+	err = db.query(ctx, sql, func(result *duckdb.Result) {
 		chunk := duckdb.FetchChunk(*result)
 		defer duckdb.DestroyDataChunk(&chunk)
-		value = *(*int64)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, 0)))
+		value = flat.Integers(chunk, 0)[0]
 	})
 	return value, err
 }
@@ -125,18 +129,4 @@ func (s *stock) query(ctx context.Context, sql string, read func(*duckdb.Result)
 // checksum is the query for a number that depends on each value of each row, and not on their order.
 func checksum(from string) string {
 	return "SELECT CAST(coalesce(sum(hash(r)), 0) % 9223372036854775807 AS BIGINT) FROM " + from + " r"
-}
-
-// stockChecksums has a database of its own work out the checksums of some relations.
-func stockChecksums(ctx context.Context, relations ...string) ([]int64, error) {
-	db, err := openStock(0)
-	if err != nil {
-		return nil, err
-	}
-	defer db.close()
-	sums := make([]int64, len(relations))
-	for i := 0; i < len(sums) && err == nil; i++ {
-		sums[i], err = db.integer(ctx, checksum(relations[i]))
-	}
-	return sums, err
 }

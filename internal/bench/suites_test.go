@@ -32,7 +32,7 @@ func TestGeneratedData(t *testing.T) {
 		{topK[1], []string{ascends("int_key"), ascends("double_key")}},
 	} {
 		table := locate(t, c.workload.tables[0])
-		db, err := openStock(1)
+		db, err := openStock(t.Context(), 1, "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 const simulatedNotice = "SIMULATED GPU: this run checks answers, and says nothing about speed."
@@ -60,16 +62,8 @@ func (r *Report) method() string {
 
 // notes says what the figures leave out.
 func (r *Report) notes() (notes []string) {
-	failed, cases := 0, len(r.Cases)+len(r.pairs())
-	for _, c := range r.pairs() {
-		if c.Error != "" {
-			failed++
-		}
-	}
+	failed, cases := len(r.failures()), len(r.Cases)+len(r.pairs())
 	for _, c := range r.Cases {
-		if c.Error != "" {
-			failed++
-		}
 		if c.Mode == r.Cases[0].Mode && c.Error == "" && !c.Splittable {
 			notes = append(notes, fmt.Sprintf("%s runs wholly on DuckDB: %s", c.Name, c.Grounds))
 		}
@@ -207,17 +201,15 @@ func (r *Report) writePairs(table io.Writer, suite string, cases []Pair) {
 
 func (r *Report) writePruning(table io.Writer) {
 	heading := "\nrow groups touched\tgroups\tsizes\tby each column\tfloor\tmean over floor\n"
+	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 	for _, c := range r.Cluster {
 		p := c.Pruning
 		if p == nil {
 			continue
 		}
-		shares, floor := make([]string, len(p.Shares)), "-"
-		for i, share := range p.Shares {
-			shares[i] = fmt.Sprintf("%.1f%%", 100*share)
-		}
+		shares, floor := each.Of(p.Shares, percent), "-"
 		if p.Floor > 0 {
-			floor = fmt.Sprintf("%.1f%%", 100*p.Floor)
+			floor = percent(p.Floor)
 		}
 		fmt.Fprintf(table, "%s%s\t%d\t%.2f to %.2f\t%s\t%s\t%s\n", heading, c.Name, p.RowGroups, p.Smallest, p.Largest, strings.Join(shares, ", "), floor, times(p.OverFloor))
 		heading = ""

@@ -109,15 +109,6 @@ func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
 	})
 }
 
-// Files returns the files of what Locate finds.
-func (db *DB) Files(ctx context.Context, name string) ([]string, error) {
-	origin, err := db.Locate(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return origin.Files, nil
-}
-
 // Private reports whether one of the files is a temporary copy that only this process has: of text, of
 // a stream, or of the rows in a lake's catalog.
 func (o *Origin) Private(file string) bool {
