@@ -31,7 +31,7 @@ type campaign struct {
 	command, environment []string
 
 	mu       sync.Mutex
-	total    *tally
+	total    *summary
 	started  uint64
 	cpu      time.Duration
 	reported time.Time
@@ -89,7 +89,7 @@ func (c *campaign) spawn(ctx context.Context, seed uint64, out io.Writer) {
 	if ctx.Err() != nil {
 		return
 	}
-	t := newTally()
+	t := newSummary()
 	if err == nil {
 		err = json.Unmarshal(text, t)
 	}

@@ -35,7 +35,7 @@ func difference(q query, got, want answer) *fault {
 	return nil
 }
 
-func (p part) label() string {
+func (p term) label() string {
 	if p.role == aggregate {
 		name, _, _ := strings.Cut(p.sql, "(")
 		return name
@@ -44,7 +44,7 @@ func (p part) label() string {
 }
 
 // sortRows orders rows by their exact cells, among which are all the keys.
-func sortRows(outputs []part, rows [][]string) [][]string {
+func sortRows(outputs []term, rows [][]string) [][]string {
 	return slices.SortedFunc(slices.Values(rows), func(a, b []string) int {
 		for j, p := range outputs {
 			if order := strings.Compare(p.canonical(a[j]), p.canonical(b[j])); order != 0 && p.slack == "" {

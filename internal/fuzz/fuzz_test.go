@@ -19,7 +19,7 @@ func TestSeeds(t *testing.T) {
 				t.Skip("skipped: DUCKSPLIT_TEST_CUDA names no CUDA toolkit")
 			}
 			t.Parallel()
-			total := newTally()
+			total := newSummary()
 			for _, seed := range seeds {
 				one, err := plan{device: device, queries: 25, shrink: true}.run(t.Context(), seed)
 				if err != nil {
@@ -38,7 +38,7 @@ func TestSeeds(t *testing.T) {
 
 // BenchmarkSeeds shows, with -cpuprofile, where a query's time goes once its kernel is cached.
 func BenchmarkSeeds(b *testing.B) {
-	total := newTally()
+	total := newSummary()
 	for seed := range uint64(b.N) {
 		one, err := plan{device: ducksplit.CPU, queries: tableQueries}.run(b.Context(), 1+seed)
 		if err != nil {
@@ -50,35 +50,35 @@ func BenchmarkSeeds(b *testing.B) {
 }
 
 func TestDifference(t *testing.T) {
-	key, sum := part{output: output{sql: "k", signless: true}, role: groupKey}, part{output: aggregator("").total("sum", "x"), role: aggregate}
-	first := part{output: output{sql: "first(x)"}, role: aggregate}
+	key, sum := term{output: output{sql: "k", signless: true}, role: groupKey}, term{output: aggregator("").total("sum", "x"), role: aggregate}
+	first := term{output: output{sql: "first(x)"}, role: aggregate}
 	ordering := key
 	ordering.rank = 1
 	rows := func(text string) answer {
 		return answer{types: make([]string, 2), rows: each.Of(strings.Split(text, ";"), strings.Fields)}
 	}
 	for _, c := range []struct {
-		parts     []part
+		terms     []term
 		got, want string
 		same      bool
 	}{
-		{[]part{key, first}, "1 5; 2 6", "2 6; 1 5", true},
-		{[]part{ordering, first}, "1 5; 2 6", "2 6; 1 5", false},
-		{[]part{key, first}, "1 5; 1 5; 2 6", "1 5; 2 6; 2 6", false},
-		{[]part{key, first}, "1 5", "1 5; 2 6", false},
-		{[]part{key, first}, "-0 5", "0 5", true},
-		{[]part{key, first}, "1 -0", "1 0", false},
-		{[]part{key, first}, "1 1.0000000000000002", "1 1", false},
-		{[]part{key, sum}, "1 1.0000000000000002", "1 1", true},
-		{[]part{key, sum}, "1 1.000001", "1 1", false},
-		{[]part{key, sum}, "1 1.000001", "1 1 1e-5", true},
-		{[]part{key, sum}, "1 1.0001", "1 1 1e-5", false},
-		{[]part{key, sum}, "1 NULL", "1 0 1e-5", false},
-		{[]part{key, sum}, "1 NaN", "1 1 1e-5", false},
-		{[]part{key, sum}, "1 1", "1 +Inf 1e-5", false},
-		{[]part{key, sum}, "1 1e+308", "1 +Inf +Inf", true},
+		{[]term{key, first}, "1 5; 2 6", "2 6; 1 5", true},
+		{[]term{ordering, first}, "1 5; 2 6", "2 6; 1 5", false},
+		{[]term{key, first}, "1 5; 1 5; 2 6", "1 5; 2 6; 2 6", false},
+		{[]term{key, first}, "1 5", "1 5; 2 6", false},
+		{[]term{key, first}, "-0 5", "0 5", true},
+		{[]term{key, first}, "1 -0", "1 0", false},
+		{[]term{key, first}, "1 1.0000000000000002", "1 1", false},
+		{[]term{key, sum}, "1 1.0000000000000002", "1 1", true},
+		{[]term{key, sum}, "1 1.000001", "1 1", false},
+		{[]term{key, sum}, "1 1.000001", "1 1 1e-5", true},
+		{[]term{key, sum}, "1 1.0001", "1 1 1e-5", false},
+		{[]term{key, sum}, "1 NULL", "1 0 1e-5", false},
+		{[]term{key, sum}, "1 NaN", "1 1 1e-5", false},
+		{[]term{key, sum}, "1 1", "1 +Inf 1e-5", false},
+		{[]term{key, sum}, "1 1e+308", "1 +Inf +Inf", true},
 	} {
-		if f := difference(query{parts: c.parts}, rows(c.got), rows(c.want)); (f == nil) != c.same {
+		if f := difference(query{terms: c.terms}, rows(c.got), rows(c.want)); (f == nil) != c.same {
 			t.Errorf("%s against %s: fault %v", c.got, c.want, f)
 		}
 	}
@@ -91,7 +91,7 @@ func newRound(t *testing.T, device ducksplit.Device, typeName, values string) *r
 	t.Cleanup(func() { must(t, engine.Close()) })
 	v := column{name: "v", sqlType: sqlType{name: typeName}, values: literals(values), count: len(literals(values))}
 	r := &round{
-		plan: plan{device: device, shrink: true}, seed: 42, engine: engine, oracle: newOracle(t), types: map[string][]string{}, tally: newTally(),
+		plan: plan{device: device, shrink: true}, seed: 42, engine: engine, oracle: newOracle(t), types: map[string][]string{}, summary: newSummary(),
 		table: table{schema: schema{rows: v.count, columns: []column{v}}, files: []file{{0, v.count, "COMPRESSION zstd"}}},
 	}
 	path, err := r.table.write(t.Context(), r.oracle, t.TempDir())
@@ -101,20 +101,20 @@ func newRound(t *testing.T, device ducksplit.Device, typeName, values string) *r
 }
 
 func TestErrorsThatAreAllowed(t *testing.T) {
-	total := func(sql string) part { return part{output: output{sql: sql}, role: aggregate} }
-	where := func(sql string) part { return part{output: output{sql: sql}, role: conjunct} }
+	total := func(sql string) term { return term{output: output{sql: sql}, role: aggregate} }
+	where := func(sql string) term { return term{output: output{sql: sql}, role: conjunct} }
 	rough := aggregator("").total("sum", "v::DOUBLE")
 	for _, c := range []struct {
 		typeName, values, remark string
-		parts                    []part
+		terms                    []term
 	}{
-		{"INTEGER", "1 2147483647", bothFail, []part{total("max(v * v)")}},
-		{"BIGINT", "1 9223372036854775807", kernelError, []part{total("sum(v + 1)")}},
-		{"INTEGER", "1 2147483647 2", unneeded, []part{total("count(*)"), where("(v * v > 0)"), where("(id * id * id * id <> 1)")}},
-		{"DECIMAL(38,0)", "9e37 9e37 -9e37", partWay, []part{{output: output{sql: "sum(v)", rough: &rough}, role: aggregate}}},
+		{"INTEGER", "1 2147483647", bothFail, []term{total("max(v * v)")}},
+		{"BIGINT", "1 9223372036854775807", kernelError, []term{total("sum(v + 1)")}},
+		{"INTEGER", "1 2147483647 2", unneeded, []term{total("count(*)"), where("(v * v > 0)"), where("(id * id * id * id <> 1)")}},
+		{"DECIMAL(38,0)", "9e37 9e37 -9e37", partWay, []term{{output: output{sql: "sum(v)", rough: &rough}, role: aggregate}}},
 	} {
 		r := newRound(t, ducksplit.CPU, c.typeName, c.values)
-		if o, f := r.judge(t.Context(), query{parts: c.parts}, mode{boundary: r.table.rows}); f != nil || o.remark != c.remark {
+		if o, f := r.judge(t.Context(), query{terms: c.terms}, mode{boundary: r.table.rows}); f != nil || o.remark != c.remark {
 			t.Errorf("fault %v and remark %q, want %q", f, o.remark, c.remark)
 		}
 	}
@@ -125,14 +125,14 @@ func TestAFaultIsFoundAndShrunk(t *testing.T) {
 	r, ctx := newRound(t, ducksplit.None, "INTEGER", "5 6 7"), t.Context()
 	must(t, r.oracle.exec(ctx, "UPDATE t SET id = 3 WHERE id = 2"))
 
-	q := query{parts: each.Of([]string{"count(*)", "min(id)", "max(id)", "count(v)"}, func(sql string) part {
-		return part{output: output{sql: sql}, role: aggregate}
+	q := query{terms: each.Of([]string{"count(*)", "min(id)", "max(id)", "count(v)"}, func(sql string) term {
+		return term{output: output{sql: sql}, role: aggregate}
 	})}
 	r.try(ctx, q, q, mode{racing: true})
-	account := r.tally.Examples["a value of max"]
+	account := r.summary.Examples["a value of max"]
 	for _, want := range []string{"-seed 42 ", "\ntable SELECT i::INTEGER AS id FROM range(0, ", "\nquery SELECT max(id) FROM t\n"} {
 		if !strings.Contains(account, want) {
-			t.Errorf("no %q in the account of %v:\n%s", want, r.tally.Faults, account)
+			t.Errorf("no %q in the account of %v:\n%s", want, r.summary.Faults, account)
 		}
 	}
 }
@@ -149,11 +149,11 @@ func TestTheOrderOfRowsIsAllowedFor(t *testing.T) {
 		must(t, err)
 		must(t, o.exec(ctx, "CREATE OR REPLACE TABLE shuffled AS FROM t ORDER BY hash(id)"))
 		for range 100 {
-			p := part{output: g.aggregate(), role: aggregate}
+			p := term{output: g.aggregate(), role: aggregate}
 			if p.slack == "" && p.tieBroken == "" {
 				continue
 			}
-			q := query{parts: []part{{output: output{sql: "id % 5"}, role: groupKey}, p}}
+			q := query{terms: []term{{output: output{sql: "id % 5"}, role: groupKey}, p}}
 			written, err := o.ask(ctx, q.sql(asWritten))
 			if err != nil {
 				continue

@@ -157,7 +157,7 @@ func (r *round) judgeAnswer(ctx context.Context, q query, o outcome, got answer,
 // maxShrinks bounds the attempts to shrink a query, each of which may compile a kernel.
 const maxShrinks = 16
 
-// shrink returns a query with fewer clauses and parts that has the same kind of fault.
+// shrink returns a query with fewer clauses and terms that has the same kind of fault.
 func shrink(q query, f *fault, try func(query) *fault) (query, *fault) {
 	attempts := 0
 	adopt := func(smaller query, valid bool) {
@@ -170,9 +170,9 @@ func shrink(q query, f *fault, try func(query) *fault) (query, *fault) {
 		}
 	}
 	adopt(q.bare(), true)
-	for size := (len(q.parts) + 1) / 2; size > 0; size = min(size/2, len(q.parts)) {
-		for end := len(q.parts); end > 0; end -= size {
-			adopt(q.with(slices.Delete(slices.Clone(q.parts), max(end-size, 0), end)...))
+	for size := (len(q.terms) + 1) / 2; size > 0; size = min(size/2, len(q.terms)) {
+		for end := len(q.terms); end > 0; end -= size {
+			adopt(q.with(slices.Delete(slices.Clone(q.terms), max(end-size, 0), end)...))
 		}
 	}
 	return q, f

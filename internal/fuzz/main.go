@@ -1,4 +1,4 @@
-// Command fuzz compares the engine with a stock DuckDB on generated tables and queries, at random
+// Command fuzz compares the engine with a stock DuckDB on generated queries, over generated tables, at random
 // boundaries between the arms. Run it with `make fuzz`.
 //
 // A seed decides a schema and one rich shape of query. Kernels are slow to compile, so the shape is
@@ -30,14 +30,14 @@ func main() {
 }
 
 func run(ctx context.Context, arguments []string, out io.Writer) error {
-	c := &campaign{total: newTally(), reported: time.Now()}
+	c := &campaign{total: newSummary(), reported: time.Now()}
 	flags := flag.NewFlagSet("fuzz", flag.ExitOnError)
 	flags.StringVar((*string)(&c.device), "device", string(ducksplit.CPU), "cpu or cuda")
 	flags.Uint64Var(&c.first, "seed", 1, "the first seed")
 	flags.Uint64Var(&c.count, "seeds", 0, "stop after this many seeds (default: no limit)")
 	flags.IntVar(&c.target, "split", 10000, "start no seed once this many queries have been split")
 	flags.IntVar(&c.queries, "queries", 500, "the most queries for a seed: fewer try more shapes, and spend longer compiling")
-	flags.IntVar(&c.parts, "parts", 0, "the most aggregates, keys or conditions in a query: fewer bind faster (default: no limit)")
+	flags.IntVar(&c.terms, "parts", 0, "the most aggregates, keys or conditions in a query: fewer bind faster (default: no limit)")
 	flags.IntVar(&c.workers, "parallel", runtime.GOMAXPROCS(0), "seeds to run at once")
 	flags.BoolVar(&c.shrink, "shrink", true, "shrink the queries that fail")
 	alone := flags.Bool("json", false, "run one seed in this process, and print its counts as JSON")

@@ -11,34 +11,34 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// role is what a part does in its query.
+// role is what a term does in its query.
 type role int
 
 const (
 	conjunct role = iota
 	groupKey
 	aggregate
-	// A sortKey orders rows, and a shown part is only output with them.
+	// A sortKey orders rows, and a shown term is only output with them.
 	sortKey
 	shown
 )
 
-// part is an expression of a query. Any may be left out, and the rest are still a query.
-type part struct {
+// term is an expression of a query. Any may be left out, and the rest are still a query.
+type term struct {
 	output
 	role role
 	// direction follows a sortKey.
 	direction string
-	// The rest is for the host, and changes from query to query: the part's place in the order of
+	// The rest is for the host, and changes from query to query: the term's place in the order of
 	// groups (or 0), and formats for conditions on it in HAVING and outside the query.
 	rank          int
 	having, outer string
 }
 
-// query is a statement. Its shape, which decides the kernel, is its parts' expressions and roles
+// query is a statement. Its shape, which decides the kernel, is its terms' expressions and roles
 // and whether it ranks or sorts.
 type query struct {
-	parts             []part
+	terms             []term
 	distinct, aliased bool
 	limit             string
 	// wrapper is a format for the statement around the query, or empty.
@@ -58,7 +58,7 @@ func (g *generator) shape(most int) query {
 	q := query{aliased: chance(g.Rand, 70)}
 	add := func(count int, role role, next func() output) {
 		for range min(count, cmp.Or(most, count)) {
-			q.parts = append(q.parts, part{output: next(), role: role, direction: direction(g.Rand)})
+			q.terms = append(q.terms, term{output: next(), role: role, direction: direction(g.Rand)})
 		}
 	}
 	key := func() output { return output{sql: g.expr("any", pick(g.Rand, 0, 0, 1, 2)), signless: true} }
@@ -91,12 +91,12 @@ func (g *generator) shape(most int) query {
 }
 
 func (q query) has(roles ...role) bool {
-	return slices.ContainsFunc(q.parts, func(p part) bool { return slices.Contains(roles, p.role) })
+	return slices.ContainsFunc(q.terms, func(p term) bool { return slices.Contains(roles, p.role) })
 }
 
 // vary returns the query with other literals, and other clauses for the host.
 func (q query) vary(r *rand.Rand, rows int, views bool) query {
-	q.parts, q.salt = slices.Clone(q.parts), r.Uint64()
+	q.terms, q.salt = slices.Clone(q.terms), r.Uint64()
 	grouped := q.has(groupKey)
 	ordered := grouped && chance(r, 50)
 	if chance(r, 8) {
@@ -111,10 +111,10 @@ func (q query) vary(r *rand.Rand, rows int, views bool) query {
 			q.limit += fmt.Sprint(" OFFSET ", r.IntN(pick(r, 4, rows+2)))
 		}
 	}
-	firstAggregate := slices.IndexFunc(q.parts, func(p part) bool { return p.role == aggregate })
+	firstAggregate := slices.IndexFunc(q.terms, func(p term) bool { return p.role == aggregate })
 	condition := func() string { return pick(r, "%s IS NOT NULL", "hash(%s) %% 7 <> "+fmt.Sprint(r.IntN(7))) }
-	for i := range q.parts {
-		p := &q.parts[i]
+	for i := range q.terms {
+		p := &q.terms[i]
 		if p.role == conjunct || p.slack != "" { // nothing may turn on a value that is not exact
 			continue
 		}
@@ -132,14 +132,14 @@ func (q query) vary(r *rand.Rand, rows int, views bool) query {
 	return q
 }
 
-// outputs returns the parts that are columns of the result.
-func (q query) outputs() []part {
-	return slices.DeleteFunc(slices.Clone(q.parts), func(p part) bool { return p.role == conjunct })
+// outputs returns the terms that are columns of the result.
+func (q query) outputs() []term {
+	return slices.DeleteFunc(slices.Clone(q.terms), func(p term) bool { return p.role == conjunct })
 }
 
 // ordered reports whether the order of the result's rows is defined.
 func (q query) ordered() bool {
-	return q.wrapper == "" && (q.has(sortKey) || slices.ContainsFunc(q.parts, func(p part) bool { return p.rank > 0 }))
+	return q.wrapper == "" && (q.has(sortKey) || slices.ContainsFunc(q.terms, func(p term) bool { return p.rank > 0 }))
 }
 
 // wording is a way to put a query. Each adds to the one before.
@@ -159,7 +159,7 @@ const (
 func (q query) inner(w wording) (sql string, outer []string) {
 	var columns, slacks, where, keys, having, order []string
 	ranks := map[string]int{}
-	for _, p := range q.parts {
+	for _, p := range q.terms {
 		if p.role == conjunct {
 			where = append(where, p.sql)
 			continue
@@ -230,15 +230,15 @@ func (q query) statements(w wording) []string {
 
 func (q query) sql(w wording) string { return strings.Join(q.statements(w), "; ") }
 
-// with returns the query with some parts in place of its own, or false if they make none.
-func (q query) with(parts ...part) (query, bool) {
-	q.parts = parts
+// with returns the query with some terms in place of its own, or false if they make none.
+func (q query) with(terms ...term) (query, bool) {
+	q.terms = terms
 	return q, q.has(groupKey, aggregate, sortKey)
 }
 
 // bare returns the query without the clauses that only the host applies.
 func (q query) bare() query {
-	q.parts = each.Of(q.parts, func(p part) part { return part{output: p.output, role: p.role, direction: p.direction} })
+	q.terms = each.Of(q.terms, func(p term) term { return term{output: p.output, role: p.role, direction: p.direction} })
 	if q.wrapper = ""; !q.has(sortKey) {
 		q.limit = ""
 	}
@@ -247,7 +247,7 @@ func (q query) bare() query {
 
 // roughly returns the query with its exact sums and means in floating point.
 func (q query) roughly() query {
-	q.parts = each.Of(q.parts, func(p part) part {
+	q.terms = each.Of(q.terms, func(p term) term {
 		if p.rough != nil {
 			p.output = *p.rough
 		}

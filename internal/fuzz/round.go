@@ -17,8 +17,8 @@ type plan struct {
 	device ducksplit.Device
 	// queries is the most that a seed runs.
 	queries int
-	// parts, unless it is zero, is the most aggregates, keys or conditions in a shape.
-	parts  int
+	// terms, unless it is zero, is the most aggregates, keys or conditions in a shape.
+	terms  int
 	shrink bool
 }
 
@@ -29,7 +29,7 @@ const (
 	// maxFruitless queries that do not split, with none that does, end a round; so do maxFaults.
 	maxFruitless = 10
 	maxFaults    = 5
-	// maxShapes is how many shapes a seed makes in search of one that has parts left after vetting.
+	// maxShapes is how many shapes a seed makes in search of one that has terms left after vetting.
 	maxShapes = 3
 	// loadSeconds is less than any kernel takes to load, so a quicker query has run a known one.
 	loadSeconds = 100e-6
@@ -45,15 +45,15 @@ type round struct {
 	oracle  oracle
 	table   table
 	// types holds the SQL types of each Arrow schema that the engine has returned.
-	types map[string][]string
-	tally *tally
+	types   map[string][]string
+	summary *summary
 }
 
-// run tries one seed. Its error is the fuzzer's own; the engine's faults are in the tally.
-func (p plan) run(ctx context.Context, seed uint64) (_ *tally, err error) {
+// run tries one seed. Its error is the fuzzer's own; the engine's faults are in the summary.
+func (p plan) run(ctx context.Context, seed uint64) (_ *summary, err error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	g := &generator{Rand: random, schema: newSchema(random)}
-	r := &round{plan: p, seed: seed, types: map[string][]string{}, tally: newTally()}
+	r := &round{plan: p, seed: seed, types: map[string][]string{}, summary: newSummary()}
 	r.options = ducksplit.Options{Device: p.device, Threads: pick(random, 1, 1, 1, 1, 2, 3)}
 	if chance(random, 12) || g.rows > 2000 && chance(random, 40) {
 		r.options.DeviceMemory = pick[int64](random, 512<<10, 768<<10, 2<<20)
@@ -71,7 +71,7 @@ func (p plan) run(ctx context.Context, seed uint64) (_ *tally, err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, r.engine.Close()) }()
-	return r.tally, r.play(ctx, g, folder)
+	return r.summary, r.play(ctx, g, folder)
 }
 
 func (r *round) play(ctx context.Context, g *generator, folder string) error {
@@ -88,13 +88,13 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 			if err := r.engine.Register(ctx, "t", path); err != nil {
 				return err
 			}
-			r.tally.Counts[tables]++
-			clear(r.tally.seen)
+			r.summary.Counts[tables]++
+			clear(r.summary.seen)
 		}
 		if n == 0 {
 			var valid bool
 			for tries := 0; !valid && tries < maxShapes; tries++ {
-				shape, valid = r.vet(ctx, g.shape(r.parts), chance(g.Rand, 40))
+				shape, valid = r.vet(ctx, g.shape(r.terms), chance(g.Rand, 40))
 			}
 			if !valid {
 				break
@@ -103,7 +103,7 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 		}
 		// Views come last, since the engine binds more slowly once its session has one.
 		r.try(ctx, shape, shape.vary(g.Rand, g.rows, n >= count-viewQueries), newMode(g.Rand, g.rows))
-		if n >= maxFruitless && r.tally.Counts[split] == 0 || r.tally.faults() >= maxFaults {
+		if n >= maxFruitless && r.summary.Counts[split] == 0 || r.summary.faults() >= maxFaults {
 			break
 		}
 	}
@@ -120,17 +120,17 @@ func newMode(r *rand.Rand, rows int) mode {
 // lazy matches the operators that may or may not evaluate an operand.
 var lazy = regexp.MustCompile(` (AND|OR|IN) `)
 
-// vet leaves out the parts that would waste the rest: those that do not bind, those that the engine
+// vet leaves out the terms that would waste the rest: those that do not bind, those that the engine
 // refuses, which are tried alone, and those that fail, of which a risky shape keeps one.
 func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) {
-	var kept []part
-	for _, p := range shape.parts {
-		alone := query{parts: []part{p}, aliased: true}
+	var kept []term
+	for _, p := range shape.terms {
+		alone := query{terms: []term{p}, aliased: true}
 		switch p.role {
 		case conjunct:
-			alone.parts = append(alone.parts, part{output: output{sql: "count(*)"}, role: aggregate})
+			alone.terms = append(alone.terms, term{output: output{sql: "count(*)"}, role: aggregate})
 		case sortKey, shown:
-			alone.parts, alone.limit = append(alone.parts, part{output: output{sql: position}, role: sortKey}), " LIMIT 100000"
+			alone.terms, alone.limit = append(alone.terms, term{output: output{sql: position}, role: sortKey}), " LIMIT 100000"
 		}
 		_, err := r.oracle.ask(ctx, alone.sql(asWritten))
 		if err == nil && !risky {
@@ -138,7 +138,7 @@ func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) 
 		}
 		if err != nil {
 			if !isValueError(err) {
-				r.tally.Unbound[gist(err.Error())]++
+				r.summary.Unbound[gist(err.Error())]++
 				continue
 			}
 			if !risky || p.role == shown || lazy.MatchString(p.sql) {
@@ -157,7 +157,7 @@ func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) 
 
 // try judges and counts a query, unless it has been run on this table already.
 func (r *round) try(ctx context.Context, shape, q query, m mode) {
-	t, sql := r.tally, q.sql(asWritten)
+	t, sql := r.summary, q.sql(asWritten)
 	if t.seen[sql] {
 		return
 	}
@@ -188,7 +188,7 @@ func (r *round) try(ctx context.Context, shape, q query, m mode) {
 }
 
 func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
-	if r.tally.Faults[f.kind]++; r.tally.Faults[f.kind] > 1 {
+	if r.summary.Faults[f.kind]++; r.summary.Faults[f.kind] > 1 {
 		return
 	}
 	if r.shrink {
@@ -205,10 +205,10 @@ func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
 	if text += "query " + sql + "\n"; q.sql(tieBroken) != sql {
 		text += "oracle " + q.sql(tieBroken) + "\n"
 	}
-	r.tally.Examples[f.kind] = r.heading(r.seed, f.kind) + text
+	r.summary.Examples[f.kind] = r.heading(r.seed, f.kind) + text
 }
 
 // heading starts the account of a fault with the command that repeats it.
 func (p plan) heading(seed uint64, kind string) string {
-	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -seed %d -seeds 1\n", kind, p.device, p.queries, p.parts, seed)
+	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -seed %d -seeds 1\n", kind, p.device, p.queries, p.terms, seed)
 }

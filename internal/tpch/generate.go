@@ -64,17 +64,17 @@ func generate(ctx context.Context, engine *ducksplit.Engine, scale float64, step
 	}
 	defer os.RemoveAll(folder)
 	var file string
-	var parts []string
+	var files []string
 	for step := range steps {
 		file = filepath.Join(folder, fmt.Sprint(step, ".parquet"))
 		if err := generateStep(ctx, engine, scale, step, steps, file); err != nil {
 			return err
 		}
-		parts = append(parts, sqltext.Text(file))
+		files = append(files, sqltext.Text(file))
 	}
 	if steps > 1 {
-		// With union_by_name DuckDB knows that no part has NULLs, so the columns stay REQUIRED.
-		scan := "read_parquet([" + sqltext.Commas(parts) + "], union_by_name = true, hive_partitioning = false)"
+		// With union_by_name DuckDB knows that no file has NULLs, so the columns stay REQUIRED.
+		scan := "read_parquet([" + sqltext.Commas(files) + "], union_by_name = true, hive_partitioning = false)"
 		file = filepath.Join(folder, "whole.parquet")
 		if err := run(ctx, engine, "COPY (FROM "+scan+") TO "+sqltext.Text(file)); err != nil {
 			return err

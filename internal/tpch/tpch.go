@@ -1,4 +1,4 @@
-// Package tpch supplies the part of TPC-H that reads one table: lineitem, and queries 1 and 6.
+// Package tpch supplies the one-table workload of TPC-H: queries 1 and 6 over lineitem.
 // The data comes from the generator that DuckDB embeds.
 package tpch
 

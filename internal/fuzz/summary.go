@@ -11,7 +11,7 @@ import (
 
 type counts map[string]int
 
-// The keys of a tally's Counts.
+// The keys of a summary's Counts.
 const (
 	seeds    = "seeds"
 	tables   = "tables"
@@ -20,9 +20,9 @@ const (
 	resident = "resident"
 )
 
-// tally accounts for some seeds. Each query is a different pair of table and SQL, and is counted
+// summary accounts for some seeds. Each query is a different pair of table and SQL, and is counted
 // once among Rules, Reasons, Remarks and Faults.
-type tally struct {
+type summary struct {
 	Counts counts
 	// Rules has the queries in which the device took rows and the answer was DuckDB's, and Reasons
 	// those in which it took none.
@@ -38,25 +38,25 @@ type tally struct {
 	seen map[string]bool
 }
 
-func newTally() *tally {
-	return &tally{counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, map[string]string{}, map[string]bool{}}
+func newSummary() *summary {
+	return &summary{counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, counts{}, map[string]string{}, map[string]bool{}}
 }
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-func (t *tally) all() []counts {
+func (t *summary) all() []counts {
 	return []counts{t.Counts, t.Rules, t.Reasons, t.Remarks, t.Faults, t.Shapes, t.Kernels, t.Unbound}
 }
 
-func (t *tally) faults() (total int) {
+func (t *summary) faults() (total int) {
 	for _, n := range t.Faults {
 		total += n
 	}
 	return total
 }
 
-// add takes in the tally of another seed, and returns the accounts of the faults of new kinds.
-func (t *tally) add(other *tally) (news []string) {
+// add takes in the summary of another seed, and returns the accounts of the faults of new kinds.
+func (t *summary) add(other *summary) (news []string) {
 	t.Counts[seeds]++
 	for i, from := range other.all() {
 		for key, n := range from {
@@ -71,12 +71,12 @@ func (t *tally) add(other *tally) (news []string) {
 	return news
 }
 
-func (t *tally) String() string {
+func (t *summary) String() string {
 	return fmt.Sprintf("%d seeds, %d tables, %d queries, %d split (%d on resident columns), %d shapes, %d kernels, %d faults",
 		t.Counts[seeds], t.Counts[tables], t.Counts[queries], t.Counts[split], t.Counts[resident], len(t.Shapes), len(t.Kernels), t.faults())
 }
 
-func (t *tally) report(w io.Writer) {
+func (t *summary) report(w io.Writer) {
 	section := func(title string, c counts) {
 		if len(c) > 0 {
 			fmt.Fprintf(w, "\n%s\n", title)
