@@ -2,6 +2,7 @@ package ducksplit
 
 import (
 	"math/big"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -25,34 +26,12 @@ type Scalar interface {
 
 // Value returns an argument of the SQL type that matches T.
 func Value[T Scalar](v T) Arg {
-	signed := func(kind plan.Kind, n int64) Arg { return exact(kind, big.NewInt(n)) }
-	unsigned := func(kind plan.Kind, n uint64) Arg { return exact(kind, new(big.Int).SetUint64(n)) }
 	switch v := any(v).(type) {
 	case bool:
 		if v {
-			return signed(plan.Boolean, 1)
+			return exact(plan.Boolean, big.NewInt(1))
 		}
-		return signed(plan.Boolean, 0)
-	case int:
-		return signed(plan.Int64, int64(v))
-	case int8:
-		return signed(plan.Int8, int64(v))
-	case int16:
-		return signed(plan.Int16, int64(v))
-	case int32:
-		return signed(plan.Int32, int64(v))
-	case int64:
-		return signed(plan.Int64, v)
-	case uint:
-		return unsigned(plan.Uint64, uint64(v))
-	case uint8:
-		return unsigned(plan.Uint8, uint64(v))
-	case uint16:
-		return unsigned(plan.Uint16, uint64(v))
-	case uint32:
-		return unsigned(plan.Uint32, uint64(v))
-	case uint64:
-		return unsigned(plan.Uint64, v)
+		return exact(plan.Boolean, big.NewInt(0))
 	case float32:
 		return typed(plan.Float, plan.Value{Float: float64(v)})
 	case float64:
@@ -64,7 +43,16 @@ func Value[T Scalar](v T) Arg {
 	case time.Duration:
 		return typed(plan.Interval, plan.Value{Span: plan.Span{Micros: v.Microseconds()}})
 	}
-	return Arg{}
+	n := reflect.ValueOf(v)
+	if n.CanUint() {
+		return exact(integerKinds[n.Kind()], new(big.Int).SetUint64(n.Uint()))
+	}
+	return exact(integerKinds[n.Kind()], big.NewInt(n.Int()))
+}
+
+var integerKinds = map[reflect.Kind]plan.Kind{
+	reflect.Int: plan.Int64, reflect.Int8: plan.Int8, reflect.Int16: plan.Int16, reflect.Int32: plan.Int32, reflect.Int64: plan.Int64,
+	reflect.Uint: plan.Uint64, reflect.Uint8: plan.Uint8, reflect.Uint16: plan.Uint16, reflect.Uint32: plan.Uint32, reflect.Uint64: plan.Uint64,
 }
 
 func typed(kind plan.Kind, v plan.Value) Arg {

@@ -56,7 +56,7 @@ type Options struct {
 	Text TextOptions
 	// Lake, if it names a folder, adds that lake's tables.
 	Lake LakeOptions
-	// Logger gets a warning whenever a device fails and DuckDB stands in, and one with a TextNote for
+	// Logger gets a warning whenever a device fails and DuckDB takes over, and one with a TextNote for
 	// each thing that is assumed in reading text. Nil discards them; the Report has them too.
 	Logger *slog.Logger
 }

@@ -33,10 +33,10 @@ type Dataset struct {
 	parquet string
 	batches []*source.Batches
 	text    *textfile.Table
-	// parts and version are those of a versioned table, and latest is the last that has replaced it.
-	latest  *atomic.Pointer[Dataset]
-	parts   []source.Fragment
-	version string
+	// fragments and version are those of a versioned table, and latest is the last that has replaced it.
+	latest    *atomic.Pointer[Dataset]
+	fragments []source.Fragment
+	version   string
 	// uses counts the statements that have read the text. tried says that storing it for later ones
 	// has failed, and unstorable is why it can have no copy at all.
 	uses       int

@@ -26,7 +26,7 @@ func (d *Dataset) AddsFilename(sql string) bool {
 	return d.text != nil && d.text.WithFilename != "" && namesFilename(sql)
 }
 
-// RelationFor is relation for some SQL that names the dataset's path.
+// RelationFor is Relation for some SQL that names the dataset's path.
 func (d *Dataset) RelationFor(sql string) string {
 	if d.AddsFilename(sql) {
 		return "(" + d.text.WithFilename + ")"

@@ -52,20 +52,20 @@ func (o *Origin) Gone() bool {
 
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	var parts []source.Fragment
+	var fragments []source.Fragment
 	switch {
-	case o.paths == nil && o.dataset.parts != nil:
-		parts = o.dataset.parts
+	case o.paths == nil && o.dataset.fragments != nil:
+		fragments = o.dataset.fragments
 	case o.paths == nil:
-		parts = each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return source.Fragment{Batches: b} })
+		fragments = each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return source.Fragment{Batches: b} })
 	case o.flat:
-		parts = fileParts(o.Files)
+		fragments = fileFragments(o.Files)
 	default:
-		if parts, err = db.hiveParts(ctx, o.Files); err != nil {
+		if fragments, err = db.hiveFragments(ctx, o.Files); err != nil {
 			return nil, err
 		}
 	}
-	return source.Open(ctx, parts)
+	return source.Open(ctx, fragments)
 }
 
 // Locate returns the origin of a dataset's rows.
@@ -74,8 +74,8 @@ func (s *Session) Locate(ctx context.Context, d *Dataset) (o *Origin, err error)
 	case d.parquet != "":
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)
-	case d.parts != nil:
-		o.Files = each.Of(d.parts, func(part source.Fragment) string { return part.Path })
+	case d.fragments != nil:
+		o.Files = each.Of(d.fragments, func(f source.Fragment) string { return f.Path })
 	case d.version != "":
 		err = errors.New("only DuckDB can work out some of the table's values")
 	case d.text != nil:

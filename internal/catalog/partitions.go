@@ -14,19 +14,19 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// hiveParts returns Parquet files as the parts of a table, each with the hive partitions that
+// hiveFragments returns Parquet files as the fragments of a table, each with the hive partitions that
 // read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
 // statement unless the first path has a folder such as year=2025.
-func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Fragment, error) {
-	parts := fileParts(files)
+func (db *DB) hiveFragments(ctx context.Context, files []string) ([]source.Fragment, error) {
+	fragments := fileFragments(files)
 	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
-		return parts, nil
+		return fragments, nil
 	}
 	keys := partitionKeys(files[0])
 	from := duck.ReadParquetGlobs(each.Of(files, sqltext.ExactPath), "hive_partitioning = true")
 	described, err := db.Texts(ctx, "DESCRIBE FROM "+from)
 	if errors.Is(err, duck.ErrPartitions) {
-		return parts, nil // DuckDB finds partitions only where all files have the same keys
+		return fragments, nil // DuckDB finds partitions only where all files have the same keys
 	} else if err != nil {
 		return nil, err
 	}
@@ -49,16 +49,16 @@ func (db *DB) hiveParts(ctx context.Context, files []string) ([]source.Fragment,
 		return nil, err
 	}
 	defer values.Release()
-	for i := range parts {
-		parts[i].Constants = slices.Clone(constants)
+	for i := range fragments {
+		fragments[i].Constants = slices.Clone(constants)
 	}
 	for row := range values.Values(append(types, plan.Type{Kind: plan.Int64})...) {
-		own := parts[row[len(readable)].Int.Int64()].Constants
+		own := fragments[row[len(readable)].Int.Int64()].Constants
 		for i, at := range readable {
 			own[at].Value = row[i]
 		}
 	}
-	return parts, nil
+	return fragments, nil
 }
 
 // partitionKeys returns the keys of the folders in a path that DuckDB may take for partitions.
@@ -72,6 +72,6 @@ func partitionKeys(path string) (keys []string) {
 	return keys
 }
 
-func fileParts(files []string) []source.Fragment {
+func fileFragments(files []string) []source.Fragment {
 	return each.Of(files, func(path string) source.Fragment { return source.Fragment{Path: path} })
 }

@@ -24,7 +24,7 @@ func IsPath(name string) bool {
 	return strings.ContainsAny(name, "./") && isFolder(name) || name == "/dev/stdin"
 }
 
-// mayBePath is isPath for local paths and for URLs.
+// mayBePath is IsPath for local paths and for URLs.
 func mayBePath(name string) bool { return IsPath(name) || storage.Served(name) }
 
 // Pattern returns the glob for a Parquet file, glob or folder.

@@ -90,7 +90,7 @@ func (db *DB) register(ctx context.Context, name string, open func(*Session) (*D
 	})
 }
 
-// changeTable is withSession, with the table's name in its error.
+// changeTable is WithSession, with the table's name in its error.
 func (db *DB) changeTable(ctx context.Context, name string, change func(*Session) error) error {
 	if err := db.WithSession(ctx, change); err != nil {
 		return fmt.Errorf("table %s: %w", name, err)

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -62,7 +63,7 @@ func (db *DB) RegisterVersioned(ctx context.Context, name string, table Versione
 		}
 		d.latest.Store(d)
 		if table.Fields != nil {
-			d.parts, err = s.versionedParts(ctx, d, table)
+			d.fragments, err = s.versionedFragments(ctx, d, table)
 		}
 		return d, err
 	})
@@ -72,8 +73,8 @@ func (db *DB) RegisterVersioned(ctx context.Context, name string, table Versione
 	return err
 }
 
-// versionedParts returns the table as the arms read it. Its tail becomes a file like the others.
-func (s *Session) versionedParts(ctx context.Context, d *Dataset, table Versioned) ([]source.Fragment, error) {
+// versionedFragments returns the table as the arms read it. Its tail becomes a file like the others.
+func (s *Session) versionedFragments(ctx context.Context, d *Dataset, table Versioned) ([]source.Fragment, error) {
 	columns, err := s.Columns(ctx, "("+table.SQL+")")
 	if err != nil {
 		return nil, err
@@ -91,19 +92,16 @@ func (s *Session) versionedParts(ctx context.Context, d *Dataset, table Versione
 		}
 		fields = append(fields, field)
 	}
-	parts := slices.Clone(table.Files)
-	for i := range parts {
-		parts[i].Fields = fields
+	fragments := slices.Clone(table.Files)
+	for i := range fragments {
+		fragments[i].Fields = fields
 	}
-	if table.Tail == "" && len(parts) > 0 {
-		return parts, nil
-	}
-	if table.Tail == "" {
-		table.Tail = table.SQL
+	if table.Tail == "" && len(fragments) > 0 {
+		return fragments, nil
 	}
 	path, err := d.temporary()
 	if err != nil {
 		return nil, err
 	}
-	return append(parts, source.Fragment{Path: path}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", table.Tail, sqltext.Text(path), duck.ParquetFormat(true)))
+	return append(fragments, source.Fragment{Path: path}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", cmp.Or(table.Tail, table.SQL), sqltext.Text(path), duck.ParquetFormat(true)))
 }

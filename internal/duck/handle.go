@@ -5,6 +5,8 @@ import "C"
 
 import (
 	"runtime/cgo"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -25,4 +27,24 @@ func ducksplitForget(data unsafe.Pointer) {
 	}
 	(*cgo.Handle)(data).Delete()
 	C.free(data)
+}
+
+// numbered holds the Go values that SQL may refer to at present. It names them by number, never by address,
+// so no statement can reach other memory.
+type numbered[T any] struct {
+	last   atomic.Uint64
+	values sync.Map
+}
+
+func (n *numbered[T]) add(value T) (number uint64, remove func()) {
+	number = n.last.Add(1)
+	n.values.Store(number, value)
+	return number, func() { n.values.Delete(number) }
+}
+
+// get returns the zero T for a number that names nothing.
+func (n *numbered[T]) get(number uint64) T {
+	stored, _ := n.values.Load(number)
+	value, _ := stored.(T)
+	return value
 }

@@ -43,11 +43,7 @@ func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
 		r.Names = append(r.Names, duckdb.ColumnName(result, i))
 		r.Types = append(r.Types, duckdb.ColumnLogicalType(result, i))
 	}
-	for {
-		chunk := duckdb.FetchChunk(*result)
-		if chunk.Ptr == nil {
-			break
-		}
+	for chunk := duckdb.FetchChunk(*result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(*result) {
 		r.Append(chunk)
 	}
 	if message := duckdb.ResultError(result); message != "" {

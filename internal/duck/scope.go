@@ -47,15 +47,7 @@ func (s *Scope) Ask(decide Predicate, first, second string) string {
 
 // AskChunks is Ask for a list of any expressions.
 func (s *Scope) AskChunks(decide ChunkPredicate, columns string) string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.last++
-	number := s.last
-	s.predicates[number] = decide
-	s.Defer(func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.predicates, number)
-	})
+	number, remove := s.predicates.add(decide)
+	s.Defer(remove)
 	return fmt.Sprintf("%s(%d, %s)", s.name, number, columns)
 }

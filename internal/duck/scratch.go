@@ -18,17 +18,17 @@ import (
 type Scratch struct {
 	db *DB
 	// name is that of the function behind predicates, and of the database that rows spill to.
-	name string
+	name       string
+	predicates numbered[ChunkPredicate]
 
-	mu         sync.Mutex
-	predicates map[int64]ChunkPredicate
-	last       int64
-	attached   bool
+	mu sync.Mutex
+	// tables counts those that have been made in that database.
+	tables int
 }
 
 // NewScratch returns a Scratch, which the caller closes before the database.
 func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
-	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10], predicates: map[int64]ChunkPredicate{}}
+	s := &Scratch{db: db, name: "ducksplit_" + rand.Text()[:10]}
 	decide := Scalar{Name: s.name, Parameters: []duckdb.Type{duckdb.TypeBigInt}, Result: duckdb.TypeBoolean, Variadic: true, Call: s.decide}
 	return s, db.WithWorker(ctx, func(c *Conn) error { return c.RegisterScalar(decide) })
 }
@@ -36,9 +36,7 @@ func (db *DB) NewScratch(ctx context.Context) (*Scratch, error) {
 // decide passes rows to the predicate whose number is their first column.
 func (s *Scratch) decide(rows duckdb.DataChunk, verdicts duckdb.Vector) error {
 	numbers := flat.Integers(rows, 0)
-	s.mu.Lock()
-	decide := s.predicates[numbers[0]]
-	s.mu.Unlock()
+	decide := s.predicates.get(uint64(numbers[0]))
 	if decide == nil {
 		return errors.New(s.name + " is for the engine's own use")
 	}

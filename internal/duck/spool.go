@@ -39,12 +39,11 @@ func (p *Spool) Add(ctx context.Context, from string) (err error) {
 func (s *Scratch) newTable(ctx context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.attached {
+	if s.tables == 0 {
 		if err := s.Exec(ctx, "ATTACH IF NOT EXISTS ':memory:' AS "+s.name); err != nil {
 			return "", err
 		}
-		s.attached = true
 	}
-	s.last++
-	return fmt.Sprintf("%s.main.t%d", s.name, s.last), nil
+	s.tables++
+	return fmt.Sprintf("%s.main.t%d", s.name, s.tables), nil
 }

@@ -12,7 +12,6 @@ import "C"
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"unsafe"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -44,16 +43,12 @@ type ScanThread interface {
 	Fill(duckdb.DataChunk) error
 }
 
-// tableFunction holds the tables that statements may read at present. SQL names them by number, never by
-// address, so no statement can reach other memory.
+// tableFunction holds the tables that statements may read at present.
 type tableFunction struct {
 	name string
 	// gone is the error for a number that names no table.
 	gone string
-
-	mu   sync.Mutex
-	open map[uint64]Table
-	last uint64
+	open numbered[Table]
 }
 
 // ExposeTable returns a FROM clause for a table that scans only the columns which a statement asks for,
@@ -61,16 +56,8 @@ type tableFunction struct {
 func (db *DB) ExposeTable(table Table) (from string, end func()) { return db.projected.add(table) }
 
 func (f *tableFunction) add(table Table) (from string, end func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.last++
-	number := f.last
-	f.open[number] = table
-	return fmt.Sprintf("system.main.%s(%d)", f.name, number), func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.open, number)
-	}
+	number, end := f.open.add(table)
+	return fmt.Sprintf("system.main.%s(%d)", f.name, number), end
 }
 
 // EndAll returns the function that withdraws several tables.
@@ -83,7 +70,7 @@ func EndAll(ends []func()) func() {
 }
 
 func (f *tableFunction) register(c *Conn, name string, projects bool) error {
-	f.name, f.gone, f.open = name, name+" is for the engine's own use", map[uint64]Table{}
+	f.name, f.gone = name, name+" is for the engine's own use"
 	if projects {
 		f.gone = "the Arrow table has been replaced or dropped"
 	}
@@ -112,9 +99,7 @@ func ducksplitBind(pointer unsafe.Pointer) {
 	defer duckdb.DestroyValue(&number)
 	var table Table
 	if !duckdb.IsNullValue(number) {
-		f.mu.Lock()
-		table = f.open[duckdb.GetUInt64(number)]
-		f.mu.Unlock()
+		table = f.open.get(duckdb.GetUInt64(number))
 	}
 	if table == nil {
 		duckdb.BindSetError(info, f.gone)

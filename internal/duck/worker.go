@@ -80,7 +80,7 @@ func (db *DB) Query(ctx context.Context, sql string) (rows *Rows, err error) {
 	return rows, err
 }
 
-// Texts is conn.texts on a worker.
+// Texts is Conn.Texts on a worker.
 func (db *DB) Texts(ctx context.Context, sql string) (rows [][]string, err error) {
 	err = db.WithWorker(ctx, func(c *Conn) error {
 		rows, err = c.Texts(ctx, sql)

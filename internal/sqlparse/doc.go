@@ -1,4 +1,4 @@
-// Package sqlparse reads SQL text, and runs nothing.
+// Package sqlparse reads SQL text without running it.
 //
 // Most questions about a statement are answered from its tokens, at far less cost than a parse: where it
 // ends ([Statements]), which tables it names ([TableNames]), what it changes ([Changes]) and where it holds a

@@ -61,12 +61,10 @@ func (t Token) IsParameter() bool {
 // quote or a comment that is never closed is a token that runs to the end, where DuckDB will object.
 func Lex(sql string) iter.Seq[Token] {
 	return func(yield func(Token) bool) {
-		for at := 0; at < len(sql); {
-			length, blank := lexeme(sql[at:])
-			if !blank && !yield(Token{at, sql[at : at+length]}) {
+		for c := NewCursor(sql); ; {
+			if t := c.Next(); t.Text == "" || !yield(t) {
 				return
 			}
-			at += length
 		}
 	}
 }

@@ -30,12 +30,12 @@ func Statements(script string) (statements []string, terminated bool) {
 // Parameters returns the names of the parameters that a statement needs values for, each once and
 // folded. Those of ? and $1 are numbers. The parameters in a PREPARE are for later.
 func Parameters(sql string) (names []string) {
-	seen, last, first := map[string]bool{}, 0, true
+	if NewCursor(sql).Peek().Is("PREPARE") {
+		return nil
+	}
+	seen, last := map[string]bool{}, 0
 	for t := range Lex(sql) {
-		if first && t.Is("PREPARE") {
-			return nil
-		}
-		if first = false; !t.IsParameter() {
+		if !t.IsParameter() {
 			continue
 		}
 		name := sqltext.Fold(t.Text[1:])
@@ -80,10 +80,8 @@ func Calls(sql string) (names []string) {
 
 // Transacts reports whether a statement begins a transaction, or ends one.
 func Transacts(sql string) (begins, ends bool) {
-	for t := range Lex(sql) {
-		return t.Is("BEGIN", "START"), t.Is("COMMIT", "END", "ROLLBACK", "ABORT")
-	}
-	return false, false
+	first := NewCursor(sql).Peek()
+	return first.Is("BEGIN", "START"), first.Is("COMMIT", "END", "ROLLBACK", "ABORT")
 }
 
 // Alters reports whether SQL may change a connection's state, or the catalog.

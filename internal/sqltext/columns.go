@@ -5,7 +5,7 @@ import "strconv"
 // FileColumn names column number i of a file.
 func FileColumn(i int) string { return "f" + strconv.Itoa(i) }
 
-// ColumnName names column number i in the statements that this package writes.
+// ColumnName names column number i in the statements that ducksplit writes.
 func ColumnName(i int) string { return "c" + strconv.Itoa(i) }
 
 // Numbered returns what name makes of each number below count.

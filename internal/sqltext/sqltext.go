@@ -1,4 +1,4 @@
-// Package sqltext writes names and text into SQL statements.
+// Package sqltext writes the pieces of SQL statements, such as quoted names.
 package sqltext
 
 import "strings"

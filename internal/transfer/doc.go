@@ -1,4 +1,4 @@
-// Package transfer moves rows between DuckDB and the world outside it.
+// Package transfer moves rows across the boundary of DuckDB.
 //
 // [ExposeBatches] shows Arrow batches to SQL, and an [Importer] takes a device's columns. A [Reader] gives a result
 // as Arrow or as a file, and refuses a value that the format would change. [Records] and [ImportRecords] carry a

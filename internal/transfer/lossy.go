@@ -114,7 +114,7 @@ func parquetOptions(ctx context.Context, r *duck.Rows) (string, error) {
 	return duck.ParquetFormat(column >= 0 || slices.ContainsFunc(r.Types, func(t duckdb.LogicalType) bool { return duck.DescribeField("", t).HoldsInterval() })), err
 }
 
-// parquetColumns is namedColumns with decimals for 128-bit integers, which DuckDB would round to doubles.
+// parquetColumns is Rows.NamedColumns with decimals for 128-bit integers, which DuckDB would round to doubles.
 func parquetColumns(ctx context.Context, r *duck.Rows) (string, error) {
 	types, err := r.SQLTypes(ctx)
 	if err != nil {
