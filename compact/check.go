@@ -34,18 +34,21 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 		return err
 	}
 	for _, table := range tables {
-		var problems []error
 		var files int
-		err := m.latest(ctx, table.ID, func(now *lake.Table) (err error) {
-			problems, files, err = check.Table(ctx, m.Lake, now, m.tell(Checking, table.Name))
+		err := m.latest(ctx, table.ID, func(now *lake.Table) error {
+			problems, read, err := check.Table(ctx, m.Lake, now, m.tell(Checking, table.Name))
+			if files = read; err == nil && problems != nil {
+				return problemList(problems)
+			}
 			return err
 		})
+		problems, unsound := errors.AsType[problemList](err)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, errors.ErrUnsupported):
+		case !unsound && errors.Is(err, errors.ErrUnsupported):
 			found.Skipped = append(found.Skipped, Problem{Table: table.Name, Err: err})
-		case err != nil:
+		case !unsound && err != nil:
 			add(table.Name, err)
 		default:
 			add(table.Name, problems...)
@@ -58,3 +61,9 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 	}
 	return err
 }
+
+// problemList is a table's problems as one error, so that its check starts again if maintenance has caused any.
+type problemList []error
+
+func (p problemList) Error() string   { return errors.Join(p...).Error() }
+func (p problemList) Unwrap() []error { return p }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
-	"github.com/ducksplit/ducksplit/internal/lake/schema"
-	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // Errors for errors.Is.
@@ -58,10 +56,10 @@ func (e *WriteError) Error() string { return fmt.Sprintf("%s %s: %v", e.Op, e.Ta
 // Unwrap returns the cause.
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// Is finds ErrType, which arises within DuckDB or in the reading of text.
-func (e *WriteError) Is(target error) bool {
-	return target == ErrType && (schema.Incompatible(e.Err) || errors.Is(e.Err, textfile.ErrMisfit))
-}
+// typeError is an ErrType with the message of its cause.
+type typeError struct{ error }
+
+func (e typeError) Unwrap() []error { return []error{ErrType, e.error} }
 
 // KindError is the ErrKind of a write.
 type KindError struct {

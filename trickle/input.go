@@ -130,12 +130,13 @@ func absent(c schema.Column) string {
 
 // fit casts a value as SQL's assignment does, and then holds it to the column's other rules.
 func fit(c schema.Column, expr string) string {
-	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", duck.Field{Type: c.Type.SQL()})
+	return c.Convert("CAST("+expr+" AS "+c.Type.SQL()+")", duck.Field{Type: c.Type.SQL()}, "true")
 }
 
 // convert returns the query for an input as some columns of the table, by Ref. It also reports
 // whether that query is sure to succeed, with the same rows each time that it reads held ones.
-func (s incoming) convert(columns []schema.Column) (query string, sure bool) {
+func (w *write) convert(s incoming, columns []schema.Column) (query string, sure bool) {
+	mistyped := w.scope.Notify(func(int) { w.mistyped.Store(true) })
 	sure = true
 	values := each.Of(columns, func(c schema.Column) string {
 		at := s.find(c)
@@ -144,7 +145,7 @@ func (s incoming) convert(columns []schema.Column) (query string, sure bool) {
 			return absent(c) + " AS " + c.Ref()
 		}
 		sure = sure && c.Takes(s.fields[at])
-		return c.Convert(fmt.Sprint("c", at), s.fields[at]) + " AS " + c.Ref()
+		return c.Convert(fmt.Sprint("c", at), s.fields[at], mistyped) + " AS " + c.Ref()
 	})
 	return "SELECT " + sqltext.Commas(values) + " FROM " + s.from, sure
 }
@@ -166,7 +167,7 @@ func batchOf(held duck.Held, columns []schema.Column) batch {
 // converted returns a held input as some columns of the table. Any value that does not fit fails
 // now, and not at the commit.
 func (w *write) converted(ctx context.Context, s incoming, columns []schema.Column) (batch, error) {
-	query, sure := s.convert(columns)
+	query, sure := w.convert(s, columns)
 	if !sure {
 		held, err := w.run.txn.Scope.Hold(ctx, query)
 		return batchOf(held, columns), err

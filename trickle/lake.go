@@ -1,11 +1,15 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/compact/cluster"
+	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/textfile"
@@ -47,6 +51,9 @@ type DeviceOptions struct {
 	DeviceMemory int64
 	// Share, if not nil, pins the device's part of the rows, from 0 to 1.
 	Share *float64
+	// Devices, if not nil, is an engine's, from Engine.Devices. The lake then opens none of its own, and
+	// the engine's GPU and DeviceMemory apply.
+	Devices *pool.Pool
 }
 
 // These are the engine's types of the same names.
@@ -63,7 +70,9 @@ type Lake struct {
 	lake *lake.Lake
 	db   *catalog.DB
 	// ownsDB is set if Close closes db.
-	ownsDB     bool
+	ownsDB bool
+	// devices is the lake's own pool, which opens nothing before clustering needs it.
+	devices    *pool.Pool
 	maintainer compact.Maintainer
 	// manual is Options.ManualCompaction.
 	manual bool
@@ -77,17 +86,18 @@ func Open(ctx context.Context, folder string, opts Options) (*Lake, error) {
 
 // open fills in the format's options, of which tests set others.
 func open(ctx context.Context, folder string, opts Options, format lake.Options) (_ *Lake, err error) {
+	on := opts.Clustering
 	l := &Lake{db: lake.HostOf(ctx), manual: opts.ManualCompaction}
+	l.devices = pool.New(pool.Options{Device: device.Options{Memory: on.DeviceMemory}, CUDA: cuda.Options{Ordinal: on.GPU}})
 	if l.db == nil {
 		l.ownsDB = true
 		if l.db, err = catalog.Open(catalog.Options{Text: opts.Text, Noted: opts.Noted}); err != nil {
 			return nil, err
 		}
 	}
-	on := opts.Clustering
 	format.Catalog, format.InliningLimit = opts.Catalog, opts.InliningLimit
 	format.Create, format.Postpone = !opts.MustExist, opts.Postpone
-	format.Clustering = cluster.Options{Device: on.Device, GPU: on.GPU, DeviceMemory: on.DeviceMemory, Share: on.Share}
+	format.Clustering = cluster.Options{Devices: cmp.Or(on.Devices, l.devices), Device: pool.Name(on.Device), Share: on.Share}
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -103,6 +113,7 @@ func (l *Lake) Close() (err error) {
 	if l.ownsDB {
 		l.db.Close()
 	}
+	_ = l.devices.Close(nil) // they hold nothing of the lake's
 	return err
 }
 

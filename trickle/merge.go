@@ -27,7 +27,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		if err := w.checkColumns(s); err != nil {
 			return err
 		}
-		state, _ := s.convert(w.Columns)
+		state, _ := w.convert(s, w.Columns)
 		if at := schema.FindID(w.Columns, w.Policy.Flag); at >= 0 {
 			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", w.Columns[at].Ref(), state)
 		}
@@ -46,7 +46,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 	})
 }
 
-// merge reads the new state once. Sifting takes out the rows that are as they were, and a join by
+// merge reads the new state once. The diff takes out the rows that are as they were, and a join by
 // key sorts the rest into inserts, updates and deletes.
 func (w *write) merge(ctx context.Context, state string, key []schema.Column, flag string) error {
 	old, count, err := w.Rows(ctx, w.scope, nil)

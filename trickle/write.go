@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
 // WriteOptions configure a write. One that does not apply to it is an error.
@@ -73,6 +75,8 @@ type write struct {
 	// columns are the table's before the write, and layered says that its draft had changes then.
 	columns []schema.Column
 	layered bool
+	// mistyped is set when DuckDB is about to refuse a value of the input for its type.
+	mistyped atomic.Bool
 	Result
 }
 
@@ -94,6 +98,9 @@ func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, 
 		err = w.finish(ctx)
 	}
 	if err != nil {
+		if w.mistyped.Load() || errors.Is(err, textfile.ErrMisfit) {
+			err = typeError{err}
+		}
 		r.err = &WriteError{verb, table, err}
 		return Result{}, r.err
 	}

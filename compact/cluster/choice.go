@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/ducksplit/ducksplit/device"
-	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/pool"
 )
 
@@ -17,26 +16,23 @@ const (
 	minGPUValues = 1 << 28
 )
 
-func (o Options) check() error { return pool.Name(o.Device).Check() }
-
-// open returns the device for so many values, which the caller closes, or nil if DuckDB is to take
-// them all. A GPU takes no self-test, since keys cannot change a file's contents.
-func (o Options) open(values int64, threads int) (*device.Device, error) {
-	name, pinned := cmp.Or(pool.Name(o.Device), pool.Auto), o.Share != nil && *o.Share > 0
+// choose returns the device for so many values, or nil if DuckDB is to take them all. A GPU takes no
+// self-test, since keys cannot change a file's contents.
+func (o Options) choose(values int64) (*device.Device, error) {
+	if o.Devices == nil {
+		return nil, nil
+	}
+	name, pinned := cmp.Or(o.Device, pool.Auto), o.Share != nil && *o.Share > 0
 	optional := !pinned && !name.Specific()
 	if optional && (o.Share != nil || values < minCPUValues) {
 		return nil, nil
 	}
-	devices := pool.New(pool.Options{
-		Device: device.Options{Memory: o.DeviceMemory, Threads: threads},
-		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
-	})
 	if optional && name == pool.Auto && values < minGPUValues {
-		name = devices.Quickest()
+		name = o.Devices.Quickest()
 	}
-	switch d, err := devices.Best(name); {
+	switch d, err := o.Devices.Best(name); {
 	case err == nil:
-		return d.Device, nil // it is all that the pool has opened
+		return d.Device, nil
 	case optional:
 		return nil, nil
 	default:

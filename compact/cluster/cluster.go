@@ -20,6 +20,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
@@ -82,14 +83,11 @@ type File struct {
 
 // Options say how to do the work. They never change the file. The zero value works.
 type Options struct {
-	// Device computes keys: "auto", which is the default, "cuda", "cpu" or "none". The next five
-	// are as for a query.
-	Device       string
-	GPU          int
-	DeviceMemory int64
-	CacheDir     string
-	NVRTC        string
-	Share        *float64
+	// Devices is the caller's pool, which queries may share. Without one DuckDB computes every key.
+	Devices *pool.Pool
+	// Device and Share say which of those computes keys, and for what part of the rows, as for a query.
+	Device pool.Name
+	Share  *float64
 	// Progress, if not nil, is told how many rows' worth of the work is done. Calls do not overlap.
 	Progress func(done, total int64)
 
@@ -115,7 +113,7 @@ type Report struct {
 // Write writes a file. The same rows in the same order give the same layout. If it fails there is
 // no file.
 func Write(ctx context.Context, scratch *duck.Scratch, file File, spec Spec, opts Options) (report Report, err error) {
-	if err := cmp.Or(spec.Check(), opts.check()); err != nil {
+	if err := cmp.Or(spec.Check(), opts.Device.Check()); err != nil {
 		return report, err
 	}
 	scope := scratch.NewScope()

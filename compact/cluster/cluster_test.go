@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 )
@@ -21,8 +23,9 @@ import (
 type rig struct {
 	*testing.T
 	*duck.Scope
-	folder string
-	files  int
+	folder  string
+	files   int
+	devices *pool.Pool
 }
 
 func newRig(t *testing.T) *rig {
@@ -35,7 +38,7 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{T: t, Scope: scratch.NewScope(), folder: t.TempDir()}
+	r := &rig{T: t, Scope: scratch.NewScope(), folder: t.TempDir(), devices: newPool(t, pool.Options{})}
 	t.Cleanup(func() { r.Close(); scratch.Close() })
 	return r
 }
@@ -70,8 +73,17 @@ func (r *rig) table(rows int64, columns string) File {
 	return File{Query: fmt.Sprintf("SELECT i, %s FROM range(%d) r(i)", columns, rows), Rows: rows, Path: filepath.Join(r.folder, fmt.Sprint(r.files, ".parquet"))}
 }
 
+// newPool returns devices that last as long as a test.
+func newPool(t *testing.T, opts pool.Options) *pool.Pool {
+	opts.Device.Threads = 2
+	devices := pool.New(opts)
+	t.Cleanup(func() { devices.Close(nil) })
+	return devices
+}
+
 func (r *rig) write(file File, spec Spec, opts Options) Report {
 	r.Helper()
+	opts.Devices = cmp.Or(opts.Devices, r.devices)
 	report, err := Write(r.Context(), r.Scratch, file, spec, opts)
 	r.must(err)
 	return report
@@ -259,7 +271,7 @@ func TestRefusals(t *testing.T) {
 		{spec: Spec{Bits: 65}, want: "65 bits"},
 		{spec: Spec{RowGroupRows: -1}, want: "-1 rows"},
 		{opts: Options{Device: "tpu"}, want: `unknown device "tpu"`},
-		{spec: Spec{Columns: both}, opts: Options{Device: "none", Share: &half}, want: "the device is none"},
+		{spec: Spec{Columns: both}, opts: Options{Devices: r.devices, Device: "none", Share: &half}, want: "the device is none"},
 		{spec: Spec{Columns: both}, rows: 1, want: "10 rows where 11"},
 	} {
 		file := r.table(10, "1 AS a")

@@ -32,11 +32,10 @@ func (w *writer) interleave(ctx context.Context) (_ Report, err error) {
 	if err != nil {
 		return Report{}, err
 	}
-	if x.device, err = w.opts.open(w.file.Rows*int64(len(w.by)), x.threads); err != nil {
+	if x.device, err = w.opts.choose(w.file.Rows * int64(len(w.by))); err != nil {
 		return Report{}, err
 	}
 	if x.device != nil {
-		defer x.device.Close() // it has nothing of the file's
 		whileReading, stop := context.WithCancel(ctx)
 		defer stop()
 		go x.device.PrepareKeys(whileReading, len(w.by))
@@ -68,8 +67,8 @@ func (w *writer) prepare(ctx context.Context) (*interleaving, error) {
 	return x, nil
 }
 
-// borrowing does work while DuckDB has up to so many threads fewer.
-func (x *interleaving) borrowing(threads int, work func() error) error {
+// withThreadsReserved does work while DuckDB has up to so many threads fewer.
+func (x *interleaving) withThreadsReserved(threads int, work func() error) error {
 	if threads = min(threads, x.threads-1); threads == 0 {
 		return work()
 	}
@@ -166,7 +165,7 @@ func (x *interleaving) write(ctx context.Context, cuts []place) (err error) {
 		return j.add(i, p)
 	}
 	// Each caller runs its own statement, and would only spin if one of DuckDB's threads took it over.
-	err = x.borrowing(x.report.RowGroups-1, func() error { return x.inParallel(ctx, x.report.RowGroups, writeGroup) })
+	err = x.withThreadsReserved(x.report.RowGroups-1, func() error { return x.inParallel(ctx, x.report.RowGroups, writeGroup) })
 	if err != nil {
 		return err
 	}

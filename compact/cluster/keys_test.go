@@ -10,21 +10,22 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/split"
 )
 
 // onDevices runs a test on each device that there is.
 func onDevices(t *testing.T, test func(*rig, *device.Device)) {
-	for _, name := range []string{"cpu", "cuda"} {
-		t.Run(name, func(t *testing.T) {
-			d, err := Options{Device: name}.open(0, 2)
+	for _, name := range []pool.Name{pool.CPU, pool.CUDA} {
+		t.Run(string(name), func(t *testing.T) {
+			d, err := Options{Devices: newPool(t, pool.Options{}), Device: name}.choose(0)
 			if errors.Is(err, backend.ErrUnavailable) {
 				t.Skip(err)
 			}
 			r := newRig(t)
 			r.must(err)
-			defer d.Close()
 			test(r, d)
 		})
 	}
@@ -157,14 +158,16 @@ func TestBoundaryAnywhere(t *testing.T) {
 // or not the quantiles are from a sample.
 func TestSameInputSameLayout(t *testing.T) {
 	onDevices(t, func(r *rig, d *device.Device) {
+		name := pool.Name(d.Name())
+		within := func(bytes int64) *pool.Pool { return newPool(r.T, pool.Options{Device: device.Options{Memory: bytes}}) }
 		for _, exact := range []int64{0, 10_000} {
 			var want string
 			for i, opts := range []Options{
 				{Device: "none"},
-				{Device: d.Name()},
-				{Device: d.Name(), Share: split.Share(0.37), memory: 200 << 10},
-				{Device: d.Name(), Share: split.Share(1), DeviceMemory: 32 << 10},
-				{Device: d.Name(), DeviceMemory: 100},
+				{Device: name},
+				{Device: name, Share: split.Share(0.37), memory: 200 << 10},
+				{Device: name, Share: split.Share(1), Devices: within(32 << 10)},
+				{Device: name, Devices: within(100)},
 			} {
 				if exact > 0 && i != 0 && i != 2 {
 					continue // a sample is taken from memory, or by a scan if the rows spill
@@ -191,10 +194,10 @@ func TestWithoutACompiler(t *testing.T) {
 	for _, compiler := range []string{"no-such-compiler", "false"} {
 		t.Setenv("CXX", compiler)
 		file, spec := r.table(minCPUValues/2, "hash(i) AS a"), Spec{Columns: []string{"a", "i"}}
-		if _, err := Write(t.Context(), r.Scratch, file, spec, Options{Device: "cpu", Share: split.Share(1)}); !errors.Is(err, backend.ErrUnavailable) {
+		if _, err := Write(t.Context(), r.Scratch, file, spec, Options{Devices: newPool(t, pool.Options{}), Device: "cpu", Share: split.Share(1)}); !errors.Is(err, backend.ErrUnavailable) {
 			t.Errorf("a share for %s gives %v", compiler, err)
 		}
-		report := r.write(file, spec, Options{GPU: 99})
+		report := r.write(file, spec, Options{Devices: newPool(t, pool.Options{CUDA: cuda.Options{Ordinal: 99}})})
 		if r.same(file); slices.ContainsFunc(report.Arms, func(a split.ArmReport) bool { return a.Name != hostArm }) {
 			t.Errorf("with %s the arms are %v", compiler, report.Arms)
 		}

@@ -73,7 +73,7 @@ func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 		return nil
 	}
 	// The packer takes the place of one of DuckDB's threads.
-	err := x.borrowing(1, func() error { return x.blockPool.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), add) })
+	err := x.withThreadsReserved(1, func() error { return x.blockPool.Stream(ctx, fmt.Sprintf("SELECT %s FROM %s", items, x.input()), add) })
 	if err == nil && rows != x.file.Rows {
 		err = fmt.Errorf("the query to cluster gave %d rows where %d were expected", rows, x.file.Rows)
 	}

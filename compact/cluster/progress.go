@@ -28,10 +28,5 @@ func (w *writer) counted(query string, units int64) string {
 	if w.opts.Progress == nil {
 		return query
 	}
-	return fmt.Sprintf("FROM (%s) WHERE %s", query, w.scope.Ask(func(_, _ []int64, kept []bool) {
-		for i := range kept {
-			kept[i] = true
-		}
-		w.progress.add(units * int64(len(kept)))
-	}, "0", "0"))
+	return fmt.Sprintf("FROM (%s) WHERE %s", query, w.scope.Notify(func(rows int) { w.progress.add(units * int64(rows)) }))
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/ducksplit/ducksplit/compact/cluster"
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -46,7 +48,10 @@ type workshop struct {
 
 func (r *runner) openWorkshop(ctx context.Context, source table) (_ *workshop, err error) {
 	e := r.opts.Engine
-	w := &workshop{source: source, opts: cluster.Options{Device: string(e.Device), GPU: e.GPU, DeviceMemory: e.DeviceMemory, CacheDir: e.CacheDir, NVRTC: e.NVRTC}}
+	w := &workshop{source: source, opts: cluster.Options{Device: pool.Name(e.Device), Devices: pool.New(pool.Options{
+		Device: device.Options{Memory: e.DeviceMemory, Threads: e.Threads},
+		CUDA:   cuda.Options{CacheDir: e.CacheDir, Ordinal: e.GPU, NVRTC: e.NVRTC},
+	})}}
 	if err := w.source.locate(ctx, r.opts.Data, r.announce); err != nil {
 		return nil, err
 	}
@@ -65,6 +70,7 @@ func (r *runner) openWorkshop(ctx context.Context, source table) (_ *workshop, e
 func (w *workshop) close() {
 	w.Close()
 	w.Scratch.Close()
+	w.opts.Devices.Close(nil)
 	w.db.Close()
 }
 

@@ -78,12 +78,6 @@ func (e *Error) Error() string { return e.Message }
 // Is reports whether the error has a cause.
 func (e *Error) Is(cause error) bool { return slices.Contains(e.causes, cause) }
 
-// Raised reports whether a statement has failed by calling DuckDB's function error with a phrase. SQL can raise only text.
-func Raised(err error, phrase string) bool {
-	e, reported := errors.AsType[*Error](err)
-	return reported && strings.Contains(e.Message, phrase)
-}
-
 // Headline returns the first line of an error.
 func Headline(err error) string {
 	line, _, _ := strings.Cut(err.Error(), "\n")

@@ -154,7 +154,7 @@ func (l *Lake) hidden(ctx context.Context, f *StoredFile, snapshot int64) (hidde
 	if f.PartialMax <= snapshot {
 		return hidden, nil
 	}
-	local, err := l.Store.Get(ctx, f.Path)
+	local, err := l.Local(ctx, f.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +171,7 @@ func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden datafile
 	} else if count > 0 {
 		f.Deleted = hidden
 	}
-	f.Path, err = l.Store.Get(ctx, f.Path)
+	f.Path, err = l.Local(ctx, f.Path)
 	c.Files = append(c.Files, f)
 	return err
 }
@@ -231,7 +231,7 @@ func (l *Lake) prefetch(ctx context.Context, files []*StoredFile, snapshots ...i
 	ask := func(path string, begin, end int64) {
 		if storage.IsRemote(path) && slices.ContainsFunc(snapshots, func(s int64) bool { return begin <= s && s < end }) {
 			requests.Go(func() error {
-				_, err := l.Store.Get(ctx, path)
+				_, err := l.Local(ctx, path)
 				return err
 			})
 		}

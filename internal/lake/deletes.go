@@ -17,7 +17,7 @@ type DeleteFile struct {
 
 // visitDeletes gives visit the deletions of a delete file, some at a time.
 func (l *Lake) visitDeletes(ctx context.Context, d DeleteFile, visit func([]datafile.Deletion) error) error {
-	local, err := l.Store.Get(ctx, d.Path)
+	local, err := l.Local(ctx, d.Path)
 	if err != nil {
 		return err
 	}

@@ -57,10 +57,10 @@ func (l *Lake) newName(suffix string) (string, error) {
 // Wrote reports whether a file has the name of one that we wrote for this catalog.
 func (l *Lake) Wrote(file string) bool {
 	match := fileName.FindStringSubmatch(path.Base(file))
-	return match != nil && match[0] == path.Base(file) && match[1] == l.catalog.Mark()
+	return match != nil && match[1] == l.catalog.Mark()
 }
 
-var fileName = regexp.MustCompile(`ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet`)
+var fileName = regexp.MustCompile(`^ducklake-[0-9a-f-]{28}([0-9a-f]{8})(-delete)?\.parquet$`)
 
 // FileNames returns the names of the files that some tables of the catalog hold.
 func (t Tx) FileNames(tables ...string) map[string]bool {

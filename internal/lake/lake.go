@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/compact/cluster"
@@ -56,6 +57,8 @@ type Lake struct {
 	located, moved atomic.Bool
 	inliningLimit  *int
 	clustering     cluster.Options
+	// tries has a key for each try of Retry that is under way: a *sync.Map, whose keys are the files read meanwhile.
+	tries sync.Map
 }
 
 // Open opens the lake in a folder. Its statements run on db, which must outlive it. Only a commit

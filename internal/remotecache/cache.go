@@ -90,7 +90,8 @@ func (m *Cache) Cause(message string) error {
 			return *failure
 		}
 	}
-	// A proxy file that was released while DuckDB had it open has taken its record with it.
+	// A proxy file that was released while DuckDB had it open has taken its record with it. Such a read
+	// brings only a mark that is no longer known, and DuckDB passes on no errno, so its words are all there is.
 	if strings.Contains(message, "Could not read from file") && strings.Contains(message, "Input/output error") {
 		return fmt.Errorf("%s: it was deleted or replaced meanwhile: %w", m.Unmask(message), fs.ErrNotExist)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // contradictions are queries for the ids of what no catalog may hold.
@@ -56,7 +57,7 @@ func Catalog(ctx context.Context, l *lake.Lake) (problems []error, err error) {
 		past = slices.Concat(l.FileRefs(t, "data", dropped), l.FileRefs(t, "delete", dropped))
 	})
 	for _, f := range past {
-		if _, err := l.Store.Stat(ctx, f.Path); err != nil && !l.Superseded(ctx, err) {
+		if _, err := l.Store.Stat(ctx, f.Path); err != nil && (!errors.Is(err, fs.ErrNotExist) || !l.Reclaimed(ctx, f.Path)) {
 			problems = append(problems, err)
 		}
 	}
@@ -89,6 +90,7 @@ type audit struct {
 
 // Table reads every file that any snapshot has of a table, and its rows at its own. It returns
 // where they disagree with the catalog, and the number of files. It tells progress of rows.
+// Maintenance that overtakes it causes problems too, which lake.Retry can tell from the rest.
 func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(done, total int64)) (problems []error, files int, err error) {
 	a := &audit{Lake: l, table: table, scope: l.NewScope()}
 	defer a.scope.Close()
@@ -116,9 +118,6 @@ func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(d
 	}
 	if progress(done, total); len(a.problems) == 0 { // otherwise it would only repeat one
 		a.note("", a.checkRows(ctx))
-	}
-	if at := slices.IndexFunc(a.problems, func(p error) bool { return l.Superseded(ctx, p) }); at >= 0 {
-		return nil, 0, a.problems[at]
 	}
 	return a.problems, len(a.measures), ctx.Err()
 }
@@ -163,7 +162,10 @@ func (a *audit) load(t lake.Tx) {
 
 // checkSize compares a file's bytes with the catalog's, and returns where it can be read.
 func (a *audit) checkSize(ctx context.Context, path string, m measures) (local string, err error) {
-	entry, err := a.Store.Stat(ctx, path)
+	var entry storage.Object
+	if local, err = a.Local(ctx, path); err == nil {
+		entry, err = a.Store.Stat(ctx, path)
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return "", fmt.Errorf("%s: %w", path, fs.ErrNotExist)
@@ -171,9 +173,6 @@ func (a *audit) checkSize(ctx context.Context, path string, m measures) (local s
 		return "", err
 	case m.size.Valid && m.size.Int64 != entry.Size:
 		return "", fmt.Errorf("it has %d bytes, and the catalog says %d", entry.Size, m.size.Int64)
-	}
-	if local, err = a.Store.Get(ctx, path); err != nil {
-		return "", err
 	}
 	footer, err := a.scope.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")")
 	if err == nil && m.footer.Valid && m.footer.Int64 != schema.ParseInt(footer[0][0]) {

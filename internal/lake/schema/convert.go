@@ -9,12 +9,6 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// incompatible is in the error by which a conversion refuses a type. SQL can raise only text.
-const incompatible = " is incompatible; cast it. Its value is"
-
-// Incompatible reports whether DuckDB has failed on such a refusal.
-func Incompatible(err error) bool { return duck.Raised(err, incompatible) }
-
 // Includes reports whether every value of another type is one of t's, whatever the values are.
 func (t Type) Includes(from Type) bool {
 	a, b := t.scalar(), from.scalar()
@@ -44,7 +38,7 @@ func (c Column) Spells(f duck.Field) bool {
 
 // Takes reports whether Convert can never fail for a field.
 func (c Column) Takes(f duck.Field) bool {
-	return strings.HasPrefix(c.Convert("x", f), "cast_to_type(x,")
+	return strings.HasPrefix(c.Convert("x", f, "true"), "cast_to_type(x,")
 }
 
 // dropsFromText returns a pattern for the parts of a date's or a time's text that a cast to t would drop
@@ -69,7 +63,10 @@ func (t Type) dropsFromText() string {
 // Convert returns the SQL that gives the column the value of expr, which is of the field's type.
 // It fails the statement on a value that would change, and on a NULL that the column forbids.
 // Only a fraction that goes to a floating-point column, and has no exact form there, is rounded.
-func (c Column) Convert(expr string, f duck.Field) string {
+//
+// SQL can raise only text. So just before it refuses a value for its type, it evaluates the condition
+// mistyped, which must hold, and by which the caller can learn of that.
+func (c Column) Convert(expr string, f duck.Field, mistyped string) string {
 	to := c.Type.SQL()
 	from, err := TypeOf(f)
 	refuse := func(condition, reason string) string {
@@ -81,7 +78,7 @@ func (c Column) Convert(expr string, f duck.Field) string {
 	switch source := from.scalar().family; {
 	case f.Type == to && c.Type.Name != "interval":
 	case err != nil || !c.Type.Accepts(from):
-		checks = refuse(expr+" IS NOT NULL", "the input's "+f.Type+incompatible)
+		checks = refuse(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", expr, mistyped), "the input's "+f.Type+" is incompatible; cast it. Its value is")
 		cast = "CAST(NULL AS " + to + ")"
 	case c.Type.Name == "interval":
 		checks = refuse(c.Type.unfileable(expr), "Parquet keeps neither negative ones, parts of a millisecond, nor 24 hours or more; "+

@@ -4,14 +4,14 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
-// evaluator returns a function by which DuckDB gives the text of an expression of x.
-func evaluator(t *testing.T) func(expr, x string) (string, error) {
+func newScratch(t *testing.T) *duck.Scratch {
 	db, err := catalog.Open(catalog.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -22,6 +22,11 @@ func evaluator(t *testing.T) func(expr, x string) (string, error) {
 		t.Fatal(err)
 	}
 	t.Cleanup(scratch.Close)
+	return scratch
+}
+
+// evaluator returns a function by which DuckDB gives the text of an expression of x.
+func evaluator(t *testing.T, scratch *duck.Scratch) func(expr, x string) (string, error) {
 	return func(expr, x string) (string, error) {
 		rows, err := scratch.Texts(t.Context(), fmt.Sprintf("SELECT CAST(%s AS VARCHAR) FROM (SELECT %s AS x)", expr, x))
 		if err != nil {
@@ -50,7 +55,9 @@ func TestTypesOfFields(t *testing.T) {
 }
 
 func TestConversionChangesNoValue(t *testing.T) {
-	evaluate := evaluator(t)
+	scope := newScratch(t).NewScope()
+	defer scope.Close()
+	evaluate := evaluator(t, scope.Scratch)
 	for _, c := range []struct{ from, value, to, want string }{
 		{"BIGINT", "127", "int8", "127"},
 		{"BIGINT", "128", "int8", "cannot hold"},
@@ -62,9 +69,11 @@ func TestConversionChangesNoValue(t *testing.T) {
 		{"VARCHAR", "7", "int64", "incompatible"},
 		{"INTERVAL", "25 hours", "interval", "Parquet keeps neither"},
 	} {
-		got, err := evaluate(Column{Name: "c", Type: Type{Name: c.to}}.Convert("x", duck.Field{Type: c.from}), fmt.Sprintf("CAST('%s' AS %s)", c.value, c.from))
+		var mistyped atomic.Bool
+		note := scope.Notify(func(int) { mistyped.Store(true) })
+		got, err := evaluate(Column{Name: "c", Type: Type{Name: c.to}}.Convert("x", duck.Field{Type: c.from}, note), fmt.Sprintf("CAST('%s' AS %s)", c.value, c.from))
 		refused := c.want != c.value
-		if refused != (err != nil) || !strings.Contains(fmt.Sprint(got, err), c.want) || Incompatible(err) != (c.want == "incompatible") {
+		if refused != (err != nil) || !strings.Contains(fmt.Sprint(got, err), c.want) || mistyped.Load() != (c.want == "incompatible") {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
@@ -73,7 +82,7 @@ func TestConversionChangesNoValue(t *testing.T) {
 // The hashes are the examples in the appendix of Iceberg's specification, whose transform DuckLake has taken.
 func TestBucketsAreMurmur3(t *testing.T) {
 	const buckets = 1<<31 - 1
-	evaluate := evaluator(t)
+	evaluate := evaluator(t, newScratch(t))
 	for _, c := range []struct {
 		kind, value string
 		hash        int32
