@@ -12,6 +12,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/bench"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 )
 
 func checkCommand() *cobra.Command {
@@ -22,14 +24,14 @@ func checkCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	var opts bench.CheckOptions
-	var json output
+	var jsonPath string
 	flags := cmd.Flags()
 	engine := cli.EngineFlags(flags)
 	flags.Lookup("device-memory").Usage = "the cap under which the largest sizes are checked again (default 32MiB)"
 	flags.Int64Var(&opts.MaxRows, "max-rows", bench.DefaultCheckRows, "the largest table has `N` rows")
 	flags.Int64SliceVar(&opts.Sizes, "sizes", nil, "the tables' rows, as a `LIST`, in place of the usual ones")
 	flags.Var(cli.Value(&opts.Only, "REGEX", regexp.Compile), "only", "only the cases whose names match")
-	flags.StringVar(&json.path, "json", "", "write every outcome as JSON to `FILE`, or with - in place of the summary")
+	flags.StringVar(&jsonPath, "json", "", "write every outcome as JSON to `FILE`, or with - in place of the summary")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if opts.Engine = *engine; opts.MaxRows == 0 {
@@ -38,15 +40,16 @@ func checkCommand() *cobra.Command {
 		if err := opts.Validate(); err != nil {
 			return cli.Usage(err)
 		}
-		defer json.close()
-		if err := json.create(); err != nil {
+		json, err := outfile.Create(jsonPath) // before the work, so that a bad path costs no run
+		if err != nil {
 			return err
 		}
+		defer json.Close()
 		out := cmd.OutOrStdout()
-		if json.path == "-" {
+		if jsonPath == "-" {
 			out = io.Discard
 		}
-		lines := &checkLines{out: out, progress: cli.StartProgress(), failed: map[string]bool{}}
+		lines := &checkLines{out: out, progress: display.StartProgress(), failed: map[string]bool{}}
 		opts.Progress = lines.add
 		report, err := bench.Check(cmd.Context(), opts)
 		lines.endTable()
@@ -58,7 +61,7 @@ func checkCommand() *cobra.Command {
 		if report.Failed > 0 {
 			err = fmt.Errorf("%d of %d checks failed", report.Failed, total)
 		}
-		return cmp.Or(json.commit(asJSON(report)), err)
+		return cmp.Or(json.Fill(asJSON(report)), err)
 	}
 	return cmd
 }
@@ -67,7 +70,7 @@ func checkCommand() *cobra.Command {
 // done, so a run that is stopped still shows how far it got.
 type checkLines struct {
 	out      io.Writer
-	progress *cli.Progress
+	progress *display.Progress
 	failed   map[string]bool // by case
 	// These are of the table in progress.
 	table        string
@@ -87,7 +90,7 @@ func (l *checkLines) add(done, total int, o bench.Outcome) {
 		l.right++
 	} else if !l.failed[o.Case] {
 		l.failed[o.Case] = true
-		l.print(fmt.Sprintf("FAIL  %s; %s; %s: %s", table, o.Case, o.Mode, cli.OneLine(o.Error)))
+		l.print(fmt.Sprintf("FAIL  %s; %s; %s: %s", table, o.Case, o.Mode, display.OneLine(o.Error)))
 	}
 	l.progress.Show(table+"; "+o.Case, int64(done), int64(total))
 }
@@ -95,7 +98,7 @@ func (l *checkLines) add(done, total int, o bench.Outcome) {
 func (l *checkLines) print(line string) {
 	l.progress.Stop()
 	fmt.Fprintln(l.out, line)
-	l.progress = cli.StartProgress()
+	l.progress = display.StartProgress()
 }
 
 func (l *checkLines) endTable() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func doctorCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func doctorCommand() *cobra.Command {
 	cli.GPUFlag(cmd.Flags(), &opts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d := ducksplit.Diagnose(cmd.Context(), opts)
-		if err := cli.PrintDiagnosis(cmd.OutOrStdout(), d); err != nil || d.Device == ducksplit.CUDA {
+		if err := display.PrintDiagnosis(cmd.OutOrStdout(), d); err != nil || d.Device == ducksplit.CUDA {
 			return err
 		}
 		return errors.New("no GPU works")

@@ -1,4 +1,4 @@
-// Dsbench times ducksplit against stock DuckDB, and checks a device's kernels against it.
+// Dsbench compares ducksplit with stock DuckDB: for speed, or for the answers of a device's kernels.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func main() {
@@ -16,36 +17,6 @@ func main() {
 	cli.Main(root)
 }
 
-// output is a file that a flag may name. It is created before the work, so that a bad path costs
-// no run.
-type output struct {
-	path string
-	file *cli.File
-}
-
-func (o *output) create() (err error) {
-	if o.path != "" {
-		o.file, err = cli.Create(o.path)
-	}
-	return err
-}
-
-func (o *output) commit(write func(io.Writer) error) error {
-	if o.file == nil {
-		return nil
-	}
-	if err := write(o.file); err != nil {
-		return err
-	}
-	return o.file.Commit()
-}
-
-func (o *output) close() {
-	if o.file != nil {
-		o.file.Close()
-	}
-}
-
 func asJSON[T any](value T) func(io.Writer) error {
-	return func(to io.Writer) error { return cli.WriteJSON(to, value, "  ") }
+	return func(to io.Writer) error { return display.WriteJSON(to, value, "  ") }
 }

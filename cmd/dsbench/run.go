@@ -12,6 +12,8 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/bench"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
@@ -26,7 +28,7 @@ func runCommand() *cobra.Command {
 	}
 	var opts bench.Options
 	var modes, arms, queries, tables []string
-	var json, chart output
+	var jsonPath, chartPath string
 	flags := cmd.Flags()
 	engine := cli.EngineFlags(flags)
 	flags.StringSliceVar(&opts.Suites, "suite", nil, "the suites, as a `LIST` of "+strings.Join(bench.Suites(), ", ")+" (default all)")
@@ -39,8 +41,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&opts.Data, "data", "", "keep and reuse generated files in `DIR` (default a temporary folder)")
 	flags.StringArrayVar(&queries, "query", nil, "time this `SQL` in place of the suites; repeatable")
 	flags.StringArrayVar(&tables, "table", nil, "a file, glob or folder for --query, as `NAME=PATH`; repeatable")
-	flags.StringVar(&json.path, "json", "", "write the report as JSON to `FILE`, or with - in place of the table")
-	flags.StringVar(&chart.path, "chart", "", "draw the ratios as SVG in `FILE`")
+	flags.StringVar(&jsonPath, "json", "", "write the report as JSON to `FILE`, or with - in place of the table")
+	flags.StringVar(&chartPath, "chart", "", "draw the ratios as SVG in `FILE`")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		opts.Engine, opts.Modes, opts.Arms = *engine, convert[bench.Mode](modes), convert[bench.Arm](arms)
@@ -50,23 +52,26 @@ func runCommand() *cobra.Command {
 		if err := cmp.Or(addOwn(&opts, queries, tables), opts.Validate()); err != nil {
 			return cli.Usage(err)
 		}
-		defer json.close()
-		defer chart.close()
-		if err := cmp.Or(json.create(), chart.create()); err != nil {
+		// The files are created before the work, so that a bad path costs no run.
+		json, badJSON := outfile.Create(jsonPath)
+		defer json.Close()
+		chart, badChart := outfile.Create(chartPath)
+		defer chart.Close()
+		if err := cmp.Or(badJSON, badChart); err != nil {
 			return err
 		}
-		if json.file != nil && chart.file != nil && (json.path == chart.path || json.file.Replaces(chart.file)) {
+		if json != nil && jsonPath == chartPath || json.Replaces(chart) {
 			return cli.Usage(errors.New("--json and --chart name the same file"))
 		}
-		progress := cli.StartProgress()
+		progress := display.StartProgress()
 		opts.Progress = func(done, total int, step string) { progress.Show(step, int64(done), int64(total)) }
 		report, err := bench.Run(cmd.Context(), opts)
 		if progress.Stop(); err != nil {
 			return err
 		}
-		err = errors.Join(json.commit(asJSON(report)), chart.commit(report.WriteChart))
+		err = errors.Join(json.Fill(asJSON(report)), chart.Fill(report.WriteChart))
 		var printing error
-		if json.path != "-" && chart.path != "-" {
+		if jsonPath != "-" && chartPath != "-" {
 			printing = report.WriteTable(cmd.OutOrStdout())
 		}
 		return cmp.Or(errors.Join(report.Err(), err), printing)

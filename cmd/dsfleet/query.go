@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/fleet"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func queryCommand() *cobra.Command {
@@ -34,7 +35,7 @@ Statements before it, such as SET and CREATE VIEW, run here first.`,
 		}
 		return d, err
 	}), "lost-after", "give a silent worker's task to another after this long (default 30s)")
-	progress := flags.Bool("progress", cli.IsTerminal(os.Stderr), "count the shards on standard error")
+	progress := flags.Bool("progress", display.IsTerminal(os.Stderr), "count the shards on standard error")
 	cmd.Args = func(_ *cobra.Command, args []string) error { return cmp.Or(planning.Check(args), m.check()) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
@@ -45,7 +46,7 @@ Statements before it, such as SET and CREATE VIEW, run here first.`,
 					return err
 				}
 				defer c.Close()
-				meter := meter{cmd: cmd, queue: m.taskQueue, counts: *progress, inPlace: cli.CanRedraw(os.Stderr)}
+				meter := meter{cmd: cmd, queue: m.taskQueue, counts: *progress, inPlace: display.CanRedraw(os.Stderr)}
 				opts.Store, opts.TaskQueue, opts.Progress = m.store, m.taskQueue, meter.show
 				result, err := fleet.Query(ctx, c, engine, plan, opts)
 				if meter.clear(); err != nil {
@@ -75,10 +76,10 @@ func (m *meter) show(p fleet.Progress) {
 		m.cmd.PrintErrln("note: waiting for Temporal, which does not answer")
 	case p.Workers == 0:
 		m.clear()
-		m.cmd.PrintErrf("note: waiting for a worker on the task queue %s\n", cli.Escape(m.queue))
+		m.cmd.PrintErrf("note: waiting for a worker on the task queue %s\n", display.Escape(m.queue))
 	case m.counts:
 		m.clear()
-		m.cmd.PrintErrf("%s: %d of %s, on %s", p.Run, p.Done, cli.Count(p.Shards, "shard"), cli.Count(p.Workers, "worker"))
+		m.cmd.PrintErrf("%s: %d of %s, on %s", p.Run, p.Done, display.Count(p.Shards, "shard"), display.Count(p.Workers, "worker"))
 		if !m.inPlace {
 			m.cmd.PrintErrln()
 		}
@@ -88,6 +89,6 @@ func (m *meter) show(p fleet.Progress) {
 
 func (m *meter) clear() {
 	if m.counts && m.inPlace && m.last.Workers > 0 && !m.last.Unreachable {
-		m.cmd.PrintErr(cli.EraseLine)
+		m.cmd.PrintErr(display.EraseLine)
 	}
 }

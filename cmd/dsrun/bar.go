@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
-	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 const (
@@ -28,7 +28,7 @@ func bar(report ducksplit.Report) (device, host string) {
 func shares(report ducksplit.Report) string {
 	arms := make([]string, len(report.Arms))
 	for i, arm := range report.Arms {
-		arms[i] = arm.Engine + " " + cli.Count(arm.Rows, "row")
+		arms[i] = arm.Engine + " " + display.Count(arm.Rows, "row")
 	}
 	return strings.Join(arms, ", ")
 }
@@ -39,7 +39,7 @@ func account(report ducksplit.Report) string {
 		return elapsed(report)
 	}
 	device, host := bar(report)
-	return elapsed(report) + "  " + cli.Green.Paint(os.Stderr, device) + cli.Yellow.Paint(os.Stderr, host) + "  " + shares(report)
+	return elapsed(report) + "  " + display.Green.Paint(os.Stderr, device) + display.Yellow.Paint(os.Stderr, host) + "  " + shares(report)
 }
 
 func elapsed(report ducksplit.Report) string {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -125,7 +126,7 @@ func (r *deltaReader) consume(ctx context.Context, lake *trickle.Lake, table str
 	case err != nil:
 		return err
 	case done.Waiting > 0:
-		r.PrintErrf("note: %s advances once it has also read --view %s, which has %s\n", cli.Escape(r.consumer), other, cli.Count(int(done.Waiting), "row"))
+		r.PrintErrf("note: %s advances once it has also read --view %s, which has %s\n", display.Escape(r.consumer), other, display.Count(int(done.Waiting), "row"))
 	}
 	if done.Behind {
 		r.PrintErrf("note: the delta ends at snapshot %d, as the consumer's last read did; the next delta has the later changes\n", to)
@@ -147,7 +148,7 @@ func (r *deltaReader) print(ctx context.Context, delta *trickle.Delta, rows *tri
 		r.PrintErrln("note: the delta is full: it is the whole table, and takes the place of all that was read before")
 	}
 	if r.out.Reports() != nil {
-		err = cli.WriteJSON(r.out.Reports(), deltaReport{delta.IsFull, delta.From, delta.To}, "")
+		err = display.WriteJSON(r.out.Reports(), deltaReport{delta.IsFull, delta.From, delta.To}, "")
 	}
 	if err = cmp.Or(err, r.out.Add(ctx, lakeRows{rows})); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
@@ -124,11 +125,11 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 	if d.device = d.opts.Device; d.device == ducksplit.Auto {
 		d.device = diagnosis.Device
 	}
-	fmt.Fprintf(page, "The device is %s.\n", cli.DescribeDevice(d.device))
+	fmt.Fprintf(page, "The device is %s.\n", display.DescribeDevice(d.device))
 	// The GPU that is used is named, and otherwise what stands in the way of each better device.
 	say := func(findings []ducksplit.Finding, match func(ducksplit.Finding) bool) {
 		if i := slices.IndexFunc(findings, match); i >= 0 {
-			fmt.Fprintf(page, "  %s: %s\n", findings[i].Name, cli.OneLine(findings[i].Detail))
+			fmt.Fprintf(page, "  %s: %s\n", findings[i].Name, display.OneLine(findings[i].Detail))
 		}
 	}
 	if d.device == ducksplit.CUDA {
@@ -203,7 +204,7 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 	}
 	defer result.Release()
 	want, err := result.Text(ctx, 0, result.NumRows())
-	if err = cmp.Or(err, cli.PrintTable(ctx, page, result, cli.TerminalRows, 0)); err != nil {
+	if err = cmp.Or(err, display.PrintTable(ctx, page, result, cli.TerminalRows, 0)); err != nil {
 		return err
 	}
 	var lines [][]string
@@ -220,7 +221,7 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 		}
 	}
 	fmt.Fprintln(page)
-	if err := cli.PrintAligned(page, lines, 2, 3); err != nil || len(lines) == 1 {
+	if err := display.PrintAligned(page, lines, 2, 3); err != nil || len(lines) == 1 {
 		return err
 	}
 	fmt.Fprintln(page, "Every run gave DuckDB's answer.")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func doctorCommand() *cobra.Command {
@@ -24,9 +25,9 @@ func doctorCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *asJSON:
-			return cli.WriteJSON(cmd.OutOrStdout(), diagnosis, "  ")
+			return display.WriteJSON(cmd.OutOrStdout(), diagnosis, "  ")
 		}
-		return cli.PrintDiagnosis(cmd.OutOrStdout(), diagnosis)
+		return display.PrintDiagnosis(cmd.OutOrStdout(), diagnosis)
 	}
 	return cmd
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/peterh/liner"
 
-	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 var errAbandoned = errors.New("the line was abandoned")
@@ -34,7 +34,7 @@ type typedLine struct {
 
 func openEditor() *editor {
 	const leastColumns = 20
-	if !cli.CanRedraw(os.Stdout) || cli.Columns(os.Stdout) < leastColumns || !liner.TerminalSupported() {
+	if !display.CanRedraw(os.Stdout) || display.Columns(os.Stdout) < leastColumns || !liner.TerminalSupported() {
 		return &editor{plain: bufio.NewReader(os.Stdin)}
 	}
 	e := &editor{liner: liner.NewLiner(), history: historyPath()}

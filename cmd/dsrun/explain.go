@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func explainCommand() *cobra.Command {
@@ -42,7 +43,7 @@ func explainCommand() *cobra.Command {
 				}
 			}
 			if *asJSON {
-				return cli.WriteJSON(cmd.OutOrStdout(), x, "  ")
+				return display.WriteJSON(cmd.OutOrStdout(), x, "  ")
 			}
 			return printExplanation(cmd.OutOrStdout(), x)
 		})
@@ -55,7 +56,7 @@ func printExplanation(to io.Writer, x ducksplit.Explanation) error {
 		return printPlan(to, x)
 	}
 	for i, part := range x.Parts {
-		if err := printPlan(to, part.Explanation, []string{fmt.Sprint("Part ", i+1), cli.Escape(part.SQL)}); err != nil {
+		if err := printPlan(to, part.Explanation, []string{fmt.Sprint("Part ", i+1), display.Escape(part.SQL)}); err != nil {
 			return err
 		}
 		if _, err := fmt.Fprintln(to); err != nil {
@@ -70,7 +71,7 @@ func printExplanation(to io.Writer, x ducksplit.Explanation) error {
 func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 	add := func(label string, lines ...string) {
 		for _, line := range lines {
-			rows, label = append(rows, []string{label, cli.Escape(line)}), ""
+			rows, label = append(rows, []string{label, display.Escape(line)}), ""
 		}
 	}
 	grounds := "Because"
@@ -83,17 +84,17 @@ func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 	if x.Files > 0 || x.Rows > 0 {
 		where := "memory"
 		if x.Files > 0 {
-			where = cli.Count(x.Files, "file")
+			where = display.Count(x.Files, "file")
 		}
 		add("Table", fmt.Sprintf("%s in %s; %d of %s to read",
-			cli.Count(x.Rows, "row"), where, x.RowGroups.Read, cli.Count(x.RowGroups.Total, "row group")))
+			display.Count(x.Rows, "row"), where, x.RowGroups.Read, display.Count(x.RowGroups.Total, "row group")))
 	}
 	add("Columns", x.Columns...)
 	add("Filter", x.Filter...)
 	add("Partial", x.Partial...)
 	add("Arms", strings.Join(x.Arms, ", then "))
-	add(grounds, cli.OneLine(x.Grounds))
-	err := cli.PrintAligned(to, rows)
+	add(grounds, display.OneLine(x.Grounds))
+	err := display.PrintAligned(to, rows)
 	if err == nil && x.RowProgram != "" {
 		_, err = fmt.Fprintf(to, "\n%s\n", strings.TrimSpace(x.RowProgram))
 	}

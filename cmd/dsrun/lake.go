@@ -18,6 +18,8 @@ import (
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -53,7 +55,7 @@ func checkArguments(names, args []string) error {
 	case len(args) > len(names) && slices.Contains(names, "INPUT"):
 		return fmt.Errorf("expected %s, and found %d arguments: put a SELECT or a glob in quotes", expected, len(args))
 	case len(args) != len(names):
-		return fmt.Errorf("expected %s, and found %s", expected, cli.Count(len(args), "argument"))
+		return fmt.Errorf("expected %s, and found %s", expected, display.Count(len(args), "argument"))
 	}
 	if i := slices.IndexFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }); i >= 0 {
 		return fmt.Errorf("%s is empty", strings.Trim(names[i], "[]"))
@@ -90,8 +92,8 @@ func (c *lakeCommand) runs(work func(ctx context.Context, args []string) error) 
 func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, use func(*trickle.Lake) error) error {
 	in := func(folder string) error {
 		// The line waits for maintenance, which most writes never start.
-		var line *cli.Progress
-		start := sync.OnceFunc(func() { line = cli.StartProgress() })
+		var line *display.Progress
+		start := sync.OnceFunc(func() { line = display.StartProgress() })
 		defer func() {
 			if line != nil {
 				line.Stop()
@@ -111,7 +113,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 		return cmp.Or(use(lake), lake.Close())
 	}
 	if _, err := os.Lstat(filepath.Clean(folder)); create && c.catalog == "" && !storage.IsRemote(folder) && errors.Is(err, fs.ErrNotExist) {
-		if made, err := cli.MakeLake(ctx, filepath.Clean(folder), in); made || err != nil {
+		if made, err := outfile.MakeLake(ctx, filepath.Clean(folder), in); made || err != nil {
 			return err
 		}
 	}

@@ -1,5 +1,5 @@
-// Command dsrun runs SQL over Parquet, Arrow and text files on a device and on DuckDB at once, and
-// writes change-tracked tables. docs/cli.md is its reference.
+// Command dsrun is ducksplit's command line. It has a subcommand for each thing that the library does with
+// queries, change-tracked tables or shards. docs/cli.md is its reference.
 package main
 
 import (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/compact"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -55,7 +56,7 @@ func (c *lakeCommand) maintains(work func(ctx context.Context, lake *trickle.Lak
 			return failure
 		}
 		if *asJSON {
-			return cli.WriteJSON(c.OutOrStdout(), done, "")
+			return display.WriteJSON(c.OutOrStdout(), done, "")
 		}
 		_, err := fmt.Fprint(c.OutOrStdout(), cmp.Or(done.text(), "nothing to do\n"))
 		return err
@@ -67,21 +68,21 @@ func (m maintained) text() string {
 	var text strings.Builder
 	line := func(happened bool, format string, args ...any) {
 		if happened {
-			text.WriteString(cli.Escape(fmt.Sprintf(format, args...)) + "\n")
+			text.WriteString(display.Escape(fmt.Sprintf(format, args...)) + "\n")
 		}
 	}
 	for _, t := range m.Tables {
-		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: flushed %s and %s", t.Table, cli.Count(t.FlushedRows, "row"), cli.Count(t.FlushedDeletes, "delete"))
-		line(t.ReplacedFiles > 0, "%s: rewrote %s as %d, with %s in %s", t.Table, cli.Count(t.ReplacedFiles, "file"), t.WrittenFiles,
-			cli.Count(t.WrittenRows, "row"), humanize.IBytes(uint64(t.WrittenBytes)))
+		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: flushed %s and %s", t.Table, display.Count(t.FlushedRows, "row"), display.Count(t.FlushedDeletes, "delete"))
+		line(t.ReplacedFiles > 0, "%s: rewrote %s as %d, with %s in %s", t.Table, display.Count(t.ReplacedFiles, "file"), t.WrittenFiles,
+			display.Count(t.WrittenRows, "row"), humanize.IBytes(uint64(t.WrittenBytes)))
 	}
-	line(m.ExpiredSnapshots > 0, "expired %s, which released %s", cli.Count(m.ExpiredSnapshots, "snapshot"), cli.Count(m.ReleasedFiles, "file"))
-	line(m.DeletedFiles > 0, "deleted %s", cli.Count(m.DeletedFiles, "released file"))
-	line(m.DeletedOrphans > 0, "deleted %s", cli.Count(m.DeletedOrphans, "orphan"))
+	line(m.ExpiredSnapshots > 0, "expired %s, which released %s", display.Count(m.ExpiredSnapshots, "snapshot"), display.Count(m.ReleasedFiles, "file"))
+	line(m.DeletedFiles > 0, "deleted %s", display.Count(m.DeletedFiles, "released file"))
+	line(m.DeletedOrphans > 0, "deleted %s", display.Count(m.DeletedOrphans, "orphan"))
 	return text.String()
 }
 
-func (c *lakeCommand) warn(message string) { c.PrintErrln("warning:", cli.OneLine(message)) }
+func (c *lakeCommand) warn(message string) { c.PrintErrln("warning:", display.OneLine(message)) }
 
 func flushCommand() *cobra.Command {
 	c := newLakeCommand("flush LAKE [TABLE]", "Move inlined rows from the catalog to Parquet", "  dsrun flush shop orders")
@@ -131,15 +132,15 @@ func checkCommand() *cobra.Command {
 			c.warn(fmt.Sprintf("table %s was not checked: %v", skipped.Table, skipped.Err))
 		}
 		if len(found.Problems) > 0 {
-			message := "the lake has " + cli.Count(len(found.Problems), "problem") + ":"
+			message := "the lake has " + display.Count(len(found.Problems), "problem") + ":"
 			for _, problem := range found.Problems {
-				message += "\n  " + cli.OneLine(problem.String())
+				message += "\n  " + display.OneLine(problem.String())
 			}
 			return errors.New(message)
 		}
-		line := fmt.Sprintf("ok: %s and %s", cli.Count(found.Tables, "table"), cli.Count(found.Files, "file"))
+		line := fmt.Sprintf("ok: %s and %s", display.Count(found.Tables, "table"), display.Count(found.Files, "file"))
 		if len(found.Orphans) > 0 {
-			line += fmt.Sprintf("; %s, which a checkpoint deletes once delete_older_than is set", cli.Count(len(found.Orphans), "orphan"))
+			line += fmt.Sprintf("; %s, which a checkpoint deletes once delete_older_than is set", display.Count(len(found.Orphans), "orphan"))
 		}
 		_, err = fmt.Fprintln(c.OutOrStdout(), line)
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 func queryCommand() *cobra.Command {
@@ -90,7 +91,7 @@ func (r runner) script(ctx context.Context, statements []string, final bool) err
 }
 
 func (r runner) statement(ctx context.Context, sql, where string) error {
-	progress := cli.StartProgress()
+	progress := display.StartProgress()
 	r.opts.Progress = func(done, total int64) { progress.Show("", done, total) }
 	result, err := r.engine.Query(ctx, sql, r.opts, r.params.Of(sql)...)
 	if progress.Stop(); err != nil {
@@ -100,11 +101,11 @@ func (r runner) statement(ctx context.Context, sql, where string) error {
 	report := result.Report()
 	if result.Schema().NumFields() > 0 {
 		if report.Rule == "" {
-			r.cmd.PrintErrf("note: %sran on DuckDB alone: %s\n", where, cli.OneLine(report.Reason))
+			r.cmd.PrintErrf("note: %sran on DuckDB alone: %s\n", where, display.OneLine(report.Reason))
 		}
 		err = r.out.Add(ctx, result)
 	}
-	if err == nil && (r.interactive || report.Split && cli.IsTerminal(os.Stderr)) {
+	if err == nil && (r.interactive || report.Split && display.IsTerminal(os.Stderr)) {
 		r.cmd.PrintErrln(account(report))
 	}
 	if err != nil && !errors.Is(err, syscall.EPIPE) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -33,7 +34,7 @@ func setCommand() *cobra.Command {
 			}
 			value, err := lake.Setting(ctx, table, key)
 			if err == nil {
-				_, err = fmt.Fprintln(c.OutOrStdout(), cli.Escape(value))
+				_, err = fmt.Fprintln(c.OutOrStdout(), display.Escape(value))
 			}
 			return err
 		})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 )
 
 func planCommand() *cobra.Command {
@@ -26,7 +28,7 @@ it, such as SET and CREATE VIEW, run first.`,
 	cmd.Args = func(_ *cobra.Command, args []string) error { return planning.Check(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return planning.WithPlan(cmd.Context(), args, func(_ *ducksplit.Engine, plan *ducksplit.Plan) error {
-			if err := cli.Save(cmd.Context(), cmp.Or(path, "-"), plan.Bytes); err != nil || path == "" || path == "-" {
+			if err := outfile.Save(cmd.Context(), cmp.Or(path, "-"), plan.Bytes); err != nil || path == "" || path == "-" {
 				return err
 			}
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), plan.Shards())
@@ -63,11 +65,11 @@ which combine returns.`,
 		if err != nil {
 			return err
 		} else if *number < 0 || *number >= plan.Shards() {
-			return cli.Usage(fmt.Errorf("--shard is %d, and the plan has %s, counting from 0", *number, cli.Count(plan.Shards(), "shard")))
+			return cli.Usage(fmt.Errorf("--shard is %d, and the plan has %s, counting from 0", *number, display.Count(plan.Shards(), "shard")))
 		}
 		var report ducksplit.Report
 		var failure error
-		err = cli.Save(ctx, path, func() []byte {
+		err = outfile.Save(ctx, path, func() []byte {
 			var partial *ducksplit.Partial
 			if failure = cli.WithEngine(ctx, *engine, func(engine *ducksplit.Engine) (err error) {
 				partial, report, err = engine.Partial(ctx, plan, *number, opts)
@@ -77,10 +79,10 @@ which combine returns.`,
 			}
 			return partial.Bytes()
 		})
-		if err = errors.Join(failure, err); err != nil || reportPath == "" {
+		if err = errors.Join(failure, err); err != nil {
 			return err
 		}
-		return cli.WriteFile(reportPath, func(to io.Writer) error { return cli.WriteJSON(to, report, "") })
+		return outfile.Write(reportPath, func(to io.Writer) error { return display.WriteJSON(to, report, "") })
 	}
 	return cmd
 }

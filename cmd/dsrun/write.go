@@ -13,6 +13,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -130,7 +131,7 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 		w.warn(fmt.Sprint("the write is committed, but the compaction after it failed: ", outcome.Upkeep))
 	}
 	if w.asJSON {
-		return cli.WriteJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
+		return display.WriteJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
 	}
 	line := fmt.Sprintf("unchanged at snapshot %d", outcome.Snapshot)
 	if outcome.Changed {
@@ -140,7 +141,7 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 			line = fmt.Sprintf("new columns in snapshot %d", outcome.Snapshot)
 		}
 	}
-	_, err = fmt.Fprintf(w.OutOrStdout(), "%s: %s\n", cli.Escape(args[1]), line)
+	_, err = fmt.Fprintf(w.OutOrStdout(), "%s: %s\n", display.Escape(args[1]), line)
 	return err
 }
 
@@ -174,7 +175,7 @@ var startOfQuery = regexp.MustCompile(`(?is)^(\s|\(|--[^\n]*\n|/\*.*?\*/)*(selec
 // it may need the lake, and the write may have to be made in a second one.
 func (w *writer) input(ctx context.Context, input string) (trickle.Input, error) {
 	switch info, absent := os.Stat(input); {
-	case input == "-" && cli.IsTerminal(os.Stdin):
+	case input == "-" && display.IsTerminal(os.Stdin):
 		return trickle.Input{}, cli.Usage(errors.New("standard input is a terminal: pipe the rows in, or give their path"))
 	case input == "-":
 		return trickle.Stream("standard input", os.Stdin)

@@ -2,10 +2,7 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -30,27 +27,5 @@ func TestWarnings(t *testing.T) {
 	logger.Warn("it failed", "cause", errors.New("two\n  lines"))
 	if want := "warning: it failed: two lines: cuda\n"; out.String() != want {
 		t.Errorf("got %q, want %q", out.String(), want)
-	}
-}
-
-func TestWriteFileIsWholeOrNothing(t *testing.T) {
-	folder := t.TempDir()
-	path := filepath.Join(folder, strings.Repeat("n", 255))
-	for _, step := range []struct {
-		text    string
-		failure error
-		want    string
-	}{{"old", nil, "old"}, {"partial", io.ErrUnexpectedEOF, "old"}, {"new", nil, "new"}} {
-		err := WriteFile(path, func(to io.Writer) error {
-			_, err := io.WriteString(to, step.text)
-			return errors.Join(err, step.failure)
-		})
-		if !errors.Is(err, step.failure) {
-			t.Errorf("writing %q returned %v, want %v", step.text, err, step.failure)
-		}
-		got, _ := os.ReadFile(path)
-		if entries, _ := os.ReadDir(folder); string(got) != step.want || len(entries) != 1 {
-			t.Errorf("after writing %q the file holds %q, want %q, and the folder %v", step.text, got, step.want, entries)
-		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package cli holds what the commands share: exit statuses, signals, flags, the printing of
-// results, and files and folders that appear whole or not at all.
+// Package cli is the frame in which a command runs, from its flags to its exit status. It prints through
+// package display, and writes files through package outfile.
 package cli
 
 import (
@@ -17,6 +17,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -87,7 +89,7 @@ func statusOf(err error) int {
 	switch {
 	case err == nil:
 		return statusDone
-	case errors.As(err, new(usageError)):
+	case errors.As(err, new(usageError)), errors.As(err, new(outfile.EndingError)):
 		return statusUsage
 	case errors.Is(err, ducksplit.ErrRefused):
 		return statusRefused
@@ -108,7 +110,7 @@ func PrintError(cmd *cobra.Command, err error) {
 		}
 		message = strings.ReplaceAll(message, arg, storage.Redact(arg))
 	}
-	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), escapeLines(message))
+	cmd.PrintErrf("%s: %s\n", cmd.Root().Name(), display.EscapeLines(message))
 }
 
 func version() string {

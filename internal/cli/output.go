@@ -3,17 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 )
 
 // tableFormat is the format for people, which the command prints itself.
@@ -28,7 +27,7 @@ func isBinary(format ducksplit.Format) bool {
 
 // impliedFormat returns the format for a path, when none is asked for.
 func impliedFormat(path string) ducksplit.Format {
-	switch _, extension := endings(path); extension {
+	switch outfile.Extension(path) {
 	case ".csv":
 		return ducksplit.CSV
 	case ".json", ".jsonl", ".ndjson":
@@ -66,10 +65,7 @@ func (f *OutputFlags) ForPeople() bool { return f.path == "" && !isBinary(f.form
 
 // printable is the rows of a query, or of a lake.
 type printable interface {
-	array.RecordReader
-	NumRows() int64
-	Types(context.Context) ([]string, error)
-	Text(ctx context.Context, first, count int64) ([][]sql.NullString, error)
+	display.Rows
 	Export(context.Context, io.Writer, ducksplit.Format) error
 }
 
@@ -77,7 +73,7 @@ type printable interface {
 type Output struct {
 	format ducksplit.Format
 	// reports is nil if none are wanted.
-	results, reports *File
+	results, reports *outfile.File
 	count            int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
 	held printable
@@ -98,17 +94,14 @@ func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) error {
 
 func (f *OutputFlags) open(ctx context.Context) (_ *Output, err error) {
 	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path))}
-	if o.results, err = Create(cmp.Or(f.path, "-")); err != nil {
+	if o.results, err = outfile.Create(cmp.Or(f.path, "-")); err != nil {
 		return nil, err
 	}
-	if f.report != "" {
-		o.reports, err = Create(f.report)
-	}
-	switch {
+	switch o.reports, err = outfile.Create(f.report); {
 	case err != nil:
-	case isBinary(o.format) && IsTerminal(o.results.file):
+	case isBinary(o.format) && display.IsTerminal(o.results.Stream()):
 		err = Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
-	case o.reports != nil && o.reports.Replaces(o.results):
+	case o.reports.Replaces(o.results):
 		err = Usage(errors.New("-o and --report name the same file"))
 	}
 	if err != nil {
@@ -129,14 +122,14 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 		result.Retain()
 		o.held = result
 		return nil
-	case o.format != tableFormat && IsTerminal(o.results.file):
+	case o.format != tableFormat && display.IsTerminal(o.results.Stream()):
 		var text strings.Builder
 		if err := result.Export(ctx, &text, o.format); err != nil {
 			return err
 		}
-		escape := escapeLines
+		escape := display.EscapeLines
 		if o.format == ducksplit.JSON {
-			escape = escapeJSON
+			escape = display.EscapeJSON
 		}
 		_, err := io.WriteString(o.results, escape(text.String()))
 		return err
@@ -148,10 +141,10 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 			return err
 		}
 	}
-	if IsTerminal(o.results.file) && !o.Whole {
-		return PrintTable(ctx, o.results, result, TerminalRows, Columns(o.results.file))
+	if display.IsTerminal(o.results.Stream()) && !o.Whole {
+		return display.PrintTable(ctx, o.results, result, TerminalRows, display.Columns(o.results.Stream()))
 	}
-	return PrintTable(ctx, o.results, result, result.NumRows(), 0)
+	return display.PrintTable(ctx, o.results, result, result.NumRows(), 0)
 }
 
 // Only takes the one result of a run, releases it, and commits.
@@ -164,17 +157,11 @@ func (o *Output) Only(ctx context.Context, result printable) error {
 }
 
 // Reports returns the file for reports, or nil if none are wanted.
-func (o *Output) Reports() *File { return o.reports }
+func (o *Output) Reports() *outfile.File { return o.reports }
 
 // Record adds a line to the report, where it stays even if a later statement fails.
 func (o *Output) Record(report ducksplit.Report) error {
-	if o.reports == nil {
-		return nil
-	}
-	if err := WriteJSON(o.reports, report, ""); err != nil {
-		return err
-	}
-	return o.reports.Commit()
+	return o.reports.Fill(func(to io.Writer) error { return display.WriteJSON(to, report, "") })
 }
 
 // Commit puts the files in place, once every statement has succeeded.
@@ -184,7 +171,7 @@ func (o *Output) Commit(ctx context.Context) (err error) {
 	} else if isBinary(o.format) {
 		err = fmt.Errorf("no statement returned a result to write as %s", o.format)
 	}
-	if err == nil && o.reports != nil {
+	if err == nil {
 		err = o.reports.Commit()
 	}
 	if err != nil {
@@ -202,20 +189,5 @@ func (o *Output) close() {
 
 func (o *Output) closeFiles() {
 	o.results.Close()
-	if o.reports != nil {
-		o.reports.Close()
-	}
-}
-
-// WriteJSON writes a value and a line end, with what a terminal would act on escaped.
-func WriteJSON[T any](to io.Writer, value T, indent string) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(to, escapeJSON(text.String()))
-	return err
+	o.reports.Close()
 }

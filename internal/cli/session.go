@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -75,7 +76,7 @@ func (s *SessionFlags) Script(args []string) ([]string, error) {
 
 // Interactive reports whether there is no SQL but what may be typed at a terminal.
 func (s *SessionFlags) Interactive(args []string) bool {
-	return len(args) == 0 && s.file == "" && IsTerminal(os.Stdin)
+	return len(args) == 0 && s.file == "" && display.IsTerminal(os.Stdin)
 }
 
 // CheckScript is Check for a command that has no shell.
@@ -97,7 +98,7 @@ func (s *SessionFlags) Check(args []string) error {
 		return errors.New("the SQL is empty")
 	case s.readsTable() && len(args) == 0 && (s.file == "" || s.file == "-"):
 		return errors.New("standard input is a table, so give the SQL as an argument or in a --file")
-	case s.readsTable() && IsTerminal(os.Stdin):
+	case s.readsTable() && display.IsTerminal(os.Stdin):
 		return errors.New("standard input is a terminal: pipe the table in, or give its path")
 	case s.lake.Folder == "" && (s.at != nil || s.lake.Catalog != ""):
 		return errors.New("--at and --catalog are for a --lake")

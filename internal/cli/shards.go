@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,37 +9,10 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 	"github.com/ducksplit/ducksplit/internal/shard"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
-
-// Save writes a file or an object, whole or not at all. It finds a bad path before it asks for the contents.
-func Save(ctx context.Context, path string, contents func() []byte) error {
-	write := func(to io.Writer) error {
-		data := contents()
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		_, err := to.Write(data)
-		return err
-	}
-	if !storage.IsRemote(path) {
-		return WriteFile(path, write)
-	}
-	codec, err := codecFor(path)
-	if err != nil {
-		return err
-	}
-	var store storage.Store
-	defer store.Close()
-	return store.Write(ctx, path, func(to io.Writer) error {
-		compressor := codec.writer(to)
-		if compressor == nil {
-			return write(to)
-		}
-		return cmp.Or(write(compressor), compressor.Close())
-	})
-}
 
 // ReadPlan reads the plan in a file or an object.
 func ReadPlan(ctx context.Context, path string) (*ducksplit.Plan, error) {
@@ -70,7 +42,7 @@ func load(ctx context.Context, store *storage.Store, path string) (data []byte, 
 	if err != nil {
 		return nil, err
 	}
-	return expand(path, data)
+	return outfile.Expand(path, data)
 }
 
 // ReadPartials reads the partials in some files or objects. A folder stands for all its files.

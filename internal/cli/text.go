@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -58,7 +59,7 @@ func TextFlags(flags *pflag.FlagSet, opts *ducksplit.TextOptions) {
 
 // PrintNote tells what was assumed in reading text.
 func PrintNote(to io.Writer, note ducksplit.TextNote) error {
-	_, err := io.WriteString(to, "note: "+Escape(withFlags(note))+"\n")
+	_, err := io.WriteString(to, "note: "+display.Escape(withFlags(note))+"\n")
 	return err
 }
 

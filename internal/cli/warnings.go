@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 // warnings is a log handler for people. A record is a line: its message, and then its values.
@@ -33,6 +34,6 @@ func (w warnings) Handle(_ context.Context, record slog.Record) error {
 		}
 		parts = append(parts, attr.Value.Resolve().String())
 	}
-	_, err := io.WriteString(w.to, OneLine(strings.Join(parts, ": "))+"\n")
+	_, err := io.WriteString(w.to, display.OneLine(strings.Join(parts, ": "))+"\n")
 	return err
 }

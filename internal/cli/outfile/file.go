@@ -1,6 +1,9 @@
-package cli
+// Package outfile makes the commands' output appear whole or not at all.
+package outfile
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,10 +13,13 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // File is an output that replaces what was at its path only on Commit. What cannot be replaced, such
 // as a pipe, a terminal or /dev/stdout, is written as it goes. It is compressed if its name says so.
+// The nil File is an output that no one has asked for, to which Fill, Commit and Close do nothing.
 type File struct {
 	file *os.File
 	path string
@@ -26,8 +32,11 @@ type File struct {
 	compressor io.WriteCloser
 }
 
-// Create starts an output file. The path "-" is standard output. The caller defers Close.
+// Create starts an output file. The path "-" is standard output, and the empty one gives nil. The caller defers Close.
 func Create(path string) (*File, error) {
+	if path == "" {
+		return nil, nil
+	}
 	codec, err := codecFor(path)
 	if err != nil {
 		return nil, err
@@ -122,9 +131,12 @@ func (f *File) Write(data []byte) (int, error) {
 	return n, f.failure(err)
 }
 
+// Stream returns what is being written to, so that a caller can tell whether that is a terminal.
+func (f *File) Stream() *os.File { return f.file }
+
 // Replaces reports whether committing both files would leave only one of them.
 func (f *File) Replaces(other *File) bool {
-	if f.target == "" || other.target == "" || filepath.Base(f.target) != filepath.Base(other.target) {
+	if f == nil || other == nil || f.target == "" || other.target == "" || filepath.Base(f.target) != filepath.Base(other.target) {
 		return false
 	}
 	// They are in the same folder, by whatever path, if the other's temporary file is in this one's.
@@ -135,6 +147,9 @@ func (f *File) Replaces(other *File) bool {
 
 // Commit puts the file in place, if it is not there yet. Later writes add to it.
 func (f *File) Commit() error {
+	if f == nil {
+		return nil
+	}
 	if compressor := f.compressor; compressor != nil {
 		f.compressor = nil
 		if err := compressor.Close(); err != nil {
@@ -152,8 +167,22 @@ func (f *File) Commit() error {
 	return f.failure(err)
 }
 
+// Fill calls write with the file, and commits it if that succeeds.
+func (f *File) Fill(write func(io.Writer) error) error {
+	if f == nil {
+		return nil
+	}
+	if err := write(f); err != nil {
+		return err
+	}
+	return f.Commit()
+}
+
 // Close discards a file that has not been committed. It may be called again, and from any goroutine.
 func (f *File) Close() {
+	if f == nil {
+		return
+	}
 	if f.file != os.Stdout && f.file != os.Stderr {
 		f.file.Close()
 	}
@@ -162,15 +191,40 @@ func (f *File) Close() {
 	}
 }
 
-// WriteFile creates a file, and commits it if write succeeds.
-func WriteFile(path string, write func(io.Writer) error) error {
+// Write creates a file, and commits it if write succeeds.
+func Write(path string, write func(io.Writer) error) error {
 	f, err := Create(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	if err := write(f); err != nil {
+	return f.Fill(write)
+}
+
+// Save writes a file or an object, whole or not at all. It finds a bad path before it asks for the contents.
+func Save(ctx context.Context, path string, contents func() []byte) error {
+	write := func(to io.Writer) error {
+		data := contents()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		_, err := to.Write(data)
 		return err
 	}
-	return f.Commit()
+	if !storage.IsRemote(path) {
+		return Write(path, write)
+	}
+	codec, err := codecFor(path)
+	if err != nil {
+		return err
+	}
+	var store storage.Store
+	defer store.Close()
+	return store.Write(ctx, path, func(to io.Writer) error {
+		compressor := codec.writer(to)
+		if compressor == nil {
+			return write(to)
+		}
+		return cmp.Or(write(compressor), compressor.Close())
+	})
 }

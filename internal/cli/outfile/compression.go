@@ -1,4 +1,4 @@
-package cli
+package outfile
 
 import (
 	"bytes"
@@ -42,11 +42,24 @@ func endings(path string) (c codec, extension string) {
 	return c, filepath.Ext(strings.TrimSuffix(path, extension))
 }
 
-// codecFor returns the compression for an output, or refuses a name that its contents would belie.
+// Extension returns in lower case the extension of what a file holds, under any compression.
+func Extension(path string) string {
+	_, extension := endings(path)
+	return extension
+}
+
+// EndingError refuses an output whose name its contents would belie.
+type EndingError struct{ path, extension string }
+
+func (e EndingError) Error() string {
+	return fmt.Sprintf("cannot write %s as a %s file: give it another ending, such as .csv, .csv.gz or .parquet, or use DuckDB's COPY statement", e.path, e.extension)
+}
+
+// codecFor returns the compression for an output.
 func codecFor(path string) (codec, error) {
 	c, extension := endings(path)
 	if twice, _ := endings(extension); twice != uncompressed || slices.Contains(unwritten, extension) {
-		return c, Usage(fmt.Errorf("cannot write %s as a %s file: give it another ending, such as .csv, .csv.gz or .parquet, or use DuckDB's COPY statement", path, extension))
+		return c, EndingError{path, extension}
 	}
 	return c, nil
 }
@@ -64,8 +77,8 @@ func (c codec) writer(to io.Writer) io.WriteCloser {
 	return nil
 }
 
-// expand returns what a file of some name holds.
-func expand(path string, data []byte) ([]byte, error) {
+// Expand undoes the compression that a file of some name was written with.
+func Expand(path string, data []byte) ([]byte, error) {
 	var r io.Reader
 	var err error
 	switch c, _ := endings(path); {

@@ -1,14 +1,16 @@
-package cli
+package display
 
 import (
 	"bufio"
 	"context"
+	"database/sql"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 )
@@ -18,10 +20,18 @@ const pageCells = 1 << 19
 
 var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIGNUM|FLOAT|DOUBLE|DECIMAL\(\d+,\d+\))$`)
 
+// Rows is a result that can be printed as a table.
+type Rows interface {
+	array.RecordReader
+	NumRows() int64
+	Types(context.Context) ([]string, error)
+	Text(ctx context.Context, first, count int64) ([][]sql.NullString, error)
+}
+
 // PrintTable prints a result in aligned columns. Of more than limit rows it prints the two ends, and
 // it keeps within a width other than 0. It reads the rows twice, to measure and then to print, so that
 // the text need not fit in memory.
-func PrintTable(ctx context.Context, to io.Writer, result printable, limit int64, width int) error {
+func PrintTable(ctx context.Context, to io.Writer, result Rows, limit int64, width int) error {
 	types, err := result.Types(ctx)
 	if err != nil {
 		return err
@@ -61,7 +71,7 @@ func PrintTable(ctx context.Context, to io.Writer, result printable, limit int64
 }
 
 // printPlans prints the result of DuckDB's EXPLAIN, which is drawings and not values.
-func printPlans(ctx context.Context, to io.Writer, result printable) error {
+func printPlans(ctx context.Context, to io.Writer, result Rows) error {
 	rows, err := result.Text(ctx, 0, result.NumRows())
 	if err != nil {
 		return err
@@ -76,7 +86,7 @@ func printPlans(ctx context.Context, to io.Writer, result printable) error {
 }
 
 // eachShownRow visits the cells of all rows, or of limit rows with a row of dots for the middle.
-func eachShownRow(ctx context.Context, result printable, limit int64, visit func([]string) error) error {
+func eachShownRow(ctx context.Context, result Rows, limit int64, visit func([]string) error) error {
 	total := result.NumRows()
 	if total <= limit {
 		return eachRow(ctx, result, 0, total, visit)
@@ -91,7 +101,7 @@ func eachShownRow(ctx context.Context, result printable, limit int64, visit func
 }
 
 // eachRow visits the cells of the rows from first up to end. It reuses the slice.
-func eachRow(ctx context.Context, result printable, first, end int64, visit func([]string) error) error {
+func eachRow(ctx context.Context, result Rows, first, end int64, visit func([]string) error) error {
 	cells := make([]string, result.Schema().NumFields())
 	for page := int64(1 + pageCells/len(cells)); first < end; first += page {
 		rows, err := result.Text(ctx, first, min(page, end-first))

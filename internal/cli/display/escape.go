@@ -1,7 +1,10 @@
-package cli
+// Package display lays out what the commands show to people, so that a terminal can safely print it.
+package display
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -12,11 +15,11 @@ import (
 // bytes that are not UTF-8.
 func Escape(text string) string { return escape(text, "", goSpelling) }
 
-// escapeLines is Escape for text that may have lines and tabs.
-func escapeLines(text string) string { return escape(text, "\n\t", goSpelling) }
+// EscapeLines is Escape for text that may have lines and tabs.
+func EscapeLines(text string) string { return escape(text, "\n\t", goSpelling) }
 
-// escapeJSON is escapeLines in JSON's spelling, so that JSON keeps its meaning.
-func escapeJSON(text string) string {
+// EscapeJSON is EscapeLines in JSON's spelling, so that JSON keeps its meaning.
+func EscapeJSON(text string) string {
 	return escape(text, "\n\t", func(character string) string { return fmt.Sprintf(`\u%04x`, []rune(character)[0]) })
 }
 
@@ -43,3 +46,16 @@ func escape(text, kept string, spell func(character string) string) string {
 
 // OneLine puts a single space for each run of white space, and escapes other control characters.
 func OneLine(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }
+
+// WriteJSON writes a value and a line end, with what a terminal would act on escaped.
+func WriteJSON[T any](to io.Writer, value T, indent string) error {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", indent)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(to, EscapeJSON(text.String()))
+	return err
+}
