@@ -52,12 +52,7 @@ func tabulate[Row any](ctx context.Context, db *catalog.DB, facts []Row, columns
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := db.NewScratch(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer scratch.Close()
-	rows, err := scratch.Query(ctx, fmt.Sprintf("SELECT unnest(from_json(%s, '[%s]'), max_depth := 2)", sqltext.Text(string(text)), columns))
+	rows, err := db.Query(ctx, fmt.Sprintf("SELECT unnest(from_json(%s, '[%s]'), max_depth := 2)", sqltext.Text(string(text)), columns))
 	if err != nil {
 		return nil, err
 	}
