@@ -121,7 +121,7 @@ func (s *analysis) tableBounds(ref plan.Ref) plan.Bounds {
 	if ref.Coded {
 		return plan.Between(math.MinInt64, math.MaxInt64)
 	}
-	return resident.BoundsOf(s.facts[ref.Column].Shape)
+	return s.facts[ref.Column].Shape.Bounds()
 }
 
 // groupBounds is tableBounds for one row group.

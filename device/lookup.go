@@ -10,7 +10,6 @@ import (
 
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/dictionary"
-	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -27,7 +26,7 @@ func enumerable(shape source.Shape, rows int64) bool {
 	if !shape.Type.Exact() || !shape.Min.IsInt64() || !shape.Max.IsInt64() {
 		return false
 	}
-	return resident.BoundsOf(shape).Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
+	return shape.Bounds().Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
 }
 
 // lookup holds a function's result for NULL, and then for each code or each value in the range of

@@ -13,7 +13,7 @@ import (
 
 func TestFootersAreCachedOnlyWhereDuckDBWouldNoticeAChange(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.parquet")
-	files, cache := []source.File{{Fragment: source.Fragment{Path: path}, Rows: 1}}, footerCache{byPath: map[string]*cachedFooter{}}
+	files, cache := []source.File{{Path: path, Rows: 1}}, footerCache{byPath: map[string]*cachedFooter{}}
 	size, start := 0, time.Now()
 	write := func(modified time.Time) {
 		size++ // a change that any file system shows

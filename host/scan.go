@@ -34,7 +34,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 	for _, file := range files {
 		from, to := max(rows.First-file.First, 0), min(rows.End()-file.First, file.Rows)
 		switch {
-		case from >= to || excludes(q, file.Fragment):
+		case from >= to || excludes(q, file):
 		case file.Batches != nil:
 			endWhole()
 			branch, end := arm.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
@@ -67,7 +67,7 @@ func sameLayout(q *plan.Query, a, b *source.File) bool {
 }
 
 // excludes reports whether a part's constants show that none of its rows passes the filter.
-func excludes(q *plan.Query, part source.Fragment) bool {
+func excludes(q *plan.Query, part source.File) bool {
 	if len(part.Constants) == 0 || len(q.Filter) == 0 {
 		return false
 	}
@@ -100,7 +100,7 @@ func byFile(files []source.File, sql func(source.File) string) string {
 	return "[" + sqltext.Commas(values) + "][CAST(file_index AS BIGINT) + 1]"
 }
 
-func constantSQL(part source.Fragment, name string) string {
+func constantSQL(part source.File, name string) string {
 	c, _ := part.Constant(name)
 	return plansql.Expr(&plan.Expr{Op: plan.Constant, Type: c.Type, Value: c.Value})
 }
@@ -113,7 +113,7 @@ func branchSQL(q *plan.Query, files []source.File) string {
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
 	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
-			return byFile(files, func(file source.File) string { return constantSQL(file.Fragment, column.Name) })
+			return byFile(files, func(file source.File) string { return constantSQL(file, column.Name) })
 		}
 		alias := aliases[files[0].Index(column.Name)]
 		if doubtful {
@@ -132,7 +132,7 @@ func (arm *Arm) batchesSQL(q *plan.Query, file source.File, rows split.Range) (s
 	var exposed []int
 	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := file.Constant(column.Name); constant {
-			return constantSQL(file.Fragment, column.Name)
+			return constantSQL(file, column.Name)
 		}
 		exposed = append(exposed, file.Index(column.Name))
 		return "f." + sqltext.ColumnName(len(exposed))

@@ -202,7 +202,7 @@ func TestArrowColumnsReadAsDuckDBImportsThem(t *testing.T) {
 		if typ.ID() == arrow.DATE64 {
 			spread = 1 << 40
 		}
-		table := r.open(source.Fragment{Batches: r.cut(randomArray(typ, 23_000, spread), 0, 1, 1, 70, 2500, 19_003, 22_999)})
+		table := r.open(r.cut(randomArray(typ, 23_000, spread), 0, 1, 1, 70, 2500, 19_003, 22_999))
 		r.agree(table, "V", split.Range{First: 3, Rows: table.Rows() - 5})
 	}
 }
@@ -214,7 +214,7 @@ func TestBatchesMakeEvenRowGroups(t *testing.T) {
 		cuts = append(cuts, row)
 	}
 	batches := r.cut(randomArray(arrow.PrimitiveTypes.Int64, 420_000, 1<<62), cuts...)
-	table := r.open(source.Fragment{Batches: batches})
+	table := r.open(batches)
 	if got := each.Of(table.RowGroups(), func(g source.RowGroup) int64 { return g.Rows }); !slices.Equal(got, []int64{90048, 90048, 89904, 131000, 19000}) {
 		t.Errorf("the row groups have %v rows", got)
 	}
@@ -278,7 +278,7 @@ func TestBadArrowColumnsAreErrorsOnBothArms(t *testing.T) {
 		"an entry that is bad": array.NewDataWithDictionary(coded, 2, []*memory.Buffer{nil, numbers(0, 0)}, 0, 0, text("\xFF", 0, 1)),
 	} {
 		batches := r.cut(array.MakeFromData(data), 0, 2)
-		if _, err := r.open(source.Fragment{Batches: batches}).Shape("v", true); !errors.Is(err, source.ErrDamaged) {
+		if _, err := r.open(batches).Shape("v", true); !errors.Is(err, source.ErrDamaged) {
 			t.Errorf("%s: the reader gives %v", name, err)
 		}
 		query, end := transfer.ExposeBatches(r.db, batches)
@@ -392,7 +392,7 @@ func TestScanLeavesOutRejectedPartitions(t *testing.T) {
 	var files []source.File
 	for i := range 3000 {
 		constant := source.Constant{Name: "k", Type: text, Value: plan.Value{Text: fmt.Sprintf("%04d", i)}}
-		files = append(files, source.File{Fragment: source.Fragment{Path: fmt.Sprint(i, ".parquet"), Constants: []source.Constant{constant}}, First: int64(i), Rows: 1, Columns: []string{"v"}})
+		files = append(files, source.File{Path: fmt.Sprint(i, ".parquet"), Constants: []source.Constant{constant}, First: int64(i), Rows: 1, Columns: []string{"v"}})
 	}
 	for op, want := range map[plan.Op]int{plan.Equal: 1, plan.NotEqual: 2999, plan.Less: 20, plan.GreaterEqual: 2980} {
 		filter := plan.Test(op, plan.FromScan.Ref(0, text), &plan.Expr{Op: plan.Constant, Type: text, Value: plan.Value{Text: "0020"}})

@@ -21,7 +21,7 @@ func (g *generator) column(e *plan.Expr) value {
 	row := element{name: "column", index: "i", pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })
 	}}
-	v := value{bounds: plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: shape.Nullable}}
+	v := value{bounds: shape.Bounds()}
 	v.ctype = cType(e.Type, v.bounds)
 	if shape.Narrow && e.Type.Exact() {
 		v.code = g.let(v.ctype, fmt.Sprintf("add<%s>(%s, %s)", integerType(v.bounds), row.number("u", shape.Width), g.parameter("i64", "base", uint64(shape.Base))))

@@ -52,7 +52,7 @@ func newRig(t *testing.T, budget int64) *rig {
 		}
 		batches, err := source.NewBatches("t", builder.Schema(), []arrow.RecordBatch{builder.NewRecordBatch()})
 		r.must(err)
-		parts[i].Batches = batches
+		parts[i] = batches
 	}
 	table, err := source.Open(t.Context(), parts)
 	r.must(err)

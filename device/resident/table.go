@@ -105,8 +105,8 @@ func (t *Table) Facts(names []string) ([]*Facts, error) {
 			t.columns[key] = &Facts{shape, sync.OnceValue(func() []plan.Bounds {
 				bounds := make([]plan.Bounds, len(t.RowGroups()))
 				for group := range bounds {
-					if bounds[group] = BoundsOf(shape); trusted {
-						bounds[group] = BoundsOf(t.GroupShape(group, shape))
+					if bounds[group] = shape.Bounds(); trusted {
+						bounds[group] = t.GroupShape(group, shape).Bounds()
 					}
 					if least, greatest := math.Inf(-1), math.NaN(); shape.Type.Floating() {
 						if trusted {
@@ -121,9 +121,4 @@ func (t *Table) Facts(names []string) ([]*Facts, error) {
 		facts[i] = t.columns[key]
 	}
 	return facts, nil
-}
-
-// BoundsOf returns the bounds of a shape.
-func BoundsOf(shape source.Shape) plan.Bounds {
-	return plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: shape.Nullable}
 }

@@ -52,20 +52,25 @@ func (o *Origin) Gone() bool {
 
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	var fragments []source.Fragment
+	files := fileFragments(o.Files)
 	switch {
 	case o.paths == nil && o.dataset.fragments != nil:
-		fragments = o.dataset.fragments
+		return source.Open(ctx, o.dataset.fragments)
 	case o.paths == nil:
-		fragments = each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return source.Fragment{Batches: b} })
-	case o.flat:
-		fragments = fileFragments(o.Files)
-	default:
-		if fragments, err = db.hiveFragments(ctx, o.Files); err != nil {
+		return source.Open(ctx, each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return b }))
+	case !o.flat:
+		if files, err = db.hiveFragments(ctx, o.Files); err != nil {
 			return nil, err
 		}
 	}
-	return source.Open(ctx, fragments)
+	return source.Open(ctx, each.Of(files, func(file source.ParquetFile) source.Fragment {
+		d := o.dataset
+		if d != nil && d.text != nil {
+			return source.TextCopy{ParquetFile: file, Texts: d.files}
+		}
+		file.Private = d != nil && d.folder != "" && filepath.Dir(file.Path) == d.folder // the copy of a stream
+		return file
+	}))
 }
 
 // Locate returns the origin of a dataset's rows.
@@ -75,7 +80,7 @@ func (s *Session) Locate(ctx context.Context, d *Dataset) (o *Origin, err error)
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)
 	case d.fragments != nil:
-		o.Files = each.Of(d.fragments, func(f source.Fragment) string { return f.Path })
+		o.Files = each.Of(d.fragments, source.Fragment.Name)
 	case d.version != "":
 		err = errors.New("only DuckDB can work out some of the table's values")
 	case d.text != nil:
@@ -107,20 +112,6 @@ func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
 		}
 		return s.Locate(ctx, d)
 	})
-}
-
-// Private reports whether one of the files is a temporary copy that only this process has: of text, of
-// a stream, or of the rows in a lake's catalog.
-func (o *Origin) Private(file string) bool {
-	return o.dataset != nil && o.dataset.folder != "" && filepath.Dir(file) == o.dataset.folder
-}
-
-// Texts returns the text files that the rows were copied from.
-func (o *Origin) Texts() []string {
-	if o.dataset == nil || o.dataset.text == nil {
-		return nil
-	}
-	return o.dataset.files
 }
 
 // LocateParquet returns the origin of the rows in some Parquet files, globs or folders. With flat, folders such

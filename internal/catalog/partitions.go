@@ -17,7 +17,7 @@ import (
 // hiveFragments returns Parquet files as the fragments of a table, each with the hive partitions that
 // read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
 // statement unless the first path has a folder such as year=2025.
-func (db *DB) hiveFragments(ctx context.Context, files []string) ([]source.Fragment, error) {
+func (db *DB) hiveFragments(ctx context.Context, files []string) ([]source.ParquetFile, error) {
 	fragments := fileFragments(files)
 	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return fragments, nil
@@ -72,6 +72,6 @@ func partitionKeys(path string) (keys []string) {
 	return keys
 }
 
-func fileFragments(files []string) []source.Fragment {
-	return each.Of(files, func(path string) source.Fragment { return source.Fragment{Path: path} })
+func fileFragments(files []string) []source.ParquetFile {
+	return each.Of(files, func(path string) source.ParquetFile { return source.ParquetFile{Path: path} })
 }

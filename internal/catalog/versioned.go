@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -24,7 +23,7 @@ type Versioned struct {
 	// Fields has an element for each of its columns. Without any, only DuckDB reads the table.
 	Fields []FieldID
 	// Files have their paths, and their deleted rows.
-	Files []source.Fragment
+	Files []source.LakeFile
 	// Release is called once the SQL is no longer needed.
 	Release func()
 }
@@ -92,9 +91,10 @@ func (s *Session) versionedFragments(ctx context.Context, d *Dataset, table Vers
 		}
 		fields = append(fields, field)
 	}
-	fragments := slices.Clone(table.Files)
-	for i := range fragments {
-		fragments[i].Fields = fields
+	var fragments []source.Fragment
+	for _, file := range table.Files {
+		file.Fields = fields
+		fragments = append(fragments, file)
 	}
 	if table.Tail == "" && len(fragments) > 0 {
 		return fragments, nil
@@ -103,5 +103,5 @@ func (s *Session) versionedFragments(ctx context.Context, d *Dataset, table Vers
 	if err != nil {
 		return nil, err
 	}
-	return append(fragments, source.Fragment{Path: path}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", cmp.Or(table.Tail, table.SQL), sqltext.Text(path), duck.ParquetFormat(true)))
+	return append(fragments, source.ParquetFile{Path: path, Private: true}), s.Exec(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", cmp.Or(table.Tail, table.SQL), sqltext.Text(path), duck.ParquetFormat(true)))
 }

@@ -64,7 +64,7 @@ func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, pr
 		}
 	}
 	for _, file := range contents.Files {
-		versioned.Files = append(versioned.Files, source.Fragment{Path: file.Path, Deleted: file.Deleted})
+		versioned.Files = append(versioned.Files, source.LakeFile{Path: file.Path, Deleted: file.Deleted})
 	}
 	return l.db.RegisterVersioned(ctx, name, versioned)
 }

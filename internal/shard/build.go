@@ -100,7 +100,8 @@ func (env Env) rehearse(ctx context.Context, doc *document) error {
 // describe returns what a part says of its table.
 func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
 	portable := p.Portable()
-	files, texts := p.Table.Files(), p.Origin.Texts()
+	files := p.Table.Files()
+	texts := files[0].Texts
 	own := part{
 		SQL: portable.SQL, Rule: p.Rule(), Files: make([]file, len(files)), Texts: make([]version, len(texts)),
 		Columns: each.Of(portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
@@ -115,7 +116,7 @@ func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
 		if files[i].Fields == nil { // else they are the fields that it lacks
 			f.Constants = each.Of(files[i].Constants, encodeConstant)
 		}
-		if p.Origin.Private(path) {
+		if files[i].Private {
 			f.Data, err = carry(path)
 		} else {
 			f.version, err = env.identify(ctx, path)

@@ -41,8 +41,8 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 	parts := make([]source.Fragment, len(files))
 	s.endings = append(s.endings, func() {
 		for _, part := range parts {
-			if part.Batches != nil {
-				part.Batches.Release()
+			if batches, held := part.(*source.Batches); held && batches != nil {
+				batches.Release()
 			}
 		}
 	})
@@ -53,15 +53,15 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 	if err != nil {
 		return nil, 0, err
 	}
-	for _, part := range parts {
-		if part.Batches == nil {
-			s.readable = append(s.readable, part.Path)
+	for i, part := range parts {
+		if !files[i].Arrow {
+			s.readable = append(s.readable, part.Name())
 		}
 	}
 	table, err := source.Open(ctx, parts)
 	for i := 0; i < len(files) && err == nil; i++ {
 		if filepath.IsAbs(files[i].Path) { // from here on, the table notices a change
-			err = files[i].check(ctx, s.Store(), parts[i].Path)
+			err = files[i].check(ctx, s.Store(), parts[i].Name())
 		}
 	}
 	if err == nil && !slices.EqualFunc(table.Files(), files, func(a source.File, b file) bool { return a.Rows == b.Rows }) {
@@ -70,38 +70,42 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 	return table, offset, s.db.Unmask(err)
 }
 
-func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (part source.Fragment, err error) {
-	if f.Path == "" {
-		part.Path = filepath.Join(s.db.TempDir(), fmt.Sprintf("carried-%d.parquet", number))
-		err = os.WriteFile(part.Path, f.Data, 0o600)
-	} else if part, err = s.reach(ctx, f, roots); !f.Arrow {
-		part.Fields = fields
+// openFile returns a file of the plan's version as both arms read it. Only a lake's has fields.
+func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (source.Fragment, error) {
+	path, err := s.reach(ctx, f, number, roots)
+	inLake := fields != nil && f.Path != "" && !f.Arrow
+	switch {
+	case err != nil:
+		return nil, err
+	case len(f.Constants) > 0 && (inLake || f.Arrow), f.Deleted != nil && !inLake, f.Arrow && f.Path == "":
+		return nil, damagedPlan(fmt.Errorf("file %q is in none of the forms of a table", f.Path))
+	case inLake:
+		deleted, err := inflate(f.Deleted, f.Rows)
+		return source.LakeFile{Path: path, Fields: fields, Deleted: deleted}, err
+	case !f.Arrow:
+		constants, err := decodeConstants(f.Constants)
+		return source.ParquetFile{Path: path, Constants: constants}, err
+	case !storage.IsRemote(path):
+		return source.OpenArrow(ctx, path)
 	}
-	if err == nil {
-		part.Constants, err = decodeConstants(f.Constants)
+	data := make([]byte, f.Size)
+	if err := s.Store().ReadAt(ctx, f.object(), data, 0); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		part.Deleted, err = inflate(f.Deleted, f.Rows)
-	}
-	return part, err
+	return source.ReadArrow(ctx, path, data)
 }
 
-// reach returns a file of the plan's version as both arms read it.
-func (s *session) reach(ctx context.Context, f file, roots []string) (part source.Fragment, err error) {
-	if part.Path, err = admit(f.Path, roots); err == nil {
-		err = f.check(ctx, s.Store(), part.Path)
+// reach returns the path by which to read a file. It is local, unless the file is remote Arrow.
+func (s *session) reach(ctx context.Context, f file, number int, roots []string) (path string, err error) {
+	if f.Path == "" {
+		path = filepath.Join(s.db.TempDir(), fmt.Sprintf("carried-%d.parquet", number))
+		return path, os.WriteFile(path, f.Data, 0o600)
 	}
-	switch object, remote := (storage.Object{Path: f.Path, Size: f.Size, Version: f.Version}), storage.IsRemote(f.Path); {
-	case err != nil:
-	case remote && f.Arrow:
-		data := make([]byte, f.Size)
-		if err = s.Store().ReadAt(ctx, object, data, 0); err == nil {
-			part.Batches, err = source.ReadArrow(ctx, f.Path, data)
-		}
-	case remote:
-		part.Path, err = s.db.RemoteCache().Proxy(ctx, object)
-	case f.Arrow:
-		part.Batches, err = source.OpenArrow(ctx, part.Path)
+	if path, err = admit(f.Path, roots); err == nil {
+		err = f.check(ctx, s.Store(), path)
 	}
-	return part, err
+	if err != nil || f.Arrow || !storage.IsRemote(path) {
+		return path, err
+	}
+	return s.db.RemoteCache().Proxy(ctx, f.object())
 }

@@ -50,6 +50,10 @@ func versionOf(ctx context.Context, store *storage.Store, path string) (version,
 	return version{path, info.Size, fmt.Sprintf("%d-%016x", info.Mtim.Nano(), hash.Sum64()), info.Ino, info.Ctim.Nano()}, err
 }
 
+func (v version) object() storage.Object {
+	return storage.Object{Path: v.Path, Size: v.Size, Version: v.Version}
+}
+
 // check makes sure that the file at a path, which is where v.Path leads, is of this version.
 func (v version) check(ctx context.Context, store *storage.Store, path string) error {
 	now, err := versionOf(ctx, store, path)

@@ -200,7 +200,7 @@ func (c *arrowColumn) measure() ([]summary, error) {
 				s.low, s.high = lesser(s.low, low), greater(s.high, high)
 			}
 		}
-		if s.low != nil && !holds(c.sqlType, s.low, s.high) {
+		if s.low != nil && !(plan.Bounds{Min: s.low, Max: s.high}).Fits(c.sqlType) {
 			return errOutsideType
 		}
 		return nil

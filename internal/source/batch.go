@@ -1,10 +1,11 @@
 // Package source holds the column batch, and reads a table of Parquet files and Arrow record
 // batches as ordered chunks of such batches.
 //
-// A Table is Fragments in order, each cut into row groups. A fragment has each column from one origin: the
-// pages of a file (parquetColumn), Arrow arrays (arrowColumn) or a constant. What the origins know of
-// their values adds up to the column's Shape, for which kernels are compiled. A Reader then fills
-// batches in that shape, with a cursor for each column, and verifies every value against it.
+// Each form of table implements [Fragment]: [ParquetFile], [Batches], [TextCopy] and [LakeFile]. A [Table]
+// is fragments in order, each cut into row groups, and is all that a scan sees. A fragment has each column
+// from one origin: the pages of a file (parquetColumn), Arrow arrays (arrowColumn) or a constant. What the
+// origins know of their values adds up to the column's Shape, for which kernels are compiled. A Reader
+// then fills batches in that shape, with a cursor for each column, and verifies every value against it.
 package source
 
 // Batch is a number of rows, held by column.

@@ -3,10 +3,13 @@ package source
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 )
 
 const (
@@ -147,7 +150,7 @@ func (b *Batches) Spans() []Span { return b.spans }
 func (b *Batches) Slice(column, span int) (arrow.ArrayData, error) {
 	c := b.columns[column]
 	if err := c.validate(span); err != nil {
-		return nil, b.failure(b.names[column], err)
+		return nil, b.failure(b.names[column], nil, err)
 	}
 	return c.slice(span), nil
 }
@@ -187,7 +190,7 @@ func (b *Batches) Changed() error {
 	case b.references.Load() <= 0:
 		return b.errReleased()
 	case b.file != nil:
-		return b.file.changed()
+		return b.file.Changed()
 	}
 	return nil
 }
@@ -196,7 +199,24 @@ var errReleased = &refusal{ErrChanged, "the table has been replaced or dropped"}
 
 func (b *Batches) errReleased() error { return classifyArrow(b.name, errReleased) }
 
-func (b *Batches) failure(column string, cause error) error {
+// Name returns what errors call the batches.
+func (b *Batches) Name() string { return b.name }
+
+func (b *Batches) open() (File, store, error) {
+	return File{Path: b.name, Batches: b, Columns: b.names}, b, nil
+}
+
+func (b *Batches) rowGroups() []layout.Group {
+	groups := make([]layout.Group, len(b.groups))
+	for i, g := range b.groups {
+		groups[i] = layout.Group{Ordinal: i, Rows: g.Rows}
+	}
+	return groups
+}
+
+func (b *Batches) hold(bool) (io.ReaderAt, func(), error) { return nil, b.Release, b.Retain() }
+
+func (b *Batches) failure(column string, _ *group, cause error) error {
 	return classifyArrow(fmt.Sprintf("%s, column %q", b.name, column), cause)
 }
 

@@ -17,7 +17,10 @@ var noChecksums = regexp.MustCompile(`^DuckDB( version v([01]|2\.0)\.|$)`)
 
 // probeChecksums goes by the file's first chunk, which must exist, since a footer does not tell.
 // Where that cannot be read, the answer is the safe one.
-func (p *fragment) probeChecksums() bool {
+func (p *parquetStore) probeChecksums() bool {
+	if noChecksums.MatchString(p.footer.Writer) {
+		return false
+	}
 	file, err := p.open()
 	if err != nil {
 		return true
@@ -62,9 +65,6 @@ func (t *Table) VerifyPages(ctx context.Context, columnsOf func(group int) []str
 // unverified returns the chunks of one fragment that VerifyPages must read.
 func (t *Table) unverified(fragment int, columnsOf func(group int) []string) (chunks []namedChunk) {
 	p, columns := t.fragments[fragment], map[string]*parquetColumn{} // nil for one that has no pages
-	if p.Batches != nil || noChecksums.MatchString(p.footer.Writer) {
-		return nil
-	}
 	for i := t.firstGroups[fragment]; i < t.firstGroups[fragment+1]; i++ {
 		for _, name := range columnsOf(i) {
 			column, known := columns[name]
@@ -75,7 +75,7 @@ func (t *Table) unverified(fragment int, columnsOf func(group int) []string) (ch
 				columns[name] = column
 			}
 			if g := &t.groups[i]; column != nil && !g.Chunks[column.Leaf].Verified() {
-				if !p.checksummed() {
+				if !column.file.checksummed() {
 					return nil
 				}
 				chunks = append(chunks, namedChunk{g, name, column})
@@ -86,7 +86,7 @@ func (t *Table) unverified(fragment int, columnsOf func(group int) []string) (ch
 }
 
 func (c namedChunk) verify() error {
-	p := c.group.fragment
+	p := c.column.file
 	file, err := p.open()
 	if err != nil {
 		return err

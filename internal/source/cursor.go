@@ -148,7 +148,7 @@ func (c *cursor) open(file io.ReaderAt, g *group) error {
 	if err := c.column.readable(chunk); err != nil {
 		return err
 	}
-	return c.pages.Open(file, g.fragment.info.Size(), c.column.Field, chunk)
+	return c.pages.Open(file, c.column.file.info.Size(), c.column.Field, chunk)
 }
 
 // nextPage leaves the current page for the start of the later one that holds a row.

@@ -1,27 +1,64 @@
 package source
 
 import (
-	"fmt"
+	"cmp"
+	"io"
 	"math/big"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
-	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Fragment is consecutive rows of a table: a Parquet file, or else Arrow record batches.
-type Fragment struct {
+// Fragment is consecutive rows of a table, in any of its forms. It stays its maker's, who releases it if
+// it needs that. A Table holds nothing open, and so needs no closing.
+type Fragment interface {
+	// Name is the path of its file, or else what errors call it.
+	Name() string
+	// open reads what is known of the rows without reading any. It leaves First and Rows to the table.
+	open() (File, store, error)
+}
+
+// store holds an open fragment's columns. It is safe for concurrent use.
+type store interface {
+	rowGroups() []layout.Group
+	// column finds a top-level column that can be read.
+	column(name string) (origin, error)
+	// hold comes before a Reader takes any values, and release after the last. If the reader has paged
+	// columns, it gets the file that they are in.
+	hold(paged bool) (file io.ReaderAt, release func(), err error)
+	// Changed returns an ErrChanged unless the rows are still those that were opened.
+	Changed() error
+	// failure gives a cause its exported error and its place, which is a row group unless g is nil.
+	failure(column string, g *group, cause error) error
+}
+
+// File describes a Fragment in its Table, for those who read it by other means: DuckDB, or another machine.
+type File struct {
+	// The rows are in Batches, unless that is nil, and then in the Parquet file at Path.
 	Path    string
 	Batches *Batches
+	// Private says that only this process has the file, and Texts are the text files that it is a copy of.
+	Private bool
+	Texts   []string
+
+	First, Rows int64
+	// Columns are the top-level names in the file's order, those of nested columns too.
+	Columns []string
+	// Stored is what a Parquet file itself calls them, which differs only if it has Fields.
+	Stored []string
+	Fields []Field
 	// Constants are further columns. One hides a stored column of its name.
 	Constants []Constant
-	// Fields, unless nil, are a Parquet file's columns, whatever it calls them itself.
-	Fields []Field
 	// Deleted has bit p%64 of word p/64 set if row p is not to be seen. It may be short, or nil. A
 	// Reader gives those rows too.
 	Deleted []uint64
+	// Doubtful says that the statistics may be false, so that nothing should be skipped by them.
+	Doubtful bool
 }
+
+// Index returns the position among Columns of the one that SQL knows by a name, or -1.
+func (f *File) Index(name string) int { return indexOf(distinctNames(f.Columns), name) }
 
 // Field is a column that a file holds under a field id. In a file that lacks it, it is the constant.
 type Field struct {
@@ -37,8 +74,8 @@ type Constant struct {
 }
 
 // Constant finds a constant column by its name.
-func (p *Fragment) Constant(name string) (constant Constant, found bool) {
-	for _, c := range p.Constants {
+func (f *File) Constant(name string) (constant Constant, found bool) {
+	for _, c := range f.Constants {
 		if sqltext.SameName(c.Name, name) {
 			return c, true
 		}
@@ -48,14 +85,8 @@ func (p *Fragment) Constant(name string) (constant Constant, found bool) {
 
 // fragment is a Fragment as it was when the table was opened.
 type fragment struct {
-	Fragment
-	// These describe a Parquet file.
-	identity
-	footer *layout.Footer
-	names  []string       // of footer.Fields, as the table knows them
-	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
-	// checksummed reports whether the file's pages may have checksums. Its first call reads the file.
-	checksummed func() bool
+	File
+	store
 }
 
 // group is a row group. That of Arrow batches has only its Ordinal and Rows.
@@ -98,34 +129,10 @@ func (p *fragment) origin(name string) (origin, error) {
 		}
 		return constantColumn(c), nil
 	}
-	if p.Batches != nil {
-		return p.Batches.column(name)
-	}
-	s, err := p.column(name)
-	return &s, err
-}
-
-func (p *fragment) changed() error {
-	if p.Batches != nil {
-		return p.Batches.Changed()
-	}
-	return p.identity.changed()
+	return p.column(name)
 }
 
 // failure explains an error in reading a column. A file that has changed is not called damaged.
 func (g *group) failure(column string, cause error) error {
-	if err := g.fragment.changed(); err != nil {
-		return err
-	}
-	if g.fragment.Batches != nil {
-		return g.fragment.failure(column, cause)
-	}
-	return classify(fmt.Sprintf("%s, column %q, row group %d", sparsefile.Name(g.fragment.Path), column, g.Ordinal), cause)
-}
-
-func (p *fragment) failure(column string, cause error) error {
-	if p.Batches != nil {
-		return p.Batches.failure(column, cause)
-	}
-	return classify(fmt.Sprintf("%s, column %q", sparsefile.Name(p.Path), column), cause)
+	return cmp.Or(g.fragment.Changed(), g.fragment.failure(column, g, cause))
 }

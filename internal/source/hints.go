@@ -28,7 +28,7 @@ func (t *Table) Repetitive(name string) bool {
 				return false
 			}
 		case *parquetColumn:
-			for _, g := range p.footer.Groups {
+			for _, g := range p.rowGroups() {
 				if c := &g.Chunks[o.Leaf]; !c.Coded() && c.Nulls != g.Rows && o.sqlType.Kind != plan.Boolean {
 					spare -= g.Rows
 				}

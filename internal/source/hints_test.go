@@ -13,7 +13,7 @@ import (
 func TestHints(t *testing.T) {
 	path := copyTo(t, openDuckDB(t), `SELECT i AS up, -i / 2 AS down, printf('%05d', i // 1000) AS text, i % 7 AS cycle, hash(i) AS noise,
 		if(i < 2048, NULL, i) AS late, 1 AS same FROM range(8192) t(i)`, ", ROW_GROUP_SIZE 2048")
-	table, err := Open(t.Context(), []Fragment{{Path: path, Constants: []Constant{{"k", plan.Type{Kind: plan.Int64}, plan.Value{Int: big.NewInt(3)}}}}})
+	table, err := Open(t.Context(), []Fragment{ParquetFile{Path: path, Constants: []Constant{{"k", plan.Type{Kind: plan.Int64}, plan.Value{Int: big.NewInt(3)}}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

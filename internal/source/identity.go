@@ -61,7 +61,7 @@ func (id *identity) compare(now fs.FileInfo, err error) error {
 	return &refusal{ErrChanged, reason}
 }
 
-func (id *identity) changed() error {
+func (id *identity) Changed() error {
 	if err := id.compare(os.Stat(id.path)); err != nil {
 		return classify(sparsefile.Name(id.path), &refusal{ErrChanged, err.Error()})
 	}

@@ -13,7 +13,7 @@ func TestRewrittenInPlace(t *testing.T) {
 	path := craft(t, element(format.Int32), one(plainPage[int32](1)))
 	table := mustOpen(t, path)
 	// The clock of a file system is coarse, so write until it has moved.
-	for was := table.fragments[0].info; ; {
+	for was := table.fragments[0].store.(*parquetStore).info; ; {
 		overwrite(t, path, load(t, path))
 		if err := os.Chtimes(path, was.ModTime(), was.ModTime()); err != nil {
 			t.Fatal(err)

@@ -49,7 +49,7 @@ func arrowSamples(t testing.TB) (files [][]byte) {
 }
 
 func openBatches(t testing.TB, b *Batches) *Table {
-	table, err := Open(t.Context(), []Fragment{{Batches: b}})
+	table, err := Open(t.Context(), []Fragment{b})
 	if err != nil {
 		t.Fatal(err)
 	}

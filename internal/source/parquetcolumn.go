@@ -22,6 +22,7 @@ const (
 // parquetColumn is how one file holds a column. Files may hold the same SQL type in different ways.
 type parquetColumn struct {
 	*layout.Field
+	file    *parquetStore
 	sqlType plan.Type
 	// size is the bytes of a stored value, or zero for text. Decimals in longer or varying arrays
 	// are brought to decimalBytes.

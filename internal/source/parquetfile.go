@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -16,74 +17,142 @@ import (
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
-func (p *fragment) readFooter() error {
-	id, file, err := identify(p.Path)
+// ParquetFile is the Fragment that a Parquet file holds, under its own names for the columns.
+type ParquetFile struct {
+	Path string
+	// Constants are its hive partitions.
+	Constants []Constant
+	Private   bool
+}
+
+// TextCopy is the Fragment of some text files, which are read through a private Parquet copy.
+type TextCopy struct {
+	ParquetFile
+	Texts []string
+}
+
+// LakeFile is the Fragment that a lake's data file holds. Its columns are the Fields, whatever the file calls them.
+type LakeFile struct {
+	Path    string
+	Fields  []Field
+	Deleted []uint64
+}
+
+// Name returns the file's path.
+func (f ParquetFile) Name() string { return f.Path }
+
+// Name returns the file's path.
+func (f LakeFile) Name() string { return f.Path }
+
+func (f ParquetFile) open() (File, store, error) {
+	return openParquet(File{Path: f.Path, Constants: f.Constants, Private: f.Private})
+}
+
+func (c TextCopy) open() (File, store, error) {
+	return openParquet(File{Path: c.Path, Constants: c.Constants, Private: true, Texts: c.Texts})
+}
+
+func (f LakeFile) open() (File, store, error) {
+	return openParquet(File{Path: f.Path, Fields: f.Fields, Deleted: f.Deleted})
+}
+
+// parquetStore is the store of all three.
+type parquetStore struct {
+	identity
+	footer *layout.Footer
+	names  []string       // of footer.Fields, as the table knows them
+	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
+	// checksummed reports whether the file's pages may have checksums. Its first call reads the file.
+	checksummed func() bool
+}
+
+// openParquet completes a description from the file's footer.
+func openParquet(f File) (File, store, error) {
+	id, file, err := identify(f.Path)
 	if err != nil {
-		return err
+		return File{}, nil, err
 	}
 	defer file.Close()
-	if p.Fields == nil { // else it is a lake's, and never written again
+	if f.Fields == nil { // else it is a lake's, and never written again
 		storage.AwaitClockTick(id.info)
 	}
+	p := &parquetStore{identity: id, byName: map[string]int{}}
 	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {
-		return err
+		return File{}, nil, err
 	}
-	p.identity, p.byName, p.checksummed = id, map[string]int{}, sync.OnceValue(p.probeChecksums)
-	p.nameColumns()
+	f.nameColumns(p.footer.Fields)
+	p.names, p.checksummed, f.Doubtful = f.Columns, sync.OnceValue(p.probeChecksums), p.doubtful()
 	for i, name := range distinctNames(p.names) {
 		p.byName[sqltext.Fold(name)] = i
 	}
-	return nil
+	return f, p, nil
 }
 
 // nameColumns names the file's columns, and makes constants of the Fields that it lacks.
-func (p *fragment) nameColumns() {
-	if p.names = p.fieldNames(); p.Fields == nil {
+func (f *File) nameColumns(stored []layout.Field) {
+	f.Stored = each.Of(stored, func(own layout.Field) string { return own.Name })
+	if f.Columns = f.Stored; f.Fields == nil {
 		return
 	}
-	for i := range p.names {
-		p.names[i] = "\x00" + strconv.Itoa(i) // which no column is called
-	}
-	for _, field := range p.Fields {
-		if i := slices.IndexFunc(p.footer.Fields, func(f layout.Field) bool { return f.ID == field.ID }); i >= 0 {
-			p.names[i] = field.Name
+	f.Columns = sqltext.Numbered(len(stored), func(i int) string { return "\x00" + strconv.Itoa(i) }) // which no column is called
+	for _, field := range f.Fields {
+		if i := slices.IndexFunc(stored, func(own layout.Field) bool { return own.ID == field.ID }); i >= 0 {
+			f.Columns[i] = field.Name
 		} else {
-			p.Constants = append(slices.Clip(p.Constants), field.Constant)
+			f.Constants = append(f.Constants, field.Constant)
 		}
 	}
 }
 
-func (p *fragment) fieldNames() []string {
-	return each.Of(p.footer.Fields, func(f layout.Field) string { return f.Name })
+func (p *parquetStore) rowGroups() []layout.Group { return p.footer.Groups }
+
+func (p *parquetStore) hold(paged bool) (io.ReaderAt, func(), error) {
+	if !paged {
+		return nil, func() {}, nil
+	}
+	file, err := p.open()
+	if err != nil {
+		return nil, nil, classify(sparsefile.Name(p.path), err)
+	}
+	return sparsefile.Contents(file), func() { file.Close() }, nil
+}
+
+func (p *parquetStore) failure(column string, g *group, cause error) error {
+	place := fmt.Sprintf("%s, column %q", sparsefile.Name(p.path), column)
+	if g != nil {
+		place += fmt.Sprint(", row group ", g.Ordinal)
+	}
+	return classify(place, cause)
 }
 
 // earlyArrow matches the versions of Arrow's writer that could give dictionary-encoded text a count
 // of no NULLs, whatever it held.
 var earlyArrow = regexp.MustCompile(`^parquet-cpp(-arrow)? version [0-5]\.`)
 
-func (p *fragment) doubtful() bool {
+func (p *parquetStore) doubtful() bool {
 	return earlyArrow.MatchString(p.footer.Writer) && slices.ContainsFunc(p.footer.Fields, func(f layout.Field) bool {
 		return f.Flat() && f.Physical == format.ByteArray && f.Repetition == format.Optional &&
 			slices.ContainsFunc(p.footer.Groups, func(g layout.Group) bool { return g.Chunks[f.Leaf].Nulls == 0 })
 	})
 }
 
-// column finds a top-level column that can be read.
-func (p *fragment) column(name string) (parquetColumn, error) {
+func (p *parquetStore) column(name string) (origin, error) {
 	fields := p.footer.Fields
 	found, ok := p.byName[sqltext.Fold(name)]
 	if !ok {
-		return parquetColumn{}, unsupported("the file has no such column")
+		return nil, unsupported("the file has no such column")
 	}
 	for i := range fields {
 		if i != found && p.names[i] == name {
-			return parquetColumn{}, unsupported("the name is ambiguous: DuckDB gives it to the column %q before it", fields[found].Name)
+			return nil, unsupported("the name is ambiguous: DuckDB gives it to the column %q before it", fields[found].Name)
 		}
 	}
 	if !fields[found].Flat() {
-		return parquetColumn{}, unsupported("the column is nested or repeated")
+		return nil, unsupported("the column is nested or repeated")
 	}
-	return newParquetColumn(&fields[found])
+	column, err := newParquetColumn(&fields[found])
+	column.file = p
+	return &column, err
 }
 
 // Extent is the bytes of one column chunk, as a footer gives them. They may not be within the file.

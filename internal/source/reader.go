@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-
-	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
 // Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
@@ -20,8 +18,9 @@ type Reader struct {
 	badRange  error
 
 	fragment *fragment
-	file     *os.File    // of fragment, unless no column is in its pages
-	contents io.ReaderAt // of file
+	// file and release are from the hold on fragment.
+	file    io.ReaderAt
+	release func()
 	// paged are the cursors that read those pages.
 	paged []*cursor
 	batch Batch
@@ -97,7 +96,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for _, c := range r.paged {
-		if err := c.seek(r.contents, g, row); err != nil {
+		if err := c.seek(r.file, g, row); err != nil {
 			return 0, c, err
 		}
 		c.begin(limit)
@@ -151,26 +150,15 @@ func (r *Reader) open(g *group) (err error) {
 			r.paged = append(r.paged, c)
 		}
 	}
-	if p.Batches != nil {
-		err = p.Batches.Retain()
-	} else if len(r.paged) > 0 {
-		if r.file, err = p.open(); err != nil {
-			return classify(sparsefile.Name(p.Path), err)
-		}
-		r.contents = sparsefile.Contents(r.file)
-	}
-	if err == nil {
+	if r.file, r.release, err = p.hold(len(r.paged) > 0); err == nil {
 		r.fragment = p
 	}
 	return err
 }
 
 func (r *Reader) closeFile() {
-	if r.file != nil {
-		r.file.Close()
-	}
-	if r.fragment != nil && r.fragment.Batches != nil {
-		r.fragment.Batches.Release()
+	if r.fragment != nil {
+		r.release()
 	}
 	r.fragment, r.file, r.paged = nil, nil, r.paged[:0]
 	for _, c := range r.cursors {

@@ -237,7 +237,7 @@ func TestChanged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := craft(t, element(format.Int32), one(plainPage[int32](1)))
 			table := mustOpen(t, path)
-			if err := errors.Join(table.Changed(), change(path, table.fragments[0].info)); err != nil {
+			if err := errors.Join(table.Changed(), change(path, table.fragments[0].store.(*parquetStore).info)); err != nil {
 				t.Fatal(err)
 			}
 			wantError(t, table.Changed(), ErrChanged, path)

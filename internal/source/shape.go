@@ -36,16 +36,16 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 	for i, p := range t.fragments {
 		o, err := p.origin(name)
 		if err != nil {
-			return Shape{}, p.failure(name, err)
+			return Shape{}, p.failure(name, nil, err)
 		}
 		if i > 0 && o.dataType() != shape.Type {
-			return Shape{}, p.failure(name, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.fragments[0].Path)))
+			return Shape{}, p.failure(name, nil, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.fragments[0].Path)))
 		}
 		shape.Type = o.dataType()
 		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {
 			s, err := o.summarise(&t.groups[group], useStatistics)
 			if err != nil {
-				return Shape{}, p.failure(name, err)
+				return Shape{}, p.failure(name, nil, err)
 			}
 			if shape.Nullable = shape.Nullable || s.nullable; !bounded || s.empty {
 				continue
@@ -96,8 +96,9 @@ func (t *Table) GroupShape(group int, table Shape) Shape {
 // in every fragment it is a constant, or has been measured.
 func (t *Table) Certain(name string) bool {
 	return !slices.ContainsFunc(t.fragments, func(p *fragment) bool {
-		_, constant := p.Constant(name)
-		return !constant && p.Batches == nil
+		o, _ := p.origin(name)
+		_, certain := o.(filler)
+		return !certain
 	})
 }
 
@@ -106,11 +107,8 @@ func (s Shape) column() Column {
 	return Column{Type: s.Type, Width: s.Width, Narrow: s.Narrow, Base: s.Base}
 }
 
-// holds reports whether an exact type has every value from low to high.
-func holds(t plan.Type, low, high *big.Int) bool {
-	least, greatest := t.Limits()
-	return least.Cmp(low) <= 0 && high.Cmp(greatest) <= 0
-}
+// Bounds returns what the shape says of the values.
+func (s Shape) Bounds() plan.Bounds { return plan.Bounds{Min: s.Min, Max: s.Max, Nullable: s.Nullable} }
 
 func (s Shape) contains(low, high *big.Int) bool {
 	return s.Min != nil && s.Max != nil && s.Min.Cmp(low) <= 0 && high.Cmp(s.Max) <= 0
@@ -118,7 +116,7 @@ func (s Shape) contains(low, high *big.Int) bool {
 
 // consistent reports whether Data can hold every value of a shape that a caller has supplied.
 func (s Shape) consistent() bool {
-	if s.Type.Exact() && (s.Min == nil || s.Max == nil || s.Min.Cmp(s.Max) > 0 || !holds(s.Type, s.Min, s.Max)) {
+	if s.Type.Exact() && (s.Min == nil || s.Max == nil || s.Min.Cmp(s.Max) > 0 || !s.Bounds().Fits(s.Type)) {
 		return false
 	}
 	if !s.Narrow {

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
@@ -26,21 +25,6 @@ type Table struct {
 	firstGroups []int
 }
 
-// File is a Fragment in its Table. Path is what errors call it, also if it is Batches.
-type File struct {
-	Fragment
-	First, Rows int64
-	// Columns are the top-level names in the file's order, those of nested columns too.
-	Columns []string
-	// Stored is what a Parquet file itself calls them, which differs only if it has Fields.
-	Stored []string
-	// Doubtful says that the statistics may be false, so that nothing should be skipped by them.
-	Doubtful bool
-}
-
-// Index returns the position among Columns of the one that SQL knows by a name, or -1.
-func (f *File) Index(name string) int { return indexOf(distinctNames(f.Columns), name) }
-
 // RowGroup is the rows of a Table that one Parquet row group holds, or a like number of Batches'.
 type RowGroup struct{ First, Rows int64 }
 
@@ -49,7 +33,7 @@ var dictionaries atomic.Uint64
 
 // OpenParquet opens a table whose fragments are Parquet files.
 func OpenParquet(ctx context.Context, paths []string) (*Table, error) {
-	return Open(ctx, each.Of(paths, func(path string) Fragment { return Fragment{Path: path} }))
+	return Open(ctx, each.Of(paths, func(path string) Fragment { return ParquetFile{Path: path} }))
 }
 
 // Open reads the footers of the fragments that are files, in parallel. The table holds no reference to
@@ -61,12 +45,11 @@ func Open(ctx context.Context, fragments []Fragment) (*Table, error) {
 	t := &Table{fragments: make([]*fragment, len(fragments)), firstGroups: []int{0}}
 	// Threads beyond the cores overlap the waits of a cold disk.
 	err := each.InParallel(ctx, len(fragments), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
-		p := &fragment{Fragment: fragments[i]}
-		if t.fragments[i] = p; p.Batches != nil {
-			p.Path = p.Batches.name
-		} else if err := p.readFooter(); err != nil {
-			return classify(sparsefile.Name(p.Path), err)
+		file, columns, err := fragments[i].open()
+		if err != nil {
+			return classify(sparsefile.Name(fragments[i].Name()), err)
 		}
+		t.fragments[i] = &fragment{file, columns}
 		return nil
 	})
 	if err != nil {
@@ -82,16 +65,8 @@ func Open(ctx context.Context, fragments []Fragment) (*Table, error) {
 
 // add puts a fragment's rows after those so far.
 func (t *Table) add(p *fragment) error {
-	file := File{Fragment: p.Fragment, First: t.rows}
-	var groups []layout.Group
-	if p.Batches != nil {
-		file.Columns = p.Batches.names
-		for i, g := range p.Batches.groups {
-			groups = append(groups, layout.Group{Ordinal: i, Rows: g.Rows})
-		}
-	} else {
-		file.Columns, file.Stored, file.Doubtful, groups = p.names, p.fieldNames(), p.doubtful(), p.footer.Groups
-	}
+	p.First = t.rows
+	groups := p.rowGroups()
 	for i := range groups {
 		g := &groups[i]
 		chunks := uint64(len(g.Chunks))
@@ -101,8 +76,8 @@ func (t *Table) add(p *fragment) error {
 			return errors.New("the row count overflows")
 		}
 	}
-	file.Rows = t.rows - file.First
-	t.files, t.firstGroups = append(t.files, file), append(t.firstGroups, len(t.groups))
+	p.Rows = t.rows - p.First
+	t.files, t.firstGroups = append(t.files, p.File), append(t.firstGroups, len(t.groups))
 	return nil
 }
 
@@ -137,7 +112,7 @@ func (t *Table) Deleted() []uint64 {
 // or if batches have been released.
 func (t *Table) Changed() error {
 	for _, p := range t.fragments {
-		if err := p.changed(); err != nil {
+		if err := p.Changed(); err != nil {
 			return err
 		}
 	}
@@ -149,7 +124,9 @@ func (t *Table) Changed() error {
 func (t *Table) SharedRows(later *Table) (rows int64) {
 	for i := range min(len(t.fragments), len(later.fragments)) {
 		p, q := t.fragments[i], later.fragments[i]
-		if p.Batches != nil || q.Batches != nil || p.Path != q.Path || p.compare(q.info, nil) != nil ||
+		was, paged := p.store.(*parquetStore)
+		now, still := q.store.(*parquetStore)
+		if !paged || !still || p.Path != q.Path || was.compare(now.info, nil) != nil ||
 			!reflect.DeepEqual(p.Fields, q.Fields) || !reflect.DeepEqual(p.Constants, q.Constants) {
 			break
 		}
