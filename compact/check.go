@@ -29,7 +29,7 @@ func (m Maintainer) check(ctx context.Context, found *Findings) error {
 	if add("", problems...); err != nil {
 		return err
 	}
-	tables, err := m.Lake.LatestTables(ctx)
+	tables, err := m.Lake.Tables(ctx, lake.Latest)
 	if err != nil {
 		return err
 	}

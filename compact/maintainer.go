@@ -34,7 +34,7 @@ type task struct {
 
 // tables returns the table that has a name, or all for the empty one, as they now are.
 func (m Maintainer) tables(ctx context.Context, name string) ([]*lake.Table, error) {
-	tables, err := m.Lake.LatestTables(ctx)
+	tables, err := m.Lake.Tables(ctx, lake.Latest)
 	if err != nil || name == "" {
 		return tables, err
 	}
@@ -48,7 +48,7 @@ func (m Maintainer) tables(ctx context.Context, name string) ([]*lake.Table, err
 // latest calls use with a table as it now is, unless it has been dropped, and again after a conflict.
 func (m Maintainer) latest(ctx context.Context, id int64, use func(*lake.Table) error) error {
 	return m.Lake.Retry(ctx, func() error {
-		tables, err := m.Lake.LatestTables(ctx)
+		tables, err := m.Lake.Tables(ctx, lake.Latest)
 		for _, table := range tables {
 			if table.ID == id {
 				if err = m.Lake.Describe(ctx, table); err == nil {

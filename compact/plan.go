@@ -107,7 +107,7 @@ func merges(s *lake.Inventory, tiny int64) lake.Rewrite {
 
 // neighbours returns the groups of some files that are worth writing again. A file joins the newer ones
 // only if it is at most twice their size, or at most tiny. So a row's file grows by half each time it is
-// written again, bar the first.
+// written again, except the first.
 func neighbours(s *lake.Inventory, files []lake.FileInfo, tiny int64) (groups [][]lake.FileInfo) {
 	size := func(f lake.FileInfo) int64 {
 		return int64(float64(f.Bytes) * float64(f.Live()) / float64(max(f.Rows, 1)))

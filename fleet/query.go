@@ -198,12 +198,7 @@ func (r *run) leave(ctx context.Context, folder string, failure error) {
 
 func (r *run) watch(ctx context.Context) {
 	p := Progress{Run: r.Run, Shards: r.plan.Shards()}
-	for ticks := time.Tick(pollEvery); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	for pause(ctx, pollEvery) {
 		// A failure to ask leaves the last figures standing.
 		asking, cancel := context.WithTimeout(ctx, parting)
 		queue, err := r.client.DescribeTaskQueue(asking, r.opts.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW)

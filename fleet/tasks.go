@@ -76,7 +76,7 @@ func (t *tasks) close() {
 	}
 }
 
-// registry is a worker, or the SDK's stand-in for one.
+// registry is a worker, or the SDK's environment for tests.
 type registry interface {
 	RegisterWorkflowWithOptions(any, workflow.RegisterOptions)
 	RegisterActivityWithOptions(any, activity.RegisterOptions)
@@ -98,13 +98,8 @@ func (t *tasks) do(ctx context.Context, j job, task func(folder string) error) e
 	beating, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
-		for ticks := time.Tick(min(beat, max(info.HeartbeatTimeout/4, beat/20))); ; {
-			select {
-			case <-ticks:
-				activity.RecordHeartbeat(ctx)
-			case <-beating.Done():
-				return
-			}
+		for pause(beating, min(beat, max(info.HeartbeatTimeout/4, beat/20))) {
+			activity.RecordHeartbeat(ctx)
 		}
 	}()
 	log := t.log.With("run", j.Run, "task", info.ActivityID, "attempt", info.Attempt)

@@ -173,9 +173,7 @@ func (t *tree) run(ctx workflow.Context, spans []spanInput) ([]output, error) {
 	return gather(ctx, len(spans), func(ctx workflow.Context, i int) (outputs []output, err error) {
 		in := spans[i]
 		if in.Shards.End == in.Shards.First+1 {
-			outputs, err = t.execute(ctx, in.Shards.String(), ordinary, func(ctx workflow.Context) workflow.Future {
-				return workflow.ExecuteActivity(ctx, shardActivity, shardInput{t.job, in.Shards.First})
-			})
+			outputs, err = t.execute(ctx, in.Shards.String(), ordinary, shardActivity, shardInput{t.job, in.Shards.First})
 		} else {
 			ctx = workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
 				WorkflowID: fmt.Sprintf("%s/%d-%d", t.Run, in.Shards.First, in.Shards.End), WaitForCancellation: true,
@@ -210,9 +208,7 @@ func (t *tree) merge(ctx workflow.Context, part shard.Part, shards shard.Span, i
 	}
 	pieces, err := gather(ctx, merges, func(ctx workflow.Context, i int) ([]output, error) {
 		m := shard.Merging{Shards: shards, Partition: host.Partition{Index: i, Of: merges}, Partitions: merged.Partitions, Complete: last && part.Partitions}
-		return t.execute(ctx, mergeName(m), urgent, func(ctx workflow.Context) workflow.Future {
-			return workflow.ExecuteActivity(ctx, mergeActivity, mergeInput{t.job, m, inputs})
-		})
+		return t.execute(ctx, mergeName(m), urgent, mergeActivity, mergeInput{t.job, m, inputs})
 	})
 	for _, piece := range pieces {
 		merged.Bytes += piece.Bytes
@@ -225,9 +221,9 @@ func mergeName(m shard.Merging) string {
 }
 
 // execute runs an activity that gives an output.
-func (t *tree) execute(ctx workflow.Context, name string, priority int, start func(workflow.Context) workflow.Future) ([]output, error) {
+func (t *tree) execute(ctx workflow.Context, name string, priority int, activity string, input any) ([]output, error) {
 	var out output
-	err := start(t.activities(ctx, name, priority)).Get(ctx, &out)
+	err := workflow.ExecuteActivity(t.activities(ctx, name, priority), activity, input).Get(ctx, &out)
 	if timeout, ok := errors.AsType[*temporal.TimeoutError](err); ok {
 		err = temporal.NewApplicationError(fmt.Sprintf("%s: its worker was lost, on the last of %d attempts (%s); "+
 			"if workers run out of memory, use more shards or smaller merges", name, attempts, timeout.Message()), "lost")

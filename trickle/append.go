@@ -8,9 +8,6 @@ func (r *Run) Append(ctx context.Context, table string, in Input, opts WriteOpti
 	return r.write(ctx, appending, table, opts, func(w *write) error {
 		s, err := w.hold(ctx, in)
 		if err == nil {
-			err = w.open(ctx, true, Append)
-		}
-		if err == nil {
 			err = w.grow(s)
 		}
 		if err == nil {

@@ -81,7 +81,7 @@ func serveReads(t *testing.T, folder string) {
 		switch in.Text() {
 		case "pause":
 			pause = true
-			tables, err := r.lake.LatestTables(ctx)
+			tables, err := r.lake.Tables(ctx, lake.Latest)
 			fmt.Println(len(tables), err)
 		case "write":
 			_, err := r.try(RunOptions{}, (*Run).Append, "t", "SELECT 0 AS id", WriteOptions{})

@@ -13,9 +13,6 @@ import (
 func (r *Run) Delete(ctx context.Context, table string, keys Input, opts WriteOptions) (Result, error) {
 	return r.write(ctx, deleting, table, opts, func(w *write) error {
 		s, err := w.hold(ctx, keys)
-		if err == nil {
-			err = w.open(ctx, false, Merge, Plain)
-		}
 		if err != nil {
 			return err
 		}

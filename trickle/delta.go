@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
@@ -42,9 +43,10 @@ const (
 )
 
 // String returns the name that follows a table's in SQL: zset, upserts or deletes.
-func (r Relation) String() string { return r.suffix()[len("__"):] }
+func (r Relation) String() string { return strings.TrimPrefix(deltaSuffixes[r], "__") }
 
-func (r Relation) suffix() string { return [...]string{zsetSuffix, upsertsSuffix, deletesSuffix}[r] }
+// deltaSuffixes has, for each relation, what follows a table's name to make its own.
+var deltaSuffixes = []string{ZSet: "__zset", Upserts: "__upserts", Deletes: "__deletes"}
 
 // bit stands for the relation in an offer.
 func (r Relation) bit() int64 { return 1 << r }
@@ -77,8 +79,7 @@ func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delt
 
 // extends reports whether old rows read under the present columns as they did, with NULLs added.
 func extends(now, then []schema.Column) bool {
-	return !slices.ContainsFunc(then, func(c schema.Column) bool { return schema.FindID(now, c.ID) < 0 }) &&
-		!slices.ContainsFunc(now, func(c schema.Column) bool { return c.Initial != nil && schema.FindID(then, c.ID) < 0 })
+	return len(schema.Without(then, now)) == 0 && !slices.ContainsFunc(schema.Without(now, then), func(c schema.Column) bool { return c.Initial != nil })
 }
 
 // ZSet returns the changed rows: the table's columns and then _weight, which is +1 for a row that
@@ -95,7 +96,7 @@ func (d *Delta) Deletes(ctx context.Context) (*Rows, error) { return d.Read(ctx,
 func (d *Delta) Read(ctx context.Context, relation Relation) (rows *Rows, err error) {
 	scope := d.lake.NewScope()
 	defer scope.Close()
-	query, err := d.sql(ctx, scope, relation.suffix())
+	query, err := d.sql(ctx, scope, relation)
 	if err == nil {
 		rows, err = read(ctx, scope, query)
 	}
@@ -109,7 +110,7 @@ func (d *Delta) Read(ctx context.Context, relation Relation) (rows *Rows, err er
 func (d *Delta) count(ctx context.Context, relation Relation) (count int64, err error) {
 	scope := d.lake.NewScope()
 	defer scope.Close()
-	query, err := d.sql(ctx, scope, relation.suffix())
+	query, err := d.sql(ctx, scope, relation)
 	if err == nil {
 		err = scope.Pairs(ctx, "SELECT count(*), 0::BIGINT FROM ("+query+")", func(rows, _ int64) { count = rows })
 	}
@@ -117,17 +118,17 @@ func (d *Delta) count(ctx context.Context, relation Relation) (count int64, err 
 }
 
 // sql returns the query for one of the delta's relations.
-func (d *Delta) sql(ctx context.Context, scope *duck.Scope, suffix string) (string, error) {
+func (d *Delta) sql(ctx context.Context, scope *duck.Scope, relation Relation) (string, error) {
 	zset, err := d.zset(ctx, scope)
 	columns, key := d.table.Columns, d.table.Key()
 	switch {
 	case err != nil:
 		return "", err
-	case suffix == upsertsSuffix:
+	case relation == Upserts:
 		return fmt.Sprintf("SELECT %s FROM (%s) WHERE weight > 0", lake.Named(columns), zset), nil
-	case suffix == deletesSuffix && key == nil:
+	case relation == Deletes && key == nil:
 		return fmt.Sprintf("SELECT %s FROM (%s) WHERE weight < 0", lake.Named(columns), zset), nil
-	case suffix == deletesSuffix:
+	case relation == Deletes:
 		return fmt.Sprintf("SELECT %s FROM (%s) GROUP BY %s HAVING max(weight) < 0 ORDER BY %[3]s", lake.Named(key), zset, schema.Refs(key)), nil
 	case schema.Find(columns, weightColumn) >= 0:
 		return "", fmt.Errorf("the table has a column %s of its own; read the upserts and deletes instead", weightColumn)
@@ -148,15 +149,10 @@ func (d *Delta) zset(ctx context.Context, scope *duck.Scope) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	plus, err := came.SQL(scope)
-	if err != nil {
-		return "", err
-	}
-	minus, err := went.SQL(scope)
 	refs := schema.Refs(d.table.Columns)
-	both := fmt.Sprintf("SELECT %s, -1 AS weight FROM %s UNION ALL SELECT %[1]s, 1 FROM %[3]s", refs, minus, plus)
+	both := fmt.Sprintf("SELECT %s, -1 AS weight FROM %s UNION ALL SELECT %[1]s, 1 FROM %[3]s", refs, went.SQL(scope), came.SQL(scope))
 	if came.Count() == 0 || went.Count() == 0 {
-		return both, err
+		return both, nil
 	}
 	// Equal rows cancel. A table without a key may have several copies left.
 	order := "weight"
@@ -165,5 +161,5 @@ func (d *Delta) zset(ctx context.Context, scope *duck.Scope) (string, error) {
 	}
 	return fmt.Sprintf(`SELECT %s, weight FROM (SELECT %[1]s, CAST(sign(total) AS INTEGER) AS weight, unnest(range(abs(total)))
 		FROM (SELECT %[1]s, CAST(sum(weight) AS BIGINT) AS total FROM (%s) GROUP BY %[1]s, %[4]s) WHERE total <> 0) ORDER BY %[3]s`,
-		refs, both, order, schema.ExactRefs(d.table.Columns)), err
+		refs, both, order, schema.ExactRefs(d.table.Columns)), nil
 }

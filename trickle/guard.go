@@ -27,7 +27,7 @@ func (w *write) checkRows(ctx context.Context, s incoming) error {
 // renamed it, unless it is an upsert whose columns a query or a program has picked.
 func (w *write) checkColumns(s incoming) error {
 	lacking := slices.DeleteFunc(slices.Clone(w.columns), func(c schema.Column) bool { return s.find(c) >= 0 || c.ID == w.Policy.Flag })
-	added := slices.DeleteFunc(without(w.Columns, w.columns), func(c schema.Column) bool { return c.ID == w.Policy.Flag })
+	added := slices.DeleteFunc(schema.Without(w.Columns, w.columns), func(c schema.Column) bool { return c.ID == w.Policy.Flag })
 	suspect := w.verb == merging || len(added) > 0 && (w.verb == appending || s.isFile)
 	if len(lacking) == 0 || !suspect || w.opts.AllowMissingColumns {
 		return nil

@@ -30,10 +30,12 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	ctx = lake.WithHost(context.Background(), shared)
+	var code int
 	if folder := os.Getenv(writerVariable); folder != "" {
-		os.Exit(writerProcess(folder))
+		code = writerProcess(folder)
+	} else {
+		code = runTests(m)
 	}
-	code := runTests(m)
 	shared.Close()
 	os.Exit(code)
 }

@@ -64,7 +64,7 @@ func (w *write) inputSQL(ctx context.Context, in Input) (string, error) {
 	return in.query(ctx, w)
 }
 
-// hold runs an input, and keeps its rows until the run ends.
+// hold runs an input, and keeps its rows until the run ends. It then opens the table.
 func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
 	query, err := w.inputSQL(ctx, in)
 	if err != nil {
@@ -74,11 +74,10 @@ func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
 	if err != nil {
 		return incoming{}, err
 	}
-	s := incoming{held.From, held.Fields, held, in.isFile}
-	return s, w.checkRows(ctx, s)
+	return w.admit(ctx, incoming{held.From, held.Fields, held, in.isFile})
 }
 
-// describe only finds an input's columns. One statement may then read it, or for a file any number.
+// describe is like hold, but only finds an input's columns. One statement may then read it, or for a file any number.
 func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 	query, err := w.inputSQL(ctx, in)
 	if err != nil {
@@ -88,17 +87,16 @@ func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 	if err != nil {
 		return incoming{}, err
 	}
-	s := incoming{from: fmt.Sprintf("(%s) input(%s)", query, positional(0, len(fields))), fields: fields, isFile: in.isFile}
-	return s, w.checkRows(ctx, s)
+	from := fmt.Sprintf("(%s) input(%s)", query, sqltext.Commas(sqltext.Numbered(len(fields), sqltext.ColumnName)))
+	return w.admit(ctx, incoming{from: from, fields: fields, isFile: in.isFile})
 }
 
-// positional lists so many of the names c0, c1 and on, from the first that is given.
-func positional(first, count int) string {
-	names := make([]string, count)
-	for i := range names {
-		names[i] = fmt.Sprint("c", first+i)
+// admit opens the table for an input, unless that is refused for having no rows.
+func (w *write) admit(ctx context.Context, s incoming) (incoming, error) {
+	if err := w.checkRows(ctx, s); err != nil {
+		return s, err
 	}
-	return sqltext.Commas(names)
+	return s, w.open(ctx)
 }
 
 // find returns the position of the field for a column, or -1.
@@ -145,7 +143,7 @@ func (w *write) convert(s incoming, columns []schema.Column) (query string, sure
 			return absent(c) + " AS " + c.Ref()
 		}
 		sure = sure && c.Takes(s.fields[at])
-		return c.Convert(fmt.Sprint("c", at), s.fields[at], mistyped) + " AS " + c.Ref()
+		return c.Convert(sqltext.ColumnName(at), s.fields[at], mistyped) + " AS " + c.Ref()
 	})
 	return "SELECT " + sqltext.Commas(values) + " FROM " + s.from, sure
 }

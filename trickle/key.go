@@ -25,7 +25,7 @@ func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error)
 		key = append(key, w.Columns[at])
 	}
 	known := w.Key()
-	if key == nil || len(key) == len(known) && !slices.ContainsFunc(key, func(c schema.Column) bool { return schema.FindID(known, c.ID) < 0 }) {
+	if key == nil || len(key) == len(known) && len(schema.Without(key, known)) == 0 {
 		key = known
 	} else if isNew = true; known != nil && Kind(w.Policy.Kind) != Plain {
 		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, sqltext.Commas(columnNames(known)), sqltext.Commas(w.opts.Key))
@@ -61,7 +61,7 @@ func (w *write) adopt(ctx context.Context, key []schema.Column) error {
 			return err
 		}
 	}
-	w.Policy.Key = each.Of(key, func(c schema.Column) int64 { return c.ID })
+	w.Policy.Key = schema.IDs(key)
 	return nil
 }
 
@@ -155,19 +155,11 @@ func equalKeys(key []schema.Column) string {
 	return strings.Join(each.Of(key, func(c schema.Column) string { return fmt.Sprintf("o.%s = n.%[1]s", c.Ref()) }), " AND ")
 }
 
-// openKeyed opens a table of one of the kinds, or makes a merge table, gives it the input's columns,
-// and returns its key.
-func (w *write) openKeyed(ctx context.Context, s incoming, kinds ...Kind) ([]schema.Column, error) {
-	if err := w.open(ctx, true, kinds...); err != nil {
-		return nil, err
-	}
+// growKeyed gives the table the input's columns, makes it a merge table if it has no kind, and returns its key.
+func (w *write) growKeyed(ctx context.Context, s incoming) ([]schema.Column, error) {
 	if err := w.grow(s); err != nil {
 		return nil, err
 	}
 	w.claim(Merge)
 	return w.takeKey(ctx, s)
-}
-
-func without(columns, others []schema.Column) []schema.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c schema.Column) bool { return schema.FindID(others, c.ID) >= 0 })
 }

@@ -134,7 +134,7 @@ func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 	if name == "" {
 		return nil, nil
 	}
-	tables, err := l.lake.LatestTables(ctx)
+	tables, err := l.lake.Tables(ctx, lake.Latest)
 	if err != nil {
 		return nil, err
 	}

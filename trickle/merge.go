@@ -17,7 +17,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		if err != nil {
 			return err
 		}
-		key, err := w.openKeyed(ctx, s, Merge)
+		key, err := w.growKeyed(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (w *write) mergeFresh(ctx context.Context, state string, left diff.Result, 
 		returned = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
 	}
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
-		returned, state, old, equalKeys(key), schema.Same("o", "n", without(w.Columns, key))))
+		returned, state, old, equalKeys(key), schema.Same("o", "n", schema.Without(w.Columns, key))))
 	if err != nil || changes.Count == 0 {
 		return count, err
 	}

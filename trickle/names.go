@@ -16,14 +16,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
-// The suffixes that make the names of a table's other relations.
-const (
-	zsetSuffix    = "__zset"
-	upsertsSuffix = "__upserts"
-	deletesSuffix = "__deletes"
-)
-
-var suffixes = []string{lake.BaseSuffix, lake.StampedSuffix, zsetSuffix, upsertsSuffix, deletesSuffix}
+// suffixes make the names of a table's other relations.
+var suffixes = append([]string{lake.BaseSuffix, lake.StampedSuffix}, deltaSuffixes...)
 
 // names gives SQL the tables of a transaction. Each that a statement may name becomes one of its
 // common table expressions, so the database holds no state, and is free for other lakes and runs.
@@ -144,11 +138,11 @@ func cutSuffix(word string) (name, suffix string) {
 
 // define returns the query for a table, or for its relation that has a suffix.
 func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table, suffix string) (string, error) {
-	if suffix == zsetSuffix || suffix == upsertsSuffix || suffix == deletesSuffix {
+	if relation := slices.Index(deltaSuffixes, suffix); relation >= 0 {
 		if n.deltas[table] == nil {
 			return "", errors.New("ask for the table's Delta first, which says whether it is full")
 		}
-		return n.deltas[table].sql(ctx, scope, suffix)
+		return n.deltas[table].sql(ctx, scope, Relation(relation))
 	}
 	d, err := n.draft(ctx, table.Name)
 	if err != nil {
@@ -172,8 +166,5 @@ func (n *names) stamped(ctx context.Context, scope *duck.Scope, d *lake.Draft, r
 		return "", fmt.Errorf("%w: only the rows of an append table carry a freshness", ErrKind)
 	}
 	writes, err := n.lake.Writes(ctx, d.Table)
-	if err != nil {
-		return "", err
-	}
-	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness)
+	return lake.Stamped(scope, rows, d.Columns, writes, n.txn.Freshness), err
 }

@@ -17,9 +17,6 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 		if err != nil {
 			return err
 		}
-		if err := w.open(ctx, true, Plain); err != nil {
-			return err
-		}
 		w.Reset()
 		w.claim(Plain)
 		w.Blind = false

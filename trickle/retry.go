@@ -10,7 +10,7 @@ import (
 )
 
 // A retry starts by undoing its earlier attempts in its drafts, and then goes on as any run does.
-// Settling the drafts leaves only the difference from what those attempts committed. What other
+// Consolidating the drafts leaves only the difference from what those attempts committed. What other
 // writers have done to the same rows in the meantime stands.
 
 // attempted reports whether an earlier attempt changed a table.
@@ -44,8 +44,7 @@ func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
 	if err != nil {
 		return err
 	}
-	if before != nil && Kind(d.Policy.Kind) == Plain &&
-		slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return schema.FindID(d.Columns, c.ID) < 0 }) {
+	if before != nil && Kind(d.Policy.Kind) == Plain && len(schema.Without(before.Columns, d.Columns)) > 0 {
 		return r.restore(ctx, d, before)
 	}
 	for _, s := range slices.Backward(r.attempts) {
@@ -88,10 +87,7 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 	if err != nil {
 		return err
 	}
-	brought, err := came.SQL(scope)
-	if err != nil {
-		return err
-	}
+	brought := came.SQL(scope)
 	rows, _, err := d.Rows(ctx, scope, nil)
 	if err != nil {
 		return err
@@ -105,10 +101,6 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 	if _, err = d.Remove(ctx, "SELECT c0, c1 FROM "+intact.From); err != nil || went.Count() == 0 || Kind(d.Policy.Kind) == Append {
 		return err
 	}
-	taken, err := went.SQL(scope)
-	if err != nil {
-		return err
-	}
 	if rows, _, err = d.Rows(ctx, scope, nil); err != nil {
 		return err
 	}
@@ -118,7 +110,7 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 	}
 	back, err := r.txn.Scope.Hold(ctx, fmt.Sprintf(`SELECT row_id, %s FROM %s w ANTI JOIN %s o ON o.row_id = w.row_id %s
 		WHERE row_id IN (SELECT c2 FROM %s) OR row_id NOT IN (SELECT row_id FROM %s) ORDER BY row_id`,
-		schema.Refs(d.Columns), taken, rows, free, intact.From, brought))
+		schema.Refs(d.Columns), went.SQL(scope), rows, free, intact.From, brought))
 	d.Add("FROM "+back.From, back.Count)
 	return err
 }

@@ -75,7 +75,7 @@ func (w *write) doubtedFlags(ctx context.Context, key []schema.Column) ([]schema
 	if w.Stored == nil || w.Stored.Policy.Flag != lake.UnknownFlag || w.Policy.Flag != 0 || w.opts.NoSoftDelete {
 		return nil, nil
 	}
-	return w.everTrue(ctx, slices.DeleteFunc(without(w.columns, key), func(c schema.Column) bool { return c.Type.Name != booleanType }))
+	return w.everTrue(ctx, slices.DeleteFunc(schema.Without(w.columns, key), func(c schema.Column) bool { return c.Type.Name != booleanType }))
 }
 
 // checkUnpurged refuses a merge that has deleted rows and left none marked by a doubted column, as
@@ -85,7 +85,7 @@ func (w *write) checkUnpurged(ctx context.Context, doubted []schema.Column) erro
 		return nil
 	}
 	still, err := w.everTrue(ctx, doubted)
-	if purged := without(doubted, still); err == nil && len(purged) > 0 {
+	if purged := schema.Without(doubted, still); err == nil && len(purged) > 0 {
 		return doubt(purged[0])
 	}
 	return err

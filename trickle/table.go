@@ -62,7 +62,7 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		}
 		tables = append(tables, Table{
 			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()), SoftDelete: soft,
-			ClusterBy: each.Of(t.Policy.Layout.Carry(t.Columns, t.Columns).Cluster, func(id int64) string { return t.Columns[schema.FindID(t.Columns, id)].Name }),
+			ClusterBy: columnNames(t.Clustered()),
 			Columns:   each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
 			Rows:      contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
@@ -74,7 +74,7 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 // none is rewritten. A retry may add it again.
 func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
 	return r.write(ctx, altering, table, WriteOptions{}, func(w *write) error {
-		if err := w.open(ctx, false, Plain, Append, Merge); err != nil {
+		if err := w.open(ctx); err != nil {
 			return err
 		}
 		fields, err := w.scope.Describe(ctx, "SELECT CAST(NULL AS\n"+sqlType+"\n)")

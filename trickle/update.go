@@ -17,15 +17,13 @@ import (
 // or in all if it is empty. A key's columns cannot be set.
 func (r *Run) Update(ctx context.Context, table string, set map[string]string, where string, opts WriteOptions) (Result, error) {
 	return r.write(ctx, updating, table, opts, func(w *write) error {
-		if err := w.open(ctx, false, Plain, Merge); err != nil {
+		if err := w.open(ctx); err != nil {
 			return err
 		}
 		if len(set) == 0 {
 			return errors.New("there is no column to set")
 		}
-		if where == "" {
-			where = "true"
-		}
+		where = cmp.Or(where, "true")
 		text := where
 		var exprs []string
 		var targets []schema.Column

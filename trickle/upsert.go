@@ -19,7 +19,7 @@ func (r *Run) Upsert(ctx context.Context, table string, in Input, opts WriteOpti
 		if err != nil {
 			return err
 		}
-		key, err := w.openKeyed(ctx, s, Merge, Plain)
+		key, err := w.growKeyed(ctx, s)
 		if err == nil {
 			err = w.checkColumns(s)
 		}
@@ -54,7 +54,7 @@ func (w *write) upsert(ctx context.Context, rows batch, old string, key []schema
 		}
 		return fmt.Sprintf("CASE WHEN o.pos IS NULL THEN %s ELSE o.%s END", absent(c), c.Ref())
 	})
-	same, returned := schema.Same("o", "n", without(rows.columns, key)), "false"
+	same, returned := schema.Same("o", "n", schema.Without(rows.columns, key)), "false"
 	flag := flagOf(w.Table)
 	if flag != nil {
 		mark := "false"
@@ -62,7 +62,7 @@ func (w *write) upsert(ctx context.Context, rows batch, old string, key []schema
 			mark = "coalesce(n." + flag.Ref() + ", false)"
 		}
 		values[schema.FindID(w.Columns, flag.ID)] = mark
-		same = fmt.Sprintf("(%s AND o.%s IS NOT DISTINCT FROM %s)", schema.Same("o", "n", without(rows.columns, append([]schema.Column{*flag}, key...))), flag.Ref(), mark)
+		same = fmt.Sprintf("(%s AND o.%s IS NOT DISTINCT FROM %s)", schema.Same("o", "n", schema.Without(rows.columns, append([]schema.Column{*flag}, key...))), flag.Ref(), mark)
 		returned = fmt.Sprintf("o.%s AND NOT %s", flag.Ref(), mark)
 	}
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, %s, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -118,6 +117,12 @@ const (
 	altering  = "add a column to"
 )
 
+// kindsOf has the kinds of table that each write is for.
+var kindsOf = map[string][]Kind{
+	replacing: {Plain}, appending: {Append}, merging: {Merge},
+	upserting: {Merge, Plain}, deleting: {Merge, Plain}, updating: {Merge, Plain}, altering: {Plain, Append, Merge},
+}
+
 func (o WriteOptions) check(verb string) error {
 	switch {
 	case o.RetainRuns < 0 || o.RetainFor < 0 || o.RowGroupRows < 0:
@@ -169,8 +174,10 @@ func (w *write) declare() error {
 	return w.CheckLayout()
 }
 
-// open finds the table, which must be of one of some kinds or of none. With create it may be new.
-func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error) {
+// open finds the table, which must be of a kind that the write is for, or of none. A write that brings
+// rows makes it if need be.
+func (w *write) open(ctx context.Context) (err error) {
+	create := slices.Contains([]string{replacing, appending, merging, upserting}, w.verb)
 	if table := lake.Lookup(w.run.txn.Tables, w.name); table != nil || !create {
 		if table != nil && w.run.attempted(table) {
 			if d, err := w.run.txn.Draft(ctx, w.name); err == nil && w.supersedes(d.Table) {
@@ -186,7 +193,7 @@ func (w *write) open(ctx context.Context, create bool, kinds ...Kind) (err error
 	if err != nil {
 		return err
 	}
-	if kind := Kind(w.Policy.Kind); kind != "" && !slices.Contains(kinds, kind) {
+	if kind := Kind(w.Policy.Kind); kind != "" && !slices.Contains(kindsOf[w.verb], kind) {
 		return &KindError{kind}
 	}
 	w.columns, w.layered = slices.Clone(w.Columns), w.Draft.Changed()
@@ -199,12 +206,9 @@ func (w *write) target(ctx context.Context) ([]schema.Column, error) {
 	if lake.Lookup(w.run.txn.Tables, w.name) == nil {
 		return nil, nil
 	}
-	err := w.open(ctx, false, kindsOf[w.verb]...)
+	err := w.open(ctx)
 	return w.columns, err
 }
-
-// kindsOf has the kinds of table that each write of an input is for.
-var kindsOf = map[string][]Kind{replacing: {Plain}, appending: {Append}, merging: {Merge}, upserting: {Merge, Plain}, deleting: {Merge, Plain}}
 
 // supersedes reports whether the write has no need to undo an earlier attempt, since it gives the whole
 // table. A merge undoes it if it can, so that rows which return have their ids.
@@ -258,12 +262,10 @@ func (w *write) apply(ctx context.Context, changes duck.Held) (replaced int64, e
 	}
 	for i, row := range texts {
 		if texts[i] = row[2 : 3+len(w.Columns)]; row[0].Valid {
-			source, _ := strconv.ParseInt(row[0].String, 10, 64) // Spell has printed both
-			position, _ := strconv.ParseInt(row[1].String, 10, 64)
-			w.RemoveRow(source, position)
+			w.RemoveRow(schema.ParseInt(row[0]), schema.ParseInt(row[1]))
 			replaced++
 		}
 	}
-	w.AddSpelt("SELECT "+positional(2, 1+len(w.Columns))+" FROM "+changes.From, changes.Count, texts)
+	w.AddSpelt("SELECT "+sqltext.Commas(sqltext.Numbered(3+len(w.Columns), sqltext.ColumnName)[2:])+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
 }

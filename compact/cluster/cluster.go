@@ -169,25 +169,19 @@ func (w *writer) describe(ctx context.Context) (err error) {
 	return nil
 }
 
-func column(at int) string { return fmt.Sprint("c", at) }
-
 // list joins what item gives for each number below count.
 func list(count int, item func(int) string) string {
-	items := make([]string, count)
-	for i := range items {
-		items[i] = item(i)
-	}
-	return sqltext.Commas(items)
+	return sqltext.Commas(sqltext.Numbered(count, item))
 }
 
 // input returns a FROM clause of the rows, whose columns are c0, c1 and on.
 func (w *writer) input() string {
-	return fmt.Sprintf("(%s) input(%s)", w.file.Query, list(len(w.fields), column))
+	return fmt.Sprintf("(%s) input(%s)", w.file.Query, list(len(w.fields), sqltext.ColumnName))
 }
 
 // named returns the query that gives such a clause's columns their names back.
 func (w *writer) named(from string) string {
-	return fmt.Sprintf("SELECT %s FROM %s", list(len(w.fields), func(i int) string { return column(i) + " AS " + sqltext.Name(w.fields[i].Name) }), from)
+	return fmt.Sprintf("SELECT %s FROM %s", list(len(w.fields), func(i int) string { return sqltext.ColumnName(i) + " AS " + sqltext.Name(w.fields[i].Name) }), from)
 }
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
@@ -203,7 +197,7 @@ func (w *writer) sort(ctx context.Context) error {
 	if len(w.by) == 0 {
 		return w.copy(ctx, w.counted(w.file.Query, workUnits), w.file.Path, w.spec.RowGroupRows)
 	}
-	order := list(len(w.by), func(i int) string { return "input." + column(w.by[i]) + " ASC NULLS LAST" })
+	order := list(len(w.by), func(i int) string { return "input." + sqltext.ColumnName(w.by[i]) + " ASC NULLS LAST" })
 	if !w.spec.Unique {
 		order += ", row_number() OVER ()"
 	}

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"sync"
 	"time"
-	"unsafe"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/columnar"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -120,10 +120,10 @@ func setColumn(to *device.KeyColumn, cells columnar.Cells, p columnar.Piece, wid
 		return
 	}
 	if cap(to.Values) < p.Rows*width {
-		to.Values = unsafe.Slice((*byte)(unsafe.Pointer(&make([]uint64, p.Rows*width/8)[0])), p.Rows*width)
+		to.Values = view.As[byte](make([]uint64, p.Rows*width/8))
 	}
 	to.Values = to.Values[:p.Rows*width]
-	words := unsafe.Slice((*uint64)(unsafe.Pointer(&to.Values[0])), len(to.Values)/8)[:0]
+	words := view.As[uint64](to.Values)[:0]
 	for row := p.First; row < end; row++ {
 		words = appendText(words, cells.Text(row), width/8)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -53,7 +54,7 @@ func TestCurveVisitsEveryCellByNeighbours(t *testing.T) {
 			rank := func(row, i int) int { return row >> (i * bits) & (1<<bits - 1) }
 			file := r.table(1<<(columns*bits), list(columns, func(i int) string { return fmt.Sprintf("(i >> %d) & %d AS c%d", i*bits, 1<<bits-1, i) }))
 			// One bit too few is rounded up.
-			h := r.hold(file, Spec{Columns: strings.Split(list(columns, column), ", "), Bits: columns*bits - 1})
+			h := r.hold(file, Spec{Columns: strings.Split(list(columns, sqltext.ColumnName), ", "), Bits: columns*bits - 1})
 			r.must(h.Check(r.Context(), d))
 			rows := slices.Repeat([]int{-1}, int(file.Rows))
 			for row, key := range r.keys(h, d, 1) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/columnar"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -53,7 +54,7 @@ type loadTaker func(ctx context.Context, l *load, last bool) error
 func (x *interleaving) read(ctx context.Context, take loadTaker) error {
 	items, width := "*", len(x.fields)
 	for _, at := range x.by {
-		if ordinal := x.ordinal(at); ordinal != column(at) {
+		if ordinal := x.ordinal(at); ordinal != sqltext.ColumnName(at) {
 			items, at, width = items+", "+ordinal, width, width+1
 		}
 		x.columns = append(x.columns, at)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/columnar"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 const (
@@ -37,13 +38,13 @@ type profile struct {
 // ordinal returns an expression for a column whose cells order as its values do.
 func (w *writer) ordinal(at int) string {
 	if w.fields[at].CellKind() != duck.OpaqueCells {
-		return column(at)
+		return sqltext.ColumnName(at)
 	}
-	value := column(at)
+	value := sqltext.ColumnName(at)
 	if w.fields[at].Type == "INTERVAL" { // so that a month is thirty days
 		value = "normalized_interval(" + value + ")"
 	}
-	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN create_sort_key(%s, 'ASC NULLS LAST') END", column(at), value)
+	return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN create_sort_key(%s, 'ASC NULLS LAST') END", sqltext.ColumnName(at), value)
 }
 
 // profiles finds so many quantiles of each cluster column. It reads them again, unless the load has

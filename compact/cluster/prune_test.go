@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // pruned is how a file prunes: for each column, the share of its row groups that a filter on one of
@@ -19,9 +21,9 @@ type pruned struct {
 func (r *rig) prune(groups float64, spec Spec, columns ...string) (p pruned) {
 	const groupRows = 600
 	file := r.table(int64(groups*groupRows), list(len(columns), func(i int) string {
-		return strings.ReplaceAll(columns[i], "U", fmt.Sprintf("((hash(i * 32 + %d) >> 11) / 9007199254740992)", i)) + " AS " + column(i)
+		return strings.ReplaceAll(columns[i], "U", fmt.Sprintf("((hash(i * 32 + %d) >> 11) / 9007199254740992)", i)) + " AS " + sqltext.ColumnName(i)
 	}))
-	spec.Columns, spec.RowGroupRows = strings.Split(list(len(columns), column), ", "), groupRows
+	spec.Columns, spec.RowGroupRows = strings.Split(list(len(columns), sqltext.ColumnName), ", "), groupRows
 	p.groups = float64(r.write(file, spec, Options{}).RowGroups)
 	p.smallest = r.number("SELECT min(row_group_num_rows) FROM parquet_metadata('%s')", file.Path) / groupRows
 	p.largest = r.number("SELECT max(row_group_num_rows) FROM parquet_metadata('%s')", file.Path) / groupRows

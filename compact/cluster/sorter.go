@@ -3,6 +3,8 @@ package cluster
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // sorter is one thread's memory for sorting keys.
@@ -30,7 +32,7 @@ func (s *sorter) sort(keys []uint32, least, greatest uint32) []uint32 {
 			next[digit], total = total, total+count
 		}
 	}
-	s.order = resized(s.order, len(keys))
+	s.order = view.Resized(s.order, len(keys))
 	order, next := s.order, &places[0]
 	if passes == 1 {
 		for i, key := range keys {
@@ -41,7 +43,7 @@ func (s *sorter) sort(keys []uint32, least, greatest uint32) []uint32 {
 		return order
 	}
 	// A pair has the digits that are left, above a key's number.
-	s.pairs = resized(s.pairs, len(keys))
+	s.pairs = view.Resized(s.pairs, len(keys))
 	pairs := s.pairs
 	for i, key := range keys {
 		to := &next[(key-least)&mask]
@@ -49,7 +51,7 @@ func (s *sorter) sort(keys []uint32, least, greatest uint32) []uint32 {
 		*to++
 	}
 	if next = &places[1]; passes == 3 {
-		s.spare = resized(s.spare, len(keys))
+		s.spare = view.Resized(s.spare, len(keys))
 		for _, pair := range pairs {
 			to := &next[uint32(pair>>32)&mask]
 			s.spare[*to] = pair>>32>>digitBits<<32 | uint64(uint32(pair))
@@ -82,5 +84,3 @@ func (s *sorter) appendSorted(to []uint32) []uint32 {
 	}
 	return to
 }
-
-func resized[T any](s []T, length int) []T { return slices.Grow(s[:0], length)[:length] }

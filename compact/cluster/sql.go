@@ -25,7 +25,7 @@ func (c *curve) sql(from string) string {
 		var items []string
 		for i := range c.axes {
 			if a := &c.axes[i]; level < bits.Len(uint(len(a.bounds))) {
-				items = append(items, fmt.Sprintf("r%d * 2 + CAST(coalesce(%s >= %s[r%[1]d + 1], false) AS INTEGER) AS r%[1]d", i, column(1+i), a.probes(level)))
+				items = append(items, fmt.Sprintf("r%d * 2 + CAST(coalesce(%s >= %s[r%[1]d + 1], false) AS INTEGER) AS r%[1]d", i, sqltext.ColumnName(1+i), a.probes(level)))
 			}
 		}
 		step(items...)
@@ -33,7 +33,7 @@ func (c *curve) sql(from string) string {
 	step(list(columns, func(i int) string {
 		ranks := c.axes[i].ranks
 		return fmt.Sprintf("CASE WHEN %s IS NULL THEN %d ELSE [%s][r%d + 1] END AS r%[4]d",
-			column(1+i), 1<<c.bits-1, list(len(ranks), func(at int) string { return fmt.Sprint(ranks[at]) }), i)
+			sqltext.ColumnName(1+i), 1<<c.bits-1, list(len(ranks), func(at int) string { return fmt.Sprint(ranks[at]) }), i)
 	}))
 	for level := c.bits - 1; level > 0; level-- {
 		for i := range columns {

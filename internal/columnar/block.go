@@ -11,6 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // Block is rows of any types with one array for each column, however many they are, so that they can
@@ -100,7 +101,7 @@ func (b *Block) derive(columns, rows int, texts bool, nullable func(column int) 
 		if err == nil && to.Width > 0 && nullable(i) {
 			var mask []byte
 			mask, err = made.take((rows + 63) / 64 * 8)
-			to.Valid = as[uint64](mask)
+			to.Valid = view.As[uint64](mask)
 		}
 		if err != nil {
 			break

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // Cells is the memory of a column of a block, and lasts as long as that does.
@@ -99,13 +100,13 @@ func (c Cells) gather(from Cells, rows []uint32) {
 	case 1:
 		gather(c.Data, from.Data, rows)
 	case 2:
-		gather(as[uint16](c.Data), as[uint16](from.Data), rows)
+		gather(view.As[uint16](c.Data), view.As[uint16](from.Data), rows)
 	case 4:
-		gather(as[uint32](c.Data), as[uint32](from.Data), rows)
+		gather(view.As[uint32](c.Data), view.As[uint32](from.Data), rows)
 	case 8:
-		gather(as[uint64](c.Data), as[uint64](from.Data), rows)
+		gather(view.As[uint64](c.Data), view.As[uint64](from.Data), rows)
 	default:
-		gather(as[[2]uint64](c.Data), as[[2]uint64](from.Data), rows)
+		gather(view.As[[2]uint64](c.Data), view.As[[2]uint64](from.Data), rows)
 	}
 	for word := range c.Valid {
 		var nulls uint64
@@ -128,7 +129,7 @@ func (c Cells) longBytes() (bytes int) {
 	if c.Kind != duck.TextCells {
 		return 0
 	}
-	cells := as[flat.Text](c.Data)
+	cells := view.As[flat.Text](c.Data)
 	for row := range cells {
 		if length := cells[row].Length; length > flat.InlineText && !c.IsNull(row) {
 			bytes += int(length)
@@ -139,7 +140,7 @@ func (c Cells) longBytes() (bytes int) {
 
 // moveTexts copies those texts to a heap of that size, and points their cells there.
 func (c Cells) moveTexts(heap []byte) {
-	cells := as[[2]uint64](c.Data)
+	cells := view.As[[2]uint64](c.Data)
 	for row := range cells {
 		if cell := &cells[row]; c.IsNull(row) {
 			*cell = [2]uint64{}

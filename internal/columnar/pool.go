@@ -26,15 +26,30 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
-// Pool makes blocks, and keeps the memory of released ones for the next. That memory lies outside
-// DuckDB's limit and Go's heap. It is safe for concurrent use.
+// Allocate returns at least so many bytes for rows, with any contents, outside DuckDB's limit and Go's heap.
+// They cost only once they are used.
+func Allocate(size int) ([]byte, error) {
+	const hugePage = 2 << 20
+	bytes := (size + hugePage - 1) / hugePage * hugePage
+	memory := C.huge_alloc(hugePage, C.size_t(bytes))
+	if memory == nil {
+		return nil, fmt.Errorf("there is no memory for %d more bytes of rows", size)
+	}
+	return unsafe.Slice((*byte)(memory), bytes), nil
+}
+
+// Free releases what Allocate has returned.
+func Free(memory []byte) { C.free(unsafe.Pointer(unsafe.SliceData(memory))) }
+
+// Pool makes blocks, and keeps the memory of released ones for the next. It is safe for concurrent use.
 type Pool struct {
 	scratch *duck.Scratch
 
 	mu      sync.Mutex
-	regions []unsafe.Pointer
+	regions [][]byte
 	// fresh is the rest of the latest region, and spare has released buffers by their size.
 	fresh []byte
 	spare map[int][][]byte
@@ -46,7 +61,7 @@ func NewPool(s *duck.Scope) *Pool {
 	pool := &Pool{scratch: s.Scratch, spare: map[int][][]byte{}}
 	s.Defer(func() {
 		for _, region := range pool.regions {
-			C.free(region)
+			Free(region)
 		}
 		for i := range pool.types {
 			duckdb.DestroyLogicalType(&pool.types[i])
@@ -58,7 +73,7 @@ func NewPool(s *duck.Scope) *Pool {
 // take returns aligned memory with any contents.
 func (pool *Pool) take(size int) ([]byte, error) {
 	// There are four sizes to each doubling, so that buffers are used again and little is wasted.
-	const smallest, hugePage, regionBytes = 64, 2 << 20, 32 << 20
+	const smallest, regionBytes = 64, 32 << 20
 	step := max(smallest, 1<<bits.Len(uint(size))>>3)
 	rounded := max(step, (size+step-1)/step*step)
 	pool.mu.Lock()
@@ -68,12 +83,11 @@ func (pool *Pool) take(size int) ([]byte, error) {
 		return spare[len(spare)-1][:size], nil
 	}
 	if len(pool.fresh) < rounded {
-		bytes := max(regionBytes, (rounded+hugePage-1)/hugePage*hugePage)
-		region := C.huge_alloc(hugePage, C.size_t(bytes))
-		if region == nil {
-			return nil, fmt.Errorf("there is no memory for %d more bytes of rows", size)
+		region, err := Allocate(max(regionBytes, rounded))
+		if err != nil {
+			return nil, err
 		}
-		pool.regions, pool.fresh = append(pool.regions, region), unsafe.Slice((*byte)(region), bytes)
+		pool.regions, pool.fresh = append(pool.regions, region), region
 	}
 	buffer := pool.fresh[:size:rounded]
 	pool.fresh = pool.fresh[rounded:]
@@ -83,7 +97,7 @@ func (pool *Pool) take(size int) ([]byte, error) {
 // Words returns memory with any contents, which goes with the pool.
 func (pool *Pool) Words(count int) ([]uint32, error) {
 	memory, err := pool.take(4 * count)
-	return as[uint32](memory), err
+	return view.As[uint32](memory), err
 }
 
 func (pool *Pool) giveBack(buffers [][]byte) {
@@ -100,9 +114,4 @@ func (pool *Pool) keep(t duckdb.LogicalType) duckdb.LogicalType {
 	defer pool.mu.Unlock()
 	pool.types = append(pool.types, t)
 	return t
-}
-
-// as returns memory as elements of a type for which it is aligned.
-func as[T any](memory []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), uintptr(len(memory))/unsafe.Sizeof(*new(T)))
 }

@@ -7,6 +7,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // block is a chunk whose memory Go reads directly: a column of hashes, and those that are compared.
@@ -32,8 +33,8 @@ type flatColumn struct {
 func (c flatColumn) isNull(row int) bool { return c.hasNull && c.valid[row/64]>>(row%64)&1 == 0 }
 
 func newBlock(chunk duckdb.DataChunk, widths []int) *block {
-	hashes := flat.Integers(chunk, 0)
-	b := &block{chunk: chunk, hashes: unsafe.Slice((*uint64)(unsafe.Pointer(unsafe.SliceData(hashes))), len(hashes))}
+	hashes := view.As[uint64](flat.Integers(chunk, 0))
+	b := &block{chunk: chunk, hashes: hashes}
 	for i := range widths {
 		vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(1+i))
 		c := flatColumn{data: duckdb.VectorGetData(vector), valid: (*[1 << rowBits / 64]uint64)(duckdb.VectorGetValidity(vector))}

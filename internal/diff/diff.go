@@ -9,24 +9,32 @@ package diff
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
-// query gives one side's rows, and takes back those that are left. A row starts with a UBIGINT hash of
-// its key. Both sides go on with columns of the same types, and the old one may have more after those.
-type query interface {
-	// Stream runs the query, once. It calls start with the types after the hash, which must last until
-	// compare returns, and then take, which owns each chunk. But DuckDB's threads first show all rows to
-	// divert, from a chunk's second column on, and take gets only those that it marks as streamed.
-	Stream(ctx context.Context, divert func(rows duckdb.DataChunk, streamed []bool) error,
-		start func([]duckdb.LogicalType), take func(duckdb.DataChunk) error) error
-	// Keep takes over a chunk of rows without their hashes, even if it fails. Its calls take turns, but
-	// not with those of the other side.
-	Keep(ctx context.Context, chunk duckdb.DataChunk) error
+// Rows runs two queries side by side, takes out pairs of rows whose values are the same bit for bit,
+// and holds the rest of each, in no order. It may miss pairs where many rows have one hash, so the
+// caller compares the rest in SQL.
+//
+// Both queries start with a UBIGINT hash of a row's key, which is not held, and go on with columns of
+// the same types; old may have more after those. For each nested column the caller adds a flat one
+// that stands for it.
+func Rows(ctx context.Context, s *duck.Scope, fresh, old string) (Result, error) {
+	return rowsWithin(ctx, s, fresh, old, budget{Window: 4 << 20, Partitions: 128 << 20, Partition: 16 << 20})
+}
+
+// Result is the rows that Rows has left.
+type Result struct {
+	Fresh, Old duck.Held
+	// Apart says that no fresh row which is left has the key of one that was taken out. If it is
+	// false, one may.
+	Apart bool
 }
 
 // budget is the most bytes of memory for the window's rows, for all partitions, and for one that is paired.
@@ -35,15 +43,35 @@ type budget struct{ Window, Partitions, Partition int }
 // mostThreads bounds the threads that deal rows, and that pair partitions, since each adds memory.
 const mostThreads = 16
 
-// compare takes the equal rows out of two queries. It reports true only if no fresh row which is left has the key of one that
-// was taken out.
-func compare(ctx context.Context, freshQuery, oldQuery query, room budget, threads int) (apart bool, err error) {
+func rowsWithin(ctx context.Context, s *duck.Scope, freshSQL, oldSQL string, room budget) (left Result, err error) {
+	fresh, err1 := newSide(s, freshSQL)
+	old, err2 := newSide(s, oldSQL)
+	if err := cmp.Or(err1, err2); err != nil {
+		return Result{}, err
+	}
+	// The caller of a streaming query works on it, and spins while another thread does. So the second
+	// caller takes the place of one of DuckDB's threads.
+	if err := s.DB().ReserveThreads(1); err != nil {
+		return Result{}, err
+	}
+	defer func() { err = errors.Join(err, s.DB().ReserveThreads(-1)) }()
+	if left.Apart, err = compare(ctx, fresh, old, room, s.DB().OwnThreads()); err != nil {
+		return Result{}, err
+	}
+	if left.Fresh, err = fresh.left.Finish(ctx); err == nil {
+		left.Old, err = old.left.Finish(ctx)
+	}
+	return left, err
+}
+
+// compare takes the equal rows out of two sides, and returns Result.Apart.
+func compare(ctx context.Context, fresh, old *side, room budget, threads int) (apart bool, err error) {
 	memory, err := newArena(room.Partitions)
 	if err != nil {
 		return false, err
 	}
 	defer memory.free()
-	fresh, old := newSide(freshQuery, memory), newSide(oldQuery, memory)
+	fresh.arena, old.arena = memory, memory
 	defer fresh.close()
 	defer old.close()
 	w := &window{old: old, room: room.Window, cursor: -1}
@@ -90,26 +118,9 @@ func streamBoth(ctx context.Context, fresh *side, w *window) error {
 	return group.Wait()
 }
 
-// divertTo has DuckDB's threads deal a side's rows once the window has ended.
-func (s *streams) divertTo(to *side) func(duckdb.DataChunk, []bool) error {
-	return func(rows duckdb.DataChunk, streamed []bool) error {
-		if s.windowing.Err() != nil {
-			clear(streamed)
-			return to.deal(rows, 1, nil)
-		}
-		for i := range streamed {
-			streamed[i] = true
-		}
-		return nil
-	}
-}
-
 func (s *streams) streamOld(ctx context.Context) error {
 	defer close(s.feed)
-	return s.old.Stream(ctx, s.divertTo(s.old), func(types []duckdb.LogicalType) {
-		s.old.types = types
-		close(s.oldStarted)
-	}, func(chunk duckdb.DataChunk) error {
+	return s.old.stream(ctx, s.windowing, func() { close(s.oldStarted) }, func(chunk duckdb.DataChunk) error {
 		select {
 		case s.feed <- chunk:
 			return nil
@@ -126,11 +137,10 @@ func (s *streams) streamOld(ctx context.Context) error {
 func (s *streams) streamFresh(ctx context.Context) error {
 	w := s.window
 	var unfit error
-	err := s.fresh.Stream(ctx, s.divertTo(s.fresh), func(types []duckdb.LogicalType) {
-		s.fresh.types = types
+	err := s.fresh.stream(ctx, s.windowing, func() {
 		select {
 		case <-s.oldStarted:
-			unfit = w.start(types)
+			unfit = w.start(s.fresh.types)
 		case <-ctx.Done():
 			unfit = ctx.Err()
 		}

@@ -2,29 +2,58 @@ package diff
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
-// side is the rows of one query that the window has not paired.
+// side is one query, and those of its rows that the window has not paired.
 type side struct {
-	query
+	scope *duck.Scope
+	sql   string
+	// left takes the rows that have no equal, without their hashes.
+	left *duck.Holder
 	// types are those of the columns after the hash, once the query has started.
 	types []duckdb.LogicalType
 	arena *arena
 	// turns has an entry for each dealer that is in use.
 	turns chan struct{}
 
-	// mu covers the dealers, and calls of Keep.
+	// mu covers the dealers, and left.
 	mu            sync.Mutex
 	dealers, idle []*dealer
 }
 
-func newSide(q query, shared *arena) *side {
-	return &side{query: q, arena: shared, turns: make(chan struct{}, mostThreads/2)}
+func newSide(scope *duck.Scope, sql string) (*side, error) {
+	left, err := scope.NewHolder()
+	return &side{scope: scope, sql: sql, left: left, turns: make(chan struct{}, mostThreads/2)}, err
+}
+
+// stream runs the query, once. It calls started when the types are known, and then take, which owns each
+// chunk. Once windowing has ended, DuckDB's threads deal the rows themselves, and take does not get them.
+func (s *side) stream(ctx, windowing context.Context, started func(), take func(duckdb.DataChunk) error) error {
+	own := s.scope.NewScope()
+	defer own.Close()
+	streamed := own.AskChunks(func(rows duckdb.DataChunk, streamed []bool) error {
+		if windowing.Err() != nil {
+			clear(streamed)
+			return s.deal(rows, 1, nil)
+		}
+		for i := range streamed {
+			streamed[i] = true
+		}
+		return nil
+	}, "*COLUMNS(*)")
+	// As a plain filter it would be pushed down, with a second copy of each column's expression.
+	sql := fmt.Sprintf("SELECT * EXCLUDE streamed FROM (SELECT *, %s AS streamed FROM (%s)) WHERE streamed", streamed, s.sql)
+	return own.Stream(ctx, sql, func(result *duckdb.Result) {
+		s.types = s.left.StartAt(result, 1)
+		started()
+	}, take)
 }
 
 func (s *side) newColumns() []packedColumn { return each.Of(s.types, newPackedColumn) }
@@ -113,5 +142,5 @@ func (l *leftovers) flush(ctx context.Context) error {
 	l.rows = 0
 	l.side.mu.Lock()
 	defer l.side.mu.Unlock()
-	return l.side.Keep(ctx, l.chunk)
+	return l.side.left.Add(ctx, l.chunk)
 }

@@ -103,7 +103,7 @@ func (h *Holder) spill(ctx context.Context) error {
 
 // HoldTexts returns a relation of rows, whose columns c0, c1 and on are BLOBs of the given bytes. They use none
 // of the database's memory, and must not keep it open: a registered table may hold them until the database goes.
-func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) (string, error) {
+func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) string {
 	rows := &Rows{Types: each.Of(slices.Repeat([]plan.Type{{Kind: plan.Blob}}, columns), LogicalType)}
 	s.Defer(rows.free)
 	for size := int(duckdb.VectorSize()); len(texts) > 0; texts = texts[min(size, len(texts)):] {
@@ -124,5 +124,5 @@ func (s *Scope) HoldTexts(columns int, texts [][]sql.NullString) (string, error)
 		duckdb.DataChunkSetSize(chunk, duckdb.IdxT(len(some)))
 		rows.Append(chunk)
 	}
-	return s.expose(rows), nil
+	return s.expose(rows)
 }

@@ -114,9 +114,13 @@ func (c *commit) raiseVersion(table *Table) {
 func (c *commit) apply(ctx context.Context, s *staged) {
 	inlined := c.define(s)
 	if s.cleared {
-		c.clear(ctx, s)
+		c.endFiles(ctx, s.Table, "true")
+		c.note("deleted_from_table", s.Table)
+		c.endInlined(s.Table, "true")
 	}
-	c.removeInlined(s)
+	if len(s.removed.inlined) > 0 {
+		c.endInlined(s.Table, "row_id IN ("+FormatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
+	}
 	c.removeFromFiles(ctx, s)
 	first, end := c.add(s, inlined, c.partitioningOf(s.Table))
 
@@ -164,20 +168,15 @@ func (c *commit) define(s *staged) (inlined string) {
 		}
 		before = s.Columns
 	}
-	for _, column := range before {
-		if schema.FindID(s.Columns, column.ID) >= 0 {
-			continue
-		}
+	for _, column := range schema.Without(before, s.Columns) {
 		if heir := schema.Find(s.Columns, column.Name); heir >= 0 { // a comment is a tag too
 			c.Exec(fmt.Sprintf(`INSERT INTO ducklake_column_tag SELECT table_id, %d, %d, end_snapshot, "key", "value" FROM ducklake_column_tag
 				WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL`, s.Columns[heir].ID, c.next.ID), s.ID, column.ID)
 		}
 		c.dropColumn(s.ID, column)
 	}
-	for _, column := range s.Columns {
-		if schema.FindID(before, column.ID) < 0 {
-			c.addColumn(s.ID, column, sql.NullInt64{})
-		}
+	for _, column := range schema.Without(s.Columns, before) {
+		c.addColumn(s.ID, column, sql.NullInt64{})
 	}
 	c.raiseVersion(s.Table)
 	if !c.Inlinable(s.Columns, nil) {
@@ -222,18 +221,6 @@ func (c *commit) endInlined(table *Table, condition string) {
 		c.Exec("UPDATE "+in.quoted()+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
 	}
 	c.note("inlined_delete", table)
-}
-
-func (c *commit) clear(ctx context.Context, s *staged) {
-	c.endFiles(ctx, s.Table, "true")
-	c.note("deleted_from_table", s.Table)
-	c.endInlined(s.Table, "true")
-}
-
-func (c *commit) removeInlined(s *staged) {
-	if len(s.removed.inlined) > 0 {
-		c.endInlined(s.Table, "row_id IN ("+FormatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
-	}
 }
 
 func (c *commit) removeFromFiles(ctx context.Context, s *staged) {

@@ -105,10 +105,7 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (file
 		whole.from = fmt.Sprintf("(FROM %s held(%s))", held.From, schema.Refs(columns))
 		return []pendingFile{whole}, nil
 	}
-	keys := make([]string, len(table.partitioning.Keys))
-	for i := range keys {
-		keys[i] = fmt.Sprint("key", i)
-	}
+	keys := sqltext.Numbered(len(table.partitioning.Keys), sqltext.ColumnName)
 	from := fmt.Sprintf("%s held(%s, %s)", held.From, sqltext.Commas(keys), schema.Refs(columns))
 	partitions, err := x.Scope.Texts(ctx, fmt.Sprintf("SELECT %s, CAST(count(*) AS VARCHAR) FROM %s GROUP BY ALL ORDER BY ALL", sqltext.Commas(keys), from))
 	if err != nil {

@@ -189,8 +189,7 @@ func (d *Draft) Rows(ctx context.Context, scope *duck.Scope, probe *Probe) (stri
 	if err != nil {
 		return "", 0, err
 	}
-	branches, err := c.branches(scope)
-	return union(append(branches, d.addedBranches(scope)...), d.Columns), c.Count() + d.Added(), err
+	return union(append(c.branches(scope), d.addedBranches(scope)...), d.Columns), c.Count() + d.Added(), nil
 }
 
 func (d *Draft) addedBranches(scope *duck.Scope) (branches []string) {
@@ -223,11 +222,7 @@ func (d *Draft) Consolidate(ctx context.Context, key []schema.Column) (updated i
 	}
 	scope := d.txn.lake.NewScope()
 	defer scope.Close()
-	contents, err := d.stored(ctx, nil, true)
-	if err != nil {
-		return 0, err
-	}
-	removed, err := contents.SQL(scope)
+	removed, err := d.stored(ctx, nil, true)
 	if err != nil {
 		return 0, err
 	}
@@ -243,7 +238,7 @@ func (d *Draft) Consolidate(ctx context.Context, key []schema.Column) (updated i
 			FROM (%s) n LEFT JOIN gone o ON n.nth = o.nth AND %s),
 		identified AS (SELECT *, coalesce(old_id, CASE WHEN row_id NOT IN (SELECT old_id FROM paired WHERE old_id IS NOT NULL) THEN row_id END) AS id FROM paired)
 		SELECT CASE WHEN equal THEN old_source END, old_pos, id, coalesce(id IN (SELECT row_id FROM gone), false), %s FROM identified ORDER BY source DESC, pos`,
-		numbered(removed), schema.Same("n", "o", d.Columns), numbered(union(d.addedBranches(scope), d.Columns)), schema.Same("n", "o", key), schema.Refs(d.Columns)))
+		numbered(removed.SQL(scope)), schema.Same("n", "o", d.Columns), numbered(union(d.addedBranches(scope), d.Columns)), schema.Same("n", "o", key), schema.Refs(d.Columns)))
 	if err != nil {
 		return 0, err
 	}

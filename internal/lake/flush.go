@@ -117,11 +117,8 @@ func (in Inlined) generations() (all []Inlined) {
 // they have.
 func (x *Txn) putInlined(ctx context.Context, f *flushed, in Inlined) error {
 	columns := f.Columns[:len(f.Columns)-1]
-	added := slices.DeleteFunc(slices.Clone(f.definition.Columns), func(c schema.Column) bool { return schema.FindID(columns, c.ID) >= 0 })
-	rows, err := in.query(x.Scope, slices.Concat(f.Columns, added))
-	if err != nil {
-		return err
-	}
+	added := schema.Without(f.definition.Columns, columns)
+	rows := in.query(x.Scope, slices.Concat(f.Columns, added))
 	whole := pendingFile{from: withIDs("(" + rows + ")"), rows: int64(len(in.Rows)), columns: columns, internal: []schema.Column{datafile.RowID, datafile.SnapshotID}}
 	if unfileable := schema.UnfileableRow(columns); unfileable != "" {
 		whole.from = fmt.Sprintf("(FROM %s WHERE %s IS NOT TRUE)", whole.from, unfileable)

@@ -20,11 +20,7 @@ func (c *Contents) Fileable(ctx context.Context, scope *duck.Scope) (bool, error
 	if condition == "" || inlined.Count() == 0 {
 		return true, nil
 	}
-	rows, err := inlined.SQL(scope)
-	if err != nil {
-		return false, err
-	}
-	found, err := scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM %s WHERE %s LIMIT 1", rows, condition))
+	found, err := scope.Texts(ctx, fmt.Sprintf("SELECT '' FROM %s WHERE %s LIMIT 1", inlined.SQL(scope), condition))
 	return len(found) == 0, err
 }
 

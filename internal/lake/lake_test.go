@@ -2,10 +2,13 @@ package lake_test
 
 import (
 	"errors"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/lake/expire"
 	"github.com/ducksplit/ducksplit/internal/lake/laketest"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
@@ -35,7 +38,7 @@ func holds(t *testing.T, l *lake.Lake, c *lake.Contents, want string) {
 	t.Helper()
 	scope := l.NewScope()
 	defer scope.Close()
-	if got := must(scope.Texts(t.Context(), "SELECT string_agg(row_id || ':' || f1, ' ' ORDER BY row_id) FROM "+must(c.SQL(scope))))[0][0].String; got != want {
+	if got := must(scope.Texts(t.Context(), "SELECT string_agg(row_id || ':' || f1, ' ' ORDER BY row_id) FROM "+c.SQL(scope)))[0][0].String; got != want {
 		t.Errorf("got the rows %q, want %q", got, want)
 	}
 }
@@ -125,5 +128,37 @@ func TestLayoutFollowsItsColumnsByName(t *testing.T) {
 	from, to := []schema.Column{{ID: 1, Name: "a"}, {ID: 2, Name: "b"}}, []schema.Column{{ID: 7, Name: "B"}}
 	if got := (lake.Layout{Cluster: []int64{1, 2}, Bits: 8, RowGroupRows: 4096}).Carry(from, to).String(); got != "columns=7 sort=true bits=0 rows=4096" {
 		t.Error(got)
+	}
+}
+
+func TestOnlyAFileThatMaintenanceHasDeletedIsWorthAnotherTry(t *testing.T) {
+	for _, reclaimed := range []bool{true, false} {
+		l, ctx := laketest.Open(t), t.Context()
+		table := laketest.Insert(t, l, 0, 12)
+		if err := l.Set(ctx, nil, lake.DeleteOlderThan, "0s"); err != nil {
+			t.Fatal(err)
+		}
+		scope := l.NewScope()
+		defer scope.Close()
+		tries := 0
+		err := l.Retry(ctx, func() error {
+			if tries++; tries > 1 {
+				return nil
+			}
+			contents := must(l.Contents(ctx, table))
+			if reclaimed {
+				files := must(l.Inventory(ctx, table)).Files
+				must(l.Rewrite(ctx, table, lake.Rewrite{Groups: [][]lake.FileInfo{files}, Progress: func(_, _ int64) {}}))
+				_, released, err := expire.Snapshots(ctx, l, time.Now().Add(time.Hour))
+				must(released, err)
+			}
+			if err := os.Remove(contents.Files[0].Path); err != nil {
+				t.Fatal(err)
+			}
+			return scope.Exec(ctx, "FROM "+contents.SQL(scope))
+		})
+		if (err == nil) != reclaimed || (tries == 2) != reclaimed {
+			t.Errorf("with the file reclaimed %t, there were %d tries, which ended in %v", reclaimed, tries, err)
+		}
 	}
 }

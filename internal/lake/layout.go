@@ -2,9 +2,7 @@ package lake
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
@@ -28,9 +26,9 @@ func (l Layout) String() string {
 func (l Layout) Carry(from, to []schema.Column) Layout {
 	carried := l
 	carried.Cluster = nil
-	for _, id := range l.Cluster {
-		if at := schema.FindID(from, id); at >= 0 && schema.Find(to, from[at].Name) >= 0 {
-			carried.Cluster = append(carried.Cluster, to[schema.Find(to, from[at].Name)].ID)
+	for _, c := range schema.WithIDs(from, l.Cluster) {
+		if at := schema.Find(to, c.Name); at >= 0 {
+			carried.Cluster = append(carried.Cluster, to[at].ID)
 		}
 	}
 	if len(carried.Cluster) < 2 {
@@ -39,12 +37,16 @@ func (l Layout) Carry(from, to []schema.Column) Layout {
 	return carried
 }
 
+// Clustered returns the columns that the table is declared to be clustered by, less any that have been dropped.
+func (t *Table) Clustered() []schema.Column {
+	return schema.WithIDs(t.Columns, t.Policy.Layout.Cluster)
+}
+
 // Layout returns the layout of a compacted table: the declared one, less any columns that have been
 // dropped, and for a merge table that has none, key order.
 func (t *Table) Layout() Layout {
 	l := t.Policy.Layout
-	l.Cluster = slices.DeleteFunc(slices.Clone(l.Cluster), func(id int64) bool { return schema.FindID(t.Columns, id) < 0 })
-	if len(l.Cluster) == 0 && t.Policy.Base > 0 {
+	if l.Cluster = schema.IDs(t.Clustered()); len(l.Cluster) == 0 && t.Policy.Base > 0 {
 		return t.KeyOrder()
 	}
 	return l
@@ -52,5 +54,5 @@ func (t *Table) Layout() Layout {
 
 // KeyOrder returns the layout that sorts by the key.
 func (t *Table) KeyOrder() Layout {
-	return Layout{Cluster: each.Of(t.Key(), func(c schema.Column) int64 { return c.ID }), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
+	return Layout{Cluster: schema.IDs(t.Key()), Sort: true, RowGroupRows: t.Policy.Layout.RowGroupRows}
 }

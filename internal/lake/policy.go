@@ -35,15 +35,11 @@ func (p Policy) equal(q Policy) bool {
 }
 
 // Key returns the columns of the key, or none if the table has lost one of them.
-func (t *Table) Key() (key []schema.Column) {
-	for _, id := range t.Policy.Key {
-		at := schema.FindID(t.Columns, id)
-		if at < 0 {
-			return nil
-		}
-		key = append(key, t.Columns[at])
+func (t *Table) Key() []schema.Column {
+	if key := schema.WithIDs(t.Columns, t.Policy.Key); len(key) == len(t.Policy.Key) {
+		return key
 	}
-	return key
+	return nil
 }
 
 // BaseSuffix makes the name of a table's compacted part.

@@ -2,11 +2,11 @@ package lake
 
 import (
 	"fmt"
-	"math"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
@@ -21,21 +21,13 @@ type Probe struct {
 
 // span returns the least and the greatest of a probe's values, as the catalog compares them.
 func (p *Probe) span() (low, high any) {
-	if !p.Column.Type.FitsInt64() {
-		least, greatest := p.Values[0], p.Values[0]
-		for _, v := range p.Values {
-			least, greatest = min(least, v), max(greatest, v)
-		}
-		// PostgreSQL's text has no NUL, so the span is widened.
-		least, _, _ = strings.Cut(least, "\x00")
-		return least, strings.ReplaceAll(greatest, "\x00", "\x01")
+	if p.Column.Type.FitsInt64() {
+		numbers := each.Of(p.Values, func(v string) int64 { return schema.ParseInt(orNull(v)) })
+		return slices.Min(numbers), slices.Max(numbers)
 	}
-	least, greatest := int64(math.MaxInt64), int64(math.MinInt64)
-	for _, v := range p.Values {
-		n, _ := strconv.ParseInt(v, 10, 64) // DuckDB has printed it
-		least, greatest = min(least, n), max(greatest, n)
-	}
-	return least, greatest
+	// PostgreSQL's text has no NUL, so the span is widened.
+	least, _, _ := strings.Cut(slices.Min(p.Values), "\x00")
+	return least, strings.ReplaceAll(slices.Max(p.Values), "\x00", "\x01")
 }
 
 // excluded returns the condition that the bounds in s rule out every value of a probe.

@@ -29,10 +29,7 @@ const (
 
 // SQL returns a relation of the contents. Its columns are source and pos, which together are a
 // row's address; row_id; and then those of the contents, named by Ref.
-func (c *Contents) SQL(scope *duck.Scope) (string, error) {
-	branches, err := c.branches(scope)
-	return union(branches, c.Columns), err
-}
+func (c *Contents) SQL(scope *duck.Scope) string { return union(c.branches(scope), c.Columns) }
 
 // Rows returns a relation of a table's rows at its snapshot, in the form of Contents.SQL, and their number.
 func (l *Lake) Rows(ctx context.Context, scope *duck.Scope, table *Table) (string, int64, error) {
@@ -40,11 +37,10 @@ func (l *Lake) Rows(ctx context.Context, scope *duck.Scope, table *Table) (strin
 	if err != nil {
 		return "", 0, err
 	}
-	rows, err := c.SQL(scope)
-	return rows, c.Count(), err
+	return c.SQL(scope), c.Count(), nil
 }
 
-func (c *Contents) branches(scope *duck.Scope) (branches []string, err error) {
+func (c *Contents) branches(scope *duck.Scope) (branches []string) {
 	// Runs of files without deletes are read without a predicate, and the order is kept.
 	const mostRuns = 8
 	runs := [][]File{}
@@ -58,16 +54,11 @@ func (c *Contents) branches(scope *duck.Scope) (branches []string, err error) {
 		branches = append(branches, filesSQL(scope, files, c.Columns))
 	}
 	for _, in := range c.Inlined {
-		if len(in.Rows) == 0 {
-			continue
+		if len(in.Rows) > 0 {
+			branches = append(branches, in.query(scope, c.Columns))
 		}
-		branch, err := in.query(scope, c.Columns)
-		if err != nil {
-			return nil, err
-		}
-		branches = append(branches, branch)
 	}
-	return branches, nil
+	return branches
 }
 
 func union(branches []string, columns []schema.Column) string {
@@ -133,8 +124,7 @@ func narrow(files []File) string {
 }
 
 // query returns one for the rows under a table's present columns, in the form of Contents.SQL.
-func (in Inlined) query(scope *duck.Scope, columns []schema.Column) (string, error) {
-	from, err := scope.HoldTexts(1+len(in.Columns), in.Rows)
+func (in Inlined) query(scope *duck.Scope, columns []schema.Column) string {
 	return selectRows(strconv.Itoa(inlinedSource), "decode(c0)", "decode(c0)", columns, func(c schema.Column) string {
 		at := schema.FindID(in.Columns, c.ID)
 		if at < 0 {
@@ -142,9 +132,9 @@ func (in Inlined) query(scope *duck.Scope, columns []schema.Column) (string, err
 		}
 		stored := in.Columns[at].Type
 		if stored.Name == "blob" {
-			return fmt.Sprint("c", at+1)
+			return sqltext.ColumnName(at + 1)
 		}
 		// A FLOAT that has been widened keeps its value, which is not that of its text as a DOUBLE.
 		return fmt.Sprintf("CAST(CAST(decode(c%d) AS %s) AS %s)", at+1, stored.SQL(), c.Type.SQL())
-	}) + " FROM " + from, err
+	}) + " FROM " + scope.HoldTexts(1+len(in.Columns), in.Rows)
 }

@@ -31,16 +31,10 @@ type Rewritten struct {
 	Rows, Bytes int64
 }
 
-// rewritten is a group of files, and those that take their place.
-type rewritten struct {
-	files   []addedFile
-	sources []FileInfo
-}
-
 // Rewrite ends some files of a table's snapshot, and starts others with the same rows and row ids.
 // Earlier snapshots keep the old ones.
 func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewritten, err error) {
-	groups := make([]rewritten, len(r.Groups))
+	made := make([][]addedFile, len(r.Groups)) // the files that take the place of each group
 	sources := slices.Concat(r.Groups...)
 	ids := FormatIDs(each.Of(sources, func(f FileInfo) int64 { return f.ID }))
 	err = l.maintain(ctx, table, func(x *Txn) (err error) {
@@ -49,10 +43,10 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 			total += f.Live()
 		}
 		for i, group := range r.Groups {
-			if groups[i], err = x.putGroup(ctx, table, group, r.Layout, func(rows, _ int64) { r.Progress(done.Rows+rows, total) }); err != nil {
+			if made[i], err = x.putGroup(ctx, table, group, r.Layout, func(rows, _ int64) { r.Progress(done.Rows+rows, total) }); err != nil {
 				return err
 			}
-			for _, f := range groups[i].files {
+			for _, f := range made[i] {
 				done.Files, done.Rows, done.Bytes = done.Files+1, done.Rows+f.rows, done.Bytes+f.size
 			}
 		}
@@ -69,12 +63,12 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 		}
 		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
 		partitioning := c.partitioningOf(table)
-		for _, group := range groups {
+		for g, files := range made {
 			var deletions map[int64][]datafile.Deletion
-			if modified && len(group.files) > 0 && c.Err == nil {
-				deletions = c.carryDeletes(ctx, table, group, now)
+			if modified && len(files) > 0 && c.Err == nil {
+				deletions = c.carryDeletes(ctx, table, r.Groups[g], files, now)
 			}
-			for i, f := range group.files {
+			for i, f := range files {
 				f.begin = c.next.ID
 				c.addMoved(ctx, table, partitioning, f, deletions[int64(i)])
 			}
@@ -87,34 +81,33 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 	return done, err
 }
 
-func (x *Txn) putGroup(ctx context.Context, table *Table, group []FileInfo, layout Layout, progress func(done, total int64)) (f rewritten, err error) {
+func (x *Txn) putGroup(ctx context.Context, table *Table, group []FileInfo, layout Layout, progress func(done, total int64)) ([]addedFile, error) {
 	contents := &Contents{Columns: table.Columns}
 	for _, source := range group {
 		hidden := source.Deleted
 		source.Deleted = nil
 		if err := x.lake.include(ctx, contents, source.File, hidden); err != nil {
-			return f, err
+			return nil, err
 		}
 	}
-	rows, err := contents.SQL(x.Scope)
-	if f.sources = group; err != nil || contents.Count() == 0 {
-		return f, err
+	if contents.Count() == 0 {
+		return nil, nil
 	}
-	files, err := x.divide(ctx, table, pendingFile{from: withIDs(rows), rows: contents.Count(), columns: table.Columns,
+	pending, err := x.divide(ctx, table, pendingFile{from: withIDs(contents.SQL(x.Scope)), rows: contents.Count(), columns: table.Columns,
 		internal: []schema.Column{datafile.RowID}, layout: layout, progress: progress})
-	f.files = make([]addedFile, len(files))
-	for i := 0; i < len(files) && err == nil; i++ {
-		f.files[i], err = x.putMoved(ctx, table, files[i], nil)
-		f.files[i].order = sql.NullInt64{Int64: group[0].order, Valid: true}
+	files := make([]addedFile, len(pending))
+	for i := 0; i < len(pending) && err == nil; i++ {
+		files[i], err = x.putMoved(ctx, table, pending[i], nil)
+		files[i].order = sql.NullInt64{Int64: group[0].order, Valid: true}
 	}
-	return f, err
+	return files, err
 }
 
 // carryDeletes finds the rows of each new file, by its position, that have been deleted from the sources
 // since they were read.
-func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, now map[int64]*StoredFile) map[int64][]datafile.Deletion {
+func (c *commit) carryDeletes(ctx context.Context, table *Table, sources []FileInfo, files []addedFile, now map[int64]*StoredFile) map[int64][]datafile.Deletion {
 	l, gone, written := c.txn.lake, &Contents{Columns: table.Columns}, &Contents{Columns: table.Columns}
-	for _, source := range f.sources {
+	for _, source := range sources {
 		if now[source.ID] == nil {
 			c.Fail(catalogdb.ErrConflict)
 			return nil
@@ -127,7 +120,7 @@ func (c *commit) carryDeletes(ctx context.Context, table *Table, f rewritten, no
 	if gone.Count() == 0 {
 		return nil
 	}
-	for i, file := range f.files {
+	for i, file := range files {
 		if c.Fail(l.include(ctx, written, File{ID: int64(i), Path: table.path + file.name, Rows: file.rows}, nil)) {
 			return nil
 		}

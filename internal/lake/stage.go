@@ -67,11 +67,11 @@ func (d *Draft) checkDeclarations(ctx context.Context) error {
 		return nil
 	}
 	// A clustering that the table remembers gives way to a later sort order, and only a new one is refused.
-	if d.Sorted() && slices.ContainsFunc(d.clustered(), func(c schema.Column) bool { return schema.Find(d.Stored.clustered(), c.Name) < 0 }) {
+	if d.Sorted() && slices.ContainsFunc(d.Clustered(), func(c schema.Column) bool { return schema.Find(d.Stored.Clustered(), c.Name) < 0 }) {
 		return fmt.Errorf("it is sorted by %s, and cannot be clustered too; reset its sort order in DuckDB first", sqltext.Commas(d.sortTerms()))
 	}
-	for _, c := range d.Columns {
-		if c.Default != "" && schema.FindID(d.Stored.Columns, c.ID) < 0 {
+	for _, c := range schema.Without(d.Columns, d.Stored.Columns) {
+		if c.Default != "" {
 			if _, err := d.txn.Scope.Texts(ctx, fmt.Sprintf("SELECT CAST(CAST(%s AS %s) AS VARCHAR)", c.Default, c.Type.SQL())); err != nil {
 				return fmt.Errorf("column %s cannot become %s and keep its default, %s; cast the input: %w", c.Name, c.Type.SQL(), c.Default, err)
 			}
@@ -82,11 +82,6 @@ func (d *Draft) checkDeclarations(ctx context.Context) error {
 		return err
 	}
 	return nil
-}
-
-// clustered returns the columns that the table is declared to be clustered by.
-func (t *Table) clustered() []schema.Column {
-	return slices.DeleteFunc(slices.Clone(t.Columns), func(c schema.Column) bool { return !slices.Contains(t.Policy.Layout.Cluster, c.ID) })
 }
 
 // addedTexts returns the added rows in the form of Inlined, less any that their text would change.

@@ -45,25 +45,18 @@ func live(table string, snapshot int64) string {
 	return fmt.Sprintf("%[1]s.begin_snapshot <= %[2]d AND (%[1]s.end_snapshot IS NULL OR %[1]s.end_snapshot > %[2]d)", table, snapshot)
 }
 
-// Tables lists the tables of a snapshot by name. They lack their columns and policy until Describe.
+// Tables lists the tables of a snapshot, or of the Latest, by name. They lack their columns and policy until Describe.
 func (l *Lake) Tables(ctx context.Context, snapshot int64) (tables []*Table, err error) {
-	err = l.Read(ctx, func(t Tx) { tables = l.tables(t, snapshot) })
-	if err != nil {
-		return nil, err
-	}
-	return tables, nil
-}
-
-// LatestTables returns the tables of the latest snapshot, as Tables does.
-func (l *Lake) LatestTables(ctx context.Context) (tables []*Table, err error) {
-	err = l.Read(ctx, func(t Tx) { tables = l.tables(t, t.snapshot(Latest).ID) })
-	if err != nil {
+	if err = l.Read(ctx, func(t Tx) { tables = l.tables(t, snapshot) }); err != nil {
 		return nil, err
 	}
 	return tables, nil
 }
 
 func (l *Lake) tables(t Tx, snapshot int64) (tables []*Table) {
+	if snapshot == Latest {
+		snapshot = t.snapshot(Latest).ID
+	}
 	row := Table{Snapshot: snapshot}
 	var schemaRelative, relative bool
 	t.Each(`SELECT table_id, table_name, coalesce(t.path, ''), coalesce(t.path_is_relative, true),

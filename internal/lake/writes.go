@@ -48,7 +48,7 @@ const StampedSuffix = "__stamped"
 
 // Stamped returns a query for a relation in the form of Contents.SQL. Each row has the freshness of
 // the write that its id comes from, or pending if it has no id yet.
-func Stamped(scope *duck.Scope, rows string, columns []schema.Column, writes []Write, pending time.Time) (string, error) {
+func Stamped(scope *duck.Scope, rows string, columns []schema.Column, writes []Write, pending time.Time) string {
 	var ranges [][]sql.NullString
 	for _, w := range writes {
 		if w.EndRowID > w.FirstRowID {
@@ -57,8 +57,7 @@ func Stamped(scope *duck.Scope, rows string, columns []schema.Column, writes []W
 			}))
 		}
 	}
-	from, err := scope.HoldTexts(3, ranges)
 	return fmt.Sprintf(`SELECT %s, make_timestamptz(CASE WHEN row_id IS NULL THEN %d WHEN row_id < c1 THEN c2 END) AS _freshness
 		FROM %s ASOF LEFT JOIN (SELECT CAST(decode(COLUMNS(*)) AS BIGINT) FROM %s) w(c0, c1, c2) ON row_id >= c0`,
-		Named(columns), pending.UnixMicro(), rows, from), err
+		Named(columns), pending.UnixMicro(), rows, scope.HoldTexts(3, ranges))
 }

@@ -1,7 +1,6 @@
 package laketable
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -43,18 +42,14 @@ func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, pr
 		return nil
 	}
 	scope := l.lake.NewScope()
-	selection := func(c *lake.Contents) string {
-		from, failure := c.SQL(scope)
-		err = cmp.Or(err, failure)
-		return "SELECT " + lake.Named(c.Columns) + " FROM " + from
-	}
+	selection := func(c *lake.Contents) string { return "SELECT " + lake.Named(c.Columns) + " FROM " + c.SQL(scope) }
 	versioned := catalog.Versioned{Version: version, SQL: selection(contents), Release: scope.Close}
 	if tail := (&lake.Contents{Columns: contents.Columns, Inlined: contents.Inlined}); tail.Count() > 0 {
 		versioned.Tail = selection(tail)
 	}
 	// The arms read the inlined rows from a Parquet file. If that would change one, DuckDB alone reads the table.
-	fileable, failure := contents.Fileable(ctx, scope)
-	if err = cmp.Or(err, failure); err != nil {
+	fileable, err := contents.Fileable(ctx, scope)
+	if err != nil {
 		scope.Close()
 		return err
 	}
@@ -86,14 +81,7 @@ func (l loader) loadStamped(ctx context.Context, name string, table *lake.Table,
 		return err
 	}
 	scope := l.lake.NewScope()
-	query, err := contents.SQL(scope)
-	if err == nil {
-		query, err = lake.Stamped(scope, query, contents.Columns, writes, time.Time{})
-	}
-	if err != nil {
-		scope.Close()
-		return err
-	}
+	query := lake.Stamped(scope, contents.SQL(scope), contents.Columns, writes, time.Time{})
 	return l.db.RegisterVersioned(ctx, name, catalog.Versioned{Version: fmt.Sprint(table.Snapshot), SQL: query, Release: scope.Close})
 }
 

@@ -153,7 +153,7 @@ func TestAScanIsForeseenForItsOwnColumns(t *testing.T) {
 }
 
 // A lake's writer runs again if a file that it was reading has gone, so it must be told just that.
-func TestAStandInThatIsForgottenWhileOpenIsMissing(t *testing.T) {
+func TestAProxyFileThatIsForgottenWhileOpenIsMissing(t *testing.T) {
 	const url = "test://bucket/key"
 	m, _, _ := proxy(t, table(t, 1, 10))
 	file, err := os.Open(m.Local(url))

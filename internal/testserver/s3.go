@@ -28,11 +28,7 @@ type S3 struct {
 // StartS3 starts SeaweedFS.
 func StartS3() (_ *S3, err error) {
 	s := &S3{process: process{quit: syscall.SIGKILL}, KeyID: rand.Text(), Secret: rand.Text()}
-	defer func() {
-		if err != nil {
-			s.Stop()
-		}
-	}()
+	defer s.stopOn(&err)
 	services := []string{"s3", "master", "volume", "filer"}
 	ports, err := s.prepare(2 * len(services))
 	if err != nil {

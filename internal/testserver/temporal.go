@@ -17,11 +17,7 @@ type Temporal struct {
 // StartTemporal starts one.
 func StartTemporal() (_ *Temporal, err error) {
 	s := &Temporal{process: process{quit: syscall.SIGKILL}}
-	defer func() {
-		if err != nil {
-			s.Stop()
-		}
-	}()
+	defer s.stopOn(&err)
 	ports, err := s.prepare(1)
 	if err != nil {
 		return nil, err

@@ -126,6 +126,13 @@ func (t *Tx) Each(query string, args, into []any, visit func()) {
 	})
 }
 
+// Values returns the only column of a query.
+func Values[T any](t *Tx, query string, args ...any) (values []T) {
+	var value T
+	t.Each(query, args, []any{&value}, func() { values = append(values, value) })
+	return values
+}
+
 // One scans the only row of a query, and reports whether there is one.
 func (t *Tx) One(query string, args []any, into ...any) (found bool) {
 	t.Each(query, args, into, func() { found = true })

@@ -3,12 +3,15 @@
 package expire
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -38,13 +41,11 @@ func Snapshots(ctx context.Context, l *lake.Lake, cutoff time.Time) (snapshots, 
 // carryPositions moves steps' positions in a table up to the last of some snapshots, where none on the
 // way has changed that table. Their next deltas then need not be full.
 func carryPositions(t lake.Tx, snapshots []lake.Snapshot) {
-	var tables []int64
-	var id int64
-	if t.IsExtended() {
-		t.Each("SELECT DISTINCT table_id FROM ducksplit_position", nil, []any{&id}, func() { tables = append(tables, id) })
+	if !t.IsExtended() {
+		return
 	}
 	last := snapshots[len(snapshots)-1].ID
-	for _, id := range tables {
+	for _, id := range catalogdb.Values[int64](t.Tx, "SELECT DISTINCT table_id FROM ducksplit_position") {
 		same := last
 		for i := len(snapshots) - 1; i > 0 && snapshots[i-1].ID == same-1 && !snapshots[i].Modifies(&lake.Table{ID: id}); i-- {
 			same--
@@ -63,13 +64,8 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 		}
 	}
 	ended := fmt.Sprint("end_snapshot <= ", oldest)
-	var id int64
-	var name string
-	tables, dropped := []int64{}, []int64{-1}
-	t.Each("SELECT DISTINCT table_id FROM ducklake_table", nil, []any{&id}, func() { tables = append(tables, id) })
-	t.Each(fmt.Sprintf("SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, %d)) <= %d", lake.Latest, oldest),
-		nil, []any{&id}, func() { dropped = append(dropped, id) })
-	ofDropped := "table_id IN (" + lake.FormatIDs(dropped) + ")"
+	dropped := catalogdb.Values[int64](t.Tx, fmt.Sprintf("SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, %d)) <= %d", lake.Latest, oldest))
+	ofDropped := "table_id IN (" + cmp.Or(lake.FormatIDs(dropped), "-1") + ")"
 
 	deadData := fmt.Sprintf("(f.%s OR f.%s)", ended, ofDropped)
 	deadIDs := " IN (SELECT f.data_file_id FROM ducklake_data_file f WHERE " + deadData + ")"
@@ -77,10 +73,8 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 		l.Release(t, f.ID, f.Path)
 		released++
 	}
-	for _, table := range tables {
-		var inlined []string
-		t.Each("SELECT table_name FROM ducklake_inlined_data_tables WHERE table_id = ?", []any{table}, []any{&name},
-			func() { inlined = append(inlined, sqltext.Name(name)) })
+	for _, table := range catalogdb.Values[int64](t.Tx, "SELECT DISTINCT table_id FROM ducklake_table") {
+		inlined := each.Of(catalogdb.Values[string](t.Tx, "SELECT table_name FROM ducklake_inlined_data_tables WHERE table_id = ?", table), sqltext.Name)
 		if deletes := lake.InlinedDeletesTable(table); slices.Contains(dropped, table) {
 			for _, name := range append(inlined, deletes) {
 				t.Exec("DROP TABLE IF EXISTS " + name)
@@ -96,7 +90,7 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 	remove(fmt.Sprint("snapshot_id < ", oldest), "ducklake_snapshot", "ducklake_snapshot_changes")
 	remove(ended, "ducklake_view", "ducklake_tag", "ducklake_macro")
 	remove("macro_id NOT IN (SELECT macro_id FROM ducklake_macro)", "ducklake_macro_impl", "ducklake_macro_parameters")
-	if len(dropped) > 1 {
+	if len(dropped) > 0 {
 		remove(ofDropped, "ducklake_table", "ducklake_table_stats", "ducklake_table_column_stats", "ducklake_column", "ducklake_column_tag",
 			"ducklake_column_mapping", "ducklake_partition_info", "ducklake_partition_column", "ducklake_sort_info", "ducklake_sort_expression",
 			"ducklake_schema_versions", "ducklake_inlined_data_tables")

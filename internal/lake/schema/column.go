@@ -60,6 +60,24 @@ func FindID(columns []Column, id int64) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
 }
 
+// WithIDs returns those of some columns that have one of the ids, in the order of the ids.
+func WithIDs(columns []Column, ids []int64) (found []Column) {
+	for _, id := range ids {
+		if at := FindID(columns, id); at >= 0 {
+			found = append(found, columns[at])
+		}
+	}
+	return found
+}
+
+// IDs returns the ids of some columns.
+func IDs(columns []Column) []int64 { return each.Of(columns, func(c Column) int64 { return c.ID }) }
+
+// Without returns the columns whose ids are not among those of some others.
+func Without(columns, others []Column) []Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return FindID(others, c.ID) >= 0 })
+}
+
 // Same returns the condition that two relations agree in some columns, NULL being equal to NULL.
 func Same(a, b string, columns []Column) string {
 	conditions := each.Of(columns, func(c Column) string {
