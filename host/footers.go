@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 	"github.com/ducksplit/ducksplit/internal/source"
-	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -68,7 +68,7 @@ func (c *footerCache) current(path string) *cachedFooter {
 	case err != nil, known == nil && len(c.byPath) >= maxFooters:
 		return nil
 	case known == nil:
-	case storage.SameVersion(known.info, now):
+	case fileversion.Same(known.info, now):
 		return known
 	case known.scans > 0 || now.ModTime().Unix() <= max(known.idle.Unix(), known.info.ModTime().Unix()):
 		return nil

@@ -4,13 +4,13 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 )
 
 // unchanged reports whether files are still as statStable found them.
 func unchanged(files []string, infos []fs.FileInfo) bool {
 	for i, path := range files {
-		if now, err := os.Stat(path); err != nil || !storage.SameVersion(infos[i], now) {
+		if now, err := os.Stat(path); err != nil || !fileversion.Same(infos[i], now) {
 			return false
 		}
 	}
@@ -24,7 +24,7 @@ func statStable(files []string) (infos []fs.FileInfo, err error) {
 		if infos[i], err = os.Stat(path); err != nil {
 			return nil, err
 		}
-		storage.AwaitClockTick(infos[i])
+		fileversion.AwaitClockTick(infos[i])
 	}
 	return infos, nil
 }

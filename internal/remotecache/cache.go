@@ -1,5 +1,5 @@
-// Package remotecache gives remote objects local paths, so that DuckDB and the Parquet reader list, read
-// and watch them as they do files.
+// Package remotecache gives remote objects local paths, so that any reader of files, such as
+// DuckDB, can use them.
 //
 // s3://bucket/key stands at ROOT/s3:/bucket/key, which keeps its hive partitions. A Parquet object's
 // proxy file is sparse: only the ranges that are read are fetched, all of one version, into a bounded

@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
-	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // identity is a file as it was when it was first opened.
@@ -53,7 +53,7 @@ func (id *identity) compare(now fs.FileInfo, err error) error {
 		return err
 	case !os.SameFile(id.info, now):
 		reason = "another file has replaced it"
-	case now.Size() != id.info.Size() || !now.ModTime().Equal(id.info.ModTime()) || storage.ChangeTime(id.info) != storage.ChangeTime(now):
+	case now.Size() != id.info.Size() || !now.ModTime().Equal(id.info.ModTime()) || fileversion.ChangeTime(id.info) != fileversion.ChangeTime(now):
 		reason = "it was modified"
 	default:
 		return nil

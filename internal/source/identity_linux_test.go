@@ -6,7 +6,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
-	"github.com/ducksplit/ducksplit/internal/storage"
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 )
 
 func TestRewrittenInPlace(t *testing.T) {
@@ -18,7 +18,7 @@ func TestRewrittenInPlace(t *testing.T) {
 		if err := os.Chtimes(path, was.ModTime(), was.ModTime()); err != nil {
 			t.Fatal(err)
 		}
-		if now, err := os.Stat(path); err != nil || storage.ChangeTime(was) != storage.ChangeTime(now) {
+		if now, err := os.Stat(path); err != nil || fileversion.ChangeTime(was) != fileversion.ChangeTime(now) {
 			break
 		}
 	}

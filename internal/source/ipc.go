@@ -15,9 +15,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/frame"
-	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // OpenArrow opens an Arrow IPC file in the file format, which is Feather version 2, or in the stream
@@ -39,7 +39,7 @@ func openArrow(ctx context.Context, path string) (*Batches, error) {
 		return nil, err
 	}
 	defer file.Close()
-	storage.AwaitClockTick(id.info)
+	fileversion.AwaitClockTick(id.info)
 	b := &Batches{name: path, file: &id}
 	data, unmap := mapFixed(file, id.info)
 	if b.free = unmap; data == nil {

@@ -11,10 +11,10 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
-	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
 // ParquetFile is the Fragment that a Parquet file holds, under its own names for the columns.
@@ -74,7 +74,7 @@ func openParquet(f File) (File, store, error) {
 	}
 	defer file.Close()
 	if f.Fields == nil { // else it is a lake's, and never written again
-		storage.AwaitClockTick(id.info)
+		fileversion.AwaitClockTick(id.info)
 	}
 	p := &parquetStore{identity: id, byName: map[string]int{}}
 	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {

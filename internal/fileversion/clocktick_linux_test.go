@@ -1,4 +1,4 @@
-package storage
+package fileversion
 
 import (
 	"io/fs"
@@ -16,7 +16,7 @@ type stamped struct {
 func (s stamped) ModTime() time.Time { return s.at }
 func (s stamped) Sys() any           { return &syscall.Stat_t{Ctim: syscall.NsecToTimespec(s.at.UnixNano())} }
 
-func TestAWriteAfterSettlingGetsALaterTime(t *testing.T) {
+func TestAWriteAfterTheTickGetsALaterTime(t *testing.T) {
 	for _, tick := range []time.Duration{time.Nanosecond, 2 * time.Second} {
 		written := fileClock().Truncate(tick)
 		AwaitClockTick(stamped{at: written})
