@@ -63,7 +63,7 @@ func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ..
 
 // PartialOptions configure one shard. The zero value works.
 type PartialOptions struct {
-	// Device, Share and OnDeviceError are as in QueryOptions, with Share a part of the shard's rows.
+	// Device, Share and OnDeviceError are as in QueryOptions, with Share a fraction of the shard's rows.
 	Device        Device
 	Share         *float64
 	OnDeviceError OnDeviceError

@@ -42,8 +42,8 @@ type chart struct {
 func (r *Report) WriteChart(to io.Writer) error {
 	c := &chart{Report: r, y: chartMargin + 14, low: -1, high: 1}
 	c.text(chartMargin, `font-size="17" font-weight="bold"`, ink, "ducksplit against stock DuckDB")
-	for part := range strings.SplitSeq(r.Machine.String(), ": ") { // a GPU's description is long
-		c.line(part)
+	for clause := range strings.SplitSeq(r.Machine.String(), ": ") { // a GPU's description is long
+		c.line(clause)
 	}
 	switch {
 	case r.Machine.Simulated:

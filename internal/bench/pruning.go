@@ -17,7 +17,7 @@ type Pruning struct {
 	// Smallest and Largest are row groups' sizes, over the one asked for.
 	Smallest float64 `json:"smallest"`
 	Largest  float64 `json:"largest"`
-	// Shares has, for each column, the part of the row groups that a filter on one row's value touches.
+	// Shares has, for each column, the fraction of the row groups that a filter on one row's value touches.
 	Shares []float64 `json:"shares"`
 	// Floor is the least that their mean can be if the columns are independent and have many values,
 	// and OverFloor the mean over that. Both are zero for other data.

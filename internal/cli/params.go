@@ -29,8 +29,8 @@ func (p Params) with(text string) (Params, error) {
 		p = Params{}
 	}
 	var name string
-	if parts := namedParam.FindStringSubmatch(text); parts != nil {
-		name, text = sqltext.Fold(parts[1]), parts[2]
+	if match := namedParam.FindStringSubmatch(text); match != nil {
+		name, text = sqltext.Fold(match[1]), match[2]
 	}
 	for n := 1; name == ""; n++ {
 		if _, taken := p[strconv.Itoa(n)]; !taken {
@@ -50,7 +50,7 @@ func (p Params) with(text string) (Params, error) {
 
 // parseValue reads a number, true, false or NULL, with the type that SQL gives it. The rest is text.
 func parseValue(text string) (ducksplit.Arg, error) {
-	parts := number.FindStringSubmatch(text)
+	match := number.FindStringSubmatch(text)
 	switch {
 	case strings.EqualFold(text, "null"):
 		return ducksplit.Arg{}, nil
@@ -58,13 +58,13 @@ func parseValue(text string) (ducksplit.Arg, error) {
 		return ducksplit.Value(strings.EqualFold(text, "true")), nil
 	case len(text) > 1 && text[0] == '\'' && text[len(text)-1] == '\'':
 		return ducksplit.Value(text[1 : len(text)-1]), nil
-	case parts == nil:
+	case match == nil:
 		return ducksplit.Value(text), nil
 	}
-	digits := parts[1] + parts[2]
+	digits := match[1] + match[2]
 	n, _ := new(big.Int).SetString(digits, 10)
 	switch precision := len(strings.TrimPrefix(digits, "-")); {
-	case parts[3] != "":
+	case match[3] != "":
 		x, err := strconv.ParseFloat(text, 64)
 		if err != nil || x == 0 && n.Sign() != 0 {
 			return ducksplit.Arg{}, errors.New("the number is out of the range of DOUBLE; for text, put it in single quotes")
@@ -72,8 +72,8 @@ func parseValue(text string) (ducksplit.Arg, error) {
 		return ducksplit.Value(x), nil
 	case precision > 38:
 		return ducksplit.Arg{}, errors.New("a number has at most 38 digits; for text, put it in single quotes")
-	case parts[2] != "":
-		return ducksplit.Decimal(n, precision, len(parts[2])), nil
+	case match[2] != "":
+		return ducksplit.Decimal(n, precision, len(match[2])), nil
 	case n.BitLen() < 32:
 		return ducksplit.Value(int32(n.Int64())), nil
 	case n.IsInt64():

@@ -25,15 +25,15 @@ func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (w warnings) Handle(_ context.Context, record slog.Record) error {
-	parts := []string{"warning", record.Message}
+	clauses := []string{"warning", record.Message}
 	record = record.Clone()
 	record.AddAttrs(w.attrs...)
 	for attr := range record.Attrs {
 		if note, ok := attr.Value.Any().(ducksplit.TextNote); ok {
 			return PrintNote(w.to, note)
 		}
-		parts = append(parts, attr.Value.Resolve().String())
+		clauses = append(clauses, attr.Value.Resolve().String())
 	}
-	_, err := io.WriteString(w.to, display.OneLine(strings.Join(parts, ": "))+"\n")
+	_, err := io.WriteString(w.to, display.OneLine(strings.Join(clauses, ": "))+"\n")
 	return err
 }

@@ -72,7 +72,7 @@ func (p *Progress) text(elapsed time.Duration) string {
 	if p.total <= 0 {
 		return text
 	}
-	part := min(float64(p.done)/float64(p.total), 1)
-	filled := int(part * progressCells)
-	return fmt.Sprintf("%s%s %3d%% %s", strings.Repeat("█", filled), strings.Repeat("░", progressCells-filled), int(100*part), text)
+	fraction := min(float64(p.done)/float64(p.total), 1)
+	filled := int(fraction * progressCells)
+	return fmt.Sprintf("%s%s %3d%% %s", strings.Repeat("█", filled), strings.Repeat("░", progressCells-filled), int(100*fraction), text)
 }
