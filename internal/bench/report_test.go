@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"encoding/xml"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -35,7 +36,7 @@ func example(simulated bool) *Report {
 	}
 	r := &Report{
 		Machine: Machine{Processor: "A <&> B", Simulated: simulated}, Headline: Auto, Repeat: 1, Unfinished: []string{"b/3 cold"},
-		Cases: []Case{timed("a", "a/1", 8, 1), timed("a", "a/2", 1, 2), timed("b", "b/1", 16, 1), {Name: "b/2", Suite: "b", Mode: Cold, Error: "wrong"}},
+		Cases: []Case{timed("a", "a/1", 8, 1), timed("a", "a/2", 1, 2), timed("b", "b/1", 16, 1), {Name: "b/2", Suite: "b", Mode: Cold, Error: "wrong", err: errors.New("wrong")}},
 	}
 	if !simulated {
 		r.Limits.HostMemory = 4000
