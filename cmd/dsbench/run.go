@@ -53,13 +53,16 @@ func runCommand() *cobra.Command {
 			return cli.Usage(err)
 		}
 		// The files are created before the work, so that a bad path costs no run.
-		json, badJSON := outfile.Create(jsonPath)
-		defer json.Close()
-		chart, badChart := outfile.Create(chartPath)
-		defer chart.Close()
-		if err := cmp.Or(badJSON, badChart); err != nil {
+		json, err := outfile.Create(jsonPath)
+		if err != nil {
 			return err
 		}
+		defer json.Close()
+		chart, err := outfile.Create(chartPath)
+		if err != nil {
+			return err
+		}
+		defer chart.Close()
 		if json != nil && jsonPath == chartPath || json.Replaces(chart) {
 			return cli.Usage(errors.New("--json and --chart name the same file"))
 		}
