@@ -45,8 +45,10 @@ func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
 		}
 	}
-	_, err = j.Program(kernels.CPU)
-	return j, err
+	if _, err := j.Program(kernels.CPU); err != nil {
+		return nil, err
+	}
+	return j, nil
 }
 
 // Program returns the program with which a run on a target would start if all its text had few

@@ -96,7 +96,7 @@ func obstacleOf(root sqlparse.Node) error {
 	case len(root.Child("cte_map").List("map")) > 0:
 		return errors.New("the query has a WITH clause: a query in it is split only if it aggregates one table, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "SUBQUERY" }):
-		return errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
+		return bound.ErrSubquery
 	}
 	return errors.New("the query reads a view or a table that cannot be split: read a Parquet, Arrow or text table directly")
 }

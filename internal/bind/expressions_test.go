@@ -30,7 +30,9 @@ func translated(t *testing.T, s binder, sql string, column plan.Type) *plan.Expr
 	if err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
-	selected, err := bound.Query(tree, columns, []string{"key"})
+	operators, err := bound.Parse(tree)
+	ducktest.Check(t, err)
+	selected, err := operators.Query(columns, []string{"key"})
 	if err != nil {
 		t.Fatalf("%s: %v %s", sql, err, tree)
 	}

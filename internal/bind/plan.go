@@ -41,7 +41,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 	}
 	statement.noStatistics = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", plansql.HideStatistics("COLUMNS(*)"), table.relation))
 	statement.portable = Portable{SQL: table.replace(sql, tableMark), Columns: columns}
-	q, err := s.plan(ctx, sql, table, columns, statement.Derived)
+	q, err := s.plan(ctx, sql, table, columns)
 	if err != nil {
 		return false, err
 	}
@@ -101,14 +101,13 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 
 // plan binds the query over a placeholder with the table's columns, because DuckDB cannot serialise
 // a plan that reads Parquet. The plan is not optimised, since it would be for the placeholder's row.
-func (s binder) plan(ctx context.Context, sql string, table reference, columns []plan.Column, derived bool) (*plan.Query, error) {
-	// One SELECT whose plan is shorter than this is within the limits.
-	const shortPlan = 48 << 10
+func (s binder) plan(ctx context.Context, sql string, table reference, columns []plan.Column) (*plan.Query, error) {
 	sql = table.replace(sql, placeholderSQL(columns))
 	tree, err := s.boundPlan(ctx, sql)
-	if err == nil && (derived || len(tree) > shortPlan) {
-		err = bound.CheckExtent(tree)
+	if err != nil {
+		return nil, err
 	}
+	operators, err := bound.Parse(tree)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +115,7 @@ func (s binder) plan(ctx context.Context, sql string, table reference, columns [
 	if err != nil {
 		return nil, errUnbound
 	}
-	return bound.Query(tree, columns, names)
+	return operators.Query(columns, names)
 }
 
 func placeholderSQL(columns []plan.Column) string {

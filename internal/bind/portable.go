@@ -47,7 +47,7 @@ func Plan(ctx context.Context, db *catalog.DB, p Portable) (*plan.Query, error) 
 		if len(marks) != 1 {
 			return nil, fmt.Errorf("the query names %s %d times, and must do so once", tableMark, len(marks))
 		}
-		q, err := s.plan(ctx, p.SQL, reference{start: marks[0].Start, end: marks[0].End()}, p.Columns, true)
+		q, err := s.plan(ctx, p.SQL, reference{start: marks[0].Start, end: marks[0].End()}, p.Columns)
 		if err != nil {
 			return nil, err
 		}

@@ -93,9 +93,7 @@ func (e *Executor) prepare(ctx context.Context, statement *bind.Statement) *Prep
 		}
 	}
 	if p.Refusal == nil {
-		if p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table); p.Refusal != nil {
-			p.Job = nil
-		}
+		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
 	}
 	for _, part := range statement.Parts {
 		p.Parts = append(p.Parts, e.prepare(ctx, part))

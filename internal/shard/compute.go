@@ -78,9 +78,7 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 	p := &exec.Prepared{Statement: &bind.Statement{Query: true, Plan: q}, Table: resident.NewTable(table)}
 	defer p.Table.Retire()
 	// What holds for most of a table, such as its having dictionaries, need not for these files.
-	if p.Job, p.Refusal = device.NewJob(q, p.Table); p.Refusal != nil {
-		p.Job = nil
-	}
+	p.Job, p.Refusal = device.NewJob(q, p.Table)
 	opts, err := options(p)
 	if err != nil {
 		return nil, outcome, err

@@ -20,11 +20,11 @@ type boundExpr struct {
 	Children   []boundExpr
 	Index      int
 	Value      boundValue
-	Cases      []struct {
-		When boundExpr `json:"when_expr"`
-		Then boundExpr `json:"then_expr"`
-	} `json:"case_checks"`
-	Else *boundExpr `json:"else_expr"`
+	// Each of Cases has only When and Then.
+	Cases []boundExpr `json:"case_checks"`
+	When  *boundExpr  `json:"when_expr"`
+	Then  *boundExpr  `json:"then_expr"`
+	Else  *boundExpr  `json:"else_expr"`
 
 	QName struct{ Path []string }
 	// HasState is set when a function's name and arguments do not wholly determine it.
@@ -37,7 +37,7 @@ type boundExpr struct {
 
 	AggregateType string `json:"aggregate_type"`
 	StateExport   string `json:"state_export"`
-	Filter        json.RawMessage
+	Filter        *boundExpr
 	OrderBys      json.RawMessage `json:"order_bys"`
 }
 

@@ -1,7 +1,6 @@
 package bound
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -16,34 +15,14 @@ const (
 	maxOperations = 20_000
 )
 
-// outline is an operator or an expression of a bound plan, with no more than its extent needs.
-type outline struct {
-	Type                                 string
-	Index                                int
-	Plans, Children, Expressions, Groups []outline
-	Cases                                []outline `json:"case_checks"`
-	When                                 *outline  `json:"when_expr"`
-	Then                                 *outline  `json:"then_expr"`
-	Else                                 *outline  `json:"else_expr"`
-	Filter                               *outline
-}
-
 type extent struct{ operations, depth int }
 
-// CheckExtent refuses a bound plan whose expressions are too large. Each level of a chain of
-// projections may double them.
-func CheckExtent(tree []byte) error {
-	var bound outline
-	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
-		return errUndescribed
-	}
-	var chain []outline
-	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
-		chain = append(chain, op)
-	}
+// checkExtent refuses a plan whose expressions are too large. Each level of a chain of projections may
+// double them.
+func (p Plan) checkExtent() error {
 	var inputs []extent
-	for _, op := range slices.Backward(chain) {
-		outputs := each.Of(slices.Concat(op.Groups, op.Expressions), func(e outline) extent { return e.extent(inputs) })
+	for _, op := range p {
+		outputs := each.Of(slices.Concat(op.Groups, op.Expressions), func(e boundExpr) extent { return e.extent(inputs) })
 		switch all := enclosing(outputs); {
 		case all.depth > maxDepth:
 			return fmt.Errorf("the query's expressions nest more than %d deep", maxDepth)
@@ -56,20 +35,20 @@ func CheckExtent(tree []byte) error {
 	return nil
 }
 
-func (e outline) extent(inputs []extent) extent {
+func (b boundExpr) extent(inputs []extent) extent {
 	switch {
-	case e.Type == "BOUND_REF" && e.Index < len(inputs):
-		return extent{max(1, inputs[e.Index].operations), inputs[e.Index].depth}
-	case e.Type == "VALUE_CONSTANT":
+	case b.Type == "BOUND_REF" && b.Index < len(inputs):
+		return extent{max(1, inputs[b.Index].operations), inputs[b.Index].depth}
+	case b.Type == "VALUE_CONSTANT":
 		return extent{}
 	}
-	parts := slices.Concat(e.Children, e.Cases)
-	for _, part := range []*outline{e.When, e.Then, e.Else, e.Filter} {
+	parts := slices.Concat(b.Children, b.Cases)
+	for _, part := range []*boundExpr{b.When, b.Then, b.Else, b.Filter} {
 		if part != nil {
 			parts = append(parts, *part)
 		}
 	}
-	return enclosing(each.Of(parts, func(part outline) extent { return part.extent(inputs) }))
+	return enclosing(each.Of(parts, func(part boundExpr) extent { return part.extent(inputs) }))
 }
 
 // enclosing returns the extent of a function of some parts. One of constants is folded, and free.

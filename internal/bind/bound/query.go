@@ -15,7 +15,8 @@ import (
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-var errUndescribed = errors.New("DuckDB cannot describe the query's plan")
+// ErrSubquery refuses a query with a subquery.
+var ErrSubquery = errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
 
 // operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
 type operator struct {
@@ -54,28 +55,36 @@ type translation struct {
 	ordered bool
 }
 
-// Query translates the plan of a query over one row that stands in for a table with some columns.
-// The names are those of its outputs.
-func Query(tree []byte, columns []plan.Column, names []string) (*plan.Query, error) {
+// Plan is the operators above a plan's leaf, from the lowest up, by way of each one's first child.
+type Plan []operator
+
+// Parse reads a plan, unless its expressions are too large.
+func Parse(tree []byte) (chain Plan, err error) {
 	var bound struct{ Plans []operator }
 	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
-		return nil, errUndescribed
+		return nil, errors.New("DuckDB cannot describe the query's plan")
 	}
-	var chain []operator
 	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
-		if len(op.Children) > 1 {
-			return nil, errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
-		}
 		chain = append(chain, op)
 	}
-	if len(chain) == 0 || len(chain[len(chain)-1].Expressions) != len(columns) {
+	slices.Reverse(chain)
+	return chain, chain.checkExtent()
+}
+
+// Query translates the plan of a query over one row that stands in for a table with some columns.
+// The names are those of its outputs.
+func (p Plan) Query(columns []plan.Column, names []string) (*plan.Query, error) {
+	if slices.ContainsFunc(p, func(op operator) bool { return len(op.Children) > 1 }) {
+		return nil, ErrSubquery
+	}
+	if len(p) == 0 || len(p[0].Expressions) != len(columns) {
 		return nil, errors.New("the query does not scan its table")
 	}
 	t := translation{query: plan.Query{Limit: plan.NoLimit}}
 	for i, column := range columns {
 		t.current = append(t.current, plan.FromScan.Ref(i, column.Type))
 	}
-	for _, op := range slices.Backward(chain[:len(chain)-1]) {
+	for _, op := range p[1:] {
 		if err := t.apply(op); err != nil {
 			return nil, err
 		}
@@ -191,11 +200,7 @@ func (t *translation) aggregate(op operator) error {
 			a.Function += " with EXPORT_STATE"
 		}
 		if b.Filter != nil {
-			var where boundExpr
-			if err := json.Unmarshal(b.Filter, &where); err != nil {
-				return errors.New("DuckDB cannot describe the query's FILTER clause")
-			}
-			a.Where = where.translate(t.current).As(plan.Type{Kind: plan.Boolean})
+			a.Where = b.Filter.translate(t.current).As(plan.Type{Kind: plan.Boolean})
 		}
 		outputs = append(outputs, plan.FromAggregates.Ref(len(t.groups.Aggregates), a.Type))
 		t.groups.Aggregates = append(t.groups.Aggregates, a)
