@@ -30,8 +30,7 @@ func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows
 	from += " " + sqltext.Input
 	switch {
 	case ranked: // one thread scans the rows, so they stay in order
-		outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(output.Expr) })
-		return arm.result(ctx, q, "SELECT "+sqltext.SelectList(outputs)+" FROM "+from+limitSQL(q))
+		return arm.result(ctx, q, selectOutputs(q, from))
 	case grouped && !merged:
 		from = "(" + foldSQL(partial, from, final) + ") " + sqltext.Input
 	}
@@ -103,10 +102,9 @@ func overMerged(e *plan.Expr, aggregates []*plan.Expr) *plan.Expr {
 // resultSQL computes the query's result from merged groups or from candidate rows. Keys break ties
 // between groups, and positions between rows.
 func resultSQL(q *plan.Query, from string, aggregates []*plan.Expr) string {
-	finish := func(e *plan.Expr) *plan.Expr { return overMerged(e, aggregates) }
-	tieBreaks := []string{positionOf(q)}
+	finished, tieBreaks := q.Map(plan.Unchanged, func(e *plan.Expr) *plan.Expr { return overMerged(e, aggregates) }), []string{positionOf(q)}
 	if groups := q.Groups(); groups != nil {
-		from, tieBreaks = from+plansql.Where(each.Of(groups.Having, finish)), nil
+		from, tieBreaks = from+plansql.Where(finished.Groups().Having), nil
 		for i := range groups.Keys {
 			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Ref == plan.Ref{From: plan.FromKeys, Column: i} }
 			if (len(groups.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(groups.Order, ordersByIt) {
@@ -114,15 +112,11 @@ func resultSQL(q *plan.Query, from string, aggregates []*plan.Expr) string {
 			}
 		}
 	}
-	outputs := each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(finish(output.Expr)) })
-	order := each.Of(q.Sink.OrderBy(), func(key plan.SortKey) plan.SortKey {
-		key.Expr = finish(key.Expr)
-		return key
-	})
-	return "SELECT " + sqltext.SelectList(outputs) + " FROM " + from + plansql.OrderBy(order, tieBreaks...) + limitSQL(q)
+	return selectOutputs(finished, from+plansql.OrderBy(finished.Sink.OrderBy(), tieBreaks...))
 }
 
-func limitSQL(q *plan.Query) (sql string) {
+func selectOutputs(q *plan.Query, from string) string {
+	sql := "SELECT " + sqltext.SelectList(each.Of(q.Outputs, func(output plan.Output) string { return plansql.Expr(output.Expr) })) + " FROM " + from
 	if q.Limit != plan.NoLimit {
 		sql += fmt.Sprintf(" LIMIT %d", q.Limit)
 	}

@@ -88,7 +88,7 @@ func CompleteTypes(q *plan.Query) []plan.Type {
 // CompleteGroups merges what the partials of all the table's rows hold of a partition, and keeps only the
 // groups that HAVING and LIMIT may leave in the result. The query's partials can be partitioned.
 func (arm *Arm) CompleteGroups(ctx context.Context, q *plan.Query, partials []*duck.Rows, only Partition) (*duck.Rows, error) {
-	partial, pruned := q.Partial(), q.Clone()
+	partial, pruned := q.Partial(), q.Map(plan.Unchanged, plan.Unchanged)
 	groups := pruned.Groups()
 	pruned.Outputs, pruned.Offset = nil, 0
 	if partial.Grouping == 0 { // whose one group is still spread over the partitions

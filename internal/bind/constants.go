@@ -19,21 +19,23 @@ import (
 // all, in one statement, so they may use any function. What the arms evaluate is then simplified.
 // It reports whether the values would be the same another time.
 func (s binder) foldConstants(ctx context.Context, q *plan.Query) (lasting bool, err error) {
-	lasting = !slices.ContainsFunc(q.Slots(), func(slot **plan.Expr) bool { return (*slot).Find(readsClock) != nil })
+	lasting = q.Find(readsClock) == nil
 	if err := s.evaluateConstants(ctx, q); err != nil {
 		return false, err
 	}
-	for _, slot := range q.ScanSlots() {
-		*slot = (*slot).Simplify()
+	result := (*plan.Expr).Simplify
+	if q.Groups() != nil { // whose results are over no row of the scan
+		result = plan.Unchanged
 	}
+	*q = *q.Map((*plan.Expr).Simplify, result)
 	return lasting, nil
 }
 
 func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	var pending []*plan.Expr // constants that still lack their values
 	var sql []string
-	for _, slot := range q.Slots() {
-		*slot = (*slot).Rewrite(func(e *plan.Expr) *plan.Expr {
+	fold := func(e *plan.Expr) *plan.Expr {
+		return e.Rewrite(func(e *plan.Expr) *plan.Expr {
 			if e.Op == plan.Constant || !e.Type.Portable() && e.Type.Kind != plan.Interval ||
 				e.Find(func(sub *plan.Expr) bool { return sub.Op == plan.ColumnRef || sub.Op == plan.Opaque }) != nil {
 				return nil
@@ -46,7 +48,7 @@ func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
 			return constant
 		})
 	}
-	if len(pending) == 0 {
+	if *q = *q.Map(fold, fold); len(pending) == 0 {
 		return nil
 	}
 	if s.Transacting() { // which an error would abort

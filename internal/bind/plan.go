@@ -88,7 +88,7 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 	if q.Groups() == nil || !slices.ContainsFunc(q.Groups().Having, onKeysAlone) {
 		return nil
 	}
-	early := q.Clone()
+	early := q.Map(plan.Unchanged, plan.Unchanged)
 	groups := early.Groups()
 	for _, condition := range groups.Having {
 		if onKeysAlone(condition) {

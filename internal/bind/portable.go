@@ -51,10 +51,8 @@ func Plan(ctx context.Context, db *catalog.DB, p Portable) (*plan.Query, error) 
 		if err != nil {
 			return nil, err
 		}
-		for _, slot := range q.Slots() {
-			if e := (*slot).Find(func(e *plan.Expr) bool { return e.Name == "age" && len(e.Args) == 1 }); e != nil {
-				return nil, errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
-			}
+		if q.Find(func(e *plan.Expr) bool { return e.Name == "age" && len(e.Args) == 1 }) != nil {
+			return nil, errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
 		}
 		var accepted Statement
 		if early := filterKeysFirst(q); early != nil && s.accept(ctx, &accepted, early) == nil {

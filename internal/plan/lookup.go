@@ -17,21 +17,22 @@ type Lookup struct {
 // expressions that can and must be looked up. It does the same for any test of the text in some columns,
 // whose values repeat so much that looking it up is the faster.
 func (q *Query) Tabulate(repetitive ...int) *Query {
-	t := q.Clone()
-	for _, slot := range t.rowSlots() {
-		*slot = (*slot).Rewrite(func(e *Expr) *Expr {
+	var lookups []Lookup
+	t := q.Map(func(e *Expr) *Expr {
+		return e.Rewrite(func(e *Expr) *Expr {
 			key := e.soleColumn()
 			if key == nil || !e.Type.Portable() || e.Native() && (!slices.Contains(repetitive, key.Ref.Column) || !e.testsText()) {
 				return nil
 			}
 			result := e.Substitute(FromScan, func(_ int, t Type) *Expr { return FromScan.Ref(0, t) })
-			i := slices.IndexFunc(t.Lookups, func(l Lookup) bool { return l.Key.Ref == key.Ref && l.Result.Same(result) })
+			i := slices.IndexFunc(lookups, func(l Lookup) bool { return l.Key.Ref == key.Ref && l.Result.Same(result) })
 			if i < 0 {
-				i, t.Lookups = len(t.Lookups), append(t.Lookups, Lookup{q.describe(e), key, result})
+				i, lookups = len(lookups), append(lookups, Lookup{q.describe(e), key, result})
 			}
 			return FromLookups.Ref(i, e.Type)
 		})
-	}
+	}, Unchanged)
+	t.Lookups = lookups
 	return t
 }
 

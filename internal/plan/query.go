@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,44 +100,39 @@ func (q *Query) Check() error {
 			return fmt.Errorf("a device cannot evaluate %s: store its result as a column of the table, or leave it out", obstacle)
 		}
 	}
-	for _, slot := range q.Slots() {
-		if node := (*slot).Find(func(node *Expr) bool { return node.Op == Opaque }); node != nil {
-			return fmt.Errorf("a split query cannot use %s: aggregate in a subquery, and use it in the outer query", node.Name)
-		}
+	if node := q.Find(func(node *Expr) bool { return node.Op == Opaque }); node != nil {
+		return fmt.Errorf("a split query cannot use %s: aggregate in a subquery, and use it in the outer query", node.Name)
 	}
 	return nil
 }
 
-// Clone returns a copy whose slots can be changed.
-func (q Query) Clone() *Query {
-	q.Filter, q.Sink, q.Outputs = slices.Clone(q.Filter), q.Sink.clone(), slices.Clone(q.Outputs)
+// Map returns a copy of the query with each expression replaced, in order: by row if the arms evaluate it
+// for each row, and otherwise by result.
+func (q Query) Map(row, result func(*Expr) *Expr) *Query {
+	q.Filter = each.Of(q.Filter, row)
+	q.Sink = q.Sink.mapped(row, result)
+	q.Outputs = each.Of(q.Outputs, func(output Output) Output { return Output{output.Name, result(output.Expr)} })
 	return &q
 }
 
+// Unchanged has Map leave expressions as they are.
+func Unchanged(e *Expr) *Expr { return e }
+
 // RowExprs returns the expressions that the arms evaluate for each row.
-func (q *Query) RowExprs() []*Expr {
-	return each.Of(q.rowSlots(), func(slot **Expr) *Expr { return *slot })
+func (q *Query) RowExprs() (exprs []*Expr) {
+	q.Map(func(e *Expr) *Expr {
+		exprs = append(exprs, e)
+		return e
+	}, Unchanged)
+	return exprs
 }
 
-func (q *Query) rowSlots() []**Expr {
-	row, _ := q.Sink.slots()
-	return append(places(q.Filter), row...)
-}
-
-// Slots returns the place of every expression in the query, for rewriting them.
-func (q *Query) Slots() []**Expr {
-	row, group := q.Sink.slots()
-	slots := slices.Concat(places(q.Filter), row, group)
-	for i := range q.Outputs {
-		slots = append(slots, &q.Outputs[i].Expr)
+// Find returns the first node of the query's expressions that matches, or nil.
+func (q *Query) Find(match func(*Expr) bool) (found *Expr) {
+	search := func(e *Expr) *Expr {
+		found = cmp.Or(found, e.Find(match))
+		return e
 	}
-	return slots
-}
-
-// ScanSlots returns the place of every expression that may refer to the scan.
-func (q *Query) ScanSlots() []**Expr {
-	if q.Groups() != nil {
-		return q.rowSlots()
-	}
-	return q.Slots()
+	q.Map(search, search)
+	return found
 }

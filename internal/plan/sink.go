@@ -1,14 +1,13 @@
 package plan
 
-import "slices"
+import "github.com/ducksplit/ducksplit/internal/each"
 
 // Sink is what the arms do with the rows that pass the filter: *Groups, *TopK or *Sort.
 type Sink interface {
 	// OrderBy returns the order of the result.
 	OrderBy() []SortKey
-	// slots returns the places of the expressions that are evaluated for each row, and for each group.
-	slots() (row, group []**Expr)
-	clone() Sink
+	// mapped is Query.Map for the sink.
+	mapped(row, result func(*Expr) *Expr) Sink
 }
 
 // Groups aggregates the rows that have equal keys. Without keys there is one group.
@@ -41,39 +40,23 @@ func (g *Groups) OrderBy() []SortKey { return g.Order }
 // OrderBy returns the order of the rows.
 func (s *Sort) OrderBy() []SortKey { return s.Order }
 
-func (g *Groups) slots() (row, group []**Expr) {
-	row = places(g.Keys)
-	for i, aggregate := range g.Aggregates {
-		if row = append(row, places(aggregate.Args)...); aggregate.Where != nil {
-			row = append(row, &g.Aggregates[i].Where)
-		}
+func (g *Groups) mapped(row, result func(*Expr) *Expr) Sink {
+	return &Groups{
+		Keys: each.Of(g.Keys, row),
+		Aggregates: each.Of(g.Aggregates, func(a Aggregate) Aggregate {
+			if a.Args = each.Of(a.Args, row); a.Where != nil {
+				a.Where = row(a.Where)
+			}
+			return a
+		}),
+		Having: each.Of(g.Having, result),
+		Order:  mapOrder(g.Order, result),
 	}
-	return row, append(places(g.Having), orderSlots(g.Order)...)
 }
 
-func (s *Sort) slots() (row, group []**Expr) { return orderSlots(s.Order), nil }
+func (s *Sort) mapped(row, _ func(*Expr) *Expr) Sink { return &Sort{mapOrder(s.Order, row)} }
+func (t *TopK) mapped(row, _ func(*Expr) *Expr) Sink { return &TopK{Sort{mapOrder(t.Order, row)}, t.K} }
 
-func (g *Groups) clone() Sink {
-	aggregates := slices.Clone(g.Aggregates)
-	for i := range aggregates {
-		aggregates[i].Args = slices.Clone(aggregates[i].Args)
-	}
-	return &Groups{slices.Clone(g.Keys), aggregates, slices.Clone(g.Having), slices.Clone(g.Order)}
-}
-
-func (s *Sort) clone() Sink { return &Sort{slices.Clone(s.Order)} }
-func (t *TopK) clone() Sink { return &TopK{Sort{slices.Clone(t.Order)}, t.K} }
-
-func orderSlots(keys []SortKey) (slots []**Expr) {
-	for i := range keys {
-		slots = append(slots, &keys[i].Expr)
-	}
-	return slots
-}
-
-func places(exprs []*Expr) (slots []**Expr) {
-	for i := range exprs {
-		slots = append(slots, &exprs[i])
-	}
-	return slots
+func mapOrder(keys []SortKey, replace func(*Expr) *Expr) []SortKey {
+	return each.Of(keys, func(key SortKey) SortKey { return SortKey{replace(key.Expr), key.Descending, key.NullsFirst} })
 }

@@ -104,8 +104,7 @@ func (p Plan) Query(columns []plan.Column, names []string) (*plan.Query, error) 
 	default:
 		q.Sink = &plan.TopK{Sort: plan.Sort{Order: t.order}, K: q.Limit + q.Offset}
 	}
-	t.keepUsed(columns)
-	return &t.query, nil
+	return keepUsed(&t.query, columns), nil
 }
 
 func (t *translation) exprs(bound []boundExpr) []*plan.Expr {
@@ -221,14 +220,17 @@ func (t *translation) nameAggregates() {
 }
 
 // keepUsed has the query scan just the columns that it uses.
-func (t *translation) keepUsed(columns []plan.Column) {
-	scan := &t.query.Scan
-	for _, slot := range t.query.ScanSlots() {
-		*slot = (*slot).Substitute(plan.FromScan, func(i int, t plan.Type) *plan.Expr {
-			if !slices.Contains(scan.Columns, columns[i]) {
-				scan.Columns = append(scan.Columns, columns[i])
+func keepUsed(q *plan.Query, columns []plan.Column) *plan.Query {
+	var used []plan.Column
+	renumber := func(e *plan.Expr) *plan.Expr {
+		return e.Substitute(plan.FromScan, func(i int, t plan.Type) *plan.Expr {
+			if !slices.Contains(used, columns[i]) {
+				used = append(used, columns[i])
 			}
-			return plan.FromScan.Ref(slices.Index(scan.Columns, columns[i]), t)
+			return plan.FromScan.Ref(slices.Index(used, columns[i]), t)
 		})
 	}
+	q = q.Map(renumber, renumber)
+	q.Scan.Columns = used
+	return q
 }
