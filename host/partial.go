@@ -76,15 +76,8 @@ func partialSQL(q *plan.Query, from string) string {
 func keySQL(key *plan.Expr) string { return plansql.Cast(plansql.Expr(key), key.Type) }
 
 func groupsSQL(partial plan.Partial, from, position string) string {
-	columns := each.Of(partial.Keys, keySQL)
-	var positions []string
-	for _, state := range partial.States {
-		value, row := absorbSQL(state, position)
-		if columns = append(columns, value); state.Positional() {
-			positions = append(positions, row)
-		}
-	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+	values, positions := absorbSQL(partial.States, position)
+	return groupedSQL(each.Of(partial.Keys, keySQL), append(values, positions...), from)
 }
 
 // wholeSQL computes a row for each group of the whole table, and returns the aggregates over a scan
@@ -96,15 +89,11 @@ func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregate
 	carried := *groups
 	carried.Aggregates = slices.DeleteFunc(slices.Clone(groups.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
 	partial := carried.Partial()
-	columns := each.Of(partial.Keys, keySQL)
-	for _, state := range partial.States {
-		value, _ := absorbSQL(state, position)
-		columns = append(columns, value)
-	}
+	columns, _ := absorbSQL(partial.States, position)
 	aggregates = aggregatesOf(partial)
 	for i, a := range groups.Aggregates {
 		if own.Has(a.Kind()) {
-			aggregates = slices.Insert(aggregates, i, plan.FromScan.Ref(len(columns), a.Type))
+			aggregates = slices.Insert(aggregates, i, plan.FromScan.Ref(len(groups.Keys)+len(columns), a.Type))
 			args := sqltext.Commas(each.Of(a.Args, plansql.Expr))
 			if a.Distinct {
 				args = "DISTINCT " + args
@@ -113,14 +102,15 @@ func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregate
 			columns = append(columns, plansql.Cast(call+filterSQL(a.Where), a.Type))
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(len(groups.Keys))), aggregates
+	return groupedSQL(each.Of(groups.Keys, keySQL), columns, from), aggregates
 }
 
-func groupBySQL(keys int) string {
-	if keys == 0 {
-		return ""
+func groupedSQL(keys, aggregates []string, from string) string {
+	sql := "SELECT " + sqltext.SelectList(slices.Concat(keys, aggregates)) + " FROM " + from
+	if len(keys) == 0 {
+		return sql
 	}
-	return " GROUP BY " + sqltext.Commas(sqltext.Numbered(keys, func(i int) string { return strconv.Itoa(i + 1) }))
+	return sql + " GROUP BY " + sqltext.Commas(sqltext.Numbered(len(keys), func(i int) string { return strconv.Itoa(i + 1) }))
 }
 
 // Digest covers all that a plan's partials and its result depend on.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -58,15 +57,8 @@ func (arm *Arm) Refold(ctx context.Context, q *plan.Query, partials []*duck.Rows
 			return partialSQL(q, from)
 		}
 		partial := q.Partial()
-		columns := sqltext.Numbered(len(partial.Keys), sqltext.InputName)
-		var positions []string
-		for i, fill := range foldFills(partial) {
-			state := partial.States[i]
-			if columns = append(columns, stateValue(state, fill.Replace(state.SQL().Merge))); state.Positional() {
-				positions = append(positions, fill.Replace(strings.ReplaceAll(state.SQL().Position, "{y}", "{0}")))
-			}
-		}
-		return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(append(columns, positions...)), from, groupBySQL(len(partial.Keys)))
+		values, positions := mergeSQL(partial)
+		return groupedSQL(sqltext.Numbered(len(partial.Keys), sqltext.InputName), append(values, positions...), from)
 	})
 }
 

@@ -17,12 +17,16 @@ func filterSQL(where *plan.Expr) string {
 	return " FILTER (" + plansql.Expr(where) + ")"
 }
 
-// absorbSQL returns the aggregates that compute a state from rows and, if it has one, its position.
-func absorbSQL(state plan.State, position string) (value, row string) {
-	args := append(each.Of(state.Args, plansql.Expr), "*", "*")
-	fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
-	form := state.SQL()
-	return stateValue(state, fill.Replace(form.Absorb)), fill.Replace(form.Position)
+// absorbSQL returns the aggregates that compute states from rows, and the positions of those that have one.
+func absorbSQL(states []plan.State, position string) (values, positions []string) {
+	for _, state := range states {
+		args := append(each.Of(state.Args, plansql.Expr), "*", "*")
+		fill := strings.NewReplacer("{x}", stateArg(state, args[0]), "{y}", args[1], "{row}", position, "{if}", filterSQL(state.Where))
+		if values = append(values, stateValue(state, fill.Replace(state.SQL().Absorb))); state.Positional() {
+			positions = append(positions, fill.Replace(state.SQL().Position))
+		}
+	}
+	return values, positions
 }
 
 // stateArg keeps the sign of a zero, which arg_min and its kin lose from a FLOAT, and also from a
@@ -48,30 +52,26 @@ func keepsSignApart(state plan.State) bool {
 	return state.Type.Kind == plan.Double && state.Positional() && len(state.Args) > 1
 }
 
-// foldFills returns what fills in each state's form, where the rows are those of partials.
-func foldFills(partial plan.Partial) (fills []*strings.Replacer) {
-	position := len(partial.Keys) + len(partial.States)
+// mergeSQL is absorbSQL where the rows are those of partials.
+func mergeSQL(partial plan.Partial) (values, positions []string) {
 	for i, state := range partial.States {
-		row := sqltext.InputName(position)
+		row := sqltext.InputName(len(partial.Keys) + len(partial.States) + len(positions))
 		names := []string{"{x}", stateArg(state, sqltext.InputName(len(partial.Keys)+i)), "{row}", row, "{if}", " FILTER (" + row + " IS NOT NULL)"}
 		for n, used := range state.Uses {
 			names = append(names, fmt.Sprintf("{%d}", n), sqltext.InputName(len(partial.Keys)+used.Ref.Column))
 		}
-		if state.Positional() {
-			position++
+		fill := strings.NewReplacer(names...)
+		if values = append(values, stateValue(state, fill.Replace(state.SQL().Merge))); state.Positional() {
+			positions = append(positions, fill.Replace(strings.ReplaceAll(state.SQL().Position, "{y}", "{0}")))
 		}
-		fills = append(fills, strings.NewReplacer(names...))
 	}
-	return fills
+	return values, positions
 }
 
 // foldSQL merges partials into one row for each group: its keys, its states and its DISTINCT aggregates. With
 // unique, no combination of keys stands in the partials twice.
 func foldSQL(partial plan.Partial, from string, unique bool) string {
-	columns := sqltext.Numbered(partial.Grouping, sqltext.InputName)
-	for i, fill := range foldFills(partial) {
-		columns = append(columns, stateValue(partial.States[i], fill.Replace(partial.States[i].SQL().Merge)))
-	}
+	columns, _ := mergeSQL(partial)
 	for _, aggregate := range partial.Distincts {
 		distinct := "DISTINCT "
 		if unique && len(partial.Keys) == partial.Grouping+1 && aggregate.Key == partial.Grouping {
@@ -79,5 +79,5 @@ func foldSQL(partial plan.Partial, from string, unique bool) string {
 		}
 		columns = append(columns, plansql.Cast(fmt.Sprintf("%s(%s%s)", aggregate.Function, distinct, sqltext.InputName(aggregate.Key)), aggregate.Type))
 	}
-	return fmt.Sprintf("SELECT %s FROM %s%s", sqltext.SelectList(columns), from, groupBySQL(partial.Grouping))
+	return groupedSQL(sqltext.Numbered(partial.Grouping, sqltext.InputName), columns, from)
 }
