@@ -32,7 +32,7 @@ func (r *run) fill(ctx context.Context, units []int) error {
 	workers, err := r.newWorkers(ctx)
 	if err == nil {
 		err = inParallel(ctx, workers, len(units), func(w *worker, i int) error {
-			if i = units[i]; r.isResident(i) {
+			if i = units[i]; r.feed.Resident[i] {
 				return nil
 			}
 			return w.stream(span{Range: r.table.Units[i].Range, firstUnit: i, lastUnit: i}, true, w.upload)

@@ -33,7 +33,6 @@ type run struct {
 	cancelled func() error
 	analysis  *analysis
 	limits    limits
-	inputs    []plan.Ref
 	lookups   []*lookup
 	// compensated is kernels.Spec.Compensated.
 	compensated bool
@@ -63,7 +62,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		return nil, err
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
-	r := &run{Job: job, device: d, opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r := &run{Job: job, device: d, opts: opts, analysis: s, loaded: map[*kernels.Program]*program{}}
 	r.compensated = d.isGPU() && job.imprecise.Load()
 	r.codes = make([]int64, len(s.inputs)+len(s.tabulated.Lookups))
 	switch sink := job.query.Sink.(type) {
@@ -86,7 +85,7 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, input := range r.inputs {
+	for _, input := range r.analysis.inputs {
 		i := f.Add(r.analysis.shapeOf(input))
 		c := f.Columns[i]
 		if own := r.analysis.facts[input.Column].Shape; own.Name != c.Shape.Name {
@@ -101,14 +100,11 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 
 // dictionaryOf returns the dictionary of a column that the kernels read as codes.
 func (r *run) dictionaryOf(column plan.Ref) *dictionary.Dictionary {
-	input := slices.Index(r.inputs, column.Codes().Ref)
+	input := slices.Index(r.analysis.inputs, column.Codes().Ref)
 	return r.feed.Columns[r.columnOf[input]].Dictionary
 }
 
 func (r *run) sharesGroups() bool { return r.device.isGPU() }
-
-// isResident reports whether all that the run would read of a unit was there when it began.
-func (r *run) isResident(unit int) bool { return r.feed.Resident[unit] }
 
 // sink runs the kernels of a query on chunks, for one worker or for several.
 type sink interface {
@@ -192,11 +188,11 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
 		return err
 	}
-	if !r.isResident(0) && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
+	if !r.feed.Resident[0] && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
 	first := split.Range{Rows: min(r.table.Units[0].Rows, int64(r.limits.chunkRows))}
-	if err := w.scan(ctx, span{Range: first, resident: r.isResident(0)}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
+	if err := w.scan(ctx, span{Range: first, resident: r.feed.Resident[0]}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
 		return err
 	}
 	return nil // the scan meets the damage again, if the query needs those rows

@@ -49,7 +49,7 @@ func (s *schedule) add(rows split.Range) {
 	r := s.run
 	for i := r.table.UnitAt(rows.First); rows.Rows > 0; i++ {
 		u := r.table.Units[i]
-		piece := span{split.Range{First: rows.First, Rows: min(u.End(), rows.End()) - rows.First}, i, i, r.isResident(i)}
+		piece := span{split.Range{First: rows.First, Rows: min(u.End(), rows.End()) - rows.First}, i, i, r.feed.Resident[i]}
 		rows = split.Range{First: piece.End(), Rows: rows.Rows - piece.Rows}
 		last := len(s.pending) - 1
 		switch {
@@ -131,7 +131,7 @@ func (s *schedule) takeOver() split.Range {
 func (s *schedule) claimSize(free split.Range) int64 {
 	r := s.run
 	i := r.table.UnitAt(free.First)
-	for i+1 < len(r.table.Units) && (r.isResident(i) || r.analysis.rejected[r.table.Units[i].Group]) {
+	for i+1 < len(r.table.Units) && (r.feed.Resident[i] || r.analysis.rejected[r.table.Units[i].Group]) {
 		i++
 	}
 	return r.table.Units[i].End() - free.First

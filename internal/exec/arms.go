@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
@@ -57,10 +58,7 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 	if x.outcome.Arms = report.Arms; err != nil {
 		return partial{}, err
 	}
-	partials := make([]partial, len(parts))
-	for i, part := range parts {
-		partials[i] = part.Partial
-	}
+	partials := each.Of(parts, func(part split.Part[partial]) partial { return part.Partial })
 	rule := mergeRule(x.Plan)
 	merged, err := rule.Merge(partials...)
 	if errors.Is(err, mergerule.ErrFailedPartial) {

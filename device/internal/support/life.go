@@ -48,53 +48,38 @@ func (l *Life) Start(start func() (*Running, error)) (backend.Info, error) {
 	return l.running.Info, nil
 }
 
-func (l *Life) current() (*Running, error) {
+// current returns the started back end, or else one whose every call fails.
+func (l *Life) current() *Running {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.closed:
-		return nil, errClosed
-	case l.running == nil:
-		return nil, errNotStarted
+	if l.running != nil {
+		return l.running
 	}
-	return l.running, nil
+	err := errNotStarted
+	if l.closed {
+		err = errClosed
+	}
+	return &Running{
+		Load:  func(context.Context, string) (backend.Module, error) { return nil, err },
+		Alloc: func(int) (backend.Address, error) { return 0, err },
+		Free:  func(backend.Address) error { return err },
+		Queue: func() (backend.Queue, error) { return nil, err },
+	}
 }
 
 // Load compiles a translation unit, or finds it in the cache.
 func (l *Life) Load(ctx context.Context, source string) (backend.Module, error) {
-	r, err := l.current()
-	if err != nil {
-		return nil, err
-	}
-	return r.Load(ctx, source)
+	return l.current().Load(ctx, source)
 }
 
 // Alloc returns memory outside the Go heap.
-func (l *Life) Alloc(bytes int) (backend.Address, error) {
-	r, err := l.current()
-	if err != nil {
-		return 0, err
-	}
-	return r.Alloc(bytes)
-}
+func (l *Life) Alloc(bytes int) (backend.Address, error) { return l.current().Alloc(bytes) }
 
 // Free releases what Alloc returned. A GPU's driver may make it wait for the work of every queue.
-func (l *Life) Free(at backend.Address) error {
-	r, err := l.current()
-	if err != nil {
-		return err
-	}
-	return r.Free(at)
-}
+func (l *Life) Free(at backend.Address) error { return l.current().Free(at) }
 
 // Queue returns an idle queue.
-func (l *Life) Queue() (backend.Queue, error) {
-	r, err := l.current()
-	if err != nil {
-		return nil, err
-	}
-	return r.Queue()
-}
+func (l *Life) Queue() (backend.Queue, error) { return l.current().Queue() }
 
 // Close waits for compilations, and releases all that the back end holds, with any memory that has
 // not been freed. No call on a queue may be in progress.
