@@ -62,32 +62,24 @@ func (e *Expr) aligned() bool {
 	})
 }
 
-// unmergeable is a rule's refusal of an aggregate, reworded for the author of the SQL. The rule's own
-// advice is for the author of a rule.
-type unmergeable struct{ refusal *mergerule.RefusalError }
-
-// inSQLTerms rewords the error of a merge rule's check.
+// inSQLTerms rewords a rule's refusal of an aggregate for the author of the SQL. The rule's own advice is
+// for the author of a rule.
 func inSQLTerms(err error) error {
-	if refusal, ok := errors.AsType[*mergerule.RefusalError](err); ok {
-		return unmergeable{refusal}
-	}
-	return err
-}
-
-func (u unmergeable) Unwrap() error { return u.refusal }
-
-func (u unmergeable) Error() string {
 	const (
 		apart    = "put it in a query of its own, so that any other aggregates can be split"
 		distinct = "aggregate a SELECT DISTINCT subquery instead"
 		ordered  = "pick the row with arg_min or arg_max instead"
 	)
-	output, kind := u.refusal.Output, u.refusal.Kind
+	refusal, refused := errors.AsType[*mergerule.RefusalError](err)
+	if !refused {
+		return err
+	}
+	output, kind := refusal.Output, refusal.Kind
 	if kind == mergerule.Median {
-		return fmt.Sprintf("output %q is a median or other quantile, which needs all the values at once: %s", output, apart)
+		return fmt.Errorf("output %q is a median or other quantile, which needs all the values at once: %s%.0w", output, apart, err)
 	}
 	remedies := map[mergerule.Kind]string{
 		"avg(DISTINCT)": distinct, "sum(DISTINCT)": distinct, "first with ORDER BY": ordered, "last with ORDER BY": ordered,
 	}
-	return fmt.Sprintf("output %q uses %s, which only DuckDB computes: %s", output, kind, cmp.Or(remedies[kind], apart))
+	return fmt.Errorf("output %q uses %s, which only DuckDB computes: %s%.0w", output, kind, cmp.Or(remedies[kind], apart), err)
 }

@@ -62,16 +62,8 @@ func (p *Partial) Err() error {
 	if p.header.Failure == "" {
 		return nil
 	}
-	return failedError{p}
+	return fmt.Errorf("%v has failed, says %s: %s%.0w", p.header.Shards, p.name, p.header.Failure, mergerule.ErrFailedPartial)
 }
-
-type failedError struct{ *Partial }
-
-func (e failedError) Error() string {
-	return fmt.Sprintf("%v has failed, says %s: %s", e.header.Shards, e.name, e.header.Failure)
-}
-
-func (failedError) Unwrap() error { return mergerule.ErrFailedPartial }
 
 // Failed returns the partial that tells whoever combines them that a shard has failed.
 func (p *Plan) Failed(shard int, cause error) (*Partial, error) {

@@ -59,17 +59,9 @@ func (v version) check(ctx context.Context, store *storage.Store, path string) e
 	now, err := versionOf(ctx, store, path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return changedError{v.Path, "is gone, or this machine does not see it"}
+		return fmt.Errorf("the input %s is gone, or this machine does not see it: plan the query again%.0w", v.Path, source.ErrChanged)
 	case err == nil && (now.Version == "" || now.Size != v.Size || now.Version != v.Version || now.Inode == v.Inode && now.Changed != v.Changed):
-		return changedError{v.Path, "has changed since the plan was made"}
+		return fmt.Errorf("the input %s has changed since the plan was made: plan the query again%.0w", v.Path, source.ErrChanged)
 	}
 	return err
 }
-
-type changedError struct{ path, how string }
-
-func (e changedError) Error() string {
-	return fmt.Sprintf("the input %s %s: plan the query again", e.path, e.how)
-}
-
-func (changedError) Unwrap() error { return source.ErrChanged }

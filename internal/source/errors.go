@@ -39,15 +39,6 @@ func unsupported(format string, args ...any) error {
 	return &refusal{ErrUnsupported, fmt.Sprintf(format, args...)}
 }
 
-// arrowError words an exported error for Arrow input.
-type arrowError struct {
-	kind    error
-	message string
-}
-
-func (e *arrowError) Error() string { return e.message }
-func (e *arrowError) Unwrap() error { return e.kind }
-
 // arrowWords stand for the exported errors' own, which speak of Parquet.
 var arrowWords = map[error]string{
 	ErrUnsupported: "unsupported Arrow input", ErrDamaged: "damaged Arrow data", ErrChanged: "input changed after it was opened",
@@ -58,7 +49,7 @@ func classifyArrow(place string, cause error) error {
 	err := classify(place, cause)
 	for kind, words := range arrowWords {
 		if errors.Is(err, kind) {
-			return &arrowError{kind, fmt.Sprintf("%s: %s: %v", words, place, cause)}
+			return fmt.Errorf("%s: %s: %s%.0w", words, place, cause.Error(), kind)
 		}
 	}
 	return err
