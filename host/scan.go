@@ -73,9 +73,8 @@ func excludes(q *plan.Query, part source.File) bool {
 	}
 	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
 	for i, column := range q.Scan.Columns {
-		if bounds[i].Nullable, texts[i].Nullable = true, true; column.Type.Exact() {
-			bounds[i].Min, bounds[i].Max = column.Type.Limits()
-		}
+		bounds[i] = column.Type.Bounds()
+		bounds[i].Nullable, texts[i].Nullable = true, true
 		if c, found := part.Constant(column.Name); found {
 			if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
 				bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}

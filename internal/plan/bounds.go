@@ -76,10 +76,12 @@ func around(magnitude *big.Int) Bounds {
 	return Bounds{Min: new(big.Int).Neg(magnitude), Max: magnitude}
 }
 
-// hull returns the least range that holds all the others.
-func hull(all []Bounds) Bounds {
-	b := all[0]
-	for _, other := range all[1:] {
+// Union returns the least bounds that hold the values of both. Those without Min add only their NULLs.
+func (b Bounds) Union(other Bounds) Bounds {
+	if b.Min == nil {
+		b, other = other, b
+	}
+	if b.Nullable = b.Nullable || other.Nullable; other.Min != nil {
 		b.Min, b.Max = lesser(b.Min, other.Min), greater(b.Max, other.Max)
 	}
 	return b

@@ -157,7 +157,9 @@ var reaches = map[Op]func(e *Expr, args []Bounds) Bounds{
 	And: func(_ *Expr, args []Bounds) Bounds {
 		return outcomes(true, !slices.ContainsFunc(args, func(b Bounds) bool { return !b.Holds(1) }))
 	},
-	Or: func(_ *Expr, args []Bounds) Bounds { return outcomes(true, hull(args).Holds(1)) },
+	Or: func(_ *Expr, args []Bounds) Bounds {
+		return outcomes(true, slices.ContainsFunc(args, func(b Bounds) bool { return b.Holds(1) }))
+	},
 }
 
 // corners suits an operation that is monotonic in each operand.
@@ -213,15 +215,14 @@ func castReach(e *Expr, args []Bounds) Bounds {
 }
 
 // anyOf returns the bounds of a choice among results, to which a NULL adds nothing.
-func anyOf(results []*Expr, all []Bounds) Bounds {
-	var some []Bounds
+func anyOf(results []*Expr, all []Bounds) (some Bounds) {
 	for i, result := range results {
 		if !result.Value.Null {
-			some = append(some, all[i])
+			some = some.Union(all[i])
 		}
 	}
-	if len(some) == 0 {
+	if some.Min == nil {
 		return all[0]
 	}
-	return hull(some)
+	return some
 }

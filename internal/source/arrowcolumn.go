@@ -192,15 +192,15 @@ func (c *arrowColumn) measure() ([]summary, error) {
 			if err != nil {
 				return err
 			}
-			s.nullable, s.empty = s.nullable || valid != nil, s.empty && valid != nil && bytes.IndexByte(valid, 1) < 0
+			s.Nullable, s.empty = s.Nullable || valid != nil, s.empty && valid != nil && bytes.IndexByte(valid, 1) < 0
 			if !c.sqlType.Exact() {
 				continue
 			}
 			if low, high := decode.Extent(values, size, !c.sqlType.Unsigned(), valid); low != nil {
-				s.low, s.high = lesser(s.low, low), greater(s.high, high)
+				s.Bounds = s.Union(plan.Bounds{Min: low, Max: high})
 			}
 		}
-		if s.low != nil && !(plan.Bounds{Min: s.low, Max: s.high}).Fits(c.sqlType) {
+		if s.Min != nil && !s.Fits(c.sqlType) {
 			return errOutsideType
 		}
 		return nil
@@ -247,9 +247,9 @@ func (c *arrowColumn) fill(to *cursor, g *group, row int64, rows int) (Column, e
 	switch {
 	case err != nil:
 		return Column{}, err
-	case known.nullable && !s.Nullable:
+	case known.Nullable && !s.Nullable:
 		return Column{}, errNull
-	case known.low != nil && !s.contains(known.low, known.high):
+	case known.Min != nil && !s.contains(known.Min, known.Max):
 		return Column{}, errOutsideShape
 	}
 	column := s.column()

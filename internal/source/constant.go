@@ -16,9 +16,9 @@ func (k constantColumn) dataType() plan.Type { return k.Type }
 
 func (k constantColumn) summarise(*group, bool) (summary, error) {
 	if k.Value.Null {
-		return summary{nullable: true, empty: true}, nil
+		return summary{plan.Bounds{Nullable: true}, true}, nil
 	}
-	return summary{low: k.Value.Int, high: k.Value.Int}, nil
+	return summary{Bounds: plan.Bounds{Min: k.Value.Int, Max: k.Value.Int}}, nil
 }
 
 func (constantColumn) fit(_ *group, _ int64, rows int) (int, error) { return rows, nil }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"io"
-	"math/big"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
@@ -115,10 +114,8 @@ type filler interface {
 
 // summary is what is known of a column in one row group.
 type summary struct {
-	nullable bool
-	empty    bool // no row has a value
-	// low and high bound an exact type, or are nil.
-	low, high *big.Int
+	plan.Bounds
+	empty bool // no row has a value
 }
 
 // origin finds a top-level column that can be read.

@@ -102,7 +102,7 @@ func (t *Table) Sorted(name string) bool {
 	return ordered(valued, declared, (*big.Int).Cmp, func(group int) (*big.Int, *big.Int, bool) {
 		o, _ := t.groups[group].fragment.origin(name)
 		s, _ := o.summarise(&t.groups[group], true)
-		return s.low, s.high, s.low != nil
+		return s.Min, s.Max, s.Min != nil
 	})
 }
 

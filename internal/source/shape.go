@@ -31,7 +31,7 @@ type Shape struct {
 // Arrow batches always give them, the latter by a pass over the column when it is first asked for.
 func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 	shape := Shape{Name: name}
-	var least, greatest *big.Int
+	var all plan.Bounds
 	bounded := true
 	for i, p := range t.fragments {
 		o, err := p.origin(name)
@@ -47,23 +47,18 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 			if err != nil {
 				return Shape{}, p.failure(name, nil, err)
 			}
-			if shape.Nullable = shape.Nullable || s.nullable; !bounded || s.empty {
-				continue
-			}
-			if bounded = s.low != nil; bounded {
-				least, greatest = lesser(least, s.low), greater(greatest, s.high)
-			}
+			all, bounded = all.Union(s.Bounds), bounded && (s.empty || s.Min != nil)
 		}
 	}
-	shape.Width = shape.Type.Size()
+	shape.Width, shape.Nullable = shape.Type.Size(), all.Nullable
 	if !shape.Type.Exact() {
 		return shape, nil
 	}
 	shape.Min, shape.Max = shape.Type.Limits()
-	if bounded = bounded && (useStatistics || t.rows > 0); bounded && least == nil { // no row has a value
+	if bounded = bounded && (useStatistics || t.rows > 0); bounded && all.Min == nil { // no row has a value
 		shape.Min, shape.Max = new(big.Int), new(big.Int)
-	} else if bounded && shape.contains(least, greatest) {
-		shape.Min, shape.Max = least, greatest
+	} else if bounded && shape.contains(all.Min, all.Max) {
+		shape.Min, shape.Max = all.Min, all.Max
 	}
 	if shape.Min.IsInt64() && shape.Max.IsInt64() {
 		if width := widthOf(uint64(shape.Max.Int64() - shape.Min.Int64())); width < shape.Width {
@@ -86,8 +81,8 @@ func (t *Table) GroupShape(group int, table Shape) Shape {
 		return table
 	}
 	shape := table
-	if shape.Nullable = table.Nullable && s.nullable; s.low != nil && table.contains(s.low, s.high) {
-		shape.Min, shape.Max = s.low, s.high
+	if shape.Nullable = table.Nullable && s.Nullable; s.Min != nil && table.contains(s.Min, s.Max) {
+		shape.Min, shape.Max = s.Min, s.Max
 	}
 	return shape
 }
@@ -124,18 +119,4 @@ func (s Shape) consistent() bool {
 	}
 	return s.Type.Exact() && s.Min.IsInt64() && s.Max.IsInt64() && s.Base <= s.Min.Int64() &&
 		slices.Contains([]int{1, 2, 4, 8}, s.Width) && widthOf(uint64(s.Max.Int64()-s.Base)) <= s.Width
-}
-
-func lesser(a, b *big.Int) *big.Int {
-	if a == nil || b.Cmp(a) < 0 {
-		return b
-	}
-	return a
-}
-
-func greater(a, b *big.Int) *big.Int {
-	if a == nil || b.Cmp(a) > 0 {
-		return b
-	}
-	return a
 }

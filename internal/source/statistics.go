@@ -18,12 +18,12 @@ import (
 
 func (s *parquetColumn) summarise(g *group, useStatistics bool) (summary, error) {
 	chunk, optional := &g.Chunks[s.Leaf], s.Repetition == format.Optional
-	known := summary{nullable: optional}
+	known := summary{Bounds: plan.Bounds{Nullable: optional}}
 	if useStatistics {
-		known.nullable, known.empty = optional && chunk.Nulls != 0, optional && chunk.Nulls == g.Rows
+		known.Nullable, known.empty = optional && chunk.Nulls != 0, optional && chunk.Nulls == g.Rows
 	}
 	if useStatistics && !known.empty {
-		known.low, known.high = s.bounds(chunk)
+		known.Min, known.Max = s.bounds(chunk)
 	}
 	return known, s.readable(chunk)
 }
