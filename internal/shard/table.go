@@ -72,13 +72,14 @@ func (s *session) openTable(ctx context.Context, p *part, rows split.Range, root
 
 // openFile returns a file of the plan's version as both arms read it. Only a lake's has fields.
 func (s *session) openFile(ctx context.Context, f file, number int, fields []source.Field, roots []string) (source.Fragment, error) {
-	path, err := s.reach(ctx, f, number, roots)
 	inLake := fields != nil && f.Path != "" && !f.Arrow
+	if len(f.Constants) > 0 && (inLake || f.Arrow) || f.Deleted != nil && !inLake || f.Arrow && f.Path == "" {
+		return nil, damagedPlan(fmt.Errorf("file %q is in none of the forms of a table", f.Path))
+	}
+	path, err := s.reach(ctx, f, number, roots)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(f.Constants) > 0 && (inLake || f.Arrow), f.Deleted != nil && !inLake, f.Arrow && f.Path == "":
-		return nil, damagedPlan(fmt.Errorf("file %q is in none of the forms of a table", f.Path))
 	case inLake:
 		deleted, err := inflate(f.Deleted, f.Rows)
 		return source.LakeFile{Path: path, Fields: fields, Deleted: deleted}, err
