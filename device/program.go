@@ -22,7 +22,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	forms := make([]textForm, len(r.codes))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for i, input := range r.analysis.inputs {
+	for i, input := range r.inputs {
 		column := r.feed.Columns[r.columnOf[i]]
 		if column.Shape.Type.Textual() {
 			forms[i].width = c.widths[i]
@@ -33,7 +33,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 		}
 	}
 	for i, l := range r.lookups {
-		if i += len(r.analysis.inputs); l.texts != nil {
+		if i += len(r.inputs); l.texts != nil {
 			r.codes[i] = roomFor(r.codes[i], int64(l.texts.Len()), true)
 			forms[i].codes = r.codes[i]
 		}

@@ -33,7 +33,9 @@ type run struct {
 	cancelled func() error
 	analysis  *analysis
 	limits    limits
-	lookups   []*lookup
+	// inputs are those of the analysis. A run that only makes columns resident has neither.
+	inputs  []plan.Ref
+	lookups []*lookup
 	// compensated is kernels.Spec.Compensated.
 	compensated bool
 	// feed reads the inputs, and then any other columns that are to become resident.
@@ -62,7 +64,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		return nil, err
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
-	r := &run{Job: job, device: d, opts: opts, analysis: s, loaded: map[*kernels.Program]*program{}}
+	r := &run{Job: job, device: d, opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
 	r.compensated = d.isGPU() && job.imprecise.Load()
 	r.codes = make([]int64, len(s.inputs)+len(s.tabulated.Lookups))
 	switch sink := job.query.Sink.(type) {
@@ -85,7 +87,7 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, input := range r.analysis.inputs {
+	for _, input := range r.inputs {
 		i := f.Add(r.analysis.shapeOf(input))
 		c := f.Columns[i]
 		if own := r.analysis.facts[input.Column].Shape; own.Name != c.Shape.Name {
@@ -100,7 +102,7 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 
 // dictionaryOf returns the dictionary of a column that the kernels read as codes.
 func (r *run) dictionaryOf(column plan.Ref) *dictionary.Dictionary {
-	input := slices.Index(r.analysis.inputs, column.Codes().Ref)
+	input := slices.Index(r.inputs, column.Codes().Ref)
 	return r.feed.Columns[r.columnOf[input]].Dictionary
 }
 

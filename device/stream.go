@@ -119,7 +119,7 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 			w.send(read.Valid, &w.stored[i].Valid)
 		}
 	}
-	for i, input := range w.run.analysis.inputs {
+	for i, input := range w.run.inputs {
 		read, to := &batch.Columns[w.run.columnOf[i]], &w.chunk.Columns[i]
 		*to, w.chunk.widths[i] = kernels.Column{}, read.Width
 		switch {
