@@ -32,9 +32,9 @@ func (w *write) checkColumns(s incoming) error {
 	if len(lacking) == 0 || !suspect || w.opts.AllowMissingColumns {
 		return nil
 	}
-	problem, outcome := "the input lacks "+sqltext.Commas(columnNames(lacking)), "in the new rows"
+	problem, outcome := "the input lacks "+sqltext.Commas(schema.Names(lacking)), "in the new rows"
 	if len(added) > 0 {
-		problem += fmt.Sprintf(", and has the new %s, which may be a renaming", sqltext.Commas(columnNames(added)))
+		problem += fmt.Sprintf(", and has the new %s, which may be a renaming", sqltext.Commas(schema.Names(added)))
 	}
 	if w.verb == merging {
 		outcome = "in every row"

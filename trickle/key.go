@@ -20,7 +20,7 @@ func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error)
 	for _, name := range w.opts.Key {
 		at := schema.Find(w.Columns, name)
 		if at < 0 || schema.Find(key, name) >= 0 {
-			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(columnNames(w.Columns)))
+			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(schema.Names(w.Columns)))
 		}
 		key = append(key, w.Columns[at])
 	}
@@ -28,7 +28,7 @@ func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error)
 	if key == nil || len(key) == len(known) && len(schema.Without(key, known)) == 0 {
 		key = known
 	} else if isNew = true; known != nil && Kind(w.Policy.Kind) != Plain {
-		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, sqltext.Commas(columnNames(known)), sqltext.Commas(w.opts.Key))
+		return nil, false, fmt.Errorf("%w: the table's is (%s), not (%s)", ErrKey, sqltext.Commas(schema.Names(known)), sqltext.Commas(w.opts.Key))
 	}
 	if key == nil {
 		return nil, false, ErrNoKey

@@ -61,8 +61,8 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 			soft = flag.Name
 		}
 		tables = append(tables, Table{
-			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: columnNames(t.Key()), SoftDelete: soft,
-			ClusterBy: columnNames(t.Clustered()),
+			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: schema.Names(t.Key()), SoftDelete: soft,
+			ClusterBy: schema.Names(t.Clustered()),
 			Columns:   each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
 			Rows:      contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
@@ -90,8 +90,4 @@ func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Resul
 		}
 		return w.AddColumn(schema.Column{Name: name, Type: t})
 	})
-}
-
-func columnNames(columns []schema.Column) []string {
-	return each.Of(columns, func(c schema.Column) string { return c.Name })
 }

@@ -31,7 +31,7 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 			at := schema.Find(w.Columns, name)
 			switch {
 			case at < 0:
-				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, sqltext.Commas(columnNames(w.Columns)))
+				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, sqltext.Commas(schema.Names(w.Columns)))
 			case schema.Find(w.Key(), name) >= 0:
 				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
 			case schema.Find(targets, name) >= 0:
@@ -70,7 +70,7 @@ func (w *write) update(ctx context.Context, targets []schema.Column, exprs []str
 	})
 	// No table has columns with the prefix of those that carry the address past the caller's SQL.
 	const address = "_ducklake_internal_source, _ducklake_internal_pos, _ducklake_internal_id"
-	own := sqltext.Commas(each.Of(columnNames(w.Columns), sqltext.Name))
+	own := sqltext.Commas(each.Of(schema.Names(w.Columns), sqltext.Name))
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf(`%sSELECT source, pos, row_id, %s
 		FROM (SELECT %s, %s, %s FROM %s %s(%[3]s, %[4]s) WHERE (`+"\n%[8]s\n"+`)) u(source, pos, row_id, %s, %s) WHERE row(%s) IS DISTINCT FROM row(%s)`,
 		with, sqltext.Commas(values), address, own, computed, rows, sqltext.Name(w.Name), where,

@@ -161,7 +161,7 @@ func (w *write) declare() error {
 	for _, name := range w.opts.ClusterBy {
 		at := schema.Find(w.Columns, name)
 		if at < 0 || slices.Contains(layout.Cluster, w.Columns[at].ID) {
-			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, sqltext.Commas(columnNames(w.Columns)))
+			return fmt.Errorf("cannot cluster by %q: it is named twice, or is not one of the columns %s", name, sqltext.Commas(schema.Names(w.Columns)))
 		}
 		layout.Cluster = append(layout.Cluster, w.Columns[at].ID)
 	}

@@ -175,7 +175,7 @@ func (s *sample) finish(quantiles int) profile {
 		positions[i] = min(s.values*i/quantiles, s.values-1)
 	}
 	if s.kind != duck.TextCells {
-		selectWords(s.words, 0, positions, func(word uint64, below, _ int) { s.marks = append(s.marks, mark{value{word: word}, below}) })
+		selectWords(s.words, 0, positions, func(word uint64, below int) { s.marks = append(s.marks, mark{value{word: word}, below}) })
 		return s.profile
 	}
 	all := make([]int32, s.values)

@@ -15,7 +15,7 @@ type mark struct {
 // selectWords calls found, in rising order, with each distinct word that would stand at one of some
 // positions if the words were sorted. The positions rise, and count from base. It is a radix
 // selection: a histogram shows which few words are worth a closer look. It reorders the words.
-func selectWords(words []uint64, base int, positions []int, found func(word uint64, below, equal int)) {
+func selectWords(words []uint64, base int, positions []int, found func(word uint64, below int)) {
 	const fewWords, digitBits = 64, 16
 	if len(words) <= fewWords {
 		slices.Sort(words)
@@ -24,7 +24,7 @@ func selectWords(words []uint64, base int, positions []int, found func(word uint
 				end++
 			}
 			if own := before(positions, base+end); own > 0 {
-				found(words[first], base+first, end-first)
+				found(words[first], base+first)
 				positions = positions[own:]
 			}
 		}
@@ -49,7 +49,7 @@ func selectWords(words []uint64, base int, positions []int, found func(word uint
 	for digit, count := range counts {
 		own := before(positions, base+int(count))
 		if counts[digit] = -1; own > 0 && shift == 0 {
-			found(least+uint64(digit), base, int(count))
+			found(least+uint64(digit), base)
 		} else if own > 0 {
 			bins = append(bins, bin{base, kept, int(count), positions[:own]})
 			counts[digit], kept = int32(kept), kept+int(count)
@@ -112,7 +112,7 @@ func (t texts) selectTexts(which []int32, start, base int, positions []int) (mar
 	}
 	var ties []*tie
 	unresolved := map[uint64]*tie{}
-	selectWords(slices.Clone(words), base, positions, func(word uint64, below, _ int) {
+	selectWords(slices.Clone(words), base, positions, func(word uint64, below int) {
 		if ties = append(ties, &tie{word: word, below: below}); byte(word) > wordBytes {
 			unresolved[word] = ties[len(ties)-1]
 		}

@@ -136,19 +136,11 @@ func (d *Draft) RemoveRow(source, position int64) {
 	d.removed.add(source, position)
 }
 
-// Remove removes the rows whose addresses a query gives, and returns how many it gave.
+// Remove removes the rows whose addresses a query gives, and returns how many it gave. The query may
+// read the draft's Rows, which later removals do not change.
 func (d *Draft) Remove(ctx context.Context, query string) (count int64, err error) {
 	d.Blind = false
-	var found addresses // the query may be reading d.removed
-	err = d.txn.Scope.Pairs(ctx, query, func(source, position int64) { found.add(source, position); count++ })
-	for source, bitmap := range found.bitmaps {
-		for position := range bitmap.All() {
-			d.removed.add(source, position)
-		}
-	}
-	for position := range found.inlined {
-		d.removed.add(inlinedSource, position)
-	}
+	err = d.txn.Scope.Pairs(ctx, query, func(source, position int64) { d.removed.add(source, position); count++ })
 	return count, err
 }
 

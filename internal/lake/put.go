@@ -28,7 +28,7 @@ type pendingFile struct {
 // spec returns the writer's form of a layout of the table's columns.
 func (t *Table) spec(l Layout) cluster.Spec {
 	return cluster.Spec{
-		Columns: each.Of(l.Cluster, func(id int64) string { return t.Columns[schema.FindID(t.Columns, id)].Name }),
+		Columns: schema.Names(schema.WithIDs(t.Columns, l.Cluster)),
 		Sort:    l.Sort, Unique: slices.Equal(l.Cluster, t.Policy.Key), Bits: l.Bits, RowGroupRows: l.RowGroupRows,
 	}
 }
@@ -84,7 +84,7 @@ func (c *commit) addFile(table *Table, partitioning int64, f addedFile, end int6
 	c.Exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, ?, ?, NULL, NULL, ?)",
 		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.firstRowID,
 		c.addPartitionValues(table.ID, id, partitioning, f.partition), f.partialMax)
-	c.addFileStats(&Table{ID: table.ID, Columns: f.columns}, id, f.stats)
+	c.addFileStats(table.ID, id, f)
 	return id
 }
 

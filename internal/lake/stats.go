@@ -6,15 +6,15 @@ import (
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
-func (t Tx) addFileStats(table *Table, file int64, all []schema.Stats) {
-	for i, c := range table.Columns {
-		s := all[i]
+func (t Tx) addFileStats(table, file int64, f addedFile) {
+	for i, c := range f.columns {
+		s := f.stats[i]
 		if !s.Known(c.Type) {
 			s.Min, s.Max = sql.NullString{}, sql.NullString{}
 		}
 		if len(c.Type.Fields) == 0 {
 			t.Exec("INSERT INTO ducklake_file_column_stats VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, NULL)",
-				file, table.ID, c.ID, s.Values, s.Nulls, s.Min, s.Max, s.ContainsNaN(c.Type))
+				file, table, c.ID, s.Values, s.Nulls, s.Min, s.Max, s.ContainsNaN(c.Type))
 		}
 	}
 }

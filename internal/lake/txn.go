@@ -121,8 +121,22 @@ var plainName = regexp.MustCompile(`^[\w-]{1,128}$`)
 // Commit makes the drafts and the step durable together. It returns the new snapshot, or the one
 // that the transaction read if no draft needs one. After a failure the lake is as it was, unless
 // the catalog failed at the very commit, which may then have happened.
-func (x *Txn) Commit(ctx context.Context) (Snapshot, error) {
-	snapshot, err := x.commit(ctx)
+func (x *Txn) Commit(ctx context.Context) (snapshot Snapshot, err error) {
+	var all []*staged
+	for _, d := range x.drafts {
+		if !d.Changed() && d.Policy.equal(d.Stored.Policy) && d.expired.IsZero() {
+			continue
+		}
+		s, err := x.stage(ctx, d)
+		if err != nil {
+			return snapshot, x.abandon(ctx, fmt.Errorf("table %s: %w", d.Name, err))
+		}
+		all = append(all, s)
+	}
+	if len(all) == 0 && x.Step == nil {
+		return x.Snapshot, nil
+	}
+	err = x.lake.WriteExtended(ctx, func(t Tx) { snapshot = x.record(ctx, t, all) })
 	return snapshot, x.abandon(ctx, err)
 }
 
@@ -134,23 +148,4 @@ func (x *Txn) abandon(ctx context.Context, err error) error {
 		}
 	}
 	return err
-}
-
-func (x *Txn) commit(ctx context.Context) (snapshot Snapshot, err error) {
-	var all []*staged
-	for _, d := range x.drafts {
-		if !d.Changed() && d.Policy.equal(d.Stored.Policy) && d.expired.IsZero() {
-			continue
-		}
-		s, err := x.stage(ctx, d)
-		if err != nil {
-			return snapshot, fmt.Errorf("table %s: %w", d.Name, err)
-		}
-		all = append(all, s)
-	}
-	if len(all) == 0 && x.Step == nil {
-		return x.Snapshot, nil
-	}
-	err = x.lake.WriteExtended(ctx, func(t Tx) { snapshot = x.record(ctx, t, all) })
-	return snapshot, err
 }

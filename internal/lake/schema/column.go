@@ -73,6 +73,11 @@ func WithIDs(columns []Column, ids []int64) (found []Column) {
 // IDs returns the ids of some columns.
 func IDs(columns []Column) []int64 { return each.Of(columns, func(c Column) int64 { return c.ID }) }
 
+// Names returns the names of some columns.
+func Names(columns []Column) []string {
+	return each.Of(columns, func(c Column) string { return c.Name })
+}
+
 // Without returns the columns whose ids are not among those of some others.
 func Without(columns, others []Column) []Column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return FindID(others, c.ID) >= 0 })
