@@ -52,7 +52,7 @@ func (s *Session) store(ctx context.Context, d *Dataset) error {
 	}
 	from := d.recast(d.Relation(), func(textfile.Column) string { return "VARCHAR" })
 	if err = s.DB.Exec(ctx, fmt.Sprintf("COPY (FROM %s) TO %s (%s)", from, sqltext.Text(path), duck.ParquetFormat(d.text.SignedZeros))); d.mayMisfit(err) {
-		if err = s.inferFromAll(ctx, d); err == nil {
+		if err = s.inferFromAll(ctx, d, d.text.SurveyAll); err == nil {
 			return s.store(ctx, d)
 		}
 	}
@@ -85,9 +85,9 @@ func (d *Dataset) mayMisfit(err error) bool {
 }
 
 // inferFromAll has all of a text looked at, where a sample was.
-func (s *Session) inferFromAll(ctx context.Context, d *Dataset) error {
+func (s *Session) inferFromAll(ctx context.Context, d *Dataset, look func(context.Context) error) error {
 	told := d.text.Notes
-	if err := d.text.Resettle(ctx, s.DB.Texts); err != nil {
+	if err := look(ctx); err != nil {
 		return err
 	}
 	s.DB.tell(d.text.Notes, told)
@@ -95,6 +95,9 @@ func (s *Session) inferFromAll(ctx context.Context, d *Dataset) error {
 	s.epoch++
 	return s.Refresh(ctx)
 }
+
+// Sampled reports whether the dataset is text whose types come from only some of its rows.
+func (d *Dataset) Sampled() bool { return d.awaitsStoring() && d.text.Sampled }
 
 func (d *Dataset) awaitsStoring() bool {
 	return d.text != nil && d.parquet == "" && d.unstorable == nil
@@ -130,8 +133,8 @@ func (s *Session) PrepareText(ctx context.Context, d *Dataset, use TextUse) (err
 		// The statement may not need the column, or the room, for want of which this fails.
 		d.tried = s.store(ctx, d) != nil && ctx.Err() == nil
 	}
-	if err == nil && use.Whole && d.awaitsStoring() && d.text.Sampled {
-		err = s.inferFromAll(ctx, d)
+	if err == nil && use.Whole && d.Sampled() {
+		err = s.inferFromAll(ctx, d, d.text.Confirm)
 	}
 	return err
 }
@@ -141,7 +144,7 @@ func (s *Session) PrepareText(ctx context.Context, d *Dataset, use TextUse) (err
 func (s *Session) Reinfer(ctx context.Context, texts []*Dataset, failure error) error {
 	for _, d := range texts {
 		if !d.closed.Load() && d.mayMisfit(failure) {
-			return s.inferFromAll(ctx, d)
+			return s.inferFromAll(ctx, d, d.text.SurveyAll)
 		}
 	}
 	return failure

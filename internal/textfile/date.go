@@ -88,7 +88,7 @@ func (v *value) parseDate(s string, order spelling) bool {
 	case named == 1:
 		order = dayFirst
 	default:
-		v.traits |= particular | lopsided.when(n[0] != n[1]) | dotted.when(gaps[0][0] == '.') | hyphenated.when(gaps[0] == "-")
+		v.traits |= particular.when(n[0] != n[1] || len(fields[2]) < 4)
 	}
 	at := [][3]int{{2, 1, 0}, {2, 0, 1}, {0, 1, 2}}[order-dayFirst]
 	year, month, day, short := n[at[0]], n[at[1]], n[at[2]], len(fields[at[0]]) == 2
@@ -102,7 +102,6 @@ func (v *value) parseDate(s string, order spelling) bool {
 		named < 0 && (gaps[0] != gaps[1] || gaps[0][0] == ' ' || gaps[0][0] == ',' || gaps[0] == "." && short && narrow) { // 1.2.10 is a version
 		return false
 	}
-	v.traits |= respelt.when(order != yearFirst || short || named >= 0 || gaps[0] != "-" || len(gaps[2]) > 1)
 	v.traits |= farYear.when(year < 1678 || year > 2261)
 	v.text = append(v.text, '0'+byte(year/1000), '0'+byte(year/100%10), '0'+byte(year/10%10), '0'+byte(year%10))
 	v.appendTwo('-', month)
@@ -135,7 +134,7 @@ func (v *value) parseClock(s string) bool {
 		n[0], zone = n[0]%12+12*count(half[0]|0x20 == 'p'), strings.TrimPrefix(zone[2:], " ")
 	}
 	v.scale = len(strings.TrimRight(decimals, "0"))
-	v.traits |= timed | afterMidnight.when(n != [3]int{} || v.scale > 0) | respelt.when(zone != s || zone == "UTC") | zoned.when(zone != "") | local.when(zone == "")
+	v.traits |= timed | afterMidnight.when(n != [3]int{} || v.scale > 0) | zoned.when(zone != "") | local.when(zone == "")
 	v.appendTwo(' ', n[0])
 	v.appendTwo(':', n[1])
 	v.appendTwo(':', n[2])

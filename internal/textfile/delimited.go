@@ -2,8 +2,8 @@ package textfile
 
 import (
 	"bufio"
-	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,12 +22,40 @@ const (
 	laterShare     = 16
 )
 
-// errEnough ends the reading of a file at its sample.
-var errEnough = errors.New("enough rows")
+// defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.
+const defaultLineBytes = 2_000_000
 
-// profileDelimited shows the cells of a CSV or TSV file to their columns, and copies its table if
-// DuckDB cannot read that in place.
-func (s *survey) profileDelimited(ctx context.Context, f *file) error {
+// readDelimited writes the reader of CSV or TSV files. It is given no new_line: with '\r\n' and a
+// header, DuckDB 2.0.0 returns no rows.
+func (s *survey) readDelimited(context.Context) error {
+	first, character := s.files[0], func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
+	if first.copied != "" {
+		first.quote, first.escape = '"', '"'
+	}
+	longest := max(defaultLineBytes, 3*s.longest()+3*len(s.columns)) // quoting lengthens a row
+	s.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, "+
+		"strict_mode = true, null_padding = false, nullstr = [%s], max_line_size = %d, columns = {%s}) AS t",
+		s.paths(), character(first.delimiter), character(first.quote), character(first.escape), first.headed(), literals(append([]string{""}, s.Null...)), longest,
+		sqltext.Commas(each.Of(s.columns, func(c *column) string { return strings.TrimPrefix(c.field, "t.") + ": 'VARCHAR'" })))
+	// The last columns are left out if they have neither names nor values.
+	for n := len(s.columns) - 1; n >= max(1, first.named) && s.columns[n].values == 0 && !s.columns[n].has(marker); n-- {
+		if s.columns = s.columns[:n]; s.sampled {
+			return errDoubt
+		}
+	}
+	if s.sampled && len(s.columns) > 1 {
+		s.where = s.rowCheck()
+	}
+	return nil
+}
+
+// headed reports whether DuckDB is to skip a header. It takes the first line's end for that of all, so a copy
+// starts with a header that has no quoted one.
+func (f *file) headed() bool { return f.header != nil || f.untidy }
+
+// surveyDelimited shows a file's cells to their columns, and copies its table if DuckDB cannot read that in place.
+func (s *survey) surveyDelimited(ctx context.Context, f *file) error {
+	*f = file{input: f.input, lastRow: f.lastRow}
 	if err := s.findLayout(ctx, f); err != nil {
 		return err
 	}
@@ -35,170 +63,76 @@ func (s *survey) profileDelimited(ctx context.Context, f *file) error {
 	if err != nil {
 		return err
 	}
-	share := laterShare
-	if f == s.files[0] {
-		share, s.dialect, s.headed = 1, dialect{f.delimiter, '"', '"'}, f.header != nil
-	}
-	f.untidy = f.untidy || f.skip > 0 || f.unpad || f.dialect != s.dialect && len(s.inputs) > 1 ||
-		!slices.Equal(columns, s.columns) || (f.header != nil) != s.headed || s.SkipFooter != nil && *s.SkipFooter > 0
-	rows := 0
-	observe := func(r record) {
-		rows, f.commas = rows+1, f.delimiter == ',' || f.delimiter == noDelimiter && r.quoted > 0
+	first, rows, bytes, share := s.files[0], 0, 0, 1+(laterShare-1)*count(f != s.files[0])
+	f.untidy = f.skip > 0 || f.unpad || s.SkipFooter != nil && *s.SkipFooter > 0 || !slices.Equal(columns, s.columns) ||
+		len(s.files) > 1 && f.dialect != dialect{first.delimiter, '"', '"'} || f.headed() != first.headed()
+	footer, err := s.body(ctx, f, func(r record) error {
+		rows, bytes, s.commas = rows+share, bytes+share*r.bytes, f.delimiter == ',' || f.delimiter == noDelimiter && r.quoted > 0
 		for i, cell := range r.cells {
 			s.observe(columns[i], cell, f, r.line)
 		}
-	}
-	var w walk
-	var held []record // the last records, which may be a footer if no row follows
-	release := func(keep int) (err error) {
-		for ; err == nil && len(held) > keep; held = held[1:] {
-			err = s.admit(f, held[0], observe)
-		}
-		return err
-	}
-	err = w.run(ctx, f, s.PadRows, func(r record) error {
-		if r.afterBlank = r.afterBlank || len(held) > 0; s.SkipFooter != nil && *s.SkipFooter > 0 || s.SkipFooter == nil && (f.isFootnote(r) || isTotal(r)) {
-			held = append(held, r.clone())
-			return release(*cmp.Or(s.SkipFooter, new(maxFooterRows)))
-		}
-		if err := cmp.Or(release(0), s.admit(f, r, observe)); err != nil {
-			return err
-		}
 		// DuckDB drops a backslash that escapes nothing, and no check can tell.
-		if !s.whole && !f.untidy && !w.untidy && f.escape == f.quote &&
-			(rows*share >= sampleRows && w.bytes*share >= minSampleBytes || w.bytes*share >= maxSampleBytes) {
+		if !s.Whole && !f.untidy && f.escape == f.quote && (rows >= sampleRows && bytes >= minSampleBytes || bytes >= maxSampleBytes) {
 			return errEnough
 		}
 		return nil
 	})
 	if errors.Is(err, errEnough) {
-		s.sampled, err = true, nil
-	}
-	footer := held
-	if err == nil && len(held) > 0 && s.SkipFooter == nil {
-		if footer, err = s.footer(ctx, f, columns, held); len(footer) > 0 {
-			s.note(f.row(footer[0]).because("the rows from here on are totals or footnotes, and were left out").set(OptionSkipFooter, "to 0 to keep them"))
-		}
-	}
-	if f.end = 0; len(footer) > 0 {
-		f.end, f.untidy = footer[0].line, true
-	}
-	if err = cmp.Or(err, release(len(footer))); err != nil {
-		return err
-	}
-	if w.fillers > 0 {
-		s.note(w.filler.because("blank rows, rules, comments or repeated headers were left out (%d in all)", w.fillers))
-	}
-	if !f.untidy && !w.untidy {
-		s.dialect = f.dialect
+		s.sampled = true
 		return nil
 	}
-	// DuckDB takes the first line's end for that of all, so a copy starts with a header that has no quoted one.
-	s.headed = s.headed || f == s.files[0]
-	return s.copyFile(f, func(to *bufio.Writer) error { return s.copyRows(ctx, f, columns, to) })
+	if err == nil && len(footer) > 0 && s.SkipFooter == nil {
+		err = s.checkFooter(ctx, f, columns, footer)
+	}
+	s.note(f.lastRow)
+	s.note(f.filler)
+	if f.untidy = f.untidy || len(footer) > 0; err == nil && f.untidy && !s.stale {
+		f.copied, err = s.table.save(f.input, func(to *bufio.Writer) error { return s.copyRows(ctx, f, columns, to) })
+	}
+	return err
 }
 
 // match returns the column of each of a file's fields. The first file makes the columns.
 func (s *survey) match(f *file) ([]*column, error) {
-	names, known := f.names(), map[string]*column{}
-	for i, name := range names {
-		if f == s.files[0] {
-			s.newColumn(name, "t."+fieldName(i)).spare = i >= f.named()
-		}
-	}
-	for _, c := range s.columns {
-		known[sqltext.Fold(c.name)] = c
-	}
+	first := s.files[0]
 	differ := func(name string, has, lacks *file) error {
 		at := Note{File: f.name, Line: f.skip + 1, Column: name}
 		return at.because("%q has this column and %q has not; files that are read together need the same columns", has.name, lacks.name).fail()
 	}
 	var columns []*column
-	for i, name := range names {
-		c := known[sqltext.Fold(name)]
-		if c == nil && i < f.named() {
-			return nil, differ(name, f, s.files[0])
-		} else if c == nil { // a last field without a name, which must then be empty
-			f.width = i
+	for i, name := range f.names() {
+		if f == first && s.columnNamed(name) == nil {
+			s.newColumn(name, fmt.Sprintf(`t."/%d"`, i)) // no folder's key can be named so
+		}
+		if c := s.columnNamed(name); c != nil {
+			columns = append(columns, c)
+		} else if f.width = i; i < f.named {
+			return nil, differ(name, f, first)
+		} else { // a last field without a name, which must then be empty
 			break
 		}
-		columns = append(columns, c)
-		delete(known, sqltext.Fold(name))
 	}
-	for _, c := range s.columns {
-		if known[sqltext.Fold(c.name)] != nil && !c.spare {
-			return nil, differ(c.name, s.files[0], f)
+	for i, c := range s.columns[:first.named] {
+		if (i >= len(columns) || columns[i] != c) && !slices.Contains(columns, c) {
+			return nil, differ(c.name, first, f)
 		}
 	}
 	return columns, nil
 }
 
-// copyRows writes a file's rows in the survey's dialect and order of columns, with every value quoted.
+// copyRows writes a file's rows with the first file's delimiter and order of columns.
 func (s *survey) copyRows(ctx context.Context, f *file, columns []*column, to *bufio.Writer) error {
-	write := func(cell string, last bool) {
-		if cell != "" || len(s.columns) == 1 {
-			_, _ = to.WriteString(`"` + strings.ReplaceAll(cell, `"`, `""`) + `"`)
-		}
-		_ = to.WriteByte([]byte{s.delimiter, '\n'}[count(last)])
+	w, row := csv.NewWriter(to), slices.Repeat([]string{"c"}, len(s.columns))
+	if w.Comma = rune(s.files[0].delimiter); s.files[0].headed() {
+		_ = w.Write(row) // to keeps its failure
 	}
-	places := each.Of(s.columns, func(c *column) int { return slices.Index(columns, c) })
-	for i := 0; i < len(places) && s.headed; i++ {
-		write("c", i == len(places)-1)
-	}
-	return s.rows(ctx, f, func(r record) {
-		for i, at := range places {
-			if at < 0 {
-				write("", i == len(places)-1)
-			} else {
-				write(r.cells[at], i == len(places)-1)
-			}
+	clear(row)
+	places := each.Of(columns, func(c *column) int { return slices.Index(s.columns, c) })
+	_, err := s.body(ctx, f, func(r record) error {
+		for i, cell := range r.cells {
+			row[places[i]] = cell
 		}
+		return w.Write(row)
 	})
-}
-
-// defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.
-const defaultLineBytes = 2_000_000
-
-// prepareDelimited writes the reader, and leaves out the last columns if they have neither names nor values.
-// The reader is given no new_line: with '\r\n' and a header, DuckDB 2.0.0 returns no rows.
-func (s *survey) prepareDelimited(context.Context) error {
-	character := func(b byte) string { return literal(strings.Trim(string(b), "\x00")) }
-	s.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, "+
-		"strict_mode = true, null_padding = false, nullstr = [%s], columns = {%s}", s.paths(), character(s.delimiter), character(s.quote), character(s.escape),
-		s.headed, literals(append([]string{""}, s.Null...)),
-		sqltext.Commas(each.Of(s.columns, func(c *column) string { return strings.TrimPrefix(c.field, "t.") + ": 'VARCHAR'" })))
-	if longest := 3*s.longest() + 3*len(s.columns); longest >= defaultLineBytes { // quoting lengthens a row
-		s.from += fmt.Sprintf(", max_line_size = %d, buffer_size = %d", longest, 2*longest)
-	}
-	s.from += ") AS t"
-	for n := len(s.columns) - 1; n > 0 && s.columns[n].spare && s.columns[n].values == 0 && !s.columns[n].has(marker); n-- {
-		if s.columns = s.columns[:n]; s.sampled {
-			return errDoubt
-		}
-	}
-	return nil
-}
-
-// rowCheck is a filter that fails on any row that a walk might have left out: one that is blank or has
-// only its first cell, totals, or the header again. It looks at as few columns as it can.
-func (s *survey) rowCheck() string {
-	if !s.sampled || len(s.columns) == 1 {
-		return ""
-	}
-	lead := func(columns []*column) string {
-		filled := slices.IndexFunc(columns, func(c *column) bool { return !c.has(blank) })
-		if filled >= 0 {
-			columns = columns[:filled+1]
-		}
-		return "coalesce(" + sqltext.Commas(each.Of(columns, func(c *column) string { return c.field })) + ", '')"
-	}
-	first, second, labels := lead(s.columns), lead(s.columns[1:]), slices.Clone(totalLabels)
-	for _, f := range s.files {
-		if f.header != nil && !slices.Contains(labels, f.header[0]) {
-			labels = append(labels, f.header[0], "\ufeff"+f.header[0])
-		}
-	}
-	// The cheap tests come first.
-	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND %[1]s IN (%[2]s) OR %[3]s < '!' AND trim(%[3]s) = '' THEN %[4]s ELSE true END`,
-		first, literals(labels), second, misfit)
+	return err
 }

@@ -1,13 +1,12 @@
 package textfile
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -15,7 +14,7 @@ import (
 
 const (
 	headRows    = 512  // records from which a dialect and a layout are told
-	noDelimiter = 0x1f // stands in for one where there is one column
+	noDelimiter = 0x1f // stands for one where there is one column
 )
 
 // trial is the start of a file as one dialect reads it, without blank rows.
@@ -27,107 +26,81 @@ type trial struct {
 	agree   int   // records of that width
 }
 
-// head is a file's first lines.
-type head struct {
-	file *file
-	text string
-	skip int
-	cut  bool // more follow
-}
-
-func (f *file) readHead(ctx context.Context, skip int) (head, error) {
-	src, err := f.open(ctx)
-	if err != nil {
-		return head{}, err
-	}
-	defer src.Close()
-	var text strings.Builder
-	r := newRecordReader(f, src, dialect{}, 0)
-	for lines := 0; err == nil && text.Len() < maxRowBytes && (lines < 2*headRows && text.Len() < minSampleBytes || lines < 2); {
-		var line string
-		line, err = r.nextLine()
-		text.WriteString(line)
-		lines += count(r.line > skip && strings.TrimSpace(line) != "")
-	}
-	if errors.Is(err, io.EOF) {
-		return head{f, text.String(), skip, false}, nil
-	}
-	return head{f, text.String(), skip, true}, err
-}
-
-func (h head) try(d dialect) trial {
-	t, r := trial{dialect: d, width: 1}, newRecordReader(h.file, strings.NewReader(h.text), d, h.skip)
-	for counts, blank := map[int]int{}, false; len(t.records) < headRows; {
-		rec, err := r.next()
-		if err != nil {
-			if !errors.Is(err, io.EOF) && (!h.cut || r.bytes < len(h.text)) { // the head may end inside quotes
-				t.err = err
-			}
-			break
-		}
-		if rec.afterBlank, blank = blank, rec.extent() == 0; !blank {
-			n := len(rec.cells)
+func (f *file) try(ctx context.Context, d dialect) trial {
+	t, counts, bytes := trial{dialect: d, width: 1}, map[int]int{}, 0
+	if err := f.records(ctx, layout{dialect: d, skip: f.skip}, func(r record) error {
+		if n := len(r.cells); r.extent() > 0 {
 			if counts[n]++; n > 1 && cmp.Or(counts[n]-t.agree, n-t.width) > 0 {
 				t.width, t.agree = n, counts[n]
 			}
-			t.records = append(t.records, rec.clone())
+			t.records, bytes = append(t.records, r.clone()), bytes+r.bytes
 		}
+		if len(t.records) == headRows || len(t.records) > 1 && bytes > minSampleBytes {
+			return errEnough
+		}
+		return nil
+	}); !errors.Is(err, errEnough) {
+		t.err = err
 	}
 	return t
 }
 
-// wordyComma is a comma that cannot be part of a number.
-var wordyComma = regexp.MustCompile(`(^|\D),|,(\D|$)`)
+// contains reports whether some cell has what a test looks for.
+func (t trial) contains(test func(string) bool) bool {
+	return slices.ContainsFunc(t.records, func(r record) bool { return slices.ContainsFunc(r.cells, test) })
+}
 
-// delimiter returns the one that gives the most rows the same number of fields. DuckDB's sniffer is
-// misled by titles, footnotes and decimal commas.
-func (h head) delimiter(quote byte) (byte, error) {
+func (t trial) has(b byte) bool {
+	return t.contains(func(cell string) bool { return strings.IndexByte(cell, b) >= 0 })
+}
+
+var (
+	wordyComma = regexp.MustCompile(`(^|\D),|,(\D|$)`) // it cannot be part of a number
+	sepLine    = regexp.MustCompile(`^"?(?i:sep)=([^"])"?[,;\t]*$`)
+)
+
+// findDelimiter returns the one that Excel's first line names, or that gives the most rows the same number of
+// fields. With any of its options, DuckDB's sniffer is misled by some titles, footnotes or decimal commas.
+func (s *survey) findDelimiter(ctx context.Context, f *file, lines trial, quote byte) byte {
+	given := strings.NewReplacer("tab", "\t", `\t`, "\t").Replace(s.Delimiter)
+	if match := sepLine.FindStringSubmatch(lines.records[0].cells[0]); match != nil {
+		given, f.skip = cmp.Or(given, match[1]), lines.records[0].line
+	}
+	if given != "" || s.Format == TSV {
+		return cmp.Or(given, "\t")[0]
+	}
 	best := trial{dialect: dialect{delimiter: noDelimiter}}
-	for _, d := range []byte("\t;|,") {
-		if !strings.Contains(h.text, string(d)) {
-			continue
-		}
-		t := h.try(dialect{d, quote, quote})
-		if t.err != nil { // the quoting is settled later
-			t = h.try(dialect{delimiter: d})
+	for _, d := range slices.DeleteFunc([]byte("\t;|,"), func(d byte) bool { return !lines.has(d) }) {
+		t := f.try(ctx, dialect{d, quote, quote})
+		if t.err != nil { // the quoting is found later
+			t = f.try(ctx, dialect{delimiter: d})
 		}
 		switch narrow := t.agree > 0 && len(t.records[0].cells) == 1; {
-		case t.err != nil:
-			return 0, t.err
+		case t.err != nil && lines.err == nil: // its fault is the one to report
+			return d
 		case t.agree == 0, narrow && 2*t.agree <= len(t.records): // it occurs in some values, no more
-		case d == ',' && !wordyComma.MatchString(h.text) && (best.agree >= t.agree || narrow && t.width == 2): // decimal commas
+		case d == ',' && (best.agree >= t.agree || narrow && t.width == 2) && !lines.contains(wordyComma.MatchString): // decimal commas
 		case cmp.Or(t.agree-best.agree, t.width-best.width) >= 0:
 			best = t
 		}
 	}
-	return best.delimiter, nil
+	return best.delimiter
 }
 
-// findDialect reads the head with the usual quotes, unless those that DuckDB's sniffer finds give a more
+// findDialect reads a file's start with the usual quotes, unless those that DuckDB's sniffer finds give a more
 // regular table, or enclose the first row.
-func (s *survey) findDialect(ctx context.Context, h head, given string) (t trial, err error) {
-	t.quote = cmp.Or(s.Quote, `"`)[0] * byte(count(s.Quote != "none"))
-	if given == "tab" || given == `\t` || given == "" && s.Format == TSV {
-		t.delimiter = '\t'
-	} else if given != "" {
-		t.delimiter = given[0]
-	} else if t.delimiter, err = h.delimiter(t.quote); err != nil {
-		return t, err
+func (s *survey) findDialect(ctx context.Context, f *file) (trial, error) {
+	lines, quote := f.try(ctx, dialect{}), cmp.Or(s.Quote, `"`)[0]*byte(count(s.Quote != "none"))
+	if len(lines.records) == 0 {
+		return lines, lines.err
 	}
-	t = h.try(dialect{t.delimiter, t.quote, t.quote})
+	t := f.try(ctx, dialect{s.findDelimiter(ctx, f, lines, quote), quote, quote})
 	enclosed := len(t.records) > 0 && strings.HasPrefix(t.records[0].lead(), "'")
-	if t.quote == 0 || t.err == nil && !enclosed && (t.width == 1 || t.agree == len(t.records) || !strings.Contains(h.text, "'")) {
+	if quote == 0 || t.err == nil && !enclosed && (t.width == 1 || t.agree == len(t.records) || !lines.has('\'')) {
 		return t, t.err
 	}
-	path, err := s.save("", func(w *bufio.Writer) error {
-		_, err := w.WriteString(h.text)
-		return err
-	})
-	if err != nil {
-		return t, h.file.failed("cannot copy it to a temporary file", err)
-	}
-	rows, err := s.query(ctx, fmt.Sprintf("SELECT replace(quote, '(empty)', '') || replace(escape, '(empty)', '') FROM sniff_csv(%s, delim = %s, skip = %d, "+
-		"comment = '', all_varchar = true, ignore_errors = true)", literal(sqltext.ExactPath(path)), literal(string(t.delimiter)), h.skip))
+	rows, err := s.table.query(ctx, fmt.Sprintf("SELECT replace(quote || escape, '(empty)', '') FROM sniff_csv(%s, delim = %s, skip = %d, comment = '', "+
+		"all_varchar = true, ignore_errors = true, sample_size = %d)", literal(sqltext.ExactPath(f.path)), literal(string(t.delimiter)), f.skip, headRows))
 	if err != nil {
 		return t, t.err // it has nothing better
 	}
@@ -136,8 +109,8 @@ func (s *survey) findDialect(ctx context.Context, h head, given string) (t trial
 		sniffed.quote, sniffed.escape = marks[0], marks[len(marks)-1]
 	}
 	// Only TSV is commonly written with no quoting at all. Elsewhere a stray quote is a fault.
-	if allowed := (s.Quote == "" || sniffed.quote == t.quote) && (sniffed.quote != 0 || t.delimiter == '\t'); allowed {
-		if u := h.try(sniffed); u.err == nil && (t.err != nil || u.agree+count(enclosed) > t.agree) {
+	if (s.Quote == "" || sniffed.quote == quote) && (sniffed.quote != 0 || t.delimiter == '\t') {
+		if u := f.try(ctx, sniffed); u.err == nil && (t.err != nil || u.agree+count(enclosed) > t.agree) {
 			t = u
 		}
 	}

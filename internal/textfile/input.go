@@ -2,23 +2,67 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
+	"compress/bzip2"
 	"context"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// input is a regular file, and what messages call it.
-type input struct{ name, path string }
+const blockBytes = 1 << 16
 
-func (in input) at(line int) Note { return Note{File: in.name, Line: line} }
+// input is a file that DuckDB can open: one in UTF-8, which is compressed as its name says.
+type input struct {
+	name, path string // what messages call it, and where it is
+	json       bool
+	transcoded bool // so that U+FFFD stands for bytes that its own encoding lacks
+}
 
-func (in input) failed(doing string, err error) error {
-	if _, described := errors.AsType[*Error](err); described || err == nil {
-		return err
+// decoded is a stream's text in UTF-8. It had a byte-order mark, if any, and the compression that an ending names.
+type decoded struct {
+	*bufio.Reader
+	mark, ending string
+}
+
+var (
+	byteOrderMark = regexp.MustCompile(`^(\x{feff}|\x{fffd}\x{fffd})`) // UTF-16's is two bytes that UTF-8 lacks
+	jsonStart     = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}]`)
+)
+
+func decode(ctx context.Context, r io.Reader, from encoding.Encoding) (d decoded, err error) {
+	packed := bufio.NewReader(cancellable{ctx, r})
+	r = packed
+	switch head, _ := packed.Peek(10); { // a failure comes again, to whoever reads on
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		d.ending = ".gz"
+		r, err = gzip.NewReader(packed)
+	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")): // with one goroutine there is nothing to close
+		d.ending = ".zst"
+		r, err = zstd.NewReader(packed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<27))
+	case bytes.HasPrefix(head, []byte("BZh")) && bytes.HasSuffix(head, []byte("1AY&SY")):
+		d.ending, r = ".bz2", bzip2.NewReader(packed)
 	}
-	return &Error{in.at(0).because("%s: %v", doing, err), err}
+	if err != nil {
+		return d, err
+	}
+	plain := bufio.NewReader(r)
+	head, _ := plain.Peek(3)
+	d.mark = string(byteOrderMark.Find(head))
+	d.Reader = bufio.NewReaderSize(transform.NewReader(plain, unicode.BOMOverride(from.NewDecoder())), blockBytes)
+	return d, nil
 }
 
 func (t *Table) addFile(ctx context.Context, path string) error {
@@ -28,35 +72,59 @@ func (t *Table) addFile(ctx context.Context, path string) error {
 		return in.failed("cannot open it", err)
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() { // a pipe can be read only once
-		return t.addStream(ctx, path, f)
+	// A pipe can be read only once. DuckDB's patterns have no escape for a backslash, and its statements are UTF-8.
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && utf8.ValidString(path) && !strings.Contains(path, `\`) {
+		in.path, _ = filepath.Abs(path)
 	}
-	in.path, err = filepath.Abs(path)
-	t.inputs = append(t.inputs, in)
-	return in.failed("cannot open it", err)
+	return t.add(ctx, in, f)
 }
 
-func (t *Table) addStream(ctx context.Context, name string, r io.Reader) (err error) {
-	in := input{name: name}
-	in.path, err = t.save("", func(w *bufio.Writer) error {
-		_, err := w.ReadFrom(cancellable{ctx, r})
-		return err
-	})
+// add takes a stream as one of the table's inputs, and saves its text unless DuckDB can open its path.
+func (t *Table) add(ctx context.Context, in input, r io.Reader) error {
+	from, _ := htmlindex.Get(cmp.Or(t.options.Encoding, "utf-8"))
+	if from == unicode.UTF8 {
+		from = encoding.Nop
+	}
+	text, err := decode(ctx, r, from)
+	if err != nil {
+		return in.damaged(err)
+	}
+	head, err := text.Peek(blockBytes)
+	controls := 0
+	for _, b := range head {
+		controls += count(b < '\t' || b > '\r' && b < 0x1a)
+	}
+	in.json = t.options.Format == JSON || t.options.Format == "" && (jsonStart.Match(head) || FormatOf(in.name) == JSON)
+	in.transcoded = text.mark != "\ufeff" && (text.mark != "" || from != encoding.Nop)
+	switch ending := filepath.Ext(in.path); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return in.damaged(err)
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")), bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
+		return in.at(0).because("it is a workbook or a zip archive; save it as CSV, or unpack it").fail()
+	case t.options.Format == "" && controls > 1+len(head)/50:
+		return in.at(0).because("it is not UTF-8 text, or is packed with other than gzip, zstd or bzip2").
+			set(OptionEncoding, "if it is text in another, such as utf-16le").fail()
+	case len(t.inputs) > 0 && in.json != t.inputs[0].json:
+		return in.at(0).because("only one of this file and %q is JSON; read them as two tables", t.inputs[0].name).fail()
+	case in.path == "", in.transcoded, in.json && text.mark != "", text.ending == ".bz2",
+		ending != text.ending && (text.ending != "" || ending == ".gz" || ending == ".zst"):
+		if in.path, err = t.save(in, func(w *bufio.Writer) error { _, err := io.Copy(struct{ io.Writer }{w}, text); return err }); err != nil {
+			return err
+		}
+	}
 	t.inputs = append(t.inputs, in)
-	return in.failed("cannot save it to a temporary file", err)
+	return nil
 }
 
-// scratch is a private temporary folder, which is made when it is first needed.
-type scratch struct{ parent, dir string }
-
-// save fills a new file in some subfolder and returns its path. fill may leave the writer's errors to it.
-func (s *scratch) save(subfolder string, fill func(*bufio.Writer) error) (_ string, err error) {
-	if s.dir == "" {
-		if s.dir, err = os.MkdirTemp(s.parent, "ducksplit-text-"); err != nil {
+// save fills a temporary file for an input, in folders that name the same partitions. fill may leave the writer's errors to it.
+func (t *Table) save(in input, fill func(*bufio.Writer) error) (_ string, err error) {
+	defer func() { err = in.failed("cannot copy it to a temporary file", err) }()
+	if t.dir == "" {
+		if t.dir, err = os.MkdirTemp(t.options.TempDir, "ducksplit-text-"); err != nil {
 			return "", err
 		}
 	}
-	folder, err := filepath.Abs(filepath.Join(s.dir, subfolder))
+	folder, err := filepath.Abs(filepath.Join(t.dir, keyFolders(in.name)))
 	if err = errors.Join(err, os.MkdirAll(folder, 0o700)); err != nil {
 		return "", err
 	}
@@ -64,11 +132,11 @@ func (s *scratch) save(subfolder string, fill func(*bufio.Writer) error) (_ stri
 	if err != nil {
 		return "", err
 	}
-	w := bufio.NewWriterSize(f, headBytes)
-	if err = fill(w); err == nil {
-		err = w.Flush()
+	w := bufio.NewWriterSize(f, blockBytes)
+	if err = fill(w); w.Flush() == nil {
+		err = in.damaged(err) // the fault is not the writer's
 	}
-	return f.Name(), errors.Join(err, f.Close())
+	return f.Name(), cmp.Or(err, w.Flush(), f.Close())
 }
 
 type cancellable struct {

@@ -14,185 +14,144 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// innerKey is a key within the nested values of a column.
-type innerKey struct{ column, key string }
-
-func (t *token) isNumber() bool {
-	return t.value && (t.text[0] == '-' || t.text[0] >= '0' && t.text[0] <= '9')
-}
-
-var risky = regexp.MustCompile(`^"(\d\d?-\d\d?-\d{2,4}[" ]|[-\d]*[T ]?\d\d:\d\d:\d\d\.\d{6}0*[1-9])`)
-
-// profileJSON shows each value of a file's objects to its column. It must see them all, since no
-// sample shows that there are no more keys.
-func (s *survey) profileJSON(ctx context.Context, f *file) error {
-	columns := map[string]*column{}
-	for _, c := range s.columns {
-		columns[c.name] = c
-	}
-	return f.tokens(ctx, func(t *token) error {
-		if !t.value {
-			return nil
-		}
-		c := columns[t.column]
-		if c == nil {
-			at := Note{File: f.name, Line: t.line, Column: t.column}
-			if len(columns) == maxColumns {
-				return at.because("the objects have more than the limit of %d keys", maxColumns).fail()
-			} else if t.column == "" || s.columnNamed(t.column) != nil {
-				return at.because("a key is empty or differs from another only in case, so it cannot name a column; rename it").fail()
-			}
-			c = s.newColumn(t.column, "t."+sqltext.Name(t.column))
-			columns[c.name] = c
-		}
-		at := &Note{File: f.name, Line: t.line, Column: c.name, Value: t.text}
-		switch first := t.text[0]; {
-		case t.depth > 1 && t.isNumber():
-			if s.value.parse(point, t.text) && s.value.traits&(fraction|inexact) != 0 {
-				s.innerProfile(t).add(s.value.traits|fraction.when(s.value.whole > 19), at)
-			}
-		case t.depth > 1:
-			c.add(riskyDate.when(len(t.text) > 7 && t.text[1] <= '9' && risky.MatchString(t.text)), at)
-		case first == '{', first == '[':
-			c.add(nested, at)
-		case first == '"':
-			text := unquoted(t.text)
-			c.add(quoted|notUUID.when(len(text) != 36 || c.has(notUUID) || uuid.Validate(text) != nil), at)
-			s.observe(c, text, f, t.line)
-		case t.text != "null":
-			c.add(bare|notUUID|fraction.when(t.isNumber() && strings.ContainsAny(t.text, ".eE")), at)
-			s.observe(c, t.text, f, t.line)
-		}
-		return nil
-	})
-}
-
-// innerProfile returns that of a nested number. Past a limit, a column's further keys share one.
-func (s *survey) innerProfile(t *token) *sightings {
-	key := innerKey{t.column, t.key}
-	if s.inner[key] == nil && len(s.inner) >= maxColumns {
-		key.key = ""
-	}
-	if s.inner[key] == nil {
-		s.inner[key] = &sightings{}
-	}
-	return s.inner[key]
-}
-
-// needsSpelling reports whether a column needs its numbers as they are spelt. DuckDB's parser makes a
-// DOUBLE of any that has a fraction, so these become strings in a copy.
-func (c *column) needsSpelling() bool {
-	return c.has(fraction) && (c.profiles[point].has(inexact) || c.want != "" && c.want != "DOUBLE" && c.want != "JSON")
-}
-
-// rounded reports whether DuckDB would round some nested numbers, which then become strings too.
-func (g *sightings) rounded() bool { return g.has(inexact) && g.has(fraction) }
-
-func (s *survey) copyJSON(ctx context.Context, f *file, spelt map[string]bool, to *bufio.Writer) error {
-	return f.tokens(ctx, func(t *token) error {
-		text := t.text
-		if t.isNumber() && (t.depth == 1 && spelt[t.column] || t.depth > 1 && s.innerProfile(t).rounded()) {
-			text = `"` + text + `"`
-		} else if t.depth == 0 && text == "}" {
-			text = "}\n"
-		} else if t.value { // so that two values with no comma between them stay a fault
-			text += " "
-		}
-		_, err := to.WriteString(string(t.before) + text)
-		return err
-	})
-}
-
 // defaultObjectBytes is DuckDB's limit on an object. Its buffers grow with the limit.
 const defaultObjectBytes = 16 << 20
 
-// prepareJSON writes the reader, and gives their types to the columns that are more than cells of text.
-func (s *survey) prepareJSON(ctx context.Context) error {
+var (
+	// risky is what DuckDB may take for a date in an order of its choice, or for a time that it rounds.
+	risky = regexp.MustCompile(`^"(\d\d?-\d\d?-\d{2,4}[" ]|[-\d]*[T ]?\d\d:\d\d:\d\d\.\d{6}0*[1-9])`)
+	// temporalType finds dates and times within a nested type, and the quoted names that may hide them.
+	temporalType = regexp.MustCompile(`"[^"]*"|\b(DATE|TIME|TIMESTAMP|TIMESTAMP WITH TIME ZONE)[,)\[]`)
+)
+
+// surveyJSON looks at the whole of a file, since no sample shows that there are no more keys.
+func (s *survey) surveyJSON(ctx context.Context, f *file) error {
+	return f.objects(ctx, func(_ string, values []token) error { return s.observeObject(f, values) })
+}
+
+// readJSON writes the reader of JSON files.
+func (s *survey) readJSON(ctx context.Context) error {
 	if len(s.columns) == 0 {
-		return s.files[0].at(0).because("it is empty: the objects have no keys").fail()
+		return s.files[0].at(0).because("it is empty: there is no object with a key").fail()
 	}
-	spelt, form := map[string]bool{}, s.files[0].form
-	for _, c := range s.columns {
-		if c.needsSpelling() {
-			spelt[c.name] = true
-		}
-	}
-	for key, inner := range s.inner {
-		if inner.rounded() && !spelt[key.column] {
-			spelt[key.column] = true
-			s.note(inner.first[inexact].because("a DOUBLE would round this, so the numbers under its key were read as text"))
-		}
-	}
-	for _, f := range s.files {
-		if f.untidy || len(spelt) > 0 {
-			if err := s.copyFile(f, func(to *bufio.Writer) error { return s.copyJSON(ctx, f, spelt, to) }); err != nil {
+	if slices.ContainsFunc(s.columns, func(c *column) bool { return c.needsSpelling() || c.has(roundedWithin) }) {
+		for _, f := range s.files {
+			var err error
+			if f.copied, err = s.table.save(f.input, func(to *bufio.Writer) error { return s.quoteNumbers(ctx, f, to) }); err != nil {
 				return err
 			}
 		}
-		if f.form != form {
-			form = "auto"
-		}
 	}
-	reader := fmt.Sprintf("read_json(%s, format = '%s', records = true, maximum_object_size = %d",
-		s.paths(), form, defaultObjectBytes+3*maxRowBytes*count(s.longest() > defaultObjectBytes/3))
-	if err := s.sniffJSON(ctx, reader); err != nil {
-		return err
-	}
+	reader := fmt.Sprintf("read_json(%s, format = 'auto', records = true, maximum_object_size = %d", s.paths(), max(defaultObjectBytes, 3*s.longest()))
+	err := s.typeNatively(ctx, reader)
 	s.from = fmt.Sprintf("%s, auto_detect = false, columns = {%s}) AS t", reader, sqltext.Commas(each.Of(s.columns, func(c *column) string {
-		if c.native {
-			return literal(c.name) + ": " + literal(c.typ)
-		}
-		return literal(c.name) + ": 'VARCHAR'"
+		return literal(c.name) + ": " + literal([]string{varchar, c.sqlType}[count(c.native)])
 	})))
+	return err
+}
+
+func (s *survey) observeObject(f *file, values []token) error {
+	for _, t := range values {
+		c, at := s.columnNamed(t.column), Note{File: f.name, Line: t.line, Column: t.column, Value: t.text}
+		switch {
+		case c == nil && len(s.columns) == maxColumns:
+			return f.at(t.line).because("the objects have more than the limit of %d keys", maxColumns).fail()
+		case t.column == "" || c != nil && c.name != t.column:
+			return Note{File: f.name, Line: t.line, Column: t.column}.because("a key is empty or differs from another only in case, so it cannot name a column; rename it").fail()
+		case c == nil:
+			c = s.newColumn(t.column, "t."+sqltext.Name(t.column))
+		}
+		switch first := t.text[0]; {
+		case t.nested && t.isNumber():
+			if v := &s.value; v.parse(point, t.text) && v.traits&(fraction|inexact) != 0 && len(c.within) < maxColumns {
+				c.within[t.key] |= v.traits | fraction.when(v.whole > 19)
+			}
+			c.add(roundedWithin.when(c.roundsWithin(t.key)), &at)
+		case t.nested:
+			c.add(riskyDate.when(len(t.text) > 7 && t.text[1] <= '9' && risky.MatchString(t.text)), &at)
+		case first == '{', first == '[':
+			c.add(nested, &at)
+		case first == '"':
+			text := unquoted(t.text)
+			c.add(quoted|notUUID.when(len(text) != 36 || c.has(notUUID) || uuid.Validate(text) != nil), &at)
+			s.observe(c, text, f, t.line)
+		case t.text != "null":
+			was, fractional := c.has(bare), t.isNumber() && strings.ContainsAny(t.text, ".eE")
+			long := !c.has(bareInexact) && (len(t.text) > doubleDigits || fractional && strings.ContainsAny(t.text, "eE")) && s.value.parse(point, t.text) && s.value.traits&inexact != 0
+			if c.add(bare|notUUID|bareFraction.when(fractional)|bareInexact.when(long), &at); !was && c.values > 0 {
+				s.choose(c) // its mark is now the point
+			}
+			s.observe(c, t.text, f, t.line)
+		}
+	}
 	return nil
 }
 
-// temporalType finds dates and times within a nested type, and the quoted names that may hide them.
-var temporalType = regexp.MustCompile(`"[^"]*"|\b(DATE|TIME|TIMESTAMP|TIMESTAMP WITH TIME ZONE)[,)\[]`)
+// needsSpelling reports whether a column needs its numbers as they are spelt. DuckDB's parser makes a
+// DOUBLE of any that has a fraction.
+func (c *column) needsSpelling() bool {
+	return c.has(bareFraction) && (c.has(bareInexact) || c.want != "" && c.want != "DOUBLE" && c.want != "JSON")
+}
 
-// sniffJSON finds the columns that DuckDB's reader can type by itself. Nested ones get its sniffer's types.
-func (s *survey) sniffJSON(ctx context.Context, reader string) error {
-	var unknown []*column
+// roundsWithin reports whether DuckDB would round some of the nested numbers under a key. Past the limit of keys it may.
+func (c *column) roundsWithin(key string) bool {
+	return c.within[key]&(inexact|fraction) == inexact|fraction || len(c.within) >= maxColumns && c.within[key] == 0
+}
+
+// quoteNumbers copies a file's objects, with strings in the place of the numbers that DuckDB would alter.
+func (s *survey) quoteNumbers(ctx context.Context, f *file, to *bufio.Writer) error {
+	return f.objects(ctx, func(object string, values []token) error {
+		done := 0
+		for _, t := range values {
+			if c := s.columnNamed(t.column); t.isNumber() && (t.nested && c.roundsWithin(t.key) || !t.nested && c.needsSpelling()) {
+				_, _ = fmt.Fprintf(to, `%s"%s"`, object[done:t.at], t.text)
+				done = t.at + len(t.text)
+			}
+		}
+		_, err := to.WriteString(object[done:])
+		return err
+	})
+}
+
+// typeNatively gives their types to the columns that DuckDB's reader can type by itself. Nested ones get its sniffer's.
+func (s *survey) typeNatively(ctx context.Context, reader string) error {
+	var sniffed [][]string
 	for _, c := range s.columns {
-		typ, p, pure := "", &c.profiles[point], c.has(bare) && !c.has(quoted) && len(s.Null) == 0
 		switch {
 		case c.want == "JSON", c.has(nested) && c.given:
-			typ = c.want
+			c.sqlType = c.want
 		case c.has(nested) && c.want != varchar:
-			unknown = append(unknown, c)
-		case c.want != "":
-		case c.has(quoted) && !c.has(notUUID):
-			typ = "UUID"
-		case c.has(bare) && c.isText():
-			typ = "JSON"
-		case pure && p.alive() && !p.has(inexact) && p.whole < 19:
-			typ = []string{"BIGINT", "DOUBLE"}[count(p.has(fraction))]
-		}
-		if c.native, c.typ, c.value = typ != "", typ, c.field; len(s.Null) > 0 {
-			c.field = fmt.Sprintf("CASE WHEN %s NOT IN (%s) THEN %[1]s END", c.field, literals(s.Null))
-		}
-	}
-	// Objects with many or rare keys are taken for maps, which suits any but those at the top.
-	for _, maps := range []string{"", ", map_inference_threshold = -1, field_appearance_threshold = 0"} {
-		if len(unknown) == 0 {
-			break
-		}
-		rows, err := s.query(ctx, fmt.Sprintf("SELECT column_name, column_type FROM (DESCRIBE FROM %s, sample_size = -1, maximum_sample_files = -1%s))", reader, maps))
-		if err != nil && maps != "" {
-			return s.files[0].failed("cannot read it as JSON", err)
-		}
-		unknown = slices.DeleteFunc(unknown, func(c *column) bool {
-			at := slices.IndexFunc(rows, func(row []string) bool { return row[0] == c.name })
-			if c.native = at >= 0; c.native {
-				c.typ = temporalType.ReplaceAllStringFunc(rows[at][1], func(match string) string {
-					if match[0] == '"' || !c.has(riskyDate) {
-						return match
+			// Objects with many or rare keys are taken for maps, which suits any but those at the top.
+			named := func(row []string) bool { return row[0] == c.name }
+			for _, maps := range []string{"", ", map_inference_threshold = -1, field_appearance_threshold = 0"} {
+				if !slices.ContainsFunc(sniffed, named) {
+					rows, err := s.table.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+reader+", sample_size = -1, maximum_sample_files = -1"+maps+"))")
+					if sniffed = append(sniffed, rows...); err != nil && maps != "" {
+						return s.files[0].failed("cannot read it as JSON", err)
 					}
-					return varchar + match[len(match)-1:]
+				}
+			}
+			if at := slices.IndexFunc(sniffed, named); at >= 0 {
+				c.sqlType = temporalType.ReplaceAllStringFunc(sniffed[at][1], func(match string) string {
+					return []string{match, varchar + match[len(match)-1:]}[count(match[0] != '"' && c.has(riskyDate))]
 				})
 			}
-			return c.native
-		})
+		case c.want != "":
+		case c.has(quoted) && !c.has(notUUID):
+			c.sqlType = "UUID"
+		case c.has(bare) && c.spelling == text:
+			c.sqlType = "JSON"
+		case !c.has(bare) && spellings[c.spelling].kind != dates && spellings[c.spelling].kind != times: // JSON has its own spelling of the others
+			c.spelling, c.typ = text, cellType{}
+		case !c.has(quoted) && len(s.Null) == 0 && (c.typ.name == "BIGINT" || c.typ.name == "DOUBLE" || c.typ.name == "BOOLEAN"):
+			c.sqlType = c.typ.name
+		}
+		if c.has(roundedWithin) {
+			s.note(c.first[roundedWithin].because("a DOUBLE would round some numbers under this one's key, so those were read as text"))
+		}
+		if c.native, c.value = c.sqlType != "", c.field; len(s.Null) > 0 {
+			c.field = fmt.Sprintf("CASE WHEN %s NOT IN (%s) THEN %[1]s END", c.field, literals(s.Null))
+		}
 	}
 	return nil
 }

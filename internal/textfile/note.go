@@ -62,6 +62,22 @@ func (n Note) set(option Option, advice string) Note {
 	return n
 }
 
+func (in input) at(line int) Note { return Note{File: in.name, Line: line} }
+
+func (in input) row(r record) Note { return Note{File: in.name, Line: r.line, Value: r.lead()} }
+
+// failed describes a failure, unless it has been.
+func (in input) failed(doing string, err error) error {
+	if _, described := errors.AsType[*Error](err); described || err == nil {
+		return err
+	}
+	return &Error{in.at(0).because("%s: %v", doing, err), err}
+}
+
+func (in input) damaged(err error) error {
+	return in.failed("it is cut short or damaged, and must be fetched or saved again", err)
+}
+
 func (n Note) fail() error { return &Error{Note: n} }
 
 // ErrMisfit is in the error for a value that its column's given type cannot hold.

@@ -15,7 +15,7 @@ const doubleDigits = 15
 func (v *value) parseNumber(cell string, mark byte) bool {
 	s := v.parseSign(cell)
 	if s == "" || s[0] > '9' {
-		v.text, v.traits = append(v.text, s...), v.traits|fraction|notFinite
+		v.text, v.traits = append(v.text, s...), v.traits|fraction|notFinite|code
 		return strings.EqualFold(s, "nan") || strings.EqualFold(s, "inf") || strings.EqualFold(s, "infinity")
 	}
 	var mantissa uint64 // if it has at most 19 digits
@@ -28,7 +28,7 @@ scan:
 			v.text, mantissa, digits, run = append(v.text, byte(r)), 10*mantissa+uint64(r-'0'), digits+1, run+1
 			leading, trailing = leading+count(mantissa == 0), (trailing+1)*count(r == '0')
 		case r == rune(mark) && whole < 0 && (groups == 0 || run == 3):
-			v.text, whole, v.traits = append(v.text, '.'), digits, v.traits|fraction|particular|respelt.when(mark == ',')
+			v.text, whole, v.traits = append(v.text, '.'), digits, v.traits|fraction|particular
 		case (r == 'e' || r == 'E') && groups == 0:
 			var err error
 			if exponent, err = strconv.Atoi(s[i+1:]); err != nil || len(s)-i > 6 {
@@ -38,7 +38,7 @@ scan:
 			break scan
 		case whole < 0 && s[0] != '0' && strings.ContainsRune(".,' ’\u00a0\u202f", r) && r != rune(mark) &&
 			(run == 3 || run == 2 && r == ',' || groups == 0 && run > 0 && run < 3):
-			groups, run, v.traits = groups+1, 0, v.traits|respelt|particular.when(r == '.' || r == ',')
+			groups, run, v.traits = groups+1, 0, v.traits|grouped|particular.when(r == '.' || r == ',')
 		default:
 			return false
 		}
@@ -49,15 +49,18 @@ scan:
 	if whole < 0 {
 		whole = digits
 	}
-	code := v.traits&fraction == 0 && (cell[0] == '(' || cell[len(cell)-1] == '-' ||
-		groups > 1 && digits == 3*groups+3 && !strings.Contains(s, ",") || groups == 3 && strings.Contains(s, "."))
-	v.traits |= amount.when(!code) | leadingZero.when(s[0] == '0' && whole > 1) | unlikeAList.when(groups > 0) |
-		negativeZero.when(leading == digits && v.text[0] == '-')
+	integer := v.traits&fraction == 0
+	v.traits |= leadingZero.when(s[0] == '0' && whole > 1) | negativeZero.when(leading == digits && v.text[0] == '-')
+	if integer && len(v.text) != len(cell) || cell[len(cell)-1] == '-' {
+		points := strings.Contains(s, ".")
+		v.traits |= pointed.when(integer && points && groups == 1) | code.when(integer && (cell[0] == '(' || cell[len(cell)-1] == '-' || groups == 3 && points ||
+			groups > 1 && digits == 3*groups+3 && !strings.Contains(s, ",")))
+	}
 	if leading < digits {
 		v.whole, v.scale = max(0, whole-leading+exponent), max(0, digits-whole-trailing-exponent)
 	}
 	if n := digits - leading; (n > doubleDigits || exponent < -99 || exponent > 99) && (n > 18 || !nearDouble(mantissa, digits-whole-exponent)) {
-		v.traits |= inexact.when(!holds(v.text, 64))
+		v.traits |= inexact.when(!printsAs(v.text, 64))
 	}
 	return true
 }
@@ -71,11 +74,11 @@ func (v *value) parseSign(s string) (rest string) {
 	case s[0] == '-':
 		rest = s[1:]
 	case s[0] == '(' && s[last] == ')':
-		rest, v.traits = s[1:last], respelt
+		rest = s[1:last]
 	case s[last] == '-':
-		rest, v.traits = s[:last], respelt
+		rest = s[:last]
 	case strings.HasPrefix(s, "−"):
-		rest, v.traits = s[len("−"):], respelt
+		rest = s[len("−"):]
 	default:
 		return s
 	}
@@ -83,9 +86,9 @@ func (v *value) parseSign(s string) (rest string) {
 	return rest
 }
 
-// holds reports whether a number is how some program prints a floating-point one of so many bits: in the
+// printsAs reports whether a number is how some program prints a floating-point one of so many bits: in the
 // fewest digits, or in as many as it has.
-func holds(number []byte, bits int) bool {
+func printsAs(number []byte, bits int) bool {
 	significant := func(number []byte) []byte {
 		mantissa, _, _ := bytes.Cut(bytes.ToLower(number), []byte("e"))
 		return bytes.Trim(bytes.ReplaceAll(mantissa, []byte("."), nil), "-0")
@@ -98,7 +101,7 @@ func holds(number []byte, bits int) bool {
 	return err == nil && (f-f != 0 || printed(-1) || printed(len(digits)-1))
 }
 
-// nearDouble is a quick form of holds for mantissa / 10^scale, which may fail where that does not. It
+// nearDouble is a quick form of printsAs for mantissa / 10^scale, which may fail where that does not. It
 // finds a DOUBLE within half a unit of the last digit. Powers of ten are exact up to the 22nd.
 func nearDouble(mantissa uint64, scale int) bool {
 	high, power := float64(mantissa), math.Pow10(scale)

@@ -1,10 +1,8 @@
 package textfile
 
 import (
-	"bufio"
-	"bytes"
+	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 )
@@ -14,10 +12,13 @@ type dialect struct{ delimiter, quote, escape byte }
 
 // record is a row of fields, which may span lines.
 type record struct {
-	line       int
-	cells      []string // unquoted
-	quoted     int      // how many cells were
-	afterBlank bool
+	line, bytes int
+	cells       []string // unquoted
+	quoted      int      // how many cells were
+	afterBlank  bool
+	untidy      bool   // DuckDB would not read the same
+	fault       string // of a quote
+	end         string // of the last line
 }
 
 func (r record) clone() record {
@@ -39,143 +40,96 @@ func (r record) lead() string {
 	return r.cells[max(0, slices.IndexFunc(r.cells, func(c string) bool { return trim(c) != "" }))]
 }
 
-func (in input) row(r record) Note { return Note{File: in.name, Line: r.line, Value: r.lead()} }
+// errEnough ends a reading of records early.
+var errEnough = errors.New("enough rows")
 
-// padding may surround a value.
-const padding = " \t\u00a0"
-
-func trim(s string) string {
-	if s == "" || s[0] > ' ' && s[0] < 0x80 && s[len(s)-1] > ' ' && s[len(s)-1] < 0x80 {
-		return s
-	}
-	return strings.Trim(s, padding)
-}
-
-// recordReader splits text into records. It knows their lines, which DuckDB's reader does not tell. It
-// accepts more than that does, and says when it has.
-type recordReader struct {
-	dialect
-	file        *file
-	lines       *bufio.Scanner
-	line, bytes int    // read so far
-	skip        int    // lines to pass over first
-	unpad       bool   // trim the cells that are not quoted
-	untidy      bool   // DuckDB would not have read the same
-	lineEnd     string // of the first line, even if that is within quotes
-	cells       []string
-}
-
-func newRecordReader(f *file, text io.Reader, d dialect, skip int) *recordReader {
-	r := &recordReader{dialect: d, file: f, lines: bufio.NewScanner(text), skip: skip}
-	r.lines.Buffer(nil, maxRowBytes)
-	end := 0 // kept, so that a long line is not searched again after each read
-	r.lines.Split(func(data []byte, atEOF bool) (length int, _ []byte, _ error) {
-		for end < len(data) && data[end] != '\n' && data[end] != '\r' {
-			end++
+// records visits those below the lines that a layout skips. Each slice of cells is valid during its visit. DuckDB's
+// reader cannot serve here, since it tells no lines and either refuses an untidy file or loses cells.
+func (f *file) records(ctx context.Context, l layout, visit func(record) error) error {
+	var r record
+	skip, blank, firstEnd := l.skip, false, ""
+	return f.rows(ctx, func(text string) int {
+		if r = (record{cells: r.cells[:0]}); skip > 0 {
+			return r.parse(text, layout{})
 		}
-		if len(data) == 0 || end+1 >= len(data) && !atEOF {
-			return 0, nil, nil
+		return r.parse(text, l)
+	}, func(row string, line int) error {
+		r.line, r.bytes, r.afterBlank, blank = line, len(row), blank, r.extent() == 0
+		if firstEnd == "" { // DuckDB takes it for that of all lines, even if it is within quotes
+			firstEnd = lineEnd(row[max(0, strings.IndexAny(row, "\r\n")):])
 		}
-		length, end = min(len(data), end+1+count(bytes.HasPrefix(data[end:], []byte("\r\n")))), 0
-		return length, data[:length], nil
+		switch skip--; {
+		case skip >= 0:
+			return nil
+		case r.fault != "":
+			return f.row(r).because("%s", r.fault).set(OptionQuote, "to none if quotes are ordinary characters").fail()
+		case len(r.cells) > maxColumns:
+			return f.at(line).because("the row has more than the limit of %d fields", maxColumns).fail()
+		}
+		r.untidy = r.untidy || r.end != "" && r.end != firstEnd || r.end == "\r"
+		return visit(r)
 	})
-	return r
 }
 
-// nextLine returns a line with its end.
-func (r *recordReader) nextLine() (string, error) {
-	switch more, err := r.lines.Scan(), r.lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return "", r.file.at(r.line+1).because("the line is longer than the limit of %d MiB", maxRowBytes>>20).fail()
-	case err != nil:
-		return "", r.file.damaged(err)
-	case !more:
-		return "", io.EOF
+// lineEnd returns the one that text starts with, if any.
+func lineEnd(text string) string {
+	if strings.HasPrefix(text, "\r\n") {
+		return text[:2]
 	}
-	line := r.lines.Text()
-	r.line, r.bytes = r.line+1, r.bytes+len(line)
-	return line, r.file.checkText(line, r.line)
+	return text[:count(text != "" && (text[0] == '\r' || text[0] == '\n'))]
 }
 
-// next returns a record whose slice of cells is valid until the next call.
-func (r *recordReader) next() (record, error) {
-	rest, err := r.nextLine()
-	for err == nil && r.line <= r.skip {
-		rest, err = r.nextLine()
-	}
-	if err != nil {
-		return record{}, err
-	}
-	if r.lineEnd == "" {
-		r.lineEnd = rest[len(strings.TrimRight(rest, "\r\n")):]
-	}
-	rec, start := record{line: r.line, cells: r.cells[:0]}, r.bytes-len(rest)
-	for ; ; rest = rest[1:] {
+// parse reads the record that text starts with, and returns its length.
+func (r *record) parse(text string, l layout) int {
+	for at := 0; ; at++ {
 		var cell string
-		if opened := r.pastSpaces(rest); r.quote != 0 && opened != "" && opened[0] == r.quote {
-			r.untidy = r.untidy || len(opened) < len(rest)
-			if cell, rest, err = r.quotedCell(opened[1:], start); err != nil {
-				return record{}, err
+		if opened := l.pastSpaces(text, at); l.quote != 0 && opened < len(text) && text[opened] == l.quote {
+			r.quoted, r.untidy = r.quoted+1, r.untidy || opened > at
+			if cell, at = r.unquote(text, opened+1, l.dialect); r.fault != "" {
+				r.cells = append(r.cells[:0], text[opened:opened+strings.IndexAny(text[opened:at]+"\n", "\r\n")])
+				return at
 			}
-			rec.quoted++
 		} else {
-			end := strings.IndexByte(rest, r.delimiter)
-			if end < 0 {
-				end = len(strings.TrimRight(rest, "\r\n"))
+			start := at
+			for at < len(text) && text[at] != l.delimiter && text[at] != '\n' && text[at] != '\r' {
+				at++
 			}
-			if cell, rest = rest[:end], rest[end:]; r.unpad {
+			if cell = text[start:at]; l.unpad {
 				cell = trim(cell)
 			}
 		}
-		if rec.cells = append(rec.cells, cell); len(rec.cells) > maxColumns {
-			return record{}, r.file.at(rec.line).because("the row has more than the limit of %d fields", maxColumns).fail()
-		}
-		if rest == "" || rest[0] != r.delimiter {
-			break
+		if r.cells = append(r.cells, cell); at == len(text) || text[at] != l.delimiter || len(r.cells) > maxColumns {
+			r.end = lineEnd(text[at:])
+			return at + len(r.end)
 		}
 	}
-	r.untidy = r.untidy || rest != "" && rest != r.lineEnd || rest == "\r"
-	r.cells, r.file.longest = rec.cells, max(r.file.longest, r.bytes-start)
-	return rec, nil
 }
 
-func (r *recordReader) pastSpaces(s string) string {
-	for s != "" && s[0] == ' ' && r.delimiter != ' ' {
-		s = s[1:]
+func (d dialect) pastSpaces(text string, at int) int {
+	for at < len(text) && text[at] == ' ' && d.delimiter != ' ' {
+		at++
 	}
-	return s
+	return at
 }
 
-// quotedCell reads from after an opening quote, and returns the cell and what follows it.
-func (r *recordReader) quotedCell(text string, start int) (cell, rest string, err error) {
-	line, opening := r.line, text
-	fault := func(cause string, args ...any) error {
-		at := Note{File: r.file.name, Line: line, Value: string(r.quote) + strings.TrimRight(opening, "\r\n")}
-		return at.because(cause, args...).set(OptionQuote, "to none if quotes are ordinary characters").fail()
-	}
+// unquote reads from after an opening quote, and returns the cell and where its field ends.
+func (r *record) unquote(text string, start int, d dialect) (string, int) {
 	var before strings.Builder
-	for i := 0; ; i++ {
+	for at := start; at < len(text); at++ {
 		switch {
-		case i == len(text):
-			before.WriteString(text)
-			text, err = r.nextLine()
-			if i = -1; errors.Is(err, io.EOF) || r.bytes-start > maxRowBytes {
-				return "", "", fault("the quote is not closed before the file ends, or within %d MiB", maxRowBytes>>20)
-			} else if err != nil {
-				return "", "", err
-			}
-		case text[i] == r.escape && i+1 < len(text) && (text[i+1] == r.quote || text[i+1] == r.escape):
-			before.WriteString(text[:i])
-			text, i = text[i+1:], 0
-		case text[i] == r.escape && r.escape != r.quote:
+		case text[at] == d.escape && at+1 < len(text) && (text[at+1] == d.quote || text[at+1] == d.escape):
+			before.WriteString(text[start:at])
+			start, at = at+1, at+1
+		case text[at] == d.escape && d.escape != d.quote:
 			r.untidy = true // DuckDB would drop it
-		case text[i] == r.quote:
-			rest = r.pastSpaces(text[i+1:])
-			if rest != "" && rest[0] != r.delimiter && rest[0] != '\r' && rest[0] != '\n' {
-				return "", "", fault("text follows a closing quote, and a quote inside quotes must be doubled")
+		case text[at] == d.quote:
+			end := d.pastSpaces(text, at+1)
+			if r.untidy = r.untidy || end > at+1; end < len(text) && text[end] != d.delimiter && lineEnd(text[end:]) == "" {
+				r.fault = "text follows a closing quote, and a quote inside quotes must be doubled"
 			}
-			r.untidy = r.untidy || len(rest) < len(text)-i-1
-			return before.String() + text[:i], rest, nil
+			return before.String() + text[start:at], end
 		}
 	}
+	r.fault = "a quote is not closed before the file ends"
+	return text[start:], len(text)
 }

@@ -1,7 +1,6 @@
 package textfile
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -18,12 +17,6 @@ func literal(text string) string { return sqltext.Text(strings.ToValidUTF8(text,
 func literals(texts []string) string { return sqltext.Commas(each.Of(texts, literal)) }
 
 func cast(sql, typ string) string { return "CAST(" + sql + " AS " + typ + ")" }
-
-// fieldName names a field of a delimited file, as no folder's key can be named.
-func fieldName(i int) string { return fmt.Sprintf(`"/%d"`, i) }
-
-// misfit is what the SQL over a sample evaluates for a row or a value that is unlike the sample.
-const misfit = "error('a row of the text is unlike those at its start')"
 
 // readPath is the file that DuckDB reads.
 func (f *file) readPath() string { return cmp.Or(f.copied, f.path) }
@@ -46,7 +39,7 @@ func (s *survey) filename() string {
 // relation converts and names the fields, and then selects some more.
 func (s *survey) relation(more string) string {
 	items := each.Of(s.columns, func(c *column) string { return c.value + " AS " + sqltext.Name(c.name) })
-	return "SELECT " + sqltext.Commas(items) + more + " FROM " + s.from + s.rowCheck()
+	return "SELECT " + sqltext.Commas(items) + more + " FROM " + s.from + s.where
 }
 
 // keyFolders returns the folders of a path that may name partitions: those with an equals sign.
@@ -55,19 +48,13 @@ func keyFolders(path string) string {
 	return strings.Join(slices.DeleteFunc(parts[:len(parts)-1], func(folder string) bool { return !strings.Contains(folder, "=") }), "/")
 }
 
-// copyFile has DuckDB read a tidy copy of a file, in folders that name the same partitions.
-func (s *survey) copyFile(f *file, fill func(*bufio.Writer) error) (err error) {
-	f.copied, err = s.save(keyFolders(f.path), fill)
-	return f.failed("cannot copy it to a temporary file", err)
-}
-
 // addPartitions adds the columns that DuckDB makes of the folders named key=value.
 func (s *survey) addPartitions(ctx context.Context) error {
 	folders := "/" + keyFolders(s.files[0].name)
 	if folders == "/" {
 		return nil
 	}
-	rows, err := s.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+s.from+")")
+	rows, err := s.table.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+s.from+")")
 	for _, row := range rows {
 		keyed := func(f *file) bool { return strings.Contains("/"+keyFolders(f.name), "/"+row[0]+"=") }
 		if slices.ContainsFunc(s.files, func(f *file) bool { return !keyed(f) }) {
@@ -79,10 +66,10 @@ func (s *survey) addPartitions(ctx context.Context) error {
 		} else {
 			s.note(Note{File: s.files[0].name, Column: c.name, Cause: "the folders of this name give its values, and the file's own are left out"})
 		}
-		if c.typ = row[1]; c.given || c.want == varchar {
-			c.typ = c.want
+		if c.sqlType = row[1]; c.given || c.want == varchar {
+			c.sqlType = c.want
 		}
-		c.value = cast("t."+sqltext.Name(row[0]), c.typ)
+		c.value = cast("t."+sqltext.Name(row[0]), c.sqlType)
 	}
 	return s.files[0].failed("cannot read the partitions that its folders name", err)
 }

@@ -18,7 +18,7 @@ func ask(t *testing.T, table *Table, sql string) (string, error) {
 	t.Helper()
 	got, err := show(t.Context(), "WITH t AS NOT MATERIALIZED ("+table.SQL+") "+sql)
 	if err != nil && table.Sampled {
-		if err = table.Resettle(t.Context(), query); err == nil {
+		if err = table.SurveyAll(t.Context()); err == nil {
 			return ask(t, table, sql)
 		}
 	}
@@ -157,5 +157,23 @@ func TestLateKeysAndNumbersInJSON(t *testing.T) {
 	const want = "k VARCHAR, v DECIMAL(38,8), w BOOLEAN; NULL|1234567890.12345678|true"
 	if got, err := ask(t, table, "FROM t WHERE k IS NULL"); got != want {
 		t.Errorf("got %s (%v)", got, err)
+	}
+}
+
+// A column keeps only its first values, so a later change of type must have the others looked at again.
+func TestAChangeOfTypeSuitsTheRowsBeforeIt(t *testing.T) {
+	ones := strings.Repeat("x,1\n", firstExamples)
+	table := open(t, Options{}, write(t, "k,v\n"+ones+"z,9007199254740993\n"+ones+"z,0.5\n")...)
+	if got, err := ask(t, table, "SELECT v FROM t WHERE k = 'z'"); got != "v DECIMAL(38,1); 9007199254740993.0; 0.5" {
+		t.Errorf("got %s (%v)", got, err)
+	}
+}
+
+func TestConfirmLooksAtTheRowsBeyondTheSample(t *testing.T) {
+	for late, want := range map[string]string{"2.5": "DOUBLE", "007": "VARCHAR"} {
+		table := open(t, Options{}, write(t, long("k,v", filler+",1.50")+"z,"+late+"\n")...)
+		if err := table.Confirm(t.Context()); err != nil || table.Sampled || table.Columns[1].Type != want {
+			t.Errorf("with %s: %v is sampled %t (%v)", late, table.Columns, table.Sampled, err)
+		}
 	}
 }

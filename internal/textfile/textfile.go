@@ -1,25 +1,23 @@
-// Package textfile settles how CSV, TSV and JSON text is to be read, and writes the SQL that makes
-// DuckDB read it so. A guess may decide how to parse, but never alters or drops data: where two
-// readings are plausible, the error names the line and the option that settles it.
+// Package textfile decides how CSV, TSV and JSON text is to be read, as SQL for DuckDB. A guess may decide
+// how to parse, but never alters or drops data: where two readings are plausible, the error names the line
+// and the option that chooses.
 //
-// DuckDB splits the files into cells. Its sniffers find unusual quoting and the structure of nested JSON.
-// They do not choose the types of cells, because they round long numbers and guess at the order of dates.
-// A survey instead tries each cell in each spelling of numbers and dates (cell.go, profile.go). A column
-// gets the type that holds all its values (types.go), or must fit its table's (wanted.go).
+// DuckDB scans the files. Its sniffers find unusual quoting, the structure of nested JSON and the columns that
+// folders name. They do not type the cells, because they round long numbers and guess at the order of dates. A survey
+// instead gives each column the first spelling (spelling.go) and the first type (types.go) that suit all its cells.
 //
-// A file that DuckDB cannot parse as it stands, such as one in UTF-16 or with a title, is read in full
-// and copied. A large, tidy CSV file is only sampled. Its SQL then fails on any row or value that is
-// unlike the sample, and Table.Resettle looks at every row.
+// A file that DuckDB cannot parse as it stands, such as one with a title, is read in full and copied. A large,
+// tidy CSV file is only sampled. Its SQL then fails on any row or value that is unlike the sample.
 package textfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"slices"
 
-	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Limits, which bound memory whatever the size of the input.
@@ -35,9 +33,9 @@ type Query func(ctx context.Context, sql string) ([][]string, error)
 // Column is a column of a table, with its type as DuckDB spells it.
 type Column struct{ Name, Type string }
 
-// Table is text whose reading has been settled. It is not safe for concurrent use.
+// Table is text that has been surveyed. It is not safe for concurrent use.
 type Table struct {
-	// SQL is a SELECT statement, which holds until Resettle or Close. WithFilename is the same with a
+	// SQL is a SELECT statement, which holds until Confirm or Close. WithFilename is the same with a
 	// last column called filename, and is empty if the text has its own.
 	SQL, WithFilename string
 	Columns           []Column
@@ -49,32 +47,33 @@ type Table struct {
 	SignedZeros bool
 
 	options Options
+	query   Query
 	inputs  []input
-	scratch
+	dir     string // holds the copies, once there is one
 }
 
-// Open settles how to read files as one table. The paths are not patterns. The files must have the
-// same columns, in any order. A fault in the input or the options is an *Error.
+// Open surveys files as one table. The paths are not patterns. A fault in the input or the options is an *Error.
 func Open(ctx context.Context, query Query, paths []string, options Options) (*Table, error) {
-	t := &Table{options: options, scratch: scratch{parent: options.TempDir}}
-	for _, path := range paths {
-		if err := t.addFile(ctx, path); err != nil {
-			return t.opened(err)
-		}
+	t, err := &Table{options: options, query: query}, options.check()
+	for i := 0; i < len(paths) && err == nil; i++ {
+		err = t.addFile(ctx, paths[i])
 	}
-	return t.opened(t.settle(ctx, query, options.Whole))
+	return t.open(ctx, err)
 }
 
 // Read is Open for a stream, which it saves to a temporary file. Messages call it name.
 func Read(ctx context.Context, query Query, name string, r io.Reader, options Options) (*Table, error) {
-	t := &Table{options: options, scratch: scratch{parent: options.TempDir}}
-	if err := t.addStream(ctx, name, r); err != nil {
-		return t.opened(err)
+	t, err := &Table{options: options, query: query}, options.check()
+	if err == nil {
+		err = t.add(ctx, input{name: name}, r)
 	}
-	return t.opened(t.settle(ctx, query, options.Whole))
+	return t.open(ctx, err)
 }
 
-func (t *Table) opened(err error) (*Table, error) {
+func (t *Table) open(ctx context.Context, err error) (*Table, error) {
+	if err == nil {
+		err = t.survey(ctx, t.options.Whole)
+	}
 	if err != nil {
 		_ = t.Close() // the first failure is the one to report
 		return nil, err
@@ -82,112 +81,86 @@ func (t *Table) opened(err error) (*Table, error) {
 	return t, nil
 }
 
-// Resettle looks at every row. It either mends the SQL for a row outside the sample, or says what is
-// wrong with that row and leaves the table as it was.
-func (t *Table) Resettle(ctx context.Context, query Query) error { return t.settle(ctx, query, true) }
+// Confirm has DuckDB's threads check every row against the sample, and surveys them all if one is unlike it.
+func (t *Table) Confirm(ctx context.Context) error {
+	if _, err := t.query(ctx, "SELECT CAST(count(COLUMNS(*)) AS VARCHAR) FROM ("+t.SQL+")"); err != nil {
+		return t.SurveyAll(ctx)
+	}
+	t.Sampled = false
+	return nil
+}
+
+// SurveyAll mends the SQL for a row outside the sample, or says what is wrong with that row and leaves the table as it was.
+func (t *Table) SurveyAll(ctx context.Context) error { return t.survey(ctx, true) }
 
 // Close removes the temporary files.
 func (t *Table) Close() error { return os.RemoveAll(t.dir) }
 
-func (t *Table) settle(ctx context.Context, query Query, whole bool) error {
-	if err := t.options.check(); err != nil {
-		return err
+// survey is one look at a table's text.
+type survey struct {
+	Options
+	table   *Table
+	files   []*file
+	columns []*column
+	byName  map[string]*column
+	given   Target // Options.ColumnTypes
+	value   value
+	notes   []Note
+	sampled bool
+	stale   bool   // a column has changed since some of its cells were looked at
+	commas  bool   // they separate the fields, or would if there were several
+	from    string // DuckDB's reader of the files
+	where   string // and its check of their rows
+}
+
+// errDoubt means that a sample leaves open what the remaining rows may decide.
+var errDoubt = errors.New("the sample leaves doubt")
+
+func (t *Table) survey(ctx context.Context, whole bool) error {
+	s := &survey{Options: t.options, table: t, byName: map[string]*column{}, files: each.Of(t.inputs, func(in input) *file { return &file{input: in} })}
+	s.Whole = whole
+	read, write := s.surveyDelimited, s.readDelimited
+	if t.inputs[0].json {
+		read, write = s.surveyJSON, s.readJSON
 	}
-	s := &survey{Options: t.options, scratch: &t.scratch, query: query, inputs: t.inputs, whole: whole,
-		inner: map[innerKey]*sightings{}}
-	switch err := s.run(ctx); {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case errors.Is(err, errDoubt):
-		return t.settle(ctx, query, true)
-	case err != nil:
-		return err
+	err := s.spellGivenTypes(ctx)
+	for s.stale = true; s.stale && err == nil; {
+		s.stale, s.notes = false, nil
+		for i := 0; i < len(s.files) && err == nil; i++ {
+			err = read(ctx, s.files[i])
+		}
+		for _, c := range s.columns {
+			if err == nil && !s.stale {
+				err = s.followOthers(c)
+			}
+		}
+	}
+	for _, step := range []func(context.Context) error{write, s.convertAll, s.addPartitions} {
+		if err == nil {
+			err = step(ctx)
+		}
+	}
+	if errors.Is(err, errDoubt) {
+		return t.SurveyAll(ctx)
+	} else if err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	t.SQL, t.WithFilename, t.Notes, t.Sampled, t.Columns = s.relation(""), "", s.notes, s.sampled, nil
 	if s.columnNamed("filename") == nil {
 		t.WithFilename = s.relation(", " + s.filename() + " AS filename")
 	}
 	for _, c := range s.columns {
-		t.Columns = append(t.Columns, Column{c.name, c.typ})
-		t.SignedZeros = t.SignedZeros || c.typ == "DOUBLE" && (c.profiles[point].has(negativeZero) || c.profiles[comma].has(negativeZero))
-	}
-	return nil
-}
-
-// survey is one attempt at settling a table.
-type survey struct {
-	Options
-	*scratch
-	query  Query
-	inputs []input
-	whole  bool
-
-	files   []*file
-	columns []*column
-	inner   map[innerKey]*sightings // profiles of the numbers nested in JSON
-	given   []Column                // Options.ColumnTypes
-	value   value
-	notes   []Note
-	sampled bool
-	dialect        // in which DuckDB reads every delimited file
-	headed  bool   // and with a header
-	from    string // DuckDB's reader of the files
-}
-
-// errDoubt means that a sample leaves open what the remaining rows may decide.
-var errDoubt = errors.New("the sample leaves doubt")
-
-// doubtIf asks for a look at every row, if a condition holds of a sample.
-func (s *survey) doubtIf(condition bool) error {
-	if condition && s.sampled {
-		return errDoubt
-	}
-	return nil
-}
-
-func (s *survey) run(ctx context.Context) error {
-	if err := s.spellGivenTypes(ctx); err != nil {
-		return err
-	}
-	for _, in := range s.inputs {
-		f, err := s.identify(ctx, in)
-		switch s.files = append(s.files, f); {
-		case err != nil:
-		case f.json != s.files[0].json:
-			err = in.at(0).because("only one of this file and %q is JSON; read them as two tables", s.inputs[0].name).fail()
-		case f.json:
-			err = s.profileJSON(ctx, f)
-		default:
-			err = s.profileDelimited(ctx, f)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	prepare := s.prepareDelimited
-	if s.files[0].json {
-		prepare = s.prepareJSON
-	}
-	for _, step := range []func(context.Context) error{prepare, s.chooseTypes, s.addPartitions} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+		t.Columns = append(t.Columns, Column{c.name, c.sqlType})
+		t.SignedZeros = t.SignedZeros || c.has(negativeZero) && c.sqlType == "DOUBLE"
 	}
 	return nil
 }
 
 func (s *survey) note(n Note) {
-	switch {
-	case len(s.notes) < maxNotes:
+	if len(s.notes) == maxNotes && n.Cause != "" {
+		n = Note{Cause: "further notes are left out"}
+	}
+	if len(s.notes) <= maxNotes && n.Cause != "" {
 		s.notes = append(s.notes, n)
-	case len(s.notes) == maxNotes:
-		s.notes = append(s.notes, Note{Cause: "further notes are left out"})
 	}
-}
-
-func (s *survey) columnNamed(name string) *column {
-	if i := slices.IndexFunc(s.columns, func(c *column) bool { return sqltext.SameName(c.name, name) }); i >= 0 {
-		return s.columns[i]
-	}
-	return nil
 }
