@@ -42,7 +42,6 @@ int attribute_value(CUdevice_attribute attribute, int device) {
       {CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS, 1},
       {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1},
       {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
-      {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, 1},
       {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1},
       {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
   };
@@ -79,11 +78,6 @@ Context& primary_context(CUdevice device) {
   return new_context(device, true);
 }
 
-CUdevice ordinal_of(const Context& context) {
-  const std::vector<int>& visible = driver().settings.visible;
-  return std::ranges::find(visible, context.device) - visible.begin();
-}
-
 // The summary is written first, so that it shows what the program left for this to clean up.
 void tear_down(Context& context) {
   Driver& d = driver();
@@ -100,12 +94,11 @@ void tear_down(Context& context) {
   d.memory.free_owned_by(&context);
 }
 
-CUresult create_context(CUcontext* handle, unsigned flags, CUdevice device) {
+CUresult create_context(CUcontext* handle, CUdevice device) {
   return call("cuCtxCreate", Needs::init, [&] {
     CUcontext& result = out(handle);
     Context& context = new_context(device, false);
     context.active = true;
-    context.flags = flags;
     context_stack().push_back(&context);
     result = handle_of(&context);
   });
@@ -154,24 +147,9 @@ API cuDeviceGetName(char* name, int length, CUdevice device) {
   });
 }
 
-API cuDeviceGetPCIBusId(char* id, int length, CUdevice device) {
-  return call(__func__, Needs::init, [&] {
-    require(length > 0, "the length is not positive");
-    std::snprintf(&out(id), length, "0000:%02X:00.0", physical_device(device) + 1);
-  });
-}
-
 API cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
   return call(__func__, Needs::init,
               [&] { out(value) = attribute_value(attribute, physical_device(device)); });
-}
-
-API cuDeviceComputeCapability(int* major, int* minor, CUdevice device) {
-  return call(__func__, Needs::init, [&] {
-    physical_device(device);
-    out(major) = driver().settings.compute / 10;
-    out(minor) = driver().settings.compute % 10;
-  });
 }
 
 API cuDeviceTotalMem(size_t* bytes, CUdevice device) {
@@ -211,30 +189,16 @@ API cuDevicePrimaryCtxReset(CUdevice device) {
   });
 }
 
-API cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
-  return call(__func__, Needs::init, [&] {
-    require(!(flags & ~CU_CTX_FLAGS_MASK), "unknown flags");
-    primary_context(device).flags = flags;
-  });
+API cuCtxCreate_v2(CUcontext* handle, unsigned, CUdevice device) {
+  return create_context(handle, device);
 }
 
-API cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
-  return call(__func__, Needs::init, [&] {
-    out(flags) = primary_context(device).flags;
-    out(active) = primary_context(device).active;
-  });
+API cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam*, int, unsigned, CUdevice device) {
+  return create_context(handle, device);
 }
 
-API cuCtxCreate_v2(CUcontext* handle, unsigned flags, CUdevice device) {
-  return create_context(handle, flags, device);
-}
-
-API cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam*, int, unsigned flags, CUdevice device) {
-  return create_context(handle, flags, device);
-}
-
-API cuCtxCreate_v4(CUcontext* handle, CUctxCreateParams*, unsigned flags, CUdevice device) {
-  return create_context(handle, flags, device);
+API cuCtxCreate_v4(CUcontext* handle, CUctxCreateParams*, unsigned, CUdevice device) {
+  return create_context(handle, device);
 }
 
 API cuCtxDestroy(CUcontext handle) {
@@ -273,12 +237,6 @@ API cuCtxGetCurrent(CUcontext* handle) {
   });
 }
 
-API cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
-  return call(__func__, Needs::init, [&] { out(device) = ordinal_of(given_or_current(handle)); });
-}
-
-API cuCtxGetDevice(CUdevice* device) { return cuCtxGetDevice_v2(device, nullptr); }
-
 API cuCtxSynchronize_v2(CUcontext handle) {
   return call(__func__, Needs::init, [&] {
     Context& context = given_or_current(handle);
@@ -288,32 +246,5 @@ API cuCtxSynchronize_v2(CUcontext handle) {
 }
 
 API cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
-
-API cuCtxGetFlags(unsigned* flags) {
-  return call(__func__, [&](Context& context) { out(flags) = context.flags; });
-}
-
-API cuCtxGetApiVersion(CUcontext handle, unsigned* version) {
-  return call(__func__, Needs::init, [&] {
-    given_or_current(handle);
-    out(version) = 3020;
-  });
-}
-
-// Limits are remembered and have no effect.
-API cuCtxSetLimit(CUlimit limit, size_t value) {
-  return call(__func__, [&](Context& context) { context.limits[limit] = value; });
-}
-
-API cuCtxGetLimit(size_t* value, CUlimit limit) {
-  return call(__func__, [&](Context& context) { out(value) = context.limits[limit]; });
-}
-
-API cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-  return call(__func__, [&](Context&) {
-    if (least) *least = 0;
-    if (greatest) *greatest = 0;
-  });
-}
 
 }  // namespace gpusim

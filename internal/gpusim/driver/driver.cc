@@ -123,7 +123,7 @@ std::string Driver::summary() const {
       "{\"calls\":{%s},\"device_allocations\":%lu,\"pinned_allocations\":%lu,\"streams\":%zu,"
       "\"events\":%zu,\"modules\":%zu,\"context_retains\":%lu,\"contexts\":%lu,"
       "\"faulted_contexts\":%lu,\"device_bytes\":%lu,\"peak_device_bytes\":%lu}\n",
-      calls.c_str(), memory.live(Allocation::device) + memory.live(Allocation::managed),
+      calls.c_str(), memory.live(Allocation::device),
       memory.live(Allocation::pinned) + memory.live(Allocation::registered), streams.size(),
       events.size(), modules.size(), retains, created, faulted, memory.used(), memory.peak());
 }

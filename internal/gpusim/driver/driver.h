@@ -71,12 +71,10 @@ struct Context {
   int device;
   bool primary;
   bool active = false;
-  unsigned flags = 0;
   u32 retains = 0;
   CUresult fault = CUDA_SUCCESS;
   std::shared_ptr<Stream> legacy = {};
   std::vector<std::shared_ptr<Stream>> busy = {};  // the streams that may have work queued
-  std::map<CUlimit, size_t> limits = {};
 };
 
 // Handles gives out values that are never reused, so that a use after destruction is caught.

@@ -128,8 +128,7 @@ CUresult release(const char* name, u64 address, Allocation::Kind kind, CUresult 
     if (!address) return;
     drain(current_context());
     Allocation* found = driver().memory.find(address);
-    if (!found || found->address != address ||
-        (found->kind == Allocation::managed ? Allocation::device : found->kind) != kind) {
+    if (!found || found->address != address || found->kind != kind) {
       fail(if_unknown, "%#lx does not start a live allocation of this kind", address);
     }
     driver().memory.free(*found);
@@ -157,10 +156,6 @@ API cuMemGetInfo(size_t* free, size_t* total) {
 
 API cuMemAlloc(CUdeviceptr* result, size_t size) {
   return allocate(__func__, Allocation::device, result, size);
-}
-
-API cuMemAllocManaged(CUdeviceptr* result, size_t size, unsigned) {
-  return allocate(__func__, Allocation::managed, result, size);
 }
 
 API cuMemAllocHost(void** result, size_t size) {
@@ -194,26 +189,6 @@ API cuMemHostUnregister(void* pointer) {
                  CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
 }
 
-API cuMemHostGetDevicePointer(CUdeviceptr* result, void* pointer, unsigned) {
-  return call(__func__, [&](Context&) {
-    require(allocation_at(address_of(pointer), 1).on_host(), "the memory is not pinned");
-    out(result) = address_of(pointer);
-  });
-}
-
-API cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
-  return call(__func__, [&](Context&) {
-    const Allocation* found = driver().memory.find(address);
-    if (!found) throw Error{CUDA_ERROR_NOT_FOUND, ""};
-    if (base) *base = found->address;
-    if (size) *size = found->size;
-  });
-}
-
-API cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
-  return copy(__func__, to, Side::either, from, Side::either, size);
-}
-
 API cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
   return copy(__func__, to, Side::either, from, Side::either, size, stream);
 }
@@ -243,19 +218,8 @@ API cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream st
 }
 
 API cuMemsetD8(CUdeviceptr to, u8 value, size_t count) { return fill(__func__, to, value, count); }
-API cuMemsetD16(CUdeviceptr to, u16 value, size_t count) {
-  return fill(__func__, to, value, count);
-}
 API cuMemsetD32(CUdeviceptr to, u32 value, size_t count) {
   return fill(__func__, to, value, count);
-}
-
-API cuMemsetD8Async(CUdeviceptr to, u8 value, size_t count, CUstream stream) {
-  return fill(__func__, to, value, count, stream);
-}
-
-API cuMemsetD16Async(CUdeviceptr to, u16 value, size_t count, CUstream stream) {
-  return fill(__func__, to, value, count, stream);
 }
 
 API cuMemsetD32Async(CUdeviceptr to, u32 value, size_t count, CUstream stream) {

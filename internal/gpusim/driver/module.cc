@@ -139,28 +139,6 @@ std::string stats_line(const Grid& grid) {
       c.bank_conflicts);
 }
 
-int attribute_value(const Kernel& kernel, CUfunction_attribute attribute) {
-  require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX, "no such attribute");
-  switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return kernel.function->max_threads;
-    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
-      return kernel.function->shared_bytes;
-    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return kernel.max_dynamic_shared;
-    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
-      return kernel.function->stack_bytes;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS:
-      return 32;  // a placeholder: PTX has no fixed registers
-    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
-      return kernel.module->target;
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return driver().settings.compute;
-    default:
-      return 0;
-  }
-}
-
 }  // namespace
 
 void unload(const LoadedModule& loaded) {
@@ -175,18 +153,6 @@ API cuModuleLoadData(CUmodule* handle, const void* image) {
 API cuModuleLoadDataEx(CUmodule* handle, const void* image, unsigned count, CUjit_option* options,
                        void** values) {
   return load_with_options(__func__, handle, image, count, options, values);
-}
-
-API cuModuleLoad(CUmodule* handle, const char* path) {
-  return call(__func__, [&](Context& context) {
-    CUmodule& result = out(handle);
-    FILE* file = path ? std::fopen(path, "re") : nullptr;
-    if (!file) throw Error{CUDA_ERROR_FILE_NOT_FOUND, ""};
-    std::string image;
-    for (int c; (c = std::getc(file)) != EOF;) image += c;
-    std::fclose(file);
-    result = load(context, image.c_str());
-  });
 }
 
 API cuModuleUnload(CUmodule handle) {
@@ -225,12 +191,6 @@ API cuModuleGetGlobal(CUdeviceptr* address, size_t* size, CUmodule handle, const
   });
 }
 
-API cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
-  return call(__func__, [&](Context&) {
-    out(value) = attribute_value(*driver().kernels.get(handle), attribute);
-  });
-}
-
 API cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
   return call(__func__, [&](Context&) {
     Kernel& kernel = *driver().kernels.get(handle);
@@ -242,46 +202,11 @@ API cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int va
   });
 }
 
-API cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache) {
-  return call(__func__, [&](Context&) { driver().kernels.get(handle); });
-}
-
-API cuFuncGetParamInfo(CUfunction handle, size_t index, size_t* offset, size_t* size) {
-  return call(__func__, [&](Context&) {
-    const std::vector<Slot>& params = driver().kernels.get(handle)->function->params;
-    if (index >= params.size()) throw Error{CUDA_ERROR_INVALID_VALUE, ""};
-    out(offset) = params[index].offset;
-    if (size) *size = params[index].size;
-  });
-}
-
 API cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction handle, int threads,
                                                 size_t dynamic_shared) {
   return call(__func__, [&](Context&) {
     require(threads > 0, "the block size is not positive");
     out(blocks) = blocks_per_multiprocessor(*driver().kernels.get(handle), threads, dynamic_shared);
-  });
-}
-
-API cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction handle,
-                                                         int threads, size_t shared, unsigned) {
-  return cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, handle, threads, shared);
-}
-
-API cuOccupancyMaxPotentialBlockSize(int* grid, int* block, CUfunction handle,
-                                     CUoccupancyB2DSize shared_for, size_t shared, int limit) {
-  return call(__func__, [&](Context&) {
-    const Kernel& kernel = *driver().kernels.get(handle);
-    int best = out(grid) = out(block) = 0;
-    for (int threads = std::min<u32>(limit > 0 ? limit : 1024, kernel.function->max_threads);
-         threads > 0; threads = (threads - 1) & -kLanes) {
-      const int blocks =
-          blocks_per_multiprocessor(kernel, threads, shared_for ? shared_for(threads) : shared);
-      if (blocks * threads <= best) continue;
-      best = blocks * threads;
-      *grid = blocks * driver().settings.multiprocessors;
-      *block = threads;
-    }
   });
 }
 

@@ -56,14 +56,6 @@ double now_in_milliseconds() {
   return std::chrono::duration<double, std::milli>(now).count();
 }
 
-CUresult create_stream(const char* name, CUstream* handle, unsigned flags) {
-  return call(name, [&](Context& context) {
-    require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
-    CUstream& result = out(handle);
-    result = driver().streams.add({&context, flags});
-  });
-}
-
 }  // namespace
 
 std::shared_ptr<Stream> stream_of(Context& context, CUstream handle) {
@@ -124,26 +116,15 @@ void check_health(const Context& context) {
 }
 
 API cuStreamCreate(CUstream* handle, unsigned flags) {
-  return create_stream(__func__, handle, flags);
-}
-
-API cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int) {
-  return create_stream(__func__, handle, flags);
+  return call(__func__, [&](Context& context) {
+    require(flags <= CU_STREAM_NON_BLOCKING, "unknown flags");
+    CUstream& result = out(handle);
+    result = driver().streams.add({&context, flags});
+  });
 }
 
 API cuStreamDestroy(CUstream handle) {
   return call(__func__, Needs::release, [&] { driver().streams.remove(handle); });
-}
-
-API cuStreamGetFlags(CUstream handle, unsigned* flags) {
-  return call(__func__, [&](Context& context) { out(flags) = stream_of(context, handle)->flags; });
-}
-
-API cuStreamGetPriority(CUstream handle, int* priority) {
-  return call(__func__, [&](Context& context) {
-    stream_of(context, handle);
-    out(priority) = 0;
-  });
 }
 
 API cuStreamSynchronize(CUstream handle) {

@@ -12,7 +12,7 @@ namespace gpusim {
 
 class Allocation {
  public:
-  enum Kind { device, variable, managed, pinned, registered };
+  enum Kind { device, variable, pinned, registered };
 
   Allocation(Kind kind, u64 size, const void* owner, void* registered_at);
   Allocation(const Allocation&) = delete;
@@ -27,7 +27,7 @@ class Allocation {
     if (untouched_[offset / kChunk]) touch(offset, 1);
   }
 
-  bool on_host() const { return kind >= managed; }
+  bool on_host() const { return kind >= pinned; }
   bool holds(u64 at, u64 count) const {
     return at - address <= size && count <= size - (at - address);
   }
