@@ -121,9 +121,9 @@ func branchSQL(q *plan.Query, files []source.File) string {
 		return alias
 	})
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
-	paths := each.Of(files, func(file source.File) string { return sqltext.ExactPath(file.Path) })
+	paths := each.Of(files, func(file source.File) string { return file.Path })
 	return fmt.Sprintf("SELECT %s FROM %s f(%s)", sqltext.SelectList(append(columns, "file_row_number + "+first)),
-		duck.ReadParquetGlobs(paths, "hive_partitioning = false"), sqltext.Commas(aliases))
+		duck.ReadParquet(paths), sqltext.Commas(aliases))
 }
 
 // batchesSQL reads a range of the rows of Arrow batches.

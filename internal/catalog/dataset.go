@@ -14,6 +14,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/fileversion"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 	"github.com/ducksplit/ducksplit/internal/transfer"
@@ -187,7 +188,12 @@ func (s *Session) changed(ctx context.Context, d *Dataset) bool {
 			return ctx.Err() == nil
 		}
 	}
-	return !unchanged(d.files, d.infos) || slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
+	for i, path := range d.files {
+		if now, err := os.Stat(path); err != nil || !fileversion.Same(d.infos[i], now) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(d.batches, func(b *source.Batches) bool { return b.Changed() != nil })
 }
 
 // IsText reports whether the dataset is CSV, TSV or JSON.

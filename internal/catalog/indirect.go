@@ -81,14 +81,14 @@ func (s *Session) calledSQL(ctx context.Context, sql string) (used []string, err
 	var before sqlparse.Token
 	takes := func(sql string) bool { return slices.ContainsFunc(sqlparse.Calls(sql), takesTable) }
 	for c := sqlparse.NewCursor(sql); c.More(); {
-		var macros []string
 		switch t := c.Next(); {
 		case before.Is("EXECUTE") && t.IsName():
 			var body string
 			body, err = s.PreparedSQL(ctx, t.Unquoted())
 			used, before = append(used, body), t
 		case t.Is("(") && before.IsName():
-			macros, err = s.macros(ctx, before.Unquoted())
+			err = s.listMade(ctx)
+			macros := s.made.macros[sqltext.Fold(before.Unquoted())]
 			if takesTable(before.Text) || slices.ContainsFunc(macros, takes) {
 				used = append(used, namedInCall(c)...)
 			}

@@ -49,9 +49,3 @@ func (s *Session) listMade(ctx context.Context) error {
 	}
 	return err
 }
-
-// macros returns the definitions of the session's macros of a name.
-func (s *Session) macros(ctx context.Context, name string) ([]string, error) {
-	err := s.listMade(ctx)
-	return s.made.macros[sqltext.Fold(name)], err
-}

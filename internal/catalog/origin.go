@@ -51,17 +51,16 @@ func (o *Origin) Gone() bool {
 }
 
 // OpenTable reads what the arms must know of a table.
-func (db *DB) OpenTable(ctx context.Context, o *Origin) (_ *source.Table, err error) {
-	files := fileFragments(o.Files)
+func (db *DB) OpenTable(ctx context.Context, o *Origin) (*source.Table, error) {
 	switch {
 	case o.paths == nil && o.dataset.fragments != nil:
 		return source.Open(ctx, o.dataset.fragments)
 	case o.paths == nil:
 		return source.Open(ctx, each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return b }))
-	case !o.flat:
-		if files, err = db.hiveFragments(ctx, o.Files); err != nil {
-			return nil, err
-		}
+	}
+	files, err := db.parquetFragments(ctx, o.Files, o.flat)
+	if err != nil {
+		return nil, err
 	}
 	return source.Open(ctx, each.Of(files, func(file source.ParquetFile) source.Fragment {
 		d := o.dataset

@@ -14,12 +14,12 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// hiveFragments returns Parquet files as the fragments of a table, each with the hive partitions that
-// read_parquet finds for it among these files. Their types and values are DuckDB's own. It runs no
-// statement unless the first path has a folder such as year=2025.
-func (db *DB) hiveFragments(ctx context.Context, files []string) ([]source.ParquetFile, error) {
-	fragments := fileFragments(files)
-	if len(files) == 0 || len(partitionKeys(files[0])) == 0 {
+// parquetFragments returns Parquet files as the fragments of a table. Unless it is flat, each has the hive
+// partitions that read_parquet finds for it among these files. Their types and values are DuckDB's own. It
+// runs no statement unless the first path has a folder such as year=2025.
+func (db *DB) parquetFragments(ctx context.Context, files []string, flat bool) ([]source.ParquetFile, error) {
+	fragments := each.Of(files, func(path string) source.ParquetFile { return source.ParquetFile{Path: path} })
+	if flat || len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return fragments, nil
 	}
 	keys := partitionKeys(files[0])
@@ -70,8 +70,4 @@ func partitionKeys(path string) (keys []string) {
 		}
 	}
 	return keys
-}
-
-func fileFragments(files []string) []source.ParquetFile {
-	return each.Of(files, func(path string) source.ParquetFile { return source.ParquetFile{Path: path} })
 }

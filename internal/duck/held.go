@@ -31,7 +31,8 @@ const HeldChunks = 120
 func (s *Scope) Hold(ctx context.Context, sql string) (Held, error) {
 	h, err := s.NewHolder()
 	if err == nil {
-		err = s.Stream(ctx, sql, h.start, func(chunk duckdb.DataChunk) error { return h.Add(ctx, chunk) })
+		start := func(result *duckdb.Result) { h.StartAt(result, 0) }
+		err = s.Stream(ctx, sql, start, func(chunk duckdb.DataChunk) error { return h.Add(ctx, chunk) })
 	}
 	if err != nil {
 		return Held{}, err
@@ -50,12 +51,10 @@ type Holder struct {
 
 // NewHolder returns a holder whose rows go with the scope.
 func (s *Scope) NewHolder() (*Holder, error) {
-	rows, err := newRows(s.db)
+	rows, err := s.db.NewRows(nil)
 	s.Defer(rows.Release)
 	return &Holder{scope: s, rows: rows, spool: s.NewSpool()}, err
 }
-
-func (h *Holder) start(result *duckdb.Result) { h.StartAt(result, 0) }
 
 // StartAt takes a result's columns from the given one on, and returns their types.
 func (h *Holder) StartAt(result *duckdb.Result, first duckdb.IdxT) []duckdb.LogicalType {

@@ -27,15 +27,16 @@ type Rows struct {
 	count  int64
 }
 
-func newRows(db *DB) (*Rows, error) {
+// NewRows returns no rows of some types. The caller owns them.
+func (db *DB) NewRows(types []plan.Type) (*Rows, error) {
 	if err := db.enter(true); err != nil {
 		return nil, err
 	}
-	return &Rows{db: db}, nil
+	return &Rows{db: db, Types: each.Of(types, LogicalType)}, nil
 }
 
 func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
-	r, err := newRows(db)
+	r, err := db.NewRows(nil)
 	if err != nil || duckdb.ResultReturnType(*result) != duckdb.ResultTypeQueryResult {
 		return r, err
 	}
@@ -104,29 +105,21 @@ func Share(to duckdb.DataChunk, toColumn int, from duckdb.DataChunk, fromColumn 
 	duckdb.VectorReferenceVector(duckdb.DataChunkGetVector(to, duckdb.IdxT(toColumn)), duckdb.DataChunkGetVector(from, duckdb.IdxT(fromColumn)))
 }
 
-// cell returns the bytes of one value in a vector, or nil for NULL.
-func cell(chunk duckdb.DataChunk, column, row, size int) []byte {
-	vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column))
-	if mask := duckdb.VectorGetValidity(vector); mask != nil &&
-		!duckdb.ValidityMaskValueIsValid(mask, duckdb.IdxT(row)) {
-		return nil
-	}
-	return unsafe.Slice((*byte)(unsafe.Add(duckdb.VectorGetData(vector), row*size)), size)
-}
-
 // value reads an interval, or a value of a portable type.
 func value(chunk duckdb.DataChunk, column, row int, t plan.Type) plan.Value {
 	const intervalSize = 16
+	vector := duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column))
+	if mask := duckdb.VectorGetValidity(vector); mask != nil && !duckdb.ValidityMaskValueIsValid(mask, duckdb.IdxT(row)) {
+		return plan.Value{Null: true}
+	}
 	size := t.Size()
 	if t.Textual() {
 		size = flat.TextSize
 	} else if t.Kind == plan.Interval {
 		size = intervalSize
 	}
-	data := cell(chunk, column, row, size)
+	data := unsafe.Slice((*byte)(unsafe.Add(duckdb.VectorGetData(vector), row*size)), size)
 	switch {
-	case data == nil:
-		return plan.Value{Null: true}
 	case t.Textual():
 		return plan.Value{Text: duckdb.StringTData((*duckdb.StringT)(unsafe.Pointer(&data[0])))}
 	case t.Kind == plan.Interval:
@@ -167,15 +160,6 @@ func (r *Rows) Texts() [][]string {
 	return each.Of(r.NullStrings(), func(row []sql.NullString) []string {
 		return each.Of(row, func(v sql.NullString) string { return v.String })
 	})
-}
-
-// NewRows returns no rows of some types. The caller owns them.
-func (db *DB) NewRows(types []plan.Type) (*Rows, error) {
-	r, err := newRows(db)
-	if err == nil {
-		r.Types = each.Of(types, LogicalType)
-	}
-	return r, err
 }
 
 // Append takes over a chunk with the rows' types.

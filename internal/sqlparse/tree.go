@@ -102,16 +102,12 @@ func (n Node) Children(except ...string) (children []Node) {
 
 // Find returns the node and all within it that match.
 func (n Node) Find(match func(Node) bool) (found []Node) {
-	var visit func(Node)
-	visit = func(n Node) {
-		if match(n) {
-			found = append(found, n)
-		}
-		for _, child := range n.Children() {
-			visit(child)
-		}
+	if match(n) {
+		found = append(found, n)
 	}
-	visit(n)
+	for _, child := range n.Children() {
+		found = append(found, child.Find(match)...)
+	}
 	return found
 }
 

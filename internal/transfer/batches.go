@@ -77,21 +77,12 @@ type batchScan struct {
 }
 
 func (b *batchTable) Start(info duckdb.InitInfo) (duck.Scan, error) {
-	s := &batchScan{batchTable: b}
-	if err := s.start(info); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *batchScan) start(info duckdb.InitInfo) error {
 	// A thread pays for itself only over a good many rows.
 	const rowsPerThread = 1 << 15
-	if err := s.batches.Retain(); err != nil {
-		return err
+	if err := b.batches.Retain(); err != nil {
+		return nil, err
 	}
-	s.cleanUp = append(s.cleanUp, s.batches.Release)
+	s := &batchScan{batchTable: b, cleanUp: []func(){b.batches.Release}}
 	s.outputs = make([]*duck.ArrowImporter, duckdb.InitGetColumnCount(info))
 	s.fields = make([]int, len(s.outputs))
 	for i := range s.outputs {
@@ -102,7 +93,8 @@ func (s *batchScan) start(info duckdb.InitInfo) error {
 		column := s.columns[scanned-1]
 		importer, err := s.db.NewArrowImporter(s.batches.Schema().Field(column))
 		if err != nil {
-			return fmt.Errorf("DuckDB cannot read the Arrow column %q: %w", s.batches.Names()[column], err)
+			s.Close()
+			return nil, fmt.Errorf("DuckDB cannot read the Arrow column %q: %w", s.batches.Names()[column], err)
 		}
 		s.fields[i], s.outputs[i], s.cleanUp = column, importer, append(s.cleanUp, importer.Close)
 	}
@@ -121,7 +113,7 @@ func (s *batchScan) start(info duckdb.InitInfo) error {
 		return selection
 	})
 	duckdb.InitSetMaxThreads(info, duckdb.IdxT(1+s.rows.Rows/rowsPerThread))
-	return nil
+	return s, nil
 }
 
 func (s *batchScan) Close() {
