@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -118,4 +119,29 @@ func Digest(q *plan.Query) string {
 	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Scan.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", aggregatesOf(q.Partial())))
 	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// undeleted returns the conditions that leave out the deleted rows of a range, of which there is at
+// most one, and the function to call once no statement has them.
+func (arm *Arm) undeleted(files []source.File, rows split.Range, position string) (conditions []string, end func(), err error) {
+	if !slices.ContainsFunc(files, func(f source.File) bool {
+		return f.Deleted != nil && f.First < rows.End() && rows.First < f.First+f.Rows
+	}) {
+		return nil, func() {}, nil
+	}
+	scratch, err := arm.asking()
+	if err != nil {
+		return nil, nil, err
+	}
+	scope := scratch.NewScope()
+	return []string{scope.Ask(func(_, positions []int64, kept []bool) {
+		file := &files[0]
+		for i, position := range positions {
+			if position < file.First || position >= file.First+file.Rows {
+				file = &files[sort.Search(len(files), func(i int) bool { return files[i].First+files[i].Rows > position })]
+			}
+			row := uint64(position - file.First)
+			kept[i] = row/64 >= uint64(len(file.Deleted)) || file.Deleted[row/64]>>(row%64)&1 == 0
+		}
+	}, "0", position)}, scope.Close, nil
 }

@@ -207,3 +207,15 @@ func (d *Dataset) IsParquetAt(path string) bool { return d.parquet == path }
 
 // Notes returns what was assumed in reading a dataset of text.
 func (db *DB) Notes(d *Dataset) []textfile.Note { return each.Of(d.text.Notes, db.unmaskNote) }
+
+// statStable looks at files that are about to be read and remembered. Any later write changes what it returns.
+func statStable(files []string) (infos []fs.FileInfo, err error) {
+	infos = make([]fs.FileInfo, len(files))
+	for i, path := range files {
+		if infos[i], err = os.Stat(path); err != nil {
+			return nil, err
+		}
+		fileversion.AwaitClockTick(infos[i])
+	}
+	return infos, nil
+}
