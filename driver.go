@@ -94,7 +94,7 @@ func newConnector(stock *duckdb.Connector, opts Options) (*connector, error) {
 
 // doWithoutEngine returns the cause if a device was asked for, and otherwise only logs it.
 func (c *connector) doWithoutEngine(cause error) error {
-	if c.opts.Device.specific() {
+	if pool.Name(c.opts.Device).Specific() {
 		return cause
 	}
 	c.opts.Logger.Warn("DuckDB will run every query alone", "cause", cause.Error())

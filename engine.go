@@ -29,7 +29,7 @@ func Open(ctx context.Context, opts Options) (*Engine, error) { return open(ctx,
 
 // open starts an engine in a database of its own, or else in duckdb-go's.
 func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine, error) {
-	if err := cmp.Or(ctx.Err(), opts.Device.validate()); err != nil {
+	if err := cmp.Or(ctx.Err(), pool.Name(opts.Device).Check()); err != nil {
 		return nil, err
 	}
 	if opts.GPU < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {
@@ -50,8 +50,8 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 		}
 	}
 	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool()}
-	if opts.Device.specific() {
-		_, err = e.devices.Find(pool.Name(opts.Device))
+	if name := pool.Name(opts.Device); name.Specific() {
+		_, err = e.devices.Find(name)
 	}
 	if err == nil {
 		e.lake, err = laketable.Open(ctx, db, laketable.Options(opts.Lake))

@@ -30,11 +30,6 @@ const (
 	None Device = "none"
 )
 
-// specific reports whether d asks for one device, whose absence is then an error.
-func (d Device) specific() bool { return pool.Name(d).Specific() }
-
-func (d Device) validate() error { return pool.Name(d).Check() }
-
 // Options configure an Engine. The zero value works.
 type Options struct {
 	// Device is the default for queries. Open fails if it names a device that is absent.
@@ -133,5 +128,5 @@ func (o QueryOptions) validate() error {
 	if o.Share != nil && !(*o.Share >= 0 && *o.Share <= 1) {
 		return fmt.Errorf("the share is %v, and must be from 0 to 1", *o.Share)
 	}
-	return o.Device.validate()
+	return pool.Name(o.Device).Check()
 }

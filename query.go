@@ -9,7 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
-	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
@@ -83,8 +83,8 @@ func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, arg
 	if err != nil {
 		return nil, err
 	}
-	named := cmp.Or(opts.Device, e.opts.Device).specific()
-	use := bind.Use{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
+	named := pool.Name(cmp.Or(opts.Device, e.opts.Device)).Specific()
+	use := catalog.TextUse{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
 	rebind, err := p.PrepareText(ctx, use)
 	if rebind && err == nil {
 		p, err = e.executor.Prepare(ctx, sql, hostArgs(args)...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/exec"
 )
 
@@ -81,9 +82,7 @@ func newReport(p *exec.Prepared, choices []exec.Choice, outcomes []exec.Outcome,
 	for i, part := range p.Parts {
 		r.add(PartReport{part.Text(), planReport(ruleOf(part), choices[i], outcomes[i])})
 	}
-	for _, note := range p.Notes() {
-		r.Assumed = append(r.Assumed, note.String())
-	}
+	r.Assumed = each.Of(p.Notes, TextNote.String)
 	r.Seconds = elapsed.Seconds()
 	return r
 }

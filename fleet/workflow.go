@@ -208,16 +208,12 @@ func (t *tree) merge(ctx workflow.Context, part shard.Part, shards shard.Span, i
 	}
 	pieces, err := gather(ctx, merges, func(ctx workflow.Context, i int) ([]output, error) {
 		m := shard.Merging{Shards: shards, Partition: host.Partition{Index: i, Of: merges}, Partitions: merged.Partitions, Complete: last && part.Partitions}
-		return t.execute(ctx, mergeName(m), urgent, mergeActivity, mergeInput{t.job, m, inputs})
+		return t.execute(ctx, fmt.Sprintf("merge %d of %d of %v", i, merges, shards), urgent, mergeActivity, mergeInput{t.job, m, inputs})
 	})
 	for _, piece := range pieces {
 		merged.Bytes += piece.Bytes
 	}
 	return []output{merged}, err
-}
-
-func mergeName(m shard.Merging) string {
-	return fmt.Sprintf("merge %d of %d of %v", m.Partition.Index, m.Partition.Of, m.Shards)
 }
 
 // execute runs an activity that gives an output.

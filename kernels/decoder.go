@@ -73,9 +73,6 @@ func (d *Decoder) field(f field) []uint64 {
 	return v
 }
 
-// word returns one word of each record.
-func (d *Decoder) word(at int) []uint64 { return d.field(field{word: at, bits: 64}) }
-
 // values is a column as words: integers, the bits of DOUBLEs, or the numbers of text entries.
 type values struct {
 	low []uint64

@@ -69,7 +69,9 @@ func (l *Layout) stateField(d *Decoder, f field) []uint64 {
 }
 
 // state returns one word of each record's state.
-func (l *Layout) state(d *Decoder, word int) []uint64 { return d.word(l.keyWords + word) }
+func (l *Layout) state(d *Decoder, word int) []uint64 {
+	return l.stateField(d, field{word: word, bits: 64})
+}
 
 // counter returns the field that counts the rows in which null does not hold.
 func (a *aggregation) counter(null string) field {

@@ -49,7 +49,7 @@ func bindSQL(ctx context.Context, db *catalog.DB, sql string, args []duck.Arg, k
 			return nil, cmp.Or(ctx.Err(), err)
 		}
 		for _, d := range statement.texts {
-			statement.notes = append(statement.notes, db.Notes(d)...)
+			statement.Notes = append(statement.Notes, db.Notes(d)...)
 		}
 		for _, st := range append(slices.Clip(statement.Parts), statement) {
 			st.shown = db.RemoteCache().Unmask(st.text)
@@ -167,7 +167,7 @@ func (s binder) safeQuery(ctx context.Context, q query, refs []reference) string
 func (statement *Statement) adopt(same *Statement, invalid error) error {
 	if invalid == nil {
 		statement.Plan, statement.Origin, statement.Derived, statement.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
-		statement.noStatistics, statement.lasting, statement.dataset, statement.portable = same.noStatistics, same.lasting, same.dataset, same.portable
+		statement.noStatistics, statement.lasting, statement.dataset, statement.Portable = same.noStatistics, same.lasting, same.dataset, same.Portable
 	}
 	return cmp.Or(invalid, same.Reason)
 }

@@ -40,7 +40,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 		return false, err
 	}
 	statement.noStatistics = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", plansql.HideStatistics("COLUMNS(*)"), table.relation))
-	statement.portable = Portable{SQL: table.replace(sql, tableMark), Columns: columns}
+	statement.Portable = Portable{SQL: table.replace(sql, tableMark), Columns: columns}
 	q, err := s.plan(ctx, sql, table, columns)
 	if err != nil {
 		return false, err

@@ -27,9 +27,6 @@ type Portable struct {
 	Columns []plan.Column
 }
 
-// Portable returns a statement that has a plan, but no parts, in that form.
-func (statement *Statement) Portable() Portable { return statement.portable }
-
 // Plan returns the plan of a query, which need not be trusted: it must be one SELECT that
 // reads nothing but its table. The database is an isolated one.
 func Plan(ctx context.Context, db *catalog.DB, p Portable) (*plan.Query, error) {

@@ -16,8 +16,7 @@ func Resolve(ctx context.Context, db *catalog.DB, sql string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		statement.Query = false // which is to say that it cannot be tried twice
-		if rebind, err := statement.PrepareText(ctx, Use{}); !rebind || err != nil {
+		if rebind, err := statement.PrepareText(ctx, catalog.TextUse{Whole: true}); !rebind || err != nil {
 			return statement.safe, err
 		}
 	}

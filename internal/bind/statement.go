@@ -27,6 +27,10 @@ type Statement struct {
 	// Narrowed says that DuckDB alone may group far fewer rows than the plan, by applying an outer
 	// condition on a key first.
 	Narrowed bool
+	// Portable has the SQL and the columns that gave the plan.
+	Portable Portable
+	// Notes says what was assumed in reading the statement's text files.
+	Notes []textfile.Note
 
 	db *catalog.DB
 	// shown is text with URLs in the place of their local files.
@@ -40,22 +44,16 @@ type Statement struct {
 	around       *outerQuery
 	// paths are those that DuckDB would meet in running the statement, and read in its own way.
 	paths []catalog.PathView
-	// portable has the SQL and the columns that gave the plan.
-	portable Portable
 	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
 	lasting bool
 	epoch   int
 	// dataset is what the plan reads, and texts all the text that the statement does.
 	dataset *catalog.Dataset
 	texts   []*catalog.Dataset
-	notes   []textfile.Note
 }
 
 // Text returns the statement's SQL. That of a part is as DuckDB prints it.
 func (statement *Statement) Text() string { return cmp.Or(statement.shown, statement.text) }
-
-// Notes returns what was assumed in reading a statement's text files.
-func (statement *Statement) Notes() []textfile.Note { return statement.notes }
 
 // WithoutStatistics returns the statement as it must run if its table's statistics may be false.
 func (statement Statement) WithoutStatistics() *Statement {

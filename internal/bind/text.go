@@ -13,16 +13,10 @@ import (
 
 var asksTypes = regexp.MustCompile(`(?i)^\s*(desc|show)\b|\bdescribe\b|typeof\s*\(`)
 
-// Use says what a statement is about to do with the text that it reads.
-type Use struct {
-	// Split says that its plans must run on the arms, and Again that others may read the text later.
-	Split, Again bool
-}
-
 // PrepareText readies the text that a statement reads, and reports whether it must then be bound again.
 // One that writes, or is in a transaction, cannot be tried twice, so for that no row is left unseen. Nor is one
 // for a statement that asks for types or may stop early, whose answer would then depend on where a value stands.
-func (statement *Statement) PrepareText(ctx context.Context, use Use) (rebind bool, err error) {
+func (statement *Statement) PrepareText(ctx context.Context, use catalog.TextUse) (rebind bool, err error) {
 	if len(statement.texts) == 0 {
 		return false, nil
 	}
@@ -31,7 +25,7 @@ func (statement *Statement) PrepareText(ctx context.Context, use Use) (rebind bo
 			planned := slices.ContainsFunc(append([]*Statement{statement}, statement.Parts...), func(st *Statement) bool {
 				return st.Plan != nil && st.dataset == d
 			})
-			whole := !statement.Query || s.Transacting() || asksTypes.MatchString(statement.text) || d.Sampled() && s.mayStopEarly(ctx, statement)
+			whole := use.Whole || !statement.Query || s.Transacting() || asksTypes.MatchString(statement.text) || d.Sampled() && s.mayStopEarly(ctx, statement)
 			if err := s.PrepareText(ctx, d, catalog.TextUse{Split: use.Split && planned, Again: use.Again, Whole: whole}); err != nil {
 				return false, err
 			}

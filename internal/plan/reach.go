@@ -201,15 +201,13 @@ func outcomes(mayBeFalse, mayBeTrue bool) Bounds {
 
 func castReach(e *Expr, args []Bounds) Bounds {
 	from, b := e.Args[0].Type, args[0]
-	divided := func(by *big.Int) Bounds { // rounded outwards, which covers every way of rounding
-		least, greatest := new(big.Int).Div(b.Min, by), new(big.Int).Neg(b.Max)
-		return Bounds{Min: least, Max: greatest.Neg(greatest.Div(greatest, by))}
-	}
 	switch {
 	case !from.Exact() || !from.Numeric() || e.Type.Kind == Boolean:
 		return Bounds{}
-	case e.Type.Scale < from.Scale:
-		return divided(Pow10(from.Scale - e.Type.Scale))
+	case e.Type.Scale < from.Scale: // rounded outwards, which covers every way of rounding
+		by := Pow10(from.Scale - e.Type.Scale)
+		least, greatest := new(big.Int).Div(b.Min, by), new(big.Int).Neg(b.Max)
+		return Bounds{Min: least, Max: greatest.Neg(greatest.Div(greatest, by))}
 	}
 	return b.Scaled(Pow10(e.Type.Scale - from.Scale))
 }

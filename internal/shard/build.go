@@ -99,12 +99,11 @@ func (env Env) rehearse(ctx context.Context, doc *document) error {
 
 // describe returns what a part says of its table.
 func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
-	portable := p.Portable()
 	files := p.Table.Files()
 	texts := files[0].Texts
 	own := part{
-		SQL: portable.SQL, Rule: p.Rule(), Files: make([]file, len(files)), Texts: make([]version, len(texts)),
-		Columns: each.Of(portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
+		SQL: p.Portable.SQL, Rule: p.Rule(), Files: make([]file, len(files)), Texts: make([]version, len(texts)),
+		Columns: each.Of(p.Portable.Columns, func(c plan.Column) column { return column{c.Name, c.Type.String()} }),
 		Fields:  each.Of(files[0].Fields, func(f source.Field) field { return field{f.ID, encodeConstant(f.Constant)} }),
 	}
 	if len(p.Origin.Files) != len(files) {
