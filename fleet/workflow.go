@@ -11,6 +11,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/shard"
 )
 
@@ -77,10 +78,7 @@ func runQuery(ctx workflow.Context, in queryInput) error {
 	if len(in.Parts) == 1 {
 		outputs, err = t.span(ctx, in.Parts[0], in.Parts[0].Span)
 	} else {
-		var parts []spanInput
-		for _, part := range in.Parts {
-			parts = append(parts, spanInput{in.job, part, part.Span})
-		}
+		parts := each.Of(in.Parts, func(part shard.Part) spanInput { return spanInput{in.job, part, part.Span} })
 		outputs, err = t.run(ctx, parts)
 	}
 	if ended = err == nil; ended {

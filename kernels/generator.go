@@ -34,12 +34,7 @@ func (v value) as(ctype string) string {
 	return ctype + "(" + v.code + ")"
 }
 
-func (v value) isNull() string {
-	if v.null == "" {
-		return "false"
-	}
-	return v.null
-}
+func (v value) isNull() string { return cmp.Or(v.null, "false") }
 
 // generator writes one row program.
 type generator struct {
@@ -220,11 +215,8 @@ func (g *generator) finishRow(kept value) {
 
 // table declares a constant function of an index, which both targets can use in a template.
 func (g *generator) table(ctype, name string, items []string) {
-	if len(items) == 0 {
-		items = []string{"{}"}
-	}
 	fmt.Fprintf(&g.declarations, "DS_FN constexpr %s %s(int i) {\n  constexpr %[1]s all[] = {%[3]s};\n  return all[i];\n}\n",
-		ctype, name, strings.Join(items, ", "))
+		ctype, name, cmp.Or(strings.Join(items, ", "), "{}"))
 }
 
 func (g *generator) text() string {

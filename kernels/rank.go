@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -38,10 +39,7 @@ func (g *generator) rank(order []plan.SortKey) []string {
 // cell returns the value as a Cell.
 func (v value) cell() string {
 	ctype := map[string]string{"Text": "Text", "f32": "f64", "f64": "f64"}[v.ctype]
-	if ctype == "" {
-		ctype = "i128"
-	}
-	return fmt.Sprintf("cell(%s, %s)", v.as(ctype), v.isNull())
+	return fmt.Sprintf("cell(%s, %s)", v.as(cmp.Or(ctype, "i128")), v.isNull())
 }
 
 // Bins is the number of values of the byte by which Histogram counts.

@@ -100,11 +100,8 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
 	}
 	q, err := s.parse(ctx, f.Query)
-	if err != nil {
-		return cmp.Or(s.bindIndirect(ctx, statement), err)
-	}
-	if q.root.Has(writes) {
-		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
+	if err != nil || q.root.Has(writes) {
+		return cmp.Or(s.bindIndirect(ctx, statement), err, errNotSelect)
 	}
 	statement.Query, q.kept = f.Bare(), f.Keeps
 	refs, err := s.references(ctx, q)

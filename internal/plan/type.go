@@ -107,11 +107,7 @@ func (t Type) Exact() bool { return t.Size() > 0 && !t.Floating() }
 
 // Unsigned reports whether an exact type has no negative values.
 func (t Type) Unsigned() bool {
-	switch t.Kind {
-	case Boolean, Uint8, Uint16, Uint32, Uint64:
-		return true
-	}
-	return false
+	return t.Kind == Boolean || t.Kind == Uint8 || t.Kind == Uint16 || t.Kind == Uint32 || t.Kind == Uint64
 }
 
 // Infinity returns the integer that stands for infinity in a date or any kind of timestamp, whose

@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -31,10 +32,6 @@ func damagedPlan(cause error) error {
 
 // Lasting reports whether trying again, on any machine, would meet the same error.
 func Lasting(err error) bool {
-	for _, kind := range []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, source.ErrDamaged, source.ErrUnsupported, duck.ErrQuery} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return false
+	kinds := []error{ErrDamaged, ErrOutside, ErrCoverage, device.ErrValue, source.ErrChanged, source.ErrDamaged, source.ErrUnsupported, duck.ErrQuery}
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -56,10 +56,8 @@ type boundType struct {
 	} `json:"type_info"`
 }
 
-const (
-	// compoundKind stands for every type that a plan cannot name. It can name JSON and lists.
-	compoundKind plan.Kind = "nested, collated or named"
-)
+// compoundKind stands for every type that a plan cannot name. It can name JSON and lists.
+const compoundKind plan.Kind = "nested, collated or named"
 
 func (t boundType) translate() plan.Type {
 	switch {
