@@ -62,6 +62,9 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 	return e, nil
 }
 
+// Devices returns the engine's devices, for a lake's trickle.DeviceOptions to share. They close with the engine.
+func (e *Engine) Devices() *pool.Pool { return e.devices }
+
 // Close releases the engine, after any kernel that is being compiled has reached the cache. Results
 // stay usable until they are released.
 func (e *Engine) Close() error {

@@ -11,6 +11,45 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
+// element writes the loads of one value: a row's in a column, or an entry's in a look-up's table.
+// Each load adds the arguments that it needs.
+type element struct {
+	// pointer adds an argument that points to an array of the Column, and returns it.
+	pointer func(name, ctype string, address func(Column) uint64) string
+	// name is for the argument that points to the Data, and index says where the value is.
+	name, index string
+}
+
+func (x element) data(ctype string) string {
+	return x.pointer(x.name, ctype, func(c Column) uint64 { return c.Data })
+}
+
+// number loads so many bytes of the Data, as a C++ type of the family "i", "u" or "f".
+func (x element) number(family string, width int) string {
+	return fmt.Sprintf("load(%s + %s)", x.data(fmt.Sprint(family, 8*width)), x.index)
+}
+
+// valid loads the byte of the Valid array.
+func (x element) valid(name string) string {
+	return fmt.Sprintf("load(%s + %s)", x.pointer(name, "u8", func(c Column) uint64 { return c.Valid }), x.index)
+}
+
+// load loads a value that is stored whole. The width of text is that of its entry's number.
+func (x element) load(t plan.Type, width int) string {
+	switch {
+	case t.Textual():
+		return fmt.Sprintf("load_text(%s, %s, %s)", x.pointer("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
+			x.pointer("bytes", "u8", func(c Column) uint64 { return c.Bytes }), x.number("u", width))
+	case t.Floating():
+		return x.number("f", width)
+	case width == 16:
+		return fmt.Sprintf("load_wide(%s, %s)", x.data("u64"), x.index)
+	case t.Unsigned():
+		return x.number("u", width)
+	}
+	return x.number("i", width)
+}
+
 // column loads the row's value of an input.
 func (g *generator) column(e *plan.Expr) value {
 	if e.Ref.From == plan.FromLookups {
@@ -31,6 +70,40 @@ func (g *generator) column(e *plan.Expr) value {
 	if shape.Nullable {
 		v.null = g.let("bool", row.valid("valid")+" == 0")
 	}
+	return v
+}
+
+// The bits of an entry's outcome in a look-up's table. It has neither for NULL.
+const (
+	LookupValue   = 1
+	LookupFailure = 2
+)
+
+// lookUp loads the result of a function that the host has evaluated. Entry 0 of its table is for
+// NULL. The others are for each code of its column, or for each value from the least.
+func (g *generator) lookUp(e *plan.Expr) value {
+	index := e.Ref.Column
+	from := g.eval(g.lookups[index].Key)
+	entry := g.let("u32", unless(fmt.Sprintf("u32(%s) - u32(%s)", from.code, g.parameter("i64", "base", uint64(from.bounds.Min.Int64()-1))), from.null))
+	result := element{name: "results", index: entry, pointer: func(name, ctype string, address func(Column) uint64) string {
+		return g.argument("const "+ctype+"*", fmt.Sprint(name, len(g.program.args)), func(c *Chunk) uint64 { return address(c.Lookups[index]) })
+	}}
+	const codeBytes = 4
+	v, code := value{bounds: e.Type.Bounds()}, ""
+	switch {
+	case e.Ref.Coded:
+		code, v.bounds = result.number("u", codeBytes), plan.Between(0, g.spec.LookupCodes[index]-1)
+	case e.Type.Textual():
+		code = result.load(e.Type, codeBytes)
+	default:
+		code = result.load(e.Type, e.Type.Size())
+	}
+	v.ctype, v.bounds.Nullable = cType(e.Type, v.bounds), true
+	v.code = g.let(v.ctype, code)
+	outcome := g.let("u32", result.valid("outcomes"))
+	g.check(e, &v, fmt.Sprintf("%s == %d", outcome, LookupFailure), g.lookups[index].Name)
+	g.program.lookupFaults[uint64(len(g.program.faults))] = index
+	v.null = g.let("bool", fmt.Sprintf("%s != %d", outcome, LookupValue))
 	return v
 }
 

@@ -1,3 +1,10 @@
+// Package bind turns a statement into plans.
+//
+// [Bind] makes a [Statement]. One SELECT over one table is bound over a placeholder for that table (plan.go).
+// Anything more is searched for inner queries that can be, which are its parts (compose.go). What gets no plan
+// stays DuckDB's: [Statement.Around] runs what surrounds the parts, and [Statement.Run] the whole statement.
+//
+// Shards bind a [Portable] query, in an isolated database.
 package bind
 
 import (
@@ -6,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
@@ -13,12 +21,31 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
+// maxStatementBytes is the size beyond which a statement is an error.
+const maxStatementBytes = 256 << 20
+
 var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table, and only those are split: name a file, a registered table or a lake's table in FROM")
 
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
 func Bind(ctx context.Context, db *catalog.DB, sql string, args ...duck.Arg) (*Statement, error) {
 	return bindSQL(ctx, db, sql, args, true)
+}
+
+// Resolve returns a query with the paths that it names replaced by readers of their files, so that
+// on any connection it reads them as the session would. Every row of their text has been looked at,
+// since the caller cannot Reinfer. Names that the session does not know, and mistakes, are left as they
+// are. The query is good until the next statement is bound.
+func Resolve(ctx context.Context, db *catalog.DB, sql string) (string, error) {
+	for {
+		statement, err := bindSQL(ctx, db, sql, nil, false)
+		if err != nil {
+			return "", err
+		}
+		if rebind, err := statement.PrepareText(ctx, catalog.TextUse{Whole: true}); !rebind || err != nil {
+			return statement.safe, err
+		}
+	}
 }
 
 // bindSQL is Bind. Unless the session knows all the statement's tables, it takes no name for a folder's
@@ -130,6 +157,21 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 		}
 	}
 	return s.compose(ctx, statement, f, q.root, values)
+}
+
+// checkDepth fails for brackets far deeper than DuckDB allows. Its parser would say so too, but if
+// there is a mistake within them, only after a time that grows with the square of their depth.
+func (s binder) checkDepth(ctx context.Context, sql string) error {
+	depth, deepest := 0, 0
+	for t := range sqlparse.Lex(sql) {
+		depth += t.Nesting()
+		deepest = max(deepest, depth)
+	}
+	setting, _ := s.Text(ctx, "SELECT CAST(current_setting('max_expression_depth') AS VARCHAR)") // the statement would fail likewise
+	if limit, err := strconv.Atoi(setting); err == nil && deepest/2 > limit {
+		return catalog.InputError{Err: fmt.Errorf("the statement's brackets nest %d deep, and max_expression_depth is %d", deepest, limit)}
+	}
+	return nil
 }
 
 // writes reports whether a node is a statement within a query, such as a CTE that deletes.

@@ -20,6 +20,9 @@ import (
 // partFunction marks, in a statement's text, the place of a part's rows.
 const partFunction = "ducksplit_part"
 
+// maxAttempts bounds the views that are expanded, and the inner queries that are bound.
+const maxAttempts = 128
+
 // composer finds what can be split in a statement that is more than one SELECT over one table.
 //
 // It works on DuckDB's parse, with views and parameters expanded. From the outside in, it takes each
