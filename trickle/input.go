@@ -189,7 +189,7 @@ func (w *write) converted(ctx context.Context, s incoming, columns []schema.Colu
 
 // insert adds a batch that has all the table's columns, as new rows.
 func (w *write) insert(b batch) {
-	w.AddSpelt("SELECT NULL, * FROM "+b.from, b.count, each.Of(b.texts, func(row []sql.NullString) []sql.NullString {
+	w.Add("SELECT NULL, * FROM "+b.from, b.count, each.Of(b.texts, func(row []sql.NullString) []sql.NullString {
 		return append([]sql.NullString{{}}, row...)
 	}))
 	w.Inserted = b.count

@@ -42,7 +42,7 @@ func (l *Lake) Check(ctx context.Context) (compact.Findings, error) { return l.m
 
 // upkeep does the maintenance that a run's commit has made due.
 func (r *Run) upkeep(ctx context.Context, snapshot int64) (err error) {
-	for _, d := range r.txn.Drafts() {
+	for _, d := range r.txn.Drafts {
 		var failure error
 		switch {
 		case r.reordered[d]:

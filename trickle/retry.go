@@ -72,7 +72,7 @@ func (r *Run) restore(ctx context.Context, d *lake.Draft, before *lake.Table) er
 		}
 	}
 	d.Policy.Layout = d.Policy.Layout.Carry(replaced, d.Columns)
-	d.Add("SELECT NULL, "+schema.Refs(before.Columns)+" FROM "+rows, count)
+	d.Add("SELECT NULL, "+schema.Refs(before.Columns)+" FROM "+rows, count, nil)
 	return nil
 }
 
@@ -111,6 +111,6 @@ func (r *Run) revert(ctx context.Context, d *lake.Draft, snapshot int64) error {
 	back, err := r.txn.Scope.Hold(ctx, fmt.Sprintf(`SELECT row_id, %s FROM %s w ANTI JOIN %s o ON o.row_id = w.row_id %s
 		WHERE row_id IN (SELECT c2 FROM %s) OR row_id NOT IN (SELECT row_id FROM %s) ORDER BY row_id`,
 		schema.Refs(d.Columns), went.SQL(scope), rows, free, intact.From, brought))
-	d.Add("FROM "+back.From, back.Count)
+	d.Add("FROM "+back.From, back.Count, nil)
 	return err
 }

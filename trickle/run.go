@@ -142,7 +142,7 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 	if err := r.consolidate(ctx); err != nil {
 		return Outcome{}, err
 	}
-	for _, d := range r.txn.Drafts() {
+	for _, d := range r.txn.Drafts {
 		if r.replaying && d.Changed() {
 			return Outcome{}, fmt.Errorf("table %s: %w, %s", d.Name, ErrRetry, r.Freshness().Format(time.RFC3339Nano))
 		}

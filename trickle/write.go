@@ -266,6 +266,6 @@ func (w *write) apply(ctx context.Context, changes duck.Held) (replaced int64, e
 			replaced++
 		}
 	}
-	w.AddSpelt("SELECT "+sqltext.Commas(sqltext.Numbered(3+len(w.Columns), sqltext.ColumnName)[2:])+" FROM "+changes.From, changes.Count, texts)
+	w.Add("SELECT "+sqltext.Commas(sqltext.Numbered(3+len(w.Columns), sqltext.ColumnName)[2:])+" FROM "+changes.From, changes.Count, texts)
 	return replaced, err
 }

@@ -37,12 +37,12 @@ func (a *addresses) files() []int64 {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(a.bitmaps)), func(id int64) bool { return id < 0 || a.bitmaps[id].Count() == 0 })
 }
 
-// stored counts the rows that are in files, and those that are inlined.
-func (a *addresses) stored() (inFiles, inlined int64) {
+// inFiles counts the rows that are in files.
+func (a *addresses) inFiles() (count int64) {
 	for source, bitmap := range a.bitmaps {
 		if source >= 0 {
-			inFiles += bitmap.Count()
+			count += bitmap.Count()
 		}
 	}
-	return inFiles, int64(len(a.inlined))
+	return count
 }

@@ -195,8 +195,10 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 			args = []any{table.ID, probe.Before.UnixMicro()}
 		case t.outOfBounds(table, probe):
 			return
-		default:
-			condition, args = t.admitting(table, probe, condition)
+		default: // only the files whose bounds admit one of the values
+			excluded, bounds := t.excluded(table, probe)
+			condition += " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")"
+			args = bounds
 		}
 		// Apart, each of these is a range of an index.
 		for _, ended := range []string{"end_snapshot IS NULL", fmt.Sprint("end_snapshot > ", table.Snapshot)} {

@@ -62,10 +62,7 @@ func (d *Draft) Added() (count int64) {
 }
 
 // Removed returns the number of stored rows that Remove has taken out.
-func (d *Draft) Removed() int64 {
-	inFiles, inlined := d.removed.stored()
-	return inFiles + inlined
-}
+func (d *Draft) Removed() int64 { return d.removed.inFiles() + int64(len(d.removed.inlined)) }
 
 // Altered reports whether the commit will create the table or change its columns.
 func (d *Draft) Altered() bool { return d.Stored == nil || !sameColumns(d.Columns, d.Stored.Columns) }
@@ -115,18 +112,11 @@ func (d *Draft) number(c schema.Column) schema.Column {
 }
 
 // Add adds the rows of a query, which must give the same ones until the transaction ends. It has a
-// row id, or NULL for a new row, and then the draft's columns.
-func (d *Draft) Add(query string, rows int64) {
+// row id, or NULL for a new row, and then the draft's columns. texts, if not nil, is the same rows
+// from duck.Held.Spell. If they are then inlined, the commit runs no statement on DuckDB.
+func (d *Draft) Add(query string, rows int64, texts [][]sql.NullString) {
 	if rows > 0 {
-		d.batches = append(d.batches, batch{fmt.Sprintf("(%s) p(row_id, %s)", query, schema.Refs(d.Columns)), slices.Clone(d.Columns), rows, nil})
-	}
-}
-
-// AddSpelt is Add for rows that duck.Held.Spell may have given too, in the same form. If they are
-// then inlined, the commit runs no statement on DuckDB.
-func (d *Draft) AddSpelt(query string, rows int64, texts [][]sql.NullString) {
-	if d.Add(query, rows); rows > 0 {
-		d.batches[len(d.batches)-1].texts = texts
+		d.batches = append(d.batches, batch{fmt.Sprintf("(%s) p(row_id, %s)", query, schema.Refs(d.Columns)), slices.Clone(d.Columns), rows, texts})
 	}
 }
 
@@ -247,6 +237,6 @@ func (d *Draft) Consolidate(ctx context.Context, key []schema.Column) (updated i
 		delete(d.removed.bitmaps, int64(firstBatch-i))
 	}
 	d.batches = nil
-	d.Add("SELECT * EXCLUDE (c0, c1, c3) FROM "+pairs.From+" WHERE c0 IS NULL", left)
+	d.Add("SELECT * EXCLUDE (c0, c1, c3) FROM "+pairs.From+" WHERE c0 IS NULL", left, nil)
 	return updated, err
 }

@@ -16,8 +16,8 @@ import (
 
 // FileRef is a data file or a delete file, as the catalog names it.
 type FileRef struct {
-	ID, table int64
-	Path      string
+	ID   int64
+	Path string
 }
 
 // FileRefs returns the files of a kind, "data" or "delete", that meet a condition on f, whether
@@ -26,10 +26,10 @@ func (l *Lake) FileRefs(t Tx, kind, condition string) (files []FileRef) {
 	var f FileRef
 	var schema, table string
 	var relative [3]bool
-	t.Each(fmt.Sprintf(`SELECT f.%s_file_id, f.table_id, coalesce(s.path, ''), coalesce(s.path_is_relative, true),
+	t.Each(fmt.Sprintf(`SELECT f.%s_file_id, coalesce(s.path, ''), coalesce(s.path_is_relative, true),
 			coalesce(t.path, ''), coalesce(t.path_is_relative, true), f.path, f.path_is_relative
 		FROM ducklake_%[1]s_file f JOIN ducklake_table t ON t.table_id = f.table_id JOIN ducklake_schema s ON s.schema_id = t.schema_id
-		WHERE %s ORDER BY 1`, kind, condition), nil, []any{&f.ID, &f.table, &schema, &relative[0], &table, &relative[1], &f.Path, &relative[2]}, func() {
+		WHERE %s ORDER BY 1`, kind, condition), nil, []any{&f.ID, &schema, &relative[0], &table, &relative[1], &f.Path, &relative[2]}, func() {
 		f.Path = Resolve(Resolve(Resolve(l.DataPath, schema, relative[0]), table, relative[1]), f.Path, relative[2])
 		files = append(files, f)
 	})

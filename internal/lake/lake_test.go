@@ -85,7 +85,7 @@ func TestOnlyADraftThatReliesOnRowsConflicts(t *testing.T) {
 	l := laketest.Open(t)
 	laketest.Insert(t, l, 0, 2)
 	adder, added := laketest.Begin(t, l)
-	added.Add("SELECT NULL::BIGINT, 9::BIGINT", 1)
+	added.Add("SELECT NULL::BIGINT, 9::BIGINT", 1, nil)
 	remover, removed := laketest.Begin(t, l)
 	remove(t, remover, removed, "f1 = 0")
 	laketest.Insert(t, l, 5, 6)
@@ -101,7 +101,7 @@ func TestConsolidateLeavesOnlyTheNetChange(t *testing.T) {
 	laketest.Insert(t, l, 0, 3)
 	x, d := laketest.Begin(t, l)
 	remove(t, x, d, "true")
-	d.Add("SELECT NULL::BIGINT, range FROM range(1, 4)", 3)
+	d.Add("SELECT NULL::BIGINT, range FROM range(1, 4)", 3, nil)
 	if updated := must(d.Consolidate(t.Context(), nil)); updated != 0 || d.Added() != 1 || d.Removed() != 1 {
 		t.Errorf("%d updated, %d added and %d removed", updated, d.Added(), d.Removed())
 	}

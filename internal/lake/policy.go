@@ -57,7 +57,6 @@ func (t *Table) Base() *Table {
 
 func (t Tx) policy(table int64) (p Policy) {
 	var key, cluster string
-	var sort int64
 	version, soft := t.Additions(), "flag_column, soft_delete"
 	if version == 1 {
 		soft = fmt.Sprint(UnknownFlag, ", 0")
@@ -65,8 +64,8 @@ func (t Tx) policy(table int64) (p Policy) {
 	if version > 0 && t.One(`SELECT `+soft+`, kind, key_columns,
 			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
 			horizon_snapshot, cluster_columns, cluster_sort, cluster_bits, row_group_rows FROM ducksplit_table WHERE table_id = ?`,
-		[]any{table}, &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
-		p.Key, p.Layout.Cluster, p.Layout.Sort = t.parseIDs(key), t.parseIDs(cluster), sort != 0
+		[]any{table}, &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &p.Layout.Sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
+		p.Key, p.Layout.Cluster = t.parseIDs(key), t.parseIDs(cluster)
 	}
 	return p
 }

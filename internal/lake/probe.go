@@ -41,12 +41,6 @@ func (t Tx) excluded(table *Table, p *Probe) (string, []any) {
 	return "CASE WHEN s.table_id = ? AND s.column_id = ? THEN " + condition + " ELSE false END", []any{table.ID, p.Column.ID, low, high}
 }
 
-// admitting narrows a condition on f to the files whose bounds admit a value of a probe.
-func (t Tx) admitting(table *Table, p *Probe, condition string) (string, []any) {
-	excluded, args := t.excluded(table, p)
-	return condition + " AND NOT EXISTS (SELECT 1 FROM ducklake_file_column_stats s WHERE s.data_file_id = f.data_file_id AND " + excluded + ")", args
-}
-
 // outOfBounds reports whether a table has never held a value of a probe, as with rising ids. Other
 // clients start a column's bounds afresh when they widen its type.
 func (t Tx) outOfBounds(table *Table, p *Probe) bool {

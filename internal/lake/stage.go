@@ -40,8 +40,7 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the setting %s: %w", InliningLimit, err)
 	}
-	inFiles, _ := d.removed.stored()
-	s.inlineDeletes = inFiles < limit
+	s.inlineDeletes = d.removed.inFiles() < limit
 	if d.Added() == 0 {
 		return s, nil
 	}

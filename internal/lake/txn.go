@@ -41,16 +41,16 @@ type Txn struct {
 	Snapshot Snapshot
 	// Tables are those of the snapshot, and then those that it creates.
 	Tables []*Table
-	// Scope holds the rows of its drafts.
-	Scope *duck.Scope
+	// Drafts are those that Draft and Create have made, and Scope holds their rows.
+	Drafts []*Draft
+	Scope  *duck.Scope
 	// Author, Message and Extra go into its snapshot, and Freshness into the records of its writes.
 	Author, Message, Extra string
 	Freshness              time.Time
 	// Step, if not nil, is saved with the commit, and has any new snapshot added to its attempts.
 	Step *Step
 
-	lake   *Lake
-	drafts []*Draft
+	lake *Lake
 	// written holds the files that must go if the commit fails.
 	written []string
 }
@@ -67,12 +67,9 @@ func (l *Lake) Begin(ctx context.Context, snapshot int64) (*Txn, error) {
 // Close releases the transaction, committed or not.
 func (x *Txn) Close() { x.Scope.Close() }
 
-// Drafts returns the drafts that Draft and Create have made.
-func (x *Txn) Drafts() []*Draft { return x.drafts }
-
 // Draft returns the draft of the table that has a name, in any case.
 func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
-	for _, d := range x.drafts {
+	for _, d := range x.Drafts {
 		if sqltext.SameName(d.Name, name) {
 			return d, nil
 		}
@@ -86,7 +83,7 @@ func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
 	}
 	d := &Draft{Table: new(*stored), Stored: stored, Blind: true, txn: x}
 	d.Reset()
-	x.drafts = append(x.drafts, d)
+	x.Drafts = append(x.Drafts, d)
 	return d, nil
 }
 
@@ -111,7 +108,7 @@ func (x *Txn) Create(ctx context.Context, name string) (*Draft, error) {
 		table.path = table.schema.path + uuid.NewString() + "/"
 	}
 	d := &Draft{Table: table, txn: x}
-	x.drafts, x.Tables = append(x.drafts, d), append(x.Tables, table)
+	x.Drafts, x.Tables = append(x.Drafts, d), append(x.Tables, table)
 	return d, nil
 }
 
@@ -123,7 +120,7 @@ var plainName = regexp.MustCompile(`^[\w-]{1,128}$`)
 // the catalog failed at the very commit, which may then have happened.
 func (x *Txn) Commit(ctx context.Context) (snapshot Snapshot, err error) {
 	var all []*staged
-	for _, d := range x.drafts {
+	for _, d := range x.Drafts {
 		if !d.Changed() && d.Policy.equal(d.Stored.Policy) && d.expired.IsZero() {
 			continue
 		}

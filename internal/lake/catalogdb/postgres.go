@@ -1,6 +1,7 @@
 package catalogdb
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -141,13 +142,10 @@ var postgresTypes = map[string]string{
 }
 
 func (postgres) Declare(t schema.Type) string {
-	switch {
-	case t.Native || t.IsDecimal():
+	if t.Native || t.IsDecimal() {
 		return t.SQL()
-	case postgresTypes[t.Name] != "":
-		return postgresTypes[t.Name]
 	}
-	return "VARCHAR"
+	return cmp.Or(postgresTypes[t.Name], "VARCHAR")
 }
 
 func (postgres) Parameter(schema.Type) string { return "?" }

@@ -43,7 +43,7 @@ func Begin(t *testing.T, l *lake.Lake) (*lake.Txn, *lake.Draft) {
 // Insert commits the numbers from first to before end, and returns the table as it then is.
 func Insert(t *testing.T, l *lake.Lake, first, end int64) *lake.Table {
 	x, d := Begin(t, l)
-	d.Add(fmt.Sprintf("SELECT NULL::BIGINT, range FROM range(%d, %d)", first, end), end-first)
+	d.Add(fmt.Sprintf("SELECT NULL::BIGINT, range FROM range(%d, %d)", first, end), end-first, nil)
 	Must(x.Commit(t.Context()))
 	_, d = Begin(t, l)
 	return d.Stored

@@ -23,7 +23,8 @@ func DescribeRows(ctx context.Context, scope *duck.Scope, from, counted string, 
 		return 0, nil, err
 	}
 	for four := range slices.Chunk(aggregates[0][1:], 4) {
-		all = append(all, parseStats(four, rows))
+		values := ParseInt(four[0])
+		all = append(all, Stats{Values: values, Nulls: rows - values, NaN: four[1].String == "true", Min: four[2], Max: four[3]})
 	}
 	return ParseInt(aggregates[0][0]), all, nil
 }
@@ -120,7 +121,7 @@ func StatsOfTexts(t Type, rows [][]sql.NullString, column int) (s Stats) {
 	return s
 }
 
-// statsSQL returns the four aggregates that parseStats reads.
+// statsSQL returns four aggregates: the number of values, whether one is NaN, and the bounds.
 func statsSQL(c Column) string {
 	value, nan, t := c.Ref(), "false", c.Type
 	switch {
@@ -132,11 +133,6 @@ func statsSQL(c Column) string {
 		value, t = "NULL", Type{}
 	}
 	return fmt.Sprintf("CAST(count(%s) AS VARCHAR), CAST(%s AS VARCHAR), %s, %s", c.Ref(), nan, t.Text("min("+value+")"), t.Text("max("+value+")"))
-}
-
-func parseStats(aggregates []sql.NullString, rows int64) Stats {
-	values := ParseInt(aggregates[0])
-	return Stats{Values: values, Nulls: rows - values, NaN: aggregates[1].String == "true", Min: aggregates[2], Max: aggregates[3]}
 }
 
 // ContainsNaN returns the catalog's contains_nan, which is NULL for a type that has no NaN.
