@@ -98,15 +98,6 @@ func (p pipes) file(path string) (file, error) {
 	return f, errors.Join(err, pipe.Close())
 }
 
-// open returns the query for the rows at a path that a SELECT names.
-func (p pipes) open(ctx context.Context, db *catalog.DB, scope *duck.Scope, path string) (string, error) {
-	f, err := p.file(path)
-	if err != nil {
-		return "", err
-	}
-	return f.open(ctx, db, scope, nil)
-}
-
 func (p pipes) close() {
 	for _, f := range p {
 		f.saved.Close()

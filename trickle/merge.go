@@ -31,13 +31,9 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 		if at := schema.FindID(w.Columns, w.Policy.Flag); at >= 0 {
 			state = fmt.Sprintf("SELECT * REPLACE (coalesce(%[1]s, false) AS %[1]s) FROM (%s)", w.Columns[at].Ref(), state)
 		}
-		flag := ""
-		if c := flagOf(w.Table); c != nil {
-			flag = c.Ref()
-		}
 		doubted, err := w.doubtedFlags(ctx, key)
 		if err == nil {
-			err = w.merge(ctx, "("+state+")", key, flag)
+			err = w.merge(ctx, "("+state+")", key)
 		}
 		if err != nil {
 			return err
@@ -48,7 +44,7 @@ func (r *Run) Merge(ctx context.Context, table string, in Input, opts WriteOptio
 
 // merge reads the new state once. The diff takes out the rows that are as they were, and a join by
 // key sorts the rest into inserts, updates and deletes.
-func (w *write) merge(ctx context.Context, state string, key []schema.Column, flag string) error {
+func (w *write) merge(ctx context.Context, state string, key []schema.Column) error {
 	old, count, err := w.Rows(ctx, w.scope, nil)
 	if err != nil {
 		return err
@@ -78,7 +74,7 @@ func (w *write) merge(ctx context.Context, state string, key []schema.Column, fl
 		len(fresh.Fields), len(fresh.Fields)+1, len(fresh.Fields)+2, schema.Refs(w.Columns), stale.From)
 	var paired int64
 	if fresh.Count > 0 {
-		if paired, err = w.mergeFresh(ctx, state, left, old, key, flag); err != nil {
+		if paired, err = w.mergeFresh(ctx, state, left, old, key); err != nil {
 			return err
 		}
 	}
@@ -86,11 +82,12 @@ func (w *write) merge(ctx context.Context, state string, key []schema.Column, fl
 		return nil
 	}
 	vanished := fmt.Sprintf("FROM %s o ANTI JOIN %s n ON %s", old, state, equalKeys(key))
-	if flag == "" {
+	flag := flagOf(w.Table)
+	if flag == nil {
 		w.Deleted, err = w.Remove(ctx, "SELECT source, pos "+vanished)
 		return err
 	}
-	flagged, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT * REPLACE (true AS %[1]s) %s WHERE %[1]s IS NOT TRUE", flag, vanished))
+	flagged, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT * REPLACE (true AS %[1]s) %s WHERE %[1]s IS NOT TRUE", flag.Ref(), vanished))
 	if err == nil {
 		w.Deleted, err = w.apply(ctx, flagged)
 	}
@@ -99,14 +96,14 @@ func (w *write) merge(ctx context.Context, state string, key []schema.Column, fl
 
 // mergeFresh makes the inserts and updates among the rows that the diff has left. It returns the
 // number of old rows whose keys are among them.
-func (w *write) mergeFresh(ctx context.Context, state string, left diff.Result, old string, key []schema.Column, flag string) (paired int64, err error) {
+func (w *write) mergeFresh(ctx context.Context, state string, left diff.Result, old string, key []schema.Column) (paired int64, err error) {
 	count := left.Fresh.Count
 	if err := w.checkKeys(ctx, state, key, "the input", inputRemedy); err != nil {
 		return 0, err
 	}
 	returned := "false"
-	if flag != "" {
-		returned = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag)
+	if flag := flagOf(w.Table); flag != nil {
+		returned = fmt.Sprintf("o.%s AND NOT n.%[1]s", flag.Ref())
 	}
 	changes, err := w.run.txn.Scope.Hold(ctx, fmt.Sprintf("SELECT o.source, o.pos, o.row_id, n.*, %s FROM %s n LEFT JOIN %s o ON %s WHERE o.pos IS NULL OR NOT %s",
 		returned, state, old, equalKeys(key), schema.Same("o", "n", schema.Without(w.Columns, key))))

@@ -99,7 +99,11 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 		case !slices.Contains(paths, word):
 			continue
 		default:
-			if query, err = n.pipes.open(ctx, n.db, scope, word); errors.Is(err, os.ErrNotExist) {
+			var f file
+			if f, err = n.pipes.file(word); err == nil {
+				query, err = f.open(ctx, n.db, scope, nil)
+			}
+			if errors.Is(err, os.ErrNotExist) {
 				continue // it may be no path at all, and otherwise DuckDB reports it
 			}
 		}
@@ -117,12 +121,9 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 
 // find returns the table that a word refers to, if any, and the suffix that follows its name.
 func (n *names) find(word string) (*lake.Table, string) {
-	if table := lake.Lookup(n.txn.Tables, word); table != nil {
-		return table, ""
-	}
 	name, suffix := cutSuffix(word)
-	if suffix == "" {
-		return nil, ""
+	if table := lake.Lookup(n.txn.Tables, word); table != nil || suffix == "" {
+		return table, ""
 	}
 	return lake.Lookup(n.txn.Tables, name), suffix
 }
@@ -157,11 +158,6 @@ func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table
 	if err != nil || suffix != lake.StampedSuffix {
 		return "SELECT " + lake.Named(d.Columns) + " FROM " + rows, err
 	}
-	return n.stamped(ctx, scope, d, rows)
-}
-
-// stamped gives each row the freshness of the write that its id comes from.
-func (n *names) stamped(ctx context.Context, scope *duck.Scope, d *lake.Draft, rows string) (string, error) {
 	if Kind(d.Policy.Kind) != Append {
 		return "", fmt.Errorf("%w: only the rows of an append table carry a freshness", ErrKind)
 	}
