@@ -102,15 +102,12 @@ func (l *checkLines) print(line string) {
 }
 
 func (l *checkLines) endTable() {
+	verdict := "ok  "
+	if l.right < l.tried {
+		verdict = "FAIL"
+	}
 	if l.tried > 0 {
-		l.print(fmt.Sprintf("%s  %s; %d of %d right", verdict(l.right == l.tried), l.table, l.right, l.tried))
+		l.print(fmt.Sprintf("%s  %s; %d of %d right", verdict, l.table, l.right, l.tried))
 	}
 	l.right, l.tried = 0, 0
-}
-
-func verdict(ok bool) string {
-	if ok {
-		return "ok  "
-	}
-	return "FAIL"
 }

@@ -36,7 +36,7 @@ Statements before it, such as SET and CREATE VIEW, run here first.`,
 		return d, err
 	}), "lost-after", "give a silent worker's task to another after this long (default 30s)")
 	progress := flags.Bool("progress", display.IsTerminal(os.Stderr), "count the shards on standard error")
-	cmd.Args = func(_ *cobra.Command, args []string) error { return cmp.Or(planning.Check(args), m.check()) }
+	cmd.Args = func(_ *cobra.Command, args []string) error { return cmp.Or(planning.CheckScript(args), m.check()) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		return to.With(ctx, func(out *cli.Output) error {

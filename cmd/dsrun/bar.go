@@ -8,11 +8,13 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 const (
 	barWidth             = 30
 	deviceCell, hostCell = "█", "░"
+	green, yellow        = 32, 33
 )
 
 // bar draws the table from its first row to its last. An arm that took any rows gets a cell.
@@ -26,10 +28,7 @@ func bar(report ducksplit.Report) (device, host string) {
 }
 
 func shares(report ducksplit.Report) string {
-	arms := make([]string, len(report.Arms))
-	for i, arm := range report.Arms {
-		arms[i] = arm.Engine + " " + display.Count(arm.Rows, "row")
-	}
+	arms := each.Of(report.Arms, func(arm ducksplit.ArmReport) string { return arm.Engine + " " + display.Count(arm.Rows, "row") })
 	return strings.Join(arms, ", ")
 }
 
@@ -39,7 +38,7 @@ func account(report ducksplit.Report) string {
 		return elapsed(report)
 	}
 	device, host := bar(report)
-	return elapsed(report) + "  " + display.Green.Paint(os.Stderr, device) + display.Yellow.Paint(os.Stderr, host) + "  " + shares(report)
+	return elapsed(report) + "  " + display.Paint(os.Stderr, green, device) + display.Paint(os.Stderr, yellow, host) + "  " + shares(report)
 }
 
 func elapsed(report ducksplit.Report) string {

@@ -136,7 +136,7 @@ func (r *deltaReader) consume(ctx context.Context, lake *trickle.Lake, table str
 
 func (r *deltaReader) print(ctx context.Context, delta *trickle.Delta, rows *trickle.Rows) (err error) {
 	// Only the report can tell a script that the rows which are gone are not among the deletes.
-	if delta.IsFull && !delta.IsFirst && r.out.Reports() == nil && !r.opts.SkipRest && (r.view == "deletes" || r.view == "upserts" && r.opts.Advance) {
+	if delta.IsFull && !delta.IsFirst && r.out.Reports == nil && !r.opts.SkipRest && (r.view == "deletes" || r.view == "upserts" && r.opts.Advance) {
 		remedy := "with --refresh"
 		if r.since != nil {
 			remedy = "with --view upserts"
@@ -147,8 +147,8 @@ func (r *deltaReader) print(ctx context.Context, delta *trickle.Delta, rows *tri
 	if delta.IsFull {
 		r.PrintErrln("note: the delta is full: it is the whole table, and takes the place of all that was read before")
 	}
-	if r.out.Reports() != nil {
-		err = display.WriteJSON(r.out.Reports(), deltaReport{delta.IsFull, delta.From, delta.To}, "")
+	if r.out.Reports != nil {
+		err = display.WriteJSON(r.out.Reports, deltaReport{delta.IsFull, delta.From, delta.To}, "")
 	}
 	if err = cmp.Or(err, r.out.Add(ctx, lakeRows{rows})); err != nil {
 		return err

@@ -220,9 +220,9 @@ func (d *demo) show(ctx context.Context, page io.Writer, query string) error {
 			lines = append(lines, []string{m.label, device + host, elapsed(report), fmt.Sprintf("%.2fx", alone/report.Seconds), shares(report)})
 		}
 	}
-	fmt.Fprintln(page)
-	if err := display.PrintAligned(page, lines, 2, 3); err != nil || len(lines) == 1 {
-		return err
+	fmt.Fprint(page, "\n", display.Aligned(lines, 2, 3))
+	if len(lines) == 1 {
+		return nil
 	}
 	fmt.Fprintln(page, "Every run gave DuckDB's answer.")
 	return d.engine.Unpin(ctx, "lineitem")

@@ -100,11 +100,10 @@ func (e *editor) remember(lines []string) {
 	if e.liner == nil {
 		return
 	}
-	joined := strings.Join(lines, " ")
 	if !slices.ContainsFunc(lines[:len(lines)-1], func(line string) bool {
 		return strings.Contains(line, "--") || strings.ContainsAny(line, `\$`) || strings.Count(line, "'")%2+strings.Count(line, `"`)%2 > 0
 	}) {
-		lines = []string{joined}
+		lines = []string{strings.Join(lines, " ")}
 	}
 	for _, line := range lines {
 		e.liner.AppendHistory(line)

@@ -45,30 +45,26 @@ func explainCommand() *cobra.Command {
 			if *asJSON {
 				return display.WriteJSON(cmd.OutOrStdout(), x, "  ")
 			}
-			return printExplanation(cmd.OutOrStdout(), x)
+			_, err = io.WriteString(cmd.OutOrStdout(), describeStatement(x))
+			return err
 		})
 	}
 	return cmd
 }
 
-func printExplanation(to io.Writer, x ducksplit.Explanation) error {
+func describeStatement(x ducksplit.Explanation) string {
 	if len(x.Parts) == 0 {
-		return printPlan(to, x)
+		return describePlan(x)
 	}
+	var text string
 	for i, part := range x.Parts {
-		if err := printPlan(to, part.Explanation, []string{fmt.Sprint("Part ", i+1), display.Escape(part.SQL)}); err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintln(to); err != nil {
-			return err
-		}
+		text += describePlan(part.Explanation, []string{fmt.Sprint("Part ", i+1), display.Escape(part.SQL)}) + "\n"
 	}
-	_, err := fmt.Fprintln(to, "DuckDB runs the rest of the statement.")
-	return err
+	return text + "DuckDB runs the rest of the statement.\n"
 }
 
-// printPlan prints the explanation of one plan, after some rows.
-func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
+// describePlan lays out the explanation of one plan, after some rows.
+func describePlan(x ducksplit.Explanation, rows ...[]string) string {
 	add := func(label string, lines ...string) {
 		for _, line := range lines {
 			rows, label = append(rows, []string{label, display.Escape(line)}), ""
@@ -94,9 +90,8 @@ func printPlan(to io.Writer, x ducksplit.Explanation, rows ...[]string) error {
 	add("Partial", x.Partial...)
 	add("Arms", strings.Join(x.Arms, ", then "))
 	add(grounds, display.OneLine(x.Grounds))
-	err := display.PrintAligned(to, rows)
-	if err == nil && x.RowProgram != "" {
-		_, err = fmt.Fprintf(to, "\n%s\n", strings.TrimSpace(x.RowProgram))
+	if x.RowProgram == "" {
+		return display.Aligned(rows)
 	}
-	return err
+	return display.Aligned(rows) + "\n" + strings.TrimSpace(x.RowProgram) + "\n"
 }

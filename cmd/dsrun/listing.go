@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/trickle"
@@ -83,10 +84,7 @@ func tablesCommand() *cobra.Command {
 		}
 		tables, err := view.Tables(ctx)
 		for _, t := range tables {
-			var columns []string
-			for _, column := range t.Columns {
-				columns = append(columns, column.Name+" "+column.Type)
-			}
+			columns := each.Of(t.Columns, func(c trickle.Column) string { return c.Name + " " + c.Type })
 			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", "),
 				t.SoftDelete, strings.Join(t.ClusterBy, ",")})
 		}

@@ -25,7 +25,7 @@ it, such as SET and CREATE VIEW, run first.`,
 	var path string
 	planning := cli.AddPlanFlags(cmd.Flags())
 	cmd.Flags().VarP(cli.Value(&path, "PLAN", cli.ParsePath), "output", "o", "where to write the plan (default standard output)")
-	cmd.Args = func(_ *cobra.Command, args []string) error { return planning.Check(args) }
+	cmd.Args = func(_ *cobra.Command, args []string) error { return planning.CheckScript(args) }
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return planning.WithPlan(cmd.Context(), args, func(_ *ducksplit.Engine, plan *ducksplit.Plan) error {
 			if err := outfile.Save(cmd.Context(), cmp.Or(path, "-"), plan.Bytes); err != nil || path == "" || path == "-" {

@@ -65,9 +65,6 @@ func completeChoices(cmd *cobra.Command) {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(strings.Split(kind, "|"), cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
-	for _, sub := range cmd.Commands() {
-		completeChoices(sub)
-	}
 }
 
 // ParseSize reads a positive number of bytes, such as 512MiB or 2GB.

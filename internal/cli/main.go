@@ -34,13 +34,8 @@ const (
 
 type usageError struct{ error }
 
-// Usage marks an error as wrong usage. It returns nil for nil.
-func Usage(err error) error {
-	if err == nil {
-		return nil
-	}
-	return usageError{err}
-}
+// Usage marks an error as wrong usage.
+func Usage(err error) error { return usageError{err} }
 
 // Main runs a program's root command, prints its error, and exits. Commands do their work in RunE;
 // any error before that is wrong usage. Their context ends on SIGINT, SIGTERM or SIGHUP. They get a
@@ -49,8 +44,7 @@ func Main(root *cobra.Command) {
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.SetArgs(arguments())
 	started := false
-	onStart(root, func() { started = true })
-	completeChoices(root)
+	prepare(root, func() { started = true })
 	p, ctx := startProcess()
 	cmd, err := root.ExecuteContextC(ctx)
 	if stop, ok := errors.AsType[signalError](context.Cause(ctx)); ok {
@@ -59,7 +53,7 @@ func Main(root *cobra.Command) {
 	if errors.Is(err, syscall.EPIPE) { // the reader has seen enough
 		p.exit(statusSignalled + int(syscall.SIGPIPE))
 	}
-	if !started {
+	if err != nil && !started {
 		err = Usage(err)
 	}
 	status := statusOf(err)
@@ -72,8 +66,9 @@ func Main(root *cobra.Command) {
 	p.exit(status)
 }
 
-// onStart has every command call start before its RunE.
-func onStart(cmd *cobra.Command, start func()) {
+// prepare gives every command its completions, and has it call start before its RunE.
+func prepare(cmd *cobra.Command, start func()) {
+	completeChoices(cmd)
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			start()
@@ -81,7 +76,7 @@ func onStart(cmd *cobra.Command, start func()) {
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		onStart(sub, start)
+		prepare(sub, start)
 	}
 }
 

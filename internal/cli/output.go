@@ -71,10 +71,11 @@ type printable interface {
 
 // Output takes the results and the reports of a run.
 type Output struct {
-	format ducksplit.Format
-	// reports is nil if none are wanted.
-	results, reports *outfile.File
-	count            int
+	format  ducksplit.Format
+	results *outfile.File
+	// Reports is nil if none are wanted.
+	Reports *outfile.File
+	count   int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
 	held printable
 	// Whole has even a terminal get all of a table.
@@ -83,33 +84,22 @@ type Output struct {
 
 // With calls use with the output, and then discards what that has not committed. It creates the files
 // first, so that a bad path wastes no work.
-func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) error {
-	o, err := f.open(ctx)
-	if err != nil {
+func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) (err error) {
+	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path))}
+	defer o.close()
+	if o.results, err = outfile.Create(cmp.Or(f.path, "-")); err != nil {
 		return err
 	}
-	defer o.close()
-	return use(o)
-}
-
-func (f *OutputFlags) open(ctx context.Context) (_ *Output, err error) {
-	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path))}
-	if o.results, err = outfile.Create(cmp.Or(f.path, "-")); err != nil {
-		return nil, err
-	}
-	switch o.reports, err = outfile.Create(f.report); {
+	switch o.Reports, err = outfile.Create(f.report); {
 	case err != nil:
+		return err
 	case isBinary(o.format) && display.IsTerminal(o.results.Stream()):
-		err = Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
-	case o.reports.Replaces(o.results):
-		err = Usage(errors.New("-o and --report name the same file"))
-	}
-	if err != nil {
-		o.close()
-		return nil, err
+		return Usage(fmt.Errorf("%s is binary, and not for a terminal: use -o FILE", o.format))
+	case o.Reports.Replaces(o.results):
+		return Usage(errors.New("-o and --report name the same file"))
 	}
 	context.AfterFunc(ctx, o.closeFiles) // the process may have to exit before the statement returns
-	return o, nil
+	return use(o)
 }
 
 // Add takes a result that has columns.
@@ -156,12 +146,9 @@ func (o *Output) Only(ctx context.Context, result printable) error {
 	return o.Commit(ctx)
 }
 
-// Reports returns the file for reports, or nil if none are wanted.
-func (o *Output) Reports() *outfile.File { return o.reports }
-
 // Record adds a line to the report, where it stays even if a later statement fails.
 func (o *Output) Record(report ducksplit.Report) error {
-	return o.reports.Fill(func(to io.Writer) error { return display.WriteJSON(to, report, "") })
+	return o.Reports.Fill(func(to io.Writer) error { return display.WriteJSON(to, report, "") })
 }
 
 // Commit puts the files in place, once every statement has succeeded.
@@ -172,7 +159,7 @@ func (o *Output) Commit(ctx context.Context) (err error) {
 		err = fmt.Errorf("no statement returned a result to write as %s", o.format)
 	}
 	if err == nil {
-		err = o.reports.Commit()
+		err = o.Reports.Commit()
 	}
 	if err != nil {
 		return err
@@ -189,5 +176,5 @@ func (o *Output) close() {
 
 func (o *Output) closeFiles() {
 	o.results.Close()
-	o.reports.Close()
+	o.Reports.Close()
 }

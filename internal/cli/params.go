@@ -25,9 +25,6 @@ var (
 
 // with returns the values with one more: NAME=VALUE, or a VALUE for the first number that has none.
 func (p Params) with(text string) (Params, error) {
-	if p == nil {
-		p = Params{}
-	}
 	var name string
 	if match := namedParam.FindStringSubmatch(text); match != nil {
 		name, text = sqltext.Fold(match[1]), match[2]

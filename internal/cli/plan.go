@@ -14,14 +14,14 @@ import (
 
 // PlanFlags are the flags of the commands that cut SQL into shards.
 type PlanFlags struct {
-	session *SessionFlags
-	opts    ducksplit.PlanOptions
+	*SessionFlags
+	opts ducksplit.PlanOptions
 }
 
 // AddPlanFlags adds --shards to a session's flags. Those for its arms are taken but not shown, since it is
 // for each shard's machine to choose its own.
 func AddPlanFlags(flags *pflag.FlagSet) *PlanFlags {
-	p := &PlanFlags{session: AddSessionFlags(flags)}
+	p := &PlanFlags{SessionFlags: AddSessionFlags(flags)}
 	for _, name := range []string{"device", "gpu", "device-memory", "share", "strict"} {
 		flags.Lookup(name).Hidden = true
 	}
@@ -35,28 +35,24 @@ func AddPlanFlags(flags *pflag.FlagSet) *PlanFlags {
 	return p
 }
 
-// Check is the command's test of its arguments.
-func (p *PlanFlags) Check(args []string) error { return p.session.CheckScript(args) }
-
 // WithPlan runs a script's leading statements, and calls use with the plan of its last.
 func (p *PlanFlags) WithPlan(ctx context.Context, args []string, use func(*ducksplit.Engine, *ducksplit.Plan) error) error {
-	s := p.session
-	script, err := s.Script(args)
+	script, err := p.Script(args)
 	if err != nil {
 		return err
 	} else if len(script) == 0 {
 		return Usage(errors.New("there is no statement to plan"))
 	}
-	return s.WithEngine(ctx, func(engine *ducksplit.Engine) error {
+	return p.WithEngine(ctx, func(engine *ducksplit.Engine) error {
 		last := len(script) - 1
 		for i, sql := range script[:last] {
-			result, err := engine.Query(ctx, sql, ducksplit.QueryOptions{}, s.Params.Of(sql)...)
+			result, err := engine.Query(ctx, sql, ducksplit.QueryOptions{}, p.Params.Of(sql)...)
 			if err != nil {
 				return fmt.Errorf("statement %d: %w", i+1, err)
 			}
 			result.Release()
 		}
-		plan, err := engine.Plan(ctx, script[last], p.opts, s.Params.Of(script[last])...)
+		plan, err := engine.Plan(ctx, script[last], p.opts, p.Params.Of(script[last])...)
 		if err != nil {
 			return err
 		}

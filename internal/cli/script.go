@@ -10,18 +10,14 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/ducksplit/ducksplit"
 )
 
-// readScript returns the statements of the argument, or else of the file, or else of standard input.
-func readScript(args []string, file string) ([]string, error) {
+// readScript returns the text of the argument, or else of the file, or else of standard input.
+func readScript(args []string, file string) (script string, err error) {
 	var data []byte
-	var err error
 	switch {
 	case len(args) > 0:
-		statements, _ := ducksplit.Statements(args[0])
-		return statements, nil
+		return args[0], nil
 	case file == "" || file == "-":
 		file = "standard input"
 		data, err = io.ReadAll(os.Stdin)
@@ -29,14 +25,12 @@ func readScript(args []string, file string) ([]string, error) {
 		data, err = os.ReadFile(file)
 	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	script, err := decodeScript(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+	if script, err = decodeScript(data); err != nil {
+		return "", fmt.Errorf("%s: %w", file, err)
 	}
-	statements, _ := ducksplit.Statements(script)
-	return statements, nil
+	return script, nil
 }
 
 // decodeScript returns the text of a file as UTF-8 with LF line ends, however an editor saved it.

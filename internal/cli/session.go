@@ -30,12 +30,11 @@ type namedPath struct{ name, path string }
 
 // AddSessionFlags adds them.
 func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
-	s := &SessionFlags{}
+	s := &SessionFlags{Params: Params{}}
 	flags.SortFlags = false
 	flags.VarP(Value(&s.file, "FILE", ParsePath), "file", "f", "read the SQL from a file, or from standard input for -")
 	flags.Var(Value(&s.tables, "NAME=PATH", s.withTable), "table", "a file, glob or folder as a table, or standard input for -; repeatable")
-	flags.Var(Value(&s.Params, "[NAME=]VALUE", func(text string) (Params, error) { return s.Params.with(text) }),
-		"param", "the value of $NAME, or of the next ?; repeatable")
+	flags.Var(Value(&s.Params, "[NAME=]VALUE", s.Params.with), "param", "the value of $NAME, or of the next ?; repeatable")
 	flags.Var(Value(&s.lake.Folder, "LAKE", ParsePath), "lake", "a lake's folder, whose tables the SQL sees by name")
 	flags.Var(Value(&s.at, "SNAPSHOT|TIME", ParseMoment), "at", "see the lake as it was then")
 	CatalogFlag(flags, &s.lake.Catalog)
@@ -67,10 +66,11 @@ func (s *SessionFlags) readsTable() bool {
 
 // Script returns the statements to run.
 func (s *SessionFlags) Script(args []string) ([]string, error) {
-	script, err := readScript(args, s.file)
+	text, err := readScript(args, s.file)
 	if err != nil {
 		return nil, err
 	}
+	script, _ := ducksplit.Statements(text)
 	return script, s.Params.checkUsed(script)
 }
 

@@ -27,10 +27,7 @@ func PrintDiagnosis(to io.Writer, d ducksplit.Diagnosis) error {
 	}
 	add(ducksplit.CUDA, d.CUDA)
 	add(ducksplit.CPU, d.CPU)
-	if err := PrintAligned(to, rows); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(to, "\nThe best device is %s.\n", DescribeDevice(d.Device))
+	_, err := fmt.Fprintf(to, "%s\nThe best device is %s.\n", Aligned(rows), DescribeDevice(d.Device))
 	return err
 }
 

@@ -196,19 +196,22 @@ func (l layout) print(out *bufio.Writer, row []string) error {
 	return out.WriteByte('\n')
 }
 
-// PrintAligned prints rows in columns, with those of the given indexes aligned on the right.
-func PrintAligned(to io.Writer, rows [][]string, right ...int) error {
-	columns, out := make(layout, len(rows[0])), bufio.NewWriter(to)
+// Aligned lays rows out in columns, with those of the given indexes aligned on the right.
+func Aligned(rows [][]string, right ...int) string {
+	columns := make(layout, len(rows[0]))
 	for _, i := range right {
 		columns[i].right = true
 	}
 	for _, row := range rows {
 		columns.fit(row)
 	}
+	var text strings.Builder
+	out := bufio.NewWriter(&text)
 	for _, row := range rows {
 		_ = columns.print(out, row)
 	}
-	return out.Flush()
+	_ = out.Flush() // into memory
+	return text.String()
 }
 
 // Count spells a number of things, such as "1 row" or "6,001,215 rows".

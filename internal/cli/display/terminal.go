@@ -1,6 +1,7 @@
 package display
 
 import (
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -27,19 +28,10 @@ func CanRedraw(file *os.File) bool { return IsTerminal(file) && os.Getenv("TERM"
 // EraseLine is the sequence that empties the line of such a terminal.
 const EraseLine = "\r\x1b[K"
 
-// Colour is a parameter of the escape sequence that sets a terminal's style.
-type Colour string
-
-// The colours.
-const (
-	Green  Colour = "32"
-	Yellow Colour = "33"
-)
-
-// Paint returns text in the colour, if the file is a terminal and NO_COLOR does not forbid it.
-func (c Colour) Paint(file *os.File, text string) string {
+// Paint returns text in an ANSI colour, if the file is a terminal and NO_COLOR does not forbid it.
+func Paint(file *os.File, colour int, text string) string {
 	if text == "" || !CanRedraw(file) || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
-	return "\x1b[" + string(c) + "m" + text + "\x1b[m"
+	return fmt.Sprintf("\x1b[%dm%s\x1b[m", colour, text)
 }
