@@ -58,7 +58,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 		return nil, err
 	}
 	defer m.close()
-	r := &runner{opts: opts, device: m.device(), backend: m.backend(), report: &Report{Machine: m.Machine, Cases: []Case{}, Repeat: opts.Repeat}}
+	r := &runner{opts: opts, device: m.Device, backend: m.backend(), report: &Report{Machine: m.Machine, Cases: []Case{}, Repeat: opts.Repeat}}
 	if len(opts.Queries) == 0 {
 		r.report.Scale = opts.Scale
 	}

@@ -3,13 +3,13 @@ package bench
 import (
 	"cmp"
 	"context"
-	"io/fs"
 	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/storage"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -54,25 +54,21 @@ func (l *benchLake) write(ctx context.Context, write verb, in trickle.Input, opt
 	return run, cmp.Or(err, expect("what the write did", got, want))
 }
 
-func (l *benchLake) parquetBytes() (bytes int64, err error) {
-	err = filepath.WalkDir(l.folder, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || filepath.Ext(path) != ".parquet" {
-			return err
+func (l *benchLake) parquetBytes(ctx context.Context) (bytes int64, err error) {
+	files, err := new(storage.Store).List(ctx, l.folder)
+	for _, file := range files {
+		if filepath.Ext(file.Path) == ".parquet" {
+			bytes += file.Size
 		}
-		info, err := entry.Info()
-		if err == nil {
-			bytes += info.Size()
-		}
-		return err
-	})
+	}
 	return bytes, err
 }
 
 // weighed adds to a write the Parquet that it makes.
-func (l *benchLake) weighed(write func() (sample, error)) (sample, error) {
-	before, early := l.parquetBytes()
+func (l *benchLake) weighed(ctx context.Context, write func() (sample, error)) (sample, error) {
+	before, early := l.parquetBytes(ctx)
 	run, err := write()
-	after, late := l.parquetBytes()
+	after, late := l.parquetBytes(ctx)
 	run.parquetBytes = after - before
 	return run, cmp.Or(err, early, late)
 }
@@ -103,7 +99,7 @@ func (r *runner) timeWrite(ctx context.Context, folder string, write verb, in tr
 	}
 	defer l.close()
 	peak := watchMemory()
-	run, err := l.weighed(func() (sample, error) { return l.write(ctx, write, in, opts, want) })
+	run, err := l.weighed(ctx, func() (sample, error) { return l.write(ctx, write, in, opts, want) })
 	if run.peakBytes = peak(); err != nil {
 		return run, err
 	}

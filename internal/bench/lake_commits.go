@@ -62,7 +62,7 @@ func (r *runner) compareCommits(ctx context.Context, c *Pair, folder string, wri
 				return fmt.Errorf("%s: %w", by.what, err)
 			}
 		}
-		lakes[i], sides[i] = l, contender{by.what, func(context.Context) (sample, error) { return l.weighed(commit) }}
+		lakes[i], sides[i] = l, contender{by.what, func(ctx context.Context) (sample, error) { return l.weighed(ctx, commit) }}
 	}
 	// One commit is too short to be a repeat.
 	err := c.compare(ctx, r.opts.Repeat*int(min(20, r.opts.size(200, 2))), sides[0], sides[1])

@@ -26,15 +26,15 @@ type Machine struct {
 	Threads   int    `json:"threads"`
 	DuckDB    string `json:"duckdb"`
 	// Device is "cuda", "cpu" or "none", and Description is its back end's.
-	Device      string `json:"device"`
-	Description string `json:"description,omitempty"`
+	Device      ducksplit.Device `json:"device"`
+	Description string           `json:"description,omitempty"`
 	// Simulated says that the GPU is the test GPU, whose times mean nothing.
 	Simulated bool `json:"simulated"`
 }
 
 func (m Machine) String() string {
 	text := fmt.Sprintf("%s, %d threads on %d cores; DuckDB %s; device %s", m.Processor, m.Threads, m.Cores, m.DuckDB, m.Device)
-	if m.Device == string(ducksplit.CUDA) {
+	if m.Device == ducksplit.CUDA {
 		text += ": " + m.Description
 	}
 	return text
@@ -61,7 +61,7 @@ type machine struct {
 func openMachine(opts ducksplit.Options) (*machine, error) {
 	m := &machine{Machine: Machine{
 		Processor: cmp.Or(strings.TrimSpace(cpuid.CPU.BrandName), runtime.GOARCH), Cores: runtime.NumCPU(),
-		Threads: cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), DuckDB: duck.Version(), Device: string(ducksplit.None),
+		Threads: cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), DuckDB: duck.Version(), Device: ducksplit.None,
 	}}
 	wanted := cmp.Or(opts.Device, ducksplit.Auto)
 	// start leaves a back end in slot, and makes it the device if it is wanted.
@@ -75,7 +75,7 @@ func openMachine(opts ducksplit.Options) (*machine, error) {
 		switch {
 		case err == nil:
 			if *slot = processor; wanted == name || wanted == ducksplit.Auto {
-				m.Device, m.Description, m.room = string(name), info.Description, cmp.Or(opts.DeviceMemory, info.Memory)
+				m.Device, m.Description, m.room = name, info.Description, cmp.Or(opts.DeviceMemory, info.Memory)
 			}
 		case wanted == name:
 			m.close()
@@ -97,11 +97,9 @@ func openMachine(opts ducksplit.Options) (*machine, error) {
 	return m, nil
 }
 
-func (m *machine) device() ducksplit.Device { return ducksplit.Device(m.Device) }
-
 // backend returns the device's back end, or nil if there is no device.
 func (m *machine) backend() backend.Backend {
-	return map[ducksplit.Device]backend.Backend{ducksplit.CUDA: m.gpu, ducksplit.CPU: m.cores}[m.device()]
+	return map[ducksplit.Device]backend.Backend{ducksplit.CUDA: m.gpu, ducksplit.CPU: m.cores}[m.Device]
 }
 
 func (m *machine) close() {

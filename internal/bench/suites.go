@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
@@ -34,9 +35,7 @@ const (
 // scale to path. It returns the table's name too.
 func Statements(ctx context.Context, name string, scale float64, path string) (table string, sql []string, err error) {
 	w := suite(name, scale)[0]
-	for _, c := range w.cases {
-		sql = append(sql, c.sql)
-	}
+	sql = each.Of(w.cases, func(c query) string { return c.sql })
 	return w.tables[0].name, sql, w.tables[0].write(ctx, path)
 }
 

@@ -41,9 +41,7 @@ func run(ctx context.Context, arguments []string, out io.Writer) error {
 	flags.IntVar(&c.workers, "parallel", runtime.GOMAXPROCS(0), "seeds to run at once")
 	flags.BoolVar(&c.shrink, "shrink", true, "shrink the queries that fail")
 	alone := flags.Bool("json", false, "run one seed in this process, and print its counts as JSON")
-	if err := flags.Parse(arguments); err != nil {
-		return err
-	}
+	_ = flags.Parse(arguments) // it exits on an error
 	if *alone {
 		t, err := c.run(context.WithoutCancel(ctx), c.first) // watching a context costs each statement a goroutine
 		if err != nil {

@@ -47,7 +47,8 @@ func New(store *storage.Store) *Cache {
 
 // Close ends the fetches that are under way, and removes the proxy files.
 func (m *Cache) Close() error {
-	m.cache.close()
+	m.Abandon()
+	m.cache.fetches.Wait()
 	m.drop(func(*object) bool { return true })
 	if err := os.RemoveAll(m.root); err != nil || !m.ownsStore {
 		return err

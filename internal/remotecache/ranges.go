@@ -14,7 +14,7 @@ import (
 // rangeCache holds pieces of objects in memory, and drops the least recently used beyond its budget.
 type rangeCache struct {
 	store *storage.Store
-	// ctx is that of every fetch, since a piece may serve several statements. close ends it.
+	// ctx is that of every fetch, since a piece may serve several statements. cancel ends it.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	fetches sync.WaitGroup
@@ -50,11 +50,6 @@ func newRangeCache(store *storage.Store) *rangeCache {
 	c := &rangeCache{store: store, slots: make(chan struct{}, 2*storage.Requests), budget: budget, pieces: map[*object]map[span]*piece{}, columns: map[int][]int{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
-}
-
-func (c *rangeCache) close() {
-	c.cancel()
-	c.fetches.Wait()
 }
 
 func (c *rangeCache) restart() {

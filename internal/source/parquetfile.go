@@ -166,10 +166,7 @@ func Extents(file io.ReaderAt, size int64) ([][]Extent, error) {
 	}
 	groups := make([][]Extent, len(footer.Groups))
 	for g, group := range footer.Groups {
-		for i := range group.Chunks {
-			start, size := group.Chunks[i].Extent()
-			groups[g] = append(groups[g], Extent{start, size})
-		}
+		groups[g] = each.Of(group.Chunks, func(c layout.Chunk) Extent { return Extent{c.Start, c.Size} })
 	}
 	return groups, nil
 }

@@ -28,8 +28,9 @@ func Expands(codec format.CompressionCodec) bool {
 }
 
 // zstdDecoder is safe for concurrent use, starts no goroutine, and keeps its own pool of state.
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true)) // it fails only for bad options
+	return decoder
 })
 
 // codecs holds the state that decompressors reuse from page to page.
@@ -45,11 +46,7 @@ func (c *codecs) expand(codec format.CompressionCodec, dst, src []byte) error {
 	case format.Snappy:
 		return decode.Snappy(dst, src)
 	case format.Zstd:
-		decoder, err := zstdDecoder()
-		if err != nil {
-			return err
-		}
-		out, err := decoder.DecodeAll(src, dst[:0])
+		out, err := zstdDecoder().DecodeAll(src, dst[:0])
 		return filled(dst, len(out), err)
 	case format.Lz4, format.Lz4Raw:
 		// Under the older name, Hadoop wrote framed blocks and other writers a bare one.

@@ -106,6 +106,8 @@ type Group struct {
 
 // Chunk is one column of one row group.
 type Chunk struct {
+	// Start and Size are where the footer says that the pages are.
+	Start, Size int64
 	// NoNaN says that the writer has counted NaNs, and found none.
 	NoNaN bool
 	Codec format.CompressionCodec
@@ -120,15 +122,12 @@ type Chunk struct {
 	Min, Max    []byte
 	SignedOrder bool
 
-	values, start, size, expandedSize int64
+	values, expandedSize int64
 	// dataEncodings is Encodings for the data pages alone, if the writer has counted them.
 	dataEncodings uint32
 	// verified is set, atomically, once no page has been found to fail its checksum.
 	verified uint32
 }
-
-// Extent returns where the footer says that the chunk's pages are.
-func (c *Chunk) Extent() (start, size int64) { return c.start, c.size }
 
 // Coded reports whether all of the values are in a dictionary, as far as the footer tells.
 func (c *Chunk) Coded() bool {

@@ -124,9 +124,9 @@ func (w *walker) columnMetaData(c *Chunk) {
 		case 6:
 			c.expandedSize = w.Integer()
 		case 7:
-			c.size = w.Integer()
+			c.Size = w.Integer()
 		case 9:
-			c.start = w.Integer()
+			c.Start = w.Integer()
 		case 11:
 			dictionary = w.Integer()
 		case 12:
@@ -139,7 +139,7 @@ func (w *walker) columnMetaData(c *Chunk) {
 	}
 	// Some writers give zero to say that there is no dictionary.
 	if dictionary >= int64(len(magic)) {
-		c.start = dictionary
+		c.Start = dictionary
 	}
 }
 

@@ -74,11 +74,11 @@ type Pages struct {
 
 // Open moves to the start of a chunk.
 func (p *Pages) Open(file io.ReaderAt, fileSize int64, field *Field, chunk *Chunk) error {
-	if chunk.start < int64(len(magic)) || chunk.size <= 0 || chunk.size > fileSize-chunk.start {
-		return fmt.Errorf("the footer puts %d bytes at offset %d in a file of %d", chunk.size, chunk.start, fileSize)
+	if chunk.Start < int64(len(magic)) || chunk.Size <= 0 || chunk.Size > fileSize-chunk.Start {
+		return fmt.Errorf("the footer puts %d bytes at offset %d in a file of %d", chunk.Size, chunk.Start, fileSize)
 	}
 	p.file, p.chunk, p.optional, p.rows = file, chunk, field.Repetition == format.Optional, chunk.values
-	p.next, p.end = chunk.start, min(chunk.start+chunk.size+overhang, fileSize)
+	p.next, p.end = chunk.Start, min(chunk.Start+chunk.Size+overhang, fileSize)
 	p.window, p.unverified = nil, 0
 	return nil
 }
@@ -94,7 +94,7 @@ func (p *Pages) Release() {
 // invalidates the last Page.
 func (p *Pages) Next() (Header, error) {
 	for {
-		if p.next >= p.chunk.start+p.chunk.size {
+		if p.next >= p.chunk.Start+p.chunk.Size {
 			return Header{}, errors.New("the pages hold fewer rows than the row group")
 		}
 		if err := p.readHeader(); err != nil {
