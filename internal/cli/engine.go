@@ -3,12 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"io"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
 // EngineFlags adds DeviceFlags and --threads. It returns the options that they set, whose logger
@@ -60,4 +64,31 @@ func WithEngine(ctx context.Context, opts ducksplit.Options, use func(*ducksplit
 	case <-ctx.Done():
 		return cmp.Or(err, ctx.Err())
 	}
+}
+
+// warnings is a log handler for people. A record is a line: its message, and then its values.
+type warnings struct {
+	to    io.Writer
+	attrs []slog.Attr
+}
+
+func (w warnings) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
+func (w warnings) WithGroup(string) slog.Handler                    { return w }
+
+func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return warnings{w.to, slices.Concat(w.attrs, attrs)}
+}
+
+func (w warnings) Handle(_ context.Context, record slog.Record) error {
+	clauses := []string{"warning", record.Message}
+	record = record.Clone()
+	record.AddAttrs(w.attrs...)
+	for attr := range record.Attrs {
+		if note, ok := attr.Value.Any().(ducksplit.TextNote); ok {
+			return PrintNote(w.to, note)
+		}
+		clauses = append(clauses, attr.Value.Resolve().String())
+	}
+	_, err := io.WriteString(w.to, display.OneLine(strings.Join(clauses, ": "))+"\n")
+	return err
 }

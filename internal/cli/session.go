@@ -45,6 +45,11 @@ func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
 	return s
 }
 
+// CatalogFlag adds --catalog.
+func CatalogFlag(flags *pflag.FlagSet, catalog *string) {
+	flags.Var(Value(catalog, "URL", ParseWord), "catalog", "the lake's catalog, as postgres://USER@HOST/DATABASE, sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
+}
+
 func (s *SessionFlags) withTable(text string) ([]namedPath, error) {
 	name, path, _ := strings.Cut(text, "=")
 	if name = strings.TrimSpace(name); name == "" || path == "" {

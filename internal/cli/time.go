@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"regexp"
 	"strconv"
@@ -56,4 +57,22 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("use a positive time in s, m, h, d or w, such as 30d, 1h30m or '2 weeks'")
 	}
 	return time.Duration(total), nil
+}
+
+// Moment is a snapshot's number, or else a time.
+type Moment struct {
+	Snapshot int64
+	Time     time.Time
+}
+
+// ParseMoment reads one.
+func ParseMoment(text string) (*Moment, error) {
+	if snapshot, err := strconv.ParseUint(text, 10, 63); err == nil {
+		return &Moment{Snapshot: int64(snapshot)}, nil
+	}
+	at, err := ParseTime(text)
+	if err != nil {
+		return nil, fmt.Errorf("give a snapshot's number, or %w", err)
+	}
+	return &Moment{Time: at}, nil
 }

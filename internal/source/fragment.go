@@ -3,6 +3,8 @@ package source
 import (
 	"cmp"
 	"io"
+	"slices"
+	"strconv"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
@@ -132,4 +134,22 @@ func (p *fragment) origin(name string) (origin, error) {
 // failure explains an error in reading a column. A file that has changed is not called damaged.
 func (g *group) failure(column string, cause error) error {
 	return cmp.Or(g.fragment.Changed(), g.fragment.failure(column, g, cause))
+}
+
+// distinctNames names columns as DuckDB does: a name that is taken gains _1, _2 and so on.
+func distinctNames(names []string) []string {
+	distinct, taken, repeats := make([]string, len(names)), make(map[string]bool, len(names)), map[string]int{}
+	for i, name := range names {
+		for key := sqltext.Fold(name); taken[key]; key = sqltext.Fold(name) {
+			repeats[key]++
+			name += "_" + strconv.Itoa(repeats[key])
+		}
+		distinct[i], taken[sqltext.Fold(name)] = name, true
+	}
+	return distinct
+}
+
+// indexOf returns the position of a name among some that are distinct, or -1.
+func indexOf(names []string, name string) int {
+	return slices.IndexFunc(names, func(own string) bool { return sqltext.SameName(own, name) })
 }
