@@ -84,21 +84,19 @@ func (d *Device) release() { <-d.turn }
 
 // start readies the back end, and sets the budget.
 func (d *Device) start(ctx context.Context) error {
-	type started struct {
-		info backend.Info
-		err  error
-	}
-	done := make(chan started, 1)
+	var info backend.Info // set before done is sent to
+	done := make(chan error, 1)
 	go func() {
-		info, err := d.backend.Start()
-		done <- started{info, err}
+		var err error
+		info, err = d.backend.Start()
+		done <- err
 	}()
 	select {
 	case <-ctx.Done(): // a GPU takes a while, and DuckDB may have finished meanwhile
 		return ctx.Err()
-	case s := <-done:
-		d.setBudget(s.info.Memory)
-		return s.err
+	case err := <-done:
+		d.setBudget(info.Memory)
+		return err
 	}
 }
 

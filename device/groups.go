@@ -80,16 +80,14 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 	if err == nil {
 		err = g.adopt(w, p)
 	}
-	for begin, end := 0, 0; err == nil && begin < c.rows; begin = end {
+	for begin, rows := 0, 0; err == nil && begin < c.rows; {
 		if g.partitions.bypass {
 			return g.scanRecords(ctx, w, c, begin)
 		}
-		if end, err = g.makeRoom(w, c.rows-begin); err == nil && end > 0 {
-			g.rows += end
-			end += begin
-			err = cmp.Or(g.scan(w, c, begin, end), ctx.Err())
-		} else {
-			end = begin
+		if rows, err = g.makeRoom(w, c.rows-begin); err == nil && rows > 0 {
+			g.rows += rows
+			err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err())
+			begin += rows
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -139,8 +140,6 @@ func (l *lookup) add(results source.Results) error {
 	for i, valid := range results.Valid {
 		l.outcomes = append(l.outcomes, valid*kernels.LookupValue|results.Failed[i]*kernels.LookupFailure)
 	}
-	if l.failure == "" {
-		l.failure = results.Failure
-	}
+	l.failure = cmp.Or(l.failure, results.Failure)
 	return nil
 }

@@ -28,17 +28,14 @@ type radix struct {
 
 // sortRecords returns the last word of each record, in the order of the records. That word is a
 // row's position, and the segments are in the order of theirs.
-func (r *run) sortRecords(ctx context.Context, workers []*worker, records alloc.Buffer, words int, segments []segment) (_ []int64, err error) {
+func (s *sorter) sortRecords(ctx context.Context, workers []*worker) (_ []int64, err error) {
+	r, words, count := s.run, s.words, s.count
 	target := r.device.backend.Target()
-	x := radix{workers: workers, concurrent: r.device.isGPU(), digitBits: kernels.RadixBits(target), records: records, words: words}
+	x := radix{workers: workers, concurrent: r.device.isGPU(), digitBits: kernels.RadixBits(target), records: s.records, words: words}
 	x.entries, err = r.load(ctx, kernels.RadixSource(target),
 		kernels.Extent, kernels.List, kernels.PackDigits, kernels.CountDigits, kernels.SumCounts, kernels.ScatterDigit)
 	if err != nil {
 		return nil, err
-	}
-	count := 0
-	for _, s := range segments {
-		count += s.count
 	}
 	// A tile has pairs enough to pay for its counts. This many warps fill the largest GPU.
 	const tilePairs, maxWarps = 1 << 11, 1 << 13
@@ -59,10 +56,10 @@ func (r *run) sortRecords(ctx context.Context, workers []*worker, records alloc.
 		Count: uint64(count), Tiles: uint64(tiles), Counts: counts.Address(),
 	}
 	var listed uint64
-	for _, s := range segments {
-		frame := kernels.RadixFrame{Begin: listed, End: listed + uint64(s.count), Base: uint64(s.at)}
+	for _, part := range s.segments {
+		frame := kernels.RadixFrame{Begin: listed, End: listed + uint64(part.count), Base: uint64(part.at)}
 		if listed = frame.End; err == nil {
-			err = x.launch(w, kernels.List, s.count, frame)
+			err = x.launch(w, kernels.List, part.count, frame)
 		}
 	}
 	if err != nil {

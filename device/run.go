@@ -74,22 +74,21 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		r.ranking = &d.ranking
 		r.ranking.reset(int(min(sink.K, job.table.Rows())))
 	}
-	if r.feed, err = r.newFeed(opts.Keep); err != nil {
+	if err := r.openFeed(); err != nil {
 		return nil, err
 	}
 	r.limits, r.lookups = r.share(squeeze), r.newLookups()
 	return r, nil
 }
 
-// newFeed takes the run's inputs.
-func (r *run) newFeed(keep bool) (*resident.Feed, error) {
-	f, err := r.device.cache.NewFeed(r.table)
-	if err != nil {
-		return nil, err
+// openFeed takes the run's inputs.
+func (r *run) openFeed() (err error) {
+	if r.feed, err = r.device.cache.NewFeed(r.table); err != nil {
+		return err
 	}
 	for _, input := range r.inputs {
-		i := f.Add(r.analysis.shapeOf(input))
-		c := f.Columns[i]
+		i := r.feed.Add(r.analysis.shapeOf(input))
+		c := r.feed.Columns[i]
 		if own := r.analysis.facts[input.Column].Shape; own.Name != c.Shape.Name {
 			c.Read = own
 			c.Read.Width, c.Read.Narrow, c.Read.Base = own.Type.Size(), false, 0
@@ -97,7 +96,7 @@ func (r *run) newFeed(keep bool) (*resident.Feed, error) {
 		c.Coded, c.Plain = c.Coded || input.Coded, c.Plain || !input.Coded
 		r.columnOf = append(r.columnOf, i)
 	}
-	return f, f.Open(keep)
+	return r.feed.Open(r.opts.Keep)
 }
 
 // dictionaryOf returns the dictionary of a column that the kernels read as codes.

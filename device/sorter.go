@@ -110,7 +110,7 @@ func (s *sorter) flush(ctx context.Context, workers []*worker, keep bool) error 
 		return nil
 	}
 	slices.SortFunc(s.segments, func(a, b segment) int { return cmp.Compare(a.firstRow, b.firstRow) })
-	positions, err := s.run.sortRecords(ctx, workers, s.records, s.words, s.segments)
+	positions, err := s.sortRecords(ctx, workers)
 	s.segments, s.count, s.runs = nil, 0, s.runs+1
 	if err := cmp.Or(err, s.free()); err != nil {
 		return err

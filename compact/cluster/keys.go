@@ -10,6 +10,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/columnar"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/view"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -53,10 +54,7 @@ func (k *keyer) fill(ctx context.Context, l *load) ([]split.ArmReport, error) {
 }
 
 func (k *keyer) deviceArm(ctx context.Context, l *load, claims *split.Claims) error {
-	axes := make([]device.Axis, len(k.axes))
-	for i := range axes {
-		axes[i] = k.axes[i].onDevice()
-	}
+	axes := each.Of(k.axes, func(a axis) device.Axis { return a.onDevice() })
 	var claiming sync.Mutex
 	err := k.device.Keys(ctx, axes, k.bits, func(b *device.KeyBatch, most int) bool {
 		claiming.Lock()
@@ -85,9 +83,7 @@ func (a *axis) onDevice() device.Axis {
 	}
 	d := device.Axis{Kind: kinds[a.kind], Width: a.width, Ranks: a.ranks}
 	if a.kind != duck.TextCells {
-		for _, bound := range a.bounds {
-			d.Bounds = append(d.Bounds, bound.word)
-		}
+		d.Bounds = each.Of(a.bounds, func(bound value) uint64 { return bound.word })
 		return d
 	}
 	words := 1

@@ -21,14 +21,6 @@ type load struct {
 	keys   []uint32
 }
 
-func newLoad(blocks []*columnar.Block) *load {
-	l := &load{blocks: blocks, firsts: []int64{0}}
-	for i, block := range blocks {
-		l.firsts = append(l.firsts, l.firsts[i]+int64(block.Rows()))
-	}
-	return l
-}
-
 func (l *load) release() {
 	for _, block := range l.blocks {
 		block.Release()
@@ -90,7 +82,10 @@ func (x *interleaving) handOver(ctx context.Context, p *packer, take loadTaker, 
 	if err != nil || blocks == nil {
 		return err
 	}
-	l := newLoad(blocks)
+	l := &load{blocks: blocks, firsts: []int64{0}}
+	for i, block := range blocks {
+		l.firsts = append(l.firsts, l.firsts[i]+int64(block.Rows()))
+	}
 	if rows := int(l.firsts[len(blocks)]); last { // these keys are kept to the end, and the blockPool's memory is the cheaper
 		l.keys, err = x.blockPool.Words(rows)
 	} else {

@@ -106,7 +106,12 @@ func (b *Backend) start() (*support.Running, error) {
 	if err != nil {
 		return nil, cmp.Or(err, p.release())
 	}
-	loader := newLoader(p, b.compiler)
+	loader := &loader{
+		primary:      p,
+		compiler:     b.compiler,
+		architecture: b.compiler.Architecture(p.capability),
+		blocks:       map[backend.Kernel]int{},
+	}
 	tools := loader.toolchain()
 	modules, err := support.OpenCache(b.cacheDir, tools)
 	if err != nil {

@@ -25,15 +25,6 @@ type loader struct {
 	blocks map[backend.Kernel]int // how many of a kernel's blocks the GPU runs at once
 }
 
-func newLoader(p *primary, compiler *nvrtc.Compiler) *loader {
-	return &loader{
-		primary:      p,
-		compiler:     compiler,
-		architecture: compiler.Architecture(p.capability),
-		blocks:       map[backend.Kernel]int{},
-	}
-}
-
 func (l *loader) toolchain() cache.Toolchain[*module] {
 	return cache.Toolchain[*module]{
 		Identity: fmt.Sprintf("NVRTC %s %s %s", l.compiler.Version, l.compiler.Library.Identity(), nvrtc.Options(l.architecture)),

@@ -145,16 +145,11 @@ func (x *execution) advance(rows int64) {
 	}
 }
 
-// asWritten runs the statement wholly on DuckDB, without its plan.
-func (x *execution) asWritten(ctx context.Context) (*duck.Rows, error) {
-	return x.asTrusted().Run(ctx)
-}
-
 func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	start := time.Now()
 	if x.Job == nil || x.rows.Rows == 0 {
 		defer x.creditHost(start)
-		return x.asWritten(ctx)
+		return x.asTrusted().Run(ctx)
 	}
 	rows, err := x.arm.Whole(ctx, x.Plan, x.Table.Files(), x.rows)
 	if x.creditHost(start); err != nil {

@@ -26,7 +26,9 @@ func Shard(ctx context.Context, arm *host.Arm, p *Prepared, rows split.Range, op
 	if err = cmp.Or(p.Table.Changed(), err); err != nil {
 		return nil, x.outcome, err
 	}
-	return x.disown(pieces), x.outcome, nil
+	// The pieces outlive the execution.
+	x.owned = slices.DeleteFunc(x.owned, func(rows *duck.Rows) bool { return slices.Contains(pieces, rows) })
+	return pieces, x.outcome, nil
 }
 
 func (x *execution) shard(ctx context.Context) ([]*duck.Rows, error) {
@@ -41,10 +43,4 @@ func (x *execution) shard(ctx context.Context) ([]*duck.Rows, error) {
 	}
 	rows, err := x.own(x.arm.Refold(ctx, x.Plan, merged.parts, host.Partition{}))
 	return []*duck.Rows{rows}, err
-}
-
-// disown lets rows outlive the execution.
-func (x *execution) disown(kept []*duck.Rows) []*duck.Rows {
-	x.owned = slices.DeleteFunc(x.owned, func(rows *duck.Rows) bool { return slices.Contains(kept, rows) })
-	return kept
 }

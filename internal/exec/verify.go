@@ -57,7 +57,7 @@ func varies(q *plan.Query) bool {
 // a result that differs is compared more closely: by its states, or with the rows that DuckDB gives
 // when position breaks ties. Rows that the device has ranked are always compared with those, in order.
 func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []*duck.Rows) (string, error) {
-	want, err := x.own(x.asWritten(ctx))
+	want, err := x.own(x.asTrusted().Run(ctx))
 	if err != nil {
 		return "", err
 	}

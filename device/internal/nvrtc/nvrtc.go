@@ -21,7 +21,7 @@ func (v Version) Major() int { return int(v) / 1000 }
 func (v Version) String() string { return fmt.Sprintf("%d.%d", v.Major(), v%1000/10) }
 
 // Capability is a GPU's compute capability: 10 × major + minor.
-type Capability int
+type Capability int32
 
 func (c Capability) String() string { return fmt.Sprintf("%d.%d", c/10, c%10) }
 
@@ -61,14 +61,8 @@ func (c *Compiler) inspect() error {
 		return errors.New("this is a stub for linking, not NVRTC itself")
 	}
 	c.Version = Version(1000*major + 10*minor)
-	known := make([]int32, count)
-	if err := c.api.check("nvrtcGetSupportedArchs", c.api.GetSupportedArchs(&known[0])); err != nil {
-		return err
-	}
-	for _, capability := range known {
-		c.known = append(c.known, Capability(capability))
-	}
-	return nil
+	c.known = make([]Capability, count)
+	return c.api.check("nvrtcGetSupportedArchs", c.api.GetSupportedArchs((*int32)(&c.known[0])))
 }
 
 // Architecture returns what to compile for to run on a GPU, or "" if the GPU is too old.
