@@ -56,6 +56,17 @@ func (*Backend) Target() kernels.Target { return kernels.CPU }
 // Start identifies the processor and opens the kernel cache.
 func (b *Backend) Start() (backend.Info, error) { return b.life.Start(b.start) }
 
+// host describes the machine.
+type host struct {
+	// name is the processor's, for people.
+	name string
+	// identity covers whatever decides the instructions that a native build may use. A home
+	// folder, and so a cache, may be shared by unlike machines.
+	identity string
+	// memory is the number of bytes that this process could still take.
+	memory int64
+}
+
 func (b *Backend) start() (*support.Running, error) {
 	host, err := inspectHost()
 	if err != nil {
