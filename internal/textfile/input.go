@@ -94,7 +94,7 @@ func (t *Table) add(ctx context.Context, in input, r io.Reader) error {
 	for _, b := range head {
 		controls += count(b < '\t' || b > '\r' && b < 0x1a)
 	}
-	in.json = t.options.Format == JSON || t.options.Format == "" && (jsonStart.Match(head) || FormatOf(in.name) == JSON)
+	in.json = t.options.Format == JSON || t.options.Format == "" && (jsonStart.Match(head) || strings.Contains(strings.ToLower(textName.FindString(in.name)), "json"))
 	in.transcoded = text.mark != "\ufeff" && (text.mark != "" || from != encoding.Nop)
 	switch ending := filepath.Ext(in.path); {
 	case err != nil && !errors.Is(err, io.EOF):

@@ -23,20 +23,8 @@ const (
 
 var textName = regexp.MustCompile(`(?i)\.(csv|tsv|tab|txt|json|jsonl|ndjson)(\.(gz|zst|zstd|bz2))?$`)
 
-// FormatOf returns the format that a file's name suggests, or "" if it does not suggest text.
-func FormatOf(path string) Format {
-	match := textName.FindStringSubmatch(path)
-	if match == nil {
-		return ""
-	}
-	switch strings.ToLower(match[1]) {
-	case "csv", "txt":
-		return CSV
-	case "tsv", "tab":
-		return TSV
-	}
-	return JSON
-}
+// Named reports whether a file's name suggests text.
+func Named(path string) bool { return textName.MatchString(path) }
 
 // Options overrule what would be detected. The zero value detects everything.
 type Options struct {

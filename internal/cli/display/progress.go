@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -75,4 +77,33 @@ func (p *Progress) text(elapsed time.Duration) string {
 	fraction := min(float64(p.done)/float64(p.total), 1)
 	filled := int(fraction * progressCells)
 	return fmt.Sprintf("%s%s %3d%% %s", strings.Repeat("█", filled), strings.Repeat("░", progressCells-filled), int(100*fraction), text)
+}
+
+// IsTerminal reports whether a file is a terminal.
+func IsTerminal(file *os.File) bool {
+	_, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	return err == nil
+}
+
+// Columns returns the width of a terminal. It is 0 for one that does not say, and for other files.
+func Columns(file *os.File) int {
+	size, err := unix.IoctlGetWinsize(int(file.Fd()), unix.TIOCGWINSZ)
+	if err != nil {
+		return 0
+	}
+	return int(size.Col)
+}
+
+// CanRedraw reports whether a file is a terminal that takes escape sequences.
+func CanRedraw(file *os.File) bool { return IsTerminal(file) && os.Getenv("TERM") != "dumb" }
+
+// EraseLine is the sequence that empties the line of such a terminal.
+const EraseLine = "\r\x1b[K"
+
+// Paint returns text in an ANSI colour, if the file is a terminal and NO_COLOR does not forbid it.
+func Paint(file *os.File, colour int, text string) string {
+	if text == "" || !CanRedraw(file) || os.Getenv("NO_COLOR") != "" {
+		return text
+	}
+	return fmt.Sprintf("\x1b[%dm%s\x1b[m", colour, text)
 }

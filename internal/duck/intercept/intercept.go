@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Watcher is told of one connection's statements, on the goroutine that runs them.
@@ -184,3 +186,31 @@ func (s *statement) substitute(prepared duckdb.PreparedStatement) (query string,
 	defer func() { s.substituting = false }()
 	return s.Substitute(ctx, s.sql, args)
 }
+
+// functions holds the folded names of the user-defined functions that duckdb-go has made, for any
+// database. DuckDB's catalog does not tell them from its own, whose names they may share.
+var (
+	functions    registry[string, bool]
+	hasFunctions atomic.Bool
+)
+
+func hookFunctions() {
+	add := func(name string) {
+		functions.put(sqltext.Fold(name), true)
+		hasFunctions.Store(true)
+	}
+	mapping.ScalarFunctionSetName = func(f duckdb.ScalarFunction, name string) {
+		add(name)
+		duckdb.ScalarFunctionSetName(f, name)
+	}
+	mapping.TableFunctionSetName = func(f duckdb.TableFunction, name string) {
+		add(name)
+		duckdb.TableFunctionSetName(f, name)
+	}
+}
+
+// HasFunctions reports whether the process has registered any function through duckdb-go.
+func HasFunctions() bool { return hasFunctions.Load() }
+
+// IsFunction reports whether it has registered one of this name.
+func IsFunction(name string) bool { return functions.get(sqltext.Fold(name)) }

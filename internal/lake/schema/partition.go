@@ -104,3 +104,61 @@ func (p Partitioning) Folder(values []sql.NullString) (folder string) {
 }
 
 func (p Partitioning) String() string { return sqltext.Commas(each.Of(p.Keys, PartitionKey.String)) }
+
+// The bucket transform is Murmur3, 32 bits for x86 with the seed 0, of a value's bytes. It is written in
+// SQL, where each word is a UBIGINT below 2^32, so that no product overflows.
+
+// hashed returns the SQL for the bytes that DuckDB's extension hashes for a value, or nothing for a type
+// whose bytes are not known here. A number that DuckDB holds in a signed word is widened to 64 bits, and
+// any other is taken as its text. The result is a list of words, lowest byte first, and then the number of
+// bytes. A last word that is not whole has bit 32 set.
+func (t Type) hashed(expr string) string {
+	word := func(value string) string {
+		return fmt.Sprintf("[CAST([n & 4294967295, n >> 32 & 4294967295, 8] AS UBIGINT[]) FOR n IN [CAST(%s AS BIGINT)] IF n IS NOT NULL][1]", value)
+	}
+	bytes := func(value string) string {
+		const block = `CAST(if(length(b) < 8, '0x1', '0x') || regexp_replace(rpad(b, 8, '0'), '(..)(..)(..)(..)', '\4\3\2\1') AS UBIGINT)`
+		return fmt.Sprintf("[list_append([%s FOR b IN regexp_extract_all(digits, '.{2,8}')], CAST(length(digits) // 2 AS UBIGINT)) "+
+			"FOR digits IN [hex(%s)] IF digits IS NOT NULL][1]", block, value)
+	}
+	// An infinity is held as the greatest integer, or as its negative.
+	finite := func(value, infinity string) string {
+		return word(fmt.Sprintf("CASE %s WHEN 'infinity' THEN %s WHEN '-infinity' THEN -%[2]s ELSE %s END", expr, infinity, value))
+	}
+	var precision int
+	_, _ = fmt.Sscanf(t.Name, "decimal(%d,", &precision) // it stays 0 for other types
+	switch s := t.scalar(); {
+	case t.Name == "boolean" || t.FitsInt64() && strings.HasPrefix(t.Name, "int"):
+		return word(expr)
+	case s.family == decimal && precision <= 18:
+		return word("replace(CAST(" + expr + " AS VARCHAR), '.', '')")
+	case s.family == float:
+		return word(fmt.Sprintf("CAST(CASE WHEN %s = 0 THEN 0 ELSE CAST(%[1]s AS DOUBLE) END AS BIT)", expr))
+	case t.Name == "date":
+		return finite(expr+" - DATE '1970-01-01'", "2147483647")
+	case t.Name == "timestamp" || t.Name == "timestamptz":
+		return finite("epoch_us("+expr+")", "9223372036854775807")
+	case t.Name == "blob":
+		return bytes(expr)
+	case s.family == integer || s.family == decimal || s.family == text:
+		return bytes("CAST(" + expr + " AS VARCHAR)")
+	}
+	return ""
+}
+
+// bucket returns the SQL for the bucket of what hashed gives, among so many. NULL is in none.
+func bucket(words string, buckets int) string {
+	times := func(x string, factor uint32) string {
+		return fmt.Sprintf("(%s * CAST(%d AS UBIGINT) & 4294967295)", x, factor)
+	}
+	rotated := func(x string, bits int) string {
+		return fmt.Sprintf("(%s * 4294967297 >> %d & 4294967295)", x, 32-bits)
+	}
+	scrambled := times(rotated(times("(k & 4294967295)", 0xcc9e2d51), 15), 0x1b873593)
+	mixed := fmt.Sprintf("if(k >> 32 = 0, %s * 5 + 3864292196, xor(h, %s)) & 4294967295", rotated("xor(h, "+scrambled+")", 13), scrambled)
+	hash := fmt.Sprintf("[xor(list_reduce(words[:-2], lambda h, k: %s, CAST(0 AS UBIGINT)), words[-1]) FOR words IN [%s]]", mixed, words)
+	for _, step := range []string{times("xor(h, h >> 16)", 0x85ebca6b), times("xor(h, h >> 13)", 0xc2b2ae35), "xor(h, h >> 16)"} {
+		hash = "[" + step + " FOR h IN " + hash + "]"
+	}
+	return fmt.Sprintf("(%s[1] & 2147483647) %% %d", hash, buckets)
+}
