@@ -49,6 +49,44 @@ func TestHivePartitionsAreColumns(t *testing.T) {
 	expect(t, engine, "SELECT sum(COLUMNS(*)) FROM "+call+" = false)", splitVerified, "36")
 }
 
+func TestOptionsOfReadParquet(t *testing.T) {
+	t.Parallel()
+	o, folder := newOracle(t), t.TempDir()
+	o.write(folder+"/a.parquet", "SELECT i, encode('é' || i % 2) AS b, 1 AS wider, 1 AS own FROM range(4) r(i)")
+	o.write(folder+"/b.parquet", "SELECT 0.5 AS wider, 'é' || i % 2 AS b, i FROM range(4) r(i)")
+	o.write(folder+"/bad.pq", `SELECT '\xFF'::BLOB AS b FROM range(4)`)
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, "")
+	call := func(files, options string) string {
+		return "read_parquet('" + folder + "/" + files + "', " + options + ")"
+	}
+	view := "CREATE VIEW v AS FROM " + call("*.parquet", "binary_as_string=True, filename = false")
+	do(t, engine, view)
+	o.exec(view)
+	for query, split := range map[string]bool{
+		"SELECT b, sum(i), max(length(b)) FROM v GROUP BY b":                                          true,
+		"SELECT max(b) FROM " + call("a.parquet", "binary_as_string = true"):                          true,
+		"SELECT max(b) FROM " + call("a.parquet", "binary_as_string = false, compression = 'zstd'"):   true,
+		"SELECT sum(i) FROM " + call("*.parquet", "union_by_name = true, hive_types_autocast = true"): true,
+		"SELECT sum(i) FROM " + call("*.parquet", "filename = true, file_row_number = true"):          true,
+		"SELECT sum(wider) FROM " + call("*.parquet", "union_by_name = true"):                         false,
+		"SELECT count(own) FROM " + call("*.parquet", "union_by_name = true"):                         false,
+		"SELECT max(filename) FROM " + call("*.parquet", "filename = true"):                           false,
+		"SELECT sum(file_row_number) FROM " + call("*.parquet", "file_row_number = true"):             false,
+		"SELECT max(t) FROM " + call("*.parquet", "filename = 't'"):                                   false,
+	} {
+		got, report, err := ask(engine, query, ducksplit.QueryOptions{Share: ducksplit.Share(0.25)})
+		must(t, err)
+		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" || report.Split != split {
+			t.Errorf("%s: %s, with %+v", query, difference, report)
+		}
+	}
+	for share := range int64(2) {
+		if got, _, err := ask(engine, "SELECT max(b) FROM "+call("bad.pq", "binary_as_string = true"), pinned(share, 1)); err == nil {
+			t.Errorf("bytes that are not UTF-8 gave %q with a share of %v", got.rows, share)
+		}
+	}
+}
+
 func TestArrowTables(t *testing.T) {
 	t.Parallel()
 	pool := memory.NewCheckedAllocator(memory.DefaultAllocator)

@@ -122,8 +122,9 @@ func branchSQL(q *plan.Query, files []source.File) string {
 	})
 	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
 	paths := each.Of(files, func(file source.File) string { return file.Path })
+	asText := slices.ContainsFunc(files, func(file source.File) bool { return file.BinaryAsString })
 	return fmt.Sprintf("SELECT %s FROM %s f(%s)", sqltext.SelectList(append(columns, "file_row_number + "+first)),
-		duck.ReadParquet(paths), sqltext.Commas(aliases))
+		duck.ReadParquet(paths, fmt.Sprint("binary_as_string = ", asText)), sqltext.Commas(aliases))
 }
 
 // batchesSQL reads a range of the rows of Arrow batches.

@@ -26,9 +26,9 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 			return false, unlocated
 		}
 	case table.paths == nil:
-		return false, errors.New("the query gives read_parquet options other than hive_partitioning and can_have_nan: remove the others")
+		return false, errors.New("the query gives read_parquet an option that only DuckDB follows, or an argument that is not a literal: remove it, or write its value")
 	default:
-		if statement.Origin, err = s.LocateParquet(ctx, table.paths, table.flat); err != nil {
+		if statement.Origin, err = s.LocateParquet(ctx, table.paths, table.options); err != nil {
 			return false, err
 		}
 	}
@@ -36,7 +36,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 	if err != nil {
 		return false, err
 	}
-	if err := catalog.CheckVirtual(sql, columns); err != nil {
+	if err := catalog.CheckVirtual(table.replace(sql, tableMark), columns); err != nil {
 		return false, err
 	}
 	statement.noStatistics = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", plansql.HideStatistics("COLUMNS(*)"), table.relation))

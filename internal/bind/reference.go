@@ -3,13 +3,10 @@ package bind
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
-	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -22,10 +19,10 @@ type reference struct {
 	// alias is the AS clause that keeps the table's name if that text is replaced.
 	alias string
 	// dataset is what a name means. For a call, paths are the files, globs or folders, or nil if it
-	// does more than name them and say whether they are flat, without hive partitions.
+	// does not spell them out, or has options that the arms cannot follow.
 	dataset *catalog.Dataset
 	paths   []string
-	flat    bool
+	options catalog.ParquetOptions
 	// relation reads the same rows, if there is a dataset or there are paths.
 	relation string
 	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.
@@ -94,66 +91,6 @@ func (s binder) nameReference(ctx context.Context, tokens []sqlparse.Token, tabl
 	}
 	ref.alias, ref.relation = " AS "+sqltext.Name(name), ref.dataset.Relation()
 	return ref, true, s.Use(ref.dataset)
-}
-
-func readsParquet(table sqlparse.Node) bool {
-	name := sqltext.Fold(table.Child("function").Text("function_name"))
-	return name == "read_parquet" || name == "parquet_scan"
-}
-
-func callReference(sql string, tokens []sqlparse.Token, table sqlparse.Node) (reference, bool) {
-	call := table.Child("function")
-	name, args := sqltext.Fold(call.Text("function_name")), call.List("arguments")
-	if !readsParquet(table) || !tokens[0].Is(name) || len(args) == 0 || sqlparse.Closing(tokens) < 0 {
-		return reference{}, false
-	}
-	tokens = tokens[:sqlparse.Closing(tokens)+1]
-	ref := reference{start: tokens[0].Start, end: tokens[len(tokens)-1].End(), alias: " AS " + name}
-	options, ordinal := len(args)-1, table.Text("with_ordinality") == "WITH_ORDINALITY"
-	if slices.ContainsFunc(tokens, func(t sqlparse.Token) bool { return t.Is("can_have_nan") }) {
-		options--
-	} else if !ordinal {
-		ref.safe = fmt.Sprintf("%s, %s)", sql[ref.start:tokens[len(tokens)-2].End()], duck.CanHaveNaN)
-	}
-	var hive []string
-	for _, arg := range args[1:] {
-		if on, given := hiveOption(arg); given {
-			options, ref.flat, hive = options-1, !on, []string{fmt.Sprint("hive_partitioning = ", on)}
-		}
-	}
-	if options == 0 && !ordinal {
-		ref.paths = stringsOf(args[0].Child("expression"))
-		ref.relation = duck.ReadParquetGlobs(each.Of(ref.paths, catalog.Pattern), hive...)
-	}
-	return ref, true
-}
-
-// hiveOption returns the value of an argument that sets hive_partitioning to a literal.
-func hiveOption(arg sqlparse.Node) (on, given bool) {
-	name, value := arg.Text("name"), arg.Child("expression")
-	if name == "" && value.Kind() == "COMPARE_EQUAL" {
-		name, value = strings.Join(value.Child("left").Texts("column_names"), "."), value.Child("right")
-	}
-	if sqlparse.OfClass("CAST")(value) { // as DuckDB prints true
-		value = value.Child("child")
-	}
-	on, err := strconv.ParseBool(value.Child("literal").Text("text"))
-	return on, err == nil && sqltext.SameName(name, "hive_partitioning")
-}
-
-// stringsOf returns the strings that a literal, or a list of them, holds.
-func stringsOf(e sqlparse.Node) (texts []string) {
-	items := []sqlparse.Node{e}
-	if e.Text("function_name") == "list_value" {
-		items = each.Of(e.List("arguments"), func(arg sqlparse.Node) sqlparse.Node { return arg.Child("expression") })
-	}
-	for _, item := range items {
-		if item.Child("literal").Text("kind") != "STRING" {
-			return nil
-		}
-		texts = append(texts, item.Child("literal").Text("text"))
-	}
-	return texts
 }
 
 // replace returns sql with other text in the reference's place.

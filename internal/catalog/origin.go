@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -23,11 +22,18 @@ type Origin struct {
 	Files []string
 
 	// paths are the Parquet files, globs or folders that expand to Files.
-	paths []string
-	// flat says that folders such as year=2025 are not columns.
-	flat bool
+	paths   []string
+	options ParquetOptions
 	// dataset is nil for a call of read_parquet.
 	dataset *Dataset
+}
+
+// ParquetOptions say how the arms read Parquet files.
+type ParquetOptions struct {
+	// Flat says that folders such as year=2025 are not columns.
+	Flat bool
+	// BinaryAsString says that byte arrays with no annotation are text.
+	BinaryAsString bool
 }
 
 // Key is the same for origins of the same rows, as long as their files do not change.
@@ -35,7 +41,7 @@ func (o *Origin) Key() string {
 	if o.paths == nil {
 		return fmt.Sprintf("%p", o.dataset)
 	}
-	return strconv.FormatBool(o.flat) + "\x00" + strings.Join(o.Files, "\x00")
+	return fmt.Sprint(o.options) + "\x00" + strings.Join(o.Files, "\x00")
 }
 
 // Succeeds reports whether the origins are versions of one versioned table, and this is the latest.
@@ -60,7 +66,7 @@ func (db *DB) OpenTable(ctx context.Context, o *Origin) (*source.Table, error) {
 	case o.paths == nil:
 		return source.Open(ctx, each.Of(o.dataset.batches, func(b *source.Batches) source.Fragment { return b }))
 	}
-	files, err := db.parquetFragments(ctx, o.Files, o.flat)
+	files, err := db.parquetFragments(ctx, o.Files, o.options)
 	if err != nil {
 		return nil, err
 	}
@@ -115,14 +121,13 @@ func (db *DB) Locate(ctx context.Context, name string) (*Origin, error) {
 	})
 }
 
-// LocateParquet returns the origin of the rows in some Parquet files, globs or folders. With flat, folders such
-// as year=2025 are not columns.
-func (s *Session) LocateParquet(ctx context.Context, paths []string, flat bool) (*Origin, error) {
+// LocateParquet returns the origin of the rows in some Parquet files, globs or folders.
+func (s *Session) LocateParquet(ctx context.Context, paths []string, options ParquetOptions) (*Origin, error) {
 	files, err := s.files(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
-	return &Origin{Files: files, paths: paths, flat: flat}, nil
+	return &Origin{Files: files, paths: paths, options: options}, nil
 }
 
 // Moved reports whether an origin's paths now stand for other files.
@@ -137,9 +142,11 @@ func (s *Session) Moved(ctx context.Context, o *Origin) bool {
 // parquetFragments returns Parquet files as the fragments of a table. Unless it is flat, each has the hive
 // partitions that read_parquet finds for it among these files. Their types and values are DuckDB's own. It
 // runs no statement unless the first path has a folder such as year=2025.
-func (db *DB) parquetFragments(ctx context.Context, files []string, flat bool) ([]source.ParquetFile, error) {
-	fragments := each.Of(files, func(path string) source.ParquetFile { return source.ParquetFile{Path: path} })
-	if flat || len(files) == 0 || len(partitionKeys(files[0])) == 0 {
+func (db *DB) parquetFragments(ctx context.Context, files []string, options ParquetOptions) ([]source.ParquetFile, error) {
+	fragments := each.Of(files, func(path string) source.ParquetFile {
+		return source.ParquetFile{Path: path, BinaryAsString: options.BinaryAsString}
+	})
+	if options.Flat || len(files) == 0 || len(partitionKeys(files[0])) == 0 {
 		return fragments, nil
 	}
 	keys := partitionKeys(files[0])

@@ -112,6 +112,7 @@ func (env Env) describe(ctx context.Context, p *exec.Prepared) (part, error) {
 	err := each.InParallel(ctx, len(files), storage.Requests, func(ctx context.Context, i int) (err error) {
 		f, path := &own.Files[i], p.Origin.Files[i]
 		f.Rows, f.Arrow, f.Deleted = files[i].Rows, files[i].Batches != nil, deflate(files[i].Deleted)
+		f.BinaryAsString = files[i].BinaryAsString
 		if files[i].Fields == nil { // else they are the fields that it lacks
 			f.Constants = each.Of(files[i].Constants, encodeConstant)
 		}

@@ -75,6 +75,8 @@ type file struct {
 	// Data, in the place of a version, is a Parquet file that travels in the plan.
 	Data      []byte     `json:"data,omitempty"`
 	Constants []constant `json:"constants,omitempty"`
+	// BinaryAsString is as in source.File.
+	BinaryAsString bool `json:"binary_as_string,omitempty"`
 	// Deleted is a deflated bitmap.
 	Deleted []byte `json:"deleted,omitempty"`
 }

@@ -85,7 +85,7 @@ func (s *session) openFile(ctx context.Context, f file, number int, fields []sou
 		return source.LakeFile{Path: path, Fields: fields, Deleted: deleted}, err
 	case !f.Arrow:
 		constants, err := decodeConstants(f.Constants)
-		return source.ParquetFile{Path: path, Constants: constants}, err
+		return source.ParquetFile{Path: path, Constants: constants, BinaryAsString: f.BinaryAsString}, err
 	case !storage.IsRemote(path):
 		return source.OpenArrow(ctx, path)
 	}

@@ -51,6 +51,8 @@ type File struct {
 	Fields []Field
 	// Constants are further columns. One hides a stored column of its name.
 	Constants []Constant
+	// BinaryAsString says that a Parquet file has byte arrays with no annotation, and that they are text.
+	BinaryAsString bool
 	// Deleted has bit p%64 of word p/64 set if row p is not to be seen. It may be short, or nil. A
 	// Reader gives those rows too.
 	Deleted []uint64

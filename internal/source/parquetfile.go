@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/fileversion"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -23,6 +25,8 @@ type ParquetFile struct {
 	// Constants are its hive partitions.
 	Constants []Constant
 	Private   bool
+	// BinaryAsString takes byte arrays with no annotation for text, as the option of read_parquet does.
+	BinaryAsString bool
 }
 
 // TextCopy is the Fragment of some text files, which are read through a private Parquet copy.
@@ -45,7 +49,7 @@ func (f ParquetFile) Name() string { return f.Path }
 func (f LakeFile) Name() string { return f.Path }
 
 func (f ParquetFile) open() (File, store, error) {
-	return openParquet(File{Path: f.Path, Constants: f.Constants, Private: f.Private})
+	return openParquet(File{Path: f.Path, Constants: f.Constants, Private: f.Private, BinaryAsString: f.BinaryAsString})
 }
 
 func (c TextCopy) open() (File, store, error) {
@@ -80,12 +84,23 @@ func openParquet(f File) (File, store, error) {
 	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {
 		return File{}, nil, err
 	}
+	f.BinaryAsString = f.BinaryAsString && annotateText(p.footer.Fields)
 	f.nameColumns(p.footer.Fields)
 	p.names, p.checksummed, f.Doubtful = f.Columns, sync.OnceValue(p.probeChecksums), p.doubtful()
 	for i, name := range distinctNames(p.names) {
 		p.byName[sqltext.Fold(name)] = i
 	}
 	return f, p, nil
+}
+
+// annotateText makes text of the byte arrays that would be blobs, and reports whether there are any.
+func annotateText(fields []layout.Field) (found bool) {
+	for i := range fields {
+		if column, err := newParquetColumn(&fields[i]); err == nil && column.sqlType.Kind == plan.Blob {
+			fields[i].Converted, found = deprecated.UTF8, true
+		}
+	}
+	return found
 }
 
 // nameColumns names the file's columns, and makes constants of the Fields that it lacks.
