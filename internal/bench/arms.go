@@ -87,8 +87,8 @@ func byTurns(ctx context.Context, rounds int, contenders ...contender) ([][]samp
 type timedEngine struct {
 	opts   ducksplit.Options
 	tables []table
-	// cold gives each run a new engine.
-	cold bool
+	// cold gives each run a new engine, which is told that no query will follow unless keep is set.
+	cold, keep bool
 	// check, if not nil, fails for a wrong result.
 	check  func(context.Context, *ducksplit.Result) error
 	engine *ducksplit.Engine
@@ -100,7 +100,7 @@ func (e *timedEngine) open(ctx context.Context) (err error) {
 	}
 	e.engine, err = ducksplit.Open(ctx, e.opts)
 	for i := 0; i < len(e.tables) && err == nil; i++ {
-		err = e.engine.Register(ctx, e.tables[i].name, e.tables[i].path)
+		err = e.define(ctx, e.tables[i])
 	}
 	if err != nil {
 		e.close()
@@ -108,14 +108,33 @@ func (e *timedEngine) open(ctx context.Context) (err error) {
 	return err
 }
 
+func (e *timedEngine) define(ctx context.Context, t table) error {
+	if !t.view {
+		return e.engine.Register(ctx, t.name, t.path)
+	}
+	for _, sql := range t.definitions("VIEW") {
+		result, err := e.engine.Query(ctx, sql, ducksplit.QueryOptions{})
+		if err != nil {
+			return err
+		}
+		result.Release()
+	}
+	return nil
+}
+
 func (e *timedEngine) run(ctx context.Context, sql string, opts ducksplit.QueryOptions) (sample, error) {
 	if err := e.open(ctx); err != nil {
 		return sample{}, err
 	}
 	if e.cold {
-		opts.Transient = true
+		opts.Transient = !e.keep
 		defer e.close()
 	}
+	return e.query(ctx, sql, opts)
+}
+
+// query times a statement on the open engine.
+func (e *timedEngine) query(ctx context.Context, sql string, opts ducksplit.QueryOptions) (sample, error) {
 	start := time.Now()
 	result, err := e.engine.Query(ctx, sql, opts)
 	elapsed := time.Since(start)

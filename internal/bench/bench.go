@@ -76,7 +76,7 @@ func (r *runner) run(ctx context.Context, m *machine, workloads []workload) (err
 	trials := r.opts.pairTrials()
 	r.total = len(trials)
 	for _, w := range workloads {
-		r.total += len(w.cases) * len(r.opts.Modes)
+		r.total += len(w.cases) * len(w.modes(r.opts.Modes))
 	}
 	if !m.Simulated {
 		r.announce("measuring bandwidth")
@@ -136,13 +136,16 @@ func (r *runner) runWorkload(ctx context.Context, w workload) error {
 			return err
 		}
 	}
-	b := &bout{runner: r, tables: w.tables}
+	b := &bout{runner: r, workload: w}
 	defer b.close()
 	for _, q := range w.cases {
 		inspected := Case{Name: q.name, Suite: w.suite, SQL: q.sql}
+		if w.asUser() {
+			inspected.AddedSeconds = addedSeconds
+		}
 		var arms []Arm
 		var unfit error
-		for i, mode := range r.opts.Modes {
+		for i, mode := range w.modes(r.opts.Modes) {
 			if ctx.Err() == nil {
 				r.announce(q.name + " " + string(mode))
 			}

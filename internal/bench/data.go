@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -21,8 +22,13 @@ type table struct {
 	// path is a file, a glob or a folder, and files is what it holds.
 	path  string
 	files []string
-	// columns lists what DuckDB's in-memory table needs, or is empty for all.
+	// columns is the select list of a view of it or of DuckDB's in-memory table, or is empty for all.
 	columns string
+	// reader, if not empty, is how a statement names the files, with %s for the path. In a folder that ends in glob.
+	reader, glob string
+	// view has every statement read it through a view, and macro is then a statement to run after making that.
+	view  bool
+	macro string
 
 	// file names a generated table in the data folder, and differs whenever the contents would.
 	file  string
@@ -31,9 +37,15 @@ type table struct {
 
 // generated returns the table that DuckDB writes for a query, with its default Parquet settings.
 func generated(name, stem, sql string) table {
-	digest := sha256.Sum256([]byte(duck.Version() + sql))
-	return table{name: name, file: fmt.Sprintf("%s-%x.parquet", stem, digest[:4]), write: func(ctx context.Context, path string) error {
-		_, err := runOnStock(ctx, 0, fmt.Sprintf("COPY (%s) TO %s (FORMAT parquet)", sql, sqltext.Text(path)))
+	return generatedAs(name, stem, ".parquet", sql)
+}
+
+// generatedAs is generated in the extension's format, with more options for COPY. No extension means a folder of Parquet.
+func generatedAs(name, stem, extension, sql string, options ...string) table {
+	digest := sha256.Sum256([]byte(duck.Version() + sql + sqltext.Commas(options)))
+	options = append([]string{"FORMAT " + cmp.Or(strings.TrimPrefix(extension, "."), "parquet")}, options...)
+	return table{name: name, file: fmt.Sprintf("%s-%x%s", stem, digest[:4], extension), write: func(ctx context.Context, path string) error {
+		_, err := runOnStock(ctx, 0, fmt.Sprintf("COPY (%s) TO %s (%s)", sql, sqltext.Text(path), sqltext.Commas(options)))
 		return err
 	}}
 }
@@ -48,6 +60,9 @@ func (t *table) locate(ctx context.Context, folder string, announce func(string)
 				return fmt.Errorf("generate %s: %w", t.path, err)
 			}
 		}
+	}
+	if t.text() {
+		return nil
 	}
 	db, err := catalog.Open(catalog.Options{Threads: 1})
 	if err != nil {
@@ -77,7 +92,27 @@ func (t *table) generate(ctx context.Context) error {
 
 func (t *table) fileList() string { return "[" + sqltext.Commas(each.Of(t.files, sqltext.Text)) + "]" }
 
-func (t *table) scan() string { return "read_parquet(" + t.fileList() + ")" }
+// text reports whether the table is a generated file of CSV or JSON.
+func (t *table) text() bool {
+	extension := filepath.Ext(t.file)
+	return extension == ".csv" || extension == ".json"
+}
+
+func (t *table) scan() string {
+	if t.reader != "" {
+		return fmt.Sprintf(t.reader, sqltext.Text(filepath.Join(sqltext.ExactPath(t.path), t.glob)))
+	}
+	return "read_parquet(" + t.fileList() + ")"
+}
+
+// definitions returns the statements that make the table a "VIEW" or a "TABLE".
+func (t *table) definitions(kind string) []string {
+	sql := []string{fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, sqltext.Name(t.name), cmp.Or(t.columns, "*"), t.scan())}
+	if t.macro != "" {
+		sql = append(sql, t.macro)
+	}
+	return sql
+}
 
 // storedBytes returns the compressed size of some of the columns, each given as "NAME TYPE".
 func (t *table) storedBytes(ctx context.Context, columns []string) (int64, error) {
@@ -86,10 +121,10 @@ func (t *table) storedBytes(ctx context.Context, columns []string) (int64, error
 }
 
 // inline has a statement name its files, since making a view would read a footer before the clock
-// starts. It returns the tables that need a view all the same: those whose name stands anywhere but
-// once, after FROM.
+// starts. It returns the tables that need a view all the same: those that ask for one, and those whose
+// name stands anywhere but once, after FROM.
 func inline(sql string, tables []table) (inlined string, views []table) {
-	if len(tables) != 1 {
+	if len(tables) != 1 || tables[0].view {
 		return sql, tables
 	}
 	name := regexp.QuoteMeta(tables[0].name)

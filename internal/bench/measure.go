@@ -12,10 +12,13 @@ import (
 // maxWarmUps bounds the runs in which columns may become resident.
 const maxWarmUps = 4
 
+// scripted is the grounds of a case that a script runs, of which the engine explains nothing.
+const scripted = "it times more than one statement"
+
 // bout measures the cases of one workload.
 type bout struct {
 	*runner
-	tables []table
+	workload
 	// loaded is the baseline with the tables in memory, from the first resident case on.
 	loaded *stock
 }
@@ -29,6 +32,10 @@ func (b *bout) close() {
 // inspect fills in what is known of a case before it runs, and compiles its kernels. It returns the
 // arms that apply to it.
 func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
+	if b.script != nil {
+		c.Grounds = scripted
+		return b.unpinnedArms(c)
+	}
 	e := &timedEngine{opts: b.opts.Engine, tables: b.tables}
 	if err := e.open(ctx); err != nil {
 		return nil, err
@@ -40,13 +47,9 @@ func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
 	}
 	c.Rows, c.Grounds, c.Splittable = plan.Rows, plan.Grounds, plan.Splittable
 	if !plan.Splittable {
-		arms := slices.DeleteFunc(slices.Clone(b.arms), func(arm Arm) bool { return arm == DeviceAlone })
-		if len(arms) == 0 {
-			return nil, fmt.Errorf("no device can run it: %s", plan.Grounds)
-		}
-		return arms, nil
+		return b.unpinnedArms(c)
 	}
-	if len(b.tables) == 1 {
+	if len(b.tables) == 1 && !b.tables[0].text() {
 		if c.StoredBytes, err = b.tables[0].storedBytes(ctx, plan.Columns); err != nil {
 			return nil, err
 		}
@@ -61,11 +64,20 @@ func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
 	return b.arms, ctx.Err()
 }
 
+// unpinnedArms returns the arms of a case that the device cannot take alone.
+func (b *bout) unpinnedArms(c *Case) ([]Arm, error) {
+	arms := slices.DeleteFunc(slices.Clone(b.arms), func(arm Arm) bool { return arm == DeviceAlone })
+	if len(arms) == 0 {
+		return nil, fmt.Errorf("no device can run it: %s", c.Grounds)
+	}
+	return arms, nil
+}
+
 // compile has a device take every row in each way that the modes will, since each may have kernels
 // of its own. It returns the seconds spent compiling.
 func (b *bout) compile(ctx context.Context, e *timedEngine, d ducksplit.Device, sql string) (seconds float64) {
-	for _, mode := range b.opts.Modes {
-		pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold}
+	for _, mode := range b.modes(b.opts.Modes) {
+		pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold && !b.asUser()}
 		for range map[Mode]int{Cold: 1, Resident: 2}[mode] {
 			run, _ := e.run(ctx, sql, pinned) // an arm that fails too will say why
 			seconds += run.work().CompileSeconds
@@ -81,7 +93,7 @@ type statement func(ctx context.Context, verify bool) (sample, error)
 
 // statement returns a case's SQL as an arm runs it, and the function to call after its last run.
 func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
-	sql, e := c.SQL, &timedEngine{opts: b.opts.Engine, tables: b.tables, cold: c.Mode == Cold}
+	sql, e := c.SQL, &timedEngine{opts: b.opts.Engine, tables: b.tables, cold: c.Mode == Cold, keep: b.asUser()}
 	if e.cold {
 		sql, e.tables = inline(sql, e.tables)
 	}
@@ -95,7 +107,14 @@ func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
 		e.opts.Device = b.device
 	}
 	return func(ctx context.Context, verify bool) (_ sample, err error) {
+		if e.check = nil; verify && b.asUser() {
+			e.check = func(ctx context.Context, result *ducksplit.Result) error {
+				return checkAnswer(ctx, b.tables, c.SQL, result)
+			}
+		}
 		switch {
+		case b.script != nil:
+			return b.script(ctx, arm, e, sql)
 		case arm != Stock:
 			return e.run(ctx, sql, ducksplit.QueryOptions{Share: share, Verify: verify})
 		case e.cold:

@@ -68,7 +68,7 @@ func pick[T ~string](what string, chosen, all []T) ([]T, error) {
 // workloads checks the options, and returns the workloads that have a case to run.
 func (o Options) workloads() ([]workload, error) {
 	suites, badSuite := pick("suite", o.Suites, Suites())
-	_, badMode := pick("mode", o.Modes, allModes())
+	modes, badMode := pick("mode", o.Modes, allModes())
 	_, badArm := pick("arm", o.Arms, allArms())
 	switch err := cmp.Or(badSuite, badMode, badArm); {
 	case err != nil:
@@ -85,16 +85,15 @@ func (o Options) workloads() ([]workload, error) {
 		workloads = append(workloads, ownWorkload(o.Queries, o.Tables))
 	} else {
 		for _, name := range suites {
-			if slices.Contains(QuerySuites(), name) {
-				workloads = append(workloads, suite(name, o.Scale)...)
-			}
+			workloads = append(workloads, suite(name, o.Scale)...)
 		}
 	}
 	for i := range workloads {
 		workloads[i].cases = slices.DeleteFunc(workloads[i].cases, func(q query) bool { return o.Only != nil && !o.Only.MatchString(q.name) })
 	}
-	if workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 }); len(workloads)+len(o.pairTrials()) == 0 {
-		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10, lake/commit and cluster/keys", o.Only)
+	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 || len(w.modes(modes)) == 0 })
+	if len(workloads)+len(o.pairTrials()) == 0 {
+		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10, weblog/13-top-phrases, odd/wide/top, lake/commit and cluster/keys", o.Only)
 	}
 	return workloads, nil
 }

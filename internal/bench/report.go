@@ -43,6 +43,8 @@ type Case struct {
 	// FirstCompileSeconds went on the kernels before any timed run. It is small if they were cached.
 	FirstCompileSeconds float64  `json:"first_compile_seconds"`
 	Timings             []Timing `json:"timings,omitempty"`
+	// AddedSeconds goes on both times of each ratio.
+	AddedSeconds float64 `json:"added_seconds,omitempty"`
 	// Error is why there are no timings.
 	Error string `json:"error,omitempty"`
 	err   error
@@ -55,7 +57,7 @@ type Timing struct {
 	Seconds float64   `json:"seconds"`
 	// Spread is the slowest run less the fastest, as a fraction of the median.
 	Spread float64 `json:"spread"`
-	// Ratio is the baseline's time over this arm's.
+	// Ratio is the baseline's time over this arm's, each with the case's AddedSeconds.
 	Ratio float64 `json:"ratio,omitempty"`
 	// These divide the case's Rows and StoredBytes by Seconds, so skipped rows count.
 	RowsPerSecond  float64 `json:"rows_per_second,omitempty"`
@@ -82,6 +84,9 @@ type Summary struct {
 	GeometricMean float64 `json:"geometric_mean"`
 	Worst         float64 `json:"worst"`
 	WorstCase     string  `json:"worst_case"`
+	// Splittable counts the cases that could be split, and Split those in which a device did take rows.
+	Splittable int `json:"splittable"`
+	Split      int `json:"split"`
 }
 
 const allSuites = "all"
@@ -153,27 +158,41 @@ func (r *Report) summarise() {
 	var suites []string
 	for _, c := range r.Cases {
 		for i, t := range c.Timings {
-			c.Timings[i].Ratio = c.timing(Stock).Seconds / t.Seconds
+			if baseline := c.timing(Stock).Seconds; baseline > 0 {
+				c.Timings[i].Ratio = (baseline + c.AddedSeconds) / (t.Seconds + c.AddedSeconds)
+			}
 			c.Timings[i].RowsPerSecond, c.Timings[i].BytesPerSecond = float64(c.Rows)/t.Seconds, float64(c.StoredBytes)/t.Seconds
 		}
 		suites = append(suites, c.Suite)
 	}
 	for _, mode := range allModes() {
 		for _, suite := range append(slices.Compact(slices.Clone(suites)), allSuites) {
-			s, logs := Summary{Mode: mode, Suite: suite, Worst: math.Inf(1)}, 0.0
-			for _, c := range r.Cases {
-				if ratio := c.timing(r.Headline).Ratio; ratio > 0 && c.Mode == mode && (suite == allSuites || suite == c.Suite) {
-					if s.Cases, logs = s.Cases+1, logs+math.Log(ratio); ratio < s.Worst {
-						s.Worst, s.WorstCase = ratio, c.Name
-					}
-				}
-			}
-			if s.Cases > 0 {
-				s.GeometricMean = math.Exp(logs / float64(s.Cases))
+			if s := r.summary(mode, suite); s.Cases > 0 {
 				r.Summaries = append(r.Summaries, s)
 			}
 		}
 	}
+}
+
+func (r *Report) summary(mode Mode, suite string) Summary {
+	s, logs := Summary{Mode: mode, Suite: suite, Worst: math.Inf(1)}, 0.0
+	for _, c := range r.Cases {
+		t := c.timing(r.Headline)
+		if t.Ratio == 0 || c.Mode != mode || suite != allSuites && suite != c.Suite {
+			continue
+		}
+		if s.Cases, logs = s.Cases+1, logs+math.Log(t.Ratio); t.Ratio < s.Worst {
+			s.Worst, s.WorstCase = t.Ratio, c.Name
+		}
+		if c.Splittable {
+			s.Splittable++
+		}
+		if t.DeviceShare > 0 {
+			s.Split++
+		}
+	}
+	s.GeometricMean = math.Exp(logs / float64(s.Cases))
+	return s
 }
 
 // pairs returns the cases of the lake and cluster suites.

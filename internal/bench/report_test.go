@@ -56,8 +56,23 @@ func TestSummaries(t *testing.T) {
 	for i := range got {
 		got[i].GeometricMean = math.Round(1e6*got[i].GeometricMean) / 1e6
 	}
-	if want := []Summary{{Cold, "a", 2, 2, 0.5, "a/2"}, {Cold, "b", 1, 16, 16, "b/1"}, {Cold, "all", 3, 4, 0.5, "a/2"}}; !slices.Equal(got, want) {
+	if want := []Summary{{Cold, "a", 2, 2, 0.5, "a/2", 2, 2}, {Cold, "b", 1, 16, 16, "b/1", 1, 1}, {Cold, "all", 3, 4, 0.5, "a/2", 3, 3}}; !slices.Equal(got, want) {
 		t.Errorf("%+v", got)
+	}
+}
+
+func TestAddedTimeAndUnsplitCases(t *testing.T) {
+	r := &Report{Headline: Auto, Cases: []Case{
+		{Name: "odd/declined", Suite: oddSuite, Mode: Cold, Splittable: true, AddedSeconds: addedSeconds, Timings: []Timing{{Arm: Stock, Seconds: 0.01}, {Arm: Auto, Seconds: 0.03}}},
+		{Name: "odd/refused", Suite: oddSuite, Mode: Cold, AddedSeconds: addedSeconds, Timings: []Timing{{Arm: Stock, Seconds: 0.07}, {Arm: Auto, Seconds: 0.03}}},
+		{Name: "odd/alone", Suite: oddSuite, Mode: Cold, AddedSeconds: addedSeconds, Timings: []Timing{{Arm: Auto, Seconds: 0.03}}},
+	}}
+	r.summarise()
+	table, _, _ := outputs(t, &Report{Headline: Auto, Cases: r.Cases[:2], Summaries: r.Summaries})
+	for _, want := range []string{"cold, odd 2 1 0 1.00× 0.50× (odd/declined)", "10 ms is added to both times"} {
+		if !strings.Contains(table, want) {
+			t.Errorf("no %q in\n%s", want, table)
+		}
 	}
 }
 
@@ -85,7 +100,7 @@ func TestOutputs(t *testing.T) {
 	table, encoded, chart := outputs(t, example(false))
 	notes := []string{"A <&> B", "FAILED: 1 of 4 cases", "Cut short: the time ran out with 1 of 5 cases left"}
 	for text, wants := range map[string][]string{
-		table:                           append(notes, "auto 1000 ms 0% 8.00× 100 4.00 kB 75% cpu, 50% resident 1.00 kB/s (25%)", "b/2 FAILED", "cold, all 3 4.00× 0.50× (a/2)"),
+		table:                           append(notes, "auto 1000 ms 0% 8.00× 100 4.00 kB 75% cpu, 50% resident 1.00 kB/s (25%)", "b/2 FAILED", "cold, all 3 3 3 4.00× 0.50× (a/2)"),
 		encoded:                         {`"ratio":8,"rows_per_second":100,"bytes_per_second":4000`, `"worst_case":"a/2"`, `"error":"wrong"`},
 		strings.Join(chart.Texts, "\n"): append(notes, "a/2\n0.50×\nb/1\n16.0×\nb/2\nnone\ngeometric mean\n4.00×"),
 	} {

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // stock is the baseline: a DuckDB that shares no code or setting with the engine. Only its threads,
@@ -44,7 +44,7 @@ func openStock(ctx context.Context, threads int, kind string, tables []table) (*
 		return nil, fmt.Errorf("start the baseline's DuckDB: %s", cmp.Or(message, "refused"))
 	}
 	for _, t := range tables {
-		if _, err := s.run(ctx, fmt.Sprintf("CREATE %s %s AS SELECT %s FROM %s", kind, sqltext.Name(t.name), cmp.Or(t.columns, "*"), t.scan())); err != nil {
+		if _, err := s.run(ctx, strings.Join(t.definitions(kind), "; ")); err != nil {
 			s.close()
 			return nil, fmt.Errorf("table %s: %w", t.name, err)
 		}
@@ -87,14 +87,29 @@ func (s *stock) run(ctx context.Context, sql string) (sample, error) {
 	return run, err
 }
 
+// runOnNewConnection runs a statement that others need not wait for.
+func (s *stock) runOnNewConnection(ctx context.Context, sql string) error {
+	var other stock
+	if duckdb.Connect(s.db, &other.conn) != duckdb.StateSuccess {
+		return errors.New("the baseline's DuckDB refused a connection")
+	}
+	defer duckdb.Disconnect(&other.conn)
+	_, err := other.run(ctx, sql)
+	return err
+}
+
 // stockInteger runs a query for one BIGINT in a new database.
-func stockInteger(ctx context.Context, sql string) (value int64, err error) {
+func stockInteger(ctx context.Context, sql string) (int64, error) {
 	db, err := openStock(ctx, 0, "", nil)
 	if err != nil {
 		return 0, err
 	}
 	defer db.close()
-	err = db.query(ctx, sql, func(result *duckdb.Result) {
+	return db.integer(ctx, sql)
+}
+
+func (s *stock) integer(ctx context.Context, sql string) (value int64, err error) {
+	err = s.query(ctx, sql, func(result *duckdb.Result) {
 		chunk := duckdb.FetchChunk(*result)
 		defer duckdb.DestroyDataChunk(&chunk)
 		value = flat.Integers(chunk, 0)[0]

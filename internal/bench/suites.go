@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -11,8 +12,20 @@ import (
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
-// QuerySuites names the suites of queries, in the order in which they run.
+// QuerySuites names the suites in which every case can be split, in the order in which they run.
 func QuerySuites() []string { return []string{"tpch", "groupby", "topk"} }
+
+// These suites run statements as a user would, whether or not they can be split.
+const (
+	// weblogSuite has everyday queries of a table with much text.
+	weblogSuite = "weblog"
+	// oddSuite has unusual statements, layouts and distributions.
+	oddSuite = "odd"
+)
+
+// addedSeconds goes on both times of a ratio in those two suites, as in ClickBench, so that a difference that no
+// user would notice does not weigh on a mean.
+const addedSeconds = 0.010
 
 // The cases of these suites are Pairs, which have no arms and are in no summary.
 const (
@@ -23,12 +36,14 @@ const (
 )
 
 // Suites names all the suites, in the order in which they run.
-func Suites() []string { return append(QuerySuites(), lakeSuite, clusterSuite) }
+func Suites() []string { return append(QuerySuites(), weblogSuite, oddSuite, lakeSuite, clusterSuite) }
 
 // The standard sizes.
 const (
 	tpchScale    = 10
 	standardRows = 10_000_000
+	// leastRows is the size below which the weblog and odd suites' tables do not shrink.
+	leastRows = 1000
 )
 
 // Statements returns the SQL of a suite's cases on its first variant, and writes their table at a
@@ -44,12 +59,24 @@ type workload struct {
 	suite  string
 	tables []table
 	cases  []query
+	// only, if not empty, is the one mode in which the cases mean something.
+	only Mode
+	// script, if not nil, runs each case.
+	script script
+}
+
+// asUser reports whether the workload is of the weblog or odd suite.
+func (w workload) asUser() bool { return w.suite == weblogSuite || w.suite == oddSuite }
+
+// modes returns those of the chosen modes that the workload runs in.
+func (w workload) modes(chosen []Mode) []Mode {
+	return slices.DeleteFunc(slices.Clone(chosen), func(mode Mode) bool { return w.only != "" && mode != w.only })
 }
 
 // query is a case's statement. Its name starts with its suite's.
 type query struct{ name, sql string }
 
-// suite returns the workloads of one of QuerySuites.
+// suite returns the workloads of a suite, which has none if its cases are Pairs.
 func suite(name string, scale float64) []workload {
 	rows := max(1, int64(math.Round(scale*standardRows)))
 	switch name {
@@ -57,8 +84,14 @@ func suite(name string, scale float64) []workload {
 		return groupByWorkloads(rows)
 	case "topk":
 		return topKWorkloads(rows)
+	case "tpch":
+		return []workload{tpchWorkload(scale * tpchScale)}
+	case weblogSuite:
+		return []workload{weblogWorkload(Options{Scale: scale})}
+	case oddSuite:
+		return oddWorkloads(Options{Scale: scale})
 	}
-	return []workload{tpchWorkload(scale * tpchScale)}
+	return nil
 }
 
 // tpchWorkload has the nearest scale factor that dbgen can make.
@@ -80,13 +113,29 @@ func tpchWorkload(factor float64) workload {
 		// The other nine would only cost DuckDB's in-memory table several gigabytes.
 		columns: "l_quantity, l_extendedprice, l_discount, l_tax, l_returnflag, l_linestatus, l_shipdate",
 	}
-	return workload{"tpch", []table{lineitem}, []query{{"tpch/q1", tpch.Q1}, {"tpch/q6", tpch.Q6}}}
+	return workload{suite: "tpch", tables: []table{lineitem}, cases: []query{{"tpch/q1", tpch.Q1}, {"tpch/q6", tpch.Q6}}}
 }
 
 // uniform returns SQL for a number in [0, 1) that depends on nothing but row i and the stream,
 // which is below 32.
-func uniform(stream int) string {
-	return fmt.Sprintf("((hash(i * 32 + %d) >> 11) / 9007199254740992)", stream)
+func uniform(stream int) string { return uniformOf("i", stream) }
+
+// hashOf returns SQL for 64 bits that depend on nothing but an integer expression and the stream, which is below 32.
+func hashOf(of string, stream int) string { return fmt.Sprintf("hash((%s) * 32 + %d)", of, stream) }
+
+// uniformOf is uniform for any integer expression.
+func uniformOf(of string, stream int) string {
+	return fmt.Sprintf("((%s >> 11) / 9007199254740992)", hashOf(of, stream))
+}
+
+// below returns SQL for a BIGINT in [0, end), with all equally likely.
+func below(of string, stream int, end int64) string {
+	return fmt.Sprintf("(%s %% %d)::BIGINT", hashOf(of, stream), end)
+}
+
+// zipf returns SQL for a BIGINT in [1, end), in which k comes about 1/k as often as 1.
+func zipf(of string, stream int, end int64) string {
+	return fmt.Sprintf("floor(pow(%d, %s))::BIGINT", end, uniformOf(of, stream))
 }
 
 // groupByWorkloads has the table and questions of H2O's db-benchmark, with K = 100, and a

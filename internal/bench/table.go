@@ -30,10 +30,10 @@ func (r *Report) WriteTable(to io.Writer) error {
 		r.writeMode(table, mode)
 	}
 	if len(r.Summaries) > 0 {
-		fmt.Fprintf(table, "\n%s against stock\tcases\tgeometric mean\tworst\n", r.Headline)
+		fmt.Fprintf(table, "\n%s against stock\tcases\tcan split\tdid split\tgeometric mean\tworst\n", r.Headline)
 	}
 	for _, s := range r.Summaries {
-		fmt.Fprintf(table, "%s, %s\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, times(s.GeometricMean), times(s.Worst), s.WorstCase)
+		fmt.Fprintf(table, "%s, %s\t%d\t%d\t%d\t%s\t%s (%s)\n", s.Mode, s.Suite, s.Cases, s.Splittable, s.Split, times(s.GeometricMean), times(s.Worst), s.WorstCase)
 	}
 	r.writePairs(table, lakeSuite, r.Lake)
 	r.writePruning(table)
@@ -63,8 +63,11 @@ func (r *Report) method() string {
 // notes says what the figures leave out.
 func (r *Report) notes() (notes []string) {
 	failed, cases := len(r.failures()), len(r.Cases)+len(r.pairs())
-	for _, c := range r.Cases {
-		if c.Mode == r.Cases[0].Mode && c.Error == "" && !c.Splittable {
+	if !r.Machine.Simulated && slices.ContainsFunc(r.Cases, func(c Case) bool { return c.AddedSeconds > 0 }) {
+		notes = append(notes, fmt.Sprintf("In the %s and %s suites, %g ms is added to both times of a ratio.", weblogSuite, oddSuite, 1000*addedSeconds))
+	}
+	for i, c := range r.Cases {
+		if first := i == 0 || c.Name != r.Cases[i-1].Name; first && c.Error == "" && !c.Splittable && c.Grounds != scripted {
 			notes = append(notes, fmt.Sprintf("%s runs wholly on DuckDB: %s", c.Name, c.Grounds))
 		}
 	}
