@@ -56,7 +56,7 @@ func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOption
 }
 
 func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error) {
-	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict})
+	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict, Transient: opts.Transient})
 }
 
 func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
@@ -67,9 +67,9 @@ func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
 }
 
 // warnOfHandover logs a device's failure that DuckDB has made good. A value that a kernel could not
-// compute is no failure of the device's.
+// compute is no failure of the device's, and nor is being slower.
 func (e *Engine) warnOfHandover(ctx context.Context, outcome exec.Outcome) {
-	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) {
+	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) && !errors.Is(cause, exec.ErrBehind) {
 		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
 	}
 }

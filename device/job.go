@@ -21,6 +21,7 @@ type Job struct {
 	query     *plan.Query
 	table     *resident.Table
 	sortedKey int
+	shape     func() string
 	// imprecise is set once a GPU has found that the job's moments need compensated sums.
 	imprecise atomic.Bool
 
@@ -32,6 +33,7 @@ type Job struct {
 // NewJob prepares a checked query, or returns why no device can run it on this table.
 func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	j := &Job{query: q, table: table}
+	j.shape = sync.OnceValue(j.findShape)
 	s, err := j.analysed()
 	if err != nil {
 		return nil, err
@@ -77,45 +79,6 @@ func (j *Job) Candidates(rows split.Range) []int {
 
 // SortedKey returns the index of a key by which the table is known to be sorted, or false.
 func (j *Job) SortedKey() (int, bool) { return j.sortedKey, j.sortedKey >= 0 }
-
-// Drawback returns why a device on a target is expected to be slower than DuckDB, or is empty.
-func (j *Job) Drawback(target kernels.Target) string {
-	// On two cores and 10M rows, nine sorted columns took 1.5 times as long as in DuckDB, and several
-	// distinct counts of many values twice as long.
-	const fewCombinations = 1 << 20
-	if j.query.Sorts() && target == kernels.CPU {
-		return "the query sorts all its rows, which DuckDB does faster where there is no GPU: add a LIMIT, or name the device to use it all the same"
-	}
-	s, err := j.analysed()
-	partial := j.query.Partial()
-	if err != nil || len(partial.Keys) < partial.Grouping+2 {
-		return ""
-	}
-	combinations := big.NewInt(1)
-	for _, key := range partial.Keys[partial.Grouping:] {
-		values := big.NewInt(fewCombinations)
-		if key.Type.Exact() && key.Native() {
-			values.Add(key.Bounds(s.tableBounds).Width(), big.NewInt(1))
-		}
-		combinations.Mul(combinations, values)
-	}
-	if combinations.Cmp(big.NewInt(fewCombinations)) > 0 {
-		return "the query has several DISTINCT aggregates over many values, which DuckDB computes faster: put each in a query of its own"
-	}
-	return ""
-}
-
-// Values measures the job's work: the rows that statistics do not rule out, times the columns read.
-func (j *Job) Values() (values int64) {
-	s, err := j.analysed()
-	if err != nil {
-		return 0
-	}
-	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
-		values += j.table.RowGroups()[group].Rows * int64(len(s.inputs))
-	}
-	return values
-}
 
 func (j *Job) analysed() (s *analysis, err error) {
 	j.mu.Lock()

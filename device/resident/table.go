@@ -29,7 +29,8 @@ type Unit struct {
 type Table struct {
 	*source.Table
 	// Units are in row order, and never change.
-	Units []Unit
+	Units   []Unit
+	History History
 	// doubtful is set if a file is doubtful, or once a value has been found outside the statistics.
 	doubtful  atomic.Bool
 	retired   atomic.Bool

@@ -51,7 +51,7 @@ func (x *execution) both(ctx context.Context) (*duck.Rows, error) {
 
 // arms runs the device and the host, and puts their partials together.
 func (x *execution) arms(ctx context.Context) (partial, error) {
-	x.patience = time.NewTimer(headStart)
+	x.patience = time.NewTimer(x.headStart())
 	lead := split.Arm[partial]{Name: x.opts.Device.Name(), Run: x.deviceArm}
 	tail := split.Arm[partial]{Name: HostArm, Run: x.hostArm}
 	parts, report, err := split.Run(ctx, x.rows.Rows, lead, tail, split.Options{Share: x.opts.Share, First: x.rows.First})

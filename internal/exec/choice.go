@@ -10,16 +10,6 @@ import (
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
-// The least rows, times the columns read, for which Auto uses a device that does not hold them.
-const (
-	// On two cores a cached kernel saves 1 to 3 ms up to this size, which a query's first run, with
-	// 200 ms or more of compiling, would need a hundred others to repay.
-	minCPUValues = 1 << 20
-	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
-	// to start. It is an estimate: no GPU's start has been timed.
-	minColdGPUValues = 1 << 26
-)
-
 // Choice is what takes the leading rows of a query, and why.
 type Choice struct {
 	// Device is nil if DuckDB takes every row.
@@ -27,6 +17,10 @@ type Choice struct {
 	// Alone leaves the rows to the device, unless it is slow to get ready or cannot do them.
 	Alone   bool
 	Grounds string
+	// Way is how the query runs, for the record of its shape's speeds. It is nil unless Auto has chosen, and no GPU takes part.
+	Way *resident.Way
+	// Watch, if not nil, has DuckDB take over from a device that proves slower.
+	Watch *Watch
 }
 
 // Request is what a user has asked of the arms.
@@ -37,11 +31,13 @@ type Request struct {
 	Share *float64
 	// Strict uses a device even where DuckDB alone may be faster.
 	Strict bool
+	// Transient says that the columns will not stay on the device.
+	Transient bool
 }
 
 // Choose decides which arms run a statement that has no parts, or one part.
 func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
-	c, err := chooseByTable(devices, p, r.Device, r.Share)
+	c, err := chooseByTable(devices, p, r)
 	if err != nil || c.Device == nil || r.Share != nil || r.Strict {
 		return c, err
 	}
@@ -54,16 +50,24 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 	return c, nil
 }
 
-// WantsDevice reports whether a device would take part in a statement.
+// WantsDevice reports whether a device would take part in a statement. If not, the caller runs it on DuckDB, which
+// counts as a use of its columns.
 func WantsDevice(devices *pool.Pool, p *Prepared, name pool.Name) bool {
-	return slices.ContainsFunc(p.Planned(), func(part *Prepared) bool {
+	wanted := slices.ContainsFunc(p.Planned(), func(part *Prepared) bool {
 		c, _ := Choose(devices, part, Request{Device: name})
 		return c.Device != nil
 	})
+	for _, part := range p.Planned() {
+		if !wanted && part.Job != nil {
+			part.Job.Use()
+		}
+	}
+	return wanted
 }
 
 // chooseByTable goes by the devices and the table alone, whatever the shape of the query.
-func chooseByTable(devices *pool.Pool, p *Prepared, name pool.Name, share *float64) (Choice, error) {
+func chooseByTable(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
+	name, share := r.Device, r.Share
 	if name.Specific() {
 		if _, err := devices.Find(name); err != nil {
 			return Choice{}, err
@@ -85,13 +89,13 @@ func chooseByTable(devices *pool.Pool, p *Prepared, name pool.Name, share *float
 		}
 		switch d.Residency(p.Job) {
 		case resident.Wholly:
-			return Choice{d, true, "its columns are resident on " + d.Name()}, nil
+			return chooseResident(d, p, r), nil
 		case resident.Partly:
-			return Choice{d, true, "its columns are partly resident on " + d.Name() + ", which reads the rest to keep them too"}, nil
+			return Choice{Device: d, Alone: true, Grounds: "its columns are partly resident on " + d.Name() + ", which reads the rest to keep them too"}, nil
 		}
 	}
 	if name == pool.Auto {
-		return chooseAuto(devices, p), nil
+		return chooseAuto(devices, p, r), nil
 	}
 	d, err := devices.Find(name)
 	if err != nil {
@@ -112,26 +116,5 @@ func choosePinned(devices *pool.Pool, name pool.Name, share float64, tableRows i
 	if err != nil {
 		return Choice{}, fmt.Errorf("a share of %v needs a device: %w", share, err)
 	}
-	return Choice{d, rows == tableRows, fmt.Sprintf("the share is pinned at %d of %d rows", rows, tableRows)}, nil
-}
-
-func chooseAuto(devices *pool.Pool, p *Prepared) Choice {
-	values := p.Job.Values()
-	if values < minCPUValues {
-		return Choice{Grounds: fmt.Sprintf("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)}
-	}
-	name := pool.Auto
-	if values < minColdGPUValues {
-		name = devices.Quickest()
-	}
-	d, err := devices.Best(name)
-	switch {
-	case err != nil:
-		return Choice{Grounds: fmt.Sprintf("there is no device (%v)", err)}
-	case d.Name() == string(pool.CUDA):
-		return Choice{Device: d, Grounds: "there is a GPU, which works beside DuckDB"}
-	case name == pool.CPU:
-		return Choice{d, true, fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)}
-	}
-	return Choice{d, true, "there is no GPU, and kernels do more with the host's cores than DuckDB does"}
+	return Choice{Device: d, Alone: rows == tableRows, Grounds: fmt.Sprintf("the share is pinned at %d of %d rows", rows, tableRows)}, nil
 }

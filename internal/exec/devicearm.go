@@ -24,7 +24,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: x.advance, Stalled: x.stalled,
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: x.scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -14,11 +15,21 @@ import (
 // a host that took even a few rows meanwhile would have to fold all the device's groups with its own.
 const headStart = 30 * time.Millisecond
 
+// headStart is shorter for a query that DuckDB is known to answer quickly.
+func (x *execution) headStart() time.Duration {
+	const loading = 3 * time.Millisecond // a kernel, once the device has started
+	if host := x.Job.Speeds()[resident.OnHost]; host.Runs > 0 {
+		return min(headStart, max(loading, time.Duration(host.Best*float64(x.Job.Values())/4*float64(time.Second))))
+	}
+	return headStart
+}
+
 func (x *execution) stalled(stalled bool) {
 	if stalled {
-		x.patience.Reset(headStart)
+		x.patience.Reset(x.headStart())
 	} else {
 		x.patience.Stop()
+		x.watcher.restart()
 	}
 }
 

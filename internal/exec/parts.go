@@ -69,6 +69,9 @@ func lastWord(first error) func(*duck.Rows, error) (*duck.Rows, error) {
 
 // unsplit accounts for a plan that DuckDB has run in its own way, because of an error if there is one.
 func unsplit(p *Prepared, cause error) Outcome {
+	if p.Job != nil {
+		p.Job.Use()
+	}
 	rows := p.allRows()
 	groups := p.groupsIn(rows)
 	outcome := Outcome{Rows: rows.Rows, Arms: []split.ArmReport{onHost(rows, 0)}, Groups: groups, GroupsRead: groups}

@@ -60,6 +60,7 @@ type execution struct {
 	// patience runs while the device is stalled.
 	patience *time.Timer
 	flight   flight
+	watcher  *watcher
 	done     atomic.Int64 // rows
 
 	mu    sync.Mutex
@@ -107,11 +108,15 @@ func (x *execution) hostRows() (split.Range, bool) {
 }
 
 func (x *execution) run(ctx context.Context) (*duck.Rows, error) {
-	run := x.both
+	run := x.watched
 	if x.Job == nil || x.opts.Device == nil || x.rows.Rows == 0 {
 		run = x.hostAlone
 	}
+	start := time.Now()
 	rows, err := run(ctx)
+	if err == nil {
+		x.remember(time.Since(start))
+	}
 	if x.Job != nil && ctx.Err() == nil {
 		// The arms read the files apart, so neither rows nor an error may stand that come of two
 		// versions, or of damage that only one arm would notice.

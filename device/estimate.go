@@ -1,0 +1,94 @@
+package device
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device/resident"
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/kernels"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// Drawback returns why a device on a target is expected to be slower than DuckDB, or is empty.
+func (j *Job) Drawback(target kernels.Target) string {
+	// On two cores and 10M rows, nine sorted columns took 1.5 times as long as in DuckDB, and several
+	// distinct counts of many values twice as long.
+	const fewCombinations = 1 << 20
+	if j.query.Sorts() && target == kernels.CPU {
+		return "the query sorts all its rows, which DuckDB does faster where there is no GPU: add a LIMIT, or name the device to use it all the same"
+	}
+	s, err := j.analysed()
+	partial := j.query.Partial()
+	if err != nil || len(partial.Keys) < partial.Grouping+2 {
+		return ""
+	}
+	combinations := big.NewInt(1)
+	for _, key := range partial.Keys[partial.Grouping:] {
+		values := big.NewInt(fewCombinations)
+		if key.Type.Exact() && key.Native() {
+			values.Add(key.Bounds(s.tableBounds).Width(), big.NewInt(1))
+		}
+		combinations.Mul(combinations, values)
+	}
+	if combinations.Cmp(big.NewInt(fewCombinations)) > 0 {
+		return "the query has several DISTINCT aggregates over many values, which DuckDB computes faster: put each in a query of its own"
+	}
+	return ""
+}
+
+// Values measures the job's work: the rows that statistics do not rule out, times the columns read.
+func (j *Job) Values() (values int64) {
+	s, err := j.analysed()
+	if err != nil {
+		return 0
+	}
+	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
+		values += j.table.RowGroups()[group].Rows * int64(len(s.inputs))
+	}
+	return values
+}
+
+// ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
+func (j *Job) ColdDrawback() string {
+	for _, column := range j.query.Scan.Columns {
+		if column.Type.Textual() && j.table.Rows() > smallTableRows && !j.table.Repetitive(column.Name) {
+			return fmt.Sprintf("column %q is text with many values, which DuckDB reads faster", column.Name)
+		}
+	}
+	return ""
+}
+
+func (j *Job) columns() []string {
+	return each.Of(j.query.Scan.Columns, func(c plan.Column) string { return c.Name })
+}
+
+// Use notes that a query has read the job's columns.
+func (j *Job) Use() { j.table.History.Use(j.columns()) }
+
+// Used reports whether earlier queries have read all the job's columns.
+func (j *Job) Used() bool { return j.table.History.Used(j.columns()) }
+
+// Record notes how long a run over the whole table has taken.
+func (j *Job) Record(way resident.Way, elapsed time.Duration) {
+	j.table.History.Record(j.shape(), way, elapsed.Seconds()/float64(max(j.Values(), 1)))
+}
+
+// Speeds returns what the queries of the job's shape have taken on its table.
+func (j *Job) Speeds() resident.Speeds { return j.table.History.Speeds(j.shape()) }
+
+// findShape returns what is the same for queries that differ only in their literals, which are the kernels' arguments.
+func (j *Job) findShape() string {
+	program, err := j.Program(kernels.CPU)
+	if err != nil {
+		return ""
+	}
+	digest := sha256.Sum256(fmt.Append(nil, j.columns(), program.RowProgram()))
+	return string(digest[:])
+}
+
+// Busy reports whether a query has the device now.
+func (d *Device) Busy() bool { return len(d.turn) > 0 }

@@ -1,0 +1,98 @@
+package exec
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/device/resident"
+)
+
+// The least rows, times the columns read, for which Auto uses a device that does not hold them.
+const (
+	// On two cores a cached kernel saves 1 to 3 ms up to this size, which a query's first run, with
+	// 200 ms or more of compiling, would need a hundred others to repay.
+	minCPUValues = 1 << 20
+	// A query that comes again may come many times, and resident columns spare it a footer and a few pages.
+	minRepeatedValues = 1 << 17
+	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
+	// to start. It is an estimate: no GPU's start has been timed.
+	minColdGPUValues = 1 << 26
+)
+
+func onDuckDB(grounds string, args ...any) Choice {
+	return Choice{Grounds: fmt.Sprintf(grounds, args...), Way: new(resident.OnHost)}
+}
+
+// slower reports whether one way has been seen to take longer than another.
+func slower(a, b resident.Speed) bool { return a.Runs > 0 && b.Runs > 0 && a.Best > b.Best }
+
+// chooseResident gives the rows to the device that holds their columns, unless DuckDB has been faster even so.
+func chooseResident(d *pool.Device, p *Prepared, r Request) Choice {
+	c := Choice{Device: d, Alone: true, Grounds: "its columns are resident on " + d.Name()}
+	if r.Device != pool.Auto || r.Strict || d.Name() != string(pool.CPU) {
+		return c
+	}
+	if seen := p.Job.Speeds(); seen[resident.InPlace].Runs > 1 && slower(seen[resident.InPlace], seen[resident.OnHost]) {
+		return onDuckDB("DuckDB has been faster at this query than the kernels, although its columns are resident")
+	}
+	c.Way = new(resident.InPlace)
+	return c
+}
+
+// chooseAuto decides for columns that are not resident.
+func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
+	values, seen := p.Job.Values(), p.Job.Speeds()
+	// Making columns resident is an investment, which is made when they are used again. It is given up
+	// once the device has twice read them for this query, since they then do not stay.
+	invest := !r.Transient && p.Job.Used() && seen[resident.Reading].Runs < 2
+	if repeated := invest && seen[resident.OnHost].Runs > 0; values < minCPUValues && (!repeated || values < minRepeatedValues) {
+		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
+	}
+	name := pool.Auto
+	if values < minColdGPUValues {
+		name = devices.Quickest()
+	}
+	d, err := devices.Best(name)
+	switch {
+	case err != nil:
+		return Choice{Grounds: fmt.Sprintf("there is no device (%v)", err)}
+	case d.Name() == string(pool.CUDA):
+		return Choice{Device: d, Grounds: "there is a GPU, which works beside DuckDB"}
+	}
+	c := Choice{Device: d, Alone: true, Way: new(resident.Reading), Grounds: "there is no GPU, and kernels do more with the host's cores than DuckDB does"}
+	if name == pool.CPU {
+		c.Grounds = fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)
+	}
+	switch drawback := p.Job.ColdDrawback(); {
+	case r.Strict:
+		c.Way = nil
+	case d.Busy():
+		return Choice{Grounds: "another statement has the cpu device, and DuckDB need not wait for it"}
+	case invest:
+	case slower(seen[resident.Reading], seen[resident.OnHost]):
+		return onDuckDB("DuckDB has been faster at this query than the kernels")
+	case drawback != "" && !slower(seen[resident.OnHost], seen[resident.Reading]):
+		return onDuckDB("%s: the device takes the rows once the columns are used again, to keep them", drawback)
+	case seen[resident.Reading].Runs == 0:
+		c.Watch = &defaultWatch
+	}
+	return c
+}
+
+// remember records a run that has succeeded, if its time is that of one way over the whole table.
+func (x *execution) remember(elapsed time.Duration) {
+	if x.Job == nil || x.rows != x.allRows() {
+		return
+	}
+	x.Job.Use()
+	_, onHost := x.hostRows()
+	switch way := x.opts.Way; {
+	case way == nil || x.opts.Verify:
+	case x.outcome.Handover != nil: // the time that the device has cost is added to DuckDB's, so the next run does without it
+		x.Job.Record(*way, elapsed)
+		x.Job.Record(resident.OnHost, x.outcome.Arms[0].Elapsed)
+	case onHost == (*way == resident.OnHost):
+		x.Job.Record(*way, max(elapsed-x.outcome.Work.Compiling/time.Duration(x.opts.Threads), 0))
+	}
+}
