@@ -29,7 +29,7 @@ type Diagnosis struct {
 
 // Diagnose looks for all that the devices need. If there is a GPU, it has to pass its self-test.
 func Diagnose(ctx context.Context, opts Options) Diagnosis {
-	devices := opts.withDefaults().pool()
+	devices := opts.withDefaults().pool(nil)
 	defer func() { _ = devices.Close(nil) }() // it has nothing more to tell
 	d := Diagnosis{DuckDB: duck.Version(), Device: None}
 	d.CUDA, d.CPU = devices.Diagnose(ctx)

@@ -55,7 +55,7 @@ type connector struct {
 // runs everything but the queries over Parquet files that a device takes part in. Those are not
 // split within a transaction, or on a connection with temporary objects or settings of its own.
 // A query that calls a user-defined function is left to duckdb-go, and DuckDB does the rows of a device that fails.
-// The engine changes none of the database's settings. Options.Text and Options.Lake do not apply.
+// The engine changes none of the database's settings. Options.Memory, Options.Text and Options.Lake do not apply.
 //
 // The connections are duckdb-go's own, so all of its functions that take one work.
 func NewConnector(dsn string, opts Options) (driver.Connector, error) {

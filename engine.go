@@ -32,12 +32,12 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 	if err := cmp.Or(ctx.Err(), pool.Name(opts.Device).Check()); err != nil {
 		return nil, err
 	}
-	if opts.GPU < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {
-		return nil, errors.New("the GPU ordinal, the device memory and the threads may not be negative")
+	if opts.GPU < 0 || opts.Memory < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {
+		return nil, errors.New("the GPU ordinal, the memory, the device memory and the threads may not be negative")
 	}
 	threads := opts.Threads
 	opts = opts.withDefaults()
-	db, err := catalog.Open(catalog.Options{Threads: threads, Within: within, Lake: opts.Lake != LakeOptions{}, Text: opts.Text, Noted: func(note TextNote) {
+	db, err := catalog.Open(catalog.Options{Threads: threads, Memory: opts.Memory, Within: within, Lake: opts.Lake != LakeOptions{}, Text: opts.Text, Noted: func(note TextNote) {
 		opts.Logger.Warn("reading text", "note", note)
 	}})
 	if err != nil {
@@ -49,7 +49,7 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 			return nil, err
 		}
 	}
-	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool()}
+	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool(db.Budget())}
 	if name := pool.Name(opts.Device); name.Specific() {
 		_, err = e.devices.Find(name)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/selftest"
 )
 
@@ -36,8 +37,11 @@ type Options struct {
 	Device Device
 	// GPU is the ordinal of the GPU to use, among those that CUDA_VISIBLE_DEVICES leaves.
 	GPU int
+	// Memory is the budget, in bytes, for DuckDB together with all that the engine keeps in the host's memory. It is
+	// DuckDB's memory_limit, which SET changes later. Zero means four fifths of the machine's or the container's.
+	Memory int64
 	// DeviceMemory caps the bytes that a device uses, resident columns included. Zero means seven
-	// eighths of a GPU's free memory, or half of the host's.
+	// eighths of a GPU's free memory. The CPU device also keeps within half of Memory.
 	DeviceMemory int64
 	// Threads is the budget that the arms share. Zero means one for each core.
 	Threads int
@@ -63,9 +67,10 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-func (o Options) pool() *pool.Pool {
+// pool returns devices that keep within a budget, unless that is nil.
+func (o Options) pool(budget *memory.Budget) *pool.Pool {
 	return pool.New(pool.Options{
-		Device: device.Options{Memory: o.DeviceMemory, Threads: o.Threads},
+		Device: device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget},
 		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
 		SelfTest: func(gpu backend.Backend, folder string) pool.SelfTest {
 			return selftest.NewTrial(gpu, folder, o.Logger)

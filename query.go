@@ -30,6 +30,9 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 		}
 		rows, report, err := e.execute(ctx, p, opts, start)
 		if err == nil {
+			if !p.Query { // it may have lowered the limit, or filled a table
+				e.db.Budget().Rebalance()
+			}
 			return newResult(rows, report)
 		}
 		// A text file's types come from a sample, which a later row may not fit.

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/alloc"
 	"github.com/ducksplit/ducksplit/device/resident"
+	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -28,8 +29,10 @@ func valueError(message string) error { return fmt.Errorf("%s%.0w", message, Err
 // Options configure a Device.
 type Options struct {
 	// Memory caps the bytes of the back end's memory in use. Zero means most of what is free on a
-	// GPU, and half of what is free on the host.
+	// GPU. On the host it means what Budget allows, or without one half of what is free.
 	Memory int64
+	// Budget, if not nil, covers all that the device keeps in the host's memory.
+	Budget *memory.Budget
 	// Threads is the number of threads that read rows, and on the host also run the kernels. Zero
 	// means one for each core.
 	Threads int
@@ -44,6 +47,7 @@ type Device struct {
 	turn   chan struct{}
 	memory *alloc.Allocator
 	cache  *resident.Cache
+	host   hostMemory
 	// These keep their memory between runs.
 	ranking ranking
 	scratch scratch
@@ -53,8 +57,10 @@ type Device struct {
 // New returns a device that owns the back end. It starts nothing.
 func New(b backend.Backend, opts Options) *Device {
 	opts.Threads = cmp.Or(opts.Threads, runtime.GOMAXPROCS(0))
-	memory := alloc.New(b)
-	return &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: memory, cache: resident.NewCache(b, memory)}
+	allocator := alloc.New(b)
+	d := &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: allocator, cache: resident.NewCache(b, allocator)}
+	d.host.account = opts.Budget.Open(d.yield)
+	return d
 }
 
 // Name returns the back end's name.
@@ -87,7 +93,11 @@ func (d *Device) acquire(ctx context.Context) error {
 	return nil
 }
 
-func (d *Device) release() { <-d.turn }
+// release ends a turn, after all its work on the queues.
+func (d *Device) release() {
+	d.host.account.Hold(d.heldBytes())
+	<-d.turn
+}
 
 // start readies the back end, and sets the budget.
 func (d *Device) start(ctx context.Context) error {
@@ -102,18 +112,11 @@ func (d *Device) start(ctx context.Context) error {
 	case <-ctx.Done(): // a GPU takes a while, and DuckDB may have finished meanwhile
 		return ctx.Err()
 	case err := <-done:
-		d.setBudget(info.Memory)
-		return err
+		if err != nil {
+			return err
+		}
+		return d.setBudget(info.Memory)
 	}
-}
-
-func (d *Device) setBudget(free int64) {
-	if !d.isGPU() { // the host's back end has a pool of its own, so no buffers are kept spare
-		d.memory.SetLimit(min(cmp.Or(d.opts.Memory, free/2), free), 0)
-		return
-	}
-	limit := min(cmp.Or(d.opts.Memory, free/8*7), free)
-	d.memory.SetLimit(limit, limit/32)
 }
 
 func (d *Device) isGPU() bool { return d.backend.Target() == kernels.CUDA }
@@ -211,21 +214,27 @@ func (d *Device) attempt(ctx context.Context, table *resident.Table, work func(s
 		err = d.cache.Tidy()
 	}
 	for squeeze := 0; err == nil; {
+		d.host.squeezed = squeeze > 0
 		switch err = work(squeeze); {
 		case errors.Is(err, source.ErrStatistics) && !table.Doubtful():
 			err = d.cache.Distrust(table)
 		case errors.Is(err, kernels.ErrImprecise):
 			err = nil
-		case errors.Is(err, backend.ErrNoRoom) && squeeze < maxSqueeze:
+		case errors.Is(err, backend.ErrNoRoom) && !errors.Is(err, errTextOverBudget) && squeeze < maxSqueeze:
 			squeeze++
 			err = d.cache.DropUnpinned()
+			d.returnHeap()
 		case err == nil:
+			d.returnHeap()
 			return nil
 		}
 	}
 	if errors.Is(err, backend.ErrFault) || errors.Is(err, backend.ErrUnavailable) {
 		// What it holds is in doubt, and freeing can fail just as the work did.
 		_ = cmp.Or(d.cache.DropAll(), d.memory.Trim())
+	} else if errors.Is(err, backend.ErrNoRoom) { // DuckDB will need the memory more
+		_ = d.shrink(0)
 	}
+	d.returnHeap()
 	return err
 }

@@ -51,6 +51,9 @@ func (r *run) share(squeeze int) limits {
 		l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/2/recordBytes)))
 	}
 	l.tableBytes = free * 3 / 8 >> (2 * squeeze)
+	if d.isGPU() { // a table's groups are read into the host's memory all at once
+		l.tableBytes = min(l.tableBytes, d.host.account.Allowance()/2>>(2*squeeze))
+	}
 	if !r.sharesGroups() && r.sorter == nil {
 		l.tableBytes /= int64(l.workers)
 	}

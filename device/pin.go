@@ -102,7 +102,7 @@ func (r *run) fill(ctx context.Context, units []int) error {
 			if i = units[i]; r.feed.Resident[i] {
 				return nil
 			}
-			return w.stream(span{Range: r.table.Units[i].Range, firstUnit: i, lastUnit: i}, true, w.upload)
+			return w.stream(span{Range: r.table.Units[i].Range, firstUnit: i, lastUnit: i}, true, func() error { return cmp.Or(w.upload(), r.checkMemory()) })
 		})
 	}
 	err = cmp.Or(err, closeWorkers(workers))

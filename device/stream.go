@@ -138,7 +138,7 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 // deliver uploads what the chunk still lacks, and has the sink consume it.
 func (w *worker) deliver(ctx context.Context, to sink) error {
 	r, c := w.run, &w.chunk
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), r.checkMemory()); err != nil {
 		return err
 	}
 	for i, l := range r.lookups {

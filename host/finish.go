@@ -21,7 +21,7 @@ func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows
 	partial, grouped := q.Partial(), q.Groups() != nil
 	// Totals of no rows are still a row.
 	merged := final && (!grouped || len(partial.Distincts) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
-	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil {
+	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil && !partials[0].Spilled() {
 		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
@@ -31,11 +31,18 @@ func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows
 	from += " " + sqltext.Input
 	switch {
 	case ranked: // one thread scans the rows, so they stay in order
-		return arm.result(ctx, q, selectOutputs(q, from))
+		return arm.result(ctx, q, selectOutputs(q, from), countOf(partials))
 	case grouped && !merged:
 		from = "(" + foldSQL(partial, from, final) + ") " + sqltext.Input
 	}
-	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)))
+	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)), countOf(partials))
+}
+
+func countOf(partials []*duck.Rows) (rows int64) {
+	for _, partial := range partials {
+		rows += partial.Count()
+	}
+	return rows
 }
 
 // plainOutputs returns the column of a final partial that each output is, or nil if the query has
@@ -61,7 +68,12 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 	if groups := q.Groups(); groups != nil {
 		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
 			sql, aggregates := wholeSQL(groups, from, positionOf(q))
-			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates))
+			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates), rows.Rows)
+		})
+	}
+	if q.Sorts() && q.Limit == plan.NoLimit && q.Offset == 0 && rows.Rows > duck.FewRows { // a partial might spill too
+		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+			return arm.result(ctx, q, resultSQL(q, from, nil), rows.Rows)
 		})
 	}
 	partial, err := arm.Partial(ctx, q, files, rows)
@@ -72,8 +84,17 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 	return arm.Finish(ctx, q, []*duck.Rows{partial}, true)
 }
 
-func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string) (*duck.Rows, error) {
-	rows, err := arm.QueryInSession(ctx, sql)
+// result runs the statement that makes the query's result of at most so many rows.
+func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string, most int64) (rows *duck.Rows, err error) {
+	if groups := q.Groups(); groups != nil && len(groups.Keys) == 0 {
+		most = 1
+	} else if q.Limit != plan.NoLimit {
+		most = min(most, q.Limit)
+	}
+	err = arm.WithSession(ctx, func(c *duck.Conn) error {
+		rows, err = query(ctx, c, sql, most)
+		return err
+	})
 	return named(q, rows, err)
 }
 
@@ -144,7 +165,7 @@ func (arm *Arm) FinishOrdered(ctx context.Context, q *plan.Query, key int, parti
 	columns := sqltext.Numbered(len(partial.Keys)+len(partial.States), sqltext.InputName)
 	groups := fmt.Sprintf("(SELECT %s FROM %s WHERE NOT %s UNION ALL %s) %s",
 		sqltext.SelectList(columns), from, shared, foldSQL(partial, from+" WHERE "+shared, false), sqltext.Input)
-	return arm.result(ctx, q, resultSQL(q, groups, aggregatesOf(partial)))
+	return arm.result(ctx, q, resultSQL(q, groups, aggregatesOf(partial)), countOf(partials))
 }
 
 // overlaps returns a condition that holds for every key that two of the partials may have.

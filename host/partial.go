@@ -26,11 +26,30 @@ func (arm *Arm) Partial(ctx context.Context, q *plan.Query, files []source.File,
 	defer end()
 	return arm.filtered(q, files, rows, func(from string) (partial *duck.Rows, err error) {
 		err = arm.WithScanWorker(ctx, cacheFooters, func(c *duck.Conn) error {
-			partial, err = c.Query(ctx, partialSQL(q, from))
+			partial, err = query(ctx, c, partialSQL(q, from), mostPartialRows(q, rows.Rows))
 			return err
 		})
 		return partial, err
 	})
+}
+
+// mostPartialRows bounds the size of the partial of some rows.
+func mostPartialRows(q *plan.Query, rows int64) int64 {
+	if topK, ok := q.Sink.(*plan.TopK); ok {
+		return min(rows, topK.K)
+	}
+	if q.Groups() != nil && len(q.Partial().Keys) == 0 {
+		return 1
+	}
+	return rows
+}
+
+// query runs a statement that gives at most so many rows. If they may be many, they may spill.
+func query(ctx context.Context, c *duck.Conn, sql string, most int64) (*duck.Rows, error) {
+	if most <= duck.FewRows {
+		return c.Query(ctx, sql)
+	}
+	return c.QueryLarge(ctx, sql, nil)
 }
 
 // filtered runs a statement over those rows of a range that pass the query's WHERE clause. DuckDB

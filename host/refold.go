@@ -111,5 +111,5 @@ func (arm *Arm) FinishComplete(ctx context.Context, q *plan.Query, complete []*d
 		}
 		from = "(" + foldSQL(totals, from, false) + ") " + sqltext.Input
 	}
-	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)))
+	return arm.result(ctx, q, resultSQL(q, from, aggregatesOf(partial)), countOf(complete))
 }

@@ -40,6 +40,14 @@ type Backend interface {
 	Close() error
 }
 
+// Pooling is a back end that keeps freed memory of the host's for later allocations.
+type Pooling interface {
+	// LimitPool sets the most bytes that are kept, and gives the rest back to the system.
+	LimitPool(bytes int64) error
+	// Pooled returns the bytes that are kept now.
+	Pooled() int64
+}
+
 // The ways in which a device fails.
 var (
 	// ErrUnavailable means that the device is absent, cannot start or cannot compile a kernel.

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/cache"
@@ -34,6 +35,8 @@ type Backend struct {
 	life
 	cacheDir string
 	compiler compiler
+	// memory is nil before the start.
+	memory atomic.Pointer[allocator]
 }
 
 // life supplies Load, Alloc, Free, Queue and Close.
@@ -58,6 +61,29 @@ func (*Backend) Target() kernels.Target { return kernels.CPU }
 
 // Start identifies the processor and opens the kernel cache.
 func (b *Backend) Start() (backend.Info, error) { return b.life.Start(b.start) }
+
+// LimitPool sets the most freed memory that is kept mapped.
+func (b *Backend) LimitPool(bytes int64) error {
+	a := b.memory.Load()
+	if a == nil {
+		return nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.poolLimit = int(min(bytes, maxPoolBytes))
+	return a.shrinkPool(a.poolLimit)
+}
+
+// Pooled returns the bytes of freed memory that are kept mapped.
+func (b *Backend) Pooled() int64 {
+	a := b.memory.Load()
+	if a == nil {
+		return 0
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return int64(a.poolBytes)
+}
 
 // host describes the machine.
 type host struct {
@@ -90,6 +116,7 @@ func (b *Backend) start() (*support.Running, error) {
 		return nil, err
 	}
 	memory := newAllocator(host.memory)
+	b.memory.Store(memory)
 	return &support.Running{
 		Info: info,
 		Load: func(ctx context.Context, source string) (backend.Module, error) {

@@ -17,7 +17,7 @@ import (
 const (
 	// hugePage is the size from which blocks ask for huge pages, and the boundary they start on.
 	hugePage = 2 << 20
-	// The pool holds at most these, and at most an eighth of the memory that was free at the start.
+	// The pool holds at most these, and until LimitPool an eighth of the memory that was free at the start.
 	maxPoolBytes  = 1 << 30
 	maxPoolBlocks = 1024
 	// maxBlock is beyond any machine, and small enough that rounding it up cannot overflow.
@@ -33,9 +33,8 @@ type block struct {
 
 // allocator maps blocks, and pools freed ones so that the next query does not fault them in again.
 type allocator struct {
-	poolLimit int // bytes
-
 	mu        sync.Mutex
+	poolLimit int // bytes
 	live      map[backend.Address]block
 	pool      []block // oldest first
 	poolBytes int

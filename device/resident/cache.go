@@ -108,6 +108,32 @@ func (s *Cache) Bytes() (total int64) {
 	return total
 }
 
+// HeapBytes returns the part of the host's memory that the columns take on any back end: their dictionaries. It may
+// be called during a scan.
+func (s *Cache) HeapBytes() (total int64) {
+	for _, c := range s.columns {
+		if c.Dictionary != nil {
+			total += c.Dictionary.Size()
+		}
+	}
+	return total
+}
+
+// Shrink drops unpinned columns until the rest take at most limit bytes.
+func (s *Cache) Shrink(limit int64) error { return s.evict(limit, nil) }
+
+// ShrinkHeap drops unpinned columns of text until HeapBytes is at most limit.
+func (s *Cache) ShrinkHeap(limit int64) error {
+	heap := s.HeapBytes()
+	return s.drop(func(c *Column) bool {
+		if c.pinned || c.Dictionary == nil || heap <= limit {
+			return false
+		}
+		heap -= c.Dictionary.Size()
+		return true
+	})
+}
+
 // Find returns a table's column, or nil.
 func (s *Cache) Find(table *Table, name string) *Column {
 	for _, c := range s.columns {

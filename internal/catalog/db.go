@@ -12,8 +12,9 @@ import (
 
 // Options configure a DB.
 type Options struct {
-	// Threads and Within are as in duck.Options.
+	// Threads, Memory and Within are as in duck.Options.
 	Threads int
+	Memory  int64
 	Within  *client.Connector
 	// Text says how to read the text files that a statement names by their paths.
 	Text textfile.Options
@@ -32,7 +33,7 @@ type DB struct {
 
 // Open starts a database.
 func Open(opts Options) (*DB, error) {
-	db, err := duck.Open(duck.Options{Threads: opts.Threads, Within: opts.Within})
+	db, err := duck.Open(duck.Options{Threads: opts.Threads, Memory: opts.Memory, Within: opts.Within})
 	if err != nil {
 		return nil, err
 	}

@@ -108,6 +108,9 @@ func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, path
 	rows, err := WithPaths(ctx, s, paths, func() (*duck.Rows, error) {
 		<-s.turn
 		defer func() { s.turn <- struct{}{} }()
+		if written == "" && sqlparse.MayExceed(sql, duck.FewRows) {
+			return s.QueryLarge(ctx, sql, args)
+		}
 		return s.QueryWith(ctx, sql, args)
 	})
 	if err != nil {

@@ -15,11 +15,12 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cli/display"
 )
 
-// EngineFlags adds DeviceFlags and --threads. It returns the options that they set, whose logger
+// EngineFlags adds DeviceFlags, --memory and --threads. It returns the options that they set, whose logger
 // writes warnings to standard error.
 func EngineFlags(flags *pflag.FlagSet) *ducksplit.Options {
 	opts := &ducksplit.Options{Logger: slog.New(warnings{to: os.Stderr})}
 	DeviceFlags(flags, opts, "what takes the leading rows")
+	flags.Var(Value(&opts.Memory, "SIZE", ParseSize), "memory", "the budget for DuckDB, resident columns, partials and results (default 80% of the machine's)")
 	flags.Var(Value(&opts.Threads, "N", parseCount), "threads", "the threads that the arms share (default one for each core)")
 	return opts
 }

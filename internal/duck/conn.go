@@ -71,13 +71,8 @@ func (c *Conn) QueryWith(ctx context.Context, sql string, args []Arg) (*Rows, er
 	}
 	var statement duckdb.PreparedStatement
 	defer duckdb.DestroyPrepare(&statement)
-	if err := c.prepare(ctx, sql, &statement); err != nil {
+	if err := c.prepareWith(ctx, sql, args, &statement); err != nil {
 		return nil, err
-	}
-	for _, arg := range args {
-		if err := arg.bind(statement); err != nil {
-			return nil, err
-		}
 	}
 	return c.execute(ctx, func(result *duckdb.Result) duckdb.State { return duckdb.ExecutePrepared(statement, result) })
 }
@@ -131,6 +126,19 @@ func (c *Conn) prepare(ctx context.Context, sql string, statement *duckdb.Prepar
 		}
 		return nil
 	})
+}
+
+// prepareWith is prepare, and gives the parameters their values.
+func (c *Conn) prepareWith(ctx context.Context, sql string, args []Arg, statement *duckdb.PreparedStatement) error {
+	if err := c.prepare(ctx, sql, statement); err != nil {
+		return err
+	}
+	for _, arg := range args {
+		if err := arg.bind(*statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Names binds a statement without running it, and returns the names of its columns.

@@ -14,6 +14,7 @@ import (
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/remotecache"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
@@ -22,6 +23,8 @@ import (
 type Options struct {
 	// Threads is the number of threads that DuckDB uses. Zero leaves it to DuckDB.
 	Threads int
+	// Memory is DuckDB's memory_limit, in bytes. Zero leaves it to DuckDB.
+	Memory int64
 	// Store, if not nil, has the connections to object stores, and must outlive the DB.
 	Store *storage.Store
 	// Within, if not nil, has an external database, which the DB uses in the place of its own. That keeps its settings.
@@ -56,6 +59,7 @@ type database struct {
 	// whole and projected are the table functions that read what is exposed.
 	whole, projected tableFunction
 	remote           *remotecache.Cache
+	budget           *memory.Budget
 	// folder holds the temporary files of an isolated database, and is empty for any other.
 	folder string
 	// spills holds the folder that DuckDB spills to, if there is one of the DB's own.
@@ -84,8 +88,11 @@ func Open(opts Options) (*DB, error) {
 	if opts.Threads > 0 {
 		settings["threads"] = strconv.Itoa(opts.Threads)
 	}
+	if opts.Memory > 0 {
+		settings["memory_limit"] = fmt.Sprint(opts.Memory, "B")
+	}
 	db := &DB{database: &database{opts: opts, remote: remotecache.New(opts.Store)}, session: make(chan *Conn, 1)}
-	db.first, db.sessions = db, []*DB{db}
+	db.first, db.sessions, db.budget = db, []*DB{db}, memory.New(db)
 	if opts.Within == nil {
 		// DuckDB lets anyone read the folder that it makes to spill to, so that lies within a private one.
 		// Without any, it works within its memory.
@@ -166,6 +173,9 @@ func (db *DB) NewSession() (*DB, error) {
 // Close refuses further statements, in all sessions if this is the first. A session ends once those in progress
 // have, and all its Rows are released.
 func (db *DB) Close() {
+	if db == db.first {
+		db.budget.Close()
+	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for _, session := range slices.Clone(db.sessions) {

@@ -2,7 +2,6 @@ package duck
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -14,22 +13,35 @@ import (
 // Expose returns a FROM clause for all of some rows, which have the same types, and the function to call
 // once no statement has it. Its columns are c0, c1 and on. With ordered, one thread scans it, in order.
 func (db *DB) Expose(ordered bool, all ...*Rows) (from string, end func()) {
-	return db.ExposeChunks(ordered, all[0].Types, slices.Concat(each.Of(all, func(r *Rows) []duckdb.DataChunk { return r.Chunks })...))
-}
-
-// ExposeChunks is Expose for chunks, which stay their owner's.
-func (db *DB) ExposeChunks(ordered bool, types []duckdb.LogicalType, chunks []duckdb.DataChunk) (from string, end func()) {
-	table := &chunkTable{types: types, chunks: chunks, ordered: ordered}
-	for _, chunk := range chunks {
-		table.count += duckdb.DataChunkGetSize(chunk)
+	table := &chunkTable{types: all[0].Types, ordered: ordered}
+	for _, r := range all {
+		for i := range r.ChunkCount() {
+			table.chunks = append(table.chunks, chunkOf{r, i})
+		}
+		table.count += duckdb.IdxT(r.count)
 	}
 	return db.whole.add(table)
 }
 
-// chunkTable is a Table that DuckDB scans without a copy.
+// ExposeChunks is Expose for chunks, which stay their owner's.
+func (db *DB) ExposeChunks(ordered bool, types []duckdb.LogicalType, chunks []duckdb.DataChunk) (from string, end func()) {
+	rows := &Rows{Types: types}
+	for _, chunk := range chunks {
+		rows.Append(chunk)
+	}
+	return db.Expose(ordered, rows)
+}
+
+// chunkOf names one chunk of some rows.
+type chunkOf struct {
+	rows  *Rows
+	index int
+}
+
+// chunkTable is a Table that DuckDB scans without a copy of what is in memory.
 type chunkTable struct {
 	types   []duckdb.LogicalType
-	chunks  []duckdb.DataChunk
+	chunks  []chunkOf
 	count   duckdb.IdxT
 	ordered bool
 }
@@ -58,22 +70,46 @@ type chunkScan struct {
 func (s *chunkScan) NewThread() ScanThread { return s }
 
 func (s *chunkScan) Fill(to duckdb.DataChunk) error {
-	if next := int(s.next.Add(1) - 1); next < len(s.chunks) {
-		for column := range s.types {
-			Share(to, column, s.chunks[next], column)
-		}
-		duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(s.chunks[next]))
+	next := int(s.next.Add(1) - 1)
+	if next >= len(s.chunks) {
+		return nil
 	}
-	return nil
+	return s.chunks[next].rows.WithChunk(s.chunks[next].index, func(chunk duckdb.DataChunk) error {
+		for column := range s.types {
+			Share(to, column, chunk, column)
+		}
+		duckdb.DataChunkSetSize(to, duckdb.DataChunkGetSize(chunk))
+		return nil
+	})
+}
+
+// QueryFrom is Query for the rows from one on. The chunks before that row's are not read, and the statement is told
+// how many rows it must still skip.
+func (r *Rows) QueryFrom(ctx context.Context, first int64, statement func(from string, skip int64) string) (*Rows, error) {
+	table := &chunkTable{types: r.Types, count: duckdb.IdxT(r.count), ordered: true}
+	for i := range r.ChunkCount() {
+		if len(table.chunks) > 0 || r.chunkRows(i) > first {
+			table.chunks = append(table.chunks, chunkOf{r, i})
+		} else {
+			first, table.count = first-r.chunkRows(i), table.count-duckdb.IdxT(r.chunkRows(i))
+		}
+	}
+	from, end := r.db.whole.add(table)
+	defer end()
+	return r.queryInSession(ctx, statement(from, first))
 }
 
 // Query runs a statement in the session, given the FROM clause that reads the rows in order. It works
 // after the database's Close too.
-func (r *Rows) Query(ctx context.Context, statement func(from string) string) (result *Rows, err error) {
+func (r *Rows) Query(ctx context.Context, statement func(from string) string) (*Rows, error) {
 	from, end := r.db.Expose(true, r)
 	defer end()
+	return r.queryInSession(ctx, statement(from))
+}
+
+func (r *Rows) queryInSession(ctx context.Context, sql string) (result *Rows, err error) {
 	err = r.db.takeSession(ctx, func(s *Conn) error {
-		result, err = s.Query(ctx, statement(from))
+		result, err = s.Query(ctx, sql)
 		return err
 	})
 	return result, err

@@ -37,8 +37,8 @@ func (db *DB) Settings(ctx context.Context) (map[string]string, error) {
 	return settings, nil
 }
 
-// Isolated starts a database that shares only its connections to object stores with this one, for SQL
-// that came from elsewhere. It has some of the settings that Settings returns, a clock that stands at a
+// Isolated starts a database that shares only its connections to object stores and its limits with this one,
+// for SQL that came from elsewhere. It has some of the settings that Settings returns, a clock that stands at a
 // time, and a private TempDir. The caller confines it before it sees that SQL, and closes it.
 func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time.Time) (*DB, error) {
 	statements := []string{"SET autoload_known_extensions = false"}
@@ -57,7 +57,7 @@ func (db *DB) Isolated(ctx context.Context, settings map[string]string, now time
 		return nil, err
 	}
 	defer db.leave()
-	isolated, err := Open(Options{Threads: db.opts.Threads, Store: db.remote.Store})
+	isolated, err := Open(Options{Threads: db.opts.Threads, Memory: db.MemoryLimit(), Store: db.remote.Store})
 	if err != nil {
 		return nil, err
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
-// Rows is a partial or a result, held whole in DuckDB's column chunks, so that DuckDB scans it
-// again without a copy. Its owner releases it.
+// Rows is a partial or a result, held in DuckDB's column chunks, so that DuckDB scans it again without a copy.
+// Its owner releases it. Only rows that come of Add may spill, and what reads Chunks or values is not for those.
 type Rows struct {
 	db *DB
 	// names, types and chunks are for reading. names may be set, and may be nil for rows that are no result.
@@ -25,6 +25,8 @@ type Rows struct {
 	Types  []duckdb.LogicalType
 	Chunks []duckdb.DataChunk
 	count  int64
+
+	overflow overflow
 }
 
 // NewRows returns no rows of some types. The caller owns them.
@@ -35,7 +37,8 @@ func (db *DB) NewRows(types []plan.Type) (*Rows, error) {
 	return &Rows{db: db, Types: each.Of(types, LogicalType)}, nil
 }
 
-func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
+// rowsFor returns no rows, with the columns of a result.
+func (db *DB) rowsFor(result *duckdb.Result) (*Rows, error) {
 	r, err := db.NewRows(nil)
 	if err != nil || duckdb.ResultReturnType(*result) != duckdb.ResultTypeQueryResult {
 		return r, err
@@ -43,6 +46,14 @@ func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
 	for i := range duckdb.ColumnCount(result) {
 		r.Names = append(r.Names, duckdb.ColumnName(result, i))
 		r.Types = append(r.Types, duckdb.ColumnLogicalType(result, i))
+	}
+	return r, nil
+}
+
+func takeRows(db *DB, result *duckdb.Result) (*Rows, error) {
+	r, err := db.rowsFor(result)
+	if err != nil || len(r.Types) == 0 {
+		return r, err
 	}
 	for chunk := duckdb.FetchChunk(*result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(*result) {
 		r.Append(chunk)
@@ -80,15 +91,17 @@ func (r *Rows) Clear() {
 		duckdb.DestroyDataChunk(&r.Chunks[i])
 	}
 	r.Chunks, r.count = nil, 0
+	r.clearOverflow()
 }
 
-// Project returns some of the columns, of the given types, sharing their memory with these rows.
+// Project returns some of the columns, of the given types, sharing their memory with these rows, which have not
+// spilled. It takes over their part of the budget.
 func (r *Rows) Project(columns []int, types []plan.Type) (*Rows, error) {
 	p, err := r.db.NewRows(types)
 	if err != nil {
 		return nil, err
 	}
-	p.count = r.count
+	p.count, p.overflow.reserved, r.overflow.reserved = r.count, r.overflow.reserved, 0
 	p.Chunks = each.Of(r.Chunks, func(from duckdb.DataChunk) duckdb.DataChunk {
 		to := duckdb.CreateDataChunk(p.Types)
 		for i, column := range columns {

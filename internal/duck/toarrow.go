@@ -46,8 +46,10 @@ func (r *Rows) ArrowSchema() (*arrow.Schema, error) {
 // ArrowBatch converts chunk number i to a batch, which owns its memory. The caller releases it.
 func (r *Rows) ArrowBatch(i int, schema *arrow.Schema) (arrow.RecordBatch, error) {
 	var array cdata.CArrowArray
-	err := r.convert(func(options unsafe.Pointer) unsafe.Pointer {
-		return C.duckdb_data_chunk_to_arrow(options, r.Chunks[i].Ptr, unsafe.Pointer(&array))
+	err := r.WithChunk(i, func(chunk duckdb.DataChunk) error {
+		return r.convert(func(options unsafe.Pointer) unsafe.Pointer {
+			return C.duckdb_data_chunk_to_arrow(options, chunk.Ptr, unsafe.Pointer(&array))
+		})
 	})
 	if err != nil {
 		return nil, err

@@ -39,7 +39,10 @@ func mergeRule(q *plan.Query) mergerule.Rule[partial] {
 
 func (x *execution) both(ctx context.Context) (*duck.Rows, error) {
 	merged, err := x.arms(ctx)
-	if err != nil {
+	if errors.Is(err, errHostAlone) {
+		x.release()
+		return x.hostAlone(ctx)
+	} else if err != nil {
 		return nil, err
 	}
 	rows, err := x.finish(ctx, merged)

@@ -3,6 +3,8 @@ package exec
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
@@ -11,6 +13,12 @@ import (
 	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
+
+// errHostAlone ends both arms, so that DuckDB does all the rows in one statement. It spills that at less cost than
+// partials, each of which it would have to spill and then fold again.
+var errHostAlone = errors.New("DuckDB is to do all the rows")
+
+var errPartialSpills = fmt.Errorf("%w: the partial does not fit in its part of memory_limit", backend.ErrNoRoom)
 
 func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partial, error) {
 	defer close(x.deviceDone)
@@ -22,11 +30,23 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	if _, err := x.own(rows, err); err != nil {
 		return partial{}, err
 	}
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var done atomic.Int64
+	scanned := func(rows int64) {
+		// A partial that spills with most rows still to come will be too large to be worth making.
+		if x.scanned(rows); done.Add(rows) < x.rows.Rows/2 && !claims.Pinned() && output.Spilled() {
+			stop(errPartialSpills)
+		}
+	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
-		result, err = x.opts.Device.Run(ctx, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: x.scanned, Stalled: x.stalled,
+		result, err = x.opts.Device.Run(running, x.Job, claims, output, device.RunOptions{
+			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
+	}
+	if errors.Is(err, context.Canceled) && errors.Is(context.Cause(running), errPartialSpills) {
+		err = errPartialSpills
 	}
 	switch {
 	case err == nil:
@@ -38,6 +58,9 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 		return partial{}, err
 	}
 	x.outcome.Handover = &split.ArmError{Arm: x.opts.Device.Name(), Range: claims.Held(), Err: err}
+	if errors.Is(err, backend.ErrNoRoom) && (x.Plan.Sorts() || len(x.Plan.Partial().Keys) > 0) {
+		return partial{}, errHostAlone
+	}
 	return partial{failure: err}, nil
 }
 

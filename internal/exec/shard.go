@@ -3,6 +3,7 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -33,14 +34,22 @@ func Shard(ctx context.Context, arm *host.Arm, p *Prepared, rows split.Range, op
 
 func (x *execution) shard(ctx context.Context) ([]*duck.Rows, error) {
 	if x.Job == nil || x.opts.Device == nil {
-		defer x.creditHost(time.Now())
-		rows, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), x.rows))
-		return []*duck.Rows{rows}, err
+		return x.shardOnHost(ctx)
 	}
 	merged, err := x.arms(ctx)
+	if errors.Is(err, errHostAlone) {
+		x.release()
+		return x.shardOnHost(ctx)
+	}
 	if err != nil || x.Plan.Sorts() || len(merged.parts) == 1 && !merged.unfolded {
 		return merged.parts, err
 	}
 	rows, err := x.own(x.arm.Refold(ctx, x.Plan, merged.parts, host.Partition{}))
+	return []*duck.Rows{rows}, err
+}
+
+func (x *execution) shardOnHost(ctx context.Context) ([]*duck.Rows, error) {
+	defer x.creditHost(time.Now())
+	rows, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), x.rows))
 	return []*duck.Rows{rows}, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/source"
 )
 
-// Importer copies batches into Rows. It is safe for concurrent use.
+// Importer copies batches into Rows, which may spill. It is safe for concurrent use.
 type Importer struct {
 	mu   sync.Mutex
 	rows *duck.Rows
@@ -39,6 +39,13 @@ func (im *Importer) Reset() {
 	clear(im.cells)
 }
 
+// Spilled reports whether the rows have passed their part of the budget.
+func (im *Importer) Spilled() bool {
+	im.mu.Lock()
+	defer im.mu.Unlock()
+	return im.rows.Spilled()
+}
+
 // Add copies a batch. Its rows stay together, and in order.
 func (im *Importer) Add(batch *source.Batch) {
 	cells := make([][]flat.Text, len(batch.Columns))
@@ -58,7 +65,7 @@ func (im *Importer) Add(batch *source.Batch) {
 	im.mu.Lock()
 	defer im.mu.Unlock()
 	for _, chunk := range chunks {
-		im.rows.Append(chunk)
+		im.rows.Add(chunk)
 	}
 }
 
@@ -117,7 +124,7 @@ func fillText(vector duckdb.Vector, cells []flat.Text, column *source.Column, di
 	}
 }
 
-// CopyColumn copies a column of a portable type. Text gets an entry for each row, and no Data.
+// CopyColumn copies a column of a portable type, of rows that cannot spill. Text gets an entry for each row, and no Data.
 func CopyColumn(r *duck.Rows, index int, t plan.Type) source.Column {
 	c := source.Column{Type: t, Width: t.Size(), Offsets: []uint32{0}}
 	size := t.Size()

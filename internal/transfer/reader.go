@@ -16,7 +16,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/duck"
 )
 
-// Reader is an array.RecordReader of rows that are held in memory until Release. One goroutine uses
+// Reader is an array.RecordReader of rows that are held until Release. One goroutine uses
 // it at a time.
 type Reader struct {
 	rows   *duck.Rows
@@ -52,10 +52,10 @@ func (r *Reader) NumRows() int64 { return r.rows.Count() }
 
 // Next moves to the next batch, and reports whether there is one.
 func (r *Reader) Next() bool {
-	if r.dropBatch(); r.next == 0 && r.err == nil && len(r.rows.Chunks) > 0 {
+	if r.dropBatch(); r.next == 0 && r.err == nil && r.rows.ChunkCount() > 0 {
 		r.err = checkKept(context.Background(), r.rows, "Arrow")
 	}
-	if r.err != nil || r.next >= len(r.rows.Chunks) {
+	if r.err != nil || r.next >= r.rows.ChunkCount() {
 		return false
 	}
 	r.batch, r.err = r.rows.ArrowBatch(r.next, r.schema)
@@ -113,8 +113,8 @@ func (r *Reader) Text(ctx context.Context, first, count int64) ([][]sql.NullStri
 	if err := r.usable(); err != nil {
 		return nil, err
 	}
-	rows, err := r.rows.Query(ctx, func(from string) string {
-		return fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (FROM %s LIMIT %d OFFSET %d)", from, count, first)
+	rows, err := r.rows.QueryFrom(ctx, first, func(from string, skip int64) string {
+		return fmt.Sprintf("SELECT CAST(COLUMNS(*) AS VARCHAR) FROM (FROM %s LIMIT %d OFFSET %d)", from, count, skip)
 	})
 	if err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (r *Reader) exportArrow(ctx context.Context, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	for i := range r.rows.Chunks {
+	for i := range r.rows.ChunkCount() {
 		batch, err := r.rows.ArrowBatch(i, r.schema)
 		if err != nil {
 			return err

@@ -62,19 +62,29 @@ func Records(r *duck.Rows, types []plan.Type) ([]arrow.RecordBatch, error) {
 		return nil, fmt.Errorf("a partial's columns are not of the types %v", types)
 	}
 	schema := arrow.NewSchema(RecordFields(types), nil)
-	records := make([]arrow.RecordBatch, len(r.Chunks))
-	for i, chunk := range r.Chunks {
-		rows, columns := int(duckdb.DataChunkGetSize(chunk)), make([]arrow.Array, len(types))
-		for c, t := range types {
-			buffers, err := copyVector(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(c)), t, rows)
-			if err != nil {
-				return nil, err
-			}
-			columns[c] = array.MakeFromData(array.NewData(schema.Field(c).Type, rows, each.Of(buffers, memory.NewBufferBytes), nil, rows-bitutil.CountSetBits(buffers[0], 0, rows), 0))
+	records := make([]arrow.RecordBatch, r.ChunkCount())
+	for i := range records {
+		err := r.WithChunk(i, func(chunk duckdb.DataChunk) (err error) {
+			records[i], err = copyChunk(chunk, types, schema)
+			return err
+		})
+		if err != nil {
+			return nil, err
 		}
-		records[i] = array.NewRecordBatch(schema, columns, int64(rows))
 	}
 	return records, nil
+}
+
+func copyChunk(chunk duckdb.DataChunk, types []plan.Type, schema *arrow.Schema) (arrow.RecordBatch, error) {
+	rows, columns := int(duckdb.DataChunkGetSize(chunk)), make([]arrow.Array, len(types))
+	for c, t := range types {
+		buffers, err := copyVector(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(c)), t, rows)
+		if err != nil {
+			return nil, err
+		}
+		columns[c] = array.MakeFromData(array.NewData(schema.Field(c).Type, rows, each.Of(buffers, memory.NewBufferBytes), nil, rows-bitutil.CountSetBits(buffers[0], 0, rows), 0))
+	}
+	return array.NewRecordBatch(schema, columns, int64(rows)), nil
 }
 
 // copyVector returns a vector's Arrow buffers. What lies under a NULL is left behind.

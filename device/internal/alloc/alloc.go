@@ -34,6 +34,9 @@ func (m *Allocator) SetLimit(limit, spare int64) { m.limit, m.spareLimit = limit
 // Limit returns the bytes that may be in use.
 func (m *Allocator) Limit() int64 { return m.limit }
 
+// Used returns the bytes that are in use or spare.
+func (m *Allocator) Used() int64 { return m.account(0) }
+
 // Available returns the bytes that are neither in use nor spare.
 func (m *Allocator) Available() int64 { return m.limit - m.account(0) }
 

@@ -1,0 +1,144 @@
+package device
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/internal/memory"
+)
+
+// hostMemory is a device's standing with the budget for the host's memory. That covers its dictionaries, which are
+// on Go's heap, and on the cpu back end all that the back end allocates too.
+type hostMemory struct {
+	// account is nil without a budget.
+	account *memory.Account
+	// squeezed says that the run is a further attempt, for which resident columns have already made way.
+	squeezed bool
+	// heapPeak is the most that dictionaries have taken since the heap was last returned to the system.
+	heapPeak atomic.Int64
+}
+
+// errTextOverBudget is the ErrNoRoom that smaller batches and tables would not cure.
+var errTextOverBudget = fmt.Errorf("%w: the distinct texts do not fit in the device's part of memory_limit", backend.ErrNoRoom)
+
+// setBudget sets the limits of a turn, given the back end's free memory, and evicts the columns that are beyond them.
+func (d *Device) setBudget(free int64) error {
+	account := d.host.account
+	account.Refresh()
+	allowance := account.Allowance()
+	switch {
+	case d.isGPU():
+		limit := min(cmp.Or(d.opts.Memory, free/8*7), free)
+		d.memory.SetLimit(limit, limit/32)
+		return d.cache.ShrinkHeap(allowance / 4 * 3)
+	case account == nil: // the host's back end has a pool of its own, so no buffers are kept spare
+		d.memory.SetLimit(min(cmp.Or(d.opts.Memory, free/2), free), 0)
+		return nil
+	}
+	var err error
+	if d.cache.Bytes() > allowance/8*7 { // a cache that is merely full stays as it is
+		err = d.cache.Shrink(allowance / 4 * 3)
+		allowance = max(allowance, d.cache.Bytes()+account.Least()) // what is pinned must leave room for work
+	}
+	d.memory.SetLimit(min(cmp.Or(d.opts.Memory, free), free, allowance), 0)
+	return cmp.Or(err, d.limitPool(allowance/4))
+}
+
+func (d *Device) limitPool(bytes int64) error {
+	if pool, ok := d.backend.(backend.Pooling); ok {
+		return pool.LimitPool(bytes)
+	}
+	return nil
+}
+
+// usedBytes returns the host's memory that is in use. It may be called during a scan.
+func (d *Device) usedBytes() int64 {
+	if d.isGPU() {
+		return d.cache.HeapBytes()
+	}
+	return d.cache.HeapBytes() + d.memory.Used()
+}
+
+// heldBytes also counts what the back end keeps for later.
+func (d *Device) heldBytes() int64 {
+	if pool, ok := d.backend.(backend.Pooling); ok {
+		return d.usedBytes() + pool.Pooled()
+	}
+	return d.usedBytes()
+}
+
+// yield gives memory up for DuckDB's sake, unless the device is at work. A run looks to the budget itself.
+func (d *Device) yield(bytes int64) {
+	select {
+	case d.turn <- struct{}{}:
+		defer d.release()
+		_ = d.shrink(bytes) // a back end that cannot free fails the next run too
+		d.returnHeap()
+	default:
+	}
+}
+
+// shrink frees what the device only keeps for later, until it holds at most some bytes of the host's memory.
+func (d *Device) shrink(bytes int64) error {
+	if d.host.account == nil {
+		return nil
+	}
+	d.host.noteHeap(d.cache.HeapBytes())
+	if d.isGPU() {
+		return d.cache.ShrinkHeap(bytes)
+	}
+	return cmp.Or(d.limitPool(0), d.cache.Shrink(bytes))
+}
+
+func (h *hostMemory) noteHeap(bytes int64) {
+	for peak := h.heapPeak.Load(); bytes > peak && !h.heapPeak.CompareAndSwap(peak, bytes); {
+		peak = h.heapPeak.Load()
+	}
+}
+
+// returnHeap gives the system the memory of dropped dictionaries, if that is much of the budget. Go would keep it
+// for minutes, since DuckDB's work causes no collection.
+func (d *Device) returnHeap() {
+	if heap := d.cache.HeapBytes(); d.host.heapPeak.Load()-heap > d.host.account.Most()/8 {
+		debug.FreeOSMemory()
+		d.host.heapPeak.Store(heap)
+	}
+}
+
+// growingBytes returns the memory on Go's heap that the run's rows add to. It may be called during a scan.
+func (r *run) growingBytes() (bytes int64) {
+	for _, c := range r.feed.Columns {
+		if c.Dictionary != nil && r.feed.Reads {
+			bytes += c.Dictionary.Size()
+		}
+	}
+	for _, l := range r.lookups {
+		if l.texts != nil {
+			bytes += l.texts.Size()
+		}
+	}
+	return bytes
+}
+
+// checkMemory stops a run that has passed its part of the budget, because it has grown or because DuckDB has. What
+// is growing counts twice, since it leaves as much again for the collector.
+func (r *run) checkMemory() error {
+	d, account := r.device, r.device.host.account
+	if account == nil {
+		return nil
+	}
+	growing := r.growingBytes()
+	used, most := d.usedBytes()+growing, account.Most()
+	d.host.noteHeap(d.cache.HeapBytes())
+	account.Hold(used)
+	switch {
+	case 2*growing > most:
+		return errTextOverBudget
+	case !d.host.squeezed && used > account.Allowance()+most/4: // the slack spares a run that is only just over
+		return fmt.Errorf("%w: the device needs %d bytes, and memory_limit leaves it %d", backend.ErrNoRoom, used, account.Allowance())
+	}
+	return nil
+}
