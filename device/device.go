@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/backend"
@@ -52,6 +53,9 @@ type Device struct {
 	ranking ranking
 	scratch scratch
 	closed  bool
+	// modules are those that the turn has loaded. Its workers add to them under loading.
+	loading sync.Mutex
+	modules []backend.Module
 }
 
 // New returns a device that owns the back end. It starts nothing.
@@ -95,8 +99,23 @@ func (d *Device) acquire(ctx context.Context) error {
 
 // release ends a turn, after all its work on the queues.
 func (d *Device) release() {
+	for _, module := range d.modules {
+		module.Release()
+	}
+	d.modules = nil
 	d.host.account.Hold(d.heldBytes())
 	<-d.turn
+}
+
+// load returns a module that lasts until the end of the turn.
+func (d *Device) load(ctx context.Context, source string) (backend.Module, error) {
+	module, err := d.backend.Load(ctx, source)
+	if err == nil {
+		d.loading.Lock()
+		defer d.loading.Unlock()
+		d.modules = append(d.modules, module)
+	}
+	return module, err
 }
 
 // start readies the back end, and sets the budget.

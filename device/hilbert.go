@@ -87,7 +87,7 @@ func (d *Device) keyKernel(ctx context.Context, axes int) (kernel backend.Kernel
 	if err := d.start(ctx); err != nil {
 		return kernel, err
 	}
-	module, err := d.backend.Load(ctx, kernels.HilbertSource(d.backend.Target(), axes))
+	module, err := d.load(ctx, kernels.HilbertSource(d.backend.Target(), axes))
 	if err != nil {
 		return kernel, err
 	}

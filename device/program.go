@@ -94,7 +94,7 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 func (r *run) load(ctx context.Context, source string, names ...string) (map[string]backend.Kernel, error) {
 	start := time.Now()
 	r.opts.stall(true)
-	module, err := r.device.backend.Load(ctx, source)
+	module, err := r.device.load(ctx, source)
 	r.opts.stall(false)
 	r.compiling.Add(int64(time.Since(start)))
 	entries := map[string]backend.Kernel{}

@@ -27,7 +27,7 @@ type Backend interface {
 	// Start readies the processor, which takes a GPU a good fraction of a second. It comes before
 	// the methods below, and is cheap once it has succeeded.
 	Start() (Info, error)
-	// Load compiles a translation unit, or finds it in the cache. The module lives until Close.
+	// Load compiles a translation unit, or finds it in the cache. The module lives until Release or Close.
 	// When ctx ends Load returns at once, and the compilation goes on for a later call's sake.
 	Load(ctx context.Context, source string) (Module, error)
 	// Alloc returns memory with undefined contents, which every queue may use.
@@ -72,6 +72,8 @@ type Info struct {
 type Module interface {
 	// Kernel finds an entry point by name.
 	Kernel(name string) (Kernel, error)
+	// Release lets the back end unload the module, on whose kernels no queue has unfinished work.
+	Release()
 }
 
 // Kernel is a back end's handle for an entry point.

@@ -68,6 +68,11 @@ func (l *loader) load(entry cache.Entry) (*module, error) {
 }
 
 func (l *loader) unload(m *module) error {
+	l.mu.Lock()
+	for _, kernel := range m.kernels { // the driver may give a later kernel the same handle
+		delete(l.blocks, kernel)
+	}
+	l.mu.Unlock()
 	return l.dismantle(func() error { return l.Check("cuModuleUnload", l.ModuleUnload(m.handle)) })
 }
 

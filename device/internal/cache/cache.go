@@ -1,17 +1,23 @@
-// Package cache keeps compiled kernels: loaded, for the life of a back end, and on disk, for later
+// Package cache keeps compiled kernels: loaded, while they are in use or recent, and on disk, for later
 // processes. What it holds gets executed, so its folder is private and its entries are checksummed.
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 )
 
 var errClosed = errors.New("the back end is closed")
+
+// maxIdle is how many modules stay loaded that nothing uses. It is as many as there are cached plans. One that has
+// gone comes back from the disk.
+const maxIdle = 128
 
 // Toolchain turns source into modules of type M. Its functions are called concurrently.
 type Toolchain[M any] struct {
@@ -42,6 +48,10 @@ type Cache[M any] struct {
 
 	mu     sync.Mutex
 	builds map[string]*build[M] // by source; nil once closed. A failed build removes itself.
+	// idle holds the loaded builds that have no users, the longest unused first.
+	idle []*build[M]
+	// failure is of unloading those, which Close reports.
+	failure error
 }
 
 // build is a module that is loaded or on its way. Its result may be read once done is closed.
@@ -49,6 +59,11 @@ type build[M any] struct {
 	done   chan struct{}
 	module M
 	err    error
+
+	source string
+	// users counts the callers of Load that have not released it, and the goroutine that builds it. The cache's mutex
+	// covers it.
+	users int
 }
 
 // Open returns a cache in the folder that Folder chooses for dir.
@@ -65,21 +80,42 @@ func Open[M any](dir string, tools Toolchain[M]) (*Cache[M], error) {
 	}, nil
 }
 
-// Load returns the module for source. If ctx ends first it returns ctx.Err(), and the work goes on.
-func (c *Cache[M]) Load(ctx context.Context, source string) (module M, err error) {
+// Load returns the module for source, which stays loaded at least until release is called. If ctx ends first it
+// returns ctx.Err(), and the work goes on.
+func (c *Cache[M]) Load(ctx context.Context, source string) (module M, release func(), err error) {
 	b, err := c.begin(source)
 	if err != nil {
-		return module, err
+		return module, nil, err
 	}
 	select {
 	case <-b.done:
-		return b.module, b.err
+		err = b.err
 	case <-ctx.Done():
-		return module, ctx.Err()
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.release(b)
+		return module, nil, err
+	}
+	return b.module, sync.OnceFunc(func() { c.release(b) }), nil
+}
+
+// release ends one use of a build, and unloads the module that has been idle longest if too many are.
+func (c *Cache[M]) release(b *build[M]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b.users--; b.users > 0 || c.builds[b.source] != b {
+		return
+	}
+	if c.idle = append(c.idle, b); len(c.idle) > maxIdle {
+		oldest := c.idle[0]
+		c.idle = slices.Delete(c.idle, 0, 1)
+		delete(c.builds, oldest.source)
+		c.failure = cmp.Or(c.failure, c.tools.Unload(oldest.module))
 	}
 }
 
-// begin returns the build of source, which it starts if there is none.
+// begin returns the build of source, which it starts if there is none. The caller releases it.
 func (c *Cache[M]) begin(source string) (*build[M], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -87,12 +123,16 @@ func (c *Cache[M]) begin(source string) (*build[M], error) {
 		return nil, errClosed
 	}
 	if b := c.builds[source]; b != nil {
+		if b.users++; b.users == 1 {
+			c.idle = slices.DeleteFunc(c.idle, func(other *build[M]) bool { return other == b })
+		}
 		return b, nil
 	}
-	b := &build[M]{done: make(chan struct{})}
+	b := &build[M]{done: make(chan struct{}), source: source, users: 2}
 	c.builds[source] = b
 	c.running.Go(func() {
 		defer close(b.done)
+		defer c.release(b)
 		if b.module, b.err = c.obtain(source); b.err != nil {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -128,12 +168,11 @@ func (c *Cache[M]) obtain(source string) (module M, err error) {
 // Close waits for compilations, and unloads every module.
 func (c *Cache[M]) Close() error {
 	c.mu.Lock()
-	builds := c.builds
-	c.builds = nil
+	builds, errs := c.builds, []error{c.failure}
+	c.builds, c.idle, c.failure = nil, nil, nil
 	c.mu.Unlock()
 	c.running.Wait()
 
-	var errs []error
 	for _, b := range builds {
 		if b.err == nil {
 			errs = append(errs, c.tools.Unload(b.module))

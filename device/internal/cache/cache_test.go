@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -50,8 +52,9 @@ func check(t *testing.T, err error) {
 // load checks the entry for source, and how many compilations there have been after it.
 func (f *tools) load(t *testing.T, c *Cache[Entry], source string, compiled int32) Entry {
 	t.Helper()
-	entry, err := c.Load(t.Context(), source)
+	entry, release, err := c.Load(t.Context(), source)
 	check(t, err)
+	defer release()
 	file, err := os.ReadFile(entry.Path)
 	check(t, err)
 	if string(entry.Code) != strings.ToUpper(source) || !bytes.HasPrefix(file, entry.Code) {
@@ -74,6 +77,28 @@ func TestKeyIsSourceAndIdentity(t *testing.T) {
 	f.load(t, f.open(t, dir), "bc", 2)
 	f.identity = "ab"
 	f.load(t, f.open(t, dir), "c", 3)
+}
+
+func TestIdleModulesAreUnloaded(t *testing.T) {
+	f := &tools{}
+	c := f.open(t, private(t))
+	_, release, err := c.Load(t.Context(), "in use")
+	check(t, err)
+	var unloaded []string
+	c.tools.Unload = func(e Entry) error { unloaded = append(unloaded, string(e.Code)); return nil }
+	for i := range int32(maxIdle + 1) {
+		f.load(t, c, fmt.Sprint(i), i+2)
+		f.load(t, c, "0", i+2)
+	}
+	f.load(t, c, "1", maxIdle+2) // from the disk
+	release()
+	release()
+	if want := []string{"1", "2", "3"}; !slices.Equal(unloaded, want) {
+		t.Errorf("unloaded %q, want %q", unloaded, want)
+	}
+	if check(t, c.Close()); len(unloaded) != 3+maxIdle {
+		t.Errorf("%d were unloaded in all", len(unloaded))
+	}
 }
 
 func TestDamagedEntryIsCompiledAgain(t *testing.T) {
@@ -189,7 +214,7 @@ func TestFailureIsNotRemembered(t *testing.T) {
 	failure := errors.New("killed")
 	f := &tools{before: func() error { return failure }}
 	c := f.open(t, private(t))
-	if _, err := c.Load(t.Context(), "kernel"); !errors.Is(err, failure) {
+	if _, _, err := c.Load(t.Context(), "kernel"); !errors.Is(err, failure) {
 		t.Errorf("got %v, want %v", err, failure)
 	}
 	f.before = nil
@@ -223,7 +248,7 @@ func TestCompilationOutlivesLoadButNotClose(t *testing.T) {
 		c := f.open(t, dir)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := c.Load(ctx, "kernel"); !errors.Is(err, context.DeadlineExceeded) {
+		if _, _, err := c.Load(ctx, "kernel"); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v, want the context's error", err)
 		}
 		closed := make(chan error, 1)
@@ -234,7 +259,7 @@ func TestCompilationOutlivesLoadButNotClose(t *testing.T) {
 		}
 		close(release)
 		check(t, <-closed)
-		if _, err := c.Load(t.Context(), "kernel"); !errors.Is(err, errClosed) || f.unloaded.Load() != 1 {
+		if _, _, err := c.Load(t.Context(), "kernel"); !errors.Is(err, errClosed) || f.unloaded.Load() != 1 {
 			t.Errorf("after Close: %v, and %d modules unloaded", err, f.unloaded.Load())
 		}
 		f.load(t, f.open(t, dir), "kernel", 1)

@@ -39,18 +39,31 @@ func WithFix(cause error, fix string) error {
 
 const cacheFix = "set DUCKSPLIT_CACHE to a folder that only you can write (chmod 700)"
 
+// Unit is a back end's own form of a loaded translation unit.
+type Unit interface {
+	Kernel(name string) (backend.Kernel, error)
+}
+
+// module is one caller's use of a unit.
+type module struct {
+	Unit
+	release func()
+}
+
+func (m module) Release() { m.release() }
+
 // OpenCache is cache.Open, with an error that says what to do.
-func OpenCache[M backend.Module](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
+func OpenCache[M Unit](dir string, tools cache.Toolchain[M]) (*cache.Cache[M], error) {
 	modules, err := cache.Open(dir, tools)
 	return modules, WithFix(err, cacheFix)
 }
 
 // Load is backend.Backend's Load on a cache. The end of ctx is no failure of the device's.
-func Load[M backend.Module](ctx context.Context, modules *cache.Cache[M], source string) (backend.Module, error) {
-	module, err := modules.Load(ctx, source)
+func Load[M Unit](ctx context.Context, modules *cache.Cache[M], source string) (backend.Module, error) {
+	unit, release, err := modules.Load(ctx, source)
 	switch {
 	case err == nil:
-		return module, nil
+		return module{unit, release}, nil
 	case errors.Is(err, ctx.Err()):
 		return nil, err
 	}
