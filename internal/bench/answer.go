@@ -35,7 +35,7 @@ func checkAnswer(ctx context.Context, tables []table, statement string, result *
 	if err != nil {
 		return err
 	}
-	db, err := openStock(ctx, 0, "VIEW", tables)
+	db, err := openStock(ctx, ducksplit.Options{}, "VIEW", tables)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -45,7 +46,7 @@ func generatedAs(name, stem, extension, sql string, options ...string) table {
 	digest := sha256.Sum256([]byte(duck.Version() + sql + sqltext.Commas(options)))
 	options = append([]string{"FORMAT " + cmp.Or(strings.TrimPrefix(extension, "."), "parquet")}, options...)
 	return table{name: name, file: fmt.Sprintf("%s-%x%s", stem, digest[:4], extension), write: func(ctx context.Context, path string) error {
-		_, err := runOnStock(ctx, 0, fmt.Sprintf("COPY (%s) TO %s (%s)", sql, sqltext.Text(path), sqltext.Commas(options)))
+		_, err := runOnStock(ctx, ducksplit.Options{}, fmt.Sprintf("COPY (%s) TO %s (%s)", sql, sqltext.Text(path), sqltext.Commas(options)))
 		return err
 	}}
 }

@@ -55,7 +55,7 @@ func (r *runner) compareMerges(ctx context.Context, c *Pair, folder, order strin
 		return fmt.Errorf("the first state: %w", err)
 	}
 	return c.compare(ctx, rounds, contender{"merge", merge}, contender{"stock EXCEPT", func(ctx context.Context) (sample, error) {
-		db, err := openStock(ctx, r.opts.Engine.Threads, "", nil)
+		db, err := openStock(ctx, r.opts.Engine, "", nil)
 		if err != nil {
 			return sample{}, err
 		}

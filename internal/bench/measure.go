@@ -118,9 +118,9 @@ func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
 		case arm != Stock:
 			return e.run(ctx, sql, ducksplit.QueryOptions{Share: share, Verify: verify})
 		case e.cold:
-			return runOnStock(ctx, e.opts.Threads, sql, e.tables...)
+			return runOnStock(ctx, e.opts, sql, e.tables...)
 		case b.loaded == nil:
-			if b.loaded, err = openStock(ctx, e.opts.Threads, "TABLE", b.tables); err != nil {
+			if b.loaded, err = openStock(ctx, e.opts, "TABLE", b.tables); err != nil {
 				return sample{}, err
 			}
 		}

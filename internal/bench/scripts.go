@@ -42,7 +42,7 @@ type side struct {
 
 func openSide(ctx context.Context, arm Arm, e *timedEngine) (side, error) {
 	if arm == Stock {
-		db, err := openStock(ctx, e.opts.Threads, "VIEW", e.tables)
+		db, err := openStock(ctx, e.opts, "VIEW", e.tables)
 		return side{db.run, db.runOnNewConnection, db.close}, err
 	}
 	statement := func(ctx context.Context, sql string) (sample, error) {

@@ -42,7 +42,7 @@ func TestOddCasesKeepToTheirModes(t *testing.T) {
 
 func TestWeblogData(t *testing.T) {
 	t.Parallel()
-	db, err := openStock(t.Context(), 1, "TABLE", []table{locate(t, weblogTable(30_000))})
+	db, err := openStock(t.Context(), ducksplit.Options{Threads: 1}, "TABLE", []table{locate(t, weblogTable(30_000))})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 
+	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/duck/flat"
 )
 
@@ -24,8 +25,8 @@ type stock struct {
 }
 
 // openStock starts a database, in which each table is a "TABLE" in memory or a "VIEW" of its files.
-// Zero threads leaves their number to DuckDB.
-func openStock(ctx context.Context, threads int, kind string, tables []table) (*stock, error) {
+// Of the limits it takes Threads and Memory, and zero leaves each to DuckDB.
+func openStock(ctx context.Context, limits ducksplit.Options, kind string, tables []table) (*stock, error) {
 	spill, err := os.MkdirTemp("", "dsbench-spill-")
 	if err != nil {
 		return nil, err
@@ -36,7 +37,8 @@ func openStock(ctx context.Context, threads int, kind string, tables []table) (*
 	var message string
 	ok := duckdb.CreateConfig(&config) == duckdb.StateSuccess &&
 		duckdb.SetConfig(config, "temp_directory", spill) == duckdb.StateSuccess &&
-		(threads == 0 || duckdb.SetConfig(config, "threads", strconv.Itoa(threads)) == duckdb.StateSuccess) &&
+		(limits.Threads == 0 || duckdb.SetConfig(config, "threads", strconv.Itoa(limits.Threads)) == duckdb.StateSuccess) &&
+		(limits.Memory == 0 || duckdb.SetConfig(config, "memory_limit", fmt.Sprint(limits.Memory, "B")) == duckdb.StateSuccess) &&
 		duckdb.OpenExt(":memory:", &s.db, config, &message) == duckdb.StateSuccess &&
 		duckdb.Connect(s.db, &s.conn) == duckdb.StateSuccess
 	if !ok {
@@ -59,8 +61,8 @@ func (s *stock) close() {
 }
 
 // runOnStock times a statement in a new database.
-func runOnStock(ctx context.Context, threads int, sql string, views ...table) (sample, error) {
-	db, err := openStock(ctx, threads, "VIEW", views)
+func runOnStock(ctx context.Context, limits ducksplit.Options, sql string, views ...table) (sample, error) {
+	db, err := openStock(ctx, limits, "VIEW", views)
 	if err != nil {
 		return sample{}, err
 	}
@@ -100,7 +102,7 @@ func (s *stock) runOnNewConnection(ctx context.Context, sql string) error {
 
 // stockInteger runs a query for one BIGINT in a new database.
 func stockInteger(ctx context.Context, sql string) (int64, error) {
-	db, err := openStock(ctx, 0, "", nil)
+	db, err := openStock(ctx, ducksplit.Options{}, "", nil)
 	if err != nil {
 		return 0, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"testing"
+
+	"github.com/ducksplit/ducksplit"
 )
 
 func TestGeneratedData(t *testing.T) {
@@ -32,7 +34,7 @@ func TestGeneratedData(t *testing.T) {
 		{topK[1], []string{ascends("int_key"), ascends("double_key")}},
 	} {
 		table := locate(t, c.workload.tables[0])
-		db, err := openStock(t.Context(), 1, "", nil)
+		db, err := openStock(t.Context(), ducksplit.Options{Threads: 1}, "", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
