@@ -96,3 +96,32 @@ func TestResidencyKeepsToItsBudget(t *testing.T) {
 		}
 	})
 }
+
+func TestVariedTextIsKeptOnItsSecondUse(t *testing.T) {
+	const rows = 70_000
+	o := newOracle(t)
+	path := o.write(filepath.Join(t.TempDir(), "t.parquet"), fmt.Sprintf("SELECT 'page ' || i AS s FROM range(%d) r(i)", rows), "ROW_GROUP_SIZE 8192")
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		resident := func(engine *ducksplit.Engine, needle, want string) int64 {
+			t.Helper()
+			return expect(t, engine, "SELECT count(*) FROM t WHERE s LIKE '%"+needle+"%'", pinned(1, 1), want).Device.ResidentRows
+		}
+		engine := open(t, ducksplit.Options{Device: device}, path)
+		for use, want := range []int64{0, 0, rows} {
+			if kept := resident(engine, "e 69", "1111"); kept != want {
+				t.Errorf("%d rows are resident in use %d, want %d", kept, use+1, want)
+			}
+		}
+		resident(engine, "e 7", "1111")
+		resident(engine, "69999", "1")
+
+		// The dictionary and its copy would take over 5 MB.
+		small := open(t, ducksplit.Options{Device: device, DeviceMemory: 4 << 20}, path)
+		for range 3 {
+			resident(small, "e 69", "1111")
+		}
+		if kept := resident(small, "e 7", "1111"); kept == 0 || kept == rows {
+			t.Errorf("%d rows of text that fits in part", kept)
+		}
+	})
+}

@@ -26,10 +26,14 @@ type analysis struct {
 	inputs    []plan.Ref
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
+	// fewRows is kernels.Spec.FewRows.
+	fewRows bool
 	// decisive holds, for each row group, the columns whose pages could change the answer if they were
 	// damaged. verified is set once all of those are known to be sound.
 	decisive [][]string
 	verified atomic.Bool
+	// lastTable is nil until a run has grouped rows.
+	lastTable atomic.Pointer[tableOutcome]
 	// leads holds the best leading word of a sort key in each row group, for a top-k.
 	leads []uint64
 }
@@ -41,13 +45,7 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	if s.facts, err = table.Facts(names); err != nil {
 		return nil, err
 	}
-	var repetitive []int
-	for i, column := range q.Scan.Columns {
-		if column.Type.Textual() && table.Rows() > smallTableRows && table.Repetitive(column.Name) {
-			repetitive = append(repetitive, i)
-		}
-	}
-	s.tabulated = q.Tabulate(repetitive...)
+	s.tabulated = q.Tabulate()
 	for i, lookup := range s.tabulated.Lookups {
 		switch shape := s.facts[lookup.Key.Ref.Column].Shape; {
 		case enumerable(shape, table.Rows()):
@@ -76,6 +74,9 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 			}
 		}
 	}
+	// Searching a row's text takes some ten times as long as searching an entry among its neighbours.
+	const fewOneIn = 32
+	s.fewRows = len(s.rejected)-len(marked(s.rejected)) < len(s.rejected)/fewOneIn
 	s.leads = make([]uint64, len(s.rejected))
 	if top, ranks := q.Sink.(*plan.TopK); ranks && top.Order[0].Expr.Native() {
 		key := top.Order[0]
@@ -83,6 +84,11 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 		s.leads = byGroup(s, func(group int) uint64 { return kernels.BestLead(key, s.tableBounds, s.groupBounds(group)) })
 	}
 	return s, nil
+}
+
+// readsText reports whether the kernels read the text of an input, and not just codes.
+func (s *analysis) readsText(input plan.Ref) bool {
+	return !input.Coded && s.facts[input.Column].Shape.Type.Textual()
 }
 
 // shapeOf returns the shape in which an input is resident.

@@ -21,11 +21,12 @@ func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) 
 	// The table with the widest keys takes in the others.
 	slices.SortStableFunc(tables, func(a, b *groups) int { return cmp.Compare(b.program.Layout.KeyBits, a.program.Layout.KeyBits) })
 	merge := r.mergeTables
-	if slices.ContainsFunc(tables, func(g *groups) bool { return g.partitions.begun }) {
+	if slices.ContainsFunc(tables, func(g *groups) bool { return g.partitions.begun || len(tables) > 1 && g.mergesByPartition() }) {
 		merge = r.mergePartitioned
 	}
+	r.analysis.lastTable.Store(tables[0].outcome())
 	err := merge(ctx, workers, tables)
-	return Partial{Final: r.emissions.Load() <= 1 && !tables[0].program.Layout.Repeats}, err
+	return Partial{Final: r.emissions.Load() <= 1 && !tables[0].program.Layout.Repeats, Reduced: r.reduced}, err
 }
 
 // mergeTables halves the tables in each round, pairs of them merging in parallel.
@@ -44,7 +45,40 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 			return err
 		}
 	}
-	return tables[0].finish(workers[0])
+	g, w := tables[0], workers[0]
+	reducer := r.newReducer(g.program.Layout)
+	if reducer == nil {
+		return g.finish(w)
+	}
+	if err := reducer.take(w, g); err != nil {
+		return err
+	}
+	layout, words := reducer.result()
+	return g.emit(w, layout, words)
+}
+
+// reducer takes all of a query's groups, each once, and leaves fewer to be put out.
+type reducer interface {
+	// take adds a table's groups. Several workers may call it at once.
+	take(w *worker, g *groups) error
+	result() (layout *kernels.Layout, records []uint64)
+}
+
+// newReducer returns nil unless the groups that are about to be put out are all that the query has, and
+// can be reduced.
+func (r *run) newReducer(layout *kernels.Layout) reducer {
+	if !r.whole || r.emissions.Load() > 0 {
+		return nil
+	}
+	if layout.Tally != nil {
+		r.reduced, r.output = true, r.opts.Complete
+		return &tally{Tally: layout.Tally}
+	}
+	if leaders := newLeaders(layout); leaders != nil {
+		r.reduced = true
+		return leaders
+	}
+	return nil
 }
 
 // merge adds another table's groups to this one, if their states combine and there is room.

@@ -145,7 +145,10 @@ type Partial struct {
 	// Final says that no group stands in the output twice, or that ranked rows are in their
 	// order.
 	Final bool
-	Work  Work
+	// Reduced says that the groups beyond the query's LIMIT may have been left out, or that the output is
+	// in RunOptions.Complete.
+	Reduced bool
+	Work    Work
 }
 
 // Output takes the rows of a partial, which have the query's PartialTypes.
@@ -174,6 +177,9 @@ type Work struct {
 type RunOptions struct {
 	// Keep lets the columns that the run reads stay on the device.
 	Keep bool
+	// Complete, if not nil, lets a device that has had all the table's rows reduce their groups. If it has
+	// computed DISTINCT aggregates, this takes the groups: their keys, their states and those aggregates.
+	Complete Output
 	// Greedy has the device claim all the rows that are left as soon as it is ready.
 	Greedy bool
 	// Stalled, if not nil, is told false once the run has the device, and then true and false around each
@@ -205,7 +211,9 @@ func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Out
 		opts.stall(false)
 		r, err := newRun(d, job, opts, squeeze)
 		if err == nil {
-			to.Reset()
+			if to.Reset(); opts.Complete != nil {
+				opts.Complete.Reset()
+			}
 			d.scratch.reset()
 			r.output = to
 			partial, err = r.execute(ctx, claims)

@@ -61,16 +61,14 @@ func (r *run) fetch(ctx context.Context, workers []*worker, positions []int64, k
 }
 
 // keepOutputs makes the columns that are put out resident, in the units that hold the
-// rows. Fetching a row from a file means expanding its page, so this costs little more.
+// rows. Fetching a row from a file means expanding its page, but coding text costs much more, so a large
+// table's columns wait for their second use.
 func (r *run) keepOutputs(ctx context.Context, units []int, present func(name string) *resident.Column) error {
 	if err := r.feed.Close(true); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.analysis.facts), func(f *resident.Facts) bool {
-		c := r.device.cache.Find(r.table, f.Shape.Name)
-		return present(f.Shape.Name) != nil || c != nil && !c.Keepable()
-	})
-	if len(wanted) == 0 {
+	wanted := slices.DeleteFunc(slices.Clone(r.analysis.facts), func(f *resident.Facts) bool { return present(f.Shape.Name) != nil })
+	if len(wanted) == 0 || !r.Used() && r.table.Rows() > smallTableRows {
 		return nil
 	}
 	fill, err := r.device.newFill(r.table, wanted, false, 0)

@@ -30,6 +30,8 @@ type groups struct {
 	// rows counts those that the table has taken since it was last empty.
 	rows       int
 	partitions partitions
+	// leaders is set while they take the groups.
+	leaders *leaders
 	// failure, once set, says that the table is in no state to be used.
 	failure error
 }
@@ -93,14 +95,22 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 	return err
 }
 
+// begin gives the table a program and a new status. It is then to be cleared.
+func (g *groups) begin(w *worker, p *program) error {
+	g.program = p
+	if err := g.memory().Ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
+		return err
+	}
+	return w.queue.Zero(g.status.At, g.status.Size)
+}
+
 // adopt makes the table fit a program. The groups are packed again if its keys are wider.
 func (g *groups) adopt(w *worker, p *program) error {
 	if g.program == nil {
-		g.program = p
-		if err := g.memory().Ensure(&g.status, int(unsafe.Sizeof(g.seen))); err != nil {
+		if err := g.begin(w, p); err != nil {
 			return err
 		}
-		return cmp.Or(w.queue.Zero(g.status.At, g.status.Size), g.clear(w, 0))
+		return g.clear(w, g.expectedGroups())
 	}
 	if p.Layout.Same(g.program.Layout) {
 		g.program = p
@@ -115,7 +125,7 @@ func (g *groups) adopt(w *worker, p *program) error {
 	}
 	from, count := g.program.Layout, len(words)/g.program.Layout.RecordWords
 	if !p.Layout.Direct && !g.fits(p.Layout, slotBitsFor(count)) {
-		err, words = g.emit(w, words), nil
+		err, words = g.emit(w, from, words), nil
 	}
 	g.program = p
 	if err != nil {
@@ -205,6 +215,9 @@ func (g *groups) frame(begin, end int, records alloc.Buffer) kernels.GroupFrame 
 // launch runs a kernel on a range of rows, slots or records.
 func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records alloc.Buffer) error {
 	frame, threads := g.frame(begin, end, records), end-begin
+	if g.leaders != nil {
+		frame.Ranks, frame.Threshold = g.program.Layout.Ranks, g.leaders.currentThreshold()
+	}
 	if kernel == kernels.Scan {
 		threads = scanThreads(threads)
 	}
@@ -250,18 +263,20 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 }
 
 // gather exports the groups as records on the device, and returns their number.
-func (g *groups) gather(w *worker) (int, error) {
-	layout, most := g.program.Layout, int(g.seen.Groups)
+func (g *groups) gather(w *worker) (int, error) { return g.gatherSlots(w, 0, 1<<g.slotBits) }
+
+func (g *groups) gatherSlots(w *worker, begin, end int) (int, error) {
+	layout, most := g.program.Layout, min(int(g.seen.Groups), end-begin)
 	if layout.Direct {
-		most = int(min(1<<g.slotBits, g.run.table.Rows()))
+		most = int(min(int64(end-begin), g.run.table.Rows()))
 	}
 	if most == 0 {
 		return 0, nil
 	}
-	if err := cmp.Or(g.memory().Ensure(&g.export, 8*layout.RecordWords*most), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
+	if err := cmp.Or(g.memory().Ensure(&g.export, 8*layout.RecordWords*(most+1)), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
 		return 0, err
 	}
-	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, 0, 1<<g.slotBits, g.export), g.readStatus(w))
+	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, begin, end, g.export), g.readStatus(w))
 	return int(g.seen.Exported), err
 }
 
@@ -283,8 +298,10 @@ func (g *groups) absorb(w *worker, records alloc.Buffer, count int) error {
 }
 
 // read returns the groups' records, which last until the worker reads again.
-func (g *groups) read(w *worker) ([]uint64, error) {
-	count, err := g.gather(w)
+func (g *groups) read(w *worker) ([]uint64, error) { return g.readSlots(w, 0, 1<<g.slotBits) }
+
+func (g *groups) readSlots(w *worker, begin, end int) ([]uint64, error) {
+	count, err := g.gatherSlots(w, begin, end)
 	if err != nil {
 		return nil, err
 	}
@@ -306,16 +323,16 @@ func (g *groups) finish(w *worker) error {
 	if err != nil {
 		return err
 	}
-	return g.emit(w, words)
+	return g.emit(w, g.program.Layout, words)
 }
 
 // emit puts out records of the table, with the text that they hold, and empties the arena.
-func (g *groups) emit(w *worker, words []uint64) error {
+func (g *groups) emit(w *worker, layout *kernels.Layout, words []uint64) error {
 	arena := make([]byte, g.seen.ArenaUsed)
 	g.seen.ArenaUsed = 0
 	if err := cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed))); err != nil {
 		return err
 	}
 	g.run.emissions.Add(1)
-	return g.run.decode(g.program.Layout, words, arena)
+	return g.run.decode(layout, words, arena)
 }

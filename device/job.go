@@ -100,13 +100,13 @@ type textForm struct {
 
 // program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
 func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
-	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, forms)
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, spec.Unique, forms)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if p := j.programs[signature]; p != nil {
 		return p, nil
 	}
-	spec.Rows, spec.Deletes = j.table.Rows(), j.table.HasDeleted()
+	spec.Rows, spec.Deletes, spec.FewRows = j.table.Rows(), j.table.HasDeleted(), s.fewRows
 	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)

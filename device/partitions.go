@@ -41,9 +41,36 @@ type partitions struct {
 
 // shouldPartition reports whether partitioning beats growing the table to a size.
 func (g *groups) shouldPartition(slotBits int) bool {
-	layout, limits := g.program.Layout, g.run.limits
-	return layout.Partitions && int64(8*layout.SlotWords)<<slotBits > limits.cachedBytes && limits.tableBytes >= 4*runBufferBytes &&
-		int(g.seen.Groups) > 1<<g.slotBits/2
+	cachedBytes := g.run.limits.cachedBytes
+	if last := g.run.analysis.lastTable.Load(); last != nil && last.bypassed {
+		cachedBytes /= 16 // so that less is spent on finding the same again
+	}
+	return g.mayPartition() && int64(8*g.program.Layout.SlotWords)<<slotBits > cachedBytes && int(g.seen.Groups) > 1<<g.slotBits/2
+}
+
+func (g *groups) mayPartition() bool {
+	return g.program.Layout.Partitions && g.run.limits.tableBytes >= 4*runBufferBytes
+}
+
+// mergesByPartition reports whether the table has so many groups that merging them by partition, in parallel
+// and within the cache, repays the fixed cost of some microseconds for each partition.
+func (g *groups) mergesByPartition() bool { return g.mayPartition() && g.seen.Groups >= 1<<17 }
+
+// tableOutcome is what a table of groups came to. A later run of the job starts from there.
+type tableOutcome struct {
+	slotBits int
+	bypassed bool
+}
+
+func (g *groups) outcome() *tableOutcome { return &tableOutcome{g.slotBits, g.partitions.bypass} }
+
+// expectedGroups returns how many groups a worker's new table should have room for.
+func (g *groups) expectedGroups() int {
+	last := g.run.analysis.lastTable.Load()
+	if last == nil || last.bypassed || !g.fits(g.program.Layout, last.slotBits) {
+		return 0
+	}
+	return 1 << last.slotBits / 2
 }
 
 // partitionTable moves the table's groups into a run.
@@ -122,7 +149,7 @@ func (g *groups) emitRuns(w *worker) error {
 		return nil
 	}
 	// The chunk at hand is still in the worker's room.
-	return w.aside(func(w *worker) error { return g.run.mergeRuns(context.Background(), []*worker{w}, []*groups{g}) })
+	return w.aside(func(w *worker) error { return g.run.mergeRuns(context.Background(), []*worker{w}, []*groups{g}, nil) })
 }
 
 // spillPartitions puts out all that is in runs or on its way there. It must come before a change of
@@ -156,11 +183,12 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 	if err != nil {
 		return err
 	}
-	return r.mergeRuns(ctx, workers, tables)
+	return r.mergeRuns(ctx, workers, tables, r.newReducer(widest.Layout))
 }
 
 // mergeRuns merges the tables' runs a partition at a time, puts the groups out, and frees the runs.
-func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups) (err error) {
+// Given a reducer, it puts out what that leaves.
+func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups, reducer reducer) (err error) {
 	var addresses []uint64
 	sizes := make([]int, kernels.Partitions)
 	for _, g := range tables {
@@ -186,9 +214,9 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		return err
 	}
 	r.emissions.Add(1)
-	return inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
+	err = inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
 		g := mergers[slices.Index(workers, w)]
-		if err := g.adopt(w, tables[0].program); err != nil {
+		if err := g.begin(w, tables[0].program); err != nil {
 			return err
 		}
 		if err := g.clear(w, sizes[partition]); err != nil {
@@ -198,10 +226,18 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		if err := cmp.Or(g.launch(w, kernels.AbsorbPartition, nil, 0, len(addresses), alloc.Buffer{}), g.readStatus(w)); err != nil {
 			return err
 		}
+		if reducer != nil {
+			return reducer.take(w, g)
+		}
 		words, err := g.read(w)
 		if err != nil {
 			return err
 		}
 		return r.decode(g.program.Layout, words, nil)
 	})
+	if err != nil || reducer == nil {
+		return err
+	}
+	layout, words := reducer.result()
+	return r.decode(layout, words, nil)
 }

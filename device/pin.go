@@ -75,7 +75,7 @@ func (d *Device) Unpin(ctx context.Context, table *resident.Table) error {
 }
 
 // newFill returns a run that reads columns only to keep them. With anyText, it keeps even text that
-// the files do not hold in dictionaries.
+// is costly to code, at its first use.
 func (d *Device) newFill(table *resident.Table, columns []*resident.Facts, anyText bool, squeeze int) (*run, error) {
 	feed, err := d.cache.NewFeed(table)
 	if err != nil {
@@ -86,7 +86,6 @@ func (d *Device) newFill(table *resident.Table, columns []*resident.Facts, anyTe
 		i := r.feed.Add(facts.Shape)
 		if c := r.feed.Columns[i]; anyText {
 			c.Coded = c.Dictionary != nil
-			c.SetKeepable(true)
 		}
 	}
 	err = r.feed.Open(true)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/backend"
@@ -39,6 +40,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 		}
 	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
+	spec.Unique = c.resident && slices.ContainsFunc(r.inputs, r.analysis.readsText)
 	p, err := r.program(r.analysis, spec, forms)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", backend.ErrUnavailable, err)

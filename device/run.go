@@ -36,6 +36,8 @@ type run struct {
 	// inputs are those of the analysis. A run that only makes columns resident has neither.
 	inputs  []plan.Ref
 	lookups []*lookup
+	// entryResults are for the rows that are resident.
+	entryResults entryResults
 	// compensated is kernels.Spec.Compensated.
 	compensated bool
 	// feed reads the inputs, and then any other columns that are to become resident.
@@ -51,6 +53,8 @@ type run struct {
 	codes  []int64
 	loaded map[*kernels.Program]*program
 
+	// whole says that the run has scanned all the rows, and may reduce their groups. reduced says that it does.
+	whole, reduced bool
 	// emissions counts the times that groups have been put out. Each holds a group at most once.
 	emissions atomic.Int64
 	decoders  sync.Pool // of *kernels.Decoder
@@ -124,7 +128,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		for _, s := range sinks {
 			err = cmp.Or(err, s.free())
 		}
-		err = cmp.Or(err, r.sorter.free())
+		err = cmp.Or(err, r.sorter.free(), r.device.memory.Free(r.entryResults.buffers...))
 		err = cmp.Or(err, r.feed.Close(err == nil))
 	}()
 	if err != nil {
@@ -144,6 +148,9 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	if err := r.prepare(ctx, workers[0], claims); err != nil {
 		return Partial{}, err
 	}
+	if err := r.tabulateResident(ctx, workers); err != nil {
+		return Partial{}, err
+	}
 	schedule := newSchedule(r, claims)
 	if err := r.scan(ctx, schedule, workers, sinks); err != nil {
 		return Partial{}, err
@@ -154,6 +161,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	case r.ranking != nil:
 		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.ranked(&r.device.scratch), r.opts.Keep)
 	default:
+		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
 		partial, err = r.collect(ctx, workers, tables)
 	}
 	partial.Work = Work{

@@ -15,8 +15,15 @@ import (
 	"github.com/ducksplit/ducksplit/split"
 )
 
-// smallTableRows is the size up to which any text is worth coding, to be kept.
+// smallTableRows is the size up to which any text is cheap to code.
 const smallTableRows = 1 << 16
+
+// cheapToCode reports whether a chunk of text is worth coding only to be kept, by a query that may never
+// come again. An entry takes some 50 ns, and a row a tenth of that to read.
+func (r *run) cheapToCode(text *source.Column) bool {
+	const fewEntries = 1 << 12
+	return r.table.Rows() <= smallTableRows || text.Dictionary != 0 && len(text.Offsets) <= fewEntries
+}
 
 // scan gives a span's rows to a sink.
 func (w *worker) scan(ctx context.Context, p span, to sink) error {
@@ -85,10 +92,12 @@ func (w *worker) read(p span, use func(*source.Batch) error) error {
 // point makes the chunk a span of the resident columns.
 func (w *worker) point(p span) {
 	f := w.run.feed
-	w.chunk.First, w.chunk.rows = p.First, int(p.Rows)
+	w.chunk.First, w.chunk.rows, w.chunk.resident = p.First, int(p.Rows), true
+	w.chunk.EntryResults = w.run.entryResults.addresses
 	for i, index := range w.run.columnOf {
 		c := f.Columns[index]
 		w.chunk.Columns[i], w.chunk.widths[i] = c.From(p.First), c.Width()
+		w.chunk.entries[i] = entries{count: c.UploadedEntries()}
 	}
 }
 
@@ -101,9 +110,8 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 		if c.Read.Name != c.Shape.Name {
 			read = w.coders[i].AsText(read, batch.Rows)
 		}
-		if keeping[i] && !c.Coded && c.Dictionary != nil && read.Dictionary == 0 && w.run.table.Rows() > smallTableRows {
-			keeping[i] = false
-			c.SetKeepable(false)
+		if keeping[i] && !c.Coded && c.Dictionary != nil {
+			keeping[i] = c.TakesText(w.run.cheapToCode(read))
 		}
 		var codes *dictionary.Coder
 		if c.Dictionary != nil && (c.Coded || keeping[i]) {
@@ -129,14 +137,15 @@ func (w *worker) stage(batch *source.Batch, keeping []bool) error {
 			w.sendRows(read, batch.Rows, nil, &to.Data)
 			w.send(view.As[byte](read.Offsets), &to.Offsets)
 			w.send(read.Bytes, &to.Bytes)
+			w.chunk.entries[i] = entries{len(read.Offsets) - 1, read.Dictionary}
 		}
 	}
-	w.chunk.staged = true
+	w.chunk.resident = false
 	return nil
 }
 
-// deliver uploads what the chunk still lacks, and has the sink consume it.
-func (w *worker) deliver(ctx context.Context, to sink) error {
+// complete uploads and computes what the chunk still lacks.
+func (w *worker) complete(ctx context.Context) error {
 	r, c := w.run, &w.chunk
 	if err := cmp.Or(ctx.Err(), r.checkMemory()); err != nil {
 		return err
@@ -155,12 +164,21 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 	if r.ranking != nil {
 		w.send(view.As[byte](r.ranking.currentThreshold()), &c.threshold)
 	}
-	if err := w.upload(); err != nil {
+	if err := w.upload(); err != nil || c.resident || len(p.EntryFunctions) == 0 {
+		return err
+	}
+	return w.tabulateRead(ctx)
+}
+
+// deliver completes the chunk, and has the sink consume it.
+func (w *worker) deliver(ctx context.Context, to sink) error {
+	r, c := w.run, &w.chunk
+	if err := w.complete(ctx); err != nil {
 		return err
 	}
 	rowBytes := 0
 	for i, index := range r.columnOf {
-		if c.staged {
+		if !c.resident {
 			c.Columns[i].Data, c.Columns[i].Valid = cmp.Or(c.Columns[i].Data, w.stored[index].Data), w.stored[index].Valid
 		}
 		if rowBytes += c.widths[i]; r.feed.Columns[index].Shape.Nullable {
@@ -168,11 +186,10 @@ func (w *worker) deliver(ctx context.Context, to sink) error {
 		}
 	}
 	if _, rehearsing := to.(rehearsal); !rehearsing {
-		if r.scannedBytes.Add(int64(rowBytes) * int64(c.rows)); !c.staged {
+		if r.scannedBytes.Add(int64(rowBytes) * int64(c.rows)); c.resident {
 			r.residentRows.Add(int64(c.rows))
 		}
 	}
-	c.staged = false
 	return to.consume(ctx, w, c)
 }
 

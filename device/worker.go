@@ -19,10 +19,12 @@ type chunk struct {
 	rows int
 	// widths holds the Width of each input.
 	widths []int
+	// entries holds those of each input that is text.
+	entries []entries
 	// threshold is the address of a top-k's threshold, or 0.
 	threshold uint64
-	// staged says that the rows come with the upload, and are not resident.
-	staged bool
+	// resident says that the rows do not come with the upload.
+	resident bool
 }
 
 // worker is one thread's means of getting rows to the kernels.
@@ -30,9 +32,10 @@ type worker struct {
 	run   *run
 	queue backend.Queue
 	// reader is nil until a span has to be read.
-	reader   *source.Reader
-	coders   []dictionary.Coder // by column of the feed
-	unpacker unpacker
+	reader       *source.Reader
+	coders       []dictionary.Coder // by column of the feed
+	unpacker     unpacker
+	entryResults entryResults
 	// room takes the uploads. Each array's address goes to its target.
 	room      alloc.Buffer
 	arrays    [][]byte
@@ -54,7 +57,7 @@ func (r *run) newWorker() (*worker, error) {
 	}
 	w := &worker{run: r, queue: queue, coders: make([]dictionary.Coder, len(f.Columns)), stored: make([]kernels.Column, len(f.Columns))}
 	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(r.columnOf)), make([]int, len(r.columnOf))
-	w.chunk.Lookups = make([]kernels.Column, len(r.lookups))
+	w.chunk.Lookups, w.chunk.entries = make([]kernels.Column, len(r.lookups)), make([]entries, len(r.columnOf))
 	return w, nil
 }
 
@@ -90,7 +93,7 @@ func (w *worker) close() error {
 	if w.reader != nil {
 		w.reader.Close()
 	}
-	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(&w.room, &w.unpacker.room))
+	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(append(w.entryResults.buffers, &w.room, &w.unpacker.room)...))
 }
 
 // send adds an array to the next upload.

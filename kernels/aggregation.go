@@ -26,6 +26,11 @@ type aggregation struct {
 	rowBits      map[int]int
 	folds, picks []string
 	pickCases    strings.Builder
+	// laying is the key or state that is being laid out. orders holds the fields that order some of those,
+	// and validities, for each key that may be NULL, a field that is then zero.
+	laying     plan.Ref
+	orders     map[plan.Ref]fieldOrder
+	validities map[int]field
 	// These hold the variables and the products of moments, so that states share them.
 	exactVariables map[string]exactVariable
 	centres        []floatVariable
@@ -33,19 +38,26 @@ type aggregation struct {
 }
 
 // aggregate computes the key and the state, and returns the skeletons that group by them.
-func (g *generator) aggregate(partial plan.Partial) []string {
-	l := &Layout{}
+func (g *generator) aggregate(q *plan.Query) []string {
+	l, partial := &Layout{}, q.Partial()
 	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
-	g.program.Layout = l
+	g.program.Layout, a.orders, a.validities = l, map[plan.Ref]fieldOrder{}, map[int]field{}
 	a.totals = len(partial.Keys) == 0
 	a.counter("") // the rows of the group
-	l.readers = each.Of(partial.Keys, a.key)
+	ownFields := 0
+	for i, key := range partial.Keys {
+		a.laying = plan.Ref{From: plan.FromKeys, Column: i}
+		if l.readers = append(l.readers, a.key(key)); i < partial.Grouping {
+			ownFields = len(l.fields)
+		}
+	}
 	for i, terms := range a.keyTerms {
 		g.put("key", i, a.keepPresence(partial, g.combine("u64", "%s | %s", terms)))
 	}
 	l.keyWords = len(a.keyTerms)
 	var positions []reader
-	for _, state := range partial.States {
+	for i, state := range partial.States {
+		a.laying = plan.Ref{From: plan.FromStates, Column: i}
 		values, position := a.layOut(state)
 		if l.readers = append(l.readers, values); state.Positional() {
 			positions = append(positions, position)
@@ -56,6 +68,11 @@ func (g *generator) aggregate(partial plan.Partial) []string {
 		g.put("state", i, code)
 	}
 	a.chooseTable()
+	if len(partial.Distincts) == 0 {
+		a.rankGroups(l, q)
+	} else if l.Tally = a.tally(partial, ownFields); l.Tally != nil {
+		a.rankGroups(l.Tally.Layout, q)
+	}
 	a.declare()
 	return a.skeletons()
 }

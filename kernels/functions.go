@@ -44,7 +44,8 @@ func native(g *generator, e *plan.Expr, args []value) value {
 	if library, found := libraryOf()[e.Name]; found { // the rest are the target's own
 		g.include(library)
 	}
-	return g.computed(e, g.strict(e, args), e.Name+"("+strings.Join(each.Of(args, func(v value) string { return v.code }), ", ")+")")
+	code := e.Name + "(" + strings.Join(each.Of(args, func(v value) string { return v.code }), ", ") + ")"
+	return g.computed(e, g.strict(e, args), g.textCall(e, args, code))
 }
 
 func assume(g *generator, e *plan.Expr, args []value) value {

@@ -57,6 +57,7 @@ type generator struct {
 	outputs []string
 	// headers lists the files of src that only some row programs need.
 	headers []string
+	entries entryFunctions
 }
 
 type knownValue struct {
@@ -66,6 +67,7 @@ type knownValue struct {
 
 func newGenerator(q *plan.Query, spec Spec) *generator {
 	g := &generator{lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
+	g.entries = entryFunctions{texts: map[string]textEntry{}, constants: map[string]bool{}, loads: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
 	g.argument("const u64*", "deleted", func(c *Chunk) uint64 { return c.Deleted })

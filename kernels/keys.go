@@ -101,6 +101,9 @@ func (a *aggregation) packInteger(v value) unpacker {
 			span.Add(span, big.NewInt(1))
 		}
 		f := a.pack(fmt.Sprintf("u64(%s) - %s", v.code, a.parameter("u64", "base", base)), v.null, span.BitLen())
+		if a.orderBy(fieldOrder{field: f, nullable: nullable}); nullable {
+			a.validities[a.laying.Column] = f
+		}
 		return func(d *Decoder) values {
 			keys := values{low: d.field(f)}
 			if nullable {
@@ -114,6 +117,9 @@ func (a *aggregation) packInteger(v value) unpacker {
 	}
 	low, valid := a.pack(v.as("u64"), v.null, 64), a.packValidity(v)
 	if v.ctype != "i128" {
+		if v.null == "" {
+			a.orderBy(fieldOrder{field: low, flip: signBit})
+		}
 		return func(d *Decoder) values { return values{low: d.field(low), valid: valid(d)} }
 	}
 	high := a.pack("u64("+v.code+" >> 64)", v.null, 64)
@@ -146,6 +152,7 @@ func (a *aggregation) packValidity(v value) func(*Decoder) []uint64 {
 		return func(*Decoder) []uint64 { return nil }
 	}
 	f := a.pack("1", v.null, 1)
+	a.validities[a.laying.Column] = f
 	return func(d *Decoder) []uint64 { return d.field(f) }
 }
 

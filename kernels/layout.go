@@ -8,6 +8,9 @@ type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported uint64 }
 // GroupFrame mirrors Frame in groups.h.
 type GroupFrame struct {
 	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, Records, Runs, Partition uint64
+
+	Ranks     [groupRanks]GroupRank
+	Threshold Standing
 }
 
 // heldWords is kHeldWords in groups.h.
@@ -29,6 +32,11 @@ type Layout struct {
 	// Repeats says that two records may decode to one group: text from different sources has
 	// different codes.
 	Repeats bool
+	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by the Ranks.
+	Leaders int64
+	Ranks   [groupRanks]GroupRank
+	// Tally is nil unless records add up to counts of distinct values.
+	Tally *Tally
 
 	keyWords, stateWords int
 	fields               []field

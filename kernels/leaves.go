@@ -34,12 +34,17 @@ func (x element) valid(name string) string {
 	return fmt.Sprintf("load(%s + %s)", x.pointer(name, "u8", func(c Column) uint64 { return c.Valid }), x.index)
 }
 
+// text loads the entry that has a number.
+func (x element) text(number string) string {
+	return fmt.Sprintf("load_text(%s, %s, %s)", x.pointer("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
+		x.pointer("bytes", "u8", func(c Column) uint64 { return c.Bytes }), number)
+}
+
 // load loads a value that is stored whole. The width of text is that of its entry's number.
 func (x element) load(t plan.Type, width int) string {
 	switch {
 	case t.Textual():
-		return fmt.Sprintf("load_text(%s, %s, %s)", x.pointer("offsets", "u32", func(c Column) uint64 { return c.Offsets }),
-			x.pointer("bytes", "u8", func(c Column) uint64 { return c.Bytes }), x.number("u", width))
+		return x.text(x.number("u", width))
 	case t.Floating():
 		return x.number("f", width)
 	case width == 16:
@@ -62,9 +67,14 @@ func (g *generator) column(e *plan.Expr) value {
 	}}
 	v := value{bounds: shape.Bounds()}
 	v.ctype = cType(e.Type, v.bounds)
-	if shape.Narrow && e.Type.Exact() {
+	switch {
+	case e.Type.Textual():
+		number := g.let("u32", row.number("u", shape.Width))
+		v.code = g.let(v.ctype, row.text(number))
+		g.entries.texts[v.code] = textEntry{index, number}
+	case shape.Narrow && e.Type.Exact():
 		v.code = g.let(v.ctype, fmt.Sprintf("add<%s>(%s, %s)", integerType(v.bounds), row.number("u", shape.Width), g.parameter("i64", "base", uint64(shape.Base))))
-	} else {
+	default:
 		v.code = g.let(v.ctype, row.load(e.Type, shape.Width))
 	}
 	if shape.Nullable {
@@ -125,6 +135,7 @@ func (g *generator) constant(e *plan.Expr) value {
 		code = g.parameter("i64", "literal", uint64(c.Int.Int64()))
 	}
 	v.code = g.let(v.ctype, code)
+	g.entries.constants[v.code] = true
 	return v
 }
 
@@ -137,14 +148,14 @@ func (g *generator) pooled(ctype string, data []byte) string {
 	return fmt.Sprintf("reinterpret_cast<const %s*>(a.pool + %s)", ctype, at)
 }
 
-// longList is the length beyond which IN searches its constants instead of trying each.
+// longList is the length beyond which IN searches its numbers instead of trying each.
 const longList = 8
 
 func (g *generator) in(e *plan.Expr) value {
 	var constants []plan.Value
 	var others []*plan.Expr
 	for _, item := range e.Args[1:] {
-		if item.Op == plan.Constant && !item.Value.Null && len(e.Args) > 1+longList {
+		if item.Op == plan.Constant && !item.Value.Null && (len(e.Args) > 1+longList || item.Type.Textual()) {
 			constants = append(constants, item.Value)
 		} else {
 			others = append(others, plan.Test(plan.Equal, e.Args[0], item))
@@ -153,29 +164,24 @@ func (g *generator) in(e *plan.Expr) value {
 	tests := each.Of(others, g.eval)
 	if len(constants) > 0 {
 		v := g.eval(e.Args[0])
-		ctype, item := g.sortedList(e.Args[0].Type, constants)
-		v.code = g.let("bool", fmt.Sprintf("in_sorted<%s>(%s, %s, [&](u32 n) { return %s; })",
-			ctype, v.code, g.parameter("u64", "count", uint64(len(constants))), item))
+		if e.Args[0].Type.Textual() {
+			v.code = g.let("bool", g.byEntry("u8", g.inTextSet(v.code, constants)))
+		} else {
+			ctype, item := g.sortedList(e.Args[0].Type, constants)
+			v.code = g.let("bool", fmt.Sprintf("in_sorted<%s>(%s, %s, [&](u32 n) { return %s; })",
+				ctype, v.code, g.parameter("u64", "count", uint64(len(constants))), item))
+		}
 		v.ctype, v.bounds = "bool", truth(v.null)
 		tests = append(tests, v)
 	}
 	return g.junction(plan.Or, tests)
 }
 
-// sortedList pools constants in ascending order. It returns their C++ type, and item n.
+// sortedList pools numbers in ascending order. It returns their C++ type, and item n.
 func (g *generator) sortedList(t plan.Type, constants []plan.Value) (ctype, item string) {
-	var data, text []byte
+	var data []byte
 	order := binary.LittleEndian
-	switch {
-	case t.Textual():
-		slices.SortFunc(constants, func(a, b plan.Value) int { return cmp.Compare(a.Text, b.Text) })
-		data = order.AppendUint32(data, 0)
-		for _, c := range constants {
-			text = append(text, c.Text...)
-			data = order.AppendUint32(data, uint32(len(text)))
-		}
-		return "Text", fmt.Sprintf("load_text(%s, %s, n)", g.pooled("u32", data), g.pooled("u8", text))
-	case t.Floating():
+	if t.Floating() {
 		// cmp puts NaN first and SQL puts it last, so the negated numbers are sorted downwards.
 		slices.SortFunc(constants, func(a, b plan.Value) int { return cmp.Compare(-b.Float, -a.Float) })
 		for _, c := range constants {

@@ -23,11 +23,19 @@ func (g *generator) boolean(code, null, fault string) value {
 	return value{code: g.let("bool", code), ctype: "bool", null: null, fault: fault, bounds: truth(null)}
 }
 
-func comparison(format string) func(*generator, *plan.Expr, []value) value {
+// equality computes whether the operands are equal, or with a prefix of "!" whether they are not.
+func equality(prefix string) func(*generator, *plan.Expr, []value) value {
 	return func(g *generator, e *plan.Expr, args []value) value {
-		v := g.strict(e, args)
-		return g.boolean(fmt.Sprintf(format, commonType(args...), args[0].code, args[1].code), v.null, v.fault)
+		v, a, b := g.strict(e, args), args[0].code, args[1].code
+		if empty := slices.IndexFunc(e.Args, isEmptyText); empty >= 0 {
+			return g.boolean(prefix+g.isEmpty(args[1-empty]), v.null, v.fault)
+		}
+		return g.boolean(prefix+g.byEntry("u8", fmt.Sprintf("equal<%s>(%s, %s)", commonType(args...), a, b)), v.null, v.fault)
 	}
+}
+
+func isEmptyText(e *plan.Expr) bool {
+	return e.Op == plan.Constant && e.Type.Textual() && e.Value.Text == ""
 }
 
 // multiple is a value times a positive number that is part of the source, such as a DATE as a TIMESTAMP.
@@ -47,7 +55,7 @@ func ordering(prefix string, lesser, greater int) func(*generator, *plan.Expr, [
 		} else if m, found := g.multiples[b.code]; found && isInteger(e.Args[lesser]) {
 			a, b = g.quotient(e.Args[lesser].Value.Int, m.by), m.of
 		}
-		return g.boolean(fmt.Sprintf("%sless<%s>(%s, %s)", prefix, commonType(a, b), a.code, b.code), v.null, v.fault)
+		return g.boolean(prefix+g.byEntry("u8", fmt.Sprintf("less<%s>(%s, %s)", commonType(a, b), a.code, b.code)), v.null, v.fault)
 	}
 }
 
@@ -60,7 +68,7 @@ func (g *generator) quotient(n, by *big.Int) value {
 
 // distinction computes IS DISTINCT FROM.
 func distinction(g *generator, e *plan.Expr, args []value) value {
-	v := comparison("!equal<%[1]s>(%[2]s, %[3]s)")(g, e, args)
+	v := equality("!")(g, e, args)
 	if v.null == "" {
 		return v
 	}

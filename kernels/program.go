@@ -57,6 +57,11 @@ type Spec struct {
 	Compensated bool
 	// Rows is the most rows that one state absorbs.
 	Rows int64
+	// Unique says that no two entries of a text input are the same, as in a resident column.
+	Unique bool
+	// FewRows says that so few rows are scanned that they may be fewer than a dictionary's entries. The
+	// program then has no EntryFunctions.
+	FewRows bool
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
 	DirectBytes int64
 }
@@ -70,6 +75,8 @@ type Program struct {
 	Pool []byte
 	// Layout is that of the groups, or nil if the query ranks rows.
 	Layout *Layout
+	// EntryFunctions must be tabulated for a chunk's entries before its rows are scanned.
+	EntryFunctions []EntryFunction
 	// ShortKeys says that every sort key is two words.
 	ShortKeys bool
 	// SortWords is the number of words in a record of a sorted run.
@@ -82,7 +89,11 @@ type Program struct {
 }
 
 // Column holds the addresses of a chunk's arrays for one input.
-type Column struct{ Data, Valid, Offsets, Bytes uint64 }
+type Column struct {
+	Data, Valid, Offsets, Bytes uint64
+	// Empty is the number of the empty text's entry, or one that no entry has. It is for Spec.Unique.
+	Empty uint64
+}
 
 // Chunk is where a launch finds its rows.
 type Chunk struct {
@@ -94,6 +105,8 @@ type Chunk struct {
 	Columns []Column
 	// Lookups holds the tables of results. Their Valid arrays hold outcomes.
 	Lookups []Column
+	// EntryResults holds the address of the results of each of the EntryFunctions.
+	EntryResults []uint64
 }
 
 // argument is a word of the kernels' first parameter.
@@ -116,14 +129,15 @@ func Generate(q *plan.Query, spec Spec) (*Program, error) {
 	var skeletons []string
 	switch sink := q.Sink.(type) {
 	case *plan.Groups:
-		skeletons = g.aggregate(sink.Partial())
+		skeletons = g.aggregate(q)
 	case *plan.TopK:
 		skeletons = g.rank(sink.Order)
 	case *plan.Sort:
 		skeletons = g.sort(sink.Order)
 	}
 	g.finishRow(kept)
-	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t;\n", spec.Deletes)
+	skeletons = append(skeletons, g.declareEntryFunctions()...)
+	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t, kFilters = %t;\n", spec.Deletes, len(q.Filter) > 0)
 	if spec.Target == CPU {
 		skeletons = slices.Insert(skeletons, 0, "*/block")
 	}

@@ -73,7 +73,9 @@ func BestLead(key plan.SortKey, table, group plan.Inputs) uint64 {
 }
 
 // Ordinal returns a BIGINT that is ordered as a number is in SQL, and has the same leading word.
-func Ordinal(x float64) *big.Int {
+func Ordinal(x float64) *big.Int { return big.NewInt(int64(ordinalBits(x))) }
+
+func ordinalBits(x float64) uint64 {
 	bits := math.Float64bits(x)
 	switch {
 	case x == 0:
@@ -81,5 +83,5 @@ func Ordinal(x float64) *big.Int {
 	case math.IsNaN(x):
 		bits = 0x7ff8 << 48
 	}
-	return big.NewInt(int64(bits ^ signOf(bits)>>1))
+	return bits ^ signOf(bits)>>1
 }

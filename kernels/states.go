@@ -93,6 +93,7 @@ func (a *aggregation) reading(t plan.Type, v value, read func(*Decoder) (values,
 
 // readingField is reading for a state that is one field as it stands.
 func (a *aggregation) readingField(t plan.Type, v value, f field) reader {
+	a.orderByState(v, fieldOrder{field: f, floating: t.Floating()})
 	return a.reading(t, v, func(d *Decoder) (values, error) { return values{low: a.layout.stateField(d, f)}, nil })
 }
 
@@ -101,7 +102,40 @@ func (a *aggregation) sum(state plan.State) reader {
 	if state.Type.Floating() {
 		return a.readingField(state.Type, v, field{word: a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null), bits: 64})
 	}
+	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
+	if total.Bits() > 64 {
+		return a.reading(state.Type, v, a.total(v, state.Type))
+	}
+	if x, constant := a.shifted(state.Args[0]); constant != nil && v.fault == "" {
+		x.null = v.null
+		return a.reading(state.Type, v, a.shiftedTotal(x, constant))
+	}
+	a.orderByState(v, fieldOrder{field: a.adder(v.as("u64"), v.null, total), flip: signBit})
 	return a.reading(state.Type, v, a.total(v, state.Type))
+}
+
+// shifted returns the operands of an addition of a value and a constant, or else a nil constant.
+func (a *aggregation) shifted(e *plan.Expr) (x value, constant *big.Int) {
+	if e.Op != plan.Add || !isInteger(e.Args[1]) || !e.Args[0].Type.Numeric() || !e.Args[1].Value.Int.IsInt64() {
+		return value{}, nil
+	}
+	if x = a.eval(e.Args[0]); x.bounds.Scaled(big.NewInt(a.spec.Rows)).Bits() > 64 {
+		return value{}, nil
+	}
+	return x, e.Args[1].Value.Int
+}
+
+// shiftedTotal sums x + constant as the sum of x and a multiple of its count, so that such sums share
+// their words. Both totals fit 64 bits.
+func (a *aggregation) shiftedTotal(x value, constant *big.Int) func(*Decoder) (values, error) {
+	sum, count := a.adder(x.as("u64"), x.null, x.bounds.Scaled(big.NewInt(a.spec.Rows))), a.counter(x.null)
+	return func(d *Decoder) (values, error) {
+		sums := a.layout.stateField(d, sum)
+		for i, count := range a.layout.stateField(d, count) {
+			sums[i] += count * uint64(constant.Int64())
+		}
+		return values{low: sums}, nil
+	}
 }
 
 // total keeps an exact sum in one word where the bounds allow. Otherwise it cuts each value into
@@ -183,6 +217,9 @@ func (a *aggregation) extreme(state plan.State, greatest bool) reader {
 		code, flip = "~"+code, ^flip
 	}
 	word := a.word("kMax", code, v.null)
+	if !floating {
+		a.orderByState(v, fieldOrder{field: field{word: word, bits: 64}, flip: flip ^ signBit})
+	}
 	return a.reading(state.Type, v, func(d *Decoder) (values, error) {
 		extremes := a.layout.state(d, word)
 		for i := range extremes {

@@ -28,7 +28,8 @@ const RunHeadWords = Partitions/2 + 1
 
 // The entry points of a Program. The comments in src describe them.
 const (
-	Scan = "scan"
+	Scan     = "scan"
+	Tabulate = "tabulate"
 
 	Materialise  = "materialise"
 	ExportGroups = "export_groups"

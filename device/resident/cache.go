@@ -35,6 +35,7 @@ type Column struct {
 	Dictionary     *dictionary.Dictionary
 	offsets, bytes alloc.Buffer
 	uploadedCodes  int
+	emptyCode      uint32 // of those
 	// loaded marks the units that are there, and arrived those that the current run has brought.
 	loaded, arrived []bool
 
@@ -46,9 +47,6 @@ type Column struct {
 	// outgrown says that the dictionary has codes too large for the width, so that the next run
 	// should start the column again.
 	outgrown bool
-	// unkeepable says that the files do not hold the text in dictionaries. It is then too varied
-	// to be worth coding, unless a query groups by it.
-	unkeepable bool
 }
 
 // rowBytes returns the most that a row takes.
@@ -84,13 +82,14 @@ func (c *Column) Width() int {
 // From returns the kernels' view of the rows from one on.
 func (c *Column) From(row int64) kernels.Column {
 	return kernels.Column{
-		Data: c.Data.Address() + uint64(row)*uint64(c.width), Valid: c.Valid.Address() + uint64(row),
+		Empty: uint64(c.emptyCode),
+		Data:  c.Data.Address() + uint64(row)*uint64(c.width), Valid: c.Valid.Address() + uint64(row),
 		Offsets: c.offsets.Address(), Bytes: c.bytes.Address(),
 	}
 }
 
-// Keepable reports false once the column's text has proved too varied to keep. It is not for use during a scan.
-func (c *Column) Keepable() bool { return !c.unkeepable }
+// UploadedEntries returns how many of the dictionary's entries the kernels have.
+func (c *Column) UploadedEntries() int { return c.uploadedCodes }
 
 // NewCache returns an empty cache in a back end's memory.
 func NewCache(b backend.Backend, memory *alloc.Allocator) *Cache {
@@ -201,17 +200,14 @@ func (s *Cache) evict(limit int64, spared []*Column) error {
 }
 
 // Tidy drops the columns of retired tables without successors, and those that a run has used without
-// keeping them. Of one that cannot be kept, only that fact stays.
+// keeping them.
 func (s *Cache) Tidy() error {
 	return s.drop(func(c *Column) bool {
-		if c.unkeepable && c.rows == 0 && c.Dictionary.Len() > 0 {
-			c.Dictionary = dictionary.New()
-		}
 		if c.table == nil {
 			return true
 		}
 		latest, _ := c.table.latest()
-		return latest.retired.Load() || !c.unkeepable && !c.outgrown && !slices.Contains(c.loaded, true)
+		return latest.retired.Load() || !c.outgrown && !slices.Contains(c.loaded, true)
 	})
 }
 

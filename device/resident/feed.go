@@ -37,6 +37,10 @@ type FeedColumn struct {
 	Coded, Plain bool
 	// keepRows is how many leading rows to keep.
 	keepRows int64
+	// reused says that an earlier query has read the column, and dictionaryRoom is the size up to which
+	// its dictionary may grow only for it to be kept.
+	reused         bool
+	dictionaryRoom int64
 }
 
 // NewFeed returns a feed without columns. The table takes over the columns of its earlier versions.
@@ -49,6 +53,7 @@ func (f *Feed) Add(shape source.Shape) int {
 	i := slices.IndexFunc(f.Columns, func(c *FeedColumn) bool { return c.Shape.Name == shape.Name })
 	if i < 0 {
 		i, f.Columns = len(f.Columns), append(f.Columns, &FeedColumn{Column: f.cache.column(f.table, shape), Read: shape})
+		f.Columns[i].reused = f.table.History.Used([]string{shape.Name}) || f.Columns[i].rows > 0
 	}
 	return i
 }
@@ -57,22 +62,24 @@ func (f *Feed) Add(shape source.Shape) int {
 // are kept, which are those that the device takes first.
 func (f *Feed) Open(keep bool) error {
 	var fresh []*FeedColumn
-	var rowBytes int64
+	var rowBytes, entryBytes int64
 	for _, c := range f.Columns {
 		if c.outgrown && keep {
 			if err := f.cache.empty(c.Column); err != nil {
 				return err
 			}
 		}
-		if c.rows == 0 && (c.Coded || !c.unkeepable) {
-			fresh, rowBytes = append(fresh, c), rowBytes+c.rowBytes()
+		if c.rows == 0 {
+			if fresh, rowBytes = append(fresh, c), rowBytes+c.rowBytes(); c.reused && c.Dictionary != nil {
+				entryBytes += textBytes
+			}
 		} else if keep {
 			c.keepRows = c.rows
 		}
 	}
 	if keep && len(fresh) > 0 {
 		spared := each.Of(f.Columns, func(c *FeedColumn) *Column { return c.Column })
-		if err := f.cache.evict(f.cache.budget()-rowBytes*f.table.Rows(), spared); err != nil {
+		if err := f.cache.evict(f.cache.budget()-(rowBytes+entryBytes)*f.table.Rows(), spared); err != nil {
 			return err
 		}
 		rows := f.table.Rows()
@@ -84,6 +91,7 @@ func (f *Feed) Open(keep bool) error {
 		}
 		f.Reserved = rows * rowBytes
 	}
+	f.shareAmongDictionaries()
 	f.Resident = make([]bool, len(f.table.Units))
 	for i := range f.Resident {
 		// A column that is here only to be kept is no reason to read a unit that it cannot take.
@@ -95,9 +103,23 @@ func (f *Feed) Open(keep bool) error {
 	return nil
 }
 
+// shareAmongDictionaries gives each an equal part of the budget that is left. Half of that is for the
+// kernels' copy of it.
+func (f *Feed) shareAmongDictionaries() {
+	const most = 2 << 30 // well within what a dictionary can hold
+	texts := slices.DeleteFunc(slices.Clone(f.Columns), func(c *FeedColumn) bool { return c.Dictionary == nil })
+	for _, c := range texts {
+		size := c.Dictionary.Size()
+		left := f.cache.budget() - f.cache.Bytes() - f.Reserved - max(size-int64(c.bytes.Size), 0)
+		c.dictionaryRoom = min(size+left/2/int64(len(texts)), most)
+	}
+}
+
+// textBytes is a guess at the size of a text.
+const textBytes = 32
+
 // RowBytes estimates the memory that a row of a chunk takes.
 func (f *Feed) RowBytes() (bytes int64) {
-	const textBytes = 32
 	for _, c := range f.Columns {
 		if bytes += c.rowBytes(); c.Plain && c.Shape.Type.Textual() {
 			bytes += textBytes
@@ -122,7 +144,7 @@ func (f *Feed) UploadDictionaries(place Placer) error {
 		if err := place(&c.bytes, bytes); err != nil {
 			return err
 		}
-		c.uploadedCodes = len(offsets) - 1
+		c.uploadedCodes, c.emptyCode = len(offsets)-1, c.Dictionary.EmptyCode()
 	}
 	return nil
 }
@@ -211,9 +233,8 @@ func (c *FeedColumn) admit(m *alloc.Allocator, width int) (bool, error) {
 // Stored says that all of a unit's rows have been stored. They count once the run has succeeded.
 func (c *FeedColumn) Stored(unit int) { c.arrived[unit] = true }
 
-// SetKeepable says whether the column's text is worth coding only to be kept.
-func (c *FeedColumn) SetKeepable(keepable bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unkeepable = !keepable
+// TakesText reports whether a chunk of text is to be coded only to be kept. Text that is not cheap to
+// code waits for the column's second use.
+func (c *FeedColumn) TakesText(cheap bool) bool {
+	return (cheap || c.reused) && c.Dictionary.Size() <= c.dictionaryRoom
 }

@@ -81,6 +81,9 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 }
 
 func (x *execution) finish(ctx context.Context, merged partial) (*duck.Rows, error) {
+	if x.reduced && x.complete.Count() > 0 {
+		return x.arm.FinishComplete(ctx, x.Plan, []*duck.Rows{x.complete})
+	}
 	if key, _ := x.Job.SortedKey(); len(merged.parts) > 1 && !merged.unfolded && x.Rule() == mergerule.OrderedGroupsRule {
 		return x.arm.FinishOrdered(ctx, x.Plan, key, merged.parts)
 	}

@@ -30,6 +30,10 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	if _, err := x.own(rows, err); err != nil {
 		return partial{}, err
 	}
+	complete, err := x.completeOutput()
+	if err != nil {
+		return partial{}, err
+	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var done atomic.Int64
@@ -41,7 +45,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(running, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
+			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}
@@ -50,7 +54,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	switch {
 	case err == nil:
-		x.outcome.Work = result.Work
+		x.outcome.Work, x.reduced = result.Work, result.Reduced
 		return partial{parts: []*duck.Rows{rows}, unfolded: !result.Final}, nil
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()

@@ -55,6 +55,10 @@ type execution struct {
 	rows split.Range
 	// trusting says that the table's statistics were not in doubt at the start.
 	trusting bool
+	// sharded says that the partial is to be merged with others, and reduced is the device's Partial.Reduced.
+	sharded, reduced bool
+	// complete holds the groups whose DISTINCT aggregates the device has computed.
+	complete *duck.Rows
 	// deviceDone is closed when the device arm has returned.
 	deviceDone chan struct{}
 	// patience runs while the device is stalled.

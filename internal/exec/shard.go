@@ -16,6 +16,7 @@ import (
 // and a Table. It is in one piece, unless the query sorts all its rows. The caller releases the pieces.
 func Shard(ctx context.Context, arm *host.Arm, p *Prepared, rows split.Range, opts Options) ([]*duck.Rows, Outcome, error) {
 	x := newExecution(arm, p, rows, opts)
+	x.sharded = true
 	defer x.release()
 	pieces, err := x.shard(ctx)
 	if x.misled(err) {

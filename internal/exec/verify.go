@@ -71,11 +71,14 @@ func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []
 		return difference, err
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
-	case q.Groups() != nil:
+	case q.Groups() != nil && !x.reduced:
 		return x.arm.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
 	}
 	if want, err = x.own(x.arm.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {
 		return "", err
+	}
+	if q.Groups() != nil {
+		return duck.RowDifference(ctx, rows, want)
 	}
 	return duck.OrderDifference(ctx, rows, want)
 }

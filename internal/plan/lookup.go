@@ -14,14 +14,13 @@ type Lookup struct {
 }
 
 // Tabulate returns the query as the kernels see it, with look-ups for the largest subtrees of the row
-// expressions that can and must be looked up. It does the same for any test of the text in some columns,
-// whose values repeat so much that looking it up is the faster.
-func (q *Query) Tabulate(repetitive ...int) *Query {
+// expressions that can and must be looked up.
+func (q *Query) Tabulate() *Query {
 	var lookups []Lookup
 	t := q.Map(func(e *Expr) *Expr {
 		return e.Rewrite(func(e *Expr) *Expr {
 			key := e.soleColumn()
-			if key == nil || !e.Type.Portable() || e.Native() && (!slices.Contains(repetitive, key.Ref.Column) || !e.testsText()) {
+			if key == nil || !e.Type.Portable() || e.Native() {
 				return nil
 			}
 			result := e.Substitute(FromScan, func(_ int, t Type) *Expr { return FromScan.Ref(0, t) })
@@ -34,12 +33,6 @@ func (q *Query) Tabulate(repetitive ...int) *Query {
 	}, Unchanged)
 	t.Lookups = lookups
 	return t
-}
-
-func (e *Expr) testsText() bool {
-	return e.Type.Kind == Boolean && e.Find(func(node *Expr) bool {
-		return node.Op != IsNull && slices.ContainsFunc(node.Args, func(arg *Expr) bool { return arg.Type.Textual() })
-	}) != nil
 }
 
 // soleColumn returns a reference to the expression's column, if it has just one and can be printed.

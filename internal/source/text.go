@@ -60,7 +60,7 @@ func validText(text []byte, used int, offsets []uint32) bool {
 			return false
 		}
 	}
-	return utf8.Valid(text[used:])
+	return decode.ValidUTF8(text[used:])
 }
 
 func (c *cursor) readTextDictionary() error {

@@ -16,6 +16,11 @@ struct Status {
   u64 exported;    // the length of Frame::records
 };
 
+// How a field of a record gives the group a rank, by which the least comes first.
+struct Rank {
+  u64 word, shift, mask, floating, add, flip;
+};
+
 struct Frame {
   Status* status;
   u64 begin, end;  // the rows, slots or records to work on
@@ -28,6 +33,8 @@ struct Frame {
   u64* records;  // dense records, each with its key and without a tag
   u64* runs;     // these two are for partitions.h
   u64 partition;
+  Rank ranks[2];     // groups whose pair of these is beyond the threshold are not exported
+  u64 threshold[2];
 };
 
 // For each pick: 2 × (the row's position + 1) + 1 if not NULL, then the cell's two words. Text has
@@ -182,13 +189,47 @@ DS_KERNEL(materialise) {
   if (admitted > 0) fetch_add(&frame.status->groups, admitted);
 }
 
-// Appends the groups of a range of slots to the records.
+// Mirrors Layout.Standing.
+DS_FN u64 rank_of(const Rank& rank, const u64* slot, u64 index) {
+  const bool in_key = i64(rank.word) < kKeyWords;
+  const u64 word = kDirect && in_key ? index : slot[kStateAt - kKeyWords + rank.word];
+  u64 bits = word >> rank.shift & rank.mask;
+  if (rank.floating) bits = ordered_bits(canonical_bits(float_of(bits)));
+  return (bits + rank.add) ^ rank.flip;
+}
+
+// Whether a slot is empty or its group is beyond the threshold. Nearly all may be one or the other,
+// at random, so this has no branch on either.
+DS_FN bool is_omitted(const Frame& frame, const u64* slot, u64 index) {
+  if (frame.ranks[0].mask == 0) return slot[kStateAt] == 0;
+  const u64 first = rank_of(frame.ranks[0], slot, index);
+  const u64 second = rank_of(frame.ranks[1], slot, index);
+  const u64 empty = -u64(slot[kStateAt] == 0);
+  return (empty | u64(first > frame.threshold[0]) |
+          (u64(first == frame.threshold[0]) & u64(second > frame.threshold[1]))) != 0;
+}
+
+DS_FN void export_slot(const Frame& frame, u64 index, u64 place) {
+  const u64* slot = frame.table + index * kSlotWords;
+  u64* record = frame.records + place * kRecordWords;
+  copy_words<kKeyWords>(record, kDirect ? &index : slot + kKeyAt);
+  copy_words<kBodyWords>(record + kKeyWords, slot + kStateAt);
+}
+
+// Appends the groups of a range of slots to the records, which have room for one more.
 DS_KERNEL(export_groups) {
+  if (!kConcurrent && kPicks == 0 && frame.ranks[0].mask == 0) {
+    // Which slots are empty cannot be predicted, so their records are written and then written over.
+    u64 exported = frame.status->exported;
+    for (u64 i = frame.begin; i < frame.end; ++i) {
+      export_slot(frame, i, exported);
+      exported += frame.table[i * kSlotWords + kStateAt] != 0;
+    }
+    frame.status->exported = exported;
+    return;
+  }
   for (u64 i = frame.begin + thread_index(); i < frame.end; i += thread_count()) {
-    const u64* slot = frame.table + i * kSlotWords;
-    if (slot[kStateAt] == 0) continue;
-    u64* record = frame.records + fetch_add(&frame.status->exported, 1) * kRecordWords;
-    copy_words<kKeyWords>(record, kDirect ? &i : slot + kKeyAt);
-    copy_words<kBodyWords>(record + kKeyWords, slot + kStateAt);
+    if (is_omitted(frame, frame.table + i * kSlotWords, i)) continue;
+    export_slot(frame, i, fetch_add(&frame.status->exported, 1));
   }
 }

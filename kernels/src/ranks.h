@@ -34,10 +34,9 @@ constexpr u32 kPieceBytes = 7;
 
 DS_FN u64 text_piece(Text text, u64 start) {
   const u64 rest = text.size - start;
-  u64 piece = lesser<u64>(rest, kPieceBytes + 1);
-  for (u32 i = 0; i < lesser<u64>(rest, kPieceBytes); ++i) {
-    piece |= u64(text.bytes[start + i]) << (56 - 8 * i);
-  }
+  if (rest > kPieceBytes) return (ordered_bytes(text.bytes + start) & ~0xffull) | (kPieceBytes + 1);
+  u64 piece = rest;
+  for (u32 i = 0; i < rest; ++i) piece |= u64(text.bytes[start + i]) << (56 - 8 * i);
   return piece;
 }
 

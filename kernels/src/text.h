@@ -71,3 +71,26 @@ DS_FN bool meets_lone_escape(Text text, Text pattern, i32 escape) {
   while (run < pattern.size && pattern.bytes[pattern.size - 1 - run] == escape) ++run;
   return run % 2 == 1 && like<true>(text, {pattern.bytes, pattern.size - 1}, escape);
 }
+
+// Mirrors hashText in textset.go.
+DS_FN u64 hash_text(Text text) {
+  u64 hash = text.size;
+  const auto mix = [&](u64 word) { hash = ((hash << 32 | hash >> 32) ^ word) * 0x9e3779b97f4a7c15; };
+  if (text.size < 8) {
+    for (u32 at = 0; at < text.size; ++at) mix(text.bytes[at]);
+    return hash;
+  }
+  for (u64 at = 0; at + 8 < text.size; at += 8) mix(ordered_bytes(text.bytes + at));
+  mix(ordered_bytes(text.bytes + text.size - 8));
+  return hash;
+}
+
+// Probes a hash table linearly. Each slot holds 1 + the number of an entry, or 0.
+DS_FN bool in_set(Text text, u64 slot_bits, const u32* slots, const u32* offsets, const u8* bytes) {
+  const u64 mask = (u64(1) << slot_bits) - 1;
+  for (u64 at = hash_text(text) >> (64 - slot_bits);; at = (at + 1) & mask) {
+    const u32 number = load(slots + at);
+    if (number == 0) return false;
+    if (equal(text, load_text(offsets, bytes, number - 1))) return true;
+  }
+}

@@ -41,10 +41,20 @@ DS_FN bool less(f32 a, f32 b) {
   return less<f64>(a, b);
 }
 
+// Eight bytes as a word that is ordered as they are. The host's compilers make one load of this.
+DS_FN u64 ordered_bytes(const u8* b) {
+  return u64(b[0]) << 56 | u64(b[1]) << 48 | u64(b[2]) << 40 | u64(b[3]) << 32 | u64(b[4]) << 24 |
+         u64(b[5]) << 16 | u64(b[6]) << 8 | u64(b[7]);
+}
+
 // Returns how many leading bytes are the same.
 DS_FN u32 common_prefix(Text a, Text b) {
   const u32 size = u32(lesser(a.size, b.size));
   u32 same = 0;
+  for (; !kConcurrent && size - same >= 8; same += 8) {
+    const u64 difference = ordered_bytes(a.bytes + same) ^ ordered_bytes(b.bytes + same);
+    if (difference != 0) return same + leading_zeros(difference) / 8;
+  }
   while (same < size && a.bytes[same] == b.bytes[same]) ++same;
   return same;
 }

@@ -36,7 +36,7 @@ func (c *Coder) Code(d *Dictionary, column *source.Column, rows, width int) erro
 		c.Width = width
 	case count <= 1<<7:
 		c.Width = 1
-	case count <= 1<<14:
+	case count <= 1<<12:
 		c.Width = 2
 	default:
 		c.Width = 4

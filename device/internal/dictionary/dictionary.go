@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -111,6 +112,12 @@ func (d *Dictionary) Entries() (offsets []uint32, bytes []byte) {
 	return v.offsets, v.bytes
 }
 
+// EmptyCode returns the code of the empty text, or else one that no text has.
+func (d *Dictionary) EmptyCode() uint32 {
+	number, _ := d.published.Load().find(keyOf(nil), nil)
+	return number - 1
+}
+
 // find returns the text's code plus one, or else 0 and the slot at which the search ended.
 func (v *dictionaryView) find(key textKey, text []byte) (number uint32, _ *textSlot) {
 	mask := uint64(len(v.slots) - 1)
@@ -125,46 +132,119 @@ func (v *dictionaryView) find(key textKey, text []byte) (number uint32, _ *textS
 	}
 }
 
+// absent stands for the code of a text that the dictionary lacks.
+const absent = math.MaxUint32
+
+// probeTexts are looked up together: enough for their cache misses to overlap, and few enough that the
+// lines are still in the first-level cache for the next step.
+const probeTexts = 128
+
+// probe is some of a column's entries on their way through a dictionary. Each step loads for all of
+// them what the next needs, in a loop that has no branch on it.
+type probe struct {
+	count int
+	// entries holds their numbers in the column.
+	entries [probeTexts]int
+	texts   [probeTexts][]byte
+	keys    [probeTexts]textKey
+	codes   [probeTexts]uint32
+	// loaded keeps the compiler from dropping loads that are only for the cache's sake.
+	loaded uint64
+}
+
 // Intern sets codes to those of a column's entries.
 func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
-	const absent, lookAhead = math.MaxUint32, 512
-	entry := func(i int) []byte { return column.Bytes[column.Offsets[i]:column.Offsets[i+1]] }
-	var keys [lookAhead]textKey
-	var homes [lookAhead]uint64
-	for first := 0; first < len(codes); first += lookAhead {
-		v, some, complete := d.published.Load(), codes[first:min(first+lookAhead, len(codes))], true
-		for i := range some {
-			keys[i] = keyOf(entry(first + i))
-			homes[i] = keys[i].hash() & uint64(len(v.slots)-1)
-		}
-		// A loop without branches has its cache misses overlap.
-		for i := range some {
-			held := v.slots[homes[i]].load()
-			some[i], homes[i] = held.number(), held.low^keys[i].low|(held.high&keyBits^keys[i].high)
-		}
-		for i := range some {
-			if differs := homes[i]; differs != 0 || keys[i].high == longText || int(some[i]) >= len(v.offsets) {
-				some[i], _ = v.find(keys[i], entry(first+i))
-			}
-			some[i]--
-			complete = complete && some[i] != absent
-		}
-		if complete {
-			continue
-		}
-		var err error
-		d.mu.Lock()
-		for i := 0; i < len(some) && err == nil; i++ {
-			if some[i] == absent {
-				some[i], err = d.own.add(keys[i], entry(first+i))
+	var p probe
+	empty := d.EmptyCode() // that text is often most of a column, so it is looked up only while it is absent
+	for next := 0; next < len(codes); {
+		for p.count = 0; p.count < probeTexts && next < len(codes); next++ {
+			p.entries[p.count], codes[next] = next, empty
+			if column.Offsets[next] != column.Offsets[next+1] || empty == absent {
+				p.count++
 			}
 		}
-		d.publish()
-		if d.mu.Unlock(); err != nil {
-			return err
+		for i, entry := range p.entries[:p.count] {
+			p.texts[i] = column.Bytes[column.Offsets[entry]:column.Offsets[entry+1]]
+			p.keys[i] = keyOf(p.texts[i])
+		}
+		if !p.find(d.published.Load()) {
+			if err := d.addAbsent(&p); err != nil {
+				return err
+			}
+		}
+		for i, entry := range p.entries[:p.count] {
+			if codes[entry] = p.codes[i]; len(p.texts[i]) == 0 {
+				empty = p.codes[i]
+			}
 		}
 	}
 	return nil
+}
+
+// find sets the codes of the texts that it finds, and reports whether that is all. It tries only the first
+// entry with a text's key, and leaves any other to add.
+func (p *probe) find(v *dictionaryView) (complete bool) {
+	var homes [probeTexts]uint64
+	var long [probeTexts]struct{ text, start, end uint32 }
+	mask, longs := uint64(len(v.slots)-1), 0
+	for i, key := range p.keys[:p.count] {
+		homes[i] = key.hash() & mask
+	}
+	loaded := p.loaded
+	for _, home := range homes[:p.count] {
+		loaded += v.slots[home].high.Load()
+	}
+	for i, key := range p.keys[:p.count] {
+		p.codes[i] = absent
+		for at := homes[i]; ; at = (at + 1) & mask {
+			held := v.slots[at].load()
+			if number := held.number(); number == 0 || int(number) >= len(v.offsets) {
+				break
+			}
+			if held.bare() == key {
+				if p.codes[i] = held.number() - 1; key.high == longText {
+					long[longs].text = uint32(i)
+					longs++
+				}
+				break
+			}
+		}
+	}
+	for i := range long[:longs] {
+		code := p.codes[long[i].text]
+		long[i].start, long[i].end = v.offsets[code], v.offsets[code+1]
+	}
+	for _, held := range long[:longs] {
+		loaded += uint64(v.bytes[held.start] + v.bytes[held.end-1])
+	}
+	p.loaded = loaded
+	for _, held := range long[:longs] {
+		if !bytes.Equal(p.texts[held.text], v.bytes[held.start:held.end]) {
+			p.codes[held.text] = absent
+		}
+	}
+	return !slices.Contains(p.codes[:p.count], absent)
+}
+
+func (d *Dictionary) addAbsent(p *probe) (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer d.publish()
+	for i := 0; i < p.count && err == nil; i++ {
+		if p.codes[i] == absent {
+			p.codes[i], err = d.own.add(p.keys[i], p.texts[i])
+		}
+	}
+	return err
+}
+
+// withRoom returns an array with the same elements and room for more. It doubles, where append would copy
+// a large one four times as often.
+func withRoom[T any](array []T, more int) []T {
+	if len(array)+more <= cap(array) {
+		return array
+	}
+	return append(inHugePages(make([]T, 0, 2*len(array)+more)), array...)
 }
 
 // add returns the code of a text, which may be there already. The view is the dictionary's own.
@@ -180,14 +260,14 @@ func (v *dictionaryView) add(key textKey, text []byte) (uint32, error) {
 		return 0, fmt.Errorf("%w: a key column has over 4 GiB of distinct text, or %d values", backend.ErrUnavailable, maxEntries)
 	}
 	slot.store(textKey{key.low, key.high | uint64(len(v.offsets))<<numberBit})
-	v.bytes = append(v.bytes, text...)
-	v.offsets = append(v.offsets, uint32(len(v.bytes)))
+	v.bytes = append(withRoom(v.bytes, len(text)), text...)
+	v.offsets = append(withRoom(v.offsets, 1), uint32(len(v.bytes)))
 	return uint32(len(v.offsets) - 2), nil
 }
 
 func (v *dictionaryView) grow() {
 	// No other thread sees the new slots yet, so they need no atomic stores.
-	slots := make([]textKey, 2*len(v.slots))
+	slots := inHugePages(make([]textKey, 2*len(v.slots)))
 	mask := uint64(len(slots) - 1)
 	for at := range v.slots {
 		key := v.slots[at].load()

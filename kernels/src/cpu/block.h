@@ -37,3 +37,31 @@ DS_COLD u32 fault_among(const Args& args, u64 begin, u64 end) {
 DS_FN u32 live_fault(const Args& args, u32 fault, u64 begin, u64 end) {
   return kDeletes && fault != 0 ? fault_among(args, begin, end) : fault;
 }
+
+// Lists the rows of a block that the filter keeps, and returns their number. Nothing else of the row
+// program is computed here, so a filter that keeps few spares the rest for all the others.
+DS_COLD u32 select_rows(const Args& own_args, u64 first, u64 rows, u16* __restrict selection,
+                        u32& fault) {
+  const Args args = own_args;
+  alignas(64) u8 keeps[kBlockRows] = {};
+  u32 worst = 0;
+  for (u64 i = 0; i < rows; ++i) {
+    const Row row = evaluate(args, first + i);
+    worst = greater(worst, row.fault);
+    keeps[i] = row.keep;
+  }
+  const Deleted deleted(args, first, rows);
+  for (u32 n = 0; n < deleted.count; ++n) keeps[deleted.rows[n]] = 0;
+  fault = greater(fault, live_fault(args, worst, first, first + rows));
+  u32 count = 0;
+  for (u32 at = 0; at < kBlockRows; at += 64) {
+    u64 bits = 0;
+    for (u32 word = 0; word < 8; ++word) {  // the product gathers the low bit of each byte
+      u64 bytes;
+      __builtin_memcpy(&bytes, keeps + at + 8 * word, 8);
+      bits |= bytes * 0x0102040810204080 >> 56 << 8 * word;
+    }
+    for (; bits != 0; bits &= bits - 1) selection[count++] = u16(at + __builtin_ctzll(bits));
+  }
+  return count;
+}

@@ -16,15 +16,17 @@ constexpr u64 kCachedBytes = 256 << 10;
 // kNoHome, whose low half is that of slot 0.
 constexpr u64 kNoHome = u64(1) << 32;
 
+constexpr u32 kUnknownHome = ~0u;
+
 struct alignas(64) Block {
   u64 home[kColumnWords];
   u64 key[kKeyWords][kColumnWords];
   u64 state[kStateWords][kColumnWords];
-  u32 kept;
-  u32 least_home;  // of a kept row
+  u32 kept = 0;
+  u32 least_home;  // of a kept row, or else kUnknownHome
 };
 
-DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows,
+DS_FN void evaluate_all(const Args& args, const Frame& frame, u64 first, u64 rows,
                           Block& __restrict block, u32& fault) {
   u32 kept = 0, worst = 0, least_home = ~0u;
   for (u64 i = 0; i < rows; ++i) {
@@ -52,6 +54,32 @@ DS_FN void evaluate_block(const Args& args, const Frame& frame, u64 first, u64 r
   fault = greater(fault, live_fault(args, worst, first, first + rows));
   block.kept = kept;
   block.least_home = least_home;
+}
+
+// Fills the block with only the rows that are kept, one by one.
+DS_FN void evaluate_kept(const Args& args, const Frame& frame, u64 first, u64 rows,
+                         Block& __restrict block, u32& fault) {
+  u16 selection[kBlockRows];
+  block.kept = select_rows(args, first, rows, selection, fault);
+  for (u32 n = 0; n < block.kept; ++n) {
+    const Row row = evaluate(args, first + selection[n]);
+    block.home[n] = home_of(frame, row.key);
+    unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][n] = row.key[DS_INDEX(k)]; });
+    unrolled<kStateWords>(DS_EACH(w) { block.state[DS_INDEX(w)][n] = row.state[DS_INDEX(w)]; });
+  }
+}
+
+// Evaluates some rows in the way that suits the share which the block's last use has kept. It returns
+// the number of rows in the block.
+DS_FN u32 evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows, Block& block,
+                         u32& fault) {
+  if (kFilters && block.kept < kBlockRows / 4) {
+    evaluate_kept(args, frame, first, rows, block, fault);
+    block.least_home = kUnknownHome;
+    return block.kept;
+  }
+  evaluate_all(args, frame, first, rows, block, fault);
+  return u32(rows);
 }
 
 #if defined(__AVX512F__)
@@ -147,14 +175,15 @@ DS_KERNEL(scan) {
   u32 fault = 0;
   u32 patience = 0;  // blocks to go before looking again for one of few groups
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
-    const u32 rows = u32(lesser<u64>(kBlockRows, frame.end - first));
-    evaluate_block(args, frame, first, rows, block, fault);
+    const u32 rows =
+        evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first), block, fault);
     if (fault != 0) break;
     if (block.kept == 0) continue;
     if constexpr (kSpecialised && kDirect && kCentres == 0) {
       if (patience > 0) {
         --patience;
-      } else if (rows == kBlockRows && block.kept > kBlockRows / 4) {
+      } else if (rows == kBlockRows && block.kept > kBlockRows / 4 &&
+                 block.least_home != kUnknownHome) {
         if (reduce_few(args, frame, block)) continue;
         patience = 16;
       }

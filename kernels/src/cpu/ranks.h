@@ -7,6 +7,17 @@ DS_KERNEL(scan) {
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u64 rows = lesser<u64>(kBlockRows, frame.end - first);
+    if constexpr (kFilters && sort_of(0).form == SortForm::kText) {  // whose bytes may be far apart
+      u16 selection[kBlockRows];
+      const u32 kept = select_rows(args, first, rows, selection, fault);
+      for (u32 n = 0; n < kept; ++n) {
+        passes[n] = leading_word<0>(evaluate(args, first + selection[n])) <= threshold;
+      }
+      for (u32 n = 0; n < kept; ++n) {
+        if (passes[n]) offer(args, frame, u32(first + selection[n]));
+      }
+      continue;
+    }
     u8 any = 0;
     for (u64 i = 0; i < rows; ++i) {
       const Row row = evaluate(args, first + i);

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/snappy"
 
@@ -232,6 +233,31 @@ func TestSnappy(t *testing.T) {
 			agreeOnSnappy(t, block[:random.IntN(len(block))])
 			block[random.IntN(len(block))] = byte(random.Uint32())
 			agreeOnSnappy(t, block)
+		}
+	})
+}
+
+// Any four bytes at the limits of UTF-8's ranges, at the ends of a text and across a block's boundary.
+func TestValidUTF8(t *testing.T) {
+	limits := []byte{'a', 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC1, 0xC2, 0xDF, 0xE0, 0xED, 0xEF, 0xF0, 0xF4, 0xF5}
+	onEachPath(t, func(t *testing.T, _ *rand.Rand) {
+		for _, place := range []struct{ size, at int }{{4, 0}, {1030, 2}, {2060, 1024}, {2060, 1025}, {2060, 1026}, {1027, 1023}} {
+			text := bytes.Repeat([]byte("a"), place.size)
+			for n := range 1 << 16 {
+				for i := range 4 {
+					text[place.at+i] = limits[n>>(4*i)%16]
+				}
+				if place.size == 4 {
+					for size := range 4 {
+						if ValidUTF8(text[:size]) != utf8.Valid(text[:size]) {
+							t.Fatalf("% x is misjudged", text[:size])
+						}
+					}
+				}
+				if ValidUTF8(text) != utf8.Valid(text) {
+					t.Fatalf("% x is misjudged at %+v", text[place.at:][:4], place)
+				}
+			}
 		}
 	})
 }

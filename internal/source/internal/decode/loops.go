@@ -19,6 +19,8 @@ package decode
 #cgo nocallback ds_copy_arrays
 #cgo noescape ds_snappy
 #cgo nocallback ds_snappy
+#cgo noescape ds_valid_utf8
+#cgo nocallback ds_valid_utf8
 #include "loops.h"
 */
 import "C"
@@ -153,6 +155,11 @@ func Snappy(dst, src []byte) error {
 		return errors.New("the block is malformed")
 	}
 	return nil
+}
+
+// ValidUTF8 is utf8.Valid, at the same speed whatever the script. The text needs no slack.
+func ValidUTF8(text []byte) bool {
+	return len(text) == 0 || bool(C.ds_valid_utf8(exactly(text, len(text)), C.size_t(len(text)), vector))
 }
 
 // Form is how an integer is stored.

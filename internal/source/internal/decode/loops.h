@@ -63,6 +63,9 @@ enum { DS_SIGNED, DS_UNSIGNED, DS_BIG_ENDIAN };
 bool ds_narrow(uint8_t* dst, size_t width, const uint8_t* src, size_t size, int form, size_t n,
                const ds_bounds* bounds, bool vector);
 
+// Returns whether some bytes are UTF-8. They need no slack.
+bool ds_valid_utf8(const uint8_t* text, size_t n, bool vector);
+
 // The next two need no slack. Their `valid` is null, or has 0 for each integer that does not count
 // and 1 for the others.
 

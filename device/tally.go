@@ -1,0 +1,128 @@
+package device
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/kernels"
+)
+
+// tallyShardBits gives enough shards for threads seldom to wait for each other.
+const tallyShardBits = 6
+
+// tally counts the distinct values of each group, given a record for each combination of the two. So the
+// values themselves are never decoded, and DuckDB has nothing to merge. It is safe for concurrent use.
+type tally struct {
+	*kernels.Tally
+	shards  [1 << tallyShardBits]tallyShard
+	pending sync.Pool // of empty lists of records, one for each shard
+}
+
+// tallyShard holds the groups whose hashes have the same low bits.
+type tallyShard struct {
+	mu      sync.Mutex
+	records []uint64
+	// slots is probed linearly, and at most half full. Each holds 1 + the number of a record, or 0.
+	slots []uint32
+}
+
+func hashKey(key []uint64) (hash uint64) {
+	for _, word := range key {
+		high, low := bits.Mul64(hash^word^0x9e3779b97f4a7c15, 0xd6e8feb86659fd93)
+		hash = high ^ low
+	}
+	return hash
+}
+
+func (t *tally) take(w *worker, g *groups) error {
+	words, err := g.read(w)
+	if err != nil {
+		return err
+	}
+	batches := slices.Collect(slices.Chunk(words, batchRows*g.program.Layout.RecordWords))
+	return each.InParallel(context.Background(), len(batches), min(g.run.opts.Threads, len(batches)/4+1), func(_ context.Context, i int) error {
+		t.add(batches[i])
+		return g.run.cancelled()
+	})
+}
+
+// add first sorts records by their shards, so that it locks each once.
+func (t *tally) add(words []uint64) {
+	pending, _ := t.pending.Get().(*[1 << tallyShardBits][]uint64)
+	if pending == nil {
+		pending = new([1 << tallyShardBits][]uint64)
+	}
+	defer t.pending.Put(pending)
+	size, keyWords := t.Layout.RecordWords, len(t.KeyMask)
+	for record := range slices.Chunk(words, size-1) {
+		counts := t.Counts(record)
+		for i, mask := range t.KeyMask {
+			record[i] &= mask
+		}
+		to := &pending[hashKey(record[:keyWords])%(1<<tallyShardBits)]
+		if last := (*to)[max(len(*to)-size, 0):]; len(last) > 0 && sameWords(record[:keyWords], last) {
+			addWords(last[keyWords:], record[keyWords:])
+			last[size-1] += counts
+			continue
+		}
+		*to = append(append(*to, record...), counts)
+	}
+	for i, records := range pending {
+		t.shards[i].add(records, size, keyWords)
+		pending[i] = records[:0]
+	}
+}
+
+// sameWords reports whether b starts with a.
+func sameWords(a, b []uint64) bool { return slices.Equal(a, b[:len(a)]) }
+
+func addWords(to, from []uint64) {
+	for i, word := range from {
+		to[i] += word
+	}
+}
+
+func (s *tallyShard) add(records []uint64, size, keyWords int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	find := func(key []uint64) *uint32 {
+		for at := hashKey(key) >> tallyShardBits; ; at++ {
+			if slot := &s.slots[at&uint64(len(s.slots)-1)]; *slot == 0 || sameWords(key, s.records[int(*slot-1)*size:]) {
+				return slot
+			}
+		}
+	}
+	count := len(s.records) / size
+	if most := count + len(records)/size; 2*most > len(s.slots) {
+		s.slots, s.records = make([]uint32, 2<<slotBitsFor(most)), slices.Grow(s.records, 2*most*size)
+		for i := range count {
+			*find(s.records[i*size:][:keyWords]) = uint32(i + 1)
+		}
+	}
+	for record := range slices.Chunk(records, size) {
+		if slot := find(record[:keyWords]); *slot != 0 {
+			addWords(s.records[int(*slot-1)*size+keyWords:], record[keyWords:])
+		} else {
+			count++
+			*slot, s.records = uint32(count), append(s.records, record...)
+		}
+	}
+}
+
+func (t *tally) result() (layout *kernels.Layout, words []uint64) {
+	leaders := newLeaders(t.Layout)
+	for i := range t.shards {
+		if leaders != nil {
+			leaders.add(t.shards[i].records)
+		} else {
+			words = append(words, t.shards[i].records...)
+		}
+	}
+	if leaders != nil {
+		return leaders.result()
+	}
+	return t.Layout, words
+}
