@@ -16,7 +16,8 @@ func TestPlansThatReadTheClockAreNotKept(t *testing.T) {
 		return a
 	}
 	answer("CREATE MACRO micros() AS epoch_us(now())")
-	for _, clock := range []string{"epoch_us(now())", "epoch_us(current_timestamp - INTERVAL 1 DAY)", "epoch_us(ago(INTERVAL 1 DAY))", "micros()"} {
+	answer("CREATE MACRO later(n) AS micros() + n")
+	for _, clock := range []string{"later(1)", "epoch_us(now())", "epoch_us(current_timestamp - INTERVAL 1 DAY)", "epoch_us(ago(INTERVAL 1 DAY))", "micros()"} {
 		sql := "SELECT max(i + " + clock + ") FROM t"
 		if first, second := answer(sql), answer(sql); first.rows[0][0] == second.rows[0][0] {
 			t.Errorf("%s gives %s twice", sql, first.rows[0][0])

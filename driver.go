@@ -6,13 +6,14 @@ import (
 	"database/sql/driver"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/duck/intercept"
 	"github.com/ducksplit/ducksplit/internal/exec"
@@ -40,8 +41,10 @@ type connector struct {
 	opts  Options
 	// engine is nil if the database cannot have one.
 	engine *Engine
-	// alterations counts the statements that may have changed a connection's state or the catalog.
-	alterations atomic.Int64
+	// exclusive says that the database is new, and that only this connector's connections can reach it.
+	exclusive bool
+	log       alterationLog
+	declined  declined
 
 	mu sync.Mutex
 	// views is as of some number of alterations. If it is stale, a query merely is not split.
@@ -67,6 +70,10 @@ func NewConnector(dsn string, opts Options) (driver.Connector, error) {
 	if err != nil {
 		return nil, errors.Join(err, stock.Close())
 	}
+	path, settings, _ := strings.Cut(dsn, "?")
+	if c.exclusive = path == "" || path == ":memory:"; settings != "" {
+		c.log.counts.all++
+	}
 	return c, nil
 }
 
@@ -77,7 +84,7 @@ func WrapConnector(stock *duckdb.Connector, opts Options) (driver.Connector, err
 	if err != nil {
 		return nil, err
 	}
-	c.alterations.Add(1) // a new connection may have been set up in its own way
+	c.log.counts = alterations{all: 1, private: 1} // a new connection may have been set up in its own way
 	return c, nil
 }
 
@@ -127,7 +134,7 @@ func (c *connector) Close() (err error) {
 func (c *connector) maySplit(ctx context.Context, query string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if now := c.alterations.Load(); c.views == nil || c.viewsAsOf != now {
+	if now := c.log.now().views; c.viewsAsOf != now || c.views == nil && !c.exclusive {
 		views, err := c.engine.db.Views(ctx)
 		if err != nil {
 			return false
@@ -141,14 +148,14 @@ func (c *connector) maySplit(ctx context.Context, query string) bool {
 // reports any error in it in its own way. But DuckDB would not notice a page that fails its checksum.
 func (c *connector) split(ctx context.Context, query string, args []duck.Arg) (_ *duck.Rows, damage error) {
 	e, start := c.engine, time.Now()
-	if e.db.Invalidate(ctx, c.alterations.Load()) != nil || c.callsUserFunction(ctx, query) {
+	p, err := e.executor.PrepareBriefly(ctx, query, args...)
+	if err != nil || !p.Stock() {
 		return nil, nil
 	}
-	p, err := e.executor.Prepare(ctx, query, args...)
-	if err != nil || !p.Stock() || !p.Splittable() {
-		return nil, nil
-	}
-	if !exec.WantsDevice(e.devices, p, pool.Name(e.opts.Device)) {
+	if !p.Splittable() || !exec.WantsDevice(e.devices, p, pool.Name(e.opts.Device)) {
+		if !e.insists(QueryOptions{}) {
+			c.declined.add(query, p)
+		}
 		return nil, damageIn(p.VerifyPages(ctx))
 	}
 	rows, report, err := e.execute(ctx, p, QueryOptions{OnDeviceError: RerunOnHost}, start)
@@ -168,14 +175,25 @@ func damageIn(err error) error {
 	return nil
 }
 
-// callsUserFunction reports whether a query may call one, also through a view or a macro. Such a function
-// expects the caller's connection and context, and may have the name of one that kernels compute themselves.
-func (c *connector) callsUserFunction(ctx context.Context, query string) bool {
-	if !intercept.HasFunctions() {
+// mayGain goes by the words of a query and of the views and macros that it uses, and by its earlier runs.
+func (c *connector) mayGain(ctx context.Context, query string) bool {
+	now := c.log.now()
+	seen := catalog.Alterations{All: now.all, Macros: now.macros}
+	if !c.exclusive { // it may have had macros from the start
+		others := 1 + intercept.UnwatchedAlterations()
+		seen.All, seen.Macros = seen.All+others, seen.Macros+others
+	}
+	if c.engine.db.Invalidate(ctx, seen) != nil || c.declined.has(ctx, query) {
 		return false
 	}
 	texts, err := c.engine.db.WithDefinitions(ctx, query)
-	return err != nil || slices.ContainsFunc(texts, func(sql string) bool { return slices.ContainsFunc(sqlparse.Calls(sql), intercept.IsFunction) })
+	return err == nil && slices.ContainsFunc(texts, sqlparse.MayMerge) && !slices.ContainsFunc(texts, callsUserFunction)
+}
+
+// callsUserFunction reports whether SQL may call one. Such a function expects the caller's connection and
+// context, and may have the name of one that kernels compute themselves.
+func callsUserFunction(sql string) bool {
+	return intercept.HasFunctions() && slices.ContainsFunc(sqlparse.Calls(sql), intercept.IsFunction)
 }
 
 type reportKey struct{}
@@ -193,14 +211,20 @@ type watcher struct {
 	connector *connector
 	// alike says that queries mean the same to the engine, as of some number of alterations.
 	alike     bool
-	alikeAsOf int64
+	alikeAsOf alterations
 	// transacting is set within a transaction, and begun is the number of alterations at its start.
 	transacting bool
-	begun       int64
+	begun       alterations
+	// left is when a query that the engine has looked at was left to run, and is zero for any other statement.
+	left time.Time
 }
 
 func (w *watcher) Substitute(ctx context.Context, sql string, args []duck.Arg) (query string, end func()) {
-	if !w.maySplit(ctx, sql) {
+	if w.transacting || !w.connector.maySplit(ctx, sql) {
+		return "", nil
+	}
+	defer func() { w.left = time.Now() }()
+	if !w.connector.mayGain(ctx, sql) || !w.isAlike(ctx) {
 		return "", nil
 	}
 	result, damage := w.connector.split(ctx, sql, args)
@@ -217,25 +241,26 @@ func (w *watcher) Substitute(ctx context.Context, sql string, args []duck.Arg) (
 }
 
 func (w *watcher) Ran(sql string) {
-	alterations := &w.connector.alterations
+	if !w.left.IsZero() && time.Since(w.left) > quickRun {
+		w.connector.declined.drop(sql)
+	}
+	w.left = time.Time{}
+	log := &w.connector.log
 	switch begins, ends := sqlparse.Transacts(sql); {
 	case begins && !w.transacting:
-		w.transacting, w.begun = true, alterations.Load()
+		w.transacting, w.begun = true, log.now()
 	case ends && w.transacting:
 		// The transaction's alterations count again, now that other connections see them.
-		if w.transacting = false; alterations.Load() != w.begun {
-			alterations.Add(1)
-		}
+		w.transacting = false
+		log.repeat(w.begun)
 	case sqlparse.Alters(sql):
-		alterations.Add(1)
+		log.note(sql)
 	}
 }
 
-func (w *watcher) maySplit(ctx context.Context, query string) bool {
-	if w.transacting || !w.connector.maySplit(ctx, query) {
-		return false
-	}
-	if now := w.connector.alterations.Load(); w.alikeAsOf != now {
+// isAlike reports whether queries mean the same on the connection as they do to the engine.
+func (w *watcher) isAlike(ctx context.Context) bool {
+	if now := w.connector.log.now(); w.alikeAsOf.private != now.private || !w.alike && w.alikeAsOf != now {
 		alike, err := w.connector.engine.db.Alike(ctx, w.conn)
 		if err != nil {
 			return false

@@ -53,7 +53,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	}
 	defer release()
 	opts.Transient = true // so that no text is stored for later queries
-	p, err := e.prepare(ctx, sql, opts, args)
+	p, err := e.prepare(ctx, sql, opts, args, false)
 	if err == nil && !p.Splittable() {
 		err = p.Validate(ctx)
 	}

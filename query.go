@@ -24,7 +24,7 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 	}
 	defer release()
 	for {
-		p, err := e.prepare(ctx, sql, opts, args)
+		p, err := e.prepare(ctx, sql, opts, args, !e.insists(opts))
 		if err != nil {
 			return nil, err
 		}
@@ -77,20 +77,28 @@ func (e *Engine) warnOfHandover(ctx context.Context, outcome exec.Outcome) {
 	}
 }
 
+// insists reports whether the caller has asked for a device, and not left it to the engine.
+func (e *Engine) insists(opts QueryOptions) bool {
+	return opts.Strict || opts.Share != nil || pool.Name(cmp.Or(opts.Device, e.opts.Device)).Specific()
+}
+
 // prepare binds a statement, with its text files stored as the options call for.
-func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg) (*exec.Prepared, error) {
+func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg, briefly bool) (*exec.Prepared, error) {
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	p, err := e.executor.Prepare(ctx, sql, hostArgs(args)...)
+	prepare := e.executor.Prepare
+	if briefly {
+		prepare = e.executor.PrepareBriefly
+	}
+	p, err := prepare(ctx, sql, hostArgs(args)...)
 	if err != nil {
 		return nil, err
 	}
-	named := pool.Name(cmp.Or(opts.Device, e.opts.Device)).Specific()
-	use := catalog.TextUse{Split: opts.Strict || opts.Share != nil || named, Again: !opts.Transient}
+	use := catalog.TextUse{Split: e.insists(opts), Again: !opts.Transient}
 	rebind, err := p.PrepareText(ctx, use)
 	if rebind && err == nil {
-		p, err = e.executor.Prepare(ctx, sql, hostArgs(args)...)
+		p, err = prepare(ctx, sql, hostArgs(args)...)
 	}
 	if err == nil && opts.Strict && p.Query && !p.Splittable() {
 		return nil, e.refuse(ctx, p, p.Refusal)

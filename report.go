@@ -20,7 +20,8 @@ type Report struct {
 	Rule string `json:"rule"`
 	// Reason says why no device took rows, and is empty if one did.
 	Reason string `json:"reason"`
-	// Rows is the size of the table, or 0 if the statement does not read just one.
+	// Rows is the size of the table, or 0 if the statement does not read just one, or was left to DuckDB
+	// before its table was opened.
 	Rows int64 `json:"rows"`
 	// Seconds runs from the statement's text to its last row.
 	Seconds float64 `json:"seconds"`

@@ -50,7 +50,7 @@ func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ..
 		return nil, err
 	}
 	defer release()
-	statement, err := e.prepare(ctx, sql, QueryOptions{Strict: true}, args)
+	statement, err := e.prepare(ctx, sql, QueryOptions{Strict: true}, args, false)
 	if err != nil {
 		return nil, err
 	}

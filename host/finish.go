@@ -65,6 +65,9 @@ func plainOutputs(q *plan.Query, aggregates []*plan.Expr) []int {
 // Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
 // is split. The table has rows.
 func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
+	if sql := countSQL(q, files, rows); sql != "" {
+		return arm.result(ctx, q, sql, 1)
+	}
 	if groups := q.Groups(); groups != nil {
 		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
 			sql, aggregates := wholeSQL(groups, from, positionOf(q))

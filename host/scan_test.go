@@ -370,7 +370,9 @@ func TestPartitionsAreDuckDBs(t *testing.T) {
 				r.query(fmt.Sprintf("COPY (SELECT %s FROM range(%d) t(i)) TO %s", stored, (i+3)%5, sqltext.Text(path)))
 				files = append(files, path)
 			}
-			origin, err := catalog.InSession(t.Context(), tables, func(s *catalog.Session) (*catalog.Origin, error) { return s.LocateParquet(t.Context(), files, catalog.ParquetOptions{}) })
+			origin, err := catalog.InSession(t.Context(), tables, func(s *catalog.Session) (*catalog.Origin, error) {
+				return s.LocateParquet(t.Context(), files, catalog.ParquetOptions{})
+			})
 			r.must(err)
 			table, err := tables.OpenTable(t.Context(), origin)
 			r.must(err)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
@@ -29,7 +30,25 @@ var errNoTable = errors.New("the query does not read a Parquet, Arrow or text ta
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
 func Bind(ctx context.Context, db *catalog.DB, sql string, args ...duck.Arg) (*Statement, error) {
-	return bindSQL(ctx, db, sql, args, true)
+	return Options{}.Bind(ctx, db, sql, args...)
+}
+
+// Options let a caller spare a binding some of its work.
+type Options struct {
+	// Open, if not nil, starts to open a table that the statement may get a plan for, and returns the function
+	// that waits for it. Neither may need the session.
+	Open func(*catalog.Origin) func() (*source.Table, error)
+	// Brief gives up on a query as soon as its words show that it has no plan. The Reason may then not be the
+	// first of several, and the Origin may be missing.
+	Brief bool
+	// Refused, if not nil, is an earlier binding of the same text and arguments, which got neither a plan nor parts.
+	// Its Reason stands unless the session, or the files that the statement names, are others now.
+	Refused *Statement
+}
+
+// Bind is the function of that name, with options.
+func (opts Options) Bind(ctx context.Context, db *catalog.DB, sql string, args ...duck.Arg) (*Statement, error) {
+	return opts.bindSQL(ctx, db, sql, args, true)
 }
 
 // Resolve returns a query with the paths that it names replaced by readers of their files, so that
@@ -38,7 +57,7 @@ func Bind(ctx context.Context, db *catalog.DB, sql string, args ...duck.Arg) (*S
 // are. The query is good until the next statement is bound.
 func Resolve(ctx context.Context, db *catalog.DB, sql string) (string, error) {
 	for {
-		statement, err := bindSQL(ctx, db, sql, nil, false)
+		statement, err := Options{}.bindSQL(ctx, db, sql, nil, false)
 		if err != nil {
 			return "", err
 		}
@@ -50,7 +69,7 @@ func Resolve(ctx context.Context, db *catalog.DB, sql string) (string, error) {
 
 // bindSQL is Bind. Unless the session knows all the statement's tables, it takes no name for a folder's
 // that might be one of theirs.
-func bindSQL(ctx context.Context, db *catalog.DB, sql string, args []duck.Arg, knowsTables bool) (*Statement, error) {
+func (opts Options) bindSQL(ctx context.Context, db *catalog.DB, sql string, args []duck.Arg, knowsTables bool) (*Statement, error) {
 	if len(sql) > maxStatementBytes {
 		return nil, fmt.Errorf("the statement is longer than %d MiB: put its data in a file, or in parameters", maxStatementBytes>>20)
 	}
@@ -65,6 +84,7 @@ func bindSQL(ctx context.Context, db *catalog.DB, sql string, args []duck.Arg, k
 		return nil, err
 	}
 	return withBinder(ctx, db, func(s binder) (*Statement, error) {
+		s.opts = opts
 		if err := s.StartBinding(ctx); err != nil {
 			return nil, err
 		}
@@ -144,12 +164,20 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 	if err := s.bindIndirect(ctx, statement); err != nil {
 		return err
 	}
-	switch {
-	case !f.Runs:
+	if !f.Runs {
 		s.ReadsNothing()
 		return errNotSelect
-	case f.Bare() && !executes && isPlain(q, tokens, refs):
-		_, err := s.bindTable(ctx, statement, q.sql, refs[0])
+	}
+	if s.stillRefused(ctx, statement) {
+		return s.opts.Refused.Reason
+	}
+	plain := f.Bare() && !executes && isPlain(q, tokens, refs)
+	if reason := s.refuseAtSight(ctx, statement, q, refs, plain); reason != nil {
+		return reason
+	}
+	switch {
+	case plain:
+		_, err := s.bindTable(ctx, statement, q, refs[0])
 		return err
 	case !executes:
 		if values, err = s.constants(ctx, statement.args); err != nil {
@@ -215,14 +243,22 @@ func (statement *Statement) adopt(same *Statement, invalid error) error {
 // files have not changed.
 func (statement *Statement) Holds(ctx context.Context) (bool, error) {
 	return withBinder(ctx, statement.db, func(s binder) (bool, error) {
-		moved := func(st *Statement) bool {
-			return st.Origin != nil && s.Moved(ctx, st.Origin)
-		}
 		if err := s.Refresh(ctx); err != nil {
 			return false, err
 		}
-		return statement.lasting && statement.epoch == s.Epoch() && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved), nil
+		return statement.lasting && s.current(ctx, statement), nil
 	})
+}
+
+// Current reports whether a statement's names and paths still stand for the same tables and files.
+func (statement *Statement) Current(ctx context.Context) bool {
+	current, _ := withBinder(ctx, statement.db, func(s binder) (bool, error) { return s.current(ctx, statement), nil })
+	return current // which is false after an error
+}
+
+func (s binder) current(ctx context.Context, statement *Statement) bool {
+	moved := func(st *Statement) bool { return st.Origin != nil && s.Moved(ctx, st.Origin) }
+	return statement.epoch == s.Epoch() && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved)
 }
 
 // bindIndirect notes all that a statement reads and that its safe text does not spell out.
@@ -232,8 +268,14 @@ func (s binder) bindIndirect(ctx context.Context, statement *Statement) (err err
 }
 
 // binder is a session in which a statement is being bound or run.
-type binder struct{ *catalog.Session }
+type binder struct {
+	*catalog.Session
+	opts  Options
+	lists *longLists
+}
+
+func newBinder(s *catalog.Session) binder { return binder{Session: s, lists: new(longLists)} }
 
 func withBinder[T any](ctx context.Context, db *catalog.DB, use func(binder) (T, error)) (T, error) {
-	return catalog.InSession(ctx, db, func(s *catalog.Session) (T, error) { return use(binder{s}) })
+	return catalog.InSession(ctx, db, func(s *catalog.Session) (T, error) { return use(newBinder(s)) })
 }

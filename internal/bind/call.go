@@ -37,6 +37,9 @@ func callReference(sql string, tokens []sqlparse.Token, table sqlparse.Node) (re
 	if options, spelt, followed := parquetOptions(args[1:]); followed {
 		ref.paths, ref.options = stringsOf(args[0].Child("expression")), options
 		ref.relation = duck.ReadParquetGlobs(each.Of(ref.paths, catalog.Pattern), spelt...)
+		ref.described = slices.ContainsFunc(spelt, func(option string) bool {
+			return option != "binary_as_string = true" && !strings.HasSuffix(option, " = false")
+		})
 	}
 	return ref, true
 }

@@ -69,6 +69,9 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 		}
 	})
 	switch whole := c.attempt(ctx, root, nil); {
+	case whole != nil && whole.Plan != nil && f.Bare() && len(values) == 0 && len(c.shadows) == 0:
+		// DuckDB binds a view as the derived table that has taken its place, so all of the statement has been bound.
+		return statement.adopt(whole, nil)
 	case whole != nil && whole.Plan != nil && f.Bare():
 		return statement.adopt(whole, s.validate(ctx, statement))
 	case whole != nil && whole.Plan != nil && c.mark(ctx, root, whole):
@@ -158,7 +161,7 @@ func (c *composer) attempt(ctx context.Context, n sqlparse.Node, scope *sqlparse
 	}
 	part := &Statement{db: c.DB, Query: true, Derived: true, text: q.sql, safe: safeText(q.sql, refs), epoch: c.Epoch()}
 	aggregates := false
-	if aggregates, part.Reason = c.bindTable(ctx, part, q.sql, refs[0]); aggregates && part.Plan == nil && c.refusal == nil {
+	if aggregates, part.Reason = c.bindTable(ctx, part, q, refs[0]); aggregates && part.Plan == nil && c.refusal == nil {
 		c.refusal = part.Reason
 	}
 	return part

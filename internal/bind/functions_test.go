@@ -6,6 +6,9 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck/ducktest"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // The lists save each query a look at DuckDB's catalogue, which takes tens of milliseconds.
@@ -20,5 +23,18 @@ func TestListsOfUnstableFunctionsAreDuckDBs(t *testing.T) {
 			t.Errorf("DuckDB's %s functions are %q", stability, names)
 		}
 		rows.Release()
+	}
+}
+
+func TestEveryAggregateOfDuckDBsIsKnownByItsName(t *testing.T) {
+	functions, err := openCatalog(t, catalog.Options{}).Texts(t.Context(), "SELECT DISTINCT function_name, function_type, macro_definition FROM duckdb_functions()")
+	ducktest.Check(t, err)
+	for _, f := range functions {
+		aggregates := f[1] == "aggregate" || f[1] == "macro" && slices.ContainsFunc(sqlparse.Calls(f[2]), func(name string) bool {
+			return sqlparse.MayMerge(sqltext.Name(name) + "()")
+		})
+		if aggregates && !sqlparse.MayMerge(sqltext.Name(f[0])+"()") {
+			t.Errorf("%s is not listed", f[0])
+		}
 	}
 }

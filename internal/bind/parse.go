@@ -1,12 +1,12 @@
 package bind
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -22,22 +22,18 @@ type query struct {
 var errNotSelect = errors.New("the statement is not a plain SELECT")
 
 func (s binder) parse(ctx context.Context, sql string) (query, error) {
-	text, err := s.serialize(ctx, "json_serialize_sql", sql)
+	condensed, _ := s.lists.condense(sql)
+	text, err := s.Parse(ctx, condensed)
 	if err != nil {
 		return query{}, err
 	}
 	var parsed sqlparse.Node
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	if decoder.Decode(&parsed) != nil || len(parsed.List("statements")) != 1 {
 		return query{}, errNotSelect
 	}
 	return query{sql: sql, root: parsed.List("statements")[0].Child("node")}, nil
-}
-
-func (s binder) serialize(ctx context.Context, function, sql string, options ...string) ([]byte, error) {
-	text, err := s.Text(ctx, fmt.Sprintf("SELECT CAST(system.main.%s(%s) AS VARCHAR)", function, sqltext.Commas(append([]string{sqltext.Text(sql)}, options...))))
-	return []byte(text), err
 }
 
 // spell has DuckDB print queries as SQL.
@@ -54,7 +50,7 @@ func (s binder) spell(ctx context.Context, roots ...sqlparse.Node) ([]string, er
 	if err != nil {
 		return nil, err
 	}
-	return rows[0], nil
+	return each.Of(rows[0], s.lists.restore), nil
 }
 
 // print returns a tree as a query, after making sure that its text parses to that tree again.

@@ -7,41 +7,63 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/plansql"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// bindTable gives a statement the plan of a query whose one table is at the reference, or returns
-// why it has none. It also reports whether the query aggregates.
-func (s binder) bindTable(ctx context.Context, statement *Statement, sql string, table reference) (aggregates bool, err error) {
-	var unlocated error
+// locate gives a statement the origin of the table at a reference. Text that has none yet can still have
+// a plan, so for that the error is returned as unlocated.
+func (s binder) locate(ctx context.Context, statement *Statement, table reference) (unlocated, err error) {
 	switch statement.dataset = table.dataset; {
 	case table.dataset != nil:
-		if statement.Origin, unlocated = s.Locate(ctx, table.dataset); unlocated != nil && !table.dataset.IsText() {
-			return false, unlocated
+		if statement.Origin, err = s.Locate(ctx, table.dataset); table.dataset.IsText() {
+			return err, nil
 		}
 	case table.paths == nil:
-		return false, errors.New("the query gives read_parquet an option that only DuckDB follows, or an argument that is not a literal: remove it, or write its value")
+		err = errors.New("the query gives read_parquet an option that only DuckDB follows, or an argument that is not a literal: remove it, or write its value")
 	default:
-		if statement.Origin, err = s.LocateParquet(ctx, table.paths, table.options); err != nil {
-			return false, err
-		}
+		statement.Origin, err = s.LocateParquet(ctx, table.paths, table.options)
 	}
-	columns, err := s.Columns(ctx, table.relation)
+	return nil, err
+}
+
+// hideStatistics returns a query in a form in which DuckDB cannot use the statistics of the table at the reference.
+func (r reference) hideStatistics(sql string) string {
+	return r.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", plansql.HideStatistics("COLUMNS(*)"), r.relation))
+}
+
+// bindTable gives a statement the plan of a query whose one table is at the reference, or returns
+// why it has none. It also reports whether the query aggregates.
+func (s binder) bindTable(ctx context.Context, statement *Statement, parsed query, table reference) (aggregates bool, err error) {
+	unlocated, err := s.locate(ctx, statement, table)
 	if err != nil {
 		return false, err
 	}
-	if err := catalog.CheckVirtual(table.replace(sql, tableMark), columns); err != nil {
+	columns, err := s.columns(ctx, table, statement.Origin)
+	if err != nil {
 		return false, err
 	}
-	statement.noStatistics = table.replace(sql, fmt.Sprintf("(SELECT %s FROM %s)", plansql.HideStatistics("COLUMNS(*)"), table.relation))
-	statement.Portable = Portable{SQL: table.replace(sql, tableMark), Columns: columns}
-	q, err := s.plan(ctx, sql, table, columns)
+	sql, marked := parsed.sql, table.replace(parsed.sql, tableMark)
+	if err := catalog.CheckVirtual(marked, columns); err != nil {
+		return false, err
+	}
+	statement.noStatistics, statement.Portable = table.hideStatistics(sql), Portable{SQL: marked, Columns: columns}
+	texts, err := s.WithDefinitions(ctx, marked)
+	if err != nil {
+		return false, err
+	}
+	named := namedColumns(parsed.root, texts, columns)
+	q, err := s.plan(ctx, sql, table, named)
+	if errors.Is(err, errUnbound) && len(named) < len(columns) { // as when a star excludes all that are named
+		q, err = s.plan(ctx, sql, table, columns)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -49,7 +71,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, sql string,
 	if err != nil {
 		return false, err
 	}
-	defer func() { statement.lasting = statement.lasting && reliance == catalog.Reliance{} }()
+	defer func() { statement.lasting = statement.lasting && !reliance.Momentary }()
 	if early := filterKeysFirst(q); statement.Derived && early != nil {
 		if s.accept(ctx, statement, early) == nil {
 			return true, unlocated
@@ -103,6 +125,33 @@ func filterKeysFirst(q *plan.Query) *plan.Query {
 // a plan that reads Parquet. The plan is not optimised, since it would be for the placeholder's row.
 func (s binder) plan(ctx context.Context, sql string, table reference, columns []plan.Column) (*plan.Query, error) {
 	sql = table.replace(sql, placeholderSQL(columns))
+	if condensed, marks := s.lists.condense(sql); marks != nil {
+		q, err := s.translate(ctx, condensed, columns)
+		if err == nil {
+			q = s.lists.expand(q, marks)
+		}
+		if q != nil || err != nil && !errors.Is(err, errUnbound) { // a column may be named after a list
+			return q, err
+		}
+	}
+	return s.translate(ctx, sql, columns)
+}
+
+// translate returns the plan of a query that reads a placeholder with some columns.
+func (s binder) translate(ctx context.Context, sql string, columns []plan.Column) (*plan.Query, error) {
+	names := sync.OnceValues(func() ([]string, error) { return s.Names(ctx, sql) })
+	if !s.Altered() { // so a worker binds as the session does, and can do so meanwhile
+		names = sync.OnceValues(func() (names []string, err error) {
+			err = s.DB.WithWorker(ctx, func(c *duck.Conn) error {
+				names, err = c.Names(ctx, sql)
+				return err
+			})
+			return names, err
+		})
+		var naming sync.WaitGroup
+		defer naming.Wait()
+		naming.Go(func() { _, _ = names() }) // the outcome is kept for the call below
+	}
 	tree, err := s.boundPlan(ctx, sql)
 	if err != nil {
 		return nil, err
@@ -111,11 +160,11 @@ func (s binder) plan(ctx context.Context, sql string, table reference, columns [
 	if err != nil {
 		return nil, err
 	}
-	names, err := s.Names(ctx, sql)
+	outputs, err := names()
 	if err != nil {
 		return nil, errUnbound
 	}
-	return operators.Query(columns, names)
+	return operators.Query(columns, each.Of(outputs, s.lists.restore))
 }
 
 func placeholderSQL(columns []plan.Column) string {
@@ -130,11 +179,11 @@ var (
 // boundPlan returns DuckDB's unoptimised plan of a query. Unlike preparing it, this does not abort
 // the caller's transaction if the query is wrong.
 func (s binder) boundPlan(ctx context.Context, sql string) ([]byte, error) {
-	tree, err := s.serialize(ctx, "json_serialize_plan", sql, "optimize := false", "skip_null := true", "skip_empty := true")
-	if failsToBind.Match(tree) {
+	tree, err := s.Text(ctx, "SELECT CAST(system.main.json_serialize_plan("+sqltext.Text(sql)+", optimize := false, skip_null := true, skip_empty := true) AS VARCHAR)")
+	if failsToBind.MatchString(tree) {
 		return nil, errUnbound
 	}
-	return tree, err
+	return []byte(tree), err
 }
 
 // checkContext looks for what would make the operators mean something else to DuckDB than they do

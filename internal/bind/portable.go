@@ -100,7 +100,7 @@ func CheckSurroundings(ctx context.Context, db *catalog.DB, a *Surroundings, par
 		return "(SELECT " + sqltext.SelectList(each.Of(q.Outputs, func(output plan.Output) string { return plansql.Cast("NULL", output.Expr.Type) })) + ")"
 	}))
 	return duck.Unquoted(db.WithSession(ctx, func(s *catalog.Session) error {
-		if err := (binder{s}).checkClosed(ctx, sql); err != nil {
+		if err := newBinder(s).checkClosed(ctx, sql); err != nil {
 			return err
 		}
 		_, err := s.Names(ctx, sql)

@@ -23,6 +23,8 @@ type reference struct {
 	dataset *catalog.Dataset
 	paths   []string
 	options catalog.ParquetOptions
+	// described says that a call has options by which only DuckDB can tell its columns.
+	described bool
 	// relation reads the same rows, if there is a dataset or there are paths.
 	relation string
 	// safe is text that reads the same rows, NaNs included. It is empty if the query's own does.

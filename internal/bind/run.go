@@ -13,7 +13,7 @@ import (
 // Validate returns the error that DuckDB finds in a statement without running it.
 func (statement *Statement) Validate(ctx context.Context) error {
 	return statement.db.WithSession(ctx, func(session *catalog.Session) error {
-		s := binder{session}
+		s := newBinder(session)
 		return s.inOwnWords(ctx, statement, s.validate(ctx, statement))
 	})
 }

@@ -30,7 +30,9 @@ func (o *Object) in(catalog, schema string) bool {
 // not at all before the session is altered.
 func (s *Session) objects(ctx context.Context, name string) ([]*Object, error) {
 	if !s.altered {
-		if s.tables[sqltext.Fold(name)] == nil {
+		if o := s.defined[sqltext.Fold(name)]; o != nil {
+			return []*Object{o}, nil
+		} else if s.tables[sqltext.Fold(name)] == nil {
 			return nil, nil
 		}
 		return []*Object{{Catalog: "memory", Schema: "main", name: name, atHand: true, onPath: true}}, nil

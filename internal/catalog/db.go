@@ -42,7 +42,7 @@ func Open(opts Options) (*DB, error) {
 
 // Over takes over a database that has no catalog yet, even if it fails.
 func Over(database *duck.DB, opts Options) (*DB, error) {
-	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, called: map[string]bool{}}
+	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, defined: map[string]*Object{}, called: map[string]bool{}}
 	db := r.newDB(database, opts)
 	db.AtClose(r.close)
 	if err := db.WithSession(context.Background(), func(s *Session) error { return s.RegisterScalar(cellFunction) }); err != nil {
@@ -54,7 +54,7 @@ func Over(database *duck.DB, opts Options) (*DB, error) {
 
 func (r *registry) newDB(session *duck.DB, opts Options) *DB {
 	db := &DB{DB: session, opts: opts}
-	db.session = &Session{DB: db, registry: r, synced: map[string]error{}}
+	db.session = &Session{DB: db, registry: r, synced: map[string]error{}, made: made{macros: map[string][]string{}}}
 	return db
 }
 

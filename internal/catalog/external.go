@@ -11,13 +11,23 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Invalidate has the session forget what it knows of the catalog, which other connections may change.
-// It lists the macros again, which is slow, only for another count of the alterations that the caller has seen.
-func (db *DB) Invalidate(ctx context.Context, alterations int64) error {
+// Alterations counts the statements that an external database's other connections have run.
+type Alterations struct {
+	// All may have changed a setting or the catalog. Macros are those among them that may have made a macro or a type.
+	All, Macros int64
+}
+
+// Invalidate has the session forget what other connections may have changed since the last call. Until there are
+// any alterations, the database is taken to be new, and to have the default settings.
+func (db *DB) Invalidate(ctx context.Context, now Alterations) error {
 	return db.WithSession(ctx, func(s *Session) error {
-		if s.makings == 0 || s.made.alterations != alterations {
-			s.makings, s.made.alterations = s.makings+1, alterations
+		if now == s.alterations {
+			return nil
 		}
+		if now.Macros != s.alterations.Macros {
+			s.makings++
+		}
+		s.alterations = now
 		return s.alter(ctx)
 	})
 }

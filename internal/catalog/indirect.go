@@ -39,10 +39,13 @@ func newDefinition(sql string, view *Object) definition {
 
 // WithDefinitions returns some SQL, and that of the views, macros and prepared statements that it may use.
 func (db *DB) WithDefinitions(ctx context.Context, sql string) ([]string, error) {
-	return InSession(ctx, db, func(s *Session) ([]string, error) {
-		found, err := s.definitions(ctx, sql)
-		return each.Of(found, func(d definition) string { return d.sql }), err
-	})
+	return InSession(ctx, db, func(s *Session) ([]string, error) { return s.WithDefinitions(ctx, sql) })
+}
+
+// WithDefinitions is as for a DB.
+func (s *Session) WithDefinitions(ctx context.Context, sql string) ([]string, error) {
+	found, err := s.definitions(ctx, sql)
+	return each.Of(found, func(d definition) string { return d.sql }), err
 }
 
 func (s *Session) definitions(ctx context.Context, sql string) (found []definition, err error) {

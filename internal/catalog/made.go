@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -16,16 +15,12 @@ type made struct {
 	// macros holds the definitions that each folded name has.
 	macros map[string][]string
 	types  map[string]bool
-	// alterations is the count that Invalidate was last given.
-	alterations int64
 }
 
 // noteMaking looks at a statement that is not a query.
 func (s *Session) noteMaking(sql string) {
 	_, ends := sqlparse.Transacts(sql)
-	if ends && s.makings > 0 || sqlparse.NewCursor(sql).Peek().Is("ATTACH", "LOAD") || slices.ContainsFunc(sqlparse.Changes(sql), func(ch sqlparse.Change) bool {
-		return ch.Verb == "IMPORT" || sqlparse.Among(ch.Kind, "MACRO", "FUNCTION", "TYPE")
-	}) {
+	if ends && s.makings > 0 || sqlparse.MayMakeMacros(sql) {
 		s.makings++
 	}
 }

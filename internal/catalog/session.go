@@ -5,6 +5,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Session is the caller's connection, with what is known of the names that it can see. Only one
@@ -24,6 +25,11 @@ type Session struct {
 	// synced holds the outcome for each URL that has been looked at since the session was taken.
 	synced map[string]error
 	made   made
+	// parses holds recent parses by their SQL, as they were in the epoch parsed.
+	parses map[string]string
+	parsed int
+	// alterations are those that Invalidate was last given.
+	alterations Alterations
 }
 
 // registry is what the sessions of a database share.
@@ -34,12 +40,14 @@ type registry struct {
 	shared bool
 	// tables holds the registered tables, by their folded names.
 	tables map[string]*registered
+	// defined holds the caller's own tables and views likewise, until the session is altered.
+	defined map[string]*Object
 	// paths holds the text and Arrow that statements have named by path, the latest last.
 	paths []*Dataset
 	// latestPaths is at least the number of paths that the latest statement has named.
 	latestPaths int
-	// altered is set once a statement other than a query has run, which may have changed a
-	// setting or the meaning of a name. epoch counts those statements and registrations.
+	// altered is set once a statement other than a query, a plain definition or an inert one has run, which may have changed a
+	// setting or the meaning of a name. epoch counts all statements but queries, and registrations.
 	altered bool
 	epoch   int
 	// called holds the URLs that statements have given to DuckDB's readers, and whether one has kept it.
@@ -94,7 +102,11 @@ func (s *Session) Transacting() bool { return s.transacting }
 // Execute runs some form of one of the caller's statements, while other sessions go on. Unless it is a query,
 // written is that statement as the caller has it.
 func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (*duck.Rows, error) {
-	if written != "" {
+	defined, plain := s.plainlyDefines(sql)
+	makings := s.makings
+	if plain || isInert(written) {
+		defer func() { s.epoch++ }()
+	} else if written != "" {
 		if err := s.alter(ctx); err != nil {
 			return nil, err
 		}
@@ -115,6 +127,9 @@ func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, path
 	})
 	if err != nil {
 		return nil, err
+	}
+	if plain {
+		s.noteDefined(defined, makings)
 	}
 	if begins, ends := sqlparse.Transacts(sql); begins || ends {
 		s.transacting, s.began = begins, s.epoch
@@ -141,3 +156,24 @@ func (s *Session) EndBinding(paths []PathView) (texts []*Dataset) {
 
 // ReadsNothing says that the statement being bound will not run its query, and so uses no text.
 func (s *Session) ReadsNothing() { s.read = nil }
+
+// These bound the parses that a session remembers.
+const (
+	maxParses     = 64
+	maxParseBytes = 64 << 10
+)
+
+// Parse returns DuckDB's parse of some SQL, in JSON. A view, and a query that is run with other arguments, are parsed once.
+func (s *Session) Parse(ctx context.Context, sql string) (string, error) {
+	if s.parses == nil || s.parsed != s.epoch || len(s.parses) >= maxParses { // settings affect the parser
+		s.parses, s.parsed = map[string]string{}, s.epoch
+	}
+	if tree, known := s.parses[sql]; known {
+		return tree, nil
+	}
+	tree, err := s.Text(ctx, "SELECT CAST(system.main.json_serialize_sql("+sqltext.Text(sql)+") AS VARCHAR)")
+	if err == nil && len(sql)+len(tree) <= maxParseBytes {
+		s.parses[sql] = tree
+	}
+	return tree, err
+}

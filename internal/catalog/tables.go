@@ -122,6 +122,7 @@ func (s *Session) define(ctx context.Context, table *registered) error {
 			return duck.Unquoted(err)
 		}
 		s.epoch++
+		delete(s.defined, sqltext.Fold(table.name))
 		table.selection, table.defined = table.sql, s.epoch
 		return s.noteDefinition(ctx, c, table)
 	})

@@ -25,6 +25,9 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 		return nil, nil, err
 	}
 	rows, outcome, err := e.Run(ctx, p, opts)
+	if p.Plan == nil && err != nil {
+		e.forget(p) // it may have been refused for what will pass, such as a missing file
+	}
 	if p.Derived && p.Job != nil && mayNotCount(err) {
 		outcome = unsplit(p, err)
 		rows, err = lastWord(err)(p.asTrusted().Run(ctx))

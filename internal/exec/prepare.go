@@ -34,9 +34,11 @@ type Executor struct {
 // caches are shared by the sessions of a database. A plan serves only the one that has bound it, whose
 // settings and temporary objects it depends on.
 type caches struct {
-	mu     sync.Mutex
-	plans  []*Prepared
-	tables []*openTable
+	mu    sync.Mutex
+	plans []*Prepared
+	// refusals are the queries that have got no plan.
+	refusals []*Prepared
+	tables   []*openTable
 }
 
 // New returns an executor for a database, which stays the caller's.
@@ -52,47 +54,94 @@ func (e *Executor) In(session *catalog.DB) *Executor {
 // Prepare binds a statement and opens its tables, or finds that both are done and still hold. It
 // keeps plans and footers, and never a result.
 func (e *Executor) Prepare(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
+	return e.prepareWith(ctx, bind.Options{}, sql, args)
+}
+
+// PrepareBriefly is Prepare for a caller that does not insist on a split. It spends little on a query that
+// has no plan, and may then give another of its reasons, and no Table.
+func (e *Executor) PrepareBriefly(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
+	return e.prepareWith(ctx, bind.Options{Brief: true}, sql, args)
+}
+
+func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql string, args []duck.Arg) (*Prepared, error) {
 	key := planKey{e.db, sql, duck.Fingerprint(args)}
 	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
-	p := recall(e.plans, same)
+	planned, refused := recall(e.plans, same), recall(e.refusals, same)
 	e.mu.Unlock()
-	if p != nil {
-		holds, err := p.Holds(ctx)
-		if err != nil {
+	if planned != nil {
+		if holds, err := e.holds(ctx, planned); err != nil {
 			return nil, err
-		}
-		if holds && !slices.ContainsFunc(p.Planned(), func(p *Prepared) bool {
-			if p.Origin == nil {
-				return false
-			}
-			table, err := e.open(ctx, p.Origin)
-			return err != nil || table != p.Table
-		}) {
-			return p, nil
+		} else if holds {
+			return planned, nil
 		}
 	}
-	statement, err := bind.Bind(ctx, e.db, sql, args...)
+	if opts.Brief && refused != nil && refused.unchanged() {
+		opts.Refused = refused.Statement
+	}
+	tables := e.newOpener(ctx)
+	defer tables.close()
+	opts.Open = tables.start
+	statement, err := opts.Bind(ctx, e.db, sql, args...)
 	if err != nil {
 		return nil, err
 	}
-	p = e.prepare(ctx, statement)
-	if p.key = key; !p.Splittable() || !p.Query {
+	p := prepare(statement, tables)
+	if p.key = key; !p.Query || ctx.Err() != nil {
 		return p, ctx.Err()
 	}
+	e.forget(p)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.plans = append(slices.DeleteFunc(e.plans, same), p)
-	e.plans = slices.Delete(e.plans, 0, max(0, len(e.plans)-maxPlans))
-	return p, ctx.Err()
+	switch first := p.Planned()[0]; {
+	case p.Splittable() || first.Plan != nil && first.Table != nil:
+		e.plans = remember(e.plans, p)
+	case first.Plan == nil:
+		e.refusals = remember(e.refusals, p)
+	}
+	return p, nil
 }
 
-func (e *Executor) prepare(ctx context.Context, statement *bind.Statement) *Prepared {
+// holds reports whether preparing a statement again would give the same plans, over the same tables.
+func (e *Executor) holds(ctx context.Context, p *Prepared) (bool, error) {
+	holds, err := p.Holds(ctx)
+	return holds && !slices.ContainsFunc(p.Planned(), func(p *Prepared) bool {
+		if p.Origin == nil {
+			return false
+		}
+		table, err := e.open(ctx, p.Origin)
+		return err != nil || table != p.Table
+	}), err
+}
+
+// SameTables reports whether the names and paths in a statement still stand for the tables that it has opened.
+func (p *Prepared) SameTables(ctx context.Context) bool {
+	return p.Current(ctx) && !slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return !p.unchanged() })
+}
+
+// unchanged reports whether the table of a statement, if it has one, is still as it was.
+func (p *Prepared) unchanged() bool {
+	return p.Origin == nil || p.Table != nil && p.Table.Changed() == nil
+}
+
+// forget drops what is remembered of a statement.
+func (e *Executor) forget(p *Prepared) {
+	same := func(other *Prepared) bool { return other.key == p.key }
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.plans, e.refusals = slices.DeleteFunc(e.plans, same), slices.DeleteFunc(e.refusals, same)
+}
+
+func remember(cache []*Prepared, p *Prepared) []*Prepared {
+	return append(slices.Delete(cache, 0, max(0, len(cache)+1-maxPlans)), p)
+}
+
+func prepare(statement *bind.Statement, tables *opener) *Prepared {
 	p := &Prepared{Statement: statement, Refusal: statement.Reason}
 	if statement.Origin != nil {
 		// A file that cannot be opened is left to DuckDB, to read or to describe.
 		var err error
-		if p.Table, err = e.open(ctx, statement.Origin); p.Refusal == nil {
+		if p.Table, err = tables.open(statement.Origin)(); p.Refusal == nil {
 			p.Refusal = err
 		}
 	}
@@ -100,7 +149,7 @@ func (e *Executor) prepare(ctx context.Context, statement *bind.Statement) *Prep
 		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
 	}
 	for _, part := range statement.Parts {
-		p.Parts = append(p.Parts, e.prepare(ctx, part))
+		p.Parts = append(p.Parts, prepare(part, tables))
 	}
 	if !p.Splittable() {
 		p.Refusal = p.Planned()[0].Refusal

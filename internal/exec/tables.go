@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 type openTable struct {
@@ -65,10 +67,55 @@ func (e *Executor) retire(i int) {
 		table := e.tables[i].table
 		table.Retire()
 		e.tables = slices.Delete(e.tables, i, i+1)
-		e.plans = slices.DeleteFunc(e.plans, func(p *Prepared) bool {
+		reads := func(p *Prepared) bool {
 			return slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return p.Table == table })
-		})
+		}
+		e.plans, e.refusals = slices.DeleteFunc(e.plans, reads), slices.DeleteFunc(e.refusals, reads)
 	}
+}
+
+// opener opens the tables of one statement, each once, while that is being bound. One goroutine uses it.
+type opener struct {
+	openTable func(*catalog.Origin) (*resident.Table, error)
+	opening   map[string]func() (*resident.Table, error)
+	running   sync.WaitGroup
+	cancel    func()
+}
+
+func (e *Executor) newOpener(ctx context.Context) *opener {
+	ctx, cancel := context.WithCancel(ctx)
+	return &opener{
+		openTable: func(origin *catalog.Origin) (*resident.Table, error) { return e.open(ctx, origin) },
+		opening:   map[string]func() (*resident.Table, error){}, cancel: cancel,
+	}
+}
+
+// open returns the function that opens a table, or waits for that.
+func (o *opener) open(origin *catalog.Origin) func() (*resident.Table, error) {
+	key := origin.Key()
+	if o.opening[key] == nil {
+		o.opening[key] = sync.OnceValues(func() (*resident.Table, error) { return o.openTable(origin) })
+	}
+	return o.opening[key]
+}
+
+// start is bind.Options.Open.
+func (o *opener) start(origin *catalog.Origin) func() (*source.Table, error) {
+	opened := o.open(origin)
+	o.running.Go(func() { _, _ = opened() }) // the outcome is kept for whoever waits
+	return func() (*source.Table, error) {
+		table, err := opened()
+		if err != nil {
+			return nil, err
+		}
+		return table.Table, nil
+	}
+}
+
+// close gives up on the tables that the statement has proved not to need.
+func (o *opener) close() {
+	o.cancel()
+	o.running.Wait()
 }
 
 // Hold opens a table, given by its name or path, and says whether it is to stay open however many

@@ -81,6 +81,9 @@ func NewRule[P any](q *Query) mergerule.Rule[P] {
 	return mergerule.Rule[P]{Name: q.Rule(), Mergeable: mergeable}
 }
 
+// ErrNothingToMerge refuses a query that only filters and computes rows.
+var ErrNothingToMerge = errors.New("the query cannot be split: it neither aggregates nor has ORDER BY, and only a query that does one of those is split")
+
 // Check returns the reason why the query cannot be split, or nil. It reads no row.
 func (q *Query) Check() error {
 	if groups := q.Groups(); groups != nil {
@@ -88,7 +91,7 @@ func (q *Query) Check() error {
 			return err
 		}
 	} else if len(q.Sink.OrderBy()) == 0 {
-		return errors.New("the query cannot be split: it neither aggregates nor has ORDER BY, and only a query that does one of those is split")
+		return ErrNothingToMerge
 	}
 	for _, column := range q.Scan.Columns {
 		if !column.Type.Portable() {

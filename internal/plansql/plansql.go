@@ -24,6 +24,10 @@ func builtin(name string, args ...string) string {
 	return fmt.Sprintf("system.main.%s(%s)", sqltext.Name(name), sqltext.Commas(args))
 }
 
+// maxCastItems bounds the strings of a list that are cast to VARCHAR. Those give the rest their type, and a
+// cast doubles the time that DuckDB takes to parse an item.
+const maxCastItems = 64
+
 // Expr prints an expression over a scan of sqltext.Input, so that DuckDB binds it to the same types and
 // values again. Every call is cast to its type, because binding operands that are already cast can widen a decimal.
 func Expr(e *plan.Expr) string {
@@ -59,6 +63,11 @@ func Expr(e *plan.Expr) string {
 	case plan.IsNull:
 		return "(" + args[0] + " IS NULL)"
 	case plan.In:
+		for i, item := range e.Args {
+			if i >= maxCastItems && item.Op == plan.Constant && item.Type.Kind == plan.Varchar {
+				args[i] = Literal(item.Value, item.Type)
+			}
+		}
 		return fmt.Sprintf("(%s IN (%s))", args[0], sqltext.Commas(args[1:]))
 	case plan.Coalesce, plan.Try:
 		return string(e.Op) + "(" + sqltext.Commas(args) + ")"

@@ -6,7 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -168,6 +170,23 @@ func (p *parquetStore) column(name string) (origin, error) {
 	column, err := newParquetColumn(&fields[found])
 	column.file = p
 	return &column, err
+}
+
+// columns returns nil unless DuckDB is sure to give each column its own name, and the type that it has here.
+func (p *parquetStore) columns() (columns []plan.Column) {
+	if p.footer.Geospatial || !slices.Equal(p.names, distinctNames(p.names)) {
+		return nil
+	}
+	for i := range p.footer.Fields {
+		field := &p.footer.Fields[i]
+		column, err := newParquetColumn(field)
+		if err != nil || !field.Flat() || field.Annotation > layout.Float16 ||
+			field.Name == "" || !utf8.ValidString(field.Name) || strings.ContainsRune(field.Name, 0) {
+			return nil
+		}
+		columns = append(columns, plan.Column{Name: field.Name, Type: column.sqlType})
+	}
+	return columns
 }
 
 // Extent is the bytes of one column chunk, as a footer gives them. They may not be within the file.

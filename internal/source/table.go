@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
 )
 
@@ -86,6 +87,29 @@ func (t *Table) Rows() int64 { return t.rows }
 
 // Files returns the fragments, in order.
 func (t *Table) Files() []File { return t.files }
+
+// Columns returns the columns that read_parquet gives the table's files, or nil unless the first footer leaves no doubt.
+func (t *Table) Columns() (columns []plan.Column) {
+	first := t.fragments[0]
+	if p, paged := first.store.(*parquetStore); paged && first.Fields == nil {
+		columns = p.columns()
+	}
+	for _, partition := range first.Constants { // which are in DuckDB's order
+		if columns == nil || first.Index(partition.Name) >= 0 || !partition.Type.Portable() {
+			return nil
+		}
+		columns = append(columns, plan.Column{Name: partition.Name, Type: partition.Type})
+	}
+	return columns
+}
+
+// Checksummed reports whether VerifyPages may have anything to check.
+func (t *Table) Checksummed() bool {
+	return slices.ContainsFunc(t.fragments, func(f *fragment) bool {
+		p, paged := f.store.(*parquetStore)
+		return paged && len(p.footer.Groups) > 0 && p.checksummed()
+	})
+}
 
 // RowGroups returns the row groups that have rows, in order.
 func (t *Table) RowGroups() []RowGroup { return t.rowGroups }

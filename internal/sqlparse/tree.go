@@ -111,9 +111,22 @@ func (n Node) Find(match func(Node) bool) (found []Node) {
 	return found
 }
 
-// Has reports whether the node, or any within it, matches.
-func (n Node) Has(match func(Node) bool) bool {
-	return match(n) || slices.ContainsFunc(n.Children(), func(child Node) bool { return child.Has(match) })
+// Has reports whether the node, or any within it, matches. It tries them in no particular order.
+func (n Node) Has(match func(Node) bool) bool { return has(map[string]any(n), match) }
+
+func has(field any, match func(Node) bool) bool {
+	switch field := field.(type) {
+	case []any:
+		return slices.ContainsFunc(field, func(item any) bool { return has(item, match) })
+	case map[string]any:
+		for _, inner := range field {
+			if has(inner, match) {
+				return true
+			}
+		}
+		return match(field)
+	}
+	return false
 }
 
 // OfClass matches expressions of some classes.

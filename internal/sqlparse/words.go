@@ -1,6 +1,7 @@
 package sqlparse
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,4 +95,18 @@ func Alters(sql string) bool {
 		first = t.Is(";")
 	}
 	return false
+}
+
+// MayMakeMacros reports whether a statement may make, change or drop a macro or a type.
+func MayMakeMacros(sql string) bool {
+	return NewCursor(sql).Peek().Is("ATTACH", "LOAD") || slices.ContainsFunc(Changes(sql), func(ch Change) bool {
+		return ch.Verb == "IMPORT" || Among(ch.Kind, "MACRO", "FUNCTION", "TYPE")
+	})
+}
+
+// MakesForAll reports whether a statement only makes something in the current schema, where other connections see it too.
+func MakesForAll(sql string) bool {
+	changes := Changes(sql)
+	return NewCursor(sql).Peek().Is("CREATE") && len(changes) == 1 && !changes[0].Temporary && len(changes[0].Path) == 1 &&
+		Among(changes[0].Kind, "TABLE", "VIEW", "MACRO", "FUNCTION", "INDEX")
 }

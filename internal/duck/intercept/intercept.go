@@ -3,7 +3,7 @@
 // A wrapper around the connection cannot do that. duckdb-go's functions, such as RegisterScalarUDF, panic
 // unless database/sql holds its own type of connection, and that type then gets every statement. But
 // duckdb-go reaches DuckDB through the exported variables of its package mapping, so this package steps
-// in there. For a connection that is not watched, each hook only passes the call on.
+// in there. For a connection that is not watched, the hooks pass each call on, and only count what may alter a database.
 package intercept
 
 import (
@@ -71,6 +71,19 @@ var (
 	// endings holds what is to follow each execution in progress.
 	endings registry[duckdb.PendingResult, func()]
 )
+
+// unwatched counts the statements of connections without a watcher, but for those of the types ofRows.
+var unwatched atomic.Int64
+
+// ofRows lists the types of statement that change neither a setting nor a catalog.
+var ofRows = []duckdb.StatementType{
+	duckdb.StatementTypeSelect, duckdb.StatementTypeInsert, duckdb.StatementTypeUpdate,
+	duckdb.StatementTypeDelete, duckdb.StatementTypeMergeInto, duckdb.StatementTypeCopy,
+}
+
+// UnwatchedAlterations counts the statements that may have changed a setting or a catalog of any of the
+// process's databases, and that no watcher has been told of.
+func UnwatchedAlterations() int64 { return unwatched.Load() }
 
 var errHidden = errors.New("this version of duckdb-go hides its connections")
 
@@ -152,7 +165,11 @@ func prepare(handle duckdb.Connection, extracted duckdb.ExtractedStatements, i d
 func execute(prepared duckdb.PreparedStatement, pending *duckdb.PendingResult) duckdb.State {
 	s := statements.get(prepared)
 	if s == nil {
-		return duckdb.PendingPrepared(prepared, pending)
+		state := duckdb.PendingPrepared(prepared, pending)
+		if !slices.Contains(ofRows, duckdb.PreparedStatementType(prepared)) {
+			endings.put(*pending, func() { unwatched.Add(1) })
+		}
+		return state
 	}
 	var substitute duckdb.PreparedStatement
 	query, end := s.substitute(prepared)

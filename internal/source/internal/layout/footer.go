@@ -45,6 +45,8 @@ type Footer struct {
 	Groups []Group
 	// Writer is the program that says it wrote the file.
 	Writer string
+	// Geospatial says that the file has GeoParquet's metadata, which makes geometries of some byte arrays.
+	Geospatial bool
 }
 
 // Annotation is the number of a member of Parquet's LogicalType union, or zero.
@@ -209,6 +211,14 @@ func parseFooter(data []byte) (*Footer, error) {
 				group := w.rowGroup(ordinal, chunks)
 				if chunks = len(group.Chunks); group.Rows != 0 {
 					footer.Groups = append(footer.Groups, group)
+				}
+			}
+		case 5:
+			for range w.Items() {
+				for id := range w.Fields() {
+					if id == 1 && string(w.Bytes()) == "geo" {
+						footer.Geospatial = true
+					}
 				}
 			}
 		case 6:

@@ -1,0 +1,94 @@
+package bind
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// This file finds the columns of the placeholder that stands for a query's table.
+
+// maxAwaitedFiles bounds the local footers for which a binding waits, and so keeps other sessions waiting.
+// They take about 30 µs each.
+const maxAwaitedFiles = 4096
+
+// columns returns a table's columns, and has its opening started. Where no setting or option may change them
+// they come from our own reading of the footer, since DuckDB's takes several times as long.
+func (s binder) columns(ctx context.Context, table reference, origin *catalog.Origin) ([]plan.Column, error) {
+	if s.opts.Open != nil && origin != nil {
+		opened := s.opts.Open(origin)
+		if origin.IsParquet() && !table.described && !s.Altered() && s.opensQuickly(origin.Files) {
+			if t, err := opened(); err == nil {
+				if columns := t.Columns(); columns != nil {
+					return columns, nil
+				}
+			}
+		}
+	}
+	return s.Columns(ctx, table.relation)
+}
+
+func (s binder) opensQuickly(files []string) bool {
+	_, remote := s.DB.RemoteCache().Object(files[0])
+	return len(files) == 1 || len(files) <= maxAwaitedFiles && !remote
+}
+
+// renumbered matches the names that DuckDB gives to columns whose own are taken.
+var renumbered = regexp.MustCompile(`(_[0-9]+)+$`)
+
+// namedColumns returns those of a table's columns that a query can depend on, which are at least one. The texts
+// are the query's, and those of its macros. DuckDB parses and binds the placeholder twice, so a wide one costs more than the query.
+func namedColumns(root sqlparse.Node, texts []string, columns []plan.Column) []plan.Column {
+	words := map[string]bool{}
+	for _, text := range texts {
+		for t := range sqlparse.Lex(text) {
+			if t.Is("#", "COLUMNS") {
+				return columns
+			} else if t.IsName() && !t.IsString() {
+				words[sqltext.Fold(t.Unquoted())] = true
+			}
+		}
+	}
+	named := slices.DeleteFunc(slices.Clone(columns), func(c plan.Column) bool {
+		name := sqltext.Fold(c.Name)
+		return !words[name] && !words[renumbered.ReplaceAllString(name, "")]
+	})
+	switch {
+	case len(named) == len(columns) || usesUnnamed(root):
+		return columns
+	case len(named) == 0:
+		return columns[:1]
+	}
+	return named
+}
+
+// usesUnnamed reports whether a chain of SELECTs may use a column that it does not name: by a star that does more
+// than pass columns to the SELECT above, by its position, or within a whole row.
+func usesUnnamed(root sqlparse.Node) bool {
+	tables, passing := map[string]bool{"unnamed_subquery": true}, 0
+	for n, outermost := root, true; n != nil; n, outermost = n.Child("from_table").Child("subquery").Child("node"), false {
+		from := n.Child("from_table")
+		if len(from.Texts("column_name_alias")) > 0 {
+			return true
+		}
+		for _, name := range []string{from.Text("alias"), from.Text("table_name"), sqlparse.Stem(from.Text("table_name")), from.Child("function").Text("function_name")} {
+			tables[sqltext.Fold(name)] = name != ""
+		}
+		if !outermost && len(n.List("modifiers"))+len(n.List("group_expressions")) == 0 && n.Text("aggregate_handling") == "STANDARD_HANDLING" {
+			passing += len(slices.DeleteFunc(n.List("select_list"), func(e sqlparse.Node) bool { return !sqlparse.OfClass("STAR")(e) }))
+		}
+	}
+	return root.Has(func(n sqlparse.Node) bool {
+		if sqlparse.OfClass("STAR")(n) {
+			passing--
+		}
+		path := n.Texts("column_names")
+		// In t.f(), the parser takes the row t for a schema.
+		return passing < 0 || len(path) > 0 && tables[sqltext.Fold(path[len(path)-1])] || tables[sqltext.Fold(n.Text("schema"))]
+	})
+}
