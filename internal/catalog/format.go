@@ -144,16 +144,14 @@ func (s *Session) files(ctx context.Context, paths []string) ([]string, error) {
 			files = append(files, path)
 			continue
 		}
-		matches, err := s.Texts(ctx, "SELECT file FROM system.main.glob("+sqltext.Text(Pattern(path))+")")
+		matches, err := s.glob(ctx, Pattern(path))
 		if err != nil {
 			return nil, err
 		}
 		if len(matches) == 0 {
 			return nil, fmt.Errorf("no Parquet, Arrow or text file at %s: %w", path, errNoFile)
 		}
-		for _, match := range matches {
-			files = append(files, match[0])
-		}
+		files = append(files, matches...)
 	}
 	return files, nil
 }

@@ -28,6 +28,7 @@ type Session struct {
 	// parses holds recent parses by their SQL, as they were in the epoch parsed.
 	parses map[string]string
 	parsed int
+	globs  map[string]globbed
 	// alterations are those that Invalidate was last given.
 	alterations Alterations
 }
