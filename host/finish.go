@@ -79,12 +79,25 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 			return arm.result(ctx, q, resultSQL(q, from, nil), rows.Rows)
 		})
 	}
+	if _, ranks := q.Sink.(*plan.TopK); ranks && readsPlainly(files, rows) {
+		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+			return arm.result(ctx, q, resultSQL(q, "("+partialSQL(q, from)+") "+sqltext.Input, nil), rows.Rows)
+		})
+	}
 	partial, err := arm.Partial(ctx, q, files, rows)
 	if err != nil {
 		return nil, err
 	}
 	defer partial.Release()
 	return arm.Finish(ctx, q, []*duck.Rows{partial}, true)
+}
+
+// readsPlainly reports whether a scan has no condition on positions or files. DuckDB can then fetch a top-k's other
+// columns last, which it fails to do under such a condition, and which workers therefore never try.
+func readsPlainly(files []source.File, rows split.Range) bool {
+	last := files[len(files)-1]
+	return rows == split.Range{Rows: last.First + last.Rows} &&
+		!slices.ContainsFunc(files, func(f source.File) bool { return f.Deleted != nil || len(f.Constants) > 0 })
 }
 
 // result runs the statement that makes the query's result of at most so many rows.
