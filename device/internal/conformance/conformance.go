@@ -76,9 +76,12 @@ func testLoad(r Rig) {
 	WantError(r, err, backend.ErrUnavailable, "absent")
 	_, err = r.Backend.Load(r.Context(), "int broken = undeclared_name;")
 	WantError(r, err, backend.ErrUnavailable, "undeclared_name")
-	if again, err := r.Backend.Load(r.Context(), source); err != nil || again != r.Module {
-		r.Errorf("the same source gave another module, or %v", err)
+	again, err := r.Backend.Load(r.Context(), source)
+	Check(r, err)
+	if kernel, err := again.Kernel("ramp"); err != nil || kernel != r.Kernel("ramp") {
+		r.Errorf("the same source gave another kernel, or %v", err)
 	}
+	again.Release() // the rig's own use keeps it loaded
 
 	ctx, cancel := context.WithCancel(r.Context())
 	cancel()
