@@ -1,5 +1,7 @@
 package kernels
 
+import "sync"
+
 // Target is a kind of processor that has its own skeletons.
 type Target string
 
@@ -52,7 +54,16 @@ const (
 )
 
 // ColumnSource returns the translation unit of the kernels that move a column's values about.
-func ColumnSource(target Target) string { return prelude(target) + join(target, "columns.h") }
+func ColumnSource(target Target) string { return columnSources()[target] }
+
+// columnSources are joined once, since a top-k asks for one for each column that it fetches.
+var columnSources = sync.OnceValue(func() map[Target]string {
+	sources := map[Target]string{}
+	for _, target := range []Target{CPU, CUDA} {
+		sources[target] = prelude(target) + join(target, "columns.h")
+	}
+	return sources
+})
 
 // ColumnArgs mirrors Args in columns.h.
 type ColumnArgs struct{ Values, Width, To, Count uint64 }
