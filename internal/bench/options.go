@@ -16,7 +16,7 @@ import (
 
 // Options say what to measure. The zero value runs every suite at its standard size.
 type Options struct {
-	// Engine has the device to measure, and the threads of the engine and the baseline alike.
+	// Engine has the device to measure, and the threads and memory of the engine and the baseline alike.
 	Engine ducksplit.Options
 	// Suites, Modes and Arms default to all.
 	Suites []string

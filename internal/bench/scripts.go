@@ -112,6 +112,9 @@ func lookUps(count, ids int64) script {
 
 func openDriver(arm Arm, opts ducksplit.Options) (*sql.DB, error) {
 	dsn := fmt.Sprintf("?threads=%d", opts.Threads)
+	if opts.Memory > 0 {
+		dsn += fmt.Sprintf("&memory_limit=%dB", opts.Memory)
+	}
 	var connector driver.Connector
 	var err error
 	if arm == Stock {

@@ -60,6 +60,13 @@ func TestLineitemScale(t *testing.T) {
 	}
 }
 
+func TestBaselineHasTheEnginesMemory(t *testing.T) {
+	run, err := runOnStock(t.Context(), ducksplit.Options{Memory: 300 << 20}, "SELECT 1 WHERE current_setting('memory_limit') = '300.0 MiB'")
+	if run.rows != 1 {
+		t.Errorf("the limit differs: %v", err)
+	}
+}
+
 func TestInline(t *testing.T) {
 	tables := []table{{name: "t", files: []string{"it's $1"}}}
 	if got, views := inline("select a from\n T where t2", tables); got != "select a FROM read_parquet(['it''s $1']) where t2" || views != nil {
