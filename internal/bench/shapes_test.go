@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"regexp"
 	"testing"
@@ -8,21 +9,48 @@ import (
 	"github.com/ducksplit/ducksplit"
 )
 
-// The device is left out, since each case would compile a kernel.
-func TestWeblogAndOddSuites(t *testing.T) {
+// The cases of a workload share an engine, which has no device, since each would compile a kernel.
+func TestWeblogAndOddStatements(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		suite string
-		mode  Mode
-		cases int
-	}{{weblogSuite, Resident, 43}, {oddSuite, Cold, 33}} {
-		t.Run(c.suite, func(t *testing.T) {
-			t.Parallel()
-			report := mustRun(t, Options{Engine: ducksplit.Options{Device: ducksplit.None}, Suites: []string{c.suite}, Modes: []Mode{c.mode}, Scale: tiny, Repeat: 1})
-			if err := report.Err(); err != nil || len(report.Cases) != c.cases || report.Summaries[0].Cases != c.cases {
-				t.Fatalf("%d cases, want %d: %v", len(report.Cases), c.cases, err)
+	folder := t.TempDir()
+	for name, want := range map[string]int{weblogSuite: 43, oddSuite: 34} {
+		cases := 0
+		for _, w := range suite(name, tiny) {
+			if cases += len(w.cases); w.script != nil {
+				continue
 			}
-		})
+			if err := w.tables[0].locate(t.Context(), folder, func(string) {}); err != nil {
+				t.Fatal(err)
+			}
+			e := &timedEngine{opts: ducksplit.Options{Device: ducksplit.None}, tables: w.tables}
+			for _, c := range w.cases {
+				e.check = func(ctx context.Context, result *ducksplit.Result) error {
+					return checkAnswer(ctx, w.tables, c.sql, result)
+				}
+				if _, err := e.run(t.Context(), c.sql, ducksplit.QueryOptions{}); err != nil {
+					t.Errorf("%s: %v", c.name, err)
+				}
+			}
+			e.close()
+		}
+		if cases != want {
+			t.Errorf("%s has %d cases, want %d", name, cases, want)
+		}
+	}
+}
+
+func TestViewsTextAndScripts(t *testing.T) {
+	t.Parallel()
+	report := mustRun(t, Options{
+		Engine: ducksplit.Options{Device: ducksplit.None}, Only: regexp.MustCompile("^weblog/19|^odd/(start|beside|csv/limit|hive/one)$"), Scale: tiny, Repeat: 1,
+	})
+	if err := report.Err(); err != nil || len(report.Cases) != 7 {
+		t.Fatalf("%+v: %v", report, err)
+	}
+	for _, c := range report.Cases {
+		if host := c.timing(Host); c.ResultRows == 0 || host.Ratio != (c.timing(Stock).Seconds+0.01)/(host.Seconds+0.01) {
+			t.Errorf("%+v", c)
+		}
 	}
 }
 
