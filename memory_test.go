@@ -112,3 +112,12 @@ func TestResidentColumnsYieldMemory(t *testing.T) {
 		}
 	}
 }
+
+func TestTextThatIsOnlyKeptNeverFailsAQuery(t *testing.T) {
+	o := newOracle(t)
+	path := o.write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT 'page ' || i AS s FROM range(400000) r(i)", "ROW_GROUP_SIZE 16384")
+	engine := open(t, ducksplit.Options{Device: ducksplit.CPU, Memory: 32 << 20, Threads: 1}, path)
+	for range 3 {
+		expect(t, engine, "SELECT count(*) FROM t WHERE s LIKE '%e 69%'", pinned(1, 1), "1111")
+	}
+}

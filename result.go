@@ -12,11 +12,10 @@ import (
 	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
-// Result is a statement's whole result, held until Release: in memory, or beyond its part of
-// Options.Memory in a temporary file. It is an array.RecordReader
-// with the Arrow types that DuckDB exports, so a HUGEINT is a decimal128(38, 0). One goroutine uses
-// it at a time. A value that its Arrow type would change, such as a TIMETZ with an offset, is an error
-// from Err, though Text and the text formats have it.
+// Result is a statement's whole result, held until Release: in memory, or beyond its part of Options.Memory
+// in a temporary file. It is an array.RecordReader with the Arrow types that DuckDB exports, so a HUGEINT
+// is a decimal128(38, 0). One goroutine uses it at a time. A value that its Arrow type would change, such
+// as a TIMETZ with an offset, is an error from Err, though Text and the text formats have it.
 type Result struct {
 	reader *transfer.Reader
 	report Report

@@ -108,10 +108,11 @@ func (d *Device) returnHeap() {
 	}
 }
 
-// growingBytes returns the memory on Go's heap that the run's rows add to. It may be called during a scan.
+// growingBytes returns the memory on Go's heap that the run needs, and that its rows add to. Text that is coded only to
+// be kept is not part of it. It may be called during a scan.
 func (r *run) growingBytes() (bytes int64) {
 	for _, c := range r.feed.Columns {
-		if c.Dictionary != nil && r.feed.Reads {
+		if c.Coded && c.Dictionary != nil && r.feed.Reads {
 			bytes += c.Dictionary.Size()
 		}
 	}
