@@ -369,6 +369,8 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 	for sql, grounds := range map[string]string{
 		"SELECT i, k FROM t ORDER BY k":                      "sorts all its rows",
 		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "several DISTINCT aggregates",
+		"SELECT i, any_value(k) FROM t GROUP BY i":           "very many groups",
+		"SELECT j, any_value(k) FROM t GROUP BY j":           "kernels do more",
 		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t": "kernels do more",
 	} {
 		if x, err := engine.Explain(t.Context(), sql, ducksplit.QueryOptions{}); err != nil || !x.Splittable || !strings.Contains(x.Grounds, grounds) {

@@ -57,6 +57,7 @@ func otherTimeFunctions() []string {
 		"extract(dow FROM d)", "date_part('Yrs', ts)", "weekofyear(ts)", "datetrunc('MONTHS', ts)", "date_trunc('epoch', ts)", "datediff('doy', d, ts)",
 		"ts - ts2 > INTERVAL 1 HOUR", "ts - d BETWEEN INTERVAL '-1 month 1 day' AND INTERVAL '25 hours'", "ts - ts2 IN (INTERVAL 0 DAY, INTERVAL '1 day -1 second')",
 		"epoch(ts - ts2)", "ts + INTERVAL (n) MINUTE", "d + INTERVAL (n) WEEK", "epoch_ms(n::BIGINT * 5000000)", "least(d, d2)", "greatest(ts, d)",
+		"make_date(n::INTEGER)", "year(make_date(n::INTEGER))",
 		"ts::TIME", "TRY_CAST(ts AS TIME)", "ts::TIMESTAMP_NS", "TRY_CAST(d AS TIMESTAMP_NS)", "ts::TIMESTAMP_MS::TIMESTAMP_S", "ts::TIMESTAMP_S::DATE",
 		"ts::TIMESTAMP_MS::TIME", "ts::TIMESTAMP_S::TIMESTAMP_NS", "ns::DATE", "ns::TIME", "ns::TIMESTAMP_MS", "year(ns)", "epoch_ns(ns)", "ns < ts",
 		"epoch_ms(tz)", "isfinite(tz)", "tz < tz2", "tz >= DATE '2021-01-04'", "coalesce(tz, '2000-01-01 10:00:00+02')", "clock IN ('24:00', '00:00')",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/big"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -26,8 +27,8 @@ type analysis struct {
 	inputs    []plan.Ref
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
-	// fewRows is kernels.Spec.FewRows.
-	fewRows bool
+	// skipped counts their rows.
+	skipped int64
 	// decisive holds, for each row group, the columns whose pages could change the answer if they were
 	// damaged. verified is set once all of those are known to be sound.
 	decisive [][]string
@@ -74,9 +75,9 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 			}
 		}
 	}
-	// Searching a row's text takes some ten times as long as searching an entry among its neighbours.
-	const fewOneIn = 32
-	s.fewRows = len(s.rejected)-len(marked(s.rejected)) < len(s.rejected)/fewOneIn
+	for _, group := range marked(s.rejected) {
+		s.skipped += table.RowGroups()[group].Rows
+	}
 	s.leads = make([]uint64, len(s.rejected))
 	if top, ranks := q.Sink.(*plan.TopK); ranks && top.Order[0].Expr.Native() {
 		key := top.Order[0]
@@ -89,6 +90,19 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 // readsText reports whether the kernels read the text of an input, and not just codes.
 func (s *analysis) readsText(input plan.Ref) bool {
 	return !input.Coded && s.facts[input.Column].Shape.Type.Textual()
+}
+
+// picksAmongMany reports whether every row seems to go into one of very many groups with picks. The host's threads
+// cannot merge those, and on two cores min(text) of 800,000 groups took 1.5 times as long as in DuckDB.
+func (s *analysis) picksAmongMany(q *plan.Query, table *resident.Table) bool {
+	const many = 1 << 19
+	partial := q.Partial()
+	isPick := func(state plan.State) bool { return state.Positional() || state.Type.Textual() }
+	isVaried := func(key *plan.Expr) bool {
+		return key.Op == plan.ColumnRef && !table.Repetitive(q.Scan.Columns[key.Ref.Column].Name) &&
+			(!key.Type.Exact() || key.Bounds(s.tableBounds).Width().Cmp(big.NewInt(many)) > 0)
+	}
+	return len(q.Filter) == 0 && table.Rows() > many && slices.ContainsFunc(partial.States, isPick) && slices.ContainsFunc(partial.Keys, isVaried)
 }
 
 // shapeOf returns the shape in which an input is resident.

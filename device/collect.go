@@ -46,7 +46,7 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 		}
 	}
 	g, w := tables[0], workers[0]
-	reducer := r.newReducer(g.program.Layout)
+	reducer := r.newReducer(g.program.Layout, g.mostRecords())
 	if reducer == nil {
 		return g.finish(w)
 	}
@@ -64,15 +64,15 @@ type reducer interface {
 	result() (layout *kernels.Layout, records []uint64)
 }
 
-// newReducer returns nil unless the groups that are about to be put out are all that the query has, and
-// can be reduced.
-func (r *run) newReducer(layout *kernels.Layout) reducer {
+// newReducer returns nil unless the groups that are about to be put out, in at most so many records, are all
+// that the query has, and can be reduced.
+func (r *run) newReducer(layout *kernels.Layout, records int) reducer {
 	if !r.whole || r.emissions.Load() > 0 {
 		return nil
 	}
-	if layout.Tally != nil {
+	if layout.Tally != nil && tallyBytes(layout.Tally, records) <= r.limits.tableBytes {
 		r.reduced, r.output = true, r.opts.Complete
-		return &tally{Tally: layout.Tally}
+		return &tally{Tally: layout.Tally, threads: r.opts.Threads}
 	}
 	if leaders := newLeaders(layout); leaders != nil {
 		r.reduced = true

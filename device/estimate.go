@@ -23,6 +23,9 @@ func (j *Job) Drawback(target kernels.Target) string {
 	}
 	s, err := j.analysed()
 	partial := j.query.Partial()
+	if err == nil && target == kernels.CPU && s.picksAmongMany(j.query, j.table) {
+		return "the query keeps one row's text or position for each of very many groups, which DuckDB does faster where there is no GPU"
+	}
 	if err != nil || len(partial.Keys) < partial.Grouping+2 {
 		return ""
 	}

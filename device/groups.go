@@ -262,14 +262,18 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 	}
 }
 
+func (g *groups) mostRecords() int {
+	if g.program.Layout.Direct {
+		return int(min(1<<g.slotBits, g.run.table.Rows()))
+	}
+	return int(g.seen.Groups)
+}
+
 // gather exports the groups as records on the device, and returns their number.
 func (g *groups) gather(w *worker) (int, error) { return g.gatherSlots(w, 0, 1<<g.slotBits) }
 
 func (g *groups) gatherSlots(w *worker, begin, end int) (int, error) {
-	layout, most := g.program.Layout, min(int(g.seen.Groups), end-begin)
-	if layout.Direct {
-		most = int(min(int64(end-begin), g.run.table.Rows()))
-	}
+	layout, most := g.program.Layout, min(g.mostRecords(), end-begin)
 	if most == 0 {
 		return 0, nil
 	}

@@ -106,7 +106,7 @@ func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernel
 	if p := j.programs[signature]; p != nil {
 		return p, nil
 	}
-	spec.Rows, spec.Deletes, spec.FewRows = j.table.Rows(), j.table.HasDeleted(), s.fewRows
+	spec.Rows, spec.Deletes, spec.Skipped = j.table.Rows(), j.table.HasDeleted(), s.skipped
 	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)

@@ -46,7 +46,20 @@ func (l *leaders) take(w *worker, g *groups) error {
 		}
 		l.add(words)
 	}
-	return nil
+	if l.layout.Picks { // whose text is still in the table's arena
+		return nil
+	}
+	return g.run.decode(l.layout, l.overflow(), nil)
+}
+
+// overflow takes the records out if ties have made them many. The threshold still holds.
+func (l *leaders) overflow() (records []uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.trimmed > 2*maxLeaders {
+		records, l.records, l.trimmed = l.records, nil, 0
+	}
+	return records
 }
 
 func (l *leaders) result() (*kernels.Layout, []uint64) { return l.layout, l.records }

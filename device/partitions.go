@@ -183,7 +183,11 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 	if err != nil {
 		return err
 	}
-	return r.mergeRuns(ctx, workers, tables, r.newReducer(widest.Layout))
+	records := 0
+	for _, g := range tables {
+		records += g.partitions.bytes / (8 * widest.Layout.RecordWords)
+	}
+	return r.mergeRuns(ctx, workers, tables, r.newReducer(widest.Layout, records))
 }
 
 // mergeRuns merges the tables' runs a partition at a time, puts the groups out, and frees the runs.
@@ -219,7 +223,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		if err := g.begin(w, tables[0].program); err != nil {
 			return err
 		}
-		if err := g.clear(w, sizes[partition]); err != nil {
+		if err := g.clear(w, sizes[partition]*2/3+1); err != nil { // at most three quarters full
 			return err
 		}
 		g.partitions.runs, g.partitions.current = list.Address(), uint64(partition)

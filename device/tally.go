@@ -17,14 +17,28 @@ const tallyShardBits = 6
 // values themselves are never decoded, and DuckDB has nothing to merge. It is safe for concurrent use.
 type tally struct {
 	*kernels.Tally
+	threads int
 	shards  [1 << tallyShardBits]tallyShard
 	pending sync.Pool // of empty lists of records, one for each shard
 }
 
+// tallyBytes returns the most memory that a tally of so many records takes: each group's record, with its
+// backlog, its slots, and the slack of growing arrays.
+func tallyBytes(t *kernels.Tally, records int) int64 {
+	const recordsPerGroup = 4
+	keyBits := 0
+	for _, mask := range t.KeyMask {
+		keyBits += bits.OnesCount64(mask)
+	}
+	return min(int64(records), 1<<min(keyBits, 62)) * recordsPerGroup * int64(8*t.Layout.RecordWords)
+}
+
 // tallyShard holds the groups whose hashes have the same low bits.
 type tallyShard struct {
-	mu      sync.Mutex
-	records []uint64
+	mu sync.Mutex
+	// backlog holds records that are still to be merged into the others. That waits until they are many,
+	// so that the shard comes into the cache once for many of them.
+	records, backlog []uint64
 	// slots is probed linearly, and at most half full. Each holds 1 + the number of a record, or 0.
 	slots []uint32
 }
@@ -43,7 +57,7 @@ func (t *tally) take(w *worker, g *groups) error {
 		return err
 	}
 	batches := slices.Collect(slices.Chunk(words, batchRows*g.program.Layout.RecordWords))
-	return each.InParallel(context.Background(), len(batches), min(g.run.opts.Threads, len(batches)/4+1), func(_ context.Context, i int) error {
+	return each.InParallel(context.Background(), len(batches), min(t.threads, len(batches)/4+1), func(_ context.Context, i int) error {
 		t.add(batches[i])
 		return g.run.cancelled()
 	})
@@ -88,6 +102,14 @@ func addWords(to, from []uint64) {
 func (s *tallyShard) add(records []uint64, size, keyWords int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.backlog = append(s.backlog, records...); len(s.backlog) > 2*len(s.records)+size<<8 {
+		s.merge(size, keyWords)
+	}
+}
+
+func (s *tallyShard) merge(size, keyWords int) {
+	records := s.backlog
+	s.backlog = records[:0]
 	find := func(key []uint64) *uint32 {
 		for at := hashKey(key) >> tallyShardBits; ; at++ {
 			if slot := &s.slots[at&uint64(len(s.slots)-1)]; *slot == 0 || sameWords(key, s.records[int(*slot-1)*size:]) {
@@ -97,7 +119,7 @@ func (s *tallyShard) add(records []uint64, size, keyWords int) {
 	}
 	count := len(s.records) / size
 	if most := count + len(records)/size; 2*most > len(s.slots) {
-		s.slots, s.records = make([]uint32, 2<<slotBitsFor(most)), slices.Grow(s.records, 2*most*size)
+		s.slots, s.records = make([]uint32, 1<<slotBitsFor(most)), slices.Grow(s.records, len(records))
 		for i := range count {
 			*find(s.records[i*size:][:keyWords]) = uint32(i + 1)
 		}
@@ -114,15 +136,18 @@ func (s *tallyShard) add(records []uint64, size, keyWords int) {
 
 func (t *tally) result() (layout *kernels.Layout, words []uint64) {
 	leaders := newLeaders(t.Layout)
-	for i := range t.shards {
+	_ = each.InParallel(context.Background(), len(t.shards), t.threads, func(_ context.Context, i int) error {
+		t.shards[i].merge(t.Layout.RecordWords, len(t.KeyMask))
 		if leaders != nil {
 			leaders.add(t.shards[i].records)
-		} else {
-			words = append(words, t.shards[i].records...)
 		}
-	}
+		return nil
+	})
 	if leaders != nil {
 		return leaders.result()
+	}
+	for i := range t.shards {
+		words = append(words, t.shards[i].records...)
 	}
 	return t.Layout, words
 }

@@ -12,8 +12,9 @@ import (
 // aggregation writes the part of a row program that computes a row's key and state.
 type aggregation struct {
 	*generator
-	layout *Layout
-	totals bool // there are no keys
+	layout  *Layout
+	totals  bool // there are no keys
+	filters bool
 	// keyTerms holds the terms of each word of the key, and keyUsed the bits that they take.
 	keyTerms [][]string
 	keyUsed  []int
@@ -42,7 +43,7 @@ func (g *generator) aggregate(q *plan.Query) []string {
 	l, partial := &Layout{}, q.Partial()
 	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
 	g.program.Layout, a.orders, a.validities = l, map[plan.Ref]fieldOrder{}, map[int]field{}
-	a.totals = len(partial.Keys) == 0
+	a.totals, a.filters = len(partial.Keys) == 0, len(q.Filter) > 0
 	a.counter("") // the rows of the group
 	ownFields := 0
 	for i, key := range partial.Keys {
@@ -88,7 +89,11 @@ func (a *aggregation) chooseTable() {
 	l.RecordWords, l.SlotWords = l.keyWords+body, body
 	// Clearing and exporting a direct table must cost no more than scanning the rows does.
 	slots := int64(1) << min(l.KeyBits, 32)
-	l.Direct = l.KeyBits == 0 || l.KeyBits < 32 && slots <= max(2*a.spec.Rows, 1024) && slots*int64(8*body) <= a.spec.DirectBytes
+	most := 2 * a.spec.scanned()
+	if l.Picks && a.filters { // their slots are wide, and may be nearly all empty
+		most /= int64(4 * body)
+	}
+	l.Direct = l.KeyBits == 0 || l.KeyBits < 32 && slots <= max(most, 1024) && slots*int64(8*body) <= a.spec.DirectBytes
 	tagged := !l.Direct && a.spec.Target == CUDA
 	if !l.Direct {
 		l.SlotWords = l.RecordWords

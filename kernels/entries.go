@@ -22,6 +22,10 @@ type EntryFrame struct{ Function, Offsets, Bytes, Begin, End, Results uint64 }
 // maxEntryFunctions bounds the memory of the results. Any further functions are computed for each row.
 const maxEntryFunctions = 32
 
+// fewRowsOneIn is the share of a table below which its rows are tested one by one, since they may be far fewer
+// than the entries of a resident dictionary.
+const fewRowsOneIn = 32
+
 // entryFunctions collects a row program's functions of text.
 type entryFunctions struct {
 	// texts maps the variable of each text input to its entry, and constants has those of the constants.
@@ -59,7 +63,7 @@ func (g *generator) tabulate(ctype, code string, call func(text string) string) 
 		return load
 	}
 	varying := slices.Compact(slices.DeleteFunc(variable.FindAllString(code, -1), func(name string) bool { return f.constants[name] }))
-	if len(varying) != 1 || g.spec.FewRows || len(*functions) == maxEntryFunctions {
+	if len(varying) != 1 || g.spec.scanned() < g.spec.Rows/fewRowsOneIn || len(*functions) == maxEntryFunctions {
 		return code
 	}
 	entry, isText := f.texts[varying[0]]

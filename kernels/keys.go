@@ -55,7 +55,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 			return nil
 		}
 	}
-	a.layout.Repeats = a.layout.Repeats || len(sources) > 1
+	a.layout.Repeats = a.layout.Repeats || !codesApart(sources)
 	return func(d *Decoder, c *source.Column) error {
 		entries := each.Of(sources, func(leaf *plan.Expr) (c source.Column) {
 			if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
@@ -158,13 +158,19 @@ func (a *aggregation) packValidity(v value) func(*Decoder) []uint64 {
 
 // codeKey turns a text key into an integer, and leaves others as they are. A text key is one of
 // its sources, which are columns and constants. Source s of n, with code c, becomes c × n + s.
+// Where codesApart holds, a column's text that is one of the constants has that constant's code.
 func codeKey(key *plan.Expr) (coded *plan.Expr, sources []*plan.Expr) {
 	if !key.Type.Textual() {
 		return key, nil
 	}
 	integer := plan.Type{Kind: plan.Int64}
 	constant := func(n int) *plan.Expr { return plan.Literal(integer, plan.Value{Int: big.NewInt(int64(n))}) }
-	count := constant(0) // known once all sources are
+	key.Walk(func(e *plan.Expr) bool {
+		if e.Type.Textual() && len(e.Args) == 0 && !e.Value.Null && !slices.ContainsFunc(sources, e.Same) {
+			sources = append(sources, e)
+		}
+		return e.Type.Textual()
+	})
 	var code func(e *plan.Expr) *plan.Expr
 	code = func(e *plan.Expr) *plan.Expr {
 		switch {
@@ -175,9 +181,6 @@ func codeKey(key *plan.Expr) (coded *plan.Expr, sources []*plan.Expr) {
 		case len(e.Args) > 0:
 			return plan.Apply(e.Op, integer, each.Of(e.Args, code)...)
 		}
-		if !slices.ContainsFunc(sources, e.Same) {
-			sources = append(sources, e)
-		}
 		source := constant(slices.IndexFunc(sources, e.Same))
 		if e.Op == plan.Constant {
 			return source
@@ -186,9 +189,21 @@ func codeKey(key *plan.Expr) (coded *plan.Expr, sources []*plan.Expr) {
 		if e == key {
 			return ref
 		}
-		return plan.Apply(plan.Add, integer, plan.Apply(plan.Multiply, integer, ref, count), source)
+		own := plan.Apply(plan.Add, integer, plan.Apply(plan.Multiply, integer, ref, constant(len(sources))), source)
+		for s, other := range sources {
+			if other.Op == plan.Constant && codesApart(sources) {
+				own = plan.Apply(plan.Case, integer, plan.Test(plan.Equal, e, other), constant(s), own)
+			}
+		}
+		return own
 	}
-	coded = code(key)
-	count.Value.Int.SetInt64(int64(len(sources)))
-	return coded, sources
+	return code(key), sources
+}
+
+// codesApart reports whether a text key gives each text just one code, so that its groups need no merging. That
+// takes a comparison of a column with each constant.
+func codesApart(sources []*plan.Expr) bool {
+	const fewConstants = 2
+	columns := len(slices.DeleteFunc(slices.Clone(sources), func(e *plan.Expr) bool { return e.Op == plan.Constant }))
+	return columns == 0 || columns == 1 && len(sources) <= 1+fewConstants
 }

@@ -59,12 +59,13 @@ type Spec struct {
 	Rows int64
 	// Unique says that no two entries of a text input are the same, as in a resident column.
 	Unique bool
-	// FewRows says that so few rows are scanned that they may be fewer than a dictionary's entries. The
-	// program then has no EntryFunctions.
-	FewRows bool
+	// Skipped is how many of those statistics rule out.
+	Skipped int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
 	DirectBytes int64
 }
+
+func (s *Spec) scanned() int64 { return s.Rows - s.Skipped }
 
 // Program is a translation unit, and the means to call it.
 type Program struct {

@@ -57,7 +57,7 @@ var functions = map[string]definer{
 	"second": timePart(microsPerMinute, microsPerSecond), "millisecond": timePart(microsPerMinute, 1000),
 	"microsecond": timePart(microsPerMinute, 1),
 	"epoch":       epoch, "epoch_ms": epochIn(1e3), "epoch_us": epochIn(1e6), "epoch_ns": epochIn(1e9),
-	"date_trunc": dateTrunc, "date_diff": dateDiff,
+	"date_trunc": dateTrunc, "date_diff": dateDiff, "make_date": makeDate,
 
 	"like_escape": like, "not_like_escape": negated(like),
 	"starts_with": search("starts_with"), "ends_with": search("ends_with"), "contains": search("contains"),

@@ -137,6 +137,14 @@ func epochIn(perSecond int64) definer {
 	}
 }
 
+// makeDate defines the form that takes days since 1970, which DuckDB does not check.
+func makeDate(e *Expr, args []term) term {
+	if len(args) != 1 || args[0].kind() != Int32 {
+		return term{}
+	}
+	return args[0].as(e.Type)
+}
+
 func castTime(e *Expr, args []term) term {
 	x, to := args[0], e.Type
 	checked := func(result, bad term) term {
