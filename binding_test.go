@@ -45,7 +45,7 @@ func TestColumnsThatAQueryUsesWithoutNamingThem(t *testing.T) {
 		"SELECT max(length(r.typeof()) + c) FROM (FROM t) r",
 		"SELECT sum(a_2) FROM (SELECT *, 10 AS a, 20 AS a FROM t)",
 	} {
-		got, _, err := ask(engine, query, ducksplit.QueryOptions{Share: ducksplit.Share(0.5)})
+		got, _, err := ask(engine, query, ducksplit.QueryOptions{Share: ducksplit.Share(0)}) // the host runs the plan
 		must(t, err)
 		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" {
 			t.Errorf("%s: %s", query, difference)

@@ -17,10 +17,10 @@ import (
 // They take about 30 µs each.
 const maxAwaitedFiles = 4096
 
-// columns returns a table's columns, and has its opening started. Where no setting or option may change them
-// they come from our own reading of the footer, since DuckDB's takes several times as long.
-func (s binder) columns(ctx context.Context, table reference, origin *catalog.Origin) ([]plan.Column, error) {
-	if s.opts.Open != nil && origin != nil {
+// columns returns a table's columns, and has its opening started if the query may get a plan. Where no setting or
+// option may change them they come from our own reading of the footer, which spares DuckDB one.
+func (s binder) columns(ctx context.Context, table reference, origin *catalog.Origin, mayMerge bool) ([]plan.Column, error) {
+	if s.opts.Open != nil && origin != nil && mayMerge {
 		opened := s.opts.Open(origin)
 		if origin.IsParquet() && !table.described && !s.Altered() && s.opensQuickly(origin.Files) {
 			if t, err := opened(); err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/plansql"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -46,19 +47,19 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, parsed quer
 	if err != nil {
 		return false, err
 	}
-	columns, err := s.columns(ctx, table, statement.Origin)
-	if err != nil {
-		return false, err
-	}
 	sql, marked := parsed.sql, table.replace(parsed.sql, tableMark)
-	if err := catalog.CheckVirtual(marked, columns); err != nil {
-		return false, err
-	}
-	statement.noStatistics, statement.Portable = table.hideStatistics(sql), Portable{SQL: marked, Columns: columns}
 	texts, err := s.WithDefinitions(ctx, marked)
 	if err != nil {
 		return false, err
 	}
+	columns, err := s.columns(ctx, table, statement.Origin, slices.ContainsFunc(texts, sqlparse.MayMerge))
+	if err != nil {
+		return false, err
+	}
+	if err := catalog.CheckVirtual(marked, columns); err != nil {
+		return false, err
+	}
+	statement.noStatistics, statement.Portable = table.hideStatistics(sql), Portable{SQL: marked, Columns: columns}
 	named := namedColumns(parsed.root, texts, columns)
 	q, err := s.plan(ctx, sql, table, named)
 	if errors.Is(err, errUnbound) && len(named) < len(columns) { // as when a star excludes all that are named
