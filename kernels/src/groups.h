@@ -33,7 +33,7 @@ struct Frame {
   u64* records;  // dense records, each with its key and without a tag
   u64* runs;     // these two are for partitions.h
   u64 partition;
-  Rank ranks[2];     // groups whose pair of these is beyond the threshold are not exported
+  Rank ranks[2];  // groups whose pair of these is beyond the threshold are not exported
   u64 threshold[2];
 };
 
@@ -219,7 +219,8 @@ DS_FN void export_slot(const Frame& frame, u64 index, u64 place) {
 // Appends the groups of a range of slots to the records, which have room for one more.
 DS_KERNEL(export_groups) {
   if (!kConcurrent && kPicks == 0 && frame.ranks[0].mask == 0) {
-    // Which slots are empty cannot be predicted, so their records are written and then written over.
+    // Which slots are empty cannot be predicted, so their records are written and then written
+    // over.
     u64 exported = frame.status->exported;
     for (u64 i = frame.begin; i < frame.end; ++i) {
       export_slot(frame, i, exported);

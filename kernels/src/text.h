@@ -75,7 +75,9 @@ DS_FN bool meets_lone_escape(Text text, Text pattern, i32 escape) {
 // Mirrors hashText in textset.go.
 DS_FN u64 hash_text(Text text) {
   u64 hash = text.size;
-  const auto mix = [&](u64 word) { hash = ((hash << 32 | hash >> 32) ^ word) * 0x9e3779b97f4a7c15; };
+  const auto mix = [&](u64 word) {
+    hash = ((hash << 32 | hash >> 32) ^ word) * 0x9e3779b97f4a7c15;
+  };
   if (text.size < 8) {
     for (u32 at = 0; at < text.size; ++at) mix(text.bytes[at]);
     return hash;

@@ -38,8 +38,8 @@ DS_FN u32 live_fault(const Args& args, u32 fault, u64 begin, u64 end) {
   return kDeletes && fault != 0 ? fault_among(args, begin, end) : fault;
 }
 
-// Lists the rows of a block that the filter keeps, and returns their number. Nothing else of the row
-// program is computed here, so a filter that keeps few spares the rest for all the others.
+// Lists the rows of a block that the filter keeps, and returns their number. Nothing else of the
+// row program is computed here, so a filter that keeps few spares the rest for all the others.
 DS_COLD u32 select_rows(const Args& own_args, u64 first, u64 rows, u16* __restrict selection,
                         u32& fault) {
   const Args args = own_args;

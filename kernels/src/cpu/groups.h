@@ -27,7 +27,7 @@ struct alignas(64) Block {
 };
 
 DS_FN void evaluate_all(const Args& args, const Frame& frame, u64 first, u64 rows,
-                          Block& __restrict block, u32& fault) {
+                        Block& __restrict block, u32& fault) {
   u32 kept = 0, worst = 0, least_home = ~0u;
   for (u64 i = 0; i < rows; ++i) {
     const Row row = evaluate(args, first + i);
@@ -69,8 +69,8 @@ DS_FN void evaluate_kept(const Args& args, const Frame& frame, u64 first, u64 ro
   }
 }
 
-// Evaluates some rows in the way that suits the share which the block's last use has kept. It returns
-// the number of rows in the block.
+// Evaluates some rows in the way that suits the share which the block's last use has kept. It
+// returns the number of rows in the block.
 DS_FN u32 evaluate_block(const Args& args, const Frame& frame, u64 first, u64 rows, Block& block,
                          u32& fault) {
   if (kFilters && block.kept < kBlockRows / 4) {
@@ -175,8 +175,8 @@ DS_KERNEL(scan) {
   u32 fault = 0;
   u32 patience = 0;  // blocks to go before looking again for one of few groups
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
-    const u32 rows =
-        evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first), block, fault);
+    const u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first),
+                                    block, fault);
     if (fault != 0) break;
     if (block.kept == 0) continue;
     if constexpr (kSpecialised && kDirect && kCentres == 0) {

@@ -16,8 +16,8 @@ DS_KERNEL(scan_records) {
   u64* record = frame.records + frame.status->exported * kRecordWords;
   u32 fault = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
-    const u32 rows =
-        evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first), block, fault);
+    const u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first),
+                                    block, fault);
     frame.status->exported += block.kept;
     for (u64 i = 0; i < rows; ++i) {  // a row that is not kept is written over by the next
       unrolled<kKeyWords>(DS_EACH(k) { record[DS_INDEX(k)] = block.key[DS_INDEX(k)][i]; });
