@@ -57,9 +57,16 @@ func (j *Job) Values() (values int64) {
 
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
 func (j *Job) ColdDrawback() string {
-	for _, column := range j.query.Scan.Columns {
-		if column.Type.Textual() && j.table.Rows() > smallTableRows && !j.table.Repetitive(column.Name) {
-			return fmt.Sprintf("column %q is text with many values, which DuckDB reads faster", column.Name)
+	// On two cores and 5M rows, the least URL of each group took 1.3 to 1.5 times as long as in DuckDB. Such text won by as
+	// much where it was only tested, measured, ranked or grouped.
+	if groups := j.query.Groups(); groups != nil && j.table.Rows() > smallTableRows {
+		for _, a := range groups.Aggregates {
+			if !a.Type.Textual() || a.Args[0].Op != plan.ColumnRef {
+				continue
+			}
+			if name := j.query.Scan.Columns[a.Args[0].Ref.Column].Name; !j.table.Repetitive(name) {
+				return fmt.Sprintf("the query picks among the many texts of column %q, which DuckDB does faster from files", name)
+			}
 		}
 	}
 	return ""
