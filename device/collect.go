@@ -70,9 +70,9 @@ func (r *run) newReducer(layout *kernels.Layout, records int) reducer {
 	if !r.whole || r.emissions.Load() > 0 {
 		return nil
 	}
-	if layout.Tally != nil && tallyBytes(layout.Tally, records) <= r.limits.tableBytes {
+	if layout.DistinctCount != nil && distinctCountBytes(layout.DistinctCount, records) <= r.limits.tableBytes {
 		r.reduced, r.output = true, r.opts.Complete
-		return &tally{Tally: layout.Tally, threads: r.opts.Threads}
+		return &distinctCounter{DistinctCount: layout.DistinctCount, threads: r.opts.Threads}
 	}
 	if leaders := newLeaders(layout); leaders != nil {
 		r.reduced = true

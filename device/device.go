@@ -13,6 +13,8 @@ import (
 
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/internal/ranking"
+	"github.com/ducksplit/ducksplit/device/internal/scratch"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -50,8 +52,8 @@ type Device struct {
 	cache  *resident.Cache
 	host   hostMemory
 	// These keep their memory between runs.
-	ranking ranking
-	scratch scratch
+	ranking ranking.Ranking
+	scratch scratch.Memory
 	closed  bool
 	// modules are those that the turn has loaded. Its workers add to them under loading.
 	loading sync.Mutex
@@ -214,7 +216,7 @@ func (d *Device) Run(ctx context.Context, job *Job, claims *split.Claims, to Out
 			if to.Reset(); opts.Complete != nil {
 				opts.Complete.Reset()
 			}
-			d.scratch.reset()
+			d.scratch.Reset()
 			r.output = to
 			partial, err = r.execute(ctx, claims)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/device/internal/alloc"
+	"github.com/ducksplit/ducksplit/device/internal/ranking"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -83,20 +84,15 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 
 // fetchFromFiles fills in some of the columns. Files give rows in the table's order.
 func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int, columns []source.Column) error {
-	ranks := &ranking{entries: make([]rankEntry, len(positions))}
-	for rank, position := range positions {
-		ranks.entries[rank] = rankEntry{uint64(position), uint64(rank)}
-	}
-	ranks.sort()
-	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }),
-		each.Of(ranks.entries, func(e rankEntry) int64 { return int64(e.lead) }), r.opts.Threads)
+	sorted, ranks := ranking.InRowOrder(positions)
+	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }), sorted, r.opts.Threads)
 	if err != nil {
 		return err
 	}
 	byRank := func(values []byte, width int) []byte {
-		moved := r.device.scratch.values(len(positions), width)
-		for i, e := range ranks.entries {
-			copy(moved[int(e.rest)*width:], values[i*width:][:width])
+		moved := r.device.scratch.Values(len(positions), width)
+		for i, rank := range ranks {
+			copy(moved[int(rank)*width:], values[i*width:][:width])
 		}
 		return moved
 	}
@@ -118,7 +114,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *resident.Column, 
 	var out alloc.Buffer
 	defer func() { err = cmp.Or(err, w.queue.Wait(), r.device.memory.Free(&out)) }()
 	gather := func(from alloc.Buffer, width int) ([]byte, error) {
-		values := r.device.scratch.values(len(positions), width)
+		values := r.device.scratch.Values(len(positions), width)
 		rest := values
 		for some := range slices.Chunk(positions, r.limits.chunkRows) {
 			var rows uint64
@@ -155,7 +151,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *resident.Column, 
 // widen turns distances from a base into values of a size.
 func (r *run) widen(c *source.Column, size int, base int64) {
 	rows := len(c.Data) / c.Width
-	wide, mask := r.device.scratch.values(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
+	wide, mask := r.device.scratch.Values(rows, size), uint64(math.MaxUint64)>>(64-8*c.Width)
 	from, to := c.Data[:cap(c.Data)], wide[:cap(wide)]
 	for i := range rows { // whole words are read and written, and the next value covers the excess
 		n := base + int64(binary.LittleEndian.Uint64(from[i*c.Width:])&mask)

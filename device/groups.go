@@ -309,7 +309,7 @@ func (g *groups) readSlots(w *worker, begin, end int) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.records = w.run.device.scratch.resized(w.records, count*g.program.Layout.RecordWords)
+	w.records = w.run.device.scratch.Resized(w.records, count*g.program.Layout.RecordWords)
 	return w.records, w.download(view.As[byte](w.records), g.export)
 }
 

@@ -71,7 +71,7 @@ func (s *sorter) sortRecords(ctx context.Context, workers []*worker) (_ []int64,
 	if err := x.pack(ctx, words-1, 0, 0); err != nil {
 		return nil, err
 	}
-	positions := r.device.scratch.take(count)
+	positions := r.device.scratch.Take(count)
 	return view.As[int64](positions), w.download(view.As[byte](positions), alloc.Buffer{At: backend.Address(x.args.Keys)})
 }
 

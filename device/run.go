@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/device/internal/dictionary"
+	"github.com/ducksplit/ducksplit/device/internal/ranking"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -45,7 +46,7 @@ type run struct {
 	// columnOf gives the feed's column for each input.
 	columnOf []int
 	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
-	ranking *ranking
+	ranking *ranking.Ranking
 	sorter  *sorter
 
 	mu sync.Mutex
@@ -76,7 +77,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		r.sorter = &sorter{run: r}
 	case *plan.TopK:
 		r.ranking = &d.ranking
-		r.ranking.reset(int(min(sink.K, job.table.Rows())))
+		r.ranking.Reset(int(min(sink.K, job.table.Rows())))
 	}
 	if err := r.openFeed(); err != nil {
 		return nil, err
@@ -159,7 +160,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	case r.sorter != nil:
 		partial, err = r.sorter.finish(ctx, workers)
 	case r.ranking != nil:
-		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.ranked(&r.device.scratch), r.opts.Keep)
+		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.Ranked(&r.device.scratch), r.opts.Keep)
 	default:
 		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
 		partial, err = r.collect(ctx, workers, tables)

@@ -108,7 +108,7 @@ func (s *schedule) next() (span, bool) {
 		}
 		p := s.pending[0]
 		s.pending = s.pending[1:]
-		if s.run.ranking != nil && s.run.ranking.excludes(s.lead(p)) {
+		if s.run.ranking != nil && s.run.ranking.Excludes(s.lead(p)) {
 			continue
 		}
 		for _, u := range s.run.table.Units[p.firstUnit : p.lastUnit+1] {

@@ -60,7 +60,7 @@ func (s *selector) consume(ctx context.Context, w *worker, c *chunk) (err error)
 	if s.seen.Fault != 0 {
 		return s.run.fault(s.program, s.seen.Fault)
 	}
-	chosen, tied, err := s.narrow(int(s.seen.Tied), s.run.ranking.size)
+	chosen, tied, err := s.narrow(int(s.seen.Tied), s.run.ranking.Size)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (s *selector) narrow(tied, wanted int) (chosen, stillTied int, err error) {
 	if wanted == 0 {
 		return 0, 0, nil
 	}
-	if tied <= wanted+s.run.ranking.surplus() {
+	if tied <= wanted+s.run.ranking.Surplus() {
 		return 0, tied, nil
 	}
 	m := s.run.device.memory
@@ -129,10 +129,10 @@ func (s *selector) export(rows alloc.Buffer, count int) error {
 		}
 	}
 	w := s.worker
-	w.records = s.run.device.scratch.resized(w.records, int(s.seen.KeyWords))
+	w.records = s.run.device.scratch.Resized(w.records, int(s.seen.KeyWords))
 	if err := w.download(view.As[byte](w.records), s.keys); err != nil {
 		return err
 	}
-	s.run.ranking.add(w.records, s.program.ShortKeys)
+	s.run.ranking.Add(w.records, s.program.ShortKeys)
 	return nil
 }

@@ -162,7 +162,7 @@ func (w *worker) complete(ctx context.Context) error {
 	c.Deleted = r.feed.Deleted
 	w.send(p.Pool, &c.Pool)
 	if r.ranking != nil {
-		w.send(view.As[byte](r.ranking.currentThreshold()), &c.threshold)
+		w.send(view.As[byte](r.ranking.Threshold()), &c.threshold)
 	}
 	if err := w.upload(); err != nil || c.resident || len(p.EntryFunctions) == 0 {
 		return err

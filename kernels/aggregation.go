@@ -71,8 +71,8 @@ func (g *generator) aggregate(q *plan.Query) []string {
 	a.chooseTable()
 	if len(partial.Distincts) == 0 {
 		a.rankGroups(l, q)
-	} else if l.Tally = a.tally(partial, ownFields); l.Tally != nil {
-		a.rankGroups(l.Tally.Layout, q)
+	} else if l.DistinctCount = a.distinctCount(partial, ownFields); l.DistinctCount != nil {
+		a.rankGroups(l.DistinctCount.Layout, q)
 	}
 	a.declare()
 	return a.skeletons()

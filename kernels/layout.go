@@ -35,8 +35,8 @@ type Layout struct {
 	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by the Ranks.
 	Leaders int64
 	Ranks   [groupRanks]GroupRank
-	// Tally is nil unless records add up to counts of distinct values.
-	Tally *Tally
+	// DistinctCount is nil unless records add up to counts of distinct values.
+	DistinctCount *DistinctCount
 
 	keyWords, stateWords int
 	fields               []field

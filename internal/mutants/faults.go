@@ -30,7 +30,7 @@ var mutants = []mutant{
 	{"NaN that is not the greatest", "kernels/src/values.h", "return (a == a) & !(a >= b);", "return a < b;", "Expressions/wild/cpu"},
 	{"two groups for the two zeros", "kernels/src/values.h", "0x7ff8000000000000 : x == 0 ? 0 : bits_of(x)", "0x7ff8000000000000 : bits_of(x)", cpuTraps},
 	{"a NULL key that collides with the least", "kernels/keys.go", "\t\t\tbase--\n", "", "Scenarios/aggregates/cpu"},
-	{"a row group skipped on a tie with the threshold", "device/ranking.go", "lead > threshold[0]", "lead >= threshold[0]", cpuTopK},
+	{"a row group skipped on a tie with the threshold", "device/internal/ranking/ranking.go", "lead > threshold[0]", "lead >= threshold[0]", cpuTopK},
 	{"a boundary row that both arms count", "host/scan.go", "file_row_number >= %d AND", "file_row_number + 1 >= %d AND", cpuTraps},
 	{"keys that are not packed again when they widen", "device/groups.go", "p.Layout.Repack(words, from)", "words", cpuGroups},
 	{"a sort whose lanes do not wait for each other", "kernels/src/cuda/radix.cuh", "+ rank;\n      __syncwarp();\n", "+ rank;\n", "Scenarios/sorted/cuda"},

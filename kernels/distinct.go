@@ -9,9 +9,9 @@ import (
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// Tally describes how the records of a count of distinct values add up to complete groups. Such a group's
+// DistinctCount describes how the records of a count of distinct values add up to complete groups. Such a group's
 // record has a key without the value, the sums of the words of state, and then the number of values.
-type Tally struct {
+type DistinctCount struct {
 	// Layout decodes those records to the query's keys, its states and its DISTINCT aggregates.
 	Layout *Layout
 	// KeyMask has, for each word of the key, the bits of the query's own keys.
@@ -21,16 +21,16 @@ type Tally struct {
 }
 
 // Counts returns 1 if the value of an exported record counts, and otherwise 0.
-func (t *Tally) Counts(record []uint64) uint64 {
+func (t *DistinctCount) Counts(record []uint64) uint64 {
 	if t.validity != nil && t.validity.of(record[t.validity.word]) == 0 {
 		return 0
 	}
 	return 1
 }
 
-// tally returns nil unless the partial's last key is the only argument of DISTINCT aggregates, which count
+// distinctCount returns nil unless the partial's last key is the only argument of DISTINCT aggregates, which count
 // it, and its states add. The query's own keys take so many of the layout's fields.
-func (a *aggregation) tally(partial plan.Partial, ownFields int) *Tally {
+func (a *aggregation) distinctCount(partial plan.Partial, ownFields int) *DistinctCount {
 	l := a.layout
 	if len(partial.Keys) != partial.Grouping+1 || l.presence || l.Repeats ||
 		slices.ContainsFunc(partial.Distincts, func(d plan.DistinctAggregate) bool { return d.Function != "count" || d.Key != partial.Grouping }) ||
@@ -38,7 +38,7 @@ func (a *aggregation) tally(partial plan.Partial, ownFields int) *Tally {
 		slices.ContainsFunc(a.folds, func(fold string) bool { return fold != "Fold::kAdd" }) {
 		return nil
 	}
-	t := &Tally{Layout: &Layout{RecordWords: l.RecordWords + 1}, KeyMask: make([]uint64, l.keyWords)}
+	t := &DistinctCount{Layout: &Layout{RecordWords: l.RecordWords + 1}, KeyMask: make([]uint64, l.keyWords)}
 	for _, f := range l.fields[:ownFields] {
 		t.KeyMask[f.word] |= math.MaxUint64 >> (64 - f.bits) << f.shift
 	}

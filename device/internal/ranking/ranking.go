@@ -1,4 +1,5 @@
-package device
+// Package ranking keeps the best rows of a top-k on the host.
+package ranking
 
 import (
 	"cmp"
@@ -8,45 +9,46 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/device/internal/scratch"
 	"github.com/ducksplit/ducksplit/internal/view"
 )
 
-// ranking holds the sort keys of the best rows so far. It is safe for concurrent use.
-type ranking struct {
-	// size is the number of rows wanted.
-	size int
+// Ranking holds the sort keys of the best rows so far. It is safe for concurrent use.
+type Ranking struct {
+	// Size is the number of rows wanted.
+	Size int
 	// threshold is a key that size rows have reached, so that no row after it matters. It is never
 	// changed, only replaced.
 	threshold atomic.Pointer[[]uint64]
 
 	mu      sync.Mutex
-	entries []rankEntry
+	entries []entry
 	// Keys of two words, the usual kind, are held whole in their entries. If keys are longer, words
 	// holds them, each after its length.
 	words []uint64
 	// These are memory to use again.
-	spareEntries []rankEntry
+	spareEntries []entry
 	spareWords   []uint64
 }
 
-type rankEntry struct {
+type entry struct {
 	// lead is the key's first word. rest is its second and last, or else its place in words.
 	lead, rest uint64
 }
 
-// reset starts the ranking again, keeping its memory unless that is large.
-func (r *ranking) reset(size int) {
+// Reset starts the ranking again, keeping its memory unless that is large.
+func (r *Ranking) Reset(size int) {
 	const keptWords = 1 << 20
 	if cap(r.entries) > keptWords || cap(r.words) > keptWords {
 		r.entries, r.words, r.spareEntries, r.spareWords = nil, nil, nil, nil
 	}
-	r.size, r.entries, r.words = size, r.entries[:0], r.words[:0]
+	r.Size, r.entries, r.words = size, r.entries[:0], r.words[:0]
 	r.threshold.Store(nil)
 }
 
-func (r *ranking) longKey(e rankEntry) []uint64 { return r.words[e.rest+1:][:r.words[e.rest]] }
+func (r *Ranking) longKey(e entry) []uint64 { return r.words[e.rest+1:][:r.words[e.rest]] }
 
-func (r *ranking) compare(a, b rankEntry) int {
+func (r *Ranking) compare(a, b entry) int {
 	switch {
 	case a.lead != b.lead:
 		return cmp.Compare(a.lead, b.lead)
@@ -56,46 +58,47 @@ func (r *ranking) compare(a, b rankEntry) int {
 	return slices.Compare(r.longKey(a), r.longKey(b))
 }
 
-func (r *ranking) currentThreshold() []uint64 {
+// Threshold returns a key after which no row matters, or nil.
+func (r *Ranking) Threshold() []uint64 {
 	if threshold := r.threshold.Load(); threshold != nil {
 		return *threshold
 	}
 	return nil
 }
 
-// excludes reports whether rows whose leading words are no better than lead cannot matter.
-func (r *ranking) excludes(lead uint64) bool {
-	threshold := r.currentThreshold()
+// Excludes reports whether rows whose leading words are no better than lead cannot matter.
+func (r *Ranking) Excludes(lead uint64) bool {
+	threshold := r.Threshold()
 	return threshold != nil && lead > threshold[0]
 }
 
-// surplus is how many rows beyond the size are worth holding rather than selecting among, which
+// Surplus is how many rows beyond the size are worth holding rather than selecting among, which
 // takes time in proportion to the size.
-func (r *ranking) surplus() int { return r.size / 2 }
+func (r *Ranking) Surplus() int { return r.Size / 2 }
 
-// add takes keys, each after its length. With short, all keys of the query have two words.
-func (r *ranking) add(keys []uint64, short bool) {
+// Add takes keys, each after its length. With short, all keys of the query have two words.
+func (r *Ranking) Add(keys []uint64, short bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if short {
 		r.entries = slices.Grow(r.entries, len(keys)/3)
 		for ; len(keys) >= 3; keys = keys[3:] {
-			r.entries = append(r.entries, rankEntry{keys[1], keys[2]})
+			r.entries = append(r.entries, entry{keys[1], keys[2]})
 		}
 	}
 	at := len(r.words)
 	for r.words = append(r.words, keys...); at < len(r.words); at += 1 + int(r.words[at]) {
-		r.entries = append(r.entries, rankEntry{r.words[at+1], uint64(at)})
+		r.entries = append(r.entries, entry{r.words[at+1], uint64(at)})
 	}
-	if len(r.entries) > r.size+r.surplus() || len(r.entries) >= r.size && r.threshold.Load() == nil {
+	if len(r.entries) > r.Size+r.Surplus() || len(r.entries) >= r.Size && r.threshold.Load() == nil {
 		r.trim()
 	}
 }
 
-func (r *ranking) trim() {
-	r.selectNth(r.size - 1)
-	r.entries = r.entries[:r.size]
-	last := r.entries[r.size-1]
+func (r *Ranking) trim() {
+	r.selectNth(r.Size - 1)
+	r.entries = r.entries[:r.Size]
+	last := r.entries[r.Size-1]
 	threshold := []uint64{last.lead, last.rest}
 	if len(r.words) > 0 {
 		threshold = slices.Clone(r.longKey(last))
@@ -110,7 +113,7 @@ func (r *ranking) trim() {
 }
 
 // selectNth puts entry n where sorting would, with the better ones before it. Keys are distinct.
-func (r *ranking) selectNth(n int) {
+func (r *Ranking) selectNth(n int) {
 	for rest := r.entries; len(rest) > 1; {
 		last, pick := len(rest)-1, r.pivotFor(rest, n)
 		rest[pick], rest[last] = rest[last], rest[pick]
@@ -137,7 +140,7 @@ func (r *ranking) selectNth(n int) {
 
 // pivotFor picks, from a sample, an entry that ranks a little to the middle of n. So n is likely to
 // fall on its smaller side.
-func (r *ranking) pivotFor(entries []rankEntry, n int) int {
+func (r *Ranking) pivotFor(entries []entry, n int) int {
 	const sampled = 64
 	if len(entries) < 16*sampled {
 		return rand.IntN(len(entries))
@@ -151,10 +154,10 @@ func (r *ranking) pivotFor(entries []rankEntry, n int) int {
 	return sample[at+4*cmp.Compare(sampled/2, at)]
 }
 
-// ranked returns the positions of the best rows, the best first.
-func (r *ranking) ranked(memory *scratch) []int64 {
+// Ranked returns the positions of the best rows, the best first.
+func (r *Ranking) Ranked(memory *scratch.Memory) []int64 {
 	r.sort()
-	positions := memory.take(min(len(r.entries), r.size))
+	positions := memory.Take(min(len(r.entries), r.Size))
 	for i := range positions {
 		if positions[i] = r.entries[i].rest; len(r.words) > 0 {
 			positions[i] = r.words[positions[i]+r.words[positions[i]]]
@@ -163,9 +166,23 @@ func (r *ranking) ranked(memory *scratch) []int64 {
 	return view.As[int64](positions)
 }
 
+// InRowOrder returns some positions in ascending order, and the index that each had among them.
+func InRowOrder(positions []int64) (sorted, indices []int64) {
+	r := &Ranking{entries: make([]entry, len(positions))}
+	for i, position := range positions {
+		r.entries[i] = entry{uint64(position), uint64(i)}
+	}
+	r.sort()
+	sorted, indices = make([]int64, len(positions)), make([]int64, len(positions))
+	for i, e := range r.entries {
+		sorted[i], indices[i] = int64(e.lead), int64(e.rest)
+	}
+	return sorted, indices
+}
+
 // sort orders the entries by radix on the top of their leads' range, which leaves short runs to be
 // sorted by comparison.
-func (r *ranking) sort() {
+func (r *Ranking) sort() {
 	const digitBits, digits = 11, 2
 	if len(r.entries) < 1<<digitBits/4 {
 		slices.SortFunc(r.entries, r.compare)

@@ -10,21 +10,21 @@ import (
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
-// tallyShardBits gives enough shards for threads seldom to wait for each other.
-const tallyShardBits = 6
+// counterShardBits gives enough shards for threads seldom to wait for each other.
+const counterShardBits = 6
 
-// tally counts the distinct values of each group, given a record for each combination of the two. So the
+// distinctCounter counts the distinct values of each group, given a record for each combination of the two. So the
 // values themselves are never decoded, and DuckDB has nothing to merge. It is safe for concurrent use.
-type tally struct {
-	*kernels.Tally
+type distinctCounter struct {
+	*kernels.DistinctCount
 	threads int
-	shards  [1 << tallyShardBits]tallyShard
+	shards  [1 << counterShardBits]counterShard
 	pending sync.Pool // of empty lists of records, one for each shard
 }
 
-// tallyBytes returns the most memory that a tally of so many records takes: each group's record, with its
+// distinctCountBytes returns the most memory that a distinctCounter of so many records takes: each group's record, with its
 // backlog, its slots, and the slack of growing arrays.
-func tallyBytes(t *kernels.Tally, records int) int64 {
+func distinctCountBytes(t *kernels.DistinctCount, records int) int64 {
 	const recordsPerGroup = 4
 	keyBits := 0
 	for _, mask := range t.KeyMask {
@@ -33,8 +33,8 @@ func tallyBytes(t *kernels.Tally, records int) int64 {
 	return min(int64(records), 1<<min(keyBits, 62)) * recordsPerGroup * int64(8*t.Layout.RecordWords)
 }
 
-// tallyShard holds the groups whose hashes have the same low bits.
-type tallyShard struct {
+// counterShard holds the groups whose hashes have the same low bits.
+type counterShard struct {
 	mu sync.Mutex
 	// backlog holds records that are still to be merged into the others. That waits until they are many,
 	// so that the shard comes into the cache once for many of them.
@@ -51,7 +51,7 @@ func hashKey(key []uint64) (hash uint64) {
 	return hash
 }
 
-func (t *tally) take(w *worker, g *groups) error {
+func (t *distinctCounter) take(w *worker, g *groups) error {
 	words, err := g.read(w)
 	if err != nil {
 		return err
@@ -64,10 +64,10 @@ func (t *tally) take(w *worker, g *groups) error {
 }
 
 // add first sorts records by their shards, so that it locks each once.
-func (t *tally) add(words []uint64) {
-	pending, _ := t.pending.Get().(*[1 << tallyShardBits][]uint64)
+func (t *distinctCounter) add(words []uint64) {
+	pending, _ := t.pending.Get().(*[1 << counterShardBits][]uint64)
 	if pending == nil {
-		pending = new([1 << tallyShardBits][]uint64)
+		pending = new([1 << counterShardBits][]uint64)
 	}
 	defer t.pending.Put(pending)
 	size, keyWords := t.Layout.RecordWords, len(t.KeyMask)
@@ -76,7 +76,7 @@ func (t *tally) add(words []uint64) {
 		for i, mask := range t.KeyMask {
 			record[i] &= mask
 		}
-		to := &pending[hashKey(record[:keyWords])%(1<<tallyShardBits)]
+		to := &pending[hashKey(record[:keyWords])%(1<<counterShardBits)]
 		if last := (*to)[max(len(*to)-size, 0):]; len(last) > 0 && sameWords(record[:keyWords], last) {
 			addWords(last[keyWords:], record[keyWords:])
 			last[size-1] += counts
@@ -99,7 +99,7 @@ func addWords(to, from []uint64) {
 	}
 }
 
-func (s *tallyShard) add(records []uint64, size, keyWords int) {
+func (s *counterShard) add(records []uint64, size, keyWords int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.backlog = append(s.backlog, records...); len(s.backlog) > 2*len(s.records)+size<<8 {
@@ -107,11 +107,11 @@ func (s *tallyShard) add(records []uint64, size, keyWords int) {
 	}
 }
 
-func (s *tallyShard) merge(size, keyWords int) {
+func (s *counterShard) merge(size, keyWords int) {
 	records := s.backlog
 	s.backlog = records[:0]
 	find := func(key []uint64) *uint32 {
-		for at := hashKey(key) >> tallyShardBits; ; at++ {
+		for at := hashKey(key) >> counterShardBits; ; at++ {
 			if slot := &s.slots[at&uint64(len(s.slots)-1)]; *slot == 0 || sameWords(key, s.records[int(*slot-1)*size:]) {
 				return slot
 			}
@@ -134,7 +134,7 @@ func (s *tallyShard) merge(size, keyWords int) {
 	}
 }
 
-func (t *tally) result() (layout *kernels.Layout, words []uint64) {
+func (t *distinctCounter) result() (layout *kernels.Layout, words []uint64) {
 	leaders := newLeaders(t.Layout)
 	_ = each.InParallel(context.Background(), len(t.shards), t.threads, func(_ context.Context, i int) error {
 		t.shards[i].merge(t.Layout.RecordWords, len(t.KeyMask))
