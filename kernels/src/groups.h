@@ -192,7 +192,7 @@ DS_KERNEL(materialise) {
 // Mirrors Layout.Standing.
 DS_FN u64 rank_of(const Rank& rank, const u64* slot, u64 index) {
   const bool in_key = i64(rank.word) < kKeyWords;
-  const u64 word = kDirect && in_key ? index : slot[kStateAt - kKeyWords + rank.word];
+  const u64 word = kDirect && in_key ? index : slot[kStateAt + i64(rank.word) - kKeyWords];
   u64 bits = word >> rank.shift & rank.mask;
   if (rank.floating) bits = ordered_bits(canonical_bits(float_of(bits)));
   return (bits + rank.add) ^ rank.flip;

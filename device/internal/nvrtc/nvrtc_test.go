@@ -27,7 +27,7 @@ func TestBindingAgreesWithToolkit(t *testing.T) {
 	binding := cudatest.Binding{
 		Table:  reflect.TypeFor[api](),
 		Prefix: "nvrtc",
-		Files:  []string{"api.go"},
+		Files:  []string{"nvrtc.go"},
 		Types:  map[reflect.Type]string{reflect.TypeFor[result](): "nvrtcResult", reflect.TypeFor[program](): "nvrtcProgram"},
 	}
 	cudatest.Each(t, func(t *testing.T, toolkit cudatest.Toolkit) {
