@@ -24,7 +24,6 @@ func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) 
 	if slices.ContainsFunc(tables, func(g *groups) bool { return g.partitions.begun || len(tables) > 1 && g.mergesByPartition() }) {
 		merge = r.mergePartitioned
 	}
-	r.analysis.lastTable.Store(tables[0].outcome())
 	err := merge(ctx, workers, tables)
 	return Partial{Final: r.emissions.Load() <= 1 && !tables[0].program.Layout.Repeats, Reduced: r.reduced}, err
 }
@@ -46,37 +45,39 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 		}
 	}
 	g, w := tables[0], workers[0]
-	reducer := r.newReducer(g.program.Layout, g.mostRecords())
+	reducer := r.newReducer(g.program, workers, g.mostRecords())
 	if reducer == nil {
 		return g.finish(w)
 	}
-	if err := reducer.take(w, g); err != nil {
-		return err
+	err := reducer.take(w, g)
+	if err == nil {
+		err = reducer.finish(ctx)
 	}
-	layout, words := reducer.result()
-	return g.emit(w, layout, words)
+	return cmp.Or(err, reducer.free())
 }
 
 // reducer takes all of a query's groups, each once, and leaves fewer to be put out.
 type reducer interface {
 	// take adds a table's groups. Several workers may call it at once.
 	take(w *worker, g *groups) error
-	result() (layout *kernels.Layout, records []uint64)
+	// finish puts out what is left.
+	finish(ctx context.Context) error
+	free() error
 }
 
 // newReducer returns nil unless the groups that are about to be put out, in at most so many records, are all
 // that the query has, and can be reduced.
-func (r *run) newReducer(layout *kernels.Layout, records int) reducer {
+func (r *run) newReducer(p *program, workers []*worker, records int) reducer {
 	if !r.whole || r.emissions.Load() > 0 {
 		return nil
 	}
-	if layout.DistinctCount != nil && distinctCountBytes(layout.DistinctCount, records) <= r.limits.tableBytes {
-		r.reduced, r.output = true, r.opts.Complete
-		return &distinctCounter{DistinctCount: layout.DistinctCount, threads: r.opts.Threads}
-	}
-	if leaders := newLeaders(layout); leaders != nil {
+	if counter := r.newDistinctCounter(p, workers, records); counter != nil {
 		r.reduced = true
-		return leaders
+		return counter
+	}
+	if p.Layout.Leaders > 0 && p.Layout.Leaders <= maxLeaders {
+		r.reduced = true
+		return newLeaders(r, p.Layout)
 	}
 	return nil
 }
@@ -94,17 +95,12 @@ func (g *groups) merge(w *worker, other *groups) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if total := int(g.seen.Groups) + count; !layout.Direct && total > capacityOf(g.slotBits) {
-		if !g.fits(layout, slotBitsFor(total)) {
-			return false, nil
-		}
-		own, err := g.gather(w)
-		if err == nil {
-			err = g.rebuild(w, own, total)
-		}
-		if err != nil {
-			return false, err
-		}
+	total := int(g.seen.Groups) + count
+	if !layout.Direct && total > capacityOf(g.slotBits) && !g.fits(layout, slotBitsFor(total)) {
+		return false, nil
+	}
+	if err := g.grow(w, count); err != nil {
+		return false, err
 	}
 	return true, g.absorb(w, other.export, count)
 }

@@ -27,9 +27,9 @@ type groups struct {
 	table, status, touched, arena, export alloc.Buffer
 	slotBits                              int
 	seen                                  kernels.GroupStatus
-	// rows counts those that the table has taken since it was last empty.
-	rows       int
-	partitions partitions
+	partitions                            partitions
+	// dense says that the groups fill the first slots, as those of a merged partition do.
+	dense bool
 	// leaders is set while they take the groups.
 	leaders *leaders
 	// failure, once set, says that the table is in no state to be used.
@@ -39,7 +39,7 @@ type groups struct {
 func (g *groups) memory() *alloc.Allocator { return g.run.device.memory }
 
 func (g *groups) free() error {
-	return g.memory().Free(append(g.partitions.buffers, &g.table, &g.status, &g.touched, &g.arena, &g.export)...)
+	return g.memory().Free(append(g.partitions.buffers, &g.table, &g.status, &g.touched, &g.arena, &g.export, &g.partitions.staged)...)
 }
 
 func (g *groups) consume(ctx context.Context, w *worker, c *chunk) error {
@@ -87,7 +87,6 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 			return g.scanRecords(ctx, w, c, begin)
 		}
 		if rows, err = g.makeRoom(w, c.rows-begin); err == nil && rows > 0 {
-			g.rows += rows
 			err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err())
 			begin += rows
 		}
@@ -180,7 +179,7 @@ func (g *groups) makeRoom(w *worker, rows int) (int, error) {
 		return rows, nil
 	}
 	rows = min(rows, limits.hashedRows)
-	possible := func(rows int) int { return min(int(g.seen.Groups)+rows, 1<<min(layout.KeyBits, 62)) }
+	possible := func(rows int) int { return min(int(g.seen.Groups)+rows, layout.MostGroups()) }
 	if possible(rows) <= capacityOf(g.slotBits) {
 		return rows, nil
 	}
@@ -262,6 +261,14 @@ func (g *groups) scan(w *worker, c *chunk, begin, end int) error {
 	}
 }
 
+// slots returns the number of those that may hold a group.
+func (g *groups) slots() int {
+	if g.dense {
+		return int(g.seen.Groups)
+	}
+	return 1 << g.slotBits
+}
+
 func (g *groups) mostRecords() int {
 	if g.program.Layout.Direct {
 		return int(min(1<<g.slotBits, g.run.table.Rows()))
@@ -270,18 +277,37 @@ func (g *groups) mostRecords() int {
 }
 
 // gather exports the groups as records on the device, and returns their number.
-func (g *groups) gather(w *worker) (int, error) { return g.gatherSlots(w, 0, 1<<g.slotBits) }
+func (g *groups) gather(w *worker) (int, error) { return g.gatherSlots(w, 0, g.slots()) }
 
 func (g *groups) gatherSlots(w *worker, begin, end int) (int, error) {
 	layout, most := g.program.Layout, min(g.mostRecords(), end-begin)
 	if most == 0 {
 		return 0, nil
 	}
-	if err := cmp.Or(g.memory().Ensure(&g.export, 8*layout.RecordWords*(most+1)), g.reset(w, unsafe.Offsetof(g.seen.Exported))); err != nil {
+	if err := g.memory().Ensure(&g.export, 8*layout.RecordWords*(most+1)); err != nil {
 		return 0, err
 	}
-	err := cmp.Or(g.launch(w, kernels.ExportGroups, nil, begin, end, g.export), g.readStatus(w))
+	return g.write(w, kernels.ExportGroups, nil, begin, end, g.export)
+}
+
+// write runs a kernel that makes records, and returns their number.
+func (g *groups) write(w *worker, kernel string, c *chunk, begin, end int, to alloc.Buffer) (int, error) {
+	err := cmp.Or(g.reset(w, unsafe.Offsetof(g.seen.Exported)), g.launch(w, kernel, c, begin, end, to), g.readStatus(w))
 	return int(g.seen.Exported), err
+}
+
+// grow makes room for some more groups, all at once.
+func (g *groups) grow(w *worker, more int) error {
+	layout := g.program.Layout
+	total := min(int(g.seen.Groups)+more, layout.MostGroups())
+	if layout.Direct || total <= capacityOf(g.slotBits) {
+		return nil
+	}
+	count, err := g.gather(w)
+	if err != nil {
+		return err
+	}
+	return g.rebuild(w, count, total)
 }
 
 // rebuild starts the table again from its exported records, with room for at least some groups.
@@ -302,7 +328,7 @@ func (g *groups) absorb(w *worker, records alloc.Buffer, count int) error {
 }
 
 // read returns the groups' records, which last until the worker reads again.
-func (g *groups) read(w *worker) ([]uint64, error) { return g.readSlots(w, 0, 1<<g.slotBits) }
+func (g *groups) read(w *worker) ([]uint64, error) { return g.readSlots(w, 0, g.slots()) }
 
 func (g *groups) readSlots(w *worker, begin, end int) ([]uint64, error) {
 	count, err := g.gatherSlots(w, begin, end)

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"context"
 	"math"
 	"slices"
 	"sync"
@@ -14,7 +15,10 @@ const maxLeaders = 1 << 14
 // leaders holds the complete groups that may be within a query's LIMIT, and any that tie with the last
 // of those. DuckDB puts them in their exact order. It is safe for concurrent use.
 type leaders struct {
+	run    *run
 	layout *kernels.Layout
+	// arena holds the text of the records' picks. Only one table has any.
+	arena []byte
 
 	mu      sync.Mutex
 	records []uint64
@@ -24,12 +28,8 @@ type leaders struct {
 	trimmed int
 }
 
-// newLeaders returns nil unless the query wants only the first few groups.
-func newLeaders(layout *kernels.Layout) *leaders {
-	if layout.Leaders == 0 || layout.Leaders > maxLeaders {
-		return nil
-	}
-	return &leaders{layout: layout, threshold: kernels.Standing{math.MaxUint64, math.MaxUint64}}
+func newLeaders(r *run, layout *kernels.Layout) *leaders {
+	return &leaders{run: r, layout: layout, threshold: kernels.Standing{math.MaxUint64, math.MaxUint64}}
 }
 
 // take adds a table's groups. It exports ever longer ranges of slots, each under the threshold that the
@@ -38,18 +38,19 @@ func (l *leaders) take(w *worker, g *groups) error {
 	const firstSlots, growth = 1 << 12, 8
 	defer func() { g.leaders = nil }()
 	g.leaders = l
-	for begin, end := 0, 0; begin < 1<<g.slotBits; begin = end {
-		end = min(max(firstSlots, growth*begin), 1<<g.slotBits)
+	for begin, end := 0, 0; begin < g.slots(); begin = end {
+		end = min(max(firstSlots, growth*begin), g.slots())
 		words, err := g.readSlots(w, begin, end)
 		if err != nil {
 			return err
 		}
 		l.add(words)
 	}
-	if l.layout.Picks { // whose text is still in the table's arena
-		return nil
+	if l.layout.Picks {
+		l.arena = make([]byte, g.seen.ArenaUsed)
+		return w.download(l.arena, g.arena)
 	}
-	return g.run.decode(l.layout, l.overflow(), nil)
+	return l.run.decode(l.layout, l.overflow(), nil)
 }
 
 // overflow takes the records out if ties have made them many. The threshold still holds.
@@ -62,7 +63,12 @@ func (l *leaders) overflow() (records []uint64) {
 	return records
 }
 
-func (l *leaders) result() (*kernels.Layout, []uint64) { return l.layout, l.records }
+func (l *leaders) finish(context.Context) error {
+	l.run.emissions.Add(1)
+	return l.run.decode(l.layout, l.records, l.arena)
+}
+
+func (*leaders) free() error { return nil }
 
 func (l *leaders) currentThreshold() kernels.Standing {
 	l.mu.Lock()

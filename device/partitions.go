@@ -24,10 +24,12 @@ const (
 // kernels/src/cpu/partitions.h describes them.
 type partitions struct {
 	begun bool
-	// bypass says that the table combined too few rows to be worth filling. They go straight into
-	// runs, by way of the export buffer, which has pending of them.
-	bypass  bool
+	// bypass says that the table combined too few rows to be worth filling. They go straight into runs.
+	bypass bool
+	// staged holds the records of the next run, which has pending of them so far.
+	staged  alloc.Buffer
 	pending int
+	growth  growth
 
 	buffers []*alloc.Buffer
 	// used counts the bytes that are taken of the last buffer, and bytes those of all.
@@ -39,13 +41,38 @@ type partitions struct {
 	runs, current uint64
 }
 
-// shouldPartition reports whether partitioning beats growing the table to a size.
+// growth follows how many of a table's rows have been new groups.
+type growth struct {
+	// since is the status from which the next rate is measured.
+	since kernels.GroupStatus
+	// rate and earlier are of the last two stretches.
+	rate, earlier float64
+}
+
+func (r *growth) measure(now kernels.GroupStatus) {
+	r.earlier, r.rate = r.rate, (float64(now.Groups)-float64(r.since.Groups))/float64(max(now.Kept-r.since.Kept, 1))
+	r.since = now
+}
+
+// steady reports whether a table that is twice as large has found no more of its rows' groups. Their rows
+// then lie close together, as a visit's do in a log, and a small table combines them as well as a large one.
+func (r *growth) steady() bool {
+	return r.rate > 0.95*r.earlier && 1-r.rate < 1.25*(1-r.earlier) && r.earlier > 0
+}
+
+// shouldPartition reports whether partitioning beats growing the full table to a size.
 func (g *groups) shouldPartition(slotBits int) bool {
-	cachedBytes := g.run.limits.cachedBytes
-	if last := g.run.analysis.lastTable.Load(); last != nil && last.bypassed {
-		cachedBytes /= 16 // so that less is spent on finding the same again
+	const nearBytes = 512 << 10 // the second-level cache
+	if !g.mayPartition() || int(g.seen.Groups) <= 1<<g.slotBits/2 {
+		return false
 	}
-	return g.mayPartition() && int64(8*g.program.Layout.SlotWords)<<slotBits > cachedBytes && int(g.seen.Groups) > 1<<g.slotBits/2
+	p, last := &g.partitions, g.run.analysis.lastTable.Load()
+	p.growth.measure(g.seen)
+	slotBytes, most := float64(8*g.program.Layout.SlotWords), float64(g.run.limits.cachedBytes)
+	bytes := slotBytes * float64(int(1)<<slotBits)
+	// If all keys are equally likely, the table already has as large a share of them as of its latest rows.
+	endless := slotBytes*float64(g.seen.Groups) > most*(1-p.growth.rate)
+	return p.begun || last != nil && last.partitioned || bytes > most || bytes > nearBytes && (endless || p.growth.steady())
 }
 
 func (g *groups) mayPartition() bool {
@@ -58,65 +85,79 @@ func (g *groups) mergesByPartition() bool { return g.mayPartition() && g.seen.Gr
 
 // tableOutcome is what a table of groups came to. A later run of the job starts from there.
 type tableOutcome struct {
-	slotBits int
-	bypassed bool
+	slotBits    int
+	partitioned bool
 }
 
-func (g *groups) outcome() *tableOutcome { return &tableOutcome{g.slotBits, g.partitions.bypass} }
+// remember notes the outcome of the largest of the workers' tables.
+func (r *run) remember(tables []*groups) {
+	g := slices.MaxFunc(tables, func(a, b *groups) int { return cmp.Compare(a.slotBits, b.slotBits) })
+	if g.program != nil {
+		r.analysis.lastTable.Store(&tableOutcome{g.slotBits, g.partitions.begun})
+	}
+}
 
 // expectedGroups returns how many groups a worker's new table should have room for.
 func (g *groups) expectedGroups() int {
 	last := g.run.analysis.lastTable.Load()
-	if last == nil || last.bypassed || !g.fits(g.program.Layout, last.slotBits) {
+	if last == nil || !g.fits(g.program.Layout, last.slotBits) {
 		return 0
 	}
 	return 1 << last.slotBits / 2
 }
 
-// partitionTable moves the table's groups into a run.
+// partitionTable moves the table's groups into runs.
 func (g *groups) partitionTable(w *worker) error {
-	count, err := g.gather(w)
-	if err != nil {
+	p := &g.partitions
+	p.begun, p.bypass, p.growth.since.Groups = true, p.growth.rate > 0.5, 0
+	if err := g.stageTable(w); err != nil {
 		return err
 	}
-	g.partitions.begun, g.partitions.bypass, g.rows = true, 2*count > g.rows, 0
-	if err := g.sortRun(w, count); err != nil {
-		return err
-	}
-	if g.partitions.bypass {
+	if p.bypass {
 		g.seen.Groups = 0
 		return cmp.Or(g.reset(w, unsafe.Offsetof(g.seen.Groups)), g.memory().Free(&g.table))
 	}
 	return g.clear(w, 1<<g.slotBits/2)
 }
 
-// scanRecords sends a chunk's rows, from begin on, into runs.
-func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int) error {
-	p := &g.partitions
-	if err := g.memory().Ensure(&g.export, 8*g.program.Layout.RecordWords*(runRecords+1)); err != nil {
-		return err
-	}
-	for end := 0; begin < c.rows; begin = end {
-		end = min(c.rows, begin+runRecords-p.pending)
-		if err := cmp.Or(g.launch(w, kernels.ScanRecords, c, begin, end, g.export), g.readStatus(w), ctx.Err()); err != nil {
-			return err
-		}
-		if g.seen.Fault != 0 {
-			return g.run.fault(g.program, g.seen.Fault)
-		}
-		if p.pending = int(g.seen.Exported); p.pending > runRecords/8*7 {
-			if err := g.sortRun(w, p.pending); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+func (g *groups) stageTable(w *worker) error {
+	return g.stage(w, kernels.ExportGroups, nil, 0, 1<<g.slotBits, int(g.seen.Groups))
 }
 
-// sortRun makes a run of the exported records. If runs have used up the table's memory, they are
+// scanRecords sends a chunk's rows, from begin on, into runs.
+func (g *groups) scanRecords(ctx context.Context, w *worker, c *chunk, begin int) (err error) {
+	for end := 0; err == nil && begin < c.rows; begin = end {
+		end = min(c.rows, begin+max(runRecords-g.partitions.pending, runRecords/8))
+		if err = cmp.Or(g.stage(w, kernels.ScanRecords, c, begin, end, end-begin), ctx.Err()); err == nil && g.seen.Fault != 0 {
+			err = g.run.fault(g.program, g.seen.Fault)
+		}
+	}
+	return err
+}
+
+// stage has a kernel add at most so many records to the next run.
+func (g *groups) stage(w *worker, kernel string, c *chunk, begin, end, most int) error {
+	p, recordBytes := &g.partitions, 8*g.program.Layout.RecordWords
+	if recordBytes*(p.pending+most+1) > p.staged.Size {
+		if err := cmp.Or(g.sortRun(w), g.memory().Ensure(&p.staged, recordBytes*(max(most, runRecords)+1))); err != nil {
+			return err
+		}
+	}
+	count, err := g.write(w, kernel, c, begin, end, alloc.Buffer{At: p.staged.At + backend.Address(recordBytes*p.pending)})
+	p.pending += count
+	return err
+}
+
+// sortRun makes a run of the staged records. If runs have used up the table's memory, they are
 // merged and put out.
-func (g *groups) sortRun(w *worker, records int) error {
-	p := &g.partitions
+func (g *groups) sortRun(w *worker) error {
+	p, records := &g.partitions, g.partitions.pending
+	if records == 0 {
+		return nil
+	}
+	if err := g.memory().Ensure(&g.touched, 8*max(records, runRecords)); err != nil {
+		return err
+	}
 	bytes := backend.Aligned(8 * (kernels.RunHeadWords + records*g.program.Layout.RecordWords))
 	if len(p.buffers) == 0 || p.used+bytes > p.buffers[len(p.buffers)-1].Size {
 		buffer := &alloc.Buffer{}
@@ -129,8 +170,7 @@ func (g *groups) sortRun(w *worker, records int) error {
 	p.runs, p.addresses = uint64(run), append(p.addresses, uint64(run))
 	p.used, p.bytes, p.pending = p.used+bytes, p.bytes+bytes, 0
 	var starts [kernels.Partitions + 1]uint32
-	err := cmp.Or(g.launch(w, kernels.SortRun, nil, 0, records, g.export), w.queue.Read(view.As[byte](starts[:]), run),
-		g.reset(w, unsafe.Offsetof(g.seen.Exported)))
+	err := cmp.Or(g.launch(w, kernels.SortRun, nil, 0, records, p.staged), w.queue.Read(view.As[byte](starts[:]), run))
 	if p.sizes == nil {
 		p.sizes = make([]int, kernels.Partitions)
 	}
@@ -155,10 +195,8 @@ func (g *groups) emitRuns(w *worker) error {
 // spillPartitions puts out all that is in runs or on its way there. It must come before a change of
 // layout, since a record's partition follows from its packed key.
 func (g *groups) spillPartitions(w *worker) error {
-	if pending := g.partitions.pending; pending > 0 {
-		if err := g.sortRun(w, pending); err != nil {
-			return err
-		}
+	if err := g.sortRun(w); err != nil {
+		return err
 	}
 	return g.emitRuns(w)
 }
@@ -171,14 +209,12 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 		if err := g.adopt(w, widest); err != nil {
 			return err
 		}
-		if g.partitions.bypass {
-			return g.sortRun(w, g.partitions.pending)
+		if !g.partitions.bypass {
+			if err := g.stageTable(w); err != nil {
+				return err
+			}
 		}
-		count, err := g.gather(w)
-		if err != nil {
-			return err
-		}
-		return g.sortRun(w, count)
+		return cmp.Or(g.sortRun(w), g.memory().Free(&g.table, &g.partitions.staged))
 	})
 	if err != nil {
 		return err
@@ -187,11 +223,18 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 	for _, g := range tables {
 		records += g.partitions.bytes / (8 * widest.Layout.RecordWords)
 	}
-	return r.mergeRuns(ctx, workers, tables, r.newReducer(widest.Layout, records))
+	reducer := r.newReducer(widest, workers, records)
+	if err = r.mergeRuns(ctx, workers, tables, reducer); reducer == nil {
+		return err
+	}
+	if err == nil {
+		err = reducer.finish(ctx)
+	}
+	return cmp.Or(err, reducer.free())
 }
 
 // mergeRuns merges the tables' runs a partition at a time, puts the groups out, and frees the runs.
-// Given a reducer, it puts out what that leaves.
+// Given a reducer, the groups go there instead.
 func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups, reducer reducer) (err error) {
 	var addresses []uint64
 	sizes := make([]int, kernels.Partitions)
@@ -207,7 +250,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		for _, g := range tables {
 			p := &g.partitions
 			err = cmp.Or(err, g.memory().Free(p.buffers...))
-			*p = partitions{begun: p.begun, bypass: p.bypass}
+			*p = partitions{begun: p.begun, bypass: p.bypass, staged: p.staged, growth: p.growth}
 		}
 		for _, g := range mergers {
 			err = cmp.Or(err, g.free())
@@ -217,17 +260,13 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 	if err := workers[0].place(&list, view.As[byte](addresses)); err != nil {
 		return err
 	}
-	r.emissions.Add(1)
-	err = inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
+	if reducer == nil {
+		r.emissions.Add(1)
+	}
+	return inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
 		g := mergers[slices.Index(workers, w)]
-		if err := g.begin(w, tables[0].program); err != nil {
-			return err
-		}
-		if err := g.clear(w, sizes[partition]*2/3+1); err != nil { // at most three quarters full
-			return err
-		}
 		g.partitions.runs, g.partitions.current = list.Address(), uint64(partition)
-		if err := cmp.Or(g.launch(w, kernels.AbsorbPartition, nil, 0, len(addresses), alloc.Buffer{}), g.readStatus(w)); err != nil {
+		if err := g.mergePartition(w, tables[0].program, len(addresses), sizes[partition]); err != nil {
 			return err
 		}
 		if reducer != nil {
@@ -239,9 +278,14 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		}
 		return r.decode(g.program.Layout, words, nil)
 	})
-	if err != nil || reducer == nil {
+}
+
+// mergePartition fills the table with the groups of the current partition, which has so many records in so many runs.
+func (g *groups) mergePartition(w *worker, p *program, runs, records int) error {
+	g.slotBits, g.dense = slotBitsFor(2*records), true
+	err := cmp.Or(g.begin(w, p), g.memory().Ensure(&g.table, 8*p.Layout.SlotWords<<(g.slotBits-2)), g.memory().Ensure(&g.touched, 4<<g.slotBits))
+	if err != nil {
 		return err
 	}
-	layout, words := reducer.result()
-	return r.decode(layout, words, nil)
+	return cmp.Or(w.queue.Zero(g.touched.At, 4<<g.slotBits), g.launch(w, kernels.MergePartition, nil, 0, runs, alloc.Buffer{}), g.readStatus(w))
 }

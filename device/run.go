@@ -163,6 +163,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.Ranked(&r.device.scratch), r.opts.Keep)
 	default:
 		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
+		r.remember(tables)
 		partial, err = r.collect(ctx, workers, tables)
 	}
 	partial.Work = Work{

@@ -65,14 +65,20 @@ func (g *generator) aggregate(q *plan.Query) []string {
 		}
 	}
 	l.readers = append(l.readers, positions...)
+	var count field
+	if a.countsDistinct(partial) {
+		count = a.adder("u32(0)", "", plan.Between(0, a.spec.Rows))
+	}
 	for i, code := range a.contributions {
 		g.put("state", i, code)
 	}
 	a.chooseTable()
 	if len(partial.Distincts) == 0 {
 		a.rankGroups(l, q)
-	} else if l.DistinctCount = a.distinctCount(partial, ownFields); l.DistinctCount != nil {
-		a.rankGroups(l.DistinctCount.Layout, q)
+	} else if a.countsDistinct(partial) {
+		if l.Counted = a.countedLayout(partial, ownFields, count); l.Counted != nil {
+			a.rankGroups(l.Counted, q)
+		}
 	}
 	a.declare()
 	return a.skeletons()
@@ -87,13 +93,7 @@ func (a *aggregation) chooseTable() {
 		body += 1 + heldWords*len(a.picks)
 	}
 	l.RecordWords, l.SlotWords = l.keyWords+body, body
-	// Clearing and exporting a direct table must cost no more than scanning the rows does.
-	slots := int64(1) << min(l.KeyBits, 32)
-	most := 2 * a.spec.scanned()
-	if l.Picks && a.filters { // their slots are wide, and may be nearly all empty
-		most /= int64(4 * body)
-	}
-	l.Direct = l.KeyBits == 0 || l.KeyBits < 32 && slots <= max(most, 1024) && slots*int64(8*body) <= a.spec.DirectBytes
+	l.Direct = a.indexable(l.KeyBits, body)
 	tagged := !l.Direct && a.spec.Target == CUDA
 	if !l.Direct {
 		l.SlotWords = l.RecordWords
@@ -103,6 +103,15 @@ func (a *aggregation) chooseTable() {
 	}
 	l.Materialises = l.Picks || tagged
 	l.Partitions = a.spec.Target == CPU && !l.Direct && !l.Picks
+}
+
+// indexable reports whether a table is to be direct. Clearing and exporting it must cost no more than scanning the rows does.
+func (a *aggregation) indexable(keyBits, slotWords int) bool {
+	slots, most := int64(1)<<min(keyBits, 32), 2*a.spec.scanned()
+	if a.layout.Picks && a.filters { // their slots are wide, and may be nearly all empty
+		most /= int64(4 * slotWords)
+	}
+	return keyBits == 0 || keyBits < 32 && slots <= max(most, 1024) && slots*int64(8*slotWords) <= a.spec.DirectBytes
 }
 
 // declare describes the layout to the skeletons, in the terms of row.h.
@@ -156,7 +165,11 @@ func (a *aggregation) skeletons() []string {
 	files := []string{"moments.h", "groups.h", "*/table", scan}
 	if a.layout.Partitions {
 		files = append(files, "*/partitions")
-		a.program.Kernels = append(a.program.Kernels, ScanRecords, SortRun, AbsorbPartition)
+		a.program.Kernels = append(a.program.Kernels, ScanRecords, SortRun, MergePartition)
+	}
+	if a.layout.Counted != nil {
+		files = append(files, "distinct.h", "*/distinct")
+		a.program.Kernels = append(a.program.Kernels, CountDistinct)
 	}
 	return files
 }

@@ -1,58 +1,60 @@
 package kernels
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
-	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// DistinctCount describes how the records of a count of distinct values add up to complete groups. Such a group's
-// record has a key without the value, the sums of the words of state, and then the number of values.
-type DistinctCount struct {
-	// Layout decodes those records to the query's keys, its states and its DISTINCT aggregates.
-	Layout *Layout
-	// KeyMask has, for each word of the key, the bits of the query's own keys.
-	KeyMask []uint64
-	// validity is zero in a record whose value is NULL. It is nil if none is.
-	validity *field
+// countsDistinct reports whether the partial's last key is the only argument of DISTINCT aggregates, which count
+// it, and its states merge word by word.
+func (a *aggregation) countsDistinct(partial plan.Partial) bool {
+	isOther := func(d plan.DistinctAggregate) bool { return d.Function != "count" || d.Key != partial.Grouping }
+	return len(partial.Keys) == partial.Grouping+1 && !slices.ContainsFunc(partial.Distincts, isOther) &&
+		!a.layout.Repeats && len(a.picks) == 0 && len(a.centres) == 0
 }
 
-// Counts returns 1 if the value of an exported record counts, and otherwise 0.
-func (t *DistinctCount) Counts(record []uint64) uint64 {
-	if t.validity != nil && t.validity.of(record[t.validity.word]) == 0 {
-		return 0
+// countedLayout returns the layout of distinct.h's second table, or nil if that would be too large. The query's own
+// keys have the first fields, and count is the field of the state that counts values.
+func (a *aggregation) countedLayout(partial plan.Partial, ownFields int, count field) *Layout {
+	l := new(*a.layout)
+	l.presence, l.KeyBits = false, 0
+	masks := make([]uint64, l.keyWords)
+	for _, f := range l.fields[:ownFields] {
+		masks[f.word] |= f.mask()
+		l.KeyBits += f.bits
 	}
-	return 1
-}
-
-// distinctCount returns nil unless the partial's last key is the only argument of DISTINCT aggregates, which count
-// it, and its states add. The query's own keys take so many of the layout's fields.
-func (a *aggregation) distinctCount(partial plan.Partial, ownFields int) *DistinctCount {
-	l := a.layout
-	if len(partial.Keys) != partial.Grouping+1 || l.presence || l.Repeats ||
-		slices.ContainsFunc(partial.Distincts, func(d plan.DistinctAggregate) bool { return d.Function != "count" || d.Key != partial.Grouping }) ||
-		slices.ContainsFunc(partial.States, func(s plan.State) bool { return s.Kind != mergerule.Count && s.Kind != mergerule.Sum }) ||
-		slices.ContainsFunc(a.folds, func(fold string) bool { return fold != "Fold::kAdd" }) {
+	if a.layout.presence && (!l.Direct || !a.indexable(l.KeyBits, l.SlotWords)) {
 		return nil
 	}
-	t := &DistinctCount{Layout: &Layout{RecordWords: l.RecordWords + 1}, KeyMask: make([]uint64, l.keyWords)}
-	for _, f := range l.fields[:ownFields] {
-		t.KeyMask[f.word] |= math.MaxUint64 >> (64 - f.bits) << f.shift
-	}
-	if validity, nullable := a.validities[partial.Grouping]; nullable {
-		t.validity = &validity
-	}
-	count := field{word: l.RecordWords, bits: 64}
-	t.Layout.readers = slices.Delete(slices.Clone(l.readers), partial.Grouping, partial.Grouping+1)
+	a.declareCount(partial, masks, count)
+	count.word += l.keyWords
+	l.readers = slices.Delete(slices.Clone(l.readers), partial.Grouping, partial.Grouping+1)
 	for i, aggregate := range partial.Distincts {
 		a.orders[plan.Ref{From: plan.FromDistincts, Column: i}] = fieldOrder{field: count}
-		t.Layout.readers = append(t.Layout.readers, func(d *Decoder, c *source.Column) error {
+		l.readers = append(l.readers, func(d *Decoder, c *source.Column) error {
 			values{low: d.field(count)}.store(aggregate.Type, c)
 			return nil
 		})
 	}
-	return t
+	return l
 }
+
+// declareCount writes the function that counts a record's value, unless it is NULL, and takes it out of the key.
+func (a *aggregation) declareCount(partial plan.Partial, masks []uint64, count field) {
+	counts := "true"
+	if validity, nullable := a.validities[partial.Grouping]; nullable {
+		counts = fmt.Sprintf("(key[%d] & %s) != 0", validity.word, a.parameter("u64", "validity", validity.mask()))
+	}
+	fmt.Fprintf(&a.declarations, "constexpr bool kPresence = %t;\nDS_FN void count_value(const Args& a, u64* key, u64* state) {\n", a.layout.presence)
+	fmt.Fprintf(&a.declarations, "  state[%d] += u64(%s) << %d;\n", count.word, counts, count.shift)
+	for word, mask := range masks {
+		fmt.Fprintf(&a.declarations, "  key[%d] &= %s;\n", word, a.parameter("u64", "own", mask))
+	}
+	a.declarations.WriteString("}\n")
+}
+
+func (f field) mask() uint64 { return math.MaxUint64 >> (64 - f.bits) << f.shift }

@@ -75,13 +75,15 @@ func newGenerator(q *plan.Query, spec Spec) *generator {
 }
 
 func (g *generator) argument(ctype, name string, word func(*Chunk) uint64) string {
-	g.program.args = append(g.program.args, argument{ctype + " " + name, word})
+	g.program.args = append(g.program.args, argument{declaration: ctype + " " + name, word: word})
 	return "a." + name
 }
 
 // parameter passes a word that is the same for every chunk.
 func (g *generator) parameter(ctype, purpose string, word uint64) string {
-	return g.argument(ctype, fmt.Sprint(purpose, len(g.program.args)), func(*Chunk) uint64 { return word })
+	name := g.argument(ctype, fmt.Sprint(purpose, len(g.program.args)), nil)
+	g.program.args[len(g.program.args)-1].constant = word
+	return name
 }
 
 // let computes a C++ expression into a variable, and returns its name.

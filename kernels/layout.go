@@ -3,7 +3,7 @@ package kernels
 import "slices"
 
 // GroupStatus mirrors Status in groups.h.
-type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported uint64 }
+type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported, Kept uint64 }
 
 // GroupFrame mirrors Frame in groups.h.
 type GroupFrame struct {
@@ -35,8 +35,9 @@ type Layout struct {
 	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by the Ranks.
 	Leaders int64
 	Ranks   [groupRanks]GroupRank
-	// DistinctCount is nil unless records add up to counts of distinct values.
-	DistinctCount *DistinctCount
+	// Counted is the layout of the table that CountDistinct fills, or nil. Its records decode to the query's
+	// keys, its states and its DISTINCT aggregates.
+	Counted *Layout
 
 	keyWords, stateWords int
 	fields               []field
@@ -45,6 +46,9 @@ type Layout struct {
 	// readers gives a partial's columns, in order.
 	readers []reader
 }
+
+// MostGroups returns the number of keys that there can be.
+func (l *Layout) MostGroups() int { return 1 << min(l.KeyBits, 61) }
 
 // Same reports whether two programs for one query and table can work on the same groups. They
 // differ only if a dictionary has outgrown its field of the key.

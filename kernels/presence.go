@@ -31,9 +31,9 @@ func (a *aggregation) keepPresence(partial plan.Partial, key string) string {
 // expand turns records of a slot's key, its count and its bits into a record for each key.
 func (d *Decoder) expand(records []uint64) []uint64 {
 	d.keys = d.keys[:0]
-	for ; len(records) >= 3; records = records[3:] {
-		for present := records[2]; present != 0; present &= present - 1 {
-			d.keys = append(d.keys, records[0]<<presenceBits|uint64(bits.TrailingZeros64(present)))
+	for record := range slices.Chunk(records, d.stride) {
+		for present := record[2]; present != 0; present &= present - 1 {
+			d.keys = append(d.keys, record[0]<<presenceBits|uint64(bits.TrailingZeros64(present)))
 		}
 	}
 	return d.keys

@@ -113,7 +113,9 @@ type Chunk struct {
 // argument is a word of the kernels' first parameter.
 type argument struct {
 	declaration string
-	word        func(*Chunk) uint64
+	// word gives the value for a chunk. If it is nil, that is always constant.
+	word     func(*Chunk) uint64
+	constant uint64
 }
 
 // The limits that a GPU sets: 4 KiB of parameters, and a state that fits in shared memory.
@@ -161,11 +163,11 @@ func (p *Program) RowProgram() string {
 
 // Args appends the words of the kernels' first parameter. A kernel that reads no row takes nil.
 func (p *Program) Args(words []uint64, chunk *Chunk) []uint64 {
-	if chunk == nil {
-		return append(words, make([]uint64, len(p.args))...)
-	}
 	for _, arg := range p.args {
-		words = append(words, arg.word(chunk))
+		if arg.word != nil && chunk != nil {
+			arg.constant = arg.word(chunk)
+		}
+		words = append(words, arg.constant)
 	}
 	return words
 }

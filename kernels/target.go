@@ -37,9 +37,11 @@ const (
 	ExportGroups = "export_groups"
 	Absorb       = "absorb"
 
-	ScanRecords     = "scan_records"
-	SortRun         = "sort_run"
-	AbsorbPartition = "absorb_partition"
+	CountDistinct = "count_distinct"
+
+	ScanRecords    = "scan_records"
+	SortRun        = "sort_run"
+	MergePartition = "merge_partition"
 
 	Spread     = "spread"
 	Histogram  = "histogram"

@@ -14,6 +14,7 @@ struct Status {
   u64 arena_used;  // beyond the arena's size if materialise ran out of room
   u64 touched;     // the length of Frame::touched
   u64 exported;    // the length of Frame::records
+  u64 kept;        // the rows that have gone into the host's table
 };
 
 // How a field of a record gives the group a rank, by which the least comes first.

@@ -9,9 +9,6 @@ constexpr u32 kColumnWords = kBlockRows + 8;
 // A large state is not worth the time to compile each special case for it.
 constexpr bool kSpecialised = kStateWords <= 16 && kPicks == 0;
 
-// A table of at most this many bytes is taken to stay in the cache.
-constexpr u64 kCachedBytes = 256 << 10;
-
 // Word 0 of a row's state is odd if it is kept. If not it is 0, and in a direct table its home is
 // kNoHome, whose low half is that of slot 0.
 constexpr u64 kNoHome = u64(1) << 32;
@@ -147,12 +144,12 @@ DS_FN void empty_dropped(Block& block, u32 rows) {
 template <bool Prefetch, class At>
 DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restrict block, u32 count,
                     At at, u64& admitted) {
-  const auto prefetch = [&](u32 n) {
+  const auto fetch = [&](u32 n) {
     if (Prefetch && n < count) prefetch_slot(frame, u32(block.home[at(n)]));
   };
-  for (u32 n = 0; n < kPrefetchRows; ++n) prefetch(n);
+  for (u32 n = 0; n < kPrefetchRows; ++n) fetch(n);
   for (u32 n = 0; n < count; ++n) {
-    prefetch(n + kPrefetchRows);
+    fetch(n + kPrefetchRows);
     const u32 i = at(n);
     u64 key[kKeyWords] = {};
     if constexpr (!kDirect) {
@@ -168,7 +165,7 @@ DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restric
 }
 
 DS_KERNEL(scan) {
-  const bool cached = (sizeof(u64) * kSlotWords << frame.slot_bits) <= kCachedBytes;
+  const bool cached = is_cached(frame);
   Block block;
   u16 selection[kBlockRows];
   u64 admitted = 0;
@@ -179,6 +176,7 @@ DS_KERNEL(scan) {
                                     block, fault);
     if (fault != 0) break;
     if (block.kept == 0) continue;
+    frame.status->kept += block.kept;
     if constexpr (kSpecialised && kDirect && kCentres == 0) {
       if (patience > 0) {
         --patience;

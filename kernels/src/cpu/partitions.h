@@ -29,11 +29,14 @@ DS_KERNEL(scan_records) {
   fetch_max(&frame.status->fault, fault);
 }
 
-// Sorts records into a run.
+// Sorts records into a run. Their numbers are sorted first, within the cache, so that the run is
+// written from start to end. Frame::touched has room for two numbers for each record.
 DS_KERNEL(sort_run) {
   u32 next[kPartitions] = {};
-  for (u64 i = frame.begin; i < frame.end; ++i) {
-    ++next[partition_of(frame.records + i * kRecordWords)];
+  u32 *partitions = frame.touched, *order = frame.touched + frame.end;
+  for (u64 i = 0; i < frame.end; ++i) {
+    partitions[i] = partition_of(frame.records + i * kRecordWords);
+    ++next[partitions[i]];
   }
   u32* starts = reinterpret_cast<u32*>(frame.runs);
   starts[0] = 0;
@@ -41,31 +44,46 @@ DS_KERNEL(sort_run) {
     starts[p + 1] = starts[p] + next[p];
     next[p] = starts[p];
   }
+  for (u64 i = 0; i < frame.end; ++i) order[next[partitions[i]]++] = u32(i);
   u64* sorted = frame.runs + kRunHeadWords;
-  for (u64 i = frame.begin; i < frame.end; ++i) {
-    const u64* record = frame.records + i * kRecordWords;
-    copy_words<kRecordWords>(sorted + u64(next[partition_of(record)]++) * kRecordWords, record);
+  for (u64 i = 0; i < frame.end; ++i, sorted += kRecordWords) {
+    prefetch(frame.records + u64(order[lesser(i + kPrefetchRows, frame.end - 1)]) * kRecordWords);
+    copy_words<kRecordWords>(sorted, frame.records + u64(order[i]) * kRecordWords);
   }
 }
 
-// Adds one partition of some runs to the table. Here frame.runs holds the address of each.
-DS_KERNEL(absorb_partition) {
+// Merges one partition of some runs, whose addresses are in Frame::runs. The groups fill the table
+// from its start, without gaps. Frame::touched is their hash table, whose slots hold 1 + a group's
+// number. So it can be sparse, which makes probes predictable, and still stay in the cache.
+DS_KERNEL(merge_partition) {
   const auto start = [&](u64 run, u32 offset) {
-    const u64* head = reinterpret_cast<const u64*>(frame.runs[run]);
+    const u64* head = reinterpret_cast<const u64*>(frame.runs[lesser(run, frame.end - 1)]);
     const u64 start = reinterpret_cast<const u32*>(head)[frame.partition + offset];
     return head + kRunHeadWords + start * kRecordWords;
   };
-  u64 admitted = 0;
-  for (u64 run = frame.begin; run < frame.end; ++run) {
-    if (run + 1 < frame.end) {  // a run's partition is too short for the processor to see it coming
-      for (const u64* line = start(run + 1, 0); line < start(run + 1, 1); line += 8) {
-        __builtin_prefetch(line);
+  const u64 mask = (u64(1) << frame.slot_bits) - 1;
+  u32 groups = 0;
+  for (u64 run = 0; run < frame.end; ++run) {
+    // A run's partition is too short for the processor to see it coming.
+    const u64* ahead = start(run + 2, 0);
+    prefetch(reinterpret_cast<const u32*>(frame.runs[lesser(run + 4, frame.end - 1)]) +
+             frame.partition);
+    for (const u64 *record = start(run, 0), *end = start(run, 1); record < end;
+         record += kRecordWords, ahead += kRecordWords) {
+      prefetch(ahead);
+      for (u64 at = home_of(frame, record);; at = (at + 1) & mask) {
+        if (frame.touched[at] == 0) {
+          copy_words<kRecordWords>(frame.table + u64(groups) * kSlotWords, record);
+          frame.touched[at] = ++groups;
+          break;
+        }
+        u64* group = frame.table + u64(frame.touched[at] - 1) * kSlotWords;
+        if (same_key(group, record)) {
+          merge_record(args, group + kStateAt, record);
+          break;
+        }
       }
     }
-    for (const u64 *record = start(run, 0), *end = start(run, 1); record < end;
-         record += kRecordWords) {
-      absorb_record(args, frame, record, admitted);
-    }
   }
-  frame.status->groups += admitted;
+  frame.status->groups = groups;
 }

@@ -29,14 +29,25 @@ DS_FN u64* find_slot(const Frame& frame, const u64* key, u64 home, u64& admitted
   }
 }
 
+// Whether the table is small enough to stay in the cache.
+DS_FN bool is_cached(const Frame& frame) {
+  return (sizeof(u64) * kSlotWords << frame.slot_bits) <= 256 << 10;
+}
+
 // How many rows ahead a slot is fetched: enough to cover a miss in the last cache.
 constexpr u32 kPrefetchRows = 24;
 
 DS_FN void prefetch_slot(const Frame& frame, u64 index) {
   const u64* slot = frame.table + index * kSlotWords;
-  __builtin_prefetch(slot, 1);
-  if (8 % kSlotWords != 0)
-    __builtin_prefetch(slot + kDirtyAt - 1, 1);  // it may end in the next line
+  prefetch(slot);
+  if (8 % kSlotWords != 0) prefetch(slot + kDirtyAt - 1);  // it may end in the next line
+}
+
+DS_FN void merge_record(const Args& args, u64* state, const u64* record) {
+  u64 other[kStateWords];
+  copy_words<kStateWords>(other, record + kKeyWords);
+  merge_state(args, state, other);
+  centre(state);
 }
 
 DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record, u64& admitted) {
@@ -44,10 +55,7 @@ DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record
   if constexpr (kPicks > 0) {
     copy_words<kBodyWords>(state, record + kKeyWords);
   } else {
-    u64 other[kStateWords];
-    copy_words<kStateWords>(other, record + kKeyWords);
-    merge_state(args, state, other);
-    centre(state);
+    merge_record(args, state, record);
   }
 }
 

@@ -22,6 +22,13 @@ DS_FN T load(const T* from) {
   return *from;
 }
 
+// GCC takes a function that only prefetches for one without effects, and drops the calls to it.
+// The empty statement is an effect.
+DS_FN void prefetch(const void* at) {
+  __builtin_prefetch(at, 1);
+  asm volatile("");
+}
+
 DS_FN u64 fetch_add(u64* to, u64 n) { return (*to += n) - n; }
 DS_FN void fetch_or(u64* to, u64 bits) { *to |= bits; }
 DS_FN void fetch_max(u64* to, u64 n) { *to = greater(*to, n); }
