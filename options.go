@@ -48,6 +48,9 @@ type Options struct {
 	// CacheDir holds compiled kernels. The default is $DUCKSPLIT_CACHE, or else ducksplit in the
 	// user's cache folder.
 	CacheDir string
+	// DetachCompiler suits a process that ends after a few queries. Close then does not wait for a kernel that the CPU
+	// device is compiling for later queries: the compiler's process outlives this one, and puts it in the cache.
+	DetachCompiler bool
 	// NVRTC is the path of libnvrtc or of its folder. The default is $DUCKSPLIT_NVRTC, or else a
 	// search of the usual places.
 	NVRTC string
@@ -70,8 +73,9 @@ func (o Options) withDefaults() Options {
 // pool returns devices that keep within a budget, unless that is nil.
 func (o Options) pool(budget *memory.Budget) *pool.Pool {
 	return pool.New(pool.Options{
-		Device: device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget},
-		CUDA:   cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
+		Device:         device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget},
+		CUDA:           cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
+		DetachCompiler: o.DetachCompiler,
 		SelfTest: func(gpu backend.Backend, folder string) pool.SelfTest {
 			return selftest.NewTrial(gpu, folder, o.Logger)
 		},

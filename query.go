@@ -59,7 +59,7 @@ func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOption
 }
 
 func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error) {
-	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict, Transient: opts.Transient})
+	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict, Transient: opts.Transient, Threads: e.opts.Threads})
 }
 
 func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
@@ -70,9 +70,9 @@ func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
 }
 
 // warnOfHandover logs a device's failure that DuckDB has made good. A value that a kernel could not
-// compute is no failure of the device's, and nor is being slower.
+// compute is no failure of the device's, and nor is being slower or having to compile.
 func (e *Engine) warnOfHandover(ctx context.Context, outcome exec.Outcome) {
-	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) && !errors.Is(cause, exec.ErrBehind) {
+	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) && !errors.Is(cause, exec.ErrBehind) && !errors.Is(cause, device.ErrCompiling) {
 		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
 	}
 }

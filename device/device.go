@@ -26,6 +26,9 @@ import (
 // conversion or a division by zero. The device itself is sound.
 var ErrValue = errors.New("query error")
 
+// ErrCompiling ends an impatient run. The device itself is sound.
+var ErrCompiling = errors.New("the query's kernel is being compiled, for its next run")
+
 // valueError returns an ErrValue in the words that DuckDB has for its own, and so leaves that one's out.
 func valueError(message string) error { return fmt.Errorf("%s%.0w", message, ErrValue) }
 
@@ -184,6 +187,8 @@ type RunOptions struct {
 	Complete Output
 	// Greedy has the device claim all the rows that are left as soon as it is ready.
 	Greedy bool
+	// Impatient has the run fail with ErrCompiling, and not wait, if it needs a kernel that is not in the cache.
+	Impatient bool
 	// Stalled, if not nil, is told false once the run has the device, and then true and false around each
 	// wait for a kernel.
 	Stalled func(bool)

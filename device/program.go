@@ -94,6 +94,9 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 }
 
 func (r *run) load(ctx context.Context, source string, names ...string) (map[string]backend.Kernel, error) {
+	if r.opts.Impatient && !r.device.backend.Prepare(source) {
+		return nil, ErrCompiling
+	}
 	start := time.Now()
 	r.opts.stall(true)
 	module, err := r.device.load(ctx, source)

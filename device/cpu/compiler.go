@@ -78,25 +78,69 @@ func flags() []string {
 	return append(flags, "-mcpu=native")
 }
 
-// compile returns the shared library for source.
-func (c compiler) compile(source string) ([]byte, error) {
+// These scripts are given the output's path, and then the compiler's command. A compiler that nothing waits for
+// takes a quarter of a core that DuckDB wants. One that may be detached needs nobody to finish or clean up after it.
+const (
+	backgroundScript = `out=$1; shift; command -p nice -n 5 "$@" -o "$out"`
+	detachedScript   = `out=$1 draft=$1.$$.kernel; shift; umask 077
+command -p nice -n 5 "$@" -o "$draft" && command -p sync "$draft" && command -p mv "$draft" "$out" || { command -p rm -f "$draft"; exit 1; }`
+)
+
+// compile returns the shared library for a task's source.
+func (c compiler) compile(task cache.Task) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "ducksplit-compile-")
 	if err != nil {
 		return nil, fmt.Errorf("compile a kernel: %w", err)
 	}
 	defer os.RemoveAll(dir)
-	library := filepath.Join(dir, "kernel.so")
-	arguments := slices.Concat(c.command[1:], flags(), []string{"-x", "c++", "-", "-o", library})
-	cmd := exec.Command(c.command[0], arguments...)
-	cmd.Stdin = strings.NewReader(source)
-	if log, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("compile a kernel with %s: %w\n%.4000s", c, err, strings.TrimSpace(string(log)))
+	library := cmp.Or(task.Output, filepath.Join(dir, "kernel.so"))
+	command := slices.Concat(c.command, flags(), []string{"-x", "c++", "-"})
+	switch {
+	case task.Output != "":
+		command = append([]string{"/bin/sh", "-c", detachedScript, "sh", library}, command...)
+	case task.Background:
+		command = append([]string{"/bin/sh", "-c", backgroundScript, "sh", library}, command...)
+	default:
+		command = append(command, "-o", library)
+	}
+	if log, err := run(command, task, dir); err != nil {
+		return nil, fmt.Errorf("compile a kernel with %s: %w\n%.4000s", c, err, strings.TrimSpace(log))
 	}
 	code, err := os.ReadFile(library)
 	if err != nil {
 		return nil, fmt.Errorf("compile a kernel with %s: %w", c, err)
 	}
 	return code, nil
+}
+
+// run gives a command the source in a file. A pipe would cut that short if this process ended first.
+func run(command []string, task cache.Task, dir string) (log string, err error) {
+	path := filepath.Join(dir, "kernel.cc")
+	if err := os.WriteFile(path, []byte(task.Source), 0o600); err != nil {
+		return "", err
+	}
+	source, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	var output strings.Builder
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = source, &output, &output
+	if task.Output != "" {
+		cmd.Env = append(os.Environ(), "TMPDIR="+filepath.Dir(task.Output))
+	}
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	select {
+	case err = <-ended:
+		return output.String(), err
+	case <-task.Closing:
+		return "", cache.ErrDetached
+	}
 }
 
 // module is the dynamic loader's handle for a compiled translation unit.

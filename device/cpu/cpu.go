@@ -28,6 +28,8 @@ type Options struct {
 	// Compiler is a C++17 compiler that takes GCC's options, with any arguments of its own. The
 	// default is $CXX, else the first of c++, g++ and clang++ on the PATH.
 	Compiler string
+	// Detach lets Close leave a compiler that Prepare has started to finish by itself.
+	Detach bool
 }
 
 // Backend implements backend.Backend on the host.
@@ -35,6 +37,7 @@ type Backend struct {
 	life
 	cacheDir string
 	compiler compiler
+	detach   bool
 	// memory is nil before the start.
 	memory atomic.Pointer[allocator]
 }
@@ -50,7 +53,7 @@ func New(options Options) (*Backend, error) {
 	if err != nil {
 		return nil, support.Classify(backend.ErrUnavailable, support.WithFix(err, compilerFix))
 	}
-	return &Backend{cacheDir: options.CacheDir, compiler: cxx}, nil
+	return &Backend{cacheDir: options.CacheDir, compiler: cxx, detach: options.Detach}, nil
 }
 
 // Name returns "cpu".
@@ -109,6 +112,7 @@ func (b *Backend) start() (*support.Running, error) {
 	modules, err := support.OpenCache(b.cacheDir, cache.Toolchain[module]{
 		Identity: info.Identity,
 		Compile:  b.compiler.compile,
+		Detaches: b.detach,
 		Load:     openModule,
 		Unload:   module.close,
 	})
@@ -122,10 +126,11 @@ func (b *Backend) start() (*support.Running, error) {
 		Load: func(ctx context.Context, source string) (backend.Module, error) {
 			return support.Load(ctx, modules, source)
 		},
-		Alloc: memory.alloc,
-		Free:  memory.free,
-		Queue: func() (backend.Queue, error) { return &queue{}, nil },
-		Close: func() error { return errors.Join(modules.Close(), memory.close()) },
+		Prepare: modules.Prepare,
+		Alloc:   memory.alloc,
+		Free:    memory.free,
+		Queue:   func() (backend.Queue, error) { return &queue{}, nil },
+		Close:   func() error { return errors.Join(modules.Close(), memory.close()) },
 	}, nil
 }
 

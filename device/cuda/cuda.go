@@ -132,9 +132,10 @@ func (b *Backend) start() (*support.Running, error) {
 			}
 			return support.Load(ctx, modules, source)
 		},
-		Alloc: memory.alloc,
-		Free:  memory.free,
-		Queue: queues.take,
+		Prepare: modules.Prepare,
+		Alloc:   memory.alloc,
+		Free:    memory.free,
+		Queue:   queues.take,
 		Close: func() error {
 			p.shut()
 			return errors.Join(queues.close(), modules.Close(), memory.close(), p.release())

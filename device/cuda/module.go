@@ -35,8 +35,8 @@ func (l *loader) toolchain() cache.Toolchain[*module] {
 }
 
 // compile returns the PTX, the zero byte that ends it for the driver, and the cubin.
-func (l *loader) compile(source string) ([]byte, error) {
-	out, err := l.compiler.Compile(source, l.architecture)
+func (l *loader) compile(task cache.Task) ([]byte, error) {
+	out, err := l.compiler.Compile(task.Source, l.architecture)
 	if err != nil {
 		return nil, fmt.Errorf("compile a kernel for %s with NVRTC %s: %w", l.architecture, l.compiler.Version, err)
 	}

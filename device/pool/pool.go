@@ -43,6 +43,8 @@ type Options struct {
 	Device device.Options
 	// CUDA configures the GPU. Its CacheDir also holds the kernels of the host's cores.
 	CUDA cuda.Options
+	// DetachCompiler is cpu.Options.Detach.
+	DetachCompiler bool
 	// SelfTest, if not nil, returns the test that a GPU must pass, which may keep its verdict in the folder.
 	SelfTest func(gpu backend.Backend, folder string) SelfTest
 }
@@ -114,7 +116,7 @@ func (p *Pool) open(name Name) {
 	if name == CUDA {
 		processor, err = cuda.New(p.opts.CUDA)
 	} else {
-		processor, err = cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir})
+		processor, err = cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir, Detach: p.opts.DetachCompiler})
 	}
 	if err != nil {
 		p.absent[name] = fmt.Errorf("%s: %w", name, err)

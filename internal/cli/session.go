@@ -39,6 +39,7 @@ func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
 	flags.Var(Value(&s.at, "SNAPSHOT|TIME", ParseMoment), "at", "see the lake as it was then")
 	CatalogFlag(flags, &s.lake.Catalog)
 	s.engine = EngineFlags(flags)
+	s.engine.DetachCompiler = true
 	ShareFlag(flags, &s.Query.Share, "give the device exactly this leading fraction of the rows")
 	flags.BoolVar(&s.Query.Strict, "strict", false, "refuse a query that cannot be split")
 	TextFlags(flags, &s.engine.Text)

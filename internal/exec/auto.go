@@ -1,9 +1,11 @@
 package exec
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/device/resident"
 )
@@ -19,6 +21,9 @@ const (
 	// to start. It is an estimate: no GPU's start has been timed.
 	minColdGPUValues = 1 << 26
 )
+
+// maxImpatientValues is as many as one of DuckDB's threads reads while a kernel is compiled, which takes about a second.
+const maxImpatientValues = 1 << 26
 
 func onDuckDB(grounds string, args ...any) Choice {
 	return Choice{Grounds: fmt.Sprintf(grounds, args...), Way: new(resident.OnHost)}
@@ -89,6 +94,8 @@ func (x *execution) remember(elapsed time.Duration) {
 	_, onHost := x.hostRows()
 	switch way := x.opts.Way; {
 	case way == nil || x.opts.Verify:
+	case errors.Is(x.outcome.Handover, device.ErrCompiling): // which says nothing of the device's speed
+		x.Job.Record(resident.OnHost, x.outcome.Arms[0].Elapsed)
 	case x.outcome.Handover != nil: // the time that the device has cost is added to DuckDB's, so the next run does without it
 		x.Job.Record(*way, elapsed)
 		x.Job.Record(resident.OnHost, x.outcome.Arms[0].Elapsed)

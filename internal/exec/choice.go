@@ -19,6 +19,8 @@ type Choice struct {
 	Grounds string
 	// Way is how the query runs, for the record of its shape's speeds. It is nil unless Auto has chosen, and no GPU takes part.
 	Way *resident.Way
+	// Impatient has DuckDB do all the rows, in one statement, unless the kernels are in the cache.
+	Impatient bool
 	// Watch, if not nil, has DuckDB take over from a device that proves slower.
 	Watch *Watch
 }
@@ -33,6 +35,8 @@ type Request struct {
 	Strict bool
 	// Transient says that the columns will not stay on the device.
 	Transient bool
+	// Threads is the number that DuckDB has.
+	Threads int
 }
 
 // Choose decides which arms run a statement that has no parts, or one part.
@@ -47,6 +51,7 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 	if drawback := p.Job.Drawback(kernels.Target(c.Device.Name())); drawback != "" && r.Device == pool.Auto {
 		return Choice{Grounds: drawback}, nil
 	}
+	c.Impatient = r.Device == pool.Auto && p.Job.Values() < maxImpatientValues*int64(r.Threads)
 	return c, nil
 }
 

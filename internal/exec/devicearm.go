@@ -45,7 +45,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(running, x.Job, claims, output, device.RunOptions{
-			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
+			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}
@@ -58,6 +58,9 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 		return partial{parts: []*duck.Rows{rows}, unfolded: !result.Final}, nil
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()
+	case errors.Is(err, device.ErrCompiling):
+		x.outcome.Handover = device.ErrCompiling
+		return partial{}, errHostAlone
 	case !x.handsOver(err):
 		return partial{}, err
 	}

@@ -24,11 +24,24 @@ type Toolchain[M any] struct {
 	// Identity covers all but the source that decides the code: options, compiler and processor.
 	Identity string
 	// Compile returns the code for a translation unit.
-	Compile func(source string) ([]byte, error)
+	Compile func(Task) ([]byte, error)
+	// Detaches says that Compile heeds a Task's Output.
+	Detaches bool
 	// Load makes a module of an entry.
 	Load func(Entry) (M, error)
 	// Unload releases a module.
 	Unload func(M) error
+}
+
+// Task is one compilation.
+type Task struct {
+	Source string
+	// Background says that no query is waiting for it.
+	Background bool
+	// Output, if not empty, is a file that is to appear, whole and synced, with the code. Once Closing is closed,
+	// Compile then returns ErrDetached, and leaves the compiler running.
+	Output  string
+	Closing <-chan struct{}
 }
 
 // Entry is the result of one compilation.
@@ -45,6 +58,7 @@ type Cache[M any] struct {
 	store     *store
 	compilers chan struct{} // one token for each compilation in progress
 	running   sync.WaitGroup
+	closing   chan struct{}
 
 	mu     sync.Mutex
 	builds map[string]*build[M] // by source; nil once closed. A failed build removes itself.
@@ -52,6 +66,8 @@ type Cache[M any] struct {
 	idle []*build[M]
 	// failure is of unloading those, which Close reports.
 	failure error
+	// failed holds the keys whose builds have failed.
+	failed sync.Map
 }
 
 // build is a module that is loaded or on its way. Its result may be read once done is closed.
@@ -77,13 +93,14 @@ func Open[M any](dir string, tools Toolchain[M]) (*Cache[M], error) {
 		store:     &store{dir: dir, limit: maxBytes},
 		compilers: make(chan struct{}, runtime.GOMAXPROCS(0)),
 		builds:    map[string]*build[M]{},
+		closing:   make(chan struct{}),
 	}, nil
 }
 
 // Load returns the module for source, which stays loaded at least until release is called. If ctx ends first it
 // returns ctx.Err(), and the work goes on.
 func (c *Cache[M]) Load(ctx context.Context, source string) (module M, release func(), err error) {
-	b, err := c.begin(source)
+	b, err := c.begin(Task{Source: source})
 	if err != nil {
 		return module, nil, err
 	}
@@ -98,6 +115,31 @@ func (c *Cache[M]) Load(ctx context.Context, source string) (module M, release f
 		return module, nil, err
 	}
 	return b.module, sync.OnceFunc(func() { c.release(b) }), nil
+}
+
+// Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background.
+func (c *Cache[M]) Prepare(source string) bool {
+	c.mu.Lock()
+	b := c.builds[source]
+	c.mu.Unlock()
+	if b != nil {
+		select {
+		case <-b.done:
+			return true
+		default:
+		}
+	}
+	if c.store.has(c.keyOf(source)) {
+		return true
+	}
+	if _, failed := c.failed.Load(c.keyOf(source)); failed { // Load will say why
+		return true
+	}
+	b, err := c.begin(Task{Source: source, Background: true})
+	if err == nil {
+		c.release(b)
+	}
+	return err != nil
 }
 
 // release ends one use of a build, and unloads the module that has been idle longest if too many are.
@@ -116,7 +158,8 @@ func (c *Cache[M]) release(b *build[M]) {
 }
 
 // begin returns the build of source, which it starts if there is none. The caller releases it.
-func (c *Cache[M]) begin(source string) (*build[M], error) {
+func (c *Cache[M]) begin(task Task) (*build[M], error) {
+	source := task.Source
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.builds == nil {
@@ -133,7 +176,8 @@ func (c *Cache[M]) begin(source string) (*build[M], error) {
 	c.running.Go(func() {
 		defer close(b.done)
 		defer c.release(b)
-		if b.module, b.err = c.obtain(source); b.err != nil {
+		if b.module, b.err = c.obtain(task); b.err != nil {
+			c.failed.Store(c.keyOf(source), nil)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			delete(c.builds, source)
@@ -142,9 +186,13 @@ func (c *Cache[M]) begin(source string) (*build[M], error) {
 	return b, nil
 }
 
-// obtain loads the stored entry for source, or else a newly compiled one.
-func (c *Cache[M]) obtain(source string) (module M, err error) {
-	k := key(sha256.Sum256(fmt.Appendf(nil, "%q%s", c.tools.Identity, source)))
+func (c *Cache[M]) keyOf(source string) key {
+	return sha256.Sum256(fmt.Appendf(nil, "%q%s", c.tools.Identity, source))
+}
+
+// obtain loads the stored entry for a source, or else a newly compiled one.
+func (c *Cache[M]) obtain(task Task) (module M, err error) {
+	k := c.keyOf(task.Source)
 	if entry, ok := c.store.get(k); ok {
 		module, err = c.tools.Load(entry)
 		// Compiling again helps only if another process evicted the entry under the loader.
@@ -152,25 +200,40 @@ func (c *Cache[M]) obtain(source string) (module M, err error) {
 			return module, err
 		}
 	}
-	c.compilers <- struct{}{}
-	code, err := c.tools.Compile(source)
-	<-c.compilers
-	if err != nil {
-		return module, err
+	code := c.store.adopt(k)
+	if len(code) == 0 {
+		if code, err = c.compile(k, task); err != nil {
+			return module, err
+		}
 	}
 	entry, err := c.store.put(k, code)
 	if err != nil {
 		return module, err
 	}
+	c.store.settle(k)
 	return c.tools.Load(entry)
 }
 
-// Close waits for compilations, and unloads every module.
+func (c *Cache[M]) compile(k key, task Task) ([]byte, error) {
+	c.compilers <- struct{}{}
+	defer func() { <-c.compilers }()
+	if task.Background && c.tools.Detaches {
+		if task.Output = c.store.detach(k); task.Output != "" {
+			task.Closing = c.closing
+		}
+	}
+	return c.tools.Compile(task)
+}
+
+// Close waits for the compilations that are not detached, and unloads every module.
 func (c *Cache[M]) Close() error {
 	c.mu.Lock()
 	builds, errs := c.builds, []error{c.failure}
 	c.builds, c.idle, c.failure = nil, nil, nil
 	c.mu.Unlock()
+	if builds != nil {
+		close(c.closing)
+	}
 	c.running.Wait()
 
 	for _, b := range builds {

@@ -27,7 +27,8 @@ func (f *tools) open(t *testing.T, dir string) *Cache[Entry] {
 	t.Helper()
 	c, err := Open(dir, Toolchain[Entry]{
 		Identity: f.identity,
-		Compile: func(source string) (code []byte, err error) {
+		Compile: func(task Task) (code []byte, err error) {
+			source := task.Source
 			f.compiled.Add(1)
 			if f.before != nil {
 				err = f.before()

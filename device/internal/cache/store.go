@@ -57,22 +57,32 @@ func (s *store) get(k key) (Entry, bool) {
 		return Entry{}, false
 	}
 	path := k.path(s.dir)
-	file, err := os.Open(path)
-	if err != nil {
-		return Entry{}, false
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || checkPrivate(info) != nil || info.Size() < sha256.Size || info.Size() > maxBytes {
-		return Entry{}, false
-	}
-	data := make([]byte, info.Size())
-	code, sum := data[:len(data)-sha256.Size], data[len(data)-sha256.Size:]
-	if _, err := io.ReadFull(file, data); err != nil || !bytes.Equal(sum, k.checksum(code)) {
+	data := readPrivate(path)
+	end := max(len(data)-sha256.Size, 0)
+	code, sum := data[:end], data[end:]
+	if !bytes.Equal(sum, k.checksum(code)) {
 		return Entry{}, false
 	}
 	_ = os.Chtimes(path, time.Time{}, time.Now()) // a read-only folder evicts nothing anyway
 	return Entry{Code: slices.Clip(code), Path: path}, true
+}
+
+// readPrivate returns a file that nobody else can have written, or nil.
+func readPrivate(path string) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || checkPrivate(info) != nil || info.Size() > maxBytes {
+		return nil
+	}
+	data := make([]byte, info.Size())
+	if _, err := io.ReadFull(file, data); err != nil {
+		return nil
+	}
+	return data
 }
 
 // put stores code under k.

@@ -15,12 +15,13 @@ var (
 
 // Running is a started back end: what stands behind each method of backend.Backend.
 type Running struct {
-	Info  backend.Info
-	Load  func(ctx context.Context, source string) (backend.Module, error)
-	Alloc func(bytes int) (backend.Address, error)
-	Free  func(at backend.Address) error
-	Queue func() (backend.Queue, error)
-	Close func() error
+	Info    backend.Info
+	Load    func(ctx context.Context, source string) (backend.Module, error)
+	Prepare func(source string) bool
+	Alloc   func(bytes int) (backend.Address, error)
+	Free    func(at backend.Address) error
+	Queue   func() (backend.Queue, error)
+	Close   func() error
 }
 
 // Life gives a back end that embeds it the methods that work only between Start and Close. Its
@@ -60,10 +61,11 @@ func (l *Life) current() *Running {
 		err = errClosed
 	}
 	return &Running{
-		Load:  func(context.Context, string) (backend.Module, error) { return nil, err },
-		Alloc: func(int) (backend.Address, error) { return 0, err },
-		Free:  func(backend.Address) error { return err },
-		Queue: func() (backend.Queue, error) { return nil, err },
+		Load:    func(context.Context, string) (backend.Module, error) { return nil, err },
+		Prepare: func(string) bool { return true },
+		Alloc:   func(int) (backend.Address, error) { return 0, err },
+		Free:    func(backend.Address) error { return err },
+		Queue:   func() (backend.Queue, error) { return nil, err },
 	}
 }
 
@@ -71,6 +73,9 @@ func (l *Life) current() *Running {
 func (l *Life) Load(ctx context.Context, source string) (backend.Module, error) {
 	return l.current().Load(ctx, source)
 }
+
+// Prepare reports whether Load would not have to compile, and otherwise has that done in the background.
+func (l *Life) Prepare(source string) bool { return l.current().Prepare(source) }
 
 // Alloc returns memory outside the Go heap.
 func (l *Life) Alloc(bytes int) (backend.Address, error) { return l.current().Alloc(bytes) }
