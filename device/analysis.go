@@ -58,23 +58,7 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 		}
 	}
 	s.inputs = kernels.Inputs(s.tabulated)
-	s.decisive = slices.Repeat([][]string{names}, len(s.rejected))
-	for _, condition := range q.Filter {
-		if !condition.Native() {
-			continue
-		}
-		ordinals, text, decisive := condition.Rewrite(compareOrdinals), plan.NewTextTest(condition), readToReject(q, condition)
-		rejected := byGroup(s, func(group int) bool {
-			return ordinals.Rejects(s.groupBounds(group)) || text != nil && text.Rejects(s.tableBounds, func(column int) plan.TextBounds {
-				return table.GroupText(group, names[column], s.trusted)
-			})
-		})
-		for _, group := range marked(rejected) {
-			if s.rejected[group] = true; len(decisive) < len(s.decisive[group]) {
-				s.decisive[group] = decisive
-			}
-		}
-	}
+	s.reject(q, table, names)
 	for _, group := range marked(s.rejected) {
 		s.skipped += table.RowGroups()[group].Rows
 	}
@@ -85,6 +69,32 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 		s.leads = byGroup(s, func(group int) uint64 { return kernels.BestLead(key, s.tableBounds, s.groupBounds(group)) })
 	}
 	return s, nil
+}
+
+// reject finds the row groups that a condition of the filter rules out. It credits the one that reads the fewest columns.
+func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) {
+	type test struct {
+		ordinals *plan.Expr
+		text     *plan.TextTest
+		reads    []string
+	}
+	var tests []test
+	for _, condition := range q.Filter {
+		if condition.Native() {
+			tests = append(tests, test{condition.Rewrite(compareOrdinals), plan.NewTextTest(condition), readToReject(q, condition)})
+		}
+	}
+	slices.SortStableFunc(tests, func(a, b test) int { return cmp.Compare(len(a.reads), len(b.reads)) })
+	s.decisive = byGroup(s, func(group int) []string {
+		texts := func(column int) plan.TextBounds { return table.GroupText(group, names[column], s.trusted) }
+		for _, t := range tests {
+			if t.ordinals.Rejects(s.groupBounds(group)) || t.text != nil && t.text.Rejects(s.tableBounds, texts) {
+				s.rejected[group] = true
+				return t.reads
+			}
+		}
+		return names
+	})
 }
 
 // readsText reports whether the kernels read the text of an input, and not just codes.

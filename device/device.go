@@ -257,9 +257,7 @@ func (d *Device) attempt(ctx context.Context, table *resident.Table, work func(s
 		case errors.Is(err, backend.ErrNoRoom) && !errors.Is(err, errTextOverBudget) && squeeze < maxSqueeze:
 			squeeze++
 			err = d.cache.DropUnpinned()
-			d.returnHeap()
 		case err == nil:
-			d.returnHeap()
 			return nil
 		}
 	}
@@ -269,6 +267,5 @@ func (d *Device) attempt(ctx context.Context, table *resident.Table, work func(s
 	} else if errors.Is(err, backend.ErrNoRoom) { // DuckDB will need the memory more
 		_ = d.shrink(0)
 	}
-	d.returnHeap()
 	return err
 }

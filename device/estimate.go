@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/resident"
@@ -55,18 +56,30 @@ func (j *Job) Values() (values int64) {
 	return values
 }
 
+// TableValues is Values as if statistics ruled out no row.
+func (j *Job) TableValues() int64 { return j.table.Rows() * int64(len(j.query.Scan.Columns)) }
+
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
 func (j *Job) ColdDrawback() string {
+	groups := j.query.Groups()
+	if groups == nil || j.table.Rows() <= smallTableRows {
+		return ""
+	}
+	isVaried := func(ref plan.Ref) bool {
+		column := j.query.Scan.Columns[ref.Column]
+		return column.Type.Textual() && !j.table.Repetitive(column.Name)
+	}
 	// On two cores and 5M rows, the least URL of each group took 1.3 to 1.5 times as long as in DuckDB. Such text won by as
 	// much where it was only tested, measured, ranked or grouped.
-	if groups := j.query.Groups(); groups != nil && j.table.Rows() > smallTableRows {
-		for _, a := range groups.Aggregates {
-			if !a.Type.Textual() || a.Args[0].Op != plan.ColumnRef {
-				continue
-			}
-			if name := j.query.Scan.Columns[a.Args[0].Ref.Column].Name; !j.table.Repetitive(name) {
-				return fmt.Sprintf("the query picks among the many texts of column %q, which DuckDB does faster from files", name)
-			}
+	for _, a := range groups.Aggregates {
+		if a.Type.Textual() && a.Args[0].Op == plan.ColumnRef && isVaried(a.Args[0].Ref) {
+			return fmt.Sprintf("the query picks among the many texts of column %q, which DuckDB does faster from files", j.query.Scan.Columns[a.Args[0].Ref.Column].Name)
+		}
+	}
+	// A key is coded before the filter is applied, which takes longer than reading it.
+	for _, ref := range plan.Refs(j.query.Partial().Keys...) {
+		if isVaried(ref) && slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref }) {
+			return fmt.Sprintf("the query groups some of the rows by the many texts of column %q, and DuckDB looks at the texts of those alone", j.query.Scan.Columns[ref.Column].Name)
 		}
 	}
 	return ""

@@ -55,10 +55,16 @@ func (r *run) newLookups() []*lookup {
 			l.from = r.dictionaryOf(l.Key.Ref)
 		}
 		if l.Result.Type.Textual() {
-			l.texts = dictionary.New()
+			l.texts = new(dictionary.Dictionary)
 		}
 		return l
 	})
+}
+
+func (l *lookup) free() {
+	if l.texts != nil {
+		l.texts.Free()
+	}
 }
 
 // send covers the values that have turned up so far, and adds the table to a worker's next upload.

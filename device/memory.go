@@ -3,22 +3,18 @@ package device
 import (
 	"cmp"
 	"fmt"
-	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/memory"
 )
 
-// hostMemory is a device's standing with the budget for the host's memory. That covers its dictionaries, which are
-// on Go's heap, and on the cpu back end all that the back end allocates too.
+// hostMemory is a device's standing with the budget for the host's memory. That covers its dictionaries, and on
+// the cpu back end all that the back end allocates too.
 type hostMemory struct {
 	// account is nil without a budget.
 	account *memory.Account
 	// squeezed says that the run is a further attempt, for which resident columns have already made way.
 	squeezed bool
-	// heapPeak is the most that dictionaries have taken since the heap was last returned to the system.
-	heapPeak atomic.Int64
 }
 
 // errTextOverBudget is the ErrNoRoom that smaller batches and tables would not cure.
@@ -33,7 +29,7 @@ func (d *Device) setBudget(free int64) error {
 	case d.isGPU():
 		limit := min(cmp.Or(d.opts.Memory, free/8*7), free)
 		d.memory.SetLimit(limit, limit/32)
-		return d.cache.ShrinkHeap(allowance / 4 * 3)
+		return d.cache.ShrinkDictionaries(allowance / 4 * 3)
 	case account == nil: // the host's back end has a pool of its own, so no buffers are kept spare
 		d.memory.SetLimit(min(cmp.Or(d.opts.Memory, free/2), free), 0)
 		return nil
@@ -57,9 +53,9 @@ func (d *Device) limitPool(bytes int64) error {
 // usedBytes returns the host's memory that is in use. It may be called during a scan.
 func (d *Device) usedBytes() int64 {
 	if d.isGPU() {
-		return d.cache.HeapBytes()
+		return d.cache.DictionaryBytes()
 	}
-	return d.cache.HeapBytes() + d.memory.Used()
+	return d.cache.DictionaryBytes() + d.memory.Used()
 }
 
 // heldBytes also counts what the back end keeps for later.
@@ -76,7 +72,6 @@ func (d *Device) yield(bytes int64) {
 	case d.turn <- struct{}{}:
 		defer d.release()
 		_ = d.shrink(bytes) // a back end that cannot free fails the next run too
-		d.returnHeap()
 	default:
 	}
 }
@@ -86,29 +81,13 @@ func (d *Device) shrink(bytes int64) error {
 	if d.host.account == nil {
 		return nil
 	}
-	d.host.noteHeap(d.cache.HeapBytes())
 	if d.isGPU() {
-		return d.cache.ShrinkHeap(bytes)
+		return d.cache.ShrinkDictionaries(bytes)
 	}
 	return cmp.Or(d.limitPool(0), d.cache.Shrink(bytes))
 }
 
-func (h *hostMemory) noteHeap(bytes int64) {
-	for peak := h.heapPeak.Load(); bytes > peak && !h.heapPeak.CompareAndSwap(peak, bytes); {
-		peak = h.heapPeak.Load()
-	}
-}
-
-// returnHeap gives the system the memory of dropped dictionaries, if that is much of the budget. Go would keep it
-// for minutes, since DuckDB's work causes no collection.
-func (d *Device) returnHeap() {
-	if heap := d.cache.HeapBytes(); d.host.heapPeak.Load()-heap > d.host.account.Most()/8 {
-		debug.FreeOSMemory()
-		d.host.heapPeak.Store(heap)
-	}
-}
-
-// growingBytes returns the memory on Go's heap that the run needs, and that its rows add to. Text that is coded only to
+// growingBytes returns the memory of the dictionaries that the run needs, and that its rows add to. Text that is coded only to
 // be kept is not part of it. It may be called during a scan.
 func (r *run) growingBytes() (bytes int64) {
 	for _, c := range r.feed.Columns {
@@ -124,19 +103,16 @@ func (r *run) growingBytes() (bytes int64) {
 	return bytes
 }
 
-// checkMemory stops a run that has passed its part of the budget, because it has grown or because DuckDB has. What
-// is growing counts twice, since it leaves as much again for the collector.
+// checkMemory stops a run that has passed its part of the budget, because it has grown or because DuckDB has.
 func (r *run) checkMemory() error {
 	d, account := r.device, r.device.host.account
 	if account == nil {
 		return nil
 	}
-	growing := r.growingBytes()
-	used, most := d.usedBytes()+growing, account.Most()
-	d.host.noteHeap(d.cache.HeapBytes())
+	used, most := d.usedBytes(), account.Most()
 	account.Hold(used)
 	switch {
-	case 2*growing > most:
+	case r.growingBytes() > most/2: // the groups need about as much again
 		return errTextOverBudget
 	case !d.host.squeezed && used > account.Allowance()+most/4: // the slack spares a run that is only just over
 		return fmt.Errorf("%w: the device needs %d bytes, and memory_limit leaves it %d", backend.ErrNoRoom, used, account.Allowance())

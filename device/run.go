@@ -130,6 +130,9 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 			err = cmp.Or(err, s.free())
 		}
 		err = cmp.Or(err, r.sorter.free(), r.device.memory.Free(r.entryResults.buffers...))
+		for _, l := range r.lookups {
+			l.free()
+		}
 		err = cmp.Or(err, r.feed.Close(err == nil))
 	}()
 	if err != nil {
@@ -196,8 +199,11 @@ func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, s
 // prepare gets the device ready. In a race it also compiles the kernels, for the table's first
 // chunk, so that DuckDB never waits for rows that the device holds but cannot yet work on.
 func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) error {
-	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil || claims.Held().Rows > 0 {
+	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil {
 		return err
+	}
+	if claims.Held().Rows > 0 || r.opts.Greedy && r.opts.Impatient {
+		return nil
 	}
 	if !r.feed.Resident[0] && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known

@@ -107,9 +107,9 @@ func (s *Cache) Bytes() (total int64) {
 	return total
 }
 
-// HeapBytes returns the part of the host's memory that the columns take on any back end: their dictionaries. It may
+// DictionaryBytes returns the part of the host's memory that the columns take on any back end: their dictionaries. It may
 // be called during a scan.
-func (s *Cache) HeapBytes() (total int64) {
+func (s *Cache) DictionaryBytes() (total int64) {
 	for _, c := range s.columns {
 		if c.Dictionary != nil {
 			total += c.Dictionary.Size()
@@ -121,14 +121,14 @@ func (s *Cache) HeapBytes() (total int64) {
 // Shrink drops unpinned columns until the rest take at most limit bytes.
 func (s *Cache) Shrink(limit int64) error { return s.evict(limit, nil) }
 
-// ShrinkHeap drops unpinned columns of text until HeapBytes is at most limit.
-func (s *Cache) ShrinkHeap(limit int64) error {
-	heap := s.HeapBytes()
+// ShrinkDictionaries drops unpinned columns of text until DictionaryBytes is at most limit.
+func (s *Cache) ShrinkDictionaries(limit int64) error {
+	held := s.DictionaryBytes()
 	return s.drop(func(c *Column) bool {
-		if c.pinned || c.Dictionary == nil || heap <= limit {
+		if c.pinned || c.Dictionary == nil || held <= limit {
 			return false
 		}
-		heap -= c.Dictionary.Size()
+		held -= c.Dictionary.Size()
 		return true
 	})
 }
@@ -156,7 +156,7 @@ func (s *Cache) column(table *Table, shape source.Shape) *Column {
 	units := len(table.Units)
 	c = &Column{table: table, Shape: shape, loaded: make([]bool, units), arrived: make([]bool, units)}
 	if shape.Type.Textual() {
-		c.Dictionary = dictionary.New()
+		c.Dictionary = new(dictionary.Dictionary)
 	}
 	s.columns = append(s.columns, c)
 	return c
@@ -174,7 +174,9 @@ func (s *Cache) drop(match func(*Column) bool) (err error) {
 	var kept []*Column
 	for _, c := range s.columns {
 		if match(c) {
-			err = cmp.Or(err, s.empty(c))
+			if err = cmp.Or(err, s.empty(c)); c.Dictionary != nil {
+				c.Dictionary.Free()
+			}
 		} else {
 			kept = append(kept, c)
 		}

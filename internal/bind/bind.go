@@ -184,7 +184,7 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 			return err
 		}
 	}
-	return s.compose(ctx, statement, f, q.root, values)
+	return s.compose(ctx, statement, f, q, values)
 }
 
 // checkDepth fails for brackets far deeper than DuckDB allows. Its parser would say so too, but if

@@ -42,11 +42,14 @@ type composer struct {
 	readers         map[uintptr]int
 	searched        map[uintptr]bool
 	views, attempts int
+	// splicing is of the last view that has been expanded, unless that names its columns.
+	splicing *splicing
 }
 
 // compose gives a statement the plan of its whole query, or else its parts, or returns why it has
-// neither. It changes the root.
-func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Frame, root sqlparse.Node, values map[string]sqlparse.Node) error {
+// neither. It changes the query's root.
+func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Frame, q query, values map[string]sqlparse.Node) error {
+	root, readsName := q.root, q.root.Child("from_table").Kind() == "BASE_TABLE"
 	c := &composer{
 		binder: s, shadows: map[string]bool{}, narrowed: map[string]bool{}, readers: map[uintptr]int{}, searched: map[uintptr]bool{},
 	}
@@ -68,7 +71,16 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 			c.readers[read.Identity()]++
 		}
 	})
-	switch whole := c.attempt(ctx, root, nil); {
+	var whole *Statement
+	if readsName && c.splicing != nil && c.views == 1 && len(values)+len(c.shadows) == 0 && !root.Has(sqlparse.OfClass("SUBQUERY")) {
+		if spliced, ref, ok := s.splice(ctx, q, *c.splicing); ok {
+			whole = c.bindPart(ctx, spliced, ref)
+		}
+	}
+	if whole == nil {
+		whole = c.attempt(ctx, root, nil)
+	}
+	switch {
 	case whole != nil && whole.Plan != nil && f.Bare() && len(values) == 0 && len(c.shadows) == 0:
 		// DuckDB binds a view as the derived table that has taken its place, so all of the statement has been bound.
 		return statement.adopt(whole, nil)
@@ -159,9 +171,14 @@ func (c *composer) attempt(ctx context.Context, n sqlparse.Node, scope *sqlparse
 	} else if err != nil || len(refs) != 1 {
 		return nil
 	}
-	part := &Statement{db: c.DB, Query: true, Derived: true, text: q.sql, safe: safeText(q.sql, refs), epoch: c.Epoch()}
+	return c.bindPart(ctx, q, refs[0])
+}
+
+// bindPart binds a chain of SELECTs whose one table is at the reference.
+func (c *composer) bindPart(ctx context.Context, q query, table reference) *Statement {
+	part := &Statement{db: c.DB, Query: true, Derived: true, text: q.sql, safe: safeText(q.sql, []reference{table}), epoch: c.Epoch()}
 	aggregates := false
-	if aggregates, part.Reason = c.bindTable(ctx, part, q, refs[0]); aggregates && part.Plan == nil && c.refusal == nil {
+	if aggregates, part.Reason = c.bindTable(ctx, part, q, table); aggregates && part.Plan == nil && c.refusal == nil {
 		c.refusal = part.Reason
 	}
 	return part

@@ -126,7 +126,10 @@ func (c *composer) expandView(ctx context.Context, table sqlparse.Node, view *ca
 	if err != nil || !reads || !certain {
 		return false, err
 	}
-	table.Become(derived(maps.Clone(table), q.root, columns))
+	name := maps.Clone(table)
+	if table.Become(derived(name, q.root, columns)); len(columns) == 0 {
+		c.splicing = &splicing{name, q}
+	}
 	return true, nil
 }
 

@@ -17,6 +17,8 @@ const (
 	minCPUValues = 1 << 20
 	// A query that comes again may come many times, and resident columns spare it a footer and a few pages.
 	minRepeatedValues = 1 << 17
+	// A table this large has footers that take DuckDB some milliseconds.
+	minPrunedValues = 1 << 22
 	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
 	// to start. It is an estimate: no GPU's start has been timed.
 	minColdGPUValues = 1 << 26
@@ -51,7 +53,10 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	// Making columns resident is an investment, which is made when they are used again. It is given up
 	// once the device has twice read them for this query, since they then do not stay.
 	invest := !r.Transient && p.Job.Used() && seen[resident.Reading].Runs < 2
-	if repeated := invest && seen[resident.OnHost].Runs > 0; values < minCPUValues && (!repeated || values < minRepeatedValues) {
+	repeated := invest && seen[resident.OnHost].Runs > 0
+	// DuckDB would first have to read a large table's footers again, which is most of the time for a few row groups.
+	pruned := !r.Optional && p.Job.TableValues() >= minPrunedValues
+	if values < minCPUValues && (!repeated && !pruned || values < minRepeatedValues) {
 		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
 	}
 	name := pool.Auto

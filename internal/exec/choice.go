@@ -35,6 +35,8 @@ type Request struct {
 	Strict bool
 	// Transient says that the columns will not stay on the device.
 	Transient bool
+	// Optional says that the caller, if no device takes part, will not even bind the query the next time.
+	Optional bool
 	// Threads is the number that DuckDB has.
 	Threads int
 }
@@ -59,7 +61,7 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 // counts as a use of its columns.
 func WantsDevice(devices *pool.Pool, p *Prepared, name pool.Name) bool {
 	wanted := slices.ContainsFunc(p.Planned(), func(part *Prepared) bool {
-		c, _ := Choose(devices, part, Request{Device: name})
+		c, _ := Choose(devices, part, Request{Device: name, Optional: true})
 		return c.Device != nil
 	})
 	for _, part := range p.Planned() {

@@ -13,7 +13,8 @@ import (
 // at once.
 func TestDictionaryIsSharedWhileItGrows(t *testing.T) {
 	const texts = 20_000
-	d := New()
+	d := new(Dictionary)
+	defer d.Free()
 	var team sync.WaitGroup
 	for thread := range uint64(8) {
 		team.Go(func() {

@@ -2,4 +2,4 @@
 
 package dictionary
 
-func inHugePages[T any](array []T) []T { return array }
+func adviseHugePages([]byte) {}
