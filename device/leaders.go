@@ -3,13 +3,14 @@ package device
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
 	"github.com/ducksplit/ducksplit/kernels"
 )
 
-// maxLeaders keeps the sorting of standings to a few milliseconds.
+// maxLeaders keeps choosing among them to a few milliseconds.
 const maxLeaders = 1 << 14
 
 // leaders holds the complete groups that may be within a query's LIMIT, and any that tie with the last
@@ -20,16 +21,18 @@ type leaders struct {
 	// arena holds the text of the records' picks. Only one table has any.
 	arena []byte
 
+	compare func(a, b []uint64) int
+
 	mu      sync.Mutex
 	records []uint64
-	// threshold is a standing that enough groups have reached, so that no group behind it matters.
-	threshold kernels.Standing
+	// last is nil, or a record that enough groups have reached, so that no group behind it matters. It is replaced, and never changed.
+	last []uint64
 	// trimmed is the number of records after the last trim.
 	trimmed int
 }
 
 func newLeaders(r *run, layout *kernels.Layout) *leaders {
-	return &leaders{run: r, layout: layout, threshold: kernels.Standing{math.MaxUint64, math.MaxUint64}}
+	return &leaders{run: r, layout: layout, compare: layout.Comparison(r.textsOf)}
 }
 
 // take adds a table's groups. It exports ever longer ranges of slots, each under the threshold that the
@@ -64,47 +67,81 @@ func (l *leaders) overflow() (records []uint64) {
 }
 
 func (l *leaders) finish(context.Context) error {
+	l.trim()
 	l.run.emissions.Add(1)
 	return l.run.decode(l.layout, l.records, l.arena)
 }
 
 func (*leaders) free() error { return nil }
 
-func (l *leaders) currentThreshold() kernels.Standing {
+func (l *leaders) currentLast() []uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.threshold
+	return l.last
 }
 
+func (l *leaders) currentThreshold() kernels.Standing {
+	if last := l.currentLast(); last != nil {
+		return l.layout.Standing(last)
+	}
+	return kernels.Standing{math.MaxUint64, math.MaxUint64}
+}
+
+// add changes the words. It compares them before it takes the lock, a few at a time so that the threshold rises meanwhile.
 func (l *leaders) add(words []uint64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.records = l.appendLeading(l.records, words)
-	if count := len(l.records) / l.layout.RecordWords; count > max(2*l.trimmed, int(l.layout.Leaders)) {
-		l.trim()
+	size := l.layout.RecordWords
+	for some := range slices.Chunk(words, max(int(l.layout.Leaders), 256)*size) {
+		some = l.appendLeading(some[:0], some, l.currentLast())
+		l.mu.Lock()
+		if l.records = append(l.records, some...); len(l.records) > 2*max(l.trimmed, int(l.layout.Leaders))*size {
+			l.trim()
+		}
+		l.mu.Unlock()
 	}
 }
 
 func (l *leaders) trim() {
 	size := l.layout.RecordWords
-	standings := make([]kernels.Standing, 0, len(l.records)/size)
-	for record := range slices.Chunk(l.records, size) {
-		standings = append(standings, l.layout.Standing(record))
+	if records := slices.Collect(slices.Chunk(l.records, size)); len(records) > int(l.layout.Leaders) {
+		l.last = slices.Clone(nth(records, int(l.layout.Leaders)-1, l.compare))
+		l.records = l.appendLeading(l.records[:0], l.records, l.last)
+		l.trimmed = len(l.records) / size
 	}
-	slices.SortFunc(standings, compareStandings)
-	l.threshold = standings[l.layout.Leaders-1]
-	l.records = l.appendLeading(l.records[:0], l.records)
-	l.trimmed = len(l.records) / size
 }
 
-// appendLeading appends the records that are not behind the threshold.
-func (l *leaders) appendLeading(to, words []uint64) []uint64 {
+// appendLeading appends the records that are not behind the last.
+func (l *leaders) appendLeading(to, words, last []uint64) []uint64 {
 	for record := range slices.Chunk(words, l.layout.RecordWords) {
-		if compareStandings(l.layout.Standing(record), l.threshold) <= 0 {
+		if last == nil || l.compare(record, last) <= 0 {
 			to = append(to, record...)
 		}
 	}
 	return to
 }
 
-func compareStandings(a, b kernels.Standing) int { return slices.Compare(a[:], b[:]) }
+// nth returns the item that would have an index if all were sorted. It is a quickselect, and reorders them.
+func nth[T any](items []T, index int, compare func(a, b T) int) T {
+	for {
+		pivot, less, greater := items[rand.IntN(len(items))], 0, len(items)
+		for i := 0; i < greater; {
+			switch order := compare(items[i], pivot); {
+			case order < 0:
+				items[less], items[i] = items[i], items[less]
+				less, i = less+1, i+1
+			case order > 0:
+				greater--
+				items[greater], items[i] = items[i], items[greater]
+			default:
+				i++
+			}
+		}
+		switch {
+		case index < less:
+			items = items[:less]
+		case index >= greater:
+			items, index = items[greater:], index-greater
+		default:
+			return pivot
+		}
+	}
+}

@@ -46,6 +46,10 @@ func (a *aggregation) key(e *plan.Expr) reader {
 		pack = a.packFloat
 	}
 	unpack := pack(a.output(coded))
+	if order, ordered := a.orders[a.laying]; ordered {
+		order.sources = sources
+		a.orderBy(order)
+	}
 	if !e.Type.Textual() || e.Op == plan.ColumnRef {
 		return func(d *Decoder, c *source.Column) error {
 			if unpack(d).store(e.Type, c); e.Type.Textual() {
@@ -57,19 +61,28 @@ func (a *aggregation) key(e *plan.Expr) reader {
 	}
 	a.layout.Repeats = a.layout.Repeats || !codesApart(sources)
 	return func(d *Decoder, c *source.Column) error {
-		entries := each.Of(sources, func(leaf *plan.Expr) (c source.Column) {
-			if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
-				c.Offsets, c.Bytes = d.Dictionary(leaf.Ref)
-			}
-			return c
-		})
-		codes := unpack(d)
-		d.storeText(e.Type, c, codes.valid, func(i int) []byte {
-			from, entry := &entries[codes.low[i]%uint64(len(sources))], codes.low[i]/uint64(len(sources))
-			return from.Bytes[from.Offsets[entry]:from.Offsets[entry+1]]
-		})
+		texts, codes := textsOf(sources, d.Dictionary), unpack(d)
+		d.storeText(e.Type, c, codes.valid, func(i int) []byte { return texts.of(codes.low[i]) })
 		return nil
 	}
+}
+
+// keyTexts holds the entries of each of a text key's sources.
+type keyTexts []source.Column
+
+func textsOf(sources []*plan.Expr, dictionary Dictionaries) keyTexts {
+	return each.Of(sources, func(leaf *plan.Expr) (c source.Column) {
+		if c.Offsets, c.Bytes = []uint32{0, uint32(len(leaf.Value.Text))}, []byte(leaf.Value.Text); leaf.Op == plan.ColumnRef {
+			c.Offsets, c.Bytes = dictionary(leaf.Ref)
+		}
+		return c
+	})
+}
+
+// of returns the text that codeKey has given a code.
+func (t keyTexts) of(code uint64) []byte {
+	from, entry := &t[code%uint64(len(t))], code/uint64(len(t))
+	return from.Bytes[from.Offsets[entry]:from.Offsets[entry+1]]
 }
 
 // packMultiples packs an exact key as a count of its granules. Seven years of date_trunc by month
@@ -101,7 +114,7 @@ func (a *aggregation) packInteger(v value) unpacker {
 			span.Add(span, big.NewInt(1))
 		}
 		f := a.pack(fmt.Sprintf("u64(%s) - %s", v.code, a.parameter("u64", "base", base)), v.null, span.BitLen())
-		if a.orderBy(fieldOrder{field: f, nullable: nullable}); nullable {
+		if a.orderBy(fieldOrder{field: f, nullable: nullable, base: base}); nullable {
 			a.validities[a.laying.Column] = f
 		}
 		return func(d *Decoder) values {

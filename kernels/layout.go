@@ -32,7 +32,7 @@ type Layout struct {
 	// Repeats says that two records may decode to one group: text from different sources has
 	// different codes.
 	Repeats bool
-	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by the Ranks.
+	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by Comparison.
 	Leaders int64
 	Ranks   [groupRanks]GroupRank
 	// Counted is the layout of the table that CountDistinct fills, or nil. Its records decode to the query's
@@ -41,6 +41,7 @@ type Layout struct {
 
 	keyWords, stateWords int
 	fields               []field
+	order                []orderTerm
 	// presence says that a record stands for up to 64 groups. See keepPresence.
 	presence bool
 	// readers gives a partial's columns, in order.

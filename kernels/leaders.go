@@ -1,12 +1,15 @@
 package kernels
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
-// groupRanks is the number of leading terms of their order by which groups are ranked.
+// groupRanks is the number of leading terms of their order by which kernels rank groups. The host compares the rest.
 const groupRanks = 2
 
 // GroupRank mirrors Rank in groups.h. Its zero value ranks all groups alike.
@@ -19,13 +22,48 @@ type Standing [groupRanks]uint64
 // Standing returns that of an exported record.
 func (l *Layout) Standing(record []uint64) (standing Standing) {
 	for i, rank := range l.Ranks {
-		bits := record[rank.Word] >> rank.Shift & rank.Mask
-		if rank.Floating != 0 {
-			bits = ordinalBits(math.Float64frombits(bits)) ^ signBit
-		}
-		standing[i] = (bits + rank.Add) ^ rank.Flip
+		standing[i] = rank.of(record)
 	}
 	return standing
+}
+
+func (r *GroupRank) field(record []uint64) uint64 { return record[r.Word] >> r.Shift & r.Mask }
+
+func (r *GroupRank) of(record []uint64) uint64 {
+	bits := r.field(record)
+	if r.Floating != 0 {
+		bits = ordinalBits(math.Float64frombits(bits)) ^ signBit
+	}
+	return (bits + r.Add) ^ r.Flip
+}
+
+// orderTerm is a term of the groups' order. The rank of a text key only puts NULL in its place.
+type orderTerm struct {
+	GroupRank
+	fieldOrder
+	descending bool
+}
+
+// Comparison returns the function that orders exported records by as many leading terms of their order as
+// they show. It is safe for concurrent use, and holds for the texts that the dictionaries have now.
+func (l *Layout) Comparison(dictionary Dictionaries) func(a, b []uint64) int {
+	texts := each.Of(l.order, func(t orderTerm) keyTexts { return textsOf(t.sources, dictionary) })
+	return func(a, b []uint64) int {
+		for i := range l.order {
+			t := &l.order[i]
+			order := cmp.Compare(t.GroupRank.of(a), t.GroupRank.of(b))
+			if order == 0 {
+				continue
+			}
+			if x, y := t.GroupRank.field(a), t.GroupRank.field(b); t.sources != nil && (!t.nullable || x != 0 && y != 0) {
+				if order = bytes.Compare(texts[i].of(x+t.base), texts[i].of(y+t.base)); t.descending {
+					order = -order
+				}
+			}
+			return order
+		}
+		return 0
+	}
 }
 
 // fieldOrder says how a field of a record orders one of the partial's columns.
@@ -36,6 +74,9 @@ type fieldOrder struct {
 	floating bool
 	// nullable says that zero is NULL.
 	nullable bool
+	// sources are those of a text key, whose code is the field plus the base.
+	sources []*plan.Expr
+	base    uint64
 }
 
 // orderBy notes that a field orders the column that is being laid out.
@@ -48,13 +89,14 @@ func (a *aggregation) orderByState(v value, order fieldOrder) {
 	}
 }
 
-// rankGroups turns as many leading terms of the groups' order into ranks as it can, for a layout whose
+// rankGroups notes as many leading terms of the groups' order as it can, for a layout whose
 // records are whole groups.
 func (a *aggregation) rankGroups(l *Layout, q *plan.Query) {
 	leaders, _ := q.Leaders()
-	for i, key := range leaders.Order[:min(len(leaders.Order), groupRanks)] {
+	ranked := true
+	for i, key := range leaders.Order {
 		order, known := a.orders[key.Expr.Ref]
-		if !known || key.Expr.Type.Textual() || l.presence || l.Repeats {
+		if !known || key.Expr.Type.Textual() != (order.sources != nil) || l.presence || l.Repeats {
 			return
 		}
 		rank := GroupRank{Word: uint64(order.word), Shift: uint64(order.shift), Mask: math.MaxUint64 >> (64 - order.bits), Flip: order.flip}
@@ -67,6 +109,9 @@ func (a *aggregation) rankGroups(l *Layout, q *plan.Query) {
 		if key.Descending {
 			rank.Flip = ^rank.Flip
 		}
-		l.Ranks[i], l.Leaders = rank, leaders.Count
+		if ranked = ranked && i < groupRanks && order.sources == nil; ranked {
+			l.Ranks[i] = rank
+		}
+		l.order, l.Leaders = append(l.order, orderTerm{rank, order, key.Descending}), leaders.Count
 	}
 }

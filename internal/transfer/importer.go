@@ -73,7 +73,7 @@ func (im *Importer) Add(batch *source.Batch) {
 // of long entries have only their length.
 func (im *Importer) dictionary(column *source.Column, rows int) []flat.Text {
 	const entriesPerRow = 16
-	if column.Dictionary == 0 || column.Width != 4 {
+	if column.Dictionary == 0 || column.Width != 4 || len(column.Bytes) > flat.InlineText*len(column.Offsets) {
 		return nil
 	}
 	im.mu.Lock()
