@@ -15,7 +15,8 @@ import (
 
 // Engine is an in-memory DuckDB database with the devices that help it. It is safe for concurrent
 // use. Its statements share one session, as on a single DuckDB connection: what one sets or
-// creates, later ones see, and those that run wholly on DuckDB take turns. NewSession opens another.
+// creates, later ones see. Its queries run side by side until it has settings, temporary objects or a transaction
+// of its own, and from then on take turns wherever DuckDB runs them. NewSession opens another.
 type Engine struct {
 	opts     Options
 	db       *catalog.DB

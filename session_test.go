@@ -48,11 +48,11 @@ func (c client) fails(sql, phrase string) {
 	}
 }
 
-func TestASessionDoesNotWaitForAnothersStatement(t *testing.T) {
+func TestAStatementDoesNotWaitForALongQuery(t *testing.T) {
 	t.Parallel()
 	engine := open(t, ducksplit.Options{Device: ducksplit.CPU}, sample(t, newOracle(t)))
 	own, other := client{t, engine}, newClient(t, engine)
-	for _, c := range []struct{ long, short client }{{own, other}, {other, own}} {
+	for _, c := range []struct{ long, short client }{{own, own}, {other, other}, {own, other}, {other, own}} {
 		pipe := filepath.Join(t.TempDir(), "pipe")
 		must(t, syscall.Mkfifo(pipe, 0o600))
 		var got answer
@@ -63,7 +63,9 @@ func TestASessionDoesNotWaitForAnothersStatement(t *testing.T) {
 		})
 		writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // which returns once DuckDB is reading
 		must(t, err)
-		c.short.run("CREATE OR REPLACE TABLE made AS SELECT 1 AS one")
+		if c.short.sees("SELECT 1", "1"); c.short != c.long { // which would customise the session
+			c.short.run("CREATE OR REPLACE TABLE made AS SELECT 1 AS one")
+		}
 		expect(t, c.short, "SELECT count(*), max(k) FROM t", pinned(1, 2), "10000, 6")
 		_, err = writer.WriteString("40\n2\n")
 		must(t, errors.Join(err, writer.Close(), long.Wait()))
@@ -188,4 +190,11 @@ func TestSessionsEndSeparately(t *testing.T) {
 	if rows, err := result.Text(t.Context(), 0, 1); err != nil || rows[0][0].String != "7" {
 		t.Errorf("its result has %v: %v", rows, err)
 	}
+}
+
+func TestASeedHoldsForTheSessionsLaterQueries(t *testing.T) {
+	t.Parallel()
+	own := client{t, open(t, ducksplit.Options{}, "")}
+	own.run("SELECT setseed(0.25)", "CREATE TABLE drawn AS SELECT random() AS x", "SELECT setseed(0.25)")
+	own.sees("SELECT random() = x FROM drawn", "true")
 }

@@ -254,3 +254,32 @@ func TestWorkersFollowTheTimeZone(t *testing.T) {
 		expect(t, engine, "SELECT year(moment), count(*) FROM t GROUP BY 1", halfVerified, want)
 	}
 }
+
+func TestOnlyAPeekAtALargeTextGoesByItsSample(t *testing.T) {
+	t.Parallel()
+	padding := strings.Repeat("x", 200)
+	for _, c := range []struct{ name, head, row, last string }{
+		{"t.csv", "v,late,pad\n", "12,1," + padding + "\n", "007,2,x\n"},
+		{"t.json", "", `{"v": 12, "pad": "` + padding + `"}` + "\n", `{"v": 1.5, "late": 2}` + "\n"},
+	} {
+		path := filepath.Join(t.TempDir(), c.name)
+		must(t, os.WriteFile(path, []byte(c.head+strings.Repeat(c.row, 50_000)+c.last), 0o600))
+		fresh := func() client { return client{t, open(t, ducksplit.Options{}, path)} }
+		typeOf := func(sql string) string {
+			result, err := fresh().Query(t.Context(), sql, ducksplit.QueryOptions{})
+			must(t, err)
+			defer result.Release()
+			return result.Schema().Field(0).Type.Name()
+		}
+		if got := typeOf("SELECT v FROM t LIMIT 2"); got != "int64" {
+			t.Errorf("a peek at %s has a column of %s", c.name, got)
+		}
+		for _, clauses := range []string{"WHERE pad <> '' LIMIT 1", "LIMIT 3000", "LIMIT 1 OFFSET 50000", "GROUP BY ALL LIMIT 1"} {
+			if typeOf("SELECT v FROM t "+clauses) == "int64" {
+				t.Errorf("with %s, the last row of %s has been overlooked", clauses, c.name)
+			}
+		}
+		fresh().sees("SELECT max(late) FROM t", "2")
+		fresh().run("SELECT late FROM t LIMIT 1")
+	}
+}

@@ -107,7 +107,7 @@ func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string, most int6
 	} else if q.Limit != plan.NoLimit {
 		most = min(most, q.Limit)
 	}
-	err = arm.WithSession(ctx, func(c *duck.Conn) error {
+	err = arm.WithSessionsLike(ctx, func(c *duck.Conn) error {
 		rows, err = query(ctx, c, sql, most)
 		return err
 	})

@@ -74,9 +74,7 @@ func (statement *Statement) exposeParts(parts []Part) (sql string, end func()) {
 func (statement *Statement) Around(ctx context.Context, parts []Part) (*duck.Rows, error) {
 	sql, end := statement.exposeParts(parts)
 	defer end()
-	rows, err := withBinder(ctx, statement.db, func(s binder) (*duck.Rows, error) {
-		return s.run(ctx, statement, statement.around.frame.Around(sql), nil)
-	})
+	rows, err := statement.run(ctx, statement.around.frame.Around(sql), nil)
 	return rows, duck.Unquoted(err)
 }
 
@@ -94,9 +92,7 @@ func (statement *Statement) AroundDifference(ctx context.Context, parts []Part, 
 		theirs, args = statement.around.query(each.Of(parts, Part.inline)), nil
 	}
 	query := func(sql string, args []duck.Arg) (*duck.Rows, error) {
-		return withBinder(ctx, statement.db, func(s binder) (*duck.Rows, error) {
-			return s.Execute(ctx, sql, args, statement.paths, "")
-		})
+		return statement.db.Execute(ctx, sql, args, statement.paths, "")
 	}
 	got, err := query(ours, nil)
 	if err != nil {

@@ -146,6 +146,10 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 	if f.Query == "" || len(sqlparse.Parameters(f.Before))+len(sqlparse.Parameters(f.After)) > 0 {
 		return cmp.Or(s.bindIndirect(ctx, statement), errNotSelect)
 	}
+	if s.opts.Brief && !executes && f.Bare() && readsNoTable(tokens) {
+		statement.Query, statement.safeQuery = true, f.Query
+		return cmp.Or(s.bindIndirect(ctx, statement), errNoTable)
+	}
 	q, err := s.parse(ctx, f.Query)
 	if err != nil || q.root.Has(writes) {
 		return cmp.Or(s.bindIndirect(ctx, statement), err, errNotSelect)
@@ -172,6 +176,7 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 		return s.opts.Refused.Reason
 	}
 	plain := f.Bare() && !executes && isPlain(q, tokens, refs)
+	statement.peeks = plain && peeksAtFew(q.root)
 	if reason := s.refuseAtSight(ctx, statement, q, refs, plain); reason != nil {
 		return reason
 	}

@@ -3,6 +3,7 @@ package bind
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -47,10 +48,30 @@ func (s binder) refuseAtSight(ctx context.Context, statement *Statement, q query
 	return plan.ErrNothingToMerge
 }
 
+// readsNoTable reports whether a SELECT has none of the words after which a table may be named.
+func readsNoTable(tokens []sqlparse.Token) bool {
+	return tokens[0].Is("SELECT") && !slices.ContainsFunc(tokens, func(t sqlparse.Token) bool {
+		return t.Is("FROM", "TABLE", "WITH", "PIVOT", "UNPIVOT", "PIVOT_WIDER", "PIVOT_LONGER", "DESCRIBE", "DESC", "SHOW", "SUMMARIZE")
+	})
+}
+
 // onlyPeeks reports whether a SELECT returns the first few rows of some columns, for which no statistics are of use.
 func onlyPeeks(root sqlparse.Node) bool {
 	computes := func(e sqlparse.Node) bool {
 		return !sqlparse.OfClass("STAR", "COLUMN_REF")(e) || len(e.Children("qualified_name")) > 0
 	}
 	return len(root.List("modifiers")) > 0 && root.Child("where_clause") == nil && !slices.ContainsFunc(root.List("select_list"), computes)
+}
+
+// peeksAtFew is onlyPeeks for a SELECT that does nothing else, and stays within DuckDB's first vector of rows.
+func peeksAtFew(root sqlparse.Node) bool {
+	const vectorRows = 2048
+	modifiers := root.List("modifiers")
+	if !onlyPeeks(root) || len(modifiers) != 1 || modifiers[0].Kind() != "LIMIT_MODIFIER" || modifiers[0].Text("limit_type") != "ROW_COUNT" ||
+		len(root.Children("modifiers", "select_list", "from_table", "cte_map")) > 0 || root.Text("aggregate_handling") != "STANDARD_HANDLING" ||
+		root.Child("from_table").Child("sample") != nil {
+		return false
+	}
+	rows, err := strconv.ParseUint(modifiers[0].Child("limit").Child("literal").Text("text"), 10, 32)
+	return err == nil && rows <= vectorRows && modifiers[0].Child("offset") == nil
 }

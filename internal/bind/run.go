@@ -32,25 +32,27 @@ func (s binder) validate(ctx context.Context, statement *Statement) error {
 
 // Run runs the statement wholly on DuckDB.
 func (statement *Statement) Run(ctx context.Context) (*duck.Rows, error) {
-	return withBinder(ctx, statement.db, func(s binder) (*duck.Rows, error) {
-		rows, err := s.run(ctx, statement, statement.safe, statement.args)
-		return rows, s.inOwnWords(ctx, statement, err)
-	})
+	rows, failure := statement.run(ctx, statement.safe, statement.args)
+	if failure == nil {
+		return rows, nil
+	}
+	return withBinder(ctx, statement.db, func(s binder) (*duck.Rows, error) { return nil, s.inOwnWords(ctx, statement, failure) })
 }
 
 // run runs some form of the caller's statement.
-func (s binder) run(ctx context.Context, statement *Statement, sql string, args []duck.Arg) (*duck.Rows, error) {
+func (statement *Statement) run(ctx context.Context, sql string, args []duck.Arg) (*duck.Rows, error) {
 	written := statement.text
 	if statement.Query {
 		written = ""
 	}
-	rows, err := s.Execute(ctx, sql, args, statement.paths, written)
+	rows, err := statement.db.Execute(ctx, sql, args, statement.paths, written)
 	if err != nil {
 		return nil, err
 	}
 	// A column that could not be given its name as an alias is named after the safe text.
 	if statement.Query && !catalog.NamesRemote(statement.text) && slices.ContainsFunc(rows.Names, func(name string) bool { return strings.Contains(name, "can_have_nan") }) {
-		if names, err := s.Names(ctx, statement.text); err == nil && len(names) == len(rows.Names) {
+		names, err := withBinder(ctx, statement.db, func(s binder) ([]string, error) { return s.Names(ctx, statement.text) })
+		if err == nil && len(names) == len(rows.Names) {
 			rows.Names = names
 		}
 	}

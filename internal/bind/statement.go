@@ -50,6 +50,8 @@ type Statement struct {
 	// dataset is what the plan reads, and texts all the text that the statement does.
 	dataset *catalog.Dataset
 	texts   []*catalog.Dataset
+	// peeks says that the statement only returns a table's first few rows as they are.
+	peeks bool
 }
 
 // Text returns the statement's SQL. That of a part is as DuckDB prints it.

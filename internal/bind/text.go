@@ -16,6 +16,7 @@ var asksTypes = regexp.MustCompile(`(?i)^\s*(desc|show)\b|\bdescribe\b|typeof\s*
 // PrepareText readies the text that a statement reads, and reports whether it must then be bound again.
 // One that writes, or is in a transaction, cannot be tried twice, so for that no row is left unseen. Nor is one
 // for a statement that asks for types or may stop early, whose answer would then depend on where a value stands.
+// The exception is a peek at a large file, which computes nothing from a type.
 func (statement *Statement) PrepareText(ctx context.Context, use catalog.TextUse) (rebind bool, err error) {
 	if len(statement.texts) == 0 {
 		return false, nil
@@ -25,8 +26,10 @@ func (statement *Statement) PrepareText(ctx context.Context, use catalog.TextUse
 			planned := slices.ContainsFunc(append([]*Statement{statement}, statement.Parts...), func(st *Statement) bool {
 				return st.Plan != nil && st.dataset == d
 			})
-			whole := use.Whole || !statement.Query || s.Transacting() || asksTypes.MatchString(statement.text) || d.Sampled() && s.mayStopEarly(ctx, statement)
-			if err := s.PrepareText(ctx, d, catalog.TextUse{Split: use.Split && planned, Again: use.Again, Whole: whole}); err != nil {
+			whole := use.Whole || !statement.Query || s.Transacting() || asksTypes.MatchString(statement.text)
+			peeks := statement.peeks && !whole
+			whole = whole || peeks || d.Sampled() && s.mayStopEarly(ctx, statement)
+			if err := s.PrepareText(ctx, d, catalog.TextUse{Split: use.Split && planned, Again: use.Again, Whole: whole, Peeks: peeks}); err != nil {
 				return false, err
 			}
 		}

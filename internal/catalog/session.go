@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
@@ -100,14 +101,39 @@ func (s *Session) Altered() bool { return s.altered }
 // Transacting reports whether the caller's own transaction is open, which any failure aborts.
 func (s *Session) Transacting() bool { return s.transacting }
 
+// customising matches the functions that change the connection on which they are called.
+var customising = regexp.MustCompile(`(?i)setseed|able_profiling`)
+
 // Execute runs some form of one of the caller's statements, while other sessions go on. Unless it is a query,
-// written is that statement as the caller has it.
-func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (*duck.Rows, error) {
+// written is that statement as the caller has it. A query lets its own session go on too, unless that is customised.
+func (db *DB) Execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (rows *duck.Rows, err error) {
+	if customising.MatchString(sql) {
+		db.Customise()
+	}
+	if written != "" || len(paths) > 0 || db.Customised() {
+		return InSession(ctx, db, func(s *Session) (*duck.Rows, error) { return s.execute(ctx, sql, args, paths, written) })
+	}
+	err = db.WithSessionsLike(ctx, func(c *duck.Conn) error {
+		rows, err = query(ctx, c, sql, args)
+		return err
+	})
+	return rows, err
+}
+
+func query(ctx context.Context, c *duck.Conn, sql string, args []duck.Arg) (*duck.Rows, error) {
+	if sqlparse.MayExceed(sql, duck.FewRows) {
+		return c.QueryLarge(ctx, sql, args)
+	}
+	return c.QueryWith(ctx, sql, args)
+}
+
+func (s *Session) execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (*duck.Rows, error) {
 	defined, plain := s.plainlyDefines(sql)
 	makings := s.makings
 	if plain || isInert(written) {
 		defer func() { s.epoch++ }()
 	} else if written != "" {
+		s.DB.Customise()
 		if err := s.alter(ctx); err != nil {
 			return nil, err
 		}
@@ -121,8 +147,8 @@ func (s *Session) Execute(ctx context.Context, sql string, args []duck.Arg, path
 	rows, err := WithPaths(ctx, s, paths, func() (*duck.Rows, error) {
 		<-s.turn
 		defer func() { s.turn <- struct{}{} }()
-		if written == "" && sqlparse.MayExceed(sql, duck.FewRows) {
-			return s.QueryLarge(ctx, sql, args)
+		if written == "" {
+			return query(ctx, s.Conn, sql, args)
 		}
 		return s.QueryWith(ctx, sql, args)
 	})

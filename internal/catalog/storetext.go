@@ -79,9 +79,9 @@ func (s *Session) store(ctx context.Context, d *Dataset) error {
 }
 
 // mayMisfit reports whether a failure may be due to a row outside a text's sample, or to the types that
-// the sample gave.
+// the sample gave. In JSON it may also be due to a key that comes later.
 func (d *Dataset) mayMisfit(err error) bool {
-	return d.text.Sampled && errors.Is(err, duck.ErrInput)
+	return d.text.Sampled && (errors.Is(err, duck.ErrInput) || d.text.JSON && err != nil)
 }
 
 // inferFromAll has all of a text looked at, where a sample was.
@@ -120,6 +120,8 @@ type TextUse struct {
 	Split, Again bool
 	// Whole says that its types must come from every row, and not from a sample.
 	Whole bool
+	// Peeks says that it only returns the first few rows as they are. The sample of a large text will then do.
+	Peeks bool
 }
 
 // PrepareText readies a dataset of text for a statement. Storing text costs more than one query over it, and saves
@@ -129,11 +131,11 @@ func (s *Session) PrepareText(ctx context.Context, d *Dataset, use TextUse) (err
 	case d.closed.Load() || !d.awaitsStoring():
 	case use.Split:
 		err = s.store(ctx, d)
-	case use.Again && d.uses > 1 && !d.tried:
+	case use.Again && d.uses > 1 && !d.tried && !use.Peeks:
 		// The statement may not need the column, or the room, for want of which this fails.
 		d.tried = s.store(ctx, d) != nil && ctx.Err() == nil
 	}
-	if err == nil && use.Whole && d.Sampled() {
+	if err == nil && d.Sampled() && (use.Whole || d.text.JSON) && (!use.Peeks || !d.text.Large) {
 		err = s.inferFromAll(ctx, d, d.text.Confirm)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
 	client "github.com/duckdb/duckdb-go/v2"
@@ -35,11 +36,13 @@ type Options struct {
 //
 // The session is one connection. It runs the caller's own statements, and binds and finishes split
 // ones, so settings, macros and temporary tables behave as on any DuckDB connection, and its
-// statements run one at a time. All else runs on workers, which are further connections.
+// statements run one at a time. Until it is customised, any new connection is like it, and its queries run side by side
+// on such spares. All else runs on workers, which are further connections.
 type DB struct {
 	*database
 	// session holds the connection while nothing is using it.
-	session chan *Conn
+	session    chan *Conn
+	customised atomic.Bool
 
 	// The database's mutex guards the rest. clock is the statements that give a worker the session's time zone
 	// and calendar, as they were after the clockChanges numbered clockRead.
@@ -65,8 +68,9 @@ type database struct {
 	// spills holds the folder that DuckDB spills to, if there is one of the DB's own.
 	spills string
 
-	mu      sync.Mutex
-	workers []*Conn // idle
+	mu sync.Mutex
+	// workers and spares are those that are idle.
+	workers, spares []*Conn
 	// sessions are those that have not ended. The first is Open's, and closing that closes them all.
 	first    *DB
 	sessions []*DB
@@ -217,7 +221,7 @@ func (db *DB) closeIfUnused() {
 	for _, release := range db.atClose {
 		release()
 	}
-	for _, c := range db.workers {
+	for _, c := range slices.Concat(db.workers, db.spares) {
 		c.close()
 	}
 	if db.arrow != nil {

@@ -3,6 +3,7 @@ package textfile
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -24,17 +25,32 @@ var (
 	temporalType = regexp.MustCompile(`"[^"]*"|\b(DATE|TIME|TIMESTAMP|TIMESTAMP WITH TIME ZONE)[,)\[]`)
 )
 
-// surveyJSON looks at the whole of a file, since no sample shows that there are no more keys.
+// sampleObjects is two of DuckDB's vectors.
+const sampleObjects = 4096
+
 func (s *survey) surveyJSON(ctx context.Context, f *file) error {
-	return f.objects(ctx, func(_ string, values []token) error { return s.observeObject(f, values) })
+	err := f.objects(ctx, func(text string, values []token) error {
+		if s.objects += count(strings.HasSuffix(text, "}")); s.objects > sampleObjects && s.table.Large && !s.Whole {
+			return errEnough
+		}
+		return s.observeObject(f, values)
+	})
+	if errors.Is(err, errEnough) {
+		s.sampled, s.where = true, fmt.Sprintf(" QUALIFY CASE WHEN row_number() OVER () > %d THEN %s ELSE true END", sampleObjects, misfit)
+		return nil
+	}
+	return err
 }
 
 // readJSON writes the reader of JSON files.
 func (s *survey) readJSON(ctx context.Context) error {
-	if len(s.columns) == 0 {
+	respelt := slices.ContainsFunc(s.columns, func(c *column) bool { return c.needsSpelling() || c.has(roundedWithin) })
+	if s.sampled && (respelt || len(s.columns) == 0) {
+		return errDoubt
+	} else if len(s.columns) == 0 {
 		return s.files[0].at(0).because("it is empty: there is no object with a key").fail()
 	}
-	if slices.ContainsFunc(s.columns, func(c *column) bool { return c.needsSpelling() || c.has(roundedWithin) }) {
+	if respelt {
 		for _, f := range s.files {
 			var err error
 			if f.copied, err = s.table.save(f.input, func(to *bufio.Writer) error { return s.quoteNumbers(ctx, f, to) }); err != nil {
@@ -116,6 +132,7 @@ func (s *survey) quoteNumbers(ctx context.Context, f *file, to *bufio.Writer) er
 // typeNatively gives their types to the columns that DuckDB's reader can type by itself. Nested ones get its sniffer's.
 func (s *survey) typeNatively(ctx context.Context, reader string) error {
 	var sniffed [][]string
+	reader += fmt.Sprintf(", maximum_sample_files = -1, sample_size = %d", []int{-1, sampleObjects}[count(s.sampled)])
 	for _, c := range s.columns {
 		switch {
 		case c.want == "JSON", c.has(nested) && c.given:
@@ -125,7 +142,7 @@ func (s *survey) typeNatively(ctx context.Context, reader string) error {
 			named := func(row []string) bool { return row[0] == c.name }
 			for _, maps := range []string{"", ", map_inference_threshold = -1, field_appearance_threshold = 0"} {
 				if !slices.ContainsFunc(sniffed, named) {
-					rows, err := s.table.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+reader+", sample_size = -1, maximum_sample_files = -1"+maps+"))")
+					rows, err := s.table.query(ctx, "SELECT column_name, column_type FROM (DESCRIBE FROM "+reader+maps+"))")
 					if sniffed = append(sniffed, rows...); err != nil && maps != "" {
 						return s.files[0].failed("cannot read it as JSON", err)
 					}

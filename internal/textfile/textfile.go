@@ -7,7 +7,8 @@
 // instead gives each column the first spelling (spelling.go) and the first type (types.go) that suit all its cells.
 //
 // A file that DuckDB cannot parse as it stands, such as one with a title, is read in full and copied. A large,
-// tidy CSV file is only sampled. Its SQL then fails on any row or value that is unlike the sample.
+// tidy CSV file is only sampled. Its SQL then fails on any row or value that is unlike the sample. That of a large
+// JSON file fails on any row beyond the sample, since nothing shows that there are no more keys.
 package textfile
 
 import (
@@ -27,6 +28,9 @@ const (
 	maxNotes    = 100
 )
 
+// largeBytes is the size from which looking at every row takes a noticeable time.
+const largeBytes = 8 << 20
+
 // Query runs a statement on DuckDB and returns its rows. Every value is a VARCHAR and none is NULL.
 type Query func(ctx context.Context, sql string) ([][]string, error)
 
@@ -43,6 +47,8 @@ type Table struct {
 	Notes []Note
 	// Sampled is set if some rows were not looked at, so that SQL may fail on one of them.
 	Sampled bool
+	// Large says that the files are, and JSON that they are not delimited.
+	Large, JSON bool
 	// SignedZeros is set if a DOUBLE is -0.0, which a dictionary would not keep apart from 0.0.
 	SignedZeros bool
 
@@ -71,7 +77,13 @@ func Read(ctx context.Context, query Query, name string, r io.Reader, options Op
 }
 
 func (t *Table) open(ctx context.Context, err error) (*Table, error) {
-	if err == nil {
+	var size int64
+	for _, in := range t.inputs {
+		if info, err := os.Stat(in.path); err == nil {
+			size, t.JSON = size+info.Size(), in.json
+		}
+	}
+	if t.Large = size >= largeBytes; err == nil {
 		err = t.survey(ctx, t.options.Whole)
 	}
 	if err != nil {
@@ -83,6 +95,9 @@ func (t *Table) open(ctx context.Context, err error) (*Table, error) {
 
 // Confirm has DuckDB's threads check every row against the sample, and surveys them all if one is unlike it.
 func (t *Table) Confirm(ctx context.Context) error {
+	if t.JSON {
+		return t.SurveyAll(ctx)
+	}
 	if _, err := t.query(ctx, "SELECT CAST(count(COLUMNS(*)) AS VARCHAR) FROM ("+t.SQL+")"); err != nil {
 		return t.SurveyAll(ctx)
 	}
@@ -107,6 +122,7 @@ type survey struct {
 	value   value
 	notes   []Note
 	sampled bool
+	objects int    // of JSON, that have been looked at
 	stale   bool   // a column has changed since some of its cells were looked at
 	commas  bool   // they separate the fields, or would if there were several
 	from    string // DuckDB's reader of the files
@@ -125,7 +141,7 @@ func (t *Table) survey(ctx context.Context, whole bool) error {
 	}
 	err := s.spellGivenTypes(ctx)
 	for s.stale = true; s.stale && err == nil; {
-		s.stale, s.notes = false, nil
+		s.stale, s.notes, s.objects = false, nil, 0
 		for i := 0; i < len(s.files) && err == nil; i++ {
 			err = read(ctx, s.files[i])
 		}
