@@ -171,6 +171,8 @@ type Work struct {
 	RowGroups []int
 	// ResidentRows were scanned where they lay. Others were read from files.
 	ResidentRows int64
+	// InPlace says that nothing was read from files.
+	InPlace bool
 	// ScannedBytes is the size of the columns that the kernels read, and UploadedBytes that of
 	// what was sent to them.
 	ScannedBytes, UploadedBytes int64

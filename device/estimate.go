@@ -44,20 +44,26 @@ func (j *Job) Drawback(target kernels.Target) string {
 	return ""
 }
 
-// Values measures the job's work: the rows that statistics do not rule out, times the columns read.
-func (j *Job) Values() (values int64) {
+// Values measures the job's work: the rows that statistics do not rule out, times the columns read. A long text
+// counts as several values.
+func (j *Job) Values() int64 { return j.values() }
+
+func (j *Job) countValues() (values int64) {
 	s, err := j.analysed()
 	if err != nil {
 		return 0
 	}
 	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
-		values += j.table.RowGroups()[group].Rows * int64(len(s.inputs))
+		for _, input := range s.inputs {
+			const valueBytes = 128
+			values += max(j.table.RowGroups()[group].Rows, j.table.ExpandedBytes(group, j.query.Scan.Columns[input.Column].Name)/valueBytes)
+		}
 	}
 	return values
 }
 
-// TableValues is Values as if statistics ruled out no row.
-func (j *Job) TableValues() int64 { return j.table.Rows() * int64(len(j.query.Scan.Columns)) }
+// Chunks returns about how many column chunks the table's footers describe.
+func (j *Job) Chunks() int { return len(j.table.RowGroups()) * len(j.table.Files()[0].Columns) }
 
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
 func (j *Job) ColdDrawback() string {

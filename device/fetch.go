@@ -79,11 +79,13 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 	if r.table.Units[units[len(units)-1]].End() > fill.feed.KeptRows() {
 		units = nil
 	}
+	r.readFiles.Store(true)
 	return fill.fill(ctx, units)
 }
 
 // fetchFromFiles fills in some of the columns. Files give rows in the table's order.
 func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int, columns []source.Column) error {
+	r.readFiles.Store(true)
 	sorted, ranks := ranking.InRowOrder(positions)
 	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }), sorted, r.opts.Threads)
 	if err != nil {

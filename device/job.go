@@ -22,6 +22,7 @@ type Job struct {
 	table     *resident.Table
 	sortedKey int
 	shape     func() string
+	values    func() int64
 	// imprecise is set once a GPU has found that the job's moments need compensated sums.
 	imprecise atomic.Bool
 
@@ -33,7 +34,7 @@ type Job struct {
 // NewJob prepares a checked query, or returns why no device can run it on this table.
 func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	j := &Job{query: q, table: table}
-	j.shape = sync.OnceValue(j.findShape)
+	j.shape, j.values = sync.OnceValue(j.findShape), sync.OnceValue(j.countValues)
 	s, err := j.analysed()
 	if err != nil {
 		return nil, err

@@ -58,6 +58,7 @@ type run struct {
 	whole, reduced bool
 	// emissions counts the times that groups have been put out. Each holds a group at most once.
 	emissions atomic.Int64
+	readFiles atomic.Bool
 	decoders  sync.Pool // of *kernels.Decoder
 
 	residentRows, scannedBytes, uploadedBytes, compiling, transferring atomic.Int64
@@ -170,7 +171,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		partial, err = r.collect(ctx, workers, tables)
 	}
 	partial.Work = Work{
-		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(),
+		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(), InPlace: !r.readFiles.Load(),
 		ScannedBytes: r.scannedBytes.Load(), UploadedBytes: r.uploadedBytes.Load(),
 		Compiling: time.Duration(r.compiling.Load()), Transferring: time.Duration(r.transferring.Load()),
 	}

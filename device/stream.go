@@ -64,6 +64,7 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 }
 
 func (w *worker) newReader() *source.Reader {
+	w.run.readFiles.Store(true)
 	shapes := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) source.Shape { return c.Read })
 	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
 }

@@ -34,7 +34,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 	for _, file := range files {
 		from, to := max(rows.First-file.First, 0), min(rows.End()-file.First, file.Rows)
 		switch {
-		case from >= to || excludes(q, file):
+		case from >= to || file.Excludes(q):
 		case file.Batches != nil:
 			endWhole()
 			branch, end := arm.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
@@ -64,30 +64,6 @@ func sameLayout(q *plan.Query, a, b *source.File) bool {
 			_, constant := a.Constant(c.Name)
 			return !constant && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
 		}))
-}
-
-// excludes reports whether a part's constants show that none of its rows passes the filter.
-func excludes(q *plan.Query, part source.File) bool {
-	if len(part.Constants) == 0 || len(q.Filter) == 0 {
-		return false
-	}
-	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
-	for i, column := range q.Scan.Columns {
-		bounds[i] = column.Type.Bounds()
-		bounds[i].Nullable, texts[i].Nullable = true, true
-		if c, found := part.Constant(column.Name); found {
-			if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
-				bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}
-			}
-		}
-	}
-	inputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }
-	return slices.ContainsFunc(q.Filter, func(condition *plan.Expr) bool {
-		if test := plan.NewTextTest(condition); test != nil {
-			return test.Rejects(inputs, func(i int) plan.TextBounds { return texts[i] })
-		}
-		return condition.Rejects(inputs)
-	})
 }
 
 // byFile returns the expression that has each file's own value in its rows.

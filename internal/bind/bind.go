@@ -38,8 +38,10 @@ type Options struct {
 	// Open, if not nil, starts to open a table that the statement may get a plan for, and returns the function
 	// that waits for it. Neither may need the session.
 	Open func(*catalog.Origin) func() (*source.Table, error)
+	// Opened, which Brief needs, reports whether a table is open from an earlier statement.
+	Opened func(*catalog.Origin) bool
 	// Brief gives up on a query as soon as its words show that it has no plan. The Reason may then not be the
-	// first of several, and the Origin may be missing.
+	// first of several, and the Origin may be missing, or lack the partitions that the plan rules out.
 	Brief bool
 	// Refused, if not nil, is an earlier binding of the same text and arguments, which got neither a plan nor parts.
 	// Its Reason stands unless the session, or the files that the statement names, are others now.

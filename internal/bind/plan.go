@@ -52,7 +52,12 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, parsed quer
 	if err != nil {
 		return false, err
 	}
-	columns, err := s.columns(ctx, table, statement.Origin, slices.ContainsFunc(texts, sqlparse.MayMerge))
+	described := statement.Origin
+	if files := s.prunable(statement.Origin, texts); files != nil {
+		described = statement.Origin.Only(files[:1])
+		defer statement.prune(files)
+	}
+	columns, err := s.columns(ctx, table, described, slices.ContainsFunc(texts, sqlparse.MayMerge))
 	if err != nil {
 		return false, err
 	}

@@ -24,6 +24,8 @@ type Origin struct {
 	options ParquetOptions
 	// dataset is nil for a call of read_parquet.
 	dataset *Dataset
+	// only, if not nil, holds those of the Files that are read.
+	only []source.ParquetFile
 }
 
 // ParquetOptions say how the arms read Parquet files.
@@ -39,7 +41,7 @@ func (o *Origin) Key() string {
 	if o.paths == nil {
 		return fmt.Sprintf("%p", o.dataset)
 	}
-	return fmt.Sprint(o.options) + "\x00" + strings.Join(o.Files, "\x00")
+	return fmt.Sprint(o.options) + "\x00" + strings.Join(slices.Concat(o.Files, each.Of(o.only, source.ParquetFile.Name)), "\x00")
 }
 
 // IsParquet reports whether DuckDB reads the rows straight from Parquet files.
@@ -64,6 +66,8 @@ func (o *Origin) Gone() bool {
 // OpenTable reads what the arms must know of a table.
 func (db *DB) OpenTable(ctx context.Context, o *Origin) (*source.Table, error) {
 	switch {
+	case o.only != nil:
+		return source.Open(ctx, each.Of(o.only, func(file source.ParquetFile) source.Fragment { return file }))
 	case o.paths == nil && o.dataset.fragments != nil:
 		return source.Open(ctx, o.dataset.fragments)
 	case o.paths == nil:

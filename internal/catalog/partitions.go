@@ -20,13 +20,38 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
+// minPrunedFiles is where reading every footer starts to take longer than a small query.
+const minPrunedFiles = 64
+
+// Partitioned returns an origin's files with their partitions, if they are many and their paths show those plainly.
+func (o *Origin) Partitioned() []source.ParquetFile {
+	if !o.IsParquet() || o.options.Flat || len(o.Files) < minPrunedFiles {
+		return nil
+	}
+	files, keys := parquetFiles(o.Files, o.options), slices.Sorted(maps.Keys(partitionsOf(o.Files[0])))
+	if len(keys) == 0 || !givePlainPartitions(files, keys) {
+		return nil
+	}
+	return files
+}
+
+// Only returns the origin of the rows in some of the Partitioned files.
+func (o Origin) Only(files []source.ParquetFile) *Origin {
+	o.only = files
+	return &o
+}
+
+func parquetFiles(paths []string, options ParquetOptions) []source.ParquetFile {
+	return each.Of(paths, func(path string) source.ParquetFile {
+		return source.ParquetFile{Path: path, BinaryAsString: options.BinaryAsString}
+	})
+}
+
 // parquetFragments returns Parquet files as the fragments of a table. Unless it is flat, each has the hive
 // partitions that read_parquet finds for it among these files. Their types and values are DuckDB's own. It
 // runs no statement unless the first path has a folder such as year=2025, and some value is not plain.
 func (db *DB) parquetFragments(ctx context.Context, files []string, options ParquetOptions) ([]source.ParquetFile, error) {
-	fragments := each.Of(files, func(path string) source.ParquetFile {
-		return source.ParquetFile{Path: path, BinaryAsString: options.BinaryAsString}
-	})
+	fragments := parquetFiles(files, options)
 	if options.Flat || len(files) == 0 || len(partitionsOf(files[0])) == 0 {
 		return fragments, nil
 	}

@@ -17,12 +17,13 @@ const (
 	minCPUValues = 1 << 20
 	// A query that comes again may come many times, and resident columns spare it a footer and a few pages.
 	minRepeatedValues = 1 << 17
-	// A table this large has footers that take DuckDB some milliseconds.
-	minPrunedValues = 1 << 22
 	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
 	// to start. It is an estimate: no GPU's start has been timed.
 	minColdGPUValues = 1 << 26
 )
+
+// manyChunks is the number of column chunks whose footers take DuckDB some milliseconds.
+const manyChunks = 512
 
 // maxImpatientValues is as many as one of DuckDB's threads reads while a kernel is compiled, which takes about a second.
 const maxImpatientValues = 1 << 26
@@ -55,8 +56,8 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	invest := !r.Transient && p.Job.Used() && seen[resident.Reading].Runs < 2
 	repeated := invest && seen[resident.OnHost].Runs > 0
 	// DuckDB would first have to read a large table's footers again, which is most of the time for a few row groups.
-	pruned := !r.Optional && p.Job.TableValues() >= minPrunedValues
-	if values < minCPUValues && (!repeated && !pruned || values < minRepeatedValues) {
+	described := !r.Optional && p.Job.Chunks() >= manyChunks
+	if values < minCPUValues && (!repeated && !described || values < minRepeatedValues) {
 		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
 	}
 	name := pool.Auto

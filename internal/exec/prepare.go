@@ -81,7 +81,7 @@ func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql strin
 	}
 	tables := e.newOpener(ctx)
 	defer tables.close()
-	opts.Open = tables.start
+	opts.Open, opts.Opened = tables.start, e.opened
 	statement, err := opts.Bind(ctx, e.db, sql, args...)
 	if err != nil {
 		return nil, err

@@ -125,9 +125,12 @@ func (x *execution) run(ctx context.Context) (*duck.Rows, error) {
 		// The arms read the files apart, so neither rows nor an error may stand that come of two
 		// versions, or of damage that only one arm would notice.
 		damage := x.Job.VerifyPages(ctx, x.rows)
-		if unsound := cmp.Or(x.Table.Changed(), damage); unsound != nil {
+		if _, onHost := x.hostRows(); onHost || !x.outcome.Work.InPlace || damage != nil {
+			damage = cmp.Or(x.Table.Changed(), damage)
+		}
+		if damage != nil {
 			rows.Release()
-			return nil, unsound
+			return nil, damage
 		}
 	}
 	return rows, err

@@ -29,6 +29,13 @@ func (e *Executor) Sweep() {
 	}
 }
 
+func (e *Executor) opened(origin *catalog.Origin) bool {
+	key := origin.Key()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.tables, func(t *openTable) bool { return t.key == key })
+}
+
 // open returns the current version of a table.
 func (e *Executor) open(ctx context.Context, origin *catalog.Origin) (*resident.Table, error) {
 	key := origin.Key()

@@ -64,3 +64,27 @@ func (k constantColumn) fill(c *cursor, _ *group, _ int64, rows int) (Column, er
 	fill(column.Data, value...)
 	return column, nil
 }
+
+// Excludes reports whether a file's constants show that none of its rows passes the filter.
+func (f *File) Excludes(q *plan.Query) bool {
+	if len(f.Constants) == 0 || len(q.Filter) == 0 {
+		return false
+	}
+	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
+	for i, column := range q.Scan.Columns {
+		bounds[i] = column.Type.Bounds()
+		bounds[i].Nullable, texts[i].Nullable = true, true
+		if c, found := f.Constant(column.Name); found {
+			if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
+				bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}
+			}
+		}
+	}
+	inputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }
+	return slices.ContainsFunc(q.Filter, func(condition *plan.Expr) bool {
+		if test := plan.NewTextTest(condition); test != nil {
+			return test.Rejects(inputs, func(i int) plan.TextBounds { return texts[i] })
+		}
+		return condition.Rejects(inputs)
+	})
+}

@@ -38,6 +38,16 @@ func (t *Table) Repetitive(name string) bool {
 	return spare >= 0
 }
 
+// ExpandedBytes returns the size of a column's pages in a row group, once they are decompressed, or 0 if it has none.
+func (t *Table) ExpandedBytes(group int, name string) int64 {
+	g := &t.groups[group]
+	o, _ := g.fragment.origin(name)
+	if column, paged := o.(*parquetColumn); paged {
+		return g.Chunks[column.Leaf].ExpandedSize
+	}
+	return 0
+}
+
 func (t *Table) sampleRepeats(name string, fragment File) bool {
 	// Runs spread over the fragment see both values that cluster and values that are scattered.
 	const runs, runRows, repeats = 16, 256, 4

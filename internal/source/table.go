@@ -135,12 +135,9 @@ func (t *Table) Deleted() []uint64 {
 // Changed returns an ErrChanged if a file's size, times or inode differ from when it was opened,
 // or if batches have been released.
 func (t *Table) Changed() error {
-	for _, p := range t.fragments {
-		if err := p.Changed(); err != nil {
-			return err
-		}
-	}
-	return nil
+	const filesPerThread = 128
+	threads := min(runtime.GOMAXPROCS(0), len(t.fragments)/filesPerThread+1)
+	return each.InParallel(context.Background(), len(t.fragments), threads, func(_ context.Context, i int) error { return t.fragments[i].Changed() })
 }
 
 // SharedRows returns the rows of the leading files that a later table has too, unchanged and with

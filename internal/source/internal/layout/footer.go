@@ -124,7 +124,9 @@ type Chunk struct {
 	Min, Max    []byte
 	SignedOrder bool
 
-	values, expandedSize int64
+	values int64
+	// ExpandedSize is that of the pages once they are decompressed.
+	ExpandedSize int64
 	// dataEncodings is Encodings for the data pages alone, if the writer has counted them.
 	dataEncodings uint32
 	// verified is set, atomically, once no page has been found to fail its checksum.

@@ -122,7 +122,7 @@ func (w *walker) columnMetaData(c *Chunk) {
 		case 5:
 			c.values = w.Integer()
 		case 6:
-			c.expandedSize = w.Integer()
+			c.ExpandedSize = w.Integer()
 		case 7:
 			c.Size = w.Integer()
 		case 9:

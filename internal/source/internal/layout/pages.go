@@ -136,7 +136,7 @@ func (p *Pages) readHeader() error {
 	switch h := &p.header; {
 	case h.size < 0 || int64(h.size) > p.end-p.body:
 		return fmt.Errorf("%d bytes do not fit the column chunk", h.size)
-	case h.expandedSize < 0 || int64(h.expandedSize) > max(p.chunk.expandedSize, trustedBytes):
+	case h.expandedSize < 0 || int64(h.expandedSize) > max(p.chunk.ExpandedSize, trustedBytes):
 		return fmt.Errorf("%d uncompressed bytes do not fit the column chunk", h.expandedSize)
 	case h.repetition < 0 || h.definition < 0 || h.repetition+h.definition > min(h.size, h.expandedSize):
 		return errors.New("the levels do not fit the page")
