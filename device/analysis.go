@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"math/big"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -100,19 +99,6 @@ func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) 
 // readsText reports whether the kernels read the text of an input, and not just codes.
 func (s *analysis) readsText(input plan.Ref) bool {
 	return !input.Coded && s.facts[input.Column].Shape.Type.Textual()
-}
-
-// picksAmongMany reports whether every row seems to go into one of very many groups with picks. The host's threads
-// cannot merge those, and on two cores min(text) of 800,000 groups took 1.5 times as long as in DuckDB.
-func (s *analysis) picksAmongMany(q *plan.Query, table *resident.Table) bool {
-	const many = 1 << 19
-	partial := q.Partial()
-	isPick := func(state plan.State) bool { return state.Positional() || state.Type.Textual() }
-	isVaried := func(key *plan.Expr) bool {
-		return key.Op == plan.ColumnRef && !table.Repetitive(q.Scan.Columns[key.Ref.Column].Name) &&
-			(!key.Type.Exact() || key.Bounds(s.tableBounds).Width().Cmp(big.NewInt(many)) > 0)
-	}
-	return len(q.Filter) == 0 && table.Rows() > many && slices.ContainsFunc(partial.States, isPick) && slices.ContainsFunc(partial.Keys, isVaried)
 }
 
 // shapeOf returns the shape in which an input is resident.

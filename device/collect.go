@@ -24,7 +24,12 @@ func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) 
 	if slices.ContainsFunc(tables, func(g *groups) bool { return g.partitions.begun || len(tables) > 1 && g.mergesByPartition() }) {
 		merge = r.mergePartitioned
 	}
-	err := merge(ctx, workers, tables)
+	var arena jointArena
+	err := arena.join(workers[0], tables)
+	if err == nil {
+		err = merge(ctx, workers, tables)
+	}
+	err = cmp.Or(err, r.device.memory.Free(&arena.buffer))
 	return Partial{Final: r.emissions.Load() <= 1 && !tables[0].program.Layout.Repeats, Reduced: r.reduced}, err
 }
 
@@ -45,7 +50,7 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 		}
 	}
 	g, w := tables[0], workers[0]
-	reducer := r.newReducer(g.program, workers, g.mostRecords())
+	reducer := r.newReducer(g.program, workers, g.mostRecords(), g.joint.text)
 	if reducer == nil {
 		return g.finish(w)
 	}
@@ -67,7 +72,7 @@ type reducer interface {
 
 // newReducer returns nil unless the groups that are about to be put out, in at most so many records, are all
 // that the query has, and can be reduced.
-func (r *run) newReducer(p *program, workers []*worker, records int) reducer {
+func (r *run) newReducer(p *program, workers []*worker, records int, arena []byte) reducer {
 	if !r.whole || r.emissions.Load() > 0 {
 		return nil
 	}
@@ -77,17 +82,14 @@ func (r *run) newReducer(p *program, workers []*worker, records int) reducer {
 	}
 	if p.Layout.Leaders > 0 && p.Layout.Leaders <= maxLeaders {
 		r.reduced = true
-		return newLeaders(r, p.Layout)
+		return newLeaders(r, p.Layout, arena)
 	}
 	return nil
 }
 
-// merge adds another table's groups to this one, if their states combine and there is room.
+// merge adds another table's groups to this one, if there is room.
 func (g *groups) merge(w *worker, other *groups) (bool, error) {
 	layout := g.program.Layout
-	if layout.Picks {
-		return false, nil
-	}
 	if err := other.adopt(w, g.program); err != nil {
 		return false, err
 	}
@@ -102,6 +104,8 @@ func (g *groups) merge(w *worker, other *groups) (bool, error) {
 	if err := g.grow(w, count); err != nil {
 		return false, err
 	}
+	g.incoming = other.arenaShift - g.arenaShift
+	defer func() { g.incoming = 0 }()
 	return true, g.absorb(w, other.export, count)
 }
 

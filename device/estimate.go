@@ -24,9 +24,6 @@ func (j *Job) Drawback(target kernels.Target) string {
 	}
 	s, err := j.analysed()
 	partial := j.query.Partial()
-	if err == nil && target == kernels.CPU && s.picksAmongMany(j.query, j.table) {
-		return "the query keeps one row's text or position for each of very many groups, which DuckDB does faster where there is no GPU"
-	}
 	if err != nil || len(partial.Keys) < partial.Grouping+2 {
 		return ""
 	}
@@ -74,13 +71,6 @@ func (j *Job) ColdDrawback() string {
 	isVaried := func(ref plan.Ref) bool {
 		column := j.query.Scan.Columns[ref.Column]
 		return column.Type.Textual() && !j.table.Repetitive(column.Name)
-	}
-	// On two cores and 5M rows, the least URL of each group took 1.3 to 1.5 times as long as in DuckDB. Such text won by as
-	// much where it was only tested, measured, ranked or grouped.
-	for _, a := range groups.Aggregates {
-		if a.Type.Textual() && a.Args[0].Op == plan.ColumnRef && isVaried(a.Args[0].Ref) {
-			return fmt.Sprintf("the query picks among the many texts of column %q, which DuckDB does faster from files", j.query.Scan.Columns[a.Args[0].Ref.Column].Name)
-		}
 	}
 	// A key is coded before the filter is applied, which takes longer than reading it.
 	for _, ref := range plan.Refs(j.query.Partial().Keys...) {

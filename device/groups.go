@@ -28,6 +28,10 @@ type groups struct {
 	slotBits                              int
 	seen                                  kernels.GroupStatus
 	partitions                            partitions
+	// joint, once set, has the table's text from arenaShift on. incoming is how much further on that of the records
+	// which it absorbs is.
+	joint                *jointArena
+	arenaShift, incoming int
 	// dense says that the groups fill the first slots, as those of a merged partition do.
 	dense bool
 	// leaders is set while they take the groups.
@@ -206,7 +210,7 @@ func (g *groups) frame(begin, end int, records alloc.Buffer) kernels.GroupFrame 
 	return kernels.GroupFrame{
 		Status: g.status.Address(), Begin: uint64(begin), End: uint64(end),
 		Table: g.table.Address(), SlotBits: uint64(g.slotBits), Groups: g.seen.Groups,
-		Touched: g.touched.Address(), Arena: g.arena.Address(), ArenaSize: uint64(g.arena.Size),
+		Touched: g.touched.Address(), Arena: g.arenaAddress(), ArenaSize: uint64(g.arena.Size), ArenaShift: uint64(g.incoming),
 		Records: records.Address(), Runs: g.partitions.runs, Partition: g.partitions.current,
 	}
 }
@@ -341,7 +345,7 @@ func (g *groups) readSlots(w *worker, begin, end int) ([]uint64, error) {
 
 // spill puts the groups out, and leaves the table empty.
 func (g *groups) spill(w *worker) error {
-	if err := cmp.Or(g.finish(w), g.memory().Free(&g.export)); err != nil {
+	if err := cmp.Or(g.spillPartitions(w), g.finish(w), g.memory().Free(&g.export)); err != nil {
 		return err
 	}
 	return g.clear(w, 1<<g.slotBits/2)
@@ -358,9 +362,8 @@ func (g *groups) finish(w *worker) error {
 
 // emit puts out records of the table, with the text that they hold, and empties the arena.
 func (g *groups) emit(w *worker, layout *kernels.Layout, words []uint64) error {
-	arena := make([]byte, g.seen.ArenaUsed)
-	g.seen.ArenaUsed = 0
-	if err := cmp.Or(w.download(arena, g.arena), g.reset(w, unsafe.Offsetof(g.seen.ArenaUsed))); err != nil {
+	arena, err := g.texts(w)
+	if err = cmp.Or(err, g.emptyArena(w)); err != nil {
 		return err
 	}
 	g.run.emissions.Add(1)

@@ -18,7 +18,7 @@ const maxLeaders = 1 << 14
 type leaders struct {
 	run    *run
 	layout *kernels.Layout
-	// arena holds the text of the records' picks. Only one table has any.
+	// arena holds the text of the records' picks.
 	arena []byte
 
 	compare func(a, b []uint64) int
@@ -31,8 +31,8 @@ type leaders struct {
 	trimmed int
 }
 
-func newLeaders(r *run, layout *kernels.Layout) *leaders {
-	return &leaders{run: r, layout: layout, compare: layout.Comparison(r.textsOf)}
+func newLeaders(r *run, layout *kernels.Layout, arena []byte) *leaders {
+	return &leaders{run: r, layout: layout, arena: arena, compare: layout.Comparison(r.textsOf)}
 }
 
 // take adds a table's groups. It exports ever longer ranges of slots, each under the threshold that the
@@ -49,11 +49,7 @@ func (l *leaders) take(w *worker, g *groups) error {
 		}
 		l.add(words)
 	}
-	if l.layout.Picks {
-		l.arena = make([]byte, g.seen.ArenaUsed)
-		return w.download(l.arena, g.arena)
-	}
-	return l.run.decode(l.layout, l.overflow(), nil)
+	return l.run.decode(l.layout, l.overflow(), l.arena)
 }
 
 // overflow takes the records out if ties have made them many. The threshold still holds.

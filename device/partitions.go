@@ -109,7 +109,7 @@ func (g *groups) expectedGroups() int {
 // partitionTable moves the table's groups into runs.
 func (g *groups) partitionTable(w *worker) error {
 	p := &g.partitions
-	p.begun, p.bypass, p.growth.since.Groups = true, p.growth.rate > 0.5, 0
+	p.begun, p.bypass, p.growth.since.Groups = true, p.growth.rate > 0.5 && !g.program.Layout.Picks, 0
 	if err := g.stageTable(w); err != nil {
 		return err
 	}
@@ -223,7 +223,7 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 	for _, g := range tables {
 		records += g.partitions.bytes / (8 * widest.Layout.RecordWords)
 	}
-	reducer := r.newReducer(widest, workers, records)
+	reducer := r.newReducer(widest, workers, records, tables[0].joint.text)
 	if err = r.mergeRuns(ctx, workers, tables, reducer); reducer == nil {
 		return err
 	}
@@ -239,13 +239,16 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 	var addresses []uint64
 	sizes := make([]int, kernels.Partitions)
 	for _, g := range tables {
-		addresses = append(addresses, g.partitions.addresses...)
+		for _, address := range g.partitions.addresses {
+			addresses = append(addresses, address, uint64(g.arenaShift-tables[0].arenaShift))
+		}
 		for i, size := range g.partitions.sizes {
 			sizes[i] += size
 		}
 	}
 	var list alloc.Buffer
-	mergers := each.Of(workers, func(*worker) *groups { return &groups{run: r} })
+	lent := &jointArena{buffer: alloc.Buffer{At: backend.Address(tables[0].arenaAddress())}}
+	mergers := each.Of(workers, func(*worker) *groups { return &groups{run: r, joint: lent} })
 	defer func() {
 		for _, g := range tables {
 			p := &g.partitions
@@ -257,7 +260,8 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		}
 		err = cmp.Or(err, r.device.memory.Free(&list))
 	}()
-	if err := workers[0].place(&list, view.As[byte](addresses)); err != nil {
+	arena, err := tables[0].texts(workers[0])
+	if err = cmp.Or(err, workers[0].place(&list, view.As[byte](addresses))); err != nil {
 		return err
 	}
 	if reducer == nil {
@@ -266,7 +270,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 	return inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
 		g := mergers[slices.Index(workers, w)]
 		g.partitions.runs, g.partitions.current = list.Address(), uint64(partition)
-		if err := g.mergePartition(w, tables[0].program, len(addresses), sizes[partition]); err != nil {
+		if err := g.mergePartition(w, tables[0].program, len(addresses)/2, sizes[partition]); err != nil {
 			return err
 		}
 		if reducer != nil {
@@ -276,7 +280,7 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 		if err != nil {
 			return err
 		}
-		return r.decode(g.program.Layout, words, nil)
+		return r.decode(g.program.Layout, words, arena)
 	})
 }
 

@@ -102,7 +102,7 @@ func (a *aggregation) chooseTable() {
 		l.SlotWords++
 	}
 	l.Materialises = l.Picks || tagged
-	l.Partitions = a.spec.Target == CPU && !l.Direct && !l.Picks
+	l.Partitions = a.spec.Target == CPU && !l.Direct
 }
 
 // indexable reports whether a table is to be direct. Clearing and exporting it must cost no more than scanning the rows does.
@@ -110,6 +110,9 @@ func (a *aggregation) indexable(keyBits, slotWords int) bool {
 	slots, most := int64(1)<<min(keyBits, 32), 2*a.spec.scanned()
 	if a.layout.Picks && a.filters { // their slots are wide, and may be nearly all empty
 		most /= int64(4 * slotWords)
+	}
+	if a.layout.Picks && a.spec.Target == CPU { // a large table of them is slower than partitions
+		most = min(most, 16<<20/int64(8*slotWords))
 	}
 	return keyBits == 0 || keyBits < 32 && slots <= max(most, 1024) && slots*int64(8*slotWords) <= a.spec.DirectBytes
 }

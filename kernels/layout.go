@@ -7,7 +7,7 @@ type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported, Kept uint6
 
 // GroupFrame mirrors Frame in groups.h.
 type GroupFrame struct {
-	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, Records, Runs, Partition uint64
+	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, ArenaShift, Records, Runs, Partition uint64
 
 	Ranks     [groupRanks]GroupRank
 	Threshold Standing
@@ -25,7 +25,7 @@ type Layout struct {
 	SlotWords, RecordWords int
 	// Materialises says that Materialise must follow each Scan.
 	Materialises bool
-	// Picks says that some state is one row's value. Absorb cannot merge such states.
+	// Picks says that some state is one row's value. Only the host's Absorb can merge such states.
 	Picks bool
 	// Partitions says that the program has the kernels of partitions.h.
 	Partitions bool

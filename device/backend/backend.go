@@ -50,6 +50,12 @@ type Pooling interface {
 	Pooled() int64
 }
 
+// Viewing is a back end whose memory is the host's.
+type Viewing interface {
+	// View returns some bytes where they lie. They last until they are freed.
+	View(at Address, bytes int) []byte
+}
+
 // The ways in which a device fails.
 var (
 	// ErrUnavailable means that the device is absent, cannot start or cannot compile a kernel.

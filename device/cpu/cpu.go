@@ -88,6 +88,9 @@ func (b *Backend) Pooled() int64 {
 	return int64(a.poolBytes)
 }
 
+// View returns memory where it lies.
+func (*Backend) View(at backend.Address, bytes int) []byte { return view(at, bytes) }
+
 // host describes the machine.
 type host struct {
 	// name is the processor's, for people.

@@ -32,9 +32,12 @@ type Column struct {
 
 // Text returns a row's value in a text column.
 func (c *Column) Text(row int) []byte {
-	entry := codeAt(c.Data, c.Width, row)
+	entry := c.Entry(row)
 	return c.Bytes[c.Offsets[entry]:c.Offsets[entry+1]]
 }
+
+// Entry returns the number of a row's entry.
+func (c *Column) Entry(row int) int { return codeAt(c.Data, c.Width, row) }
 
 // codeAt returns element i of unsigned integers with a width of 1, 2 or 4.
 func codeAt(codes []byte, width, i int) int {

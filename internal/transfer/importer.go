@@ -1,7 +1,7 @@
 package transfer
 
 import (
-	"encoding/binary"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -108,20 +108,18 @@ func fill(vector duckdb.Vector, column *source.Column, dictionary []flat.Text, f
 
 // fillText gives a NULL row some text too, which DuckDB does not look at.
 func fillText(vector duckdb.Vector, cells []flat.Text, column *source.Column, dictionary []flat.Text, first int) {
-	longest := uint32(0)
+	var long []flat.LongText
 	for i := range cells {
-		if dictionary != nil {
-			cells[i] = dictionary[binary.LittleEndian.Uint32(column.Data[4*(first+i):])]
+		entry := column.Entry(first + i)
+		if dictionary != nil && dictionary[entry].Length <= flat.InlineText {
+			cells[i] = dictionary[entry]
+		} else if start, end := column.Offsets[entry], column.Offsets[entry+1]; end-start <= flat.InlineText {
+			cells[i].Set(column.Bytes[start:end])
 		} else {
-			cells[i].Set(column.Text(first + i))
-		}
-		longest = max(longest, cells[i].Length)
-	}
-	for i := 0; longest > flat.InlineText && i < len(cells); i++ {
-		if cells[i].Length > flat.InlineText {
-			duckdb.UnsafeVectorAssignStringElementLen(vector, duckdb.IdxT(i), column.Text(first+i))
+			long = append(slices.Grow(long, len(cells)-i), flat.LongText{Row: uint32(i), Start: start, Size: end - start})
 		}
 	}
+	flat.Assign(vector, column.Bytes, long)
 }
 
 // CopyColumn copies a column of a portable type, of rows that cannot spill. Text gets an entry for each row, and no Data.

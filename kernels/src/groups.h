@@ -31,8 +31,9 @@ struct Frame {
   u32* touched;  // slots that await materialise
   u8* arena;     // the bytes of held text
   u64 arena_size;
-  u64* records;  // dense records, each with its key and without a tag
-  u64* runs;     // these two are for partitions.h
+  u64 arena_shift;  // to add to the offsets in records that another table has made
+  u64* records;     // dense records, each with its key and without a tag
+  u64* runs;        // these two are for partitions.h
   u64 partition;
   Rank ranks[2];  // groups whose pair of these is beyond the threshold are not exported
   u64 threshold[2];
@@ -133,22 +134,23 @@ DS_FN void merge_state(const Args& args, u64* into, u64* state) {
   });
 }
 
-// Whether a row of some rank is to take the place of what pick p holds.
-DS_FN bool displaces(const Args& args, const Frame& frame, const u64* slot, int p, u32 row,
-                     u64 rank) {
-  const Pick pick = pick_of(p);
-  const u64* held = slot + kHeldAt + p * kHeldWords;
+DS_FN Cell held_cell(const Frame& frame, Pick pick, const u64* held) {
+  return {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false};
+}
+
+// Whether the value() of a row of some rank is to take the place of what a pick holds.
+template <class Value>
+DS_FN bool displaces(const Frame& frame, Pick pick, const u64* held, u64 rank, Value value) {
   if (held[0] == 0) return true;
   if (pick.choice == Choice::kFirst) return rank < held[0];
   if (pick.choice == Choice::kLast) return rank > held[0];
-  const Cell value = pick_cell(args, p, row);
-  const Cell best = {held[1] + (pick.text ? u64(frame.arena) : 0), held[2], false};
-  return rank < held[0] ? !beats(pick, best, value) : beats(pick, value, best);
+  const Cell best = held_cell(frame, pick, held);
+  return rank < held[0] ? !beats(pick, best, value()) : beats(pick, value(), best);
 }
 
 // Stores the candidate of pick p if it beats the held value. If the arena lacks room for that, it
 // returns false and the candidate stays, for the host to materialise again with a larger arena.
-DS_COLD bool materialise_pick(const Args& args, const Frame& frame, u64* slot, int p) {
+DS_PICK bool materialise_pick(const Args& args, const Frame& frame, u64* slot, int p) {
   const Pick pick = pick_of(p);
   u64& candidate = slot[kStateAt + pick.word];
   if (candidate == 0) return true;
@@ -156,13 +158,15 @@ DS_COLD bool materialise_pick(const Args& args, const Frame& frame, u64* slot, i
   Cell value = pick_cell(args, p, row);
   const u64 rank = 2 * (args.first_row + row + 1) + !value.null;
   u64* held = slot + kHeldAt + p * kHeldWords;
-  if (displaces(args, frame, slot, p + pick.follows, row, rank)) {
+  const int decider = p + pick.follows;
+  if (displaces(frame, pick_of(decider), slot + kHeldAt + decider * kHeldWords, rank,
+                [&] { return pick_cell(args, decider, row); })) {
     if (pick.text) {
       const Text text = {text_of(value).bytes, value.null ? 0 : value.high};
       u64 at = held[1];
       if (text.size > held[2]) at = fetch_add(&frame.status->arena_used, text.size);
       if (at + text.size > frame.arena_size) return false;
-      for (u32 i = 0; i < text.size; ++i) frame.arena[at + i] = text.bytes[i];
+      copy_bytes(frame.arena + at, text.bytes, text.size);
       value = {at, text.size, value.null};
     }
     held[0] = rank;
@@ -173,11 +177,28 @@ DS_COLD bool materialise_pick(const Args& args, const Frame& frame, u64* slot, i
   return true;
 }
 
+// The host fetches the candidates' text for some slots at a time, so that the cache misses overlap.
+constexpr u64 kFetchedSlots = 64;
+
+DS_FN void fetch_candidates(const Args& args, const Frame& frame, u64 begin, u64 end) {
+  for (int p = 0; p < kPicks; ++p) {
+    for (u64 i = begin; pick_of(p).text && i < end; ++i) {
+      const u64 candidate =
+          frame.table[u64(frame.touched[i]) * kSlotWords + kStateAt + pick_of(p).word];
+      if (candidate != 0)
+        prefetch(text_of(pick_cell(args, p, candidate_row(pick_of(p), candidate))).bytes);
+    }
+  }
+}
+
 // Completes the groups that the last scan touched, while its rows are still there.
 DS_KERNEL(materialise) {
   const u64 touched = frame.status->touched;
   u64 admitted = 0;
   for (u64 i = thread_index(); i < touched; i += thread_count()) {
+    if (!kConcurrent && i % kFetchedSlots == 0) {
+      fetch_candidates(args, frame, i, lesser(i + kFetchedSlots, touched));
+    }
     u64* slot = frame.table + u64(frame.touched[i]) * kSlotWords;
     if (kKeyAt > 0 && u32(slot[0]) != kMaterialised) {
       copy_words<kKeyWords>(slot + kKeyAt, evaluate(args, u32(slot[0]) - 1).key);

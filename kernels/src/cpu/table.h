@@ -43,23 +43,37 @@ DS_FN void prefetch_slot(const Frame& frame, u64 index) {
   if (8 % kSlotWords != 0) prefetch(slot + kDirtyAt - 1);  // it may end in the next line
 }
 
-DS_FN void merge_record(const Args& args, u64* state, const u64* record) {
+// Takes those of a record's picks that beat a slot's. Its text lies shift bytes further on.
+DS_FN void merge_picks(const Frame& frame, u64* slot, const u64* record, u64 shift) {
+  u64 offered[DS_LENGTH(kPicks * kHeldWords)];
+  copy_words<kPicks * kHeldWords>(offered, record + kKeyWords + kHeldAt - kStateAt);
+  for (int p = 0; p < kPicks; ++p) offered[p * kHeldWords + 1] += pick_of(p).text ? shift : 0;
+  unrolled<kPicks>(DS_EACH(p) {
+    constexpr int P = DS_INDEX(p), kDecider = P + pick_of(P).follows;
+    constexpr Pick decider = pick_of(kDecider);
+    const u64* theirs = offered + kDecider * kHeldWords;
+    if (theirs[0] != 0 && displaces(frame, decider, slot + kHeldAt + kDecider * kHeldWords,
+                                    theirs[0], [&] { return held_cell(frame, decider, theirs); })) {
+      copy_words<kHeldWords>(slot + kHeldAt + P * kHeldWords, offered + P * kHeldWords);
+    }
+  });
+}
+
+DS_FN void merge_record(const Args& args, const Frame& frame, u64* slot, const u64* record,
+                        u64 shift) {
   u64 other[kStateWords];
   copy_words<kStateWords>(other, record + kKeyWords);
-  merge_state(args, state, other);
-  centre(state);
+  merge_state(args, slot + kStateAt, other);
+  centre(slot + kStateAt);
+  merge_picks(frame, slot, record, shift);
 }
 
 DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record, u64& admitted) {
-  u64* state = find_slot(frame, record, home_of(frame, record), admitted) + kStateAt;
-  if constexpr (kPicks > 0) {
-    copy_words<kBodyWords>(state, record + kKeyWords);
-  } else {
-    merge_record(args, state, record);
-  }
+  u64* slot = find_slot(frame, record, home_of(frame, record), admitted);
+  merge_record(args, frame, slot, record, frame.arena_shift);
 }
 
-// Adds records to the table. With picks, none may be of a group that is there already.
+// Adds records to the table.
 DS_KERNEL(absorb) {
   u64 admitted = 0;
   for (u64 i = frame.begin; i < frame.end; ++i) {

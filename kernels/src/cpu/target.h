@@ -25,8 +25,12 @@ DS_FN T load(const T* from) {
 // GCC takes a function that only prefetches for one without effects, and drops the calls to it.
 // The empty statement is an effect.
 DS_FN void prefetch(const void* at) {
-  __builtin_prefetch(at, 1);
+  __builtin_prefetch(at);
   asm volatile("");
+}
+
+DS_FN void copy_bytes(u8* to, const u8* from, u64 size) {
+  if (size > 0) __builtin_memcpy(to, from, size);
 }
 
 DS_FN u64 fetch_add(u64* to, u64 n) { return (*to += n) - n; }

@@ -19,6 +19,13 @@ DS_FN T load(const T* from) {
   return __ldg(from);
 }
 
+// Other warps cover a wait for memory.
+DS_FN void prefetch(const void*) {}
+
+DS_FN void copy_bytes(u8* to, const u8* from, u64 size) {
+  for (u32 i = 0; i < size; ++i) to[i] = from[i];
+}
+
 // Reads a word that other threads change with atomics.
 DS_FN u64 peek(const u64* from) { return *static_cast<const volatile u64*>(from); }
 
