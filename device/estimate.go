@@ -72,10 +72,16 @@ func (j *Job) ColdDrawback() string {
 		column := j.query.Scan.Columns[ref.Column]
 		return column.Type.Textual() && !j.table.Repetitive(column.Name)
 	}
-	// A key is coded before the filter is applied, which takes longer than reading it.
-	for _, ref := range plan.Refs(j.query.Partial().Keys...) {
+	// The device reads such a text, and codes a key, before it applies the filter.
+	texts := slices.Clone(j.query.Partial().Keys)
+	for _, a := range groups.Aggregates {
+		if a.Type.Textual() {
+			texts = append(texts, a.Args[0])
+		}
+	}
+	for _, ref := range plan.Refs(texts...) {
 		if isVaried(ref) && slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref }) {
-			return fmt.Sprintf("the query groups some of the rows by the many texts of column %q, and DuckDB looks at the texts of those alone", j.query.Scan.Columns[ref.Column].Name)
+			return fmt.Sprintf("the query aggregates the many texts of column %q in some of the rows, and DuckDB looks at those alone", j.query.Scan.Columns[ref.Column].Name)
 		}
 	}
 	return ""

@@ -91,6 +91,7 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 			return g.scanRecords(ctx, w, c, begin)
 		}
 		if rows, err = g.makeRoom(w, c.rows-begin); err == nil && rows > 0 {
+			g.partitions.growth.rows += rows
 			err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err())
 			begin += rows
 		}

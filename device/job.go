@@ -62,6 +62,11 @@ func (j *Job) Program(target kernels.Target) (*kernels.Program, error) {
 		return nil, err
 	}
 	forms := slices.Repeat([]textForm{{width: 1, codes: 4}}, len(s.inputs)+len(s.tabulated.Lookups))
+	for i, input := range s.inputs {
+		if !s.shapeOf(input).Type.Textual() {
+			forms[i] = textForm{}
+		}
+	}
 	return j.program(s, kernels.Spec{Target: target, DirectBytes: 1 << 30}, forms)
 }
 
@@ -101,7 +106,10 @@ type textForm struct {
 
 // program returns the program for the forms of the inputs and then of the look-ups, filling in the rest of the spec.
 func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernels.Program, error) {
-	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Compensated, spec.Unique, forms)
+	if len(j.query.Partial().Keys) == 0 { // so no table is chosen
+		spec.DirectBytes, spec.Tables = 0, 0
+	}
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Tables, spec.Compensated, spec.Unique, forms)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if p := j.programs[signature]; p != nil {

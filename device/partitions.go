@@ -45,6 +45,8 @@ type partitions struct {
 type growth struct {
 	// since is the status from which the next rate is measured.
 	since kernels.GroupStatus
+	// rows counts those that have been scanned, whether or not they were kept.
+	rows int
 	// rate and earlier are of the last two stretches.
 	rate, earlier float64
 }
@@ -71,8 +73,11 @@ func (g *groups) shouldPartition(slotBits int) bool {
 	slotBytes, most := float64(8*g.program.Layout.SlotWords), float64(g.run.limits.cachedBytes)
 	bytes := slotBytes * float64(int(1)<<slotBits)
 	// If all keys are equally likely, the table already has as large a share of them as of its latest rows.
-	endless := slotBytes*float64(g.seen.Groups) > most*(1-p.growth.rate)
-	return p.begun || last != nil && last.partitioned || bytes > most || bytes > nearBytes && (endless || p.growth.steady())
+	held := slotBytes * float64(g.seen.Groups)
+	endless := held > most*(1-p.growth.rate)
+	// Too few rows may be left for that to matter.
+	final := held * float64(g.run.table.Rows()-g.run.analysis.skipped) / float64(g.run.limits.workers*p.growth.rows)
+	return p.begun || last != nil && last.partitioned || bytes > most || bytes > nearBytes && 4*final > most && (endless || p.growth.steady())
 }
 
 func (g *groups) mayPartition() bool {
@@ -267,8 +272,9 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 	if reducer == nil {
 		r.emissions.Add(1)
 	}
-	return inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
-		g := mergers[slices.Index(workers, w)]
+	layout, batches := tables[0].program.Layout, make([][]uint64, len(workers))
+	err = inParallel(ctx, workers, kernels.Partitions, func(w *worker, partition int) error {
+		g, batch := mergers[slices.Index(workers, w)], &batches[slices.Index(workers, w)]
 		g.partitions.runs, g.partitions.current = list.Address(), uint64(partition)
 		if err := g.mergePartition(w, tables[0].program, len(addresses)/2, sizes[partition]); err != nil {
 			return err
@@ -277,11 +283,17 @@ func (r *run) mergeRuns(ctx context.Context, workers []*worker, tables []*groups
 			return reducer.take(w, g)
 		}
 		words, err := g.read(w)
-		if err != nil {
+		// Small partitions are put out together, since each batch takes at least one of DuckDB's chunks.
+		if *batch = append(*batch, words...); err != nil || len(*batch) < batchRows/8*layout.RecordWords {
 			return err
 		}
-		return r.decode(g.program.Layout, words, arena)
+		words, *batch = *batch, (*batch)[:0]
+		return r.decode(layout, words, arena)
 	})
+	if err != nil {
+		return err
+	}
+	return r.decode(layout, slices.Concat(batches...), arena)
 }
 
 // mergePartition fills the table with the groups of the current partition, which has so many records in so many runs.

@@ -40,6 +40,12 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 		}
 	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
+	if !r.sharesGroups() {
+		spec.Tables = r.limits.workers
+		if r.feed.Reads && slices.ContainsFunc(r.codes, func(room int64) bool { return room > 0 }) {
+			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/4) // a table that codes outgrow is built again
+		}
+	}
 	spec.Unique = c.resident && slices.ContainsFunc(r.inputs, r.analysis.readsText)
 	p, err := r.program(r.analysis, spec, forms)
 	if err != nil {

@@ -105,9 +105,9 @@ func (a *aggregation) chooseTable() {
 	l.Partitions = a.spec.Target == CPU && !l.Direct
 }
 
-// indexable reports whether a table is to be direct. Clearing and exporting it must cost no more than scanning the rows does.
+// indexable reports whether a table is to be direct. Clearing and exporting it must cost no more than scanning its rows does.
 func (a *aggregation) indexable(keyBits, slotWords int) bool {
-	slots, most := int64(1)<<min(keyBits, 32), 2*a.spec.scanned()
+	slots, most := int64(1)<<min(keyBits, 32), 4*a.spec.scanned()/int64(max(a.spec.Tables, 2))
 	if a.layout.Picks && a.filters { // their slots are wide, and may be nearly all empty
 		most /= int64(4 * slotWords)
 	}

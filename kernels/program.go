@@ -63,6 +63,8 @@ type Spec struct {
 	Skipped int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
 	DirectBytes int64
+	// Tables is the number of tables that share the rows.
+	Tables int
 }
 
 func (s *Spec) scanned() int64 { return s.Rows - s.Skipped }

@@ -37,8 +37,12 @@ func (q *Query) Partial() Partial {
 	return Partial{}
 }
 
-// Partial derives the groups' partial. Aggregates share the states that they have in common.
+// Partial derives the groups' partial. Aggregates share the states that they have in common. It is
+// derived once, so neither it nor the groups may be changed afterwards.
 func (g *Groups) Partial() Partial {
+	if known := g.partial.Load(); known != nil {
+		return *known
+	}
 	p := Partial{Keys: slices.Clone(g.Keys), Grouping: len(g.Keys), groups: g}
 	for _, a := range g.Aggregates {
 		carry := a.function().carry
@@ -47,6 +51,8 @@ func (g *Groups) Partial() Partial {
 		}
 		p.Aggregates = append(p.Aggregates, carry(&p, a))
 	}
+	p.Keys, p.States, p.Distincts, p.Aggregates = slices.Clip(p.Keys), slices.Clip(p.States), slices.Clip(p.Distincts), slices.Clip(p.Aggregates)
+	g.partial.Store(&p)
 	return p
 }
 

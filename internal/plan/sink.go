@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/ducksplit/ducksplit/internal/each"
+import (
+	"sync/atomic"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+)
 
 // Sink is what the arms do with the rows that pass the filter: *Groups, *TopK or *Sort.
 type Sink interface {
@@ -17,6 +21,8 @@ type Groups struct {
 	// Having and Order refer to the keys and the aggregates. The host applies them to merged groups.
 	Having []*Expr
 	Order  []SortKey
+
+	partial atomic.Pointer[Partial]
 }
 
 // Sort puts all the rows in order. Their positions break ties.

@@ -19,7 +19,7 @@ import (
 type Dictionary struct {
 	// mu is held shared by a probe, and alone to replace the slots or to see the entries whole.
 	mu sync.RWMutex
-	// slots is probed linearly from a hash's top bits, and at most half full.
+	// slots is probed linearly from a hash's top bits.
 	slots      []slot
 	slotMemory region
 	// offsets and bytes never move. Entry i is bytes[offsets[i]:offsets[i+1]].
@@ -112,11 +112,19 @@ func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 	return nil
 }
 
+// capacityOf lets a table fill further once its memory costs more than longer probes do.
+func capacityOf(slots int) int {
+	if slots > 1<<21 {
+		return slots / 4 * 3
+	}
+	return slots / 2
+}
+
 // promise sets some slots aside, or reports false if the table must grow first.
 func (d *Dictionary) promise(slots int) (bool, error) {
 	d.tail.Lock()
 	defer d.tail.Unlock()
-	if d.failure != nil || 2*(d.count+d.promised+slots) > len(d.slots) {
+	if d.failure != nil || d.count+d.promised+slots > capacityOf(len(d.slots)) {
 		return false, d.failure
 	}
 	d.promised += slots
