@@ -106,7 +106,7 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregates []*plan.Expr) {
 	own := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
 		mergerule.CountDistinct, mergerule.SumDistinct)
-	carried := plan.Groups{Keys: groups.Keys}
+	carried := plan.Groups{Keys: groups.Keys, Having: groups.Having, Order: groups.Order}
 	carried.Aggregates = slices.DeleteFunc(slices.Clone(groups.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
 	partial := carried.Partial()
 	columns, _ := absorbSQL(partial.States, position)

@@ -22,14 +22,14 @@ func grouping(t *testing.T, columns ...source.Shape) *Layout {
 	for i, shape := range columns {
 		q.Keys = append(q.Keys, plan.FromScan.Ref(i, shape.Type))
 	}
-	return generate(t, nil, q, 1000, columns...).Layout
+	return generate(t, nil, &q, 1000, columns...).Layout
 }
 
 // totalling returns the layout of one aggregate of a column.
 func totalling(t *testing.T, function string, result plan.Type, rows int64, column source.Shape) *Layout {
 	t.Helper()
 	aggregates := []plan.Aggregate{{Function: function, Args: []*plan.Expr{plan.FromScan.Ref(0, column.Type)}, Type: result}}
-	return generate(t, nil, plan.Groups{Aggregates: aggregates}, rows, column).Layout
+	return generate(t, nil, &plan.Groups{Aggregates: aggregates}, rows, column).Layout
 }
 
 // record packs the fields of a key, and gives it a state.
@@ -120,7 +120,7 @@ func TestRepackingKeepsEveryGroup(t *testing.T) {
 }
 
 func TestKeysWithoutStatesShareARecord(t *testing.T) {
-	l := generate(t, nil, plan.Groups{Keys: []*plan.Expr{plan.FromScan.Ref(0, int64Type)}}, 1<<20, ranging(int64Type, 1000, 1<<16)).Layout
+	l := generate(t, nil, &plan.Groups{Keys: []*plan.Expr{plan.FromScan.Ref(0, int64Type)}}, 1<<20, ranging(int64Type, 1000, 1<<16)).Layout
 	if got, want := decoded(l, []uint64{0, 9, 1, 2, 9, 1<<63 | 1<<1}), "1000; 1129; 1191"; got != want || l.GroupsPerRecord() != 64 {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -30,10 +30,10 @@ func nullable(shape source.Shape) source.Shape {
 func literal(t plan.Type, n int64) *plan.Expr { return plan.Literal(t, plan.Value{Int: big.NewInt(n)}) }
 
 // generate returns the program of an aggregated query, over a table of so many rows with these columns.
-func generate(t *testing.T, filter []*plan.Expr, groups plan.Groups, rows int64, columns ...source.Shape) *Program {
+func generate(t *testing.T, filter []*plan.Expr, groups *plan.Groups, rows int64, columns ...source.Shape) *Program {
 	t.Helper()
 	scan := plan.Scan{Columns: each.Of(columns, func(s source.Shape) plan.Column { return plan.Column{Type: s.Type} })}
-	q := plan.Query{Scan: scan, Filter: filter, Sink: &groups}
+	q := plan.Query{Scan: scan, Filter: filter, Sink: groups}
 	tabulated := q.Tabulate()
 	shapes := each.Of(Inputs(tabulated), func(input plan.Ref) source.Shape { return columns[input.Column] })
 	p, err := Generate(tabulated, Spec{Target: CPU, Shapes: shapes, Rows: rows, DirectBytes: 1 << 20})
@@ -45,7 +45,7 @@ func generate(t *testing.T, filter []*plan.Expr, groups plan.Groups, rows int64,
 
 func filtering(t *testing.T, condition *plan.Expr, columns ...source.Shape) *Program {
 	t.Helper()
-	return generate(t, []*plan.Expr{condition}, plan.Groups{}, 1000, columns...)
+	return generate(t, []*plan.Expr{condition}, &plan.Groups{}, 1000, columns...)
 }
 
 func TestLiteralsAreArguments(t *testing.T) {
