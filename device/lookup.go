@@ -72,11 +72,7 @@ func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if values := l.uncovered(); values.Rows > 0 {
-		results, err := w.run.opts.Evaluate(ctx, l.Result, values)
-		if err == nil {
-			err = l.add(results)
-		}
-		if err != nil {
+		if err := l.cover(ctx, w.run, values); err != nil {
 			return fmt.Errorf("%w: %w", ErrValue, err) // DuckDB may yet find that no row needs it
 		}
 	}
@@ -88,6 +84,23 @@ func (l *lookup) send(ctx context.Context, w *worker, to *kernels.Column) error 
 		w.send(bytes, &to.Bytes)
 	}
 	return nil
+}
+
+// cover adds the results for some values. The other workers are waiting, so many values get all the threads.
+func (l *lookup) cover(ctx context.Context, r *run, values *source.Batch) error {
+	const leastRows, mostRows = 1 << 11, 1 << 16
+	rows := min(max(values.Rows/r.opts.Threads+1, leastRows), mostRows)
+	parts := make([]source.Results, (values.Rows+rows-1)/rows)
+	err := each.InParallel(ctx, len(parts), r.opts.Threads, func(ctx context.Context, i int) (err error) {
+		c, first, end := values.Columns[0], i*rows, min((i+1)*rows, values.Rows)
+		c.Data, c.Valid = c.Data[first*c.Width:end*c.Width], c.Valid[first:end]
+		parts[i], err = r.opts.Evaluate(ctx, l.Result, &source.Batch{Rows: end - first, Columns: []source.Column{c}})
+		return err
+	})
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = l.add(parts[i])
+	}
+	return err
 }
 
 // uncovered returns the values that lack a result.

@@ -30,6 +30,7 @@ type run struct {
 	device *Device
 	opts   RunOptions
 	output Output
+	began  time.Time
 	// cancelled is the Err of the run's context, for long work that is far from any caller with one.
 	cancelled func() error
 	analysis  *analysis
@@ -70,7 +71,7 @@ func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
 		return nil, err
 	}
 	opts.Threads, opts.Keep = cmp.Or(opts.Threads, d.opts.Threads), opts.Keep && squeeze == 0
-	r := &run{Job: job, device: d, opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
+	r := &run{Job: job, device: d, began: time.Now(), opts: opts, analysis: s, inputs: s.inputs, loaded: map[*kernels.Program]*program{}}
 	r.compensated = d.isGPU() && job.imprecise.Load()
 	r.codes = make([]int64, len(s.inputs)+len(s.tabulated.Lookups))
 	switch sink := job.query.Sink.(type) {

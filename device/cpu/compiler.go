@@ -79,11 +79,11 @@ func flags() []string {
 }
 
 // These scripts are given the output's path, and then the compiler's command. A compiler that nothing waits for
-// takes a quarter of a core that DuckDB wants. One that may be detached needs nobody to finish or clean up after it.
+// takes only the time that DuckDB leaves. One that may be detached needs nobody to finish or clean up after it.
 const (
-	backgroundScript = `out=$1; shift; command -p nice -n 5 "$@" -o "$out"`
+	backgroundScript = `out=$1; shift; command -p nice -n 19 "$@" -o "$out"`
 	detachedScript   = `out=$1 draft=$1.$$.kernel; shift; umask 077
-command -p nice -n 5 "$@" -o "$draft" && command -p sync "$draft" && command -p mv "$draft" "$out" || { command -p rm -f "$draft"; exit 1; }`
+command -p nice -n 19 "$@" -o "$draft" && command -p sync "$draft" && command -p mv "$draft" "$out" || { command -p rm -f "$draft"; exit 1; }`
 )
 
 // compile returns the shared library for a task's source.
