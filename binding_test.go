@@ -178,3 +178,42 @@ func TestDriverLooksAgainAtADeclinedQueryWhoseFileHasChanged(t *testing.T) {
 	o.write(path, "SELECT i FROM range(2100000) r(i)")
 	expectRow(t.Context(), t, db, query, true, "6300000")
 }
+
+func TestAViewsTextTakesThePlaceOfItsName(t *testing.T) {
+	t.Parallel()
+	o, engine := newOracle(t), open(t, ducksplit.Options{Device: ducksplit.CPU}, "")
+	path := o.write(t.TempDir()+"/t.parquet", "SELECT i, i % 3 AS k FROM range(8) r(i)")
+	for _, view := range []string{
+		"v AS SELECT * REPLACE (2 * i AS i) FROM read_parquet('" + path + "') -- twice",
+		"v AS (FROM '" + path + "' f WHERE f.i > 1);",
+		"v(k, i) AS /* swapped */ FROM '" + path + "'",
+	} {
+		o.exec("CREATE OR REPLACE VIEW " + view)
+		do(t, engine, "CREATE OR REPLACE VIEW "+view)
+		for _, query := range []string{
+			"SELECT v.k, sum(v.i) FROM v GROUP BY ALL", `SELECT sum(w.i) FROM"V"w`, "SELECT sum(a) FROM v AS w(a, b)",
+			"SELECT sum(i) FROM main.v", "FROM w: v SELECT max(w.i) -- end", "FROM v: v SELECT max(i)",
+		} {
+			agreeWith(t, o, engine, query)
+		}
+	}
+}
+
+func TestAQueryOfFewPartitionsOpensNoOthers(t *testing.T) {
+	t.Parallel()
+	o, folder := newOracle(t), t.TempDir()
+	o.exec("COPY (SELECT i, i // 10 AS p FROM range(800) r(i)) TO '" + folder + "/t' (FORMAT parquet, PARTITION_BY p)")
+	from := " FROM '" + folder + "/t/*/*.parquet' "
+	for clauses, rows := range map[string]int64{"WHERE p IN (7, 71) AND i % 2 = 0": 20, "WHERE p = 99": 10, "WHERE p > 3": 800, "WHERE p = 7 OR i = 3": 800} {
+		query := "SELECT count(*), sum(i + p), first(i)" + from + clauses
+		got, report, err := ask(open(t, ducksplit.Options{}, ""), query, ducksplit.QueryOptions{})
+		must(t, err)
+		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" || report.Rows != rows {
+			t.Errorf("%s: %d rows are open, want %d. %s", clauses, report.Rows, rows, difference)
+		}
+	}
+	own, query := client{t, open(t, ducksplit.Options{}, "")}, "SELECT count(*)"+from+"WHERE p = 7"
+	own.sees(query, "10")
+	o.write(folder+"/t/p=7/more.parquet", "SELECT 1::BIGINT AS i")
+	own.sees(query, "11")
+}

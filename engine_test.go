@@ -364,17 +364,32 @@ func TestAFailingConstantLeavesATransactionOpen(t *testing.T) {
 
 func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 	t.Parallel()
-	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i, i % 9 AS k, i % 50 AS j FROM range(1200000) r(i)")
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i, i % 9 AS k, i % 50 AS j, md5(i::VARCHAR) AS s FROM range(1200000) r(i)")
 	engine := open(t, ducksplit.Options{}, path)
 	for sql, grounds := range map[string]string{
 		"SELECT i, k FROM t ORDER BY k":                      "sorts all its rows",
 		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "several DISTINCT aggregates",
-		"SELECT i, any_value(k) FROM t GROUP BY i":           "very many groups",
-		"SELECT j, any_value(k) FROM t GROUP BY j":           "kernels do more",
+		"SELECT i, any_value(k) FROM t GROUP BY i":           "kernels do more",
+		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":   "many texts",
+		"SELECT min(s) FROM t WHERE s > 'b'":                 "kernels do more",
 		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t": "kernels do more",
 	} {
 		if x, err := engine.Explain(t.Context(), sql, ducksplit.QueryOptions{}); err != nil || !x.Splittable || !strings.Contains(x.Grounds, grounds) {
 			t.Errorf("%s: %q and %v, want %q", sql, x.Grounds, err, grounds)
+		}
+	}
+}
+
+func TestAutoDoesNotWaitForACompiler(t *testing.T) {
+	t.Parallel()
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i % 9 AS k FROM range(1200000) r(i)")
+	opts := ducksplit.Options{CacheDir: filepath.Join(t.TempDir(), "cache")}
+	for _, reason := range []string{"is being compiled", ""} {
+		engine := open(t, opts, path)
+		got, report, err := ask(engine, "SELECT sum(k) FROM t", ducksplit.QueryOptions{})
+		must(t, errors.Join(err, engine.Close()))
+		if got.rows[0][0] != "4799991" || report.Split != (reason == "") || !strings.Contains(report.Reason, reason) {
+			t.Errorf("got %s with %+v, want the reason %q", got.rows, report, reason)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package kernels
 import (
 	"math"
 	"math/big"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -124,5 +125,18 @@ func TestTooManyArgumentsAreRefused(t *testing.T) {
 	}
 	if _, err := Generate(q.Tabulate(), Spec{Target: CUDA, Shapes: []source.Shape{ranging(int64Type, 0, 999)}, Rows: 9}); err == nil {
 		t.Error("a kernel takes more parameters than a GPU allows")
+	}
+}
+
+// Without its prefetches a scan of many groups takes twice as long, and nothing else would show that they are gone.
+func TestTheHostsCompilerKeepsAScansPrefetches(t *testing.T) {
+	key := ranging(int64Type, 0, 1<<60)
+	groups := &plan.Groups{Keys: []*plan.Expr{plan.FromScan.Ref(0, key.Type)}, Aggregates: []plan.Aggregate{{Function: "count_star", Type: int64Type}}}
+	compile := exec.CommandContext(t.Context(), "c++", "-std=c++17", "-O3", "-S", "-x", "c++", "-", "-o", "-")
+	compile.Stdin = strings.NewReader(generate(t, nil, groups, 1<<20, key).Source)
+	assembly, err := compile.Output()
+	_, scan, _ := strings.Cut(string(assembly), "\nscan:")
+	if scan, _, _ = strings.Cut(scan, ".cfi_endproc"); err != nil || !strings.Contains(scan, "prefetch") && !strings.Contains(scan, "prfm") {
+		t.Errorf("the scan has no prefetch (%v):\n%s", err, scan)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/conformance"
@@ -237,5 +238,54 @@ func BenchmarkCacheHit(b *testing.B) {
 	load()
 	for b.Loop() {
 		load()
+	}
+}
+
+// A compiler that waits for its gate stands for one that is still at work when its process ends.
+func TestADetachedCompilerFillsTheCacheAfterClose(t *testing.T) {
+	const source = `extern "C" void nothing(const void*, const void*) {}`
+	path, runs := wrapper(t, t.TempDir(), "cxx")
+	gated, gate := path+"-gated", path+".gate"
+	script := fmt.Sprintf("#!/bin/sh\nuntil [ -e %q ]; do sleep 0.01; done\nexec %q \"$@\"\n", gate, path)
+	check(t, os.WriteFile(gated, []byte(script), 0o700))
+	options := Options{Compiler: gated, CacheDir: t.TempDir() + "/cache", Detach: true}
+	started := func() *Backend {
+		b := open(t, options)
+		_, err := b.Start()
+		check(t, err)
+		return b
+	}
+	left := func(stage string) []string {
+		paths, _ := filepath.Glob(options.CacheDir + "/*." + stage + ".kernel")
+		return paths
+	}
+	first := started()
+	if first.Prepare(source) {
+		t.Fatal("an empty cache has the kernel")
+	}
+	check(t, errors.Join(first.Close(), os.WriteFile(gate, nil, 0o600)))
+	for len(left("compiled")) == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	second := started()
+	ready := second.Prepare(source)
+	if _, err := second.Load(t.Context(), source); err != nil || !ready || runs() != 1 || len(left("*")) > 0 {
+		t.Errorf("ready is %t after %d runs of the compiler, which have left %s: %v", ready, runs(), left("*"), err)
+	}
+
+	// One that is killed has no second chance to outlive its process.
+	const other = source + "\n"
+	check(t, os.Remove(gate))
+	third := started()
+	third.Prepare(other)
+	check(t, errors.Join(third.Close(), os.WriteFile(gate, nil, 0o600)))
+	for len(left("compiled")) == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	check(t, os.Remove(left("compiled")[0]))
+	fourth := started()
+	fourth.Prepare(other)
+	if check(t, fourth.Close()); !started().Prepare(other) {
+		t.Error("Close has not waited for the second try")
 	}
 }

@@ -21,8 +21,9 @@ func (s binder) splice(ctx context.Context, outer query, p splicing) (query, ref
 	tokens, viewTokens := slices.Collect(sqlparse.Lex(outer.sql)), slices.Collect(sqlparse.Lex(p.view.sql))
 	first := slices.IndexFunc(tokens, func(t sqlparse.Token) bool { return t.Start == p.name.Location() })
 	table := p.view.root.Child("from_table")
-	if first < 0 || !tokens[first].IsName() || len(p.name.Child("qualified_name").Texts("path")) != 1 ||
-		table.Kind() == "SUBQUERY" || table.Text("catalog_name") != "" {
+	// In "FROM alias: name", the location is the alias's.
+	if first < 0 || tokens[first].Unquoted() != p.name.Text("table_name") || first+1 < len(tokens) && tokens[first+1].Is(":") ||
+		len(p.name.Child("qualified_name").Texts("path")) != 1 || table.Kind() == "SUBQUERY" || table.Text("catalog_name") != "" {
 		return query{}, reference{}, false
 	}
 	refs, err := s.references(ctx, p.view)
