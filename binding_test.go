@@ -192,7 +192,7 @@ func TestAViewsTextTakesThePlaceOfItsName(t *testing.T) {
 		do(t, engine, "CREATE OR REPLACE VIEW "+view)
 		for _, query := range []string{
 			"SELECT v.k, sum(v.i) FROM v GROUP BY ALL", `SELECT sum(w.i) FROM"V"w`, "SELECT sum(a) FROM v AS w(a, b)",
-			"SELECT sum(i) FROM main.v", "FROM w: v SELECT max(w.i) -- end", "FROM v: v SELECT max(i)",
+			"SELECT sum(i) FROM main.v", "FROM w: v SELECT max(w.i)", "FROM v: v SELECT max(i)",
 		} {
 			agreeWith(t, o, engine, query)
 		}

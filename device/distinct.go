@@ -46,11 +46,13 @@ func (c *distinctCounter) take(w *worker, from *groups) error {
 	}
 	g := c.tables[slices.Index(c.workers, w)]
 	if g.program == nil {
-		if err := cmp.Or(g.begin(w, c.program), g.clear(w, min(count, c.program.Layout.MostGroups()))); err != nil {
-			return err
+		if err = g.begin(w, c.program); err == nil {
+			err = g.clear(w, min(count, c.program.Layout.MostGroups()))
 		}
+	} else {
+		err = g.grow(w, count)
 	}
-	if err := g.grow(w, count); err != nil {
+	if err != nil {
 		return err
 	}
 	return cmp.Or(g.launch(w, kernels.CountDistinct, nil, 0, count, from.export), g.readStatus(w))
