@@ -204,11 +204,14 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil {
 		return err
 	}
-	if claims.Held().Rows > 0 || r.opts.Greedy && r.opts.Impatient {
+	if claims.Held().Rows > 0 {
 		return nil
 	}
 	if !r.feed.Resident[0] && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
+	}
+	if r.opts.Greedy && r.opts.Impatient { // DuckDB will take all the rows or none
+		return nil
 	}
 	first := split.Range{Rows: min(r.table.Units[0].Rows, int64(r.limits.chunkRows))}
 	if err := w.scan(ctx, span{Range: first, resident: r.feed.Resident[0]}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
