@@ -37,7 +37,8 @@ func (r *run) share(squeeze int) limits {
 		listBytes      = 12 // for each row, in the lists of top-k
 	)
 	d := r.device
-	free := d.memory.Limit() - d.cache.Bytes() - r.feed.Reserved
+	// A key's dictionary may have grown beyond the columns' part, but does not take the back end's memory.
+	free := max(d.memory.Limit()-d.cache.Bytes()-r.feed.Reserved, d.memory.Limit()/8)
 	l := tuning[d.backend.Target()]
 	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.Units)), free/minWorkerBytes)>>squeeze))
 	workerBytes := free / 4 / int64(l.workers)
