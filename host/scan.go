@@ -26,6 +26,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 	var branches []string
 	var whole []source.File
 	var ends []func()
+	excluded := source.Excluded(q)
 	endWhole := func() {
 		if len(whole) > 0 {
 			branches, whole = append(branches, branchSQL(q, whole)), nil
@@ -34,7 +35,7 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 	for _, file := range files {
 		from, to := max(rows.First-file.First, 0), min(rows.End()-file.First, file.Rows)
 		switch {
-		case from >= to || file.Excludes(q):
+		case from >= to || excluded(file.Constants):
 		case file.Batches != nil:
 			endWhole()
 			branch, end := arm.batchesSQL(q, file, split.Range{First: from, Rows: to - from})

@@ -39,7 +39,7 @@ func (r *GroupRank) of(record []uint64) uint64 {
 
 // orderTerm is a term of the groups' order. The rank of a text key only puts NULL in its place.
 type orderTerm struct {
-	GroupRank
+	rank GroupRank
 	fieldOrder
 	descending bool
 }
@@ -51,11 +51,11 @@ func (l *Layout) Comparison(dictionary Dictionaries) func(a, b []uint64) int {
 	return func(a, b []uint64) int {
 		for i := range l.order {
 			t := &l.order[i]
-			order := cmp.Compare(t.GroupRank.of(a), t.GroupRank.of(b))
+			order := cmp.Compare(t.rank.of(a), t.rank.of(b))
 			if order == 0 {
 				continue
 			}
-			if x, y := t.GroupRank.field(a), t.GroupRank.field(b); t.sources != nil && (!t.nullable || x != 0 && y != 0) {
+			if x, y := t.rank.field(a), t.rank.field(b); t.sources != nil && (!t.nullable || x != 0 && y != 0) {
 				if order = bytes.Compare(texts[i].of(x+t.base), texts[i].of(y+t.base)); t.descending {
 					order = -order
 				}

@@ -34,9 +34,8 @@ func (statement *Statement) prune(files []source.ParquetFile) {
 	if statement.Plan == nil {
 		return
 	}
-	kept := slices.DeleteFunc(slices.Clone(files), func(file source.ParquetFile) bool {
-		return (&source.File{Constants: file.Constants}).Excludes(statement.Plan)
-	})
+	excluded := source.Excluded(statement.Plan)
+	kept := slices.DeleteFunc(slices.Clone(files), func(file source.ParquetFile) bool { return excluded(file.Constants) })
 	if len(kept) == 0 { // a table has a file
 		kept = files[:1]
 	}

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
@@ -65,26 +66,32 @@ func (k constantColumn) fill(c *cursor, _ *group, _ int64, rows int) (Column, er
 	return column, nil
 }
 
-// Excludes reports whether a file's constants show that none of its rows passes the filter.
-func (f *File) Excludes(q *plan.Query) bool {
-	if len(f.Constants) == 0 || len(q.Filter) == 0 {
-		return false
-	}
+// Excluded returns the function that reports whether a file's constants show that none of its rows passes a query's
+// filter. One goroutine uses it at a time.
+func Excluded(q *plan.Query) func([]Constant) bool {
 	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
-	for i, column := range q.Scan.Columns {
-		bounds[i] = column.Type.Bounds()
-		bounds[i].Nullable, texts[i].Nullable = true, true
-		if c, found := f.Constant(column.Name); found {
-			if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
-				bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}
+	inputs, textInputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }, func(i int) plan.TextBounds { return texts[i] }
+	widest := each.Of(q.Scan.Columns, func(c plan.Column) plan.Bounds { return c.Type.Bounds() })
+	tests, reads := each.Of(q.Filter, plan.NewTextTest), each.Of(q.Filter, func(e *plan.Expr) []plan.Ref { return plan.Refs(e) })
+	known := make([]bool, len(q.Scan.Columns))
+	return func(constants []Constant) bool {
+		file := File{Constants: constants}
+		for i, column := range q.Scan.Columns {
+			bounds[i], texts[i] = widest[i], plan.TextBounds{Nullable: true}
+			bounds[i].Nullable = true
+			var c Constant
+			if c, known[i] = file.Constant(column.Name); known[i] {
+				if texts[i] = plan.ExactText(c.Value); !c.Value.Null {
+					bounds[i] = plan.Bounds{Min: c.Value.Int, Max: c.Value.Int}
+				}
 			}
 		}
-	}
-	inputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }
-	return slices.ContainsFunc(q.Filter, func(condition *plan.Expr) bool {
-		if test := plan.NewTextTest(condition); test != nil {
-			return test.Rejects(inputs, func(i int) plan.TextBounds { return texts[i] })
+		for i, condition := range q.Filter {
+			if slices.ContainsFunc(reads[i], func(ref plan.Ref) bool { return known[ref.Column] }) &&
+				(tests[i] != nil && tests[i].Rejects(inputs, textInputs) || tests[i] == nil && condition.Rejects(inputs)) {
+				return true
+			}
 		}
-		return condition.Rejects(inputs)
-	})
+		return false
+	}
 }
