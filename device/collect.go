@@ -25,7 +25,10 @@ func (r *run) collect(ctx context.Context, workers []*worker, tables []*groups) 
 		merge = r.mergePartitioned
 	}
 	var arena jointArena
-	err := arena.join(workers[0], tables)
+	var err error
+	if tables[0].joint == nil { // tables of counts have that of the tables which they count
+		err = arena.join(workers[0], tables)
+	}
 	if err == nil {
 		err = merge(ctx, workers, tables)
 	}
@@ -50,7 +53,7 @@ func (r *run) mergeTables(ctx context.Context, workers []*worker, tables []*grou
 		}
 	}
 	g, w := tables[0], workers[0]
-	reducer := r.newReducer(g.program, workers, g.mostRecords(), g.joint.text)
+	reducer := r.newReducer(g.program, workers, g.mostRecords(), g.joint)
 	if reducer == nil {
 		return g.finish(w)
 	}
@@ -72,17 +75,17 @@ type reducer interface {
 
 // newReducer returns nil unless the groups that are about to be put out, in at most so many records, are all
 // that the query has, and can be reduced.
-func (r *run) newReducer(p *program, workers []*worker, records int, arena []byte) reducer {
+func (r *run) newReducer(p *program, workers []*worker, records int, arena *jointArena) reducer {
 	if !r.whole || r.emissions.Load() > 0 {
 		return nil
 	}
-	if counter := r.newDistinctCounter(p, workers, records); counter != nil {
+	if counter := r.newDistinctCounter(p, workers, records, arena); counter != nil {
 		r.reduced = true
 		return counter
 	}
 	if p.Layout.Leaders > 0 && p.Layout.Leaders <= maxLeaders {
 		r.reduced = true
-		return newLeaders(r, p.Layout, arena)
+		return newLeaders(r, p.Layout, arena.text)
 	}
 	return nil
 }

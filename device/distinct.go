@@ -23,7 +23,7 @@ type distinctCounter struct {
 
 // newDistinctCounter returns nil unless the program counts distinct values, and the groups of so many records
 // are sure to fit in one table.
-func (r *run) newDistinctCounter(p *program, workers []*worker, records int) *distinctCounter {
+func (r *run) newDistinctCounter(p *program, workers []*worker, records int, arena *jointArena) *distinctCounter {
 	layout := p.Layout.Counted
 	if layout == nil {
 		return nil
@@ -31,7 +31,7 @@ func (r *run) newDistinctCounter(p *program, workers []*worker, records int) *di
 	counting := new(*p.Program)
 	counting.Layout = layout
 	c := &distinctCounter{run: r, program: &program{counting, p.entries}, workers: workers}
-	c.tables = each.Of(workers, func(*worker) *groups { return &groups{run: r} })
+	c.tables = each.Of(workers, func(*worker) *groups { return &groups{run: r, joint: arena} })
 	// Two tables that merge have room for all their groups to differ.
 	if !layout.Direct && !c.tables[0].fits(layout, slotBitsFor(min(records, 2*layout.MostGroups()))) {
 		return nil

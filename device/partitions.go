@@ -228,7 +228,7 @@ func (r *run) mergePartitioned(ctx context.Context, workers []*worker, tables []
 	for _, g := range tables {
 		records += g.partitions.bytes / (8 * widest.Layout.RecordWords)
 	}
-	reducer := r.newReducer(widest, workers, records, tables[0].joint.text)
+	reducer := r.newReducer(widest, workers, records, tables[0].joint)
 	if err = r.mergeRuns(ctx, workers, tables, reducer); reducer == nil {
 		return err
 	}

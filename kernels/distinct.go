@@ -10,11 +10,12 @@ import (
 )
 
 // countsDistinct reports whether the partial's last key is the only argument of DISTINCT aggregates, which count
-// it, and its states merge word by word.
+// it, and the target can merge its states. Complete groups have no positions.
 func (a *aggregation) countsDistinct(partial plan.Partial) bool {
 	isOther := func(d plan.DistinctAggregate) bool { return d.Function != "count" || d.Key != partial.Grouping }
 	return len(partial.Keys) == partial.Grouping+1 && !slices.ContainsFunc(partial.Distincts, isOther) &&
-		!a.layout.Repeats && len(a.picks) == 0 && len(a.centres) == 0
+		!a.layout.Repeats && (len(a.picks) == 0 || a.spec.Target == CPU) && len(a.centres) == 0 &&
+		!slices.ContainsFunc(partial.States, plan.State.Positional)
 }
 
 // countedLayout returns the layout of distinct.h's second table, or nil if that would be too large. The query's own

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -69,7 +71,7 @@ func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
 	return nil
 }
 
-// widened computes the casts that the binder puts around most literals, which keep the value.
+// widened computes the casts that the binder puts around most literals, which keep the value, and those of plain dates.
 func widened(e *plan.Expr) (plan.Value, bool) {
 	if e.Op != plan.Cast || e.Args[0].Op != plan.Constant {
 		return plan.Value{}, false
@@ -77,6 +79,9 @@ func widened(e *plan.Expr) (plan.Value, bool) {
 	from := e.Args[0]
 	if from.Value.Null {
 		return from.Value, true
+	}
+	if day, err := time.Parse(time.DateOnly, from.Value.Text); err == nil && day.Year() > 0 && from.Type.Kind == plan.Varchar && e.Type.Kind == plan.Date {
+		return plan.Value{Int: big.NewInt(day.Unix() / (24 * 60 * 60))}, true
 	}
 	if !from.Type.Exact() || !e.Type.Exact() || !from.Type.Numeric() || !e.Type.Numeric() || e.Type.Scale < from.Type.Scale {
 		return plan.Value{}, false

@@ -146,9 +146,13 @@ func (s binder) plan(ctx context.Context, sql string, table reference, columns [
 // translate returns the plan of a query that reads a placeholder with some columns.
 func (s binder) translate(ctx context.Context, sql string, columns []plan.Column) (*plan.Query, error) {
 	names := sync.OnceValues(func() ([]string, error) { return s.Names(ctx, sql) })
-	if !s.Altered() { // so a worker binds as the session does, and can do so meanwhile
+	if !s.Altered() { // so another connection binds as the session does, and can do so meanwhile
+		with := s.DB.WithSessionsLike
+		if s.DB.Customised() {
+			with = s.DB.WithWorker
+		}
 		names = sync.OnceValues(func() (names []string, err error) {
-			err = s.DB.WithWorker(ctx, func(c *duck.Conn) error {
+			err = with(ctx, func(c *duck.Conn) error {
 				names, err = c.Names(ctx, sql)
 				return err
 			})

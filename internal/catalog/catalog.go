@@ -8,6 +8,7 @@ package catalog
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -109,5 +110,5 @@ func (s *Session) ViewQuery(ctx context.Context, view *Object) (sql string, alia
 			return "", nil, err
 		}
 	}
-	return view.SQL[tokens[as].End():], aliases, nil
+	return strings.TrimSpace(view.SQL[tokens[as].End():]), aliases, nil
 }

@@ -26,7 +26,7 @@ type Session struct {
 	// synced holds the outcome for each URL that has been looked at since the session was taken.
 	synced map[string]error
 	made   made
-	// parses holds recent parses by their SQL, as they were in the epoch parsed.
+	// parses holds recent parses by their SQL, as they were in the epoch parsed if the session is altered.
 	parses map[string]string
 	parsed int
 	globs  map[string]globbed
@@ -192,7 +192,7 @@ const (
 
 // Parse returns DuckDB's parse of some SQL, in JSON. A view, and a query that is run with other arguments, are parsed once.
 func (s *Session) Parse(ctx context.Context, sql string) (string, error) {
-	if s.parses == nil || s.parsed != s.epoch || len(s.parses) >= maxParses { // settings affect the parser
+	if s.parses == nil || s.altered && s.parsed != s.epoch || len(s.parses) >= maxParses { // settings affect the parser
 		s.parses, s.parsed = map[string]string{}, s.epoch
 	}
 	if tree, known := s.parses[sql]; known {

@@ -34,6 +34,8 @@ var mutants = []mutant{
 	{"a boundary row that both arms count", "host/scan.go", "file_row_number >= %d AND", "file_row_number + 1 >= %d AND", cpuTraps},
 	{"keys that are not packed again when they widen", "device/groups.go", "p.Layout.Repack(words, from)", "words", cpuGroups},
 	{"a sort whose lanes do not wait for each other", "kernels/src/cuda/radix.cuh", "+ rank;\n      __syncwarp();\n", "+ rank;\n", "Scenarios/sorted/cuda"},
+	{"picks that stay in their own table's arena", "device/collect.go", "other.arenaShift - g.arenaShift", "0", "Scenarios/leaders/cpu"},
+	{"distinct NULLs that count", "kernels/distinct.go", `"(key[%d] & %s) != 0"`, `"(key[%d] | %s) != 0"`, "Scenarios/leaders/cuda"},
 	{"moments that keep their own pivots", "kernels/src/groups.h", "  align(state, into);\n", "", "Scenarios/moments/cpu"},
 	{"a deleted row whose error counts", "kernels/src/deletes.h", "    row.fault = 0;\n", "", "LakeTablesSplit/cpu"},
 	{"a changed file that goes unnoticed", "internal/exec/tables.go", "known != nil && known.table.Changed() == nil", "known != nil", "StayResident/cpu"},

@@ -38,6 +38,25 @@ DS_FN u32 live_fault(const Args& args, u32 fault, u64 begin, u64 end) {
   return kDeletes && fault != 0 ? fault_among(args, begin, end) : fault;
 }
 
+// Gathers the low bit of each of 64 aligned bytes, which have no other.
+DS_FN u64 low_bits(const u8* bytes) {
+  u64 bits = 0;
+#ifdef __SSE2__
+  typedef char Bytes __attribute__((vector_size(16), may_alias));
+  for (u32 at = 0; at < 64; at += 16) {
+    bits |= u64(u32(__builtin_ia32_pmovmskb128(-*reinterpret_cast<const Bytes*>(bytes + at))))
+            << at;
+  }
+#else
+  for (u32 at = 0; at < 64; at += 8) {
+    u64 word;
+    __builtin_memcpy(&word, bytes + at, 8);
+    bits |= word * 0x0102040810204080 >> 56 << at;
+  }
+#endif
+  return bits;
+}
+
 // Lists the rows of a block that the filter keeps, and returns their number. Nothing else of the
 // row program is computed here, so a filter that keeps few spares the rest for all the others.
 DS_COLD u32 select_rows(const Args& own_args, u64 first, u64 rows, u16* __restrict selection,
@@ -55,12 +74,7 @@ DS_COLD u32 select_rows(const Args& own_args, u64 first, u64 rows, u16* __restri
   fault = greater(fault, live_fault(args, worst, first, first + rows));
   u32 count = 0;
   for (u32 at = 0; at < kBlockRows; at += 64) {
-    u64 bits = 0;
-    for (u32 word = 0; word < 8; ++word) {  // the product gathers the low bit of each byte
-      u64 bytes;
-      __builtin_memcpy(&bytes, keeps + at + 8 * word, 8);
-      bits |= bytes * 0x0102040810204080 >> 56 << 8 * word;
-    }
+    u64 bits = low_bits(keeps + at);
     for (; bits != 0; bits &= bits - 1) selection[count++] = u16(at + __builtin_ctzll(bits));
   }
   return count;

@@ -140,6 +140,30 @@ DS_FN void empty_dropped(Block& block, u32 rows) {
   });
 }
 
+// Merges neighbouring rows of one group, all of them kept, and returns how many are left. It has
+// no branch, where a probe for each row would have several that cannot be predicted.
+DS_FN u32 merge_neighbours(const Args& args, Block& __restrict block, u32 rows) {
+  u64 key[kKeyWords], state[kStateWords] = {};
+  unrolled<kKeyWords>(DS_EACH(k) { key[DS_INDEX(k)] = block.key[DS_INDEX(k)][0]; });
+  u64 last = 0;
+  for (u64 i = 0; i < rows; ++i) {
+    u64 differs = 0;
+    unrolled<kKeyWords>(DS_EACH(k) {
+      differs |= key[DS_INDEX(k)] ^ block.key[DS_INDEX(k)][i];
+      key[DS_INDEX(k)] = block.key[DS_INDEX(k)][i];
+    });
+    last += differs != 0;
+    block.home[last] = block.home[i];
+    unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][last] = key[DS_INDEX(k)]; });
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
+      state[W] = fold<W>(args, state[W] & -u64(differs == 0), block.state[W][i]);
+      block.state[W][last] = state[W];
+    });
+  }
+  return u32(last + 1);
+}
+
 // Adds the rows at(0) to at(count - 1) of a block to their groups.
 template <bool Prefetch, class At>
 DS_FN void add_rows(const Args& args, const Frame& frame, const Block& __restrict block, u32 count,
@@ -170,7 +194,7 @@ DS_KERNEL(scan) {
   u16 selection[kBlockRows];
   u64 admitted = 0;
   u32 fault = 0;
-  u32 patience = 0;  // blocks to go before looking again for one of few groups
+  u32 patience = 0;  // blocks to go before looking again for one of few groups, or of runs
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first),
                                     block, fault);
@@ -189,9 +213,17 @@ DS_KERNEL(scan) {
     if constexpr (kSpecialised) {
       if (block.kept == rows || (kDirect && block.kept > rows / 2)) {
         if (block.kept != rows) empty_dropped(block, rows);
+        u32 left = rows;
+        if constexpr (!kDirect && kCentres == 0) {
+          if (patience > 0) {
+            --patience;
+          } else if ((left = merge_neighbours(args, block, rows)) > rows / 2) {
+            patience = 64;
+          }
+        }
         const auto all = [](u32 n) { return n; };
-        cached ? add_rows<false>(args, frame, block, rows, all, admitted)
-               : add_rows<true>(args, frame, block, rows, all, admitted);
+        cached ? add_rows<false>(args, frame, block, left, all, admitted)
+               : add_rows<true>(args, frame, block, left, all, admitted);
         continue;
       }
     }
