@@ -30,8 +30,9 @@ type Backend interface {
 	// Load compiles a translation unit, or finds it in the cache. The module lives until Release or Close.
 	// When ctx ends Load returns at once, and the compilation goes on for a later call's sake.
 	Load(ctx context.Context, source string) (Module, error)
-	// Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background.
-	Prepare(source string) bool
+	// Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background:
+	// beside other work if it is urgent, and else as far as can be in the time that this leaves.
+	Prepare(source string, urgent bool) bool
 	// Alloc returns memory with undefined contents, which every queue may use.
 	Alloc(bytes int) (Address, error)
 	// Free releases memory that no queue has unfinished work on.

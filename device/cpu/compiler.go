@@ -78,12 +78,12 @@ func flags() []string {
 	return append(flags, "-mcpu=native")
 }
 
-// These scripts are given the output's path, and then the compiler's command. A compiler that nothing waits for
-// takes only the time that DuckDB leaves. One that may be detached needs nobody to finish or clean up after it.
+// These scripts are given the output's path, a niceness, and then the compiler's command. A compiler that may be
+// detached needs nobody to finish or clean up after it.
 const (
-	backgroundScript = `out=$1; shift; command -p nice -n 19 "$@" -o "$out"`
+	backgroundScript = `out=$1; shift; command -p nice -n "$@" -o "$out"`
 	detachedScript   = `out=$1 draft=$1.$$.kernel; shift; umask 077
-command -p nice -n 19 "$@" -o "$draft" && command -p sync "$draft" && command -p mv "$draft" "$out" || { command -p rm -f "$draft"; exit 1; }`
+command -p nice -n "$@" -o "$draft" && command -p sync "$draft" && command -p mv "$draft" "$out" || { command -p rm -f "$draft"; exit 1; }`
 )
 
 // compile returns the shared library for a task's source.
@@ -95,11 +95,15 @@ func (c compiler) compile(task cache.Task) ([]byte, error) {
 	defer os.RemoveAll(dir)
 	library := cmp.Or(task.Output, filepath.Join(dir, "kernel.so"))
 	command := slices.Concat(c.command, flags(), []string{"-x", "c++", "-"})
+	niceness := "0"
+	if task.Idle {
+		niceness = "19"
+	}
 	switch {
 	case task.Output != "":
-		command = append([]string{"/bin/sh", "-c", detachedScript, "sh", library}, command...)
+		command = append([]string{"/bin/sh", "-c", detachedScript, "sh", library, niceness}, command...)
 	case task.Background:
-		command = append([]string{"/bin/sh", "-c", backgroundScript, "sh", library}, command...)
+		command = append([]string{"/bin/sh", "-c", backgroundScript, "sh", library, niceness}, command...)
 	default:
 		command = append(command, "-o", library)
 	}

@@ -36,8 +36,8 @@ type Toolchain[M any] struct {
 // Task is one compilation.
 type Task struct {
 	Source string
-	// Background says that no query is waiting for it.
-	Background bool
+	// Background says that no query is waiting for it, and Idle that it is to take only the time that others leave.
+	Background, Idle bool
 	// Output, if not empty, is a file that is to appear, whole and synced, with the code. Once Closing is closed,
 	// Compile then returns ErrDetached, and leaves the compiler running.
 	Output  string
@@ -118,7 +118,7 @@ func (c *Cache[M]) Load(ctx context.Context, source string) (module M, release f
 }
 
 // Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background.
-func (c *Cache[M]) Prepare(source string) bool {
+func (c *Cache[M]) Prepare(source string, urgent bool) bool {
 	c.mu.Lock()
 	b := c.builds[source]
 	c.mu.Unlock()
@@ -135,7 +135,7 @@ func (c *Cache[M]) Prepare(source string) bool {
 	if _, failed := c.failed.Load(c.keyOf(source)); failed { // Load will say why
 		return true
 	}
-	b, err := c.begin(Task{Source: source, Background: true})
+	b, err := c.begin(Task{Source: source, Background: true, Idle: !urgent})
 	if err == nil {
 		c.release(b)
 	}
