@@ -7,7 +7,6 @@ import (
 	"math"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/ducksplit/ducksplit/device/resident"
@@ -50,7 +49,7 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	for i, lookup := range s.tabulated.Lookups {
 		switch shape := s.facts[lookup.Key.Ref.Column].Shape; {
 		case enumerable(shape, table.Rows()):
-		case table.Rows() <= smallTableRows || table.Repetitive(shape.Name) || lookup.Result.Find(isCostly) != nil:
+		case table.Rows() <= smallTableRows || table.Repetitive(shape.Name):
 			s.tabulated.Lookups[i].Key = lookup.Key.Ref.Codes()
 		default:
 			return nil, fmt.Errorf("%w: a device cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up: store the result as a column of the table",
@@ -70,9 +69,6 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	}
 	return s, nil
 }
-
-// isCostly reports whether a function takes DuckDB much longer than coding its argument takes the device.
-func isCostly(e *plan.Expr) bool { return e.Op == plan.Call && strings.HasPrefix(e.Name, "regexp_") }
 
 // reject finds the row groups that a condition of the filter rules out. It credits the one that reads the fewest columns.
 func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) {
