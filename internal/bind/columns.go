@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -40,6 +41,17 @@ func (s binder) opensQuickly(files []string) bool {
 
 // renumbered matches the names that DuckDB gives to columns whose own are taken.
 var renumbered = regexp.MustCompile(`(_[0-9]+)+$`)
+
+// mayBeRenumbered reports whether some of a subquery's columns have such names as DuckDB gives to those that share one.
+func mayBeRenumbered(names []string) bool {
+	taken := map[string]bool{}
+	return slices.ContainsFunc(names, func(name string) bool {
+		name = sqltext.Fold(name)
+		stem := name[:max(0, strings.LastIndexByte(name, '_'))]
+		taken[name] = true
+		return taken[stem] && renumbered.MatchString(name)
+	})
+}
 
 // namedColumns returns those of a table's columns that a query can depend on, which are at least one. The texts
 // are the query's, and those of its macros. DuckDB parses and binds the placeholder twice, so a wide one costs more than the query.

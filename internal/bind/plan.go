@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/catalog"
-	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/plansql"
@@ -145,36 +143,31 @@ func (s binder) plan(ctx context.Context, sql string, table reference, columns [
 
 // translate returns the plan of a query that reads a placeholder with some columns.
 func (s binder) translate(ctx context.Context, sql string, columns []plan.Column) (*plan.Query, error) {
-	names := sync.OnceValues(func() ([]string, error) { return s.Names(ctx, sql) })
-	if !s.Altered() { // so another connection binds as the session does, and can do so meanwhile
-		with := s.DB.WithSessionsLike
-		if s.DB.Customised() {
-			with = s.DB.WithWorker
+	root, names, err := s.namedPlan(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	return root.Query(columns, names)
+}
+
+// namedPlan returns a query's bound plan, and the names of its outputs. A plan lacks those, but a query of all its
+// columns has them, unless it has had to tell two apart. That spares DuckDB from parsing and binding the query again.
+func (s binder) namedPlan(ctx context.Context, sql string) (*bound.Operator, []string, error) {
+	tree, err := s.boundPlan(ctx, "SELECT * FROM ("+sql+"\n)")
+	if err != nil {
+		return nil, nil, err
+	}
+	outer, err := bound.Parse(tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	root, names := outer.Input()
+	if slices.Contains(names, "") || mayBeRenumbered(names) {
+		if names, err = s.Names(ctx, sql); err != nil {
+			return nil, nil, errUnbound
 		}
-		names = sync.OnceValues(func() (names []string, err error) {
-			err = with(ctx, func(c *duck.Conn) error {
-				names, err = c.Names(ctx, sql)
-				return err
-			})
-			return names, err
-		})
-		var naming sync.WaitGroup
-		defer naming.Wait()
-		naming.Go(func() { _, _ = names() }) // the outcome is kept for the call below
 	}
-	tree, err := s.boundPlan(ctx, sql)
-	if err != nil {
-		return nil, err
-	}
-	operators, err := bound.Parse(tree)
-	if err != nil {
-		return nil, err
-	}
-	outputs, err := names()
-	if err != nil {
-		return nil, errUnbound
-	}
-	return operators.Query(columns, each.Of(outputs, s.lists.restore))
+	return root, each.Of(names, s.lists.restore), nil
 }
 
 func placeholderSQL(columns []plan.Column) string {

@@ -159,7 +159,9 @@ func (x *execution) advance(rows int64) {
 
 func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	start := time.Now()
-	if x.Job == nil || x.rows.Rows == 0 {
+	// DuckDB is slower to parse a plan's SQL, which only matters beside the time that the device has already cost.
+	asWritten := errors.Is(x.outcome.Handover, device.ErrCompiling) && x.Plan.Groups() != nil && !varies(x.Plan)
+	if x.Job == nil || x.rows.Rows == 0 || asWritten {
 		defer x.creditHost(start)
 		return x.asTrusted().Run(ctx)
 	}

@@ -175,6 +175,9 @@ func (c *CTE) Named(table Node) *CTE {
 
 // EachTable visits the table names and table functions within a node, each with its scope.
 func (n Node) EachTable(scope *CTE, visit func(table Node, scope *CTE)) {
+	if n["class"] != nil && !n.Has(OfClass("SUBQUERY")) { // an expression, which is quicker to search in no order
+		return
+	}
 	inner := scope.Within(n)
 	for c := inner; c != scope; c = c.Outer {
 		c.Body().EachTable(c.Outer, visit)

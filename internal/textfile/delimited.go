@@ -22,8 +22,12 @@ const (
 	laterShare     = 16
 )
 
-// defaultLineBytes is DuckDB's limit on a row. Its buffers grow with the limit.
-const defaultLineBytes = 2_000_000
+// defaultLineBytes is DuckDB's limit on a row, and a buffer holds bufferLines such rows. With DuckDB's own
+// sixteen, filling the first buffer is most of the time that a few rows take.
+const (
+	defaultLineBytes = 2_000_000
+	bufferLines      = 4
+)
 
 // readDelimited writes the reader of CSV or TSV files. It is given no new_line: with '\r\n' and a
 // header, DuckDB 2.0.0 returns no rows.
@@ -34,8 +38,8 @@ func (s *survey) readDelimited(context.Context) error {
 	}
 	longest := max(defaultLineBytes, 3*s.longest()+3*len(s.columns)) // quoting lengthens a row
 	s.from = fmt.Sprintf("read_csv(%s, auto_detect = false, delim = %s, quote = %s, escape = %s, comment = '', skip = 0, header = %t, "+
-		"strict_mode = true, null_padding = false, nullstr = [%s], max_line_size = %d, columns = {%s}) AS t",
-		s.paths(), character(first.delimiter), character(first.quote), character(first.escape), first.headed(), literals(append([]string{""}, s.Null...)), longest,
+		"strict_mode = true, null_padding = false, nullstr = [%s], max_line_size = %d, buffer_size = %d, columns = {%s}) AS t",
+		s.paths(), character(first.delimiter), character(first.quote), character(first.escape), first.headed(), literals(append([]string{""}, s.Null...)), longest, bufferLines*longest,
 		sqltext.Commas(each.Of(s.columns, func(c *column) string { return strings.TrimPrefix(c.field, "t.") + ": 'VARCHAR'" })))
 	// The last columns are left out if they have neither names nor values.
 	for n := len(s.columns) - 1; n >= max(1, first.named) && s.columns[n].values == 0 && !s.columns[n].has(marker); n-- {

@@ -16,6 +16,7 @@ import (
 type boundExpr struct {
 	Class      string `json:"expression_class"`
 	Type       string
+	Alias      string
 	ReturnType boundType `json:"return_type"`
 	Children   []boundExpr
 	Index      int

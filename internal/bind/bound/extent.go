@@ -19,7 +19,7 @@ type extent struct{ operations, depth int }
 
 // checkExtent refuses a plan whose expressions are too large. Each level of a chain of projections may
 // double them.
-func (p Plan) checkExtent() error {
+func (p chain) checkExtent() error {
 	var inputs []extent
 	for _, op := range p {
 		outputs := each.Of(slices.Concat(op.Groups, op.Expressions), func(e boundExpr) extent { return e.extent(inputs) })

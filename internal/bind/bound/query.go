@@ -3,12 +3,13 @@
 package bound
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/goccy/go-json" // the standard decoder takes as long for a plan as DuckDB does to make it
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -18,10 +19,10 @@ import (
 // ErrSubquery refuses a query with a subquery.
 var ErrSubquery = errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
 
-// operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
-type operator struct {
+// Operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
+type Operator struct {
 	Type              string
-	Children          []operator
+	Children          []Operator
 	Expressions       []boundExpr
 	Groups            []boundExpr
 	GroupingSets      [][]int           `json:"grouping_sets"`
@@ -55,26 +56,39 @@ type translation struct {
 	ordered bool
 }
 
-// Plan is the operators above a plan's leaf, from the lowest up, by way of each one's first child.
-type Plan []operator
-
-// Parse reads a plan, unless its expressions are too large.
-func Parse(tree []byte) (chain Plan, err error) {
-	var bound struct{ Plans []operator }
+// Parse reads a plan, and returns its root.
+func Parse(tree []byte) (*Operator, error) {
+	var bound struct{ Plans []Operator }
 	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
 		return nil, errors.New("DuckDB cannot describe the query's plan")
 	}
-	for op := bound.Plans[0]; len(op.Children) > 0; op = op.Children[0] {
-		chain = append(chain, op)
+	return &bound.Plans[0], nil
+}
+
+// Input takes the plan of SELECT * FROM (query), and returns that of the query and the names of its columns.
+func (op *Operator) Input() (*Operator, []string) {
+	return &op.Children[0], each.Of(op.Expressions, func(e boundExpr) string { return e.Alias })
+}
+
+// chain is the operators above a plan's leaf, from the lowest up, by way of each one's first child.
+type chain []Operator
+
+func (op Operator) chain() (c chain) {
+	for ; len(op.Children) > 0; op = op.Children[0] {
+		c = append(c, op)
 	}
-	slices.Reverse(chain)
-	return chain, chain.checkExtent()
+	slices.Reverse(c)
+	return c
 }
 
 // Query translates the plan of a query over one row that stands in for a table with some columns.
 // The names are those of its outputs.
-func (p Plan) Query(columns []plan.Column, names []string) (*plan.Query, error) {
-	if slices.ContainsFunc(p, func(op operator) bool { return len(op.Children) > 1 }) {
+func (op *Operator) Query(columns []plan.Column, names []string) (*plan.Query, error) {
+	p := op.chain()
+	if err := p.checkExtent(); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(p, func(op Operator) bool { return len(op.Children) > 1 }) {
 		return nil, ErrSubquery
 	}
 	if len(p) == 0 || len(p[0].Expressions) != len(columns) {
@@ -111,7 +125,7 @@ func (t *translation) exprs(bound []boundExpr) []*plan.Expr {
 	return each.Of(bound, func(b boundExpr) *plan.Expr { return b.translate(t.current) })
 }
 
-func (t *translation) apply(op operator) error {
+func (t *translation) apply(op Operator) error {
 	q := &t.query
 	switch {
 	case len(op.ProjectionMap)+len(op.Projections) > 0:
@@ -147,7 +161,7 @@ func (t *translation) apply(op operator) error {
 	return fmt.Errorf("the query has a %s step, which only DuckDB runs: an aggregate can still be split in a subquery beneath that step", step)
 }
 
-func (t *translation) limit(op operator) error {
+func (t *translation) limit(op Operator) error {
 	for _, term := range []struct {
 		from limitValue
 		to   *int64
@@ -164,7 +178,7 @@ func (t *translation) limit(op operator) error {
 }
 
 // distinct makes SELECT DISTINCT a grouping by all its columns.
-func (t *translation) distinct(op operator) error {
+func (t *translation) distinct(op Operator) error {
 	t.groups = &plan.Groups{Keys: t.exprs(op.Targets)}
 	for i, column := range t.current {
 		key := slices.IndexFunc(t.groups.Keys, column.Same)
@@ -176,7 +190,7 @@ func (t *translation) distinct(op operator) error {
 	return nil
 }
 
-func (t *translation) aggregate(op operator) error {
+func (t *translation) aggregate(op Operator) error {
 	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 ||
 		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
 		return errors.New("the query has grouping sets, such as ROLLUP or CUBE: write a GROUP BY for each set, and combine them with UNION ALL")
