@@ -33,7 +33,11 @@ type Explanation struct {
 	Partial    []string `json:"partial,omitempty"`
 	RowProgram string   `json:"row_program,omitempty"`
 
-	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
+	// Joins are those of a step, in their order, each with the structure that its build side is expected to get.
+	Joins []string `json:"joins,omitempty"`
+
+	// Parts are the inner queries that have plans of their own, if the statement as a whole has none. A query
+	// with joins has one for each of its steps.
 	// Rule is then that of the first, and Arms names DuckDB, which runs what surrounds them.
 	Parts []PartExplanation `json:"parts,omitempty"`
 }
@@ -53,7 +57,7 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	}
 	defer release()
 	opts.Transient = true // so that no text is stored for later queries
-	p, err := e.prepare(ctx, sql, opts, args, false)
+	p, err := e.prepare(ctx, sql, opts, args, e.executor.Prepare)
 	if err == nil && !p.Splittable() {
 		err = p.Validate(ctx)
 	}
@@ -61,10 +65,16 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 		return Explanation{}, err
 	}
 	x, err := e.explain(p, opts)
-	for i := 0; i < len(p.Parts) && err == nil; i++ {
-		part := PartExplanation{SQL: p.Parts[i].Text()}
-		part.Explanation, err = e.explain(p.Parts[i], opts)
+	for _, inner := range p.Planned() {
+		if inner == p || err != nil {
+			break
+		}
+		part := PartExplanation{SQL: inner.Text()}
+		part.Explanation, err = e.explain(inner, opts)
 		x.Parts, x.Rule = append(x.Parts, part), cmp.Or(x.Rule, part.Rule)
+	}
+	if p.Steps != nil && x.Splittable {
+		x.Rule = p.Plan.Rule()
 	}
 	return x, err
 }
@@ -74,7 +84,7 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if err != nil {
 		return Explanation{}, err
 	}
-	x := Explanation{Splittable: p.Splittable() || slices.ContainsFunc(p.Planned(), (*exec.Prepared).Awaits), Grounds: c.Grounds}
+	x := Explanation{Splittable: p.Splittable() || slices.ContainsFunc(p.Leads(), (*exec.Prepared).Awaits), Grounds: c.Grounds}
 	if p.Origin != nil {
 		x.Files = len(p.Origin.Files)
 	}
@@ -90,7 +100,7 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, erro
 	if x.Rule = ruleOf(p); x.Rule != "" {
 		x.Columns, x.Filter, x.Partial = p.Plan.Describe()
 	}
-	if p.Job == nil {
+	if x.Joins = p.DescribeJoins(); p.Job == nil {
 		return x, nil
 	}
 	x.RowGroups.Read = len(p.Job.Candidates(split.Range{Rows: x.Rows}))

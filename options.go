@@ -125,6 +125,9 @@ type QueryOptions struct {
 	// Transient keeps the columns that the query reads from staying on the device, which saves time
 	// and memory if no later query will want them.
 	Transient bool
+	// Rebuild computes the build sides of joins afresh, and keeps none. Otherwise those that only filter and join
+	// smaller tables stay in memory while their tables are unchanged, unless the query is Transient.
+	Rebuild bool
 	// Progress, if not nil, is told how many of a table's rows the arms have been through. It may be
 	// called from several goroutines at once, and not at all for a query that DuckDB runs alone.
 	Progress func(done, total int64)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/join"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -23,8 +25,12 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 		return nil, err
 	}
 	defer release()
+	prepare := e.executor.PrepareBriefly
+	if e.insists(opts) {
+		prepare = e.executor.Prepare
+	}
 	for {
-		p, err := e.prepare(ctx, sql, opts, args, !e.insists(opts))
+		p, err := e.prepare(ctx, sql, opts, args, prepare)
 		if err != nil {
 			return nil, err
 		}
@@ -44,10 +50,9 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 
 // execute runs a prepared statement, whose report counts its time from start.
 func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*duck.Rows, Report, error) {
-	choices := make([]exec.Choice, len(p.Planned()))
-	rows, outcomes, err := e.executor.Execute(ctx, p, func(i int) (_ exec.Options, err error) {
-		choices[i], err = e.choose(p.Planned()[i], opts)
-		return e.execOptions(choices[i], opts), err
+	rows, outcomes, err := e.executor.Execute(ctx, p, func(part *exec.Prepared) (exec.Options, error) {
+		choice, err := e.choose(part, opts)
+		return e.execOptions(choice, opts), err
 	})
 	if err != nil {
 		return nil, Report{}, err
@@ -55,7 +60,7 @@ func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOption
 	for _, outcome := range outcomes {
 		e.warnOfHandover(ctx, outcome)
 	}
-	return rows, newReport(p, choices, outcomes, time.Since(start)), nil
+	return rows, newReport(p, outcomes, time.Since(start)), nil
 }
 
 func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error) {
@@ -65,14 +70,16 @@ func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error
 func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {
 	return exec.Options{
 		Choice: c, Share: opts.Share, Threads: e.opts.Threads,
-		Keep: !opts.Transient, Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify, Progress: opts.Progress,
+		Keep: !opts.Transient, KeepBuilds: !opts.Transient && !opts.Rebuild,
+		Rerun: opts.OnDeviceError == RerunOnHost, Verify: opts.Verify, Progress: opts.Progress,
 	}
 }
 
 // warnOfHandover logs a device's failure that DuckDB has made good. A value that a kernel could not
-// compute is no failure of the device's, and nor is being slower or having to compile.
+// compute is no failure of the device's, and nor is being slower, having to compile, or a build side that it cannot have.
 func (e *Engine) warnOfHandover(ctx context.Context, outcome exec.Outcome) {
-	if cause := outcome.Handover; cause != nil && !errors.Is(cause, device.ErrValue) && !errors.Is(cause, exec.ErrBehind) && !errors.Is(cause, device.ErrCompiling) {
+	harmless := []error{device.ErrValue, exec.ErrBehind, device.ErrCompiling, exec.ErrUnfit, join.ErrTooLarge}
+	if cause := outcome.Handover; cause != nil && !slices.ContainsFunc(harmless, func(other error) bool { return errors.Is(cause, other) }) {
 		e.opts.Logger.WarnContext(ctx, "DuckDB has done the device's rows", "cause", cause.Error())
 	}
 }
@@ -82,14 +89,13 @@ func (e *Engine) insists(opts QueryOptions) bool {
 	return opts.Strict || opts.Share != nil || pool.Name(cmp.Or(opts.Device, e.opts.Device)).Specific()
 }
 
+// preparer is one of the executor's ways to prepare a statement.
+type preparer func(ctx context.Context, sql string, args ...duck.Arg) (*exec.Prepared, error)
+
 // prepare binds a statement, with its text files stored as the options call for.
-func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg, briefly bool) (*exec.Prepared, error) {
+func (e *Engine) prepare(ctx context.Context, sql string, opts QueryOptions, args []Arg, prepare preparer) (*exec.Prepared, error) {
 	if err := opts.validate(); err != nil {
 		return nil, err
-	}
-	prepare := e.executor.Prepare
-	if briefly {
-		prepare = e.executor.PrepareBriefly
 	}
 	p, err := prepare(ctx, sql, hostArgs(args)...)
 	if err != nil {

@@ -31,15 +31,18 @@ type Report struct {
 	RowGroups RowGroups `json:"row_groups"`
 	// Device accounts for the device's work, and is nil unless Split.
 	Device *DeviceReport `json:"device,omitempty"`
+	// Joins are those that a device has run in a step, in their order, each with the structure of its build side.
+	Joins []string `json:"joins,omitempty"`
 	// Assumed says what was assumed or left out in reading the statement's text files.
 	Assumed []string `json:"assumed,omitempty"`
-	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
+	// Parts are the inner queries that have plans of their own, if the statement as a whole has none. A query
+	// with joins has one for each of its steps.
 	Parts []PartReport `json:"parts,omitempty"`
 }
 
 // PartReport says how an inner query was run. Its Seconds are those of its slower arm.
 type PartReport struct {
-	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded.
+	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded. That of a step is only for people to read.
 	SQL string `json:"sql"`
 	Report
 }
@@ -76,12 +79,22 @@ type DeviceReport struct {
 	TransferSeconds float64 `json:"transfer_seconds"`
 }
 
-func newReport(p *exec.Prepared, choices []exec.Choice, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
-	if len(p.Parts) == 0 {
-		r = planReport(ruleOf(p), choices[0], outcomes[0])
+func newReport(p *exec.Prepared, outcomes []exec.Outcome, elapsed time.Duration) (r Report) {
+	for i, part := range p.Planned() {
+		own := planReport(ruleOf(part), outcomes[i])
+		if part == p {
+			r = own
+			break
+		}
+		for j, structure := range outcomes[i].Structures {
+			own.Joins = append(own.Joins, part.Plan.DescribeJoin(part.Plan.Joins[j])+": "+structure)
+		}
+		r.add(PartReport{part.Text(), own})
 	}
-	for i, part := range p.Parts {
-		r.add(PartReport{part.Text(), planReport(ruleOf(part), choices[i], outcomes[i])})
+	if lead := slices.Index(p.Planned(), p.Leads()[0]); p.Steps != nil {
+		if r.Rule = p.Plan.Rule(); !r.Split {
+			r.Reason = r.Parts[lead].Reason
+		}
 	}
 	r.Assumed = each.Of(p.Notes, TextNote.String)
 	r.Seconds = elapsed.Seconds()
@@ -130,7 +143,8 @@ func ruleOf(p *exec.Prepared) string {
 }
 
 // planReport accounts for a statement that has no parts, for one part, or for a shard.
-func planReport(rule string, c exec.Choice, outcome exec.Outcome) Report {
+func planReport(rule string, outcome exec.Outcome) Report {
+	c := outcome.Choice
 	r := Report{Rule: rule, Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	for _, arm := range outcome.Arms {
 		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})

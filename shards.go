@@ -50,7 +50,7 @@ func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ..
 		return nil, err
 	}
 	defer release()
-	statement, err := e.prepare(ctx, sql, QueryOptions{Strict: true}, args, false)
+	statement, err := e.prepare(ctx, sql, QueryOptions{Strict: true}, args, e.executor.PrepareForShards)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,8 @@ func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialO
 		return nil, Report{}, err
 	}
 	e.warnOfHandover(ctx, computed.Outcome)
-	report := planReport(computed.Rule, c, computed.Outcome)
+	computed.Outcome.Choice = c
+	report := planReport(computed.Rule, computed.Outcome)
 	report.Seconds = time.Since(start).Seconds()
 	return computed.Partial, report, nil
 }

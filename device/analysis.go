@@ -31,15 +31,16 @@ type analysis struct {
 	// decisive holds, for each row group, the columns whose pages could change the answer if they were
 	// damaged. verified is set once all of those are known to be sound.
 	decisive [][]string
-	verified atomic.Bool
-	// lastTable is nil until a run has grouped rows.
-	lastTable atomic.Pointer[tableOutcome]
+	verified *atomic.Bool
+	// lastTable holds nil until a run has grouped rows.
+	lastTable *atomic.Pointer[tableOutcome]
 	// leads holds the best leading word of a sort key in each row group, for a top-k.
 	leads []uint64
 }
 
 func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 	s := &analysis{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
+	s.verified, s.lastTable = new(atomic.Bool), new(atomic.Pointer[tableOutcome])
 	names := each.Of(q.Scan.Columns, func(c plan.Column) string { return c.Name })
 	var err error
 	if s.facts, err = table.Facts(names); err != nil {
@@ -78,7 +79,7 @@ func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) 
 		reads    []string
 	}
 	var tests []test
-	for _, condition := range q.Filter {
+	for _, condition := range q.FilterAfter(0) {
 		if condition.Native() {
 			tests = append(tests, test{condition.Rewrite(compareOrdinals), plan.NewTextTest(condition), readToReject(q, condition)})
 		}

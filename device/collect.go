@@ -146,10 +146,13 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 	return cmp.Or(share(0), team.Wait())
 }
 
-// textsOf returns the texts that the codes of a column, or of a look-up's results, stand for.
+// textsOf returns the texts that the codes of a column, of a look-up's results or of a build side's column stand for.
 func (r *run) textsOf(ref plan.Ref) (offsets []uint32, bytes []byte) {
-	if ref.From == plan.FromLookups {
+	switch ref.From {
+	case plan.FromLookups:
 		return r.lookups[ref.Column].texts.Entries()
+	case plan.FromJoins:
+		return r.joinedTexts(ref)
 	}
 	return r.dictionaryOf(ref).Entries()
 }

@@ -30,7 +30,7 @@ func (j *Job) Drawback(target kernels.Target) string {
 	combinations := big.NewInt(1)
 	for _, key := range partial.Keys[partial.Grouping:] {
 		values := big.NewInt(fewCombinations)
-		if key.Type.Exact() && key.Native() {
+		if key.Type.Exact() && key.Native() && key.JoinsBefore() == 0 {
 			values.Add(key.Bounds(s.tableBounds).Width(), big.NewInt(1))
 		}
 		combinations.Mul(combinations, values)
@@ -69,6 +69,9 @@ func (j *Job) ColdDrawback() string {
 		return ""
 	}
 	isVaried := func(ref plan.Ref) bool {
+		if ref.Joined() {
+			return false
+		}
 		column := j.query.Scan.Columns[ref.Column]
 		return column.Type.Textual() && !j.table.Repetitive(column.Name)
 	}

@@ -91,7 +91,7 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 			return g.scanRecords(ctx, w, c, begin)
 		}
 		if rows, err = g.makeRoom(w, c.rows-begin); err == nil && rows > 0 {
-			g.partitions.growth.rows += rows
+			g.partitions.growth.rows += max(1, rows*cmp.Or(c.scanned, c.rows)/c.rows)
 			err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err())
 			begin += rows
 		}
@@ -276,7 +276,7 @@ func (g *groups) slots() int {
 
 func (g *groups) mostRecords() int {
 	if g.program.Layout.Direct {
-		return int(min(1<<g.slotBits, g.run.table.Rows()))
+		return int(min(1<<g.slotBits, g.program.MostRows))
 	}
 	return int(g.seen.Groups)
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/device/join"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -23,6 +24,9 @@ type Job struct {
 	sortedKey int
 	shape     func() string
 	values    func() int64
+	// unjoined is the job that this has come of, given the indexes of its joins.
+	unjoined *Job
+	indexes  []*join.Index
 	// imprecise is set once a GPU has found that the job's moments need compensated sums.
 	imprecise atomic.Bool
 
@@ -41,7 +45,7 @@ func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
 	}
 	partial := q.Partial()
 	j.sortedKey = slices.IndexFunc(partial.Keys[:partial.Grouping], func(key *plan.Expr) bool {
-		return key.Op == plan.ColumnRef && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
+		return key.Ref.From == plan.FromScan && !partial.Unmerged && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
 	})
 	for i, column := range q.Scan.Columns {
 		if read := s.facts[i].Shape.Type; read != column.Type {
@@ -91,7 +95,11 @@ func (j *Job) analysed() (s *analysis, err error) {
 	defer j.mu.Unlock()
 	if j.analysis == nil || j.analysis.trusted == j.table.Doubtful() {
 		j.programs = map[string]*kernels.Program{}
-		j.analysis, err = newAnalysis(j.query, j.table)
+		if j.unjoined == nil {
+			j.analysis, err = newAnalysis(j.query, j.table)
+		} else if j.analysis, err = j.unjoined.analysed(); err == nil {
+			j.analysis = j.analysis.withoutPartners(j)
+		}
 	}
 	return j.analysis, err
 }
@@ -117,6 +125,9 @@ func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernel
 	}
 	spec.Rows, spec.Deletes, spec.Skipped = j.table.Rows(), j.table.HasDeleted(), s.skipped
 	spec.LookupCodes = each.Of(forms[len(s.inputs):], func(form textForm) int64 { return form.codes })
+	if spec.Joins = each.Of(j.indexes, func(x *join.Index) kernels.IndexShape { return x.Shape }); j.indexes == nil {
+		spec.Joins = each.Of(j.query.Joins, kernels.AnyIndex)
+	}
 	for i, input := range s.inputs {
 		shape := s.shapeOf(input)
 		if shape.Type.Textual() {

@@ -14,6 +14,8 @@ type limits struct {
 	spanRows  int64
 	// hashedRows go into a hashed table at a time. It must have room for all of them to be new.
 	hashedRows int
+	// listTuples are matched at a time, and writtenRows put out at a time where groups are unmerged.
+	listTuples, writtenRows int
 	// tableBytes is the most that one table of groups may take.
 	tableBytes int64
 	// directBytes is the most for a direct table, and cachedBytes for a hashed one whose groups
@@ -24,8 +26,8 @@ type limits struct {
 // tuning holds the sizes that suit each target when memory is plentiful. On the host, a chunk and
 // a small hashed table stay in the second-level cache. A GPU wants launches that fill it.
 var tuning = map[kernels.Target]limits{
-	kernels.CPU:  {chunkRows: 1 << 15, spanRows: 1 << 18, hashedRows: 1 << 12, directBytes: 64 << 20, cachedBytes: 16 << 20},
-	kernels.CUDA: {chunkRows: 1 << 20, spanRows: 1 << 28, hashedRows: 1 << 22, directBytes: 4 << 30},
+	kernels.CPU:  {chunkRows: 1 << 15, spanRows: 1 << 18, hashedRows: 1 << 12, listTuples: 1 << 15, writtenRows: batchRows, directBytes: 64 << 20, cachedBytes: 16 << 20},
+	kernels.CUDA: {chunkRows: 1 << 20, spanRows: 1 << 28, hashedRows: 1 << 22, listTuples: 1 << 24, writtenRows: 1 << 20, directBytes: 4 << 30},
 }
 
 // share gives a quarter of the memory that resident columns leave to chunks, and the rest to
@@ -43,6 +45,11 @@ func (r *run) share(squeeze int) limits {
 	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.Units)), free/minWorkerBytes)>>squeeze))
 	workerBytes := free / 4 / int64(l.workers)
 	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.RowBytes()+listBytes))>>(2*squeeze)))
+	if r.query != nil {
+		tupleBytes, recordBytes := int64(4*(1+len(r.query.Joins))), int64(16*(1+len(r.query.Partial().Keys)))
+		l.listTuples = int(max(1, min(int64(l.listTuples), workerBytes/2/tupleBytes)>>(2*squeeze)))
+		l.writtenRows = int(max(1, min(int64(l.writtenRows), workerBytes/recordBytes)>>(2*squeeze)))
+	}
 	if r.ranking != nil {
 		l.spanRows = min(l.spanRows/16, workerBytes/listBytes) // so that the threshold rises sooner
 	}

@@ -49,6 +49,11 @@ type run struct {
 	// ranking holds the best rows so far, for a top-k, and sorter all rows for a sort.
 	ranking *ranking.Ranking
 	sorter  *sorter
+	// bestRows is for unmerged groups.
+	bestRows bestRows
+	// indexHolder has uploaded the job's indexes, if it has any.
+	indexHolder     *worker
+	uploadedIndexes []kernels.Index
 
 	mu sync.Mutex
 	// codes holds the number of codes that keys have room for, by input and then by look-up. It only grows.
@@ -125,10 +130,16 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	r.cancelled = ctx.Err
 	var sinks []sink
 	var tables []*groups
-	workers, err := r.newWorkers(ctx)
+	var matchers []sink
+	var workers []*worker
+	if err = r.uploadIndexes(); err == nil {
+		workers, err = r.newWorkers(ctx)
+	}
 	defer func() {
-		err = cmp.Or(err, closeWorkers(workers))
-		for _, s := range sinks {
+		if err = cmp.Or(err, closeWorkers(workers)); r.indexHolder != nil {
+			err = cmp.Or(err, r.indexHolder.close())
+		}
+		for _, s := range slices.Concat(sinks, matchers) {
 			err = cmp.Or(err, s.free())
 		}
 		err = cmp.Or(err, r.sorter.free(), r.device.memory.Free(r.entryResults.buffers...))
@@ -146,10 +157,13 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 			sinks = append(sinks, &recorder{sorter: r.sorter})
 		case r.ranking != nil:
 			sinks = append(sinks, &selector{run: r})
+		case r.query.Unmerged():
+			sinks = append(sinks, &rowWriter{run: r})
 		case i == 0 || !r.sharesGroups():
 			tables = append(tables, &groups{run: r})
 			sinks = append(sinks, tables[i])
 		}
+		matchers = append(matchers, &matcher{run: r, to: sinks[i%len(sinks)]})
 	}
 	if err := r.prepare(ctx, workers[0], claims); err != nil {
 		return Partial{}, err
@@ -158,7 +172,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		return Partial{}, err
 	}
 	schedule := newSchedule(r, claims)
-	if err := r.scan(ctx, schedule, workers, sinks); err != nil {
+	if err := r.scan(ctx, schedule, workers, matchers); err != nil {
 		return Partial{}, err
 	}
 	switch {
@@ -166,6 +180,8 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		partial, err = r.sorter.finish(ctx, workers)
 	case r.ranking != nil:
 		partial, err = Partial{Final: true}, r.fetch(ctx, workers, r.ranking.Ranked(&r.device.scratch), r.opts.Keep)
+	case r.query.Unmerged():
+		partial, err = Partial{Final: true}, r.bestRows.finish(ctx)
 	default:
 		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
 		r.remember(tables)
@@ -179,13 +195,13 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	return partial, err
 }
 
-// scan has the workers give all spans to the sinks, of which there is one for each or one for all.
+// scan has the workers give all spans to their sinks.
 func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, sinks []sink) error {
 	team, teamCtx := errgroup.WithContext(ctx)
 	for i, w := range workers {
 		team.Go(func() error {
 			for p, ok := schedule.next(); ok; p, ok = schedule.next() {
-				if err := w.scan(teamCtx, p, sinks[i%len(sinks)]); err != nil {
+				if err := w.scan(teamCtx, p, sinks[i]); err != nil {
 					return err
 				}
 				if r.opts.Scanned != nil {

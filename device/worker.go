@@ -16,7 +16,8 @@ import (
 // chunk is rows that the kernels can read.
 type chunk struct {
 	kernels.Chunk
-	rows int
+	// rows may be the tuples of a list, which scanned rows have then made.
+	rows, scanned int
 	// widths holds the Width of each input.
 	widths []int
 	// entries holds those of each input that is text.
@@ -58,6 +59,7 @@ func (r *run) newWorker() (*worker, error) {
 	w := &worker{run: r, queue: queue, coders: make([]dictionary.Coder, len(f.Columns)), stored: make([]kernels.Column, len(f.Columns))}
 	w.chunk.Columns, w.chunk.widths = make([]kernels.Column, len(r.columnOf)), make([]int, len(r.columnOf))
 	w.chunk.Lookups, w.chunk.entries = make([]kernels.Column, len(r.lookups)), make([]entries, len(r.columnOf))
+	w.chunk.Indexes = r.uploadedIndexes
 	return w, nil
 }
 

@@ -2,6 +2,7 @@
 //
 //   - [Arm.Partial] computes a partial, and [Arm.Evaluate] fills a device's look-up tables.
 //   - [Arm.Finish] folds the partials of both arms into the query's result.
+//   - [Arm.Joining] gives a query its build sides, and [Arm.Over] runs one whose rows no device can read.
 //   - [Arm.Refold] merges partials into one, as shards need.
 //   - [Arm.StateDifference] checks partials against DuckDB alone.
 //
@@ -23,6 +24,8 @@ type Arm struct {
 	footers *footerCache
 	// asking returns the Scratch by which scans ask about deleted rows. It holds none, and so needs no closing.
 	asking func() (*duck.Scratch, error)
+	// builds gives the build side of each join, for an arm that has come of Joining.
+	builds func(join int) (*duck.Rows, error)
 }
 
 // New returns the host arm of a database, which stays the caller's.
@@ -34,4 +37,6 @@ func New(db *duck.DB) *Arm {
 }
 
 // In returns the arm for another session of the same database.
-func (arm *Arm) In(session *duck.DB) *Arm { return &Arm{session, arm.footers, arm.asking} }
+func (arm *Arm) In(session *duck.DB) *Arm {
+	return &Arm{DB: session, footers: arm.footers, asking: arm.asking}
+}

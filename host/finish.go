@@ -20,8 +20,8 @@ import (
 func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows, final bool) (*duck.Rows, error) {
 	partial, grouped := q.Partial(), q.Groups() != nil
 	// Totals of no rows are still a row.
-	merged := final && (!grouped || len(partial.Distincts) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
-	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil && !partials[0].Spilled() {
+	merged := partial.Unmerged || final && (!grouped || len(partial.Distincts) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
+	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil && len(partials) == 1 && !partials[0].Spilled() {
 		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
 	}
@@ -63,7 +63,7 @@ func plainOutputs(q *plan.Query, aggregates []*plan.Expr) []int {
 }
 
 // Whole computes the query's result on DuckDB alone, with the same choices among ties as when it
-// is split. The table has rows.
+// is split.
 func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
 	if sql := countSQL(q, files, rows); sql != "" {
 		return arm.result(ctx, q, sql, 1)
@@ -71,7 +71,7 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 	if groups := q.Groups(); groups != nil {
 		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
 			sql, aggregates := wholeSQL(groups, from, positionOf(q))
-			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates), rows.Rows)
+			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates), mostJoinedRows(q, rows.Rows))
 		})
 	}
 	if q.Sorts() && q.Limit == plan.NoLimit && q.Offset == 0 && rows.Rows > duck.FewRows { // a partial might spill too

@@ -35,6 +35,7 @@ func (arm *Arm) Partial(ctx context.Context, q *plan.Query, files []source.File,
 
 // mostPartialRows bounds the size of the partial of some rows.
 func mostPartialRows(q *plan.Query, rows int64) int64 {
+	rows = mostJoinedRows(q, rows)
 	if topK, ok := q.Sink.(*plan.TopK); ok {
 		return min(rows, topK.K)
 	}
@@ -59,6 +60,11 @@ func query(ctx context.Context, c *duck.Conn, sql string, most int64) (*duck.Row
 func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*duck.Rows, error)) (*duck.Rows, error) {
 	from, end := arm.scan(q, files, rows)
 	defer end()
+	from, endJoins, err := arm.joined(q, from)
+	if err != nil {
+		return nil, err
+	}
+	defer endJoins()
 	undeleted, endAsking, err := arm.undeleted(files, rows, positionOf(q))
 	if err != nil {
 		return nil, err
@@ -86,7 +92,15 @@ func partialSQL(q *plan.Query, from string) string {
 	limit := ""
 	switch sink := q.Sink.(type) {
 	case *plan.Groups:
-		return groupsSQL(sink.Partial(), from, positionOf(q))
+		sql := groupsSQL(sink.Partial(), from, positionOf(q))
+		if leaders, limited := q.Leaders(); limited && sink.Unmerged {
+			order := each.Of(leaders.Order, func(key plan.SortKey) plan.SortKey {
+				key.Expr = overMerged(key.Expr, nil)
+				return key
+			})
+			sql = fmt.Sprintf("SELECT * FROM (%s) %s%s LIMIT %d", sql, sqltext.Input, plansql.OrderBy(order), leaders.Count)
+		}
+		return sql
 	case *plan.TopK:
 		limit = fmt.Sprint(" LIMIT ", sink.K)
 	}
@@ -96,6 +110,9 @@ func partialSQL(q *plan.Query, from string) string {
 func keySQL(key *plan.Expr) string { return plansql.Cast(plansql.Expr(key), key.Type) }
 
 func groupsSQL(partial plan.Partial, from, position string) string {
+	if partial.Unmerged {
+		return groupedSQL(nil, each.Of(partial.Keys, keySQL), from)
+	}
 	values, positions := absorbSQL(partial.States, position)
 	return groupedSQL(each.Of(partial.Keys, keySQL), append(values, positions...), from)
 }
@@ -104,6 +121,9 @@ func groupsSQL(partial plan.Partial, from, position string) string {
 // of those. What needs no state of ours to be repeatable is left to DuckDB's own aggregate, which
 // is the faster.
 func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregates []*plan.Expr) {
+	if groups.Unmerged {
+		return groupsSQL(groups.Partial(), from, position), nil
+	}
 	own := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
 		mergerule.CountDistinct, mergerule.SumDistinct)
 	carried := plan.Groups{Keys: groups.Keys, Having: groups.Having, Order: groups.Order}
@@ -137,6 +157,9 @@ func groupedSQL(keys, aggregates []string, from string) string {
 func Digest(q *plan.Query) string {
 	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Scan.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", aggregatesOf(q.Partial())))
+	for i, join := range q.Joins {
+		text = fmt.Appendf(text, " %q", joinSQL(i, join, ""))
+	}
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 

@@ -15,6 +15,8 @@ type aggregation struct {
 	layout  *Layout
 	totals  bool // there are no keys
 	filters bool
+	// expected is how many rows are likely to be added, at the most.
+	expected int64
 	// keyTerms holds the terms of each word of the key, and keyUsed the bits that they take.
 	keyTerms [][]string
 	keyUsed  []int
@@ -43,7 +45,14 @@ func (g *generator) aggregate(q *plan.Query) []string {
 	l, partial := &Layout{}, q.Partial()
 	a := aggregation{generator: g, layout: l, fields: map[string]field{}, rowBits: map[int]int{}, exactVariables: map[string]exactVariable{}}
 	g.program.Layout, a.orders, a.validities = l, map[plan.Ref]fieldOrder{}, map[int]field{}
-	a.totals, a.filters = len(partial.Keys) == 0, len(q.Filter) > 0
+	a.totals, a.filters = len(partial.Keys) == 0, len(q.Filter)+len(q.Joins) > 0
+	if a.expected = a.spec.scanned(); q.Expected > 0 {
+		const misjudged = 4
+		a.expected = min(a.expected, misjudged*q.Expected)
+	}
+	if partial.Unmerged {
+		return a.unmerged(q)
+	}
 	a.counter("") // the rows of the group
 	ownFields := 0
 	for i, key := range partial.Keys {
@@ -67,7 +76,7 @@ func (g *generator) aggregate(q *plan.Query) []string {
 	l.readers = append(l.readers, positions...)
 	var count field
 	if a.countsDistinct(partial) {
-		count = a.adder("u32(0)", "", plan.Between(0, a.spec.Rows))
+		count = a.adder("u32(0)", "", plan.Between(0, a.program.MostRows))
 	}
 	for i, code := range a.contributions {
 		g.put("state", i, code)
@@ -107,7 +116,7 @@ func (a *aggregation) chooseTable() {
 
 // indexable reports whether a table is to be direct. Clearing and exporting it must cost no more than scanning its rows does.
 func (a *aggregation) indexable(keyBits, slotWords int) bool {
-	slots, most := int64(1)<<min(keyBits, 32), 4*a.spec.scanned()/int64(max(a.spec.Tables, 2))
+	slots, most := int64(1)<<min(keyBits, 32), 4*a.expected/int64(max(a.spec.Tables, 2))
 	if a.layout.Picks && a.filters { // their slots are wide, and may be nearly all empty
 		most /= int64(4 * slotWords)
 	}
@@ -146,7 +155,7 @@ func (a *aggregation) declare() {
 		linkage = "DS_FN"
 	}
 	fmt.Fprintf(&a.declarations, "\n#define DS_PICK %s", linkage)
-	fmt.Fprintf(&a.declarations, "\nDS_PICK Cell pick_cell(const Args& a, int pick, u64 i) {\n  switch (pick) {\n%s  }\n  return {};\n}\n", &a.pickCases)
+	fmt.Fprintf(&a.declarations, "\nDS_PICK Cell pick_cell(const Args& a, int pick, u64 i) {\n%s  switch (pick) {\n%s  }\n  return {};\n}\n", a.findTuple(), &a.pickCases)
 	a.members.WriteString("  u64 key[DS_LENGTH(kKeyWords)];\n  u64 state[kStateWords];\n")
 	if l.Partitions {
 		fmt.Fprintf(&a.declarations, "constexpr u32 kPartitions = %d;\n", Partitions)
@@ -164,7 +173,7 @@ func (a *aggregation) skeletons() []string {
 	case a.layout.Direct:
 		scan = "*/direct"
 	}
-	a.program.Kernels = []string{Scan, Materialise, ExportGroups, Absorb}
+	a.program.Kernels = append(a.program.Kernels, Scan, Materialise, ExportGroups, Absorb)
 	files := []string{"moments.h", "groups.h", "*/table", scan}
 	if a.layout.Partitions {
 		files = append(files, "*/partitions")
@@ -194,7 +203,7 @@ func (a *aggregation) word(fold, code, null string) int {
 func (a *aggregation) adder(code, null string, total plan.Bounds) field {
 	size := 64
 	if total.Min.Sign() >= 0 {
-		size = max(1, new(big.Int).Div(total.Max, big.NewInt(max(a.spec.Rows, 1))).BitLen())
+		size = max(1, new(big.Int).Div(total.Max, big.NewInt(max(a.program.MostRows, 1))).BitLen())
 	}
 	// Totals have no room to save, and the host adds up small values fastest apart.
 	if !total.Fits(plan.Type{Kind: plan.Uint32}) || a.spec.Target == CPU && a.totals {

@@ -14,7 +14,7 @@ const signBit = 1 << 63
 // signOf returns the high word of a 64-bit integer that is widened to 128.
 func signOf(low uint64) uint64 { return uint64(int64(low) >> 63) }
 
-// Dictionaries returns the entries that the codes of a column, or of a look-up's results, number.
+// Dictionaries returns the entries that the codes of a column, of a look-up's results or of a build side's column number.
 type Dictionaries func(plan.Ref) (offsets []uint32, bytes []byte)
 
 // Decoder turns exported records into partials, a column at a time. It reuses its memory, so a

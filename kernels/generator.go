@@ -39,6 +39,9 @@ func (v value) isNull() string { return cmp.Or(v.null, "false") }
 // generator writes one row program.
 type generator struct {
 	lookups []plan.Lookup
+	joins   []plan.Join
+	// lists says that the rows which reach the sink are the tuples t of a list, and not the chunk's own.
+	lists   bool
 	spec    Spec
 	inputs  []plan.Ref
 	program *Program
@@ -67,6 +70,7 @@ type knownValue struct {
 
 func newGenerator(q *plan.Query, spec Spec) *generator {
 	g := &generator{lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
+	g.joins, g.lists = q.Joins, len(q.Joins) > 0 || q.Unmerged() && (len(q.Filter) > 0 || spec.Deletes)
 	g.entries = entryFunctions{texts: map[string]textEntry{}, constants: map[string]bool{}, loads: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })
@@ -239,7 +243,7 @@ DS_FN Row evaluate(const Args& a, u64 i) {
 %s  return row;
 }
 
-`, strings.Join(fields, ""), &g.declarations, &g.members, g.statementsFor(g.body.String(), "  ")+g.body.String())
+`, strings.Join(fields, ""), &g.declarations, &g.members, g.findTuple()+g.statementsFor(g.body.String(), "  ")+g.body.String())
 }
 
 // integerType returns the least C++ type that holds all the bounds.

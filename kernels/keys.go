@@ -45,6 +45,9 @@ func (a *aggregation) key(e *plan.Expr) reader {
 	if e.Type.Floating() {
 		pack = a.packFloat
 	}
+	if e.Type.Floating() && a.layout.Unmerged {
+		pack = a.packBits
+	}
 	unpack := pack(a.output(coded))
 	if order, ordered := a.orders[a.laying]; ordered {
 		order.sources = sources
@@ -54,7 +57,7 @@ func (a *aggregation) key(e *plan.Expr) reader {
 		return func(d *Decoder, c *source.Column) error {
 			if unpack(d).store(e.Type, c); e.Type.Textual() {
 				c.Offsets, c.Bytes = d.Dictionary(e.Ref)
-				c.Dictionary = uint64(e.Ref.From)<<56 | uint64(e.Ref.Column)<<32 | uint64(len(c.Offsets))
+				c.Dictionary = uint64(e.Ref.From)<<56 | uint64(e.Ref.Join)<<48 | uint64(e.Ref.Column)<<32 | uint64(len(c.Offsets))
 			}
 			return nil
 		}

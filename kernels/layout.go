@@ -18,6 +18,8 @@ const heldWords = 3
 
 // Layout describes a program's table of groups, and the records that it exports.
 type Layout struct {
+	// Unmerged says that there is no table: Scan writes a record for each row.
+	Unmerged bool
 	// Direct tables have 1 << KeyBits slots. Others are hashed, and never need more groups.
 	Direct  bool
 	KeyBits int

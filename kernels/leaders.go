@@ -12,7 +12,7 @@ import (
 // groupRanks is the number of leading terms of their order by which kernels rank groups. The host compares the rest.
 const groupRanks = 2
 
-// GroupRank mirrors Rank in groups.h. Its zero value ranks all groups alike.
+// GroupRank mirrors Rank in values.h. Its zero value ranks all groups alike.
 type GroupRank struct{ Word, Shift, Mask, Floating, Add, Flip uint64 }
 
 // Standing holds a group's ranks. A group with a lesser one comes first, and those with the same may
@@ -111,6 +111,8 @@ func (a *aggregation) rankGroups(l *Layout, q *plan.Query) {
 		}
 		if ranked = ranked && i < groupRanks && order.sources == nil; ranked {
 			l.Ranks[i] = rank
+		} else if l.Unmerged { // whose records are compared while dictionaries still grow
+			return
 		}
 		l.order, l.Leaders = append(l.order, orderTerm{rank, order, key.Descending}), leaders.Count
 	}

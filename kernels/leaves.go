@@ -9,6 +9,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // element writes the loads of one value: a row's in a column, or an entry's in a look-up's table.
@@ -57,21 +58,33 @@ func (x element) load(t plan.Type, width int) string {
 
 // column loads the row's value of an input.
 func (g *generator) column(e *plan.Expr) value {
-	if e.Ref.From == plan.FromLookups {
+	switch e.Ref.From {
+	case plan.FromLookups:
 		return g.lookUp(e)
+	case plan.FromJoins:
+		return g.joinedColumn(e)
+	case plan.FromMarks:
+		return g.boolean(partner(e.Ref.Join)+" != 0", "", "")
 	}
 	index := slices.Index(g.inputs, e.Ref)
-	shape := g.spec.Shapes[index]
-	row := element{name: "column", index: "i", pointer: func(name, ctype string, address func(Column) uint64) string {
+	row := element{name: "column", index: g.rowIndex(), pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })
 	}}
-	v := value{bounds: shape.Bounds()}
+	v, number := g.stored(e, g.spec.Shapes[index], row)
+	if e.Type.Textual() {
+		g.entries.texts[v.code] = textEntry{index, number}
+	}
+	return v
+}
+
+// stored loads a value of a column that has a shape. For text it also returns the variable with the number of its entry.
+func (g *generator) stored(e *plan.Expr, shape source.Shape, row element) (v value, number string) {
+	v = value{bounds: shape.Bounds()}
 	v.ctype = cType(e.Type, v.bounds)
 	switch {
 	case e.Type.Textual():
-		number := g.let("u32", row.number("u", shape.Width))
+		number = g.let("u32", row.number("u", shape.Width))
 		v.code = g.let(v.ctype, row.text(number))
-		g.entries.texts[v.code] = textEntry{index, number}
 	case shape.Narrow && e.Type.Exact():
 		v.code = g.let(v.ctype, fmt.Sprintf("add<%s>(%s, %s)", integerType(v.bounds), row.number("u", shape.Width), g.parameter("i64", "base", uint64(shape.Base))))
 	default:
@@ -80,7 +93,7 @@ func (g *generator) column(e *plan.Expr) value {
 	if shape.Nullable {
 		v.null = g.let("bool", row.valid("valid")+" == 0")
 	}
-	return v
+	return v, number
 }
 
 // The bits of an entry's outcome in a look-up's table. It has neither for NULL.

@@ -105,7 +105,7 @@ func (a *aggregation) exactSpan(e *plan.Expr) *big.Int {
 	}
 	bounds := a.eval(e.Args[0]).bounds
 	span := bounds.Width()
-	if bounds.Bits() > exactBits || span.BitLen() > 31 || span.BitLen()+bits.Len64(uint64(a.spec.Rows)) > 62 {
+	if bounds.Bits() > exactBits || span.BitLen() > 31 || span.BitLen()+bits.Len64(uint64(a.program.MostRows)) > 62 {
 		return nil
 	}
 	return span
@@ -123,7 +123,7 @@ func (a *aggregation) exactVariable(e *plan.Expr, null string) (exactVariable, b
 	x := exactVariable{base: v.bounds.Min.Int64(), unit: math.Pow10(e.Args[0].Type.Scale), count: a.counter(null)}
 	x.offset = value{ctype: "i32", bounds: plan.Bounds{Min: new(big.Int), Max: span}}
 	x.offset.code = a.let("i32", fmt.Sprintf("i32(u32(%s) - u32(%s))", v.code, a.parameter("i64", "base", uint64(x.base))))
-	x.sum = a.adder("u64(u32("+x.offset.code+"))", null, x.offset.bounds.Scaled(big.NewInt(a.spec.Rows)))
+	x.sum = a.adder("u64(u32("+x.offset.code+"))", null, x.offset.bounds.Scaled(big.NewInt(a.program.MostRows)))
 	a.exactVariables[v.code+null] = x
 	return x, true
 }

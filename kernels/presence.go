@@ -18,7 +18,7 @@ func (a *aggregation) keepPresence(partial plan.Partial, key string) string {
 	l := a.layout
 	slots := int64(1) << max(min(l.KeyBits, mostKeyBits)-presenceBits, 0)
 	// Text is left out because its field of the key may grow, and a float has a state for its sign.
-	if len(partial.States) > 0 || l.KeyBits < leastKeyBits || l.KeyBits > mostKeyBits || slots > a.spec.scanned() ||
+	if len(partial.States) > 0 || l.KeyBits < leastKeyBits || l.KeyBits > mostKeyBits || slots > a.expected ||
 		len(a.keyTerms) > 1 || 16*slots > a.spec.DirectBytes ||
 		slices.ContainsFunc(partial.Keys, func(e *plan.Expr) bool { return !e.Type.Exact() }) {
 		return key

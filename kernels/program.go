@@ -20,7 +20,8 @@ import (
 // which are each value's number in a dictionary of the caller's that lasts for the whole query.
 func Inputs(q *plan.Query) []plan.Ref {
 	keys := each.Of(q.Lookups, func(l plan.Lookup) *plan.Expr { return l.Key })
-	return plan.Refs(each.Of(rowExprs(q), func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromLookups, keys) })...)
+	refs := plan.Refs(each.Of(rowExprs(q), func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromLookups, keys) })...)
+	return slices.DeleteFunc(refs, plan.Ref.Joined)
 }
 
 // rowExprs returns what the row program evaluates, in which text keys are codes.
@@ -30,6 +31,9 @@ func rowExprs(q *plan.Query) []*plan.Expr {
 	}
 	partial := q.Partial()
 	exprs := slices.Clone(q.Filter)
+	for _, join := range q.Joins {
+		exprs = append(exprs, join.Exprs()...)
+	}
 	for _, key := range partial.Keys {
 		coded, _ := codeKey(key)
 		exprs = append(exprs, coded)
@@ -50,16 +54,18 @@ type Spec struct {
 	Shapes []source.Shape
 	// LookupCodes holds for each look-up of text the number of codes that a key has room for.
 	LookupCodes []int64
+	// Joins describes the index of each join's build side.
+	Joins []IndexShape
 	// Deletes says that chunks come with a bitmap of deleted rows.
 	Deletes bool
 	// Compensated, which only CUDA takes, gives floating-point moments twice the precision. Such a
 	// program is slower, and never meets ErrImprecise.
 	Compensated bool
-	// Rows is the most rows that one state absorbs.
+	// Rows is the size of the table.
 	Rows int64
 	// Unique says that no two entries of a text input are the same, as in a resident column.
 	Unique bool
-	// Skipped is how many of those statistics rule out.
+	// Skipped is how many of the rows statistics rule out.
 	Skipped int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.
 	DirectBytes int64
@@ -76,6 +82,11 @@ type Program struct {
 	Kernels []string
 	// Pool holds the literals that are too long to be arguments. It goes with each launch.
 	Pool []byte
+	// ListWords is the size of a tuple in the list that Match makes, in 32-bit words. If it is not 0, the other kernels
+	// take such tuples for their rows.
+	ListWords int
+	// MostRows bounds the rows that one state absorbs, which joins may have multiplied.
+	MostRows int64
 	// Layout is that of the groups, or nil if the query ranks rows.
 	Layout *Layout
 	// EntryFunctions must be tabulated for a chunk's entries before its rows are scanned.
@@ -108,6 +119,9 @@ type Chunk struct {
 	Columns []Column
 	// Lookups holds the tables of results. Their Valid arrays hold outcomes.
 	Lookups []Column
+	// Indexes holds that of each join. Word w of tuple i is at List, at w × ListRoom + i.
+	Indexes        []Index
+	List, ListRoom uint64
 	// EntryResults holds the address of the results of each of the EntryFunctions.
 	EntryResults []uint64
 }
@@ -130,7 +144,14 @@ const (
 // that is too large.
 func Generate(q *plan.Query, spec Spec) (*Program, error) {
 	g := newGenerator(q, spec)
-	kept := g.junction(plan.And, each.Of(q.Filter, g.test))
+	if err := g.boundRows(); err != nil {
+		return nil, err
+	}
+	filter, deletes, matching := q.Filter, spec.Deletes, []string(nil)
+	if g.lists {
+		filter, deletes, matching = nil, false, g.match(q)
+	}
+	kept := g.junction(plan.And, each.Of(filter, g.test))
 	var skeletons []string
 	switch sink := q.Sink.(type) {
 	case *plan.Groups:
@@ -141,8 +162,8 @@ func Generate(q *plan.Query, spec Spec) (*Program, error) {
 		skeletons = g.sort(sink.Order)
 	}
 	g.finishRow(kept)
-	skeletons = append(skeletons, g.declareEntryFunctions()...)
-	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t, kFilters = %t;\n", spec.Deletes, len(q.Filter) > 0)
+	skeletons = slices.Concat(skeletons, matching, g.declareEntryFunctions())
+	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t, kFilters = %t;\n", deletes, len(filter) > 0)
 	if spec.Target == CPU {
 		skeletons = slices.Insert(skeletons, 0, "*/block")
 	}

@@ -75,7 +75,7 @@ func (l *Layout) state(d *Decoder, word int) []uint64 {
 
 // counter returns the field that counts the rows in which null does not hold.
 func (a *aggregation) counter(null string) field {
-	return a.adder("1", null, plan.Between(0, a.spec.Rows))
+	return a.adder("1", null, plan.Between(0, a.program.MostRows))
 }
 
 // reading returns the reader of a state that is NULL where all its input is.
@@ -102,7 +102,7 @@ func (a *aggregation) sum(state plan.State) reader {
 	if state.Type.Floating() {
 		return a.readingField(state.Type, v, field{word: a.word("kAddFloat", "bits_of("+v.as("f64")+")", v.null), bits: 64})
 	}
-	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
+	total := v.bounds.Scaled(big.NewInt(a.program.MostRows))
 	if total.Bits() > 64 {
 		return a.reading(state.Type, v, a.total(v, state.Type))
 	}
@@ -119,7 +119,7 @@ func (a *aggregation) shifted(e *plan.Expr) (x value, constant *big.Int) {
 	if e.Op != plan.Add || !isInteger(e.Args[1]) || !e.Args[0].Type.Numeric() || !e.Args[1].Value.Int.IsInt64() {
 		return value{}, nil
 	}
-	if x = a.eval(e.Args[0]); x.bounds.Scaled(big.NewInt(a.spec.Rows)).Bits() > 64 {
+	if x = a.eval(e.Args[0]); x.bounds.Scaled(big.NewInt(a.program.MostRows)).Bits() > 64 {
 		return value{}, nil
 	}
 	return x, e.Args[1].Value.Int
@@ -128,7 +128,7 @@ func (a *aggregation) shifted(e *plan.Expr) (x value, constant *big.Int) {
 // shiftedTotal sums x + constant as the sum of x and a multiple of its count, so that such sums share
 // their words. Both totals fit 64 bits.
 func (a *aggregation) shiftedTotal(x value, constant *big.Int) func(*Decoder) (values, error) {
-	sum, count := a.adder(x.as("u64"), x.null, x.bounds.Scaled(big.NewInt(a.spec.Rows))), a.counter(x.null)
+	sum, count := a.adder(x.as("u64"), x.null, x.bounds.Scaled(big.NewInt(a.program.MostRows))), a.counter(x.null)
 	return func(d *Decoder) (values, error) {
 		sums := a.layout.stateField(d, sum)
 		for i, count := range a.layout.stateField(d, count) {
@@ -142,13 +142,13 @@ func (a *aggregation) shiftedTotal(x value, constant *big.Int) func(*Decoder) (v
 // pieces and sums each piece in a word of its own. No word can overflow and none carries into
 // another, so each is one plain atomic add, and the true total is known at the end.
 func (a *aggregation) total(v value, t plan.Type) func(*Decoder) (values, error) {
-	total := v.bounds.Scaled(big.NewInt(a.spec.Rows))
+	total := v.bounds.Scaled(big.NewInt(a.program.MostRows))
 	if total.Bits() <= 64 {
 		f := a.adder(v.as("u64"), v.null, total)
 		return func(d *Decoder) (values, error) { return values{low: a.layout.stateField(d, f)}, nil }
 	}
 	pieceBits := 32
-	if a.spec.Rows >= 1<<31 {
+	if a.program.MostRows >= 1<<31 {
 		pieceBits = 16
 	}
 	var pieces []int // the words, from the most significant piece, which has the sign

@@ -32,6 +32,7 @@ const RunHeadWords = Partitions/2 + 1
 const (
 	Scan     = "scan"
 	Tabulate = "tabulate"
+	Match    = "match"
 
 	Materialise  = "materialise"
 	ExportGroups = "export_groups"

@@ -86,6 +86,7 @@ func describePlan(x ducksplit.Explanation, rows ...[]string) string {
 			display.Count(x.Rows, "row"), where, x.RowGroups.Read, display.Count(x.RowGroups.Total, "row group")))
 	}
 	add("Columns", x.Columns...)
+	add("Joins", x.Joins...)
 	add("Filter", x.Filter...)
 	add("Partial", x.Partial...)
 	add("Arms", strings.Join(x.Arms, ", then "))

@@ -26,9 +26,6 @@ type Surroundings struct {
 type outerQuery struct {
 	Surroundings
 	frame sqlparse.Frame
-	// volatile says that the query calls a volatile function, and varies that its rows may depend on
-	// the order in which DuckDB meets them, or on the time.
-	volatile, varies bool
 }
 
 // query returns the query, given a relation for each part whose columns are c0, c1 and on.
@@ -47,7 +44,7 @@ func (statement *Statement) inline() string {
 }
 
 // Repeatable reports whether running a statement with parts once more would change nothing.
-func (statement *Statement) Repeatable() bool { return statement.Query && !statement.around.volatile }
+func (statement *Statement) Repeatable() bool { return statement.Query && !statement.volatile }
 
 // Part is one of a statement's parts as it is to be run.
 type Part struct {
@@ -82,7 +79,7 @@ func (statement *Statement) Around(ctx context.Context, parts []Part) (*duck.Row
 // rows, or is empty. It changes nothing, and so does not run a query with a volatile function. Where
 // DuckDB's own rows may vary, as exact says that no part's do, only names and types count.
 func (statement *Statement) AroundDifference(ctx context.Context, parts []Part, exact bool) (string, error) {
-	if statement.around.volatile {
+	if statement.volatile {
 		return "", nil
 	}
 	ours, end := statement.exposeParts(parts)
@@ -104,17 +101,32 @@ func (statement *Statement) AroundDifference(ctx context.Context, parts []Part, 
 		return "", err
 	}
 	defer want.Release()
+	return difference(ctx, got, want, exact && !statement.varies)
+}
+
+// StepsDifference is AroundDifference for the rows that a query's steps have given.
+func (statement *Statement) StepsDifference(ctx context.Context, got *duck.Rows, exact bool) (string, error) {
+	if statement.volatile {
+		return "", nil
+	}
+	want, err := statement.Run(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer want.Release()
+	return difference(ctx, got, want, exact && !statement.varies)
+}
+
+func difference(ctx context.Context, got, want *duck.Rows, exact bool) (string, error) {
 	types, err := want.SQLTypes(ctx)
 	if err != nil {
 		return "", err
 	}
-	if exact && !statement.around.varies && !slices.Contains(types, "DOUBLE") && !slices.Contains(types, "FLOAT") {
-		if difference, err := duck.HeadingDifference(ctx, got, want); difference != "" || err != nil {
-			return difference, err
-		}
-		return duck.RowDifference(ctx, got, want)
+	if !exact || slices.Contains(types, "DOUBLE") || slices.Contains(types, "FLOAT") {
+		return duck.ColumnDifference(ctx, got, want)
 	}
-	got.Clear()
-	want.Clear()
-	return duck.HeadingDifference(ctx, got, want)
+	if difference, err := duck.HeadingDifference(ctx, got, want); difference != "" || err != nil {
+		return difference, err
+	}
+	return duck.RowDifference(ctx, got, want)
 }

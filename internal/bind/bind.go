@@ -1,8 +1,9 @@
 // Package bind turns a statement into plans.
 //
 // [Bind] makes a [Statement]. One SELECT over one table is bound over a placeholder for that table (plan.go).
-// Anything more is searched for inner queries that can be, which are its parts (compose.go). What gets no plan
-// stays DuckDB's: [Statement.Around] runs what surrounds the parts, and [Statement.Run] the whole statement.
+// One with joins or subqueries becomes steps, each over one table (joins.go). Anything more is searched for inner
+// queries of those two kinds, which are its parts (compose.go). What gets no plan stays DuckDB's:
+// [Statement.Around] runs what surrounds the parts, and [Statement.Run] the whole statement.
 //
 // Shards bind a [Portable] query, in an isolated database.
 package bind
@@ -43,6 +44,8 @@ type Options struct {
 	// Brief gives up on a query as soon as its words show that it has no plan. The Reason may then not be the
 	// first of several, and the Origin may be missing, or lack the partitions that the plan rules out.
 	Brief bool
+	// NoJoins plans only queries over one table. So does the lack of Open.
+	NoJoins bool
 	// Refused, if not nil, is an earlier binding of the same text and arguments, which got neither a plan nor parts.
 	// Its Reason stands unless the session, or the files that the statement names, are others now.
 	Refused *Statement
@@ -100,7 +103,7 @@ func (opts Options) bindSQL(ctx context.Context, db *catalog.DB, sql string, arg
 		for _, d := range statement.texts {
 			statement.Notes = append(statement.Notes, db.Notes(d)...)
 		}
-		for _, st := range append(slices.Clip(statement.Parts), statement) {
+		for _, st := range statement.plans() {
 			st.shown = db.RemoteCache().Unmask(st.text)
 		}
 		return statement, ctx.Err()
@@ -241,6 +244,7 @@ func (s binder) safeQuery(ctx context.Context, q query, refs []reference) string
 func (statement *Statement) adopt(same *Statement, invalid error) error {
 	if invalid == nil {
 		statement.Plan, statement.Origin, statement.Derived, statement.Narrowed = same.Plan, same.Origin, same.Derived, same.Narrowed
+		statement.Steps, statement.volatile, statement.varies = same.Steps, same.volatile, same.varies
 		statement.noStatistics, statement.lasting, statement.dataset, statement.Portable = same.noStatistics, same.lasting, same.dataset, same.Portable
 	}
 	return cmp.Or(invalid, same.Reason)
@@ -265,7 +269,7 @@ func (statement *Statement) Current(ctx context.Context) bool {
 
 func (s binder) current(ctx context.Context, statement *Statement) bool {
 	moved := func(st *Statement) bool { return st.Origin != nil && s.Moved(ctx, st.Origin) }
-	return statement.epoch == s.Epoch() && !moved(statement) && !slices.ContainsFunc(statement.Parts, moved)
+	return statement.epoch == s.Epoch() && !slices.ContainsFunc(statement.plans(), moved)
 }
 
 // bindIndirect notes all that a statement reads and that its safe text does not spell out.

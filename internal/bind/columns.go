@@ -55,7 +55,7 @@ func mayBeRenumbered(names []string) bool {
 
 // namedColumns returns those of a table's columns that a query can depend on, which are at least one. The texts
 // are the query's, and those of its macros. DuckDB parses and binds the placeholder twice, so a wide one costs more than the query.
-func namedColumns(root sqlparse.Node, texts []string, columns []plan.Column) []plan.Column {
+func namedColumns(root sqlparse.Node, texts []string, columns []plan.Column, usesUnnamed func(sqlparse.Node) bool) []plan.Column {
 	words := map[string]bool{}
 	for _, text := range texts {
 		for t := range sqlparse.Lex(text) {
@@ -102,5 +102,30 @@ func usesUnnamed(root sqlparse.Node) bool {
 		path := n.Texts("column_names")
 		// In t.f(), the parser takes the row t for a schema.
 		return passing < 0 || len(path) > 0 && tables[sqltext.Fold(path[len(path)-1])] || tables[sqltext.Fold(n.Text("schema"))]
+	})
+}
+
+// joinUsesUnnamed is usesUnnamed for a query of any shape. The star of an EXISTS uses nothing.
+func joinUsesUnnamed(root sqlparse.Node) bool {
+	tables, idleStars := map[string]bool{"unnamed_subquery": true}, 0
+	root.Has(func(n sqlparse.Node) bool {
+		if n["class"] == nil {
+			for _, name := range []string{n.Text("alias"), n.Text("table_name"), sqlparse.Stem(n.Text("table_name")), n.Child("function").Text("function_name")} {
+				tables[sqltext.Fold(name)] = name != ""
+			}
+		}
+		if inner := n.Child("subquery").Child("node"); n.Text("subquery_type") == "EXISTS" && len(inner.List("modifiers"))+len(inner.List("group_expressions")) == 0 &&
+			inner.Text("aggregate_handling") == "STANDARD_HANDLING" && len(inner.List("select_list")) == 1 && sqlparse.OfClass("STAR")(inner.List("select_list")[0]) {
+			idleStars++
+		}
+		return false
+	})
+	return root.Has(func(n sqlparse.Node) bool {
+		if sqlparse.OfClass("STAR")(n) {
+			idleStars--
+		}
+		path := n.Texts("column_names")
+		return idleStars < 0 || n.Text("ref_type") == "NATURAL" || len(n.Texts("column_name_alias")) > 0 ||
+			len(path) > 0 && tables[sqltext.Fold(path[len(path)-1])] || tables[sqltext.Fold(n.Text("schema"))]
 	})
 }

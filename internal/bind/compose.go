@@ -54,7 +54,8 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 		binder: s, shadows: map[string]bool{}, narrowed: map[string]bool{}, readers: map[uintptr]int{}, searched: map[uintptr]bool{},
 	}
 	reason := obstacleOf(root)
-	if _, err := s.keepNames(ctx, root); err != nil {
+	renamed, err := s.keepNames(ctx, root)
+	if err != nil {
 		return err
 	}
 	if err := graft(root, values); err != nil {
@@ -80,8 +81,14 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 	if whole == nil {
 		whole = c.attempt(ctx, root, nil)
 	}
+	if written := &q; whole == nil {
+		if renamed || len(values)+c.views > 0 {
+			written = nil
+		}
+		whole = c.attemptJoins(ctx, root, nil, written)
+	}
 	switch {
-	case whole != nil && whole.Plan != nil && f.Bare() && len(values) == 0 && len(c.shadows) == 0:
+	case whole != nil && whole.Plan != nil && f.Bare() && len(values) == 0 && (len(c.shadows) == 0 || whole.Steps != nil):
 		// DuckDB binds a view as the derived table that has taken its place, so all of the statement has been bound.
 		return statement.adopt(whole, nil)
 	case whole != nil && whole.Plan != nil && f.Bare():
@@ -110,7 +117,7 @@ func obstacleOf(root sqlparse.Node) error {
 	case root.Kind() != "SELECT_NODE":
 		return errors.New("the query combines several SELECTs: each is split only if it aggregates one table, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "JOIN" }):
-		return errors.New("the query has a join: aggregate a table in a subquery before joining it, so that the subquery can be split")
+		return errors.New("the query has a join, which is split only below an aggregate or an ORDER BY")
 	case len(root.Child("cte_map").List("map")) > 0:
 		return errors.New("the query has a WITH clause: a query in it is split only if it aggregates one table, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "SUBQUERY" }):
@@ -125,13 +132,23 @@ func (c *composer) search(ctx context.Context, n sqlparse.Node, scope *sqlparse.
 		c.searchCTE(ctx, read)
 	}
 	// The order of an inner query's rows is rarely of use, and DuckDB would filter before it sorts.
-	if part := c.attempt(ctx, n, scope); part != nil && part.Plan != nil && !part.Plan.Sorts() {
+	part := c.attempt(ctx, n, scope)
+	if part == nil && aggregatesItself(n) {
+		part = c.attemptJoins(ctx, n, scope, nil)
+	}
+	if part != nil && part.Plan != nil && !part.Plan.Sorts() && (!part.Plan.Unmerged() || part.Plan.Limit != plan.NoLimit) {
 		part.Narrowed = part.Narrowed || c.narrows(part.Plan)
 		if c.mark(ctx, n, part) {
 			return
 		}
 	}
 	c.searchWithin(ctx, n, scope)
+}
+
+// aggregatesItself is a quick test of whether a SELECT's own clauses may group or order its rows.
+func aggregatesItself(n sqlparse.Node) bool {
+	calls := func(n sqlparse.Node) bool { return sqlparse.MayMerge(sqltext.Name(n.Text("function_name")) + "(") }
+	return len(n.List("modifiers"))+len(n.List("group_expressions")) > 0 || slices.ContainsFunc(n.List("select_list"), func(e sqlparse.Node) bool { return e.Has(calls) })
 }
 
 func (c *composer) searchWithin(ctx context.Context, n sqlparse.Node, scope *sqlparse.CTE) {
@@ -252,7 +269,7 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f sqlpars
 		return err
 	}
 	sql := safeText(q.sql, refs)
-	around := &outerQuery{frame: f, volatile: root.Has(isVolatile), varies: root.Has(dependsOnOrder)}
+	around := &outerQuery{frame: f}
 	tokens, done := slices.Collect(sqlparse.Lex(sql)), 0
 	for i, t := range tokens {
 		if t.Text != partFunction || i+3 >= len(tokens) || !tokens[i+1].Is("(") {
@@ -273,6 +290,8 @@ func (c *composer) surround(ctx context.Context, statement *Statement, f sqlpars
 		return errors.New("the query refers to more of an inner query than its rows")
 	}
 	statement.Parts, statement.around, statement.Derived = c.parts, around, true
+	statement.volatile = root.Has(isVolatile) || slices.ContainsFunc(c.parts, func(part *Statement) bool { return part.volatile })
+	statement.varies = root.Has(dependsOnOrder) || slices.ContainsFunc(c.parts, func(part *Statement) bool { return part.varies })
 	statement.lasting = !slices.ContainsFunc(c.parts, func(part *Statement) bool { return !part.lasting })
 	return errParts
 }
@@ -307,7 +326,7 @@ func (c *composer) noteNarrowed(root sqlparse.Node) {
 // narrows reports whether DuckDB might move an outer condition on a key below the query's grouping.
 func (c *composer) narrows(q *plan.Query) bool {
 	return q.Limit == plan.NoLimit && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
-		return c.narrowed[sqltext.Fold(output.Name)] && onKeysAlone(output.Expr)
+		return c.narrowed[sqltext.Fold(output.Name)] && output.Expr.OnKeysAlone()
 	})
 }
 

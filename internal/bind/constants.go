@@ -22,7 +22,7 @@ import (
 // It reports whether the values would be the same another time.
 func (s binder) foldConstants(ctx context.Context, q *plan.Query) (lasting bool, err error) {
 	lasting = q.Find(readsClock) == nil
-	if err := s.evaluateConstants(ctx, q); err != nil {
+	if err := s.evaluateConstants(ctx, func(fold func(*plan.Expr) *plan.Expr) { *q = *q.Map(fold, fold) }); err != nil {
 		return false, err
 	}
 	result := (*plan.Expr).Simplify
@@ -33,7 +33,8 @@ func (s binder) foldConstants(ctx context.Context, q *plan.Query) (lasting bool,
 	return lasting, nil
 }
 
-func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
+// evaluateConstants has replace put what fold gives in the place of each expression.
+func (s binder) evaluateConstants(ctx context.Context, replace func(fold func(*plan.Expr) *plan.Expr)) error {
 	var pending []*plan.Expr // constants that still lack their values
 	var sql []string
 	fold := func(e *plan.Expr) *plan.Expr {
@@ -50,7 +51,7 @@ func (s binder) evaluateConstants(ctx context.Context, q *plan.Query) error {
 			return constant
 		})
 	}
-	if *q = *q.Map(fold, fold); len(pending) == 0 {
+	if replace(fold); len(pending) == 0 {
 		return nil
 	}
 	if s.Transacting() { // which an error would abort

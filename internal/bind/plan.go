@@ -63,7 +63,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, parsed quer
 		return false, err
 	}
 	statement.noStatistics, statement.Portable = table.hideStatistics(sql), Portable{SQL: marked, Columns: columns}
-	named := namedColumns(parsed.root, texts, columns)
+	named := namedColumns(parsed.root, texts, columns, usesUnnamed)
 	q, err := s.plan(ctx, sql, table, named)
 	if errors.Is(err, errUnbound) && len(named) < len(columns) { // as when a star excludes all that are named
 		q, err = s.plan(ctx, sql, table, columns)
@@ -100,28 +100,20 @@ func (s binder) accept(ctx context.Context, statement *Statement, q *plan.Query)
 	return nil
 }
 
-// onKeysAlone reports whether an expression over a query's groups depends on keys and on nothing
-// else. A floating-point key is not the value of all its rows, which may hold either zero.
-func onKeysAlone(e *plan.Expr) bool {
-	return plan.Refs(e) != nil && e.Find(func(sub *plan.Expr) bool {
-		return sub.Op == plan.ColumnRef && (sub.Ref.From != plan.FromKeys || sub.Type.Floating())
-	}) == nil
-}
-
 // filterKeysFirst returns a copy of a query that applies its conditions on keys to the rows, as
 // DuckDB would, or nil if it has none.
 func filterKeysFirst(q *plan.Query) *plan.Query {
-	if q.Groups() == nil || !slices.ContainsFunc(q.Groups().Having, onKeysAlone) {
+	if q.Groups() == nil || !slices.ContainsFunc(q.Groups().Having, (*plan.Expr).OnKeysAlone) {
 		return nil
 	}
 	early := q.Map(plan.Unchanged, plan.Unchanged)
 	groups := early.Groups()
 	for _, condition := range groups.Having {
-		if onKeysAlone(condition) {
+		if condition.OnKeysAlone() {
 			early.Filter = append(early.Filter, condition.Inline(plan.FromKeys, groups.Keys))
 		}
 	}
-	groups.Having = slices.DeleteFunc(groups.Having, onKeysAlone)
+	groups.Having = slices.DeleteFunc(groups.Having, (*plan.Expr).OnKeysAlone)
 	return early
 }
 
@@ -171,7 +163,11 @@ func (s binder) namedPlan(ctx context.Context, sql string) (*bound.Operator, []s
 }
 
 func placeholderSQL(columns []plan.Column) string {
-	return "(SELECT " + sqltext.Commas(each.Of(columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) + " AS " + sqltext.Name(c.Name) })) + ")"
+	return "(SELECT " + placeholderColumns(columns) + ")"
+}
+
+func placeholderColumns(columns []plan.Column) string {
+	return sqltext.Commas(each.Of(columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) + " AS " + sqltext.Name(c.Name) }))
 }
 
 var (

@@ -21,6 +21,9 @@ type Statement struct {
 	Reason error
 	// Parts are the inner queries with plans of a statement that has none. See Statement.Around.
 	Parts []*Statement
+	// Steps compute a query with joins, which then has the Plan of the last and no Origin. Step is set in each of them.
+	Steps []*Statement
+	Step  *Step
 	// Derived says that the plans are of SELECTs that were taken out of their place or put together.
 	// They may evaluate what DuckDB would not, so their errors need not be the statement's.
 	Derived bool
@@ -50,12 +53,18 @@ type Statement struct {
 	// dataset is what the plan reads, and texts all the text that the statement does.
 	dataset *catalog.Dataset
 	texts   []*catalog.Dataset
+	// volatile says that what DuckDB runs around the parts, or anything in a query with steps, calls a volatile function.
+	// varies says that its rows may depend on the order in which DuckDB meets them, or on the time.
+	volatile, varies bool
 	// peeks says that the statement only returns a table's first few rows as they are.
 	peeks bool
 }
 
 // Text returns the statement's SQL. That of a part is as DuckDB prints it.
 func (statement *Statement) Text() string { return cmp.Or(statement.shown, statement.text) }
+
+// Epoch changes whenever the session that has bound the statement does.
+func (statement *Statement) Epoch() int { return statement.epoch }
 
 // WithoutStatistics returns the statement as it must run if its table's statistics may be false.
 func (statement Statement) WithoutStatistics() *Statement {
@@ -71,5 +80,5 @@ func (statement *Statement) Stock() bool {
 	remote := func(statement *Statement) bool {
 		return statement.Origin != nil && slices.ContainsFunc(statement.Origin.Files, func(file string) bool { return strings.Contains(file, "://") })
 	}
-	return statement.Query && !remote(statement) && !slices.ContainsFunc(statement.Parts, remote)
+	return statement.Query && !slices.ContainsFunc(statement.plans(), remote)
 }

@@ -23,7 +23,7 @@ func (statement *Statement) PrepareText(ctx context.Context, use catalog.TextUse
 	}
 	return withBinder(ctx, statement.db, func(s binder) (bool, error) {
 		for _, d := range statement.texts {
-			planned := slices.ContainsFunc(append([]*Statement{statement}, statement.Parts...), func(st *Statement) bool {
+			planned := slices.ContainsFunc(statement.plans(), func(st *Statement) bool {
 				return st.Plan != nil && st.dataset == d
 			})
 			whole := use.Whole || !statement.Query || s.Transacting() || asksTypes.MatchString(statement.text)

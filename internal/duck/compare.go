@@ -8,6 +8,15 @@ import (
 
 // HeadingDifference describes how two results differ in names, types or size, or is empty.
 func HeadingDifference(ctx context.Context, got, want *Rows) (string, error) {
+	difference, err := ColumnDifference(ctx, got, want)
+	if difference == "" && err == nil && got.count != want.count {
+		difference = fmt.Sprintf("there are %d rows, and DuckDB has %d", got.count, want.count)
+	}
+	return difference, err
+}
+
+// ColumnDifference is HeadingDifference for names and types alone.
+func ColumnDifference(ctx context.Context, got, want *Rows) (string, error) {
 	gotTypes, err := got.SQLTypes(ctx)
 	if err != nil {
 		return "", err
@@ -18,8 +27,6 @@ func HeadingDifference(ctx context.Context, got, want *Rows) (string, error) {
 		return "", err
 	case !slices.Equal(got.Names, want.Names) || !slices.Equal(gotTypes, wantTypes):
 		return fmt.Sprintf("the columns are %q %v, and DuckDB's %q %v", got.Names, gotTypes, want.Names, wantTypes), nil
-	case got.count != want.count:
-		return fmt.Sprintf("there are %d rows, and DuckDB has %d", got.count, want.count), nil
 	}
 	return "", nil
 }

@@ -45,6 +45,9 @@ func (x *execution) both(ctx context.Context) (*duck.Rows, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	if x.collector != nil {
+		return nil, x.collect(ctx, merged.parts...)
+	}
 	rows, err := x.finish(ctx, merged)
 	if err != nil {
 		return nil, err
@@ -93,6 +96,9 @@ func (x *execution) finish(ctx context.Context, merged partial) (*duck.Rows, err
 // takeOver does the device's rows on the host, which has then done all.
 func (x *execution) takeOver(ctx context.Context, rows split.Range) (partial, error) {
 	start := time.Now()
+	if x.collector != nil {
+		x.collector.Reset()
+	}
 	part, err := x.own(x.arm.Partial(ctx, x.Plan, x.Table.Files(), rows))
 	if err != nil {
 		return partial{}, &split.ArmError{Arm: HostArm, Range: rows, Err: err}

@@ -41,8 +41,11 @@ type Request struct {
 	Threads int
 }
 
-// Choose decides which arms run a statement that has no parts, or one part.
+// Choose decides which arms run a statement that has no parts, one part, or one step.
 func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
+	if p.Step != nil && p.Step.Minor && (r.Share != nil || r.Strict || r.Device.Specific()) && p.Job != nil && p.Job.Values() < minCPUValues {
+		return Choice{Grounds: "it is a small build side, which is not worth a kernel"}, nil
+	}
 	c, err := chooseByTable(devices, p, r)
 	if err != nil || c.Device == nil || r.Share != nil || r.Strict {
 		return c, err
@@ -60,7 +63,7 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 // WantsDevice reports whether a device would take part in a statement. If not, the caller runs it on DuckDB, which
 // counts as a use of its columns.
 func WantsDevice(devices *pool.Pool, p *Prepared, name pool.Name) bool {
-	wanted := slices.ContainsFunc(p.Planned(), func(part *Prepared) bool {
+	wanted := slices.ContainsFunc(p.Leads(), func(part *Prepared) bool {
 		c, _ := Choose(devices, part, Request{Device: name, Optional: true})
 		return c.Device != nil
 	})
@@ -81,6 +84,8 @@ func chooseByTable(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 		}
 	}
 	switch {
+	case p.Steps != nil:
+		return Choice{Grounds: "each of its steps has arms of its own"}, nil
 	case p.Job == nil:
 		return Choice{Grounds: p.Refusal.Error()}, nil
 	case p.Table.Rows() == 0:

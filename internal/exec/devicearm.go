@@ -39,12 +39,16 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	var done atomic.Int64
 	scanned := func(rows int64) {
 		// A partial that spills with most rows still to come will be too large to be worth making.
-		if x.scanned(rows); done.Add(rows) < x.rows.Rows/2 && !claims.Pinned() && output.Spilled() {
+		if x.scanned(rows); done.Add(rows) < x.rows.Rows/2 && !claims.Pinned() && !x.Plan.Unmerged() && output.Spilled() {
 			stop(errPartialSpills)
 		}
 	}
+	var to device.Output = output
+	if x.collector != nil {
+		to, complete = x.collector, nil
+	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
-		result, err = x.opts.Device.Run(running, x.Job, claims, output, device.RunOptions{
+		result, err = x.opts.Device.Run(running, x.Job, claims, to, device.RunOptions{
 			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})

@@ -10,17 +10,27 @@ import (
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/split"
 )
 
-// Execute runs a statement of any kind, and accounts for each of p.Planned(). It asks for the options
-// of each, by its index, just before it runs, since one may leave columns resident for the next.
-// The caller releases the rows.
-func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*duck.Rows, []Outcome, error) {
+// Chooser gives the options for one of a statement's plans. It is asked just before that runs, since one may leave
+// columns resident for the next.
+type Chooser func(*Prepared) (Options, error)
+
+// Execute runs a statement of any kind, and accounts for each of p.Planned(). The caller releases the rows.
+func (e *Executor) Execute(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
 	if len(p.Parts) > 0 {
 		return e.runParts(ctx, p, options)
 	}
-	opts, err := options(0)
+	if p.Steps != nil {
+		rows, outcomes, err := e.runSteps(ctx, p, p, options)
+		if rows == nil && err == nil {
+			rows, err = lastWord(outcomes[0].Handover)(p.Run(ctx))
+		}
+		return rows, outcomes, err
+	}
+	opts, err := options(p)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -29,13 +39,13 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options func(int) (
 		e.forget(p) // it may have been refused for what will pass, such as a missing file
 	}
 	if p.Derived && p.Job != nil && mayNotCount(err) {
-		outcome = unsplit(p, err)
+		outcome = unsplit(p, opts.Choice, err)
 		rows, err = lastWord(err)(p.asTrusted().Run(ctx))
 	} else if p.Job != nil && errors.Is(err, duck.ErrValue) {
 		// The host has met it in the plan. In the statement as written it may not: it applies a
 		// HAVING on keys before it aggregates, for one.
 		if alone, failure := p.asTrusted().Run(ctx); failure == nil {
-			return alone, []Outcome{unsplit(p, err)}, nil
+			return alone, []Outcome{unsplit(p, opts.Choice, err)}, nil
 		}
 	}
 	return rows, []Outcome{outcome}, err
@@ -71,50 +81,71 @@ func lastWord(first error) func(*duck.Rows, error) (*duck.Rows, error) {
 }
 
 // unsplit accounts for a plan that DuckDB has run in its own way, because of an error if there is one.
-func unsplit(p *Prepared, cause error) Outcome {
+func unsplit(p *Prepared, choice Choice, cause error) Outcome {
 	if p.Job != nil {
 		p.Job.Use()
 	}
 	rows := p.allRows()
 	groups := p.groupsIn(rows)
-	outcome := Outcome{Rows: rows.Rows, Arms: []split.ArmReport{onHost(rows, 0)}, Groups: groups, GroupsRead: groups}
-	if cause != nil {
+	outcome := Outcome{Choice: choice, Rows: rows.Rows, Arms: []split.ArmReport{onHost(rows, 0)}, Groups: groups, GroupsRead: groups}
+	if outcome.Handover = cause; mayNotCount(cause) {
 		outcome.Handover = fmt.Errorf("%w, which DuckDB need not evaluate: %s", device.ErrValue, duck.Headline(cause))
 	}
 	return outcome
 }
 
+// unsplit does so for each of the statement's plans.
+func (p *Prepared) unsplit(choice Choice, cause error) []Outcome {
+	return each.Of(p.Planned(), func(part *Prepared) Outcome { return unsplit(part, choice, cause) })
+}
+
+// runPart returns no rows, and no error, if DuckDB is to compute the part along with the rest.
+func (e *Executor) runPart(ctx context.Context, part, whole *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
+	if part.Steps != nil {
+		return e.runSteps(ctx, part, whole, options)
+	}
+	opts, err := options(part)
+	if err != nil {
+		return nil, nil, err
+	}
+	if part.Job == nil || opts.Device == nil && opts.Share == nil {
+		return nil, part.unsplit(opts.Choice, nil), part.VerifyPages(ctx)
+	}
+	rows, outcome, err := e.Run(ctx, part, opts)
+	if mayNotCount(err) {
+		return nil, part.unsplit(opts.Choice, err), nil
+	}
+	return rows, []Outcome{outcome}, err
+}
+
 // runParts runs the parts in turn, and then what surrounds them. A part that gets no device stays
 // where it is, so that DuckDB optimises it along with the rest.
-func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) (Options, error)) (*duck.Rows, []Outcome, error) {
-	parts, outcomes := make([]bind.Part, len(p.Parts)), make([]Outcome, len(p.Parts))
+func (e *Executor) runParts(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
+	parts := make([]bind.Part, len(p.Parts))
 	defer func() {
 		for _, part := range parts {
 			part.Rows.Release()
 		}
 	}()
+	var outcomes []Outcome
 	var failure error
 	computed, verify := false, false
+	noting := func(part *Prepared) (Options, error) {
+		opts, err := options(part)
+		verify = opts.Verify
+		return opts, err
+	}
 	for i, part := range p.Parts {
-		opts, err := options(i)
-		if err != nil {
+		rows, own, err := e.runPart(ctx, part, p, noting)
+		switch {
+		case failure != nil && errors.Is(err, duck.ErrAborted):
+			own = part.unsplit(Choice{}, failure)
+		case err != nil:
 			return nil, nil, err
+		case rows == nil:
+			failure = cmp.Or(failure, own[0].Handover)
 		}
-		outcomes[i], verify = unsplit(part, nil), opts.Verify
-		if part.Job != nil && (opts.Device != nil || opts.Share != nil) {
-			rows, outcome, err := e.Run(ctx, part, opts)
-			switch {
-			case err == nil:
-				parts[i].Rows, outcomes[i], computed = rows, outcome, true
-			case mayNotCount(err) || failure != nil && errors.Is(err, duck.ErrAborted):
-				outcomes[i], failure = unsplit(part, err), cmp.Or(failure, err)
-			default:
-				return nil, nil, err
-			}
-		} else if err := part.VerifyPages(ctx); err != nil {
-			return nil, nil, err
-		}
-		parts[i].Statement = part.asTrusted()
+		parts[i], outcomes, computed = bind.Part{Statement: part.asTrusted(), Rows: rows}, append(outcomes, own...), computed || rows != nil
 	}
 	doubtful := slices.ContainsFunc(p.Parts, (*Prepared).doubtful)
 	if !computed && !doubtful {
@@ -130,9 +161,7 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options func(int) 
 		rows, err = lastWord(failure)(p.Around(ctx, parts))
 	}
 	if mayNotCount(err) && p.Repeatable() && !doubtful {
-		for i, part := range p.Parts {
-			outcomes[i] = unsplit(part, err)
-		}
+		outcomes = p.unsplit(Choice{}, err)
 		rows, err = lastWord(err)(p.Run(ctx))
 	}
 	return rows, outcomes, err

@@ -39,11 +39,12 @@ type caches struct {
 	// refusals are the queries that have got no plan.
 	refusals []*Prepared
 	tables   []*openTable
+	builds   *keptBuilds
 }
 
 // New returns an executor for a database, which stays the caller's.
 func New(db *catalog.DB) *Executor {
-	return &Executor{db: db, arm: host.New(db.DB), caches: new(caches)}
+	return &Executor{db: db, arm: host.New(db.DB), caches: &caches{builds: newKeptBuilds(db.Budget())}}
 }
 
 // In returns the executor for another session of the same database.
@@ -63,8 +64,13 @@ func (e *Executor) PrepareBriefly(ctx context.Context, sql string, args ...duck.
 	return e.prepareWith(ctx, bind.Options{Brief: true}, sql, args)
 }
 
+// PrepareForShards is Prepare with plans over one table only.
+func (e *Executor) PrepareForShards(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
+	return e.prepareWith(ctx, bind.Options{NoJoins: true}, sql, args)
+}
+
 func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql string, args []duck.Arg) (*Prepared, error) {
-	key := planKey{e.db, sql, duck.Fingerprint(args)}
+	key := planKey{e.db, sql, duck.Fingerprint(args), opts.NoJoins}
 	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
 	planned, refused := recall(e.plans, same), recall(e.refusals, same)
@@ -93,7 +99,7 @@ func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql strin
 	e.forget(p)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	switch first := p.Planned()[0]; {
+	switch first := p.Leads()[0]; {
 	case p.Splittable() || first.Plan != nil && first.Table != nil:
 		e.plans = remember(e.plans, p)
 	case first.Plan == nil:
@@ -145,14 +151,20 @@ func prepare(statement *bind.Statement, tables *opener) *Prepared {
 			p.Refusal = err
 		}
 	}
-	if p.Refusal == nil {
+	for _, step := range statement.Steps {
+		p.Steps = append(p.Steps, prepare(step, tables))
+	}
+	if p.Steps != nil {
+		p.Refusal = p.lead().Refusal
+		return p
+	} else if p.Refusal == nil {
 		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
 	}
 	for _, part := range statement.Parts {
 		p.Parts = append(p.Parts, prepare(part, tables))
 	}
 	if !p.Splittable() {
-		p.Refusal = p.Planned()[0].Refusal
+		p.Refusal = p.Leads()[0].Refusal
 	}
 	return p
 }
@@ -177,8 +189,8 @@ type Prepared struct {
 	// Job is nil if no device can take part, and Refusal then says why.
 	Job     *device.Job
 	Refusal error
-	// Parts are the statement's parts, prepared.
-	Parts []*Prepared
+	// Parts and Steps are the statement's, prepared.
+	Parts, Steps []*Prepared
 
 	key planKey
 }
@@ -187,19 +199,35 @@ type Prepared struct {
 type planKey struct {
 	session   *catalog.DB
 	sql, args string
+	noJoins   bool
 }
 
-// Planned returns the statement's parts, or the statement itself if it has none.
+// Planned returns the statement's parts, or the statement itself if it has none, with the steps of each in its place.
 func (p *Prepared) Planned() []*Prepared {
-	if len(p.Parts) > 0 {
-		return p.Parts
+	return p.eachPart(func(part *Prepared) []*Prepared { return part.Steps })
+}
+
+// Leads is Planned with only that step of each by which a device is chosen.
+func (p *Prepared) Leads() []*Prepared {
+	return p.eachPart(func(part *Prepared) []*Prepared { return []*Prepared{part.lead()} })
+}
+
+func (p *Prepared) eachPart(steps func(*Prepared) []*Prepared) (all []*Prepared) {
+	for _, part := range p.Parts {
+		all = append(all, part.eachPart(steps)...)
+	}
+	switch {
+	case all != nil:
+		return all
+	case p.Steps != nil:
+		return steps(p)
 	}
 	return []*Prepared{p}
 }
 
 // Splittable reports whether a device can take part in the statement, or in a part of it.
 func (p *Prepared) Splittable() bool {
-	return slices.ContainsFunc(p.Planned(), func(part *Prepared) bool { return part.Job != nil })
+	return slices.ContainsFunc(p.Leads(), func(part *Prepared) bool { return part.Job != nil })
 }
 
 // Awaits reports whether the statement would have a Job, if its text were stored.

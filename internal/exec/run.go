@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/join"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
 )
 
@@ -24,7 +26,8 @@ type Options struct {
 	Share *float64
 	// Threads is the budget that the arms share.
 	Threads int
-	Keep    bool
+	// Keep lets columns stay on the device. KeepBuilds lets build sides stay, and uses those that have.
+	Keep, KeepBuilds bool
 	// Rerun gives the host the rows of a device that has failed, even by a fault or when pinned.
 	Rerun  bool
 	Verify bool
@@ -34,7 +37,8 @@ type Options struct {
 
 // Outcome accounts for a statement.
 type Outcome struct {
-	Rows int64
+	Choice Choice
+	Rows   int64
 	// Arms are in row order.
 	Arms []split.ArmReport
 	// GroupsRead counts the device's row groups that it did not skip, and the host's that their
@@ -43,6 +47,8 @@ type Outcome struct {
 	Work               device.Work
 	// Handover is why the device gave its rows to the host, if it did.
 	Handover error
+	// Structures describes the index of each join, if a device has had them.
+	Structures []string
 }
 
 // execution is one run of a prepared statement.
@@ -57,6 +63,8 @@ type execution struct {
 	trusting bool
 	// sharded says that the partial is to be merged with others, and reduced is the device's Partial.Reduced.
 	sharded, reduced bool
+	// collector, if not nil, takes the partials as they are, in place of a result.
+	collector *join.Rows
 	// complete holds the groups whose DISTINCT aggregates the device has computed.
 	complete *duck.Rows
 	// deviceDone is closed when the device arm has returned.
@@ -73,8 +81,14 @@ type execution struct {
 
 // Run runs a statement that has no parts. The caller releases the rows.
 func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*duck.Rows, Outcome, error) {
+	return runInto(ctx, e.arm, p, opts, nil)
+}
+
+// runInto returns no rows if it is given a collector.
+func runInto(ctx context.Context, arm *host.Arm, p *Prepared, opts Options, collector *join.Rows) (*duck.Rows, Outcome, error) {
 	for {
-		x := newExecution(e.arm, p, p.allRows(), opts)
+		x := newExecution(arm, p, p.allRows(), opts)
+		x.collector = collector
 		rows, err := x.run(ctx)
 		x.release()
 		if !x.misled(err) {
@@ -86,7 +100,7 @@ func (e *Executor) Run(ctx context.Context, p *Prepared, opts Options) (*duck.Ro
 
 func newExecution(arm *host.Arm, p *Prepared, rows split.Range, opts Options) *execution {
 	x := &execution{Prepared: p, arm: arm, opts: opts, rows: rows, trusting: p.Table != nil && !p.doubtful(), deviceDone: make(chan struct{})}
-	x.outcome = Outcome{Rows: rows.Rows, Groups: p.groupsIn(rows)}
+	x.outcome = Outcome{Choice: opts.Choice, Rows: rows.Rows, Groups: p.groupsIn(rows)}
 	return x
 }
 
@@ -161,7 +175,7 @@ func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	start := time.Now()
 	// DuckDB is slower to parse a plan's SQL, which only matters beside the time that the device has already cost.
 	asWritten := errors.Is(x.outcome.Handover, device.ErrCompiling) && x.Plan.Groups() != nil && !varies(x.Plan)
-	if x.Job == nil || x.rows.Rows == 0 || asWritten {
+	if x.Step == nil && (x.Job == nil || x.rows.Rows == 0 || asWritten) {
 		defer x.creditHost(start)
 		return x.asTrusted().Run(ctx)
 	}
@@ -169,7 +183,20 @@ func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	if x.creditHost(start); err != nil {
 		return nil, err
 	}
+	if x.collector != nil {
+		defer rows.Release()
+		x.collector.Reset()
+		return nil, x.collect(ctx, rows)
+	}
 	return x.verified(ctx, rows, nil)
+}
+
+// collect gives the collector some of the host's rows.
+func (x *execution) collect(ctx context.Context, partials ...*duck.Rows) (err error) {
+	for _, rows := range partials {
+		err = cmp.Or(err, transfer.EachBatch(ctx, rows, x.Plan.PartialTypes(), x.opts.Threads, x.collector.Add))
+	}
+	return err
 }
 
 // creditHost accounts for all the rows as one statement of the host's.

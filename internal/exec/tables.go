@@ -73,6 +73,7 @@ func (e *Executor) retire(i int) {
 	if i >= 0 {
 		table := e.tables[i].table
 		table.Retire()
+		e.builds.drop(table)
 		e.tables = slices.Delete(e.tables, i, i+1)
 		reads := func(p *Prepared) bool {
 			return slices.ContainsFunc(p.Planned(), func(p *Prepared) bool { return p.Table == table })

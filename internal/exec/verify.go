@@ -30,8 +30,16 @@ func (x *execution) verified(ctx context.Context, rows *duck.Rows, partials []*d
 // verifyAround compares the statement's whole query with DuckDB's own, before anything is written.
 // Each part has been verified by itself, within the bounds that hold for it.
 func (e *Executor) verifyAround(ctx context.Context, p *Prepared, parts []bind.Part) error {
-	exact := !slices.ContainsFunc(parts, func(part bind.Part) bool { return varies(part.Plan) })
-	return mismatch(p.AroundDifference(ctx, parts, exact))
+	return mismatch(p.AroundDifference(ctx, parts, p.exact()))
+}
+
+// verifySteps does so for a query with steps. Those have been verified likewise.
+func (e *Executor) verifySteps(ctx context.Context, p *Prepared, rows *duck.Rows) error {
+	return mismatch(p.StepsDifference(ctx, rows, p.exact()))
+}
+
+func (p *Prepared) exact() bool {
+	return !slices.ContainsFunc(p.Planned(), func(part *Prepared) bool { return varies(part.Plan) })
 }
 
 // mismatch returns the error, if any, that a comparison amounts to.
@@ -57,7 +65,13 @@ func varies(q *plan.Query) bool {
 // a result that differs is compared more closely: by its states, or with the rows that DuckDB gives
 // when position breaks ties. Rows that the device has ranked are always compared with those, in order.
 func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []*duck.Rows) (string, error) {
-	want, err := x.own(x.asTrusted().Run(ctx))
+	reference := x.asTrusted().Run
+	if x.Step != nil {
+		reference = func(ctx context.Context) (*duck.Rows, error) {
+			return x.arm.Whole(ctx, x.Plan, x.Table.Files(), x.rows)
+		}
+	}
+	want, err := x.own(reference(ctx))
 	if err != nil {
 		return "", err
 	}
@@ -71,7 +85,7 @@ func (x *execution) difference(ctx context.Context, rows *duck.Rows, partials []
 		return difference, err
 	case partials == nil:
 		return "", nil // the host alone has computed it, in just the way that it would be compared with
-	case q.Groups() != nil && !x.reduced:
+	case q.Groups() != nil && !x.reduced && !q.Unmerged():
 		return x.arm.StateDifference(ctx, q, partials, x.Table.Files(), x.rows)
 	}
 	if want, err = x.own(x.arm.Whole(ctx, q, x.Table.Files(), x.rows)); err != nil {

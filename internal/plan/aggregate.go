@@ -104,6 +104,17 @@ func (a Aggregate) Kind() mergerule.Kind {
 	return mergerule.Kind(a.Function + "(DISTINCT)")
 }
 
+// Map returns the aggregate with each of its expressions replaced.
+func (a Aggregate) Map(replace func(*Expr) *Expr) Aggregate {
+	if a.Args = each.Of(a.Args, replace); a.Where != nil {
+		a.Where = replace(a.Where)
+	}
+	return a
+}
+
+// ChoosesRow reports whether the aggregate may depend on the order of the rows by more than rounding.
+func (a Aggregate) ChoosesRow() bool { return State{Kind: a.Kind()}.Positional() }
+
 // needsDistinct reports whether DISTINCT makes a difference to the aggregate.
 func (a Aggregate) needsDistinct() bool { return a.Distinct && !a.function().idempotent }
 

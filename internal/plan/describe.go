@@ -25,7 +25,9 @@ func (q *Query) Describe() (columns, filter, partial []string) {
 	carried := q.Partial()
 	for i, key := range carried.Keys {
 		role := "key"
-		if i >= carried.Grouping {
+		if carried.Unmerged {
+			role = "column"
+		} else if i >= carried.Grouping {
 			role = "distinct"
 		}
 		partial = append(partial, fmt.Sprintf("%s %s: %s", role, q.describe(key), key.Type))
@@ -33,8 +35,8 @@ func (q *Query) Describe() (columns, filter, partial []string) {
 	return columns, filter, append(partial, each.Of(carried.States, q.describeState)...)
 }
 
-func (q *Query) describeRanking() string {
-	order := each.Of(q.Sink.OrderBy(), func(key SortKey) string {
+func (q *Query) describeOrder() string {
+	return sqltext.Commas(each.Of(q.Sink.OrderBy(), func(key SortKey) string {
 		text := q.describe(key.Expr)
 		if key.Descending {
 			text += " DESC"
@@ -43,12 +45,15 @@ func (q *Query) describeRanking() string {
 			text += " NULLS FIRST"
 		}
 		return text
-	})
+	}))
+}
+
+func (q *Query) describeRanking() string {
 	rows := "all rows"
 	if top, limited := q.Sink.(*TopK); limited {
 		rows = fmt.Sprintf("the first %d rows", top.K)
 	}
-	return fmt.Sprintf("%s by %s, and then by position", rows, sqltext.Commas(order))
+	return fmt.Sprintf("%s by %s, and then by position", rows, q.describeOrder())
 }
 
 func (q *Query) describeState(state State) string {
@@ -62,8 +67,62 @@ func (q *Query) describeState(state State) string {
 	return text
 }
 
-// describe spells an expression over the scan much as SQL does.
+// describe spells an expression much as SQL does.
 func (q *Query) describe(e *Expr) string { return q.describeNode(e, false) }
+
+// DescribeOutput names an expression of the query's result.
+func (q *Query) DescribeOutput(e *Expr) string { return q.describe(e) }
+
+// DescribeJoin spells one of the query's joins.
+func (q *Query) DescribeJoin(j Join) string {
+	terms := each.Of(j.Keys, func(key JoinKey) string {
+		comparison := map[bool]string{false: " = ", true: " IS NOT DISTINCT FROM "}[key.NullsMatch]
+		return q.describeNode(key.Probe, true) + comparison + key.Build.Name
+	})
+	terms = append(terms, each.Of(j.Condition, q.describe)...)
+	return fmt.Sprintf("%s JOIN %s ON %s", strings.ToUpper(string(j.Kind)), j.Name, cmp.Or(strings.Join(terms, " AND "), "true"))
+}
+
+// DescribeWhole spells all of the query much as SQL does, given a name for its table.
+func (q *Query) DescribeWhole(table string) string {
+	clauses := []string{"SELECT " + sqltext.Commas(each.Of(q.Outputs, func(output Output) string { return q.describe(output.Expr) })), "FROM " + table}
+	clauses = append(clauses, each.Of(q.Joins, q.DescribeJoin)...)
+	add := func(word string, exprs []*Expr, between string) {
+		if len(exprs) > 0 {
+			clauses = append(clauses, word+" "+strings.Join(each.Of(exprs, func(e *Expr) string { return q.describeNode(e, e.Op == Or) }), between))
+		}
+	}
+	add("WHERE", q.Filter, " AND ")
+	if groups := q.Groups(); groups != nil && !groups.Unmerged {
+		add("GROUP BY", groups.Keys, ", ")
+		add("HAVING", groups.Having, " AND ")
+	}
+	if order := q.describeOrder(); order != "" {
+		clauses = append(clauses, "ORDER BY "+order)
+	}
+	if q.Limit != NoLimit {
+		clauses = append(clauses, fmt.Sprint("LIMIT ", q.Limit))
+	}
+	if q.Offset > 0 {
+		clauses = append(clauses, fmt.Sprint("OFFSET ", q.Offset))
+	}
+	return strings.Join(clauses, " ")
+}
+
+func (q *Query) describeRef(ref Ref, nested bool) string {
+	switch ref.From {
+	case FromJoins:
+		return q.Joins[ref.Join].Columns[ref.Column].Name
+	case FromMarks:
+		return "EXISTS " + q.Joins[ref.Join].Name
+	case FromKeys:
+		return q.describeNode(q.Groups().Keys[ref.Column], nested)
+	case FromAggregates:
+		a := q.Groups().Aggregates[ref.Column]
+		return fmt.Sprintf("%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], sqltext.Commas(each.Of(a.Args, q.describe)))
+	}
+	return q.Scan.Columns[ref.Column].Name
+}
 
 // describeNode puts brackets round an operator that is nested in another.
 func (q *Query) describeNode(e *Expr, nested bool) string {
@@ -71,7 +130,7 @@ func (q *Query) describeNode(e *Expr, nested bool) string {
 	text := strings.Join(args, " "+string(e.Op)+" ")
 	switch e.Op {
 	case ColumnRef:
-		return q.Scan.Columns[e.Ref.Column].Name
+		return q.describeRef(e.Ref, nested)
 	case Constant:
 		return e.Value.describe(e.Type)
 	case Cast:

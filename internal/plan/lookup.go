@@ -35,10 +35,10 @@ func (q *Query) Tabulate() *Query {
 	return t
 }
 
-// soleColumn returns a reference to the expression's column, if it has just one and can be printed.
+// soleColumn returns a reference to the expression's column, if it has just one, of the scan, and can be printed.
 func (e *Expr) soleColumn() *Expr {
 	ref := e.Find(func(node *Expr) bool { return node.Op == ColumnRef })
-	if ref == nil || e.Find(func(node *Expr) bool { return node.Op == Opaque || node.Op == ColumnRef && node.Ref != ref.Ref }) != nil {
+	if ref == nil || ref.Ref.From != FromScan || e.Find(func(node *Expr) bool { return node.Op == Opaque || node.Op == ColumnRef && node.Ref != ref.Ref }) != nil {
 		return nil
 	}
 	return ref

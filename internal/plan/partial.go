@@ -25,6 +25,8 @@ type Partial struct {
 	Distincts []DistinctAggregate
 	// Aggregates computes each of the query's from the merged states and the DISTINCT aggregates.
 	Aggregates []*Expr
+	// Unmerged is that of the groups.
+	Unmerged bool
 
 	groups *Groups
 }
@@ -43,7 +45,7 @@ func (g *Groups) Partial() Partial {
 	if known := g.partial.Load(); known != nil {
 		return *known
 	}
-	p := Partial{Keys: slices.Clone(g.Keys), Grouping: len(g.Keys), groups: g}
+	p := Partial{Keys: slices.Clone(g.Keys), Grouping: len(g.Keys), Unmerged: g.Unmerged, groups: g}
 	for _, a := range g.Aggregates {
 		carry := a.function().carry
 		if a.needsDistinct() {

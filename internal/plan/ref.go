@@ -5,11 +5,13 @@ import "slices"
 // Relation is a set of columns that an expression can refer to.
 type Relation uint8
 
-// What the arms evaluate for a row refers to the first two. What the host evaluates for a group refers
+// What the arms evaluate for a row refers to the first four. What the host evaluates for a group refers
 // to the next two, and a Partial computes the aggregates from the last two.
 const (
 	FromScan       Relation = iota + 1 // Scan.Columns
 	FromLookups                        // the result of each of Query.Lookups
+	FromJoins                          // the Columns of one of Query.Joins
+	FromMarks                          // whether one of Query.Joins has found a partner
 	FromKeys                           // Groups.Keys
 	FromAggregates                     // Groups.Aggregates
 	FromStates                         // Partial.States
@@ -20,6 +22,8 @@ const (
 type Ref struct {
 	From   Relation
 	Column int
+	// Join is the index of the join, for FromJoins and FromMarks.
+	Join int
 	// Coded stands for the column's codes: BIGINTs that take the place of its values, such as their
 	// numbers in a dictionary. Whoever evaluates the expression assigns them.
 	Coded bool

@@ -21,8 +21,19 @@ type Groups struct {
 	// Having and Order refer to the keys and the aggregates. The host applies them to merged groups.
 	Having []*Expr
 	Order  []SortKey
+	// Unmerged makes each row a group of its own, and goes without aggregates. So the rows of a join are put out, which
+	// no position would tell apart.
+	Unmerged bool
 
 	partial atomic.Pointer[Partial]
+}
+
+// OnKeysAlone reports whether an expression over a query's groups depends on keys and on nothing
+// else. A floating-point key is not the value of all its rows, which may hold either zero.
+func (e *Expr) OnKeysAlone() bool {
+	return Refs(e) != nil && e.Find(func(sub *Expr) bool {
+		return sub.Op == ColumnRef && (sub.Ref.From != FromKeys || sub.Type.Floating())
+	}) == nil
 }
 
 // Sort puts all the rows in order. Their positions break ties.
@@ -48,15 +59,11 @@ func (s *Sort) OrderBy() []SortKey { return s.Order }
 
 func (g *Groups) mapped(row, result func(*Expr) *Expr) Sink {
 	return &Groups{
-		Keys: each.Of(g.Keys, row),
-		Aggregates: each.Of(g.Aggregates, func(a Aggregate) Aggregate {
-			if a.Args = each.Of(a.Args, row); a.Where != nil {
-				a.Where = row(a.Where)
-			}
-			return a
-		}),
-		Having: each.Of(g.Having, result),
-		Order:  mapOrder(g.Order, result),
+		Keys:       each.Of(g.Keys, row),
+		Aggregates: each.Of(g.Aggregates, func(a Aggregate) Aggregate { return a.Map(row) }),
+		Having:     each.Of(g.Having, result),
+		Order:      mapOrder(g.Order, result),
+		Unmerged:   g.Unmerged,
 	}
 }
 

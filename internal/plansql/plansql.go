@@ -35,7 +35,7 @@ func Expr(e *plan.Expr) string {
 	call := func(name string) string { return Cast(builtin(name, args...), e.Type) }
 	switch e.Op {
 	case plan.ColumnRef:
-		return sqltext.InputName(e.Ref.Column)
+		return column(e.Ref)
 	case plan.Constant:
 		return Cast(Literal(e.Value, e.Type), e.Type)
 	case plan.Call:
@@ -79,6 +79,22 @@ func Expr(e *plan.Expr) string {
 		return fmt.Sprintf("CASE %sELSE %s END", sql.String(), args[0])
 	}
 	return "(" + strings.Join(args, " "+string(e.Op)+" ") + ")"
+}
+
+// JoinName names the relation of a join's build side.
+func JoinName(join int) string { return fmt.Sprint("j", join) }
+
+// Marked is the column of that relation which is not NULL where a plan.Mark has found a partner.
+const Marked = "marked"
+
+func column(ref plan.Ref) string {
+	switch ref.From {
+	case plan.FromJoins:
+		return JoinName(ref.Join) + "." + sqltext.ColumnName(ref.Column)
+	case plan.FromMarks:
+		return fmt.Sprintf("(%s.%s IS NOT NULL)", JoinName(ref.Join), Marked)
+	}
+	return sqltext.InputName(ref.Column)
 }
 
 // fromEpoch holds the SQL that makes a finite date or timestamp of its integer, whatever the

@@ -51,10 +51,10 @@ func codeAt(codes []byte, width, i int) int {
 }
 
 // codeWidth returns the Width of a text column with a number of entries.
-func codeWidth(entries int) int { return widthOf(uint64(max(entries, 1) - 1)) }
+func codeWidth(entries int) int { return WidthOf(uint64(max(entries, 1) - 1)) }
 
-// widthOf returns the bytes that hold the unsigned integers up to greatest.
-func widthOf(greatest uint64) int {
+// WidthOf returns the bytes that hold the unsigned integers up to greatest.
+func WidthOf(greatest uint64) int {
 	width := 1
 	for greatest>>(8*width) != 0 {
 		width *= 2

@@ -72,7 +72,8 @@ func Excluded(q *plan.Query) func([]Constant) bool {
 	bounds, texts := make([]plan.Bounds, len(q.Scan.Columns)), make([]plan.TextBounds, len(q.Scan.Columns))
 	inputs, textInputs := func(ref plan.Ref) plan.Bounds { return bounds[ref.Column] }, func(i int) plan.TextBounds { return texts[i] }
 	widest := each.Of(q.Scan.Columns, func(c plan.Column) plan.Bounds { return c.Type.Bounds() })
-	tests, reads := each.Of(q.Filter, plan.NewTextTest), each.Of(q.Filter, func(e *plan.Expr) []plan.Ref { return plan.Refs(e) })
+	filter := q.FilterAfter(0)
+	tests, reads := each.Of(filter, plan.NewTextTest), each.Of(filter, func(e *plan.Expr) []plan.Ref { return plan.Refs(e) })
 	known := make([]bool, len(q.Scan.Columns))
 	return func(constants []Constant) bool {
 		file := File{Constants: constants}
@@ -86,7 +87,7 @@ func Excluded(q *plan.Query) func([]Constant) bool {
 				}
 			}
 		}
-		for i, condition := range q.Filter {
+		for i, condition := range filter {
 			if slices.ContainsFunc(reads[i], func(ref plan.Ref) bool { return known[ref.Column] }) &&
 				(tests[i] != nil && tests[i].Rejects(inputs, textInputs) || tests[i] == nil && condition.Rejects(inputs)) {
 				return true

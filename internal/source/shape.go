@@ -61,7 +61,7 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 		shape.Min, shape.Max = all.Min, all.Max
 	}
 	if shape.Min.IsInt64() && shape.Max.IsInt64() {
-		if width := widthOf(uint64(shape.Max.Int64() - shape.Min.Int64())); width < shape.Width {
+		if width := WidthOf(uint64(shape.Max.Int64() - shape.Min.Int64())); width < shape.Width {
 			shape.Width, shape.Narrow, shape.Base = width, true, shape.Min.Int64()
 		}
 	}
@@ -118,5 +118,5 @@ func (s Shape) consistent() bool {
 		return s.Width == s.Type.Size() && s.Base == 0
 	}
 	return s.Type.Exact() && s.Min.IsInt64() && s.Max.IsInt64() && s.Base <= s.Min.Int64() &&
-		slices.Contains([]int{1, 2, 4, 8}, s.Width) && widthOf(uint64(s.Max.Int64()-s.Base)) <= s.Width
+		slices.Contains([]int{1, 2, 4, 8}, s.Width) && WidthOf(uint64(s.Max.Int64()-s.Base)) <= s.Width
 }

@@ -17,11 +17,6 @@ struct Status {
   u64 kept;        // the rows that have gone into the host's table
 };
 
-// How a field of a record gives the group a rank, by which the least comes first.
-struct Rank {
-  u64 word, shift, mask, floating, add, flip;
-};
-
 struct Frame {
   Status* status;
   u64 begin, end;  // the rows, slots or records to work on
@@ -53,11 +48,6 @@ constexpr int kSlotWords = kPicks > 0 ? kHeldAt + kPicks* kHeldWords : kDirtyAt;
 constexpr int kBodyWords = kSlotWords - kStateAt;
 constexpr int kRecordWords = kKeyWords + kBodyWords;
 constexpr u64 kMaterialised = 0xffffffff;
-
-DS_FN u64 hash_word(u64 hash, u64 word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-  return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
-}
 
 DS_FN u64 hash_key(const u64* key) {
   u64 hash = 0;
@@ -211,13 +201,10 @@ DS_KERNEL(materialise) {
   if (admitted > 0) fetch_add(&frame.status->groups, admitted);
 }
 
-// Mirrors Layout.Standing.
 DS_FN u64 rank_of(const Rank& rank, const u64* slot, u64 index) {
   const bool in_key = i64(rank.word) < kKeyWords;
   const u64 word = kDirect && in_key ? index : slot[kStateAt + i64(rank.word) - kKeyWords];
-  u64 bits = word >> rank.shift & rank.mask;
-  if (rank.floating) bits = ordered_bits(canonical_bits(float_of(bits)));
-  return (bits + rank.add) ^ rank.flip;
+  return rank_of(rank, word);
 }
 
 // Whether a slot is empty or its group is beyond the threshold. Nearly all may be one or the other,

@@ -87,12 +87,12 @@ DS_FN u64 hash_text(Text text) {
   return hash;
 }
 
-// Probes a hash table linearly. Each slot holds 1 + the number of an entry, or 0.
-DS_FN bool in_set(Text text, u64 slot_bits, const u32* slots, const u32* offsets, const u8* bytes) {
+// Probes a hash table linearly. Each slot holds 1 + the number of an entry, or 0, as the result does.
+DS_FN u32 find_text(Text text, u64 slot_bits, const u32* slots, const u32* offsets,
+                    const u8* bytes) {
   const u64 mask = (u64(1) << slot_bits) - 1;
   for (u64 at = hash_text(text) >> (64 - slot_bits);; at = (at + 1) & mask) {
     const u32 number = load(slots + at);
-    if (number == 0) return false;
-    if (equal(text, load_text(offsets, bytes, number - 1))) return true;
+    if (number == 0 || equal(text, load_text(offsets, bytes, number - 1))) return number;
   }
 }

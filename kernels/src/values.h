@@ -96,6 +96,24 @@ DS_FN u64 ordered_integer(i64 n) { return u64(n) ^ kSignBit; }
 DS_FN u64 ordered_bits(u64 bits) { return bits ^ (u64(i64(bits) >> 63) | kSignBit); }
 DS_FN u64 ordered_float(f64 x) { return ordered_bits(x != x ? canonical_bits(x) : bits_of(x)); }
 
+// HashWord in index.go mirrors this.
+DS_FN u64 hash_word(u64 hash, u64 word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
+}
+
+// How a field of a record gives the group a rank, by which the least comes first.
+struct Rank {
+  u64 word, shift, mask, floating, add, flip;
+};
+
+// Mirrors Layout.Standing.
+DS_FN u64 rank_of(const Rank& rank, u64 word) {
+  u64 bits = word >> rank.shift & rank.mask;
+  if (rank.floating) bits = ordered_bits(canonical_bits(float_of(bits)));
+  return (bits + rank.add) ^ rank.flip;
+}
+
 // A value of any type, for the skeletons that only keep or order it.
 struct Cell {
   u64 low, high;

@@ -1,18 +1,10 @@
 package bound
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-)
-
-const (
-	// maxDepth keeps a plan that is printed as SQL within DuckDB's own depth of 1,000.
-	maxDepth = 256
-	// maxOperations counts the uses of functions and columns, once inner queries' expressions stand
-	// wherever their names did.
-	maxOperations = 20_000
+	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
 type extent struct{ operations, depth int }
@@ -23,12 +15,11 @@ func (p chain) checkExtent() error {
 	var inputs []extent
 	for _, op := range p {
 		outputs := each.Of(slices.Concat(op.Groups, op.Expressions), func(e boundExpr) extent { return e.extent(inputs) })
-		switch all := enclosing(outputs); {
-		case all.depth > maxDepth:
-			return fmt.Errorf("the query's expressions nest more than %d deep", maxDepth)
-		case all.operations > maxOperations:
-			return fmt.Errorf("the query's expressions have more than %d operations", maxOperations)
-		case op.Type != "LOGICAL_FILTER" && len(outputs) > 0:
+		all := enclosing(outputs)
+		if err := plan.CheckExtent(all.operations, all.depth); err != nil {
+			return err
+		}
+		if op.Type != "LOGICAL_FILTER" && len(outputs) > 0 {
 			inputs = outputs
 		}
 	}

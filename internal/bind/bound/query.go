@@ -1,8 +1,9 @@
-// Package bound reads DuckDB's bound plan of a query over one table, in the JSON of
-// json_serialize_plan, and makes a plan.Query of it. It runs nothing.
+// Package bound reads DuckDB's bound plan of a query, in the JSON of json_serialize_plan. It makes a plan.Query of
+// one over one table, and a tree for the planner of any other. It runs nothing.
 package bound
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -38,6 +39,22 @@ type Operator struct {
 	}
 	Limit  limitValue `json:"limit_val"`
 	Offset limitValue `json:"offset_val"`
+
+	// These are of joins. A condition without Right is over both inputs.
+	JoinType   string `json:"join_type"`
+	Conditions []struct {
+		Left       boundExpr
+		Right      *boundExpr
+		Comparison string
+	}
+	Condition *boundExpr
+	LeftMap   []int `json:"left_projection_map"`
+	RightMap  []int `json:"right_projection_map"`
+
+	TableIndex  int         `json:"table_index"`
+	CTEIndex    int         `json:"cte_index"`
+	CTEName     string      `json:"ctename"`
+	ReturnTypes []boundType `json:"return_types"`
 }
 
 type limitValue struct {
@@ -59,6 +76,7 @@ type translation struct {
 // Parse reads a plan, and returns its root.
 func Parse(tree []byte) (*Operator, error) {
 	var bound struct{ Plans []Operator }
+	tree = bytes.ReplaceAll(tree, []byte(`"expressions":[[`), []byte(`"rows":[[`)) // of VALUES
 	if json.Unmarshal(tree, &bound) != nil || len(bound.Plans) != 1 {
 		return nil, errors.New("DuckDB cannot describe the query's plan")
 	}
@@ -147,16 +165,24 @@ func (t *translation) apply(op Operator) error {
 	case op.Type == "LOGICAL_DISTINCT" && t.groups == nil:
 		return t.distinct(op)
 	case op.Type == "LOGICAL_ORDER_BY":
-		for _, order := range op.Orders {
-			t.order = append(t.order, plan.SortKey{
-				Expr:       order.Expression.translate(t.current),
-				Descending: order.Type == "DESCENDING",
-				NullsFirst: order.NullOrder == "NULLS FIRST",
-			})
-		}
-		t.ordered = true
+		t.order, t.ordered = t.sortKeys(op), true
 		return nil
 	}
+	return errStep(&op)
+}
+
+func (t *translation) sortKeys(op Operator) (keys []plan.SortKey) {
+	for _, order := range op.Orders {
+		keys = append(keys, plan.SortKey{
+			Expr:       order.Expression.translate(t.current),
+			Descending: order.Type == "DESCENDING",
+			NullsFirst: order.NullOrder == "NULLS FIRST",
+		})
+	}
+	return keys
+}
+
+func errStep(op *Operator) error {
 	step := strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")
 	return fmt.Errorf("the query has a %s step, which only DuckDB runs: an aggregate can still be split in a subquery beneath that step", step)
 }

@@ -41,6 +41,7 @@ DS_FN u64 bits_of(f64 x) { return __builtin_bit_cast(u64, x); }
 DS_FN u32 bits_of(f32 x) { return __builtin_bit_cast(u32, x); }
 DS_FN f64 float_of(u64 bits) { return __builtin_bit_cast(f64, bits); }
 DS_FN int leading_zeros(u64 nonzero) { return __builtin_clzll(nonzero); }
+DS_FN u32 count_bits(u32 bits) { return __builtin_popcount(bits); }
 DS_FN f64 round_to_even(f64 x) { return __builtin_rint(x); }
 DS_FN f64 round_to_zero(f64 x) { return __builtin_trunc(x); }
 DS_FN f64 round_down(f64 x) { return __builtin_floor(x); }

@@ -37,6 +37,7 @@ DS_FN u64 bits_of(f64 x) { return __double_as_longlong(x); }
 DS_FN u32 bits_of(f32 x) { return __float_as_uint(x); }
 DS_FN f64 float_of(u64 bits) { return __longlong_as_double(bits); }
 DS_FN int leading_zeros(u64 nonzero) { return __clzll(nonzero); }
+DS_FN u32 count_bits(u32 bits) { return __popc(bits); }
 DS_FN f64 round_to_even(f64 x) { return rint(x); }
 DS_FN f64 round_to_zero(f64 x) { return trunc(x); }
 DS_FN f64 round_down(f64 x) { return floor(x); }

@@ -1,0 +1,85 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/plansql"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// Joining returns the arm for one run of a query with joins. It asks for a join's build side only once a statement
+// needs that, from any goroutine. The rows stay the caller's.
+func (arm Arm) Joining(builds func(join int) (*duck.Rows, error)) *Arm {
+	arm.builds = builds
+	return &arm
+}
+
+// Over runs a query that groups the rows of any relation. That has the scan's columns under the given names. The statement
+// is for run to execute, since the relation may mean something only in its session.
+func (arm *Arm) Over(q *plan.Query, relation string, names []string, run func(sql string) (*duck.Rows, error)) (*duck.Rows, error) {
+	position := "CAST(0 AS BIGINT)"
+	if slices.ContainsFunc(q.Partial().States, plan.State.Positional) {
+		position = "row_number() OVER ()"
+	}
+	columns := append(each.Of(names, sqltext.Name), position)
+	from, end, err := arm.joined(q, fmt.Sprintf("(SELECT %s FROM %s) %s", sqltext.SelectList(columns), relation, sqltext.Input))
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	sql, aggregates := wholeSQL(q.Groups(), from+plansql.Where(q.Filter), positionOf(q))
+	rows, err := run(resultSQL(q, "("+sql+") "+sqltext.Input, aggregates))
+	return named(q, rows, err)
+}
+
+// joined adds a query's joins to a FROM clause. The caller calls end once no statement has that.
+func (arm *Arm) joined(q *plan.Query, from string) (_ string, end func(), err error) {
+	builds := make([]*duck.Rows, len(q.Joins))
+	for i := range builds {
+		if builds[i], err = arm.builds(i); err != nil {
+			return "", nil, err
+		}
+	}
+	var ends []func()
+	for i, join := range q.Joins {
+		relation, end := arm.Expose(false, builds[i])
+		from, ends = from+" "+joinSQL(i, join, relation), append(ends, end)
+	}
+	return from, duck.EndAll(ends), nil
+}
+
+// joinSQL joins a relation that has all the build side's columns.
+func joinSQL(number int, join plan.Join, relation string) string {
+	name := plansql.JoinName(number)
+	columns := each.Of(join.Columns, func(c plan.BuildColumn) string { return sqltext.ColumnName(c.Index) })
+	var terms []string
+	for _, key := range join.Keys {
+		comparison := map[bool]string{false: "=", true: "IS NOT DISTINCT FROM"}[key.NullsMatch]
+		terms = append(terms, fmt.Sprintf("(%s %s %s.%s)", plansql.Expr(key.Probe), comparison, name, sqltext.ColumnName(len(columns))))
+		columns = append(columns, sqltext.ColumnName(key.Build.Index))
+	}
+	on := cmp.Or(strings.Join(append(terms, each.Of(join.Condition, plansql.Expr)...), " AND "), "true")
+	build := fmt.Sprintf("true AS %s, %s FROM %s", plansql.Marked, sqltext.SelectList(append(columns, "NULL")), relation)
+	switch {
+	case join.Kind != plan.Mark:
+		return fmt.Sprintf("%s JOIN (SELECT %s) %s ON %s", strings.ToUpper(string(join.Kind)), build, name, on)
+	case len(join.Condition) == 0:
+		return fmt.Sprintf("LEFT JOIN (SELECT DISTINCT %s) %s ON %s", build, name, on)
+	}
+	return fmt.Sprintf("CROSS JOIN LATERAL (SELECT nullif(EXISTS (FROM (SELECT %s) %s WHERE %s), false) AS %s) %[2]s", build, name, on, plansql.Marked)
+}
+
+// mostJoinedRows bounds what a query's joins make of some rows.
+func mostJoinedRows(q *plan.Query, rows int64) int64 {
+	if slices.ContainsFunc(q.Joins, func(j plan.Join) bool { return j.Kind.Pairs() }) {
+		return math.MaxInt64
+	}
+	return rows
+}

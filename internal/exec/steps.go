@@ -1,0 +1,228 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ducksplit/ducksplit/device/join"
+	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/planner"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/split"
+)
+
+// ErrUnfit is why DuckDB has run a query with joins as it was written, after all: a build side has proved not to suit its plan.
+var ErrUnfit = errors.New("DuckDB has run the query in its own way")
+
+// lead returns the step that decides whether a device takes part in a statement with steps. It is the one
+// over the largest table that has most for a device to do.
+func (p *Prepared) lead() *Prepared {
+	weight := func(step *Prepared) int64 {
+		switch {
+		case !step.Step.Largest:
+			return -2
+		case step.Job == nil:
+			return -1
+		}
+		return step.Job.Values()
+	}
+	return slices.MaxFunc(p.Steps, func(a, b *Prepared) int { return cmp.Compare(weight(a), weight(b)) })
+}
+
+// stepping is one run of a statement's steps. Each runs when its result is first needed, so none runs for the sake of a build side that has been kept.
+type stepping struct {
+	*Executor
+	statement *Prepared
+	// whole is the statement that it is a part of, or itself.
+	whole    *Prepared
+	options  Chooser
+	opts     Options // of the lead
+	results  map[*planner.Step]*stepResult
+	outcomes map[*Prepared]Outcome
+	// room is what is left of the memory for build sides.
+	room int64
+}
+
+// runSteps returns no rows, and no error, if DuckDB is to run the query as it is written.
+func (e *Executor) runSteps(ctx context.Context, p, whole *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
+	lead := p.lead()
+	opts, err := options(lead)
+	if err != nil {
+		return nil, nil, err
+	}
+	if lead.Job == nil || opts.Device == nil && opts.Share == nil {
+		return nil, p.unsplit(opts.Choice, nil), p.VerifyPages(ctx)
+	}
+	s := &stepping{e, p, whole, options, opts, map[*planner.Step]*stepResult{}, map[*Prepared]Outcome{}, e.builds.room()}
+	defer s.release()
+	last, err := s.result(ctx, p.Steps[len(p.Steps)-1])
+	if mayNotCount(err) || errors.Is(err, ErrUnfit) || errors.Is(err, join.ErrTooLarge) {
+		return nil, p.unsplit(opts.Choice, err), nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	if opts.Verify && p == whole {
+		if err := e.verifySteps(ctx, p, last.rows); err != nil {
+			return nil, nil, err
+		}
+	}
+	rows := last.rows
+	last.rows = nil
+	return rows, each.Of(p.Steps, func(step *Prepared) Outcome {
+		if outcome, ran := s.outcomes[step]; ran {
+			return outcome
+		}
+		return Outcome{Choice: Choice{Grounds: "its build side has been kept from an earlier statement"}, Arms: []split.ArmReport{{Name: HostArm}}}
+	}), nil
+}
+
+func (s *stepping) release() {
+	for _, result := range s.results {
+		result.release()
+	}
+}
+
+func (s *stepping) prepared(step *planner.Step) *Prepared {
+	return s.statement.Steps[slices.IndexFunc(s.statement.Steps, func(p *Prepared) bool { return p.Step.Step == step })]
+}
+
+func (s *stepping) result(ctx context.Context, p *Prepared) (*stepResult, error) {
+	if result := s.results[p.Step.Step]; result != nil {
+		return result, nil
+	}
+	result := &stepResult{stepping: s, types: each.Of(p.Plan.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type })}
+	s.results[p.Step.Step] = result
+	key, keeps := s.keyOf(p)
+	if keeps = keeps && s.opts.KeepBuilds; keeps {
+		if result.build = s.builds.find(key); result.build != nil {
+			return result, nil
+		}
+	}
+	if err := s.run(ctx, p, result); err != nil || !keeps {
+		return result, err
+	}
+	build, err := result.built(ctx)
+	if err == nil {
+		s.builds.keep(key, build)
+	}
+	return result, err
+}
+
+func (s *stepping) run(ctx context.Context, p *Prepared, to *stepResult) (err error) {
+	builds, err := s.buildSides(ctx, p)
+	if err != nil {
+		return err
+	}
+	opts := s.opts
+	if p != s.statement.lead() {
+		if opts, err = s.options(p); err != nil {
+			return err
+		}
+	}
+	arm := s.arm.Joining(func(join int) (*duck.Rows, error) { return builds[join].hostRows() })
+	if p.Job == nil {
+		start := time.Now()
+		to.rows, err = s.runOnHost(ctx, p, arm)
+		outcome := unsplit(p, opts.Choice, nil)
+		outcome.Arms[0].Elapsed = time.Since(start)
+		s.outcomes[p] = outcome
+		return err
+	}
+	var structures []string
+	joined := *p
+	if opts.Device != nil && len(builds) > 0 {
+		indexes := make([]*join.Index, len(builds))
+		for i, build := range builds {
+			if indexes[i], err = build.index(ctx, p.Plan.Joins[i], p.Table.Rows()); err != nil {
+				return err
+			}
+		}
+		// A sample on DuckDB would first have to make hash tables of its own.
+		joined.Job, opts.Watch, structures = p.Job.Joining(indexes), nil, each.Of(indexes, (*join.Index).String)
+	}
+	var outcome Outcome
+	if p != s.statement.Steps[len(s.statement.Steps)-1] && opts.Device != nil && !opts.Verify && needsNoFinish(p) {
+		outcome, err = to.collect(ctx, func(ctx context.Context, rows *join.Rows) (outcome Outcome, err error) {
+			_, outcome, err = runInto(ctx, arm, &joined, opts, rows)
+			return outcome, err
+		})
+	} else {
+		to.rows, outcome, err = runInto(ctx, arm, &joined, opts, nil)
+	}
+	outcome.Structures = structures
+	s.outcomes[p] = outcome
+	return err
+}
+
+// needsNoFinish reports whether a step's partials, as they are, will do for its result.
+func needsNoFinish(p *Prepared) bool {
+	groups := p.Plan.Groups()
+	for i, output := range p.Plan.Outputs {
+		if output.Expr.Ref != (plan.Ref{From: plan.FromKeys, Column: i}) {
+			return false
+		}
+	}
+	return len(p.Plan.Outputs) == len(groups.Keys) && len(groups.Aggregates)+len(groups.Having) == 0 && p.Plan.Limit == plan.NoLimit && p.Plan.Offset == 0 &&
+		(groups.Unmerged || p.Step.AnyCount)
+}
+
+// buildSides returns that of each of a step's joins, if they are as its plan has assumed.
+func (s *stepping) buildSides(ctx context.Context, p *Prepared) (builds []*stepResult, err error) {
+	for i, j := range p.Plan.Joins {
+		build, err := s.result(ctx, s.prepared(p.Step.Builds[i]))
+		if err != nil {
+			return nil, err
+		}
+		if len(j.Keys) == 0 && (j.Kind.Pairs() || len(j.Condition) > 0) && build.count() > planner.MaxKeylessRows {
+			return nil, fmt.Errorf("%w: it joins %d rows without an equality", ErrUnfit, build.count())
+		}
+		if j.Single && build.count() > 1 {
+			if index, err := build.index(ctx, j, 0); err != nil {
+				return nil, err
+			} else if index.Repeats() {
+				return nil, fmt.Errorf("%w: a scalar subquery may have several rows", ErrUnfit)
+			}
+		}
+		builds = append(builds, build)
+	}
+	return builds, nil
+}
+
+// runOnHost runs a step whose rows no device can read.
+func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*duck.Rows, error) {
+	relation, names := p.Step.Relation, p.Step.Names
+	if p.Step.Input != nil {
+		input, err := s.result(ctx, s.prepared(p.Step.Input))
+		if err != nil {
+			return nil, err
+		}
+		rows, err := input.hostRows()
+		if err != nil {
+			return nil, err
+		}
+		var end func()
+		relation, end = s.arm.Expose(false, rows)
+		defer end()
+		names = each.Of(p.Step.ScanColumns, sqltext.ColumnName)
+	}
+	return arm.Over(p.Plan, relation, names, func(sql string) (*duck.Rows, error) { return s.whole.RunSQL(ctx, sql) })
+}
+
+// DescribeJoins spells the joins of a step, each with what its build side is expected to be.
+func (p *Prepared) DescribeJoins() (joins []string) {
+	for i := 0; p.Step != nil && i < len(p.Plan.Joins); i++ {
+		j, rows, structure := p.Plan.Joins[i], p.Step.Builds[i].Rows, "in DuckDB"
+		if p.Job != nil {
+			structure = "in " + join.Structure(join.Direct(p.Step.KeySpans[i], rows, float64(p.Table.Rows())), len(j.Columns) > 0)
+		}
+		joins = append(joins, fmt.Sprintf("%s: about %.0f rows %s", p.Plan.DescribeJoin(j), max(rows, 1), structure))
+	}
+	return joins
+}

@@ -1,0 +1,86 @@
+package planner
+
+import (
+	"math/big"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// aggregateEarly groups the large side of a left join by its keys before the join, if only aggregates use its columns. Otherwise
+// each of its rows would go into a build side, as when customers are listed with the number of their orders.
+func (p *planner) aggregateEarly(q *query) {
+	const rowsPerKey = 2
+	for i, a := range q.attached {
+		keys, own, rest := keysInto(a.relation, a.on)
+		built := each.Of(keys, func(key equality) *plan.Expr { return a.inside(key.sides[1]) })
+		if q.groups == nil || !a.multiplies() || !a.query.plain() || a.query.shared != nil || len(rest) > 0 || !q.onlyAggregates(a) ||
+			len(keys) == 0 || p.queryRows(a.query) < rowsPerKey*p.distinct(built) {
+			continue
+		}
+		early := a.query.with(each.Of(own, a.inside))
+		early.groups, early.columns = &plan.Groups{Keys: built}, nil
+		grouped := &attachment{relation: p.newRelation(nil, early), kind: plan.Left}
+		for k, key := range keys {
+			early.columns = append(early.columns, plan.FromKeys.Ref(k, built[k].Type))
+			key.sides[1] = plan.JoinRef(grouped.number, k, built[k].Type)
+			grouped.on = append(grouped.on, key.condition())
+		}
+		q.attached[i] = grouped
+		q.aggregateAgain(a, grouped.relation)
+	}
+}
+
+// onlyAggregates reports whether a query needs nothing of an attachment's rows but aggregates that can be aggregated again.
+func (q *query) onlyAggregates(a *attachment) bool {
+	uses := func(e *plan.Expr) bool { return refersTo(a.relation, e) }
+	return !slices.ContainsFunc(q.groups.Keys, uses) && !slices.ContainsFunc(q.conditions, uses) &&
+		!slices.ContainsFunc(q.attached, func(other *attachment) bool { return other != a && slices.ContainsFunc(other.on, uses) }) &&
+		!slices.ContainsFunc(q.groups.Aggregates, func(f plan.Aggregate) bool {
+			switch {
+			case f.Where != nil:
+				return true
+			case f.Function == "count_star":
+				return false
+			case !slices.ContainsFunc(f.Args, uses): // which must not mind that a row no longer stands once for each partner
+				return !f.Distinct && f.Function != "min" && f.Function != "max"
+			}
+			return f.Distinct || len(f.Args) > 1 || !slices.Contains([]string{"count", "sum", "min", "max"}, f.Function) || !onlyOf(a.relation, f.Args[0]) || !isStrict(f.Args[0])
+		})
+}
+
+// isStrict reports whether an expression is NULL if its columns are.
+func isStrict(e *plan.Expr) bool {
+	strict := []plan.Op{plan.ColumnRef, plan.Constant, plan.Add, plan.Subtract, plan.Multiply, plan.Divide, plan.Negate, plan.Cast}
+	return e.Find(func(node *plan.Expr) bool { return !slices.Contains(strict, node.Op) }) == nil
+}
+
+// aggregateAgain gives a grouped relation the query's aggregates of an attachment, and has the query combine those.
+func (q *query) aggregateAgain(a *attachment, grouped *relation) {
+	early, aggregates := grouped.query, slices.Clone(q.groups.Aggregates)
+	results := make([]*plan.Expr, len(aggregates))
+	for i, f := range aggregates {
+		if results[i] = plan.FromAggregates.Ref(i, f.Type); len(f.Args) > 0 && !refersTo(a.relation, f.Args[0]) {
+			continue
+		}
+		partial := plan.JoinRef(grouped.number, len(early.columns), f.Type)
+		early.columns = append(early.columns, plan.FromAggregates.Ref(len(early.groups.Aggregates), f.Type))
+		early.groups.Aggregates = append(early.groups.Aggregates, f.Map(a.inside))
+		aggregates[i].Args = []*plan.Expr{partial}
+		if f.Function != "count" && f.Function != "count_star" {
+			continue
+		}
+		orElse := func(e *plan.Expr, n int64) *plan.Expr {
+			return plan.Apply(plan.Coalesce, f.Type, e.As(f.Type), plan.Literal(f.Type, plan.Value{Int: big.NewInt(n)}))
+		}
+		if f.Function == "count_star" { // a row without a partner counts once
+			aggregates[i].Args[0] = orElse(partial, 1)
+		}
+		aggregates[i].Function, aggregates[i].Type = "sum", plan.Type{Kind: plan.Int128}
+		results[i] = orElse(plan.FromAggregates.Ref(i, aggregates[i].Type), 0)
+	}
+	again := func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromAggregates, results) }
+	q.groups = &plan.Groups{Keys: q.groups.Keys, Aggregates: aggregates, Having: each.Of(q.groups.Having, again)}
+	q.columns, q.order = each.Of(q.columns, again), mapOrder(q.order, again)
+}

@@ -1,0 +1,205 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
+)
+
+// Plan returns the steps that compute a tree, each after those that it reads. The last gives the result, whose columns get the names.
+func Plan(root *Node, names []string) (steps []*Step, err error) {
+	defer func() {
+		switch thrown := recover().(type) {
+		case nil:
+		case refusal:
+			steps, err = nil, thrown.error
+		default:
+			panic(thrown)
+		}
+	}()
+	p := &planner{readers: map[*Node]int{}, common: map[*Node]*query{}, estimates: map[*query]float64{}}
+	root.Walk(func(n *Node) {
+		for _, input := range n.Inputs {
+			p.readers[input]++
+		}
+	})
+	q := p.read(root)
+	switch {
+	case q.ordering:
+		return nil, errOrderLost
+	case q.groups == nil && len(q.order) == 0:
+		return nil, plan.ErrNothingToMerge
+	}
+	var queries []*query
+	p.improve(q, &queries)
+	last := p.step(q, q.columns, final)
+	for _, q := range slices.Backward(queries) { // so all its readers have said which columns they want
+		if s := q.shared; s != nil && s.step != nil {
+			*s.step = *p.step(q, s.outputs, counted)
+		}
+	}
+	steps = inOrder(nil, last)
+	for i, name := range names {
+		last.Query.Outputs[i].Name = name
+	}
+	return steps, nil
+}
+
+// inOrder appends a step to a list, after those that it reads, and names what it takes from them.
+func inOrder(steps []*Step, s *Step) []*Step {
+	if slices.Contains(steps, s) {
+		return steps
+	}
+	for _, source := range s.Sources() {
+		steps = inOrder(steps, source)
+	}
+	q := s.Query
+	for i := 0; s.Input != nil && i < len(q.Scan.Columns); i++ {
+		q.Scan.Columns[i].Name = s.Input.Query.Outputs[s.ScanColumns[i]].Name
+	}
+	for i, build := range s.Builds {
+		join := &q.Joins[i]
+		join.Name = StepName(slices.Index(steps, build))
+		for k := range join.Keys {
+			join.Keys[k].Build.Name = build.Query.Outputs[join.Keys[k].Build.Index].Name
+		}
+		for c := range join.Columns {
+			join.Columns[c].Name = build.Query.Outputs[join.Columns[c].Index].Name
+		}
+	}
+	for i, output := range q.Outputs {
+		q.Outputs[i].Name = q.DescribeOutput(output.Expr)
+	}
+	return append(steps, s)
+}
+
+// StepName names a step for people, given its index.
+func StepName(index int) string { return fmt.Sprint("step", index+1) }
+
+// sharing gathers what the readers of a shared query want of it.
+type sharing struct {
+	// step is nil until there is a reader, and is filled in after the last.
+	step    *Step
+	outputs []*plan.Expr
+}
+
+func (q *query) share() *query {
+	q.shared = cmp.Or(q.shared, new(sharing))
+	return q
+}
+
+// want returns the step of a shared query, and the number of each of some expressions among its outputs.
+func (s *sharing) want(exprs []*plan.Expr) (*Step, []int) {
+	s.step = cmp.Or(s.step, new(Step))
+	return s.step, each.Of(exprs, func(e *plan.Expr) int { return intern(&s.outputs, e) })
+}
+
+// intern returns the index of an expression in a list, to which it adds it if need be.
+func intern(list *[]*plan.Expr, e *plan.Expr) int {
+	i := slices.IndexFunc(*list, e.Same)
+	if i < 0 {
+		i, *list = len(*list), append(*list, e)
+	}
+	return i
+}
+
+// use is what becomes of a step's result.
+type use int
+
+const (
+	// final is the statement's result. Any other is a build side or an input, and of an uncounted one only its distinct rows matter.
+	final use = iota
+	counted
+	uncounted
+)
+
+// source returns a step that has some expressions of a block's rows, and the number of each among its outputs.
+// A block that is just a subquery needs no step of its own.
+func (p *planner) source(b *block, outputs []*plan.Expr, use use) (*Step, []int) {
+	b = b.needing(outputs)
+	q, r := &query{block: *b, limit: plan.NoLimit}, b.relations[0]
+	if len(b.relations) == 1 && len(b.attached) == 0 && r.query != nil {
+		computes := func(e *plan.Expr) bool { return e.Op != plan.ColumnRef }
+		switch {
+		case r.query.shared == nil:
+			q, outputs = r.query.with(each.Of(b.conditions, r.inside)), each.Of(outputs, r.inside)
+			if q.plain() {
+				return p.source(&q.block, outputs, use)
+			}
+		case len(b.conditions) == 0 && !slices.ContainsFunc(outputs, computes) && (use == counted || len(outputs) > 0):
+			return r.query.shared.want(each.Of(outputs, r.inside))
+		}
+	}
+	numbers := make([]int, len(outputs))
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return p.step(q, outputs, use), numbers
+}
+
+// step plans a query that puts out some expressions.
+func (p *planner) step(q *query, outputs []*plan.Expr, use use) *Step {
+	if len(outputs) == 0 { // a result has a column
+		outputs = []*plan.Expr{always}
+	}
+	q = q.filteringKeysFirst()
+	wanted := q.rowExprs(outputs)
+	line := p.newPipeline(q.needing(wanted), wanted)
+	rows := line.rows(line.all())
+	result := &plan.Query{Limit: q.limit, Offset: q.offset, Expected: int64(min(rows, 1<<60)) + 1}
+	if q.groups != nil {
+		groups := &plan.Groups{Keys: each.Of(q.groups.Keys, line.resolve), Aggregates: mapAggregates(q.groups.Aggregates, line.resolve)}
+		result.Sink, groups.Having, groups.Order, rows = groups, q.groups.Having, q.order, p.queryRows(q)
+	} else {
+		// Merging equal rows pays where it leaves few.
+		const rowsPerGroup = 4
+		groups, distinct := new(plan.Groups), p.distinct(outputs)
+		if groups.Unmerged = use != uncounted || rows < rowsPerGroup*distinct; !groups.Unmerged {
+			rows = distinct
+		}
+		asKey := func(e *plan.Expr) *plan.Expr { return plan.FromKeys.Ref(intern(&groups.Keys, line.resolve(e)), e.Type) }
+		if use == final {
+			asKey = afterKeys(asKey)
+		}
+		result.Sink, groups.Order, outputs = groups, mapOrder(q.order, asKey), each.Of(outputs, asKey)
+		if len(groups.Keys) == 0 {
+			groups.Keys = []*plan.Expr{always}
+		}
+	}
+	result.Outputs = each.Of(outputs, func(e *plan.Expr) plan.Output { return plan.Output{Expr: e} })
+	step := line.finish(result)
+	step.Rows, step.AnyCount = rows, use == uncounted
+	return step
+}
+
+// afterKeys leaves to the host what a device cannot compute of the result, and has only its operands be keys.
+func afterKeys(asKey func(*plan.Expr) *plan.Expr) func(*plan.Expr) *plan.Expr {
+	return func(e *plan.Expr) *plan.Expr {
+		return e.Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op == plan.ColumnRef || e.Op != plan.Constant && e.Native() {
+				return asKey(e)
+			}
+			return nil
+		})
+	}
+}
+
+// filteringKeysFirst returns the query with its conditions on group keys applied to the rows.
+func (q query) filteringKeysFirst() *query {
+	if q.groups == nil {
+		return &q
+	}
+	groups := &plan.Groups{Keys: q.groups.Keys, Aggregates: q.groups.Aggregates}
+	for _, condition := range conjuncts(q.groups.Having...) {
+		if condition.OnKeysAlone() {
+			q.conditions = slices.Concat(q.conditions, conjuncts(q.beforeGrouping(condition)))
+		} else {
+			groups.Having = append(groups.Having, condition)
+		}
+	}
+	q.groups = groups
+	return &q
+}
