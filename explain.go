@@ -64,13 +64,13 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	if err != nil {
 		return Explanation{}, err
 	}
-	x, err := e.explain(p, opts)
+	x, err := e.explain(p, opts, false)
 	for _, inner := range p.Planned() {
 		if inner == p || err != nil {
 			break
 		}
 		part := PartExplanation{SQL: inner.Text()}
-		part.Explanation, err = e.explain(inner, opts)
+		part.Explanation, err = e.explain(inner, opts, inner.Step != nil && !slices.Contains(p.Leads(), inner))
 		x.Parts, x.Rule = append(x.Parts, part), cmp.Or(x.Rule, part.Rule)
 	}
 	if p.Steps != nil && x.Splittable {
@@ -79,8 +79,8 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	return x, err
 }
 
-func (e *Engine) explain(p *exec.Prepared, opts QueryOptions) (Explanation, error) {
-	c, err := e.choose(p, opts)
+func (e *Engine) explain(p *exec.Prepared, opts QueryOptions, follows bool) (Explanation, error) {
+	c, err := e.choose(p, opts, follows)
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -50,8 +50,8 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 
 // execute runs a prepared statement, whose report counts its time from start.
 func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOptions, start time.Time) (*duck.Rows, Report, error) {
-	rows, outcomes, err := e.executor.Execute(ctx, p, func(part *exec.Prepared) (exec.Options, error) {
-		choice, err := e.choose(part, opts)
+	rows, outcomes, err := e.executor.Execute(ctx, p, func(part *exec.Prepared, follows bool) (exec.Options, error) {
+		choice, err := e.choose(part, opts, follows)
 		return e.execOptions(choice, opts), err
 	})
 	if err != nil {
@@ -63,8 +63,10 @@ func (e *Engine) execute(ctx context.Context, p *exec.Prepared, opts QueryOption
 	return rows, newReport(p, outcomes, time.Since(start)), nil
 }
 
-func (e *Engine) choose(p *exec.Prepared, opts QueryOptions) (exec.Choice, error) {
-	return exec.Choose(e.devices, p, exec.Request{Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict, Transient: opts.Transient, Threads: e.opts.Threads})
+func (e *Engine) choose(p *exec.Prepared, opts QueryOptions, follows bool) (exec.Choice, error) {
+	return exec.Choose(e.devices, p, exec.Request{
+		Device: pool.Name(cmp.Or(opts.Device, e.opts.Device)), Share: opts.Share, Strict: opts.Strict, Transient: opts.Transient, Follows: follows, Threads: e.opts.Threads,
+	})
 }
 
 func (e *Engine) execOptions(c exec.Choice, opts QueryOptions) exec.Options {

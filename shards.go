@@ -83,7 +83,7 @@ func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialO
 	}
 	c := exec.Choice{Grounds: "the shard has no rows"}
 	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (_ exec.Options, err error) {
-		c, err = e.choose(p, query)
+		c, err = e.choose(p, query, false)
 		return e.execOptions(c, query), err
 	})
 	if err != nil {

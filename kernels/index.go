@@ -13,6 +13,8 @@ type IndexShape struct {
 	// Hashed says that the directory is indexed by the top DirectoryBits of a key's hash, and not by the key.
 	Hashed        bool
 	DirectoryBits int
+	// NoKey is a key that a direct directory has a bit for, and that is not set.
+	NoKey uint64
 	// LongestRun is the most rows that have one key, if those must be told apart. Otherwise it is 1.
 	LongestRun int64
 	// Lanes are packed into a key of KeyWords words.

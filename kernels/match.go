@@ -65,7 +65,7 @@ func (g *generator) match(q *plan.Query) []string {
 	g.declareList(q)
 	var joins, filtered []string
 	for i := range len(q.Joins) + 1 {
-		filter := q.FilterAfter(i)
+		filter := slices.DeleteFunc(q.FilterAfter(i), g.isNeedless)
 		g.declareTest("filter", i, filter)
 		if filtered = append(filtered, fmt.Sprint(len(filter) > 0)); i < len(q.Joins) {
 			joins = append(joins, g.declareJoin(i, q.Joins[i]))
@@ -75,6 +75,11 @@ func (g *generator) match(q *plan.Query) []string {
 	g.table("Join", "join_of", joins)
 	g.program.Kernels = append(g.program.Kernels, Match)
 	return []string{"match.h", "*/match"}
+}
+
+// isNeedless reports whether a condition only says that a column is not NULL, which it never is.
+func (g *generator) isNeedless(e *plan.Expr) bool {
+	return e.Op == plan.Not && e.Args[0].Op == plan.IsNull && e.Args[0].Args[0].Op == plan.ColumnRef && g.eval(e.Args[0].Args[0]).null == ""
 }
 
 // declareList gives each part of a tuple that is needed after its own join a word in the list.
@@ -112,9 +117,10 @@ func (g *generator) declareJoin(number int, join plan.Join) string {
 	array := func(ctype, name string, address func(*Index) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, number), func(c *Chunk) uint64 { return address(&c.Indexes[number]) })
 	}
-	fmt.Fprintf(&g.declarations, "DS_FN Directory directory(const Args& a, Index<%d>) { return {%s, %s, %s, %s}; }\n", number,
+	fmt.Fprintf(&g.declarations, "DS_FN Directory directory(const Args& a, Index<%d>) { return {%s, %s, %s, %s, u32(%s)}; }\n", number,
 		array("u64", "directory", func(x *Index) uint64 { return x.Directory }), array("u64", "keys", func(x *Index) uint64 { return x.Keys }),
-		array("u32", "starts", func(x *Index) uint64 { return x.Starts }), g.parameter("u64", "shift", uint64(64-shape.DirectoryBits)))
+		array("u32", "starts", func(x *Index) uint64 { return x.Starts }), g.parameter("u64", "shift", uint64(64-shape.DirectoryBits)),
+		g.parameter("u64", "no_key", shape.NoKey))
 	g.declareFunction(fmt.Sprintf("Probe<%d>", shape.KeyWords), "probe", number, g.probe(number, join, shape))
 	g.declareTest("condition", number, join.Condition)
 	kind := "k" + strings.ToUpper(string(join.Kind[:1])) + string(join.Kind[1:])
@@ -129,16 +135,20 @@ func (g *generator) probe(number int, join plan.Join, shape IndexShape) string {
 		v := g.eval(join.Keys[lane.Key].Probe)
 		distance := g.let("u64", "u64("+v.isNull()+")")
 		if lane.Part != NullLane {
-			distance = g.let("u64", g.laneWord(number, lane, v)+" - "+g.parameter("u64", "base", lane.Base))
+			ctype := "u64"
+			if span := plan.Between(int64(lane.Base), int64(lane.Base+lane.Span)); v.ctype == "i32" && lane.Part == LowLane && span.Bits() <= 32 {
+				ctype = "u32" // of which a vector holds twice as many
+			}
+			distance = g.let(ctype, fmt.Sprintf("%[1]s(%[2]s) - %[1]s(%[3]s)", ctype, g.laneWord(number, lane, v), g.parameter("u64", "base", lane.Base)))
 			if slices.ContainsFunc(shape.Lanes, func(l Lane) bool { return l.Key == lane.Key && l.Part == NullLane }) {
 				distance = g.let("u64", unless(distance, v.null))
 			} else {
 				absent = append(absent, v.null)
 			}
-			absent = append(absent, g.let("bool", distance+" > "+g.parameter("u64", "span", lane.Span)))
+			absent = append(absent, g.let("bool", fmt.Sprintf("%s > %s(%s)", distance, ctype, g.parameter("u64", "span", lane.Span))))
 		}
 		if len(terms[lane.Word]) > 0 {
-			distance = g.let("u64", distance+" << "+g.parameter("u64", "shift", uint64(lane.Shift)))
+			distance = g.let("u64", "u64("+distance+") << "+g.parameter("u64", "shift", uint64(lane.Shift)))
 		}
 		terms[lane.Word], faults = append(terms[lane.Word], distance), append(faults, v.fault)
 	}

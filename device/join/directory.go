@@ -1,6 +1,7 @@
 package join
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
@@ -11,7 +12,7 @@ import (
 // takes two bits for each key of the range. A probe of it takes about half as long as one of a hashed directory.
 func Direct(span, keys, probes float64) bool {
 	const cached, sparsest, largest = 1 << 20, 128, 1 << 26
-	return span <= max(cached, sparsest*keys, min(2*probes, largest))
+	return span < math.MaxInt32 && span <= max(cached, sparsest*keys, min(2*probes, largest))
 }
 
 // greatestKey is that of a key which is one word.
@@ -24,7 +25,8 @@ func (x *Index) greatestKey() (key uint64) {
 
 // fillDirect makes a direct directory, and returns the number of rows that are present.
 func (x *Index) fillDirect(rows *Rows) (present int) {
-	words := make([]uint64, x.greatestKey()/32+1)
+	x.Shape.NoKey = x.greatestKey() + 1
+	words := make([]uint64, x.Shape.NoKey/32+1)
 	x.eachPiece(rows, func(p *piece) {
 		for i, key := range p.keys {
 			if p.present[i] {

@@ -136,6 +136,7 @@ func (l *leaves) describe(ctx context.Context, table *leaf, texts []string) erro
 	if l.byTable[table.table] = table; table.origin == nil {
 		return nil
 	}
+	table.table.Identity = table.origin.Key()
 	if opened, err := l.binder.opts.Open(table.origin)(); err == nil {
 		table.table.Rows, table.table.Statistics = opened.Rows(), &footers{opened, map[string]plan.Bounds{}}
 	}

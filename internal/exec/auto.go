@@ -17,6 +17,8 @@ const (
 	minCPUValues = 1 << 20
 	// A query that comes again may come many times, and resident columns spare it a footer and a few pages.
 	minRepeatedValues = 1 << 17
+	// DuckDB takes 2 ms for the smallest of a join's steps, and kernels a tenth of that.
+	minFollowingValues = 1 << 12
 	// DuckDB reads this many in about 0.25 s on two cores, the time that a GPU is expected to take
 	// to start. It is an estimate: no GPU's start has been timed.
 	minColdGPUValues = 1 << 26
@@ -57,7 +59,9 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	repeated := invest && seen[resident.OnHost].Runs > 0
 	// DuckDB would first have to read a large table's footers again, which is most of the time for a few row groups.
 	described := !r.Optional && p.Job.Chunks() >= manyChunks
-	if values < minCPUValues && (!repeated && !described || values < minRepeatedValues) {
+	// Once a device has a query's largest step, any other would cost DuckDB a statement, and each of its joins a hash table.
+	follows := r.Follows && (values >= minFollowingValues || len(p.Plan.Joins) > 0 || invest)
+	if values < minCPUValues && !follows && (!repeated && !described || values < minRepeatedValues) {
 		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
 	}
 	name := pool.Auto

@@ -37,13 +37,15 @@ type Request struct {
 	Transient bool
 	// Optional says that the caller, if no device takes part, will not even bind the query the next time.
 	Optional bool
+	// Follows says that the plan is a step of a statement in which a device takes part.
+	Follows bool
 	// Threads is the number that DuckDB has.
 	Threads int
 }
 
 // Choose decides which arms run a statement that has no parts, one part, or one step.
 func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
-	if p.Step != nil && p.Step.Minor && (r.Share != nil || r.Strict || r.Device.Specific()) && p.Job != nil && p.Job.Values() < minCPUValues {
+	if r.Follows && p.Step.Minor && (r.Share != nil || r.Strict || r.Device.Specific()) && p.Job != nil && p.Job.Values() < minCPUValues {
 		return Choice{Grounds: "it is a small build side, which is not worth a kernel"}, nil
 	}
 	c, err := chooseByTable(devices, p, r)

@@ -16,7 +16,8 @@ import (
 
 // Chooser gives the options for one of a statement's plans. It is asked just before that runs, since one may leave
 // columns resident for the next.
-type Chooser func(*Prepared) (Options, error)
+// follows is for Request.Follows.
+type Chooser func(p *Prepared, follows bool) (Options, error)
 
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). The caller releases the rows.
 func (e *Executor) Execute(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
@@ -30,7 +31,7 @@ func (e *Executor) Execute(ctx context.Context, p *Prepared, options Chooser) (*
 		}
 		return rows, outcomes, err
 	}
-	opts, err := options(p)
+	opts, err := options(p, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -104,7 +105,7 @@ func (e *Executor) runPart(ctx context.Context, part, whole *Prepared, options C
 	if part.Steps != nil {
 		return e.runSteps(ctx, part, whole, options)
 	}
-	opts, err := options(part)
+	opts, err := options(part, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -130,8 +131,8 @@ func (e *Executor) runParts(ctx context.Context, p *Prepared, options Chooser) (
 	var outcomes []Outcome
 	var failure error
 	computed, verify := false, false
-	noting := func(part *Prepared) (Options, error) {
-		opts, err := options(part)
+	noting := func(part *Prepared, follows bool) (Options, error) {
+		opts, err := options(part, follows)
 		verify = opts.Verify
 		return opts, err
 	}

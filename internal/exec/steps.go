@@ -53,7 +53,7 @@ type stepping struct {
 // runSteps returns no rows, and no error, if DuckDB is to run the query as it is written.
 func (e *Executor) runSteps(ctx context.Context, p, whole *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
 	lead := p.lead()
-	opts, err := options(lead)
+	opts, err := options(lead, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,17 +122,14 @@ func (s *stepping) run(ctx context.Context, p *Prepared, to *stepResult) (err er
 	}
 	opts := s.opts
 	if p != s.statement.lead() {
-		if opts, err = s.options(p); err != nil {
+		if opts, err = s.options(p, true); err != nil {
 			return err
 		}
 	}
 	arm := s.arm.Joining(func(join int) (*duck.Rows, error) { return builds[join].hostRows() })
 	if p.Job == nil {
-		start := time.Now()
+		s.outcomes[p] = unsplit(p, opts.Choice, nil)
 		to.rows, err = s.runOnHost(ctx, p, arm)
-		outcome := unsplit(p, opts.Choice, nil)
-		outcome.Arms[0].Elapsed = time.Since(start)
-		s.outcomes[p] = outcome
 		return err
 	}
 	var structures []string
@@ -212,6 +209,7 @@ func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*
 		defer end()
 		names = each.Of(p.Step.ScanColumns, sqltext.ColumnName)
 	}
+	defer func(start time.Time) { s.outcomes[p].Arms[0].Elapsed = time.Since(start) }(time.Now())
 	return arm.Over(p.Plan, relation, names, func(sql string) (*duck.Rows, error) { return s.whole.RunSQL(ctx, sql) })
 }
 

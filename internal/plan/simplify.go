@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ducksplit/ducksplit/internal/each"
 )
@@ -14,7 +15,7 @@ import (
 func (e *Expr) Simplify() *Expr {
 	node := *e
 	node.Args = each.Of(e.Args, (*Expr).Simplify)
-	for _, rule := range []func(*Expr) *Expr{asShift, asElapsedTest, asElapsedSeconds, asWholeCast, asNames} {
+	for _, rule := range []func(*Expr) *Expr{asShift, asElapsedTest, asElapsedSeconds, asWholeCast, asNames, asPrefixTest} {
 		if simpler := rule(&node); simpler != nil {
 			return simpler
 		}
@@ -162,4 +163,26 @@ func asNames(e *Expr) *Expr {
 			Literal(e.Type, Value{Text: name(n)}))
 	}
 	return Apply(Case, e.Type, append(arms, null(e.Type))...)
+}
+
+// asPrefixTest turns a comparison of a text's first characters with a few constants into tests of how it starts.
+func asPrefixTest(e *Expr) *Expr {
+	const mostItems = 16
+	if e.Op != Equal && e.Op != In || len(e.Args) > 1+mostItems {
+		return nil
+	}
+	start := e.Args[0]
+	fromFirst := start.calls(3, "substring", "substr") && start.Args[1].known() && start.Args[1].Value.Int.Cmp(big.NewInt(1)) == 0
+	if !fromFirst && !start.calls(2, "left") || start.Args[0].Op != ColumnRef || start.Args[0].Type.Kind != Varchar {
+		return nil
+	}
+	text, length := start.Args[0], start.Args[len(start.Args)-1]
+	var tests []*Expr
+	for _, item := range e.Args[1:] {
+		if !item.known() || !length.known() || length.Value.Int.Cmp(big.NewInt(int64(utf8.RuneCountInString(item.Value.Text)))) != 0 {
+			return nil
+		}
+		tests = append(tests, &Expr{Op: Call, Type: boolean, Name: "starts_with", Args: []*Expr{text, item}})
+	}
+	return Test(Or, tests...)
 }

@@ -38,6 +38,8 @@ type attachment struct {
 	single bool
 	// anchor is the relation whose rows it multiplies, if it refers to none.
 	anchor *relation
+	// repeats is the relation whose filter it applies to another, which is of no effect once the two are joined.
+	repeats *relation
 }
 
 // query is a block, which may be grouped, ordered and limited.

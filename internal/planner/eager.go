@@ -6,6 +6,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/mergerule"
 )
 
 // aggregateEarly groups the large side of a left join by its keys before the join, if only aggregates use its columns. Otherwise
@@ -83,4 +84,38 @@ func (q *query) aggregateAgain(a *attachment, grouped *relation) {
 	again := func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromAggregates, results) }
 	q.groups = &plan.Groups{Keys: q.groups.Keys, Aggregates: aggregates, Having: each.Of(q.groups.Having, again)}
 	q.columns, q.order = each.Of(q.columns, again), mapOrder(q.order, again)
+}
+
+// aggregateOnHost makes a subquery of the rows that a query groups, if a device can join and filter them but not group them,
+// and they are few. DuckDB then has only those.
+func (p *planner) aggregateOnHost(q *query) {
+	const fewOneIn = 4
+	if q.groups == nil || len(q.relations)+len(q.attached) < 2 || p.suitsDevice(q) || p.blockRows(&q.block) > p.largestInput(&q.block)/fewOneIn {
+		return
+	}
+	rows := p.newRelation(nil, (&query{block: q.block, limit: plan.NoLimit}).share())
+	outside := func(e *plan.Expr) *plan.Expr {
+		return e.Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op != plan.ColumnRef {
+				return nil
+			}
+			return plan.JoinRef(rows.number, intern(&rows.query.columns, e), e.Type)
+		})
+	}
+	q.block = block{relations: []*relation{rows}}
+	q.groups = &plan.Groups{Keys: each.Of(q.groups.Keys, outside), Aggregates: mapAggregates(q.groups.Aggregates, outside), Having: q.groups.Having}
+}
+
+// suitsDevice reports whether kernels are likely to be able to group a query's rows. Where first and last are concerned,
+// DuckDB keeps as much of the order as it would alone only if it has all of the query.
+func (p *planner) suitsDevice(q *query) bool {
+	if slices.ContainsFunc(q.groups.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.First || a.Kind() == mergerule.Last }) {
+		return true
+	}
+	const lookedUpValues = 1 << 16
+	return !slices.ContainsFunc(q.groups.Aggregates, plan.Aggregate.ChoosesRow) && !slices.ContainsFunc(q.rowExprs(nil), func(e *plan.Expr) bool {
+		return e.Find(func(e *plan.Expr) bool {
+			return !e.Native() && !slices.ContainsFunc(e.Args, func(arg *plan.Expr) bool { return !arg.Native() }) && p.distinct(e.Args) > lookedUpValues
+		}) != nil
+	})
 }

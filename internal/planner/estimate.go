@@ -15,6 +15,8 @@ import (
 const (
 	// repetitiveValues is the number of distinct values in a repetitive column of text.
 	repetitiveValues = 16
+	// smallRows is the size up to which any column counts as repetitive.
+	smallRows = 256
 	// rareShare is that of the rows which match a pattern, or of the groups which pass HAVING, and evenShare of those which pass any other test.
 	rareShare, evenShare = 0.1, 0.5
 )
@@ -74,7 +76,9 @@ func (p *planner) columnDomain(ref *plan.Expr) domain {
 		if bounds := statistics.Bounds(name); bounds.Min != nil {
 			d.bounds = bounds
 		}
-	case statistics.Repetitive(name):
+	case statistics.Distinct(name) > 0:
+		d.values = float64(statistics.Distinct(name))
+	case statistics.Repetitive(name) && d.rows > smallRows:
 		d.values = min(d.rows, repetitiveValues)
 	}
 	return d
@@ -185,6 +189,9 @@ func (p *planner) shareOf(b *block, e *plan.Expr) float64 {
 		return rareShare
 	case e.Ref.From == plan.FromMarks && b != nil:
 		if i := slices.IndexFunc(b.attached, func(a *attachment) bool { return a.number == e.Ref.Join }); i >= 0 {
+			if repeated := b.attached[i].repeats; repeated != nil && slices.Contains(b.relations, repeated) {
+				return 1
+			}
 			return min(p.partners(b.attached[i]), 1)
 		}
 	}

@@ -118,6 +118,13 @@ func (g *graph) relation(one set) *relation {
 	return g.block.relations[bits.TrailingZeros64(uint64(one))]
 }
 
+func (g *graph) relationsOf(s set) (relations []*relation) {
+	for ; s != 0; s &= s - 1 {
+		relations = append(relations, g.relation(s))
+	}
+	return relations
+}
+
 func (g *graph) needsOf(exprs ...*plan.Expr) (needs set) {
 	for _, ref := range plan.Refs(exprs...) {
 		needs |= g.needs[ref.Join]
@@ -174,12 +181,7 @@ func (g *graph) filtersWithin(s set) (filters []*plan.Expr) {
 
 // part returns the block of some relations, which edges connect.
 func (g *graph) part(s set) block {
-	b := block{conditions: g.filtersWithin(s)}
-	for i, r := range g.block.relations {
-		if s.has(1 << i) {
-			b.relations = append(b.relations, r)
-		}
-	}
+	b := block{relations: g.relationsOf(s), conditions: g.filtersWithin(s)}
 	b.attached = slices.DeleteFunc(slices.Clone(g.attached), func(a *attachment) bool { return !s.has(g.needs[a.number]) })
 	for _, e := range g.edges {
 		for _, key := range e.keys {
@@ -197,7 +199,7 @@ func (g *graph) rows(s set) float64 {
 	if known {
 		return rows
 	}
-	rows = g.share(g.block, g.filtersWithin(s))
+	rows = g.share(&block{relations: g.relationsOf(s), attached: g.attached}, g.filtersWithin(s))
 	for rest := s; rest != 0; rest &= rest - 1 {
 		rows *= g.relationRows(g.relation(rest))
 	}
@@ -219,6 +221,8 @@ func (g *graph) rows(s set) float64 {
 const (
 	// A kernel probes with it, or it goes into a build side, with so much for each column and for each distinct text.
 	probeCost, buildCost, columnCost, textCost = 1.5, 8, 3, 100
+	// It goes into a hashed index.
+	hashCost = 60
 	// DuckDB scans it, or has it in a hash table.
 	hostScanCost, hostBuildCost = 10, 30
 )
@@ -256,6 +260,9 @@ func (g *graph) joinCost(root set, b branch, wanted []*plan.Expr) float64 {
 		return math.Inf(1)
 	}
 	cost := rows*buildCost + g.rows(root)*probeCost
+	if len(b.keys) > 1 {
+		cost += rows * hashCost
+	}
 	if !g.relation(root).scannable() {
 		cost += rows*hostBuildCost + g.rows(root)*hostScanCost
 	}

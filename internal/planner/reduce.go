@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -20,13 +21,16 @@ func (p *planner) improve(q *query, done *[]*query) {
 		}
 	}
 	p.aggregateEarly(q)
+	p.aggregateOnHost(q)
 	for _, a := range q.attached {
 		keys, _, _ := keysInto(a.relation, a.on)
-		p.reduce(q, a.relation, keys)
+		p.reduceSubquery(q, a.relation, keys)
 	}
 	for _, r := range q.relations {
 		if keys, _, _ := keysInto(r, q.conditions); r.query != nil {
-			p.reduce(q, r, keys)
+			p.reduceSubquery(q, r, keys)
+		} else if len(keys) > 1 && r.scannable() {
+			p.reduceTable(q, r, keys)
 		}
 	}
 	for _, r := range slices.Concat(q.relations, each.Of(q.attached, func(a *attachment) *relation { return a.relation })) {
@@ -37,48 +41,113 @@ func (p *planner) improve(q *query, done *[]*query) {
 	*done = append(*done, q)
 }
 
-// reduce has a large subquery leave out the rows whose keys the outer query cannot have, as a table of that shows
-// once it has been filtered. That table is then scanned twice. So a correlated subquery is computed only where it is needed.
-func (p *planner) reduce(outer *query, target *relation, keys []equality) {
-	const fewShare = 0.25
+// reduceSubquery has a large subquery leave out the rows whose keys the outer query cannot have. So a correlated
+// subquery is computed only where it is needed.
+func (p *planner) reduceSubquery(outer *query, target *relation, keys []equality) {
 	inner := target.query
 	if inner.shared != nil {
 		return
 	}
-	var best *query
-	var bestKeys []equality
-	bestShare, g := fewShare, p.newGraph(&outer.block)
-	for i, r := range outer.relations {
-		if !r.scannable() || float64(r.table.Rows) > 2*p.blockRows(&inner.block) {
-			continue
-		}
-		source, own := &query{block: filtered(g.part(1<<i), target), limit: plan.NoLimit}, []equality(nil)
-		for _, key := range keys {
-			column, built := outer.equalIn(r, key.sides[0]), inner.beforeGrouping(target.inside(key.sides[1]))
-			if column != nil && built != nil {
-				source.columns, own = append(source.columns, column), append(own, equality{[2]*plan.Expr{built, column}, key.nullsMatch})
-			}
-		}
-		if share := p.blockRows(&source.block) / p.pairsPerMatch(own); len(own) > 0 && share < bestShare {
-			best, bestKeys, bestShare = source, own, share
+	var usable []equality
+	for _, key := range keys {
+		if key.sides[1] = inner.beforeGrouping(target.inside(key.sides[1])); key.sides[1] != nil {
+			usable = append(usable, key)
 		}
 	}
-	if best == nil {
-		return
+	if r := p.findReducer(outer, target, usable, p.blockRows(&inner.block), math.Inf(1)); r != nil {
+		p.apply(r, &inner.block)
+		inner.reduced = true
 	}
-	for _, a := range best.attached {
-		a.query.share()
-	}
-	source := p.newRelation(nil, best)
-	for i, column := range source.columns() {
-		bestKeys[i].sides[1] = column
-	}
-	inner.conditions = append(slices.Clip(inner.conditions), inner.mark(source, each.Of(bestKeys, equality.condition)))
-	inner.reduced = true
-	clear(p.estimates)
 }
 
-// filtered returns the block of one relation without what depends on a subquery that is being reduced, or has been.
+// reduceTable filters a table with several keys by a smaller one that is joined to just one of them, by way of a third.
+func (p *planner) reduceTable(q *query, target *relation, keys []equality) {
+	g := p.newGraph(&q.block)
+	own := g.needs[target.number]
+	if g.bySize(g.all())[0] == own {
+		return
+	}
+	r := p.findReducer(q, target, keys, g.rows(own), float64(target.table.Rows))
+	if r != nil && g.reach(own, own|g.needs[r.from.number]) == own {
+		p.apply(r, &q.block).repeats = r.from
+	}
+}
+
+// reducer is the keys that some of a block's tables have once they are filtered. Those are scanned again for it.
+type reducer struct {
+	from  *relation
+	query *query
+	// keys have an expression of the rows to reduce, and then the query's column.
+	keys []equality
+}
+
+// findReducer returns the one that saves most on some rows, which the block looks up by keys, or nil. It tries each table
+// of less than a size, with the smaller ones that filter it.
+func (p *planner) findReducer(outer *query, target *relation, keys []equality, rows, size float64) (best *reducer) {
+	const (
+		// rowCost is that of a row that is grouped, or is put into a build side.
+		rowCost = 3 * buildCost
+		// A reducer's own step may be misjudged, so it must be expected to save half.
+		margin = 0.5
+	)
+	g, least := p.newGraph(&outer.block), margin*rows*rowCost
+	for i, from := range outer.relations {
+		if !from.scannable() || from == target || float64(from.table.Rows) >= size {
+			continue
+		}
+		tables := g.filtering(1<<i, g.all())
+		if slices.Contains(g.relationsOf(tables), target) {
+			continue
+		}
+		r := &reducer{from: from, query: &query{block: filtered(g.part(tables), target), limit: plan.NoLimit}}
+		for _, key := range keys {
+			if column := outer.equalIn(from, key.sides[0]); column != nil {
+				r.query.columns, r.keys = append(r.query.columns, column), append(r.keys, equality{[2]*plan.Expr{key.sides[1], column}, key.nullsMatch})
+			}
+		}
+		found := p.blockRows(&r.query.block)
+		cost := (found + rows*min(1, found/p.pairsPerMatch(r.keys))) * rowCost
+		for _, table := range r.query.relations {
+			cost += float64(table.table.Rows) * probeCost
+		}
+		if len(r.keys) > 0 && cost < least {
+			best, least = r, cost
+		}
+	}
+	return best
+}
+
+// filtering returns a table with those of its smaller neighbours, and of theirs, that leave out many of its rows.
+func (g *graph) filtering(root, within set) set {
+	const mostKept = 0.6
+	tables := root
+	for _, b := range g.branches(root, within) {
+		next := g.relation(b.ends[1])
+		if !next.scannable() || len(b.keys) == 0 || next.table.Rows >= g.relation(root).table.Rows {
+			continue
+		}
+		if further := g.filtering(b.ends[1], b.relations); g.rows(further)/b.pairs <= mostKept {
+			tables |= further
+		}
+	}
+	return tables
+}
+
+// apply gives a block the semi join with a reducer.
+func (p *planner) apply(r *reducer, to *block) *attachment {
+	for _, a := range r.query.attached {
+		a.query.share()
+	}
+	source := p.newRelation(nil, r.query)
+	for i, column := range source.columns() {
+		r.keys[i].sides[1] = column
+	}
+	to.conditions = append(slices.Clip(to.conditions), to.mark(source, each.Of(r.keys, equality.condition)))
+	clear(p.estimates)
+	return to.attached[len(to.attached)-1]
+}
+
+// filtered returns a block without what depends on a subquery that is being reduced, or has been.
 func filtered(b block, target *relation) block {
 	gone := []*relation{target}
 	depends := func(e *plan.Expr) bool {

@@ -48,13 +48,25 @@ func Plan(root *Node, names []string) (steps []*Step, err error) {
 	return steps, nil
 }
 
-// inOrder appends a step to a list, after those that it reads, and names what it takes from them.
+// inOrder appends a step to a list, after those that it reads, and names what it takes from them. It leaves
+// out one whose like is there.
 func inOrder(steps []*Step, s *Step) []*Step {
 	if slices.Contains(steps, s) {
 		return steps
 	}
-	for _, source := range s.Sources() {
-		steps = inOrder(steps, source)
+	add := func(source **Step) {
+		if steps = inOrder(steps, *source); !slices.Contains(steps, *source) {
+			*source = steps[slices.IndexFunc(steps, (*source).same)]
+		}
+	}
+	if s.Input != nil {
+		add(&s.Input)
+	}
+	for i := range s.Builds {
+		add(&s.Builds[i])
+	}
+	if slices.ContainsFunc(steps, s.same) {
+		return steps
 	}
 	q := s.Query
 	for i := 0; s.Input != nil && i < len(q.Scan.Columns); i++ {
@@ -74,6 +86,18 @@ func inOrder(steps []*Step, s *Step) []*Step {
 		q.Outputs[i].Name = q.DescribeOutput(output.Expr)
 	}
 	return append(steps, s)
+}
+
+// same reports whether two steps, whose sources have been told apart, compute the same rows.
+func (s *Step) same(other *Step) bool {
+	if s.Table != other.Table && (s.Table == nil || other.Table == nil || s.Table.Identity == "" || s.Table.Identity != other.Table.Identity) {
+		return false
+	}
+	sameScan := slices.Equal(s.ScanColumns, other.ScanColumns)
+	if s.Table != nil {
+		sameScan = slices.Equal(s.Query.Scan.Columns, other.Query.Scan.Columns)
+	}
+	return sameScan && s.Input == other.Input && s.AnyCount == other.AnyCount && slices.Equal(s.Builds, other.Builds) && s.Query.SameAfterScan(other.Query)
 }
 
 // StepName names a step for people, given its index.

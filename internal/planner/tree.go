@@ -16,8 +16,9 @@ import (
 
 // Table is a leaf of a tree.
 type Table struct {
-	Name    string
-	Columns []plan.Column
+	// Name is for people. Tables with the same Identity, unless that is empty, have the same rows.
+	Name, Identity string
+	Columns        []plan.Column
 	// Rows is a guess unless there are Statistics, which are there if a device may be able to scan the table.
 	Rows       int64
 	Statistics Statistics
@@ -29,6 +30,8 @@ type Statistics interface {
 	Bounds(column string) plan.Bounds
 	// Repetitive reports whether a column has few distinct values for its rows.
 	Repetitive(column string) bool
+	// Distinct returns their number, or 0 if that is not known.
+	Distinct(column string) int64
 }
 
 // Op is a kind of operator.
@@ -121,14 +124,6 @@ type Step struct {
 	KeySpans []float64
 	// AnyCount says that whoever reads the result does not mind how often a row stands in it.
 	AnyCount bool
-}
-
-// Sources returns the steps whose results this one reads.
-func (s *Step) Sources() []*Step {
-	if s.Input == nil {
-		return s.Builds
-	}
-	return append([]*Step{s.Input}, s.Builds...)
 }
 
 // MaxKeylessRows bounds a build side that is joined without an equality, since each row meets all of it.

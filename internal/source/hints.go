@@ -38,6 +38,20 @@ func (t *Table) Repetitive(name string) bool {
 	return spare >= 0
 }
 
+// Distinct returns the most distinct values that the writers have counted in one row group of a column, if that
+// has many more rows. Otherwise it returns 0.
+func (t *Table) Distinct(name string) (most int64) {
+	const repeats = 4
+	for i := range t.groups {
+		g := &t.groups[i]
+		o, _ := g.fragment.origin(name)
+		if column, paged := o.(*parquetColumn); paged && g.Chunks[column.Leaf].Distinct <= g.Rows/repeats {
+			most = max(most, g.Chunks[column.Leaf].Distinct)
+		}
+	}
+	return most
+}
+
 // ExpandedBytes returns the size of a column's pages in a row group, once they are decompressed, or 0 if it has none.
 func (t *Table) ExpandedBytes(group int, name string) int64 {
 	g := &t.groups[group]

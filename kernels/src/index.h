@@ -16,7 +16,8 @@ struct Directory {
   const u64* words;
   const u64* keys;
   const u32* starts;
-  u64 shift;  // from a hash to its bucket
+  u64 shift;   // from a hash to its bucket
+  u32 no_key;  // whose bit in a direct directory is clear
 };
 
 enum class JoinKind { kInner, kLeft, kSemi, kAnti, kMark };
@@ -49,6 +50,15 @@ DS_FN u32 hash_tag(u64 hash) {
   return 1u << (hash >> 8 & 31) | 1u << (hash >> 13 & 31) | 1u << (hash >> 18 & 31);
 }
 
+template <int Words>
+DS_FN u32 direct_key(const Directory& directory, const Probe<Words>& probe) {
+  return lesser(u32(probe.key[0]) | -u32(probe.absent), directory.no_key);
+}
+
+DS_FN bool has_key(const Directory& directory, u32 key) {
+  return u32(load(directory.words + key / 32)) >> key % 32 & 1;
+}
+
 // What the directory says of a key.
 struct Bucket {
   const u64* word;
@@ -63,8 +73,8 @@ DS_FN Bucket bucket_of(const Directory& directory, const Probe<Words>& probe) {
     const u64* word = directory.words + (hash >> directory.shift);
     return {word, bool(!probe.absent & ((hash_tag(hash) & ~u32(load(word))) == 0))};
   } else {
-    const u64* word = directory.words + unless(probe.absent, probe.key[0] / 32);
-    return {word, bool(!probe.absent & (u32(load(word)) >> probe.key[0] % 32 & 1))};
+    const u32 key = direct_key(directory, probe);
+    return {directory.words + key / 32, has_key(directory, key)};
   }
 }
 

@@ -30,7 +30,7 @@ struct Batch {
 template <int Joins, class Get, class Keep>
 DS_FN u64 pack(Batch& batch, u64 count, Get get, Keep keep) {
   u64 kept = 0;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (u64 n = 0; n < count; ++n) {
     Tuple t = get(n);
     const bool stays = keep(t);
@@ -55,13 +55,27 @@ DS_FN u32 through_join(const Args& args, const Frame& frame, Batch& batch, u64 c
   const auto packed = [&](u64 n) DS_INLINE { return batch.get<J>(n); };
   const Directory index = directory(args, Index<J>());
   u32 fault = 0;
-  count = pack<J>(batch, count, get, [&](const Tuple& t) DS_INLINE {
-    const auto key = probe(args, t, Index<J>());
-    const Bucket bucket = bucket_of<join_of(J).hashed>(index, key);
-    fault = greater(fault, key.fault);
-    if (join.hashed) prefetch(index.keys + unless(!bucket.may_hold, *bucket.word >> 32) * (sizeof(key.key) / 8));
-    return bucket.may_hold || !kDrops;
-  });
+  if constexpr (!join.hashed && kDrops) {
+    // Apart from the bits' loads, which no vector does faster, keys are computed in vectors.
+    u32 keys[kBatchRows];
+    for (u64 n = 0; n < count; ++n) {
+      const auto key = probe(args, get(n), Index<J>());
+      fault = greater(fault, key.fault);
+      keys[n] = direct_key(index, key);
+    }
+    const u32* key = keys;
+    count = pack<J>(batch, count, get, [&](const Tuple&) DS_INLINE { return has_key(index, *key++); });
+  } else {
+    count = pack<J>(batch, count, get, [&](const Tuple& t) DS_INLINE {
+      const auto key = probe(args, t, Index<J>());
+      const Bucket bucket = bucket_of<join_of(J).hashed>(index, key);
+      fault = greater(fault, key.fault);
+      if (join.hashed) {
+        prefetch(index.keys + unless(!bucket.may_hold, *bucket.word >> 32) * (sizeof(key.key) / 8));
+      }
+      return bucket.may_hold || !kDrops;
+    });
+  }
   if constexpr (kLoops) {
     Batch joined;
     u64 made = 0;

@@ -119,6 +119,8 @@ type Chunk struct {
 	Elsewhere bool
 	// Nulls may be Absent.
 	Nulls int64
+	// Distinct is the number of distinct values, or 0 if the writer has not counted them.
+	Distinct int64
 	// Min and Max are plain values, or nil. With SignedOrder they are from the deprecated fields,
 	// which writers filled by comparing integers, and each byte of an array, as signed.
 	Min, Max    []byte

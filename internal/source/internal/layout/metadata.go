@@ -165,6 +165,8 @@ func (w *walker) statistics(c *Chunk) {
 			oldMin = w.Bytes()
 		case 3:
 			c.Nulls = w.Integer()
+		case 4:
+			c.Distinct = w.Integer()
 		case 5:
 			c.Max = w.Bytes()
 		case 6:
