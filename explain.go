@@ -36,16 +36,19 @@ type Explanation struct {
 	// Joins are those of a step, in their order, each with the structure that its build side is expected to get.
 	Joins []string `json:"joins,omitempty"`
 
-	// Parts are the inner queries that have plans of their own, if the statement as a whole has none. A query
-	// with joins has one for each of its steps.
+	// Parts are the inner queries that have plans of their own, if the statement as a whole has none.
 	// Rule is then that of the first, and Arms names DuckDB, which runs what surrounds them.
+	// A query with joins has a part for each of its steps. If it is the whole statement, Arms and Grounds are
+	// those of its largest step.
 	Parts []PartExplanation `json:"parts,omitempty"`
 }
 
 // PartExplanation says how an inner query would be run.
 type PartExplanation struct {
-	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded.
+	// SQL is the query as DuckDB prints it, with views, CTEs and parameters expanded. That of a step is only for people to read.
 	SQL string `json:"sql"`
+	// Step is the name by which the later steps of its query refer to it, if it is one.
+	Step string `json:"step,omitempty"`
 	Explanation
 }
 
@@ -71,6 +74,12 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 		}
 		part := PartExplanation{SQL: inner.Text()}
 		part.Explanation, err = e.explain(inner, opts, inner.Step != nil && !slices.Contains(p.Leads(), inner))
+		if inner.Step != nil {
+			part.Step = inner.Step.Name
+		}
+		if p.Steps != nil && inner == p.Leads()[0] {
+			x.Arms, x.Grounds = part.Arms, part.Grounds
+		}
 		x.Parts, x.Rule = append(x.Parts, part), cmp.Or(x.Rule, part.Rule)
 	}
 	if p.Steps != nil && x.Splittable {

@@ -62,7 +62,12 @@ func (o *oracle) write(path, query string, options ...string) string {
 // view makes t the table at a path.
 func (o *oracle) view(path string) {
 	o.t.Helper()
-	o.exec(fmt.Sprintf("CREATE OR REPLACE VIEW t AS FROM read_parquet('%s', can_have_nan = true)", path))
+	o.viewAs("t", path)
+}
+
+func (o *oracle) viewAs(name, path string) {
+	o.t.Helper()
+	o.exec(fmt.Sprintf("CREATE OR REPLACE VIEW %s AS FROM read_parquet('%s', can_have_nan = true)", name, path))
 }
 
 func (o *oracle) texts(query string) ([][]string, error) {
@@ -225,6 +230,16 @@ func checkArms(t *testing.T, report ducksplit.Report, device ducksplit.Device, b
 	if !same || report.Split != (boundary > 0) || report.Split == (report.Reason != "") || report.Rows != rows {
 		t.Fatalf("report %+v, want the arms %+v", report, want)
 	}
+}
+
+// joinsRun returns the joins that a device has run.
+func joinsRun(report ducksplit.Report) (joins []string) {
+	for _, part := range report.Parts {
+		if part.Split {
+			joins = append(joins, part.Joins...)
+		}
+	}
+	return joins
 }
 
 // asker is an engine or a session.

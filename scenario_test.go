@@ -21,7 +21,8 @@ import (
 // A scenario file in testdata/queries is a list of directives, each continued by indented lines.
 //
 //	table SELECT ...    starts table t with a file of these rows, in row groups of 2,048
-//	file SELECT ...     adds a file to it
+//	beside d SELECT ... starts another table for its queries to join
+//	file SELECT ...     adds a file to the last of them
 //	memory SIZE         caps the device's memory for the table's queries
 //	query SELECT ...    must give the oracle's answer, wherever the boundary between the arms is
 //
@@ -35,7 +36,8 @@ import (
 //	rule NAME           its partials must merge by this rule
 //	refused REGEXP      it must run wholly on DuckDB, for this reason
 type scenarioTable struct {
-	files   []string
+	// files holds those of t and of the tables beside it.
+	files   map[string][]string
 	memory  int64
 	queries []scenarioQuery
 }
@@ -43,29 +45,35 @@ type scenarioTable struct {
 type scenarioQuery struct {
 	sql     string
 	options map[string]string
+	// joins is true if there are tables beside t.
+	joins bool
 }
 
 func readScenario(t *testing.T, path string) []*scenarioTable {
 	text, err := os.ReadFile(path)
 	must(t, err)
 	var tables []*scenarioTable
+	var name string
 	for line := range strings.Lines(regexp.MustCompile(`\n +`).ReplaceAllString(string(text), " ")) {
 		word, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if word == "table" {
-			tables = append(tables, &scenarioTable{})
+			tables, name = append(tables, &scenarioTable{files: map[string][]string{}}), "t"
 		}
 		if word == "" || word == "#" {
 			continue
 		}
 		switch table := tables[len(tables)-1]; word {
+		case "beside":
+			name, rest, _ = strings.Cut(rest, " ")
+			fallthrough
 		case "table", "file":
-			table.files = append(table.files, rest)
+			table.files[name] = append(table.files[name], rest)
 		case "memory":
 			size, err := humanize.ParseBytes(rest)
 			must(t, err)
 			table.memory = int64(size)
 		case "query":
-			table.queries = append(table.queries, scenarioQuery{rest, map[string]string{}})
+			table.queries = append(table.queries, scenarioQuery{rest, map[string]string{}, len(table.files) > 1})
 		case "want", "oracle", "within", "error", "allow", "rule", "refused":
 			table.queries[len(table.queries)-1].options[word] = rest
 		default:
@@ -73,6 +81,20 @@ func readScenario(t *testing.T, path string) []*scenarioTable {
 		}
 	}
 	return tables
+}
+
+// open writes the tables, and gives them to the oracle and to a new engine.
+func (s *scenarioTable) open(t *testing.T, o *oracle, opts ducksplit.Options) *ducksplit.Engine {
+	engine := open(t, opts, "")
+	for name, files := range s.files {
+		folder := t.TempDir()
+		for i, query := range files {
+			o.write(filepath.Join(folder, fmt.Sprint(i, ".parquet")), query, "ROW_GROUP_SIZE 2048")
+		}
+		o.viewAs(name, folder+"/*.parquet")
+		must(t, engine.Register(t.Context(), name, folder))
+	}
+	return engine
 }
 
 func TestScenarios(t *testing.T) {
@@ -87,12 +109,7 @@ func TestScenarios(t *testing.T) {
 			devices(t, func(t *testing.T, device ducksplit.Device) {
 				o := newOracle(t)
 				for _, table := range readScenario(t, path) {
-					folder := t.TempDir()
-					for i, query := range table.files {
-						o.write(filepath.Join(folder, fmt.Sprint(i, ".parquet")), query, "ROW_GROUP_SIZE 2048")
-					}
-					o.view(folder + "/*.parquet")
-					engine := open(t, ducksplit.Options{Device: device, DeviceMemory: table.memory}, folder)
+					engine := table.open(t, o, ducksplit.Options{Device: device, DeviceMemory: table.memory})
 					for _, query := range table.queries {
 						query.run(t, o, engine, device)
 					}
@@ -175,7 +192,11 @@ func (q scenarioQuery) run(t *testing.T, o *oracle, engine *ducksplit.Engine, de
 	for _, boundary := range boundaries(rows) {
 		opts := pinned(boundary, rows)
 		opts.Transient = boundary < rows
-		if report, ok := check(fmt.Sprint("boundary ", boundary), opts); ok {
+		if report, ok := check(fmt.Sprint("boundary ", boundary), opts); ok && q.joins {
+			if run := joinsRun(report); report.Split != (boundary > 0) || boundary == rows && len(run) == 0 {
+				t.Fatalf("%s\nboundary %d: the report is %+v, want joins on the device", q.sql, boundary, report)
+			}
+		} else if ok {
 			checkArms(t, report, device, boundary, rows)
 			if rule, stated := q.options["rule"]; stated && report.Rule != rule {
 				t.Fatalf("%s\nthe rule is %s, want %s", q.sql, report.Rule, rule)

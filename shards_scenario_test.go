@@ -3,7 +3,6 @@ package ducksplit_test
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,12 +35,7 @@ func TestShardedScenarios(t *testing.T) {
 				if len(queries) == 0 {
 					continue
 				}
-				folder := t.TempDir()
-				for i, query := range table.files {
-					o.write(filepath.Join(folder, fmt.Sprint(i, ".parquet")), query, "ROW_GROUP_SIZE 2048")
-				}
-				o.view(folder + "/*.parquet")
-				engine := open(t, ducksplit.Options{Device: ducksplit.None, Threads: 1}, folder)
+				engine := table.open(t, o, ducksplit.Options{Device: ducksplit.None, Threads: 1})
 				for _, query := range queries {
 					query.runSharded(t, o, engine)
 				}

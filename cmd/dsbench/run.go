@@ -37,6 +37,7 @@ func runCommand() *cobra.Command {
 	flags.Var(cli.Value(&opts.Only, "REGEX", regexp.Compile), "only", "only the cases whose names match")
 	flags.Float64Var(&opts.Scale, "scale", 1, "the tables' sizes, as a multiple `F` of the standard ones")
 	flags.IntVar(&opts.Repeat, "repeat", 5, "time each arm `N` times")
+	flags.BoolVar(&opts.Rebuild, "rebuild", false, "keep no build side of a join from one run for the next")
 	flags.DurationVar(&opts.Budget, "budget", 0, "stop after this `TIME`, such as 90s, and report what was done")
 	flags.StringVar(&opts.Data, "data", "", "keep and reuse generated files in `DIR` (default a temporary folder)")
 	flags.StringArrayVar(&queries, "query", nil, "time this `SQL` in place of the suites; repeatable")

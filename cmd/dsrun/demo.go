@@ -29,14 +29,21 @@ var demoQueries = []struct{ title, sql string }{
 FROM lineitem GROUP BY l_orderkey ORDER BY quantity DESC, l_orderkey LIMIT 5`},
 	{"Top-k: the dearest items", `SELECT l_orderkey, l_linenumber, l_shipdate, l_extendedprice * (1 - l_discount) AS price
 FROM lineitem ORDER BY price DESC, l_orderkey, l_linenumber LIMIT 5`},
+	{"Joins: a year's revenue by the customer's nation", `SELECT n_name, sum(l_extendedprice * (1 - l_discount)) AS revenue
+FROM lineitem JOIN orders ON l_orderkey = o_orderkey
+    JOIN customer ON o_custkey = c_custkey JOIN nation ON c_nationkey = n_nationkey
+WHERE year(o_orderdate) = 1995 AND c_mktsegment = 'MACHINERY'
+GROUP BY n_name ORDER BY revenue DESC, n_name LIMIT 5`},
 }
+
+var demoTables = []string{"lineitem", "orders", "customer", "nation"}
 
 const demoRuns = 3
 
 func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "demo",
-		Short:   "Generate TPC-H lineitem, and time a few queries beside DuckDB alone",
+		Short:   "Generate TPC-H's tables, and time a few queries beside DuckDB alone",
 		Example: "  dsrun demo\n  dsrun demo --scale 10 --device cuda",
 		Args:    cobra.NoArgs,
 	}
@@ -59,7 +66,8 @@ func parseScale(text string) (float64, error) {
 type demo struct {
 	cmd  *cobra.Command
 	opts ducksplit.Options
-	path string
+	// paths holds the tables' files by their names.
+	paths map[string]string
 	// engine serves all runs but the cold ones, and device is the one that it races.
 	engine *ducksplit.Engine
 	device ducksplit.Device
@@ -71,11 +79,14 @@ func (d *demo) run(ctx context.Context, scale float64) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	d.path = filepath.Join(folder, "lineitem.parquet")
+	d.paths = map[string]string{}
+	for _, name := range demoTables {
+		d.paths[name] = filepath.Join(folder, name+".parquet")
+	}
 	// An engine of its own gives the generator's memory back before anything is timed.
 	err = cli.WithEngine(ctx, d.opts, func(engine *ducksplit.Engine) error {
-		d.cmd.PrintErrf("Generating TPC-H lineitem at scale %v...\n", scale)
-		return tpch.Generate(ctx, engine, scale, d.path)
+		d.cmd.PrintErrf("Generating TPC-H's tables at scale %v...\n", scale)
+		return tpch.Generate(ctx, engine, scale, d.paths)
 	})
 	if err != nil {
 		return err
@@ -112,8 +123,10 @@ func (d *demo) withEngine(ctx context.Context, device ducksplit.Device, use func
 	opts := d.opts
 	opts.Device = device
 	return cli.WithEngine(ctx, opts, func(engine *ducksplit.Engine) error {
-		if err := engine.Register(ctx, "lineitem", d.path); err != nil {
-			return err
+		for name, path := range d.paths {
+			if err := engine.Register(ctx, name, path); err != nil {
+				return err
+			}
 		}
 		return use(engine)
 	})
@@ -139,7 +152,7 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 		say(diagnosis.CPU, failed)
 		fmt.Fprintln(page, "  `dsrun doctor` says how to get what is missing.")
 	}
-	fmt.Fprintf(page, "Each time is the median of %d runs, after a warm-up that reads the file and compiles any kernels.\n", demoRuns)
+	fmt.Fprintf(page, "Each time is the median of %d runs, after a warm-up that reads the files and compiles any kernels.\n", demoRuns)
 	if d.device != ducksplit.None {
 		fmt.Fprintf(page, `  race      %s (%s) takes rows from the front and DuckDB (%s) from the back, until they meet
   auto      a new engine chooses its own arms, with no column on a device

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -58,7 +59,10 @@ func describeStatement(x ducksplit.Explanation) string {
 	}
 	var text string
 	for i, part := range x.Parts {
-		text += describePlan(part.Explanation, []string{fmt.Sprint("Part ", i+1), display.Escape(part.SQL)}) + "\n"
+		text += describePlan(part.Explanation, []string{cmp.Or(part.Step, fmt.Sprint("Part ", i+1)), display.Escape(part.SQL)}) + "\n"
+	}
+	if x.Parts[len(x.Parts)-1].Step != "" {
+		return strings.TrimSuffix(text, "\n")
 	}
 	return text + "DuckDB runs the rest of the statement.\n"
 }

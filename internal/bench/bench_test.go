@@ -68,6 +68,22 @@ func TestEverySuite(t *testing.T) {
 	}
 }
 
+func TestSuitesWithJoins(t *testing.T) {
+	t.Parallel()
+	report := mustRun(t, Options{
+		Engine: ducksplit.Options{Device: ducksplit.CPU}, Suites: []string{joinsSuite, starSuite}, Only: regexp.MustCompile("joins/q14|star"),
+		Modes: []Mode{Resident}, Arms: []Arm{Stock, DeviceAlone}, Scale: 0.001, Repeat: 1,
+	})
+	if err := report.Err(); err != nil || len(report.Cases) != 14 {
+		t.Fatalf("%d cases, want 14: %v", len(report.Cases), err)
+	}
+	for _, c := range report.Cases {
+		if alone := c.timing(DeviceAlone); c.ResultRows == 0 || alone.DeviceShare < 0.5 || alone.Ratio <= 0 {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
 func TestEveryArmAndMode(t *testing.T) {
 	t.Parallel()
 	var steps []string

@@ -32,8 +32,9 @@ type table struct {
 	macro string
 
 	// file names a generated table in the data folder, and differs whenever the contents would.
-	file  string
-	write func(ctx context.Context, path string) error
+	// With a member it is a folder, which has that file and those of other tables.
+	file, member string
+	write        func(ctx context.Context, path string) error
 }
 
 // generated returns the table that DuckDB writes for a query, with its default Parquet settings.
@@ -61,6 +62,7 @@ func (t *table) locate(ctx context.Context, folder string, announce func(string)
 				return fmt.Errorf("generate %s: %w", t.path, err)
 			}
 		}
+		t.path = filepath.Join(t.path, t.member)
 	}
 	if t.text() {
 		return nil

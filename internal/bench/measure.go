@@ -36,6 +36,12 @@ func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
 		c.Grounds = scripted
 		return b.unpinnedArms(c)
 	}
+	if b.lookUp != nil {
+		var err error
+		if c.SQL, err = b.lookUp(ctx, c.Name); err != nil {
+			return nil, err
+		}
+	}
 	e := &timedEngine{opts: b.opts.Engine, tables: b.tables}
 	if err := e.open(ctx); err != nil {
 		return nil, err
@@ -46,6 +52,9 @@ func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
 		return nil, err
 	}
 	c.Rows, c.Grounds, c.Splittable = plan.Rows, plan.Grounds, plan.Splittable
+	for _, part := range plan.Parts {
+		c.Rows = max(c.Rows, part.Rows)
+	}
 	if !plan.Splittable {
 		return b.unpinnedArms(c)
 	}
@@ -77,7 +86,7 @@ func (b *bout) unpinnedArms(c *Case) ([]Arm, error) {
 // of its own. It returns the seconds spent compiling.
 func (b *bout) compile(ctx context.Context, e *timedEngine, d ducksplit.Device, sql string) (seconds float64) {
 	for _, mode := range b.modes(b.opts.Modes) {
-		pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Transient: mode == Cold && !b.asUser()}
+		pinned := ducksplit.QueryOptions{Device: d, Share: ducksplit.Share(1), Rebuild: true, Transient: mode == Cold && !b.asUser()}
 		for range map[Mode]int{Cold: 1, Resident: 2}[mode] {
 			run, _ := e.run(ctx, sql, pinned) // an arm that fails too will say why
 			seconds += run.work().CompileSeconds
@@ -116,7 +125,7 @@ func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
 		case b.script != nil:
 			return b.script(ctx, arm, e, sql)
 		case arm != Stock:
-			return e.run(ctx, sql, ducksplit.QueryOptions{Share: share, Verify: verify})
+			return e.run(ctx, sql, ducksplit.QueryOptions{Share: share, Verify: verify, Rebuild: b.opts.Rebuild})
 		case e.cold:
 			return runOnStock(ctx, e.opts, sql, e.tables...)
 		case b.loaded == nil:

@@ -33,6 +33,8 @@ type Options struct {
 	Data string
 	// Repeat is the number of timed runs of each arm. Zero means 5.
 	Repeat int
+	// Rebuild has each run compute the build sides of its joins anew.
+	Rebuild bool
 	// Budget, if not zero, ends the run after this long. The report names what was left out.
 	Budget time.Duration
 	// Progress, if not nil, is told of each step as it begins.
@@ -93,7 +95,7 @@ func (o Options) workloads() ([]workload, error) {
 	}
 	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return len(w.cases) == 0 || len(w.modes(modes)) == 0 })
 	if len(workloads)+len(o.pairTrials()) == 0 {
-		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, groupby/skewed/q10, topk/random/int/k10, weblog/13-top-phrases, odd/wide/top, lake/commit and cluster/keys", o.Only)
+		return nil, fmt.Errorf("no case matches %q: names look like tpch/q1, joins/q9, star/05-profit, groupby/skewed/q10, topk/random/int/k10, weblog/13-top-phrases, odd/wide/top, lake/commit and cluster/keys", o.Only)
 	}
 	return workloads, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/ducksplit/ducksplit"
@@ -12,7 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/tpch"
 )
 
-// QuerySuites names the suites in which every case can be split, in the order in which they run.
+// QuerySuites names the suites of one table in which every case can be split, in the order in which they run.
 func QuerySuites() []string { return []string{"tpch", "groupby", "topk"} }
 
 // These suites run statements as a user would, whether or not they can be split.
@@ -36,7 +37,9 @@ const (
 )
 
 // Suites names all the suites, in the order in which they run.
-func Suites() []string { return append(QuerySuites(), weblogSuite, oddSuite, lakeSuite, clusterSuite) }
+func Suites() []string {
+	return append(QuerySuites(), joinsSuite, starSuite, weblogSuite, oddSuite, lakeSuite, clusterSuite)
+}
 
 // The standard sizes.
 const (
@@ -63,6 +66,8 @@ type workload struct {
 	only Mode
 	// script, if not nil, runs each case.
 	script script
+	// lookUp, if not nil, gives each case its SQL.
+	lookUp func(ctx context.Context, name string) (string, error)
 }
 
 // asUser reports whether the workload is of the weblog or odd suite.
@@ -76,6 +81,14 @@ func (w workload) modes(chosen []Mode) []Mode {
 // query is a case's statement. Its name starts with its suite's.
 type query struct{ name, sql string }
 
+// namedQueries numbers the statements of a script. Each has a line, after a comment with its name.
+func namedQueries(suite, script string) (cases []query) {
+	for i, found := range regexp.MustCompile(`(?m)^-- (\S+)\n(.+)`).FindAllStringSubmatch(script, -1) {
+		cases = append(cases, query{fmt.Sprintf("%s/%02d-%s", suite, i+1, found[1]), found[2]})
+	}
+	return cases
+}
+
 // suite returns the workloads of a suite, which has none if its cases are Pairs.
 func suite(name string, scale float64) []workload {
 	rows := max(1, int64(math.Round(scale*standardRows)))
@@ -86,6 +99,10 @@ func suite(name string, scale float64) []workload {
 		return topKWorkloads(rows)
 	case "tpch":
 		return []workload{tpchWorkload(scale * tpchScale)}
+	case joinsSuite:
+		return []workload{joinsWorkload(scale * joinsScale)}
+	case starSuite:
+		return []workload{starWorkload(Options{Scale: scale})}
 	case weblogSuite:
 		return []workload{weblogWorkload(Options{Scale: scale})}
 	case oddSuite:
@@ -96,19 +113,14 @@ func suite(name string, scale float64) []workload {
 
 // tpchWorkload has the nearest scale factor that dbgen can make.
 func tpchWorkload(factor float64) workload {
-	if factor = max(1, math.Round(1000*factor)) / 1000; factor > 1 {
-		factor = math.Round(factor)
-	}
+	factor = tpch.NearestScale(factor)
 	lineitem := table{
 		name: "lineitem",
 		file: fmt.Sprintf("lineitem-sf%g.parquet", factor),
 		write: func(ctx context.Context, path string) error {
-			engine, err := ducksplit.Open(ctx, ducksplit.Options{Device: ducksplit.None})
-			if err != nil {
-				return err
-			}
-			defer engine.Close()
-			return tpch.Generate(ctx, engine, factor, path)
+			return withEngine(ctx, func(engine *ducksplit.Engine) error {
+				return tpch.Generate(ctx, engine, factor, map[string]string{"lineitem": path})
+			})
 		},
 		// The other nine would only cost DuckDB's in-memory table several gigabytes.
 		columns: "l_quantity, l_extendedprice, l_discount, l_tax, l_returnflag, l_linestatus, l_shipdate",

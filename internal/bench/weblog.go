@@ -3,7 +3,6 @@ package bench
 import (
 	_ "embed"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -24,11 +23,7 @@ func weblogWorkload(o Options) workload {
 		"$page", strconv.FormatInt(rows/50_000, 10),
 		"$sums", manySums("screen_width"),
 	).Replace(weblogCases)
-	w := workload{suite: weblogSuite, tables: []table{weblogTable(rows)}}
-	for _, found := range regexp.MustCompile(`(?m)^-- (\S+)\n(.+)`).FindAllStringSubmatch(script, -1) {
-		w.cases = append(w.cases, query{fmt.Sprintf("%s/%02d-%s", weblogSuite, len(w.cases)+1, found[1]), found[2]})
-	}
-	return w
+	return workload{suite: weblogSuite, tables: []table{weblogTable(rows)}, cases: namedQueries(weblogSuite, script)}
 }
 
 func manySums(column string) string {

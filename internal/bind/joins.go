@@ -103,7 +103,7 @@ func (c *composer) planSteps(ctx context.Context, statement *Statement, tables *
 	if err != nil {
 		return err
 	}
-	steps := each.Of(planned, func(step *planner.Step) *Statement { return tables.statementOf(step, planned) })
+	steps := each.Of(planned, tables.statementOf)
 	if err := cmp.Or(c.acceptSteps(ctx, steps), c.checkContext(ctx)); err != nil {
 		return err
 	}
@@ -162,11 +162,11 @@ func (s binder) acceptSteps(ctx context.Context, steps []*Statement) error {
 }
 
 // statementOf returns a step as a statement, which cannot be run as it is written.
-func (l *leaves) statementOf(step *planner.Step, all []*planner.Step) *Statement {
+func (l *leaves) statementOf(step *planner.Step) *Statement {
 	statement := &Statement{db: l.binder.DB, Query: true, Plan: step.Query, Step: &Step{Step: step}, epoch: l.binder.Epoch()}
 	if step.Table == nil {
 		statement.Reason = errors.New("it reads the result of an earlier step")
-		statement.text = step.Query.DescribeWhole(planner.StepName(slices.Index(all, step.Input)))
+		statement.text = step.Query.DescribeWhole(step.Input.Name)
 		return statement
 	}
 	table := l.byTable[step.Table]

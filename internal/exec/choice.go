@@ -45,7 +45,8 @@ type Request struct {
 
 // Choose decides which arms run a statement that has no parts, one part, or one step.
 func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
-	if r.Follows && p.Step.Minor && (r.Share != nil || r.Strict || r.Device.Specific()) && p.Job != nil && p.Job.Values() < minCPUValues {
+	insists, whole := r.Share != nil || r.Strict || r.Device.Specific(), r.Share != nil && *r.Share == 1
+	if r.Follows && p.Step.Minor && insists && !whole && p.Job != nil && len(p.Plan.Joins) == 0 && p.Job.Values() < minCPUValues {
 		return Choice{Grounds: "it is a small build side, which is not worth a kernel"}, nil
 	}
 	c, err := chooseByTable(devices, p, r)

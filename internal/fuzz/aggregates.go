@@ -33,7 +33,11 @@ func (g *generator) aggregate() output {
 	}
 	call := aggregator(filter)
 	operand := func(c class) string { return g.expr(c, pick(g.Rand, 0, 0, 1, 1, 2, 3)) }
-	switch n := g.IntN(100); {
+	n := g.IntN(100)
+	if g.sides != nil && n >= 34 && n < 60 { // these go by the order of rows, which a join's do not have
+		n -= 34
+	}
+	switch {
 	case n < 8:
 		return output{sql: call.of("count", pick(g.Rand, "*", operand("any")))}
 	case n < 12:

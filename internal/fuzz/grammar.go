@@ -108,7 +108,10 @@ var (
 type generator struct {
 	*rand.Rand
 	schema
-	holes int
+	holes, references int
+	// With joins, the schema has the columns of all the tables so far. These are the first's, and each one's positions.
+	own       []column
+	positions []string
 }
 
 func (g *generator) narrow(c class) class {
@@ -146,14 +149,14 @@ func (g *generator) expr(c class, depth int) string {
 	return g.expand(pick(g.Rand, grammar[c]...), c, depth)
 }
 
-// choose makes the shape's choices in a form.
-func (g *generator) choose(form string) string {
+// choose makes the shape's choices in a form, and then replaces some words, which come in pairs.
+func (g *generator) choose(form string, words ...string) string {
 	for choicePattern.MatchString(form) {
 		form = choicePattern.ReplaceAllStringFunc(form, func(choices string) string {
 			return pick(g.Rand, strings.Split(choices[1:len(choices)-1], "|")...)
 		})
 	}
-	return form
+	return strings.NewReplacer(words...).Replace(form)
 }
 
 func (g *generator) expand(form string, own class, depth int) string {

@@ -39,6 +39,7 @@ func run(ctx context.Context, arguments []string, out io.Writer) error {
 	flags.IntVar(&c.queries, "queries", 500, "the most queries for a seed: fewer try more shapes, and spend longer compiling")
 	flags.IntVar(&c.terms, "parts", 0, "the most aggregates, keys or conditions in a query: fewer bind faster (default: no limit)")
 	flags.IntVar(&c.workers, "parallel", runtime.GOMAXPROCS(0), "seeds to run at once")
+	flags.BoolVar(&c.joins, "joins", false, "generate joins and subqueries")
 	flags.BoolVar(&c.shrink, "shrink", true, "shrink the queries that fail")
 	alone := flags.Bool("json", false, "run one seed in this process, and print its counts as JSON")
 	_ = flags.Parse(arguments) // it exits on an error

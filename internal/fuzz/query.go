@@ -40,7 +40,8 @@ type term struct {
 type query struct {
 	terms             []term
 	distinct, aliased bool
-	limit             string
+	// joins follows FROM t.
+	joins, limit string
 	// wrapper is a format for the statement around the query, or empty.
 	wrapper string
 	salt    uint64
@@ -203,7 +204,7 @@ func (q query) inner(w wording) (sql string, outer []string) {
 	if sql = "SELECT "; q.distinct {
 		sql, keys = "SELECT DISTINCT ", nil
 	}
-	sql += sqltext.Commas(append(columns, slacks...)) + " FROM t" + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
+	sql += sqltext.Commas(append(columns, slacks...)) + " FROM t" + q.joins + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
 		clause("HAVING", having, " AND ") + clause("ORDER BY", order, ", ") + q.limit
 	return fill(sql, q.salt), outer
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/ducksplit/ducksplit"
 )
@@ -18,8 +19,8 @@ type plan struct {
 	// queries is the most that a seed runs.
 	queries int
 	// terms, unless it is zero, is the most aggregates, keys or conditions in a shape.
-	terms  int
-	shrink bool
+	terms         int
+	joins, shrink bool
 }
 
 const (
@@ -44,6 +45,7 @@ type round struct {
 	engine  *ducksplit.Engine
 	oracle  oracle
 	table   table
+	sides   []table
 	// types holds the SQL types of each Arrow schema that the engine has returned.
 	types   map[string][]string
 	summary *summary
@@ -53,6 +55,9 @@ type round struct {
 func (p plan) run(ctx context.Context, seed uint64) (_ *summary, err error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	g := &generator{Rand: random, schema: newSchema(random)}
+	if p.joins {
+		g.own, g.sides = g.columns, newSides(random, g.rows)
+	}
 	r := &round{plan: p, seed: seed, types: map[string][]string{}, summary: newSummary()}
 	r.options = ducksplit.Options{Device: p.device, Threads: pick(random, 1, 1, 1, 1, 2, 3)}
 	if chance(random, 12) || g.rows > 2000 && chance(random, 40) {
@@ -76,30 +81,27 @@ func (p plan) run(ctx context.Context, seed uint64) (_ *summary, err error) {
 
 func (r *round) play(ctx context.Context, g *generator, folder string) error {
 	var shape query
+	schema, newShape := g.schema, g.shape
+	if r.joins {
+		newShape = g.joinShape
+	}
 	// A large table's queries cost more, so it gets fewer.
 	count := min(r.queries, max(tableQueries, r.queries*4000/(4000+g.rows)))
 	for n := range count {
 		if n%tableQueries == 0 {
-			r.table = newTable(g.Rand, g.schema)
-			path, err := r.table.write(ctx, r.oracle, filepath.Join(folder, fmt.Sprint(n)))
-			if err != nil {
-				return fmt.Errorf("write the table: %w", err)
-			}
-			if err := r.engine.Register(ctx, "t", path); err != nil {
+			if err := r.fill(ctx, g.Rand, schema, filepath.Join(folder, fmt.Sprint(n))); err != nil {
 				return err
 			}
-			r.summary.Counts[tables]++
-			clear(r.summary.seen)
 		}
 		if n == 0 {
 			var valid bool
 			for tries := 0; !valid && tries < maxShapes; tries++ {
-				shape, valid = r.vet(ctx, g.shape(r.terms), chance(g.Rand, 40))
+				shape, valid = r.vet(ctx, newShape(r.terms), chance(g.Rand, 40) && !r.joins)
 			}
 			if !valid {
 				break
 			}
-			g.schema = g.usedBy(shape.sql(asWritten)) // each column adds to the time for binding
+			schema = schema.usedBy(shape.sql(asWritten)) // each column adds to the time for binding
 		}
 		// Views come last, since the engine binds more slowly once its session has one.
 		r.try(ctx, shape, shape.vary(g.Rand, g.rows, n >= count-viewQueries), newMode(g.Rand, g.rows))
@@ -108,6 +110,26 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// fill gives both sides new tables.
+func (r *round) fill(ctx context.Context, random *rand.Rand, s schema, folder string) error {
+	r.table, r.sides = newTable(random, "t", s), nil
+	for _, side := range s.sides {
+		r.sides = append(r.sides, newTable(random, side.name, schema{rows: side.rows, columns: s.columns}))
+	}
+	for _, t := range append(r.sides, r.table) {
+		path, err := t.write(ctx, r.oracle, filepath.Join(folder, t.name))
+		if err != nil {
+			return fmt.Errorf("write the table: %w", err)
+		}
+		if err := r.engine.Register(ctx, t.name, path); err != nil {
+			return err
+		}
+		r.summary.Counts[tables]++
+	}
+	clear(r.summary.seen)
+	return nil
 }
 
 func newMode(r *rand.Rand, rows int) mode {
@@ -125,7 +147,7 @@ var lazy = regexp.MustCompile(` (AND|OR|IN) `)
 func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) {
 	var kept []term
 	for _, p := range shape.terms {
-		alone := query{terms: []term{p}, aliased: true}
+		alone := query{terms: []term{p}, joins: shape.joins, aliased: true}
 		switch p.role {
 		case conjunct:
 			alone.terms = append(alone.terms, term{output: output{sql: "count(*)"}, role: aggregate})
@@ -147,7 +169,11 @@ func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) 
 			risky = false
 		}
 		if x, err := r.engine.Explain(ctx, alone.sql(asWritten), ducksplit.QueryOptions{}); err != nil || !x.Splittable {
-			r.try(ctx, alone, alone, mode{boundary: r.table.rows})
+			if r.joins && alone.has(sortKey) { // its rows may tie
+				r.summary.Reasons[gist(x.Grounds)]++
+			} else {
+				r.try(ctx, alone, alone, mode{boundary: r.table.rows})
+			}
 			continue
 		}
 		kept = append(kept, p)
@@ -170,6 +196,10 @@ func (r *round) try(ctx context.Context, shape, q query, m mode) {
 	case o.remark != "":
 		t.Remarks[o.remark]++
 	case o.report.Split:
+		if r.joins && !joined(o.report) {
+			t.Remarks[noJoin]++
+			break
+		}
 		t.Counts[split]++
 		t.Rules[o.report.Rule]++
 		t.Shapes[digest(shape.sql(asWritten))]++
@@ -179,12 +209,21 @@ func (r *round) try(ctx context.Context, shape, q query, m mode) {
 		if o.report.Device.CompileSeconds < loadSeconds && len(t.Kernels) > 0 {
 			break
 		}
-		if x, err := r.engine.Explain(ctx, sql, ducksplit.QueryOptions{}); err == nil && x.RowProgram != "" {
-			t.Kernels[digest(x.RowProgram)]++
+		if x, err := r.engine.Explain(ctx, sql, ducksplit.QueryOptions{}); err == nil {
+			for _, part := range append(x.Parts, ducksplit.PartExplanation{Explanation: x}) {
+				if part.RowProgram != "" {
+					t.Kernels[digest(part.RowProgram)]++
+				}
+			}
 		}
 	default:
 		t.Reasons[gist(o.report.Reason)]++
 	}
+}
+
+// joined reports whether a device has run a join.
+func joined(r ducksplit.Report) bool {
+	return r.Split && len(r.Joins) > 0 || slices.ContainsFunc(r.Parts, func(p ducksplit.PartReport) bool { return joined(p.Report) })
 }
 
 func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
@@ -199,6 +238,9 @@ func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
 	}
 	sql := q.sql(asWritten)
 	text := fmt.Sprintf("# %.600q\n# %d threads, %+v\n%s", f.detail, r.options.Threads, m, r.table.scenario(sql))
+	for _, side := range r.sides {
+		text += side.scenario(sql)
+	}
 	if r.options.DeviceMemory > 0 {
 		text += fmt.Sprintf("memory %d\n", r.options.DeviceMemory)
 	}
@@ -210,5 +252,5 @@ func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
 
 // heading starts the account of a fault with the command that repeats it.
 func (p plan) heading(seed uint64, kind string) string {
-	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -seed %d -seeds 1\n", kind, p.device, p.queries, p.terms, seed)
+	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -joins=%t -seed %d -seeds 1\n", kind, p.device, p.queries, p.terms, p.joins, seed)
 }

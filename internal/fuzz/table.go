@@ -31,6 +31,8 @@ type schema struct {
 	rows    int
 	columns []column
 	hive    bool
+	// sides are the tables to join, if any.
+	sides []side
 }
 
 // Every table has its rows' positions as a column, and one in hive folders has its files' numbers.
@@ -112,6 +114,7 @@ func (c column) sql(rows, salt int) string {
 // table is one filling of a schema, and the way that it lies in files.
 type table struct {
 	schema
+	name  string
 	salt  int
 	files []file
 }
@@ -122,8 +125,8 @@ type file struct {
 	options    string
 }
 
-func newTable(r *rand.Rand, s schema) table {
-	t := table{schema: s, salt: r.IntN(1000)}
+func newTable(r *rand.Rand, name string, s schema) table {
+	t := table{schema: s, name: name, salt: r.IntN(1000)}
 	cuts := []int{0, s.rows}
 	for range pick(r, 0, 0, 0, 1, 1, 2, 3) {
 		cuts = append(cuts, r.IntN(s.rows+1))
@@ -144,7 +147,7 @@ func (t table) rowsOf(f file, more ...string) string {
 		strings.Join(slices.Concat([]string{"i::INTEGER AS " + position}, more, columns), ",\n    "), f.first, f.end)
 }
 
-// write puts the table's files into a folder, and makes their rows the oracle's table t. It
+// write puts the table's files into a folder, and makes their rows the oracle's table. It
 // returns the path for the engine, which is spared a glob if there is one plain file.
 func (t table) write(ctx context.Context, o oracle, folder string) (path string, err error) {
 	var script strings.Builder
@@ -158,7 +161,7 @@ func (t table) write(ctx context.Context, o oracle, folder string) (path string,
 		}
 		fmt.Fprintf(&script, "COPY (%s) TO %s (FORMAT parquet, %s);\n", t.rowsOf(f), sqltext.Text(path), f.options)
 	}
-	fmt.Fprintf(&script, "CREATE OR REPLACE TABLE t AS FROM read_parquet(%s, can_have_nan = true)", sqltext.Text(folder+"/**/*.parquet"))
+	fmt.Fprintf(&script, "CREATE OR REPLACE TABLE %s AS FROM read_parquet(%s, can_have_nan = true)", t.name, sqltext.Text(folder+"/**/*.parquet"))
 	if t.hive || len(t.files) > 1 {
 		path = folder
 	}
@@ -172,8 +175,10 @@ func (t table) scenario(query string) string {
 	var text strings.Builder
 	for i, f := range t.files {
 		directive, more := "file", []string(nil)
-		if i == 0 {
+		if i == 0 && t.name == "t" {
 			directive = "table"
+		} else if i == 0 {
+			directive = "beside " + t.name
 		}
 		if t.hive {
 			f.options += fmt.Sprintf(", and %s is a hive partition", partition)

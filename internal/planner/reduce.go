@@ -99,7 +99,7 @@ func (p *planner) findReducer(outer *query, target *relation, keys []equality, r
 		if slices.Contains(g.relationsOf(tables), target) {
 			continue
 		}
-		r := &reducer{from: from, query: &query{block: filtered(g.part(tables), target), limit: plan.NoLimit}}
+		r := &reducer{from: from, query: &query{block: p.filtered(g.part(tables), target, rows), limit: plan.NoLimit}}
 		for _, key := range keys {
 			if column := outer.equalIn(from, key.sides[0]); column != nil {
 				r.query.columns, r.keys = append(r.query.columns, column), append(r.keys, equality{[2]*plan.Expr{key.sides[1], column}, key.nullsMatch})
@@ -147,14 +147,15 @@ func (p *planner) apply(r *reducer, to *block) *attachment {
 	return to.attached[len(to.attached)-1]
 }
 
-// filtered returns a block without what depends on a subquery that is being reduced, or has been.
-func filtered(b block, target *relation) block {
+// filtered returns a block without what depends on a subquery that is being reduced, or has been. It also
+// leaves out those that read as many rows as there are to reduce, which are better reduced in their turn.
+func (p *planner) filtered(b block, target *relation, rows float64) block {
 	gone := []*relation{target}
 	depends := func(e *plan.Expr) bool {
 		return slices.ContainsFunc(gone, func(r *relation) bool { return refersTo(r, e) })
 	}
 	b.attached = slices.DeleteFunc(b.attached, func(a *attachment) bool {
-		leaves := a.relation == target || a.query.reduced || a.multiplies() || slices.ContainsFunc(a.on, depends)
+		leaves := a.relation == target || a.query.reduced || a.multiplies() || p.blockRows(&a.query.block) > rows/4 || slices.ContainsFunc(a.on, depends)
 		if leaves {
 			gone = append(gone, a.relation)
 		}

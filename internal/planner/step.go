@@ -69,12 +69,13 @@ func inOrder(steps []*Step, s *Step) []*Step {
 		return steps
 	}
 	q := s.Query
+	s.Name = fmt.Sprint("step", len(steps)+1)
 	for i := 0; s.Input != nil && i < len(q.Scan.Columns); i++ {
 		q.Scan.Columns[i].Name = s.Input.Query.Outputs[s.ScanColumns[i]].Name
 	}
 	for i, build := range s.Builds {
 		join := &q.Joins[i]
-		join.Name = StepName(slices.Index(steps, build))
+		join.Name = build.Name
 		for k := range join.Keys {
 			join.Keys[k].Build.Name = build.Query.Outputs[join.Keys[k].Build.Index].Name
 		}
@@ -99,9 +100,6 @@ func (s *Step) same(other *Step) bool {
 	}
 	return sameScan && s.Input == other.Input && s.AnyCount == other.AnyCount && slices.Equal(s.Builds, other.Builds) && s.Query.SameAfterScan(other.Query)
 }
-
-// StepName names a step for people, given its index.
-func StepName(index int) string { return fmt.Sprint("step", index+1) }
 
 // sharing gathers what the readers of a shared query want of it.
 type sharing struct {

@@ -111,6 +111,8 @@ func mapOrder(order []plan.SortKey, by func(*plan.Expr) *plan.Expr) []plan.SortK
 
 // Step is a query over a table, or over the result of an earlier step. Its sink is plan.Groups.
 type Step struct {
+	// Name is for people.
+	Name  string
 	Query *plan.Query
 	// Table is nil if the step scans Input. ScanColumns holds the number there of each of the scan's columns.
 	Table       *Table

@@ -1,6 +1,25 @@
-// Package tpch supplies the one-table workload of TPC-H: queries 1 and 6 over lineitem.
-// The data comes from the generator that DuckDB embeds.
+// Package tpch supplies the workload of TPC-H. The data and the queries come from the generator that DuckDB embeds.
 package tpch
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ducksplit/ducksplit"
+)
+
+// Tables names them all.
+func Tables() []string {
+	return []string{"lineitem", "orders", "partsupp", "part", "customer", "supplier", "nation", "region"}
+}
+
+// QueryCount is the number of the last query.
+const QueryCount = 22
+
+// Query returns one with the validation parameters.
+func Query(ctx context.Context, engine *ducksplit.Engine, number int) (string, error) {
+	return scalar(ctx, engine, fmt.Sprint("SELECT rtrim(any_value(query), ';' || chr(10)) FROM tpch_queries() WHERE query_nr = ", number))
+}
 
 // Q1 is the pricing summary report, with the validation parameters.
 const Q1 = `SELECT l_returnflag, l_linestatus,

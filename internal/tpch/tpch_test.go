@@ -49,7 +49,7 @@ func TestPublishedAnswersOnCUDA(t *testing.T) {
 
 func testAnswers(t *testing.T, device ducksplit.Device, scale float64, rows int64) {
 	engine, path := open(t, device), filepath.Join(t.TempDir(), "lineitem.parquet")
-	if err := errors.Join(Generate(t.Context(), engine, scale, path), engine.Register(t.Context(), "lineitem", path)); err != nil {
+	if err := errors.Join(Generate(t.Context(), engine, scale, map[string]string{"lineitem": path}), engine.Register(t.Context(), "lineitem", path)); err != nil {
 		t.Fatal(err)
 	}
 	for _, share := range []float64{0, 0.37, 1} {
@@ -77,6 +77,53 @@ func testAnswers(t *testing.T, device ducksplit.Device, scale float64, rows int6
 				}
 			})
 		}
+	}
+}
+
+func pathsIn(folder string) map[string]string {
+	paths := map[string]string{}
+	for _, table := range Tables() {
+		paths[table] = filepath.Join(folder, table+"'s.parquet")
+	}
+	return paths
+}
+
+func TestEveryQueryOnCPU(t *testing.T) { testEveryQuery(t, ducksplit.CPU) }
+
+func TestEveryQueryOnCUDA(t *testing.T) {
+	if os.Getenv("DUCKSPLIT_TEST_CUDA") == "" {
+		t.Skip("DUCKSPLIT_TEST_CUDA names no toolkit")
+	}
+	testEveryQuery(t, ducksplit.CUDA)
+}
+
+func testEveryQuery(t *testing.T, device ducksplit.Device) {
+	engine, paths := open(t, device), pathsIn(t.TempDir())
+	err := Generate(t.Context(), engine, 0.01, paths)
+	for table, path := range paths {
+		err = errors.Join(err, engine.Register(t.Context(), table, path))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for number := 1; number <= QueryCount; number++ {
+		t.Run(fmt.Sprint("Q", number), func(t *testing.T) {
+			text := must(Query(t.Context(), engine, number))(t)
+			alone := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Device: ducksplit.None}))(t)
+			defer alone.Release()
+			for _, share := range []float64{0.02, 0.37, 0.98} {
+				result := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Strict: true, Share: &share}))(t)
+				defer result.Release()
+				if got, want := allText(t, result), allText(t, alone); !slices.EqualFunc(got, want, slices.Equal) {
+					t.Errorf("at %v the answer is %v, and DuckDB's %v", share, got, want)
+				}
+				report := result.Report()
+				joins := slices.ContainsFunc(report.Parts, func(p ducksplit.PartReport) bool { return p.Split && len(p.Joins) > 0 })
+				if !report.Split || len(report.Parts) > 0 && !joins {
+					t.Errorf("at %v the device has run no join: %+v", share, report)
+				}
+			}
+		})
 	}
 }
 
@@ -144,16 +191,19 @@ func TestAnswer(t *testing.T) {
 	}
 }
 
-func TestStepsMakeTheSameFile(t *testing.T) {
+func TestStepsMakeTheSameFiles(t *testing.T) {
 	engine := open(t, ducksplit.None)
 	describe := func(steps int) string {
-		path := filepath.Join(t.TempDir(), "it's.parquet")
-		if err := generate(t.Context(), engine, 0.01, steps, path); err != nil {
+		paths, descriptions := pathsIn(t.TempDir()), ""
+		if err := generate(t.Context(), engine, 0.01, steps, paths); err != nil {
 			t.Fatal(err)
 		}
-		return must(scalar(t.Context(), engine, fmt.Sprintf(`SELECT {
+		for _, table := range Tables() {
+			descriptions += must(scalar(t.Context(), engine, fmt.Sprintf(`SELECT {
 			rows: (SELECT [count(*), sum(hash(t))] FROM read_parquet(%s, file_row_number = true) t),
-			columns: (SELECT list((name, type, repetition_type)) FROM parquet_schema(%[1]s))}`, sqltext.Text(path))))(t)
+			columns: (SELECT list((name, type, repetition_type)) FROM parquet_schema(%[1]s))}`, sqltext.Text(paths[table]))))(t)
+		}
+		return descriptions
 	}
 	if whole, stepped := describe(1), describe(2); whole != stepped {
 		t.Errorf("one step makes\n%s, and two\n%s", whole, stepped)
@@ -193,11 +243,11 @@ func TestGenerateLeavesNothingElse(t *testing.T) {
 			entries, _ = os.ReadDir(folder)
 		}
 	}()
-	if err := Generate(ctx, engine, 1, path); !errors.Is(err, context.Canceled) {
+	if err := Generate(ctx, engine, 1, map[string]string{"lineitem": path}); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call returned %v", err)
 	}
 	check(0)
-	if err := Generate(t.Context(), engine, 0.001, path); err != nil {
+	if err := Generate(t.Context(), engine, 0.001, map[string]string{"lineitem": path}); err != nil {
 		t.Fatal(err)
 	}
 	check(1)

@@ -120,7 +120,7 @@ func TestKernelsDoNoNeedlessWork(t *testing.T) {
 	must(t, err)
 	defer engine.Close()
 	path := filepath.Join(t.TempDir(), "lineitem.parquet")
-	must(t, tpch.Generate(t.Context(), engine, 0.05, path))
+	must(t, tpch.Generate(t.Context(), engine, 0.05, map[string]string{"lineitem": path}))
 	must(t, engine.Register(t.Context(), "lineitem", path))
 	seen := 0
 	scans := func(sql string, share float64) (all launch, report ducksplit.Report) {

@@ -169,7 +169,7 @@ DS_KERNEL(match) {
     const u64 rows = lesser<u64>(kBatchRows, frame.end - first);
     const auto start = [&](auto zero) DS_INLINE {
       constexpr int J = DS_INDEX(zero);
-      if constexpr (is_filtered(J) || kScanDeletes) {
+      if constexpr (is_filtered(J) || kScanDeletes || kJoins == 0) {
         return after_join<J>(args, frame, batch, select(args, first, rows, batch, fault));
       } else {
         return through_join<J>(args, frame, batch, rows,
