@@ -3,7 +3,7 @@
 # make test-fleet  several machines and shared lakes, on real servers that it installs
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
-# make fuzz      generated queries against DuckDB, and damaged Parquet; about an hour on two cores
+# make fuzz      generated queries against DuckDB, and damaged Parquet; about two hours on two cores
 # make dist      the release archive, in build/dist
 # make gpu-kit   an archive that checks and measures a real GPU
 # make gpusim    build/gpusim/libcuda.so.1
@@ -114,6 +114,8 @@ fuzz: gpusim
 	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 20000 -queries 150 -seed $(FUZZ_SEED)
 	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 80000 -parts 1 -seed $(FUZZ_SEED)000
 	@$(TEST_ENV) go run ./internal/fuzz -device cuda -split 5000 -queries 100 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 100000 -queries 1500 -parts 2 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -joins -device cuda -split 3000 -queries 100 -parts 2 -seed $(FUZZ_SEED)
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
 	done

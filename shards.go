@@ -43,7 +43,8 @@ type PlanOptions struct {
 }
 
 // Plan cuts a query into shards. It fixes the files' versions or the lake's snapshot, the parameters,
-// the time and the session's settings. A query that cannot be cut is ErrRefused.
+// the time and the session's settings. It computes the build sides of joins, which travel in the plan.
+// A query that cannot be cut is ErrRefused.
 func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ...Arg) (*Plan, error) {
 	release, err := e.lake.Hold(ctx, e.db, sql)
 	if err != nil {
@@ -54,7 +55,11 @@ func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ..
 	if err != nil {
 		return nil, err
 	}
-	p, err := shard.Env{DB: e.db}.NewPlan(ctx, statement, opts.Shards)
+	p, err := shard.Env{DB: e.db, Executor: e.executor}.NewPlan(ctx, statement, opts.Shards, func(step *exec.Prepared, _ bool) (exec.Options, error) {
+		query := QueryOptions{OnDeviceError: RerunOnHost, Transient: true}
+		c, err := e.choose(step, query, false)
+		return e.execOptions(c, query), err
+	})
 	if _, refused := errors.AsType[shard.Refusal](err); refused {
 		err = e.refuse(ctx, statement, err)
 	}
@@ -82,7 +87,7 @@ func (e *Engine) Partial(ctx context.Context, p *Plan, number int, opts PartialO
 		return nil, Report{}, err
 	}
 	c := exec.Choice{Grounds: "the shard has no rows"}
-	computed, err := shard.Env{DB: e.db}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (_ exec.Options, err error) {
+	computed, err := shard.Env{DB: e.db, Executor: e.executor}.Compute(ctx, p, number, opts.Roots, func(p *exec.Prepared) (_ exec.Options, err error) {
 		c, err = e.choose(p, query, false)
 		return e.execOptions(c, query), err
 	})

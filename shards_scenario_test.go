@@ -31,7 +31,7 @@ func TestShardedScenarios(t *testing.T) {
 			t.Parallel()
 			o, seen := newOracle(t), 0
 			for _, table := range readScenario(t, path) {
-				queries := slices.DeleteFunc(table.queries, func(scenarioQuery) bool { seen++; return (seen-1)%*shardStride != 0 })
+				queries := slices.DeleteFunc(table.queries, func(q scenarioQuery) bool { seen++; return !q.joins && (seen-1)%*shardStride != 0 })
 				if len(queries) == 0 {
 					continue
 				}
@@ -56,6 +56,9 @@ func (q scenarioQuery) runSharded(t *testing.T, o *oracle, engine *ducksplit.Eng
 		return
 	}
 	want, how := q.expected(t, o)
+	if _, fails := q.options["error"]; fails && q.joins && errors.Is(err, ducksplit.ErrRefused) {
+		return // a build side has shown that it would
+	}
 	var partials []*ducksplit.Partial
 	if err == nil {
 		opts := ducksplit.PartialOptions{Device: ducksplit.Device(*shardDevice)}

@@ -74,6 +74,15 @@ func (d *Device) Unpin(ctx context.Context, table *resident.Table) error {
 	return d.cache.DropTable(table)
 }
 
+// Forget frees some of a table's columns, unless they are pinned.
+func (d *Device) Forget(ctx context.Context, table *resident.Table, columns []string) error {
+	if err := d.acquire(ctx); err != nil {
+		return err
+	}
+	defer d.release()
+	return d.cache.DropColumns(table, columns)
+}
+
 // newFill returns a run that reads columns only to keep them. With anyText, it keeps even text that
 // is costly to code, at its first use.
 func (d *Device) newFill(table *resident.Table, columns []*resident.Facts, anyText bool, squeeze int) (*run, error) {

@@ -12,7 +12,7 @@ import (
 // takes two bits for each key of the range. A probe of it takes about half as long as one of a hashed directory.
 func Direct(span, keys, probes float64) bool {
 	const cached, sparsest, largest = 1 << 20, 128, 1 << 26
-	return span < math.MaxInt32 && span <= max(cached, sparsest*keys, min(2*probes, largest))
+	return span < math.MaxInt32 && span <= max(cached, sparsest*keys, min(8*probes, largest))
 }
 
 // greatestKey is that of a key which is one word.

@@ -196,6 +196,11 @@ func (s *Cache) DropTable(table *Table) error {
 	return cmp.Or(s.carryOver(table), s.drop(func(c *Column) bool { return c.table == table }))
 }
 
+// DropColumns frees some of a table's columns, unless they are pinned.
+func (s *Cache) DropColumns(table *Table, names []string) error {
+	return s.drop(func(c *Column) bool { return c.table == table && !c.pinned && slices.Contains(names, c.Shape.Name) })
+}
+
 // evict drops columns that are neither pinned nor spared, until the rest take at most limit bytes.
 func (s *Cache) evict(limit int64, spared []*Column) error {
 	return s.drop(func(c *Column) bool { return !c.pinned && !slices.Contains(spared, c) && s.Bytes() > limit })

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
@@ -44,8 +45,8 @@ type Options struct {
 	// Brief gives up on a query as soon as its words show that it has no plan. The Reason may then not be the
 	// first of several, and the Origin may be missing, or lack the partitions that the plan rules out.
 	Brief bool
-	// NoJoins plans only queries over one table. So does the lack of Open.
-	NoJoins bool
+	// Purpose is that of a query with joins, which is planned only if there is Open.
+	Purpose planner.Purpose
 	// Refused, if not nil, is an earlier binding of the same text and arguments, which got neither a plan nor parts.
 	// Its Reason stands unless the session, or the files that the statement names, are others now.
 	Refused *Statement

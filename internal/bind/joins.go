@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -41,7 +42,7 @@ func (c *composer) attemptJoins(ctx context.Context, n sqlparse.Node, scope *sql
 	n.EachTable(nil, func(table sqlparse.Node, own *sqlparse.CTE) {
 		closed = closed && (own.Named(table) != nil || scope.Named(table) == nil)
 	})
-	if !closed || c.opts.Open == nil || c.opts.NoJoins || c.attempts >= maxAttempts || !joinsOrNests(n) {
+	if !closed || c.opts.Open == nil || c.attempts >= maxAttempts || !joinsOrNests(n) {
 		return nil
 	}
 	c.attempts++
@@ -87,30 +88,43 @@ func (c *composer) bindJoins(ctx context.Context, statement *Statement, q query)
 }
 
 func (c *composer) planSteps(ctx context.Context, statement *Statement, tables *leaves) error {
-	root, names, err := c.namedPlan(ctx, tables.marked(0, len(tables.query.sql)))
-	if err != nil {
-		return err
-	}
-	tree, err := root.Tree(tables)
-	if err != nil {
-		return err
-	}
-	lasting, err := c.foldTree(ctx, tree)
-	if err != nil {
-		return err
-	}
-	planned, err := planner.Plan(tree, names)
+	sql := tables.marked(0, len(tables.query.sql))
+	planned, lasting, err := c.stepsOf(ctx, sql, tables, c.opts.Purpose)
 	if err != nil {
 		return err
 	}
 	steps := each.Of(planned, tables.statementOf)
-	if err := cmp.Or(c.acceptSteps(ctx, steps), c.checkContext(ctx)); err != nil {
+	if err := cmp.Or(acceptSteps(steps), c.checkContext(ctx)); err != nil {
 		return err
 	}
 	reliance, err := c.Reliance(ctx, tables.query.sql)
 	statement.Steps, statement.Plan = steps, steps[len(steps)-1].Plan
 	statement.lasting = lasting && !reliance.Momentary
+	if c.opts.Purpose == planner.ForShards {
+		statement.Portable = Portable{SQL: sql, Leaves: tables.portable()}
+	}
 	return err
+}
+
+// stepsOf plans a query whose tables are marked. The steps are lasting unless they have the time in them.
+func (s binder) stepsOf(ctx context.Context, sql string, tables bound.Leaves, purpose planner.Purpose) (steps []*planner.Step, lasting bool, err error) {
+	root, names, err := s.namedPlan(ctx, sql)
+	if err != nil {
+		return nil, false, err
+	}
+	tree, err := root.Tree(tables)
+	if err == nil {
+		lasting, err = s.foldTree(ctx, tree)
+	}
+	if err == nil {
+		steps, err = planner.Plan(tree, names, purpose)
+	}
+	for i := 0; i < len(steps) && err == nil; i++ {
+		if _, err = s.foldConstants(ctx, steps[i].Query); err == nil {
+			err = steps[i].Query.CheckForHost()
+		}
+	}
+	return steps, lasting, err
 }
 
 // foldTree is foldConstants for all the expressions of a tree.
@@ -131,15 +145,9 @@ func (s binder) foldTree(ctx context.Context, tree *planner.Node) (lasting bool,
 }
 
 // acceptSteps checks each step. DuckDB may run any of them alone, but not all that scan the largest table.
-func (s binder) acceptSteps(ctx context.Context, steps []*Statement) error {
+func acceptSteps(steps []*Statement) error {
 	var most int64
 	for _, step := range steps {
-		if _, err := s.foldConstants(ctx, step.Plan); err != nil {
-			return err
-		}
-		if err := step.Plan.CheckForHost(); err != nil {
-			return err
-		}
 		if step.Reason = cmp.Or(step.Reason, step.Plan.Check()); step.Origin != nil || step.dataset != nil {
 			most = max(most, step.Step.Table.Rows)
 		}

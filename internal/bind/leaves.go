@@ -36,9 +36,10 @@ type leaf struct {
 	reference
 	name string
 	// table is set from the start for files.
-	table    *planner.Table
-	origin   *catalog.Origin
-	subquery bool
+	table  *planner.Table
+	origin *catalog.Origin
+	// computed says that the planner has left it to DuckDB.
+	subquery, computed bool
 	// unlocated says why there is no origin.
 	unlocated error
 }
@@ -214,7 +215,8 @@ func (l *leaves) Table(number int, types []plan.Type, unreadable bool) *planner.
 			within = append(within, ref)
 		}
 	}
-	return l.computed(table.name, safeText(l.query.sql[table.start:table.end], within), types)
+	table.computed = true
+	return l.onDuckDB(computedTable(table.name, types), safeText(l.query.sql[table.start:table.end], within))
 }
 
 // standsAlone reports whether a subquery means the same outside the query.
@@ -227,18 +229,28 @@ func (l *leaves) standsAlone(table *leaf) bool {
 
 // Empty is for bound.Leaves.
 func (l *leaves) Empty(types []plan.Type) *planner.Table {
-	table := l.computed("no rows", "", types)
-	table.Rows, l.byTable[table].relation = 0, "(SELECT "+placeholderColumns(table.Columns)+" WHERE false)"
+	table := emptyTable(types)
+	return l.onDuckDB(table, "(SELECT "+placeholderColumns(table.Columns)+" WHERE false)")
+}
+
+// onDuckDB gives a table the relation that DuckDB reads for it.
+func (l *leaves) onDuckDB(table *planner.Table, relation string) *planner.Table {
+	names := sqltext.Numbered(len(table.Columns), sqltext.ColumnName)
+	relation = fmt.Sprintf("(SELECT * FROM %s) %s(%s)", relation, sqltext.Input, sqltext.Commas(names))
+	l.byTable[table] = &leaf{reference: reference{relation: relation}, unlocated: errOnlyDuckDB}
 	return table
 }
 
-// computed returns the table of a relation that only DuckDB reads.
-func (l *leaves) computed(name, relation string, types []plan.Type) *planner.Table {
-	table, names := &planner.Table{Name: name, Rows: guessedRows}, sqltext.Numbered(len(types), sqltext.ColumnName)
+func computedTable(name string, types []plan.Type) *planner.Table {
+	table := &planner.Table{Name: name, Rows: guessedRows}
 	for i, t := range types {
-		table.Columns = append(table.Columns, plan.Column{Name: names[i], Type: t})
+		table.Columns = append(table.Columns, plan.Column{Name: sqltext.ColumnName(i), Type: t})
 	}
-	relation = fmt.Sprintf("(SELECT * FROM %s) %s(%s)", relation, sqltext.Input, sqltext.Commas(names))
-	l.byTable[table] = &leaf{reference: reference{relation: relation}, unlocated: errOnlyDuckDB}
+	return table
+}
+
+func emptyTable(types []plan.Type) *planner.Table {
+	table := computedTable("no rows", types)
+	table.Rows = 0
 	return table
 }

@@ -20,11 +20,13 @@ import (
 // tableMark stands for the table in the SQL of a Portable.
 const tableMark = "ducksplit_table"
 
-// Portable is a query over one table in a form that another process binds to the same plan, with no
+// Portable is a query in a form that another process binds to the same plan, with no
 // file at hand. Its SQL has views, CTEs and parameters expanded.
 type Portable struct {
-	SQL     string
+	SQL string
+	// A query over one table has Columns, and one with joins has Leaves.
 	Columns []plan.Column
+	Leaves  []Leaf
 }
 
 // Plan returns the plan of a query, which need not be trusted: it must be one SELECT that
@@ -48,8 +50,8 @@ func Plan(ctx context.Context, db *catalog.DB, p Portable) (*plan.Query, error) 
 		if err != nil {
 			return nil, err
 		}
-		if q.Find(func(e *plan.Expr) bool { return e.Name == "age" && len(e.Args) == 1 }) != nil {
-			return nil, errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
+		if err := checkAge(q); err != nil {
+			return nil, err
 		}
 		var accepted Statement
 		if early := filterKeysFirst(q); early != nil && s.accept(ctx, &accepted, early) == nil {
@@ -58,6 +60,13 @@ func Plan(ctx context.Context, db *catalog.DB, p Portable) (*plan.Query, error) 
 		err = s.accept(ctx, &accepted, q)
 		return accepted.Plan, err
 	})
+}
+
+func checkAge(q *plan.Query) error {
+	if q.Find(func(e *plan.Expr) bool { return e.Name == "age" && len(e.Args) == 1 }) != nil {
+		return errors.New("age of one argument depends on when a shard runs: write age(current_date, …)")
+	}
+	return nil
 }
 
 // generators are the table functions that read nothing.

@@ -14,6 +14,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -64,13 +65,13 @@ func (e *Executor) PrepareBriefly(ctx context.Context, sql string, args ...duck.
 	return e.prepareWith(ctx, bind.Options{Brief: true}, sql, args)
 }
 
-// PrepareForShards is Prepare with plans over one table only.
+// PrepareForShards is Prepare for a statement that is to be cut into shards.
 func (e *Executor) PrepareForShards(ctx context.Context, sql string, args ...duck.Arg) (*Prepared, error) {
-	return e.prepareWith(ctx, bind.Options{NoJoins: true}, sql, args)
+	return e.prepareWith(ctx, bind.Options{Purpose: planner.ForShards}, sql, args)
 }
 
 func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql string, args []duck.Arg) (*Prepared, error) {
-	key := planKey{e.db, sql, duck.Fingerprint(args), opts.NoJoins}
+	key := planKey{e.db, sql, duck.Fingerprint(args), opts.Purpose}
 	same := func(p *Prepared) bool { return p.key == key }
 	e.mu.Lock()
 	planned, refused := recall(e.plans, same), recall(e.refusals, same)
@@ -199,7 +200,7 @@ type Prepared struct {
 type planKey struct {
 	session   *catalog.DB
 	sql, args string
-	noJoins   bool
+	purpose   planner.Purpose
 }
 
 // Planned returns the statement's parts, or the statement itself if it has none, with the steps of each in its place.

@@ -9,6 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/join"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/internal/transfer"
 )
 
@@ -70,6 +71,21 @@ func (r *stepResult) built(ctx context.Context) (_ *buildSide, err error) {
 		})
 	}
 	return r.build, err
+}
+
+// suits returns ErrUnfit unless the rows are as the plan of a join has assumed.
+func (r *stepResult) suits(ctx context.Context, j plan.Join) error {
+	if len(j.Keys) == 0 && (j.Kind.Pairs() || len(j.Condition) > 0) && r.count() > planner.MaxKeylessRows {
+		return fmt.Errorf("%w: it joins %d rows without an equality", ErrUnfit, r.count())
+	}
+	if !j.Single || r.count() <= 1 {
+		return nil
+	}
+	index, err := r.index(ctx, j, 0)
+	if err == nil && index.Repeats() {
+		return fmt.Errorf("%w: a scalar subquery may have several rows", ErrUnfit)
+	}
+	return err
 }
 
 // index returns the rows as a join's kernels read them, for a table of some size to probe.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/join"
+	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -19,7 +21,7 @@ import (
 )
 
 // ErrUnfit is why DuckDB has run a query with joins as it was written, after all: a build side has proved not to suit its plan.
-var ErrUnfit = errors.New("DuckDB has run the query in its own way")
+var ErrUnfit = errors.New("a join does not suit its plan")
 
 // lead returns the step that decides whether a device takes part in a statement with steps. It is the one
 // over the largest table that has most for a device to do.
@@ -48,6 +50,12 @@ type stepping struct {
 	outcomes map[*Prepared]Outcome
 	// room is what is left of the memory for build sides.
 	room int64
+	// borrowed holds the steps that have kept their columns only for later ones, with their devices.
+	borrowed map[*Prepared]*pool.Device
+}
+
+func (e *Executor) newStepping(p, whole *Prepared, options Chooser, opts Options) *stepping {
+	return &stepping{e, p, whole, options, opts, map[*planner.Step]*stepResult{}, map[*Prepared]Outcome{}, e.builds.room(), map[*Prepared]*pool.Device{}}
 }
 
 // runSteps returns no rows, and no error, if DuckDB is to run the query as it is written.
@@ -60,8 +68,8 @@ func (e *Executor) runSteps(ctx context.Context, p, whole *Prepared, options Cho
 	if lead.Job == nil || opts.Device == nil && opts.Share == nil {
 		return nil, p.unsplit(opts.Choice, nil), p.VerifyPages(ctx)
 	}
-	s := &stepping{e, p, whole, options, opts, map[*planner.Step]*stepResult{}, map[*Prepared]Outcome{}, e.builds.room()}
-	defer s.release()
+	s := e.newStepping(p, whole, options, opts)
+	defer s.release(ctx)
 	last, err := s.result(ctx, p.Steps[len(p.Steps)-1])
 	if mayNotCount(err) || errors.Is(err, ErrUnfit) || errors.Is(err, join.ErrTooLarge) {
 		return nil, p.unsplit(opts.Choice, err), nil
@@ -83,10 +91,22 @@ func (e *Executor) runSteps(ctx context.Context, p, whole *Prepared, options Cho
 	}), nil
 }
 
-func (s *stepping) release() {
+func (s *stepping) release(ctx context.Context) {
 	for _, result := range s.results {
 		result.release()
 	}
+	for p, device := range s.borrowed {
+		_ = device.Forget(ctx, p.Table, p.Step.Names) // what stays is evicted in its turn
+	}
+}
+
+// isReadAgain reports whether a step that has yet to run scans some of the same columns.
+func (s *stepping) isReadAgain(p *Prepared) bool {
+	return slices.ContainsFunc(s.statement.Steps, func(other *Prepared) bool {
+		_, ran := s.outcomes[other]
+		return other != p && !ran && other.Job != nil && other.Table == p.Table &&
+			slices.ContainsFunc(other.Step.Names, func(name string) bool { return slices.Contains(p.Step.Names, name) })
+	})
 }
 
 func (s *stepping) prepared(step *planner.Step) *Prepared {
@@ -131,6 +151,9 @@ func (s *stepping) run(ctx context.Context, p *Prepared, to *stepResult) (err er
 		s.outcomes[p] = unsplit(p, opts.Choice, nil)
 		to.rows, err = s.runOnHost(ctx, p, arm)
 		return err
+	}
+	if opts.Device != nil && !opts.Keep && s.isReadAgain(p) && opts.Device.Residency(p.Job) == resident.Absent {
+		opts.Keep, s.borrowed[p] = true, opts.Device
 	}
 	var structures []string
 	joined := *p
@@ -177,15 +200,8 @@ func (s *stepping) buildSides(ctx context.Context, p *Prepared) (builds []*stepR
 		if err != nil {
 			return nil, err
 		}
-		if len(j.Keys) == 0 && (j.Kind.Pairs() || len(j.Condition) > 0) && build.count() > planner.MaxKeylessRows {
-			return nil, fmt.Errorf("%w: it joins %d rows without an equality", ErrUnfit, build.count())
-		}
-		if j.Single && build.count() > 1 {
-			if index, err := build.index(ctx, j, 0); err != nil {
-				return nil, err
-			} else if index.Repeats() {
-				return nil, fmt.Errorf("%w: a scalar subquery may have several rows", ErrUnfit)
-			}
+		if err := build.suits(ctx, j); err != nil {
+			return nil, err
 		}
 		builds = append(builds, build)
 	}

@@ -20,8 +20,8 @@ func TestSeeds(t *testing.T) {
 			}
 			t.Parallel()
 			total := newSummary()
-			for _, seed := range seeds {
-				one, err := plan{device: device, queries: 25, shrink: true}.run(t.Context(), seed)
+			for i, seed := range append(seeds, 3, 5) {
+				one, err := plan{device: device, queries: 25, joins: i >= len(seeds), shrink: true}.run(t.Context(), seed)
 				if err != nil {
 					t.Fatalf("seed %d: %v", seed, err)
 				}
@@ -145,7 +145,7 @@ func TestTheOrderOfRowsIsAllowedFor(t *testing.T) {
 	for seed := range uint64(4) {
 		random := rand.New(rand.NewPCG(seed, 3))
 		g := &generator{Rand: random, schema: newSchema(random)}
-		_, err := newTable(random, g.schema).write(ctx, o, t.TempDir())
+		_, err := newTable(random, "t", g.schema).write(ctx, o, t.TempDir())
 		must(t, err)
 		must(t, o.exec(ctx, "CREATE OR REPLACE TABLE shuffled AS FROM t ORDER BY hash(id)"))
 		for range 100 {

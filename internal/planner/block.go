@@ -78,6 +78,7 @@ func (q query) with(conditions []*plan.Expr) *query {
 
 // planner holds what is known while one tree is planned.
 type planner struct {
+	purpose Purpose
 	// relations are by number.
 	relations []*relation
 	// readers counts the nodes that read each, and common holds the query of those that several do.

@@ -221,8 +221,8 @@ func (g *graph) rows(s set) float64 {
 const (
 	// A kernel probes with it, or it goes into a build side, with so much for each column and for each distinct text.
 	probeCost, buildCost, columnCost, textCost = 1.5, 8, 3, 100
-	// It goes into a hashed index.
-	hashCost = 60
+	// It goes into a hashed index, or has its text tested.
+	hashCost, textTestCost = 60, 20
 	// DuckDB scans it, or has it in a hash table.
 	hostScanCost, hostBuildCost = 10, 30
 )
@@ -241,6 +241,9 @@ func (g *graph) choose(s set, wanted []*plan.Expr) choice {
 		return cmp.Or(best, choice{root: s})
 	}
 	candidates := g.bySize(s)
+	if g.purpose == ForShards {
+		candidates = candidates[:1]
+	}
 	for _, root := range candidates[:min(len(candidates), tried, 1+32/len(g.block.relations))] {
 		cost := 0.0
 		for _, b := range g.branches(root, s) {

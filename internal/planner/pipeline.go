@@ -103,9 +103,18 @@ func (l *pipeline) attachedSide(a *attachment, filter *[]*plan.Expr) *side {
 
 func (q *query) readsFiles() bool { return slices.ContainsFunc(q.relations, (*relation).scannable) }
 
-// order puts the most selective join first, of those whose probes have their columns.
+// rank is the tuples that a join adds for the cost of a probe. That is higher in a hash table, and with a condition.
+func (s *side) rank() float64 {
+	const dearer = 3
+	if len(s.keys) > 1 || len(s.rest) > 0 {
+		return (s.yield - 1) / dearer
+	}
+	return s.yield - 1
+}
+
+// order puts the join of least rank first, of those whose probes have their columns.
 func (l *pipeline) order(sides []*side) {
-	slices.SortStableFunc(sides, func(a, b *side) int { return cmp.Compare(a.yield, b.yield) })
+	slices.SortStableFunc(sides, func(a, b *side) int { return cmp.Compare(a.rank(), b.rank()) })
 	for len(sides) > 0 {
 		next := slices.IndexFunc(sides, func(s *side) bool {
 			needed := plan.Refs(append(each.Of(s.keys, func(key equality) *plan.Expr { return key.sides[0] }), s.rest...)...)

@@ -110,11 +110,25 @@ func (p *planner) findReducer(outer *query, target *relation, keys []equality, r
 		for _, table := range r.query.relations {
 			cost += float64(table.table.Rows) * probeCost
 		}
+		cost += p.textTests(r.query.conditions) * textTestCost
 		if len(r.keys) > 0 && cost < least {
 			best, least = r, cost
 		}
 	}
 	return best
+}
+
+// textTests estimates how many texts some conditions have to look at. Each test looks at each distinct one.
+func (p *planner) textTests(conditions []*plan.Expr) (tests float64) {
+	for _, condition := range conditions {
+		condition.Walk(func(e *plan.Expr) bool {
+			if e.Op == plan.Call && len(e.Args) > 0 && e.Args[0].Type.Textual() {
+				tests += p.distinct(e.Args[:1])
+			}
+			return true
+		})
+	}
+	return tests
 }
 
 // filtering returns a table with those of its smaller neighbours, and of theirs, that leave out many of its rows.

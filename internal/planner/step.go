@@ -9,8 +9,17 @@ import (
 	"github.com/ducksplit/ducksplit/internal/plan"
 )
 
+// Purpose is what steps are planned for.
+type Purpose int
+
+// The purposes. Shards gain only if the largest table is the one that is scanned last, whatever that costs on one machine.
+const (
+	ForOneMachine Purpose = iota
+	ForShards
+)
+
 // Plan returns the steps that compute a tree, each after those that it reads. The last gives the result, whose columns get the names.
-func Plan(root *Node, names []string) (steps []*Step, err error) {
+func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error) {
 	defer func() {
 		switch thrown := recover().(type) {
 		case nil:
@@ -20,7 +29,7 @@ func Plan(root *Node, names []string) (steps []*Step, err error) {
 			panic(thrown)
 		}
 	}()
-	p := &planner{readers: map[*Node]int{}, common: map[*Node]*query{}, estimates: map[*query]float64{}}
+	p := &planner{purpose: purpose, readers: map[*Node]int{}, common: map[*Node]*query{}, estimates: map[*query]float64{}}
 	root.Walk(func(n *Node) {
 		for _, input := range n.Inputs {
 			p.readers[input]++
@@ -193,7 +202,7 @@ func (p *planner) step(q *query, outputs []*plan.Expr, use use) *Step {
 	}
 	result.Outputs = each.Of(outputs, func(e *plan.Expr) plan.Output { return plan.Output{Expr: e} })
 	step := line.finish(result)
-	step.Rows, step.AnyCount = rows, use == uncounted
+	step.Rows, step.AnyCount = rows, use == uncounted && !result.Unmerged()
 	return step
 }
 

@@ -24,9 +24,14 @@ import (
 // maxCarriedBytes bounds a file that travels in the plan, which every worker reads.
 const maxCarriedBytes = 16 << 20
 
-// NewPlan cuts a statement into some shards, or with 0 into as many as suit its input.
-func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int) (*Plan, error) {
-	planned := statement.Planned()
+// NewPlan cuts a statement into some shards, or with 0 into as many as suit its input. The options are for the
+// build sides of its joins.
+func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int, options exec.Chooser) (*Plan, error) {
+	parts := statement.Parts
+	if parts == nil {
+		parts = []*exec.Prepared{statement}
+	}
+	planned := each.Of(parts, toCut)
 	switch i := slices.IndexFunc(planned, func(p *exec.Prepared) bool { return p.Job == nil }); {
 	case shards < 0 || shards > MaxShards:
 		return nil, fmt.Errorf("a plan has from 1 to %d shards, not %d", MaxShards, shards)
@@ -52,10 +57,24 @@ func (env Env) NewPlan(ctx context.Context, statement *exec.Prepared, shards int
 			return nil, err
 		}
 		own.Cuts = cut(groups[i], planned[i].Table.Rows(), count)
+		if p := parts[i]; p.Steps != nil {
+			own.SQL, own.Joins = p.Portable.SQL, &joins{Leaves: p.Portable.Leaves, Step: slices.Index(p.Steps, planned[i])}
+		}
 		doc.Parts = append(doc.Parts, own)
 	}
 	if err := env.rehearse(ctx, &doc); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
+	}
+	for i, own := range doc.Parts {
+		if own.Joins == nil {
+			continue
+		}
+		if own.Digest != digestOf(stepsOf(parts[i])) {
+			return nil, refuse("a query with joins must bind alike on every machine, and this one depends on the moment: give the time as a parameter")
+		}
+		if err := env.carryResults(ctx, own.Joins, parts[i], statement, options); err != nil {
+			return nil, err
+		}
 	}
 	doc.ID = doc.identity()
 	return ReadPlan(doc.encode(""))
@@ -85,12 +104,12 @@ func (env Env) rehearse(ctx context.Context, doc *document) error {
 		if queries[i], err = s.translate(ctx, i); err != nil {
 			return Refusal{err}
 		}
-		doc.Parts[i].Digest, doc.Parts[i].Partitions = host.Digest(queries[i]), host.Partitions(queries[i])
+		doc.Parts[i].Digest, doc.Parts[i].Partitions = s.digest(i, queries[i]), host.Partitions(queries[i])
 	}
 	if doc.Around == nil {
 		return nil
 	}
-	if err := bind.CheckSurroundings(ctx, s.db, doc.Around, queries); err != nil {
+	if err := bind.CheckSurroundings(ctx, s.db, doc.Around, s.outermost(queries)); err != nil {
 		return refuse("a statement in shards may read tables only in inner queries that can be split, and %w: "+
 			"combine those into a file, and query that", err)
 	}

@@ -38,18 +38,27 @@ func (env Env) Combine(ctx context.Context, p *Plan, partials []*Partial) (*duck
 		}
 	}
 	if p.doc.Around == nil {
-		return s.finish(ctx, queries[0], parts[0])
+		return s.conclude(ctx, 0, queries[0], parts[0])
 	}
-	if err := bind.CheckSurroundings(ctx, s.db, p.doc.Around, queries); err != nil {
+	if err := bind.CheckSurroundings(ctx, s.db, p.doc.Around, s.outermost(queries)); err != nil {
 		return nil, unbound(ctx, err)
 	}
 	results := make([]*duck.Rows, len(parts))
 	for i, q := range queries {
-		if results[i], err = s.own(s.finish(ctx, q, parts[i])); err != nil {
+		if results[i], err = s.own(s.conclude(ctx, i, q, parts[i])); err != nil {
 			return nil, err
 		}
 	}
-	return bind.RunSurroundings(ctx, s.db, p.doc.Around, queries, results)
+	return bind.RunSurroundings(ctx, s.db, p.doc.Around, s.outermost(queries), results)
+}
+
+// conclude returns the result of a part.
+func (s *session) conclude(ctx context.Context, i int, q *plan.Query, partials []*Partial) (*duck.Rows, error) {
+	rows, err := s.finish(ctx, q, partials)
+	if steps := s.steps[i]; steps != nil && err == nil {
+		return steps.conclude(ctx, rows)
+	}
+	return rows, err
 }
 
 func (s *session) finish(ctx context.Context, q *plan.Query, partials []*Partial) (*duck.Rows, error) {

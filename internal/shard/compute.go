@@ -52,7 +52,7 @@ func (env Env) Compute(ctx context.Context, p *Plan, shard int, roots []string, 
 	var records []arrow.RecordBatch
 	if table != nil {
 		rows.First -= offset
-		if records, c.Outcome, err = s.scan(ctx, q, table, rows, options); err != nil {
+		if records, c.Outcome, err = s.scan(ctx, s.steps[i], q, table, rows, options); err != nil {
 			if arm, failed := errors.AsType[*split.ArmError](err); failed {
 				arm.Range.First += offset
 			}
@@ -67,7 +67,8 @@ func (env Env) Compute(ctx context.Context, p *Plan, shard int, roots []string, 
 	return c, err
 }
 
-func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, rows split.Range,
+// scan has no steps for a query without joins.
+func (s *session) scan(ctx context.Context, steps *stepping, q *plan.Query, table *source.Table, rows split.Range,
 	options func(*exec.Prepared) (exec.Options, error),
 ) (records []arrow.RecordBatch, outcome exec.Outcome, err error) {
 	for _, column := range q.Scan.Columns {
@@ -80,10 +81,14 @@ func (s *session) scan(ctx context.Context, q *plan.Query, table *source.Table, 
 	// What holds for most of a table, such as its having dictionaries, need not for these files.
 	p.Job, p.Refusal = device.NewJob(q, p.Table)
 	opts, err := options(p)
+	arm := s.arm
+	if steps != nil && err == nil {
+		arm, p, err = steps.joining(ctx, p, &opts)
+	}
 	if err != nil {
 		return nil, outcome, err
 	}
-	pieces, outcome, err := exec.Shard(ctx, s.arm, p, rows, opts)
+	pieces, outcome, err := exec.Shard(ctx, arm, p, rows, opts)
 	for _, piece := range pieces {
 		more, failure := transfer.Records(piece, q.PartialTypes())
 		records, err = append(records, more...), cmp.Or(err, failure)

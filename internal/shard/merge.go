@@ -55,7 +55,7 @@ func (env Env) Merge(ctx context.Context, p *Plan, partials []*Partial, m Mergin
 	if err != nil {
 		return nil, err
 	}
-	if q.Sorts() || !host.Partitions(q) && (m.Partitions > 1 || m.Complete) {
+	if q.Sorts() || q.Unmerged() || !host.Partitions(q) && (m.Partitions > 1 || m.Complete) {
 		return nil, fmt.Errorf("%w: those of this query cannot be merged as %+v", ErrCoverage, m)
 	}
 	loaded, err := s.load(ctx, q, partials)

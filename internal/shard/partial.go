@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -84,14 +85,7 @@ func encode(h header, fields []arrow.Field, records []arrow.RecordBatch) (*Parti
 	text, _ := json.Marshal(h) // it holds only numbers and text
 	metadata := arrow.NewMetadata([]string{headerKey, checksumKey}, []string{string(text), fmt.Sprintf("%s%0*d>", sumMark, sumDigits, 0)})
 	var file bytes.Buffer
-	w, err := ipc.NewFileWriter(&file, ipc.WithSchema(arrow.NewSchema(fields, &metadata)))
-	for i := 0; i < len(records) && err == nil; i++ {
-		err = w.Write(records[i])
-	}
-	if err == nil {
-		err = w.Close()
-	}
-	if err != nil {
+	if err := writeRecords(&file, records, ipc.WithSchema(arrow.NewSchema(fields, &metadata))); err != nil {
 		return nil, err
 	}
 	sum, places := checksum(file.Bytes())
@@ -99,6 +93,17 @@ func encode(h header, fields []arrow.Field, records []arrow.RecordBatch) (*Parti
 		copy(place, sum)
 	}
 	return &Partial{h, "the partial of " + h.Shards.String(), file.Bytes()}, nil
+}
+
+func writeRecords(file io.Writer, records []arrow.RecordBatch, options ...ipc.Option) error {
+	w, err := ipc.NewFileWriter(file, options...)
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = w.Write(records[i])
+	}
+	if err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 // checksum hashes all of a file but the two places where the sum stands: the schema that opens it,

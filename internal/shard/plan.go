@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/bind"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -50,7 +51,7 @@ type document struct {
 	Parts  []part             `json:"parts"`
 }
 
-// part is a query over one table. The plan's shards are those of its parts, in order.
+// part is a query that scans one table. The plan's shards are those of its parts, in order.
 type part struct {
 	SQL     string   `json:"sql"`
 	Columns []column `json:"columns"`
@@ -65,6 +66,8 @@ type part struct {
 	Texts []version `json:"texts,omitempty"`
 	// Shard i of the part has the rows from Cuts[i] to Cuts[i+1].
 	Cuts []int64 `json:"cuts"`
+	// With Joins, SQL has a placeholder for each table, and all else here is of the step that is cut.
+	Joins *joins `json:"joins,omitempty"`
 }
 
 // file is consecutive rows of a table.
@@ -173,7 +176,7 @@ func (s Span) String() string {
 // Part is the shards whose partials merge with one another.
 type Part struct {
 	Span
-	// Merges says that Merge takes its partials, which sorted runs gain nothing from, and Partitions
+	// Merges says that Merge takes its partials, which rows that are all kept gain nothing from, and Partitions
 	// that it can partition them.
 	Merges     bool `json:"merges"`
 	Partitions bool `json:"partitions"`
@@ -184,7 +187,7 @@ func Parts(p *Plan) (parts []Part) {
 	first := 0
 	for _, own := range p.doc.Parts {
 		end := first + len(own.Cuts) - 1
-		parts, first = append(parts, Part{Span{first, end}, own.Rule != mergerule.SortedRunsRule, own.Partitions}), end
+		parts, first = append(parts, Part{Span{first, end}, own.Rule != mergerule.SortedRunsRule && own.Rule != plan.RowsRule, own.Partitions}), end
 	}
 	return parts
 }

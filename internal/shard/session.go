@@ -14,6 +14,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/storage"
@@ -21,7 +22,11 @@ import (
 )
 
 // Env is what the work on plans draws on: the caller's database, on which only NewPlan runs statements.
-type Env struct{ DB *catalog.DB }
+type Env struct {
+	DB *catalog.DB
+	// Executor is that of the database. Only NewPlan and Compute need it.
+	Executor *exec.Executor
+}
 
 // Store returns the database's connections to storage.
 func (env Env) Store() *storage.Store { return env.DB.RemoteCache().Store }
@@ -38,6 +43,8 @@ type session struct {
 	readable []string
 	confined bool
 	endings  []func()
+	// steps holds those of each part with joins that has been bound.
+	steps map[int]*stepping
 }
 
 func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
@@ -53,7 +60,7 @@ func (env Env) open(ctx context.Context, p *Plan) (*session, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, db.RemoteCache().Abandon)
-	return &session{Env: env, plan: p, db: db, arm: host.New(isolated), endings: []func(){func() { stop() }}}, nil
+	return &session{Env: env, plan: p, db: db, arm: host.New(isolated), endings: []func(){func() { stop() }}, steps: map[int]*stepping{}}, nil
 }
 
 // close leaves the database open for as long as some of its rows are in use.
@@ -70,7 +77,7 @@ func (s *session) own(rows *duck.Rows, err error) (*duck.Rows, error) {
 	return rows, err
 }
 
-// translate binds a part's SQL.
+// translate binds a part's SQL, and returns the query that is cut into shards.
 func (s *session) translate(ctx context.Context, i int) (*plan.Query, error) {
 	if !s.confined {
 		if err := s.db.Confine(ctx, s.readable); err != nil {
@@ -79,7 +86,32 @@ func (s *session) translate(ctx context.Context, i int) (*plan.Query, error) {
 		s.confined = true
 	}
 	p := &s.plan.doc.Parts[i]
-	return bind.Plan(ctx, s.db, bind.Portable{SQL: p.SQL, Columns: each.Of(p.Columns, column.decode)})
+	if p.Joins == nil {
+		return bind.Plan(ctx, s.db, bind.Portable{SQL: p.SQL, Columns: each.Of(p.Columns, column.decode)})
+	}
+	steps, err := s.newStepping(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	s.steps[i] = steps
+	return steps.rest[0].Query, nil
+}
+
+// digest covers the query of a part that has been translated, with all its steps.
+func (s *session) digest(i int, q *plan.Query) string {
+	if steps := s.steps[i]; steps != nil {
+		return digestOf(steps.all)
+	}
+	return host.Digest(q)
+}
+
+// outermost returns, for the query of each part, the one that gives the part's result.
+func (s *session) outermost(queries []*plan.Query) []*plan.Query {
+	queries = slices.Clone(queries)
+	for i, steps := range s.steps {
+		queries[i] = steps.all[len(steps.all)-1].Query
+	}
+	return queries
 }
 
 // bind returns the query of a part, which is the one that its maker had.
@@ -88,7 +120,7 @@ func (s *session) bind(ctx context.Context, i int) (*plan.Query, error) {
 	if err != nil {
 		return nil, unbound(ctx, err)
 	}
-	if host.Digest(q) != s.plan.doc.Parts[i].Digest {
+	if s.digest(i, q) != s.plan.doc.Parts[i].Digest {
 		return nil, fmt.Errorf("the query binds to another plan here, so that was %w: run one version everywhere", ErrVersion)
 	}
 	return q, nil

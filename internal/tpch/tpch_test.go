@@ -111,6 +111,9 @@ func testEveryQuery(t *testing.T, device ducksplit.Device) {
 			text := must(Query(t.Context(), engine, number))(t)
 			alone := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Device: ducksplit.None}))(t)
 			defer alone.Release()
+			if got, want := allText(t, inShards(t, engine, text)), allText(t, alone); !slices.EqualFunc(got, want, slices.Equal) {
+				t.Errorf("in shards the answer is %v, and DuckDB's %v", got, want)
+			}
 			for _, share := range []float64{0.02, 0.37, 0.98} {
 				result := must(engine.Query(t.Context(), text, ducksplit.QueryOptions{Strict: true, Share: &share}))(t)
 				defer result.Release()
@@ -125,6 +128,18 @@ func testEveryQuery(t *testing.T, device ducksplit.Device) {
 			}
 		})
 	}
+}
+
+func inShards(t *testing.T, engine *ducksplit.Engine, text string) *ducksplit.Result {
+	plan := must(ducksplit.ReadPlan(must(engine.Plan(t.Context(), text, ducksplit.PlanOptions{Shards: 2}))(t).Bytes()))(t)
+	var partials []*ducksplit.Partial
+	for shard := range plan.Shards() {
+		partial, _, err := engine.Partial(t.Context(), plan, shard, ducksplit.PartialOptions{Share: ducksplit.Share(0.6)})
+		partials = append(partials, must(partial, err)(t))
+	}
+	result := must(engine.Combine(t.Context(), plan, partials...))(t)
+	t.Cleanup(result.Release)
+	return result
 }
 
 func allText(t *testing.T, result *ducksplit.Result) [][]sql.NullString {

@@ -52,7 +52,7 @@ DS_FN u32 hash_tag(u64 hash) {
 
 template <int Words>
 DS_FN u32 direct_key(const Directory& directory, const Probe<Words>& probe) {
-  return lesser(u32(probe.key[0]) | -u32(probe.absent), directory.no_key);
+  return probe.absent ? directory.no_key : u32(probe.key[0]);
 }
 
 DS_FN bool has_key(const Directory& directory, u32 key) {
@@ -81,7 +81,7 @@ DS_FN Bucket bucket_of(const Directory& directory, const Probe<Words>& probe) {
 // Returns the key's entry, or 0.
 template <bool Hashed, int Words>
 DS_FN u32 entry_of(const Directory& directory, const Probe<Words>& probe) {
-  const Bucket bucket = bucket_of<Hashed>(directory, probe);
+  Bucket bucket = bucket_of<Hashed>(directory, probe);
   const u64 word = load(bucket.word);
   if constexpr (Hashed) {
     if (!bucket.may_hold) return 0;

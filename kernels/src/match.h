@@ -30,7 +30,7 @@ DS_FN bool passes(Outcome outcome, u32& fault) {
 template <int J>
 DS_FN u32 find_entry(const Args& args, const Tuple& t, u32& fault) {
   constexpr bool kHashed = join_of(J).hashed;
-  const auto key = probe(args, t, Index<J>());
+  auto key = probe(args, t, Index<J>());
   fault = greater(fault, key.fault);
   return entry_of<kHashed>(directory(args, Index<J>()), key);
 }

@@ -26,21 +26,47 @@ struct Batch {
   }
 };
 
-// Fills the batch with those of the tuples get(0) to get(count - 1) that keep(tuple) holds for.
+#define DS_INLINE __attribute__((always_inline))
+
+// Lists first + n for each n below count that is kept, and returns their number. kept(n, size)
+// gives the bits of up to 64. It may write a few more than it lists.
+template <class Kept>
+DS_FN u64 list_kept(u32* list, u64 first, u64 count, Kept kept) {
+  u64 listed = 0;
+  for (u64 at = 0; at < count; at += 64) {
+    u64 bits = kept(at, lesser<u64>(64, count - at));
+    u32* next = list + listed;
+    listed += __builtin_popcountll(bits);
+    do {  // several at a time whether or not they are there, so that the branch is predictable
+      for (int step = 0; step < 4; ++step, bits &= bits - 1) {
+        *next++ = u32(first + at + __builtin_ctzll(bits | kSignBit));
+      }
+    } while (bits != 0);
+  }
+  return listed;
+}
+
+// Fills the batch with those of the tuples get(0) to get(count - 1) that are kept.
+template <int Joins, class Get, class Kept>
+DS_FN u64 pack_kept(Batch& batch, u64 count, Get get, Kept kept) {
+  u32 places[kBatchRows + 16];
+  count = list_kept(places, 0, count, kept);
+  for (u64 n = 0; n < count; ++n) batch.put<Joins>(n, get(places[n]));
+  return count;
+}
+
+// The same, for a test of each n.
 template <int Joins, class Get, class Keep>
 DS_FN u64 pack(Batch& batch, u64 count, Get get, Keep keep) {
   u64 kept = 0;
 #pragma GCC unroll 4
   for (u64 n = 0; n < count; ++n) {
-    Tuple t = get(n);
-    const bool stays = keep(t);
-    batch.put<Joins>(kept, t);
+    const bool stays = keep(n);
+    batch.put<Joins>(kept, get(n));
     kept += stays;
   }
   return kept;
 }
-
-#define DS_INLINE __attribute__((always_inline))
 
 template <int J>
 u32 after_join(const Args& args, const Frame& frame, Batch& batch, u64 count);
@@ -56,23 +82,26 @@ DS_FN u32 through_join(const Args& args, const Frame& frame, Batch& batch, u64 c
   const Directory index = directory(args, Index<J>());
   u32 fault = 0;
   if constexpr (!join.hashed && kDrops) {
-    // Apart from the bits' loads, which no vector does faster, keys are computed in vectors.
-    u32 keys[kBatchRows];
-    for (u64 n = 0; n < count; ++n) {
-      const auto key = probe(args, get(n), Index<J>());
-      fault = greater(fault, key.fault);
-      keys[n] = direct_key(index, key);
-    }
-    const u32* key = keys;
-    count = pack<J>(batch, count, get, [&](const Tuple&) DS_INLINE { return has_key(index, *key++); });
-  } else {
-    count = pack<J>(batch, count, get, [&](const Tuple& t) DS_INLINE {
-      const auto key = probe(args, t, Index<J>());
-      const Bucket bucket = bucket_of<join_of(J).hashed>(index, key);
-      fault = greater(fault, key.fault);
-      if (join.hashed) {
-        prefetch(index.keys + unless(!bucket.may_hold, *bucket.word >> 32) * (sizeof(key.key) / 8));
+    count = pack_kept<J>(batch, count, get, [&](u64 at, u64 size) DS_INLINE {
+      u32 keys[64];  // which GCC 12 computes in vectors only if the struct is not const
+      for (u64 n = 0; n < size; ++n) {
+        auto key = probe(args, get(at + n), Index<J>());
+        fault = greater(fault, key.fault);
+        keys[n] = direct_key(index, key);
       }
+      u64 bits = 0;
+#pragma GCC unroll 8
+      for (u64 n = size; n-- > 0;) bits = 2 * bits + has_key(index, keys[n]);
+      return bits;
+    });
+  } else if constexpr (!join.hashed) {
+    for (u64 n = 0; n < count; ++n) batch.put<J>(n, get(n));
+  } else {
+    count = pack<J>(batch, count, get, [&](u64 n) DS_INLINE {
+      auto key = probe(args, get(n), Index<J>());
+      Bucket bucket = bucket_of<join_of(J).hashed>(index, key);
+      fault = greater(fault, key.fault);
+      prefetch(index.keys + unless(!bucket.may_hold, *bucket.word >> 32) * (sizeof(key.key) / 8));
       return bucket.may_hold || !kDrops;
     });
   }
@@ -90,10 +119,13 @@ DS_FN u32 through_join(const Args& args, const Frame& frame, Batch& batch, u64 c
     }
     return greater(fault, after_join<J + 1>(args, frame, joined, made));
   } else if constexpr (join.hashed || !kDrops || list_word_of(J + 1) >= 0) {
-    count = pack<J + 1>(batch, count, packed, [&](Tuple& t) DS_INLINE {
-      t.at[J + 1] = find_entry<J>(args, t, fault);
-      return t.at[J + 1] != 0 ? join.kind != JoinKind::kAnti : !kDrops;
-    });
+    u32* entries = batch.at[J + 1];
+    for (u64 n = 0; n < count; ++n) entries[n] = find_entry<J>(args, packed(n), fault);
+    if constexpr (join.kind == JoinKind::kAnti || (join.hashed && kDrops)) {
+      count = pack<J + 1>(
+          batch, count, [&](u64 n) DS_INLINE { return batch.get<J + 1>(n); },
+          [&](u64 n) DS_INLINE { return (entries[n] != 0) == kDrops; });
+    }
   }
   return greater(fault, after_join<J + 1>(args, frame, batch, count));
 }
@@ -119,8 +151,8 @@ __attribute__((noinline)) u32 after_join(const Args& shared_args, const Frame& f
   const auto packed = [&](u64 n) DS_INLINE { return batch.get<J>(n); };
   u32 fault = 0;
   if constexpr (J > 0 && is_filtered(J)) {
-    count = pack<J>(batch, count, packed, [&](const Tuple& t) DS_INLINE {
-      return passes(filter(args, t, Index<J>()), fault);
+    count = pack<J>(batch, count, packed, [&](u64 n) DS_INLINE {
+      return passes(filter(args, packed(n), Index<J>()), fault);
     });
   }
   if constexpr (J < kJoins) {
@@ -137,27 +169,16 @@ DS_FN u64 select(const Args& args, u64 first, u64 rows, Batch& __restrict batch,
   alignas(64) u8 keeps[kBatchRows];
   u32 worst = 0;
   for (u64 i = 0; i < rows; ++i) keeps[i] = passes(filter(args, {{first + i}}, Index<0>()), worst);
-  for (u64 i = rows; i % 64 != 0; ++i) keeps[i] = 0;
   for (u64 i = 0; worst != 0 && i < rows; ++i) {
     if (!is_deleted(args, first + i)) passes(filter(args, {{first + i}}, Index<0>()), fault);
   }
-  u64 count = 0;
-  for (u64 at = 0; at < rows; at += 64) {
-    u64 bits = low_bits(keeps + at);
-    if constexpr (kScanDeletes) {  // the bitmap is padded
-      const u64 position = args.first_row + first + at, shift = position % 64;
-      const u64* words = args.deleted + position / 64;
-      bits &= ~(words[0] >> shift | words[1] << 1 << (63 - shift));
-    }
-    u32* next = batch.at[0] + count;
-    count += __builtin_popcountll(bits);
-    do {  // several at a time whether or not they are there, so that the branch is predictable
-      for (int step = 0; step < 8; ++step, bits &= bits - 1) {
-        *next++ = u32(first + at + __builtin_ctzll(bits | kSignBit));
-      }
-    } while (bits != 0);
-  }
-  return count;
+  for (u64 i = rows; i % 64 != 0; ++i) keeps[i] = 0;
+  return list_kept(batch.at[0], first, rows, [&](u64 at, u64) DS_INLINE {
+    if constexpr (!kScanDeletes) return low_bits(keeps + at);
+    const u64 position = args.first_row + first + at, shift = position % 64;
+    const u64* words = args.deleted + position / 64;  // the bitmap is padded
+    return low_bits(keeps + at) & ~(words[0] >> shift | words[1] << 1 << (63 - shift));
+  });
 }
 
 // It stops once the list is full.
