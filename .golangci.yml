@@ -67,29 +67,30 @@ linters:
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/duck
         device:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,planner}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/device
             - pkg: github.com/ducksplit/ducksplit/internal/textfile
             - pkg: github.com/ducksplit/ducksplit/internal/remotecache
             - pkg: github.com/ducksplit/ducksplit/internal/sqlparse
             - pkg: github.com/ducksplit/ducksplit/internal/plansql
+            - pkg: github.com/ducksplit/ducksplit/internal/planner
         kernels:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,planner}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/kernels
         source:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,planner,source}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/source
         plan-storage:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,planner,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/internal/plan
             - pkg: github.com/ducksplit/ducksplit/internal/storage
             - pkg: github.com/ducksplit/ducksplit/internal/sparsefile
         split:
-          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels,split}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
+          files: ["!$test", "!${base-path}/{cmd,examples,fleet,drivers,trickle,compact,host,device,kernels,split}/**", "!${base-path}/internal/{bench,fuzz,cli,tpch,laketable,selftest,lake,shard,exec,bind,catalog,transfer,diff,columnar,duck,textfile,remotecache,sqlparse,plansql,planner,source,plan,storage,sparsefile}/**", "!${base-path}/*.go"]
           deny:
             - pkg: github.com/ducksplit/ducksplit/split
         temporal:

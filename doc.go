@@ -4,8 +4,8 @@
 // Open an [Engine], register Parquet, Arrow, CSV or JSON as tables, and query them. A query goes this way:
 //
 //  1. DuckDB parses and binds it. A filter, with either aggregates or an ORDER BY and LIMIT, over
-//     one table becomes a plan, also inside a view, a CTE or a subquery. DuckDB runs anything else,
-//     and the [Report] says why.
+//     a table becomes a plan, also inside a view, a CTE or a subquery. A query with joins becomes
+//     several, which run in turn. DuckDB runs anything else, and the [Report] says why.
 //  2. The plan's merge rule is checked before any row is read.
 //  3. The device takes rows from the front of the table, in generated kernels, and DuckDB takes
 //     them from the back, until they meet.

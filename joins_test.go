@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -68,10 +70,10 @@ func TestJoinsOfEveryKindOfTable(t *testing.T) {
 	t.Parallel()
 	devices(t, func(t *testing.T, device ducksplit.Device) {
 		folder := t.TempDir()
-		s := newStar(t, ducksplit.Options{Device: device, Lake: ducksplit.LakeOptions{Folder: folder, Create: true}})
 		lake, err := trickle.Open(t.Context(), folder, trickle.Options{})
 		must(t, err)
 		defer lake.Close()
+		s := newStar(t, ducksplit.Options{Device: device, Lake: ducksplit.LakeOptions{Folder: folder}})
 		for name, rows := range map[string]string{"t": factRows, "d": "SELECT k AS id, * FROM (" + dimensionRows + ")"} {
 			for _, state := range []string{rows, "FROM (" + rows + ") WHERE id % 13 <> 5"} { // which deletes some
 				s.exec(fmt.Sprintf("CREATE OR REPLACE TABLE lake_%s AS %s", name, state))
@@ -88,11 +90,16 @@ func TestJoinsOfEveryKindOfTable(t *testing.T) {
 			}
 			result, err := s.engine.Query(t.Context(), rows, ducksplit.QueryOptions{})
 			must(t, err)
-			must(t, s.engine.RegisterArrow(t.Context(), "arrow_"+name, result))
+			var batches []arrow.RecordBatch
+			for result.Next() {
+				batches = append(batches, result.RecordBatch())
+				result.RecordBatch().Retain()
+			}
+			must(t, s.engine.RegisterArrow(t.Context(), "arrow_"+name, result.Schema(), batches...))
 			result.Release()
 			s.exec(fmt.Sprintf("CREATE VIEW arrow_%s AS %s", name, rows))
 		}
-		s.both("CREATE TABLE own_d AS " + dimensionRows)
+		s.both("CREATE TEMP TABLE own_d AS " + dimensionRows)
 		for _, pair := range [][2]string{{"lake_t", "lake_d"}, {"csv_t", "json_d"}, {"arrow_t", "arrow_d"}, {"json_t", "lake_d"}, {"t", "own_d"}} {
 			s.checkJoined(strings.Replace(starQuery, "t JOIN d", pair[0]+" JOIN "+pair[1], 1))
 		}
@@ -180,6 +187,6 @@ func TestExplainShowsJoinsInTheirOrder(t *testing.T) {
 	last := x.Parts[len(x.Parts)-1]
 	want := regexp.MustCompile(`^SEMI JOIN step1 ON v = v: about 2 rows in a hash table\nLEFT JOIN step2 ON k = k: about 400 rows in a bitmap with ranks$`)
 	if !x.Splittable || last.Step != "step3" || !want.MatchString(strings.Join(last.Joins, "\n")) {
-		t.Errorf("%+v", x)
+		t.Errorf("%s has the joins %q", last.Step, last.Joins)
 	}
 }

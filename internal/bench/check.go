@@ -74,7 +74,7 @@ func (o CheckOptions) Validate() error {
 	case o.sizes()[0] <= 0:
 		return errors.New("a table needs at least one row")
 	case len(o.cases()) == 0:
-		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text, leading groups, moments, distinct, look-ups, sort, top-k or clustering", o.Only)
+		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text, leading groups, moments, distinct, look-ups, joins, sort, top-k or clustering", o.Only)
 	}
 	return nil
 }

@@ -105,11 +105,15 @@ func (q *query) readsFiles() bool { return slices.ContainsFunc(q.relations, (*re
 
 // rank is the tuples that a join adds for the cost of a probe. That is higher in a hash table, and with a condition.
 func (s *side) rank() float64 {
-	const dearer = 3
-	if len(s.keys) > 1 || len(s.rest) > 0 {
-		return (s.yield - 1) / dearer
+	const dearer, doubt = 3, 0.01
+	added := s.yield - 1
+	if s.kind != plan.Left && s.kind != plan.Mark { // so it may drop some, whatever the estimate
+		added -= doubt
 	}
-	return s.yield - 1
+	if len(s.keys) > 1 || len(s.rest) > 0 {
+		return added / dearer
+	}
+	return added
 }
 
 // order puts the join of least rank first, of those whose probes have their columns.

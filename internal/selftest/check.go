@@ -127,11 +127,19 @@ func (c checker) execute(ctx context.Context, sql string, opts exec.Options) err
 	if err != nil {
 		return err
 	}
-	if opts.Device != nil && prepared.Job == nil {
+	if opts.Device != nil && !prepared.Splittable() {
 		return prepared.Refusal
 	}
-	rows, _, err := c.executor.Run(ctx, prepared, opts)
+	if prepared.Steps == nil {
+		rows, _, err := c.executor.Run(ctx, prepared, opts)
+		rows.Release()
+		return err
+	}
+	rows, outcomes, err := c.executor.Execute(ctx, prepared, func(*exec.Prepared, bool) (exec.Options, error) { return opts, nil })
 	rows.Release()
+	for _, outcome := range outcomes { // DuckDB's answer in the device's place would prove nothing
+		err = cmp.Or(err, outcome.Handover)
+	}
 	return err
 }
 
@@ -173,6 +181,7 @@ func quickCases() []Case {
 		{Name: "direct groups", SQL: "SELECT few, tag, count(*), sum(v), max(x), first(name) FROM t GROUP BY ALL"},
 		{Name: "hashed groups", SQL: "SELECT sparse, sum(price), min(name), avg(x) FROM t GROUP BY ALL"},
 		{Name: "top-k", SQL: "SELECT id, name FROM t ORDER BY few DESC, name LIMIT 37"},
+		{Name: "joins", SQL: "SELECT b.few, count(*), sum(a.v) FROM t a JOIN (FROM t WHERE id < 5000) b USING (sparse) GROUP BY ALL"},
 	}
 }
 
@@ -194,6 +203,9 @@ func AllCases() []Case {
 		Case{Name: "distinct numbers", SQL: "SELECT few, count(DISTINCT id) FROM t GROUP BY ALL"},
 		Case{Name: "distinct wide numbers", SQL: "SELECT few, count(DISTINCT sparse) AS n, sum(price) FROM t GROUP BY ALL ORDER BY n DESC, few LIMIT 3"},
 		Case{Name: "look-ups", SQL: "SELECT upper(tag), sum(factorial(few)), max(reverse(tag)) FROM t GROUP BY ALL"},
+		Case{Name: "joins, direct", SQL: "SELECT b.tag, count(b.id), sum(b.price) FROM t a LEFT JOIN (FROM t WHERE id % 9 = 0) b ON a.id // 2 = b.id WHERE a.few <> 1 GROUP BY ALL"},
+		Case{Name: "joins, marks and text", SQL: "SELECT count(*), count_if(name IN (SELECT name FROM t WHERE id < 900)) FROM t a " +
+			"WHERE NOT EXISTS (FROM t b WHERE b.id < 3000 AND b.price = a.price AND b.x < a.x)"},
 		Case{Name: "sort", SQL: "SELECT id, name FROM t WHERE few <> 2 ORDER BY tag DESC, x, wide"},
 		Case{Name: "top-k, ascending input", SQL: "SELECT id, v FROM t ORDER BY id DESC LIMIT 1000"},
 		Case{Name: "top-k, ties and NULLs", SQL: "SELECT id, wide FROM t WHERE few < 5 ORDER BY tag NULLS FIRST, x DESC LIMIT 20000 OFFSET 5"},

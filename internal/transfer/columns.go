@@ -31,7 +31,7 @@ func EachBatch(ctx context.Context, r *duck.Rows, types []plan.Type, threads int
 	for i := range numbers {
 		numbers[i] = uint32(i)
 	}
-	batches := make([]*source.Batch, min(threads, 1+r.ChunkCount()/chunksPerThread))
+	batches := make([]*source.Batch, min(max(threads, 1), 1+r.ChunkCount()/chunksPerThread))
 	for i := range batches {
 		batches[i] = &source.Batch{Columns: make([]source.Column, len(types))}
 	}
