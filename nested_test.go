@@ -112,7 +112,7 @@ func TestInnerQueries(t *testing.T) {
 		{"+", "SELECT ARRAY(SELECT sum(i) FROM t), day > DATE '2020-01-01' + INTERVAL 3 DAY, 1e3::double, -2, 'a' LIKE 'b' FROM t WHERE i = 5"},
 		{"+", "FROM names WHERE k IN (SELECT DISTINCT k FROM t)"},
 		{"whole", "SELECT k + 1 FROM (SELECT DISTINCT k FROM t) WHERE k > 0"},
-		{"", "SELECT sum(i) FROM (SELECT i FROM t ORDER BY k), names"},
+		{"-+", "SELECT sum(i) FROM (SELECT i FROM t ORDER BY k), names"},
 		{"++", "FROM above"},
 		{"++", "SELECT k, sum(i) FROM t GROUP BY k EXCEPT SELECT 1, sum(i) FROM t ORDER BY 1"},
 		{"++", "WITH a AS (SELECT k, i FROM t) FROM (SELECT sum(i) FROM a), (SELECT k, sum(i) FROM a GROUP BY k)"},

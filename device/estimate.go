@@ -65,7 +65,10 @@ func (j *Job) Chunks() int { return len(j.table.RowGroups()) * len(j.table.Files
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
 func (j *Job) ColdDrawback() string {
 	groups := j.query.Groups()
-	if groups == nil || j.table.Rows() <= smallTableRows {
+	// Coding so few texts costs less than a statement on DuckDB.
+	const fewRows = 1 << 12
+	drops := slices.ContainsFunc(j.query.Joins, func(join plan.Join) bool { return join.Kind != plan.Left && join.Kind != plan.Mark })
+	if drops = drops && j.table.Rows() > fewRows; groups == nil || j.table.Rows() <= smallTableRows && !drops {
 		return ""
 	}
 	isVaried := func(ref plan.Ref) bool {
@@ -83,7 +86,7 @@ func (j *Job) ColdDrawback() string {
 		}
 	}
 	for _, ref := range plan.Refs(texts...) {
-		if isVaried(ref) && slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref }) {
+		if isVaried(ref) && (drops || slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref })) {
 			return fmt.Sprintf("the query aggregates the many texts of column %q in some of the rows, and DuckDB looks at those alone", j.query.Scan.Columns[ref.Column].Name)
 		}
 	}

@@ -1,11 +1,14 @@
 package kernels
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // EntryFunction is a function of one text input and of constants. The kernel Tabulate computes it for
@@ -102,6 +105,33 @@ func (g *generator) textCall(e *plan.Expr, args []value, code string) string {
 		return g.byEntry("u8", code)
 	}
 	return code
+}
+
+// anyPrefix computes an OR of tests for several short prefixes of one column, which have one size, by loading those bytes once.
+func (g *generator) anyPrefix(e *plan.Expr) (_ value, applies bool) {
+	const wordBytes = 8
+	if e.Op != plan.Or || len(e.Args) == 0 {
+		return value{}, false
+	}
+	first := e.Args[0]
+	differs := func(test *plan.Expr) bool {
+		return test.Op != plan.Call || test.Name != "starts_with" || test.Args[0].Op != plan.ColumnRef || !test.Args[0].Same(first.Args[0]) ||
+			test.Args[1].Op != plan.Constant || len(test.Args[1].Value.Text) != len(first.Args[1].Value.Text)
+	}
+	if slices.ContainsFunc(e.Args, differs) {
+		return value{}, false
+	}
+	text, size := g.eval(first.Args[0]), len(first.Args[1].Value.Text)
+	if size == 0 || size > wordBytes {
+		return value{}, false
+	}
+	bytes := sqltext.Numbered(size, func(i int) string { return fmt.Sprintf("u64(%s.bytes[%d]) << %d", text.code, i, 8*i) })
+	tests := each.Of(e.Args, func(test *plan.Expr) string {
+		var word [wordBytes]byte
+		copy(word[:], test.Args[1].Value.Text)
+		return fmt.Sprintf("((%s) == %s)", strings.Join(bytes, " | "), g.parameter("u64", "prefix", binary.LittleEndian.Uint64(word[:])))
+	})
+	return g.boolean(g.byEntry("u8", fmt.Sprintf("(%s.size >= %d && (%s))", text.code, size, strings.Join(tests, " | "))), text.null, ""), true
 }
 
 // longestLiteral returns text that is part of whatever matches a pattern of LIKE.

@@ -77,10 +77,12 @@ func distinction(g *generator, e *plan.Expr, args []value) value {
 
 // test computes a condition, for which NULL is as good as false.
 func (g *generator) test(e *plan.Expr) value {
-	if e.Op == plan.And || e.Op == plan.Or {
+	v, done := g.anyPrefix(e)
+	if !done && (e.Op == plan.And || e.Op == plan.Or) {
 		return g.junction(e.Op, each.Of(e.Args, g.test))
+	} else if !done {
+		v = g.eval(e)
 	}
-	v := g.eval(e)
 	if v.null == "" {
 		return v
 	}

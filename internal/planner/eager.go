@@ -90,7 +90,14 @@ func (q *query) aggregateAgain(a *attachment, grouped *relation) {
 // and they are few. DuckDB then has only those.
 func (p *planner) aggregateOnHost(q *query) {
 	const fewOneIn = 4
-	if q.groups == nil || len(q.relations)+len(q.attached) < 2 || p.suitsDevice(q) || p.blockRows(&q.block) > p.largestInput(&q.block)/fewOneIn {
+	if q.groups == nil || len(q.relations)+len(q.attached) < 2 {
+		return
+	}
+	// DuckDB keeps as much of the order as it would alone only if it has all of the query.
+	if slices.ContainsFunc(q.groups.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.First || a.Kind() == mergerule.Last }) {
+		refuse("first and last go by the order of rows, which those of a join do not have: use min or max, or choose the row before the join")
+	}
+	if p.suitsDevice(q) || p.blockRows(&q.block) > p.largestInput(&q.block)/fewOneIn {
 		return
 	}
 	rows := p.newRelation(nil, (&query{block: q.block, limit: plan.NoLimit}).share())
@@ -106,12 +113,8 @@ func (p *planner) aggregateOnHost(q *query) {
 	q.groups = &plan.Groups{Keys: each.Of(q.groups.Keys, outside), Aggregates: mapAggregates(q.groups.Aggregates, outside), Having: q.groups.Having}
 }
 
-// suitsDevice reports whether kernels are likely to be able to group a query's rows. Where first and last are concerned,
-// DuckDB keeps as much of the order as it would alone only if it has all of the query.
+// suitsDevice reports whether kernels are likely to be able to group a query's rows.
 func (p *planner) suitsDevice(q *query) bool {
-	if slices.ContainsFunc(q.groups.Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.First || a.Kind() == mergerule.Last }) {
-		return true
-	}
 	const lookedUpValues = 1 << 16
 	return !slices.ContainsFunc(q.groups.Aggregates, plan.Aggregate.ChoosesRow) && !slices.ContainsFunc(q.rowExprs(nil), func(e *plan.Expr) bool {
 		return e.Find(func(e *plan.Expr) bool {
