@@ -113,6 +113,7 @@ func TestInnerQueries(t *testing.T) {
 		{"+", "FROM names WHERE k IN (SELECT DISTINCT k FROM t)"},
 		{"whole", "SELECT k + 1 FROM (SELECT DISTINCT k FROM t) WHERE k > 0"},
 		{"-+", "SELECT sum(i) FROM (SELECT i FROM t ORDER BY k), names"},
+		{"++", "SELECT max((SELECT min(i) FROM 'PATH' u WHERE u.k = t.k)) FROM t"},
 		{"++", "FROM above"},
 		{"++", "SELECT k, sum(i) FROM t GROUP BY k EXCEPT SELECT 1, sum(i) FROM t ORDER BY 1"},
 		{"++", "WITH a AS (SELECT k, i FROM t) FROM (SELECT sum(i) FROM a), (SELECT k, sum(i) FROM a GROUP BY k)"},

@@ -54,8 +54,7 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 		binder: s, shadows: map[string]bool{}, narrowed: map[string]bool{}, readers: map[uintptr]int{}, searched: map[uintptr]bool{},
 	}
 	reason := obstacleOf(root)
-	renamed, err := s.keepNames(ctx, root)
-	if err != nil {
+	if _, err := s.keepNames(ctx, root); err != nil {
 		return err
 	}
 	if err := graft(root, values); err != nil {
@@ -82,7 +81,7 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 		whole = c.attempt(ctx, root, nil)
 	}
 	if written := &q; whole == nil {
-		if renamed || len(values)+c.views > 0 {
+		if len(values)+c.views > 0 || root.Has(outputsSubquery) { // then the text is no longer the tree's
 			written = nil
 		}
 		whole = c.attemptJoins(ctx, root, nil, written)
@@ -111,15 +110,19 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 	return reason
 }
 
+func outputsSubquery(n sqlparse.Node) bool {
+	return slices.ContainsFunc(n.List("select_list"), func(output sqlparse.Node) bool { return output.Has(sqlparse.OfClass("SUBQUERY")) })
+}
+
 // obstacleOf names what keeps a query from being one plan, going by its outermost SELECT.
 func obstacleOf(root sqlparse.Node) error {
 	switch {
 	case root.Kind() != "SELECT_NODE":
-		return errors.New("the query combines several SELECTs: each is split only if it aggregates one table, or has ORDER BY with LIMIT")
+		return errors.New("the query combines several SELECTs: each is split only if it aggregates, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "JOIN" }):
 		return errors.New("the query has a join, which is split only below an aggregate or an ORDER BY")
 	case len(root.Child("cte_map").List("map")) > 0:
-		return errors.New("the query has a WITH clause: a query in it is split only if it aggregates one table, or has ORDER BY with LIMIT")
+		return errors.New("the query has a WITH clause: a query in it is split only if it aggregates, or has ORDER BY with LIMIT")
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "SUBQUERY" }):
 		return bound.ErrSubquery
 	}

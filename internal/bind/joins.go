@@ -94,7 +94,9 @@ func (c *composer) planSteps(ctx context.Context, statement *Statement, tables *
 		return err
 	}
 	steps := each.Of(planned, tables.statementOf)
-	if err := cmp.Or(acceptSteps(steps), c.checkContext(ctx)); err != nil {
+	root := tables.query.root
+	nests := len(root.List("group_expressions")) > 0 && root.Has(sqlparse.OfClass("SUBQUERY"))
+	if err := cmp.Or(acceptSteps(steps, nests), c.checkContext(ctx)); err != nil {
 		return err
 	}
 	reliance, err := c.Reliance(ctx, tables.query.sql)
@@ -144,15 +146,16 @@ func (s binder) foldTree(ctx context.Context, tree *planner.Node) (lasting bool,
 	return lasting, err
 }
 
-// acceptSteps checks each step. DuckDB may run any of them alone, but not all that scan the largest table.
-func acceptSteps(steps []*Statement) error {
+// acceptSteps checks each step. DuckDB may run any of them alone, but not all that scan the largest table. A query that
+// only joins the results of inner ones needs no steps, unless it groups rows itself and nests one in an expression.
+func acceptSteps(steps []*Statement, nests bool) error {
 	var most int64
 	for _, step := range steps {
 		if step.Reason = cmp.Or(step.Reason, step.Plan.Check()); step.Origin != nil || step.dataset != nil {
 			most = max(most, step.Step.Table.Rows)
 		}
 	}
-	joined, refusal := false, error(errNoJoinedTable)
+	joined, refusal := nests, error(errNoJoinedTable)
 	for _, step := range steps {
 		if step.Origin == nil && step.dataset == nil {
 			continue

@@ -197,7 +197,7 @@ func TestEveryFormBinds(t *testing.T) {
 		g.columns = append(g.columns, column{name: name, sqlType: sqlType, count: sqlType.room},
 			column{name: name + "listed", sqlType: sqlType, values: slices.Concat(sqlType.tame, sqlType.wild), count: len(sqlType.tame) + len(sqlType.wild)})
 	}
-	if _, err := newTable(random, g.schema).write(t.Context(), o, t.TempDir()); err != nil {
+	if _, err := newTable(random, "t", g.schema).write(t.Context(), o, t.TempDir()); err != nil {
 		t.Fatal(err)
 	}
 	for c, forms := range grammar {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // side is a further table. It has the first one's columns and their recipes, so that keys find partners.
@@ -41,7 +44,7 @@ func (g *generator) refer(key string) reference {
 		c.name = ref.prefix + c.name
 		ref.columns = append(ref.columns, c)
 	}
-	all := fmt.Sprintf(`COLUMNS('^(id|\w+_\d)$') AS '%s\1'`, ref.prefix)
+	all := "‹" + ref.prefix + "›"
 	some := g.hole(each.Of(make([]int, 8), func(int) string { return fmt.Sprint(g.IntN(s.rows + 1)) }))
 	filter := position + g.choose(" {<>|<>|>=|<|% 3 <> 1 AND id <>} ") + some
 	switch n := g.IntN(100); {
@@ -50,7 +53,7 @@ func (g *generator) refer(key string) reference {
 	case n < 75:
 		ref.sql = fmt.Sprintf("SELECT %s FROM %s WHERE %s", all, s.name, filter)
 	case n < 88:
-		ref.sql = fmt.Sprintf("SELECT %s FROM %s WHERE %s GROUP BY %s", strings.NewReplacer("COL", "max(COL", " AS", ") AS").Replace(all), s.name, filter, key)
+		ref.sql = fmt.Sprintf("SELECT %s FROM %s WHERE %s GROUP BY %s", "‹max"+ref.prefix+"›", s.name, filter, key)
 	case n < 94:
 		ref.sql = fmt.Sprintf("SELECT %s FROM %s ORDER BY id DESC LIMIT 1 + %s", all, s.name, some)
 	default:
@@ -58,6 +61,24 @@ func (g *generator) refer(key string) reference {
 	}
 	ref.sql = "(" + ref.sql + ")"
 	return ref
+}
+
+// selectionPattern matches what stands for a reference's columns: a function to apply to each, if any, and their prefix.
+var selectionPattern = regexp.MustCompile(`‹(max)?(r\d+_)›`)
+
+// selectUsed gives each reference the columns that a query uses, since any other would only add to the time for binding.
+func selectUsed(sql string) string {
+	return selectionPattern.ReplaceAllStringFunc(sql, func(selection string) string {
+		found := selectionPattern.FindStringSubmatch(selection)
+		function, prefix := found[1], found[2]
+		names := append(regexp.MustCompile(prefix+`[a-z]+_\d`).FindAllString(sql, -1), prefix+position)
+		return sqltext.Commas(each.Of(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) string {
+			if function == "" {
+				return strings.TrimPrefix(name, prefix) + " AS " + name
+			}
+			return fmt.Sprintf("%s(%s) AS %s", function, strings.TrimPrefix(name, prefix), name)
+		}))
+	})
 }
 
 // link is a reference and the way that it meets the rows so far.
@@ -101,10 +122,10 @@ func (g *generator) link(most int) link {
 }
 
 // joins returns what follows FROM t, and lets later expressions use the columns that it adds.
-func (g *generator) joins() (sql string) {
+func (g *generator) joins(most int) (sql string) {
 	g.columns, g.positions = g.own, []string{position}
 	tuples := max(g.rows, 1)
-	for range pick(g.Rand, 0, 1, 1, 1, 1, 2, 2, 3) {
+	for range min(pick(g.Rand, 0, 1, 1, 1, 1, 2, 2, 3), cmp.Or(most, 3)) {
 		l, kind := g.link(maxTuples/tuples), g.choose("{|||||LEFT |LEFT |LEFT |RIGHT |SEMI |ANTI }")
 		if sql += fmt.Sprintf(" %sJOIN %s ON %s", kind, l.sql, l.on(g)); kind != "SEMI " && kind != "ANTI " {
 			g.columns, g.positions, tuples = slices.Concat(g.columns, l.columns), append(g.positions, l.prefix+position), tuples*l.partners
@@ -131,14 +152,14 @@ func (g *generator) subquery() string {
 
 // joinShape returns a shape with joins, subqueries or both.
 func (g *generator) joinShape(most int) query {
-	joins := g.joins()
+	joins := g.joins(most)
 	q := g.shape(most)
 	if q.joins = joins; q.has(sortKey) { // the order of a join's rows is not defined, so none may tie
 		for _, name := range g.positions {
 			q.terms = append(q.terms, term{output: output{sql: name}, role: sortKey})
 		}
 	}
-	for n := 0; n == 0 && joins == "" || n < 3 && chance(g.Rand, 25); n++ {
+	for n := 0; n == 0 && joins == "" || n < cmp.Or(most, 4)-1 && chance(g.Rand, 25); n++ {
 		p := term{output: output{sql: g.subquery()}, role: conjunct}
 		switch k := g.IntN(100); {
 		case k < 20:

@@ -37,7 +37,7 @@ func run(ctx context.Context, arguments []string, out io.Writer) error {
 	flags.Uint64Var(&c.count, "seeds", 0, "stop after this many seeds (default: no limit)")
 	flags.IntVar(&c.target, "split", 10000, "start no seed once this many queries have been split")
 	flags.IntVar(&c.queries, "queries", 500, "the most queries for a seed: fewer try more shapes, and spend longer compiling")
-	flags.IntVar(&c.terms, "parts", 0, "the most aggregates, keys or conditions in a query: fewer bind faster (default: no limit)")
+	flags.IntVar(&c.terms, "parts", 0, "the most aggregates, keys, conditions or joins in a query: fewer bind faster (default: no limit)")
 	flags.IntVar(&c.workers, "parallel", runtime.GOMAXPROCS(0), "seeds to run at once")
 	flags.BoolVar(&c.joins, "joins", false, "generate joins and subqueries")
 	flags.BoolVar(&c.shrink, "shrink", true, "shrink the queries that fail")

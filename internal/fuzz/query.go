@@ -206,7 +206,7 @@ func (q query) inner(w wording) (sql string, outer []string) {
 	}
 	sql += sqltext.Commas(append(columns, slacks...)) + " FROM t" + q.joins + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
 		clause("HAVING", having, " AND ") + clause("ORDER BY", order, ", ") + q.limit
-	return fill(sql, q.salt), outer
+	return selectUsed(fill(sql, q.salt)), outer
 }
 
 func clause(keyword string, items []string, separator string) string {

@@ -18,7 +18,7 @@ type plan struct {
 	device ducksplit.Device
 	// queries is the most that a seed runs.
 	queries int
-	// terms, unless it is zero, is the most aggregates, keys or conditions in a shape.
+	// terms, unless it is zero, is the most aggregates, keys, conditions or joins in a shape.
 	terms         int
 	joins, shrink bool
 }

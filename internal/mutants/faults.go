@@ -25,6 +25,8 @@ var mutants = []mutant{
 	{"a table that is not cleared", "device/groups.go", "w.queue.Zero(g.table.At, bytes)", "w.queue.Zero(g.table.At, 8)", gpuGroups},
 	{"a missing stream wait", "device/cuda/stream.go", "\tm.pending = false\n\treturn s.Check(\"cuEventSynchronize\", s.EventSynchronize(m.event))", "\tm.pending = false\n\treturn nil", gpuTraps},
 	{"a histogram that is not waited for", "kernels/src/cuda/ranks.cuh", "  }\n  __syncthreads();\n", "  }\n", gpuTopK},
+	{"a rank that is off by one", "kernels/src/index.h", "(31 - probe.key[0] % 32)", "(30 - probe.key[0] % 32) % 32", "Scenarios/joins/cpu"},
+	{"a key beyond the build side's range that wraps", "kernels/src/index.h", "probe.absent ? directory.no_key : u32(probe.key[0])", "u32(probe.key[0]) % directory.no_key", "Scenarios/joins/cpu"},
 	{"a lost carry", "kernels/states.go", "n[0]>>(64-shift), signOf(word), carry)", "n[0]>>(64-shift), signOf(word), carry&0)", "Scenarios/(aggregates|groups)/cpu"},
 	{"a missing overflow check", "kernels/arithmetic.go", "v.bounds.Max.Cmp(greatest) > 0", "v.bounds.Max.Cmp(greatest) > 1", cpuTraps},
 	{"NaN that is not the greatest", "kernels/src/values.h", "return (a == a) & !(a >= b);", "return a < b;", "Expressions/wild/cpu"},

@@ -87,7 +87,8 @@ DS_FN u64 hash_text(Text text) {
   return hash;
 }
 
-// Probes a hash table linearly. Each slot holds 1 + the number of an entry, or 0, as the result does.
+// Probes a hash table linearly. Each slot holds 1 + the number of an entry, or 0, as the result
+// does.
 DS_FN u32 find_text(Text text, u64 slot_bits, const u32* slots, const u32* offsets,
                     const u8* bytes) {
   const u64 mask = (u64(1) << slot_bits) - 1;

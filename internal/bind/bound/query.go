@@ -18,7 +18,7 @@ import (
 )
 
 // ErrSubquery refuses a query with a subquery.
-var ErrSubquery = errors.New("the query has a subquery: write it as a constant or a parameter, or as an uncorrelated aggregate of one table")
+var ErrSubquery = errors.New("the query has a subquery, which is split only if it aggregates by itself, or is below an aggregate or an ORDER BY")
 
 // Operator is a node of DuckDB's bound plan, as json_serialize_plan writes it.
 type Operator struct {
