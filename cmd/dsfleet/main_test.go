@@ -71,6 +71,8 @@ func TestFleet(t *testing.T) {
 		}
 		workers := []*process{r.worker(nil, "--device", gpu), r.worker(nil, "--device", "cpu"), r.worker(nil, "--device", "none")}
 		r.everyRule(r.local, "--shards", "18", "--merge-size", "512KiB")()
+		const joins = "SELECT a.k, count(*), max(b.s) FROM t a JOIN (FROM t WHERE i < 500) b ON a.k = b.i WHERE a.v > (SELECT avg(v) FROM t) GROUP BY ALL ORDER BY ALL"
+		r.gives(r.query(r.local, joins, "--shards", "6"), joins)
 		for i, w := range workers {
 			if count("msg=computed", w) == 0 {
 				r.Errorf("worker %d has done no shard", i)

@@ -155,7 +155,7 @@ func acceptSteps(steps []*Statement, nests bool) error {
 			most = max(most, step.Step.Table.Rows)
 		}
 	}
-	joined, refusal := nests, error(errNoJoinedTable)
+	joined, refusal := nests, errNoJoinedTable
 	for _, step := range steps {
 		if step.Origin == nil && step.dataset == nil {
 			continue
