@@ -190,3 +190,27 @@ func TestExplainShowsJoinsInTheirOrder(t *testing.T) {
 		t.Errorf("%s has the joins %q", last.Step, last.Joins)
 	}
 }
+
+func TestJoinsArePlannedToSpareWork(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, ducksplit.Options{Device: ducksplit.CPU})
+	for _, c := range []struct{ what, sql, steps string }{
+		{
+			"the large side of a left join is grouped first", "SELECT name, count(id) FROM d LEFT JOIN t USING (k) GROUP BY name",
+			`^SELECT count\(id\), k FROM t GROUP BY k\n.* FROM d LEFT JOIN step1 `,
+		},
+		{
+			"a correlated subquery is computed only for the keys that are needed",
+			"SELECT count(*) FROM d WHERE k = 7 + k // 400 AND k < (SELECT avg(id) FROM t WHERE t.k = d.k)", `FROM t SEMI JOIN step1 .* GROUP BY k`,
+		},
+		{"equal build sides are computed once", "SELECT count(*) FROM t JOIN d a USING (k) JOIN d b ON v::INTEGER = b.k", `^[^\n]*\n.* JOIN step1 .* JOIN step1 `},
+	} {
+		var steps []string
+		for _, part := range s.check(c.sql, ducksplit.QueryOptions{Share: ducksplit.Share(0)}).Parts {
+			steps = append(steps, part.SQL)
+		}
+		if got := strings.Join(steps, "\n"); !regexp.MustCompile(c.steps).MatchString(got) {
+			t.Errorf("want that %s:\n%s", c.what, got)
+		}
+	}
+}

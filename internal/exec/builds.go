@@ -8,6 +8,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/join"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/host"
+	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/memory"
 )
 
@@ -46,12 +47,13 @@ func (b *buildSide) size() int64 {
 
 // buildKey is the same for steps that compute the same rows.
 type buildKey struct {
-	digest string
-	tables []*resident.Table
+	session *catalog.DB
+	digest  string
+	tables  []*resident.Table
 }
 
 func (k buildKey) equal(other buildKey) bool {
-	return k.digest == other.digest && slices.Equal(k.tables, other.tables)
+	return k.session == other.session && k.digest == other.digest && slices.Equal(k.tables, other.tables)
 }
 
 // keyOf reports whether a step's build side may be kept for later statements. That is so for what only filters and joins the
@@ -61,13 +63,13 @@ func (s *stepping) keyOf(p *Prepared) (key buildKey, keeps bool) {
 	if p.Job == nil || p.Step.Largest || len(p.Plan.Groups().Aggregates) > 0 || p == s.statement.Steps[len(s.statement.Steps)-1] {
 		return key, false
 	}
-	key = buildKey{fmt.Sprintf("%s %p %d", host.Digest(p.Plan), s.db, p.Epoch()), []*resident.Table{p.Table}}
+	key = buildKey{s.db, fmt.Sprint(host.Digest(p.Plan), p.Epoch()), []*resident.Table{p.Table}}
 	for _, build := range p.Step.Builds {
 		inner, keeps := s.keyOf(s.prepared(build))
 		if !keeps {
 			return key, false
 		}
-		key = buildKey{key.digest + "(" + inner.digest + ")", append(key.tables, inner.tables...)}
+		key = buildKey{s.db, key.digest + "(" + inner.digest + ")", append(key.tables, inner.tables...)}
 	}
 	return key, true
 }

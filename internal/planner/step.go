@@ -39,7 +39,7 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 	switch {
 	case q.ordering:
 		return nil, errOrderLost
-	case q.groups == nil && len(q.order) == 0:
+	case q.groups == nil && len(q.order) == 0 && !q.joinsGroups():
 		return nil, plan.ErrNothingToMerge
 	}
 	var queries []*query
@@ -55,6 +55,13 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 		last.Query.Outputs[i].Name = name
 	}
 	return steps, nil
+}
+
+// joinsGroups reports whether a block only joins the results of aggregations, as a HAVING with a subquery does.
+func (b *block) joinsGroups() bool {
+	ungrouped := func(r *relation) bool { return r.query == nil || r.query.groups == nil }
+	return len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
+		!slices.ContainsFunc(b.attached, func(a *attachment) bool { return a.multiplies() && ungrouped(a.relation) })
 }
 
 // inOrder appends a step to a list, after those that it reads, and names what it takes from them. It leaves

@@ -195,9 +195,10 @@ func (s *stepping) run(ctx context.Context, step *planner.Step) (*duck.Rows, err
 		return nil, err
 	}
 	for i, j := range step.Query.Joins {
-		// Those that have come with the plan have been checked for it.
-		if slices.Contains(s.rest, step.Builds[i]) && j.Single && builds[i].Count() > 1 {
-			return nil, errors.New("a scalar subquery over the shards' result has several rows: combine that into a file, and query it")
+		if j.Single && slices.Contains(s.rest, step.Builds[i]) { // those that have come with the plan have been checked for it
+			if err := s.checkSingle(ctx, j, builds[i]); err != nil {
+				return nil, err
+			}
 		}
 	}
 	relation, end := s.arm.Expose(false, input)
@@ -207,4 +208,16 @@ func (s *stepping) run(ctx context.Context, step *planner.Step) (*duck.Rows, err
 		rows, err := s.db.Execute(ctx, sql, nil, nil, "")
 		return rows, duck.Unquoted(err)
 	})
+}
+
+// checkSingle fails if a scalar subquery has several rows for some key.
+func (s *stepping) checkSingle(ctx context.Context, j plan.Join, build *duck.Rows) error {
+	relation, end := s.arm.Expose(false, build)
+	defer end()
+	keys := each.Of(j.Keys, func(key plan.JoinKey) string { return sqltext.ColumnName(key.Build.Index) })
+	repeated, err := s.own(s.db.Execute(ctx, fmt.Sprintf("SELECT 1 FROM %s GROUP BY (%s) HAVING count(*) > 1", relation, sqltext.Commas(keys)), nil, nil, ""))
+	if err == nil && repeated.Count() > 0 {
+		return errors.New("a scalar subquery over the shards' result has more than one row for some key")
+	}
+	return err
 }
