@@ -94,6 +94,8 @@ func newReport(p *exec.Prepared, outcomes []exec.Outcome, elapsed time.Duration)
 	if lead := slices.Index(p.Planned(), p.Leads()[0]); p.Steps != nil {
 		if r.Rule = p.Plan.Rule(); !r.Split {
 			r.Reason = r.Parts[lead].Reason
+		} else { // such as that of a step which has not had to run
+			r.Arms = slices.DeleteFunc(r.Arms, func(arm ArmReport) bool { return arm.Rows == 0 })
 		}
 	}
 	r.Assumed = each.Of(p.Notes, TextNote.String)

@@ -156,7 +156,7 @@ func (d *demo) introduce(ctx context.Context, page io.Writer) error {
 	if d.device != ducksplit.None {
 		fmt.Fprintf(page, `  race      %s (%s) takes rows from the front and DuckDB (%s) from the back, until they meet
   auto      a new engine chooses its own arms, with no column on a device
-  resident  the columns are on the device from an earlier query
+  resident  the columns are on the device from an earlier query, as are a join's build sides
 `, d.device, deviceCell, hostCell)
 	}
 	return ctx.Err()

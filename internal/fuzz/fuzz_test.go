@@ -92,7 +92,7 @@ func newRound(t *testing.T, device ducksplit.Device, typeName, values string) *r
 	v := column{name: "v", sqlType: sqlType{name: typeName}, values: literals(values), count: len(literals(values))}
 	r := &round{
 		plan: plan{device: device, shrink: true}, seed: 42, engine: engine, oracle: newOracle(t), types: map[string][]string{}, summary: newSummary(),
-		table: table{schema: schema{rows: v.count, columns: []column{v}}, files: []file{{0, v.count, "COMPRESSION zstd"}}},
+		table: table{name: "t", schema: schema{rows: v.count, columns: []column{v}}, files: []file{{0, v.count, "COMPRESSION zstd"}}},
 	}
 	path, err := r.table.write(t.Context(), r.oracle, t.TempDir())
 	must(t, err)
