@@ -155,6 +155,19 @@ func TestABuildSideThatDoesNotFitGoesToDuckDB(t *testing.T) {
 	}
 }
 
+// Joined to each other first, the two build sides would have 200 million rows.
+func TestTheHostArmJoinsInThePlannedOrder(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, ducksplit.Options{Device: ducksplit.CPU, Memory: 300 << 20})
+	s.fill("t", "SELECT i % 19997 AS buyer, i % 19993 AS seller FROM range(300000) r(i)")
+	s.fill("d", "SELECT i AS k, i % 2 AS side FROM range(20000) r(i)")
+	s.both("SET max_temp_directory_size = '1MB'")
+	const sql = "SELECT count(*) FROM t, d a, d b WHERE buyer = a.k AND seller = b.k AND a.side = b.side"
+	if report := s.check(sql, pinned(0, 1)); len(report.Parts) == 0 {
+		t.Errorf("%+v", report)
+	}
+}
+
 func TestABuildSidesKeysPruneRowGroups(t *testing.T) {
 	t.Parallel()
 	s := newStar(t, ducksplit.Options{Device: ducksplit.CPU})

@@ -40,6 +40,9 @@ func (arm *Arm) Over(q *plan.Query, relation string, names []string, run func(sq
 }
 
 // joined adds a query's joins to a FROM clause. The caller calls end once no statement has that.
+//
+// DuckDB has no statistics of the build sides, and might begin by joining two of them on a column of few values. So a
+// union with no rows stands between one join and the next. Filters pass through that, but joins keep their order.
 func (arm *Arm) joined(q *plan.Query, from string) (_ string, end func(), err error) {
 	builds := make([]*duck.Rows, len(q.Joins))
 	for i := range builds {
@@ -49,6 +52,9 @@ func (arm *Arm) joined(q *plan.Query, from string) (_ string, end func(), err er
 	}
 	var ends []func()
 	for i, join := range q.Joins {
+		if i > 0 {
+			from = fmt.Sprintf("(SELECT * FROM %s UNION ALL BY NAME SELECT %s WHERE false) %s", from, sqltext.SelectList([]string{"NULL"}), sqltext.Input)
+		}
 		relation, end := arm.Expose(false, builds[i])
 		from, ends = from+" "+joinSQL(i, join, relation), append(ends, end)
 	}
@@ -57,23 +63,29 @@ func (arm *Arm) joined(q *plan.Query, from string) (_ string, end func(), err er
 
 // joinSQL joins a relation that has all the build side's columns.
 func joinSQL(number int, join plan.Join, relation string) string {
-	name := plansql.JoinName(number)
-	columns := each.Of(join.Columns, func(c plan.BuildColumn) string { return sqltext.ColumnName(c.Index) })
-	var terms []string
-	for _, key := range join.Keys {
-		comparison := map[bool]string{false: "=", true: "IS NOT DISTINCT FROM"}[key.NullsMatch]
-		terms = append(terms, fmt.Sprintf("(%s %s %s.%s)", plansql.Expr(key.Probe), comparison, name, sqltext.ColumnName(len(columns))))
-		columns = append(columns, sqltext.ColumnName(key.Build.Index))
+	mark := plansql.MarkName(number)
+	items := []string{"true AS " + mark}
+	add := func(c plan.BuildColumn) string {
+		name := plansql.JoinedName(number, len(items)-1)
+		items = append(items, sqltext.ColumnName(c.Index)+" AS "+name)
+		return name
 	}
+	for _, c := range join.Columns {
+		add(c)
+	}
+	terms := each.Of(join.Keys, func(key plan.JoinKey) string {
+		comparison := map[bool]string{false: "=", true: "IS NOT DISTINCT FROM"}[key.NullsMatch]
+		return fmt.Sprintf("(%s %s %s)", plansql.Expr(key.Probe), comparison, add(key.Build))
+	})
 	on := cmp.Or(strings.Join(append(terms, each.Of(join.Condition, plansql.Expr)...), " AND "), "true")
-	build := fmt.Sprintf("true AS %s, %s FROM %s", plansql.Marked, sqltext.SelectList(append(columns, "NULL")), relation)
+	build := sqltext.Commas(items) + " FROM " + relation
 	switch {
 	case join.Kind != plan.Mark:
-		return fmt.Sprintf("%s JOIN (SELECT %s) %s ON %s", strings.ToUpper(string(join.Kind)), build, name, on)
+		return fmt.Sprintf("%s JOIN (SELECT %s) ON %s", strings.ToUpper(string(join.Kind)), build, on)
 	case len(join.Condition) == 0:
-		return fmt.Sprintf("LEFT JOIN (SELECT DISTINCT %s) %s ON %s", build, name, on)
+		return fmt.Sprintf("LEFT JOIN (SELECT DISTINCT %s) ON %s", build, on)
 	}
-	return fmt.Sprintf("CROSS JOIN LATERAL (SELECT nullif(EXISTS (FROM (SELECT %s) %s WHERE %s), false) AS %s) %[2]s", build, name, on, plansql.Marked)
+	return fmt.Sprintf("CROSS JOIN LATERAL (SELECT nullif(EXISTS (FROM (SELECT %s) WHERE %s), false) AS %s)", build, on, mark)
 }
 
 // mostJoinedRows bounds what a query's joins make of some rows.

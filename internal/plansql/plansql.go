@@ -81,18 +81,20 @@ func Expr(e *plan.Expr) string {
 	return "(" + strings.Join(args, " "+string(e.Op)+" ") + ")"
 }
 
-// JoinName names the relation of a join's build side.
-func JoinName(join int) string { return fmt.Sprint("j", join) }
+// JoinedName names a column of a join's build side.
+func JoinedName(join, column int) string {
+	return fmt.Sprintf("j%d_%s", join, sqltext.ColumnName(column))
+}
 
-// Marked is the column of that relation which is not NULL where a plan.Mark has found a partner.
-const Marked = "marked"
+// MarkName names the column that is not NULL where a plan.Mark has found a partner.
+func MarkName(join int) string { return fmt.Sprintf("j%d_marked", join) }
 
 func column(ref plan.Ref) string {
 	switch ref.From {
 	case plan.FromJoins:
-		return JoinName(ref.Join) + "." + sqltext.ColumnName(ref.Column)
+		return JoinedName(ref.Join, ref.Column)
 	case plan.FromMarks:
-		return fmt.Sprintf("(%s.%s IS NOT NULL)", JoinName(ref.Join), Marked)
+		return "(" + MarkName(ref.Join) + " IS NOT NULL)"
 	}
 	return sqltext.InputName(ref.Column)
 }
