@@ -1,8 +1,8 @@
 // Snappy, shaped for columns. Compressed numbers alternate between a literal of a byte or two and
 // a short copy, and a decoder that branches on each element's kind spends its time mispredicting.
 // The fast loop takes a *pair* at a time: an optional short literal, then a copy of either common
-// kind. On a page of TPC-H's prices, on Zen 5, that is twice as fast as an element at a time, and
-// 2.8 times when AVX2 measures the pairs beforehand.
+// kind. On a page of TPC-H's prices, on Zen 5, that is twice as fast as an element at a time. It
+// is faster still when AVX2 measures the pairs beforehand.
 
 #include "loops.h"
 #include "vector.h"
@@ -17,23 +17,21 @@ enum {
   SHORT_LITERAL = 15,
   MAX_PAIR_INPUT = 1 + SHORT_LITERAL + 3,
   MAX_PAIR_OUTPUT = SHORT_LITERAL + MAX_COPY,
-  WINDOW = 2048,  // input bytes whose pairs are measured at once
+  MAX_EXPANSION = MAX_COPY / 3 + 1,  // output bytes for each of the input
+  WINDOW = 2048,                     // input bytes whose pairs are measured at once
 };
 
-// What a tag means within a pair. Fields that do not apply are zero, so that any other element
-// reads as no literal and a copy at the invalid offset zero.
+// What a tag means as a pair's copy. Any other element reads as a copy at the invalid offset zero.
 typedef struct {
   uint16_t offset_mask, offset_high;
-  uint8_t copy_output, literal_output;
-  uint16_t literal_input;
+  uint32_t copy_output;
 } meaning;
 
 #define IS(t, kind) ((t) % 4 == (kind))
 #define IS_SHORT(t) (IS(t, LITERAL) && (t) / 4 < SHORT_LITERAL)
-#define MEANING(t)                                                                                 \
-  {IS(t, COPY_1) * 0xFF + IS(t, COPY_2) * 0xFFFF, IS(t, COPY_1) * ((t) / 32 * 256),                \
-   IS(t, COPY_1) * ((t) / 4 % 8 + 4) + IS(t, COPY_2) * ((t) / 4 + 1), IS_SHORT(t) * ((t) / 4 + 1), \
-   IS_SHORT(t) * ((t) / 4 + 2)}
+#define MEANING(t)                                                                  \
+  {IS(t, COPY_1) * 0xFF + IS(t, COPY_2) * 0xFFFF, IS(t, COPY_1) * ((t) / 32 * 256), \
+   IS(t, COPY_1) * ((t) / 4 % 8 + 4) + IS(t, COPY_2) * ((t) / 4 + 1)}
 #define FOUR(t) MEANING(t), MEANING(t + 1), MEANING(t + 2), MEANING(t + 3)
 #define SIXTEEN(t) FOUR(t), FOUR(t + 4), FOUR(t + 8), FOUR(t + 12)
 #define SIXTY_FOUR(t) SIXTEEN(t), SIXTEEN(t + 16), SIXTEEN(t + 32), SIXTEEN(t + 48)
@@ -86,78 +84,87 @@ INLINE bool element(stream* s) {
   return true;
 }
 
+// For the pair that would start at each byte of a window: its size, its literal's length, and the
+// tag of its copy. Finding the next pair then waits for one load rather than a chain of them.
+typedef struct {
+  uint8_t size[WINDOW], literal[WINDOW], tag[WINDOW];
+} measures;
+
 #if HAS_AVX2
-// Sets sizes[i] to the input bytes of a pair that would start at in[i]. Finding the next pair then
-// waits for one load rather than a chain of them.
-AVX2 static void measure_pairs(uint8_t* sizes, const uint8_t* in, size_t n) {
+AVX2 static void measure_pairs(measures* m, const uint8_t* in, size_t n) {
   __m256i lane = _mm256_broadcastsi128_si256(
       _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+  __m256i lengths = _mm256_broadcastsi128_si256(
+      _mm_setr_epi8(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, SHORT_LITERAL, 0));
+  __m256i zero = _mm256_setzero_si256();
   for (size_t i = 0; i < n; i += 32) {
-    __m256i tag = _mm256_loadu_si256((const __m256i*)(in + i));
+    __m256i first = _mm256_loadu_si256((const __m256i*)(in + i));
     __m256i later = _mm256_loadu_si256((const __m256i*)(in + i + 16));
-    __m256i is_short = _mm256_cmpeq_epi8(tag & _mm256_set1_epi8(~0x3C), _mm256_setzero_si256());
-    __m256i length = _mm256_srli_epi16(tag, 2) & _mm256_set1_epi8(15);
-    __m256i literal = is_short & _mm256_add_epi8(length, _mm256_set1_epi8(2));
-    __m256i at = _mm256_add_epi8(lane, literal);
-    __m256i copy = _mm256_blendv_epi8(_mm256_shuffle_epi8(tag, at), _mm256_shuffle_epi8(later, at),
-                                      _mm256_slli_epi16(at, 3));
-    copy = _mm256_add_epi8(copy & _mm256_set1_epi8(3), _mm256_set1_epi8(1));
-    _mm256_storeu_si256((__m256i*)(sizes + i), _mm256_add_epi8(literal, copy));
+    __m256i is_literal = _mm256_cmpeq_epi8(first & _mm256_set1_epi8(~0x3C), zero);
+    __m256i literal = is_literal & _mm256_shuffle_epi8(
+                                       lengths, _mm256_srli_epi16(first, 2) & _mm256_set1_epi8(15));
+    __m256i skipped = _mm256_sub_epi8(literal, _mm256_cmpgt_epi8(literal, zero));
+    __m256i at = _mm256_add_epi8(lane, skipped);
+    __m256i tag = _mm256_blendv_epi8(_mm256_shuffle_epi8(first, at), _mm256_shuffle_epi8(later, at),
+                                     _mm256_slli_epi16(at, 3));
+    __m256i copy = _mm256_add_epi8(tag & _mm256_set1_epi8(3), _mm256_set1_epi8(1));
+    _mm256_storeu_si256((__m256i*)(m->size + i), _mm256_add_epi8(skipped, copy));
+    _mm256_storeu_si256((__m256i*)(m->literal + i), literal);
+    _mm256_storeu_si256((__m256i*)(m->tag + i), tag);
   }
 }
 #endif
 
-// Decodes pairs that start in the next `window` bytes, while there is room for any pair.
+// Decodes the pairs that start in the next `window` bytes, for all of which there is room.
 INLINE bool pairs(stream* s, size_t window, bool measured) {
-  const uint8_t* in = s->in;
-  uint8_t sizes[WINDOW];
+  const uint8_t *in = s->in, *first = s->first;
+  uint8_t* out = s->out;
+  measures m;
 #if HAS_AVX2
-  if (measured) measure_pairs(sizes, in, window);
+  if (measured) measure_pairs(&m, in, window);
 #else
   measured = false;
 #endif
   size_t i = 0;
-  while (i < window && s->out_end - s->out >= MAX_PAIR_OUTPUT) {
-    size_t at = i;
-    copy_16(s->out, in + i + 1);
+  while (i < window) {
+    size_t literal, tag, next;
     if (measured) {
-      const meaning* literal = &meanings[in[i]];
-      s->out += literal->literal_output;
-      at += literal->literal_input;
-    } else if (IS_SHORT(in[i])) {
-      at += in[i] / 4 + 2;
-      s->out += at - i - 1;
+      literal = m.literal[i], tag = m.tag[i], next = i + m.size[i];
+    } else {
+      literal = IS_SHORT(in[i]) ? in[i] / 4 + 1 : 0;
+      next = i + literal + (literal > 0);
+      tag = in[next], next += tag % 4 + 1;
     }
-    size_t tag = in[at], length = meanings[tag].copy_output;
-    size_t offset =
-        (get(in + at + 1, 2, 0) & meanings[tag].offset_mask) + meanings[tag].offset_high;
-    if (!LIKELY(offset - 1 < (size_t)(s->out - s->first))) {
-      s->in = in + at;
+    const meaning* copy = &meanings[tag];
+    size_t length = copy->copy_output;
+    size_t offset = (get(in + next - tag % 4, 2, 0) & copy->offset_mask) + copy->offset_high;
+    copy_16(out, in + i + 1);
+    out += literal;
+    if (!LIKELY(offset - 1 < (size_t)(out - first))) {
+      s->in = in + i + literal + (literal > 0), s->out = out;
       if (!element(s)) return false;
-      i = (size_t)(s->in - in);
+      i = (size_t)(s->in - in), out = s->out;
       continue;
     }
     if (LIKELY(length <= 16 && length <= offset)) {
-      copy_16(s->out, s->out - offset);
+      copy_16(out, out - offset);
     } else {
-      copy_back(s->out, offset, length);
+      copy_back(out, offset, length);
     }
-    s->out += length;
-    i = measured ? i + sizes[i] : at + tag % 4 + 1;
+    out += length, i = next;
   }
-  s->in = in + i;
+  s->in = in + i, s->out = out;
   return true;
 }
+
+INLINE ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
 INLINE bool expand(uint8_t* dst, size_t n, const uint8_t* src, size_t size, bool measured) {
   stream s = {src, src + size, dst, dst, dst + n};
   while (s.in < s.in_end) {
-    ptrdiff_t window = s.in_end - s.in - MAX_PAIR_INPUT;
-    if (window > 0 && s.out_end - s.out >= MAX_PAIR_OUTPUT) {
-      if (!pairs(&s, window < WINDOW ? window : WINDOW, measured)) return false;
-    } else if (!element(&s)) {
-      return false;
-    }
+    ptrdiff_t window = least(s.in_end - s.in - MAX_PAIR_INPUT,
+                             (s.out_end - s.out - MAX_PAIR_OUTPUT) / MAX_EXPANSION);
+    if (!(window > 0 ? pairs(&s, least(window, WINDOW), measured) : element(&s))) return false;
   }
   return s.in == s.in_end && s.out == s.out_end;
 }
