@@ -137,8 +137,10 @@ func TestInnerQueries(t *testing.T) {
 		w.check(c[0], c[1])
 	}
 
+	if report := w.do("CREATE TABLE made AS SELECT k, sum(i), (SELECT sum(i) FROM 'PATH') FROM t GROUP BY k"); shapeOf(report) != "++-" {
+		t.Errorf("a table of two aggregations, which DuckDB joins: %+v", report)
+	}
 	for _, statement := range []string{
-		"CREATE TABLE made AS SELECT k, sum(i), (SELECT sum(i) FROM 'PATH') FROM t GROUP BY k",
 		"INSERT INTO made (k) SELECT sum(i) FROM t RETURNING k",
 		"INSERT INTO made BY NAME (SELECT k, sum(i) FROM t GROUP BY k)",
 		"CREATE OR REPLACE TEMP TABLE ranked AS SELECT i FROM t ORDER BY i DESC LIMIT 5",
