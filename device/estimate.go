@@ -63,7 +63,8 @@ func (j *Job) countValues() (values int64) {
 func (j *Job) Chunks() int { return len(j.table.RowGroups()) * len(j.table.Files()[0].Columns) }
 
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
-func (j *Job) ColdDrawback() string {
+// The build sides are expected to have so many rows.
+func (j *Job) ColdDrawback(buildRows float64) string {
 	groups := j.query.Groups()
 	// Coding so few texts costs less than a statement on DuckDB.
 	const fewRows = 1 << 12
@@ -85,12 +86,15 @@ func (j *Job) ColdDrawback() string {
 			texts = append(texts, a.Args[0])
 		}
 	}
-	for _, ref := range plan.Refs(texts...) {
-		if isVaried(ref) && (drops || slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref })) {
-			return fmt.Sprintf("the query aggregates the many texts of column %q in some of the rows, and DuckDB looks at those alone", j.query.Scan.Columns[ref.Column].Name)
-		}
+	needless := slices.DeleteFunc(plan.Refs(texts...), func(ref plan.Ref) bool {
+		return !isVaried(ref) || !drops && !slices.ContainsFunc(plan.Refs(j.query.Filter...), func(other plan.Ref) bool { return other != ref })
+	})
+	// DuckDB takes as long to import a row of a build side and hash it as the device takes to code two texts.
+	if float64(len(needless))*float64(j.table.Rows()) <= 2*buildRows {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("the query aggregates the many texts of column %q in some of the rows, and DuckDB looks at those alone",
+		j.query.Scan.Columns[needless[0].Column].Name)
 }
 
 func (j *Job) columns() []string {

@@ -79,7 +79,7 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	if name == pool.CPU {
 		c.Grounds = fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)
 	}
-	switch drawback := p.Job.ColdDrawback(); {
+	switch drawback := p.Job.ColdDrawback(p.buildRows()); {
 	case r.Strict:
 		c.Way = nil
 	case d.Busy():
