@@ -39,6 +39,24 @@ func TestScannedColumnsStayResident(t *testing.T) {
 	})
 }
 
+func TestOnlyTheMissingColumnsAreRead(t *testing.T) {
+	o := newOracle(t)
+	path := o.write(filepath.Join(t.TempDir(), "t.parquet"),
+		"SELECT nullif(i * 1e0, 7) AS wide, (i % 3)::TINYINT AS narrow, 'k' || i % 2 AS tag FROM range(10000) r(i)", "ROW_GROUP_SIZE 4096")
+	const query, want = "SELECT count(wide), sum(wide * narrow) FROM t WHERE tag <> 'k2'", "9999, 49991660.0"
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		engine := open(t, ducksplit.Options{Device: device}, path)
+		opts := pinned(1, 1)
+		opts.Transient = true
+		whole := expect(t, engine, query, opts, want).Device.UploadedBytes
+		expect(t, engine, "SELECT max(wide) FROM t", pinned(1, 1), "9999.0")
+		if rest := expect(t, engine, query, opts, want).Device.UploadedBytes; rest > whole-8*10000 {
+			t.Errorf("%d bytes were uploaded, and %d when no column was resident", rest, whole)
+		}
+		expect(t, engine, query, pinned(5000, 10000), want)
+	})
+}
+
 func TestGlobNoticesANewFile(t *testing.T) {
 	o, folder := newOracle(t), t.TempDir()
 	o.write(folder+"/b.parquet", "SELECT 1 AS v")

@@ -35,15 +35,15 @@ func (w *worker) scan(ctx context.Context, p span, to sink) error {
 	return w.stream(p, !rehearsing, func() error { return w.deliver(ctx, to) })
 }
 
-// stream reads a span, and calls deliver to upload and use each chunk. If the span is a whole unit,
-// and mayKeep holds, it stays in the columns that have room for it.
+// stream reads those of a span's columns that are not resident, and calls deliver to upload and use each chunk. If the
+// span is a whole unit, and mayKeep holds, it stays in the columns that have room for it.
 func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 	mayKeep = mayKeep && p.Range == w.run.table.Units[p.firstUnit].Range
 	keeping := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) bool {
 		return mayKeep && w.run.feed.Wants(c, p.firstUnit)
 	})
 	err := w.read(p, func(batch *source.Batch) error {
-		if err := w.stage(batch, keeping); err != nil {
+		if err := w.stage(batch, p.firstUnit, keeping); err != nil {
 			return err
 		}
 		err := deliver()
@@ -75,6 +75,9 @@ func (w *worker) read(p span, use func(*source.Batch) error) error {
 			w.reader.LeavePacked()
 		}
 	}
+	for i, c := range w.run.feed.Columns {
+		w.reader.Omit(i, c.Spares(p.firstUnit))
+	}
 	w.reader.Range(p.First, p.Rows)
 	for {
 		batch, err := w.reader.Next()
@@ -102,12 +105,16 @@ func (w *worker) point(p span) {
 	}
 }
 
-// stage makes the chunk a batch, and lists its arrays for the upload.
-func (w *worker) stage(batch *source.Batch, keeping []bool) error {
+// stage makes the chunk a batch of a unit, and lists its arrays for the upload.
+func (w *worker) stage(batch *source.Batch, unit int, keeping []bool) error {
 	f := w.run.feed
 	w.chunk.First, w.chunk.rows = batch.First, batch.Rows
 	for i, c := range f.Columns {
 		read := &batch.Columns[i]
+		if c.Spares(unit) {
+			w.stored[i], *read = c.From(batch.First), source.Column{Width: c.Shape.Width}
+			continue
+		}
 		if c.Read.Name != c.Shape.Name {
 			read = w.coders[i].AsText(read, batch.Rows)
 		}

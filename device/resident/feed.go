@@ -194,6 +194,10 @@ func (f *Feed) Pin() (outgrown bool) {
 	return outgrown
 }
 
+// Spares reports whether a unit that has to be read can do without the column, whose resident rows will serve. Those of
+// text will not, since they have another form than the rows that are read.
+func (c *FeedColumn) Spares(unit int) bool { return c.loaded[unit] && c.Dictionary == nil }
+
 // Wants reports whether the column lacks a unit and has room for it.
 func (f *Feed) Wants(c *FeedColumn, unit int) bool {
 	return !c.loaded[unit] && f.table.Units[unit].End() <= c.keepRows

@@ -50,6 +50,9 @@ type cursor struct {
 	// outside the shape, which is no fault until a row uses it.
 	narrowed bool
 
+	// omitted says that batches leave the column out.
+	omitted bool
+
 	// The batch so far.
 	filled      int
 	data, valid []byte

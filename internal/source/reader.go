@@ -61,6 +61,9 @@ func (r *Reader) Range(first, rows int64) {
 	}
 }
 
+// Omit says whether the next batches are to leave out a column of fixed width. Its place in them is then meaningless.
+func (r *Reader) Omit(column int, omitted bool) { r.cursors[column].omitted = omitted }
+
 // Next returns the range's next rows, and io.EOF after the last. A batch has at most chunkRows
 // rows, all of one row group, and is valid until the next call or Close. It ends early where text
 // would pass 64 MiB, and where a text column falls back from its dictionary.
@@ -96,7 +99,7 @@ func (r *Reader) Next() (*Batch, error) {
 // read fills the batch's columns with up to limit rows. An error comes with its cursor.
 func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	for _, c := range r.cursors {
-		if c.filler != nil {
+		if c.filler != nil && !c.omitted {
 			var err error
 			if limit, err = c.filler.fit(g, row, limit); err != nil {
 				return 0, c, err
@@ -104,6 +107,9 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for _, c := range r.paged {
+		if c.omitted {
+			continue
+		}
 		if err := c.seek(r.file, g, row); err != nil {
 			return 0, c, err
 		}
@@ -130,6 +136,9 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for i, c := range r.cursors {
+		if c.omitted {
+			continue
+		}
 		var err error
 		if c.filler != nil {
 			r.batch.Columns[i], err = c.filler.fill(c, g, row, rows)
