@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/device/pool"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/selftest"
 )
@@ -65,7 +65,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Device = cmp.Or(o.Device, Auto)
-	o.Threads = cmp.Or(o.Threads, runtime.GOMAXPROCS(0))
+	o.Threads = cmp.Or(o.Threads, each.Cores())
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
 }

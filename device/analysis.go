@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -158,7 +157,7 @@ func (s *analysis) groupBounds(group int) plan.Inputs {
 func byGroup[T any](s *analysis, compute func(group int) T) []T {
 	const groupsPerThread = 32
 	answers := make([]T, len(s.rejected))
-	_ = each.InParallel(context.Background(), len(answers), min(runtime.GOMAXPROCS(0), len(answers)/groupsPerThread+1), func(_ context.Context, group int) error {
+	_ = each.InParallel(context.Background(), len(answers), min(each.Cores(), len(answers)/groupsPerThread+1), func(_ context.Context, group int) error {
 		answers[group] = compute(group)
 		return nil
 	})

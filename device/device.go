@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/internal/ranking"
 	"github.com/ducksplit/ducksplit/device/internal/scratch"
 	"github.com/ducksplit/ducksplit/device/resident"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/memory"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
@@ -65,7 +65,7 @@ type Device struct {
 
 // New returns a device that owns the back end. It starts nothing.
 func New(b backend.Backend, opts Options) *Device {
-	opts.Threads = cmp.Or(opts.Threads, runtime.GOMAXPROCS(0))
+	opts.Threads = cmp.Or(opts.Threads, each.Cores())
 	allocator := alloc.New(b)
 	d := &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: allocator, cache: resident.NewCache(b, allocator)}
 	d.host.account = opts.Budget.Open(d.yield)

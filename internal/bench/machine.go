@@ -17,6 +17,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/cpu"
 	"github.com/ducksplit/ducksplit/device/cuda"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Machine names what a run was made on.
@@ -61,7 +62,7 @@ type machine struct {
 func openMachine(opts ducksplit.Options) (*machine, error) {
 	m := &machine{Machine: Machine{
 		Processor: cmp.Or(strings.TrimSpace(cpuid.CPU.BrandName), runtime.GOARCH), Cores: runtime.NumCPU(),
-		Threads: cmp.Or(opts.Threads, runtime.GOMAXPROCS(0)), DuckDB: duck.Version(), Device: ducksplit.None,
+		Threads: cmp.Or(opts.Threads, each.Cores()), DuckDB: duck.Version(), Device: ducksplit.None,
 	}}
 	wanted := cmp.Or(opts.Device, ducksplit.Auto)
 	// start leaves a back end in slot, and makes it the device if it is wanted.

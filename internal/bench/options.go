@@ -7,11 +7,11 @@ import (
 	"maps"
 	"math"
 	"regexp"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit"
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 // Options say what to measure. The zero value runs every suite at its standard size.
@@ -49,7 +49,7 @@ func (o Options) Validate() error {
 
 func (o Options) withDefaults() Options {
 	o.Engine.Device = cmp.Or(o.Engine.Device, ducksplit.Auto)
-	o.Engine.Threads = cmp.Or(o.Engine.Threads, runtime.GOMAXPROCS(0))
+	o.Engine.Threads = cmp.Or(o.Engine.Threads, each.Cores())
 	o.Scale, o.Repeat = cmp.Or(o.Scale, 1), cmp.Or(o.Repeat, 5)
 	if o.Progress == nil {
 		o.Progress = func(int, int, string) {}

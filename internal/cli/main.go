@@ -41,6 +41,7 @@ func Usage(err error) error { return usageError{err} }
 // any error before that is wrong usage. Their context ends on SIGINT, SIGTERM or SIGHUP. They get a
 // temporary folder of their own as os.TempDir, which goes with the process.
 func Main(root *cobra.Command) {
+	tuneRuntime()
 	root.Version, root.SilenceErrors, root.SilenceUsage = version(), true, true
 	root.SetArgs(arguments())
 	started := false

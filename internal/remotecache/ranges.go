@@ -3,11 +3,11 @@ package remotecache
 import (
 	"container/list"
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
@@ -46,7 +46,7 @@ type piece struct {
 
 func newRangeCache(store *storage.Store) *rangeCache {
 	// Each thread may be part of the way through a piece of each of a dozen columns, and the next.
-	budget := max(256<<20, 24*pieceBytes*int64(runtime.GOMAXPROCS(0)))
+	budget := max(256<<20, 24*pieceBytes*int64(each.Cores()))
 	c := &rangeCache{store: store, slots: make(chan struct{}, 2*storage.Requests), budget: budget, pieces: map[*object]map[span]*piece{}, columns: map[int][]int{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c

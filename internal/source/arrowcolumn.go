@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"runtime"
 	"sort"
 	"strings"
 	"sync"
@@ -179,7 +178,7 @@ func (c *arrowColumn) measure() ([]summary, error) {
 	}
 	defer c.batches.Release()
 	summaries := make([]summary, len(c.batches.groups))
-	return summaries, each.InParallel(context.Background(), len(summaries), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	return summaries, each.InParallel(context.Background(), len(summaries), each.Cores(), func(_ context.Context, i int) error {
 		reader := &cursor{}
 		defer reader.release()
 		s := &summaries[i]

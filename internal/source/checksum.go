@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"regexp"
-	"runtime"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -54,7 +53,7 @@ func (t *Table) VerifyPages(ctx context.Context, columnsOf func(group int) []str
 		return err
 	}
 	chunks := slices.Concat(byFragment...)
-	return each.InParallel(ctx, len(chunks), runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	return each.InParallel(ctx, len(chunks), each.Cores(), func(_ context.Context, i int) error {
 		if err := chunks[i].verify(); err != nil {
 			return chunks[i].group.failure(chunks[i].name, err)
 		}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -71,7 +70,7 @@ func ReadArrow(ctx context.Context, name string, data []byte) (*Batches, error) 
 func readWhole(ctx context.Context, file *os.File, size int) ([]byte, error) {
 	const piece = 16 << 20
 	data := make([]byte, size, size+buffer.Slack)
-	return data, each.InParallel(ctx, (size+piece-1)/piece, runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	return data, each.InParallel(ctx, (size+piece-1)/piece, each.Cores(), func(_ context.Context, i int) error {
 		_, err := file.ReadAt(data[i*piece:min((i+1)*piece, size)], int64(i*piece))
 		return err
 	})
@@ -110,7 +109,7 @@ func (b *Batches) parseFile(ctx context.Context, data []byte) ([]arrow.RecordBat
 	}
 	b.schema = reader.Schema()
 	records := make([]arrow.RecordBatch, reader.NumRecords())
-	threads := runtime.GOMAXPROCS(0)
+	threads := each.Cores()
 	if reader.NumDictionaries() > 0 { // the library joins a dictionary's deltas when it is first used
 		threads = 1
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"reflect"
-	"runtime"
 	"slices"
 	"sort"
 	"sync/atomic"
@@ -45,7 +44,7 @@ func Open(ctx context.Context, fragments []Fragment) (*Table, error) {
 	}
 	t := &Table{fragments: make([]*fragment, len(fragments)), firstGroups: []int{0}}
 	// Threads beyond the cores overlap the waits of a cold disk.
-	err := each.InParallel(ctx, len(fragments), 2*runtime.GOMAXPROCS(0), func(_ context.Context, i int) error {
+	err := each.InParallel(ctx, len(fragments), 2*each.Cores(), func(_ context.Context, i int) error {
 		file, columns, err := fragments[i].open()
 		if err != nil {
 			return classify(sparsefile.Name(fragments[i].Name()), err)
@@ -136,7 +135,7 @@ func (t *Table) Deleted() []uint64 {
 // or if batches have been released.
 func (t *Table) Changed() error {
 	const filesPerThread = 128
-	threads := min(runtime.GOMAXPROCS(0), len(t.fragments)/filesPerThread+1)
+	threads := min(each.Cores(), len(t.fragments)/filesPerThread+1)
 	return each.InParallel(context.Background(), len(t.fragments), threads, func(_ context.Context, i int) error { return t.fragments[i].Changed() })
 }
 

@@ -8,9 +8,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/ducksplit/ducksplit/internal/each"
 )
 
 var errClosed = errors.New("the back end is closed")
@@ -91,7 +92,7 @@ func Open[M any](dir string, tools Toolchain[M]) (*Cache[M], error) {
 	return &Cache[M]{
 		tools:     tools,
 		store:     &store{dir: dir, limit: maxBytes},
-		compilers: make(chan struct{}, runtime.GOMAXPROCS(0)),
+		compilers: make(chan struct{}, each.Cores()),
 		builds:    map[string]*build[M]{},
 		closing:   make(chan struct{}),
 	}, nil
