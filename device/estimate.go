@@ -115,11 +115,11 @@ func (j *Job) Used() bool { return j.table.History.Used(j.columns()) }
 
 // Record notes how long a run over the whole table has taken.
 func (j *Job) Record(way resident.Way, elapsed time.Duration) {
-	j.table.History.Record(j.shape(), way, elapsed.Seconds()/float64(max(j.Values(), 1)))
+	j.table.History.Record(j.shape, way, elapsed.Seconds()/float64(max(j.Values(), 1)))
 }
 
 // Speeds returns what the queries of the job's shape have taken on its table.
-func (j *Job) Speeds() resident.Speeds { return j.table.History.Speeds(j.shape()) }
+func (j *Job) Speeds() resident.Speeds { return j.table.History.Speeds(j.shape) }
 
 // findShape returns what is the same for queries that differ only in their literals, which are the kernels' arguments.
 func (j *Job) findShape() string {

@@ -34,6 +34,14 @@ type History struct {
 	mu     sync.Mutex
 	used   map[string]bool // by column
 	shapes map[string]Speeds
+	// latest is not in shapes yet. Finding a shape takes a millisecond, which a table's first query is spared.
+	latest *timing
+}
+
+type timing struct {
+	shape   func() string
+	way     Way
+	seconds float64
 }
 
 // Use notes that a query has read some columns.
@@ -61,9 +69,19 @@ func (h *History) Used(columns []string) bool {
 }
 
 // Record notes the time of a run, in seconds for each value.
-func (h *History) Record(shape string, way Way, seconds float64) {
+func (h *History) Record(shape func() string, way Way, seconds float64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.settle()
+	h.latest = &timing{shape, way, seconds}
+}
+
+func (h *History) settle() {
+	if h.latest == nil {
+		return
+	}
+	shape, way, seconds := h.latest.shape(), h.latest.way, h.latest.seconds
+	h.latest = nil
 	speeds, known := h.shapes[shape]
 	if h.shapes == nil || !known && len(h.shapes) == maxShapes {
 		h.shapes = map[string]Speeds{}
@@ -76,8 +94,11 @@ func (h *History) Record(shape string, way Way, seconds float64) {
 }
 
 // Speeds returns what the queries of a shape have taken.
-func (h *History) Speeds(shape string) Speeds {
+func (h *History) Speeds(shape func() string) Speeds {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.shapes[shape]
+	if h.settle(); h.shapes == nil {
+		return Speeds{}
+	}
+	return h.shapes[shape()]
 }
