@@ -7,6 +7,7 @@ import (
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
+	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/exec"
@@ -30,7 +31,7 @@ func Open(ctx context.Context, opts Options) (*Engine, error) { return open(ctx,
 
 // open starts an engine in a database of its own, or else in duckdb-go's.
 func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine, error) {
-	if err := cmp.Or(ctx.Err(), pool.Name(opts.Device).Check()); err != nil {
+	if err := cmp.Or(ctx.Err(), pool.Name(opts.Device).Check(), device.Decode(opts.Decode).Check()); err != nil {
 		return nil, err
 	}
 	if opts.GPU < 0 || opts.Memory < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {

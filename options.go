@@ -31,12 +31,27 @@ const (
 	None Device = "none"
 )
 
+// Decode says where Parquet pages are decompressed and decoded for a GPU. The zero value means DecodeAuto.
+type Decode string
+
+// The places.
+const (
+	// DecodeAuto times both as a query runs, and gives the next pages to the faster.
+	DecodeAuto Decode = "auto"
+	// DecodeOnHost uses the host's cores.
+	DecodeOnHost Decode = "host"
+	// DecodeOnDevice uses the GPU for every page that its kernels can decode.
+	DecodeOnDevice Decode = "device"
+)
+
 // Options configure an Engine. The zero value works.
 type Options struct {
 	// Device is the default for queries. Open fails if it names a device that is absent.
 	Device Device
 	// GPU is the ordinal of the GPU to use, among those that CUDA_VISIBLE_DEVICES leaves.
 	GPU int
+	// Decode has no effect without a GPU.
+	Decode Decode
 	// Memory is the budget, in bytes, for DuckDB together with all that the engine keeps in the host's memory. It is
 	// DuckDB's memory_limit, which SET changes later. Zero means four fifths of the machine's or the container's.
 	Memory int64
@@ -73,7 +88,7 @@ func (o Options) withDefaults() Options {
 // pool returns devices that keep within a budget, unless that is nil.
 func (o Options) pool(budget *memory.Budget) *pool.Pool {
 	return pool.New(pool.Options{
-		Device:         device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget},
+		Device:         device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget, Decode: device.Decode(o.Decode)},
 		CUDA:           cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
 		DetachCompiler: o.DetachCompiler,
 		SelfTest: func(gpu backend.Backend, folder string) pool.SelfTest {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -81,4 +82,50 @@ func TestParquetLayouts(t *testing.T) {
 			agreeOnBothArms(t, o, engine, device, filepath.Join(folder, "huge.parquet"), hugeRows, query)
 		}
 	})
+}
+
+func TestPagesAreDecodedOnTheGPU(t *testing.T) {
+	t.Parallel()
+	needCUDA(t)
+	const rows, groups = 12288, 2
+	const table = `SELECT i * 4 AS id, (hash(i) % 100000 * 0.01)::DECIMAL(15, 2) AS price, nullif(i % 50, 7)::INTEGER AS few, hash(i) % 999 / 7 AS x,
+		hash(i) % 3 = 0 AS flag, ['air', 'rail', NULL][i % 3 + 1] AS mode, if(i % 9 = 0, NULL, 'née ' || hash(i) % 30000 || repeat('!', i % 30)) AS note
+		FROM range(12288) r(i)`
+	const query = `SELECT mode, sum(id), sum(price), count(few), sum(few), max(x), count_if(flag), sum(length(note)), count_if(note LIKE '%12%')
+		FROM t GROUP BY mode ORDER BY mode`
+	o, opts := newOracle(t), pinned(1, 1)
+	opts.Transient = true
+	engine := open(t, ducksplit.Options{Device: ducksplit.CUDA, Decode: ducksplit.DecodeOnDevice}, "")
+	for i, codec := range []string{"snappy", "snappy", "lz4_raw", "lz4_raw", "zstd"} {
+		path := o.write(filepath.Join(t.TempDir(), "t.parquet"), table, "COMPRESSION "+codec, fmt.Sprint("PARQUET_VERSION v", 1+i%2), fmt.Sprint("ROW_GROUP_SIZE ", rows/groups))
+		o.view(path)
+		must(t, engine.Register(t.Context(), "t", path))
+		got, report, err := ask(engine, query, opts)
+		must(t, err)
+		if difference := (comparison{ordered: true}).difference(got, o.answer(query)); difference != "" {
+			t.Errorf("%s: %s", codec, difference)
+		}
+		stored, err := strconv.ParseInt(o.answer("SELECT sum(total_compressed_size) FROM parquet_metadata('" + path + "')").rows[0][0], 10, 64)
+		must(t, err)
+		if d := report.Device; d.PagesDecoded != 7*groups || codec != "zstd" && d.UploadedBytes > stored*12/10 {
+			t.Errorf("%s, of %d bytes: %+v", codec, stored, d)
+		}
+		agreeOnBothArms(t, o, engine, ducksplit.CUDA, path, rows, query, query) // which keeps the columns, and then finds them
+	}
+}
+
+func TestAutoTriesBothPlacesToDecode(t *testing.T) {
+	t.Parallel()
+	needCUDA(t)
+	const groups = 32
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), fmt.Sprintf("FROM range(%d) r(i)", 2048*groups), "ROW_GROUP_SIZE 2048")
+	for _, c := range []struct {
+		place       ducksplit.Decode
+		least, most int64
+	}{{ducksplit.DecodeOnDevice, groups, groups}, {ducksplit.DecodeOnHost, 0, 0}, {ducksplit.DecodeAuto, 1, groups - 1}} {
+		engine := open(t, ducksplit.Options{Device: ducksplit.CUDA, Decode: c.place, Threads: 2}, path)
+		if pages := expect(t, engine, "SELECT sum(i) FROM t", pinned(1, 1), "2147450880").Device.PagesDecoded; pages < c.least || pages > c.most {
+			t.Errorf("with %s, the GPU has decoded %d pages", c.place, pages)
+		}
+	}
 }

@@ -73,6 +73,8 @@ type DeviceReport struct {
 	ScannedBytes int64 `json:"scanned_bytes"`
 	// UploadedBytes were copied to the device.
 	UploadedBytes int64 `json:"uploaded_bytes"`
+	// PagesDecoded counts the Parquet pages that a GPU's kernels decoded.
+	PagesDecoded int64 `json:"pages_decoded"`
 	// CompileSeconds includes loading kernels from the cache. It and TransferSeconds add up the
 	// time that the device's threads spent in those calls.
 	CompileSeconds  float64 `json:"compile_seconds"`
@@ -113,7 +115,7 @@ func (r *Report) add(part PartReport) {
 	if part.Split {
 		sum, d := cmp.Or(r.Device, &DeviceReport{}), part.Device
 		r.Device = &DeviceReport{
-			sum.ResidentRows + d.ResidentRows, sum.ScannedBytes + d.ScannedBytes, sum.UploadedBytes + d.UploadedBytes,
+			sum.ResidentRows + d.ResidentRows, sum.ScannedBytes + d.ScannedBytes, sum.UploadedBytes + d.UploadedBytes, sum.PagesDecoded + d.PagesDecoded,
 			sum.CompileSeconds + d.CompileSeconds, sum.TransferSeconds + d.TransferSeconds,
 		}
 	}
@@ -155,7 +157,7 @@ func planReport(rule string, outcome exec.Outcome) Report {
 	switch work := outcome.Work; {
 	case r.Arms[0].Engine != exec.HostArm:
 		r.Split = true
-		r.Device = &DeviceReport{work.ResidentRows, work.ScannedBytes, work.UploadedBytes, work.Compiling.Seconds(), work.Transferring.Seconds()}
+		r.Device = &DeviceReport{work.ResidentRows, work.ScannedBytes, work.UploadedBytes, work.PagesDecoded, work.Compiling.Seconds(), work.Transferring.Seconds()}
 	case outcome.Handover != nil:
 		r.Reason = outcome.Handover.Error()
 	case c.Device != nil:

@@ -42,6 +42,8 @@ type Options struct {
 	// Threads is the number of threads that read rows, and on the host also run the kernels. Zero
 	// means one for each core.
 	Threads int
+	// Decode applies to a GPU.
+	Decode Decode
 }
 
 // Device runs queries on a back end. It is safe for concurrent use: one query fills a device, so
@@ -176,6 +178,8 @@ type Work struct {
 	// ScannedBytes is the size of the columns that the kernels read, and UploadedBytes that of
 	// what was sent to them.
 	ScannedBytes, UploadedBytes int64
+	// PagesDecoded counts the Parquet pages that kernels decoded.
+	PagesDecoded int64
 	// Compiling includes loading from the cache. Transferring adds up the threads' times.
 	Compiling, Transferring time.Duration
 }

@@ -16,6 +16,8 @@ type limits struct {
 	hashedRows int
 	// listTuples are matched at a time, and writtenRows put out at a time where groups are unmerged.
 	listTuples, writtenRows int
+	// pageBytes is the most with which a worker has a GPU decode pages.
+	pageBytes int
 	// tableBytes is the most that one table of groups may take.
 	tableBytes int64
 	// directBytes is the most for a direct table, and cachedBytes for a hashed one whose groups
@@ -45,6 +47,9 @@ func (r *run) share(squeeze int) limits {
 	l.workers = int(max(1, min(int64(r.opts.Threads), int64(len(r.table.Units)), free/minWorkerBytes)>>squeeze))
 	workerBytes := free / 4 / int64(l.workers)
 	l.chunkRows = int(max(1, min(int64(l.chunkRows), workerBytes/(r.feed.RowBytes()+listBytes))>>(2*squeeze)))
+	if squeeze == 0 {
+		l.pageBytes = int(min(workerBytes, 1<<30))
+	}
 	if r.query != nil {
 		tupleBytes, recordBytes := int64(4*(1+len(r.query.Joins))), int64(16*(1+len(r.query.Partial().Keys)))
 		l.listTuples = int(max(1, min(int64(l.listTuples), workerBytes/2/tupleBytes)>>(2*squeeze)))

@@ -51,6 +51,7 @@ type run struct {
 	sorter  *sorter
 	// bestRows is for unmerged groups.
 	bestRows bestRows
+	decoding decoding
 	// indexHolder has uploaded the job's indexes, if it has any.
 	indexHolder     *worker
 	uploadedIndexes []kernels.Index
@@ -67,7 +68,7 @@ type run struct {
 	readFiles atomic.Bool
 	decoders  sync.Pool // of *kernels.Decoder
 
-	residentRows, scannedBytes, uploadedBytes, compiling, transferring atomic.Int64
+	residentRows, scannedBytes, uploadedBytes, pagesDecoded, compiling, transferring atomic.Int64
 }
 
 func newRun(d *Device, job *Job, opts RunOptions, squeeze int) (*run, error) {
@@ -189,7 +190,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 	}
 	partial.Work = Work{
 		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(), InPlace: !r.readFiles.Load(),
-		ScannedBytes: r.scannedBytes.Load(), UploadedBytes: r.uploadedBytes.Load(),
+		ScannedBytes: r.scannedBytes.Load(), UploadedBytes: r.uploadedBytes.Load(), PagesDecoded: r.pagesDecoded.Load(),
 		Compiling: time.Duration(r.compiling.Load()), Transferring: time.Duration(r.transferring.Load()),
 	}
 	return partial, err

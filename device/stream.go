@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/ducksplit/ducksplit/device/internal/dictionary"
 	"github.com/ducksplit/ducksplit/device/resident"
@@ -21,8 +22,7 @@ const smallTableRows = 1 << 16
 // cheapToCode reports whether a chunk of text is worth coding only to be kept, by a query that may never
 // come again. An entry takes some 50 ns, and a row a tenth of that to read.
 func (r *run) cheapToCode(text *source.Column) bool {
-	const fewEntries = 1 << 12
-	return r.table.Rows() <= smallTableRows || text.Dictionary != 0 && len(text.Offsets) <= fewEntries
+	return r.table.Rows() <= smallTableRows || text.Dictionary != 0 && len(text.Offsets) <= source.FewEntries
 }
 
 // scan gives a span's rows to a sink.
@@ -42,7 +42,7 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 	keeping := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) bool {
 		return mayKeep && w.run.feed.Wants(c, p.firstUnit)
 	})
-	err := w.read(p, func(batch *source.Batch) error {
+	err := w.read(p, keeping, func(batch *source.Batch) error {
 		if err := w.stage(batch, p.firstUnit, keeping); err != nil {
 			return err
 		}
@@ -69,28 +69,53 @@ func (w *worker) newReader() *source.Reader {
 	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
 }
 
-func (w *worker) read(p span, use func(*source.Batch) error) error {
+func (w *worker) read(p span, keeping []bool, use func(*source.Batch) error) error {
+	r := w.run
 	if w.reader == nil {
 		if w.reader = w.newReader(); w.unpacker.kernel != 0 {
 			w.reader.LeavePacked()
 		}
 	}
-	for i, c := range w.run.feed.Columns {
-		w.reader.Omit(i, c.Spares(p.firstUnit))
-	}
-	w.reader.Range(p.First, p.Rows)
+	onDevice, start := r.decoding.next(), time.Now()
+	w.aim(p, keeping, onDevice)
 	for {
 		batch, err := w.reader.Next()
 		if errors.Is(err, io.EOF) {
+			r.decoding.record(onDevice, p.Rows, time.Since(start))
 			return nil
+		} else if err != nil {
+			return err
 		}
-		if err == nil {
+		decoded := true
+		if onDevice {
+			decoded, err = w.decodePages(batch)
+		}
+		if err == nil && decoded {
 			err = use(batch)
 		}
 		if err != nil {
 			return err
+		} else if !decoded {
+			w.aim(span{Range: split.Range{First: batch.First, Rows: p.End() - batch.First}, firstUnit: p.firstUnit}, keeping, false)
 		}
 	}
+}
+
+// aim has the reader start on a span. The host needs the entries of any text that it may code.
+func (w *worker) aim(p span, keeping []bool, onDevice bool) {
+	for i, c := range w.run.feed.Columns {
+		how := source.LeftEncoded
+		switch {
+		case c.Spares(p.firstUnit):
+			how = source.Omitted
+		case !onDevice || c.Read.Name != c.Shape.Name:
+			how = source.Decoded
+		case c.Dictionary != nil && (c.Coded || keeping[i] && c.TakesText(w.run.table.Rows() <= smallTableRows)):
+			how = source.LeftEncodedButEntries
+		}
+		w.reader.Treat(i, how)
+	}
+	w.reader.Range(p.First, p.Rows)
 }
 
 // point makes the chunk a span of the resident columns.
@@ -112,7 +137,7 @@ func (w *worker) stage(batch *source.Batch, unit int, keeping []bool) error {
 	for i, c := range f.Columns {
 		read := &batch.Columns[i]
 		if c.Spares(unit) {
-			w.stored[i], *read = c.From(batch.First), source.Column{Width: c.Shape.Width}
+			w.stored[i] = c.From(batch.First)
 			continue
 		}
 		if c.Read.Name != c.Shape.Name {
@@ -129,23 +154,28 @@ func (w *worker) stage(batch *source.Batch, unit int, keeping []bool) error {
 			codes = &w.coders[i]
 		}
 		if keeping[i] || c.Coded || c.Plain && c.Dictionary == nil {
-			w.sendRows(read, batch.Rows, codes, &w.stored[i].Data)
+			w.sendRows(i, read, batch.Rows, codes, &w.stored[i].Data)
 		}
 		if keeping[i] || c.Coded || c.Plain {
-			w.send(read.Valid, &w.stored[i].Valid)
+			if w.send(read.Valid, &w.stored[i].Valid); read.Encoded != nil {
+				w.stored[i].Valid = w.pages.decoded[i].Valid
+			}
 		}
 	}
 	for i, input := range w.run.inputs {
-		read, to := &batch.Columns[w.run.columnOf[i]], &w.chunk.Columns[i]
+		column := w.run.columnOf[i]
+		read, to := &batch.Columns[column], &w.chunk.Columns[i]
 		*to, w.chunk.widths[i] = kernels.Column{}, read.Width
 		switch {
 		case input.Coded:
-			w.chunk.widths[i] = w.coders[w.run.columnOf[i]].Width
+			w.chunk.widths[i] = w.coders[column].Width
 		case read.Offsets != nil:
-			w.sendRows(read, batch.Rows, nil, &to.Data)
+			w.sendRows(column, read, batch.Rows, nil, &to.Data)
 			w.send(view.As[byte](read.Offsets), &to.Offsets)
 			w.send(read.Bytes, &to.Bytes)
 			w.chunk.entries[i] = entries{len(read.Offsets) - 1, read.Dictionary}
+		case read.Encoded != nil:
+			*to, w.chunk.entries[i] = w.pages.decoded[column].Column, entries{count: w.pages.decoded[column].entries}
 		}
 	}
 	w.chunk.resident = false

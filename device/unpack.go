@@ -42,14 +42,20 @@ func (r *run) loadUnpacker(ctx context.Context) (backend.Kernel, error) {
 	return entries[kernels.Unpack], err
 }
 
-// sendRows adds a column's Data to the next upload, or else what it is to be unpacked from. With
+// sendRows adds the Data of a batch's column to the next upload, or else what it is to be unpacked from. With
 // codes, the target gets the code of each row's entry, in width bytes.
-func (w *worker) sendRows(c *source.Column, rows int, codes *dictionary.Coder, target *uint64) {
+func (w *worker) sendRows(column int, c *source.Column, rows int, codes *dictionary.Coder, target *uint64) {
+	packed := c.Packed
 	switch {
-	case c.Packed == nil && codes != nil:
+	case c.Encoded != nil && codes == nil:
+		*target = w.pages.decoded[column].Data
+		return
+	case c.Encoded != nil: // the decoded numbers of the entries are as one packed run
+		packed = &source.Packed{Pieces: []source.Piece{{Bits: uint32(8 * c.Width)}}, Entries: len(codes.ByEntry)}
+	case packed == nil && codes != nil:
 		w.send(codes.Codes, target)
 		return
-	case c.Packed == nil:
+	case packed == nil:
 		w.send(c.Data, target)
 		return
 	}
@@ -57,19 +63,21 @@ func (w *worker) sendRows(c *source.Column, rows int, codes *dictionary.Coder, t
 	if u.count == len(u.pending) {
 		u.pending = append(u.pending, &packedColumn{})
 	}
-	p, table := u.pending[u.count], c.Packed.Table
+	p, table := u.pending[u.count], packed.Table
 	u.count++
 	*p = packedColumn{
 		args:   kernels.ColumnArgs{Width: uint64(c.Width), Count: uint64(rows)},
-		frame:  kernels.ColumnFrame{PieceCount: uint64(len(c.Packed.Pieces)), Entries: uint64(c.Packed.Entries)},
+		frame:  kernels.ColumnFrame{PieceCount: uint64(len(packed.Pieces)), Entries: uint64(packed.Entries)},
 		target: target,
 	}
 	if codes != nil {
 		p.args.Width, p.frame.CodeTable, table = uint64(codes.Width), 1, view.As[byte](codes.ByEntry)
 	}
 	w.send(table, &p.args.Values)
-	w.send(view.As[byte](c.Packed.Pieces), &p.frame.Pieces)
-	w.send(c.Packed.Bits, &p.frame.Bits)
+	w.send(view.As[byte](packed.Pieces), &p.frame.Pieces)
+	if w.send(packed.Bits, &p.frame.Bits); c.Encoded != nil {
+		p.frame.Bits = w.pages.decoded[column].Data
+	}
 }
 
 // unpack expands the columns that have just been uploaded.

@@ -36,6 +36,7 @@ type worker struct {
 	reader       *source.Reader
 	coders       []dictionary.Coder // by column of the feed
 	unpacker     unpacker
+	pages        pageDecoder
 	entryResults entryResults
 	// room takes the uploads. Each array's address goes to its target.
 	room      alloc.Buffer
@@ -66,6 +67,9 @@ func (r *run) newWorker() (*worker, error) {
 // newWorkers returns the run's workers, which the caller closes even after an error.
 func (r *run) newWorkers(ctx context.Context) (workers []*worker, err error) {
 	unpack, err := r.loadUnpacker(ctx)
+	if err == nil {
+		err = r.startDecoding(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +99,7 @@ func (w *worker) close() error {
 	if w.reader != nil {
 		w.reader.Close()
 	}
-	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(append(w.entryResults.buffers, &w.room, &w.unpacker.room)...))
+	return cmp.Or(w.queue.Close(), w.run.device.memory.Free(append(w.entryResults.buffers, &w.room, &w.unpacker.room, &w.pages.room)...))
 }
 
 // send adds an array to the next upload.

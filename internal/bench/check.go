@@ -74,7 +74,7 @@ func (o CheckOptions) Validate() error {
 	case o.sizes()[0] <= 0:
 		return errors.New("a table needs at least one row")
 	case len(o.cases()) == 0:
-		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text, leading groups, moments, distinct, look-ups, joins, sort, top-k or clustering", o.Only)
+		return fmt.Errorf("no case matches %q: names start with totals, direct groups, hashed groups, text, leading groups, moments, distinct, look-ups, joins, pages, sort, top-k or clustering", o.Only)
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func Check(ctx context.Context, opts CheckOptions) (*CheckReport, error) {
 	largest := sizes[max(0, len(sizes)-2):]
 	report, total := &CheckReport{Machine: m.Machine}, len(cases)*len(allModes())*(len(sizes)+len(largest))
 	round := func(memory int64, sizes []int64) error {
-		limits := device.Options{Memory: memory, Threads: opts.Engine.Threads}
+		limits := device.Options{Memory: memory, Threads: opts.Engine.Threads, Decode: device.Decode(opts.Engine.Decode)}
 		return selftest.Check(ctx, backend, selftest.Options{Cases: cases, Sizes: sizes, Resident: true, Device: limits}, func(o selftest.Outcome) bool {
 			outcome := Outcome{Case: o.Case.Name, Rows: o.Rows, Mode: Mode(o.Pass), Memory: memory, Seconds: o.Elapsed.Seconds()}
 			if o.Err != nil {

@@ -20,6 +20,8 @@ import (
 func EngineFlags(flags *pflag.FlagSet) *ducksplit.Options {
 	opts := &ducksplit.Options{Logger: slog.New(warnings{to: os.Stderr})}
 	DeviceFlags(flags, opts, "what takes the leading rows")
+	opts.Decode = ducksplit.DecodeAuto
+	flags.Var(Choice(&opts.Decode, ducksplit.DecodeAuto, ducksplit.DecodeOnHost, ducksplit.DecodeOnDevice), "decode", "where Parquet pages are decoded for a GPU")
 	flags.Var(Value(&opts.Memory, "SIZE", ParseSize), "memory", "the budget for DuckDB, resident columns, partials and results (default 80% of the machine's)")
 	flags.Var(Value(&opts.Threads, "N", parseCount), "threads", "the threads that the arms share (default one for each core)")
 	return opts

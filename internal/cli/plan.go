@@ -28,7 +28,7 @@ type PlanFlags struct {
 // for each shard's machine to choose its own.
 func AddPlanFlags(flags *pflag.FlagSet) *PlanFlags {
 	p := &PlanFlags{SessionFlags: AddSessionFlags(flags)}
-	for _, name := range []string{"device", "gpu", "device-memory", "share", "strict"} {
+	for _, name := range []string{"device", "gpu", "decode", "device-memory", "share", "strict"} {
 		flags.Lookup(name).Hidden = true
 	}
 	flags.Var(Value(&p.opts.Shards, "N", func(text string) (int, error) {

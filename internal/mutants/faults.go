@@ -8,6 +8,7 @@ const (
 	gpuGroups = "Scenarios/groups/cuda"
 	gpuTopK   = "Scenarios/topk/cuda"
 	gpuTraps  = "Scenarios/traps/cuda"
+	gpuPages  = "PagesAreDecodedOnTheGPU"
 	cpuGroups = "Scenarios/groups/cpu"
 	cpuTopK   = "Scenarios/topk/cpu"
 	cpuTraps  = "Scenarios/traps/cpu"
@@ -25,6 +26,11 @@ var mutants = []mutant{
 	{"a table that is not cleared", "device/groups.go", "w.queue.Zero(g.table.At, bytes)", "w.queue.Zero(g.table.At, 8)", gpuGroups},
 	{"a missing stream wait", "device/cuda/stream.go", "\tm.pending = false\n\treturn s.Check(\"cuEventSynchronize\", s.EventSynchronize(m.event))", "\tm.pending = false\n\treturn nil", gpuTraps},
 	{"a histogram that is not waited for", "kernels/src/cuda/ranks.cuh", "  }\n  __syncthreads();\n", "  }\n", gpuTopK},
+	{"a tile that is read before it is whole", "kernels/src/pages/expand.cuh", "      __syncthreads();\n      inside = false;", "      inside = false;", gpuPages},
+	{"a copy from the wrong place", "kernels/src/pages/expand.cuh", "(at - copy_start) % offsets[i]", "(at - copy_start + 1) % offsets[i]", gpuPages},
+	{"a copy of a copy that is not followed", "kernels/src/pages/expand.cuh", "while (source < kInInput)", "if (source < kInInput)", gpuPages},
+	{"deltas without their least", "kernels/src/pages/encodings.cuh", "= least + bits_at(", "= 0 * least + bits_at(", gpuPages},
+	{"values that do not make way for NULLs", "kernels/src/pages/decode.cuh", "v.ranks ? v.ranks[i] : i;", "i;", gpuPages},
 	{"a rank that is off by one", "kernels/src/index.h", "(31 - probe.key[0] % 32)", "(30 - probe.key[0] % 32) % 32", "Scenarios/joins/cpu"},
 	{"a key beyond the build side's range that wraps", "kernels/src/index.h", "probe.absent ? directory.no_key : u32(probe.key[0])", "u32(probe.key[0]) % directory.no_key", "Scenarios/joins/cpu"},
 	{"a lost carry", "kernels/states.go", "n[0]>>(64-shift), signOf(word), carry)", "n[0]>>(64-shift), signOf(word), carry&0)", "Scenarios/(aggregates|groups)/cpu"},

@@ -5,6 +5,7 @@ package selftest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,12 +58,15 @@ func Check(ctx context.Context, processor backend.Backend, opts Options, report 
 	}
 	defer db.Close()
 	c := checker{opts: opts, folder: folder, db: db, executor: exec.New(db), device: device.New(backend.Borrow(processor), opts.Device)}
+	onDevice := opts.Device
+	onDevice.Decode = device.DecodeOnDevice
+	c.decoder = device.New(backend.Borrow(processor), onDevice)
 	failed := false
 	err = c.run(ctx, func(o Outcome) bool {
 		failed = failed || o.Err != nil
 		return report(o)
 	})
-	if closing := c.device.Close(); !failed { // after a fault it only repeats that
+	if closing := errors.Join(c.device.Close(), c.decoder.Close()); !failed { // after a fault it only repeats that
 		err = cmp.Or(err, closing)
 	}
 	return err
@@ -74,7 +78,8 @@ type checker struct {
 	folder   string
 	db       *catalog.DB
 	executor *exec.Executor
-	device   *device.Device
+	// decoder is the same back end, on which a GPU decodes all pages.
+	device, decoder *device.Device
 }
 
 func (c checker) run(ctx context.Context, report func(Outcome) bool) error {
@@ -118,6 +123,9 @@ func (c checker) try(ctx context.Context, test Case, path string, rows int64) er
 	if test.clusters {
 		return c.checkKeys(ctx, cluster.File{Query: "WITH t AS (FROM " + duck.ReadParquet([]string{path}) + ") " + test.SQL, Rows: rows})
 	}
+	if test.format != "" {
+		return c.checkPages(ctx, test)
+	}
 	return c.execute(ctx, test.SQL, exec.Options{Choice: exec.Choice{Device: &pool.Device{Device: c.device}}, Share: new(1.0), Keep: c.opts.Resident, Verify: true})
 }
 
@@ -139,6 +147,27 @@ func (c checker) execute(ctx context.Context, sql string, opts exec.Options) err
 	rows.Release()
 	for _, outcome := range outcomes { // DuckDB's answer in the device's place would prove nothing
 		err = cmp.Or(err, outcome.Handover)
+	}
+	return err
+}
+
+// checkPages runs a case on table paged, which is table t in the case's format.
+func (c checker) checkPages(ctx context.Context, test Case) error {
+	path := filepath.Join(c.folder, test.Name+".parquet")
+	if err := c.execute(ctx, fmt.Sprintf("COPY t TO %s (%s)", sqltext.Text(path), test.format), exec.Options{}); err != nil {
+		return err
+	}
+	if err := c.db.Register(ctx, "paged", path); err != nil {
+		return err
+	}
+	prepared, err := c.executor.Prepare(ctx, test.SQL)
+	if err != nil {
+		return err
+	}
+	rows, outcome, err := c.executor.Run(ctx, prepared, exec.Options{Choice: exec.Choice{Device: &pool.Device{Device: c.decoder}}, Share: new(1.0), Verify: true})
+	// The host decodes what the kernels refuse, which would hide their mistake. It also does so where memory is short.
+	if rows.Release(); err == nil && outcome.Work.PagesDecoded == 0 && c.decoder.Name() == string(pool.CUDA) && c.opts.Device.Memory == 0 {
+		return errors.New("the kernels have refused sound pages")
 	}
 	return err
 }
@@ -172,9 +201,11 @@ type Case struct {
 	// clusters says that the query gives every row, to be interleaved by all its columns. What is
 	// checked is then the keys.
 	clusters bool
+	// format, if not empty, has the options of COPY with which the table is written again, as table paged.
+	format string
 }
 
-// quickCases has a query for each scan kernel.
+// quickCases has a query for each scan kernel, and for each codec that kernels decompress.
 func quickCases() []Case {
 	return []Case{
 		{Name: "totals", SQL: "SELECT count(v), sum(v), sum(price * price), sum(x), min(x), max(name), last(v) FROM t WHERE few <> 3 OR v > 0"},
@@ -182,8 +213,12 @@ func quickCases() []Case {
 		{Name: "hashed groups", SQL: "SELECT sparse, sum(price), min(name), avg(x) FROM t GROUP BY ALL"},
 		{Name: "top-k", SQL: "SELECT id, name FROM t ORDER BY few DESC, name LIMIT 37"},
 		{Name: "joins", SQL: "SELECT b.few, count(*), sum(a.v) FROM t a JOIN (FROM t WHERE id < 5000) b USING (sparse) GROUP BY ALL"},
+		{Name: "pages, Snappy", format: "COMPRESSION snappy, PARQUET_VERSION v1", SQL: pagesSQL},
+		{Name: "pages, LZ4 and deltas", format: "COMPRESSION lz4_raw, PARQUET_VERSION v2", SQL: pagesSQL},
 	}
 }
+
+const pagesSQL = "SELECT tag, sum(id * few), sum(v), sum(price), sum(wide), max(x), count(x), sum(length(name)) FROM paged GROUP BY ALL"
 
 // AllCases adds the other paths through each kernel.
 func AllCases() []Case {

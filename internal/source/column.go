@@ -28,6 +28,8 @@ type Column struct {
 	Dictionary uint64
 	// Packed, if not nil, stands for Data, which is then empty. See Reader.LeavePacked.
 	Packed *Packed
+	// Encoded, if not nil, stands for Data and Valid, and for the entries if the column has none. See Reader.Treat.
+	Encoded *Encoded
 }
 
 // Text returns a row's value in a text column.

@@ -50,8 +50,11 @@ type cursor struct {
 	// outside the shape, which is no fault until a row uses it.
 	narrowed bool
 
-	// omitted says that batches leave the column out.
-	omitted bool
+	reading Reading
+	// decodes says that the batch's column is decoded from pages, and is neither omitted nor encoded.
+	decodes bool
+	encoded Encoded
+	blocks  []layout.Block
 
 	// The batch so far.
 	filled      int

@@ -61,9 +61,6 @@ func (r *Reader) Range(first, rows int64) {
 	}
 }
 
-// Omit says whether the next batches are to leave out a column of fixed width. Its place in them is then meaningless.
-func (r *Reader) Omit(column int, omitted bool) { r.cursors[column].omitted = omitted }
-
 // Next returns the range's next rows, and io.EOF after the last. A batch has at most chunkRows
 // rows, all of one row group, and is valid until the next call or Close. It ends early where text
 // would pass 64 MiB, and where a text column falls back from its dictionary.
@@ -99,7 +96,7 @@ func (r *Reader) Next() (*Batch, error) {
 // read fills the batch's columns with up to limit rows. An error comes with its cursor.
 func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	for _, c := range r.cursors {
-		if c.filler != nil && !c.omitted {
+		if c.filler != nil && c.reading != Omitted {
 			var err error
 			if limit, err = c.filler.fit(g, row, limit); err != nil {
 				return 0, c, err
@@ -107,7 +104,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for _, c := range r.paged {
-		if c.omitted {
+		if c.decodes = c.reading != Omitted && !c.takePages(r.file, g, row, limit); !c.decodes {
 			continue
 		}
 		if err := c.seek(r.file, g, row); err != nil {
@@ -120,7 +117,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	for step := limit; step > 0 && rows < limit; rows += step {
 		step = limit - rows
 		for _, c := range r.paged {
-			if c.text && step > 0 {
+			if c.text && c.decodes && step > 0 {
 				var err error
 				if step, err = c.room(step); err != nil {
 					return 0, c, err
@@ -128,7 +125,7 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 			}
 		}
 		for _, c := range r.paged {
-			if c.text {
+			if c.text && c.decodes {
 				if err := c.read(step); err != nil {
 					return 0, c, err
 				}
@@ -136,14 +133,18 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	for i, c := range r.cursors {
-		if c.omitted {
-			continue
-		}
 		var err error
-		if c.filler != nil {
+		switch {
+		case c.reading == Omitted:
+			r.batch.Columns[i] = c.shape.column()
+		case c.filler != nil:
 			r.batch.Columns[i], err = c.filler.fill(c, g, row, rows)
-		} else if err = c.read(rows - c.filled); err == nil {
-			r.batch.Columns[i] = c.finish()
+		case !c.decodes:
+			r.batch.Columns[i] = c.finishEncoded(g)
+		default:
+			if err = c.read(rows - c.filled); err == nil {
+				r.batch.Columns[i] = c.finish()
+			}
 		}
 		if err != nil {
 			return 0, c, err

@@ -41,7 +41,7 @@ func (c *Coder) Code(d *Dictionary, column *source.Column, rows, width int) erro
 	default:
 		c.Width = 4
 	}
-	if column.Packed != nil { // the device looks the codes up
+	if column.Packed != nil || column.Encoded != nil { // the device looks the codes up
 		return nil
 	}
 	switch c.Width {

@@ -25,6 +25,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	dsexec "github.com/ducksplit/ducksplit/internal/exec"
 	"github.com/ducksplit/ducksplit/internal/tpch"
+	"github.com/ducksplit/ducksplit/kernels"
 )
 
 // recorder is a back end that notes the sources that it loads.
@@ -74,7 +75,7 @@ func TestKernelsAssembleWithoutSpills(t *testing.T) {
 	cudatest.Each(t, func(t *testing.T, toolkit cudatest.Toolkit) {
 		compiler, err := nvrtc.Open(toolkit.NVRTC(t))
 		must(t, err)
-		sources := benchmarkSources(t, toolkit)
+		sources := append(benchmarkSources(t, toolkit), kernels.PageSource())
 		if len(sources) < 10 {
 			t.Fatalf("only %d kernels", len(sources))
 		}
