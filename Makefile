@@ -114,10 +114,11 @@ fuzz: gpusim
 	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 20000 -queries 150 -seed $(FUZZ_SEED)
 	@$(TEST_ENV) go run ./internal/fuzz -device cpu -split 80000 -parts 1 -seed $(FUZZ_SEED)000
 	@$(TEST_ENV) go run ./internal/fuzz -device cuda -split 5000 -queries 100 -seed $(FUZZ_SEED)
-	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 100000 -queries 1500 -parts 2 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 5000 -queries 70 -parts 3 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 95000 -queries 1500 -parts 1 -seed $(FUZZ_SEED)000
 	@$(TEST_ENV) go run ./internal/fuzz -joins -device cuda -split 3000 -queries 100 -parts 2 -seed $(FUZZ_SEED)
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
-	  go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
+	  $(TEST_ENV) go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \
 	done
 
 dist: folder
