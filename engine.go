@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	duckdb "github.com/duckdb/duckdb-go/v2"
 
@@ -36,6 +37,9 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 	}
 	if opts.GPU < 0 || opts.Memory < 0 || opts.DeviceMemory < 0 || opts.Threads < 0 {
 		return nil, errors.New("the GPU ordinal, the memory, the device memory and the threads may not be negative")
+	}
+	if sorted := slices.Sorted(slices.Values(opts.GPUs)); len(sorted) > 0 && (sorted[0] < 0 || len(slices.Compact(sorted)) < len(opts.GPUs)) {
+		return nil, errors.New("the list of GPUs has an ordinal twice, or a negative one")
 	}
 	threads := opts.Threads
 	opts = opts.withDefaults()

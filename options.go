@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
@@ -48,14 +49,16 @@ const (
 type Options struct {
 	// Device is the default for queries. Open fails if it names a device that is absent.
 	Device Device
-	// GPU is the ordinal of the GPU to use, among those that CUDA_VISIBLE_DEVICES leaves.
-	GPU int
+	// GPUs lists the ordinals of the GPUs to use, among those that CUDA_VISIBLE_DEVICES leaves. Each is an arm, with
+	// an equal portion of every table. Without a list the engine uses GPU alone, or if that is 0, all that can run kernels.
+	GPUs []int
+	GPU  int
 	// Decode has no effect without a GPU.
 	Decode Decode
 	// Memory is the budget, in bytes, for DuckDB together with all that the engine keeps in the host's memory. It is
 	// DuckDB's memory_limit, which SET changes later. Zero means four fifths of the machine's or the container's.
 	Memory int64
-	// DeviceMemory caps the bytes that a device uses, resident columns included. Zero means seven
+	// DeviceMemory caps the bytes that each device uses, resident columns included. Zero means seven
 	// eighths of a GPU's free memory. The CPU device also keeps within half of Memory.
 	DeviceMemory int64
 	// Threads is the budget that the arms share. Zero means one for each core.
@@ -80,6 +83,9 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Device = cmp.Or(o.Device, Auto)
+	if o.GPUs = slices.Clone(o.GPUs); len(o.GPUs) > 0 {
+		o.GPU = o.GPUs[0]
+	}
 	o.Threads = cmp.Or(o.Threads, each.Cores())
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
@@ -88,6 +94,7 @@ func (o Options) withDefaults() Options {
 // pool returns devices that keep within a budget, unless that is nil.
 func (o Options) pool(budget *memory.Budget) *pool.Pool {
 	return pool.New(pool.Options{
+		GPUs: o.GPUs, AllGPUs: len(o.GPUs) == 0 && o.GPU == 0,
 		Device:         device.Options{Memory: o.DeviceMemory, Threads: o.Threads, Budget: budget, Decode: device.Decode(o.Decode)},
 		CUDA:           cuda.Options{CacheDir: o.CacheDir, Ordinal: o.GPU, NVRTC: o.NVRTC},
 		DetachCompiler: o.DetachCompiler,

@@ -51,6 +51,8 @@ type PartReport struct {
 type ArmReport struct {
 	// Engine is "cuda", "cpu" or "duckdb".
 	Engine string `json:"engine"`
+	// GPU is the ordinal of a "cuda" arm's GPU, and otherwise nil.
+	GPU *int `json:"gpu,omitempty"`
 	// FirstRow counts from 0.
 	FirstRow int64 `json:"first_row"`
 	Rows     int64 `json:"rows"`
@@ -105,6 +107,16 @@ func newReport(p *exec.Prepared, outcomes []exec.Outcome, elapsed time.Duration)
 	return r
 }
 
+// DeviceRows returns the rows of all arms but DuckDB's.
+func (r Report) DeviceRows() (rows int64) {
+	for _, arm := range r.Arms {
+		if arm.Engine != exec.HostArm {
+			rows += arm.Rows
+		}
+	}
+	return rows
+}
+
 // add counts a part in.
 func (r *Report) add(part PartReport) {
 	r.Parts, r.Rows, r.Rule = append(r.Parts, part), r.Rows+part.Rows, cmp.Or(r.Rule, part.Rule)
@@ -120,13 +132,15 @@ func (r *Report) add(part PartReport) {
 		}
 	}
 	for _, arm := range part.Arms {
-		switch at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine }); {
+		switch at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine && (a.GPU == nil || *a.GPU == *arm.GPU) }); {
 		case at >= 0:
 			r.Arms[at].Rows, r.Arms[at].Seconds = r.Arms[at].Rows+arm.Rows, r.Arms[at].Seconds+arm.Seconds
 		case arm.Engine == exec.HostArm:
 			r.Arms = append(r.Arms, arm)
-		default:
-			r.Arms = slices.Insert(r.Arms, 0, arm)
+		default: // after any other GPU
+			others := slices.DeleteFunc(slices.Clone(r.Arms), func(a ArmReport) bool { return a.Engine != arm.Engine })
+			at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine })
+			r.Arms = slices.Insert(r.Arms, max(at, 0)+len(others), arm)
 		}
 	}
 	var first int64
@@ -150,12 +164,17 @@ func ruleOf(p *exec.Prepared) string {
 func planReport(rule string, outcome exec.Outcome) Report {
 	c := outcome.Choice
 	r := Report{Rule: rule, Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
+	gpus := outcome.GPUs
 	for _, arm := range outcome.Arms {
-		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
+		var gpu *int
+		if arm.Name == string(CUDA) {
+			gpu, gpus = new(gpus[0]), gpus[1:]
+		}
+		r.Arms = append(r.Arms, ArmReport{arm.Name, gpu, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
 		r.Seconds = max(r.Seconds, arm.Elapsed.Seconds())
 	}
 	switch work := outcome.Work; {
-	case r.Arms[0].Engine != exec.HostArm:
+	case slices.ContainsFunc(r.Arms, func(arm ArmReport) bool { return arm.Engine != exec.HostArm }):
 		r.Split = true
 		r.Device = &DeviceReport{work.ResidentRows, work.ScannedBytes, work.UploadedBytes, work.PagesDecoded, work.Compiling.Seconds(), work.Transferring.Seconds()}
 	case outcome.Handover != nil:

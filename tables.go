@@ -81,7 +81,7 @@ func (e *Engine) Unregister(ctx context.Context, name string) error {
 
 // Pin reads columns of a table, given by its name or path, onto the engine's device. They stay until
 // Unpin, or until the table's files change. With no columns it takes all that kernels can read. It
-// returns the number of leading rows that fit.
+// returns the number of rows that fit, which are the leading ones of the table, or of each GPU's portion.
 func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows int64, err error) {
 	release, err := e.lake.Hold(ctx, e.db, table)
 	if err != nil {
@@ -92,9 +92,6 @@ func (e *Engine) Pin(ctx context.Context, table string, columns ...string) (rows
 	var t *resident.Table
 	if err == nil {
 		t, err = e.executor.Hold(ctx, table, true)
-	}
-	if err == nil {
-		err = d.Admit(ctx)
 	}
 	if err == nil {
 		rows, err = d.Pin(ctx, t, columns)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,6 +43,8 @@ type Options struct {
 	// Threads is the number of threads that read rows, and on the host also run the kernels. Zero
 	// means one for each core.
 	Threads int
+	// Portion is the part of each table that the device works on and keeps. It is given no other rows.
+	Portion resident.Portion
 	// Decode applies to a GPU.
 	Decode Decode
 }
@@ -69,13 +72,16 @@ type Device struct {
 func New(b backend.Backend, opts Options) *Device {
 	opts.Threads = cmp.Or(opts.Threads, each.Cores())
 	allocator := alloc.New(b)
-	d := &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: allocator, cache: resident.NewCache(b, allocator)}
+	d := &Device{backend: b, opts: opts, turn: make(chan struct{}, 1), memory: allocator, cache: resident.NewCache(b, allocator, opts.Portion)}
 	d.host.account = opts.Budget.Open(d.yield)
 	return d
 }
 
 // Name returns the back end's name.
 func (d *Device) Name() string { return d.backend.Name() }
+
+// Portion returns the rows of a table that the device may be given.
+func (d *Device) Portion(table *resident.Table) split.Range { return d.opts.Portion.Of(table) }
 
 // Info starts the back end and describes it.
 func (d *Device) Info() (backend.Info, error) { return d.backend.Start() }
@@ -182,6 +188,15 @@ type Work struct {
 	PagesDecoded int64
 	// Compiling includes loading from the cache. Transferring adds up the threads' times.
 	Compiling, Transferring time.Duration
+}
+
+// Plus adds up the counts of two runs.
+func (w Work) Plus(other Work) Work {
+	return Work{
+		RowGroups: slices.Concat(w.RowGroups, other.RowGroups), ResidentRows: w.ResidentRows + other.ResidentRows,
+		ScannedBytes: w.ScannedBytes + other.ScannedBytes, UploadedBytes: w.UploadedBytes + other.UploadedBytes, PagesDecoded: w.PagesDecoded + other.PagesDecoded,
+		Compiling: w.Compiling + other.Compiling, Transferring: w.Transferring + other.Transferring,
+	}
 }
 
 // RunOptions configure one run.

@@ -124,7 +124,7 @@ func (r *run) fetchResident(ctx context.Context, w *worker, c *resident.Column, 
 			if err := cmp.Or(w.upload(), r.device.memory.Ensure(&out, len(some)*width)); err != nil {
 				return nil, err
 			}
-			args := kernels.ColumnArgs{Values: from.Address(), Width: uint64(width), To: out.Address(), Count: uint64(len(some))}
+			args := kernels.ColumnArgs{Values: from.Address() - uint64(c.First)*uint64(width), Width: uint64(width), To: out.Address(), Count: uint64(len(some))}
 			err := w.queue.Launch(entries[kernels.Gather], len(some), view.Words(&args), view.Words(&kernels.ColumnFrame{Rows: rows}))
 			if err = cmp.Or(err, w.download(rest[:len(some)*width], out)); err != nil {
 				return nil, err

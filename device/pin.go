@@ -37,6 +37,7 @@ func (d *Device) Pin(ctx context.Context, table *resident.Table, names []string)
 			return err != nil
 		})
 	}
+	portion := d.Portion(table)
 	err = d.attempt(ctx, table, func(squeeze int) error {
 		for again := true; again; { // a column that its dictionary outgrows is read again, wider
 			facts, err := table.Facts(names)
@@ -47,10 +48,10 @@ func (d *Device) Pin(ctx context.Context, table *resident.Table, names []string)
 			if err != nil {
 				return err
 			}
-			rows = r.feed.KeptRows()
-			units := make([]int, table.UnitAt(rows))
-			for i := range units {
-				units[i] = i
+			var units []int
+			rows = r.feed.KeptRows() - portion.First
+			for i := table.UnitAt(portion.First); i < table.UnitAt(portion.First+rows); i++ {
+				units = append(units, i)
 			}
 			if err := r.fill(ctx, units); err != nil {
 				return err
@@ -59,7 +60,7 @@ func (d *Device) Pin(ctx context.Context, table *resident.Table, names []string)
 		}
 		return nil
 	})
-	if err == nil && rows == 0 && table.Rows() > 0 {
+	if err == nil && rows == 0 && portion.Rows > 0 {
 		err = fmt.Errorf("%w: not one row group fits", backend.ErrNoRoom)
 	}
 	return rows, err

@@ -215,7 +215,7 @@ func (r *run) scan(ctx context.Context, schedule *schedule, workers []*worker, s
 	return cmp.Or(team.Wait(), ctx.Err())
 }
 
-// prepare gets the device ready. In a race it also compiles the kernels, for the table's first
+// prepare gets the device ready. In a race it also compiles the kernels, for its first
 // chunk, so that DuckDB never waits for rows that the device holds but cannot yet work on.
 func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) error {
 	if err := cmp.Or(r.feed.UploadDictionaries(w.place), r.feed.UploadDeleted(w.place, r.opts.Keep)); err != nil {
@@ -224,14 +224,15 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 	if claims.Held().Rows > 0 {
 		return nil
 	}
-	if !r.feed.Resident[0] && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
+	unit := r.table.UnitAt(r.device.Portion(r.table).First)
+	if !r.feed.Resident[unit] && len(r.lookups) == 0 && !slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Dictionary != nil }) {
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
 	if r.opts.Greedy && r.opts.Impatient { // DuckDB will take all the rows or none
 		return nil
 	}
-	first := split.Range{Rows: min(r.table.Units[0].Rows, int64(r.limits.chunkRows))}
-	if err := w.scan(ctx, span{Range: first, resident: r.feed.Resident[0]}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
+	first := split.Range{First: r.table.Units[unit].First, Rows: min(r.table.Units[unit].Rows, int64(r.limits.chunkRows))}
+	if err := w.scan(ctx, span{first, unit, unit, r.feed.Resident[unit]}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
 		return err
 	}
 	return nil // the scan meets the damage again, if the query needs those rows

@@ -21,8 +21,10 @@ const (
 func bar(report ducksplit.Report) (device, host string) {
 	cells := 0
 	if report.Split {
-		share := float64(report.Arms[0].Rows) / float64(report.Rows)
-		cells = min(max(int(math.Round(share*barWidth)), 1), barWidth+1-len(report.Arms))
+		share := float64(report.DeviceRows()) / float64(report.Rows)
+		if cells = max(int(math.Round(share*barWidth)), 1); share < 1 {
+			cells = min(cells, barWidth-1)
+		}
 	}
 	return strings.Repeat(deviceCell, cells), strings.Repeat(hostCell, barWidth-cells)
 }

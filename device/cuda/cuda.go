@@ -60,6 +60,16 @@ func New(options Options) (*Backend, error) {
 	return b, support.Classify(backend.ErrUnavailable, err)
 }
 
+// Count returns the number of GPUs that are visible, which is at least 1, or else backend.ErrUnavailable with the cause.
+func Count() (int, error) {
+	system, err := openSystem()
+	count := 0
+	if err == nil {
+		count, err = system.count()
+	}
+	return count, support.Classify(backend.ErrUnavailable, err)
+}
+
 func find(options Options) (*Backend, error) {
 	system, err := openSystem()
 	if err != nil {

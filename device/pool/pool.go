@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/cpu"
 	"github.com/ducksplit/ducksplit/device/cuda"
+	"github.com/ducksplit/ducksplit/device/resident"
 )
 
 // Name asks for a device. The zero value means Auto.
@@ -43,6 +44,9 @@ type Options struct {
 	Device device.Options
 	// CUDA configures the GPU. Its CacheDir also holds the kernels of the host's cores.
 	CUDA cuda.Options
+	// GPUs lists the ordinals to use in place of CUDA.Ordinal. AllGPUs uses each one that can run kernels.
+	GPUs    []int
+	AllGPUs bool
 	// DetachCompiler is cpu.Options.Detach.
 	DetachCompiler bool
 	// SelfTest, if not nil, returns the test that a GPU must pass, which may keep its verdict in the folder.
@@ -57,28 +61,6 @@ type SelfTest interface {
 	Failure() error
 	// Close waits for a test that has begun.
 	Close()
-}
-
-// Device is a device of a pool. Closing the pool closes it.
-type Device struct {
-	*device.Device
-	test SelfTest // may be nil
-}
-
-// Admit returns once the device is known to give right answers.
-func (d *Device) Admit(ctx context.Context) error {
-	if d.test == nil {
-		return nil
-	}
-	return d.test.Wait(ctx)
-}
-
-// Failure returns why the device is of no use, if that is known by now.
-func (d *Device) Failure() error {
-	if d.test == nil {
-		return nil
-	}
-	return d.test.Failure()
 }
 
 // Pool holds the devices that have been looked for. It is safe for concurrent use.
@@ -111,22 +93,67 @@ func (p *Pool) Find(name Name) (*Device, error) {
 }
 
 func (p *Pool) open(name Name) {
-	var processor backend.Backend
-	var err error
+	open := p.openCores
 	if name == CUDA {
-		processor, err = cuda.New(p.opts.CUDA)
-	} else {
-		processor, err = cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir, Detach: p.opts.DetachCompiler})
+		open = p.openGPUs
 	}
-	if err != nil {
+	if d, err := open(); err != nil {
 		p.absent[name] = fmt.Errorf("%s: %w", name, err)
-		return
+	} else {
+		p.found[name] = d
 	}
-	p.found[name] = &Device{Device: device.New(processor, p.opts.Device)}
-	if name == CUDA && p.opts.SelfTest != nil {
-		folder, _ := p.opts.CUDA.CacheFolder() // the back end reports a bad one when it starts
-		p.found[name].test = p.opts.SelfTest(processor, folder)
+}
+
+func (p *Pool) openCores() (*Device, error) {
+	cores, err := cpu.New(cpu.Options{CacheDir: p.opts.CUDA.CacheDir, Detach: p.opts.DetachCompiler})
+	if err != nil {
+		return nil, err
 	}
+	return &Device{Device: device.New(cores, p.opts.Device)}, nil
+}
+
+// ordinals returns those of the GPUs that are asked for.
+func (p *Pool) ordinals() (ordinals []int, err error) {
+	switch {
+	case p.opts.AllGPUs:
+		count, err := cuda.Count()
+		for ordinal := range count {
+			ordinals = append(ordinals, ordinal)
+		}
+		return ordinals, err
+	case len(p.opts.GPUs) > 0:
+		return p.opts.GPUs, nil
+	}
+	return []int{p.opts.CUDA.Ordinal}, nil
+}
+
+func (p *Pool) openGPUs() (*Device, error) {
+	ordinals, failure := p.ordinals()
+	var members []*Device
+	var gpus []backend.Backend // which hold nothing until they start
+	for _, ordinal := range ordinals {
+		options := p.opts.CUDA
+		options.Ordinal = ordinal
+		if gpu, err := cuda.New(options); err != nil {
+			failure = cmp.Or(failure, err)
+		} else {
+			gpus, members = append(gpus, gpu), append(members, &Device{GPU: ordinal})
+		}
+	}
+	if len(gpus) == 0 || failure != nil && !p.opts.AllGPUs {
+		return nil, failure
+	}
+	folder, _ := p.opts.CUDA.CacheFolder() // the back end reports a bad one when it starts
+	for i, m := range members {
+		options := p.opts.Device
+		options.Portion = resident.Portion{Index: i, Count: len(members)}
+		if m.Device = device.New(gpus[i], options); p.opts.SelfTest != nil {
+			m.test = p.opts.SelfTest(gpus[i], folder)
+		}
+	}
+	all := *members[0]
+	all.members = members
+	return &all, nil
 }
 
 // Best returns the named device, or for Auto the best that works.
@@ -198,10 +225,7 @@ func (p *Pool) Close(cause error) error {
 	p.mu.Unlock()
 	var errs []error
 	for _, d := range p.Opened() {
-		if d.test != nil {
-			d.test.Close()
-		}
-		errs = append(errs, d.Close())
+		errs = append(errs, d.close())
 	}
 	return errors.Join(errs...)
 }

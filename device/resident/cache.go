@@ -20,16 +20,19 @@ import (
 type Cache struct {
 	memory  *alloc.Allocator
 	backend backend.Backend
+	portion Portion
 	// columns has the one that was used last at its end.
 	columns []*Column
 }
 
-// Column is the leading rows of a table's column, in one allocation and in narrow form: distances
+// Column is the leading rows of the cache's portion of a table's column, in one allocation and in narrow form: distances
 // from the least value, or for text the codes of a dictionary. Units arrive in any order.
 type Column struct {
 	table  *Table
 	Shape  source.Shape
 	pinned bool
+	// First is the row with which Data and Valid begin.
+	First int64
 	// Dictionary is nil unless the column is text. The kernels have its first uploadedCodes
 	// entries in offsets and bytes.
 	Dictionary     *dictionary.Dictionary
@@ -42,7 +45,7 @@ type Column struct {
 	// mu covers the rest while a run's workers are at work.
 	mu          sync.Mutex
 	Data, Valid alloc.Buffer
-	rows        int64 // that there is room for
+	rows        int64 // the end of those that there is room for, or 0
 	width       int
 	// outgrown says that the dictionary has codes too large for the width, so that the next run
 	// should start the column again.
@@ -81,6 +84,7 @@ func (c *Column) Width() int {
 
 // From returns the kernels' view of the rows from one on.
 func (c *Column) From(row int64) kernels.Column {
+	row -= c.First
 	return kernels.Column{
 		Empty: uint64(c.emptyCode),
 		Data:  c.Data.Address() + uint64(row)*uint64(c.width), Valid: c.Valid.Address() + uint64(row),
@@ -92,8 +96,8 @@ func (c *Column) From(row int64) kernels.Column {
 func (c *Column) UploadedEntries() int { return c.uploadedCodes }
 
 // NewCache returns an empty cache in a back end's memory.
-func NewCache(b backend.Backend, memory *alloc.Allocator) *Cache {
-	return &Cache{backend: b, memory: memory}
+func NewCache(b backend.Backend, memory *alloc.Allocator, portion Portion) *Cache {
+	return &Cache{backend: b, memory: memory, portion: portion}
 }
 
 // budget returns the memory that resident columns may take. The rest is for queries' work.
@@ -154,7 +158,7 @@ func (s *Cache) column(table *Table, shape source.Shape) *Column {
 		c.table, c.pinned = nil, false
 	}
 	units := len(table.Units)
-	c = &Column{table: table, Shape: shape, loaded: make([]bool, units), arrived: make([]bool, units)}
+	c = &Column{table: table, Shape: shape, First: s.portion.Of(table).First, loaded: make([]bool, units), arrived: make([]bool, units)}
 	if shape.Type.Textual() {
 		c.Dictionary = new(dictionary.Dictionary)
 	}
@@ -236,19 +240,23 @@ const (
 	Wholly
 )
 
-// Residency looks for the named columns, in all but the row groups that are marked as skipped.
+// Residency looks for the named columns, in all of the portion but the row groups that are marked as skipped.
 func (s *Cache) Residency(table *Table, names []string, skipped []bool) Residency {
 	if len(names) == 0 || s.carryOver(table) != nil {
 		return Absent
 	}
 	residency := Wholly
+	first, end := s.portion.units(table)
+	if s.portion.Count > 1 && !slices.ContainsFunc(table.Units[first:end], func(u Unit) bool { return !skipped[u.Group] }) {
+		return residency // so that the other portions decide
+	}
 	for _, name := range names {
 		c := s.Find(table, name)
 		if c == nil || c.rows == 0 {
 			return Absent
 		}
-		for i, u := range table.Units {
-			switch {
+		for i := first; i < end; i++ {
+			switch u := table.Units[i]; {
 			case c.loaded[i] || skipped[u.Group]:
 			case u.End() > c.rows:
 				return Absent

@@ -58,7 +58,7 @@ func newRig(t *testing.T, budget int64) *rig {
 	r.must(err)
 	allocator := alloc.New(&r.ledger)
 	allocator.SetLimit(budget/3*4, 0)
-	r.table, r.cache = NewTable(table), NewCache(&r.ledger, allocator)
+	r.table, r.cache = NewTable(table), NewCache(&r.ledger, allocator, Portion{})
 	t.Cleanup(func() {
 		if r.must(r.cache.DropAll()); r.ledger.live != 0 {
 			t.Errorf("%d allocations are left", r.ledger.live)

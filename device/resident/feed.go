@@ -35,7 +35,7 @@ type FeedColumn struct {
 	Read source.Shape
 	// Coded says that every chunk needs codes, and Plain that it needs its text.
 	Coded, Plain bool
-	// keepRows is how many leading rows to keep.
+	// keepRows is the end of the rows to keep, or 0.
 	keepRows int64
 	// reused says that an earlier query has read the column, and dictionaryRoom is the size up to which
 	// its dictionary may grow only for it to be kept.
@@ -77,29 +77,30 @@ func (f *Feed) Open(keep bool) error {
 			c.keepRows = c.rows
 		}
 	}
-	if keep && len(fresh) > 0 {
+	if portion := f.cache.portion.Of(f.table); keep && len(fresh) > 0 {
 		spared := each.Of(f.Columns, func(c *FeedColumn) *Column { return c.Column })
-		if err := f.cache.evict(f.cache.budget()-(rowBytes+entryBytes)*f.table.Rows(), spared); err != nil {
+		if err := f.cache.evict(f.cache.budget()-(rowBytes+entryBytes)*portion.Rows, spared); err != nil {
 			return err
 		}
-		rows := f.table.Rows()
-		if fit := max(0, f.cache.budget()-f.cache.Bytes()) / rowBytes; fit < rows {
-			rows = f.table.Units[f.table.UnitAt(fit)].First
+		end := portion.End()
+		if fit := max(0, f.cache.budget()-f.cache.Bytes()) / rowBytes; fit < portion.Rows {
+			end = f.table.Units[f.table.UnitAt(portion.First+fit)].First
 		}
 		for _, c := range fresh {
-			c.keepRows = rows
+			c.keepRows = end
 		}
-		f.Reserved = rows * rowBytes
+		f.Reserved = (end - portion.First) * rowBytes
 	}
 	f.shareAmongDictionaries()
 	f.Resident = make([]bool, len(f.table.Units))
-	for i := range f.Resident {
+	first, end := f.cache.portion.units(f.table)
+	for i := first; i < end; i++ {
 		// A column that is here only to be kept is no reason to read a unit that it cannot take.
 		f.Resident[i] = !slices.ContainsFunc(f.Columns, func(c *FeedColumn) bool {
 			return !c.loaded[i] && (c.Coded || c.Plain || f.table.Units[i].End() <= c.keepRows)
 		})
 	}
-	f.Reads = slices.Contains(f.Resident, false)
+	f.Reads = slices.Contains(f.Resident[first:end], false)
 	return nil
 }
 
@@ -176,9 +177,9 @@ func (f *Feed) Close(succeeded bool) error {
 	return f.cache.Tidy()
 }
 
-// KeptRows returns how many leading rows all the columns have room for.
+// KeptRows returns the end of the rows that all the columns have room for.
 func (f *Feed) KeptRows() int64 {
-	rows := f.table.Rows()
+	rows := f.cache.portion.Of(f.table).End()
 	for _, c := range f.Columns {
 		rows = min(rows, c.keepRows)
 	}
@@ -209,7 +210,7 @@ func (f *Feed) Store(queue backend.Queue, c *FeedColumn, rows split.Range, width
 	if admitted, err := c.admit(f.cache.memory, width); !admitted {
 		return false, err
 	}
-	first, count := backend.Address(rows.First), int(rows.Rows)
+	first, count := backend.Address(rows.First-c.First), int(rows.Rows)
 	err := queue.Copy(c.Data.At+first*backend.Address(width), backend.Address(from.Data), count*width)
 	if err == nil && c.Shape.Nullable {
 		err = queue.Copy(c.Valid.At+first, backend.Address(from.Valid), count)
@@ -221,9 +222,9 @@ func (c *FeedColumn) admit(m *alloc.Allocator, width int) (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.rows == 0 {
-		err := m.Ensure(&c.Data, int(c.keepRows)*width)
+		err := m.Ensure(&c.Data, int(c.keepRows-c.First)*width)
 		if err == nil && c.Shape.Nullable {
-			err = m.Ensure(&c.Valid, int(c.keepRows))
+			err = m.Ensure(&c.Valid, int(c.keepRows-c.First))
 		}
 		if err != nil {
 			return false, err

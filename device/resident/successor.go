@@ -51,7 +51,8 @@ func (s *Cache) carryOver(table *Table) error {
 // transfer makes a column the later version's, if its values have the same form there and all the rows fit.
 // Otherwise, also if the device fails, it reports false, and the column is of no more use.
 func (s *Cache) transfer(c *Column, later *Table, units int) bool {
-	if c.rows == 0 || c.outgrown || c.table.Doubtful() || later.Doubtful() {
+	portion := s.portion.Of(later)
+	if c.rows == 0 || portion.First != c.First || portion.End() < min(c.rows, later.Units[units-1].End()) || c.outgrown || c.table.Doubtful() || later.Doubtful() {
 		return false
 	}
 	facts, err := later.Facts([]string{c.Shape.Name})
@@ -62,13 +63,13 @@ func (s *Cache) transfer(c *Column, later *Table, units int) bool {
 	if now.Type != was.Type || now.Nullable != was.Nullable || now.Width != was.Width || now.Narrow != was.Narrow || now.Base != was.Base {
 		return false
 	}
-	rows, kept := int(later.Rows()), int(min(c.rows, later.Units[units-1].End()))
+	rows, kept := int(portion.Rows), int(max(min(c.rows, later.Units[units-1].End())-c.First, 0))
 	if s.extend(&c.Data, rows*c.width, kept*c.width) != nil || now.Nullable && s.extend(&c.Valid, rows, kept) != nil {
 		return false
 	}
 	loaded := make([]bool, len(later.Units))
 	copy(loaded, c.loaded[:units])
-	c.table, c.Shape, c.rows, c.pinned = later, now, later.Rows(), false
+	c.table, c.Shape, c.rows, c.pinned = later, now, portion.End(), false
 	c.loaded, c.arrived = loaded, make([]bool, len(loaded))
 	return true
 }

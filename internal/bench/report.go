@@ -125,14 +125,9 @@ func median(samples []sample, of func(sample) float64) float64 {
 func newTiming(arm Arm, samples []sample) Timing {
 	share := func(s sample, rows int64) float64 { return float64(rows) / float64(max(1, s.report.Rows)) }
 	t := Timing{
-		Arm:     arm,
-		Seconds: median(samples, func(s sample) float64 { return s.elapsed.Seconds() }),
-		DeviceShare: median(samples, func(s sample) float64 {
-			if !s.report.Split {
-				return 0
-			}
-			return share(s, s.report.Arms[0].Rows)
-		}),
+		Arm:             arm,
+		Seconds:         median(samples, func(s sample) float64 { return s.elapsed.Seconds() }),
+		DeviceShare:     median(samples, func(s sample) float64 { return share(s, s.report.DeviceRows()) }),
 		ResidentShare:   median(samples, func(s sample) float64 { return share(s, s.work().ResidentRows) }),
 		ScannedBytes:    median(samples, func(s sample) float64 { return float64(s.work().ScannedBytes) }),
 		UploadedBytes:   median(samples, func(s sample) float64 { return float64(s.work().UploadedBytes) }),

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"os"
@@ -37,7 +38,20 @@ func DeviceFlags(flags *pflag.FlagSet, opts *ducksplit.Options, usage string) {
 
 // GPUFlag adds --gpu alone.
 func GPUFlag(flags *pflag.FlagSet, opts *ducksplit.Options) {
-	flags.Var(Value(&opts.GPU, "N", parseCount), "gpu", "the GPU to use, counting from 0")
+	flags.Var(Value(&opts.GPUs, "N[,N…]|all", func(text string) (gpus []int, err error) {
+		if opts.GPU = 0; strings.EqualFold(text, "all") {
+			return nil, nil
+		}
+		for item := range strings.SplitSeq(text, ",") {
+			gpu, err := parseCount(strings.TrimSpace(item))
+			if err != nil || slices.Contains(gpus, gpu) {
+				return nil, errors.New("use all, or different numbers from 0 up with commas between them")
+			}
+			gpus = append(gpus, gpu)
+		}
+		opts.GPU = gpus[0] // for work that only one can do
+		return gpus, nil
+	}), "gpu", "the GPUs to use, counting from 0 (default all)")
 }
 
 // ShareFlag adds --share.

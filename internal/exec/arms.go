@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -57,6 +58,9 @@ func (x *execution) both(ctx context.Context) (*duck.Rows, error) {
 
 // arms runs the device and the host, and puts their partials together.
 func (x *execution) arms(ctx context.Context) (partial, error) {
+	if len(x.opts.Device.Members()) > 1 {
+		return x.armsOfGPUs(ctx)
+	}
 	x.patience = time.NewTimer(x.headStart())
 	lead := split.Arm[partial]{Name: x.opts.Device.Name(), Run: x.deviceArm}
 	tail := split.Arm[partial]{Name: HostArm, Run: x.hostArm}
@@ -74,6 +78,9 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 	}
 	if err != nil {
 		return partial{}, err
+	}
+	if x.outcome.Arms[0].Name == string(pool.CUDA) {
+		x.outcome.GPUs = []int{x.opts.Device.GPU}
 	}
 	groups := x.outcome.Work.RowGroups
 	if rows, some := x.hostRows(); some {

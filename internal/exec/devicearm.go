@@ -49,7 +49,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(running, x.Job, claims, to, device.RunOptions{
-			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: x.deviceThreads(), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
+			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: max(1, x.deviceThreads()/x.gpus), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}

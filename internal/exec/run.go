@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,8 @@ type Outcome struct {
 	Rows   int64
 	// Arms are in row order.
 	Arms []split.ArmReport
+	// GPUs has the ordinal of each of those that is a GPU, in their order.
+	GPUs []int
 	// GroupsRead counts the device's row groups that it did not skip, and the host's that their
 	// statistics do not rule out.
 	Groups, GroupsRead int
@@ -63,6 +66,9 @@ type execution struct {
 	trusting bool
 	// sharded says that the partial is to be merged with others, and reduced is the device's Partial.Reduced.
 	sharded, reduced bool
+	// whole, if not nil, is the execution of which this is one GPU's portion, and gpus counts the portions.
+	whole *execution
+	gpus  int
 	// collector, if not nil, takes the partials as they are, in place of a result.
 	collector *join.Rows
 	// complete holds the groups whose DISTINCT aggregates the device has computed.
@@ -99,12 +105,12 @@ func runInto(ctx context.Context, arm *host.Arm, p *Prepared, opts Options, coll
 }
 
 func newExecution(arm *host.Arm, p *Prepared, rows split.Range, opts Options) *execution {
-	x := &execution{Prepared: p, arm: arm, opts: opts, rows: rows, trusting: p.Table != nil && !p.doubtful(), deviceDone: make(chan struct{})}
+	x := &execution{Prepared: p, arm: arm, opts: opts, rows: rows, gpus: 1, trusting: p.Table != nil && !p.doubtful(), deviceDone: make(chan struct{})}
 	x.outcome = Outcome{Choice: opts.Choice, Rows: rows.Rows, Groups: p.groupsIn(rows)}
 	return x
 }
 
-// misled reports whether the table's statistics have proved false after DuckDB has relied on them.
+// misled reports whether the table's statistics have proved false after DuckDB, or another GPU, has relied on them.
 // The rows must then be done again. No later execution relies on them.
 func (x *execution) misled(err error) bool {
 	if !x.trusting {
@@ -113,8 +119,12 @@ func (x *execution) misled(err error) bool {
 	if errors.Is(err, duck.ErrStatistics) {
 		x.Table.Doubt()
 	}
-	_, some := x.hostRows()
-	return x.doubtful() && (err != nil || some)
+	return x.doubtful() && (err != nil || !x.oneDevice())
+}
+
+// oneDevice reports whether one device has done all the rows.
+func (x *execution) oneDevice() bool {
+	return len(x.outcome.Arms) == 1 && x.outcome.Arms[0].Name != HostArm
 }
 
 // hostRows returns the rows that the host has done, or false if it has taken no part.
@@ -139,7 +149,8 @@ func (x *execution) run(ctx context.Context) (*duck.Rows, error) {
 		// The arms read the files apart, so neither rows nor an error may stand that come of two
 		// versions, or of damage that only one arm would notice.
 		damage := x.Job.VerifyPages(ctx, x.rows)
-		if _, onHost := x.hostRows(); onHost || !x.outcome.Work.InPlace || damage != nil {
+		onHost := slices.ContainsFunc(x.outcome.Arms, func(arm split.ArmReport) bool { return arm.Name == HostArm })
+		if onHost || !x.outcome.Work.InPlace || damage != nil {
 			damage = cmp.Or(x.Table.Changed(), damage)
 		}
 		if damage != nil {
@@ -166,7 +177,9 @@ func (x *execution) release() {
 
 // advance counts rows as done. Those of an attempt that is repeated count again.
 func (x *execution) advance(rows int64) {
-	if x.opts.Progress != nil {
+	if x.whole != nil {
+		x.whole.advance(rows)
+	} else if x.opts.Progress != nil {
 		x.opts.Progress(min(x.done.Add(rows), x.rows.Rows), x.rows.Rows)
 	}
 }

@@ -102,7 +102,7 @@ func (r *round) judge(ctx context.Context, q query, m mode) (outcome, *fault) {
 		return r.judgeAnswer(ctx, q, o, got, wantErr)
 	case !slices.Equal(got.names, want.names) || !slices.Equal(got.types, want.types):
 		return o, &fault{"names or types", fmt.Sprintf("columns %q %q, want %q %q", got.names, got.types, want.names, want.types)}
-	case !m.racing && report.Split && q.wrapper == "" && !r.joins && report.Arms[0].Rows != int64(m.boundary):
+	case !m.racing && report.Split && q.wrapper == "" && !r.joins && report.DeviceRows() != int64(m.boundary):
 		return o, &fault{"the boundary", fmt.Sprintf("the arms are %+v", report.Arms)}
 	case difference(q, got, want) == nil:
 		return o, nil

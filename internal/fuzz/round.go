@@ -63,6 +63,9 @@ func (p plan) run(ctx context.Context, seed uint64) (_ *summary, err error) {
 	if chance(random, 12) || g.rows > 2000 && chance(random, 40) {
 		r.options.DeviceMemory = pick[int64](random, 512<<10, 768<<10, 2<<20)
 	}
+	if r.options.Device == ducksplit.CUDA {
+		r.options.Decode = pick(random, ducksplit.DecodeOnHost, ducksplit.DecodeOnDevice)
+	}
 	folder, err := os.MkdirTemp("", "ducksplit-fuzz-")
 	if err != nil {
 		return nil, err
