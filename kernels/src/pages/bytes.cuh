@@ -33,6 +33,7 @@ struct Bytes {
   // An integer of seven bits to the byte, which must fit `bits`.
   DS_FN u64 varint(u32 bits) {
     u64 value = 0;
+#pragma unroll 1
     for (u32 shift = 0; shift < bits; shift += 7) {
       const u64 byte = number(1);
       value |= (byte & 127) << shift;

@@ -153,7 +153,9 @@ DS_FN bool decode_page(const Args& args, const Page& page) {
   return !wrong;
 }
 
-DS_KERNEL(decode) {
+// There are seldom more pages than multiprocessors, so a block may have all the registers it wants.
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
+    decode(const __grid_constant__ Args args, const __grid_constant__ Frame) {
   if (args.status->walked || args.status->linked) return;
   for (u32 i = blockIdx.x; i < args.page_count; i += gridDim.x) {
     if (!decode_page(args, args.pages[i])) fetch_max(&args.status->decoded, 1);
