@@ -60,7 +60,7 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 // joinsGroups reports whether a block only joins the results of aggregations, as a HAVING with a subquery does.
 func (b *block) joinsGroups() bool {
 	ungrouped := func(r *relation) bool { return r.query == nil || r.query.groups == nil }
-	return len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
+	return len(b.relations) > 0 && len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
 		!slices.ContainsFunc(b.attached, func(a *attachment) bool { return a.multiplies() && ungrouped(a.relation) })
 }
 
