@@ -2,6 +2,7 @@ package ducksplit
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -51,13 +52,26 @@ type PartReport struct {
 type ArmReport struct {
 	// Engine is "cuda", "cpu" or "duckdb".
 	Engine string `json:"engine"`
-	// GPU is the ordinal of a "cuda" arm's GPU, and otherwise nil.
-	GPU *int `json:"gpu,omitempty"`
 	// FirstRow counts from 0.
 	FirstRow int64 `json:"first_row"`
 	Rows     int64 `json:"rows"`
 	// Seconds includes the arm's start, such as compiling.
 	Seconds float64 `json:"seconds"`
+	// GPU is the ordinal of a "cuda" arm's GPU.
+	GPU int `json:"gpu"`
+}
+
+// MarshalJSON leaves GPU out for the other engines.
+func (a ArmReport) MarshalJSON() ([]byte, error) {
+	type fields ArmReport
+	shown := struct {
+		fields
+		GPU *int `json:"gpu,omitempty"`
+	}{fields: fields(a)}
+	if a.Engine == string(CUDA) {
+		shown.GPU = &a.GPU
+	}
+	return json.Marshal(shown)
 }
 
 // RowGroups counts the table's row groups. DuckDB does not say which it reads, so of its rows all
@@ -132,7 +146,7 @@ func (r *Report) add(part PartReport) {
 		}
 	}
 	for _, arm := range part.Arms {
-		switch at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine && (a.GPU == nil || *a.GPU == *arm.GPU) }); {
+		switch at := slices.IndexFunc(r.Arms, func(a ArmReport) bool { return a.Engine == arm.Engine && a.GPU == arm.GPU }); {
 		case at >= 0:
 			r.Arms[at].Rows, r.Arms[at].Seconds = r.Arms[at].Rows+arm.Rows, r.Arms[at].Seconds+arm.Seconds
 		case arm.Engine == exec.HostArm:
@@ -166,11 +180,11 @@ func planReport(rule string, outcome exec.Outcome) Report {
 	r := Report{Rule: rule, Rows: outcome.Rows, RowGroups: RowGroups{outcome.Groups, outcome.GroupsRead}}
 	gpus := outcome.GPUs
 	for _, arm := range outcome.Arms {
-		var gpu *int
+		gpu := 0
 		if arm.Name == string(CUDA) {
-			gpu, gpus = new(gpus[0]), gpus[1:]
+			gpu, gpus = gpus[0], gpus[1:]
 		}
-		r.Arms = append(r.Arms, ArmReport{arm.Name, gpu, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds()})
+		r.Arms = append(r.Arms, ArmReport{arm.Name, arm.Range.First, arm.Range.Rows, arm.Elapsed.Seconds(), gpu})
 		r.Seconds = max(r.Seconds, arm.Elapsed.Seconds())
 	}
 	switch work := outcome.Work; {

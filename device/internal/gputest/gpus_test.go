@@ -13,8 +13,8 @@ func armsOf(report ducksplit.Report) string {
 	var arms []string
 	for _, arm := range report.Arms {
 		name := arm.Engine
-		if arm.GPU != nil {
-			name = fmt.Sprint("GPU ", *arm.GPU)
+		if arm.Engine == "cuda" {
+			name = fmt.Sprint("GPU ", arm.GPU)
 		}
 		arms = append(arms, fmt.Sprint(name, ": ", arm.FirstRow, "+", arm.Rows))
 	}
