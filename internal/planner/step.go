@@ -57,11 +57,14 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 	return steps, nil
 }
 
-// joinsGroups reports whether a block only joins the results of aggregations, as a HAVING with a subquery does.
+// joinsGroups reports whether a block only joins the results of aggregations, as a HAVING with a subquery does. One with a
+// top-k among its subqueries does not count, since that is faster as an inner query of its own.
 func (b *block) joinsGroups() bool {
 	ungrouped := func(r *relation) bool { return r.query == nil || r.query.groups == nil }
-	return len(b.relations) > 0 && len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
-		!slices.ContainsFunc(b.attached, func(a *attachment) bool { return a.multiplies() && ungrouped(a.relation) })
+	return len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
+		!slices.ContainsFunc(b.attached, func(a *attachment) bool {
+			return ungrouped(a.relation) && (a.multiplies() || a.relation.query != nil && len(a.relation.query.order) > 0)
+		})
 }
 
 // inOrder appends a step to a list, after those that it reads, and names what it takes from them. It leaves
