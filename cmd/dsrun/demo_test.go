@@ -12,9 +12,9 @@ import (
 func TestBar(t *testing.T) {
 	for rows, cells := range map[int64]int{0: 0, 1: 1, 500: 15, 999: barWidth - 1, 1000: barWidth} {
 		report := ducksplit.Report{Split: rows > 0, Rows: 1000}
-		for _, n := range []int64{rows, 1000 - rows} {
-			if n > 0 {
-				report.Arms = append(report.Arms, ducksplit.ArmReport{Rows: n})
+		for _, arm := range []ducksplit.ArmReport{{Engine: "cpu", Rows: rows}, {Engine: "duckdb", Rows: 1000 - rows}} {
+			if arm.Rows > 0 {
+				report.Arms = append(report.Arms, arm)
 			}
 		}
 		device, host := bar(report)
