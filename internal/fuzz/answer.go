@@ -16,6 +16,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // answer is a result. Its cells are spelt in Go, since a cast by DuckDB would cost a statement on
@@ -78,6 +79,20 @@ func (o oracle) ask(ctx context.Context, query string) (a answer, err error) {
 func (o oracle) unoptimised(ctx context.Context, query string) (failure, err error) {
 	_, failure = o.ask(ctx, "PRAGMA disable_optimizer; "+query)
 	return failure, o.exec(ctx, "PRAGMA enable_optimizer")
+}
+
+// overFiles returns the error of a query whose tables are read from their folders, where DuckDB may plan it otherwise.
+func (o oracle) overFiles(ctx context.Context, query string, folders map[string]string) (failure, err error) {
+	var create, drop string
+	for name, folder := range folders {
+		create += fmt.Sprintf("CREATE TEMP VIEW %s AS FROM read_parquet(%s); ", name, sqltext.Text(folder+"/**/*.parquet"))
+		drop += fmt.Sprintf("DROP VIEW temp.%s; ", name)
+	}
+	if err := o.exec(ctx, create); err != nil {
+		return nil, err
+	}
+	_, failure = o.ask(ctx, query)
+	return failure, o.exec(ctx, drop)
 }
 
 func floatCell(x float64) string { return strconv.FormatFloat(x, 'g', -1, 64) }

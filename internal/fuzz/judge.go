@@ -122,6 +122,11 @@ func (r *round) judge(ctx context.Context, q query, m mode) (outcome, *fault) {
 func (r *round) judgeError(ctx context.Context, q query, m mode, ours, theirs error) (outcome, *fault) {
 	ofValue := errors.Is(ours, device.ErrValue) || errors.Is(ours, duck.ErrValue)
 	remark := kernelError
+	if r.joins && theirs == nil && errors.Is(ours, duck.ErrValue) { // the order of joins and filters decides which rows fail
+		if failure, err := r.oracle.overFiles(ctx, q.sql(asWritten), r.folders); err == nil && failure != nil && gist(failure.Error()) == gist(ours.Error()) {
+			theirs = failure
+		}
+	}
 	switch {
 	case errors.Is(ours, ducksplit.ErrNoRoom) && !m.racing && r.options.DeviceMemory > 0:
 		remark = noRoom

@@ -46,6 +46,8 @@ type round struct {
 	oracle  oracle
 	table   table
 	sides   []table
+	// folders holds that of each table's files.
+	folders map[string]string
 	// types holds the SQL types of each Arrow schema that the engine has returned.
 	types   map[string][]string
 	summary *summary
@@ -117,12 +119,13 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 
 // fill gives both sides new tables.
 func (r *round) fill(ctx context.Context, random *rand.Rand, s schema, folder string) error {
-	r.table, r.sides = newTable(random, "t", s), nil
+	r.table, r.sides, r.folders = newTable(random, "t", s), nil, map[string]string{}
 	for _, side := range s.sides {
 		r.sides = append(r.sides, newTable(random, side.name, schema{rows: side.rows, columns: s.columns}))
 	}
 	for _, t := range append(r.sides, r.table) {
-		path, err := t.write(ctx, r.oracle, filepath.Join(folder, t.name))
+		r.folders[t.name] = filepath.Join(folder, t.name)
+		path, err := t.write(ctx, r.oracle, r.folders[t.name])
 		if err != nil {
 			return fmt.Errorf("write the table: %w", err)
 		}
