@@ -63,7 +63,7 @@ func (b *block) joinsGroups() bool {
 	ungrouped := func(r *relation) bool { return r.query == nil || r.query.groups == nil }
 	return len(b.relations)+len(b.attached) > 1 && !slices.ContainsFunc(b.relations, ungrouped) &&
 		!slices.ContainsFunc(b.attached, func(a *attachment) bool {
-			return ungrouped(a.relation) && (a.multiplies() || a.relation.query != nil && len(a.relation.query.order) > 0)
+			return ungrouped(a.relation) && (a.multiplies() || a.query != nil && len(a.query.order) > 0)
 		})
 }
 
