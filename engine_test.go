@@ -371,7 +371,6 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "several DISTINCT aggregates",
 		"SELECT i, any_value(k) FROM t GROUP BY i":           "kernels do more",
 		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":   "many texts",
-		"SELECT max(upper(s)) FROM t":                        "first have to code",
 		"SELECT min(s) FROM t WHERE s > 'b'":                 "kernels do more",
 		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t": "kernels do more",
 	} {

@@ -33,8 +33,6 @@ type analysis struct {
 	verified *atomic.Bool
 	// lastTable holds nil until a run has grouped rows.
 	lastTable *atomic.Pointer[tableOutcome]
-	// variedLookup names a column of many texts for which a function is looked up, if there is one.
-	variedLookup string
 	// leads holds the best leading word of a sort key in each row group, for a top-k.
 	leads []uint64
 }
@@ -53,8 +51,6 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 		case enumerable(shape, table.Rows()):
 		case table.Rows() <= smallTableRows || table.Repetitive(shape.Name):
 			s.tabulated.Lookups[i].Key = lookup.Key.Ref.Codes()
-		case shape.Type.Textual() && needsEveryValue(q, lookup.Key.Ref):
-			s.tabulated.Lookups[i].Key, s.variedLookup = lookup.Key.Ref.Codes(), shape.Name
 		default:
 			return nil, fmt.Errorf("%w: a device cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up: store the result as a column of the table",
 				source.ErrUnsupported, lookup.Result.Obstacle(), shape.Name)
@@ -72,12 +68,6 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 		s.leads = byGroup(s, func(group int) uint64 { return kernels.BestLead(key, s.tableBounds, s.groupBounds(group)) })
 	}
 	return s, nil
-}
-
-// needsEveryValue reports whether no other column drops rows. A look-up is filled for all of a column's values, which is
-// then no more than DuckDB would compute.
-func needsEveryValue(q *plan.Query, column plan.Ref) bool {
-	return len(q.Joins) == 0 && q.Groups() != nil && !slices.ContainsFunc(plan.Refs(q.Filter...), func(other plan.Ref) bool { return other != column })
 }
 
 // reject finds the row groups that a condition of the filter rules out. It credits the one that reads the fewest columns.

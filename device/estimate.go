@@ -23,9 +23,6 @@ func (j *Job) Drawback(target kernels.Target) string {
 		return "the query sorts all its rows, which DuckDB does faster where there is no GPU: add a LIMIT, or name the device to use it all the same"
 	}
 	s, err := j.analysed()
-	if err == nil && s.variedLookup != "" && target != kernels.CPU {
-		return fmt.Sprintf("the query has a function of the many texts of column %q, whose results would all go to the GPU with each chunk of rows", s.variedLookup)
-	}
 	partial := j.query.Partial()
 	if err != nil || len(partial.Keys) < partial.Grouping+2 {
 		return ""
@@ -68,9 +65,6 @@ func (j *Job) Chunks() int { return len(j.table.RowGroups()) * len(j.table.Files
 // ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
 // The build sides are expected to have so many rows.
 func (j *Job) ColdDrawback(buildRows float64) string {
-	if s, err := j.analysed(); err == nil && s.variedLookup != "" {
-		return fmt.Sprintf("the query has a function of the many texts of column %q, which the device would first have to code", s.variedLookup)
-	}
 	groups := j.query.Groups()
 	// Coding so few texts costs less than a statement on DuckDB.
 	const fewRows = 1 << 12
