@@ -158,6 +158,13 @@ func (m Maintainer) Checkpoint(ctx context.Context) (Report, error) {
 // is under way, which would have to start again.
 const orphanGrace = time.Hour
 
+func orphanCutoff(cutoff time.Time) time.Time {
+	if latest := time.Now().Add(-orphanGrace); cutoff.After(latest) {
+		return latest
+	}
+	return cutoff
+}
+
 func (m Maintainer) expire(ctx context.Context, r *Report) error {
 	cutoff, set, err := m.Lake.Cutoff(ctx, lake.ExpireOlderThan)
 	if set {
@@ -176,10 +183,7 @@ func (m Maintainer) deleteFiles(ctx context.Context, r *Report) error {
 	if r.DeletedFiles, err = expire.DeleteReleased(ctx, m.Lake, cutoff); err != nil {
 		return err
 	}
-	if latest := time.Now().Add(-orphanGrace); cutoff.After(latest) {
-		cutoff = latest
-	}
-	r.DeletedOrphans, err = expire.DeleteOrphans(ctx, m.Lake, cutoff)
+	r.DeletedOrphans, err = expire.DeleteOrphans(ctx, m.Lake, orphanCutoff(cutoff))
 	return err
 }
 

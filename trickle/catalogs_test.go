@@ -70,7 +70,7 @@ func serveReads(t *testing.T, folder string) {
 	}
 	in, pause := bufio.NewScanner(os.Stdin), false
 	r := openRigWith(t, folder, Options{MustExist: true}, lake.Options{Intercept: func(statement string, run func() error) error {
-		if pause && strings.Contains(statement, "FROM ducklake_table t JOIN") {
+		if pause && strings.Contains(statement, "FROM ducklake_table t WHERE") {
 			pause = false
 			fmt.Println("paused")
 			in.Scan()

@@ -18,7 +18,7 @@ import (
 type Delta struct {
 	// IsFull says that the delta is the whole table, and takes the place of all that was read before.
 	// That is so on a first read, after Refresh, behind the table's retention or an expired snapshot,
-	// after Replace, and after a column was dropped or was added with a value for old rows.
+	// after Replace or SetKey, and after a column was dropped, renamed, retyped, or added with a value for old rows.
 	IsFull bool
 	// IsFirst says that it is full only because nothing came before: there was no earlier read, or no
 	// such table then. Any other full delta may hide deletes.
@@ -61,10 +61,7 @@ func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delt
 	if d.IsFirst = from == lake.Never; !d.IsFirst {
 		then, err := n.lake.At(ctx, table, from)
 		if err == nil && then == nil {
-			_, err = n.lake.Snapshot(ctx, from)
-			if d.IsFirst = err == nil || from == 0; errors.Is(err, ErrNotFound) {
-				err = nil
-			}
+			d.IsFirst, err = n.wasUnknown(ctx, table.Name, from)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("delta of %s: %w", table.Name, err)
@@ -77,9 +74,24 @@ func (n *names) delta(ctx context.Context, table *lake.Table, from int64) (*Delt
 	return d, nil
 }
 
+// wasUnknown reports whether a snapshot is known to have had no table of a name.
+func (n *names) wasUnknown(ctx context.Context, name string, snapshot int64) (bool, error) {
+	if _, err := n.lake.Snapshot(ctx, snapshot); errors.Is(err, ErrNotFound) {
+		return snapshot == 0, nil
+	} else if err != nil {
+		return false, err
+	}
+	tables, err := n.lake.Tables(ctx, snapshot)
+	return lake.Lookup(tables, name) == nil, err
+}
+
 // extends reports whether old rows read under the present columns as they did, with NULLs added.
 func extends(now, then []schema.Column) bool {
-	return len(schema.Without(then, now)) == 0 && !slices.ContainsFunc(schema.Without(now, then), func(c schema.Column) bool { return c.Initial != nil })
+	changed := func(old schema.Column) bool {
+		at := schema.FindID(now, old.ID)
+		return at < 0 || now[at].Name != old.Name || now[at].Type.SQL() != old.Type.SQL()
+	}
+	return !slices.ContainsFunc(then, changed) && !slices.ContainsFunc(schema.Without(now, then), func(c schema.Column) bool { return c.Initial != nil })
 }
 
 // ZSet returns the changed rows: the table's columns and then _weight, which is +1 for a row that

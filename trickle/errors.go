@@ -34,6 +34,8 @@ var (
 	ErrEmpty = errors.New("the input has no rows")
 	// ErrMissingColumn refuses an input that lacks a column, unless WriteOptions.AllowMissingColumns is set.
 	ErrMissingColumn = errors.New("missing column")
+	// ErrTooManyDeletes refuses a write that would remove more rows than WriteOptions.MaxDeletes allows.
+	ErrTooManyDeletes = errors.New("too many deleted rows")
 	// ErrUnread refuses to move a consumer past changes that it has not been given.
 	ErrUnread = errors.New("unread changes")
 	// ErrSoftDelete refuses a soft-delete column that is unfit, is not the table's, or is in doubt.
@@ -43,7 +45,7 @@ var (
 // WriteError says which write has failed.
 type WriteError struct {
 	// Op is the words before the table's name in the message: "replace", "append to", "merge into",
-	// "upsert into", "delete from", "update" or "add a column to".
+	// "upsert into", "delete from", "update", "add a column to", "alter", "drop" or "restore".
 	Op string
 	// Table is the name that the write was given.
 	Table string

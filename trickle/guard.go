@@ -45,3 +45,61 @@ func (w *write) checkColumns(s incoming) error {
 	}
 	return fmt.Errorf("%w: %s; give the input the table's columns, or use AllowMissingColumns to store NULL %s", ErrMissingColumn, problem, outcome)
 }
+
+// DeleteLimit is the most rows that a write may remove: Rows, plus Percent of those that the table has.
+// A soft delete counts, and so does a row that retention lets go. For Replace, a row counts unless the input has an equal one.
+type DeleteLimit struct {
+	Rows    int64
+	Percent float64
+}
+
+func (l DeleteLimit) valid() bool { return l.Rows >= 0 && l.Percent >= 0 && l.Percent <= 100 }
+
+// countBefore counts the rows of which a limit is a percentage. Those that are marked as deleted are not among them.
+func (w *write) countBefore(ctx context.Context) error {
+	if w.opts.MaxDeletes == nil || w.opts.MaxDeletes.Percent == 0 || w.Columns == nil {
+		return nil
+	}
+	rows, count, err := w.Rows(ctx, w.scope, nil)
+	if w.had = count; err != nil || flagOf(w.Table) == nil {
+		return err
+	}
+	w.had, err = w.count(ctx, fmt.Sprintf("%s WHERE %s IS NOT TRUE", rows, flagOf(w.Table).Ref()))
+	return err
+}
+
+func (w *write) count(ctx context.Context, from string) (count int64, err error) {
+	err = w.scope.Pairs(ctx, "SELECT count(*), 0::BIGINT FROM "+from, func(rows, _ int64) { count = rows })
+	return count, err
+}
+
+// countKept counts the old rows that a replacement has too, in the columns that both have.
+func (w *write) countKept(ctx context.Context, old string, fresh batch) (err error) {
+	if w.opts.MaxDeletes == nil || w.Stored == nil {
+		return nil
+	}
+	var before, after []string
+	for _, c := range w.Stored.Columns {
+		if at := schema.Heir(c, w.Stored.Columns, w.Columns); at >= 0 {
+			heir := w.Columns[at]
+			before = append(before, heir.Type.Exact(fmt.Sprintf("TRY_CAST(%s AS %s)", c.Ref(), heir.Type.SQL())))
+			after = append(after, heir.Type.Exact(heir.Ref()))
+		}
+	}
+	if before != nil {
+		w.kept, err = w.count(ctx, fmt.Sprintf("(SELECT %s FROM %s INTERSECT ALL SELECT %s FROM %s)", sqltext.Commas(before), old, sqltext.Commas(after), fresh.from))
+	}
+	return err
+}
+
+// checkDeletes holds the write to its limit.
+func (w *write) checkDeletes() error {
+	limit, removed := w.opts.MaxDeletes, w.Deleted-w.kept
+	if limit == nil {
+		return nil
+	}
+	if most := limit.Rows + int64(limit.Percent*float64(w.had)/100); removed > most {
+		return fmt.Errorf("%w: it would remove %d, and at most %d may go; check the input, or raise MaxDeletes", ErrTooManyDeletes, removed, most)
+	}
+	return nil
+}

@@ -183,6 +183,7 @@ func TestAtClauses(t *testing.T) {
 		"SELECT t.v - old.v FROM t JOIN t old AT (VERSION => 1) USING (id)":           "10",
 		"SELECT a.y, b.v FROM t AS a(x, y) AT (VERSION => 1), b: t AT (VERSION => 2)": "10 20",
 		"WITH t AS (FROM t AT (VERSION => 1)) SELECT v, 't AT (VERSION => 2)' FROM t": "10 t AT (VERSION => 2)",
+		"FROM main.t AT (VERSION => 1)":                                               "1 10",
 		"FROM t__base AT (VERSION => 2)":                                              "1 10 NULL",
 	} {
 		r.holds(sql, want)
@@ -199,7 +200,7 @@ func TestAtClauses(t *testing.T) {
 		"FROM t AT (TIMESTAMP => '2001-01-01')":           "2001",
 		"FROM old AT (VERSION => 1)":                      "in snapshot 1, table old",
 		"WITH c AS (FROM t) FROM c AT (VERSION => 1)":     "table c",
-		"FROM main.t AT (VERSION => 1)":                   "bare name",
+		"FROM other.t AT (VERSION => 1)":                  "table other.t",
 		"FROM t AT (VERSION => 1":                         "AT clause",
 		"FROM t AT (VERSION => 1) AT (VERSION => 2) JOIN": "AT clause",
 	} {

@@ -17,12 +17,8 @@ import (
 // findKey returns the write's key, which the input must have, and reports whether it is new to the
 // table. Only a plain table's can change.
 func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error) {
-	for _, name := range w.opts.Key {
-		at := schema.Find(w.Columns, name)
-		if at < 0 || schema.Find(key, name) >= 0 {
-			return nil, false, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(schema.Names(w.Columns)))
-		}
-		key = append(key, w.Columns[at])
+	if key, err = w.keyColumns(w.opts.Key); err != nil {
+		return nil, false, err
 	}
 	known := w.Key()
 	if key == nil || len(key) == len(known) && len(schema.Without(key, known)) == 0 {
@@ -39,6 +35,17 @@ func (w *write) findKey(s incoming) (key []schema.Column, isNew bool, err error)
 		}
 	}
 	return key, isNew, nil
+}
+
+func (w *write) keyColumns(names []string) (key []schema.Column, err error) {
+	for _, name := range names {
+		at := schema.Find(w.Columns, name)
+		if at < 0 || schema.Find(key, name) >= 0 {
+			return nil, fmt.Errorf("%w: %q is named twice, or is not one of the columns %s", ErrKey, name, sqltext.Commas(schema.Names(w.Columns)))
+		}
+		key = append(key, w.Columns[at])
+	}
+	return key, nil
 }
 
 // takeKey returns the write's key, and makes it the table's if the rows that it has allow that.

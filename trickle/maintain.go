@@ -24,8 +24,8 @@ type CompactOptions struct {
 
 // Compact flushes a table, or all if table is empty, and writes its rows as one file, unless they are
 // so already. They are clustered if the table remembers a clustering. Otherwise a merge table's are in key
-// order, and another's keep theirs. That file is then NAME__base. A table that another client has
-// partitioned gets a file for each partition, and one that it has sorted is in that order.
+// order, and another's keep theirs. That file is then NAME__base. A partitioned table
+// gets a file for each partition, and one that another client has sorted is in that order.
 func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (compact.Report, error) {
 	return l.maintainer.Compact(ctx, table, opts.RowGroupRows)
 }
@@ -35,6 +35,12 @@ func (l *Lake) Compact(ctx context.Context, table string, opts CompactOptions) (
 // delete_older_than is.
 func (l *Lake) Checkpoint(ctx context.Context) (compact.Report, error) {
 	return l.maintainer.Checkpoint(ctx)
+}
+
+// PreviewCheckpoint reports what Checkpoint would do, and changes nothing. It reads no rows, so it gives
+// no sizes, and its counts of the files to rewrite are estimates where a flush would come first.
+func (l *Lake) PreviewCheckpoint(ctx context.Context) (compact.Report, error) {
+	return l.maintainer.Preview(ctx)
 }
 
 // Check reads every file, and finds where the catalog disagrees with them or with itself.

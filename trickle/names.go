@@ -29,6 +29,9 @@ type names struct {
 	draft  func(context.Context, string) (*lake.Draft, error)
 	deltas map[*lake.Table]*Delta
 	pipes  pipes
+	// views are those of the snapshot, once listed is set. within has those whose queries are being bound.
+	views, within []*lake.View
+	listed        bool
 }
 
 func newNames(l *Lake, txn *lake.Txn) names {
@@ -71,13 +74,65 @@ func (n *names) bind(ctx context.Context, scope *duck.Scope, sql string) (string
 	if len(statements) != 1 {
 		return "", fmt.Errorf("expected one SELECT, and found %d statements", len(statements))
 	}
-	with, err := n.with(ctx, scope, statements[0])
+	query, err := n.qualify(ctx, statements[0])
 	if err != nil {
 		return "", err
 	}
-	query, err := n.travel(ctx, scope, statements[0])
+	with, err := n.with(ctx, scope, query)
+	if err != nil {
+		return "", err
+	}
+	query, err = n.travel(ctx, scope, query)
 	// On a line of its own, the caller's text is all that DuckDB's errors quote.
 	return with + "SELECT * FROM (\n" + query + "\n)", err
+}
+
+// qualify has a piece of a caller's SQL read each table of a schema by one word. It lists the lake's views if it may read one.
+func (n *names) qualify(ctx context.Context, sql string) (_ string, err error) {
+	sql = sqlparse.RenameTables(sql, func(t sqlparse.TableName) string {
+		name := strings.Join(t.Path, ".")
+		if table, _ := n.find(name); table == nil && err == nil {
+			err = n.listViews(ctx)
+		}
+		if len(t.Path) > 1 && (t.Past || n.knows(name)) { // an earlier snapshot may have other tables
+			return name
+		}
+		return ""
+	})
+	return sql, err
+}
+
+func (n *names) listViews(ctx context.Context) (err error) {
+	if !n.listed {
+		n.views, err = n.lake.Views(ctx, n.txn.Snapshot.ID)
+		n.listed = err == nil
+	}
+	return err
+}
+
+// knows reports whether a word refers to a table or a view.
+func (n *names) knows(word string) bool {
+	table, _ := n.find(word)
+	return table != nil || lake.LookupView(n.views, word) != nil
+}
+
+// defineView returns a view's query with the tables that it names.
+func (n *names) defineView(ctx context.Context, scope *duck.Scope, view *lake.View) (string, error) {
+	if slices.Contains(n.within, view) {
+		return "", lake.ErrViewCycle
+	}
+	n.within = append(n.within, view)
+	defer func() { n.within = n.within[:len(n.within)-1] }()
+	query, err := view.Query(func(name string) string {
+		if !n.knows(name) {
+			return ""
+		}
+		return name
+	})
+	if err != nil {
+		return "", err
+	}
+	return n.bind(ctx, scope, query)
 }
 
 // with returns the WITH clause for a piece of a caller's SQL.
@@ -88,14 +143,18 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 	var definitions []string
 	defined := map[string]bool{}
 	words, paths := catalog.Names(sql)
+	read := sqlparse.TableNames(sql)
 	for _, word := range words {
 		var query string
 		var err error
+		view := lake.LookupView(n.views, word)
 		switch table, suffix := n.find(word); {
 		case defined[sqltext.Fold(word)]:
 			continue
 		case table != nil:
 			query, err = n.define(ctx, scope, table, suffix)
+		case view != nil && !sqlparse.DefinesCTE(sql, word) && slices.ContainsFunc(read, func(t sqlparse.TableName) bool { return t.Path[0] == word && !t.Past }):
+			query, err = n.defineView(ctx, scope, view)
 		case !slices.Contains(paths, word):
 			continue
 		default:

@@ -2,6 +2,7 @@ package trickle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -16,6 +17,9 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 		s, err := w.hold(ctx, in)
 		if err != nil {
 			return err
+		}
+		if w.run.altered[w.Draft] {
+			return errors.New("the run has altered or restored it, which a replacement would undo; commit that first")
 		}
 		w.Reset()
 		w.claim(Plain)
@@ -41,6 +45,9 @@ func (r *Run) Replace(ctx context.Context, table string, in Input, opts WriteOpt
 				w.columns = w.Columns
 				return err
 			}
+		}
+		if err := w.countKept(ctx, old, rows); err != nil {
+			return err
 		}
 		w.Clear()
 		w.insert(rows)

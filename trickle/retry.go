@@ -44,6 +44,9 @@ func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkUndoable(ctx, d); err != nil {
+		return err
+	}
 	if before != nil && Kind(d.Policy.Kind) == Plain && len(schema.Without(before.Columns, d.Columns)) > 0 {
 		return r.restore(ctx, d, before)
 	}
@@ -53,6 +56,18 @@ func (r *Run) undo(ctx context.Context, d *lake.Draft) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// checkUndoable fails if another writer has put new columns in the place of those that the attempts wrote.
+func (r *Run) checkUndoable(ctx context.Context, d *lake.Draft) error {
+	left, err := r.lake.At(ctx, d.Stored, r.attempts[len(r.attempts)-1].ID)
+	if err != nil || left == nil || len(schema.Without(left.Columns, d.Columns)) == 0 {
+		return err
+	}
+	if Kind(d.Policy.Kind) == Plain || len(schema.Without(d.Columns, left.Columns)) > 0 {
+		return fmt.Errorf("%w: the table's columns have been replaced since; use a later freshness", ErrStale)
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ type RunOptions struct {
 	ReplayOnly bool
 	// Author and Message go into the snapshot.
 	Author, Message string
+	// DryRun has Commit only report what it would do. The lake stays as it is.
+	DryRun bool
 }
 
 // Run is one transaction of a pipeline step. It reads one snapshot and its own writes. After a write
@@ -40,8 +42,11 @@ type Run struct {
 	lapsed map[int64][]lake.Write
 	// layered holds the tables where a write may have cancelled an earlier one.
 	layered map[*lake.Draft]bool
-	// reordered holds the plain tables that were given the rows that they have, to cluster another way.
+	// reordered holds the tables whose stored rows are to be clustered or partitioned another way.
 	reordered map[*lake.Draft]bool
+	// altered holds the tables that it has altered or restored.
+	altered map[*lake.Draft]bool
+	dry     bool
 	// replaying says that the run is a retry which may change nothing.
 	replaying bool
 	owner     *Lake
@@ -50,7 +55,7 @@ type Run struct {
 
 // Outcome is what a commit did.
 type Outcome struct {
-	// Changed says that it made a snapshot.
+	// Changed says that it made a snapshot, or for a dry run that it would.
 	Changed bool
 	// Snapshot is that one, or else the one that the run read.
 	Snapshot int64
@@ -82,6 +87,7 @@ func (l *Lake) Run(ctx context.Context, opts RunOptions, step func(*Run) error) 
 // Rollback.
 func (l *Lake) Begin(ctx context.Context, opts RunOptions) (*Run, error) {
 	r := &Run{undone: map[*lake.Draft]bool{}, layered: map[*lake.Draft]bool{}, reordered: map[*lake.Draft]bool{}, owner: l}
+	r.altered, r.dry = map[*lake.Draft]bool{}, opts.DryRun
 	var err error
 	switch {
 	case !utf8.ValidString(opts.Step + opts.Author + opts.Message):
@@ -146,6 +152,9 @@ func (r *Run) Commit(ctx context.Context) (Outcome, error) {
 		if r.replaying && d.Changed() {
 			return Outcome{}, fmt.Errorf("table %s: %w, %s", d.Name, ErrRetry, r.Freshness().Format(time.RFC3339Nano))
 		}
+	}
+	if r.dry {
+		return Outcome{Changed: r.txn.Changed(), Snapshot: r.txn.Snapshot.ID}, r.txn.Rehearse(ctx)
 	}
 	s, err := r.txn.Commit(ctx)
 	if err != nil {

@@ -80,7 +80,7 @@ func TestNamesCannotEscapeTheFolder(t *testing.T) {
 		equal(t, "snapshots of "+name, len(snapshots), 2)
 	}
 	r.download()
-	files, err := filepath.Glob(filepath.Join(parent, "lake", "data", "main", "*", "*.parquet"))
+	files, err := filepath.Glob(filepath.Join(parent, "lake", "data", "*", "*", "*.parquet"))
 	check(t, err)
 	equal(t, "files in place", len(files), 2*len(names))
 	r.checkFormat(0)

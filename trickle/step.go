@@ -108,11 +108,42 @@ func (r *Run) Delta(ctx context.Context, table string) (*Delta, error) {
 		from = p.From(r.Freshness())
 	}
 	d, err := r.delta(ctx, t, from)
-	if err == nil {
-		r.advance(t.ID, from, d.To)
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	if d.IsFirst && len(r.last.Positions) > 0 {
+		if err := r.followNamesakes(ctx, d); err != nil {
+			return nil, err
+		}
+	}
+	r.advance(t.ID, d.From, d.To)
+	return d, nil
 }
+
+// followNamesakes makes a table's first delta the successor of what the step has read of another table under
+// its name, which has been dropped or renamed.
+func (r *Run) followNamesakes(ctx context.Context, d *Delta) error {
+	if _, own := r.last.Positions[d.table.ID]; own {
+		return nil
+	}
+	ids, err := r.lake.Namesakes(ctx, d.table)
+	for _, id := range ids {
+		if p, read := r.last.Positions[id]; read && p.From(r.Freshness()) != lake.Never {
+			d.IsFirst = false
+		}
+	}
+	return err
+}
+
+// RenameStep has the commit give another step's record a new name, in the place of any that has it.
+func (r *Run) RenameStep(step, name string) {
+	if step != name {
+		r.txn.MovedSteps = append(r.txn.MovedSteps, lake.StepMove{From: step, To: name})
+	}
+}
+
+// ForgetStep has the commit remove another step's record: its freshness, and how far it has read.
+func (r *Run) ForgetStep(step string) { r.RenameStep(step, "") }
 
 // Changed reports whether a commit has changed any of the tables since the step last read its delta,
 // or if it never has, since the step last ran. It reads no rows, so changes that cancel out count.

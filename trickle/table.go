@@ -25,7 +25,7 @@ const (
 
 // Table describes a table at a snapshot.
 type Table struct {
-	// Name is "schema.table" for one that another client has put outside the schema main.
+	// Name is "schema.table" for one outside the schema main.
 	Name string
 	Kind Kind
 	// Key names the columns that identify a row, if there are any.
@@ -34,7 +34,9 @@ type Table struct {
 	// the kind and the key, they are as they are now, whatever the snapshot.
 	SoftDelete string
 	ClusterBy  []string
-	Columns    []Column
+	// PartitionBy has the keys of the partitioning that the table has in the snapshot.
+	PartitionBy []string
+	Columns     []Column
 	// Rows counts all the rows. InlinedRows of them are in the catalog.
 	Rows, InlinedRows int64
 	// Files counts the Parquet files that hold the rest.
@@ -62,32 +64,10 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		}
 		tables = append(tables, Table{
 			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: schema.Names(t.Key()), SoftDelete: soft,
-			ClusterBy: schema.Names(t.Clustered()),
-			Columns:   each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
-			Rows:      contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
+			ClusterBy: schema.Names(t.Clustered()), PartitionBy: t.PartitionKeys(),
+			Columns: each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
+			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})
 	}
 	return tables, nil
-}
-
-// AddColumn adds a column of a SQL type to a table of any kind. It is NULL in the present rows, and
-// none is rewritten. A retry may add it again.
-func (r *Run) AddColumn(ctx context.Context, table, name, sqlType string) (Result, error) {
-	return r.write(ctx, altering, table, WriteOptions{}, func(w *write) error {
-		if err := w.open(ctx); err != nil {
-			return err
-		}
-		fields, err := w.scope.Describe(ctx, "SELECT CAST(NULL AS\n"+sqlType+"\n)")
-		if err != nil {
-			return err
-		}
-		t, err := schema.TypeOf(fields[0])
-		if err != nil {
-			return fmt.Errorf("column %s: %w", name, err)
-		}
-		if at := schema.Find(w.Columns, name); at >= 0 && (r.undone[w.Draft] || r.lapsed != nil) && w.Columns[at].Type.SQL() == t.SQL() {
-			return nil
-		}
-		return w.AddColumn(schema.Column{Name: name, Type: t})
-	})
 }

@@ -3,8 +3,6 @@ package trickle
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"time"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
@@ -18,46 +16,37 @@ func (n *names) travel(ctx context.Context, scope *duck.Scope, sql string) (stri
 		if err != nil {
 			return "", fmt.Errorf("the AT clause of %s: %w", at.Table, err)
 		}
-		return query, nil
+		return "(\n" + query + "\n)", nil // the lines keep it out of what DuckDB's errors quote
 	})
 }
 
 func (n *names) definePast(ctx context.Context, scope *duck.Scope, at sqlparse.AtClause) (string, error) {
-	snapshot, err := n.snapshotAt(ctx, scope, at)
+	value, err := scope.Texts(ctx, at.Query())
 	if err != nil {
 		return "", err
 	}
-	txn, err := n.lake.Begin(ctx, snapshot)
+	if len(value) != 1 {
+		return "", fmt.Errorf("%s is not one value", at.Value)
+	}
+	snapshot, err := n.lake.SnapshotOf(ctx, at, value[0][0].String)
+	if err != nil {
+		return "", err
+	}
+	txn, err := n.lake.Begin(ctx, snapshot.ID)
 	if err != nil {
 		return "", err
 	}
 	scope.Defer(txn.Close)
 	then := names{lake: n.lake, db: n.db, txn: txn, draft: txn.Draft}
-	table, suffix := then.find(at.Table)
-	if table == nil {
-		_, err := lake.Require(txn.Tables, at.Table)
-		return "", fmt.Errorf("in snapshot %d, %w", snapshot, err)
+	if table, suffix := then.find(at.Table); table != nil {
+		return then.define(ctx, scope, table, suffix)
 	}
-	return then.define(ctx, scope, table, suffix)
-}
-
-// snapshotAt returns the number of the snapshot that a clause names.
-func (n *names) snapshotAt(ctx context.Context, scope *duck.Scope, at sqlparse.AtClause) (int64, error) {
-	value := "CAST((\n" + at.Value + "\n) AS BIGINT)"
-	if at.ByTime {
-		value = "epoch_us(CAST((\n" + at.Value + "\n) AS TIMESTAMPTZ))"
+	if err := then.listViews(ctx); err != nil {
+		return "", err
 	}
-	rows, err := scope.Texts(ctx, "SELECT CAST("+value+" AS VARCHAR)")
-	if err != nil {
-		return 0, err
+	if view := lake.LookupView(then.views, at.Table); view != nil {
+		return then.defineView(ctx, scope, view)
 	}
-	if len(rows) != 1 || !rows[0][0].Valid {
-		return 0, fmt.Errorf("%s is neither one snapshot's number nor one time", at.Value)
-	}
-	number, err := strconv.ParseInt(rows[0][0].String, 10, 64)
-	if err != nil || !at.ByTime {
-		return number, err
-	}
-	s, err := n.lake.SnapshotAt(ctx, time.UnixMicro(number))
-	return s.ID, err
+	_, err = lake.Require(txn.Tables, at.Table)
+	return "", fmt.Errorf("in snapshot %d, %w", snapshot.ID, err)
 }

@@ -24,36 +24,39 @@ func (r *Run) Update(ctx context.Context, table string, set map[string]string, w
 			return errors.New("there is no column to set")
 		}
 		where = cmp.Or(where, "true")
-		text := where
 		var exprs []string
 		var targets []schema.Column
 		for _, name := range slices.Sorted(maps.Keys(set)) {
-			at := schema.Find(w.Columns, name)
+			at, err := w.column(name)
 			switch {
-			case at < 0:
-				return fmt.Errorf("column %s was %w; the table has %s", name, ErrNotFound, sqltext.Commas(schema.Names(w.Columns)))
+			case err != nil:
+				return err
 			case schema.Find(w.Key(), name) >= 0:
 				return fmt.Errorf("%w: %s is part of the key; delete the rows and upsert them instead", ErrKey, name)
 			case schema.Find(targets, name) >= 0:
 				return fmt.Errorf("column %s is set twice", name)
 			}
 			c := w.Columns[at]
-			text += "\n" + set[name]
 			// A plain cast would keep a text's collation, under which a change of case is no change.
 			exprs, targets = append(exprs, fmt.Sprintf("cast_to_type((\n%s\n), CAST(NULL AS %s))", set[name], c.Type.SQL())), append(targets, c)
 		}
-		return w.update(ctx, targets, exprs, where, text)
+		return w.update(ctx, targets, exprs, where)
 	})
 }
 
-// update gives columns new values. text is all of the caller's SQL.
-func (w *write) update(ctx context.Context, targets []schema.Column, exprs []string, where, text string) error {
-	with, err := w.run.with(ctx, w.scope, text)
+// update gives columns new values.
+func (w *write) update(ctx context.Context, targets []schema.Column, exprs []string, where string) error {
+	computed, err1 := w.run.qualify(ctx, sqltext.Commas(exprs))
+	where, err2 := w.run.qualify(ctx, where)
+	if err := cmp.Or(err1, err2); err != nil {
+		return err
+	}
+	with, err := w.run.with(ctx, w.scope, where+"\n"+computed)
 	if err != nil {
 		return err
 	}
-	computed, err1 := w.run.travel(ctx, w.scope, sqltext.Commas(exprs))
-	where, err2 := w.run.travel(ctx, w.scope, where)
+	computed, err1 = w.run.travel(ctx, w.scope, computed)
+	where, err2 = w.run.travel(ctx, w.scope, where)
 	if err := cmp.Or(err1, err2); err != nil {
 		return err
 	}

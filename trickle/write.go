@@ -52,6 +52,14 @@ type WriteOptions struct {
 	// RowGroupRows, if not zero, is the size of the row groups in the table's new files. The table
 	// remembers it.
 	RowGroupRows int
+	// PartitionBy gives each partition files of its own. A key is a column, "year(column)", "month(column)",
+	// "day(column)", "hour(column)" or "bucket(N, column)". The table remembers them, until a write gives others or
+	// NoPartition. If they are new to a table that has rows, it is compacted after the commit.
+	PartitionBy []string
+	// NoPartition ends the partitioning.
+	NoPartition bool
+	// MaxDeletes, if not nil, has a write that would remove more rows fail with ErrTooManyDeletes.
+	MaxDeletes *DeleteLimit
 }
 
 // Result is what a write did. In a retry it is the difference from what the last attempt left.
@@ -76,6 +84,9 @@ type write struct {
 	layered bool
 	// mistyped is set when DuckDB is about to refuse a value of the input for its type.
 	mistyped atomic.Bool
+	// had counts the table's rows before the write, if its limit is a percentage. kept counts those of the
+	// deleted rows that it inserts again.
+	had, kept int64
 	Result
 }
 
@@ -90,11 +101,14 @@ func (r *Run) write(ctx context.Context, verb, table string, opts WriteOptions, 
 	if err == nil {
 		err = change(w)
 	}
-	if err == nil && verb != altering {
+	if err == nil && kindsOf[verb] != nil {
 		err = w.declare()
 	}
 	if err == nil {
 		err = w.finish(ctx)
+	}
+	if err == nil {
+		err = w.checkDeletes()
 	}
 	if err != nil {
 		if w.mistyped.Load() || errors.Is(err, textfile.ErrMisfit) {
@@ -114,13 +128,16 @@ const (
 	upserting = "upsert into"
 	deleting  = "delete from"
 	updating  = "update"
-	altering  = "add a column to"
+	adding    = "add a column to"
+	altering  = "alter"
+	dropping  = "drop"
+	restoring = "restore"
 )
 
-// kindsOf has the kinds of table that each write is for.
+// kindsOf has the kinds of table that each write of rows is for. The other verbs are for any.
 var kindsOf = map[string][]Kind{
 	replacing: {Plain}, appending: {Append}, merging: {Merge},
-	upserting: {Merge, Plain}, deleting: {Merge, Plain}, updating: {Merge, Plain}, altering: {Plain, Append, Merge},
+	upserting: {Merge, Plain}, deleting: {Merge, Plain}, updating: {Merge, Plain},
 }
 
 func (o WriteOptions) check(verb string) error {
@@ -133,6 +150,10 @@ func (o WriteOptions) check(verb string) error {
 		return errors.New("a merge cannot both start and end soft deletes")
 	case len(o.ClusterBy) > 0 && o.NoCluster:
 		return errors.New("a write cannot both start and end clustering")
+	case len(o.PartitionBy) > 0 && o.NoPartition:
+		return errors.New("a write cannot both start and end partitioning")
+	case o.MaxDeletes != nil && !o.MaxDeletes.valid():
+		return errors.New("a limit on deletes is a number of rows that is not negative, or a percentage from 0 to 100")
 	case o.AllowEmpty && verb != merging && verb != replacing:
 		return errors.New("only a merge or a replacement refuses an empty input")
 	case o.AllowMissingColumns && verb != merging && verb != appending && verb != upserting:
@@ -171,13 +192,22 @@ func (w *write) declare() error {
 	if w.verb == replacing {
 		w.run.reordered[w.Draft] = reorders(w.Draft)
 	}
+	if len(w.opts.PartitionBy) > 0 || w.opts.NoPartition {
+		changed, err := w.Partition(w.opts.PartitionBy)
+		if err != nil {
+			return err
+		}
+		if w.Result.Changed = w.Result.Changed || changed; changed && w.Stored != nil && w.Partitioned() {
+			w.run.reordered[w.Draft] = true
+		}
+	}
 	return w.CheckLayout()
 }
 
 // open finds the table, which must be of a kind that the write is for, or of none. A write that brings
 // rows makes it if need be.
 func (w *write) open(ctx context.Context) (err error) {
-	create := slices.Contains([]string{replacing, appending, merging, upserting}, w.verb)
+	create := slices.Contains([]string{replacing, appending, merging, upserting, restoring}, w.verb)
 	if table := lake.Lookup(w.run.txn.Tables, w.name); table != nil || !create {
 		if table != nil && w.run.attempted(table) {
 			if d, err := w.run.txn.Draft(ctx, w.name); err == nil && w.supersedes(d.Table) {
@@ -185,18 +215,23 @@ func (w *write) open(ctx context.Context) (err error) {
 			}
 		}
 		w.Draft, err = w.run.draft(ctx, w.name)
-	} else if _, suffix := cutSuffix(w.name); suffix != "" {
-		err = fmt.Errorf("a table's name may not end in %s; choose another", suffix)
-	} else {
+	} else if err = checkSuffix(w.name); err == nil {
 		w.Draft, err = w.run.txn.Create(ctx, w.name)
 	}
 	if err != nil {
 		return err
 	}
-	if kind := Kind(w.Policy.Kind); kind != "" && !slices.Contains(kindsOf[w.verb], kind) {
+	if kind := Kind(w.Policy.Kind); kind != "" && kindsOf[w.verb] != nil && !slices.Contains(kindsOf[w.verb], kind) {
 		return &KindError{kind}
 	}
 	w.columns, w.layered = slices.Clone(w.Columns), w.Draft.Changed()
+	return w.countBefore(ctx)
+}
+
+func checkSuffix(name string) error {
+	if _, suffix := cutSuffix(name); suffix != "" {
+		return fmt.Errorf("a table's name may not end in %s; choose another", suffix)
+	}
 	return nil
 }
 
@@ -226,6 +261,7 @@ func (w *write) claim(kind Kind) {
 // finish applies the retention, and completes the result.
 func (w *write) finish(ctx context.Context) error {
 	kind := Kind(w.Policy.Kind)
+	w.Convert = w.Convert && w.Inserted+w.Updated+w.Deleted == 0
 	if w.opts.RetainRuns > 0 || w.opts.RetainFor > 0 {
 		var before time.Time
 		if w.opts.RetainFor > 0 {

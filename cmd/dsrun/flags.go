@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/cli"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
+	"github.com/ducksplit/ducksplit/trickle"
 )
 
 func parsePositive(text string) (int, error) {
@@ -18,6 +20,31 @@ func parsePositive(text string) (int, error) {
 		return 0, errors.New("use a positive whole number")
 	}
 	return int(n), nil
+}
+
+func parseDeleteLimit(text string) (*trickle.DeleteLimit, error) {
+	if number, isPart := strings.CutSuffix(text, "%"); isPart {
+		if percent, err := strconv.ParseFloat(number, 64); err == nil && percent >= 0 && percent <= 100 {
+			return &trickle.DeleteLimit{Percent: percent}, nil
+		}
+	} else if rows, err := strconv.ParseUint(text, 10, 62); err == nil {
+		return &trickle.DeleteLimit{Rows: int64(rows)}, nil
+	}
+	return nil, errors.New("use a number of rows, or a percentage up to 100%")
+}
+
+// parsePartitionKeys cuts text at the commas that are outside brackets and quotes.
+func parsePartitionKeys(text string) (keys []string, err error) {
+	depth, start := 0, 0
+	for t := range sqlparse.Lex(text) {
+		if depth += t.Nesting(); depth == 0 && t.Is(",") {
+			keys, start = append(keys, strings.TrimSpace(text[start:t.Start])), t.End()
+		}
+	}
+	if keys = append(keys, strings.TrimSpace(text[start:])); slices.Contains(keys, "") {
+		return nil, errors.New("use columns, or transforms such as month(day), with commas between them")
+	}
+	return keys, nil
 }
 
 var quotedName = regexp.MustCompile(`^"((?:[^"]|"")*)"`)
@@ -52,7 +79,7 @@ func (w *writer) addListFlag(names *[]string, flag, usage string) {
 // columnSQL is a column's name, and its expression or its type.
 type columnSQL struct{ name, sql string }
 
-// addColumnFlag adds a flag that is required and repeatable. Its form shows the separator.
+// addColumnFlag adds a flag that is repeatable. Its form shows the separator.
 func (w *writer) addColumnFlag(name, form, separator, usage string) *[]columnSQL {
 	var columns []columnSQL
 	w.Flags().Var(cli.Value(&columns, form, func(text string) ([]columnSQL, error) {
@@ -65,6 +92,5 @@ func (w *writer) addColumnFlag(name, form, separator, usage string) *[]columnSQL
 		}
 		return append(columns, columnSQL{name, sql}), nil
 	}), name, usage+"; repeatable")
-	_ = w.MarkFlagRequired(name) // it is there
 	return &columns
 }

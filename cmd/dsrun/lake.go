@@ -33,6 +33,8 @@ type lakeCommand struct {
 	// device is for clustering.
 	device ducksplit.Options
 	share  *float64
+	// dry keeps a missing lake from being made.
+	dry bool
 	// db runs the lake's SQL while the command runs.
 	db *catalog.DB
 }
@@ -112,7 +114,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 		}
 		return cmp.Or(use(lake), lake.Close())
 	}
-	if _, err := os.Lstat(filepath.Clean(folder)); create && c.catalog == "" && !storage.IsRemote(folder) && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Lstat(filepath.Clean(folder)); create && !c.dry && c.catalog == "" && !storage.IsRemote(folder) && errors.Is(err, fs.ErrNotExist) {
 		if made, err := outfile.MakeLake(ctx, filepath.Clean(folder), in); made || err != nil {
 			return err
 		}

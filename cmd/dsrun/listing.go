@@ -71,9 +71,10 @@ func tablesCommand() *cobra.Command {
 		Columns     string       `json:"columns"`
 		SoftDelete  string       `json:"soft_delete,omitempty"`
 		ClusterBy   string       `json:"cluster_by,omitempty"`
+		PartitionBy string       `json:"partition_by,omitempty"`
 	}
 	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR",
-		"soft_delete": "VARCHAR", "cluster_by": "VARCHAR"}`
+		"soft_delete": "VARCHAR", "cluster_by": "VARCHAR", "partition_by": "VARCHAR"}`
 	c := newLakeCommand("tables LAKE", "List a lake's tables", "  dsrun tables shop --format json")
 	at := &cli.Moment{Snapshot: trickle.Latest}
 	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", cli.ParseMoment), "at", "as they were then")
@@ -86,7 +87,7 @@ func tablesCommand() *cobra.Command {
 		for _, t := range tables {
 			columns := each.Of(t.Columns, func(c trickle.Column) string { return c.Name + " " + c.Type })
 			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", "),
-				t.SoftDelete, strings.Join(t.ClusterBy, ",")})
+				t.SoftDelete, strings.Join(t.ClusterBy, ","), strings.Join(t.PartitionBy, ",")})
 		}
 		return rows, err
 	})
@@ -108,6 +109,26 @@ func snapshotsCommand() *cobra.Command {
 		snapshots, err := lake.Snapshots(ctx, strings.Join(args, ""))
 		for _, s := range snapshots {
 			rows = append(rows, row{s.ID, s.Time, s.Freshness, s.Step, s.Changes, s.Author, s.Message})
+		}
+		return rows, err
+	})
+}
+
+func consumersCommand() *cobra.Command {
+	type row struct {
+		Consumer string    `json:"consumer"`
+		Table    string    `json:"table"`
+		Snapshot int64     `json:"snapshot"`
+		Behind   int       `json:"behind"`
+		Since    time.Time `json:"behind_since,omitzero"`
+		IsFull   bool      `json:"is_full"`
+	}
+	const columns = `{"consumer": "VARCHAR", "table": "VARCHAR", "snapshot": "BIGINT", "behind": "BIGINT", "behind_since": "TIMESTAMPTZ", "is_full": "BOOLEAN"}`
+	c := newLakeCommand("consumers LAKE [TABLE]", "List who reads a lake's deltas, and how many commits behind each is", "  dsrun consumers shop products")
+	return listing(c, columns, func(ctx context.Context, lake *trickle.Lake, args []string) (rows []row, err error) {
+		consumers, err := lake.Consumers(ctx, strings.Join(args, ""))
+		for _, c := range consumers {
+			rows = append(rows, row{c.Name, c.Table, c.Snapshot, c.Behind, c.Since, c.IsFull})
 		}
 		return rows, err
 	})

@@ -24,7 +24,7 @@ func main() {
 	}
 	group("Queries", demoCommand(), queryCommand(), explainCommand(), doctorCommand())
 	group("Change-tracked tables", writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
-		deltaCommand(), tablesCommand(), snapshotsCommand(), alterCommand(), setCommand(),
+		deltaCommand(), tablesCommand(), snapshotsCommand(), consumersCommand(), alterCommand(), dropCommand(), restoreCommand(), setCommand(),
 		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())
 	group("Several machines", planCommand(), partialCommand(), combineCommand())
 	cli.Main(root)

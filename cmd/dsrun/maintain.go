@@ -23,6 +23,7 @@ type maintained struct {
 	ReleasedFiles    int               `json:"released_files"`
 	DeletedFiles     int               `json:"deleted_files"`
 	DeletedOrphans   int               `json:"deleted_orphans"`
+	DryRun           bool              `json:"dry_run,omitempty"`
 }
 
 type maintainedTable struct {
@@ -44,7 +45,7 @@ func (c *lakeCommand) maintains(work func(ctx context.Context, lake *trickle.Lak
 			r, err = work(ctx, lake, strings.Join(args[1:], ""))
 			return err
 		})
-		done := maintained{[]maintainedTable{}, r.ExpiredSnapshots, r.ReleasedFiles, r.DeletedFiles, r.DeletedOrphans}
+		done := maintained{[]maintainedTable{}, r.ExpiredSnapshots, r.ReleasedFiles, r.DeletedFiles, r.DeletedOrphans, c.dry}
 		for _, t := range r.Tables {
 			if t.Skipped != nil {
 				c.warn(fmt.Sprintf("table %s was skipped: %v", t.Table, t.Skipped))
@@ -71,14 +72,22 @@ func (m maintained) text() string {
 			text.WriteString(display.Escape(fmt.Sprintf(format, args...)) + "\n")
 		}
 	}
-	for _, t := range m.Tables {
-		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: flushed %s and %s", t.Table, display.Count(t.FlushedRows, "row"), display.Count(t.FlushedDeletes, "delete"))
-		line(t.ReplacedFiles > 0, "%s: rewrote %s as %d, with %s in %s", t.Table, display.Count(t.ReplacedFiles, "file"), t.WrittenFiles,
-			display.Count(t.WrittenRows, "row"), humanize.IBytes(uint64(t.WrittenBytes)))
+	flushed, rewrote, expired, released, deleted := "flushed", "rewrote", "expired", "released", "deleted"
+	if m.DryRun {
+		flushed, rewrote, expired, released, deleted = "would flush", "would rewrite", "would expire", "would release", "would delete"
 	}
-	line(m.ExpiredSnapshots > 0, "expired %s, which released %s", display.Count(m.ExpiredSnapshots, "snapshot"), display.Count(m.ReleasedFiles, "file"))
-	line(m.DeletedFiles > 0, "deleted %s", display.Count(m.DeletedFiles, "released file"))
-	line(m.DeletedOrphans > 0, "deleted %s", display.Count(m.DeletedOrphans, "orphan"))
+	for _, t := range m.Tables {
+		size := ""
+		if !m.DryRun {
+			size = " in " + humanize.IBytes(uint64(t.WrittenBytes))
+		}
+		line(t.FlushedRows+t.FlushedDeletes > 0, "%s: %s %s and %s", t.Table, flushed, display.Count(t.FlushedRows, "row"), display.Count(t.FlushedDeletes, "delete"))
+		line(t.ReplacedFiles > 0, "%s: %s %s as %d, with %s%s", t.Table, rewrote, display.Count(t.ReplacedFiles, "file"), t.WrittenFiles,
+			display.Count(t.WrittenRows, "row"), size)
+	}
+	line(m.ExpiredSnapshots > 0, "%s %s, which %s %s", expired, display.Count(m.ExpiredSnapshots, "snapshot"), released, display.Count(m.ReleasedFiles, "file"))
+	line(m.DeletedFiles > 0, "%s %s", deleted, display.Count(m.DeletedFiles, "released file"))
+	line(m.DeletedOrphans > 0, "%s %s", deleted, display.Count(m.DeletedOrphans, "orphan"))
 	return text.String()
 }
 
@@ -111,8 +120,12 @@ func checkpointCommand() *cobra.Command {
 	c.Long = `Flush every table, merge its small files, and rewrite those that have lost half their rows.
 
 Snapshots expire only once expire_older_than is set, and files are deleted only once delete_older_than is.`
+	c.Flags().BoolVar(&c.dry, "dry-run", false, "print what would be done, and do nothing")
 	c.addDeviceFlags()
 	return c.maintains(func(ctx context.Context, lake *trickle.Lake, _ string) (compact.Report, error) {
+		if c.dry {
+			return lake.PreviewCheckpoint(ctx)
+		}
 		return lake.Checkpoint(ctx)
 	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 var asFlags = strings.NewReplacer("use AllowEmpty", "use --allow-empty", "use AllowMissingColumns", "use --allow-missing-columns",
-	"with SoftDelete", "with --soft-delete", "use NoSoftDelete", "use --no-soft-delete")
+	"with SoftDelete", "with --soft-delete", "use NoSoftDelete", "use --no-soft-delete", "raise MaxDeletes", "raise --max-deletes")
 
 // reword has the library's errors speak of commands and flags.
 func reword(err error) error {
@@ -35,11 +35,11 @@ func reword(err error) error {
 		own.Err = fmt.Errorf("%w: its kind is plain, and a table keeps to one; use write, upsert, delete or update, or another table", trickle.ErrKind)
 	case errors.Is(err, trickle.ErrNoKey):
 		own.Err = fmt.Errorf("%w with --pk", own.Err)
-	case errors.Is(err, trickle.ErrEmpty), errors.Is(err, trickle.ErrMissingColumn), errors.Is(err, trickle.ErrSoftDelete):
+	case errors.Is(err, trickle.ErrEmpty), errors.Is(err, trickle.ErrMissingColumn), errors.Is(err, trickle.ErrSoftDelete), errors.Is(err, trickle.ErrTooManyDeletes):
 		own.Err = errors.New(asFlags.Replace(own.Err.Error()))
 	case errors.Is(err, trickle.ErrStale):
 		own.Err = fmt.Errorf("%w as --freshness", own.Err)
-	case errors.Is(err, trickle.ErrType):
+	case errors.Is(err, trickle.ErrType) && own.Op != "alter":
 		own.Err = fmt.Errorf("%w\nA SELECT can cast a column, and --column-type NAME=TYPE says how to read one of a text file.", own.Err) //nolint:staticcheck,revive // a sentence for the user
 	}
 	if own == *failed {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/cli"
 	"github.com/ducksplit/ducksplit/internal/cli/display"
+	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 	"github.com/ducksplit/ducksplit/trickle"
 )
@@ -22,7 +24,7 @@ import (
 // freshness is compared with that of the table's last write.
 const stepPrefix = "dsrun:"
 
-func stepOf(table string) string { return stepPrefix + sqltext.Fold(table) }
+func stepOf(table string) string { return stepPrefix + sqltext.Fold(lake.Unqualified(table)) }
 
 // writer is a command that makes one change to a table, as one run.
 type writer struct {
@@ -31,6 +33,8 @@ type writer struct {
 	opts   trickle.WriteOptions
 	retry  bool
 	asJSON bool
+	// did says what a change that counts no rows has done.
+	did string
 }
 
 // written is what a write prints.
@@ -40,19 +44,37 @@ type written struct {
 	Inserted int64 `json:"inserted"`
 	Updated  int64 `json:"updated"`
 	Deleted  int64 `json:"deleted"`
+	DryRun   bool  `json:"dry_run,omitempty"`
 }
 
 func (w *writer) addRunFlags() {
 	flags := w.Flags()
 	flags.Var(cli.Value(&w.run.Freshness, "TIME", cli.ParseTime), "freshness", "the time that the data is as of (default now)")
 	flags.BoolVar(&w.retry, "retry", false, "take the place of the table's last write, if that has the same --freshness")
+	w.addCommitFlags()
+}
+
+// addCommitFlags is for every command that makes a snapshot.
+func (w *writer) addCommitFlags() {
+	flags := w.Flags()
+	flags.BoolVar(&w.run.DryRun, "dry-run", false, "print what would change, and change nothing")
 	flags.StringVar(&w.run.Author, "author", "", "the `NAME` that the snapshot records")
 	flags.StringVar(&w.run.Message, "message", "", "the `TEXT` that the snapshot records")
 	flags.BoolVar(&w.asJSON, "json", false, "print what was done as JSON")
 }
 
+func (w *writer) addLimitFlag() {
+	w.Flags().Var(cli.Value(&w.opts.MaxDeletes, "N|P%", parseDeleteLimit), "max-deletes", "refuse to remove more rows than this, or than this part of the table")
+}
+
 func (w *writer) addRowFlags() {
 	flags := w.Flags()
+	w.addLimitFlag()
+	flags.Var(cli.Value(&w.opts.PartitionBy, "KEYS", func(text string) ([]string, error) {
+		keys, err := parsePartitionKeys(text)
+		return append(w.opts.PartitionBy, keys...), err
+	}), "partition-by", "keep apart the rows that differ in these, such as 'region,month(day),bucket(8,id)'; the table remembers them")
+	flags.BoolVar(&w.opts.NoPartition, "no-partition", false, "end the table's partitioning")
 	flags.Var(cli.Value(&w.opts.RetainRuns, "N", parsePositive), "retain-runs", "keep the changes of only the last N runs; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", parseAge), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of new files, which the table remembers")
@@ -114,7 +136,10 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 	if w.retry && w.run.Freshness.IsZero() {
 		return cli.Usage(errors.New("--retry needs the --freshness of the write whose place it takes"))
 	}
-	w.run.ReplayOnly = !w.retry
+	if w.opts.NoPartition && w.opts.PartitionBy != nil {
+		return cli.Usage(errors.New("give either --partition-by or --no-partition"))
+	}
+	w.run.ReplayOnly, w.dry = !w.retry, w.run.DryRun
 	var result trickle.Result
 	var outcome trickle.Outcome
 	err := w.withLake(ctx, args[0], create, func(lake *trickle.Lake) (err error) {
@@ -131,17 +156,24 @@ func (w *writer) commit(ctx context.Context, args []string, create bool, change 
 		w.warn(fmt.Sprint("the write is committed, but the compaction after it failed: ", outcome.Upkeep))
 	}
 	if w.asJSON {
-		return display.WriteJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted}, "")
+		return display.WriteJSON(w.OutOrStdout(), written{outcome.Changed, outcome.Snapshot, result.Inserted, result.Updated, result.Deleted, w.dry}, "")
 	}
 	line := fmt.Sprintf("unchanged at snapshot %d", outcome.Snapshot)
 	if outcome.Changed {
-		line = fmt.Sprintf("%s inserted, %s updated, %s deleted in snapshot %d",
-			humanize.Comma(result.Inserted), humanize.Comma(result.Updated), humanize.Comma(result.Deleted), outcome.Snapshot)
-		if result.Inserted+result.Updated+result.Deleted == 0 {
-			line = fmt.Sprintf("new columns in snapshot %d", outcome.Snapshot)
+		did := cmp.Or(w.did, "altered")
+		if result.Inserted+result.Updated+result.Deleted > 0 && w.Name() != "drop" {
+			did = fmt.Sprintf("%s inserted, %s updated, %s deleted", humanize.Comma(result.Inserted), humanize.Comma(result.Updated), humanize.Comma(result.Deleted))
+		} else if w.did == "" && w.opts.PartitionBy == nil && !w.opts.NoPartition {
+			did = "new columns"
+		}
+		if line = fmt.Sprintf("%s in snapshot %d", did, outcome.Snapshot); w.dry {
+			line = did
 		}
 	}
-	_, err = fmt.Fprintf(w.OutOrStdout(), "%s: %s\n", display.Escape(args[1]), line)
+	if w.dry {
+		line += " (dry run: nothing was written)"
+	}
+	_, err = fmt.Fprintf(w.OutOrStdout(), "%s: %s\n", display.Escape(args[1]), display.Escape(line))
 	return err
 }
 
@@ -242,6 +274,7 @@ func updateCommand() *cobra.Command {
 	w := &writer{lakeCommand: newLakeCommand("update LAKE TABLE", "Set columns to SQL expressions",
 		`  dsrun update shop products --set 'price=price * 1.1' --where "category = 'tools'"`)}
 	columns, where := w.addColumnFlag("set", "'COL=EXPR'", "=", "a column and its new value"), ""
+	_ = w.MarkFlagRequired("set") // it is there
 	w.Flags().Var(cli.Value(&where, "EXPR", cli.ParseWord), "where", "the rows to update (default all)")
 	w.addRunFlags()
 	w.addRowFlags()
@@ -253,25 +286,6 @@ func updateCommand() *cobra.Command {
 		w.run.Step = stepOf(args[1])
 		return w.commit(ctx, args, false, func(run *trickle.Run) (trickle.Result, error) {
 			return run.Update(ctx, args[1], set, where, w.opts)
-		})
-	})
-}
-
-func alterCommand() *cobra.Command {
-	w := &writer{lakeCommand: newLakeCommand("alter LAKE TABLE", "Add columns to a table, without rewriting its rows",
-		`  dsrun alter shop products --add-column 'weight DECIMAL(9,3)'`)}
-	columns := w.addColumnFlag("add-column", "'NAME TYPE'", " ", "a new column, which is NULL in the present rows")
-	w.addRunFlags()
-	return w.runs(func(ctx context.Context, args []string) error {
-		// It is apart from the step of the table's rows, whose last write it must neither outdate nor retry.
-		if !w.run.Freshness.IsZero() {
-			w.run.Step = stepOf(args[1]) + "/columns"
-		}
-		return w.commit(ctx, args, false, func(run *trickle.Run) (result trickle.Result, err error) {
-			for i := 0; i < len(*columns) && err == nil; i++ {
-				result, err = run.AddColumn(ctx, args[1], (*columns)[i].name, (*columns)[i].sql)
-			}
-			return result, err
 		})
 	})
 }

@@ -51,7 +51,11 @@ func (c *commit) account(s *staged) {
 // rebase makes a snapshot the one that wrote a table whole.
 func (t Tx) rebase(table *Table, b Backlog) {
 	t.saveBacklog(table.ID, b)
-	t.Exec("UPDATE ducksplit_table SET base_snapshot = ? WHERE table_id = ? AND base_snapshot > 0 AND base_snapshot < ?", b.Snapshot, table.ID, b.Snapshot)
+	t.moveBase(table.ID, b.Snapshot)
+}
+
+func (t Tx) moveBase(table, snapshot int64) {
+	t.Exec("UPDATE ducksplit_table SET base_snapshot = ? WHERE table_id = ? AND base_snapshot > 0 AND base_snapshot < ?", snapshot, table, snapshot)
 }
 
 // Rebase records that a table's rows at its snapshot are in its layout already.

@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -10,11 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/lake/datafile"
-	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
 // commit is a snapshot in the making, under the catalog's write lock.
@@ -66,12 +62,21 @@ func (x *Txn) record(ctx context.Context, t Tx, all []*staged) Snapshot {
 			t.Fail(fmt.Errorf("table %s: %w", s.Name, catalogdb.ErrConflict))
 		}
 	}
+	for _, table := range x.Dropped {
+		if !c.unbroken || slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) }) {
+			t.Fail(fmt.Errorf("table %s: %w", table.Name, catalogdb.ErrConflict))
+		}
+		c.drop(table)
+	}
 	for _, s := range all {
 		if t.Err == nil {
 			c.apply(ctx, s)
 		}
 	}
 	made := c.end()
+	for _, m := range x.MovedSteps {
+		t.moveStep(m)
+	}
 	if x.Step != nil {
 		step := *x.Step
 		if len(c.changes) > 0 {
@@ -122,7 +127,7 @@ func (c *commit) apply(ctx context.Context, s *staged) {
 		c.endInlined(s.Table, "row_id IN ("+FormatIDs(slices.Collect(maps.Keys(s.removed.inlined)))+")")
 	}
 	c.removeFromFiles(ctx, s)
-	first, end := c.add(s, inlined, c.partitioningOf(s.Table))
+	first, end := c.add(s, inlined, c.partitioningOf(s.Table, s.repartitioned()))
 
 	policy := s.Policy
 	if s.Rebase {
@@ -136,73 +141,14 @@ func (c *commit) apply(ctx context.Context, s *staged) {
 	if s.Stored == nil || !policy.equal(s.Stored.Policy) {
 		c.savePolicy(s.ID, policy)
 	}
-	c.account(s)
+	if c.account(s); s.Refill && s.Changed() {
+		c.moveBase(s.ID, c.next.ID)
+	}
 	if !s.expired.IsZero() {
 		c.Exec("DELETE FROM ducksplit_write WHERE table_id = ? AND freshness < ?", s.ID, s.expired.UnixMicro())
 	}
-	if s.Added() > 0 || s.Removed() > 0 && !s.trimmed {
+	if !s.Convert && (s.Added() > 0 || s.Removed() > 0 && !s.trimmed) {
 		c.Exec("INSERT INTO ducksplit_write VALUES (?, ?, ?, ?, ?)", s.ID, c.next.ID, c.txn.Freshness.UnixMicro(), first, end)
-	}
-}
-
-// define creates or alters a table. It returns the inlined table for its columns, if it needs one.
-func (c *commit) define(s *staged) (inlined string) {
-	var before []schema.Column
-	switch {
-	case s.Stored == nil:
-		if c.Finds("SELECT 1 FROM ducklake_view v WHERE schema_id = ? AND lower(view_name) = lower(?) AND end_snapshot IS NULL", s.schema.id, s.name) {
-			c.Fail(fmt.Errorf("the lake has a view called %s; choose another name", s.name))
-		}
-		s.ID = c.catalogID()
-		c.Exec("INSERT INTO ducklake_table VALUES (?, "+c.Parameter(catalogdb.UUIDType)+", ?, NULL, ?, ?, ?, ?)",
-			s.ID, uuid.NewString(), c.next.ID, s.schema.id, s.name, strings.TrimPrefix(s.path, s.schema.path), true)
-		c.changes = append(c.changes, "created_table:"+s.qualified())
-	case s.Altered():
-		before = s.Stored.Columns
-		c.note("altered_table", s.Table)
-	case s.inlined == nil:
-		return ""
-	default:
-		if tables := c.inlinedTables(s.ID); len(tables) > 0 && sameColumns(tables[len(tables)-1].Columns, s.Columns) {
-			return tables[len(tables)-1].table
-		}
-		before = s.Columns
-	}
-	for _, column := range schema.Without(before, s.Columns) {
-		if heir := schema.Find(s.Columns, column.Name); heir >= 0 { // a comment is a tag too
-			c.Exec(fmt.Sprintf(`INSERT INTO ducklake_column_tag SELECT table_id, %d, %d, end_snapshot, "key", "value" FROM ducklake_column_tag
-				WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL`, s.Columns[heir].ID, c.next.ID), s.ID, column.ID)
-		}
-		c.dropColumn(s.ID, column)
-	}
-	for _, column := range schema.Without(s.Columns, before) {
-		c.addColumn(s.ID, column, sql.NullInt64{})
-	}
-	c.raiseVersion(s.Table)
-	if !c.Inlinable(s.Columns, nil) {
-		return ""
-	}
-	return c.createInlined(s.Table, c.version)
-}
-
-func (c *commit) addColumn(table int64, column schema.Column, parent sql.NullInt64) {
-	value := "NULL"
-	if column.Initial != nil {
-		value = *column.Initial
-	}
-	d := cmp.Or(column.Declared, &schema.DeclaredDefault{Value: sql.NullString{String: value, Valid: true}, Kind: orNull("literal"), Dialect: orNull("duckdb")})
-	c.Exec("INSERT INTO ducklake_column VALUES (?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		column.ID, c.next.ID, table, column.Order, column.Name, column.Type.Name, sql.NullString{String: value, Valid: column.Initial != nil},
-		d.Value, !column.NotNull, parent, d.Kind, d.Dialect)
-	for _, field := range column.Type.Fields {
-		c.addColumn(table, field, sql.NullInt64{Int64: column.ID, Valid: true})
-	}
-}
-
-func (c *commit) dropColumn(table int64, column schema.Column) {
-	c.Exec("UPDATE ducklake_column SET end_snapshot = ? WHERE table_id = ? AND column_id = ? AND end_snapshot IS NULL", c.next.ID, table, column.ID)
-	for _, field := range column.Type.Fields {
-		c.dropColumn(table, field)
 	}
 }
 

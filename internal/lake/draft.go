@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Draft is a table as a transaction sees it: the rows of its snapshot, less some, plus some that
@@ -28,6 +25,11 @@ type Draft struct {
 	Order Layout
 	// Rebase makes the commit the table's base, and Republish its horizon.
 	Rebase, Republish bool
+	// Redefine makes the commit an alteration of the table, even if its columns stay as they are.
+	Redefine bool
+	// Refill says that it gives new columns values in old rows, which the table's base must have too. Convert says
+	// that this is all it does to the rows, and so is no write for the table's retention to count.
+	Refill, Convert bool
 	// After a commit that has changed a merge table, Backlog is the table's, and Filed says that the
 	// commit added a data file.
 	Backlog Backlog
@@ -64,8 +66,10 @@ func (d *Draft) Added() (count int64) {
 // Removed returns the number of stored rows that Remove has taken out.
 func (d *Draft) Removed() int64 { return d.removed.inFiles() + int64(len(d.removed.inlined)) }
 
-// Altered reports whether the commit will create the table or change its columns.
-func (d *Draft) Altered() bool { return d.Stored == nil || !sameColumns(d.Columns, d.Stored.Columns) }
+// Altered reports whether the commit will create the table or change its definition.
+func (d *Draft) Altered() bool {
+	return d.Stored == nil || d.Redefine || d.renamed() || d.repartitioned() || !sameColumns(d.Columns, d.Stored.Columns)
+}
 
 // Changed reports whether the draft needs a snapshot.
 func (d *Draft) Changed() bool { return d.Altered() || d.cleared || d.Added() > 0 || d.Removed() > 0 }
@@ -81,34 +85,6 @@ func (d *Draft) Reset() {
 // Clear removes every row, without reading any.
 func (d *Draft) Clear() {
 	d.removed, d.cleared, d.batches, d.Blind = addresses{}, d.Stored != nil, nil, false
-}
-
-// AddColumn gives a column its ids and adds it at the end.
-func (d *Draft) AddColumn(c schema.Column) error {
-	switch {
-	case schema.Find(d.Columns, c.Name) >= 0:
-		return fmt.Errorf("there is a column %s already", c.Name)
-	case c.Name == "" || strings.HasPrefix(sqltext.Fold(c.Name), "_ducklake_internal_"):
-		return fmt.Errorf("a column cannot be called %q; rename it", c.Name)
-	}
-	d.Columns = append(d.Columns, d.number(c))
-	return nil
-}
-
-// Retype puts a new, empty column of another type in the place of one, whose default and constraint it
-// keeps. The commit gives it that one's tags too, and its place in the partitioning.
-func (d *Draft) Retype(at int, t schema.Type) {
-	old := d.Columns[at]
-	c := d.number(schema.Column{Name: old.Name, Type: t, Default: old.Default, Declared: old.Declared, NotNull: old.NotNull})
-	c.Order = old.Order
-	d.Columns[at] = c
-}
-
-func (d *Draft) number(c schema.Column) schema.Column {
-	d.lastColumn++
-	c.ID, c.Order = d.lastColumn, d.lastColumn
-	c.Type.Fields = each.Of(c.Type.Fields, d.number)
-	return c
 }
 
 // Add adds the rows of a query, which must give the same ones until the transaction ends. It has a
@@ -178,10 +154,11 @@ func (d *Draft) addedBranches(scope *duck.Scope) (branches []string) {
 	for i, p := range d.batches {
 		source := int64(firstBatch - i)
 		branch := selectRows(strconv.FormatInt(source, 10), "row_number() OVER () - 1", "row_id", d.Columns, func(c schema.Column) string {
-			if schema.FindID(p.columns, c.ID) < 0 {
+			at := schema.FindID(p.columns, c.ID)
+			if at < 0 {
 				return c.InitialSQL()
 			}
-			return c.Ref()
+			return c.Type.From(p.columns[at].Type, c.Ref())
 		}) + " FROM " + p.sql
 		if gone := slices.Clone(d.removed.bitmaps[source]); gone != nil {
 			branch = fmt.Sprintf("SELECT * FROM (%s) WHERE %s", branch, scope.Ask(func(_, positions []int64, kept []bool) {

@@ -83,6 +83,22 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 	return done, nil
 }
 
+// Flushable counts what a flush would move, and those of its rows that the table has now.
+func (l *Lake) Flushable(ctx context.Context, table *Table) (all Flushed, live int64, err error) {
+	err = l.Read(ctx, func(t Tx) {
+		all, live = Flushed{}, 0
+		for _, in := range t.inlinedTables(table.ID) {
+			var rows, ended int64
+			t.One(fmt.Sprintf("SELECT count(*), count(end_snapshot) FROM %s WHERE coalesce(end_snapshot, %d) > begin_snapshot", in.quoted(), Latest), nil, &rows, &ended)
+			all.Rows, live = all.Rows+rows, live+rows-ended
+		}
+		if name := InlinedDeletesTable(table.ID); t.Exists(name) {
+			t.One("SELECT count(*) FROM "+name, nil, &all.Deletes)
+		}
+	})
+	return all, live, err
+}
+
 // lastSeeing returns a table as of the last snapshot that sees some of its inlined rows. Other clients
 // look for a row by the partitioning of the snapshot that they read.
 func (t Tx) lastSeeing(table *Table, in Inlined, condition string) *Table {

@@ -21,16 +21,11 @@ func (l Layout) String() string {
 	return fmt.Sprintf("columns=%s sort=%t bits=%d rows=%d", FormatIDs(l.Cluster), l.Sort, l.Bits, l.RowGroupRows)
 }
 
-// Carry returns the layout for a table whose columns have been replaced. It follows them by name, and
+// Carry returns the layout for a table whose columns have been replaced. It
 // leaves out those that are gone.
 func (l Layout) Carry(from, to []schema.Column) Layout {
 	carried := l
-	carried.Cluster = nil
-	for _, c := range schema.WithIDs(from, l.Cluster) {
-		if at := schema.Find(to, c.Name); at >= 0 {
-			carried.Cluster = append(carried.Cluster, to[at].ID)
-		}
-	}
+	carried.Cluster = schema.Carry(l.Cluster, from, to)
 	if len(carried.Cluster) < 2 {
 		carried.Sort, carried.Bits = len(carried.Cluster) == 1, 0
 	}

@@ -2,9 +2,11 @@ package lake
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 )
 
@@ -25,7 +27,7 @@ func (t Tx) partitioning(table, snapshot int64) (p schema.Partitioning) {
 	return p
 }
 
-// Partitioned reports whether another client has declared a partitioning for the table.
+// Partitioned reports whether the table has a partitioning.
 func (t *Table) Partitioned() bool { return len(t.partitioning.Keys) > 0 }
 
 // Bucketed reports whether a key of the table's partitioning is a hash.
@@ -38,14 +40,47 @@ func (t *Table) outdated() bool {
 	return slices.ContainsFunc(t.partitioning.Keys, func(k schema.PartitionKey) bool { return schema.FindID(t.Columns, k.Column) < 0 })
 }
 
-// partitioningOf returns the id of a table's partitioning, which it declares afresh if columns have
-// taken the place of those that it names.
-func (c *commit) partitioningOf(table *Table) int64 {
-	if !table.outdated() || slices.ContainsFunc(table.partitioning.Keys, func(k schema.PartitionKey) bool { return k.Find(table.Columns) < 0 }) {
+// PartitionKeys returns the keys of the table's partitioning, as Partition takes them.
+func (t *Table) PartitionKeys() []string {
+	return each.Of(t.partitioning.Keys, schema.PartitionKey.SQL)
+}
+
+// Partition has the commit declare a partitioning, by keys such as "region", "month(day)" or "bucket(8, id)". Without
+// any it ends the present one. It reports whether that is a change.
+func (d *Draft) Partition(keys []string) (bool, error) {
+	p := schema.Partitioning{ID: undeclared}
+	for _, text := range keys {
+		k, err := schema.ParsePartitionKey(text, d.Columns)
+		if err == nil && slices.Contains(p.Keys, k) {
+			err = errors.New("it is given twice")
+		}
+		if err != nil {
+			return false, fmt.Errorf("cannot partition by %s: %w", text, err)
+		}
+		p.Keys = append(p.Keys, k)
+	}
+	if slices.Equal(each.Of(p.Keys, schema.PartitionKey.SQL), d.PartitionKeys()) {
+		return false, nil
+	}
+	d.partitioning = p
+	return true, nil
+}
+
+// undeclared is the id of a partitioning that the catalog is yet to have.
+const undeclared = -1
+
+func (d *Draft) repartitioned() bool { return d.partitioning.ID == undeclared }
+
+// partitioningOf returns the id of a table's partitioning. It declares one that is new, or one in
+// which columns have taken the place of those that it names.
+func (c *commit) partitioningOf(table *Table, isNew bool) int64 {
+	if !isNew && !table.outdated() || slices.ContainsFunc(table.partitioning.Keys, func(k schema.PartitionKey) bool { return k.Find(table.Columns) < 0 }) {
 		return table.partitioning.ID
 	}
+	if c.endRows("ducklake_partition_info", "table_id", table.ID); !table.Partitioned() {
+		return undeclared
+	}
 	id := c.catalogID()
-	c.Exec("UPDATE ducklake_partition_info SET end_snapshot = ? WHERE table_id = ? AND end_snapshot IS NULL", c.next.ID, table.ID)
 	c.Exec("INSERT INTO ducklake_partition_info VALUES (?, ?, ?, NULL)", id, table.ID, c.next.ID)
 	for i, k := range table.partitioning.Keys {
 		c.Exec("INSERT INTO ducklake_partition_column VALUES (?, ?, ?, ?, ?)", id, table.ID, i, table.Columns[k.Find(table.Columns)].ID, k.Transform)

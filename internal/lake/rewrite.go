@@ -62,7 +62,7 @@ func (l *Lake) Rewrite(ctx context.Context, table *Table, r Rewrite) (done Rewri
 			}
 		}
 		modified := slices.ContainsFunc(later, func(s Snapshot) bool { return s.Modifies(table) })
-		partitioning := c.partitioningOf(table)
+		partitioning := c.partitioningOf(table, false)
 		for g, files := range made {
 			var deletions map[int64][]datafile.Deletion
 			if modified && len(files) > 0 && c.Err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -106,6 +107,18 @@ func (l *Lake) SnapshotAt(ctx context.Context, at time.Time) (Snapshot, error) {
 	return Snapshot{}, fmt.Errorf("a snapshot at or before %s was %w", schema.FormatTime(at), catalogdb.ErrNotFound)
 }
 
+// SnapshotOf returns the snapshot that an AT clause names, given what its Query has returned.
+func (l *Lake) SnapshotOf(ctx context.Context, at sqlparse.AtClause, value string) (Snapshot, error) {
+	switch number, err := strconv.ParseInt(value, 10, 64); {
+	case err != nil:
+		return Snapshot{}, fmt.Errorf("%s is neither one snapshot's number nor one time", at.Value)
+	case at.ByTime:
+		return l.SnapshotAt(ctx, time.UnixMicro(number))
+	default:
+		return l.Snapshot(ctx, number)
+	}
+}
+
 var changePattern = regexp.MustCompile(`(\w+):((?:"[^"]*"|[^,"])*)`)
 
 // The changes that end a table's definition, and those that move its rows without changing any.
@@ -132,7 +145,7 @@ func (s Snapshot) changesTo(table *Table) (kinds []string) {
 }
 
 func (t *Table) qualified() string {
-	return sqltext.Name(t.schema.name) + "." + sqltext.Name(t.name)
+	return t.schema.quoted + "." + sqltext.Name(t.name)
 }
 
 // Touches reports whether the snapshot did anything to a table, maintenance included.

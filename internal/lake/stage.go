@@ -28,9 +28,6 @@ type staged struct {
 
 // stage decides what of a draft is inlined, and writes the files of any added rows that are not.
 func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
-	if err := d.checkDeclarations(ctx); err != nil {
-		return nil, err
-	}
 	s := &staged{Draft: d, firstRowID: -1}
 	setting, err := x.lake.Setting(ctx, d.Table, InliningLimit)
 	if err != nil {
@@ -60,13 +57,20 @@ func (x *Txn) stage(ctx context.Context, d *Draft) (*staged, error) {
 	return s, s.writeFiles(ctx)
 }
 
-// checkDeclarations fails if the commit would go against what other clients have declared for the table.
+// checkDeclarations fails if the commit would go against what has been declared for the table.
 func (d *Draft) checkDeclarations(ctx context.Context) error {
+	if (d.Partitioned() || d.Sorted()) && (d.Altered() || d.Added() > 0) { // inlined rows too must go to files one day
+		if _, err := d.arranged(ctx, d.txn.Scope, union(nil, d.Columns), d.Columns); err != nil {
+			return err
+		}
+	}
 	if d.Stored == nil {
 		return nil
 	}
 	// A clustering that the table remembers gives way to a later sort order, and only a new one is refused.
-	if d.Sorted() && slices.ContainsFunc(d.Clustered(), func(c schema.Column) bool { return schema.Find(d.Stored.Clustered(), c.Name) < 0 }) {
+	if d.Sorted() && slices.ContainsFunc(d.Clustered(), func(c schema.Column) bool {
+		return schema.Find(d.Stored.Clustered(), c.Name) < 0 && schema.FindID(d.Stored.Clustered(), c.ID) < 0
+	}) {
 		return fmt.Errorf("it is sorted by %s, and cannot be clustered too; reset its sort order in DuckDB first", sqltext.Commas(d.sortTerms()))
 	}
 	for _, c := range schema.Without(d.Columns, d.Stored.Columns) {
@@ -75,10 +79,6 @@ func (d *Draft) checkDeclarations(ctx context.Context) error {
 				return fmt.Errorf("column %s cannot become %s and keep its default, %s; cast the input: %w", c.Name, c.Type.SQL(), c.Default, err)
 			}
 		}
-	}
-	if (d.Partitioned() || d.Sorted()) && (d.Altered() || d.Added() > 0) { // inlined rows too must go to files one day
-		_, err := d.arranged(ctx, d.txn.Scope, union(nil, d.Columns), d.Columns)
-		return err
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -100,4 +101,42 @@ func (l *Lake) Attempts(ctx context.Context, s *Step) (snapshots []Snapshot, lap
 			nil, []any{&table, &w.Snapshot, &w.FirstRowID, &w.EndRowID}, func() { lapsed[table] = append(lapsed[table], w) })
 	})
 	return snapshots, lapsed, err
+}
+
+// StepMove gives a step's record another name, in the place of any that has it. To is empty to forget it.
+type StepMove struct{ From, To string }
+
+func (t Tx) moveStep(m StepMove) {
+	tables := []string{"ducksplit_step", "ducksplit_position"}
+	if t.Exists("ducksplit_offer") {
+		tables = append(tables, "ducksplit_offer")
+	}
+	for _, table := range tables {
+		if t.Exec("DELETE FROM "+table+" WHERE step = ?", cmp.Or(m.To, m.From)); m.To != "" {
+			t.Exec("UPDATE "+table+" SET step = ? WHERE step = ?", m.To, m.From)
+		}
+	}
+}
+
+// Position is how far a step has read a table.
+type Position struct {
+	Step  string
+	Table int64
+	Progress
+}
+
+// Positions returns those of all steps, in the order of their names.
+func (l *Lake) Positions(ctx context.Context) (all []Position, err error) {
+	err = l.Read(ctx, func(t Tx) {
+		var p Position
+		var freshness int64
+		if all = nil; t.IsExtended() {
+			t.Each("SELECT step, table_id, freshness, start_snapshot, read_snapshot FROM ducksplit_position ORDER BY step"+t.Bytewise(), nil,
+				[]any{&p.Step, &p.Table, &freshness, &p.Start, &p.Read}, func() {
+					p.Freshness = time.UnixMicro(freshness).UTC()
+					all = append(all, p)
+				})
+		}
+	})
+	return all, err
 }

@@ -28,16 +28,10 @@ type Table struct {
 	schema namespace
 	path   string
 	// lastColumn is the highest column id that the table has ever had.
-	lastColumn int64
-	// Only other clients declare these two.
+	lastColumn   int64
 	partitioning schema.Partitioning
-	sortOrder    []sortKey
-}
-
-// namespace is one of the format's schemas.
-type namespace struct {
-	id         int64
-	name, path string
+	// Only other clients declare a sort order.
+	sortOrder []sortKey
 }
 
 // live is the condition that a versioned row is part of a snapshot.
@@ -57,19 +51,15 @@ func (l *Lake) tables(t Tx, snapshot int64) (tables []*Table) {
 	if snapshot == Latest {
 		snapshot = t.snapshot(Latest).ID
 	}
-	row := Table{Snapshot: snapshot}
-	var schemaRelative, relative bool
-	t.Each(`SELECT table_id, table_name, coalesce(t.path, ''), coalesce(t.path_is_relative, true),
-			s.schema_id, schema_name, coalesce(s.path, ''), coalesce(s.path_is_relative, true)
-		FROM ducklake_table t JOIN ducklake_schema s ON t.schema_id = s.schema_id
-		WHERE `+live("t", snapshot)+" AND "+live("s", snapshot), nil,
-		[]any{&row.ID, &row.name, &row.path, &relative, &row.schema.id, &row.schema.name, &row.schema.path, &schemaRelative}, func() {
-			table := row
-			table.path = Resolve(Resolve(l.DataPath, row.schema.path, schemaRelative), row.path, relative)
-			if table.Name = row.name; row.schema.name != "main" {
-				table.Name = row.schema.name + "." + row.name
+	schemas, row := l.namespaces(t, snapshot), Table{Snapshot: snapshot}
+	var relative bool
+	t.Each("SELECT table_id, table_name, coalesce(path, ''), coalesce(path_is_relative, true), schema_id FROM ducklake_table t WHERE "+live("t", snapshot), nil,
+		[]any{&row.ID, &row.name, &row.path, &relative, &row.schema.id}, func() {
+			if s, exists := schemas[row.schema.id]; exists {
+				table := row
+				table.schema, table.Name, table.path = s, s.qualify(row.name), Resolve(s.path, row.path, relative)
+				tables = append(tables, &table)
 			}
-			tables = append(tables, &table)
 		})
 	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(a.Name, b.Name) })
 	return tables
@@ -99,11 +89,15 @@ func (t Tx) describe(table *Table) {
 	table.partitioning, table.sortOrder = t.partitioning(table.ID, table.Snapshot), t.sortOrder(table.ID, table.Snapshot)
 }
 
-// Lookup returns the table that has a name, in any case, or nil.
+// Lookup returns the table that has a name, in any case, or nil. The name may start with "main.".
 func Lookup(tables []*Table, name string) *Table {
-	for _, table := range tables {
-		if sqltext.SameName(table.Name, name) {
-			return table
+	return named(tables, name, func(t *Table) string { return t.Name })
+}
+
+func named[T Table | View](all []*T, name string, nameOf func(*T) string) *T {
+	for _, name := range []string{name, Unqualified(name)} {
+		if at := slices.IndexFunc(all, func(t *T) bool { return sqltext.SameName(nameOf(t), name) }); at >= 0 {
+			return all[at]
 		}
 	}
 	return nil

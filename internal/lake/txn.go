@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -44,11 +45,15 @@ type Txn struct {
 	// Drafts are those that Draft and Create have made, and Scope holds their rows.
 	Drafts []*Draft
 	Scope  *duck.Scope
+	// Dropped are the tables that it ends.
+	Dropped []*Table
 	// Author, Message and Extra go into its snapshot, and Freshness into the records of its writes.
 	Author, Message, Extra string
 	Freshness              time.Time
 	// Step, if not nil, is saved with the commit, and has any new snapshot added to its attempts.
 	Step *Step
+	// MovedSteps are the records of other steps that the commit renames, or forgets.
+	MovedSteps []StepMove
 
 	lake *Lake
 	// written holds the files that must go if the commit fails.
@@ -69,14 +74,14 @@ func (x *Txn) Close() { x.Scope.Close() }
 
 // Draft returns the draft of the table that has a name, in any case.
 func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
-	for _, d := range x.Drafts {
-		if sqltext.SameName(d.Name, name) {
-			return d, nil
-		}
-	}
 	stored, err := Require(x.Tables, name)
 	if err != nil {
 		return nil, err
+	}
+	for _, d := range x.Drafts {
+		if d.Table == stored || d.Stored == stored {
+			return d, nil
+		}
 	}
 	if err := x.lake.Describe(ctx, stored); err != nil {
 		return nil, err
@@ -87,38 +92,67 @@ func (x *Txn) Draft(ctx context.Context, name string) (*Draft, error) {
 	return d, nil
 }
 
-// Create returns the draft of a new table without columns, in the schema main.
+// Create returns the draft of a new table without columns. Its name may start with that of a schema, which the
+// commit makes if need be.
 func (x *Txn) Create(ctx context.Context, name string) (*Draft, error) {
-	if strings.Trim(name, ". ") == "" || !utf8.ValidString(name) || strings.ContainsAny(name, `/\`) || strings.ContainsFunc(name, unicode.IsControl) {
-		return nil, fmt.Errorf("a table cannot be called %q: use a name that is not a path", name)
-	}
-	table := &Table{ID: -1, Name: name, Snapshot: x.Snapshot.ID, name: name, schema: namespace{name: "main"}}
-	var relative bool
-	err := x.lake.Read(ctx, func(t Tx) {
-		if !t.One("SELECT schema_id, coalesce(path, ''), coalesce(path_is_relative, true) FROM ducklake_schema s WHERE schema_name = 'main' AND "+
-			live("s", x.Snapshot.ID), nil, &table.schema.id, &table.schema.path, &relative) {
-			t.Fail(fmt.Errorf("the schema main was %w", catalogdb.ErrNotFound))
-		}
-	})
-	if err != nil {
+	if err := checkTableName(name); err != nil {
 		return nil, err
 	}
-	table.schema.path = Resolve(x.lake.DataPath, table.schema.path, relative)
-	if table.path = table.schema.path + name + "/"; !plainName.MatchString(name) {
-		table.path = table.schema.path + uuid.NewString() + "/"
+	table := &Table{ID: -1, Snapshot: x.Snapshot.ID}
+	if err := x.lake.Read(ctx, func(t Tx) { table.schema, table.name = x.lake.placeOf(t, x.Snapshot.ID, name) }); err != nil {
+		return nil, err
 	}
+	for _, other := range x.Tables {
+		if sqltext.SameName(other.schema.name, table.schema.name) { // which may be new
+			table.schema = other.schema
+		}
+	}
+	table.Name, table.path = table.schema.qualify(table.name), table.schema.path+folderFor(table.name)
 	d := &Draft{Table: table, txn: x}
 	x.Drafts, x.Tables = append(x.Drafts, d), append(x.Tables, table)
 	return d, nil
 }
 
+func checkTableName(name string) error {
+	if strings.Trim(name, ". ") == "" || !utf8.ValidString(name) || strings.ContainsAny(name, `/\`) || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("a table cannot be called %q: use a name that is not a path", name)
+	}
+	return nil
+}
+
+// folderFor returns the folder of a new table or schema.
+func folderFor(name string) string {
+	if !plainName.MatchString(name) {
+		name = uuid.NewString()
+	}
+	return name + "/"
+}
+
 // plainName matches the names that serve as a folder's on any file system.
 var plainName = regexp.MustCompile(`^[\w-]{1,128}$`)
+
+// Changed reports whether a commit would make a snapshot.
+func (x *Txn) Changed() bool {
+	return len(x.Dropped) > 0 || slices.ContainsFunc(x.Drafts, (*Draft).Changed)
+}
+
+// Rehearse fails as a commit would for what the lake and its tables declare, and writes nothing.
+func (x *Txn) Rehearse(ctx context.Context) error {
+	for _, d := range x.Drafts {
+		if err := d.checkDeclarations(ctx); err != nil {
+			return fmt.Errorf("table %s: %w", d.Name, err)
+		}
+	}
+	return nil
+}
 
 // Commit makes the drafts and the step durable together. It returns the new snapshot, or the one
 // that the transaction read if no draft needs one. After a failure the lake is as it was, unless
 // the catalog failed at the very commit, which may then have happened.
 func (x *Txn) Commit(ctx context.Context) (snapshot Snapshot, err error) {
+	if err := x.Rehearse(ctx); err != nil {
+		return snapshot, err
+	}
 	var all []*staged
 	for _, d := range x.Drafts {
 		if !d.Changed() && d.Policy.equal(d.Stored.Policy) && d.expired.IsZero() {
@@ -130,7 +164,7 @@ func (x *Txn) Commit(ctx context.Context) (snapshot Snapshot, err error) {
 		}
 		all = append(all, s)
 	}
-	if len(all) == 0 && x.Step == nil {
+	if len(all)+len(x.Dropped)+len(x.MovedSteps) == 0 && x.Step == nil {
 		return x.Snapshot, nil
 	}
 	err = x.lake.WriteExtended(ctx, func(t Tx) { snapshot = x.record(ctx, t, all) })

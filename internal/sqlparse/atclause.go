@@ -16,7 +16,8 @@ type AtClause struct {
 	Value  string
 }
 
-// ReplaceAtClauses puts a query in the place of each table that has an AT clause, under the table's
+// ReplaceAtClauses puts a name, or a query in brackets, in the place of each table that has an AT clause,
+// under the table's
 // name or alias. DuckDB ignores that clause on anything but the tables of a catalog with snapshots.
 func ReplaceAtClauses(sql string, query func(AtClause) (string, error)) (string, error) {
 	tokens := slices.Collect(Lex(sql))
@@ -28,7 +29,7 @@ func ReplaceAtClauses(sql string, query func(AtClause) (string, error)) (string,
 		}
 		name, end := nameBefore(tokens[:at]), at+1+Closing(tokens[at+1:])
 		if end <= at+5 || name < 1 || tokens[name].Start < done || tokens[name-1].Is(".") {
-			return "", errors.New("an AT clause must follow the bare name of a lake's table, as in FROM t AT (VERSION => 1)")
+			return "", errors.New("an AT clause must follow the name of a lake's table, as in FROM t AT (VERSION => 1)")
 		}
 		clause := AtClause{tokens[name].Unquoted(), tokens[at+2].Is("TIMESTAMP"), sql[tokens[at+5].Start:tokens[end-1].End()]}
 		rows, err := query(clause)
@@ -39,8 +40,7 @@ func ReplaceAtClauses(sql string, query func(AtClause) (string, error)) (string,
 		if name == at-1 && !tokens[name-1].Is(":") {
 			alias = "AS " + sqltext.Name(clause.Table)
 		}
-		// The lines keep the query out of what DuckDB's errors quote.
-		replaced.WriteString(sql[done:tokens[name].Start] + "(\n" + rows + "\n) " + alias + " ")
+		replaced.WriteString(sql[done:tokens[name].Start] + rows + " " + alias + " ")
 		done, at = tokens[end].End(), end
 	}
 	return replaced.String() + sql[done:], nil
@@ -64,4 +64,13 @@ func nameBefore(tokens []Token) int {
 		return last
 	}
 	return last - 1
+}
+
+// Query returns the SELECT for the text of the clause's number of a snapshot, or of its time in microseconds since 1970.
+func (c AtClause) Query() string {
+	value := "CAST((\n" + c.Value + "\n) AS BIGINT)"
+	if c.ByTime {
+		value = "epoch_us(CAST((\n" + c.Value + "\n) AS TIMESTAMPTZ))"
+	}
+	return "SELECT coalesce(CAST(" + value + " AS VARCHAR), '')"
 }

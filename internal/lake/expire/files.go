@@ -15,14 +15,14 @@ import (
 	"github.com/ducksplit/ducksplit/internal/storage"
 )
 
-// DeleteReleased deletes the files that were released by a time, and counts them.
-func DeleteReleased(ctx context.Context, l *lake.Lake, cutoff time.Time) (deleted int, err error) {
-	type released struct {
-		path     string
-		relative bool
-	}
-	var due []released
-	var needed map[string]bool
+// released is a file that is scheduled for deletion.
+type released struct {
+	path     string
+	relative bool
+}
+
+// releasedBy returns the files that were released by a time, and if there are any, the names of those in use.
+func releasedBy(ctx context.Context, l *lake.Lake, cutoff time.Time) (due []released, needed map[string]bool, err error) {
 	err = l.Read(ctx, func(t lake.Tx) {
 		var f released
 		var since string
@@ -37,6 +37,22 @@ func DeleteReleased(ctx context.Context, l *lake.Lake, cutoff time.Time) (delete
 			needed = t.FileNames(lake.DataFiles, lake.DeleteFiles)
 		}
 	})
+	return due, needed, err
+}
+
+// Deletable returns the counts that DeleteReleased and DeleteOrphans would for their times, and changes nothing.
+func Deletable(ctx context.Context, l *lake.Lake, releasedCutoff, orphanCutoff time.Time) (files, orphans int, err error) {
+	due, needed, err := releasedBy(ctx, l, releasedCutoff)
+	if err != nil {
+		return 0, 0, err
+	}
+	old, err := orphanedBy(ctx, l, orphanCutoff)
+	return len(slices.DeleteFunc(due, func(f released) bool { return needed[path.Base(f.path)] })), len(old), err
+}
+
+// DeleteReleased deletes the files that were released by a time, and counts them.
+func DeleteReleased(ctx context.Context, l *lake.Lake, cutoff time.Time) (deleted int, err error) {
+	due, needed, err := releasedBy(ctx, l, cutoff)
 	if err != nil {
 		return 0, err
 	}
@@ -75,6 +91,11 @@ func Orphans(ctx context.Context, l *lake.Lake) ([]storage.Object, error) {
 	return entries, err
 }
 
+func orphanedBy(ctx context.Context, l *lake.Lake, cutoff time.Time) ([]storage.Object, error) {
+	orphans, err := Orphans(ctx, l)
+	return slices.DeleteFunc(orphans, func(e storage.Object) bool { return e.Modified.After(cutoff) }), err
+}
+
 func unnamed(t lake.Tx, entries []storage.Object) []storage.Object {
 	named := t.FileNames(lake.DataFiles, lake.DeleteFiles, lake.ScheduledFiles)
 	return slices.DeleteFunc(slices.Clone(entries), func(e storage.Object) bool { return named[path.Base(e.Path)] })
@@ -84,8 +105,8 @@ func unnamed(t lake.Tx, entries []storage.Object) []storage.Object {
 // writer is, it cannot commit one: under the lock they are first condemned, and they stay so until
 // they are gone, while a commit makes sure that its files are there and not condemned.
 func DeleteOrphans(ctx context.Context, l *lake.Lake, cutoff time.Time) (deleted int, err error) {
-	orphans, err := Orphans(ctx, l)
-	if orphans = slices.DeleteFunc(orphans, func(e storage.Object) bool { return e.Modified.After(cutoff) }); err != nil || len(orphans) == 0 {
+	orphans, err := orphanedBy(ctx, l, cutoff)
+	if err != nil || len(orphans) == 0 {
 		return 0, err
 	}
 	err = l.WriteExtended(ctx, func(t lake.Tx) {

@@ -56,6 +56,42 @@ func carryPositions(t lake.Tx, snapshots []lake.Snapshot) {
 	}
 }
 
+// Expirable returns the counts that Snapshots would, and changes nothing. With superseded, the latest
+// snapshot may go too, as it would after another commit.
+func Expirable(ctx context.Context, l *lake.Lake, cutoff time.Time, superseded bool) (snapshots, files int, err error) {
+	err = l.Read(ctx, func(t lake.Tx) {
+		all := t.SnapshotsAfter(lake.Never)
+		snapshots, files = slices.IndexFunc(all, func(s lake.Snapshot) bool { return s.Time.After(cutoff) }), 0
+		if snapshots < 0 {
+			if snapshots = len(all); !superseded {
+				snapshots--
+			}
+		}
+		if snapshots > 0 {
+			files = len(pastOf(l, t, all[min(snapshots, len(all)-1)].ID).files)
+		}
+	})
+	return snapshots, files, err
+}
+
+// past is what only the snapshots before one can see.
+type past struct {
+	dropped []int64
+	files   []lake.FileRef
+	// ended and ofDropped are conditions on a row. deadIDs follows the id of a data file.
+	ended, ofDropped, deadIDs string
+}
+
+func pastOf(l *lake.Lake, t lake.Tx, oldest int64) (p past) {
+	p.ended = fmt.Sprint("end_snapshot <= ", oldest)
+	p.dropped = catalogdb.Values[int64](t.Tx, fmt.Sprintf("SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, %d)) <= %d", lake.Latest, oldest))
+	p.ofDropped = "table_id IN (" + cmp.Or(lake.FormatIDs(p.dropped), "-1") + ")"
+	deadData := fmt.Sprintf("(f.%s OR f.%s)", p.ended, p.ofDropped)
+	p.deadIDs = " IN (SELECT f.data_file_id FROM ducklake_data_file f WHERE " + deadData + ")"
+	p.files = slices.Concat(l.FileRefs(t, "data", deadData), l.FileRefs(t, "delete", "f."+p.ended+" OR f.data_file_id"+p.deadIDs))
+	return p
+}
+
 // expire makes a snapshot the oldest, and counts the files that it releases.
 func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 	remove := func(condition string, tables ...string) {
@@ -63,13 +99,9 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 			t.Exec("DELETE FROM " + table + " WHERE " + condition)
 		}
 	}
-	ended := fmt.Sprint("end_snapshot <= ", oldest)
-	dropped := catalogdb.Values[int64](t.Tx, fmt.Sprintf("SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, %d)) <= %d", lake.Latest, oldest))
-	ofDropped := "table_id IN (" + cmp.Or(lake.FormatIDs(dropped), "-1") + ")"
-
-	deadData := fmt.Sprintf("(f.%s OR f.%s)", ended, ofDropped)
-	deadIDs := " IN (SELECT f.data_file_id FROM ducklake_data_file f WHERE " + deadData + ")"
-	for _, f := range slices.Concat(l.FileRefs(t, "data", deadData), l.FileRefs(t, "delete", "f."+ended+" OR f.data_file_id"+deadIDs)) {
+	p := pastOf(l, t, oldest)
+	ended, dropped, ofDropped, deadIDs := p.ended, p.dropped, p.ofDropped, p.deadIDs
+	for _, f := range p.files {
 		l.Release(t, f.ID, f.Path)
 		released++
 	}

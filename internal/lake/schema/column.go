@@ -70,6 +70,27 @@ func WithIDs(columns []Column, ids []int64) (found []Column) {
 	return found
 }
 
+// Heir returns the position of a column among later ones: that of its id, or else that of a new column with its name. It is -1 if it is gone.
+func Heir(c Column, before, after []Column) int {
+	if at := FindID(after, c.ID); at >= 0 {
+		return at
+	}
+	if at := Find(after, c.Name); at >= 0 && FindID(before, after[at].ID) < 0 {
+		return at
+	}
+	return -1
+}
+
+// Carry returns the ids that some columns have among later ones, less those that are gone.
+func Carry(ids []int64, before, after []Column) (carried []int64) {
+	for _, c := range WithIDs(before, ids) {
+		if at := Heir(c, before, after); at >= 0 {
+			carried = append(carried, after[at].ID)
+		}
+	}
+	return carried
+}
+
 // IDs returns the ids of some columns.
 func IDs(columns []Column) []int64 { return each.Of(columns, func(c Column) int64 { return c.ID }) }
 

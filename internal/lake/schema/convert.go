@@ -101,3 +101,25 @@ func (c Column) Convert(expr string, f duck.Field, mistyped string) string {
 	// A plain cast would keep a text's collation, by which keys would then be matched and bounds found.
 	return fmt.Sprintf("cast_to_type(%s, CAST(NULL AS %s))", expr, to)
 }
+
+// Recast returns the SQL that gives the column the values of another, whatever its type. It fails the statement
+// on one that would change. mistyped is as for Convert.
+func (c Column) Recast(old Column, mistyped string) string {
+	expr, to := old.Ref(), c.Type.SQL()
+	cast := fmt.Sprintf("TRY_CAST(%s AS %s)", expr, to)
+	lost := fmt.Sprintf("TRY_CAST(%s AS %s) IS DISTINCT FROM %s", cast, old.Type.SQL(), expr)
+	switch from := old.Type.scalar().family; {
+	case c.Type.IsFloat() && (from == text || from == decimal && old.Type.Name != wideInteger):
+		lost = cast + " IS NULL"
+	case from == text && (c.Type.scalar().family == integer || c.Type.IsDecimal()): // which would round
+		lost = fmt.Sprintf("%s IS NULL OR CAST(%[1]s AS DOUBLE) <> TRY_CAST(%[2]s AS DOUBLE)", cast, expr)
+	case from == text:
+		if lost = cast + " IS NULL"; c.Type.dropsFromText() != "" {
+			lost += fmt.Sprintf(" OR regexp_matches(%s, %s)", expr, sqltext.Text(c.Type.dropsFromText()))
+		}
+	case c.Type.Name == "varchar":
+		lost = "false"
+	}
+	return fmt.Sprintf("CASE WHEN CASE WHEN %s IS NOT NULL AND (%s) THEN %s END THEN error(%s || CAST(%[1]s AS VARCHAR)) ELSE %[5]s END", expr, lost, mistyped,
+		sqltext.Text(fmt.Sprintf("column %s cannot become %s, which would alter its value ", c.Name, to)), cast)
+}

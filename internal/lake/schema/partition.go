@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Partitioning is how another client has declared that a table's rows are divided among files. It has
+// Partitioning is how a table's rows are divided among files. It has
 // no keys if they are not.
 type Partitioning struct {
 	ID   int64
@@ -32,6 +33,44 @@ func (k PartitionKey) String() string {
 		return k.Name
 	}
 	return k.Transform + " of " + k.Name
+}
+
+// SQL returns the key as it is declared.
+func (k PartitionKey) SQL() string {
+	switch {
+	case k.Transform == "identity":
+		return k.Name
+	case k.Buckets() > 0:
+		return fmt.Sprintf("bucket(%d, %s)", k.Buckets(), k.Name)
+	}
+	return k.Transform + "(" + k.Name + ")"
+}
+
+var (
+	timeParts   = []string{"year", "month", "day", "hour"}
+	transformed = regexp.MustCompile(`(?is)^\s*(?:(year|month|day|hour)\s*\(|bucket\s*\(\s*([1-9]\d{0,8})\s*,)\s*(.*?)\s*\)\s*$`)
+)
+
+// ParsePartitionKey reads the name of one of some columns, or a transform of one.
+func ParsePartitionKey(text string, columns []Column) (PartitionKey, error) {
+	k := PartitionKey{Name: text, Transform: "identity"}
+	if parts := transformed.FindStringSubmatch(text); parts != nil && Find(columns, text) < 0 {
+		if k.Name, k.Transform = parts[3], strings.ToLower(parts[1]); parts[2] != "" {
+			k.Transform = "bucket(" + parts[2] + ")"
+		}
+	}
+	at := slices.IndexFunc(columns, func(c Column) bool {
+		return sqltext.SameName(c.Name, k.Name) || sqltext.SameName(sqltext.Name(c.Name), k.Name)
+	})
+	if at < 0 {
+		return k, fmt.Errorf("use one of the columns %s, its year(…), month(…), day(…) or hour(…), or bucket(N, …)", sqltext.Commas(Names(columns)))
+	}
+	c := columns[at]
+	k.Column, k.Name = c.ID, c.Name
+	if len(c.Type.Fields) > 0 || k.Buckets() > 0 && c.Type.hashed("x") == "" || slices.Contains(timeParts, k.Transform) && c.Type.scalar().family != moment {
+		return k, fmt.Errorf("%s is %s", c.Name, c.Type.SQL())
+	}
+	return k, nil
 }
 
 // Find returns the position of the key's column, or of the one that has taken its place, or -1.
@@ -55,14 +94,14 @@ func (k PartitionKey) Buckets() int {
 func (k PartitionKey) Text(columns []Column) (string, error) {
 	at := k.Find(columns)
 	if at < 0 {
-		return "", fmt.Errorf("it is partitioned by %s, so it needs the column %s; keep that, or reset the partitioning in DuckDB: %w", k, k.Name, errors.ErrUnsupported)
+		return "", fmt.Errorf("it is partitioned by %s, so it needs the column %s; keep that, or end the partitioning first: %w", k, k.Name, errors.ErrUnsupported)
 	}
 	value, t := sqltext.Name(columns[at].Name), columns[at].Type
 	switch {
 	case k.Transform == "identity" && t.Name == "timestamptz":
 		return t.Text(value), nil
 	case k.Transform == "identity":
-	case slices.Contains([]string{"year", "month", "day", "hour"}, k.Transform):
+	case slices.Contains(timeParts, k.Transform):
 		if t.Name == "timestamptz" { // in UTC, so that every writer agrees
 			value = fmt.Sprintf("CASE WHEN isfinite(%s) THEN make_timestamp(epoch_us(%[1]s)) END", value)
 		}
