@@ -54,7 +54,7 @@ type PartExplanation struct {
 
 // Explain binds a statement and chooses its arms as Query would, but runs nothing.
 func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
-	release, err := e.lake.Hold(ctx, e.db, sql)
+	sql, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {
 		return Explanation{}, err
 	}

@@ -20,7 +20,7 @@ import (
 // result, and so no partial answer.
 func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
 	start := time.Now()
-	release, err := e.lake.Hold(ctx, e.db, sql)
+	sql, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ type PlanOptions struct {
 // the time and the session's settings. It computes the build sides of joins, which travel in the plan.
 // A query that cannot be cut is ErrRefused.
 func (e *Engine) Plan(ctx context.Context, sql string, opts PlanOptions, args ...Arg) (*Plan, error) {
-	release, err := e.lake.Hold(ctx, e.db, sql)
+	sql, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {
 		return nil, err
 	}

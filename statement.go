@@ -28,12 +28,12 @@ type Stmt struct {
 
 // Prepare returns one statement for later use, or the error that DuckDB finds in it.
 func (e *Engine) Prepare(ctx context.Context, sql string) (*Stmt, error) {
-	release, err := e.lake.Hold(ctx, e.db, sql)
+	resolved, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	statement, err := bind.Bind(ctx, e.db, sql)
+	statement, err := bind.Bind(ctx, e.db, resolved)
 	if err == nil {
 		err = statement.Validate(ctx)
 	}

@@ -67,6 +67,10 @@ func (m Maintainer) latest(ctx context.Context, id int64, use func(*lake.Table) 
 func (m Maintainer) each(ctx context.Context, name string, tasks ...task) (report Report, err error) {
 	tables, err := m.tables(ctx, name)
 	for _, table := range tables {
+		// A setting that cannot be read fails the tasks.
+		if storage, _ := m.Lake.Storage(ctx, table); name == "" && storage.Manual {
+			continue
+		}
 		done := TableReport{Table: table.Name}
 		for _, t := range tasks {
 			err = m.latest(ctx, table.ID, func(now *lake.Table) error { return t.do(ctx, now, &done) })
@@ -190,11 +194,17 @@ func (m Maintainer) deleteFiles(ctx context.Context, r *Report) error {
 // Fold does what a commit has made due for a merge table, which is seldom anything: it folds the
 // table's changes into its base, or merges the small files that hold them.
 func (m Maintainer) Fold(ctx context.Context, d *lake.Draft, snapshot int64) (Report, error) {
+	var tasks []task
 	switch {
 	case d.Backlog.ChangedRows >= leastFolded && outgrown(d.Backlog):
-		return m.each(ctx, d.Name, m.flush(), m.rewrite(func(s *lake.Inventory) lake.Rewrite { return fold(s, snapshot) }))
+		tasks = []task{m.flush(), m.rewrite(func(s *lake.Inventory) lake.Rewrite { return fold(s, snapshot) })}
 	case d.Filed && d.Backlog.NewFiles > 0 && d.Backlog.NewFiles%filesPerMerge == 0:
-		return m.each(ctx, d.Name, m.rewrite(func(s *lake.Inventory) lake.Rewrite { return merges(s, 0) }))
+		tasks = []task{m.rewrite(func(s *lake.Inventory) lake.Rewrite { return merges(s, 0) })}
+	default:
+		return Report{}, nil
 	}
-	return Report{}, nil
+	if storage, err := m.Lake.Storage(ctx, d.Table); err != nil || storage.Manual {
+		return Report{}, err
+	}
+	return m.each(ctx, d.Name, tasks...)
 }

@@ -40,10 +40,10 @@ func partitions(s *lake.Inventory) (all [][]lake.FileInfo) {
 	return all
 }
 
-// only reports whether a table is one file, or one for each partition, which a snapshot wrote and which
+// only reports whether a table is as few files as it can be, which one snapshot wrote and which
 // have lost no rows.
 func only(s *lake.Inventory, snapshot int64) bool {
-	return len(s.Files) > 0 && len(s.Files) == len(partitions(s)) &&
+	return len(s.Files) > 0 && (s.TargetBytes > 0 || len(s.Files) == len(partitions(s))) &&
 		!slices.ContainsFunc(s.Files, func(f lake.FileInfo) bool { return f.Snapshot != snapshot || f.Live() != f.Rows || f.Stray })
 }
 
@@ -74,9 +74,11 @@ func fold(s *lake.Inventory, snapshot int64) lake.Rewrite {
 	return whole(s, 0)
 }
 
-// heavilyDeleted reports whether a file has lost half its rows. Writing the rest then costs no more
-// than one row for each that went.
-func heavilyDeleted(f lake.FileInfo) bool { return 2*f.Live() <= f.Rows }
+// heavilyDeleted reports whether a file has lost the part of its rows that the table sets. At the default
+// of half, writing the rest costs no more than one row for each that went.
+func heavilyDeleted(s *lake.Inventory, f lake.FileInfo) bool {
+	return float64(f.Rows-f.Live()) >= cmp.Or(s.RewriteAt, 0.5)*float64(f.Rows)
+}
 
 // laidOut reports whether a file's order and row groups were chosen, and would be lost in a merge.
 func laidOut(s *lake.Inventory, f lake.FileInfo) bool {
@@ -85,7 +87,7 @@ func laidOut(s *lake.Inventory, f lake.FileInfo) bool {
 
 // tidy plans a checkpoint's work on a table.
 func tidy(s *lake.Inventory) lake.Rewrite {
-	spoilt := func(f lake.FileInfo) bool { return laidOut(s, f) && heavilyDeleted(f) }
+	spoilt := func(f lake.FileInfo) bool { return laidOut(s, f) && heavilyDeleted(s, f) }
 	if outgrown(s.Backlog) || slices.ContainsFunc(s.Files, spoilt) {
 		return whole(s, 0)
 	}
@@ -112,18 +114,19 @@ func neighbours(s *lake.Inventory, files []lake.FileInfo, tiny int64) (groups []
 	size := func(f lake.FileInfo) int64 {
 		return int64(float64(f.Bytes) * float64(f.Live()) / float64(max(f.Rows, 1)))
 	}
-	small := func(f lake.FileInfo) bool { return size(f) < smallBytes && !laidOut(s, f) }
+	target := cmp.Or(s.TargetBytes, mergedBytes)
+	small := func(f lake.FileInfo) bool { return size(f) < min(smallBytes, target/2) && !laidOut(s, f) }
 	for end := len(files); end > 0; {
 		start := end - 1
 		last := files[start]
 		for bytes := size(last); small(last) && start > 0; start-- {
 			f := files[start-1]
-			if !small(f) || size(f) > max(2*bytes, tiny) || bytes+size(f) > mergedBytes {
+			if !small(f) || size(f) > max(2*bytes, tiny) || bytes+size(f) > target {
 				break
 			}
 			bytes += size(f)
 		}
-		if end-start > 1 || last.Stray || heavilyDeleted(last) && (last.Live() == 0 || !laidOut(s, last)) {
+		if end-start > 1 || last.Stray || heavilyDeleted(s, last) && (last.Live() == 0 || !laidOut(s, last)) {
 			groups = append(groups, files[start:end])
 		}
 		end = start

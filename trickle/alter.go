@@ -115,7 +115,7 @@ func (r *Run) SetType(ctx context.Context, table, column, sqlType string) (Resul
 			return err
 		}
 		t, err := w.parseType(ctx, column, sqlType)
-		if err != nil || t.SQL() == w.Columns[at].Type.SQL() {
+		if err != nil || t.Name == w.Columns[at].Type.Name && t.SQL() == w.Columns[at].Type.SQL() {
 			return err
 		}
 		if flag := flagOf(w.Table); flag != nil && flag.ID == w.Columns[at].ID {

@@ -254,7 +254,9 @@ func TestAConvertedAppendTableKeepsItsFreshness(t *testing.T) {
 
 func TestDeleteLimits(t *testing.T) {
 	r := newRig(t)
-	limit := func(rows int64, percent float64) WriteOptions { return WriteOptions{MaxDeletes: &DeleteLimit{rows, percent}} }
+	limit := func(rows int64, percent float64) WriteOptions {
+		return WriteOptions{MaxDeletes: &DeleteLimit{rows, percent}}
+	}
 	r.write((*Run).Replace, "p", "FROM range(100) r(id)")
 	r.refusesEdit(writing((*Run).Replace, "p", "FROM range(89) r(id)", limit(0, 10)), ErrTooManyDeletes, "remove 11")
 	r.edit(writing((*Run).Replace, "p", "SELECT id, 1 AS added FROM range(90) r(id)", limit(0, 10)))

@@ -37,9 +37,46 @@ const (
 	stateAt  = `SELECT id, (1 - id % 2) * (n // 3) + (id = n + 5)::INTEGER AS v, id % 7 AS w FROM (SELECT n, unnest(range(n, n + 40)) AS id FROM ` + lastTurn + ")"
 )
 
+// victim is the writer that is killed. Its turns also take a third table through its life, again and again.
+const victim = "victim"
+
+// lifeOfSide returns the changes of each turn, and shapesOfSide what they leave.
+func lifeOfSide(snapshot int64) [][]edit {
+	return [][]edit{
+		{dropTable("moved")},
+		{writing((*Run).Merge, "side", "SELECT i::INTEGER AS id, i::INTEGER AS v FROM range(20) r(i)", WriteOptions{Key: byID.Key, PartitionBy: []string{"bucket(2, v)"}})},
+		{renameColumn("side", "v", "w"), setType("side", "id", "BIGINT")},
+		{setType("side", "w", "VARCHAR")},
+		{setKey("side", "w"), dropColumn("side", "id"), renameTable("side", "moved")},
+		{dropTable("moved"), restoreTable("moved", snapshot)},
+	}
+}
+
+var shapesOfSide = []string{"", "side [id] [{id INTEGER} {v INTEGER}]", "side [id] [{id BIGINT} {w INTEGER}]", "side [id] [{id BIGINT} {w VARCHAR}]",
+	"moved [w] [{w VARCHAR}]", "moved [w] [{w VARCHAR}]"}
+
+// sideIsAt checks the third table after a turn of the victim's.
+func (r *rig) sideIsAt(n int) {
+	r.t.Helper()
+	tables, err := r.at(Latest).Tables(ctx)
+	check(r.t, err)
+	var shape string
+	for _, t := range tables {
+		if t.Name != "log" && t.Name != "state" {
+			shape += fmt.Sprint(t.Name, " ", t.Key, t.Columns)
+			r.holds(fmt.Sprintf("SELECT count(*), sum(%s::INTEGER) FROM %s", t.Columns[len(t.Columns)-1].Name, t.Name), "20 190")
+		}
+	}
+	equal(r.t, fmt.Sprint("the third table at turn ", n), shape, shapesOfSide[n%len(shapesOfSide)])
+}
+
 // takeTurn commits the next turn, and returns its number.
 func (r *rig) takeTurn(writer string) (n int, err error) {
-	_, err = r.Run(ctx, RunOptions{Step: writer}, func(run *Run) error {
+	opts := RunOptions{Step: writer}
+	if writer == victim {
+		opts.Step = ""
+	}
+	_, err = r.Run(ctx, opts, func(run *Run) error {
 		next := "SELECT 1::BIGINT AS n"
 		if lake.Lookup(run.txn.Tables, "log") != nil {
 			next = "SELECT n + 1 AS n FROM " + lastTurn
@@ -52,6 +89,11 @@ func (r *rig) takeTurn(writer string) (n int, err error) {
 		_, err = run.Append(ctx, "log", SQL(fmt.Sprintf("SELECT n, '%s' AS writer, %s FROM (SELECT %d::BIGINT AS n)", writer, logRows, n)), WriteOptions{})
 		if err == nil {
 			_, err = run.Merge(ctx, "state", SQL(stateAt), WriteOptions{Key: []string{"id"}, ClusterBy: []string{"w"}})
+		}
+		if err == nil && writer == victim {
+			for _, e := range lifeOfSide(run.txn.Snapshot.ID)[n%len(shapesOfSide)] {
+				_, err = e(run)
+			}
 		}
 		return err
 	})

@@ -66,7 +66,8 @@ var catalogRules = map[string]string{
 		JOIN ducklake_snapshot p ON p.snapshot_id = s.snapshot_id - 1 WHERE changes_made LIKE '%insert%' AND s.next_file_id <= p.next_file_id
 		OR changes_made GLOB '*[rt]ed_table*' AND s.schema_version <= p.schema_version`,
 	"a change of columns has its schema version": `SELECT * FROM ducklake_column c, ducklake_snapshot s WHERE snapshot_id IN (c.begin_snapshot, c.end_snapshot)
-		AND (table_id, snapshot_id, schema_version) NOT IN (SELECT table_id, begin_snapshot, schema_version FROM ducklake_schema_versions)`,
+		AND (table_id, snapshot_id, schema_version) NOT IN (SELECT table_id, begin_snapshot, schema_version FROM ducklake_schema_versions)
+		AND c.table_id NOT IN (SELECT table_id FROM ducklake_table GROUP BY table_id HAVING max(coalesce(end_snapshot, 1e18)) = s.snapshot_id)`,
 	"an inlined table comes with a new version": `SELECT * FROM ducklake_inlined_data_tables WHERE table_name <> 'ducklake_inlined_data_' || table_id || '_' || schema_version
 		OR (table_id, schema_version) NOT IN (SELECT table_id, schema_version FROM ducklake_schema_versions)`,
 	"the last inlined table has the last columns": `SELECT table_id FROM ducklake_inlined_data_tables i GROUP BY table_id
@@ -87,8 +88,8 @@ var catalogRules = map[string]string{
 	"a file has row ids": `SELECT * FROM ducklake_data_file WHERE row_id_start IS NULL AND file_order IS NULL AND partial_max IS NULL`,
 }
 
-var knownChanges = regexp.MustCompile(`^((created_schema:"main"|created_table:"main"\."([^"]|"")+"|` +
-	`(altered_table|inserted_into_table|deleted_from_table|inlined_insert|inlined_delete|inline_flush|merge_adjacent|rewrite_delete):\d+)(,|$))+$`)
+var knownChanges = regexp.MustCompile(`^((created_schema:"([^"]|"")+"|created_table:"([^"]|"")+"\."([^"]|"")+"|` +
+	`(altered_table|dropped_table|inserted_into_table|deleted_from_table|inlined_insert|inlined_delete|inline_flush|merge_adjacent|rewrite_delete):\d+)(,|$))+$`)
 
 // checkFormat holds the lake to the rules of DuckLake 1.0, as DuckDB's extension applies them. The
 // snapshots up to foreign are another client's.
@@ -107,7 +108,7 @@ func (r *rig) checkFormat(foreign int64) {
 	f := formatCheck{r, db, scope}
 	for _, table := range r.at(Latest).names.txn.Tables {
 		check(r.t, r.lake.Describe(ctx, table))
-		folder := filepath.Join(r.folder, "data", "main", f.one("SELECT path FROM ducklake_table WHERE table_id = %d", table.ID))
+		folder := filepath.Join(r.folder, "data", f.one("SELECT DISTINCT s.path || t.path FROM ducklake_table t JOIN ducklake_schema s USING (schema_id) WHERE table_id = %d", table.ID))
 		f.dataFiles(table, folder, foreign)
 		f.deleteFiles(table, folder)
 		f.inlinedRows(table)

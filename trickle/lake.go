@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/device/pool"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/textfile"
 )
 
@@ -26,6 +27,9 @@ type Options struct {
 	// Until then it reads as empty, whatever other processes do. A commit that fails may leave folders,
 	// and the file of a catalog without tables, which is no lake.
 	Postpone bool
+	// Version is the DuckLake version of a lake that has to be made: "1.0", the default, which DuckDB 1.5 and 2.0
+	// both attach, or "1.1". A lake that exists keeps its own.
+	Version string
 	// InliningLimit, if not nil, takes the place of the lake's data_inlining_row_limit while it is open.
 	InliningLimit *int
 	// Text says how CSV, TSV and JSON inputs are read.
@@ -96,7 +100,7 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 		}
 	}
 	format.Catalog, format.InliningLimit = opts.Catalog, opts.InliningLimit
-	format.Create, format.Postpone = !opts.MustExist, opts.Postpone
+	format.Create, format.Postpone, format.Version = !opts.MustExist, opts.Postpone, catalogdb.Version(opts.Version)
 	format.Clustering = cluster.Options{Devices: cmp.Or(on.Devices, l.devices), Device: pool.Name(on.Device), Share: on.Share}
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -148,6 +152,8 @@ func (l *Lake) table(ctx context.Context, name string) (*lake.Table, error) {
 // Set stores a setting of a table, or of the lake if table is empty. An empty value removes it.
 //
 //	data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
+//	parquet_compression      of new files, as are parquet_compression_level, parquet_version and parquet_row_group_size
+//	target_file_size         the bytes, such as "512MB", above which a new file is cut into several
 //	expire_older_than        of a lake: the age, such as "7 days", at which Checkpoint expires snapshots
 //	delete_older_than        of a lake: the age at which it deletes files that none needs
 //	ducksplit_location       of a lake: where its catalog is; remove it after moving the catalog away from its files

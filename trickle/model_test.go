@@ -67,6 +67,8 @@ type model struct {
 	read             time.Time
 	// oldest is the first snapshot that has not expired.
 	oldest int
+	// between has the snapshots in the middle of a change that is undone, with the name that a table has there.
+	between map[int][2]string
 }
 
 func (m *model) now() world { return m.history[len(m.history)-1] }
@@ -219,13 +221,69 @@ func (m *model) maintain(t *rapid.T) {
 	}
 }
 
+// alter restores a table, or changes its definition. A change that the model's writes could not follow is
+// undone by the next commit.
+func (m *model) alter(t *rapid.T) {
+	name, last := rapid.SampledFrom(modelTables).Draw(t, "table"), len(m.history)-1
+	commit := func(w world, edits ...edit) Result {
+		result := m.edit(edits...)
+		for head := m.head(); int64(len(m.history)) <= head; {
+			m.history = append(m.history, w)
+		}
+		m.checkSnapshot(t, len(m.history)-1)
+		return result
+	}
+	leave := func(as string, edits ...edit) {
+		m.between[last+1] = [2]string{name, as}
+		commit(m.now(), edits...)
+	}
+	switch rapid.SampledFrom([]string{"restore", "restore", "type", "column", "name", "key", "drop"}).Draw(t, "alteration") {
+	case "restore":
+		from := rapid.IntRange(m.oldest, last).Filter(func(s int) bool { return m.between[s][0] == "" }).Draw(t, "from")
+		next, had := m.now().clone(), len(m.now()[name])
+		next[name] = m.history[from][name]
+		result := commit(next, restoreTable(name, int64(from)))
+		equal(t, "growth", int(result.Inserted-result.Deleted), len(next[name])-had)
+	case "type":
+		commit(m.now(), setType(name, rapid.SampledFrom([]string{"k", "v"}).Draw(t, "column"), rapid.SampledFrom([]string{"BIGINT", "INTEGER"}).Draw(t, "type")))
+	case "column":
+		leave(name, renameColumn(name, "v", "w"))
+		commit(m.now(), renameColumn(name, "w", "v"))
+	case "name":
+		leave("other", renameTable(name, "other"))
+		commit(m.now(), renameTable("other", name))
+	case "key":
+		edits := []edit{func(r *Run) (Result, error) { return r.AddColumn(ctx, name, "x", "BIGINT") }, setKey(name)}
+		if name != "appended" {
+			edits = append(edits[:1], func(r *Run) (Result, error) {
+				return r.Update(ctx, name, map[string]string{"x": "-k"}, "", WriteOptions{})
+			}, setKey(name, "x"))
+		}
+		leave(name, edits...)
+		commit(m.now(), setKey(name, "k"), dropColumn(name, "x"))
+	default:
+		leave("", dropTable(name))
+		commit(m.now(), restoreTable(name, int64(last)))
+	}
+	for _, step := range m.steps { // the model retries only a run that nothing else has followed
+		step.before = nil
+	}
+}
+
 func (m *model) checkSnapshot(t *rapid.T, snapshot int) {
-	var want []string
+	var want, selects []string
 	for name, table := range m.history[snapshot] {
+		as := name
+		if m.between[snapshot][0] == name {
+			if as = m.between[snapshot][1]; as == "" {
+				equal(t, "tables", len(m.at(int64(snapshot)).names.txn.Tables), len(modelTables)-1)
+				continue
+			}
+		}
+		selects = append(selects, fmt.Sprintf("SELECT '%s', k, v FROM %s t(k, v)", name, as))
 		want = append(want, each.Of(modelRows(table), func(row string) string { return name + " " + row })...)
 	}
-	equal(t, fmt.Sprint("snapshot ", snapshot), sorted(query(t, m.at(int64(snapshot)),
-		"SELECT 'merged', * FROM merged UNION ALL SELECT 'appended', * FROM appended UNION ALL SELECT 'plain', * FROM plain")), sorted(want))
+	equal(t, fmt.Sprint("snapshot ", snapshot), sorted(query(t, m.at(int64(snapshot)), strings.Join(selects, " UNION ALL "))), sorted(want))
 }
 
 // For a longer search: go test ./trickle -run Model -rapid.checks 500 -rapid.seed 0
@@ -242,7 +300,8 @@ func TestAgainstAModel(t *testing.T) {
 		folder, err := os.MkdirTemp(parent, "")
 		check(t, err)
 		m := &model{rig: openRig(t, folder, Options{}, nil), history: []world{nil, world{}.clone()}, seen: map[string][]string{}, read: day(1), oldest: 1,
-			steps: map[string]*modelStep{"ingest": {freshness: day(1)}, "publish": {freshness: day(1)}}}
+			between: map[int][2]string{},
+			steps:   map[string]*modelStep{"ingest": {freshness: day(1)}, "publish": {freshness: day(1)}}}
 		_, err = m.Run(ctx, RunOptions{}, func(run *Run) error {
 			keyed := WriteOptions{Key: []string{"k"}}
 			_, err1 := run.Merge(ctx, "merged", modelInput(nil), keyed)
@@ -256,7 +315,7 @@ func TestAgainstAModel(t *testing.T) {
 		}
 		limit(t)
 		t.Repeat(map[string]func(*rapid.T){"run": m.run, "run too": m.run, "run again": m.run, "consume": m.consume, "limit": limit,
-			"maintain": m.maintain, "maintain too": m.maintain})
+			"maintain": m.maintain, "maintain too": m.maintain, "alter": m.alter, "alter too": m.alter})
 		for snapshot := m.oldest; snapshot < len(m.history); snapshot++ {
 			m.checkSnapshot(t, snapshot)
 		}

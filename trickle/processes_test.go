@@ -58,7 +58,7 @@ func TestAsAnotherProcess(t *testing.T) {
 			fmt.Println("maintenance")
 			[]func(*rig) compact.Report{(*rig).flush, (*rig).compact, (*rig).checkpoint}[rand.N(3)](r)
 		}
-		if role != "victim" {
+		if role != victim {
 			time.Sleep(20 * time.Millisecond)
 		}
 	}
@@ -117,17 +117,18 @@ func TestCrashByKilling(t *testing.T) {
 	r.forgetAtOnce()
 	// The kills are spread over a few turns, however fast the machine is.
 	began := time.Now()
-	n, err := r.takeTurn("victim")
+	n, err := r.takeTurn(victim)
 	check(t, err)
 	r.checkpoint()
 	span, during := 2*time.Since(began), map[string]int{}
 	for range either(6, 200) {
-		p := r.start(t, "victim")
+		p := r.start(t, victim)
 		time.Sleep(rand.N(span))
 		check(t, p.Process.Kill())
 		acknowledged, doing := p.end("signal: killed")
 		during[doing]++
 		n = r.survived(slices.Max(append(acknowledged, n)), 1)
+		r.sideIsAt(n)
 	}
 	found, err := r.Check(ctx)
 	check(t, err)
@@ -136,7 +137,7 @@ func TestCrashByKilling(t *testing.T) {
 	check(t, err)
 	r.compact()
 	r.checkpoint()
-	equal(t, "files", len(r.parquetFiles()), 2)
+	equal(t, "files", len(r.parquetFiles()), 2+2*min(n%len(shapesOfSide), 1)) // the third table has two buckets
 	r.survived(n, 0)
 }
 

@@ -41,7 +41,7 @@ func TestALakeCanBeMovedAndCopied(t *testing.T) {
 func TestUnknownVersionsAreRefusedUntouched(t *testing.T) {
 	onDiskOnly(t)
 	for word, change := range map[string]string{
-		`"1.1"`:     "UPDATE ducklake_metadata SET value = '1.1' WHERE key = 'version'",
+		`"1.2"`:     "UPDATE ducklake_metadata SET value = '1.2' WHERE key = 'version'",
 		`"0.4"`:     "UPDATE ducklake_metadata SET value = '0.4' WHERE key = 'version'",
 		"version 3": "UPDATE ducksplit_version SET version = 3",
 	} {

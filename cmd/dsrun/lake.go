@@ -33,6 +33,8 @@ type lakeCommand struct {
 	// device is for clustering.
 	device ducksplit.Options
 	share  *float64
+	// version is the format's, for a lake that it makes.
+	version string
 	// dry keeps a missing lake from being made.
 	dry bool
 	// db runs the lake's SQL while the command runs.
@@ -102,7 +104,7 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 			}
 		}()
 		lake, err := trickle.Open(lake.WithHost(ctx, c.db), folder, trickle.Options{
-			Catalog: c.catalog, MustExist: !create, Postpone: true,
+			Catalog: c.catalog, MustExist: !create, Postpone: true, Version: c.version,
 			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
 			Progress: func(p compact.Progress) {
 				start()

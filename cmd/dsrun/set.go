@@ -19,6 +19,8 @@ func setCommand() *cobra.Command {
 	c.Long = `KEY prints the value in force, KEY=VALUE stores one, and KEY= removes it.
 
   data_inlining_row_limit  a write of fewer rows goes into the catalog; 10 by default, 0 for never
+  parquet_compression      of new files, as are parquet_compression_level, parquet_version and parquet_row_group_size
+  target_file_size         the size, such as 512MB, above which a new file is cut into several
   expire_older_than        of a lake: the age, such as 30d, at which a checkpoint expires snapshots
   delete_older_than        of a lake: the age at which it deletes files that no snapshot needs
   ducksplit_location       of a lake: where its catalog is; remove it after moving the catalog away from its files`

@@ -189,6 +189,10 @@ func (w *writer) writes(write inputWrite, create bool) *cobra.Command {
 	w.addRunFlags()
 	w.addRowFlags()
 	cli.TextFlags(w.Flags(), &w.text)
+	if create {
+		w.version = "1.0"
+		w.Flags().Var(cli.Choice(&w.version, "1.0", "1.1"), "ducklake-version", "the format of a lake that this write makes; DuckDB 1.5 attaches only 1.0")
+	}
 	return w.runs(func(ctx context.Context, args []string) error {
 		in, err := w.input(ctx, args[2])
 		if err != nil {

@@ -80,6 +80,8 @@ type File struct {
 	FieldIDs string
 	// NoDictionary keeps apart the values of a column that differ and compare equal.
 	NoDictionary bool
+	// CopyOptions are further options of DuckDB's COPY, such as "COMPRESSION zstd".
+	CopyOptions []string
 }
 
 // Options say how to do the work. They never change the file. The zero value works.
@@ -187,6 +189,9 @@ func (w *writer) named(from string) string {
 
 func (w *writer) copy(ctx context.Context, query, path string, rowGroupRows int) error {
 	options := fmt.Sprint(duck.ParquetFormat(w.file.NoDictionary), ", USE_TMP_FILE false, ROW_GROUP_SIZE ", rowGroupRows)
+	for _, option := range w.file.CopyOptions {
+		options += ", " + option
+	}
 	if w.file.FieldIDs != "" {
 		options += ", FIELD_IDS {" + w.file.FieldIDs + "}"
 	}

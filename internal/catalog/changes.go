@@ -141,7 +141,7 @@ func (s *Session) checkPast(path []string, objects []*Object) error {
 	name := strings.Join(path, ".")
 	switch view := slices.ContainsFunc(objects, func(o *Object) bool { return o.SQL != "" || s.registration(o) != nil }); {
 	case s.DB.opts.Lake && (view || len(objects) == 0):
-		return InputError{Err: fmt.Errorf("read %s: a query cannot have an AT clause: choose the lake's snapshot with --at, or in LakeOptions", name)}
+		return InputError{Err: fmt.Errorf("read %s: an AT clause must be in the statement itself, and on a table of the lake", name)}
 	case view || len(objects) == 0 && mayBePath(name):
 		return InputError{Err: fmt.Errorf("read %s: it has no earlier versions: leave the AT clause out", name)}
 	}

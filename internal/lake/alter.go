@@ -6,16 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // checkColumnName fails unless a name is free for the column at a position, or for a new one at -1.
 func (d *Draft) checkColumnName(name string, at int) error {
+	reserved := "_ducklake_internal_"
+	if d.txn.lake.catalog.Version() == catalogdb.Version11 {
+		reserved = "_ducklake_"
+	}
 	switch other := schema.Find(d.Columns, name); {
 	case other >= 0 && other != at:
 		return fmt.Errorf("there is a column %s already", name)
-	case name == "" || strings.ContainsRune(name, 0) || strings.HasPrefix(sqltext.Fold(name), "_ducklake_internal_"):
+	case name == "" || strings.ContainsRune(name, 0) || strings.HasPrefix(sqltext.Fold(name), reserved):
 		return fmt.Errorf("a column cannot be called %q; rename it", name)
 	}
 	return nil
@@ -64,7 +69,7 @@ func (d *Draft) Retype(at int, t schema.Type) {
 // A bucket depends on the type that is hashed.
 func (d *Draft) Widens(at int, t schema.Type) bool {
 	c := d.Columns[at]
-	return len(t.Fields) == 0 && !t.IsFloat() && t.Includes(c.Type) &&
+	return len(t.Fields) == 0 && !t.IsFloat() && t.SQL() != c.Type.SQL() && t.Includes(c.Type) &&
 		!slices.ContainsFunc(d.partitioning.Keys, func(k schema.PartitionKey) bool { return k.Column == c.ID && k.Buckets() > 0 })
 }
 

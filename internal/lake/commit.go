@@ -73,6 +73,9 @@ func (x *Txn) record(ctx context.Context, t Tx, all []*staged) Snapshot {
 			c.apply(ctx, s)
 		}
 	}
+	if len(c.changes) > 0 {
+		t.checkMessage(c.next)
+	}
 	made := c.end()
 	for _, m := range x.MovedSteps {
 		t.moveStep(m)
@@ -164,7 +167,7 @@ func (c *commit) endFiles(ctx context.Context, table *Table, condition string) {
 // endInlined ends a table's inlined rows that meet a condition.
 func (c *commit) endInlined(table *Table, condition string) {
 	for _, in := range c.inlinedTables(table.ID) {
-		c.Exec("UPDATE "+in.quoted()+" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition, c.next.ID)
+		c.Exec("UPDATE "+in.quoted()+c.Inlined(" SET end_snapshot = ? WHERE end_snapshot IS NULL AND "+condition), c.next.ID)
 	}
 	c.note("inlined_delete", table)
 }

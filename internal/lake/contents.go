@@ -38,6 +38,7 @@ type File struct {
 	firstRowID int64
 	// order is its place among the table's files. Its id decides among equals.
 	order int64
+	shape *datafile.Shape
 }
 
 // Live counts the rows that are not deleted.
@@ -71,7 +72,7 @@ func (c *Contents) Count() (count int64) {
 type StoredFile struct {
 	File
 	Begin, End, PartialMax, bytes int64
-	partitioning                  int64 // its id, or -1
+	partitioning, mapping         int64 // their ids, or -1
 	DeleteFiles                   []DeleteFile
 	InlinedDeletes                []datafile.Deletion
 }
@@ -91,27 +92,41 @@ func (t Tx) Files(table *Table, condition string, args ...any) (files []*StoredF
 	byID := map[int64]*StoredFile{}
 	where := fmt.Sprintf(" WHERE f.table_id = %d AND %s", table.ID, condition)
 	t.Each(fmt.Sprintf(`SELECT data_file_id, path, path_is_relative, record_count, coalesce(row_id_start, 0), begin_snapshot,
-			coalesce(end_snapshot, %d), coalesce(partial_max, -1), mapping_id IS NULL AND lower(file_format) = 'parquet',
-			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), coalesce(partition_id, -1)
+			coalesce(end_snapshot, %d), coalesce(partial_max, -1), lower(file_format) = 'parquet',
+			coalesce(file_order, data_file_id), coalesce(file_size_bytes, 0), coalesce(partition_id, -1), coalesce(mapping_id, -1)
 		FROM ducklake_data_file f`, Latest)+where+" ORDER BY coalesce(file_order, data_file_id), data_file_id", args,
-		[]any{&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.Begin, &f.End, &f.PartialMax, &plain, &f.order, &f.bytes, &f.partitioning}, func() {
+		[]any{&f.ID, &f.Path, &relative, &f.Rows, &f.firstRowID, &f.Begin, &f.End, &f.PartialMax, &plain, &f.order, &f.bytes, &f.partitioning, &f.mapping}, func() {
 			file := f
-			if file.Path = Resolve(table.path, f.Path, relative); !plain {
-				t.Fail(fmt.Errorf("%s was imported without field ids, or is not Parquet: %w", file.Path, errors.ErrUnsupported))
+			if file.Path = t.lake.Resolve(table.path, f.Path, relative); !plain {
+				t.Fail(fmt.Errorf("%s is not Parquet: %w", file.Path, errors.ErrUnsupported))
 			}
 			files, byID[f.ID] = append(files, &file), &file
 		})
 	if len(files) == 0 {
 		return nil
 	}
+	mappings := map[int64]nameMapping{}
+	for _, file := range files {
+		if file.mapping < 0 {
+			continue
+		}
+		if _, read := mappings[file.mapping]; !read {
+			mappings[file.mapping] = t.nameMapping(file.mapping)
+		}
+		var err error
+		file.shape, err = mappings[file.mapping].shape(file.Path)
+		t.Fail(err)
+	}
+	var format string
 	ofThose := " IN (SELECT f.data_file_id FROM ducklake_data_file f" + where + ")"
 	var d DeleteFile
-	t.Each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format) = 'parquet'
+	t.Each(fmt.Sprintf(`SELECT data_file_id, delete_file_id, path, path_is_relative, begin_snapshot, coalesce(end_snapshot, %d), lower(format)
 		FROM ducklake_delete_file WHERE data_file_id`, Latest)+ofThose+" ORDER BY begin_snapshot", args,
-		[]any{&f.ID, &d.ID, &d.Path, &relative, &d.Begin, &d.end, &plain}, func() {
-			if d.Path = Resolve(table.path, d.Path, relative); !plain {
-				t.Fail(fmt.Errorf("the delete file %s is not Parquet: %w", d.Path, errors.ErrUnsupported))
+		[]any{&f.ID, &d.ID, &d.Path, &relative, &d.Begin, &d.end, &format}, func() {
+			if d.Path = t.lake.Resolve(table.path, d.Path, relative); format != "parquet" && format != "puffin" {
+				t.Fail(fmt.Errorf("the delete file %s has the format %s: %w", d.Path, format, errors.ErrUnsupported))
 			}
+			d.Vectors = format == "puffin"
 			byID[f.ID].DeleteFiles = append(byID[f.ID].DeleteFiles, d)
 		})
 	if name := InlinedDeletesTable(table.ID); t.Exists(name) {
@@ -145,7 +160,7 @@ func (l *Lake) hidden(ctx context.Context, f *StoredFile, snapshot int64) (hidde
 	err = hide(f.InlinedDeletes)
 	for _, d := range f.DeleteFiles {
 		if d.Begin <= snapshot && snapshot < d.end && err == nil {
-			err = l.visitDeletes(ctx, d, hide)
+			err = l.VisitDeletes(ctx, d, hide)
 		}
 	}
 	if err != nil {
@@ -171,7 +186,9 @@ func (l *Lake) include(ctx context.Context, c *Contents, f File, hidden datafile
 	} else if count > 0 {
 		f.Deleted = hidden
 	}
-	f.Path, err = l.Local(ctx, f.Path)
+	if f.Path, err = l.Local(ctx, f.Path); err == nil {
+		f.shape, err = l.Shape(ctx, f, f.Path, c.Columns)
+	}
 	c.Files = append(c.Files, f)
 	return err
 }

@@ -14,13 +14,18 @@ import (
 type DeleteFile struct {
 	ID, Begin, end int64
 	Path           string
+	// Vectors says that it holds deletion vectors, and is not Parquet.
+	Vectors bool
 }
 
-// visitDeletes gives visit the deletions of a delete file, some at a time.
-func (l *Lake) visitDeletes(ctx context.Context, d DeleteFile, visit func([]datafile.Deletion) error) error {
+// VisitDeletes gives visit the deletions of a delete file, some at a time.
+func (l *Lake) VisitDeletes(ctx context.Context, d DeleteFile, visit func([]datafile.Deletion) error) error {
 	local, err := l.Local(ctx, d.Path)
 	if err != nil {
 		return err
+	}
+	if d.Vectors {
+		return datafile.ReadVectors(ctx, l.scratch, local, d.Begin, visit)
 	}
 	return datafile.ReadDeletes(ctx, local, d.Begin, visit)
 }
@@ -29,7 +34,7 @@ func (l *Lake) visitDeletes(ctx context.Context, d DeleteFile, visit func([]data
 func (l *Lake) filedDeletions(ctx context.Context, f *StoredFile) (all []datafile.Deletion, err error) {
 	var seen datafile.Bitmap
 	for _, d := range f.DeleteFiles { // oldest first, and each has the positions of the last
-		err = l.visitDeletes(ctx, d, func(some []datafile.Deletion) error {
+		err = l.VisitDeletes(ctx, d, func(some []datafile.Deletion) error {
 			for _, row := range some {
 				if err := f.Admits(row); err != nil {
 					return err
@@ -85,7 +90,8 @@ func (c *commit) saveDeletes(ctx context.Context, table *Table, f *StoredFile, d
 		c.txn.lake.Release(c.Tx, old.ID, old.Path)
 	}
 	snapshots := each.Of(deletions, func(d datafile.Deletion) int64 { return d.Snapshot })
-	c.Exec("INSERT INTO ducklake_delete_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, NULL, ?)",
+	c.Exec(`INSERT INTO ducklake_delete_file(delete_file_id, table_id, begin_snapshot, end_snapshot, data_file_id, path, path_is_relative, format,
+		delete_count, file_size_bytes, footer_size, partial_max) VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, ?)`,
 		c.fileID(), table.ID, slices.Min(snapshots), ending(f.End), f.ID, file.name, true,
 		len(deletions), file.size, file.footer, slices.Max(snapshots))
 }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -82,9 +83,29 @@ func (t *Table) arranged(ctx context.Context, scope *duck.Scope, from string, co
 	return query, err
 }
 
-// divide returns the files that rows make in a table: one for each of their partitions, in the table's
-// sort order if it has one. Their relation must have all the table's columns.
+// divide returns the files that rows make in a table, as its settings have them. Their relation must have all the table's columns.
 func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (files []pendingFile, err error) {
+	storage, err := x.lake.Storage(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	whole.parquet, whole.layout.RowGroupRows = storage.parquet, cmp.Or(whole.layout.RowGroupRows, storage.rowGroupRows)
+	partitions, err := x.partitions(ctx, table, whole, storage.flat)
+	if err != nil || storage.TargetBytes == 0 {
+		return partitions, err
+	}
+	for _, f := range partitions {
+		pieces, err := x.cut(ctx, table, f, storage.TargetBytes)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, pieces...)
+	}
+	return files, nil
+}
+
+// partitions returns a file for each partition of some rows, in the table's sort order if it has one.
+func (x *Txn) partitions(ctx context.Context, table *Table, whole pendingFile, flat bool) (files []pendingFile, err error) {
 	if !table.Partitioned() && !table.Sorted() {
 		return []pendingFile{whole}, nil
 	}
@@ -111,7 +132,6 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (file
 	if err != nil {
 		return nil, err
 	}
-	inFolders, err := x.lake.setting(ctx, table, "hive_file_pattern")
 	var done int64
 	for _, row := range partitions {
 		f, before := whole, done
@@ -120,7 +140,7 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (file
 			return nil, fmt.Errorf("it is partitioned by %s, and a value of that holds a NUL character: %w", table.partitioning, errors.ErrUnsupported)
 		}
 		f.from = fmt.Sprintf("(SELECT %s FROM %s WHERE %s)", schema.Refs(columns), from, equalTexts(keys, row))
-		if inFolders != "false" {
+		if !flat {
 			f.partition.folder = table.partitioning.Folder(row)
 		}
 		if whole.progress != nil {
@@ -128,7 +148,7 @@ func (x *Txn) divide(ctx context.Context, table *Table, whole pendingFile) (file
 		}
 		files, done = append(files, f), done+f.rows
 	}
-	if err == nil && done != whole.rows {
+	if done != whole.rows {
 		err = miscounted(done, whole.rows)
 	}
 	return files, err

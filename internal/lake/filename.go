@@ -30,7 +30,7 @@ func (l *Lake) FileRefs(t Tx, kind, condition string) (files []FileRef) {
 			coalesce(t.path, ''), coalesce(t.path_is_relative, true), f.path, f.path_is_relative
 		FROM ducklake_%[1]s_file f JOIN ducklake_table t ON t.table_id = f.table_id JOIN ducklake_schema s ON s.schema_id = t.schema_id
 		WHERE %s ORDER BY 1`, kind, condition), nil, []any{&f.ID, &schema, &relative[0], &table, &relative[1], &f.Path, &relative[2]}, func() {
-		f.Path = Resolve(Resolve(Resolve(l.DataPath, schema, relative[0]), table, relative[1]), f.Path, relative[2])
+		f.Path = l.Resolve(l.Resolve(l.Resolve(l.DataPath, schema, relative[0]), table, relative[1]), f.Path, relative[2])
 		files = append(files, f)
 	})
 	return slices.CompactFunc(files, func(a, b FileRef) bool { return a.ID == b.ID }) // a renamed table has several rows

@@ -44,8 +44,8 @@ func (l *Lake) Flush(ctx context.Context, table *Table) (done Flushed, err error
 		found = nil
 		tables := t.inlinedTables(table.ID)
 		for _, in := range tables {
-			in.Columns = append(in.Columns, schema.Column{ID: datafile.SnapshotID.ID, Name: "begin_snapshot", Type: datafile.SnapshotID.Type})
-			if t.readInlined(&in, condition, nil); len(in.Rows) > 0 {
+			in.Columns = append(in.Columns, schema.Column{ID: datafile.SnapshotID.ID, Name: t.Inlined("begin_snapshot"), Type: datafile.SnapshotID.Type})
+			if t.readInlined(&in, t.Inlined(condition), nil); len(in.Rows) > 0 {
 				found = append(found, flushed{Inlined: in, definition: t.lastSeeing(table, in, condition), places: map[rowVersion][2]int64{}})
 			}
 		}
@@ -89,7 +89,7 @@ func (l *Lake) Flushable(ctx context.Context, table *Table) (all Flushed, live i
 		all, live = Flushed{}, 0
 		for _, in := range t.inlinedTables(table.ID) {
 			var rows, ended int64
-			t.One(fmt.Sprintf("SELECT count(*), count(end_snapshot) FROM %s WHERE coalesce(end_snapshot, %d) > begin_snapshot", in.quoted(), Latest), nil, &rows, &ended)
+			t.One(fmt.Sprintf(t.Inlined("SELECT count(*), count(end_snapshot) FROM %s WHERE coalesce(end_snapshot, %d) > begin_snapshot"), in.quoted(), Latest), nil, &rows, &ended)
 			all.Rows, live = all.Rows+rows, live+rows-ended
 		}
 		if name := InlinedDeletesTable(table.ID); t.Exists(name) {
@@ -103,7 +103,7 @@ func (l *Lake) Flushable(ctx context.Context, table *Table) (all Flushed, live i
 // look for a row by the partitioning of the snapshot that they read.
 func (t Tx) lastSeeing(table *Table, in Inlined, condition string) *Table {
 	then := *table
-	t.One(fmt.Sprintf("SELECT max(coalesce(end_snapshot, %d)) - 1 FROM %s WHERE %s", Latest, in.quoted(), condition), nil, &then.Snapshot)
+	t.One(fmt.Sprintf(t.Inlined("SELECT max(coalesce(end_snapshot, %d)) - 1 FROM %s WHERE "+condition), Latest, in.quoted()), nil, &then.Snapshot)
 	if then.Snapshot >= table.Snapshot {
 		return table
 	}
@@ -181,7 +181,7 @@ func (c *commit) flushRows(ctx context.Context, f flushed, condition string) {
 	var end int64
 	var count int
 	deletions, staying := make([][]datafile.Deletion, len(f.files)), []string{"(-1, -1)"}
-	c.Each(fmt.Sprintf("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE %s", Latest, f.quoted(), condition), nil, []any{&v.id, &v.begin, &end}, func() {
+	c.Each(fmt.Sprintf(c.Inlined("SELECT row_id, begin_snapshot, coalesce(end_snapshot, %d) FROM %s WHERE "+condition), Latest, f.quoted()), nil, []any{&v.id, &v.begin, &end}, func() {
 		count++
 		if place, moved := f.places[v]; !moved {
 			staying = append(staying, fmt.Sprintf("(%d, %d)", v.id, v.begin))
@@ -192,7 +192,7 @@ func (c *commit) flushRows(ctx context.Context, f flushed, condition string) {
 	if count != len(f.Rows) { // another flush, or expiry, has taken some
 		c.Fail(catalogdb.ErrConflict)
 	}
-	c.Exec(fmt.Sprintf("DELETE FROM %s WHERE begin_snapshot <= %d AND (row_id, begin_snapshot) NOT IN (VALUES %s)", f.quoted(), c.txn.Snapshot.ID, sqltext.Commas(staying)))
+	c.Exec(fmt.Sprintf(c.Inlined("DELETE FROM %s WHERE begin_snapshot <= %d AND (row_id, begin_snapshot) NOT IN (VALUES %s)"), f.quoted(), c.txn.Snapshot.ID, sqltext.Commas(staying)))
 	for i, file := range f.files {
 		c.addMoved(ctx, f.definition, f.definition.partitioning.ID, file, deletions[i])
 	}

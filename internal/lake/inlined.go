@@ -50,7 +50,7 @@ func (t Tx) inlinedTables(table int64) (found []Inlined) {
 func (t Tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 	tables := t.inlinedTables(table)
 	for i := range tables {
-		in, where, args := &tables[i], condition, []any(nil)
+		in, where, args := &tables[i], t.Inlined(condition), []any(nil)
 		if probe != nil && probe.Values != nil {
 			if at := schema.FindID(in.Columns, probe.Column.ID); at >= 0 && in.Columns[at].Type.Name == probe.Column.Type.Name {
 				args = each.Of(probe.Values, func(v string) any { return t.Argument(probe.Column.Type, v) })
@@ -65,14 +65,14 @@ func (t Tx) inlined(table int64, probe *Probe, condition string) []Inlined {
 
 func (in Inlined) quoted() string { return sqltext.Name(in.table) }
 
-// readInlined fills in the rows that meet a condition.
+// readInlined fills in the rows that meet a condition, which has the catalog's own names.
 func (t Tx) readInlined(in *Inlined, where string, args []any) {
 	row, into := make([]sql.NullString, 1+len(in.Columns)), []any(nil)
 	for i := range row {
 		into = append(into, &row[i])
 	}
 	values := each.Of(in.Columns, func(c schema.Column) string { return t.Text(sqltext.Name(c.Name), c.Type) })
-	t.Each(fmt.Sprintf("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0", sqltext.Commas(values), in.quoted(), where),
+	t.Each(fmt.Sprintf(t.Inlined("SELECT row_id, %s FROM %s WHERE %s ORDER BY row_id + 0, begin_snapshot + 0"), sqltext.Commas(values), in.quoted(), where),
 		args, into, func() { in.Rows = append(in.Rows, slices.Clone(row)) })
 }
 
@@ -83,7 +83,7 @@ func sameColumns(a, b []schema.Column) bool {
 // createInlined makes and registers the inlined table of a schema version, and returns its name.
 func (t Tx) createInlined(table *Table, version int64) string {
 	name := fmt.Sprintf("ducklake_inlined_data_%d_%d", table.ID, version)
-	t.Exec(fmt.Sprintf("CREATE TABLE %s(row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, %s)", name,
+	t.Exec(fmt.Sprintf(t.Inlined("CREATE TABLE %s(row_id BIGINT, begin_snapshot BIGINT, end_snapshot BIGINT, %s)"), name,
 		sqltext.Commas(each.Of(table.Columns, func(c schema.Column) string { return sqltext.Name(c.Name) + " " + t.Declare(c.Type) }))))
 	t.Exec("INSERT INTO ducklake_inlined_data_tables VALUES (?, ?, ?)", table.ID, name, version)
 	return name
@@ -91,10 +91,10 @@ func (t Tx) createInlined(table *Table, version int64) string {
 
 // insertInlined adds rows to an inlined table. Those without a row id take the next ones.
 func (t Tx) insertInlined(name string, table *Table, rows [][]sql.NullString, snapshot int64, nextRowID *int64) {
-	t.Index(name, "ended", "(end_snapshot, row_id)")
-	t.Index(name, "begun", "(begin_snapshot)")
+	t.Index(name, "ended", t.Inlined("(end_snapshot, row_id)"))
+	t.Index(name, "begun", t.Inlined("(begin_snapshot)"))
 	if key := table.Key(); key != nil && key[0].Type.Probeable() {
-		t.Index(name, key[0].Ref(), t.KeyIndex(sqltext.Name(key[0].Name)))
+		t.Index(name, key[0].Ref(), fmt.Sprintf(t.Inlined(t.KeyIndex("%s")), sqltext.Name(key[0].Name)))
 	}
 	insert := fmt.Sprintf("INSERT INTO %s VALUES (%s, ?, NULL, %s)", sqltext.Name(name), t.Parameter(datafile.RowID.Type),
 		sqltext.Commas(each.Of(table.Columns, func(c schema.Column) string { return t.Parameter(c.Type) })))

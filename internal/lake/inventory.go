@@ -16,6 +16,7 @@ type Inventory struct {
 	// Inlined is set if any of its rows are in the catalog.
 	Inlined bool
 	Backlog Backlog
+	Storage
 }
 
 // FileInfo is a data file. Its Path is the store's.
@@ -42,9 +43,12 @@ func (l *Lake) Inventory(ctx context.Context, table *Table) (*Inventory, error) 
 			partitions = t.partitionsOf(table)
 		}
 		s.Inlined = slices.ContainsFunc(t.inlinedTables(table.ID), func(in Inlined) bool {
-			return t.Finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), live("i", table.Snapshot)))
+			return t.Finds(fmt.Sprintf("SELECT 1 FROM %s i WHERE %s LIMIT 1", in.quoted(), t.Inlined(live("i", table.Snapshot))))
 		})
 	})
+	if err == nil {
+		s.Storage, err = l.Storage(ctx, table)
+	}
 	for _, f := range files {
 		if err == nil && f.PartialMax > table.Snapshot {
 			err = catalogdb.ErrConflict // a later flush has made it, with rows that the snapshot does not see

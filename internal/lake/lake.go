@@ -1,4 +1,4 @@
-// Package lake keeps tables in the DuckLake 1.0 format, where a SQL catalog describes Parquet files.
+// Package lake keeps tables in the DuckLake format, 1.0 or 1.1, where a SQL catalog describes Parquet files.
 //
 // A [Table] is a table's definition at a snapshot, and its [Contents] are files, each with a bitmap
 // of the positions that the snapshot does not see, plus the rows inlined in the catalog. [Contents.SQL]
@@ -36,6 +36,8 @@ type Options struct {
 	Catalog string
 	// Create makes the lake if there is none: at once, or with Postpone at its first write.
 	Create, Postpone bool
+	// Version is that of a lake that has to be made. The default is 1.0.
+	Version catalogdb.Version
 	// Clustering says how to compute the order of interleaved files.
 	Clustering cluster.Options
 	// InliningLimit, if not nil, takes the place of the lake's own setting.
@@ -53,6 +55,8 @@ type Lake struct {
 	Store   datafile.Store
 	// DataPath is absolute and ends in a slash, as do the paths of schemas and tables.
 	DataPath string
+	// folder is the lake's own, which is absolute.
+	folder string
 	// located is set once the catalog is known to have recorded its place, and moved if it is elsewhere.
 	located, moved atomic.Bool
 	inliningLimit  *int
@@ -100,11 +104,12 @@ func (l *Lake) open(ctx context.Context, db *catalog.DB, folder string, opts Opt
 	if storage.IsRemote(folder) && opts.Catalog == "" {
 		return errors.New("an object store cannot hold its catalog: name one, such as postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
-	if l.catalog, err = catalogdb.New(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")), opts.Intercept); err != nil {
+	if l.catalog, err = catalogdb.New(cmp.Or(opts.Catalog, "sqlite:"+filepath.Join(folder, "catalog.sqlite")), cmp.Or(opts.Version, catalogdb.Version10), opts.Intercept); err != nil {
 		return err
 	}
 	// A lake that is one folder can be moved. Any other has its place in its catalog, so that every
 	// writer uses the same.
+	l.folder = folder
 	apart, dataPath := l.catalog.Remote() || storage.IsRemote(folder), "data/"
 	if apart {
 		dataPath = storage.Join(folder, "data") + "/"
@@ -146,10 +151,14 @@ func (l *Lake) Close() error {
 // NewScope returns a scope for the SQL that the lake makes. The caller closes it.
 func (l *Lake) NewScope() *duck.Scope { return l.scratch.NewScope() }
 
-// Resolve joins paths as the format does, with no separator.
-func Resolve(parent, path string, relative bool) string {
-	if relative {
+// Resolve joins paths as the format does, with no separator. The extension takes one that is neither relative to its
+// parent nor absolute from its working directory, for which the lake's folder stands, as it does for the data path.
+func (l *Lake) Resolve(parent, path string, relative bool) string {
+	switch {
+	case relative:
 		return parent + path
+	case filepath.IsAbs(path) || strings.Contains(path, "://"):
+		return path
 	}
-	return path
+	return strings.TrimSuffix(l.folder, "/") + "/" + strings.TrimPrefix(path, "./")
 }

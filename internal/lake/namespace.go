@@ -44,9 +44,20 @@ func (l *Lake) namespaces(t Tx, snapshot int64) map[int64]namespace {
 	all := map[int64]namespace{}
 	var s namespace
 	var relative bool
-	t.Each("SELECT schema_id, schema_name, coalesce(path, ''), coalesce(path_is_relative, true) FROM ducklake_schema s WHERE "+live("s", snapshot)+" ORDER BY schema_id",
-		nil, []any{&s.id, &s.name, &s.path, &relative}, func() {
-			s.quoted, s.path = sqltext.Name(s.name), Resolve(l.DataPath, s.path, relative)
+	var parentID int64
+	parent := "-1"
+	if t.Is11() {
+		parent = "coalesce(parent_schema_id, -1)"
+	}
+	// A parent is older than its children.
+	t.Each("SELECT "+parent+", schema_id, schema_name, coalesce(path, ''), coalesce(path_is_relative, true) FROM ducklake_schema s WHERE "+live("s", snapshot)+" ORDER BY schema_id",
+		nil, []any{&parentID, &s.id, &s.name, &s.path, &relative}, func() {
+			s.quoted, s.path = sqltext.Name(s.name), l.Resolve(l.DataPath, s.path, relative)
+			if p, exists := all[parentID]; exists {
+				s.name, s.quoted = p.name+"."+s.name, p.quoted+"."+s.quoted
+			} else if parentID >= 0 {
+				return
+			}
 			all[s.id] = s
 		})
 	return all

@@ -3,6 +3,9 @@ package lake
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/compact/cluster"
@@ -21,6 +24,8 @@ type pendingFile struct {
 	columns, internal []schema.Column
 	layout            Layout
 	partition         partition
+	// parquet has options of DuckDB's COPY.
+	parquet []string
 	// progress may be nil.
 	progress func(done, total int64)
 }
@@ -38,21 +43,54 @@ func (t *Table) CheckLayout() error { return t.spec(t.Policy.Layout).Check() }
 
 // putData writes a data file of a table. review, if not nil, is given a relation of what is in it.
 func (x *Txn) putData(ctx context.Context, table *Table, f pendingFile, review func(written string) error) (*newFile, error) {
+	return x.put(ctx, table, f.partition.folder, "", func(local string) error {
+		if err := x.write(ctx, table, f, local); err != nil || review == nil {
+			return err
+		}
+		return review(datafile.Read([]string{local}, slices.Concat(f.columns, f.internal)))
+	})
+}
+
+// write writes a data file to a local path.
+func (x *Txn) write(ctx context.Context, table *Table, f pendingFile, local string) error {
 	columns := slices.Concat(f.columns, f.internal)
 	values := each.Of(columns, func(c schema.Column) string { return c.Type.ForParquet(c.Ref()) + " AS " + sqltext.Name(c.Name) })
 	confusable, err := schema.Inspect(ctx, x.Scope, f.from, f.columns)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	opts := x.lake.clustering
 	opts.Progress = f.progress
-	return x.put(ctx, table, f.partition.folder, "", func(local string) error {
-		file := cluster.File{Query: "SELECT " + sqltext.Commas(values) + " FROM " + f.from, Rows: f.rows, Path: local, FieldIDs: datafile.FieldIDs(columns), NoDictionary: confusable}
-		if _, err := cluster.Write(ctx, x.Scope.Scratch, file, table.spec(f.layout), opts); err != nil || review == nil {
-			return err
-		}
-		return review(datafile.Read([]string{local}, columns))
-	})
+	_, err = cluster.Write(ctx, x.Scope.Scratch, cluster.File{Query: "SELECT " + sqltext.Commas(values) + " FROM " + f.from, Rows: f.rows, Path: local,
+		FieldIDs: datafile.FieldIDs(columns), NoDictionary: confusable, CopyOptions: f.parquet}, table.spec(f.layout), opts)
+	return err
+}
+
+// cut returns files of about a size that have the rows of one, in its order. Only writing it tells
+// how large it is, so they are read from a temporary copy.
+func (x *Txn) cut(ctx context.Context, table *Table, whole pendingFile, bytes int64) (files []pendingFile, err error) {
+	folder, err := os.MkdirTemp("", "ducksplit-")
+	if err != nil {
+		return nil, err
+	}
+	x.Scope.Defer(func() { os.RemoveAll(folder) })
+	local := filepath.Join(folder, "whole.parquet")
+	if err := x.write(ctx, table, whole, local); err != nil {
+		return nil, err
+	}
+	size, footer, err := datafile.Measure(local)
+	count := min(max((size-footer+bytes-1)/bytes, 1), whole.rows)
+	if count == 1 && len(whole.layout.Cluster) > 1 && !whole.layout.Sort { // whose row groups end where their cells do
+		return []pendingFile{whole}, err
+	}
+	columns := slices.Concat(whole.columns, whole.internal)
+	for i := range count {
+		f, first, end := whole, whole.rows*i/count, whole.rows*(i+1)/count
+		f.from = fmt.Sprintf("(SELECT %s FROM %s WHERE file_row_number BETWEEN %d AND %d)", schema.Refs(columns), datafile.Read([]string{local}, columns), first, end-1)
+		f.rows, f.layout, f.progress = end-first, Layout{RowGroupRows: whole.layout.RowGroupRows}, nil
+		files = append(files, f)
+	}
+	return files, err
 }
 
 // newFile is a Parquet file that a commit has written.
@@ -81,7 +119,8 @@ type addedFile struct {
 // addFile records a file that snapshots see until end, and returns its id.
 func (c *commit) addFile(table *Table, partitioning int64, f addedFile, end int64) int64 {
 	id := c.fileID()
-	c.Exec("INSERT INTO ducklake_data_file VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, ?, ?, NULL, NULL, ?)",
+	c.Exec(`INSERT INTO ducklake_data_file(data_file_id, table_id, begin_snapshot, end_snapshot, file_order, path, path_is_relative, file_format,
+		record_count, file_size_bytes, footer_size, row_id_start, partition_id, partial_max) VALUES (?, ?, ?, ?, ?, ?, ?, 'parquet', ?, ?, ?, ?, ?, ?)`,
 		id, table.ID, f.begin, ending(end), f.order, f.name, true, f.rows, f.size, f.footer, f.firstRowID,
 		c.addPartitionValues(table.ID, id, partitioning, f.partition), f.partialMax)
 	c.addFileStats(table.ID, id, f)

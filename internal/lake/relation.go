@@ -43,9 +43,10 @@ func (l *Lake) Rows(ctx context.Context, scope *duck.Scope, table *Table) (strin
 func (c *Contents) branches(scope *duck.Scope) (branches []string) {
 	// Runs of files without deletes are read without a predicate, and the order is kept.
 	const mostRuns = 8
-	runs := [][]File{}
+	runs, read := [][]File{}, append(slices.Clip(c.Columns), datafile.RowID)
 	for i, f := range c.Files {
-		if i == 0 || len(runs) < mostRuns && (f.Deleted == nil) != (c.Files[i-1].Deleted == nil) {
+		if before := c.Files[max(i-1, 0)]; i == 0 || len(runs) < mostRuns && (f.Deleted == nil) != (before.Deleted == nil) ||
+			f.shape != before.shape && f.shape.Reading(read) != before.shape.Reading(read) {
 			runs = append(runs, nil)
 		}
 		runs[len(runs)-1] = append(runs[len(runs)-1], f)
@@ -73,6 +74,7 @@ func selectRows(source, position, rowID string, columns []schema.Column, value f
 		source, position, rowID, sqltext.Commas(each.Of(columns, func(c schema.Column) string { return value(c) + " AS " + c.Ref() })))
 }
 
+// filesSQL returns the query for files that have one reading.
 func filesSQL(scope *duck.Scope, files []File, columns []schema.Column) string {
 	index := "file_index"
 	perFile := func(value func(File) int64) string {
@@ -82,8 +84,9 @@ func filesSQL(scope *duck.Scope, files []File, columns []schema.Column) string {
 		index, perFile = "0", func(value func(File) int64) string { return strconv.FormatInt(value(files[0]), 10) }
 	}
 	rowID := fmt.Sprintf("coalesce(%s, %s + file_row_number)", datafile.RowID.Ref(), perFile(func(f File) int64 { return f.firstRowID }))
-	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, schema.Column.Ref) + " FROM " +
-		datafile.Read(each.Of(files, func(f File) string { return f.Path }), append(slices.Clip(columns), datafile.RowID))
+	shape := files[0].shape
+	sql := selectRows(perFile(func(f File) int64 { return f.ID }), "file_row_number", rowID, columns, shape.Value) + " FROM " +
+		shape.Reading(append(slices.Clip(columns), datafile.RowID)).Call(each.Of(files, func(f File) string { return f.Path }))
 	if !slices.ContainsFunc(files, func(f File) bool { return f.Deleted != nil }) {
 		return sql
 	}
@@ -135,6 +138,6 @@ func (in Inlined) query(scope *duck.Scope, columns []schema.Column) string {
 			return sqltext.ColumnName(at + 1)
 		}
 		// A FLOAT that has been widened keeps its value, which is not that of its text as a DOUBLE.
-		return fmt.Sprintf("CAST(CAST(decode(c%d) AS %s) AS %s)", at+1, stored.SQL(), c.Type.SQL())
+		return c.Type.From(stored, fmt.Sprintf("CAST(decode(c%d) AS %s)", at+1, stored.SQL()))
 	}) + " FROM " + scope.HoldTexts(1+len(in.Columns), in.Rows)
 }

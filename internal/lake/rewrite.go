@@ -127,8 +127,7 @@ func (c *commit) carryDeletes(ctx context.Context, table *Table, sources []FileI
 	}
 	scope, deletions := c.txn.Scope, map[int64][]datafile.Deletion{}
 	var count int64
-	c.Fail(scope.Pairs(ctx, fmt.Sprintf("SELECT source, pos FROM (%s) SEMI JOIN (%s) USING (row_id)",
-		filesSQL(scope, written.Files, table.Columns), filesSQL(scope, gone.Files, table.Columns)), func(file, position int64) {
+	c.Fail(scope.Pairs(ctx, fmt.Sprintf("SELECT source, pos FROM %s SEMI JOIN %s USING (row_id)", written.SQL(scope), gone.SQL(scope)), func(file, position int64) {
 		deletions[file], count = append(deletions[file], datafile.Deletion{Position: position, Snapshot: c.next.ID}), count+1
 	}))
 	if count != gone.Count() {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,10 +27,10 @@ const (
 )
 
 func checkSetting(table *Table, key string) error {
-	switch {
-	case key != InliningLimit && key != ExpireOlderThan && key != DeleteOlderThan && key != Location:
-		return fmt.Errorf("unknown setting %q: use %s, %s or %s", key, InliningLimit, ExpireOlderThan, DeleteOlderThan)
-	case key != InliningLimit && table != nil:
+	switch ofLake := key == ExpireOlderThan || key == DeleteOlderThan || key == Location; {
+	case !ofLake && key != InliningLimit && storageSettings[key] == nil:
+		return fmt.Errorf("unknown setting %q: use %s, %s, %s, %s", key, InliningLimit, ExpireOlderThan, DeleteOlderThan, sqltext.Commas(slices.Sorted(maps.Keys(storageSettings))))
+	case ofLake && table != nil:
 		return fmt.Errorf("%s is set for a whole lake, not for a table", key)
 	}
 	return nil
@@ -39,32 +42,35 @@ func (l *Lake) Setting(ctx context.Context, table *Table, key string) (string, e
 	if err := checkSetting(table, key); err != nil {
 		return "", err
 	}
-	return l.setting(ctx, table, key)
+	values, err := l.settings(ctx, table)
+	return values[key], err
 }
 
-// setting is Setting for any key, those that only other clients set included.
-func (l *Lake) setting(ctx context.Context, table *Table, key string) (string, error) {
+// settings returns all that are in force, those that only other clients set included.
+func (l *Lake) settings(ctx context.Context, table *Table) (map[string]string, error) {
 	if table == nil {
 		table = &Table{ID: -1, schema: namespace{id: -1}}
 	}
-	values := map[string]string{}
-	var scope, value string
+	scopes := map[string]map[string]string{"lake": {}, "schema": {}, "table": {}}
+	var scope, key, value string
 	err := l.Read(ctx, func(t Tx) {
-		t.Each(`SELECT coalesce(scope, 'lake'), "value" FROM ducklake_metadata WHERE "key" = ?
-			AND (scope IS NULL OR scope = 'schema' AND scope_id = ? OR scope = 'table' AND scope_id = ?)`,
-			[]any{key, table.schema.id, table.ID}, []any{&scope, &value}, func() { values[scope] = value })
+		t.Each(`SELECT coalesce(scope, 'lake'), "key", "value" FROM ducklake_metadata WHERE scope IS NULL OR scope = 'schema' AND scope_id = ? OR scope = 'table' AND scope_id = ?`,
+			[]any{table.schema.id, table.ID}, []any{&scope, &key, &value}, func() { scopes[scope][key] = value })
 	})
-	if key == InliningLimit {
-		if values["default"] = defaultInliningLimit; l.inliningLimit != nil {
-			values["open"] = strconv.Itoa(*l.inliningLimit)
-		}
+	values := map[string]string{InliningLimit: defaultInliningLimit}
+	if maps.Copy(values, scopes["lake"]); l.inliningLimit != nil {
+		values[InliningLimit] = strconv.Itoa(*l.inliningLimit)
 	}
-	for _, scope := range []string{"table", "schema", "open", "lake", "default"} {
-		if value, set := values[scope]; set {
-			return value, err
-		}
+	maps.Copy(values, scopes["schema"])
+	maps.Copy(values, scopes["table"])
+	return values, err
+}
+
+// checkMessage fails a snapshot without a message, if another client has required one.
+func (t Tx) checkMessage(s Snapshot) {
+	if s.Message == "" && t.Finds(`SELECT 1 FROM ducklake_metadata WHERE "key" = 'require_commit_message' AND "value" = 'true' AND scope IS NULL`) {
+		t.Fail(errors.New("the lake's setting require_commit_message is on; give the commit a message"))
 	}
-	return "", err
 }
 
 // Set stores a setting of a table, or of the lake if table is nil. An empty value removes it.
@@ -84,6 +90,10 @@ func (l *Lake) Set(ctx context.Context, table *Table, key, value string) (err er
 			return fmt.Errorf("%s is a number of rows, not %q", key, value)
 		}
 		value = strconv.FormatUint(limit, 10)
+	} else if value != "" && storageSettings[key] != nil {
+		if value, err = new(Storage).read(key, value); err != nil {
+			return err
+		}
 	} else if value != "" {
 		age, ok, err := l.ofAge(ctx, "age", value)
 		if !ok {

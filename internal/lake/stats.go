@@ -13,7 +13,7 @@ func (t Tx) addFileStats(table, file int64, f addedFile) {
 			s.Min, s.Max = sql.NullString{}, sql.NullString{}
 		}
 		if len(c.Type.Fields) == 0 {
-			t.Exec("INSERT INTO ducklake_file_column_stats VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?, NULL)",
+			t.Exec("INSERT INTO ducklake_file_column_stats(data_file_id, table_id, column_id, value_count, null_count, min_value, max_value, contains_nan) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
 				file, table, c.ID, s.Values, s.Nulls, s.Min, s.Max, s.ContainsNaN(c.Type))
 		}
 	}
@@ -26,7 +26,7 @@ func (t Tx) widenTableStats(table *Table, added []schema.Stats, first bool) {
 		t.Exec("DELETE FROM ducklake_table_column_stats WHERE table_id = ?", table.ID)
 		for i, c := range table.Columns {
 			if s := added[i]; s.Known(c.Type) {
-				t.Exec("INSERT INTO ducklake_table_column_stats VALUES (?, ?, ?, ?, ?, ?, NULL)",
+				t.Exec("INSERT INTO ducklake_table_column_stats(table_id, column_id, contains_null, contains_nan, min_value, max_value) VALUES (?, ?, ?, ?, ?, ?)",
 					table.ID, c.ID, s.Nulls > 0, s.ContainsNaN(c.Type), s.Min, s.Max)
 			}
 		}

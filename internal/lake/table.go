@@ -57,7 +57,7 @@ func (l *Lake) tables(t Tx, snapshot int64) (tables []*Table) {
 		[]any{&row.ID, &row.name, &row.path, &relative, &row.schema.id}, func() {
 			if s, exists := schemas[row.schema.id]; exists {
 				table := row
-				table.schema, table.Name, table.path = s, s.qualify(row.name), Resolve(s.path, row.path, relative)
+				table.schema, table.Name, table.path = s, s.qualify(row.name), l.Resolve(s.path, row.path, relative)
 				tables = append(tables, &table)
 			}
 		})
@@ -146,24 +146,22 @@ func (t Tx) Columns(table, snapshot int64) (columns []schema.Column, last int64)
 	for _, v := range versions {
 		made = min(made, v.begin)
 	}
-	var children func(parent int64) []schema.Column
-	children = func(parent int64) (found []schema.Column) {
+	var children func(parent int64) ([]schema.Column, bool)
+	children = func(parent int64) (found []schema.Column, evolved bool) {
 		for _, v := range versions {
 			if v.parent != parent || v.begin > snapshot {
 				continue
 			}
-			if parent >= 0 && (v.end <= snapshot || v.Initial != nil) {
-				// DuckDB matches the fields of a nested column by name, not by id.
-				t.Fail(fmt.Errorf("the nested field %s has been renamed, retyped, dropped or given a default: %w", v.Name, errors.ErrUnsupported))
-			}
 			if v.end > snapshot && v.ID > parent {
-				v.Original, v.Type.Fields = v.begin == made, children(v.ID)
+				v.Type.Fields, v.Evolved = children(v.ID)
+				v.Original = v.begin == made
 				found = append(found, v.Column)
 			}
+			evolved = evolved || v.Evolved || v.end <= snapshot || v.Initial != nil
 		}
-		return found
+		return found, evolved
 	}
-	columns = children(-1)
+	columns, _ = children(-1)
 	for _, c := range columns {
 		if c.Type.SQL() == "" {
 			t.Fail(fmt.Errorf("column %s has the type %s: %w", c.Name, c.Type.Name, errors.ErrUnsupported))

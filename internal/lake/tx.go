@@ -10,21 +10,24 @@ import (
 )
 
 // Tx is a catalog transaction that knows the format's tables.
-type Tx struct{ *catalogdb.Tx }
+type Tx struct {
+	*catalogdb.Tx
+	lake *Lake
+}
 
 // Read runs use on one consistent state of the catalog. It may run it again.
 func (l *Lake) Read(ctx context.Context, use func(Tx)) error {
-	return l.catalog.Read(ctx, func(t *catalogdb.Tx) { use(Tx{t}) })
+	return l.catalog.Read(ctx, func(t *catalogdb.Tx) { use(Tx{t, l}) })
 }
 
 // Write runs use with other writers kept out, and commits unless the transaction has failed.
 func (l *Lake) Write(ctx context.Context, use func(Tx)) error {
-	return l.catalog.Write(ctx, func(t *catalogdb.Tx) { use(Tx{t}) })
+	return l.catalog.Write(ctx, func(t *catalogdb.Tx) { use(Tx{t, l}) })
 }
 
 // WriteExtended is Write for a transaction that needs our own tables.
 func (l *Lake) WriteExtended(ctx context.Context, use func(Tx)) error {
-	return l.catalog.WriteExtended(ctx, func(t *catalogdb.Tx) { use(Tx{t}) })
+	return l.catalog.WriteExtended(ctx, func(t *catalogdb.Tx) { use(Tx{t, l}) })
 }
 
 func (t Tx) parseIDs(text string) (ids []int64) {

@@ -19,9 +19,12 @@ type View struct {
 	dialect, sql, aliases string
 }
 
-// Views lists the views of a snapshot.
+// Views lists the views of a snapshot, or of the Latest.
 func (l *Lake) Views(ctx context.Context, snapshot int64) (views []*View, err error) {
 	err = l.Read(ctx, func(t Tx) {
+		if snapshot == Latest {
+			snapshot = t.snapshot(Latest).ID
+		}
 		schemas := l.namespaces(t, snapshot)
 		var row View
 		views = nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -37,6 +38,10 @@ type Tables struct {
 	// loaded holds, by folded name, the snapshot that a registered relation is known to be right for.
 	// All are kept up to date, since a view or a macro may name them.
 	loaded map[string]int64
+	// past is the same for the relations of earlier snapshots, which are looked at only when a statement names them.
+	past map[string]int64
+	// broken has the views among the loaded that could not be read.
+	broken map[string]bool
 }
 
 // loader registers tables by way of the session that needs them, since any other may be busy.
@@ -45,13 +50,56 @@ type loader struct {
 	db *catalog.DB
 }
 
-// relation is a table of a lake, or with a suffix a form of it.
+// relation is a table of a lake, or with a suffix a form of it, or else a view.
 type relation struct {
 	table  *lake.Table
 	suffix string
+	view   *lake.View
+	// tag ends the name of one that is of an earlier snapshot. siblings, for a view, are the relations of its snapshot.
+	tag      string
+	siblings *[]relation
 }
 
-func (r relation) name() string { return r.table.Name + r.suffix }
+func (r relation) name() string {
+	if r.view != nil {
+		return r.view.Name + r.tag
+	}
+	return r.table.Name + r.suffix + r.tag
+}
+
+// relationsAt lists those of a snapshot, with a tag.
+func (l *Tables) relationsAt(ctx context.Context, snapshot int64, tag string) (relations []relation, err error) {
+	tables, err := l.lake.Tables(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	views, err := l.lake.Views(ctx, snapshot)
+	names := map[string]bool{}
+	add := func(r relation) {
+		if name := sqltext.Fold(r.name()); !names[name] {
+			names[name], relations = true, append(relations, r)
+		}
+	}
+	for _, suffix := range []string{"", lake.BaseSuffix, lake.StampedSuffix} { // so a table hides another's form
+		for _, table := range tables {
+			add(relation{table: table, suffix: suffix, tag: tag})
+		}
+		for _, view := range views {
+			add(relation{view: view, tag: tag, siblings: &relations})
+		}
+	}
+	return relations, err
+}
+
+// find returns the position of the relation that has a name, which may start with "main.", or -1.
+func find(relations []relation, name string) int {
+	for _, name := range []string{name, lake.Unqualified(name)} {
+		if at := slices.IndexFunc(relations, func(r relation) bool { return sqltext.SameName(r.name(), name) }); at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
 
 // Open opens a lake for reading. With zero options it returns nil, which holds no tables.
 func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
@@ -74,7 +122,7 @@ func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return &Tables{lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}}, nil
+	return &Tables{lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}, past: map[string]int64{}, broken: map[string]bool{}}, nil
 }
 
 // Close closes the lake.
@@ -110,7 +158,7 @@ func (l *Tables) Hold(ctx context.Context, db *catalog.DB, sql string) (release 
 func (l loader) holdOnce(ctx context.Context, sql string) (release func(), err error) {
 	snapshot, err := l.lake.Snapshot(ctx, l.at)
 	for err == nil {
-		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql)) == 0 {
+		if l.mu.RLock(); l.snapshot >= snapshot.ID && len(l.stale(sql))+len(l.stalePast(sql)) == 0 {
 			return l.mu.RUnlock, nil
 		}
 		l.mu.RUnlock()
@@ -127,11 +175,16 @@ func (l *Tables) stale(sql string) (relations []relation) {
 		name := sqltext.Fold(r.name())
 		at, loaded := l.loaded[name]
 		listed := listing && r.suffix == ""
-		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(sqltext.Name(name))) {
+		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(sqltext.Name(name))) || l.broken[name] && reads(sql, name) {
 			relations = append(relations, r)
 		}
 	}
 	return relations
+}
+
+// reads reports whether SQL has a name where it reads a table.
+func reads(sql, name string) bool {
+	return slices.ContainsFunc(sqlparse.TableNames(sql), func(t sqlparse.TableName) bool { return sqltext.SameName(t.Path[len(t.Path)-1], name) })
 }
 
 func (l loader) refresh(ctx context.Context, snapshot int64, sql string) error {
@@ -143,39 +196,56 @@ func (l loader) refresh(ctx context.Context, snapshot int64, sql string) error {
 		}
 	}
 	for _, r := range l.stale(sql) {
-		if err := l.load(ctx, r); err != nil {
-			return fmt.Errorf("read table %s of the lake: %w", r.name(), err)
+		err := l.ensure(ctx, r, nil)
+		// A view that cannot be read fails only the statements that name it.
+		if name := sqltext.Fold(r.name()); err != nil && r.view != nil && !reads(sql, name) && ctx.Err() == nil {
+			err = l.unregister(ctx, name)
+			l.loaded[name], l.broken[name] = l.snapshot, true
 		}
-		l.loaded[sqltext.Fold(r.name())] = l.snapshot
+		if err != nil {
+			return err
+		}
 	}
+	return l.refreshPast(ctx, sql)
+}
+
+// ensure makes a relation right for the snapshot. within has the views that wait for it.
+func (l loader) ensure(ctx context.Context, r relation, within []*lake.View) error {
+	loaded, name := l.loaded, sqltext.Fold(r.name())
+	if r.tag != "" {
+		loaded = l.past
+	}
+	if at, is := loaded[name]; is && at == l.snapshot && !l.broken[name] {
+		return nil
+	}
+	if err := l.load(ctx, r, within); err != nil {
+		return fmt.Errorf("read table %s of the lake: %w", r.name(), err)
+	}
+	loaded[name] = l.snapshot
+	delete(l.broken, name)
 	return nil
+}
+
+// unregister drops a relation, unless something else has taken its name.
+func (l loader) unregister(ctx context.Context, name string) error {
+	version, _, err := l.db.VersionOf(ctx, name)
+	if version != "" {
+		err = l.db.Unregister(ctx, name)
+	}
+	return err
 }
 
 // list moves to a snapshot, and drops the relations that it lacks.
 func (l loader) list(ctx context.Context, snapshot int64) error {
-	tables, err := l.lake.Tables(ctx, snapshot)
+	relations, err := l.relationsAt(ctx, snapshot, "")
 	if err != nil {
 		return err
 	}
-	var relations []relation
-	names := map[string]bool{}
-	for _, suffix := range []string{"", lake.BaseSuffix, lake.StampedSuffix} { // so a table hides another's form
-		for _, table := range tables {
-			r := relation{table, suffix}
-			if name := sqltext.Fold(r.name()); !names[name] {
-				names[name], relations = true, append(relations, r)
-			}
-		}
-	}
 	for name := range l.loaded {
-		if names[name] {
+		if find(relations, name) >= 0 {
 			continue
 		}
-		version, _, err := l.db.VersionOf(ctx, name)
-		if version != "" {
-			err = l.db.Unregister(ctx, name)
-		}
-		if err != nil {
+		if err := l.unregister(ctx, name); err != nil {
 			return err
 		}
 		delete(l.loaded, name)

@@ -1,8 +1,10 @@
 package laketable
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -14,10 +16,13 @@ import (
 )
 
 // load registers a relation, unless something else has its name.
-func (l loader) load(ctx context.Context, r relation) error {
+func (l loader) load(ctx context.Context, r relation, within []*lake.View) error {
 	present, taken, err := l.db.VersionOf(ctx, r.name())
 	if taken || err != nil {
 		return err
+	}
+	if r.view != nil {
+		return l.loadView(ctx, r, within)
 	}
 	if err := l.lake.Describe(ctx, r.table); err != nil {
 		return err
@@ -29,6 +34,26 @@ func (l loader) load(ctx context.Context, r relation) error {
 		return l.loadStamped(ctx, r.name(), r.table, present)
 	}
 	return l.loadRows(ctx, r.name(), r.table, present)
+}
+
+// loadView registers a view, after all that it reads.
+func (l loader) loadView(ctx context.Context, r relation, within []*lake.View) error {
+	if slices.Contains(within, r.view) {
+		return lake.ErrViewCycle
+	}
+	var failure error
+	query, err := r.view.Query(func(name string) string {
+		at := find(*r.siblings, name+r.tag)
+		if at < 0 {
+			return ""
+		}
+		failure = cmp.Or(failure, l.ensure(ctx, (*r.siblings)[at], append(slices.Clip(within), r.view)))
+		return (*r.siblings)[at].name()
+	})
+	if err := cmp.Or(err, failure); err != nil {
+		return err
+	}
+	return l.db.RegisterVersioned(ctx, r.name(), catalog.Versioned{Version: fmt.Sprint(l.snapshot), SQL: query, Release: func() {}})
 }
 
 // loadRows registers a table, unless the present version has the same rows, whose columns then stay resident.
@@ -48,13 +73,14 @@ func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, pr
 		versioned.Tail = selection(tail)
 	}
 	// The arms read the inlined rows from a Parquet file. If that would change one, DuckDB alone reads the table.
+	// So it does if a file was imported, or has nested fields that have changed since.
 	fileable, err := contents.Fileable(ctx, scope)
 	if err != nil {
 		scope.Close()
 		return err
 	}
 	for _, column := range contents.Columns {
-		if fileable {
+		if fileable && contents.Plain() {
 			versioned.Fields = append(versioned.Fields, catalog.FieldID{ID: column.ID, Initial: column.Initial})
 		}
 	}

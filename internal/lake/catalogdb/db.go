@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	formatVersion    = "1.0"
 	additionsVersion = 2
 	// lockPatience is how long a transaction waits for another process's lock.
 	lockPatience = time.Minute
@@ -51,6 +50,8 @@ type DB struct {
 	// known to be of the latest version.
 	extended, current atomic.Bool
 	intercept         func(statement string, run func() error) error
+	// version is that of the format: the one to create, until the catalog is found.
+	version atomic.Pointer[Version]
 	// identity is the UUID of its first schema, should this process create it.
 	identity string
 	// mark is in the names of the files that are written for it. That of a postponed catalog changes
@@ -62,13 +63,15 @@ type DB struct {
 }
 
 // New returns the catalog that a URL names, which is yet to be attached. intercept, if not nil, is
-// given each statement to run, and may fail it.
-func New(url string, intercept func(statement string, run func() error) error) (*DB, error) {
+// given each statement to run, and may fail it. version is for a catalog that has to be made.
+func New(url string, version Version, intercept func(statement string, run func() error) error) (*DB, error) {
 	d, address, err := locate(url)
 	if err != nil {
 		return nil, err
 	}
-	return &DB{dialect: d, Address: address, writer: make(chan struct{}, 1), intercept: intercept, identity: uuid.NewString()}, nil
+	c := &DB{dialect: d, Address: address, writer: make(chan struct{}, 1), intercept: intercept, identity: uuid.NewString()}
+	c.version.Store(&version)
+	return c, version.Check()
 }
 
 // Attach finds the catalog, and returns its data path. With create it makes a missing one that has the
@@ -217,16 +220,18 @@ func (c *DB) start(ctx context.Context, create bool, dataPath string) (string, e
 			load(t)
 		})
 	}
+	version := Version(metadata["version"])
 	switch {
 	case err != nil:
 		return "", err
 	case metadata == nil:
 		return "", fmt.Errorf("a DuckLake was %w in its catalog", ErrNotFound)
-	case metadata["version"] != formatVersion:
-		return "", fmt.Errorf("%w: it is DuckLake %q, and only %s is known", ErrVersion, metadata["version"], formatVersion)
+	case version.Check() != nil:
+		return "", version.Check()
 	case metadata["encrypted"] == "true":
 		return "", fmt.Errorf("it is encrypted: %w", errors.ErrUnsupported)
 	}
+	c.version.Store(&version)
 	return metadata["data_path"], c.readMark(ctx)
 }
 
@@ -257,10 +262,12 @@ func markOf(id string) string {
 }
 
 func (t *Tx) create(dataPath string) {
-	t.run(catalogScript)
+	if t.run(catalogScript); t.Version() == Version11 {
+		t.run(catalog11Script)
+	}
 	t.Exec(`INSERT INTO ducklake_metadata("key", "value") VALUES ('version', ?), ('created_by', 'ducksplit'),
-		('data_path', ?), ('encrypted', 'false')`, formatVersion, dataPath)
-	t.Exec("INSERT INTO ducklake_schema VALUES (0, "+t.Parameter(UUIDType)+", 0, NULL, 'main', 'main/', ?)", t.identity, true)
+		('data_path', ?), ('encrypted', 'false')`, string(t.Version()), dataPath)
+	t.Exec("INSERT INTO ducklake_schema(schema_id, schema_uuid, begin_snapshot, schema_name, path, path_is_relative) VALUES (0, "+t.Parameter(UUIDType)+", 0, 'main', 'main/', ?)", t.identity, true)
 	t.Exec("INSERT INTO ducklake_snapshot VALUES (0, "+t.Parameter(TimeType)+", 0, 1, 0)", schema.FormatTime(time.Now()))
 	t.Exec("INSERT INTO ducklake_snapshot_changes VALUES (0, ?, NULL, NULL, NULL)", `created_schema:"main"`)
 }

@@ -11,7 +11,7 @@ import (
 
 func attach(t *testing.T, url string, create, postpone bool) (*DB, error) {
 	t.Helper()
-	db, err := New(url, nil)
+	db, err := New(url, Version10, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

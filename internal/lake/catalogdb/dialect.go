@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-sqlite3"
@@ -87,7 +88,11 @@ func IsReadOnly(err error) bool {
 
 // Inlinable reports whether a catalog table can have these columns beside its own, and these rows.
 func (c *DB) Inlinable(columns []schema.Column, rows [][]sql.NullString) bool {
-	return c.holds(columns, rows) && schema.Find(columns, "row_id") < 0 && schema.Find(columns, "begin_snapshot") < 0 && schema.Find(columns, "end_snapshot") < 0
+	prefix := ""
+	if c.Version() == Version11 {
+		prefix = "_ducklake_"
+	}
+	return c.holds(columns, rows) && !slices.ContainsFunc([]string{"row_id", "begin_snapshot", "end_snapshot"}, func(own string) bool { return schema.Find(columns, prefix+own) >= 0 })
 }
 
 // Argument returns the text of a value as the parameter for its type takes it.

@@ -32,6 +32,7 @@ func (c *DB) postpone(ctx context.Context, dataPath string) error {
 	}
 	db.SetMaxOpenConns(1) // each would have a database of its own
 	empty := &DB{dialect: sqlite{}, db: db, writer: make(chan struct{}, 1), identity: c.identity}
+	empty.version.Store(c.version.Load())
 	c.placeholder = &placeholder{empty: empty, dataPath: dataPath}
 	c.mark.Store(new(markOf(c.identity)))
 	c.postponed.Store(true)

@@ -31,6 +31,8 @@ type Tx struct {
 	last string
 	// extending says that it has made our own tables, which the catalog lacks again if it fails.
 	extending bool
+	// versioned says that it has looked at the version of the format.
+	versioned bool
 }
 
 // ErrUncertain marks a failure of COMMIT itself, after which the commit may or may not be durable.

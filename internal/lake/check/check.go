@@ -7,8 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/lake"
@@ -101,36 +105,60 @@ func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(d
 	for _, f := range a.files {
 		total += f.Rows
 	}
-	for _, f := range a.files {
-		progress(done, total)
-		if table.Bucketed() && f.End == lake.Latest && l.Stray(table, f) {
-			a.note(f.Path, errors.New("it is in no bucket of the table's partitioning, so DuckDB's filters miss its rows; run a checkpoint"))
-		}
-		a.note(f.Path, a.checkData(ctx, f))
-		var deleted datafile.Bitmap
-		for _, d := range f.DeleteFiles {
-			a.note(d.Path, a.checkDeletes(ctx, f, d, &deleted))
-		}
-		a.note(f.Path, checkInlinedDeletes(f, deleted))
-		if done += f.Rows; ctx.Err() != nil {
-			return nil, 0, ctx.Err()
-		}
+	var mu sync.Mutex
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0) + 1) // one more, for the time that each waits for its file
+	found := make([][]error, len(a.files))
+	progress(done, total)
+	for i, f := range a.files {
+		workers.Go(func() error {
+			if ctx.Err() == nil {
+				found[i] = a.checkFile(ctx, f)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			done += f.Rows
+			progress(done, total)
+			return ctx.Err()
+		})
 	}
-	if progress(done, total); len(a.problems) == 0 { // otherwise it would only repeat one
-		a.note("", a.checkRows(ctx))
+	if err := workers.Wait(); err != nil {
+		return nil, 0, err
+	}
+	a.problems = slices.Concat(found...)
+	if len(a.problems) == 0 { // otherwise it would only repeat one
+		a.note(a.checkRows(ctx))
 	}
 	return a.problems, len(a.measures), ctx.Err()
 }
 
-// note records any error as a problem, which then names a path unless that is empty.
-func (a *audit) note(path string, err error) {
-	if err == nil {
-		return
+// checkFile returns the problems of a data file and its deletes. It leaves the audit as it is.
+func (a *audit) checkFile(ctx context.Context, f *lake.StoredFile) (problems []error) {
+	note := func(path string, err error) {
+		if err != nil && !strings.Contains(err.Error(), path) {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		if err != nil {
+			problems = append(problems, err)
+		}
 	}
-	if !strings.Contains(err.Error(), path) {
-		err = fmt.Errorf("%s: %w", path, err)
+	if a.table.Bucketed() && f.End == lake.Latest && a.Stray(a.table, f) {
+		note(f.Path, errors.New("it is in no bucket of the table's partitioning, so DuckDB's filters miss its rows; run a checkpoint"))
 	}
-	a.problems = append(a.problems, err)
+	note(f.Path, a.checkData(ctx, f))
+	var deleted datafile.Bitmap
+	for _, d := range f.DeleteFiles {
+		note(d.Path, a.checkDeletes(ctx, f, d, &deleted))
+	}
+	note(f.Path, checkInlinedDeletes(f, deleted))
+	return problems
+}
+
+// note records any error as a problem.
+func (a *audit) note(err error) {
+	if err != nil {
+		a.problems = append(a.problems, err)
+	}
 }
 
 func (a *audit) load(t lake.Tx) {
@@ -174,11 +202,24 @@ func (a *audit) checkSize(ctx context.Context, path string, m measures) (local s
 	case m.size.Valid && m.size.Int64 != entry.Size:
 		return "", fmt.Errorf("it has %d bytes, and the catalog says %d", entry.Size, m.size.Int64)
 	}
-	footer, err := a.scope.Texts(ctx, "SELECT CAST(footer_size AS VARCHAR) FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")")
-	if err == nil && m.footer.Valid && m.footer.Int64 != schema.ParseInt(footer[0][0]) {
-		err = fmt.Errorf("its footer has %s bytes, and the catalog says %d", footer[0][0].String, m.footer.Int64)
+	if !m.footer.Valid {
+		return local, nil
+	}
+	footer, err := a.footerSize(ctx, path, local)
+	if err == nil && m.footer.Int64 != footer {
+		err = fmt.Errorf("its footer has %d bytes, and the catalog says %d", footer, m.footer.Int64)
 	}
 	return local, err
+}
+
+// footerSize asks DuckDB only about a remote file, which it alone can read from the cache.
+func (a *audit) footerSize(ctx context.Context, path, local string) (size int64, err error) {
+	if !storage.IsRemote(path) {
+		_, size, err = datafile.Measure(local)
+		return size, err
+	}
+	err = a.scope.Pairs(ctx, "SELECT CAST(footer_size AS BIGINT), 0::BIGINT FROM parquet_file_metadata("+sqltext.Text(sqltext.ExactPath(local))+")", func(footer, _ int64) { size = footer })
+	return size, err
 }
 
 func (a *audit) checkData(ctx context.Context, f *lake.StoredFile) error {
@@ -187,8 +228,12 @@ func (a *audit) checkData(ctx context.Context, f *lake.StoredFile) error {
 		return err
 	}
 	columns := append(slices.Clip(a.columns[f.ID]), datafile.RowID, datafile.SnapshotID)
+	shape, err := a.Shape(ctx, f.File, local, columns)
+	if err != nil {
+		return err
+	}
 	// The hash has every value decoded, where the footer would do for the rest.
-	rows, found, err := schema.DescribeRows(ctx, a.scope, datafile.Read([]string{local}, columns), "nullif(hash("+schema.Refs(columns)+") | 1, 0)", f.Rows, columns)
+	rows, found, err := schema.DescribeRows(ctx, a.scope, shape.Read(local, columns), "nullif(hash("+schema.Refs(columns)+") | 1, 0)", f.Rows, columns)
 	if err != nil {
 		return err
 	}
@@ -226,15 +271,16 @@ func covers(claimed map[int64]schema.Stats, columns []schema.Column, found []sch
 // checkDeletes reads a delete file of a data file, and adds its positions to filed.
 func (a *audit) checkDeletes(ctx context.Context, f *lake.StoredFile, d lake.DeleteFile, filed *datafile.Bitmap) error {
 	m := a.measures[d.ID]
+	m.footer.Valid = m.footer.Valid && !d.Vectors
 	local, err := a.checkSize(ctx, d.Path, m)
-	if err == nil { // other clients read the column of paths too
+	if err == nil && !d.Vectors { // other clients read the column of paths too
 		err = a.scope.Exec(ctx, "SELECT max(hash(*COLUMNS(*))) FROM "+duck.ReadParquet([]string{local}))
 	}
 	if err != nil {
 		return err
 	}
 	count, last := int64(0), int64(-1)
-	err = datafile.ReadDeletes(ctx, local, d.Begin, func(some []datafile.Deletion) error {
+	err = a.VisitDeletes(ctx, d, func(some []datafile.Deletion) error {
 		for _, row := range some {
 			if err := f.Admits(row); err != nil {
 				return err
@@ -283,8 +329,8 @@ func (a *audit) checkRows(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.note("", covers(a.stats[wholeTable], columns, found)); unborn > 0 {
-		a.note("", fmt.Errorf("%d rows have ids that the next commit may give out again", unborn))
+	if a.note(covers(a.stats[wholeTable], columns, found)); unborn > 0 {
+		a.note(fmt.Errorf("%d rows have ids that the next commit may give out again", unborn))
 	}
 	unique := [][2]string{{"id", "row_id"}}
 	if key := a.table.Key(); key != nil && a.table.Policy.Base > 0 { // an append may have skipped its check
@@ -296,7 +342,7 @@ func (a *audit) checkRows(ctx context.Context) error {
 			return err
 		}
 		if len(twice) > 0 {
-			a.note("", fmt.Errorf("several rows have the %s %s", u[0], twice[0][0].String))
+			a.note(fmt.Errorf("several rows have the %s %s", u[0], twice[0][0].String))
 		}
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
@@ -44,14 +43,3 @@ var (
 	RowID      = schema.Column{ID: 2147483540, Name: "_ducklake_internal_row_id", Type: schema.Type{Name: "int64"}}
 	SnapshotID = schema.Column{ID: 2147483539, Name: "_ducklake_internal_snapshot_id", Type: schema.Type{Name: "int64"}}
 )
-
-// Read returns DuckDB's call that reads columns of files by their ids.
-func Read(paths []string, columns []schema.Column) string {
-	return duck.ReadParquet(paths, "schema = MAP {"+sqltext.Commas(each.Of(columns, func(c schema.Column) string {
-		initial := "CAST(NULL AS VARCHAR)"
-		if c.Initial != nil {
-			initial = sqltext.Text(*c.Initial)
-		}
-		return fmt.Sprintf("%d: {name: %s, type: %s, default_value: %s}", c.ID, sqltext.Text(c.Ref()), sqltext.Text(c.Type.SQL()), initial)
-	}))+"}")
-}

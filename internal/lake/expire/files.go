@@ -62,7 +62,7 @@ func DeleteReleased(ctx context.Context, l *lake.Lake, cutoff time.Time) (delete
 			if needed[path.Base(f.path)] {
 				continue
 			}
-			if err := errors.Join(ctx.Err(), l.Store.Remove(ctx, lake.Resolve(l.DataPath, f.path, f.relative))); err != nil {
+			if err := errors.Join(ctx.Err(), l.Store.Remove(ctx, l.Resolve(l.DataPath, f.path, f.relative))); err != nil {
 				return deleted, err
 			}
 			deleted++

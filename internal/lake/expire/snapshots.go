@@ -111,7 +111,7 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 			for _, name := range append(inlined, deletes) {
 				t.Exec("DROP TABLE IF EXISTS " + name)
 			}
-		} else if remove(ended, inlined...); t.Exists(deletes) {
+		} else if remove(t.Inlined(ended), inlined...); t.Exists(deletes) {
 			remove("file_id"+deadIDs, deletes)
 		}
 	}
@@ -121,6 +121,9 @@ func expire(l *lake.Lake, t lake.Tx, oldest int64) (released int) {
 
 	remove(fmt.Sprint("snapshot_id < ", oldest), "ducklake_snapshot", "ducklake_snapshot_changes")
 	remove(ended, "ducklake_view", "ducklake_tag", "ducklake_macro")
+	if t.Is11() {
+		remove(ended, "ducklake_view_column_tag")
+	}
 	remove("macro_id NOT IN (SELECT macro_id FROM ducklake_macro)", "ducklake_macro_impl", "ducklake_macro_parameters")
 	if len(dropped) > 0 {
 		remove(ofDropped, "ducklake_table", "ducklake_table_stats", "ducklake_table_column_stats", "ducklake_column", "ducklake_column_tag",

@@ -31,6 +31,8 @@ type Column struct {
 	Declared *DeclaredDefault
 	// Original is set if the column has been as it is since its table was made.
 	Original bool
+	// Evolved is set if a field within it has been renamed, retyped, dropped or added with a value.
+	Evolved bool
 }
 
 // DeclaredDefault is a column's default as the catalog holds it.

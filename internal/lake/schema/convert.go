@@ -76,6 +76,8 @@ func (c Column) Convert(expr string, f duck.Field, mistyped string) string {
 	var checks string
 	cast := fmt.Sprintf("TRY_CAST(%s AS %s)", expr, to)
 	switch source := from.scalar().family; {
+	case c.Type.Name == "null":
+		checks = refuse(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", expr, mistyped), "its type in the lake holds only NULL; set another. The input has")
 	case f.Type == to && c.Type.Name != "interval":
 	case err != nil || !c.Type.Accepts(from):
 		checks = refuse(fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", expr, mistyped), "the input's "+f.Type+" is incompatible; cast it. Its value is")

@@ -101,11 +101,11 @@ func (k PartitionKey) Text(columns []Column) (string, error) {
 	case k.Transform == "identity" && t.Name == "timestamptz":
 		return t.Text(value), nil
 	case k.Transform == "identity":
-	case slices.Contains(timeParts, k.Transform):
+	case slices.Contains(timeParts, strings.TrimPrefix(k.Transform, "epoch_")):
 		if t.Name == "timestamptz" { // in UTC, so that every writer agrees
 			value = fmt.Sprintf("CASE WHEN isfinite(%s) THEN make_timestamp(epoch_us(%[1]s)) END", value)
 		}
-		value = k.Transform + "(" + value + ")"
+		value = timePart(k.Transform, value)
 	case k.Buckets() > 0 && t.hashed(value) != "":
 		value = bucket(t.hashed(value), k.Buckets())
 	default:
@@ -113,6 +113,22 @@ func (k PartitionKey) Text(columns []Column) (string, error) {
 			k, t.SQL(), errors.ErrUnsupported)
 	}
 	return "CAST(" + value + " AS VARCHAR)", nil
+}
+
+// timePart returns the SQL for a part of a time, or for the whole units of it since 1970, rounded down.
+func timePart(transform, value string) string {
+	days := fmt.Sprintf("CASE WHEN isfinite(%s) THEN CAST(%[1]s AS DATE) - DATE '1970-01-01' END", value)
+	switch transform {
+	case "epoch_year":
+		return fmt.Sprintf("year(%s) - 1970", value)
+	case "epoch_month":
+		return fmt.Sprintf("(year(%s) - 1970) * 12 + month(%[1]s) - 1", value)
+	case "epoch_day":
+		return days
+	case "epoch_hour":
+		return fmt.Sprintf("CAST(%s AS BIGINT) * 24 + hour(%s)", days, value)
+	}
+	return transform + "(" + value + ")"
 }
 
 // Folder returns that of a partition's files. DuckDB's extension fails to merge those of one partition

@@ -58,6 +58,8 @@ var scalars = map[string]scalar{
 	"varchar": {"VARCHAR", text, 0}, "json": {"JSON", text, 0}, "uuid": {"UUID", text, 0},
 	"boolean": {"BOOLEAN", other, 0}, "blob": {"BLOB", other, 0},
 	"timetz": {"TIMETZ", other, 0}, "interval": {"INTERVAL", other, 0},
+	// DuckLake 1.1 has a type whose only value is NULL. DuckDB makes it an INTEGER wherever it stores one.
+	"null": {"INTEGER", other, 0},
 }
 
 // wideInteger holds 128-bit integers, which DuckDB would write to Parquet as doubles.
@@ -118,7 +120,7 @@ func TypeOf(f duck.Field) (Type, error) { return typeOf(f, false) }
 func typeOf(f duck.Field, nested bool) (Type, error) {
 	t := Type{Name: strings.ToLower(f.Type)}
 	for name, s := range scalars {
-		if s.sql == f.Type {
+		if s.sql == f.Type && name != "null" {
 			t.Name = name
 		}
 	}

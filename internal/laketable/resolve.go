@@ -1,0 +1,149 @@
+package laketable
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/lake/catalogdb"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
+)
+
+// A table of a schema is registered under one word, "schema.table", and a table of an earlier snapshot under
+// one such as "t at snapshot 3". A statement is rewritten to read those, and is then split as any other is.
+
+// Resolve is Hold for a statement. It returns that with the words under which its tables are registered.
+func (l *Tables) Resolve(ctx context.Context, db *catalog.DB, sql string) (resolved string, release func(), err error) {
+	if l != nil {
+		if sql, err = (loader{l, db}).rewrite(ctx, sql); err != nil {
+			return "", nil, err
+		}
+	}
+	release, err = l.Hold(ctx, db, sql)
+	return sql, release, err
+}
+
+func (l loader) rewrite(ctx context.Context, sql string) (string, error) {
+	names := sqlparse.TableNames(sql)
+	past := slices.ContainsFunc(names, func(t sqlparse.TableName) bool { return t.Past })
+	if !past && !slices.ContainsFunc(names, func(t sqlparse.TableName) bool { return len(t.Path) > 1 }) {
+		return sql, nil
+	}
+	relations, err := l.relationsAt(ctx, l.at, "")
+	if err != nil {
+		return "", err
+	}
+	sql = sqlparse.RenameTables(sql, func(t sqlparse.TableName) string {
+		name := strings.Join(t.Path, ".")
+		if at := find(relations, name); len(t.Path) > 1 && (t.Past || at >= 0 && sqltext.SameName(relations[at].name(), name)) {
+			return name
+		}
+		return ""
+	})
+	if !past {
+		return sql, nil
+	}
+	return sqlparse.ReplaceAtClauses(sql, func(at sqlparse.AtClause) (string, error) {
+		name, err := l.pastName(ctx, at)
+		if err != nil {
+			return "", fmt.Errorf("the AT clause of %s: %w", at.Table, err)
+		}
+		return sqltext.Name(name), nil
+	})
+}
+
+const pastTag = " at snapshot "
+
+// pastPattern matches the words that pastName returns, in their quotes.
+var pastPattern = regexp.MustCompile(`^"(?s:.+)` + pastTag + `(\d+)"$`)
+
+// pastName returns the word for a table at the snapshot of its clause.
+func (l loader) pastName(ctx context.Context, at sqlparse.AtClause) (string, error) {
+	if slices.ContainsFunc(slices.Collect(sqlparse.Lex(at.Value)), sqlparse.Token.IsParameter) {
+		return "", fmt.Errorf("%s has a parameter; put its value in the statement", at.Value)
+	}
+	value, err := catalog.InSession(ctx, l.db, func(s *catalog.Session) (string, error) { return s.Text(ctx, at.Query()) })
+	if err != nil {
+		return "", err
+	}
+	snapshot, err := l.lake.SnapshotOf(ctx, at, value)
+	if err != nil {
+		return "", err
+	}
+	r, err := l.pastRelation(ctx, at.Table+fmt.Sprint(pastTag, snapshot.ID), snapshot.ID)
+	if err != nil {
+		return "", err
+	}
+	return r.name(), nil
+}
+
+func (l *Tables) pastRelation(ctx context.Context, name string, snapshot int64) (relation, error) {
+	if _, err := l.lake.Snapshot(ctx, snapshot); err != nil {
+		return relation{}, err
+	}
+	tag := fmt.Sprint(pastTag, snapshot)
+	relations, err := l.relationsAt(ctx, snapshot, tag)
+	if err != nil {
+		return relation{}, err
+	}
+	at := find(relations, name)
+	if at < 0 {
+		return relation{}, fmt.Errorf("in snapshot %d, table %s was %w", snapshot, strings.TrimSuffix(name, tag), catalogdb.ErrNotFound)
+	}
+	return relations[at], nil
+}
+
+// pastNames returns the snapshot of each word for an earlier table in some folded SQL.
+func pastNames(sql string) map[string]int64 {
+	names := map[string]int64{}
+	if !strings.Contains(sql, pastTag) {
+		return names
+	}
+	for _, t := range sqlparse.TableNames(sql) {
+		if match := pastPattern.FindStringSubmatch(t.First.Text); match != nil {
+			names[t.Path[0]], _ = strconv.ParseInt(match[1], 10, 64) // one that is too large is not found
+		}
+	}
+	return names
+}
+
+// stalePast returns those of pastNames that must be looked at. Maintenance moves the rows of earlier snapshots too.
+func (l *Tables) stalePast(sql string) map[string]int64 {
+	names := pastNames(sql)
+	maps.DeleteFunc(names, func(name string, _ int64) bool {
+		at, loaded := l.past[name]
+		return loaded && at == l.snapshot
+	})
+	return names
+}
+
+// mostPast is how many earlier tables may stay registered, beside those of one statement.
+const mostPast = 32
+
+func (l loader) refreshPast(ctx context.Context, sql string) error {
+	if len(l.past) > mostPast && len(l.stalePast(sql)) > 0 {
+		for name := range l.past {
+			if err := l.unregister(ctx, name); err != nil {
+				return err
+			}
+			delete(l.past, name)
+		}
+	}
+	for name, snapshot := range l.stalePast(sql) {
+		r, err := l.pastRelation(ctx, name, snapshot)
+		if err == nil {
+			err = l.ensure(ctx, r, nil)
+		}
+		if err != nil {
+			return err
+		}
+		l.past[name] = l.snapshot
+	}
+	return nil
+}
