@@ -28,7 +28,7 @@ type Input struct {
 // SQL returns the rows of a SELECT, which sees what Run.Query sees. Each write runs it once.
 func SQL(query string) Input {
 	return Input{query: func(ctx context.Context, w *write) (string, error) {
-		return w.run.bind(ctx, w.scope, query)
+		return w.run.compute(ctx, w.scope, query)
 	}}
 }
 

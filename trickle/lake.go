@@ -40,12 +40,14 @@ type Options struct {
 	ManualCompaction bool
 	// Clustering says what computes the keys of interleaved files.
 	Clustering DeviceOptions
+	// Queries says what takes a part of the queries that split: those of Query, and the SQL of writes.
+	Queries DeviceOptions
 	// Progress, if not nil, is told how maintenance is going, by any goroutine that does some.
 	Progress func(compact.Progress)
 }
 
-// DeviceOptions choose a device, as an engine's options of the same names do. They never change what
-// is written. By default the device is "auto".
+// DeviceOptions choose a device, as an engine's options of the same names do.
+// By default the device is "auto".
 type DeviceOptions struct {
 	// Device is "auto", "cuda", "cpu" or "none".
 	Device string
@@ -78,6 +80,7 @@ type Lake struct {
 	// devices is the lake's own pool, which opens nothing before clustering needs it.
 	devices    *pool.Pool
 	maintainer compact.Maintainer
+	splitter   *splitter
 	// manual is Options.ManualCompaction.
 	manual bool
 }
@@ -105,6 +108,7 @@ func open(ctx context.Context, folder string, opts Options, format lake.Options)
 	if l.lake, err = lake.Open(ctx, l.db, folder, format); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	l.splitter = newSplitter(l.lake, l.db, opts.Queries)
 	l.maintainer = compact.Maintainer{Lake: l.lake, Progress: opts.Progress}
 	return l, nil
 }
@@ -118,6 +122,9 @@ func (l *Lake) Close() (err error) {
 		l.db.Close()
 	}
 	_ = l.devices.Close(nil) // they hold nothing of the lake's
+	if l.splitter != nil {
+		_ = l.splitter.own.Close(nil)
+	}
 	return err
 }
 

@@ -26,16 +26,17 @@ type names struct {
 	db   *catalog.DB
 	txn  *lake.Txn
 	// draft returns a table as the statement should see it.
-	draft  func(context.Context, string) (*lake.Draft, error)
-	deltas map[*lake.Table]*Delta
-	pipes  pipes
+	draft    func(context.Context, string) (*lake.Draft, error)
+	deltas   map[*lake.Table]*Delta
+	pipes    pipes
+	splitter *splitter
 	// views are those of the snapshot, once listed is set. within has those whose queries are being bound.
 	views, within []*lake.View
 	listed        bool
 }
 
 func newNames(l *Lake, txn *lake.Txn) names {
-	return names{lake: l.lake, db: l.db, txn: txn, draft: txn.Draft, deltas: map[*lake.Table]*Delta{}}
+	return names{lake: l.lake, db: l.db, txn: txn, draft: txn.Draft, deltas: map[*lake.Table]*Delta{}, splitter: l.splitter}
 }
 
 // stored returns a table as the snapshot has it.
@@ -53,7 +54,7 @@ func (n *names) stored(ctx context.Context, name string) (*lake.Table, error) {
 func (n *names) query(ctx context.Context, sql string) (*Rows, error) {
 	scope := n.lake.NewScope()
 	defer scope.Close()
-	query, err := n.bind(ctx, scope, sql)
+	query, err := n.compute(ctx, scope, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +153,7 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 		case defined[sqltext.Fold(word)]:
 			continue
 		case table != nil:
-			query, err = n.define(ctx, scope, table, suffix)
+			query, err = n.define(ctx, scope, table, suffix, filtersOf(sql, read, word))
 		case view != nil && !sqlparse.DefinesCTE(sql, word) && slices.ContainsFunc(read, func(t sqlparse.TableName) bool { return t.Path[0] == word && !t.Past }):
 			query, err = n.defineView(ctx, scope, view)
 		case !slices.Contains(paths, word):
@@ -178,6 +179,21 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 	return "WITH " + sqltext.Commas(definitions) + " ", nil
 }
 
+// filtersOf returns the filters on a word, if SQL that reads some tables has it only as one of those, and as a qualifier.
+func filtersOf(sql string, read []sqlparse.TableName, word string) []sqlparse.Filter {
+	at := slices.IndexFunc(read, func(t sqlparse.TableName) bool { return len(t.Path) == 1 && sqltext.SameName(t.Path[0], word) })
+	if at < 0 {
+		return nil
+	}
+	for c := sqlparse.NewCursor(sql); c.More(); {
+		t := c.Next()
+		if t.Is("query", "query_table") || t.IsName() && t != read[at].First && sqltext.SameName(t.Unquoted(), word) && !c.Peek().Is(".") {
+			return nil
+		}
+	}
+	return read[at].Filters()
+}
+
 // find returns the table that a word refers to, if any, and the suffix that follows its name.
 func (n *names) find(word string) (*lake.Table, string) {
 	name, suffix := cutSuffix(word)
@@ -196,8 +212,8 @@ func cutSuffix(word string) (name, suffix string) {
 	return word, ""
 }
 
-// define returns the query for a table, or for its relation that has a suffix.
-func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table, suffix string) (string, error) {
+// define returns the query for a table, or for its relation that has a suffix. It may leave out rows that fail a filter.
+func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table, suffix string, filters []sqlparse.Filter) (string, error) {
 	if relation := slices.Index(deltaSuffixes, suffix); relation >= 0 {
 		if n.deltas[table] == nil {
 			return "", errors.New("ask for the table's Delta first, which says whether it is full")
@@ -213,7 +229,13 @@ func (n *names) define(ctx context.Context, scope *duck.Scope, table *lake.Table
 		rows, _, err := n.lake.Rows(ctx, scope, d.Stored.Base())
 		return "SELECT " + lake.Named(d.Stored.Columns) + " FROM " + rows, err
 	}
-	rows, _, err := d.Rows(ctx, scope, nil)
+	var probe *lake.Probe
+	if !d.Altered() {
+		if probe, err = n.lake.Prune(ctx, d.Stored, filters); err != nil {
+			return "", err
+		}
+	}
+	rows, _, err := d.Rows(ctx, scope, probe)
 	if err != nil || suffix != lake.StampedSuffix {
 		return "SELECT " + lake.Named(d.Columns) + " FROM " + rows, err
 	}

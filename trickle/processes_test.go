@@ -127,6 +127,12 @@ func TestCrashByKilling(t *testing.T) {
 		check(t, p.Process.Kill())
 		acknowledged, doing := p.end("signal: killed")
 		during[doing]++
+		// A new process is slower than this one, so the span follows what it gets done.
+		if len(acknowledged) == 0 {
+			span += span / 16
+		} else {
+			span -= span / 8
+		}
 		n = r.survived(slices.Max(append(acknowledged, n)), 1)
 		r.sideIsAt(n)
 	}

@@ -39,7 +39,7 @@ func (n *names) definePast(ctx context.Context, scope *duck.Scope, at sqlparse.A
 	scope.Defer(txn.Close)
 	then := names{lake: n.lake, db: n.db, txn: txn, draft: txn.Draft}
 	if table, suffix := then.find(at.Table); table != nil {
-		return then.define(ctx, scope, table, suffix)
+		return then.define(ctx, scope, table, suffix, nil)
 	}
 	if err := then.listViews(ctx); err != nil {
 		return "", err

@@ -30,7 +30,7 @@ type lakeCommand struct {
 	*cobra.Command
 	catalog string
 	text    ducksplit.TextOptions
-	// device is for clustering.
+	// device is for clustering, and for a SELECT.
 	device ducksplit.Options
 	share  *float64
 	// version is the format's, for a lake that it makes.
@@ -67,10 +67,10 @@ func checkArguments(names, args []string) error {
 	return nil
 }
 
-// addDeviceFlags is for a command that may write an interleaved file.
+// addDeviceFlags is for a command that may run a SELECT or write an interleaved file.
 func (c *lakeCommand) addDeviceFlags() {
-	cli.DeviceFlags(c.Flags(), &c.device, "what computes the leading rows' clustering keys")
-	cli.ShareFlag(c.Flags(), &c.share, "the device's part of the rows to cluster, from 0 to 1")
+	cli.DeviceFlags(c.Flags(), &c.device, "what takes a part of a SELECT, and of clustering")
+	cli.ShareFlag(c.Flags(), &c.share, "the device's part of those rows, from 0 to 1")
 }
 
 // runs gives the command its work, and its last flag.
@@ -103,9 +103,10 @@ func (c *lakeCommand) withLake(ctx context.Context, folder string, create bool, 
 				line.Stop()
 			}
 		}()
+		device := trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share}
 		lake, err := trickle.Open(lake.WithHost(ctx, c.db), folder, trickle.Options{
 			Catalog: c.catalog, MustExist: !create, Postpone: true, Version: c.version,
-			Clustering: trickle.DeviceOptions{Device: string(c.device.Device), GPU: c.device.GPU, DeviceMemory: c.device.DeviceMemory, Share: c.share},
+			Clustering: device, Queries: device,
 			Progress: func(p compact.Progress) {
 				start()
 				line.Show(string(p.Step)+" "+p.Table, p.Done, p.Total)

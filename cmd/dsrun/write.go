@@ -78,14 +78,13 @@ func (w *writer) addRowFlags() {
 	flags.Var(cli.Value(&w.opts.RetainRuns, "N", parsePositive), "retain-runs", "keep the changes of only the last N runs; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RetainFor, "DURATION", parseAge), "retain-for", "keep the changes of only this long, such as 30d; an append table loses older rows")
 	flags.Var(cli.Value(&w.opts.RowGroupRows, "N", parsePositive), "row-group-rows", "the rows in each row group of new files, which the table remembers")
-	if w.Name() == "append" {
+	if w.addDeviceFlags(); w.Name() == "append" {
 		return
 	}
 	w.addListFlag(&w.opts.ClusterBy, "cluster-by", "order the rows by these, which the table remembers: a plain table's now, a merge table's at its next compaction")
 	flags.BoolVar(&w.opts.NoCluster, "no-cluster", false, "end the table's clustering")
 	flags.BoolVar(&w.opts.NoInterleave, "no-interleave", false, "sort by those columns, in place of interleaving them")
 	flags.Var(cli.Value(&w.opts.ClusterBits, "N", parsePositive), "cluster-bits", "the precision of interleaving, up to 64 (default by the number of row groups)")
-	w.addDeviceFlags()
 	w.PreRunE = func(*cobra.Command, []string) error {
 		switch o := w.opts; {
 		case o.NoCluster && o.ClusterBy != nil:

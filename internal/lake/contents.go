@@ -207,6 +207,8 @@ func (l *Lake) contents(ctx context.Context, table *Table, probe *Probe) (*Conte
 		condition, args := fmt.Sprint("f.begin_snapshot <= ", table.Snapshot), []any(nil)
 		switch {
 		case probe == nil:
+		case probe.without != nil:
+			condition += " AND f.data_file_id NOT IN (" + FormatIDs(probe.without) + ")"
 		case probe.Values == nil:
 			condition += " AND (partial_max IS NOT NULL OR begin_snapshot NOT IN (SELECT snapshot_id FROM ducksplit_write WHERE table_id = ? AND freshness >= ?))"
 			args = []any{table.ID, probe.Before.UnixMicro()}

@@ -17,6 +17,8 @@ type Probe struct {
 	Values []string
 	// Or, if there are no Values, the rows must be from writes that are older than Before.
 	Before time.Time
+	// Or they must not be in the files that have these ids.
+	without []int64
 }
 
 // span returns the least and the greatest of a probe's values, as the catalog compares them.

@@ -29,6 +29,8 @@ type Tables struct {
 	lake *lake.Lake
 	// at is the snapshot that the options fix, or lake.Latest.
 	at int64
+	// tagged says that only relations with a tag are registered, and none under a name of the lake's.
+	tagged bool
 
 	// mu is held shared by each statement, so that its tables stay as they are.
 	mu sync.RWMutex
@@ -58,6 +60,8 @@ type relation struct {
 	// tag ends the name of one that is of an earlier snapshot. siblings, for a view, are the relations of its snapshot.
 	tag      string
 	siblings *[]relation
+	// filters rule out some of a table's partitions. Its tag has them.
+	filters []sqlparse.Filter
 }
 
 func (r relation) name() string {
@@ -122,7 +126,18 @@ func Open(ctx context.Context, db *catalog.DB, opts Options) (*Tables, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return &Tables{lake: l, at: fixed.ID, snapshot: -1, loaded: map[string]int64{}, past: map[string]int64{}, broken: map[string]bool{}}, nil
+	return newTables(l, fixed.ID), nil
+}
+
+func newTables(l *lake.Lake, at int64) *Tables {
+	return &Tables{lake: l, at: at, snapshot: -1, loaded: map[string]int64{}, past: map[string]int64{}, broken: map[string]bool{}}
+}
+
+// Over returns tables for [Tables.ResolveAt], of a lake that stays the caller's. They need no closing.
+func Over(l *lake.Lake) *Tables {
+	t := newTables(l, lake.Latest)
+	t.tagged = true
+	return t
 }
 
 // Close closes the lake.
@@ -169,13 +184,20 @@ func (l loader) holdOnce(ctx context.Context, sql string) (release func(), err e
 
 // stale returns the relations that must be looked at before some folded SQL is bound.
 func (l *Tables) stale(sql string) (relations []relation) {
+	if l.tagged {
+		return nil
+	}
 	mentions := func(text string) bool { return strings.Contains(sql, text) }
 	listing := slices.ContainsFunc([]string{"show", "duckdb_", "information_schema", "query_table", "query("}, mentions)
 	for _, r := range l.relations {
 		name := sqltext.Fold(r.name())
 		at, loaded := l.loaded[name]
 		listed := listing && r.suffix == ""
-		if loaded && at != l.snapshot || !loaded && (listed || mentions(name) || mentions(sqltext.Name(name))) || l.broken[name] && reads(sql, name) {
+		named := mentions(name) || mentions(sqltext.Name(name))
+		if named && (mentions(name+pastTag) || mentions(name+filterTag)) && !listing {
+			named = reads(sql, name) // it may be only the alias of a relation with a tag
+		}
+		if loaded && at != l.snapshot || !loaded && (listed || named) || l.broken[name] && reads(sql, name) {
 			relations = append(relations, r)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/source"
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
 
 // load registers a relation, unless something else has its name.
@@ -29,11 +30,11 @@ func (l loader) load(ctx context.Context, r relation, within []*lake.View) error
 	}
 	switch r.suffix {
 	case lake.BaseSuffix:
-		return l.loadRows(ctx, r.name(), r.table.Base(), present)
+		return l.loadRows(ctx, r.name(), r.table.Base(), nil, present)
 	case lake.StampedSuffix:
 		return l.loadStamped(ctx, r.name(), r.table, present)
 	}
-	return l.loadRows(ctx, r.name(), r.table, present)
+	return l.loadRows(ctx, r.name(), r.table, r.filters, present)
 }
 
 // loadView registers a view, after all that it reads.
@@ -57,8 +58,8 @@ func (l loader) loadView(ctx context.Context, r relation, within []*lake.View) e
 }
 
 // loadRows registers a table, unless the present version has the same rows, whose columns then stay resident.
-func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, present string) error {
-	contents, err := l.lake.Contents(ctx, table)
+func (l loader) loadRows(ctx context.Context, name string, table *lake.Table, filters []sqlparse.Filter, present string) error {
+	contents, err := l.lake.Pruned(ctx, table, filters)
 	if err != nil {
 		return err
 	}

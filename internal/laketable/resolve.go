@@ -2,8 +2,8 @@ package laketable
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -16,17 +16,41 @@ import (
 )
 
 // A table of a schema is registered under one word, "schema.table", and a table of an earlier snapshot under
-// one such as "t at snapshot 3". A statement is rewritten to read those, and is then split as any other is.
+// one such as "t at snapshot 3". Some of a table's partitions are registered under one such as "t where HEX", which has
+// their filters. A statement is rewritten to read those, and is then split as any other is.
 
 // Resolve is Hold for a statement. It returns that with the words under which its tables are registered.
 func (l *Tables) Resolve(ctx context.Context, db *catalog.DB, sql string) (resolved string, release func(), err error) {
 	if l != nil {
-		if sql, err = (loader{l, db}).rewrite(ctx, sql); err != nil {
+		if sql, err = (loader{l, db}).rewrite(ctx, sql); err == nil {
+			sql, err = (loader{l, db}).prune(ctx, sql)
+		}
+		if err != nil {
 			return "", nil, err
 		}
 	}
 	release, err = l.Hold(ctx, db, sql)
 	return sql, release, err
+}
+
+// ResolveAt is Resolve for a query whose tables are those of a snapshot.
+func (l *Tables) ResolveAt(ctx context.Context, db *catalog.DB, sql string, snapshot int64) (resolved string, release func(), err error) {
+	tag := fmt.Sprint(pastTag, snapshot)
+	relations, err := l.relationsAt(ctx, snapshot, tag)
+	if err != nil {
+		return "", nil, err
+	}
+	resolved = sqlparse.RenameTables(sql, func(t sqlparse.TableName) string {
+		if at := find(relations, strings.Join(t.Path, ".")+tag); at >= 0 && !t.Past {
+			return relations[at].name()
+		}
+		return ""
+	})
+	if resolved, err = (loader{l, db}).rewrite(ctx, resolved); err != nil {
+		return "", nil, err
+	}
+	release, err = l.Hold(ctx, db, resolved)
+	return resolved, release, err
 }
 
 func (l loader) rewrite(ctx context.Context, sql string) (string, error) {
@@ -60,8 +84,8 @@ func (l loader) rewrite(ctx context.Context, sql string) (string, error) {
 
 const pastTag = " at snapshot "
 
-// pastPattern matches the words that pastName returns, in their quotes.
-var pastPattern = regexp.MustCompile(`^"(?s:.+)` + pastTag + `(\d+)"$`)
+// tagPattern matches the words that end in a tag, and has the table's name, and the snapshot or the filters.
+var tagPattern = regexp.MustCompile(`^(?s)(.+)(?:` + pastTag + `(\d{1,18})|` + filterTag + `([0-9a-f]{8,}))$`)
 
 // pastName returns the word for a table at the snapshot of its clause.
 func (l loader) pastName(ctx context.Context, at sqlparse.AtClause) (string, error) {
@@ -99,31 +123,34 @@ func (l *Tables) pastRelation(ctx context.Context, name string, snapshot int64) 
 	return relations[at], nil
 }
 
-// pastNames returns the snapshot of each word for an earlier table in some folded SQL.
-func pastNames(sql string) map[string]int64 {
-	names := map[string]int64{}
-	if !strings.Contains(sql, pastTag) {
-		return names
+// stalePast returns the words with a tag in some folded SQL that must be looked at. Maintenance moves the rows of earlier snapshots too.
+func (l *Tables) stalePast(sql string) (names []string) {
+	if !strings.Contains(sql, pastTag) && !strings.Contains(sql, filterTag) {
+		return nil
 	}
 	for _, t := range sqlparse.TableNames(sql) {
-		if match := pastPattern.FindStringSubmatch(t.First.Text); match != nil {
-			names[t.Path[0]], _ = strconv.ParseInt(match[1], 10, 64) // one that is too large is not found
+		if at, loaded := l.past[t.Path[0]]; (!loaded || at != l.snapshot) && !t.First.IsString() && tagPattern.MatchString(t.Path[0]) {
+			names = append(names, t.Path[0])
 		}
 	}
 	return names
 }
 
-// stalePast returns those of pastNames that must be looked at. Maintenance moves the rows of earlier snapshots too.
-func (l *Tables) stalePast(sql string) map[string]int64 {
-	names := pastNames(sql)
-	maps.DeleteFunc(names, func(name string, _ int64) bool {
-		at, loaded := l.past[name]
-		return loaded && at == l.snapshot
-	})
-	return names
+// untag returns the relation that a word with a tag stands for.
+func (l loader) untag(ctx context.Context, name string) (relation, error) {
+	parts := tagPattern.FindStringSubmatch(name)
+	if snapshot, err := strconv.ParseInt(parts[2], 10, 64); err == nil {
+		return l.pastRelation(ctx, name, snapshot)
+	}
+	at := find(l.relations, parts[1])
+	condition, err := hex.DecodeString(parts[3])
+	if at < 0 || err != nil || l.relations[at].table == nil {
+		return relation{}, fmt.Errorf("table %s was %w", parts[1], catalogdb.ErrNotFound)
+	}
+	return relation{table: l.relations[at].table, tag: filterTag + parts[3], filters: sqlparse.TableNames("FROM t WHERE " + string(condition))[0].Filters()}, nil
 }
 
-// mostPast is how many earlier tables may stay registered, beside those of one statement.
+// mostPast is how many relations with a tag may stay registered, beside those of one statement.
 const mostPast = 32
 
 func (l loader) refreshPast(ctx context.Context, sql string) error {
@@ -135,8 +162,8 @@ func (l loader) refreshPast(ctx context.Context, sql string) error {
 			delete(l.past, name)
 		}
 	}
-	for name, snapshot := range l.stalePast(sql) {
-		r, err := l.pastRelation(ctx, name, snapshot)
+	for _, name := range l.stalePast(sql) {
+		r, err := l.untag(ctx, name)
 		if err == nil {
 			err = l.ensure(ctx, r, nil)
 		}

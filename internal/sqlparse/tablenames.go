@@ -85,6 +85,8 @@ type TableName struct {
 	Past bool
 	// ByStem says that it has no alias, and that columns may be qualified by the name that DuckDB gives a file.
 	ByStem bool
+	// leads says that it comes straight after FROM.
+	leads bool
 }
 
 // TableNames finds them by the words alone, for statements that DuckDB gives no parse of and for definitions
@@ -131,7 +133,7 @@ func TableNames(sql string) (names []TableName) {
 				names[len(names)-1].Past, brackets = true, append(brackets, bracket{})
 			case wasExpected && t.IsName():
 				c = from
-				name := TableName{Path: c.name(), First: t}
+				name := TableName{Path: c.name(), First: t, leads: before == "FROM"}
 				if expected = c.Accept(":"); !expected && (before == "COPY" || !c.Peek().Is("(")) { // an alias, or a function
 					name.rest = c
 					names = append(names, name)

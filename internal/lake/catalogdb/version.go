@@ -33,7 +33,7 @@ func (c *DB) Version() Version { return *c.version.Load() }
 // one way, so a catalog of the latest version is not asked.
 func (t *Tx) readVersion() {
 	var v Version
-	if t.DB.Version() != Version11 && t.One(`SELECT "value" FROM ducklake_metadata WHERE "key" = 'version' AND scope IS NULL`, nil, &v) && !t.Fail(v.Check()) {
+	if t.Version() != Version11 && t.One(`SELECT "value" FROM ducklake_metadata WHERE "key" = 'version' AND scope IS NULL`, nil, &v) && !t.Fail(v.Check()) {
 		t.version.Store(&v)
 	}
 }
@@ -44,7 +44,7 @@ func (t *Tx) Is11() bool {
 		t.versioned = true
 		t.readVersion()
 	}
-	return t.DB.Version() == Version11
+	return t.Version() == Version11
 }
 
 var systemColumn = regexp.MustCompile(`\b(row_id|begin_snapshot|end_snapshot)\b`)
