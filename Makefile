@@ -1,6 +1,7 @@
 # make test      every test; CUDA's run on the simulator
 # make test-short  the quick tests, on the cpu device; about a minute once built
 # make test-fleet  several machines and shared lakes, on real servers that it installs
+# make test-python  the server, from Python's ADBC driver, which it installs
 # make lint      golangci-lint, go vet and clang-format
 # make mutants   plants faults one at a time, to show that the tests catch them
 # make fuzz      generated queries against DuckDB, and damaged Parquet; about two hours on two cores
@@ -26,7 +27,7 @@ QUICK_BUILD = -vet=off $(if $(shell command -v ld.gold),-ldflags=-extldflags=-fu
 
 NO_CUDA = no CUDA toolkit was found, nor micromamba, mamba or conda to install one
 
-.PHONY: build folder servers test test-short test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-manual test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
+.PHONY: build folder servers test test-short test-shared test-fleet bench-fleet test-race test-crash test-gorgonia test-kit test-python test-manual test-install test-benchmarks gpusim dist mutants fuzz gpu-kit lint clean
 
 build: folder
 	go build -o "$(BUILD)/bin/" ./cmd/...
@@ -44,9 +45,10 @@ test: folder
 	@$(if $(CUDA),,echo "SKIPPED: every test of the cuda device and of the simulator: $(NO_CUDA)" >&2; [[ -z $${CI:-} ]])
 	@[[ -n $${DUCKSPLIT_CORPUS:-} ]] || echo "SKIPPED: the tests on files by other tools: DUCKSPLIT_CORPUS is not set" >&2
 	@echo "SKIPPED: the tests that need Temporal, PostgreSQL or S3: make test-fleet runs them" >&2
+	@echo "SKIPPED: the tests of the server from Python: make test-python runs them" >&2
 
 # The packages that test themselves quickly, and the main paths of the engine, the tables and the command line.
-SLOW_PACKAGES = ducksplit$$|/(cmd|examples|drivers|fleet|trickle|cuda|gputest|nvrtc|driver|cluster|bench|fuzz|tpch|manual)(/|$$)|/(source|textfile)$$
+SLOW_PACKAGES = ducksplit$$|/(cmd|examples|drivers|fleet|server|trickle|cuda|gputest|nvrtc|driver|cluster|bench|fuzz|tpch|manual)(/|$$)|/(source|textfile)$$
 test-short: folder
 	@DUCKSPLIT_CACHE="$(BUILD)/kernels" go test $(QUICK_BUILD) $$(go list ./... | grep -Ev '$(SLOW_PACKAGES)')
 	@DUCKSPLIT_CACHE="$(BUILD)/kernels" go test $(QUICK_BUILD) . ./trickle ./internal/textfile ./cmd/dsrun \
@@ -54,7 +56,7 @@ test-short: folder
 
 test-race: gpusim
 	@$(TEST_ENV) go test -race -run 'Concurrent|Cancellation|Residen|Session|Scenarios/groups' .
-	@$(TEST_ENV) go test -race ./split ./internal/each ./device ./device/resident ./device/cpu ./device/cuda ./device/internal/cache
+	@$(TEST_ENV) go test -race ./server/... ./split ./internal/each ./device ./device/resident ./device/cpu ./device/cuda ./device/internal/cache
 	@$(TEST_ENV) go test -race -run 'Concurrent|Goroutines|DuringMaintenance|Interleaves' ./trickle
 
 # The full form of the tests that fail, kill and race a lake's writers.
@@ -92,6 +94,10 @@ test-gorgonia: gpusim
 
 test-kit: gpu-kit gpusim
 	@$(TEST_ENV) scripts/gpu-kit-test
+
+test-python: folder
+	@scripts/python-env "$(BUILD)/python"
+	@DUCKSPLIT_CACHE="$(BUILD)/kernels" DUCKSPLIT_TEST_PYTHON="$(BUILD)/python/bin/python" go test $(QUICK_BUILD) -count 1 -run Python ./cmd/dsrun
 
 # The manual's commands that need servers or a GPU.
 test-manual: servers gpusim

@@ -25,6 +25,8 @@ type Engine struct {
 	executor *exec.Executor
 	devices  *pool.Pool
 	lake     *laketable.Tables // nil without a lake
+	// described is the session's, as db and executor are.
+	described *descriptions
 }
 
 // Open starts an engine. It starts no device before a query needs one.
@@ -55,7 +57,7 @@ func open(ctx context.Context, opts Options, within *duckdb.Connector) (*Engine,
 			return nil, err
 		}
 	}
-	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool(db.Budget())}
+	e := &Engine{opts: opts, db: db, executor: exec.New(db), devices: opts.pool(db.Budget()), described: &descriptions{}}
 	if name := pool.Name(opts.Device); name.Specific() {
 		_, err = e.devices.Find(name)
 	}

@@ -19,6 +19,9 @@ import (
 // Query runs one statement to its end, with values for its parameters. If it fails there is no
 // result, and so no partial answer.
 func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (*Result, error) {
+	if result, err := e.analyse(ctx, sql, opts, args); result != nil || err != nil {
+		return result, err
+	}
 	start := time.Now()
 	sql, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {

@@ -35,17 +35,21 @@ type typedLine struct {
 	err  error
 }
 
-func openEditor() *editor {
+// openEditor returns an editor in which Tab calls complete.
+func openEditor(complete liner.WordCompleter) *editor {
 	const leastColumns = 20
 	if !display.CanRedraw(os.Stdout) || display.Columns(os.Stdout) < leastColumns || !liner.TerminalSupported() {
 		return &editor{plain: bufio.NewReader(os.Stdin)}
 	}
-	e := &editor{liner: liner.NewLiner(), history: historyPath()}
+	e := &editor{liner: newLiner(), history: historyPath()}
 	e.liner.SetCtrlCAborts(true)
 	e.liner.SetMultiLineMode(true)
-	// Without a completer, the tabs in pasted SQL would be dropped.
+	e.liner.SetTabCompletionStyle(liner.TabPrints)
 	e.liner.SetWordCompleter(func(line string, at int) (string, []string, string) {
-		return string([]rune(line)[:at]), []string{"\t"}, string([]rune(line)[at:])
+		if head, pasted := strings.CutSuffix(string([]rune(line)[:at]), pasteMark); pasted {
+			return head, []string{"\t"}, string([]rune(line)[at:])
+		}
+		return complete(line, at)
 	})
 	if text, err := os.ReadFile(e.history); err == nil {
 		for line := range strings.Lines(string(text)) {
@@ -53,6 +57,36 @@ func openEditor() *editor {
 		}
 	}
 	return e
+}
+
+// pasteMark, a character for private use, goes before each tab that has been pasted and not typed.
+const pasteMark = "\uF8F0"
+
+// newLiner returns a line editor that gets pasteMarks. Otherwise it would complete at the tabs in pasted SQL, and so change it.
+func newLiner() *liner.State {
+	keys, marked, err := os.Pipe()
+	if err != nil {
+		return liner.NewLiner()
+	}
+	terminal := os.Stdin
+	os.Stdin = keys // liner reads what this is now, but sets up the terminal by its descriptor
+	defer func() { os.Stdin = terminal }()
+	go func() {
+		defer marked.Close()
+		for burst := make([]byte, 1<<16); ; {
+			n, err := terminal.Read(burst)
+			if _, failed := marked.WriteString(markPasted(string(burst[:n]))); err != nil || failed != nil {
+				return
+			}
+		}
+	}()
+	return liner.NewLiner()
+}
+
+// markPasted takes a tab for pasted if other text has come after it in the same read.
+func markPasted(burst string) string {
+	pasted := strings.TrimRight(burst, "\t")
+	return strings.ReplaceAll(pasted, "\t", pasteMark+"\t") + burst[len(pasted):]
 }
 
 // close puts the terminal back as it was.

@@ -22,7 +22,7 @@ func main() {
 		}
 		root.AddCommand(commands...)
 	}
-	group("Queries", demoCommand(), queryCommand(), explainCommand(), doctorCommand())
+	group("Queries", demoCommand(), queryCommand(), explainCommand(), serveCommand(), doctorCommand())
 	group("Change-tracked tables", writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
 		deltaCommand(), tablesCommand(), snapshotsCommand(), consumersCommand(), alterCommand(), dropCommand(), restoreCommand(), setCommand(),
 		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())

@@ -13,11 +13,12 @@ import (
 )
 
 // shell runs the statements that are typed at a terminal. An error or Ctrl-C ends only the statement.
-func (r runner) shell(ctx context.Context) error {
+func (r *runner) shell(ctx context.Context) error {
 	interrupts, restore := cli.Interrupts(ctx)
 	defer restore()
-	r.cmd.PrintErrln("End a statement with a semicolon. Ctrl-C cancels it, and Ctrl-D leaves.")
-	editor := openEditor()
+	r.cmd.PrintErrln("End a statement with a semicolon. Ctrl-C cancels it, Ctrl-D leaves, and .help lists the commands.")
+	names := &completer{ctx: ctx, backend: r.backend}
+	editor := openEditor(names.complete)
 	defer editor.close()
 	for pending := []string(nil); ; {
 		prompt := "dsrun> "
@@ -39,19 +40,25 @@ func (r runner) shell(ctx context.Context) error {
 		if pending = append(pending, line); len(pending) > 1 && !strings.Contains(line, ";") && !strings.Contains(line, "*/") {
 			continue // it cannot have ended, and a long one is not looked through for each line
 		}
-		if statements, terminated := ducksplit.Statements(strings.Join(pending, "\n")); terminated {
-			editor.remember(pending)
-			if err := r.typed(ctx, statements, interrupts); err != nil {
-				return err
-			}
-			pending = nil
+		text := strings.Join(pending, "\n")
+		commands := cli.Commands(text)
+		if _, terminated := ducksplit.Statements(text); !terminated && !isDotCommand(commands[len(commands)-1]) {
+			continue
 		}
+		editor.remember(pending)
+		if err := r.typed(ctx, commands, interrupts); errors.Is(err, errQuit) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		pending = nil
+		names.forget()
 	}
 }
 
 // typed runs statements until they end or are interrupted. It returns an error only if the shell
 // cannot go on.
-func (r runner) typed(ctx context.Context, statements []string, interrupts <-chan struct{}) error {
+func (r *runner) typed(ctx context.Context, statements []string, interrupts <-chan struct{}) error {
 	running, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error)
@@ -62,7 +69,7 @@ func (r runner) typed(ctx context.Context, statements []string, interrupts <-cha
 		<-done
 		r.cmd.PrintErrln("\ninterrupted")
 	case err := <-done:
-		if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
+		if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) || errors.Is(err, errQuit) {
 			return err
 		}
 		if err != nil {

@@ -121,6 +121,28 @@ func TestShellEditsAndRemembers(t *testing.T) {
 	term.ends("exit status 0")
 }
 
+func TestShellCompletes(t *testing.T) {
+	term := startOnTerminal(t, "query", "--format", "csv")
+	term.enter("", "dsrun> ")
+	term.enter(`CREATE TABLE products AS SELECT 7 AS price_gross, 6 AS price_net, 5 AS "Unit Size";`+"\n", " ms\ndsrun> ")
+	term.enter("SEL\t", "SELECT")
+	term.enter(" pri\t", "SELECT price_")
+	term.enter("\t", "price_gross", "price_net")
+	term.enter("n\t", "SELECT price_net")
+	term.enter(", uni\t", `, "Unit Size"`)
+	term.enter(" fro\t", " from")
+	term.enter(" pro\t", "from products")
+	term.enter(";\n", "\n6,5\n", "dsrun> ")
+	term.enter("SELECT 1 AS pri\tFROM\tproducts, (SELECT 'a\tb');\n", "pri\n1\n", "dsrun> ") // as when it is pasted
+	term.enter(".sch\t", ".schema")
+	term.enter(" p\t", ".schema products")
+	term.enter("\n", "CREATE TABLE products(price_gross INTEGER", "dsrun> ")
+	term.enter(".nothing\n", "no command .nothing", "dsrun> ")
+	term.enter(".timer off\nSELECT 6 * 7;\n", "\n42\ndsrun> ")
+	term.enter(".exit\n")
+	term.ends("exit status 0")
+}
+
 func TestShellOnADumbTerminal(t *testing.T) {
 	t.Parallel()
 	term := startWith(t, []string{"TERM=dumb"}, "query")

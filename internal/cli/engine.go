@@ -24,7 +24,7 @@ func EngineFlags(flags *pflag.FlagSet) *ducksplit.Options {
 	opts.Decode = ducksplit.DecodeAuto
 	flags.Var(Choice(&opts.Decode, ducksplit.DecodeAuto, ducksplit.DecodeOnHost, ducksplit.DecodeOnDevice), "decode", "where Parquet pages are decoded for a GPU")
 	flags.Var(Value(&opts.Memory, "SIZE", ParseSize), "memory", "the budget for DuckDB, resident columns, partials and results (default 80% of the machine's)")
-	flags.Var(Value(&opts.Threads, "N", parseCount), "threads", "the threads that the arms share (default one for each core)")
+	flags.Var(Value(&opts.Threads, "N", ParseCount), "threads", "the threads that the arms share (default one for each core)")
 	return opts
 }
 
@@ -43,7 +43,7 @@ func GPUFlag(flags *pflag.FlagSet, opts *ducksplit.Options) {
 			return nil, nil
 		}
 		for item := range strings.SplitSeq(text, ",") {
-			gpu, err := parseCount(strings.TrimSpace(item))
+			gpu, err := ParseCount(strings.TrimSpace(item))
 			if err != nil || slices.Contains(gpus, gpu) {
 				return nil, errors.New("use all, or different numbers from 0 up with commas between them")
 			}

@@ -85,7 +85,8 @@ func parseShare(text string) (*float64, error) {
 	return &share, nil
 }
 
-func parseCount(text string) (int, error) {
+// ParseCount reads a small number that is not negative.
+func ParseCount(text string) (int, error) {
 	n, err := strconv.ParseUint(text, 10, 16)
 	if err != nil {
 		return 0, errors.New("use a whole number from 0 to 65535")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,8 +16,8 @@ import (
 	"github.com/ducksplit/ducksplit/internal/cli/outfile"
 )
 
-// tableFormat is the format for people, which the command prints itself.
-const tableFormat ducksplit.Format = "table"
+// TableFormat is the format for people, which the command prints itself.
+const TableFormat ducksplit.Format = "table"
 
 // TerminalRows is the most rows of a table that a terminal gets.
 const TerminalRows = 40
@@ -37,7 +38,7 @@ func impliedFormat(path string) ducksplit.Format {
 	case ".arrow", ".feather", ".ipc":
 		return ducksplit.Arrow
 	}
-	return tableFormat
+	return TableFormat
 }
 
 // OutputFlags say where results and reports go.
@@ -49,7 +50,7 @@ type OutputFlags struct {
 // AddOutputFlags adds --format and -o.
 func AddOutputFlags(flags *pflag.FlagSet) *OutputFlags {
 	f := &OutputFlags{}
-	flags.Var(Choice(&f.format, tableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
+	flags.Var(Choice(&f.format, TableFormat, ducksplit.CSV, ducksplit.JSON, ducksplit.Parquet, ducksplit.Arrow),
 		"format", "the results' format (default table, or what the extension of -o implies)")
 	flags.VarP(Value(&f.path, "FILE", ParsePath), "output", "o", "write the results to a file, compressed if its name ends in .gz or .zst")
 	return f
@@ -63,21 +64,24 @@ func (f *OutputFlags) AddReportFlag(flags *pflag.FlagSet, usage string) {
 // ForPeople reports whether results are to be text on standard output.
 func (f *OutputFlags) ForPeople() bool { return f.path == "" && !isBinary(f.format) }
 
-// printable is the rows of a query, or of a lake.
-type printable interface {
+// Printable is the rows of a query, or of a lake.
+type Printable interface {
 	display.Rows
+	Retain()
+	Release()
 	Export(context.Context, io.Writer, ducksplit.Format) error
 }
 
 // Output takes the results and the reports of a run.
 type Output struct {
-	format  ducksplit.Format
-	results *outfile.File
+	// chosen is the format that was asked for, if any was.
+	format, chosen ducksplit.Format
+	results        *outfile.File
 	// Reports is nil if none are wanted.
 	Reports *outfile.File
 	count   int
 	// held is the one result of a binary format. It is written last, when no other can follow it.
-	held printable
+	held Printable
 	// Whole has even a terminal get all of a table.
 	Whole bool
 }
@@ -85,8 +89,8 @@ type Output struct {
 // With calls use with the output, and then discards what that has not committed. It creates the files
 // first, so that a bad path wastes no work.
 func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) (err error) {
-	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path))}
-	defer o.close()
+	o := &Output{format: cmp.Or(f.format, impliedFormat(f.path)), chosen: f.format}
+	defer o.Close()
 	if o.results, err = outfile.Create(cmp.Or(f.path, "-")); err != nil {
 		return err
 	}
@@ -102,8 +106,46 @@ func (f *OutputFlags) With(ctx context.Context, use func(*Output) error) (err er
 	return use(o)
 }
 
+// Divert returns an output to another file, which the caller closes. Its format is the one that was chosen, or else
+// the one that its name implies.
+func (o *Output) Divert(ctx context.Context, path string) (other *Output, err error) {
+	other = &Output{format: impliedFormat(path), chosen: o.chosen}
+	if !isBinary(other.format) && !isBinary(o.chosen) {
+		other.format = cmp.Or(o.chosen, other.format)
+	}
+	if other.results, err = outfile.Create(path); err != nil {
+		return nil, err
+	}
+	if other.results.Replaces(o.results) || other.results.Replaces(o.Reports) {
+		other.Close()
+		return nil, fmt.Errorf("-o or --report is writing %s", path)
+	}
+	context.AfterFunc(ctx, other.closeFiles)
+	return other, nil
+}
+
+// Format returns that of the next result.
+func (o *Output) Format() ducksplit.Format { return o.format }
+
+// SetFormat chooses a text format for the next results, unless they go to a binary file.
+func (o *Output) SetFormat(format ducksplit.Format) {
+	if o.chosen = format; !isBinary(o.format) {
+		o.format = format
+	}
+}
+
+// Print adds text for people. If the results are binary, it goes to standard error.
+func (o *Output) Print(text string) error {
+	var to io.Writer = o.results
+	if isBinary(o.format) {
+		to = os.Stderr
+	}
+	_, err := io.WriteString(to, text)
+	return err
+}
+
 // Add takes a result that has columns.
-func (o *Output) Add(ctx context.Context, result printable) error {
+func (o *Output) Add(ctx context.Context, result Printable) error {
 	o.count++
 	switch {
 	case isBinary(o.format) && o.count > 1:
@@ -112,7 +154,7 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 		result.Retain()
 		o.held = result
 		return nil
-	case o.format != tableFormat && display.IsTerminal(o.results.Stream()):
+	case o.format != TableFormat && display.IsTerminal(o.results.Stream()):
 		var text strings.Builder
 		if err := result.Export(ctx, &text, o.format); err != nil {
 			return err
@@ -123,7 +165,7 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 		}
 		_, err := io.WriteString(o.results, escape(text.String()))
 		return err
-	case o.format != tableFormat:
+	case o.format != TableFormat:
 		return result.Export(ctx, o.results, o.format)
 	}
 	if o.count > 1 {
@@ -138,7 +180,7 @@ func (o *Output) Add(ctx context.Context, result printable) error {
 }
 
 // Only takes the one result of a run, releases it, and commits.
-func (o *Output) Only(ctx context.Context, result printable) error {
+func (o *Output) Only(ctx context.Context, result Printable) error {
 	defer result.Release()
 	if err := o.Add(ctx, result); err != nil {
 		return err
@@ -155,7 +197,9 @@ func (o *Output) Record(report ducksplit.Report) error {
 func (o *Output) Commit(ctx context.Context) (err error) {
 	if o.held != nil {
 		err = o.held.Export(ctx, o.results, o.format)
-	} else if isBinary(o.format) {
+		o.held.Release()
+		o.held = nil
+	} else if isBinary(o.format) && o.count == 0 {
 		err = fmt.Errorf("no statement returned a result to write as %s", o.format)
 	}
 	if err == nil {
@@ -167,7 +211,8 @@ func (o *Output) Commit(ctx context.Context) (err error) {
 	return o.results.Commit()
 }
 
-func (o *Output) close() {
+// Close discards what has not been committed.
+func (o *Output) Close() {
 	if o.held != nil {
 		o.held.Release()
 	}

@@ -19,6 +19,8 @@ type process struct {
 	scratch string
 	// interrupts, if set, takes SIGINT in place of the program.
 	interrupts atomic.Pointer[chan struct{}]
+	// stop, if set, is closed by the next signal, which then does not end the program.
+	stop atomic.Pointer[chan struct{}]
 }
 
 type processKey struct{}
@@ -47,6 +49,10 @@ func startProcess() (*process, context.Context) {
 
 func (p *process) watch(signals <-chan os.Signal, cancel context.CancelCauseFunc) {
 	for s := range signals {
+		if stop := p.stop.Swap(nil); stop != nil {
+			close(*stop)
+			continue
+		}
 		if interrupts := p.interrupts.Load(); s == syscall.SIGINT && interrupts != nil {
 			select {
 			case *interrupts <- struct{}{}:
@@ -81,4 +87,12 @@ func Interrupts(ctx context.Context) (interrupts <-chan struct{}, restore func()
 	p, channel := ctx.Value(processKey{}).(*process), make(chan struct{}, 1)
 	p.interrupts.Store(&channel)
 	return channel, func() { p.interrupts.Store(nil) }
+}
+
+// StopRequested returns a channel that the first signal closes, in place of ending the program. A second one ends it
+// as usual. It is for servers. ctx must come from Main.
+func StopRequested(ctx context.Context) <-chan struct{} {
+	stop := make(chan struct{})
+	ctx.Value(processKey{}).(*process).stop.Store(&stop)
+	return stop
 }

@@ -10,7 +10,39 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ducksplit/ducksplit/internal/sqlparse"
 )
+
+// Commands cuts a script into statements and commands of the shell. A command starts with a dot where a statement
+// might start, and takes the rest of its line.
+func Commands(script string) (commands []string) {
+	for {
+		c := sqlparse.NewCursor(script)
+		first := c.Next()
+		if first.Text == "" {
+			return commands
+		} else if first.Text == "." {
+			line, rest, _ := strings.Cut(script[first.Start:], "\n")
+			commands, script = append(commands, strings.TrimSpace(line)), rest
+			continue
+		}
+		end := first.Start
+		for t := first; t.Text != ";" && t.Text != ""; t = c.Next() {
+			end = t.End()
+		}
+		if end > first.Start {
+			commands = append(commands, script[first.Start:end])
+		}
+		script = script[c.Offset():]
+	}
+}
+
+// ReadCommands returns those of a file.
+func ReadCommands(path string) ([]string, error) {
+	text, err := readScript(nil, path)
+	return Commands(text), err
+}
 
 // readScript returns the text of the argument, or else of the file, or else of standard input.
 func readScript(args []string, file string) (script string, err error) {

@@ -12,62 +12,38 @@ import (
 
 	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/internal/cli/display"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// SessionFlags are the flags of the commands that take SQL: its source, its tables, and its arms.
+// SessionFlags are the flags of the commands that take SQL: its source, its parameters, its database, and TableFlags.
 type SessionFlags struct {
-	file   string
-	tables []namedPath
-	Params Params
-	lake   ducksplit.LakeOptions
-	at     *Moment
-	engine *ducksplit.Options
-	Query  ducksplit.QueryOptions
+	*TableFlags
+	file     string
+	Params   Params
+	Database DatabaseFile
 }
-
-type namedPath struct{ name, path string }
 
 // AddSessionFlags adds them.
 func AddSessionFlags(flags *pflag.FlagSet) *SessionFlags {
 	s := &SessionFlags{Params: Params{}}
-	flags.SortFlags = false
 	flags.VarP(Value(&s.file, "FILE", ParsePath), "file", "f", "read the SQL from a file, or from standard input for -")
-	flags.Var(Value(&s.tables, "NAME=PATH", s.withTable), "table", "a file, glob or folder as a table, or standard input for -; repeatable")
 	flags.Var(Value(&s.Params, "[NAME=]VALUE", s.Params.with), "param", "the value of $NAME, or of the next ?; repeatable")
-	flags.Var(Value(&s.lake.Folder, "LAKE", ParsePath), "lake", "a lake's folder, whose tables the SQL sees by name")
-	flags.Var(Value(&s.at, "SNAPSHOT|TIME", ParseMoment), "at", "see the lake as it was then")
-	CatalogFlag(flags, &s.lake.Catalog)
-	s.engine = EngineFlags(flags)
-	s.engine.DetachCompiler = true
-	ShareFlag(flags, &s.Query.Share, "give the device exactly this leading fraction of the rows")
-	flags.BoolVar(&s.Query.Strict, "strict", false, "refuse a query that cannot be split")
-	TextFlags(flags, &s.engine.Text)
+	flags.Var(Value(&s.Database.Path, "FILE", ParsePath), "database", "a DuckDB file whose tables the SQL sees, and in which it makes new ones")
+	flags.BoolVar(&s.Database.ReadOnly, "readonly", false, "only read the --database")
+	s.TableFlags = AddTableFlags(flags)
 	return s
 }
 
-// CatalogFlag adds --catalog.
-func CatalogFlag(flags *pflag.FlagSet, catalog *string) {
-	flags.Var(Value(catalog, "URL", ParseWord), "catalog", "the lake's catalog, as postgres://USER@HOST/DATABASE, sqlite:PATH or duckdb:PATH (default catalog.sqlite in its folder)")
-}
-
-func (s *SessionFlags) withTable(text string) ([]namedPath, error) {
-	name, path, _ := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); name == "" || path == "" {
-		return nil, errors.New("use NAME=PATH")
+// Commands is Script with the shell's commands, such as .mode, among the statements.
+func (s *SessionFlags) Commands(args []string) ([]string, error) {
+	text, err := readScript(args, s.file)
+	if err != nil {
+		return nil, err
 	}
-	if slices.ContainsFunc(s.tables, func(t namedPath) bool { return sqltext.SameName(t.name, name) }) {
-		return nil, fmt.Errorf("the table %s is given twice; for several files use a glob or a folder", name)
+	script := Commands(text)
+	if slices.ContainsFunc(script, func(command string) bool { return strings.HasPrefix(command, ".read") }) {
+		return script, nil // that file may use the parameters
 	}
-	if path == "-" && s.readsTable() {
-		return nil, errors.New("standard input holds only one table")
-	}
-	return append(s.tables, namedPath{name, path}), nil
-}
-
-// readsTable reports whether standard input is a table.
-func (s *SessionFlags) readsTable() bool {
-	return slices.ContainsFunc(s.tables, func(t namedPath) bool { return t.path == "-" })
+	return script, s.Params.checkUsed(script)
 }
 
 // Script returns the statements to run.
@@ -104,34 +80,17 @@ func (s *SessionFlags) Check(args []string) error {
 		return errors.New("the SQL is empty")
 	case s.readsTable() && len(args) == 0 && (s.file == "" || s.file == "-"):
 		return errors.New("standard input is a table, so give the SQL as an argument or in a --file")
-	case s.readsTable() && display.IsTerminal(os.Stdin):
-		return errors.New("standard input is a terminal: pipe the table in, or give its path")
-	case s.lake.Folder == "" && (s.at != nil || s.lake.Catalog != ""):
-		return errors.New("--at and --catalog are for a --lake")
-	case s.engine.Device == ducksplit.None && s.Query.Share != nil && *s.Query.Share > 0:
-		return errors.New("a positive --share needs a device, and --device is none")
+	case s.Database.ReadOnly && s.Database.Path == "":
+		return errors.New("--readonly is for a --database")
 	}
-	return nil
+	return s.TableFlags.Check()
 }
 
-// WithEngine calls use with an engine that has the tables.
+// WithEngine calls use with an engine that has the tables and the database.
 func (s *SessionFlags) WithEngine(ctx context.Context, use func(*ducksplit.Engine) error) error {
-	if s.engine.Lake = s.lake; s.at != nil && s.at.Time.IsZero() {
-		s.engine.Lake.Snapshot = &s.at.Snapshot
-	} else if s.at != nil {
-		s.engine.Lake.Time = s.at.Time
-	}
-	return WithEngine(ctx, *s.engine, func(engine *ducksplit.Engine) error {
-		for _, table := range s.tables {
-			var err error
-			if table.path == "-" {
-				err = engine.RegisterReader(ctx, table.name, os.Stdin, s.engine.Text)
-			} else {
-				err = engine.Register(ctx, table.name, table.path)
-			}
-			if err != nil {
-				return err
-			}
+	return s.TableFlags.WithEngine(ctx, func(engine *ducksplit.Engine) error {
+		if err := s.Database.Open(ctx, engine); err != nil {
+			return err
 		}
 		return use(engine)
 	})

@@ -24,7 +24,7 @@ func TextFlags(flags *pflag.FlagSet, opts *ducksplit.TextOptions) {
 	}
 	count := func(to **int) pflag.Value {
 		return Value(to, "N", func(text string) (*int, error) {
-			n, err := parseCount(text)
+			n, err := ParseCount(text)
 			return &n, err
 		})
 	}

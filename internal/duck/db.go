@@ -164,7 +164,8 @@ func (db *DB) NewSession() (*DB, error) {
 	if db.closed {
 		return nil, ErrClosed
 	}
-	other := &DB{database: db.database, session: make(chan *Conn, 1)}
+	// It reads its clock at once. Without one, it might get a worker that has taken another session's meanwhile.
+	other := &DB{database: db.database, session: make(chan *Conn, 1), clockRead: -1}
 	own, err := connect(other)
 	if err != nil {
 		return nil, err

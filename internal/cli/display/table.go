@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 )
@@ -22,7 +22,7 @@ var numericType = regexp.MustCompile(`^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BIG
 
 // Rows is a result that can be printed as a table.
 type Rows interface {
-	array.RecordReader
+	Schema() *arrow.Schema
 	NumRows() int64
 	Types(context.Context) ([]string, error)
 	Text(ctx context.Context, first, count int64) ([][]sql.NullString, error)
