@@ -29,6 +29,7 @@ var pages = map[string]page{
 	"dsbench.md":   {withGPU, []string{`cuda +ok +self-test`, `\d+ of \d+ answers are right`}},
 	"fleet.md":     {withTemporal, []string{`2025-01-01\W+1\.0`}},
 	"gpu-setup.md": {withCUDA12, []string{`dep\s+gorgonia.org/cu`}},
+	"server.md":    {withSales, []string{`\b1\s+25\b`}},
 	"shared.md":    {withSharedStorage, []string{`count_star\(\)\W+BIGINT\W+2\b`, `2025\W+45\b`}},
 }
 
@@ -100,6 +101,14 @@ func withTemporal(t *testing.T, script string) string {
 	testserver.Setenv(t, testserver.UseTemporal(t).Env())
 	shell(t, `mkdir trips; dsrun query "COPY (SELECT DATE '2024-12-31' + i::INTEGER AS day, i AS fare FROM range(20) r(i)) TO 'trips/a.parquet'"`)
 	return replace(t, script, "temporal server start-dev &", "")
+}
+
+// withSales starts the server on a free port, and waits for as long as that takes.
+func withSales(t *testing.T, script string) string {
+	shell(t, `mkdir sales; dsrun query "COPY (SELECT i % 2 AS shop, i AS price FROM range(10) r(i)) TO 'sales/a.parquet'"`)
+	script = replace(t, script, "sales/ &", "sales/ --listen 127.0.0.1:0 2>log &")
+	script = replace(t, script, "sleep 1;", "until grep -qs Serving log; do kill -0 $!; sleep 0.1; done;")
+	return replace(t, script, "grpc://127.0.0.1:31337", "$(grep -o 'grpc://.*' log)")
 }
 
 func withSharedStorage(t *testing.T, script string) string {
