@@ -92,22 +92,24 @@ func (s *Scratch) prepared(ctx context.Context, sql string, use func(duckdb.Prep
 
 // Stream runs one query without holding its result. take owns each chunk.
 func (s *Scratch) Stream(ctx context.Context, sql string, start func(*duckdb.Result), take func(duckdb.DataChunk) error) error {
-	return s.prepared(ctx, sql, func(statement duckdb.PreparedStatement) error {
-		var result duckdb.Result
-		defer duckdb.DestroyResult(&result)
-		if duckdb.ExecutePreparedStreaming(statement, &result) == duckdb.StateSuccess {
-			start(&result)
-			for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
-				if err := take(chunk); err != nil {
-					return err
-				}
+	return s.prepared(ctx, sql, func(statement duckdb.PreparedStatement) error { return s.fetch(statement, start, take) })
+}
+
+func (s *Scratch) fetch(statement duckdb.PreparedStatement, start func(*duckdb.Result), take func(duckdb.DataChunk) error) error {
+	var result duckdb.Result
+	defer duckdb.DestroyResult(&result)
+	if duckdb.ExecutePreparedStreaming(statement, &result) == duckdb.StateSuccess {
+		start(&result)
+		for chunk := duckdb.FetchChunk(result); chunk.Ptr != nil; chunk = duckdb.FetchChunk(result) {
+			if err := take(chunk); err != nil {
+				return err
 			}
 		}
-		if message := duckdb.ResultError(&result); message != "" {
-			return s.db.failure(message, duckdb.ResultErrorType(&result))
-		}
-		return nil
-	})
+	}
+	if message := duckdb.ResultError(&result); message != "" {
+		return s.db.failure(message, duckdb.ResultErrorType(&result))
+	}
+	return nil
 }
 
 // DB returns the database that the statements run on.

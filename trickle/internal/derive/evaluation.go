@@ -133,7 +133,7 @@ func (e *evaluation) hold(ids []string, query string) heldRows {
 	if e.err != nil {
 		return heldRows{}
 	}
-	held, err := e.scope.Hold(e.ctx, query)
+	held, err := e.scope.HoldOnce(e.ctx, query)
 	e.fail(err)
 	if len(ids) == 0 {
 		return heldRows{held, selectFrom(nil, held.From), nil}
