@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -195,9 +196,9 @@ func (r *Run) SetKey(ctx context.Context, table string, columns ...string) (Resu
 
 // RenameTable gives a table another name in its schema. Its history, its key and its consumers follow it.
 func (r *Run) RenameTable(ctx context.Context, table, name string) (Result, error) {
-	return r.alter(ctx, altering, table, func(w *write) error {
+	return r.alter(ctx, renaming, table, func(w *write) error {
 		old := w.Name
-		err := checkSuffix(name)
+		err := cmp.Or(checkSuffix(name), w.checkRename(ctx))
 		if err == nil {
 			err = w.Rename(name)
 		}
@@ -210,6 +211,9 @@ func (r *Run) RenameTable(ctx context.Context, table, name string) (Result, erro
 // [Run.Restore] can bring it back.
 func (r *Run) Drop(ctx context.Context, table string) (Result, error) {
 	return r.alter(ctx, dropping, table, func(w *write) (err error) {
+		if err := cmp.Or(w.checkUnread(ctx), w.dropDerivation(ctx)); err != nil {
+			return err
+		}
 		// The count is a courtesy: a table whose files are damaged can be dropped too.
 		if _, rows, err := w.Rows(ctx, w.scope, nil); err == nil {
 			w.Deleted = rows

@@ -1,6 +1,7 @@
 package trickle
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,7 +11,7 @@ import (
 
 // Consumer is how far a step has read a table.
 type Consumer struct {
-	// Name is the step's, and Table is the table's present name.
+	// Name is the step's, or "derived:" and a derived table's. Table is the table's present name.
 	Name, Table string
 	// Snapshot is the one that its last delta reached, or -1 after [Lake.Refresh]. Freshness is that run's.
 	Snapshot  int64
@@ -44,6 +45,10 @@ func (l *Lake) Consumers(ctx context.Context, table string) ([]Consumer, error) 
 	if err != nil {
 		return nil, err
 	}
+	derived, err := l.derivedSteps(ctx, v.names.txn.Tables)
+	if err != nil {
+		return nil, err
+	}
 	var all []Consumer
 	for _, t := range tables {
 		changes := slices.DeleteFunc(slices.Clone(snapshots), func(s lake.Snapshot) bool { return s.ID > t.Snapshot || !s.Modifies(t) })
@@ -58,7 +63,7 @@ func (l *Lake) Consumers(ctx context.Context, table string) ([]Consumer, error) 
 			if err != nil {
 				return nil, err
 			}
-			c := Consumer{Name: p.Step, Table: t.Name, Snapshot: p.Read, Freshness: p.Freshness, IsFull: d.IsFull}
+			c := Consumer{Name: cmp.Or(derived[p.Step], p.Step), Table: t.Name, Snapshot: p.Read, Freshness: p.Freshness, IsFull: d.IsFull}
 			if first := slices.IndexFunc(changes, func(s lake.Snapshot) bool { return s.ID > p.Read }); first >= 0 {
 				c.Behind, c.Since = len(changes)-first, changes[first].Time
 			}

@@ -40,7 +40,7 @@ type Options struct {
 	ManualCompaction bool
 	// Clustering says what computes the keys of interleaved files.
 	Clustering DeviceOptions
-	// Queries says what takes a part of the queries that split: those of Query, and the SQL of writes.
+	// Queries says what takes a part of the queries that split: those of Query, of writes and of derived tables.
 	Queries DeviceOptions
 	// Progress, if not nil, is told how maintenance is going, by any goroutine that does some.
 	Progress func(compact.Progress)
@@ -83,6 +83,9 @@ type Lake struct {
 	splitter   *splitter
 	// manual is Options.ManualCompaction.
 	manual bool
+	plans  plans
+	// alwaysHint is for derive.Refresh.
+	alwaysHint bool
 }
 
 // Open opens the lake in a folder, or makes it. With a Catalog, and drivers/s3 imported, the folder may

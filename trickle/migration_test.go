@@ -120,6 +120,11 @@ func TestALakeOfVersion1OpensWhole(t *testing.T) {
 			s.write((*Run).Upsert, "types", "SELECT * REPLACE (99 AS id) FROM types WHERE id = 0")
 			equal(t, "after the migration", s.declarations(), fmt.Sprintf(declared, "gone"))
 			s.loadsAgainAfterATypo()
+			const counts = "SELECT gone, count(*), sum(price) FROM products GROUP BY gone"
+			s.derive("counts", counts)
+			s.write((*Run).Delete, "products", "SELECT 62 AS id")
+			s.refreshes("counts incremental 0 1 0")
+			s.equalsQuery("counts", counts)
 			s.hasSnapshot(8)
 			s.hasSnapshot(22)
 			s.isSound()
@@ -140,6 +145,27 @@ func (s storedLake) loadsAgainAfterATypo() {
 	s.holds("FROM typo", "2; 3; 30; 40")
 }
 
+const toVersion2 = `ALTER TABLE ducksplit_table DROP COLUMN derived_query; ALTER TABLE ducksplit_table DROP COLUMN derived_id;
+	ALTER TABLE ducksplit_table DROP COLUMN derived_signature; UPDATE ducksplit_version SET version = 2;`
+
+func TestALakeOfVersion2TakesDerivedTables(t *testing.T) {
+	r := newShop(t)
+	declared, db := r.declarations(), r.catalog()
+	_, err := db.Exec(toVersion2)
+	check(t, err)
+	version := func() string { return sorted(catalogRows(t, db, "SELECT version FROM ducksplit_version")) }
+
+	one, other := openRig(t, r.folder, Options{}, nil), openRig(t, r.folder, Options{}, nil)
+	equal(t, "kinds and keys", other.declarations(), declared)
+	none, err := other.RefreshDerived(ctx)
+	equal(t, "a refresh, and the version after it", fmt.Sprint(none, err, " ", version()), "[] <nil> 2")
+	one.derive("z", revenue)
+	equal(t, "the version after a write", version(), "3")
+	equal(t, "kinds and keys", other.declarations(), declared+"; z merge [kind] []")
+	other.write((*Run).Delete, "sale", "SELECT 3 AS id")
+	other.refreshes("z incremental 0 0 1")
+}
+
 // This one runs on PostgreSQL too. A lake that was opened before the migration must see it.
 func TestTheFirstWriteMigrates(t *testing.T) {
 	r := newRig(t)
@@ -147,7 +173,7 @@ func TestTheFirstWriteMigrates(t *testing.T) {
 	check(t, err)
 	r.write((*Run).Merge, "t", "FROM range(2) r(id)")
 	db := r.catalog()
-	_, err = db.Exec(`ALTER TABLE ducksplit_table DROP COLUMN flag_column; ALTER TABLE ducksplit_table DROP COLUMN soft_delete;
+	_, err = db.Exec(toVersion2 + `ALTER TABLE ducksplit_table DROP COLUMN flag_column; ALTER TABLE ducksplit_table DROP COLUMN soft_delete;
 		UPDATE ducksplit_version SET version = 1`)
 	check(t, err)
 	version := func() string { return sorted(catalogRows(t, db, "SELECT version FROM ducksplit_version")) }
@@ -161,7 +187,7 @@ func TestTheFirstWriteMigrates(t *testing.T) {
 	equal(t, "the version after reading", version(), "1")
 	_, err = one.try(RunOptions{}, (*Run).Merge, "t", "FROM range(2) r(id)", WriteOptions{SoftDelete: "gone"})
 	check(t, err)
-	equal(t, "the version after a write", version(), "2")
+	equal(t, "the version after a write", version(), "3")
 	other.write((*Run).Merge, "t", "FROM range(1) r(id)")
 	one.holds("FROM t", "0 false; 1 true; 2 true")
 }

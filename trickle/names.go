@@ -150,7 +150,7 @@ func (n *names) with(ctx context.Context, scope *duck.Scope, sql string) (string
 		var err error
 		view := lake.LookupView(n.views, word)
 		switch table, suffix := n.find(word); {
-		case defined[sqltext.Fold(word)]:
+		case defined[sqltext.Fold(word)], table != nil && table.ID < 0 && table.Columns == nil: // which is about to be derived
 			continue
 		case table != nil:
 			query, err = n.define(ctx, scope, table, suffix, filtersOf(sql, read, word))

@@ -92,6 +92,8 @@ func (l *Lake) Begin(ctx context.Context, opts RunOptions) (*Run, error) {
 	switch {
 	case !utf8.ValidString(opts.Step + opts.Author + opts.Message):
 		return nil, errors.New("a run's step, author and message must be UTF-8")
+	case lake.IsReserved(opts.Step):
+		return nil, fmt.Errorf("the step %s belongs to a %w; choose another name", opts.Step, ErrDerived)
 	case opts.Step != "":
 		// The record comes before the snapshot, which therefore has all that the record names.
 		if r.last, err = l.lake.Step(ctx, opts.Step); err != nil {

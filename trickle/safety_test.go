@@ -43,7 +43,7 @@ func TestUnknownVersionsAreRefusedUntouched(t *testing.T) {
 	for word, change := range map[string]string{
 		`"1.2"`:     "UPDATE ducklake_metadata SET value = '1.2' WHERE key = 'version'",
 		`"0.4"`:     "UPDATE ducklake_metadata SET value = '0.4' WHERE key = 'version'",
-		"version 3": "UPDATE ducksplit_version SET version = 3",
+		"version 4": "UPDATE ducksplit_version SET version = 4",
 	} {
 		r := newRig(t)
 		r.write((*Run).Append, "t", "SELECT 1")

@@ -37,6 +37,8 @@ type Table struct {
 	// PartitionBy has the keys of the partitioning that the table has in the snapshot.
 	PartitionBy []string
 	Columns     []Column
+	// Definition is the present query of a derived table, and is empty for any other.
+	Definition string
 	// Rows counts all the rows. InlinedRows of them are in the catalog.
 	Rows, InlinedRows int64
 	// Files counts the Parquet files that hold the rest.
@@ -50,6 +52,9 @@ type Column struct{ Name, Type string }
 func (v *View) Tables(ctx context.Context) ([]Table, error) {
 	var tables []Table
 	for _, t := range v.names.txn.Tables {
+		if lake.IsReserved(t.Name) {
+			continue
+		}
 		var contents *lake.Contents
 		err := v.names.lake.Describe(ctx, t)
 		if err == nil {
@@ -64,7 +69,7 @@ func (v *View) Tables(ctx context.Context) ([]Table, error) {
 		}
 		tables = append(tables, Table{
 			Name: t.Name, Kind: Kind(t.Policy.Kind), Key: schema.Names(t.Key()), SoftDelete: soft,
-			ClusterBy: schema.Names(t.Clustered()), PartitionBy: t.PartitionKeys(),
+			ClusterBy: schema.Names(t.Clustered()), PartitionBy: t.PartitionKeys(), Definition: t.Policy.Derivation.Query,
 			Columns: each.Of(t.Columns, func(c schema.Column) Column { return Column{c.Name, c.Type.SQL()} }),
 			Rows:    contents.Count(), InlinedRows: (&lake.Contents{Inlined: contents.Inlined}).Count(), Files: len(contents.Files),
 		})

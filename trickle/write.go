@@ -130,6 +130,7 @@ const (
 	updating  = "update"
 	adding    = "add a column to"
 	altering  = "alter"
+	renaming  = "rename"
 	dropping  = "drop"
 	restoring = "restore"
 )
@@ -219,6 +220,9 @@ func (w *write) open(ctx context.Context) (err error) {
 		w.Draft, err = w.run.txn.Create(ctx, w.name)
 	}
 	if err != nil {
+		return err
+	}
+	if err := w.checkByHand(); err != nil {
 		return err
 	}
 	if kind := Kind(w.Policy.Kind); kind != "" && kindsOf[w.verb] != nil && !slices.Contains(kindsOf[w.verb], kind) {

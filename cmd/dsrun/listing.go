@@ -72,9 +72,10 @@ func tablesCommand() *cobra.Command {
 		SoftDelete  string       `json:"soft_delete,omitempty"`
 		ClusterBy   string       `json:"cluster_by,omitempty"`
 		PartitionBy string       `json:"partition_by,omitempty"`
+		Definition  string       `json:"definition,omitempty"`
 	}
 	const columns = `{"name": "VARCHAR", "kind": "VARCHAR", "key": "VARCHAR", "rows": "BIGINT", "inlined_rows": "BIGINT", "files": "BIGINT", "columns": "VARCHAR",
-		"soft_delete": "VARCHAR", "cluster_by": "VARCHAR", "partition_by": "VARCHAR"}`
+		"soft_delete": "VARCHAR", "cluster_by": "VARCHAR", "partition_by": "VARCHAR", "definition": "VARCHAR"}`
 	c := newLakeCommand("tables LAKE", "List a lake's tables", "  dsrun tables shop --format json")
 	at := &cli.Moment{Snapshot: trickle.Latest}
 	c.Flags().Var(cli.Value(&at, "SNAPSHOT|TIME", cli.ParseMoment), "at", "as they were then")
@@ -87,7 +88,7 @@ func tablesCommand() *cobra.Command {
 		for _, t := range tables {
 			columns := each.Of(t.Columns, func(c trickle.Column) string { return c.Name + " " + c.Type })
 			rows = append(rows, row{t.Name, t.Kind, strings.Join(t.Key, ","), t.Rows, t.InlinedRows, t.Files, strings.Join(columns, ", "),
-				t.SoftDelete, strings.Join(t.ClusterBy, ","), strings.Join(t.PartitionBy, ",")})
+				t.SoftDelete, strings.Join(t.ClusterBy, ","), strings.Join(t.PartitionBy, ","), t.Definition})
 		}
 		return rows, err
 	})

@@ -24,7 +24,7 @@ func main() {
 	}
 	group("Queries", demoCommand(), queryCommand(), explainCommand(), serveCommand(), doctorCommand())
 	group("Change-tracked tables", writeCommand(), appendCommand(), mergeCommand(), upsertCommand(), deleteCommand(), updateCommand(),
-		deltaCommand(), tablesCommand(), snapshotsCommand(), consumersCommand(), alterCommand(), dropCommand(), restoreCommand(), setCommand(),
+		deriveCommand(), refreshCommand(), deltaCommand(), tablesCommand(), snapshotsCommand(), consumersCommand(), alterCommand(), dropCommand(), restoreCommand(), setCommand(),
 		flushCommand(), compactCommand(), checkpointCommand(), checkCommand())
 	group("Several machines", planCommand(), partialCommand(), combineCommand())
 	cli.Main(root)

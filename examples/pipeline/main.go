@@ -1,6 +1,6 @@
 // Pipeline keeps a shop's revenue up to date. One step appends the day's orders and merges the
-// catalogue. The next reads what has changed, and publishes an aggregate that a device and DuckDB
-// work out together, unless nothing has.
+// catalogue. The revenue is a derived table, which a refresh keeps up to date from the changes alone.
+// A last step publishes the rows of it that have moved.
 //
 //	go run ./examples/pipeline FOLDER
 package main
@@ -12,9 +12,6 @@ import (
 	"log"
 	"os"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/ducksplit/ducksplit"
 	"github.com/ducksplit/ducksplit/trickle"
 )
 
@@ -31,9 +28,9 @@ var days = []day{
 }
 
 const revenueSQL = `
-	SELECT name, units, units * price AS revenue
-	FROM (SELECT product_id, sum(quantity) AS units FROM orders GROUP BY product_id)
-	JOIN product USING (product_id)`
+	SELECT name, sum(quantity) AS units, sum(quantity * price) AS revenue
+	FROM orders JOIN product USING (product_id)
+	GROUP BY name`
 
 func main() {
 	if len(os.Args) != 2 {
@@ -45,9 +42,8 @@ func main() {
 }
 
 type pipeline struct {
-	lake   *trickle.Lake
-	engine *ducksplit.Engine
-	out    io.Writer
+	lake *trickle.Lake
+	out  io.Writer
 }
 
 func run(ctx context.Context, folder string, out io.Writer) error {
@@ -56,28 +52,23 @@ func run(ctx context.Context, folder string, out io.Writer) error {
 		return err
 	}
 	defer lake.Close()
-	p := pipeline{lake: lake, out: out}
+	p := pipeline{lake, out}
 	for i, d := range days {
 		fmt.Fprintln(out, "Day", i+1)
 		if err := p.ingest(ctx, d); err != nil {
 			return err
 		}
-		if p.engine == nil { // the lake is there from its first write on
-			if p.engine, err = ducksplit.Open(ctx, ducksplit.Options{Lake: ducksplit.LakeOptions{Folder: folder}}); err != nil {
-				return err
-			}
-			defer p.engine.Close()
+		// The first call defines the table. Given the same query again, it refreshes it, as RefreshDerived would.
+		done, err := lake.Derive(ctx, "revenue", revenueSQL)
+		if err != nil {
+			return err
 		}
+		fmt.Fprintf(out, "revenue, %s: %d inserted, %d updated\n", done.Mode, done.Inserted, done.Updated)
 		if _, err := lake.Run(ctx, trickle.RunOptions{Step: "publish"}, func(run *trickle.Run) error { return p.publish(ctx, run) }); err != nil {
 			return err
 		}
 	}
-	rows, err := p.engine.Query(ctx, "FROM revenue ORDER BY name", ducksplit.QueryOptions{})
-	if err != nil {
-		return err
-	}
-	defer rows.Release()
-	return rows.Export(ctx, out, ducksplit.CSV)
+	return nil
 }
 
 // ingest commits both tables together. Of the catalogue, only the rows that differ are stored.
@@ -94,52 +85,19 @@ func (p pipeline) ingest(ctx context.Context, d day) error {
 	return err
 }
 
+// publish reads the revenue's delta. The step's position in it moves when the run commits.
 func (p pipeline) publish(ctx context.Context, run *trickle.Run) error {
-	if changed, err := run.Changed(ctx, "orders", "product"); err != nil || !changed {
+	if changed, err := run.Changed(ctx, "revenue"); err != nil || !changed {
 		run.Skip()
-		fmt.Fprintln(p.out, "  nothing has changed")
 		return err
 	}
-	for _, table := range []string{"orders", "product"} {
-		if err := p.announce(ctx, run, table); err != nil {
-			return err
-		}
-	}
-	result, err := p.engine.Query(ctx, revenueSQL, ducksplit.QueryOptions{})
-	if err != nil {
+	if _, err := run.Delta(ctx, "revenue"); err != nil {
 		return err
 	}
-	defer result.Release()
-	var batches []arrow.RecordBatch
-	for result.Next() {
-		batch := result.RecordBatch()
-		batch.Retain()
-		defer batch.Release()
-		batches = append(batches, batch)
-	}
-	if err := result.Err(); err != nil {
-		return err
-	}
-	merged, err := run.Merge(ctx, "revenue", trickle.Batches(result.Schema(), batches...), trickle.WriteOptions{Key: []string{"name"}})
-	fmt.Fprintf(p.out, "  revenue, by the rule %s: %d inserted, %d updated\n", result.Report().Rule, merged.Inserted, merged.Updated)
-	return err
-}
-
-// announce reads a table's delta. The step's position in it moves when the run commits.
-func (p pipeline) announce(ctx context.Context, run *trickle.Run, table string) error {
-	delta, err := run.Delta(ctx, table)
-	if err != nil {
-		return err
-	}
-	rows, err := delta.Upserts(ctx)
+	rows, err := run.Query(ctx, "FROM revenue__upserts ORDER BY name")
 	if err != nil {
 		return err
 	}
 	defer rows.Release()
-	if delta.IsFull {
-		fmt.Fprintf(p.out, "  %s: all %d rows\n", table, rows.NumRows())
-	} else {
-		fmt.Fprintf(p.out, "  %s: %d new or changed\n", table, rows.NumRows())
-	}
-	return nil
+	return rows.Export(ctx, p.out, "csv")
 }

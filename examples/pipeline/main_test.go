@@ -7,17 +7,16 @@ import (
 
 func TestPipeline(t *testing.T) {
 	const want = `Day 1
-  orders: all 600000 rows
-  product: all 3 rows
-  revenue, by the rule keyed_groups: 3 inserted, 0 updated
-Day 2
-  nothing has changed
-Day 3
-  orders: 2 new or changed
-  product: 1 new or changed
-  revenue, by the rule keyed_groups: 0 inserted, 2 updated
+revenue, full: 3 inserted, 0 updated
 name,units,revenue
 cocoa,300000,825000.00
+coffee,300000,1200000.00
+tea,300000,1050000.00
+Day 2
+revenue, skipped: 0 inserted, 0 updated
+Day 3
+revenue, incremental: 0 inserted, 2 updated
+name,units,revenue
 coffee,300002,1275008.50
 tea,300001,1050003.50
 `

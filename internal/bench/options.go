@@ -113,7 +113,7 @@ func ownWorkload(queries []string, paths map[string]string) workload {
 
 // pairTrials returns the chosen cases of the lake and cluster suites.
 func (o Options) pairTrials() []pairTrial {
-	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o), scanTrials(o), clusterTrials(o)), func(t pairTrial) bool {
+	return slices.DeleteFunc(slices.Concat(commitTrials(o), mergeTrials(o), refreshTrials(o), scanTrials(o), clusterTrials(o)), func(t pairTrial) bool {
 		return len(o.Queries) > 0 || len(o.Suites) > 0 && !slices.Contains(o.Suites, t.suite()) || o.Only != nil && !o.Only.MatchString(t.Name)
 	})
 }

@@ -23,6 +23,7 @@ type Policy struct {
 	// is 0 if there is none, or UnknownFlag.
 	Flag       int64
 	SoftDelete bool
+	Derivation Derivation
 }
 
 // UnknownFlag is the Flag of a table whose last merge left no record of its soft deletes.
@@ -31,7 +32,7 @@ const UnknownFlag = -1
 // equal leaves out the base, which maintenance moves.
 func (p Policy) equal(q Policy) bool {
 	return p.Kind == q.Kind && slices.Equal(p.Key, q.Key) && p.Horizon == q.Horizon && p.Layout.String() == q.Layout.String() &&
-		p.Flag == q.Flag && p.SoftDelete == q.SoftDelete
+		p.Flag == q.Flag && p.SoftDelete == q.SoftDelete && p.Derivation == q.Derivation
 }
 
 // Key returns the columns of the key, or none if the table has lost one of them.
@@ -61,10 +62,14 @@ func (t Tx) policy(table int64) (p Policy) {
 	if version == 1 {
 		soft = fmt.Sprint(UnknownFlag, ", 0")
 	}
-	if version > 0 && t.One(`SELECT `+soft+`, kind, key_columns,
+	derived, d := "derived_query, derived_id, derived_signature", &p.Derivation
+	if version < derivationsSince {
+		derived = "'', '', ''"
+	}
+	if version > 0 && t.One(`SELECT `+derived+`, `+soft+`, kind, key_columns,
 			CASE WHEN base_snapshot > 0 THEN (SELECT min(snapshot_id) FROM ducklake_snapshot WHERE snapshot_id >= base_snapshot) ELSE 0 END,
 			horizon_snapshot, cluster_columns, cluster_sort, cluster_bits, row_group_rows FROM ducksplit_table WHERE table_id = ?`,
-		[]any{table}, &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &p.Layout.Sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
+		[]any{table}, &d.Query, &d.ID, &d.Signature, &p.Flag, &p.SoftDelete, &p.Kind, &key, &p.Base, &p.Horizon, &cluster, &p.Layout.Sort, &p.Layout.Bits, &p.Layout.RowGroupRows) {
 		p.Key, p.Layout.Cluster = t.parseIDs(key), t.parseIDs(cluster)
 	}
 	return p
@@ -72,11 +77,12 @@ func (t Tx) policy(table int64) (p Policy) {
 
 // savePolicy stores a table's policy, but keeps any base that it has.
 func (t Tx) savePolicy(table int64, p Policy) {
-	t.Exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
+	t.Exec(`INSERT INTO ducksplit_table VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (table_id) DO UPDATE SET kind = excluded.kind,
 		key_columns = excluded.key_columns, horizon_snapshot = excluded.horizon_snapshot, cluster_columns = excluded.cluster_columns,
 		cluster_sort = excluded.cluster_sort, cluster_bits = excluded.cluster_bits, row_group_rows = excluded.row_group_rows,
 		flag_column = excluded.flag_column, soft_delete = excluded.soft_delete,
+		derived_query = excluded.derived_query, derived_id = excluded.derived_id, derived_signature = excluded.derived_signature,
 		base_snapshot = CASE WHEN ducksplit_table.base_snapshot > 0 THEN ducksplit_table.base_snapshot ELSE excluded.base_snapshot END`,
 		table, p.Kind, FormatIDs(p.Key), p.Base, p.Horizon, FormatIDs(p.Layout.Cluster), Bit(p.Layout.Sort), p.Layout.Bits, p.Layout.RowGroupRows,
-		p.Flag, Bit(p.SoftDelete))
+		p.Flag, Bit(p.SoftDelete), p.Derivation.Query, p.Derivation.ID, p.Derivation.Signature)
 }

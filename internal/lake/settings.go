@@ -24,6 +24,9 @@ const (
 	Location = "ducksplit_location"
 
 	defaultInliningLimit = "10"
+	// derivedInliningLimit is the default of a derived table and its states. A refresh is often small, and would spend
+	// most of its time on writing files.
+	derivedInliningLimit = "250"
 )
 
 func checkSetting(table *Table, key string) error {
@@ -58,6 +61,9 @@ func (l *Lake) settings(ctx context.Context, table *Table) (map[string]string, e
 			[]any{table.schema.id, table.ID}, []any{&scope, &key, &value}, func() { scopes[scope][key] = value })
 	})
 	values := map[string]string{InliningLimit: defaultInliningLimit}
+	if table.Policy.Derivation.ID != "" || IsReserved(table.Name) {
+		values[InliningLimit] = derivedInliningLimit
+	}
 	if maps.Copy(values, scopes["lake"]); l.inliningLimit != nil {
 		values[InliningLimit] = strconv.Itoa(*l.inliningLimit)
 	}

@@ -192,7 +192,7 @@ func (l *Tables) stale(sql string) (relations []relation) {
 	for _, r := range l.relations {
 		name := sqltext.Fold(r.name())
 		at, loaded := l.loaded[name]
-		listed := listing && r.suffix == ""
+		listed := listing && r.suffix == "" && !lake.IsReserved(r.name())
 		named := mentions(name) || mentions(sqltext.Name(name))
 		if named && (mentions(name+pastTag) || mentions(name+filterTag)) && !listing {
 			named = reads(sql, name) // it may be only the alias of a relation with a tag

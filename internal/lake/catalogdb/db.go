@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	additionsVersion = 2
+	additionsVersion = 3
 	// lockPatience is how long a transaction waits for another process's lock.
 	lockPatience = time.Minute
 )
@@ -33,8 +33,10 @@ var (
 	additionsScript string
 	//go:embed additions2.sql
 	additions2Script string
+	//go:embed additions3.sql
+	additions3Script string
 	// migrations takes our own tables from each version to the next, starting from none.
-	migrations = [additionsVersion]string{additionsScript, additions2Script}
+	migrations = [additionsVersion]string{additionsScript, additions2Script, additions3Script}
 )
 
 // DB is the database that describes a lake.

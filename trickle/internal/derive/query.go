@@ -3,7 +3,6 @@ package derive
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -88,19 +87,7 @@ func parse(ctx context.Context, db *catalog.DB, sql string) (sqlparse.Node, erro
 	return parsed.List("statements")[0].Child("node"), nil
 }
 
-// spell has DuckDB print a query, and makes sure that the text means the same.
-func spell(ctx context.Context, db *catalog.DB, query sqlparse.Node) (string, error) {
-	texts, err := printAll(ctx, db, []sqlparse.Node{query})
-	if err != nil {
-		return "", err
-	}
-	again, err := parse(ctx, db, texts[0])
-	if err == nil && !query.Matches(again) {
-		err = errors.New("DuckDB does not print it as it was written")
-	}
-	return texts[0], err
-}
-
+// printAll has DuckDB print queries as SQL.
 func printAll(ctx context.Context, db *catalog.DB, queries []sqlparse.Node) ([]string, error) {
 	trees := make([]string, len(queries))
 	for i, query := range queries {

@@ -20,14 +20,6 @@ type Source struct {
 	Since int64
 }
 
-// Engine runs the queries that read whole tables. What it returns lasts as long as the scope.
-type Engine interface {
-	// Table returns a query for a table's rows, which only Run can run. Its columns have their own names.
-	Table(ctx context.Context, scope *duck.Scope, contents *lake.Contents) (string, error)
-	// Run returns a query for the rows of another, which any statement can read once.
-	Run(ctx context.Context, scope *duck.Scope, query string) (string, error)
-}
-
 // Refresh brings a table up to date, within a transaction. After a failure, its drafts must be reset.
 type Refresh struct {
 	Plan    *Plan
@@ -37,8 +29,10 @@ type Refresh struct {
 	// Target is the derived table, and States has a table for each of the plan's.
 	Target *lake.Draft
 	States []*lake.Draft
-	Engine Engine
-	Exact  exact.Function
+	// Compute returns a query, to be read once, for the rows of one that reads the lake's tables by their names.
+	// It splits that between a device and DuckDB if it can.
+	Compute func(ctx context.Context, scope *duck.Scope, query string) (string, error)
+	Exact   exact.Function
 	// AlwaysHint treats every table as one that is too large to read whole.
 	AlwaysHint bool
 }
@@ -99,9 +93,7 @@ func (r *Refresh) Recompute(ctx context.Context) (Counts, error) {
 			return selectFrom(g.state.loading(g.columns()), states[g.state.number].from)
 		}
 		s := l.(*scan)
-		table, err := r.Engine.Table(ctx, e.scope, e.present(s.table))
-		e.fail(err)
-		return selectFrom(s.renamed(func(c schema.Column) string { return sqltext.Name(c.Name) }), "("+table+")")
+		return selectFrom(s.renamed(func(c schema.Column) string { return sqltext.Name(c.Name) }), sqltext.Name(e.sources[s.table].Table.Name))
 	}
 	for i, g := range r.Plan.states {
 		d := r.States[i]
@@ -120,12 +112,12 @@ func (r *Refresh) Recompute(ctx context.Context) (Counts, error) {
 	return r.Fill(ctx, query)
 }
 
-// split runs a query on the engine.
+// split is Compute for a query in brackets.
 func (e *evaluation) split(query string) string {
 	if e.err != nil {
 		return ""
 	}
-	result, err := e.Engine.Run(e.ctx, e.scope, "FROM "+query)
+	result, err := e.Compute(e.ctx, e.scope, "FROM "+query)
 	e.fail(err)
 	return "(" + result + ")"
 }
