@@ -102,22 +102,25 @@ func TestDerivedQueries(t *testing.T) {
 		"SELECT i, count(id) FROM range(5) r(i) LEFT JOIN sale ON i = pid GROUP BY i":                                    "",
 		"SELECT id, qty - lag(qty) OVER w AS rise FROM sale WINDOW w AS (PARTITION BY pid % 2 ORDER BY id)":              "",
 		"SELECT pid, sum(qty) / sum(sum(qty)) OVER (PARTITION BY pid % 2) AS part FROM sale GROUP BY pid":                "",
-		"SELECT 1 AS one FROM sale, product":                                                                    "",
-		"SELECT kind, count(*) FROM product GROUP BY kind ORDER BY 2 DESC, 1 LIMIT 1":                           "LIMIT",
-		"SELECT id, rank() OVER (ORDER BY qty) FROM sale":                                                       "without PARTITION BY",
-		"SELECT kind, sum(price) FROM product GROUP BY ROLLUP (kind)":                                           "ROLLUP",
-		"SELECT pid FROM product EXCEPT SELECT pid FROM sale":                                                   "EXCEPT",
-		"FROM product WHERE pid NOT IN (SELECT pid FROM sale)":                                                  "NOT EXISTS",
-		"FROM product WHERE price > (SELECT avg(price) FROM product)":                                           "subquery",
-		"SELECT id, unnest(range(qty)) AS nth FROM sale":                                                        "unnest",
-		"SELECT to_json(struct_pack(id, qty)) AS j FROM sale":                                                   "struct_pack",
-		"SELECT count(*) FROM product GROUP BY kind COLLATE NOCASE":                                             "collation",
-		"SELECT id, price FROM sale ASOF JOIN product ON sale.pid >= product.pid":                               "ASOF",
-		"SELECT id, n FROM sale, LATERAL (SELECT qty + 1 AS n)":                                                 "own FROM",
-		"SELECT DISTINCT ON (kind) kind, pid FROM product ORDER BY kind, pid":                                   "DISTINCT ON",
-		"WITH RECURSIVE n AS (SELECT max(qty) AS i FROM sale UNION ALL SELECT i - 1 FROM n WHERE i > 0) FROM n": "recursive",
-		"SELECT id FROM sale ANTI JOIN sale old AT (VERSION => 2) USING (id)":                                   "present state",
-		"SELECT id, qty * rate AS q FROM sale, '" + file + "'":                                                  "not tracked",
+		"SELECT p.kind.upper() AS k, age(DATE '2030-01-01', DATE '2020-01-01' + pid) AS old FROM product p":              "",
+		"SELECT pid + 1 AS pid, count(*) FROM sale GROUP BY pid + 1 HAVING pid + 1 > 2":                                  "rename the alias",
+		"PIVOT sale ON pid USING sum(qty) GROUP BY id":                                                                   "does not show",
+		"SELECT 1 AS one FROM sale, product":                                                                             "",
+		"SELECT kind, count(*) FROM product GROUP BY kind ORDER BY 2 DESC, 1 LIMIT 1":                                    "LIMIT",
+		"SELECT id, rank() OVER (ORDER BY qty) FROM sale":                                                                "without PARTITION BY",
+		"SELECT kind, sum(price) FROM product GROUP BY ROLLUP (kind)":                                                    "ROLLUP",
+		"SELECT pid FROM product EXCEPT SELECT pid FROM sale":                                                            "EXCEPT",
+		"FROM product WHERE pid NOT IN (SELECT pid FROM sale)":                                                           "NOT EXISTS",
+		"FROM product WHERE price > (SELECT avg(price) FROM product)":                                                    "subquery",
+		"SELECT id, unnest(range(qty)) AS nth FROM sale":                                                                 "unnest",
+		"SELECT to_json(struct_pack(id, qty)) AS j FROM sale":                                                            "struct_pack",
+		"SELECT count(*) FROM product GROUP BY kind COLLATE NOCASE":                                                      "collation",
+		"SELECT id, price FROM sale ASOF JOIN product ON sale.pid >= product.pid":                                        "ASOF",
+		"SELECT id, n FROM sale, LATERAL (SELECT qty + 1 AS n)":                                                          "own FROM",
+		"SELECT DISTINCT ON (kind) kind, pid FROM product ORDER BY kind, pid":                                            "DISTINCT ON",
+		"WITH RECURSIVE n AS (SELECT max(qty) AS i FROM sale UNION ALL SELECT i - 1 FROM n WHERE i > 0) FROM n":          "recursive",
+		"SELECT id FROM sale ANTI JOIN sale old AT (VERSION => 2) USING (id)":                                            "present state",
+		"SELECT id, qty * rate AS q FROM sale, '" + file + "'":                                                           "not tracked",
 	}
 	tables := map[string]string{}
 	for definition, obstacle := range cases {
@@ -225,7 +228,7 @@ func TestDerivedRefusals(t *testing.T) {
 	_, err := r.RefreshDerived(ctx, "sale")
 	refused(t, err, ErrKind, "not derived")
 	_, err = r.RefreshDerived(ctx, "nothing")
-	refused(t, err, ErrNotFound)
+	refused(t, err, ErrNotFound, "the lake has product, revenue, sale, top")
 	_, err = r.Begin(ctx, RunOptions{Step: r.describeStored("revenue").Policy.Derivation.Step()})
 	refused(t, err, ErrDerived)
 	equal(t, "the snapshot", r.head(), head)
@@ -250,6 +253,11 @@ func TestDerivedLife(t *testing.T) {
 	r := newShop(t)
 	r.derive("d", revenue)
 	equal(t, "the same definition again", r.derive("d", revenue+";").Mode, RefreshSkipped)
+	keyed := r.head()
+	r.derive("d", revenue+" UNION ALL SELECT 'tea', 1")
+	delta, err := r.at(Latest).Delta(ctx, "d", keyed)
+	check(t, err)
+	equal(t, "whether the delta is full once the key has gone", delta.IsFull, true)
 	const other = "SELECT DISTINCT n FROM (SELECT count(*) AS n FROM sale GROUP BY pid)"
 	equal(t, "another definition", r.derive("d", other).Reason, "the definition has changed")
 	equal(t, "its states", r.states(), 2)

@@ -109,6 +109,7 @@ func Require(tables []*Table, name string) (*Table, error) {
 		return table, nil
 	}
 	const shown = 20
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *Table) bool { return IsReserved(t.Name) })
 	names := each.Of(tables[:min(shown, len(tables))], func(t *Table) string { return t.Name })
 	if len(tables) > shown {
 		names = append(names, "and more")

@@ -153,10 +153,21 @@ func (s *names) rename(n sqlparse.Node, parameters []string) error {
 		return unsupported("a subquery that is not an EXISTS, NOT EXISTS or IN among the conditions of WHERE")
 	case class == "STAR" || class == "POSITIONAL_REFERENCE":
 		return unsupported("COLUMNS, * or #N within an expression")
-	case n.Kind() == "GROUPING_FUNCTION" || slices.Contains(expanding, nameOf(n)):
-		return unsupported("a call of " + strings.TrimPrefix(nameOf(n)+" ", " ") + "that changes the number of rows")
+	case n.Kind() == "GROUPING_FUNCTION":
+		return unsupported("a call of grouping")
+	case slices.Contains(expanding, nameOf(n)):
+		return unsupported("a call of " + nameOf(n) + ", which changes the number of rows")
 	case slices.Contains(naming, nameOf(n)) && slices.ContainsFunc(n.List("arguments"), func(a sqlparse.Node) bool { return a.Text("name") == "" }):
 		return unsupported("a call of " + nameOf(n) + " with an argument that has no name")
+	case class == "FUNCTION" && len(pathOf(n)) > 1:
+		path := pathOf(n)
+		if value, _ := s.lookUp(path[:len(path)-1]); value != nil || slices.Contains(parameters, sqltext.Fold(path[0])) { // x.f(y) is f(x, y)
+			first := sqlparse.Node{"name": ""}
+			first.Set("expression", refTo(path[:len(path)-1]...))
+			n.SetList("arguments", slices.Insert(n.List("arguments"), 0, first)...)
+			n.Child("qualified_name").SetTexts("path", path[len(path)-1:])
+			n["schema"], n["catalog"] = "", ""
+		}
 	case class == "LAMBDA" && n.Text("syntax_type") == "LAMBDA_KEYWORD":
 		for _, parameter := range n.Child("lhs").Find(isColumn) {
 			parameters = append(slices.Clip(parameters), sqltext.Fold(idOf(parameter)))

@@ -205,7 +205,8 @@ func (b *builder) semiJoin(op operator, kind joinKind, test sqlparse.Node, outer
 	}
 	j := &join{kind: kind, left: op}
 	var items []named
-	if n.Kind() != "SELECT_NODE" || n.Length("modifiers") > 0 || aggregates(n) || n.Has(sqlparse.OfClass("WINDOW")) {
+	windows := n.Child("qualify") != nil || slices.ContainsFunc(n.List("select_list"), func(e sqlparse.Node) bool { return e.Has(sqlparse.OfClass("WINDOW")) })
+	if n.Kind() != "SELECT_NODE" || n.Length("modifiers") > 0 || aggregates(n) || windows {
 		inner, err := b.query(n, ctes) // which cannot be correlated
 		if err != nil {
 			return nil, err

@@ -75,7 +75,7 @@ func (q *Query) Plan(ctx context.Context, c Catalog, fields []duck.Field) (*Plan
 		b.signed = nil
 	}
 	// The time zone and DuckDB's version decide what some expressions give.
-	zone, err := c.DB.Texts(ctx, "SELECT strftime(TIMESTAMPTZ '2000-01-01 00:00:00+00', '%Z')")
+	zone, err := c.DB.Texts(ctx, "SELECT CAST(current_setting('TimeZone') AS VARCHAR)")
 	p.Signature = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, q.SQL, fields, p.Key, b.signed, zone, duck.Version())))
 	return p, err
 }

@@ -59,7 +59,11 @@ func Parse(ctx context.Context, db *catalog.DB, sql string) (*Query, error) {
 	if q.root.Has(func(n sqlparse.Node) bool { return n.Child("sample") != nil }) {
 		q.Unstable = "the query takes a sample"
 	}
-	reliance, err := db.Reliance(ctx, q.SQL)
+	words := q.SQL
+	if !q.root.Has(func(n sqlparse.Node) bool { return nameOf(n) == "age" && n.Length("arguments") < 2 }) {
+		words = sqlparse.Without(words, "age", "(") // only the age of one time reads the clock
+	}
+	reliance, err := db.Reliance(ctx, words)
 	if reliance.Clock {
 		q.Unstable = "the query reads the clock"
 	} else if reliance.Session != "" {

@@ -218,31 +218,9 @@ func (b *builder) groupBy(op operator, n sqlparse.Node, scope *names, items []na
 	for _, key := range keys {
 		g.keys = merged(g.keys, []string{b.output(input, key)})
 	}
-	// In HAVING, a name that is no key means an alias, even if a column has it too.
-	var lift func(e sqlparse.Node, aliases []named)
-	lift = func(e sqlparse.Node, aliases []named) {
-		key := slices.IndexFunc(input.computed, func(c computed) bool { return c.refs != nil && c.node.Matches(e) })
-		switch id := idOf(e); {
-		case sqlparse.IsAggregate(e):
-			replace(e, refTo(b.compute(&g.calls, e)))
-		case key >= 0:
-			replace(e, refTo(input.computed[key].id))
-		case id != "" && !slices.Contains(g.keys, id):
-			for _, c := range scope.columns {
-				if at := findIn(aliases, "", c.name); at >= 0 && idOf(c.value) == id {
-					replace(e, aliases[at].value)
-					lift(e, nil)
-					return
-				}
-			}
-		default:
-			for _, child := range e.Children() {
-				lift(child, aliases)
-			}
-		}
-	}
+	l := &lifter{builder: b, input: input, g: g}
 	for _, value := range values {
-		lift(value, nil)
+		l.lift(value, nil)
 	}
 	op = g
 	if n.Child("having") != nil {
@@ -250,8 +228,11 @@ func (b *builder) groupBy(op operator, n sqlparse.Node, scope *names, items []na
 		if err != nil {
 			return nil, err
 		}
-		lift(having, scope.aliases)
+		l.lift(having, scope.shadows(g.keys))
 		op = filtered(op, b.newExpr(having))
+	}
+	if l.ambiguous {
+		return nil, unsupported("a name in HAVING that is both an alias and a column within a key; rename the alias")
 	}
 	g.summands = map[string]summand{}
 	for _, call := range g.calls {
@@ -261,6 +242,44 @@ func (b *builder) groupBy(op operator, n sqlparse.Node, scope *names, items []na
 		return nil, unsupported("a grouping with neither keys nor aggregates")
 	}
 	return op, nil
+}
+
+// shadows returns, by id, the alias that has the name of each column but some. In HAVING, such a name means the alias.
+func (s *names) shadows(except []string) map[string]sqlparse.Node {
+	aliases := map[string]sqlparse.Node{}
+	for _, c := range s.columns {
+		if at, id := findIn(s.aliases, "", c.name), idOf(c.value); at >= 0 && id != "" && !slices.Contains(except, id) {
+			aliases[id] = s.aliases[at].value
+		}
+	}
+	return aliases
+}
+
+// lifter makes expressions of a grouping's input read its keys and aggregates instead.
+type lifter struct {
+	*builder
+	input *project
+	g     *grouped
+	// ambiguous is set by an expression that is a key only if a name in it means a column, and not its alias.
+	ambiguous bool
+}
+
+func (l *lifter) lift(e sqlparse.Node, aliases map[string]sqlparse.Node) {
+	key := slices.IndexFunc(l.input.computed, func(c computed) bool { return c.refs != nil && c.node.Matches(e) })
+	switch alias := aliases[idOf(e)]; {
+	case sqlparse.IsAggregate(e):
+		replace(e, refTo(l.compute(&l.g.calls, e)))
+	case key >= 0:
+		l.ambiguous = l.ambiguous || slices.ContainsFunc(refsOf(e), func(id string) bool { return aliases[id] != nil })
+		replace(e, refTo(l.input.computed[key].id))
+	case alias != nil:
+		replace(e, alias)
+		l.lift(e, nil)
+	default:
+		for _, child := range e.Children() {
+			l.lift(child, aliases)
+		}
+	}
 }
 
 // windows builds an operator for each partitioning among some values' window functions, and makes them read its results.

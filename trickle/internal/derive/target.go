@@ -47,6 +47,13 @@ func (r *Refresh) converted(names []string) []string {
 // Fill makes the table hold the rows of a query that has the plan's fields, and stores only those that differ.
 func (r *Refresh) Fill(ctx context.Context, query string) (Counts, error) {
 	d, scope := r.Target, r.Txn.Scope
+	if f := r.Plan.Fields[0]; f.Type == "" && f.Name == "unknown" { // a PIVOT's columns are known only once it has run
+		held, err := scope.Hold(ctx, query)
+		if err != nil {
+			return Counts{}, err
+		}
+		query, r.Plan = "FROM "+held.From, &Plan{Fields: held.Fields}
+	}
 	columns := make([]schema.Column, len(r.Plan.Fields))
 	for i, f := range r.Plan.Fields {
 		t, err := schema.TypeOf(f)
@@ -61,9 +68,13 @@ func (r *Refresh) Fill(ctx context.Context, query string) (Counts, error) {
 	}
 	d.Policy.Key = each.Of(r.Plan.Key, func(at int) int64 { return d.Columns[at].ID })
 	d.Order = d.KeyOrder()
+	emptied := had == 0 || d.Republish
+	if d.Stored != nil && !slices.Equal(d.Policy.Key, d.Stored.Policy.Key) { // consumers have applied deltas by the old one
+		d.Redefine, d.Republish = true, true
+	}
 	names := sqltext.Numbered(len(columns), sqltext.ColumnName)
 	fresh := selectFrom(r.converted(names), "("+query+") input("+list(names)+")")
-	if had == 0 || d.Republish {
+	if emptied {
 		held, err := scope.Hold(ctx, fresh)
 		d.Add("SELECT NULL, * FROM "+held.From, held.Count, nil)
 		return Counts{Inserted: held.Count, Deleted: had}, err
