@@ -12,6 +12,8 @@
 //		return err
 //	})
 //
+// [Lake.Derive] defines a table as a query of others, and [Lake.RefreshDerived] keeps it up to date from their changes.
+//
 // A table keeps to one [Kind]. Every commit that changes a table makes a snapshot, which a [View]
 // reads. SQL sees each table by its name, and these relations beside it:
 //
