@@ -35,7 +35,7 @@ type Options struct {
 	TLS *tls.Config
 	// Query has the options of every statement. Package client can add to them.
 	Query ducksplit.QueryOptions
-	// MaxRunning is the most statements that run at once. Zero means one for each 256 MiB of the engine's memory budget,
+	// MaxRunning is the most statements that run at once. Zero means one for each 256 MiB, or part of that, of the engine's memory budget,
 	// but no more than two for each core or eight, whichever is more.
 	MaxRunning int
 	// MaxQueued is the most that wait for their turn. Zero means 128.
@@ -73,7 +73,8 @@ type Server struct {
 	opened int64
 }
 
-// New returns a server for an engine, which the caller closes after Shutdown.
+// New returns a server for an engine, which the caller closes after Shutdown. It sets DuckDB's allocator to keep little
+// of the memory that is freed.
 func New(engine *ducksplit.Engine, opts Options) (*Server, error) {
 	if opts.Token == "" || strings.ContainsFunc(opts.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the token must be printable ASCII, without spaces")
@@ -82,10 +83,13 @@ func New(engine *ducksplit.Engine, opts Options) (*Server, error) {
 		return nil, errors.New("the numbers of running and of queued statements may not be negative")
 	}
 	memory, err := engine.MemoryUse()
-	if err != nil {
-		return nil, fmt.Errorf("read the memory budget: %w", err)
+	if err == nil {
+		err = returnFreedMemory(engine, memory.Limit)
 	}
-	opts.MaxRunning = cmp.Or(opts.MaxRunning, int(max(1, min(memory.Limit/statementMemory, int64(max(8, 2*each.Cores()))))))
+	if err != nil {
+		return nil, fmt.Errorf("set up the memory budget: %w", err)
+	}
+	opts.MaxRunning = cmp.Or(opts.MaxRunning, int(min(1+(memory.Limit-1)/statementMemory, int64(max(8, 2*each.Cores())))))
 	opts.MaxQueued = cmp.Or(opts.MaxQueued, 128)
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{engine: engine, opts: opts, queue: newQueue(opts.MaxRunning, opts.MaxQueued), runs: map[string]*run{}}
@@ -106,6 +110,29 @@ func New(engine *ducksplit.Engine, opts Options) (*Server, error) {
 	s.grpc = grpc.NewServer(options...)
 	flight.RegisterFlightServiceServer(s.grpc, service{flightsql.NewFlightServer(sql), s})
 	return s, nil
+}
+
+// returnFreedMemory has DuckDB's allocator give the system what statements have freed. By default it keeps up to 512 MiB
+// beside the budget, and keeps that while the server is idle.
+func returnFreedMemory(engine *ducksplit.Engine, budget int64) error {
+	ctx := context.Background()
+	session, err := engine.NewSession(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	for _, setting := range []string{
+		"allocator_background_threads = true",
+		fmt.Sprintf("allocator_bulk_deallocation_flush_threshold = '%dB'", min(budget/32, 512<<20)),
+		fmt.Sprintf("allocator_flush_threshold = '%dB'", min(budget/32, 128<<20)),
+	} {
+		result, err := session.Query(ctx, "SET GLOBAL "+setting, ducksplit.QueryOptions{})
+		if err != nil {
+			return err
+		}
+		result.Release()
+	}
+	return nil
 }
 
 // ErrNeedsTLS refuses an address that other machines can reach, on which the token and the rows would travel in the clear.

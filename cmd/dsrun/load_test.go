@@ -146,7 +146,7 @@ func TestManyClients(t *testing.T) {
 	peak := m["process_resident_memory_peak_bytes"]
 	t.Logf("%d right and %d cut short, with up to %.0f queued; at most %.0f MiB were held, and the process grew from %.0f to %.0f MiB",
 		right.Load(), cut.Load(), queued, held/(1<<20), idle/(1<<20), peak/(1<<20))
-	if held > budget || peak-idle > budget || queued == 0 || cut.Load() == 0 || m[`ducksplit_rows_total{engine="cpu"}`] == 0 {
+	if held > m["ducksplit_memory_limit_bytes"] || peak-idle > budget || queued == 0 || cut.Load() == 0 || m[`ducksplit_rows_total{engine="cpu"}`] == 0 {
 		t.Error("the budget was exceeded, or the load did not queue, get cut short and use the device")
 	}
 }
