@@ -87,7 +87,7 @@ func digestOf(ctx context.Context, client *flightsql.Client, query string) (uint
 func TestManyClients(t *testing.T) {
 	const clients, rounds, budget = 32, 5, 512 << 20
 	s := startServer(t, 2_000_000, "--memory", fmt.Sprint(budget), "--device", "cpu")
-	want, idle := s.digests(), s.scrape()["process_resident_memory_bytes"]
+	want, idle := s.digests(), s.scrape()["process_resident_memory_anon_bytes"]
 	var right, cut atomic.Int64
 	var all sync.WaitGroup
 	for seed := range uint64(clients) {
@@ -143,7 +143,7 @@ func TestManyClients(t *testing.T) {
 		s.await("ducksplit_"+metric, 0)
 	}
 	m := s.scrape()
-	peak := m["process_resident_memory_peak_bytes"]
+	peak := m["process_resident_memory_peak_bytes"] - m["process_resident_memory_file_bytes"] // without the program's code
 	t.Logf("%d right and %d cut short, with up to %.0f queued; at most %.0f MiB were held, and the process grew from %.0f to %.0f MiB",
 		right.Load(), cut.Load(), queued, held/(1<<20), idle/(1<<20), peak/(1<<20))
 	if held > m["ducksplit_memory_limit_bytes"] || peak-idle > budget || queued == 0 || cut.Load() == 0 || m[`ducksplit_rows_total{engine="cpu"}`] == 0 {

@@ -81,7 +81,7 @@ nothing but these tables. Each call needs the token in $` + tokenVariable + `. I
 			cmd.PrintErrln("note: there is no table to serve: give --table or --lake")
 		}
 		// The engine does not count connections, batches on their way, or what an allocator has yet to give back. Under
-		// TestManyClients the process grew to a tenth more than the engine's budget. The default leaves room as it is.
+		// TestManyClients the process grew by up to a quarter more than the engine's budget. The default leaves room as it is.
 		tables.Engine.Memory -= min(tables.Engine.Memory/4, 1<<30)
 		return tables.WithEngine(cmd.Context(), func(engine *ducksplit.Engine) error { return f.serve(cmd, engine, listeners[0], listeners[1]) })
 	}
