@@ -376,12 +376,13 @@ func TestDerivedAtOnce(t *testing.T) {
 // TestDerivedAtSize has states and tables in files, changes too large to inline, and a device.
 func TestDerivedAtSize(t *testing.T) {
 	r := openRig(t, t.TempDir(), Options{Queries: DeviceOptions{Device: "cpu", Share: new(0.5)}}, nil)
+	r.alwaysHint = true
 	oracle := openRig(t, r.folder, Options{Queries: DeviceOptions{Device: "none"}}, nil)
 	sales := func(first, end, qty int) string {
 		return fmt.Sprintf("SELECT i AS id, (i * 7 %% 5000)::INTEGER AS pid, (i %% 5 + %d)::INTEGER AS qty FROM range(%d, %d) r(i)", qty, first, end)
 	}
 	r.write((*Run).Merge, "sale", sales(0, 20_000, 1), "id")
-	r.write((*Run).Merge, "product", "SELECT i::INTEGER AS pid, 'kind ' || i % 3000 AS kind, (i / 4)::DECIMAL(9,2) AS price FROM range(5000) r(i)", "pid")
+	r.write((*Run).Merge, "product", "SELECT i::INTEGER AS pid, 'kind ' || nullif(i % 3000, 2999) AS kind, (i / 4)::DECIMAL(9,2) AS price FROM range(5000) r(i)", "pid")
 	definitions := map[string]string{"a": revenue, "b": "SELECT pid, max(qty) AS most FROM sale GROUP BY pid", "c": "SELECT pid, qty FROM sale",
 		"d": "SELECT qty, count(*) AS n FROM sale GROUP BY qty ORDER BY n, qty LIMIT 3"}
 	for table, definition := range definitions {

@@ -2,17 +2,10 @@ package derive
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
-	"github.com/ducksplit/ducksplit/internal/sqlparse"
-	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // evaluation is one pass over a plan. After a failure its methods run no statement, and err has the first.
@@ -147,74 +140,4 @@ func (e *evaluation) held(op operator, terms []string) []string {
 		return nil
 	}
 	return []string{e.hold(plus(op.columns(), weight), unionAll(terms)).from}
-}
-
-// mostHinted is the most values that a hint lists. More would leave few row groups to skip.
-const mostHinted = 256
-
-// hint returns a condition that some columns have values which those of held rows have, or nothing. It lists them,
-// so that DuckDB takes it down to the files and skips row groups. nulls says that NULL counts as a value.
-func (e *evaluation) hint(h heldRows, own, others []string, nulls bool) string {
-	if e.err != nil || h.Count == 0 {
-		return "false"
-	}
-	var conditions []string
-	texts := h.Spell()
-	for i, id := range own {
-		at := slices.Index(h.ids, id)
-		literal := literalOf(h.Fields[at].Type)
-		if literal == nil || len(conditions) == 2 {
-			continue
-		}
-		rows, column := texts, at
-		if rows == nil {
-			var err error
-			column = 0
-			rows, err = e.scope.Texts(e.ctx, fmt.Sprintf("SELECT DISTINCT CAST(%s AS VARCHAR) FROM %s LIMIT %d", id, h.from, mostHinted+1))
-			if e.fail(err) || len(rows) > mostHinted {
-				continue
-			}
-		}
-		values := each.Of(rows, func(row []sql.NullString) string {
-			if !row[column].Valid {
-				return "NULL"
-			}
-			return literal(row[column].String)
-		})
-		slices.Sort(values)
-		if values = slices.Compact(values); !nulls || !slices.Contains(values, "NULL") {
-			conditions = append(conditions, others[i]+" IN ("+sqltext.Commas(values)+")")
-		}
-	}
-	return strings.Join(conditions, " AND ")
-}
-
-// literalOf returns what writes the text of a type's value as SQL, or nil if hints are not for that type.
-func literalOf(sqlType string) func(string) string {
-	switch {
-	case sqlparse.Among(sqlType, "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"):
-		return func(digits string) string { return digits }
-	case sqlparse.Among(sqlType, "VARCHAR", "UUID", "DATE", "TIMESTAMP", "UBIGINT"):
-		return func(text string) string { return sqltext.Text(text) + "::" + sqlType }
-	}
-	return nil
-}
-
-func where(rows, condition string) string {
-	if condition == "" {
-		return rows
-	}
-	return "(FROM " + rows + " WHERE " + condition + ")"
-}
-
-// among returns the rows that agree with a held one in some columns, NULL being equal to NULL.
-func (e *evaluation) among(rows string, h heldRows, keys []string, hinted bool) string {
-	if len(keys) == 0 {
-		return rows
-	}
-	if hinted {
-		rows = where(rows, e.hint(h, keys, keys, true))
-	}
-	return fmt.Sprintf("(SELECT r.* FROM %s r SEMI JOIN %s k ON %s)", rows, h.from,
-		strings.Join(each.Of(keys, func(id string) string { return fmt.Sprintf("(r.%s IS NOT DISTINCT FROM k.%[1]s)", id) }), " AND "))
 }
