@@ -67,8 +67,9 @@ func (m Maintainer) latest(ctx context.Context, id int64, use func(*lake.Table) 
 func (m Maintainer) each(ctx context.Context, name string, tasks ...task) (report Report, err error) {
 	tables, err := m.tables(ctx, name)
 	for _, table := range tables {
-		// A setting that cannot be read fails the tasks.
-		if storage, _ := m.Lake.Storage(ctx, table); name == "" && storage.Manual {
+		if storage, err := m.Lake.Storage(ctx, table); err != nil {
+			return report, fmt.Errorf("table %s: %w", table.Name, err)
+		} else if name == "" && storage.Manual {
 			continue
 		}
 		done := TableReport{Table: table.Name}

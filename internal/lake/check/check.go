@@ -108,17 +108,22 @@ func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(d
 	var mu sync.Mutex
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0) + 1) // one more, for the time that each waits for its file
-	found := make([][]error, len(a.files))
+	batches := a.batches()
+	found := make([][]error, len(batches))
 	progress(done, total)
-	for i, f := range a.files {
+	for i, batch := range batches {
 		workers.Go(func() error {
-			if ctx.Err() == nil {
-				found[i] = a.checkFile(ctx, f)
+			read := a.describeTogether(ctx, batch)
+			for _, f := range batch {
+				if ctx.Err() != nil {
+					break
+				}
+				found[i] = append(found[i], a.checkFile(ctx, f, read[f.ID])...)
+				mu.Lock()
+				done += f.Rows
+				progress(done, total)
+				mu.Unlock()
 			}
-			mu.Lock()
-			defer mu.Unlock()
-			done += f.Rows
-			progress(done, total)
 			return ctx.Err()
 		})
 	}
@@ -133,7 +138,7 @@ func Table(ctx context.Context, l *lake.Lake, table *lake.Table, progress func(d
 }
 
 // checkFile returns the problems of a data file and its deletes. It leaves the audit as it is.
-func (a *audit) checkFile(ctx context.Context, f *lake.StoredFile) (problems []error) {
+func (a *audit) checkFile(ctx context.Context, f *lake.StoredFile, read *description) (problems []error) {
 	note := func(path string, err error) {
 		if err != nil && !strings.Contains(err.Error(), path) {
 			err = fmt.Errorf("%s: %w", path, err)
@@ -145,7 +150,7 @@ func (a *audit) checkFile(ctx context.Context, f *lake.StoredFile) (problems []e
 	if a.table.Bucketed() && f.End == lake.Latest && a.Stray(a.table, f) {
 		note(f.Path, errors.New("it is in no bucket of the table's partitioning, so DuckDB's filters miss its rows; run a checkpoint"))
 	}
-	note(f.Path, a.checkData(ctx, f))
+	note(f.Path, a.checkData(ctx, f, read))
 	var deleted datafile.Bitmap
 	for _, d := range f.DeleteFiles {
 		note(d.Path, a.checkDeletes(ctx, f, d, &deleted))
@@ -222,21 +227,18 @@ func (a *audit) footerSize(ctx context.Context, path, local string) (size int64,
 	return size, err
 }
 
-func (a *audit) checkData(ctx context.Context, f *lake.StoredFile) error {
+// checkData reads a data file, unless it has been read with others.
+func (a *audit) checkData(ctx context.Context, f *lake.StoredFile, read *description) error {
 	local, err := a.checkSize(ctx, f.Path, a.measures[f.ID])
 	if err != nil {
 		return err
 	}
-	columns := append(slices.Clip(a.columns[f.ID]), datafile.RowID, datafile.SnapshotID)
-	shape, err := a.Shape(ctx, f.File, local, columns)
-	if err != nil {
-		return err
+	if read == nil {
+		if read, err = a.describe(ctx, f, local); err != nil {
+			return err
+		}
 	}
-	// The hash has every value decoded, where the footer would do for the rest.
-	rows, found, err := schema.DescribeRows(ctx, a.scope, shape.Read(local, columns), "nullif(hash("+schema.Refs(columns)+") | 1, 0)", f.Rows, columns)
-	if err != nil {
-		return err
-	}
+	columns, rows, found := a.columnsOf(f), read.rows, read.stats
 	if rows != f.Rows {
 		return fmt.Errorf("it has %d rows, and the catalog says %d", rows, f.Rows)
 	}

@@ -22,11 +22,25 @@ func DescribeRows(ctx context.Context, scope *duck.Scope, from, counted string, 
 	if err != nil {
 		return 0, nil, err
 	}
-	for four := range slices.Chunk(aggregates[0][1:], 4) {
+	return ParseInt(aggregates[0][0]), parseStats(aggregates[0][1:], rows), nil
+}
+
+// DescribeGroups describes some columns for each value of an integer expression, and counts the values of another as its rows.
+func DescribeGroups(ctx context.Context, scope *duck.Scope, from, by, counted string, columns []Column, visit func(group, rows int64, all []Stats)) error {
+	groups, err := scope.Texts(ctx, fmt.Sprintf("SELECT CAST(%s AS VARCHAR), CAST(count(%s) AS VARCHAR), %s FROM %s GROUP BY %[1]s", by, counted, sqltext.Commas(each.Of(columns, statsSQL)), from))
+	for _, g := range groups {
+		visit(ParseInt(g[0]), ParseInt(g[1]), parseStats(g[2:], ParseInt(g[1])))
+	}
+	return err
+}
+
+// parseStats reads the results of statsSQL over so many rows.
+func parseStats(aggregates []sql.NullString, rows int64) (all []Stats) {
+	for four := range slices.Chunk(aggregates, 4) {
 		values := ParseInt(four[0])
 		all = append(all, Stats{Values: values, Nulls: rows - values, NaN: four[1].String == "true", Min: four[2], Max: four[3]})
 	}
-	return ParseInt(aggregates[0][0]), all, nil
+	return all
 }
 
 // Stats describes the values of a column. Other clients trust it, so whatever is in doubt is left out.
