@@ -149,6 +149,9 @@ func (c *Client) failure(s *status.Status) error {
 	case codes.PermissionDenied:
 		return fmt.Errorf("%s%.0w", s.Message(), ducksplit.ErrForbidden)
 	case codes.Unavailable:
+		if strings.Contains(s.Message(), "server preface") {
+			return fmt.Errorf("the server at %s does not answer as expected: if it has TLS, use grpc+tls://", c.address)
+		}
 		return fmt.Errorf("the server at %s is not available: %s", c.address, s.Message())
 	}
 	return errors.New(s.Message())
