@@ -65,12 +65,12 @@ func TestDocumentedSQL(t *testing.T) {
 		return report
 	}
 	split := ducksplit.QueryOptions{Share: ducksplit.Share(0.5), Strict: true}
-	lookups := func(expressions []string) int {
+	marked := func(expressions []string, mark string) int {
 		sql := "SELECT min(" + strings.Join(expressions, "), min(") + ") FROM t"
 		answers(sql, split)
 		explained, err := engine.Explain(t.Context(), sql, split)
 		must(t, err)
-		return len(slices.DeleteFunc(explained.Columns, func(column string) bool { return !strings.HasSuffix(column, "(looked up)") }))
+		return len(slices.DeleteFunc(explained.Columns, func(column string) bool { return !strings.HasSuffix(column, mark) }))
 	}
 	checks := map[string]func(row map[string][]string){
 		"Rule": func(row map[string][]string) {
@@ -82,13 +82,23 @@ func TestDocumentedSQL(t *testing.T) {
 			answers("SELECT k, "+strings.Join(row["Aggregates"], ", ")+" FROM t GROUP BY k", split)
 		},
 		"In the kernels": func(row map[string][]string) {
-			if n := lookups(row["In the kernels"]); n > 0 {
+			if n := marked(row["In the kernels"], "(looked up)") + marked(row["In the kernels"], "by DuckDB)"); n > 0 {
 				t.Errorf("%d of %q are looked up", n, row["In the kernels"])
 			}
 		},
 		"Looked up, for example": func(row map[string][]string) {
-			if all := row["Looked up, for example"]; lookups(all) != len(all) {
+			if all := row["Looked up, for example"]; marked(all, "(looked up)") != len(all) {
 				t.Errorf("not all of %q are looked up", all)
+			}
+		},
+		"Computed, for example": func(row map[string][]string) {
+			if all := row["Computed, for example"]; marked(all, "(computed by DuckDB)") != len(all) {
+				t.Errorf("not all of %q are computed", all)
+			}
+		},
+		"In steps": func(row map[string][]string) {
+			if report := answers(row["In steps"][0], split); !report.Split {
+				t.Errorf("%s: %s", row["In steps"], report.Reason)
 			}
 		},
 		"The reason says": func(row map[string][]string) {

@@ -50,13 +50,15 @@ type connector struct {
 	// views is as of some number of alterations. If it is stale, a query merely is not split.
 	views     map[string]bool
 	viewsAsOf int64
+	// sessions holds one for each clock that a connection has set.
+	sessions map[catalog.Clock]*Session
 }
 
 // NewConnector returns what sql.Open("ducksplit", dsn) uses, for sql.OpenDB, with options for its engine.
 //
 // The data source names, statements, arguments, results and errors are those of duckdb-go, which
 // runs everything but the queries over Parquet files that a device takes part in. Those are not
-// split within a transaction, or on a connection with temporary objects or settings of its own.
+// split within a transaction, or on a connection with temporary objects or settings of its own, other than its time zone and calendar.
 // A query that calls a user-defined function is left to duckdb-go, and DuckDB does the rows of a device that fails.
 // The engine changes none of the database's settings. Options.Memory, Options.Text and Options.Lake do not apply.
 //
@@ -92,7 +94,7 @@ func newConnector(stock *duckdb.Connector, opts Options) (*connector, error) {
 	if opts.Lake.Folder != "" {
 		return nil, errors.New("the driver does not read lakes: use Open")
 	}
-	c := &connector{stock: stock, opts: opts.withDefaults()}
+	c := &connector{stock: stock, opts: opts.withDefaults(), sessions: map[catalog.Clock]*Session{}}
 	var err error
 	if c.engine, err = open(context.Background(), opts, stock); errors.Is(err, duck.ErrOccupied) {
 		err = c.doWithoutEngine(err)
@@ -146,8 +148,11 @@ func (c *connector) maySplit(ctx context.Context, query string) bool {
 
 // split runs a query with a device. It returns no rows if DuckDB is to run it instead, which then also
 // reports any error in it in its own way. But DuckDB would not notice a page that fails its checksum.
-func (c *connector) split(ctx context.Context, query string, args []duck.Arg) (_ *duck.Rows, damage error) {
-	e, start := c.engine, time.Now()
+func (c *connector) split(ctx context.Context, clock catalog.Clock, query string, args []duck.Arg) (_ *duck.Rows, damage error) {
+	e, start := c.engineFor(ctx, clock), time.Now()
+	if e == nil {
+		return nil, nil
+	}
 	p, err := e.executor.PrepareBriefly(ctx, query, args...)
 	if err != nil || !p.Stock() {
 		return nil, nil
@@ -166,6 +171,35 @@ func (c *connector) split(ctx context.Context, query string, args []duck.Arg) (_
 		*to = report
 	}
 	return rows, nil
+}
+
+// engineFor returns the engine in a session that has a clock, or nil if there can be none.
+func (c *connector) engineFor(ctx context.Context, clock catalog.Clock) *Engine {
+	const maxSessions = 64
+	if clock == (catalog.Clock{}) {
+		return c.engine
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s := c.sessions[clock]; s != nil {
+		return &s.engine
+	} else if len(c.sessions) == maxSessions {
+		return nil
+	}
+	s, err := c.engine.NewSession(ctx)
+	if err != nil {
+		return nil
+	}
+	for _, setting := range []string{"TimeZone = " + sqltext.Text(clock.Zone), "Calendar = " + sqltext.Text(clock.Calendar)} {
+		result, err := s.Query(ctx, "SET SESSION "+setting, QueryOptions{})
+		if err != nil {
+			_ = s.Close() // which cannot fail
+			return nil
+		}
+		result.Release()
+	}
+	c.sessions[clock] = s
+	return &s.engine
 }
 
 func damageIn(err error) error {
@@ -211,6 +245,7 @@ type watcher struct {
 	connector *connector
 	// alike says that queries mean the same to the engine, as of some number of alterations.
 	alike     bool
+	clock     catalog.Clock
 	alikeAsOf alterations
 	// transacting is set within a transaction, and begun is the number of alterations at its start.
 	transacting bool
@@ -227,7 +262,7 @@ func (w *watcher) Substitute(ctx context.Context, sql string, args []duck.Arg) (
 	if !w.connector.mayGain(ctx, sql) || !w.isAlike(ctx) {
 		return "", nil
 	}
-	result, damage := w.connector.split(ctx, sql, args)
+	result, damage := w.connector.split(ctx, w.clock, sql, args)
 	if damage != nil { // duckdb-go passes on no errors but DuckDB's
 		return "SELECT system.main.error(" + sqltext.Text(damage.Error()) + ")", func() {}
 	} else if result == nil {
@@ -261,11 +296,11 @@ func (w *watcher) Ran(sql string) {
 // isAlike reports whether queries mean the same on the connection as they do to the engine.
 func (w *watcher) isAlike(ctx context.Context) bool {
 	if now := w.connector.log.now(); w.alikeAsOf.private != now.private || !w.alike && w.alikeAsOf != now {
-		alike, err := w.connector.engine.db.Alike(ctx, w.conn)
+		alike, clock, err := w.connector.engine.db.Alike(ctx, w.conn)
 		if err != nil {
 			return false
 		}
-		w.alike, w.alikeAsOf = alike, now
+		w.alike, w.clock, w.alikeAsOf = alike, clock, now
 	}
 	return w.alike
 }

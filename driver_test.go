@@ -174,3 +174,26 @@ func TestDriverOpensWhatDuckDBGoDoes(t *testing.T) {
 		drivers{t, stock, ours}.agree(i == 0 || i == 4, query)
 	}
 }
+
+func TestDriverSplitsAfterAPivotOrATimeZone(t *testing.T) {
+	t.Parallel()
+	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i % 3 AS k, i % 2 AS side, to_timestamp(1700000000 + i * 1000) AS tz FROM range(500) r(i)")
+	connect := func(db *sql.DB, err error) *sql.Conn {
+		must(t, err)
+		t.Cleanup(func() { db.Close() })
+		conn, err := db.Conn(t.Context())
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		return conn
+	}
+	connector, err := ducksplit.NewConnector("", ducksplit.Options{Device: ducksplit.CPU})
+	both := drivers{t, connect(sql.Open("duckdb", "")), connect(sql.OpenDB(connector), err)}
+	hours := "SELECT hour(tz), count(*) FROM '" + path + "' GROUP BY 1 ORDER BY 1"
+	both.agree(true, "PIVOT '"+path+"' ON side IN (0, 1) USING count(*) GROUP BY k ORDER BY k")
+	both.agree(false, "PIVOT (FROM range(3)) ON range USING count(*)")
+	both.agree(true, hours)
+	for _, zone := range []string{"Asia/Kolkata", "America/Lima"} {
+		both.exec("SET TimeZone = '" + zone + "'")
+		both.agree(true, hours)
+	}
+}

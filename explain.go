@@ -52,7 +52,7 @@ type PartExplanation struct {
 	Explanation
 }
 
-// Explain binds a statement and chooses its arms as Query would, but runs nothing.
+// Explain binds a statement and chooses its arms as Query would, but runs nothing, other than to find the values of a PIVOT.
 func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, args ...Arg) (Explanation, error) {
 	sql, release, err := e.lake.Resolve(ctx, e.db, sql)
 	if err != nil {
@@ -60,6 +60,9 @@ func (e *Engine) Explain(ctx context.Context, sql string, opts QueryOptions, arg
 	}
 	defer release()
 	opts.Transient = true // so that no text is stored for later queries
+	if len(args) == 0 {
+		sql = e.closePivots(ctx, sql, opts, e.executor.Prepare)
+	}
 	p, err := e.prepare(ctx, sql, opts, args, e.executor.Prepare)
 	if err == nil && !p.Splittable() {
 		err = p.Validate(ctx)
@@ -107,7 +110,11 @@ func (e *Engine) explain(p *exec.Prepared, opts QueryOptions, follows bool) (Exp
 		x.Rows, x.RowGroups = p.Table.Rows(), RowGroups{len(p.Table.RowGroups()), len(p.Table.RowGroups())}
 	}
 	if x.Rule = ruleOf(p); x.Rule != "" {
-		x.Columns, x.Filter, x.Partial = p.Plan.Describe()
+		tabulated := p.Plan
+		if p.Job != nil {
+			tabulated = p.Job.Tabulated()
+		}
+		x.Columns, x.Filter, x.Partial = p.Plan.Describe(tabulated)
 	}
 	if x.Joins = p.DescribeJoins(); p.Job == nil {
 		return x, nil

@@ -32,6 +32,9 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 	if e.insists(opts) {
 		prepare = e.executor.Prepare
 	}
+	if len(args) == 0 {
+		sql = e.closePivots(ctx, sql, opts, prepare)
+	}
 	for {
 		p, err := e.prepare(ctx, sql, opts, args, prepare)
 		if err != nil {
@@ -40,6 +43,7 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 		rows, report, err := e.execute(ctx, p, opts, start)
 		if err == nil {
 			if !p.Query { // it may have lowered the limit, or filled a table
+				e.executor.Sweep()
 				e.db.Budget().Rebalance()
 			}
 			return newResult(rows, report)
@@ -49,6 +53,21 @@ func (e *Engine) Query(ctx context.Context, sql string, opts QueryOptions, args 
 			return nil, e.db.Unmask(err)
 		}
 	}
+}
+
+// closePivots returns a statement with the values of each PIVOT written out, if their queries can be split.
+func (e *Engine) closePivots(ctx context.Context, sql string, opts QueryOptions, prepare preparer) string {
+	if opts.Strict = false; cmp.Or(opts.Device, e.opts.Device) == None {
+		return sql
+	}
+	return exec.ClosePivots(sql, func(values string) (*duck.Rows, error) {
+		p, err := e.prepare(ctx, values, opts, nil, prepare)
+		if err != nil || !p.Splittable() {
+			return nil, err
+		}
+		rows, _, err := e.execute(ctx, p, opts, time.Now())
+		return rows, err
+	})
 }
 
 // execute runs a prepared statement, whose report counts its time from start.

@@ -28,6 +28,7 @@ type (
 	//	DateFormat  string             as for strptime, such as "%d/%m/%Y"
 	//	Null        []string           further spellings of NULL
 	//	ColumnTypes map[string]string  SQL types, by column name
+	//	DuckDB      bool               read it just as DuckDB would, with no option above but Format
 	//	Whole       bool               look at every row, and not at a sample
 	//	TempDir     string             the folder for copies of the text
 	TextOptions = textfile.Options

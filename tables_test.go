@@ -283,3 +283,21 @@ func TestOnlyAPeekAtALargeTextGoesByItsSample(t *testing.T) {
 		fresh().run("SELECT late FROM t LIMIT 1")
 	}
 }
+
+func TestTextAsDuckDBReadsIt(t *testing.T) {
+	t.Parallel()
+	o, folder := newOracle(t), t.TempDir()
+	engine, err := ducksplit.Open(t.Context(), ducksplit.Options{Device: ducksplit.CPU, Text: ducksplit.TextOptions{DuckDB: true}})
+	must(t, err)
+	defer engine.Close()
+	for name, text := range map[string]string{"it's.csv": "day;price\n01/02/2025;1,5\n03/02/2025;2,5\n", "t.json": `[{"day": "2025-01-02", "price": 1}]`} {
+		path := filepath.Join(folder, name)
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		splitsAndAgrees(t, o, engine, "SELECT day, max(price) FROM '"+strings.ReplaceAll(path, "'", "''")+"' GROUP BY 1")
+	}
+	must(t, engine.RegisterReader(t.Context(), "piped", strings.NewReader("a\n1\n2\n"), ducksplit.TextOptions{DuckDB: true}))
+	expect(t, engine, "SELECT sum(a) FROM piped", pinned(1, 2), "3")
+	if err := engine.RegisterText(t.Context(), "t", filepath.Join(folder, "it's.csv"), ducksplit.TextOptions{DuckDB: true, Decimal: ","}); err == nil {
+		t.Error("an option has been ignored")
+	}
+}

@@ -23,6 +23,8 @@ type analysis struct {
 	// tabulated is the query as the kernels see it, and inputs what they read.
 	tabulated *plan.Query
 	inputs    []plan.Ref
+	// needed names the columns that the device reads or puts out. wanted also has computed ones as they are for all rows.
+	needed, wanted []string
 	// rejected marks the row groups in which no row passes the filter.
 	rejected []bool
 	// skipped counts their rows.
@@ -37,27 +39,32 @@ type analysis struct {
 	leads []uint64
 }
 
-func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
+func newAnalysis(q *plan.Query, table *resident.Table, clock Clock) (*analysis, error) {
 	s := &analysis{trusted: !table.Doubtful(), rejected: make([]bool, len(table.RowGroups()))}
 	s.verified, s.lastTable = new(atomic.Bool), new(atomic.Pointer[tableOutcome])
-	names := each.Of(q.Scan.Columns, func(c plan.Column) string { return c.Name })
-	var err error
-	if s.facts, err = table.Facts(names); err != nil {
+	known, err := newTableFacts(table, q.Scan.Columns, clock)
+	if err != nil {
 		return nil, err
 	}
-	s.tabulated = q.Tabulate()
-	for i, lookup := range s.tabulated.Lookups {
-		switch shape := s.facts[lookup.Key.Ref.Column].Shape; {
-		case enumerable(shape, table.Rows()):
-		case table.Rows() <= smallTableRows || table.Repetitive(shape.Name):
-			s.tabulated.Lookups[i].Key = lookup.Key.Ref.Codes()
-		default:
-			return nil, fmt.Errorf("%w: a device cannot evaluate %s, and column %q is not dictionary-encoded, so its values are too many to look up: store the result as a column of the table",
-				source.ErrUnsupported, lookup.Result.Obstacle(), shape.Name)
+	for i, c := range q.Scan.Columns {
+		if q.Groups() == nil && !known.Stored(i) {
+			return nil, fmt.Errorf("a device cannot put out column %q: %w", c.Name, known.unread[i])
 		}
 	}
-	s.inputs = kernels.Inputs(s.tabulated)
-	s.reject(q, table, names)
+	s.tabulated = q.Tabulate(known)
+	s.facts, s.inputs = known.of(s.tabulated), kernels.Inputs(s.tabulated)
+	var stored []string
+	for i, facts := range s.facts {
+		name := facts.Shape.Name
+		if i < len(q.Scan.Columns) && known.Stored(i) {
+			stored = append(stored, name)
+		}
+		if i < len(q.Scan.Columns) && q.Groups() == nil || slices.ContainsFunc(s.inputs, func(input plan.Ref) bool { return input.Column == i }) {
+			s.needed = append(s.needed, name)
+		}
+	}
+	s.wanted = slices.Concat(s.needed, known.whole)
+	s.reject(s.tabulated, table, stored)
 	for _, group := range marked(s.rejected) {
 		s.skipped += table.RowGroups()[group].Rows
 	}
@@ -71,7 +78,7 @@ func newAnalysis(q *plan.Query, table *resident.Table) (*analysis, error) {
 }
 
 // reject finds the row groups that a condition of the filter rules out. It credits the one that reads the fewest columns.
-func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) {
+func (s *analysis) reject(q *plan.Query, table *resident.Table, stored []string) {
 	type test struct {
 		ordinals *plan.Expr
 		text     *plan.TextTest
@@ -79,20 +86,24 @@ func (s *analysis) reject(q *plan.Query, table *resident.Table, names []string) 
 	}
 	var tests []test
 	for _, condition := range q.FilterAfter(0) {
-		if condition.Native() {
+		if condition.Native() && !slices.ContainsFunc(plan.Refs(condition), func(ref plan.Ref) bool {
+			return ref.From != plan.FromScan || ref.Column >= len(q.Scan.Columns)-len(q.Computed)
+		}) {
 			tests = append(tests, test{condition.Rewrite(compareOrdinals), plan.NewTextTest(condition), readToReject(q, condition)})
 		}
 	}
 	slices.SortStableFunc(tests, func(a, b test) int { return cmp.Compare(len(a.reads), len(b.reads)) })
 	s.decisive = byGroup(s, func(group int) []string {
-		texts := func(column int) plan.TextBounds { return table.GroupText(group, names[column], s.trusted) }
+		texts := func(column int) plan.TextBounds {
+			return table.GroupText(group, q.Scan.Columns[column].Name, s.trusted)
+		}
 		for _, t := range tests {
 			if t.ordinals.Rejects(s.groupBounds(group)) || t.text != nil && t.text.Rejects(s.tableBounds, texts) {
 				s.rejected[group] = true
 				return t.reads
 			}
 		}
-		return names
+		return stored
 	})
 }
 

@@ -127,7 +127,7 @@ func (r *run) decode(layout *kernels.Layout, words []uint64, arena []byte) error
 		}
 		defer r.decoders.Put(decoder)
 		for at := first * step; at < len(words); at += threads * step {
-			if err := r.cancelled(); err != nil {
+			if err := r.running.Err(); err != nil {
 				return err
 			}
 			batch, err := decoder.Decode(layout, words[at:min(at+step, len(words))], arena)

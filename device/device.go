@@ -217,6 +217,8 @@ type RunOptions struct {
 	Threads int
 	// Evaluate computes the tables of the query's look-ups.
 	Evaluate Evaluator
+	// Compute gives the columns that the device cannot read by itself.
+	Compute Computer
 	// Scanned, if not nil, is told of each number of rows that is done, by any of the threads.
 	Scanned func(rows int64)
 	// TakeOver, if not nil, is called once when no rows are left to claim, with the time that a

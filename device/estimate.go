@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/resident"
-	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -53,7 +52,7 @@ func (j *Job) countValues() (values int64) {
 	for _, group := range j.Candidates(split.Range{Rows: j.table.Rows()}) {
 		for _, input := range s.inputs {
 			const valueBytes = 128
-			values += max(j.table.RowGroups()[group].Rows, j.table.ExpandedBytes(group, j.query.Scan.Columns[input.Column].Name)/valueBytes)
+			values += max(j.table.RowGroups()[group].Rows, j.table.ExpandedBytes(group, s.facts[input.Column].Shape.Name)/valueBytes)
 		}
 	}
 	return values
@@ -97,15 +96,18 @@ func (j *Job) ColdDrawback(buildRows float64) string {
 		j.query.Scan.Columns[needless[0].Column].Name)
 }
 
-func (j *Job) columns() []string {
-	return each.Of(j.query.Scan.Columns, func(c plan.Column) string { return c.Name })
+// Use notes that a query has read the job's columns.
+func (j *Job) Use() {
+	if s, err := j.analysed(); err == nil {
+		j.table.History.Use(s.wanted)
+	}
 }
 
-// Use notes that a query has read the job's columns.
-func (j *Job) Use() { j.table.History.Use(j.columns()) }
-
 // Used reports whether earlier queries have read all the job's columns.
-func (j *Job) Used() bool { return j.table.History.Used(j.columns()) }
+func (j *Job) Used() bool {
+	s, err := j.analysed()
+	return err == nil && j.table.History.Used(s.needed)
+}
 
 // Record notes how long a run over the whole table has taken.
 func (j *Job) Record(way resident.Way, elapsed time.Duration) {
@@ -121,7 +123,7 @@ func (j *Job) findShape() string {
 	if err != nil {
 		return ""
 	}
-	digest := sha256.Sum256(fmt.Append(nil, j.columns(), program.RowProgram()))
+	digest := sha256.Sum256(fmt.Append(nil, j.query.Scan.Columns, j.Supplied(), program.RowProgram()))
 	return string(digest[:])
 }
 

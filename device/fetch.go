@@ -68,7 +68,7 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 	if err := r.feed.Close(true); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(r.analysis.facts), func(f *resident.Facts) bool { return present(f.Shape.Name) != nil })
+	wanted := slices.DeleteFunc(slices.Clone(r.analysis.facts[:len(r.query.Scan.Columns)]), func(f *resident.Facts) bool { return present(f.Shape.Name) != nil })
 	if len(wanted) == 0 || !r.Used() && r.table.Rows() > smallTableRows {
 		return nil
 	}
@@ -80,6 +80,7 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 		units = nil
 	}
 	r.readFiles.Store(true)
+	fill.opts.Compute, fill.running = r.opts.Compute, r.running
 	return fill.fill(ctx, units)
 }
 
@@ -87,7 +88,7 @@ func (r *run) keepOutputs(ctx context.Context, units []int, present func(name st
 func (r *run) fetchFromFiles(ctx context.Context, positions []int64, which []int, columns []source.Column) error {
 	r.readFiles.Store(true)
 	sorted, ranks := ranking.InRowOrder(positions)
-	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }), sorted, r.opts.Threads)
+	read, err := r.table.Gather(ctx, each.Of(which, func(i int) string { return r.query.Scan.Columns[i].Name }), sorted, r.opts.Threads, r.supplier())
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
-	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
 )
@@ -21,6 +20,7 @@ import (
 type Job struct {
 	query     *plan.Query
 	table     *resident.Table
+	clock     Clock
 	sortedKey int
 	shape     func() string
 	values    func() int64
@@ -36,22 +36,16 @@ type Job struct {
 }
 
 // NewJob prepares a checked query, or returns why no device can run it on this table.
-func NewJob(q *plan.Query, table *resident.Table) (*Job, error) {
-	j := &Job{query: q, table: table}
+func NewJob(q *plan.Query, table *resident.Table, clock Clock) (*Job, error) {
+	j := &Job{query: q, table: table, clock: clock}
 	j.shape, j.values = sync.OnceValue(j.findShape), sync.OnceValue(j.countValues)
-	s, err := j.analysed()
-	if err != nil {
+	if _, err := j.analysed(); err != nil {
 		return nil, err
 	}
 	partial := q.Partial()
 	j.sortedKey = slices.IndexFunc(partial.Keys[:partial.Grouping], func(key *plan.Expr) bool {
-		return key.Ref.From == plan.FromScan && !partial.Unmerged && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
+		return key.Ref.From == plan.FromScan && !partial.Unmerged && partial.Sets == nil && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
 	})
-	for i, column := range q.Scan.Columns {
-		if read := s.facts[i].Shape.Type; read != column.Type {
-			return nil, fmt.Errorf("%w: DuckDB reads column %q as %s, not as %s", source.ErrUnsupported, column.Name, column.Type, read)
-		}
-	}
 	if _, err := j.Program(kernels.CPU); err != nil {
 		return nil, err
 	}
@@ -96,7 +90,7 @@ func (j *Job) analysed() (s *analysis, err error) {
 	if j.analysis == nil || j.analysis.trusted == j.table.Doubtful() {
 		j.programs = map[string]*kernels.Program{}
 		if j.unjoined == nil {
-			j.analysis, err = newAnalysis(j.query, j.table)
+			j.analysis, err = newAnalysis(j.query, j.table, j.clock)
 		} else if j.analysis, err = j.unjoined.analysed(); err == nil {
 			j.analysis = j.analysis.withoutPartners(j)
 		}

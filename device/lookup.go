@@ -21,15 +21,6 @@ import (
 // Evaluator computes an expression of one column for each row of a batch. It is called concurrently.
 type Evaluator func(ctx context.Context, e *plan.Expr, values *source.Batch) (source.Results, error)
 
-// enumerable reports whether a column's range is so small that evaluating a function for all of it
-// costs less than finding the values that occur, which takes a probe of a dictionary for each row.
-func enumerable(shape source.Shape, rows int64) bool {
-	if !shape.Type.Exact() || !shape.Min.IsInt64() || !shape.Max.IsInt64() {
-		return false
-	}
-	return shape.Bounds().Width().Cmp(big.NewInt(min(max(rows/64, 1<<12), 1<<20))) < 0
-}
-
 // lookup holds a function's result for NULL, and then for each code or each value in the range of
 // its column. It lasts for one run, and is safe for concurrent use.
 type lookup struct {
@@ -50,7 +41,7 @@ type lookup struct {
 
 func (r *run) newLookups() []*lookup {
 	return each.Of(r.analysis.tabulated.Lookups, func(function plan.Lookup) *lookup {
-		l := &lookup{Lookup: function, shape: r.analysis.facts[function.Key.Ref.Column].Shape}
+		l := &lookup{Lookup: function, shape: r.analysis.facts[function.Column].Shape}
 		if l.Key.Ref.Coded {
 			l.from = r.dictionaryOf(l.Key.Ref)
 		}
@@ -116,8 +107,9 @@ func (l *lookup) uncovered() *source.Batch {
 		add(word[:c.Width], 0)
 	}
 	if l.from == nil {
-		for i := int64(0); first && i <= l.shape.Max.Int64()-l.shape.Min.Int64(); i++ {
-			n := l.shape.Min.Int64() + i
+		steps := func(n *big.Int) int64 { return new(big.Int).Div(n, big.NewInt(l.Step)).Int64() }
+		for i, least, greatest := int64(0), steps(l.shape.Min), steps(l.shape.Max); first && i <= greatest-least; i++ {
+			n := (least + i) * l.Step
 			binary.LittleEndian.PutUint64(word[:], uint64(n))
 			binary.LittleEndian.PutUint64(word[8:], uint64(n>>63))
 			add(word[:c.Width], 1)

@@ -31,10 +31,10 @@ type run struct {
 	opts   RunOptions
 	output Output
 	began  time.Time
-	// cancelled is the Err of the run's context, for long work that is far from any caller with one.
-	cancelled func() error
-	analysis  *analysis
-	limits    limits
+	// running is the run's context, for long work that is far from any caller with one.
+	running  context.Context
+	analysis *analysis
+	limits   limits
 	// inputs are those of the analysis. A run that only makes columns resident has neither.
 	inputs  []plan.Ref
 	lookups []*lookup
@@ -128,7 +128,7 @@ type sink interface {
 }
 
 func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partial, err error) {
-	r.cancelled = ctx.Err
+	r.running = ctx
 	var sinks []sink
 	var tables []*groups
 	var matchers []sink

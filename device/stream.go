@@ -66,7 +66,9 @@ func (w *worker) stream(p span, mayKeep bool, deliver func() error) error {
 func (w *worker) newReader() *source.Reader {
 	w.run.readFiles.Store(true)
 	shapes := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) source.Shape { return c.Read })
-	return w.run.table.NewReader(shapes, w.run.limits.chunkRows)
+	reader := w.run.table.NewReader(shapes, w.run.limits.chunkRows)
+	reader.SupplyBy(w.run.supplier())
+	return reader
 }
 
 func (w *worker) read(p span, keeping []bool, use func(*source.Batch) error) error {

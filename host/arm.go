@@ -1,6 +1,7 @@
 // Package host is the host arm: DuckDB computes the partial of a range of a table's rows, or finishes partials.
 //
-//   - [Arm.Partial] computes a partial, and [Arm.Evaluate] fills a device's look-up tables.
+//   - [Arm.Partial] computes a partial.
+//   - [Arm.Evaluate] fills a device's look-up tables, and [Arm.Compute] its computed columns.
 //   - [Arm.Finish] folds the partials of both arms into the query's result.
 //   - [Arm.Joining] gives a query its build sides, and [Arm.Over] runs one whose rows no device can read.
 //   - [Arm.Refold] merges partials into one, as shards need.

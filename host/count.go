@@ -14,7 +14,7 @@ import (
 // other query. The footers have given that count, so DuckDB need not read them again.
 func countSQL(q *plan.Query, files []source.File, rows split.Range) string {
 	groups := q.Groups()
-	if groups == nil || len(groups.Aggregates) == 0 || len(groups.Keys)+len(q.Filter)+len(q.Joins) > 0 ||
+	if groups == nil || len(groups.Aggregates) == 0 || len(groups.Keys)+len(groups.Sets)+len(q.Filter)+len(q.Joins) > 0 ||
 		slices.ContainsFunc(groups.Aggregates, func(a plan.Aggregate) bool { return a.Function != "count_star" || a.Where != nil }) ||
 		slices.ContainsFunc(files, func(f source.File) bool { return f.Deleted != nil }) {
 		return ""

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows, final bool) (*duck.Rows, error) {
 	partial, grouped := q.Partial(), q.Groups() != nil
 	// Totals of no rows are still a row.
-	merged := partial.Unmerged || final && (!grouped || len(partial.Distincts) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
+	merged := partial.Unmerged || final && (!grouped || len(partial.Distincts)+len(partial.Sets) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
 	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil && len(partials) == 1 && !partials[0].Spilled() {
 		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
 		return named(q, rows, err)
@@ -48,7 +49,7 @@ func countOf(partials []*duck.Rows) (rows int64) {
 // plainOutputs returns the column of a final partial that each output is, or nil if the query has
 // more to do than choose among them.
 func plainOutputs(q *plan.Query, aggregates []*plan.Expr) []int {
-	if groups := q.Groups(); q.Offset > 0 || groups != nil && (len(groups.Having) > 0 || len(groups.Order) > 0 || q.Limit != plan.NoLimit) {
+	if groups := q.Groups(); q.Offset > 0 || groups != nil && (len(groups.Having)+len(groups.Qualify) > 0 || len(groups.Order) > 0 || q.Limit != plan.NoLimit) {
 		return nil
 	}
 	var columns []int
@@ -68,19 +69,20 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 	if sql := countSQL(q, files, rows); sql != "" {
 		return arm.result(ctx, q, sql, 1)
 	}
-	if groups := q.Groups(); groups != nil {
-		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+	// DuckDB 2.0 fails internally if it ranks a file's rows by their numbers, so those are a partial first.
+	if groups := q.Groups(); groups != nil && (!groups.Unmerged || len(groups.Qualify) == 0) {
+		return arm.filtered(ctx, q, files, rows, func(from string) (*duck.Rows, error) {
 			sql, aggregates := wholeSQL(groups, from, positionOf(q))
 			return arm.result(ctx, q, resultSQL(q, "("+sql+") "+sqltext.Input, aggregates), mostJoinedRows(q, rows.Rows))
 		})
 	}
 	if q.Sorts() && q.Limit == plan.NoLimit && q.Offset == 0 && rows.Rows > duck.FewRows { // a partial might spill too
-		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+		return arm.filtered(ctx, q, files, rows, func(from string) (*duck.Rows, error) {
 			return arm.result(ctx, q, resultSQL(q, from, nil), rows.Rows)
 		})
 	}
 	if _, ranks := q.Sink.(*plan.TopK); ranks && readsPlainly(files, rows) {
-		return arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+		return arm.filtered(ctx, q, files, rows, func(from string) (*duck.Rows, error) {
 			return arm.result(ctx, q, resultSQL(q, "("+partialSQL(q, from)+") "+sqltext.Input, nil), rows.Rows)
 		})
 	}
@@ -102,7 +104,9 @@ func readsPlainly(files []source.File, rows split.Range) bool {
 
 // result runs the statement that makes the query's result of at most so many rows.
 func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string, most int64) (rows *duck.Rows, err error) {
-	if groups := q.Groups(); groups != nil && len(groups.Keys) == 0 {
+	if groups := q.Groups(); q.Find(func(e *plan.Expr) bool { return e.Op == plan.Over }) != nil || groups != nil && groups.Sets != nil {
+		most = math.MaxInt64 // an unnest or a grouping set makes more
+	} else if groups != nil && len(groups.Keys) == 0 {
 		most = 1
 	} else if q.Limit != plan.NoLimit {
 		most = min(most, q.Limit)
@@ -143,6 +147,7 @@ func resultSQL(q *plan.Query, from string, aggregates []*plan.Expr) string {
 	finished, tieBreaks := q.Map(plan.Unchanged, func(e *plan.Expr) *plan.Expr { return overMerged(e, aggregates) }), []string{positionOf(q)}
 	if groups := q.Groups(); groups != nil {
 		from, tieBreaks = from+plansql.Where(finished.Groups().Having), nil
+		from += strings.Replace(plansql.Where(finished.Groups().Qualify), "WHERE", "QUALIFY", 1)
 		for i := range groups.Keys {
 			ordersByIt := func(key plan.SortKey) bool { return key.Expr.Ref == plan.Ref{From: plan.FromKeys, Column: i} }
 			if (len(groups.Order) > 0 || q.Limit != plan.NoLimit || q.Offset > 0) && !slices.ContainsFunc(groups.Order, ordersByIt) {

@@ -39,7 +39,7 @@ func (c *footerCache) use(files []source.File, rows split.Range) (may bool, end 
 	defer c.mu.Unlock()
 	var used []*cachedFooter
 	for _, file := range files {
-		if file.Batches != nil || file.First >= rows.End() || file.First+file.Rows <= rows.First {
+		if file.Batches != nil || file.Relation != nil || file.First >= rows.End() || file.First+file.Rows <= rows.First {
 			continue
 		}
 		footer := c.current(file.Path)

@@ -25,10 +25,12 @@ func (arm Arm) Joining(builds func(join int) (*duck.Rows, error)) *Arm {
 // is for run to execute, since the relation may mean something only in its session.
 func (arm *Arm) Over(q *plan.Query, relation string, names []string, run func(sql string) (*duck.Rows, error)) (*duck.Rows, error) {
 	position := "CAST(0 AS BIGINT)"
-	if slices.ContainsFunc(q.Partial().States, plan.State.Positional) {
+	if slices.ContainsFunc(q.Groups().Aggregates, plan.Aggregate.ChoosesRow) {
 		position = "row_number() OVER ()"
 	}
-	columns := append(each.Of(names, sqltext.Name), position)
+	columns := append(each.Of(names, func(name string) string {
+		return cmp.Or(map[string]string{plan.PositionColumn: "row_number() OVER ()"}[name], sqltext.Name(name))
+	}), position)
 	from, end, err := arm.joined(q, fmt.Sprintf("(SELECT %s FROM %s) %s", sqltext.SelectList(columns), relation, sqltext.Input))
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ import (
 func (arm *Arm) Partial(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (*duck.Rows, error) {
 	cacheFooters, end := arm.footers.use(files, rows)
 	defer end()
-	return arm.filtered(q, files, rows, func(from string) (partial *duck.Rows, err error) {
+	return arm.filtered(ctx, q, files, rows, func(from string) (partial *duck.Rows, err error) {
 		err = arm.WithScanWorker(ctx, cacheFooters, func(c *duck.Conn) error {
 			partial, err = query(ctx, c, partialSQL(q, from), mostPartialRows(q, rows.Rows))
 			return err
@@ -57,8 +57,11 @@ func query(ctx context.Context, c *duck.Conn, sql string, most int64) (*duck.Row
 // evaluates conjuncts in an order of its choosing, so an error in one may come from a row that
 // another rejects, or that is deleted. In that rare case the statement runs again, more slowly, with
 // every conjunct tried before any may fail.
-func (arm *Arm) filtered(q *plan.Query, files []source.File, rows split.Range, run func(from string) (*duck.Rows, error)) (*duck.Rows, error) {
-	from, end := arm.scan(q, files, rows)
+func (arm *Arm) filtered(ctx context.Context, q *plan.Query, files []source.File, rows split.Range, run func(from string) (*duck.Rows, error)) (*duck.Rows, error) {
+	from, end, err := arm.scan(ctx, q, files, rows)
+	if err != nil {
+		return nil, err
+	}
 	defer end()
 	from, endJoins, err := arm.joined(q, from)
 	if err != nil {
@@ -124,25 +127,34 @@ func wholeSQL(groups *plan.Groups, from, position string) (sql string, aggregate
 	if groups.Unmerged {
 		return groupsSQL(groups.Partial(), from, position), nil
 	}
-	own := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
+	faster := mergerule.NewSet(mergerule.Variance, mergerule.StdDev, mergerule.Covariance, mergerule.Correlation,
 		mergerule.CountDistinct, mergerule.SumDistinct)
-	carried := plan.Groups{Keys: groups.Keys, Having: groups.Having, Order: groups.Order}
-	carried.Aggregates = slices.DeleteFunc(slices.Clone(groups.Aggregates), func(a plan.Aggregate) bool { return own.Has(a.Kind()) })
+	own := func(a plan.Aggregate) bool { return faster.Has(a.Kind()) || !a.Carried() || a.Keys != nil }
+	carried := plan.Groups{Keys: groups.Keys, Aggregates: slices.DeleteFunc(slices.Clone(groups.Aggregates), own)}
 	partial := carried.Partial()
 	columns, _ := absorbSQL(partial.States, position)
 	aggregates = aggregatesOf(partial)
+	keyName := func(i int) string { return fmt.Sprint("key", i) }
 	for i, a := range groups.Aggregates {
-		if own.Has(a.Kind()) {
-			aggregates = slices.Insert(aggregates, i, plan.FromScan.Ref(len(groups.Keys)+len(columns), a.Type))
-			args := sqltext.Commas(each.Of(a.Args, plansql.Expr))
-			if a.Distinct {
-				args = "DISTINCT " + args
-			}
-			call := fmt.Sprintf("system.main.%s(%s)", a.Function, args)
-			columns = append(columns, plansql.Cast(call+filterSQL(a.Where), a.Type))
+		if !own(a) {
+			continue
+		}
+		aggregates = slices.Insert(aggregates, i, plan.FromScan.Ref(len(groups.Keys)+len(columns), a.Type))
+		if a.Keys != nil {
+			columns = append(columns, groupingSQL(a.Keys, keyName))
+		} else {
+			columns = append(columns, plansql.Cast(a.SQL(plansql.Expr), a.Type))
 		}
 	}
-	return groupedSQL(each.Of(groups.Keys, keySQL), columns, from), aggregates
+	keys := each.Of(groups.Keys, keySQL)
+	if groups.Sets != nil { // where DuckDB would take keys that are written alike for one
+		items := []string{"*"}
+		for i, key := range keys {
+			items, keys[i] = append(items, key+" AS "+keyName(i)), keyName(i)
+		}
+		from = fmt.Sprintf("(SELECT %s FROM %s) %s", sqltext.Commas(items), from, sqltext.Input)
+	}
+	return setsSQL(keys, groups.Sets, columns, from), aggregates
 }
 
 func groupedSQL(keys, aggregates []string, from string) string {
@@ -157,6 +169,9 @@ func groupedSQL(keys, aggregates []string, from string) string {
 func Digest(q *plan.Query) string {
 	names := each.Of(q.Outputs, func(output plan.Output) string { return output.Name })
 	text := fmt.Appendf(nil, "%q %q %q %q %q", q.Scan.Columns, names, plansql.Where(q.Filter), partialSQL(q, ""), resultSQL(q, "", aggregatesOf(q.Partial())))
+	if sets := q.Partial().Sets; sets != nil {
+		text = fmt.Append(text, sets, q.Partial().Distincts)
+	}
 	for i, join := range q.Joins {
 		text = fmt.Appendf(text, " %q", joinSQL(i, join, ""))
 	}

@@ -30,7 +30,9 @@ func partitionedBy(q *plan.Query) int {
 }
 
 // Partitions reports whether the query's partials can be partitioned.
-func Partitions(q *plan.Query) bool { return !q.Unmerged() && partitionedBy(q) > 0 }
+func Partitions(q *plan.Query) bool {
+	return !q.Unmerged() && partitionedBy(q) > 0 && q.Groups().Sets == nil
+}
 
 // partitionSQL hashes twice, since a table of groups takes its slots from the same bits of the first hash.
 func partitionSQL(q *plan.Query, of int) string {

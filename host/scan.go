@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ import (
 //
 // Whole Parquet files share a branch, however many they are. A file that the range cuts gets its own,
 // because DuckDB skips row groups only for a plain condition on file_row_number.
-func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from string, end func()) {
+func (arm *Arm) scan(ctx context.Context, q *plan.Query, files []source.File, rows split.Range) (from string, end func(), err error) {
 	var branches []string
 	var whole []source.File
 	var ends []func()
@@ -36,6 +37,13 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 		from, to := max(rows.First-file.First, 0), min(rows.End()-file.First, file.Rows)
 		switch {
 		case from >= to || excluded(file.Constants):
+		case file.Relation != nil:
+			branch, end, err := arm.relationSQL(ctx, q, file, split.Range{First: from, Rows: to - from})
+			if err != nil {
+				duck.EndAll(ends)()
+				return "", nil, err
+			}
+			branches, ends = append(branches, branch), append(ends, end)
 		case file.Batches != nil:
 			endWhole()
 			branch, end := arm.batchesSQL(q, file, split.Range{First: from, Rows: to - from})
@@ -55,15 +63,15 @@ func (arm *Arm) scan(q *plan.Query, files []source.File, rows split.Range) (from
 		nulls := each.Of(q.Scan.Columns, func(c plan.Column) string { return plansql.Cast("NULL", c.Type) })
 		branches = []string{"SELECT " + sqltext.SelectList(append(nulls, "CAST(0 AS BIGINT)")) + " WHERE false"}
 	}
-	return "(" + strings.Join(branches, " UNION ALL ") + ") " + sqltext.Input, duck.EndAll(ends)
+	return "(" + strings.Join(branches, " UNION ALL ") + ") " + sqltext.Input, duck.EndAll(ends), nil
 }
 
 // sameLayout reports whether two files hold a query's columns in the same way, and under the same names.
 func sameLayout(q *plan.Query, a, b *source.File) bool {
-	return slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name }) &&
+	return a.Schema == b.Schema && slices.EqualFunc(a.Constants, b.Constants, func(a, b source.Constant) bool { return a.Name == b.Name }) &&
 		(a.Fields == nil && b.Fields == nil || !slices.ContainsFunc(q.Scan.Columns, func(c plan.Column) bool {
 			_, constant := a.Constant(c.Name)
-			return !constant && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
+			return !constant && c.Name != plan.PositionColumn && a.Stored[a.Index(c.Name)] != b.Stored[b.Index(c.Name)]
 		}))
 }
 
@@ -87,33 +95,38 @@ func branchSQL(q *plan.Query, files []source.File) string {
 	names := files[0].Columns
 	aliases := sqltext.Numbered(len(names), sqltext.FileColumn)
 	doubtful := slices.ContainsFunc(files, func(file source.File) bool { return file.Doubtful })
+	position := "file_row_number + " + byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
 	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := files[0].Constant(column.Name); constant {
-			return byFile(files, func(file source.File) string { return constantSQL(file, column.Name) })
+			return plansql.Cast(byFile(files, func(file source.File) string { return constantSQL(file, column.Name) }), column.Type)
+		} else if column.Name == plan.PositionColumn {
+			return position
 		}
 		alias := aliases[files[0].Index(column.Name)]
 		if doubtful {
-			return plansql.HideStatistics(alias)
+			alias = plansql.HideStatistics(alias)
 		}
-		return alias
+		return plansql.Cast(alias, column.Type) // another file may have widened it
 	})
-	first := byFile(files, func(file source.File) string { return strconv.FormatInt(file.First, 10) })
 	paths := each.Of(files, func(file source.File) string { return file.Path })
 	asText := slices.ContainsFunc(files, func(file source.File) bool { return file.BinaryAsString })
-	return fmt.Sprintf("SELECT %s FROM %s f(%s)", sqltext.SelectList(append(columns, "file_row_number + "+first)),
+	return fmt.Sprintf("SELECT %s FROM %s f(%s)", sqltext.SelectList(append(columns, position)),
 		duck.ReadParquet(paths, fmt.Sprint("binary_as_string = ", asText)), sqltext.Commas(aliases))
 }
 
 // batchesSQL reads a range of the rows of Arrow batches.
 func (arm *Arm) batchesSQL(q *plan.Query, file source.File, rows split.Range) (sql string, end func()) {
 	var exposed []int
+	position := fmt.Sprintf("f.c0 + %d", file.First)
 	columns := each.Of(q.Scan.Columns, func(column plan.Column) string {
 		if _, constant := file.Constant(column.Name); constant {
 			return constantSQL(file, column.Name)
+		} else if column.Name == plan.PositionColumn {
+			return position
 		}
 		exposed = append(exposed, file.Index(column.Name))
-		return "f." + sqltext.ColumnName(len(exposed))
+		return plansql.Cast("f."+sqltext.ColumnName(len(exposed)), column.Type)
 	})
 	from, end := transfer.ExposeColumns(arm.DB, file.Batches, exposed, rows)
-	return fmt.Sprintf("SELECT %s FROM %s", sqltext.SelectList(append(columns, fmt.Sprintf("f.c0 + %d", file.First))), from+" f"), end
+	return fmt.Sprintf("SELECT %s FROM %s", sqltext.SelectList(append(columns, position)), from+" f"), end
 }

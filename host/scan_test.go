@@ -97,7 +97,7 @@ func (r scanRig) agree(table *source.Table, name string, rows split.Range) *duck
 	}
 	r.same(fmt.Sprint(name, " of ", shape.Type), got, want)
 	importer.Reset()
-	gathered, err := table.Gather(r.Context(), []string{name}, all, 2)
+	gathered, err := table.Gather(r.Context(), []string{name}, all, 2, nil)
 	r.must(err)
 	add(gathered.Columns[0], all)
 	r.same(name+", gathered", got, want)

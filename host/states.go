@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -73,11 +74,30 @@ func mergeSQL(partial plan.Partial) (values, positions []string) {
 func foldSQL(partial plan.Partial, from string, unique bool) string {
 	columns, _ := mergeSQL(partial)
 	for _, aggregate := range partial.Distincts {
+		if aggregate.Keys != nil {
+			columns = append(columns, groupingSQL(aggregate.Keys, sqltext.InputName))
+			continue
+		}
 		distinct := "DISTINCT "
-		if unique && len(partial.Keys) == partial.Grouping+1 && aggregate.Key == partial.Grouping {
+		if unique && partial.Sets == nil && len(partial.Keys) == partial.Grouping+1 && aggregate.Key == partial.Grouping {
 			distinct = ""
 		}
 		columns = append(columns, plansql.Cast(fmt.Sprintf("%s(%s%s)", aggregate.Function, distinct, sqltext.InputName(aggregate.Key)), aggregate.Type))
 	}
-	return groupedSQL(sqltext.Numbered(partial.Grouping, sqltext.InputName), columns, from)
+	return setsSQL(sqltext.Numbered(partial.Grouping, sqltext.InputName), partial.Sets, columns, from)
+}
+
+func groupingSQL(keys []int, name func(int) string) string {
+	return "GROUPING(" + sqltext.Commas(each.Of(keys, name)) + ")"
+}
+
+// setsSQL is groupedSQL by some grouping sets, unless those are nil. The keys are columns.
+func setsSQL(keys []string, sets [][]int, aggregates []string, from string) string {
+	if sets == nil {
+		return groupedSQL(keys, aggregates, from)
+	}
+	spelt := each.Of(sets, func(set []int) string {
+		return "(" + sqltext.Commas(each.Of(set, func(key int) string { return keys[key] })) + ")"
+	})
+	return "SELECT " + sqltext.SelectList(slices.Concat(keys, aggregates)) + " FROM " + from + " GROUP BY GROUPING SETS (" + sqltext.Commas(spelt) + ")"
 }

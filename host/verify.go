@@ -18,7 +18,7 @@ import (
 func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*duck.Rows, files []source.File, rows split.Range) (string, error) {
 	// The distinct values are compared as the keys that they are carried as.
 	partial := q.Partial()
-	partial.Grouping, partial.Distincts = len(partial.Keys), nil
+	partial.Grouping, partial.Distincts, partial.Sets = len(partial.Keys), nil, nil
 	reference := partial
 	carry := func(state plan.State) string {
 		reference.States = append(slices.Clip(reference.States), state)
@@ -41,7 +41,7 @@ func (arm *Arm) StateDifference(ctx context.Context, q *plan.Query, partials []*
 		}
 		agrees = append(agrees, same)
 	}
-	theirs, err := arm.filtered(q, files, rows, func(from string) (*duck.Rows, error) {
+	theirs, err := arm.filtered(ctx, q, files, rows, func(from string) (*duck.Rows, error) {
 		return arm.Query(ctx, groupsSQL(reference, from, positionOf(q)))
 	})
 	if err != nil {

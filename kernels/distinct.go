@@ -13,7 +13,7 @@ import (
 // it, and the target can merge its states. Complete groups have no positions.
 func (a *aggregation) countsDistinct(partial plan.Partial) bool {
 	isOther := func(d plan.DistinctAggregate) bool { return d.Function != "count" || d.Key != partial.Grouping }
-	return len(partial.Keys) == partial.Grouping+1 && !slices.ContainsFunc(partial.Distincts, isOther) &&
+	return len(partial.Keys) == partial.Grouping+1 && partial.Sets == nil && !slices.ContainsFunc(partial.Distincts, isOther) &&
 		!a.layout.Repeats && (len(a.picks) == 0 || a.spec.Target == CPU) && len(a.centres) == 0 &&
 		!slices.ContainsFunc(partial.States, plan.State.Positional)
 }

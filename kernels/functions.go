@@ -13,7 +13,7 @@ import (
 
 // libraries lists the files of src that hold the functions which definitions call. A program gets
 // only those that it needs.
-var libraries = []string{"calendar.h", "floats.h", "text.h"}
+var libraries = []string{"calendar.h", "floats.h", "sketch.h", "text.h"}
 
 // libraryOf maps the name of each function in the libraries to its file.
 var libraryOf = sync.OnceValue(func() map[string]string {

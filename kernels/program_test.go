@@ -30,12 +30,22 @@ func nullable(shape source.Shape) source.Shape {
 
 func literal(t plan.Type, n int64) *plan.Expr { return plan.Literal(t, plan.Value{Int: big.NewInt(n)}) }
 
+// storedColumns is a plan.Table of which any function of one column is looked up.
+type storedColumns []source.Shape
+
+func (storedColumns) Stored(int) bool                         { return true }
+func (s storedColumns) Bounds(column int) plan.Bounds         { return s[column].Bounds() }
+func (storedColumns) Repetitive(int) bool                     { return true }
+func (storedColumns) MostKeys() int64                         { return 1 << 20 }
+func (storedColumns) Zone(string, plan.Bounds) *plan.Zone     { return nil }
+func (storedColumns) Choose(c, _ plan.Computed) plan.Computed { return c }
+
 // generate returns the program of an aggregated query, over a table of so many rows with these columns.
 func generate(t *testing.T, filter []*plan.Expr, groups *plan.Groups, rows int64, columns ...source.Shape) *Program {
 	t.Helper()
 	scan := plan.Scan{Columns: each.Of(columns, func(s source.Shape) plan.Column { return plan.Column{Type: s.Type} })}
 	q := plan.Query{Scan: scan, Filter: filter, Sink: groups}
-	tabulated := q.Tabulate()
+	tabulated := q.Tabulate(storedColumns(columns))
 	shapes := each.Of(Inputs(tabulated), func(input plan.Ref) source.Shape { return columns[input.Column] })
 	p, err := Generate(tabulated, Spec{Target: CPU, Shapes: shapes, Rows: rows, DirectBytes: 1 << 20})
 	if err != nil {
@@ -123,7 +133,7 @@ func TestTooManyArgumentsAreRefused(t *testing.T) {
 	for n := range int64(maxArguments) {
 		q.Filter = append(q.Filter, plan.Test(plan.NotEqual, plan.FromScan.Ref(0, int64Type), literal(int64Type, n)))
 	}
-	if _, err := Generate(q.Tabulate(), Spec{Target: CUDA, Shapes: []source.Shape{ranging(int64Type, 0, 999)}, Rows: 9}); err == nil {
+	if _, err := Generate(&q, Spec{Target: CUDA, Shapes: []source.Shape{ranging(int64Type, 0, 999)}, Rows: 9}); err == nil {
 		t.Error("a kernel takes more parameters than a GPU allows")
 	}
 }

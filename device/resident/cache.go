@@ -150,7 +150,7 @@ func (s *Cache) Find(table *Table, name string) *Column {
 // column returns a table's column, which may be empty, and counts that as a use.
 func (s *Cache) column(table *Table, shape source.Shape) *Column {
 	c := s.Find(table, shape.Name)
-	if c != nil && c.Shape.Nullable == shape.Nullable && c.Shape.Min == shape.Min {
+	if c != nil && c.Shape.Nullable == shape.Nullable && (c.Shape.Min == shape.Min || isComputed(shape)) {
 		s.columns = append(slices.DeleteFunc(s.columns, func(other *Column) bool { return other == c }), c)
 		return c
 	}
@@ -164,6 +164,11 @@ func (s *Cache) column(table *Table, shape source.Shape) *Column {
 	}
 	s.columns = append(s.columns, c)
 	return c
+}
+
+// isComputed reports whether a column is no table's own, so that its shape rests on no statistics.
+func isComputed(s source.Shape) bool {
+	return s.Computed != nil && s.Name != s.Computed.Columns[0].Name
 }
 
 // empty frees a column's rows, and keeps its dictionary.

@@ -55,11 +55,14 @@ func (s *Cache) transfer(c *Column, later *Table, units int) bool {
 	if c.rows == 0 || portion.First != c.First || portion.End() < min(c.rows, later.Units[units-1].End()) || c.outgrown || c.table.Doubtful() || later.Doubtful() {
 		return false
 	}
-	facts, err := later.Facts([]string{c.Shape.Name})
-	if err != nil {
-		return false
+	was, now := c.Shape, c.Shape
+	if !isComputed(was) {
+		facts, err := later.Facts([]string{was.Name})
+		if err != nil {
+			return false
+		}
+		now = facts[0].Shape
 	}
-	was, now := c.Shape, facts[0].Shape
 	if now.Type != was.Type || now.Nullable != was.Nullable || now.Width != was.Width || now.Narrow != was.Narrow || now.Base != was.Base {
 		return false
 	}

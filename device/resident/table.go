@@ -89,6 +89,16 @@ func (t *Table) UnitAt(row int64) int {
 	return sort.Search(len(t.Units), func(i int) bool { return t.Units[i].End() > row })
 }
 
+// Computed describes a column that DuckDB computes.
+func (t *Table) Computed(c plan.Computed) *Facts {
+	shape := source.ComputedShape(c)
+	bounds := shape.Bounds()
+	if shape.Type.Floating() {
+		bounds.Min, bounds.Max = kernels.Ordinal(math.Inf(-1)), kernels.Ordinal(math.NaN())
+	}
+	return &Facts{shape, sync.OnceValue(func() []plan.Bounds { return slices.Repeat([]plan.Bounds{bounds}, len(t.RowGroups())) })}
+}
+
 // Facts describes some columns, as far as the statistics are trusted now.
 func (t *Table) Facts(names []string) ([]*Facts, error) {
 	t.mu.Lock()

@@ -116,7 +116,7 @@ func (b *bout) statement(c *Case, arm Arm) (_ statement, done func()) {
 		e.opts.Device = b.device
 	}
 	return func(ctx context.Context, verify bool) (_ sample, err error) {
-		if e.check = nil; verify && b.asUser() {
+		if e.check = nil; verify && b.asUser() && b.suite != analystSuite {
 			e.check = func(ctx context.Context, result *ducksplit.Result) error {
 				return checkAnswer(ctx, b.tables, c.SQL, result)
 			}

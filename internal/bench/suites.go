@@ -20,11 +20,13 @@ func QuerySuites() []string { return []string{"tpch", "groupby", "topk"} }
 const (
 	// weblogSuite has everyday queries of a table with much text.
 	weblogSuite = "weblog"
+	// analystSuite has those of an analyst: windows, quantiles, time zones, nested values and more.
+	analystSuite = "analyst"
 	// oddSuite has unusual statements, layouts and distributions.
 	oddSuite = "odd"
 )
 
-// addedSeconds goes on both times of a ratio in those two suites, as in ClickBench, so that a difference that no
+// addedSeconds goes on both times of a ratio in those suites, as in ClickBench, so that a difference that no
 // user would notice does not weigh on a mean.
 const addedSeconds = 0.010
 
@@ -38,7 +40,7 @@ const (
 
 // Suites names all the suites, in the order in which they run.
 func Suites() []string {
-	return append(QuerySuites(), joinsSuite, starSuite, weblogSuite, oddSuite, lakeSuite, clusterSuite)
+	return append(QuerySuites(), joinsSuite, starSuite, weblogSuite, analystSuite, oddSuite, lakeSuite, clusterSuite)
 }
 
 // The standard sizes.
@@ -70,8 +72,10 @@ type workload struct {
 	lookUp func(ctx context.Context, name string) (string, error)
 }
 
-// asUser reports whether the workload is of the weblog or odd suite.
-func (w workload) asUser() bool { return w.suite == weblogSuite || w.suite == oddSuite }
+// asUser reports whether the workload is of the weblog, analyst or odd suite.
+func (w workload) asUser() bool {
+	return w.suite == weblogSuite || w.suite == analystSuite || w.suite == oddSuite
+}
 
 // modes returns those of the chosen modes that the workload runs in.
 func (w workload) modes(chosen []Mode) []Mode {
@@ -105,6 +109,8 @@ func suite(name string, scale float64) []workload {
 		return []workload{starWorkload(Options{Scale: scale})}
 	case weblogSuite:
 		return []workload{weblogWorkload(Options{Scale: scale})}
+	case analystSuite:
+		return []workload{analystWorkload(Options{Scale: scale})}
 	case oddSuite:
 		return oddWorkloads(Options{Scale: scale})
 	}

@@ -64,7 +64,7 @@ func (r *Report) method() string {
 func (r *Report) notes() (notes []string) {
 	failed, cases := len(r.failures()), len(r.Cases)+len(r.pairs())
 	if !r.Machine.Simulated && slices.ContainsFunc(r.Cases, func(c Case) bool { return c.AddedSeconds > 0 }) {
-		notes = append(notes, fmt.Sprintf("In the %s and %s suites, %g ms is added to both times of a ratio.", weblogSuite, oddSuite, 1000*addedSeconds))
+		notes = append(notes, fmt.Sprintf("In the %s, %s and %s suites, %g ms is added to both times of a ratio.", weblogSuite, analystSuite, oddSuite, 1000*addedSeconds))
 	}
 	for i, c := range r.Cases {
 		if first := i == 0 || c.Name != r.Cases[i-1].Name; first && c.Error == "" && !c.Splittable && c.Grounds != scripted {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
@@ -27,7 +28,10 @@ import (
 // maxStatementBytes is the size beyond which a statement is an error.
 const maxStatementBytes = 256 << 20
 
-var errNoTable = errors.New("the query does not read a Parquet, Arrow or text table, and only those are split: name a file, a registered table or a lake's table in FROM")
+var (
+	errNoTable  = errors.New("the query does not read a table that can be split: name a file or a table in FROM")
+	errOwnTable = errors.New("the query reads a table in DuckDB's own storage, which a device takes only if it is large and is used again unchanged")
+)
 
 // Bind has DuckDB parse and bind one statement. A statement that is wrong is no error here: it
 // gets no plan, and Validate or Run then give DuckDB's own account of it.
@@ -120,6 +124,17 @@ func (s binder) bindChecked(ctx context.Context, sql string, args []duck.Arg) (*
 	statement := &Statement{db: s.DB, text: admitted.Text, args: args, safe: admitted.Text}
 	statement.Reason = s.bind(ctx, statement)
 	statement.epoch, statement.texts = s.Epoch(), s.EndBinding(statement.paths)
+	if s.Altered() {
+		statement.settings = strconv.Itoa(s.Epoch())
+	}
+	for _, d := range *s.passedOver {
+		if statement.Provisional = statement.Provisional || !d.Small(); !errors.Is(statement.Reason, plan.ErrNothingToMerge) {
+			d.Ask()
+		}
+	}
+	if len(*s.passedOver) > 0 && errors.Is(statement.Reason, errNoTable) {
+		statement.Reason = errOwnTable
+	}
 	if failure, failed := errors.AsType[catalog.InputError](statement.Reason); failed {
 		return nil, failure.Unwrap()
 	}
@@ -160,6 +175,11 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 	if err != nil || q.root.Has(writes) {
 		return cmp.Or(s.bindIndirect(ctx, statement), err, errNotSelect)
 	}
+	if q.root.Has(summarizesByName) {
+		if printed, err := s.print(ctx, q.root); err == nil {
+			q = printed
+		}
+	}
 	statement.Query, q.kept = f.Bare(), f.Keeps
 	refs, err := s.references(ctx, q)
 	if err != nil {
@@ -188,8 +208,12 @@ func (s binder) bind(ctx context.Context, statement *Statement) error {
 	}
 	switch {
 	case plain:
-		_, err := s.bindTable(ctx, statement, q, refs[0])
-		return err
+		if _, statement.Reason = s.bindTable(ctx, statement, q, refs[0]); statement.wantsSteps() {
+			if steps := s.newComposer().inSteps(ctx, statement, q.root, nil, &q); steps != statement {
+				return statement.adopt(steps, nil)
+			}
+		}
+		return statement.Reason
 	case !executes:
 		if values, err = s.constants(ctx, statement.args); err != nil {
 			return err
@@ -211,6 +235,11 @@ func (s binder) checkDepth(ctx context.Context, sql string) error {
 		return catalog.InputError{Err: fmt.Errorf("the statement's brackets nest %d deep, and max_expression_depth is %d", deepest, limit)}
 	}
 	return nil
+}
+
+// summarizesByName reports whether a node may be SUMMARIZE of a table's name, whose place in the text the parse lacks.
+func summarizesByName(n sqlparse.Node) bool {
+	return n.Text("show_type") == "SUMMARY" && n.Child("query").Child("from_table").Kind() == "BASE_TABLE"
 }
 
 // writes reports whether a node is a statement within a query, such as a CTE that deletes.
@@ -284,9 +313,13 @@ type binder struct {
 	*catalog.Session
 	opts  Options
 	lists *longLists
+	// passedOver holds the tables of DuckDB's that have been left to it for now.
+	passedOver *[]*catalog.Dataset
 }
 
-func newBinder(s *catalog.Session) binder { return binder{Session: s, lists: new(longLists)} }
+func newBinder(s *catalog.Session) binder {
+	return binder{Session: s, lists: new(longLists), passedOver: new([]*catalog.Dataset)}
+}
 
 func withBinder[T any](ctx context.Context, db *catalog.DB, use func(binder) (T, error)) (T, error) {
 	return catalog.InSession(ctx, db, func(s *catalog.Session) (T, error) { return use(newBinder(s)) })

@@ -47,8 +47,7 @@ func callReference(sql string, tokens []sqlparse.Token, table sqlparse.Node) (re
 // parquetOptions returns what a call's options mean to the arms, and the SQL of all but can_have_nan. It reports
 // whether the arms can follow them all.
 //
-// Most only add columns or change their types. The arms need not know of those, since a plan gets no device
-// unless every file has each of its columns, with the type that DuckDB has given it.
+// The arms need not know of those that only add columns, since a plan gets no device unless every file has each of its columns.
 func parquetOptions(args []sqlparse.Node) (options catalog.ParquetOptions, spelt []string, followed bool) {
 	for _, arg := range args {
 		name, literal := namedLiteral(arg)
@@ -65,7 +64,11 @@ func parquetOptions(args []sqlparse.Node) (options catalog.ParquetOptions, spelt
 			options.Flat = !on
 		case name == "binary_as_string":
 			options.BinaryAsString = on
-		case name == "hive_types_autocast" && on, sqlparse.Among(name, "union_by_name", "filename", "file_row_number", "allow_empty"):
+		case name == "union_by_name":
+			options.UnionByName = on
+		case name == "filename":
+			options.Filename = on
+		case name == "hive_types_autocast" && on, sqlparse.Among(name, "file_row_number", "allow_empty"):
 		default:
 			return options, nil, false
 		}

@@ -125,7 +125,7 @@ func joinUsesUnnamed(root sqlparse.Node) bool {
 			idleStars--
 		}
 		path := n.Texts("column_names")
-		return idleStars < 0 || n.Text("ref_type") == "NATURAL" || len(n.Texts("column_name_alias")) > 0 ||
+		return idleStars < 0 || n.Kind() == "PIVOT" || n.Text("ref_type") == "NATURAL" || len(n.Texts("column_name_alias")) > 0 ||
 			len(path) > 0 && tables[sqltext.Fold(path[len(path)-1])] || tables[sqltext.Fold(n.Text("schema"))]
 	})
 }

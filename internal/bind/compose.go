@@ -46,13 +46,15 @@ type composer struct {
 	splicing *splicing
 }
 
+func (s binder) newComposer() *composer {
+	return &composer{binder: s, shadows: map[string]bool{}, narrowed: map[string]bool{}, readers: map[uintptr]int{}, searched: map[uintptr]bool{}}
+}
+
 // compose gives a statement the plan of its whole query, or else its parts, or returns why it has
 // neither. It changes the query's root.
 func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Frame, q query, values map[string]sqlparse.Node) error {
 	root, readsName := q.root, q.root.Child("from_table").Kind() == "BASE_TABLE"
-	c := &composer{
-		binder: s, shadows: map[string]bool{}, narrowed: map[string]bool{}, readers: map[uintptr]int{}, searched: map[uintptr]bool{},
-	}
+	c := s.newComposer()
 	reason := obstacleOf(root)
 	if _, err := s.keepNames(ctx, root); err != nil {
 		return err
@@ -72,7 +74,8 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 		}
 	})
 	var whole *Statement
-	if readsName && c.splicing != nil && c.views == 1 && len(values)+len(c.shadows) == 0 && !root.Has(sqlparse.OfClass("SUBQUERY")) {
+	respelt := s.selectUnnests(ctx, root)
+	if readsName && !respelt && c.splicing != nil && c.views == 1 && len(values)+len(c.shadows) == 0 && !root.Has(sqlparse.OfClass("SUBQUERY")) {
 		if spliced, ref, ok := s.splice(ctx, q, *c.splicing); ok {
 			whole = c.bindPart(ctx, spliced, ref)
 		}
@@ -80,14 +83,14 @@ func (s binder) compose(ctx context.Context, statement *Statement, f sqlparse.Fr
 	if whole == nil {
 		whole = c.attempt(ctx, root, nil)
 	}
-	if written := &q; whole == nil {
-		if len(values)+c.views > 0 || root.Has(outputsSubquery) { // then the text is no longer the tree's
+	if written := &q; whole == nil || whole.wantsSteps() {
+		if len(values)+c.views > 0 || respelt || root.Has(outputsSubquery) { // then the text is no longer the tree's
 			written = nil
 		}
-		whole = c.attemptJoins(ctx, root, nil, written)
+		whole = c.inSteps(ctx, whole, root, nil, written)
 	}
 	switch {
-	case whole != nil && whole.Plan != nil && f.Bare() && len(values) == 0 && (len(c.shadows) == 0 || whole.Steps != nil):
+	case whole != nil && whole.Plan != nil && f.Bare() && !respelt && len(values) == 0 && (len(c.shadows) == 0 || whole.Steps != nil):
 		// DuckDB binds a view as the derived table that has taken its place, so all of the statement has been bound.
 		return statement.adopt(whole, nil)
 	case whole != nil && whole.Plan != nil && f.Bare():
@@ -136,10 +139,10 @@ func (c *composer) search(ctx context.Context, n sqlparse.Node, scope *sqlparse.
 	}
 	// The order of an inner query's rows is rarely of use, and DuckDB would filter before it sorts.
 	part := c.attempt(ctx, n, scope)
-	if part == nil && aggregatesItself(n) {
-		part = c.attemptJoins(ctx, n, scope, nil)
+	if part == nil && aggregatesItself(n) || part != nil && part.wantsSteps() {
+		part = c.inSteps(ctx, part, n, scope, nil)
 	}
-	if part != nil && part.Plan != nil && !part.Plan.Sorts() && (!part.Plan.Unmerged() || part.Plan.Limit != plan.NoLimit) {
+	if part != nil && part.Plan != nil && !part.Plan.Sorts() && (!part.Plan.Unmerged() || part.Plan.Limit != plan.NoLimit || part.Steps != nil && part.Steps[0].Step.Essential) {
 		part.Narrowed = part.Narrowed || c.narrows(part.Plan)
 		if c.mark(ctx, n, part) {
 			return
@@ -328,7 +331,7 @@ func (c *composer) noteNarrowed(root sqlparse.Node) {
 
 // narrows reports whether DuckDB might move an outer condition on a key below the query's grouping.
 func (c *composer) narrows(q *plan.Query) bool {
-	return q.Limit == plan.NoLimit && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
+	return q.Limit == plan.NoLimit && q.Groups() != nil && q.Groups().Sets == nil && slices.ContainsFunc(q.Outputs, func(output plan.Output) bool {
 		return c.narrowed[sqltext.Fold(output.Name)] && output.Expr.OnKeysAlone()
 	})
 }

@@ -40,7 +40,9 @@ func (s binder) evaluateConstants(ctx context.Context, replace func(fold func(*p
 	fold := func(e *plan.Expr) *plan.Expr {
 		return e.Rewrite(func(e *plan.Expr) *plan.Expr {
 			if e.Op == plan.Constant || !e.Type.Portable() && e.Type.Kind != plan.Interval ||
-				e.Find(func(sub *plan.Expr) bool { return sub.Op == plan.ColumnRef || sub.Op == plan.Opaque }) != nil {
+				e.Find(func(sub *plan.Expr) bool {
+					return sub.Op == plan.ColumnRef || sub.Op == plan.Opaque || sub.Op == plan.Over
+				}) != nil {
 				return nil
 			}
 			constant := &plan.Expr{Op: plan.Constant, Type: e.Type}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -16,7 +17,7 @@ import (
 // keepNames gives an alias to each output whose name would change with a subquery or a parameter in
 // it, since DuckDB names an output after its text. It reports whether there was any.
 func (s binder) keepNames(ctx context.Context, root sqlparse.Node) (bool, error) {
-	var outputs, alone []sqlparse.Node
+	var outputs []sqlparse.Node
 	for _, selection := range root.Find(func(n sqlparse.Node) bool { return n.Kind() == "SELECT_NODE" }) {
 		for _, output := range selection.List("select_list") {
 			if output.Text("alias") != "" || sqlparse.OfClass("STAR")(output) || !output.Has(sqlparse.OfClass("SUBQUERY", "PARAMETER")) {
@@ -26,20 +27,26 @@ func (s binder) keepNames(ctx context.Context, root sqlparse.Node) (bool, error)
 				return false, errors.New("an output without an alias has COLUMNS beside a subquery or a parameter")
 			}
 			outputs = append(outputs, output)
-			alone = append(alone, sqlparse.Node{
-				"type": "SELECT_NODE", "cte_map": sqlparse.Node{}, "select_list": []sqlparse.Node{output},
-				"from_table": sqlparse.Node{"type": "EMPTY"}, "aggregate_handling": "STANDARD_HANDLING",
-			})
 		}
 	}
+	return len(outputs) > 0, s.nameAfterText(ctx, outputs)
+}
+
+// nameAfterText gives each of some outputs its text for an alias.
+func (s binder) nameAfterText(ctx context.Context, outputs []sqlparse.Node) error {
 	if len(outputs) == 0 {
-		return false, nil
+		return nil
 	}
-	names, err := s.spell(ctx, alone...)
+	names, err := s.spell(ctx, each.Of(outputs, func(output sqlparse.Node) sqlparse.Node {
+		return sqlparse.Node{
+			"type": "SELECT_NODE", "cte_map": sqlparse.Node{}, "select_list": []sqlparse.Node{output},
+			"from_table": sqlparse.Node{"type": "EMPTY"}, "aggregate_handling": "STANDARD_HANDLING",
+		}
+	})...)
 	for i, name := range names {
 		outputs[i]["alias"] = strings.TrimPrefix(name, "SELECT ")
 	}
-	return true, err
+	return err
 }
 
 func hasOwnStar(e sqlparse.Node) bool {
@@ -97,6 +104,8 @@ func (c *composer) expandViews(ctx context.Context, root sqlparse.Node, home *ca
 		}
 		if registered := c.Registered(o); registered != nil {
 			reads, err = true, c.Use(registered)
+		} else if table["at_clause"] == nil && c.ownTable(objects) != nil {
+			reads = true
 		} else if o.SQL != "" && table["at_clause"] == nil {
 			var expanded bool
 			expanded, err = c.expandView(ctx, table, o)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/duck"
@@ -30,9 +31,35 @@ type Step struct {
 // minorOneIn is the part of the largest table's rows below which a table is Minor.
 const minorOneIn = 16
 
-// joinsOrNests reports whether a SELECT has a join, or a subquery in an expression.
+// joinsOrNests reports whether a SELECT has a join, a subquery in an expression, or a table that is made of others.
 func joinsOrNests(n sqlparse.Node) bool {
-	return n.Kind() == "SELECT_NODE" && n.Has(func(n sqlparse.Node) bool { return n.Kind() == "JOIN" || sqlparse.OfClass("SUBQUERY")(n) })
+	return n.Kind() == "SELECT_NODE" && n.Has(func(n sqlparse.Node) bool {
+		return slices.Contains([]string{"JOIN", "SET_OPERATION_NODE", "PIVOT"}, n.Kind()) || n.Text("show_type") == "SUMMARY" || sqlparse.OfClass("SUBQUERY")(n)
+	})
+}
+
+// wantsSteps reports whether a query over one table had better be cut into steps: it has no plan otherwise, or its
+// partial would have every combination of several DISTINCT arguments.
+func (statement *Statement) wantsSteps() bool {
+	if q := statement.Plan; q != nil {
+		return len(q.Partial().Keys) > q.Partial().Grouping+1
+	}
+	return errors.Is(statement.Reason, plan.ErrNeedsSteps)
+}
+
+// inSteps returns a SELECT with steps. If it can have none, it returns what binding it as one plan has given, unless that is nil.
+func (c *composer) inSteps(ctx context.Context, single *Statement, n sqlparse.Node, scope *sqlparse.CTE, written *query) *Statement {
+	if single == nil && !joinsOrNests(n) || single != nil && c.opts.Purpose == planner.ForShards {
+		return single
+	}
+	steps := c.attemptJoins(ctx, n, scope, written)
+	if single == nil || steps != nil && steps.Plan != nil {
+		return steps
+	}
+	if single.Plan == nil && steps != nil && !errors.Is(steps.Reason, plan.ErrNeedsSteps) {
+		single.Reason = steps.Reason
+	}
+	return single
 }
 
 // attemptJoins binds such a SELECT by itself. Its text is given if DuckDB need not print it. It returns nil where
@@ -42,7 +69,7 @@ func (c *composer) attemptJoins(ctx context.Context, n sqlparse.Node, scope *sql
 	n.EachTable(nil, func(table sqlparse.Node, own *sqlparse.CTE) {
 		closed = closed && (own.Named(table) != nil || scope.Named(table) == nil)
 	})
-	if !closed || c.opts.Open == nil || c.attempts >= maxAttempts || !joinsOrNests(n) {
+	if !closed || c.opts.Open == nil || c.attempts >= maxAttempts {
 		return nil
 	}
 	c.attempts++
@@ -95,7 +122,7 @@ func (c *composer) planSteps(ctx context.Context, statement *Statement, tables *
 	}
 	steps := each.Of(planned, tables.statementOf)
 	root := tables.query.root
-	nests := len(root.List("group_expressions")) > 0 && root.Has(sqlparse.OfClass("SUBQUERY"))
+	nests := len(root.List("group_expressions")) > 0 && root.Has(sqlparse.OfClass("SUBQUERY")) || root.Has(func(n sqlparse.Node) bool { return n.Kind() == "PIVOT" })
 	if err := cmp.Or(acceptSteps(steps, nests), c.checkContext(ctx)); err != nil {
 		return err
 	}
@@ -155,7 +182,7 @@ func acceptSteps(steps []*Statement, nests bool) error {
 			most = max(most, step.Step.Table.Rows)
 		}
 	}
-	joined, refusal := nests, errNoJoinedTable
+	joined, refusal := nests || steps[0].Step.Essential, errNoJoinedTable
 	for _, step := range steps {
 		if step.Origin == nil && step.dataset == nil {
 			continue
@@ -177,7 +204,7 @@ func (l *leaves) statementOf(step *planner.Step) *Statement {
 	statement := &Statement{db: l.binder.DB, Query: true, Plan: step.Query, Step: &Step{Step: step}, epoch: l.binder.Epoch()}
 	if step.Table == nil {
 		statement.Reason = errors.New("it reads the result of an earlier step")
-		statement.text = step.Query.DescribeWhole(step.Input.Name)
+		statement.text = step.Query.DescribeWhole(strings.Join(each.Of(append([]*planner.Step{step.Input}, step.Further...), func(s *planner.Step) string { return s.Name }), " UNION ALL "))
 		return statement
 	}
 	table := l.byTable[step.Table]

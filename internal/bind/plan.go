@@ -103,7 +103,7 @@ func (s binder) accept(ctx context.Context, statement *Statement, q *plan.Query)
 // filterKeysFirst returns a copy of a query that applies its conditions on keys to the rows, as
 // DuckDB would, or nil if it has none.
 func filterKeysFirst(q *plan.Query) *plan.Query {
-	if q.Groups() == nil || !slices.ContainsFunc(q.Groups().Having, (*plan.Expr).OnKeysAlone) {
+	if q.Groups() == nil || q.Groups().Sets != nil || !slices.ContainsFunc(q.Groups().Having, (*plan.Expr).OnKeysAlone) {
 		return nil
 	}
 	early := q.Map(plan.Unchanged, plan.Unchanged)

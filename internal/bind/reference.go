@@ -8,6 +8,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -75,6 +76,8 @@ func (s binder) nameReference(ctx context.Context, tokens []sqlparse.Token, tabl
 		if (ref.dataset.Stored() || s.Behind(objects[0])) && !q.kept { // its view still reads the text, or an earlier version
 			ref.safe = ref.dataset.Relation()
 		}
+	case err == nil && s.ownTable(objects) != nil:
+		ref.dataset, name = s.ownTable(objects), path[len(path)-1]
 	case err == nil && len(objects) == 0:
 		if ref.dataset, err = s.AtPath(ctx, name); ref.dataset == nil {
 			return reference{}, false, err
@@ -93,6 +96,20 @@ func (s binder) nameReference(ctx context.Context, tokens []sqlparse.Token, tabl
 	}
 	ref.alias, ref.relation = " AS "+sqltext.Name(name), ref.dataset.Relation()
 	return ref, true, s.Use(ref.dataset)
+}
+
+// ownTable returns the dataset of a table that DuckDB stores, if the statement is to get a plan over it. Unless the caller
+// insists, the first to aggregate a version of the table is spared that.
+func (s binder) ownTable(meanings []*catalog.Object) *catalog.Dataset {
+	d := s.OwnTable(meanings)
+	if d == nil || s.opts.Open == nil || s.opts.Purpose == planner.ForShards {
+		return nil
+	}
+	if s.opts.Brief && !d.MayPay() {
+		*s.passedOver = append(*s.passedOver, d)
+		return nil
+	}
+	return d
 }
 
 // replace returns sql with other text in the reference's place.

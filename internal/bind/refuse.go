@@ -32,11 +32,11 @@ func (s binder) refuseAtSight(ctx context.Context, statement *Statement, q query
 	switch {
 	case err != nil:
 		return nil
-	case len(refs) == 0 && len(texts) == 1:
+	case len(refs) == 0 && len(texts) == 1 && (len(*s.passedOver) == 0 || sqlparse.MayMerge(texts[0])):
 		return errNoTable
 	case slices.ContainsFunc(texts, sqlparse.MayMerge):
 		return nil
-	case !plain || onlyPeeks(q.root):
+	case !plain || onlyPeeks(q.root) || refs[0].dataset.IsOwn():
 		return plan.ErrNothingToMerge
 	case catalog.CheckVirtual(refs[0].replace(q.sql, tableMark), nil) != nil: // whether it has such a column decides how it can be read
 		return nil

@@ -30,6 +30,8 @@ type Statement struct {
 	// Narrowed says that DuckDB alone may group far fewer rows than the plan, by applying an outer
 	// condition on a key first.
 	Narrowed bool
+	// Provisional says that binding the statement again may give it more plans, although nothing has changed.
+	Provisional bool
 	// Portable has the SQL and the columns that gave the plan.
 	Portable Portable
 	// Notes says what was assumed in reading the statement's text files.
@@ -48,8 +50,9 @@ type Statement struct {
 	// paths are those that DuckDB would meet in running the statement, and read in its own way.
 	paths []catalog.PathView
 	// The plan is lasting if it holds for as long as the epoch and the origin's files do.
-	lasting bool
-	epoch   int
+	lasting  bool
+	epoch    int
+	settings string
 	// dataset is what the plan reads, and texts all the text that the statement does.
 	dataset *catalog.Dataset
 	texts   []*catalog.Dataset
@@ -65,6 +68,9 @@ func (statement *Statement) Text() string { return cmp.Or(statement.shown, state
 
 // Epoch changes whenever the session that has bound the statement does.
 func (statement *Statement) Epoch() int { return statement.epoch }
+
+// Settings differs between statements in which a function may give different values, apart from their time zones.
+func (statement *Statement) Settings() string { return statement.settings }
 
 // WithoutStatistics returns the statement as it must run if its table's statistics may be false.
 func (statement Statement) WithoutStatistics() *Statement {

@@ -34,6 +34,7 @@ type Dataset struct {
 	parquet string
 	batches []*source.Batches
 	text    *textfile.Table
+	own     *ownTable
 	// fragments and version are those of a versioned table, and latest is the last that has replaced it.
 	latest    *atomic.Pointer[Dataset]
 	fragments []source.Fragment

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	client "github.com/duckdb/duckdb-go/v2"
@@ -42,10 +43,12 @@ func Open(opts Options) (*DB, error) {
 
 // Over takes over a database that has no catalog yet, even if it fails.
 func Over(database *duck.DB, opts Options) (*DB, error) {
-	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, defined: map[string]*Object{}, called: map[string]bool{}}
+	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, defined: map[string]*Object{}, called: map[string]bool{}, own: map[ownKey]*Dataset{}}
 	db := r.newDB(database, opts)
 	db.AtClose(r.close)
-	if err := db.WithSession(context.Background(), func(s *Session) error { return s.RegisterScalar(cellFunction) }); err != nil {
+	if err := db.WithSession(context.Background(), func(s *Session) error {
+		return errors.Join(s.RegisterScalar(cellFunction), s.RegisterScalar(fmaFunction))
+	}); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("start DuckDB: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -34,6 +35,8 @@ type ParquetOptions struct {
 	Flat bool
 	// BinaryAsString says that byte arrays with no annotation are text.
 	BinaryAsString bool
+	// UnionByName says that a column is NULL in the files that lack it, and Filename that each file's path is a column.
+	UnionByName, Filename bool
 }
 
 // Key is the same for origins of the same rows, as long as their files do not change.
@@ -57,6 +60,9 @@ func (o *Origin) Succeeds(earlier *Origin) bool {
 // Gone reports whether the rows were those of a table that has been dropped or opened again. Those of
 // a versioned table live on in its later versions.
 func (o *Origin) Gone() bool {
+	if o.dataset.IsOwn() {
+		return o.dataset.closed.Load()
+	}
 	if o.dataset != nil && o.dataset.latest != nil {
 		return o.dataset.latest.Load().closed.Load()
 	}
@@ -77,7 +83,10 @@ func (db *DB) OpenTable(ctx context.Context, o *Origin) (*source.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return source.Open(ctx, each.Of(files, func(file source.ParquetFile) source.Fragment {
+	table, err := source.Open(ctx, each.Of(files, func(file source.ParquetFile) source.Fragment {
+		if o.options.Filename {
+			file.Constants = append(slices.Clip(file.Constants), source.Constant{Name: FilenameColumn, Type: plan.Type{Kind: plan.Varchar}, Value: plan.Value{Text: file.Path}})
+		}
 		d := o.dataset
 		if d != nil && d.text != nil {
 			return source.TextCopy{ParquetFile: file, Texts: d.files}
@@ -85,11 +94,17 @@ func (db *DB) OpenTable(ctx context.Context, o *Origin) (*source.Table, error) {
 		file.Private = d != nil && d.folder != "" && filepath.Dir(file.Path) == d.folder // the copy of a stream
 		return file
 	}))
+	if err == nil && o.options.UnionByName {
+		table.UniteByName()
+	}
+	return table, err
 }
 
 // Locate returns the origin of a dataset's rows.
 func (s *Session) Locate(ctx context.Context, d *Dataset) (o *Origin, err error) {
 	switch o = (&Origin{Files: d.files, dataset: d}); {
+	case d.own != nil:
+		err = s.describeOwn(ctx, d)
 	case d.parquet != "":
 		o.paths = []string{d.parquet}
 		o.Files, err = s.files(ctx, o.paths)

@@ -44,6 +44,9 @@ type registry struct {
 	tables map[string]*registered
 	// defined holds the caller's own tables and views likewise, until the session is altered.
 	defined map[string]*Object
+	// own holds the datasets of the tables that DuckDB stores, and writing counts the statements that may be changing them.
+	own     map[ownKey]*Dataset
+	writing int
 	// paths holds the text and Arrow that statements have named by path, the latest last.
 	paths []*Dataset
 	// latestPaths is at least the number of paths that the latest statement has named.
@@ -110,7 +113,7 @@ func (db *DB) Execute(ctx context.Context, sql string, args []duck.Arg, paths []
 	if customising.MatchString(sql) {
 		db.Customise()
 	}
-	if written != "" || len(paths) > 0 || db.Customised() {
+	if written != "" || len(paths) > 0 || db.Customised() || checkpoints.MatchString(sql) {
 		return InSession(ctx, db, func(s *Session) (*duck.Rows, error) { return s.execute(ctx, sql, args, paths, written) })
 	}
 	err = db.WithSessionsLike(ctx, func(c *duck.Conn) error {
@@ -130,6 +133,9 @@ func query(ctx context.Context, c *duck.Conn, sql string, args []duck.Arg) (*duc
 func (s *Session) execute(ctx context.Context, sql string, args []duck.Arg, paths []PathView, written string) (*duck.Rows, error) {
 	defined, plain := s.plainlyDefines(sql)
 	makings := s.makings
+	if written != "" && mayWrite(written) || checkpoints.MatchString(sql) {
+		defer s.beginWrite()()
+	}
 	if plain || isInert(written) {
 		defer func() { s.epoch++ }()
 	} else if written != "" {

@@ -81,7 +81,9 @@ func (s *Session) versionedFragments(ctx context.Context, d *Dataset, table Vers
 	var fields []source.Field
 	for i, column := range columns {
 		field := source.Field{ID: table.Fields[i].ID, Constant: source.Constant{Name: column.Name, Type: column.Type, Value: plan.Value{Null: true}}}
-		if initial := table.Fields[i].Initial; initial != nil && column.Type.Portable() {
+		if initial := table.Fields[i].Initial; initial != nil && !column.Type.Portable() {
+			continue // so only DuckDB reads it
+		} else if initial != nil {
 			rows, err := s.Query(ctx, "SELECT "+plansql.Cast(sqltext.Text(*initial), column.Type))
 			if err != nil {
 				return nil, err

@@ -41,6 +41,7 @@ func TextFlags(flags *pflag.FlagSet, opts *ducksplit.TextOptions) {
 	}), "the first row names the columns; --header=false if it does not").NoOptDefVal = "true"
 	add(textfile.OptionSkipRows, count(&opts.SkipRows), "the lines above the header")
 	add(textfile.OptionSkipFooter, count(&opts.SkipFooter), "the rows after the data")
+	flags.BoolVar(&opts.DuckDB, "duckdb-text", false, "text input: read it just as DuckDB would, with its guesses")
 	flags.BoolVar(&opts.PadRows, string(textfile.OptionPadRows), false, "text input: a short row ends in NULLs")
 	add(textfile.OptionDecimal, Choice(&opts.Decimal, ".", ","), "the decimal mark")
 	add(textfile.OptionDateFormat, word(&opts.DateFormat, "FORMAT"), "such as %d/%m/%Y")

@@ -180,6 +180,12 @@ func (r *Rows) Append(chunk duckdb.DataChunk) {
 	r.Chunks, r.count = append(r.Chunks, chunk), r.count+int64(duckdb.DataChunkGetSize(chunk))
 }
 
+// SortChunks puts chunks of consecutive rows in order, by the first value of a column of BIGINTs. The rows have not spilled.
+func (r *Rows) SortChunks(column int) {
+	first := func(chunk duckdb.DataChunk) *big.Int { return value(chunk, column, 0, plan.Type{Kind: plan.Int64}).Int }
+	slices.SortFunc(r.Chunks, func(a, b duckdb.DataChunk) int { return first(a).Cmp(first(b)) })
+}
+
 // DB returns the database that holds the rows.
 func (r *Rows) DB() *DB { return r.db }
 

@@ -57,6 +57,13 @@ func (db *DB) idleWorker() (c *Conn, clock string) {
 	return c, db.clock
 }
 
+// Clock differs between sessions whose time zones or calendars may.
+func (db *DB) Clock() string {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.clock
+}
+
 func (db *DB) newWorker(ctx context.Context) (*Conn, error) {
 	c, err := connect(db)
 	if err != nil {

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device"
@@ -64,6 +65,9 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	if values < minCPUValues && !follows && (!repeated && !described || values < minRepeatedValues) {
 		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
 	}
+	if supplied := p.Job.Supplied(); len(supplied) > 0 && !r.Strict && !invest {
+		return onDuckDB("DuckDB would have to give the device %s: it does so once that is used again, for the device to keep", supplied[0])
+	}
 	name := pool.Auto
 	if values < minColdGPUValues {
 		name = devices.Quickest()
@@ -93,6 +97,30 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 		c.Watch = &defaultWatch
 	}
 	return c
+}
+
+// stepRace holds the times of a statement in steps, as resident.InPlace, and as it is written. Each step's own choice
+// cannot see what the steps cost together. It is safe for concurrent use.
+type stepRace struct {
+	mu     sync.Mutex
+	speeds resident.Speeds
+}
+
+func (r *stepRace) record(way resident.Way, elapsed time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.speeds[way]
+	if s.Runs++; s.Runs == 1 || elapsed.Seconds() < s.Best {
+		s.Best = elapsed.Seconds()
+	}
+}
+
+// lost reports whether the steps have stayed the slower, after runs enough for their columns and kernels to be at hand.
+func (r *stepRace) lost() bool {
+	const settled = 4
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.speeds[resident.InPlace].Runs >= settled && slower(r.speeds[resident.InPlace], r.speeds[resident.OnHost])
 }
 
 // remember records a run that has succeeded, if its time is that of one way over the whole table.

@@ -60,7 +60,7 @@ func (k buildKey) equal(other buildKey) bool {
 // smaller tables, as an index does. No aggregate is kept, and the largest table is always scanned, so no result ever is.
 // A session's settings, such as its time zone, are a part of the key.
 func (s *stepping) keyOf(p *Prepared) (key buildKey, keeps bool) {
-	if p.Job == nil || p.Step.Largest || len(p.Plan.Groups().Aggregates) > 0 || p == s.statement.Steps[len(s.statement.Steps)-1] {
+	if p.Job == nil || p.Step.Largest || p.Step.Essential && !needsNoFinish(p) || len(p.Plan.Groups().Aggregates) > 0 || p == s.statement.Steps[len(s.statement.Steps)-1] {
 		return key, false
 	}
 	key = buildKey{s.db, fmt.Sprint(host.Digest(p.Plan), p.Epoch()), []*resident.Table{p.Table}}

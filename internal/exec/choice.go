@@ -56,6 +56,9 @@ func Choose(devices *pool.Pool, p *Prepared, r Request) (Choice, error) {
 	if p.Narrowed {
 		return Choice{Grounds: "an outer condition on a group key may let DuckDB skip most of the rows: pin a share, or ask for a strict split, to use the device all the same"}, nil
 	}
+	if p.Step != nil && p.Step.Drawback != "" && r.Device == pool.Auto {
+		return Choice{Grounds: p.Step.Drawback}, nil
+	}
 	if drawback := p.Job.Drawback(kernels.Target(c.Device.Name())); drawback != "" && r.Device == pool.Auto {
 		return Choice{Grounds: drawback}, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
 	"github.com/ducksplit/ducksplit/internal/transfer"
 	"github.com/ducksplit/ducksplit/split"
@@ -49,7 +50,8 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(running, x.Job, claims, to, device.RunOptions{
-			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: max(1, x.deviceThreads()/x.gpus), Evaluate: x.arm.Evaluate, Scanned: scanned, Stalled: x.stalled,
+			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: max(1, x.deviceThreads()/x.gpus), Evaluate: x.arm.Evaluate, Compute: x.compute,
+			Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
 	}
@@ -75,6 +77,10 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	return partial{failure: err}, nil
 }
 
+func (x *execution) compute(ctx context.Context, columns []plan.Computed, rows split.Range) ([]source.Column, error) {
+	return x.arm.Compute(ctx, x.Table.Files(), columns, rows)
+}
+
 // handsOver reports whether the host is to do the rows of a device that has failed in this way.
 //
 // It does so even for an overflow. DuckDB's optimiser rewrites some expressions into ones that
@@ -82,6 +88,8 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 func (x *execution) handsOver(err error) bool {
 	pinned := x.opts.Share != nil
 	switch {
+	case errors.Is(err, duck.ErrValue): // of a computed column, which may be for a row that the query does not need
+		return true
 	case errors.Is(err, device.ErrValue):
 		return !pinned
 	case errors.Is(err, backend.ErrFault):

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ducksplit/ducksplit/device"
+	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -21,13 +23,33 @@ type Chooser func(p *Prepared, follows bool) (Options, error)
 
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). The caller releases the rows.
 func (e *Executor) Execute(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
+	rows, outcomes, err := e.execute(ctx, p, options)
+	if err != nil && ctx.Err() == nil && p.Query && slices.ContainsFunc(p.Planned(), (*Prepared).overtaken) {
+		// Another session has written meanwhile. One statement of DuckDB's sees one version of the table.
+		outcomes = p.unsplit(Choice{Grounds: "another statement may have changed the table meanwhile"}, nil)
+		rows, err = p.Run(ctx)
+	}
+	return rows, outcomes, err
+}
+
+// overtaken reports whether a plan is over a table that DuckDB stores, and a statement may have changed that since.
+func (p *Prepared) overtaken() bool {
+	return p.Table != nil && p.Table.Files()[0].Relation != nil && p.Table.Changed() != nil
+}
+
+func (e *Executor) execute(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
 	if len(p.Parts) > 0 {
 		return e.runParts(ctx, p, options)
 	}
 	if p.Steps != nil {
+		start, way := time.Now(), resident.InPlace
 		rows, outcomes, err := e.runSteps(ctx, p, p, options)
 		if rows == nil && err == nil {
+			start, way = time.Now(), resident.OnHost
 			rows, err = lastWord(outcomes[0].Handover)(p.Run(ctx))
+		}
+		if err == nil {
+			p.race.record(way, time.Since(start))
 		}
 		return rows, outcomes, err
 	}
@@ -113,7 +135,7 @@ func (e *Executor) runPart(ctx context.Context, part, whole *Prepared, options C
 		return nil, part.unsplit(opts.Choice, nil), part.VerifyPages(ctx)
 	}
 	rows, outcome, err := e.Run(ctx, part, opts)
-	if mayNotCount(err) {
+	if mayNotCount(err) || err != nil && part.overtaken() {
 		return nil, part.unsplit(opts.Choice, err), nil
 	}
 	return rows, []Outcome{outcome}, err

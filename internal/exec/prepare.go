@@ -14,6 +14,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/bind"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/mergerule"
 	"github.com/ducksplit/ducksplit/split"
@@ -93,7 +94,7 @@ func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql strin
 	if err != nil {
 		return nil, err
 	}
-	p := prepare(statement, tables)
+	p := prepare(statement, tables, e.Clock(ctx, statement.Settings()))
 	if p.key = key; !p.Query || ctx.Err() != nil {
 		return p, ctx.Err()
 	}
@@ -101,6 +102,7 @@ func (e *Executor) prepareWith(ctx context.Context, opts bind.Options, sql strin
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch first := p.Leads()[0]; {
+	case p.Provisional:
 	case p.Splittable() || first.Plan != nil && first.Table != nil:
 		e.plans = remember(e.plans, p)
 	case first.Plan == nil:
@@ -143,7 +145,13 @@ func remember(cache []*Prepared, p *Prepared) []*Prepared {
 	return append(slices.Delete(cache, 0, max(0, len(cache)+1-maxPlans)), p)
 }
 
-func prepare(statement *bind.Statement, tables *opener) *Prepared {
+// Clock returns the session's for its jobs, given the rest of its settings. A job may ask about zones long after this statement.
+func (e *Executor) Clock(ctx context.Context, settings string) device.Clock {
+	ctx = context.WithoutCancel(ctx)
+	return device.Clock{Settings: e.db.Clock() + settings, Zone: func(name string, within plan.Bounds) *plan.Zone { return e.arm.Zone(ctx, name, within) }}
+}
+
+func prepare(statement *bind.Statement, tables *opener, clock device.Clock) *Prepared {
 	p := &Prepared{Statement: statement, Refusal: statement.Reason}
 	if statement.Origin != nil {
 		// A file that cannot be opened is left to DuckDB, to read or to describe.
@@ -153,16 +161,16 @@ func prepare(statement *bind.Statement, tables *opener) *Prepared {
 		}
 	}
 	for _, step := range statement.Steps {
-		p.Steps = append(p.Steps, prepare(step, tables))
+		p.Steps = append(p.Steps, prepare(step, tables, clock))
 	}
 	if p.Steps != nil {
-		p.Refusal = p.lead().Refusal
+		p.Refusal, p.race = p.lead().Refusal, new(stepRace)
 		return p
 	} else if p.Refusal == nil {
-		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table)
+		p.Job, p.Refusal = device.NewJob(statement.Plan, p.Table, clock)
 	}
 	for _, part := range statement.Parts {
-		p.Parts = append(p.Parts, prepare(part, tables))
+		p.Parts = append(p.Parts, prepare(part, tables, clock))
 	}
 	if !p.Splittable() {
 		p.Refusal = p.Leads()[0].Refusal
@@ -194,6 +202,8 @@ type Prepared struct {
 	Parts, Steps []*Prepared
 
 	key planKey
+	// race is shared by the copies of a statement with steps.
+	race *stepRace
 }
 
 // planKey is a statement's session, its text, and the values of its parameters.

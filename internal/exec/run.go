@@ -150,7 +150,7 @@ func (x *execution) run(ctx context.Context) (*duck.Rows, error) {
 		// versions, or of damage that only one arm would notice.
 		damage := x.Job.VerifyPages(ctx, x.rows)
 		onHost := slices.ContainsFunc(x.outcome.Arms, func(arm split.ArmReport) bool { return arm.Name == HostArm })
-		if onHost || !x.outcome.Work.InPlace || damage != nil {
+		if onHost || x.Step != nil && x.overtaken() || !x.outcome.Work.InPlace || damage != nil {
 			damage = cmp.Or(x.Table.Changed(), damage)
 		}
 		if damage != nil {
@@ -187,7 +187,8 @@ func (x *execution) advance(rows int64) {
 func (x *execution) hostAlone(ctx context.Context) (*duck.Rows, error) {
 	start := time.Now()
 	// DuckDB is slower to parse a plan's SQL, which only matters beside the time that the device has already cost.
-	asWritten := errors.Is(x.outcome.Handover, device.ErrCompiling) && x.Plan.Groups() != nil && !varies(x.Plan)
+	asWritten := errors.Is(x.outcome.Handover, device.ErrCompiling) && x.Plan.Groups() != nil && !varies(x.Plan) ||
+		x.Job != nil && x.opts.Share == nil && len(x.Job.Supplied()) > 0
 	if x.Step == nil && (x.Job == nil || x.rows.Rows == 0 || asWritten) {
 		defer x.creditHost(start)
 		return x.asTrusted().Run(ctx)

@@ -65,13 +65,16 @@ func (e *Executor) runSteps(ctx context.Context, p, whole *Prepared, options Cho
 	if err != nil {
 		return nil, nil, err
 	}
+	if opts.Way != nil && p.race.lost() {
+		opts.Choice = Choice{Grounds: "DuckDB has been faster at this statement than its steps"}
+	}
 	if lead.Job == nil || opts.Device == nil && opts.Share == nil {
 		return nil, p.unsplit(opts.Choice, nil), p.VerifyPages(ctx)
 	}
 	s := e.newStepping(p, whole, options, opts)
 	defer s.release(ctx)
 	last, err := s.result(ctx, p.Steps[len(p.Steps)-1])
-	if mayNotCount(err) || errors.Is(err, ErrUnfit) || errors.Is(err, join.ErrTooLarge) {
+	if mayNotCount(err) || errors.Is(err, ErrUnfit) || errors.Is(err, join.ErrTooLarge) || err != nil && slices.ContainsFunc(p.Steps, (*Prepared).overtaken) {
 		return nil, p.unsplit(opts.Choice, err), nil
 	} else if err != nil {
 		return nil, nil, err
@@ -189,7 +192,7 @@ func needsNoFinish(p *Prepared) bool {
 			return false
 		}
 	}
-	return len(p.Plan.Outputs) == len(groups.Keys) && len(groups.Aggregates)+len(groups.Having) == 0 && p.Plan.Limit == plan.NoLimit && p.Plan.Offset == 0 &&
+	return len(p.Plan.Outputs) == len(groups.Keys) && len(groups.Aggregates)+len(groups.Sets)+len(groups.Having)+len(groups.Qualify) == 0 && p.Plan.Limit == plan.NoLimit && p.Plan.Offset == 0 &&
 		(groups.Unmerged || p.Step.AnyCount)
 }
 
@@ -212,16 +215,20 @@ func (s *stepping) buildSides(ctx context.Context, p *Prepared) (builds []*stepR
 func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*duck.Rows, error) {
 	relation, names := p.Step.Relation, p.Step.Names
 	if p.Step.Input != nil {
-		input, err := s.result(ctx, s.prepared(p.Step.Input))
-		if err != nil {
-			return nil, err
-		}
-		rows, err := input.hostRows()
-		if err != nil {
-			return nil, err
+		var inputs []*duck.Rows
+		for _, step := range append([]*planner.Step{p.Step.Input}, p.Step.Further...) {
+			input, err := s.result(ctx, s.prepared(step))
+			if err != nil {
+				return nil, err
+			}
+			rows, err := input.hostRows()
+			if err != nil {
+				return nil, err
+			}
+			inputs = append(inputs, rows)
 		}
 		var end func()
-		relation, end = s.arm.Expose(false, rows)
+		relation, end = s.arm.Expose(false, inputs...)
 		defer end()
 		names = each.Of(p.Step.ScanColumns, sqltext.ColumnName)
 	}

@@ -20,8 +20,12 @@ func TestSeeds(t *testing.T) {
 			}
 			t.Parallel()
 			total := newSummary()
-			for i, seed := range append(seeds, 3, 5) {
-				one, err := plan{device: device, queries: 25, joins: i >= len(seeds), shrink: true}.run(t.Context(), seed)
+			for i, seed := range append(seeds, 3, 5, 1, 2, 3, 4, 5, 6) {
+				p := plan{device: device, queries: 25, joins: i >= len(seeds), shrink: true}
+				if i >= len(seeds)+2 {
+					p.queries, p.joins, p.analyst = 5, false, true
+				}
+				one, err := p.run(t.Context(), seed)
 				if err != nil {
 					t.Fatalf("seed %d: %v", seed, err)
 				}

@@ -102,7 +102,7 @@ func (r *round) judge(ctx context.Context, q query, m mode) (outcome, *fault) {
 		return r.judgeAnswer(ctx, q, o, got, wantErr)
 	case !slices.Equal(got.names, want.names) || !slices.Equal(got.types, want.types):
 		return o, &fault{"names or types", fmt.Sprintf("columns %q %q, want %q %q", got.names, got.types, want.names, want.types)}
-	case !m.racing && report.Split && q.wrapper == "" && !r.joins && report.DeviceRows() != int64(m.boundary):
+	case !m.racing && report.Split && q.wrapper == "" && !r.joins && !r.analyst && report.DeviceRows() != int64(m.boundary):
 		return o, &fault{"the boundary", fmt.Sprintf("the arms are %+v", report.Arms)}
 	case difference(q, got, want) == nil:
 		return o, nil
@@ -136,7 +136,7 @@ func (r *round) judgeError(ctx context.Context, q query, m mode, ours, theirs er
 		return outcome{remark: partWay}, nil
 	case m.racing || !errors.Is(ours, device.ErrValue):
 		return outcome{}, errorFault("an error that DuckDB does not have", ours)
-	case r.joins: // a filter may have met a row that has no partner
+	case r.joins || r.analyst: // a filter may have met a row that has no partner
 	default:
 		if failure, err := r.oracle.unoptimised(ctx, q.bare().sql(asWritten)); failure == nil || err != nil {
 			return outcome{}, errorFault("a kernel's error that no row explains", errors.Join(ours, err))

@@ -40,6 +40,7 @@ func run(ctx context.Context, arguments []string, out io.Writer) error {
 	flags.IntVar(&c.terms, "parts", 0, "the most aggregates, keys, conditions or joins in a query: fewer bind faster (default: no limit)")
 	flags.IntVar(&c.workers, "parallel", runtime.GOMAXPROCS(0), "seeds to run at once")
 	flags.BoolVar(&c.joins, "joins", false, "generate joins and subqueries")
+	flags.BoolVar(&c.analyst, "analyst", false, "generate quantiles, windows, grouping sets, unions, unnests and computed columns")
 	flags.BoolVar(&c.shrink, "shrink", true, "shrink the queries that fail")
 	alone := flags.Bool("json", false, "run one seed in this process, and print its counts as JSON")
 	_ = flags.Parse(arguments) // it exits on an error

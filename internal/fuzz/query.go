@@ -42,6 +42,10 @@ type query struct {
 	distinct, aliased bool
 	// joins follows FROM t.
 	joins, limit string
+	// from, unless it is empty, stands for t. sets is a format for the keys in GROUP BY, and qualify a condition.
+	from, sets, qualify string
+	// fixed says that only the literals vary.
+	fixed bool
 	// wrapper is a format for the statement around the query, or empty.
 	wrapper string
 	salt    uint64
@@ -98,6 +102,9 @@ func (q query) has(roles ...role) bool {
 // vary returns the query with other literals, and other clauses for the host.
 func (q query) vary(r *rand.Rand, rows int, views bool) query {
 	q.terms, q.salt = slices.Clone(q.terms), r.Uint64()
+	if q.fixed {
+		return q
+	}
 	grouped := q.has(groupKey)
 	ordered := grouped && chance(r, 50)
 	if chance(r, 8) {
@@ -204,8 +211,11 @@ func (q query) inner(w wording) (sql string, outer []string) {
 	if sql = "SELECT "; q.distinct {
 		sql, keys = "SELECT DISTINCT ", nil
 	}
-	sql += sqltext.Commas(append(columns, slacks...)) + " FROM t" + q.joins + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
-		clause("HAVING", having, " AND ") + clause("ORDER BY", order, ", ") + q.limit
+	if q.sets != "" && keys != nil {
+		keys = []string{fmt.Sprintf(q.sets, sqltext.Commas(keys))}
+	}
+	sql += sqltext.Commas(append(columns, slacks...)) + " FROM " + cmp.Or(q.from, "t") + q.joins + clause("WHERE", where, " AND ") + clause("GROUP BY", keys, ", ") +
+		clause("HAVING", having, " AND ") + clause("QUALIFY", slices.DeleteFunc([]string{q.qualify}, func(s string) bool { return s == "" }), "") + clause("ORDER BY", order, ", ") + q.limit
 	return selectUsed(fill(sql, q.salt)), outer
 }
 

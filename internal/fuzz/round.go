@@ -19,8 +19,8 @@ type plan struct {
 	// queries is the most that a seed runs.
 	queries int
 	// terms, unless it is zero, is the most aggregates, keys, conditions or joins in a shape.
-	terms         int
-	joins, shrink bool
+	terms                  int
+	joins, analyst, shrink bool
 }
 
 const (
@@ -89,6 +89,8 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 	schema, newShape := g.schema, g.shape
 	if r.joins {
 		newShape = g.joinShape
+	} else if r.analyst {
+		newShape = g.analystShape
 	}
 	// A large table's queries cost more, so it gets fewer.
 	count := min(r.queries, max(tableQueries, r.queries*4000/(4000+g.rows)))
@@ -101,7 +103,7 @@ func (r *round) play(ctx context.Context, g *generator, folder string) error {
 		if n == 0 {
 			var valid bool
 			for tries := 0; !valid && tries < maxShapes; tries++ {
-				shape, valid = r.vet(ctx, newShape(r.terms), chance(g.Rand, 40) && !r.joins)
+				shape, valid = r.vet(ctx, newShape(r.terms), chance(g.Rand, 40) && !r.joins && !r.analyst)
 			}
 			if !valid {
 				break
@@ -153,7 +155,7 @@ var lazy = regexp.MustCompile(` (AND|OR|IN) `)
 func (r *round) vet(ctx context.Context, shape query, risky bool) (query, bool) {
 	var kept []term
 	for _, p := range shape.terms {
-		alone := query{terms: []term{p}, joins: shape.joins, aliased: true}
+		alone := query{terms: []term{p}, joins: shape.joins, from: shape.from, aliased: true}
 		switch p.role {
 		case conjunct:
 			alone.terms = append(alone.terms, term{output: output{sql: "count(*)"}, role: aggregate})
@@ -258,5 +260,5 @@ func (r *round) record(ctx context.Context, q query, m mode, f *fault) {
 
 // heading starts the account of a fault with the command that repeats it.
 func (p plan) heading(seed uint64, kind string) string {
-	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -joins=%t -seed %d -seeds 1\n", kind, p.device, p.queries, p.terms, p.joins, seed)
+	return fmt.Sprintf("# FAULT: %s\n# go run ./internal/fuzz -device %s -queries %d -parts %d -joins=%t -analyst=%t -seed %d -seeds 1\n", kind, p.device, p.queries, p.terms, p.joins, p.analyst, seed)
 }

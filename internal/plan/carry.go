@@ -16,6 +16,12 @@ func asState(kind mergerule.Kind) carrier {
 	}
 }
 
+// grouping needs no state, since merging gives it.
+func grouping(p *Partial, a Aggregate) *Expr {
+	p.Distincts = append(p.Distincts, DistinctAggregate{Function: a.Function, Keys: a.Keys, Type: a.Type})
+	return FromDistincts.Ref(len(p.Distincts)-1, a.Type)
+}
+
 func countIf(p *Partial, a Aggregate) *Expr {
 	return p.state(State{Kind: mergerule.Sum, Args: []*Expr{a.Args[0].As(Type{Kind: Int32})}, Where: a.Where, Type: a.Type})
 }
@@ -31,12 +37,7 @@ func (g *Groups) divides(mean Aggregate) bool {
 }
 
 func mean(p *Partial, a Aggregate) *Expr {
-	total := Type{Kind: Int128}
-	if t := a.Args[0].Type; t.Floating() {
-		total = double
-	} else if t.Kind == Decimal {
-		total = Type{Kind: Decimal, Precision: 38, Scale: t.Scale}
-	}
+	total := SumType(a.Args[0].Type)
 	sum := p.state(State{Kind: mergerule.Sum, Args: a.Args, Where: a.Where, Type: total})
 	count := p.state(State{Kind: mergerule.Count, Args: a.Args, Where: a.Where, Type: bigint})
 	if total.Exact() && !p.groups.divides(a) {

@@ -81,6 +81,16 @@ func (e *Expr) definer() definer {
 		return shift
 	case e.Op == Elapsed:
 		return elapsed
+	case e.Op == Bucket:
+		return bucket
+	case e.Op == Pile:
+		return pile
+	case e.Op == Sketch:
+		return sketch
+	case e.Op == Local:
+		return localTime
+	case e.Op == Steps:
+		return steps
 	case (e.Op == Cast || e.Op == TryCast) && e.Args[0].Type.Infinity() != 0:
 		return castTime
 	}

@@ -11,12 +11,15 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Describe returns, for people to read, the query's columns and look-ups, its filter's conjuncts,
-// and the columns of its partial.
-func (q *Query) Describe() (columns, filter, partial []string) {
-	columns = each.Of(q.Scan.Columns, func(c Column) string { return c.Name + " " + c.Type.String() })
-	for _, lookup := range q.Tabulate().Lookups {
+// Describe returns, for people to read, the query's columns, its filter's conjuncts, and the columns of its
+// partial. The columns include the look-ups and computed columns of its tabulated form.
+func (q *Query) Describe(tabulated *Query) (columns, filter, partial []string) {
+	columns = each.Of(q.Scan.Columns, func(c Column) string { return strings.TrimPrefix(c.Name, "\x00") + " " + c.Type.String() })
+	for _, lookup := range tabulated.Lookups {
 		columns = append(columns, fmt.Sprintf("%s %s (looked up)", lookup.Name, lookup.Result.Type))
+	}
+	for _, c := range tabulated.Computed {
+		columns = append(columns, fmt.Sprintf("%s %s (computed by DuckDB)", c.Description, c.Expr.Type))
 	}
 	filter = each.Of(q.Filter, q.describe)
 	if q.Groups() == nil {
@@ -97,6 +100,9 @@ func (q *Query) DescribeWhole(table string) string {
 		add("GROUP BY", groups.Keys, ", ")
 		add("HAVING", groups.Having, " AND ")
 	}
+	if groups := q.Groups(); groups != nil {
+		add("QUALIFY", groups.Qualify, " AND ")
+	}
 	if order := q.describeOrder(); order != "" {
 		clauses = append(clauses, "ORDER BY "+order)
 	}
@@ -121,7 +127,7 @@ func (q *Query) describeRef(ref Ref, nested bool) string {
 		a := q.Groups().Aggregates[ref.Column]
 		return fmt.Sprintf("%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], sqltext.Commas(each.Of(a.Args, q.describe)))
 	}
-	return q.Scan.Columns[ref.Column].Name
+	return strings.TrimPrefix(q.Scan.Columns[ref.Column].Name, "\x00")
 }
 
 // describeNode puts brackets round an operator that is nested in another.
@@ -149,7 +155,9 @@ func (q *Query) describeNode(e *Expr, nested bool) string {
 				text += fmt.Sprintf(" + INTERVAL %s %s", args[1+i], unit)
 			}
 		}
-	case Case, Coalesce, Try:
+	case Over:
+		return strings.NewReplacer(`system.main."`, "", `"(`, "(").Replace(e.Fill(args))
+	case Case, Coalesce, Try, Bucket, Pile, Sketch:
 		return fmt.Sprintf("%s(%s)", e.Op, sqltext.Commas(args))
 	case Negate:
 		return "-" + args[0]

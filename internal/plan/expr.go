@@ -45,6 +45,20 @@ const (
 	Shift Op = "+ INTERVAL"
 	// Elapsed is the microseconds by which one TIMESTAMP is later than another.
 	Elapsed Op = "microseconds since"
+	// Bucket is time_bucket of a timestamp, and of a constant width in microseconds.
+	Bucket Op = "time_bucket"
+	// Pile deals positions into a constant number of piles.
+	Pile Op = "pile"
+	// Sketch is the same for INTEGERs or BIGINTs that do the same to the state of approx_count_distinct.
+	Sketch Op = "sketch"
+)
+
+// The operators that only Tabulate makes, and that DuckDB is never given.
+const (
+	// Local is the TIMESTAMP of an instant, given an offset and then each transition of a Zone with its offset.
+	Local Op = "local time"
+	// Steps is how many times a constant goes into a timestamp, rounded down.
+	Steps Op = "steps"
 )
 
 // What a device may not be able to evaluate.
@@ -56,9 +70,14 @@ const (
 	// Average is the mean of an exact sum and a count, as DuckDB's own aggregate rounds it. Its third
 	// operand is a NULL of the type that was added up.
 	Average Op = "average"
+	// Over is SQL whose value depends on other rows, such as a Window's. Its Name has {0}, {1} and on for the operands.
+	Over Op = "OVER"
 	// Opaque stands for something that a plan cannot express at all; Name says what.
 	Opaque Op = "opaque"
 )
+
+// FusedMultiplyAdd is the Name of a Call that gives a × b + c with one rounding, as DuckDB interpolates a quantile. It is not to be given NULLs.
+const FusedMultiplyAdd = "ducksplit_fma"
 
 // Expr is a typed scalar expression. It is never changed once built, so trees may share nodes.
 type Expr struct {
@@ -72,6 +91,9 @@ type Expr struct {
 
 // Literal returns a constant.
 func Literal(t Type, v Value) *Expr { return &Expr{Op: Constant, Type: t, Value: v} }
+
+// BigInt returns a constant BIGINT.
+func BigInt(n int64) *Expr { return number(n, bigint) }
 
 func null(t Type) *Expr            { return Literal(t, Value{Null: true}) }
 func number(n int64, t Type) *Expr { return Literal(t, Value{Int: big.NewInt(n)}) }

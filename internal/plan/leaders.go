@@ -17,7 +17,7 @@ type Leaders struct {
 // result nor make it an error.
 func (q *Query) Leaders() (Leaders, bool) {
 	groups, partial := q.Groups(), q.Partial()
-	if groups == nil || len(groups.Keys) == 0 || len(groups.Having) > 0 ||
+	if groups == nil || len(groups.Keys) == 0 || len(groups.Having)+len(groups.Qualify)+len(groups.Sets) > 0 ||
 		q.Limit <= 0 || q.Limit+q.Offset < 0 || slices.ContainsFunc(partial.States, State.mayFail) {
 		return Leaders{}, false
 	}

@@ -5,6 +5,16 @@ import (
 	"testing"
 )
 
+// digits is a Table whose columns are from 0 to 9.
+type digits struct{}
+
+func (digits) Stored(int) bool               { return true }
+func (digits) Bounds(int) Bounds             { return Between(0, 9) }
+func (digits) Repetitive(int) bool           { return false }
+func (digits) MostKeys() int64               { return 10 }
+func (digits) Zone(string, Bounds) *Zone     { return nil }
+func (digits) Choose(c, _ Computed) Computed { return c }
+
 func TestFunctionsOfOneColumnBecomeLookups(t *testing.T) {
 	f := func(e *Expr) *Expr { return &Expr{Op: Call, Name: "bit_count", Type: integer, Args: []*Expr{e}} }
 	q := &Query{
@@ -13,7 +23,7 @@ func TestFunctionsOfOneColumnBecomeLookups(t *testing.T) {
 		Sink:    &TopK{Sort{[]SortKey{{Expr: f(x)}}}, 3},
 		Outputs: []Output{{"out", f(x)}},
 	}
-	tabulated := q.Tabulate()
+	tabulated := q.Tabulate(digits{})
 	if got, want := Refs(tabulated.RowExprs()...), []Ref{{From: FromLookups}, {From: FromLookups, Column: 1}}; !slices.Equal(got, want) {
 		t.Fatalf("the rows refer to %v, want %v", got, want)
 	}

@@ -25,6 +25,17 @@ func sign(e *Expr, args []term) term {
 	return native("sign_of", e.Type, args[0]).assume(e.Type, Between(-1, 1))
 }
 
+func pile(_ *Expr, args []term) term { return args[0].mod(fixedBig(args[1].expr.Value.Int)) }
+
+// sketch defines Sketch. DuckDB hashes an INTEGER as its 32 bits.
+func sketch(e *Expr, args []term) term {
+	x := args[0]
+	if x.kind() == Int32 {
+		x = x.mod(fixed(1 << 32))
+	}
+	return native("sketch_cell", e.Type, x).assume(e.Type, Between(0, 1<<16-1))
+}
+
 func squareRoot(e *Expr, args []term) term { return native("square_root", e.Type, args[0]) }
 
 // exactPowers is the greatest power of ten that a DOUBLE holds, so that no library's pow differs.

@@ -28,6 +28,8 @@ func (e *Expr) obstacle() string {
 	case e.defined():
 	case e.Op == Call:
 		return fmt.Sprintf("the function %s", e.Name)
+	case e.Op == Over:
+		return "a window"
 	case e.Op == Try:
 		return "a TRY expression"
 	case !e.Type.Portable():

@@ -7,10 +7,11 @@ import (
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// DistinctAggregate is an aggregate over the distinct values of one of a partial's keys.
+// DistinctAggregate is an aggregate over the distinct values of one of a partial's keys, or else GROUPING of some Keys.
 type DistinctAggregate struct {
 	Function string
 	Key      int
+	Keys     []int
 	Type     Type
 }
 
@@ -25,7 +26,8 @@ type Partial struct {
 	Distincts []DistinctAggregate
 	// Aggregates computes each of the query's from the merged states and the DISTINCT aggregates.
 	Aggregates []*Expr
-	// Unmerged is that of the groups.
+	// Sets and Unmerged are those of the groups. Only the last merge goes by Sets.
+	Sets     [][]int
 	Unmerged bool
 
 	groups *Groups
@@ -45,10 +47,10 @@ func (g *Groups) Partial() Partial {
 	if known := g.partial.Load(); known != nil {
 		return *known
 	}
-	p := Partial{Keys: slices.Clone(g.Keys), Grouping: len(g.Keys), Unmerged: g.Unmerged, groups: g}
+	p := Partial{Keys: slices.Clone(g.Keys), Grouping: len(g.Keys), Sets: g.Sets, Unmerged: g.Unmerged, groups: g}
 	for _, a := range g.Aggregates {
 		carry := a.function().carry
-		if a.needsDistinct() {
+		if a.NeedsDistinct() {
 			carry = asDistinct
 		}
 		p.Aggregates = append(p.Aggregates, carry(&p, a))
@@ -80,7 +82,7 @@ func asDistinct(p *Partial, a Aggregate) *Expr {
 	if key < 0 {
 		key, p.Keys = len(p.Keys), append(p.Keys, value)
 	}
-	p.Distincts = append(p.Distincts, DistinctAggregate{a.Function, key, a.Type})
+	p.Distincts = append(p.Distincts, DistinctAggregate{Function: a.Function, Key: key, Type: a.Type})
 	return FromDistincts.Ref(len(p.Distincts)-1, a.Type)
 }
 

@@ -25,9 +25,10 @@ type Column struct {
 // filter into the sink. The host then merges their partials, and computes the outputs.
 type Query struct {
 	Scan Scan
-	// Lookups is empty in a query as it is bound, since DuckDB evaluates any function. See Tabulate.
-	Lookups []Lookup
-	Joins   []Join
+	// Lookups and Computed are empty in a query as it is bound, since DuckDB evaluates any function. See Tabulate.
+	Lookups  []Lookup
+	Computed []Computed
+	Joins    []Join
 	// Filter holds the conjuncts of WHERE. An error in one counts only for a row that no other
 	// rejects.
 	Filter []*Expr
@@ -80,7 +81,7 @@ func (q *Query) Rule() string {
 		if sink.Unmerged {
 			return RowsRule
 		}
-		if len(sink.Keys) == 0 && !slices.ContainsFunc(sink.Aggregates, Aggregate.needsDistinct) {
+		if len(sink.Keys) == 0 && !slices.ContainsFunc(sink.Aggregates, Aggregate.NeedsDistinct) {
 			return mergerule.TotalsRule
 		}
 	}
@@ -99,8 +100,8 @@ var ErrNothingToMerge = errors.New("the query cannot be split: it neither aggreg
 // Check returns the reason why the query cannot be split, or nil. It reads no row.
 func (q *Query) Check() error { return cmp.Or(q.checkSink(), q.checkRows(), q.checkOpaque()) }
 
-// CheckForHost returns the reason why not even DuckDB alone can run the plan, or nil.
-func (q *Query) CheckForHost() error { return cmp.Or(q.checkSink(), q.checkOpaque()) }
+// CheckForHost returns the reason why not even DuckDB alone can run a plan that groups, or nil.
+func (q *Query) CheckForHost() error { return cmp.Or(q.Groups().checkForHost(), q.checkOpaque()) }
 
 func (q *Query) checkSink() error {
 	if groups := q.Groups(); groups != nil {
@@ -113,12 +114,12 @@ func (q *Query) checkSink() error {
 
 func (q *Query) checkRows() error {
 	for _, column := range q.Scan.Columns {
-		if !column.Type.Portable() {
+		if q.Groups() == nil && !column.Type.Portable() {
 			return fmt.Errorf("a device cannot read column %q, of type %s: leave it out, or store it as a number, a date, a time or text", column.Name, column.Type)
 		}
 	}
-	for _, e := range q.Tabulate().RowExprs() {
-		if obstacle := e.Obstacle(); obstacle != "" {
+	for _, e := range q.RowExprs() {
+		if obstacle := e.DeviceObstacle(); obstacle != "" {
 			return fmt.Errorf("a device cannot evaluate %s: store its result as a column of the table, or leave it out", obstacle)
 		}
 	}

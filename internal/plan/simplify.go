@@ -15,7 +15,7 @@ import (
 func (e *Expr) Simplify() *Expr {
 	node := *e
 	node.Args = each.Of(e.Args, (*Expr).Simplify)
-	for _, rule := range []func(*Expr) *Expr{asShift, asElapsedTest, asElapsedSeconds, asWholeCast, asNames, asPrefixTest} {
+	for _, rule := range []func(*Expr) *Expr{asShift, asElapsedTest, asElapsedSeconds, asWholeCast, asNames, asPrefixTest, asBucket} {
 		if simpler := rule(&node); simpler != nil {
 			return simpler
 		}

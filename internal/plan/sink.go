@@ -18,9 +18,12 @@ type Sink interface {
 type Groups struct {
 	Keys       []*Expr
 	Aggregates []Aggregate
-	// Having and Order refer to the keys and the aggregates. The host applies them to merged groups.
-	Having []*Expr
-	Order  []SortKey
+	// Sets, unless nil, lists the indexes of the keys in each grouping set.
+	Sets [][]int
+	// Having, Qualify and Order refer to the keys and the aggregates. The host applies them to merged groups. Like
+	// the outputs, the last two may have windows over the groups that Having leaves.
+	Having, Qualify []*Expr
+	Order           []SortKey
 	// Unmerged makes each row a group of its own, and goes without aggregates. So the rows of a join are put out, which
 	// no position would tell apart.
 	Unmerged bool
@@ -62,6 +65,8 @@ func (g *Groups) mapped(row, result func(*Expr) *Expr) Sink {
 		Keys:       each.Of(g.Keys, row),
 		Aggregates: each.Of(g.Aggregates, func(a Aggregate) Aggregate { return a.Map(row) }),
 		Having:     each.Of(g.Having, result),
+		Sets:       g.Sets,
+		Qualify:    each.Of(g.Qualify, result),
 		Order:      mapOrder(g.Order, result),
 		Unmerged:   g.Unmerged,
 	}

@@ -44,6 +44,9 @@ const Interval Kind = "INTERVAL"
 // Null is the kind of a bare NULL, which no column has.
 const Null Kind = "NULL"
 
+// Compound stands for every type that a plan cannot name, such as a struct's. A function may give one to another.
+const Compound Kind = "nested, collated or named"
+
 // Type is a SQL type. Every type is nullable.
 type Type struct {
 	Kind Kind

@@ -69,6 +69,8 @@ func dateTrunc(e *Expr, args []term) term {
 // Granule returns a number of which each finite value of an exact expression is a multiple.
 func (e *Expr) Granule() int64 {
 	switch {
+	case e.Op == Bucket:
+		return gcd(e.Args[1].Value.Int.Int64(), bucketOrigin)
 	case e.Type.Kind != Timestamp:
 	case e.Op == Cast && e.Args[0].Type.Kind == Date:
 		return microsPerDay

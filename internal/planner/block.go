@@ -12,7 +12,7 @@ import (
 // In a block, plan.Ref.Join is the number of a relation.
 
 // maxRelations keeps planning quick, and a block's relations within a set.
-const maxRelations = 256
+const maxRelations = 1024
 
 // relation is a table or a subquery as one block reads it.
 type relation struct {
@@ -50,6 +50,11 @@ type query struct {
 	columns       []*plan.Expr
 	order         []plan.SortKey
 	limit, offset int64
+	// qualify holds conditions that are applied after the windows in it, in columns and in order. windowed says that there may be any.
+	qualify  []*plan.Expr
+	windowed bool
+	// unordered says that DuckDB would give the rows in no order, or that they are few and stay in theirs.
+	unordered bool
 	// ordering says that the rows come of an ordered subquery, and that nothing says how to put them in order again.
 	ordering bool
 	// shared is set if the result is computed once for all who read it, and so must not be changed for one of them.
@@ -59,19 +64,21 @@ type query struct {
 }
 
 func (q *query) limited() bool { return q.limit != plan.NoLimit || q.offset > 0 }
-func (q *query) plain() bool   { return q.groups == nil && !q.limited() }
+func (q *query) plain() bool   { return q.groups == nil && !q.limited() && !q.windowed }
 
 // oneRow reports whether the query has exactly one row.
 func (q *query) oneRow() bool {
-	return q.groups != nil && len(q.groups.Keys)+len(q.groups.Having) == 0 && !q.limited()
+	return q.groups != nil && len(q.groups.Keys)+len(q.groups.Sets)+len(q.groups.Having) == 0 && !q.limited() && !q.windowed
 }
 
 // with returns the query with further conditions on its rows, or on its groups.
 func (q query) with(conditions []*plan.Expr) *query {
-	if q.groups == nil {
+	if q.windowed {
+		q.qualify = slices.Concat(q.qualify, conditions)
+	} else if q.groups == nil {
 		q.conditions = slices.Concat(q.conditions, conjuncts(conditions...))
 	} else {
-		q.groups = &plan.Groups{Keys: q.groups.Keys, Aggregates: q.groups.Aggregates, Having: slices.Concat(q.groups.Having, conditions)}
+		q.groups = &plan.Groups{Keys: q.groups.Keys, Sets: q.groups.Sets, Aggregates: q.groups.Aggregates, Having: slices.Concat(q.groups.Having, conditions)}
 	}
 	return &q
 }
@@ -85,6 +92,10 @@ type planner struct {
 	readers   map[*Node]int
 	common    map[*Node]*query
 	estimates map[*query]float64
+}
+
+func newPlanner(purpose Purpose) *planner {
+	return &planner{purpose: purpose, readers: map[*Node]int{}, common: map[*Node]*query{}, estimates: map[*query]float64{}}
 }
 
 // refusal ends the planning.
@@ -126,7 +137,7 @@ func (p *planner) seal(q *query) *relation {
 	if !q.limited() {
 		q.order = nil
 	}
-	if q.limited() || q.oneRow() { // which of some tied rows it has must not differ, and one row is cheap to share
+	if q.limited() || q.windowed || q.oneRow() { // which of some tied rows it has must not differ, and one row is cheap to share
 		q.share()
 	}
 	return p.newRelation(nil, q)
@@ -173,19 +184,25 @@ func (r *relation) scannable() bool { return r.table != nil && r.table.Statistic
 
 func (p *planner) translate(n *Node) *query {
 	if n.Op == Scan {
-		return over(p.newRelation(n.Table, nil))
+		q := over(p.newRelation(n.Table, nil))
+		q.columns = q.columns[:len(n.Types)] // the table may have gained a column for positions
+		return q
+	} else if n.Op == Union {
+		return p.union(n)
 	}
 	q := p.read(n.Inputs[0])
 	ordered := len(q.order) > 0 || q.ordering
 	switch n.Op {
 	case Join:
 		return p.join(n, q, p.read(n.Inputs[1]))
+	case Window, Unnest, HandOver:
+		return p.onHost(n, q, ordered)
 	case Aggregate:
-		if ordered && slices.ContainsFunc(n.Aggregates, plan.Aggregate.ChoosesRow) {
+		if ordered && slices.ContainsFunc(n.Aggregates, func(a plan.Aggregate) bool { return a.ChoosesRow() || a.NeedsOrder() }) {
 			panic(refusal{errOrderLost})
 		}
 		q = p.flat(q)
-		q.groups = &plan.Groups{Keys: each.Of(n.Exprs, q.inline), Aggregates: mapAggregates(n.Aggregates, q.inline)}
+		q.groups = &plan.Groups{Keys: each.Of(n.Exprs, q.inline), Sets: n.Sets, Aggregates: mapAggregates(n.Aggregates, q.inline)}
 		q.columns, q.ordering = nil, false
 		for i, t := range n.Types {
 			if keys := len(n.Exprs); i < keys {
@@ -209,7 +226,7 @@ func (p *planner) translate(n *Node) *query {
 	case Sort:
 		q.order, q.ordering = mapOrder(n.Order, q.inline), false
 	case Limit:
-		if q.limit, q.offset = n.Limit, n.Offset; len(q.order) == 0 && (q.groups == nil || q.ordering) {
+		if q.limit, q.offset = n.Limit, n.Offset; len(q.order) == 0 && (q.groups == nil || q.ordering || q.windowed) {
 			panic(refusal{errLimitAlone})
 		}
 	}
@@ -225,6 +242,46 @@ func inline(e *plan.Expr, columns []*plan.Expr) *plan.Expr {
 		panic(refusal{err})
 	}
 	return e
+}
+
+func (p *planner) union(n *Node) *query {
+	table := &Table{Name: "a union", Columns: each.Of(n.Types, func(t plan.Type) plan.Column { return plan.Column{Type: t} })}
+	ordering := false
+	for _, input := range n.Inputs {
+		q := p.read(input)
+		ordering = ordering || q.ordering || len(q.order) > 0
+		table.branches = append(table.branches, p.seal(q))
+		table.Rows += int64(min(p.queryRows(q), 1<<40))
+	}
+	rows := over(p.newRelation(table, nil))
+	rows.ordering = ordering
+	return rows
+}
+
+// onHost applies an operator that only DuckDB has. It does so as it finishes the query's step.
+func (p *planner) onHost(n *Node, q *query, ordered bool) *query {
+	streams := slices.ContainsFunc(n.Windows, func(w plan.Window) bool {
+		return len(w.Sequence) == 0 && (len(w.Partition) == 0 || w.NeedsOrder() || goesByRows(w))
+	})
+	if ordered && (n.Op != Window || streams) {
+		panic(refusal{errOrderLost})
+	}
+	unordered := q.oneRow() || n.Op == Window && (q.groups != nil || q.unordered || !streams)
+	if q.limited() || q.windowed {
+		q = p.flat(q)
+	}
+	added := each.Of(n.Windows, func(w plan.Window) *plan.Expr { return q.inline(w.Expr()) })
+	for i, list := range n.Exprs {
+		added = append(added, &plan.Expr{Op: plan.Over, Name: "unnest({0})", Type: n.Types[len(q.columns)+i], Args: []*plan.Expr{q.inline(list)}})
+	}
+	q.columns, q.order, q.ordering, q.windowed = slices.Concat(q.columns, added), nil, false, true
+	if n.Op != Window { // whose rows do not depend on which columns are wanted
+		r := p.seal(q)
+		q.shared.want(added)
+		q = over(r)
+	}
+	q.unordered = unordered
+	return q
 }
 
 func (p *planner) join(n *Node, left, right *query) *query {
@@ -330,7 +387,7 @@ func (b block) needing(exprs []*plan.Expr) *block {
 // rowExprs returns what a query evaluates for each row of its block, if it puts out some expressions.
 func (q *query) rowExprs(outputs []*plan.Expr) []*plan.Expr {
 	if q.groups == nil {
-		return append(each.Of(q.order, func(key plan.SortKey) *plan.Expr { return key.Expr }), outputs...)
+		return slices.Concat(each.Of(q.order, func(key plan.SortKey) *plan.Expr { return key.Expr }), q.qualify, outputs)
 	}
 	return (&plan.Query{Sink: q.groups}).RowExprs()
 }

@@ -16,7 +16,7 @@ func (p *planner) aggregateEarly(q *query) {
 	for i, a := range q.attached {
 		keys, own, rest := keysInto(a.relation, a.on)
 		built := each.Of(keys, func(key equality) *plan.Expr { return a.inside(key.sides[1]) })
-		if q.groups == nil || !a.multiplies() || !a.query.plain() || a.query.shared != nil || len(rest) > 0 || !q.onlyAggregates(a) ||
+		if q.groups == nil || q.groups.Sets != nil || q.windowed || !a.multiplies() || !a.query.plain() || a.query.shared != nil || len(rest) > 0 || !q.onlyAggregates(a) ||
 			len(keys) == 0 || p.queryRows(a.query) < rowsPerKey*p.distinct(built) {
 			continue
 		}
@@ -40,7 +40,7 @@ func (q *query) onlyAggregates(a *attachment) bool {
 		!slices.ContainsFunc(q.attached, func(other *attachment) bool { return other != a && slices.ContainsFunc(other.on, uses) }) &&
 		!slices.ContainsFunc(q.groups.Aggregates, func(f plan.Aggregate) bool {
 			switch {
-			case f.Where != nil:
+			case f.Where != nil || !f.Carried():
 				return true
 			case f.Function == "count_star":
 				return false
@@ -110,7 +110,7 @@ func (p *planner) aggregateOnHost(q *query) {
 		})
 	}
 	q.block = block{relations: []*relation{rows}}
-	q.groups = &plan.Groups{Keys: each.Of(q.groups.Keys, outside), Aggregates: mapAggregates(q.groups.Aggregates, outside), Having: q.groups.Having}
+	q.groups = &plan.Groups{Keys: each.Of(q.groups.Keys, outside), Sets: q.groups.Sets, Aggregates: mapAggregates(q.groups.Aggregates, outside), Having: q.groups.Having}
 }
 
 // suitsDevice reports whether kernels are likely to be able to group a query's rows.

@@ -15,6 +15,8 @@ import (
 const (
 	// repetitiveValues is the number of distinct values in a repetitive column of text.
 	repetitiveValues = 16
+	// derivedValues bounds those of a function that the kernels lack, which mostly takes a part of its operand.
+	derivedValues = 256
 	// smallRows is the size up to which any column counts as repetitive.
 	smallRows = 256
 	// rareShare is that of the rows which match a pattern, or of the groups which pass HAVING, and evenShare of those which pass any other test.
@@ -47,6 +49,9 @@ func (p *planner) domainOf(e *plan.Expr) domain {
 		d.bounds = e.Bounds(func(ref plan.Ref) plan.Bounds { return inputs[ref] })
 		d.values = min(d.values, toFloat(d.bounds.Width())/float64(e.Granule())+1)
 	}
+	if !e.Native() && len(e.Args) > 0 {
+		d.values = min(d.values, derivedValues)
+	}
 	d.values = min(d.values, d.rows)
 	return d
 }
@@ -59,7 +64,7 @@ func (p *planner) columnDomain(ref *plan.Expr) domain {
 	r := p.relations[ref.Ref.Join]
 	if q := r.query; q != nil {
 		e := q.columns[ref.Ref.Column]
-		if q.groups == nil {
+		if q.groups == nil && !e.SpansRows() {
 			return p.domainOf(e)
 		} else if e.Ref.From == plan.FromKeys {
 			return p.domainOf(q.groups.Keys[e.Ref.Column])
@@ -68,10 +73,14 @@ func (p *planner) columnDomain(ref *plan.Expr) domain {
 		d.rows = d.values
 		return d
 	}
+	if branches := r.table.branches; branches != nil {
+		d = p.columnDomain(branches[0].columns()[ref.Ref.Column])
+		return domain{d.values, d.rows * float64(len(branches)), ref.Type.Bounds()}
+	}
 	d.rows = float64(max(r.table.Rows, 1))
 	name, statistics := r.table.Columns[ref.Ref.Column].Name, r.table.Statistics
 	switch d.values = d.rows; {
-	case statistics == nil:
+	case statistics == nil || name == plan.PositionColumn:
 	case ref.Type.Exact():
 		if bounds := statistics.Bounds(name); bounds.Min != nil {
 			d.bounds = bounds
@@ -217,6 +226,9 @@ func (p *planner) queryRows(q *query) float64 {
 	rows := p.blockRows(&q.block)
 	if q.groups != nil {
 		rows = max(1, min(rows, p.distinct(q.groups.Keys))) * math.Pow(rareShare, float64(min(len(q.groups.Having), 1)))
+	}
+	if len(q.qualify) > 0 {
+		rows = max(1, rows*rareShare)
 	}
 	if q.limit != plan.NoLimit {
 		rows = min(rows, float64(q.limit))

@@ -173,6 +173,15 @@ func isWorthMoving(e *plan.Expr) bool {
 	return e.Type.Portable() && (readsText || !e.Native())
 }
 
+// branch returns the step that has just some of a union's columns, in one of its subqueries.
+func (p *planner) branch(r *relation, columns []*plan.Expr) *Step {
+	outputs := each.Of(columns, func(e *plan.Expr) *plan.Expr { return r.columns()[e.Ref.Column] })
+	if r.query.shared != nil {
+		return p.step(over(r), outputs, counted)
+	}
+	return p.step(r.query, each.Of(outputs, r.inside), counted)
+}
+
 // finish gives a query the pipeline's scan, joins and filter, once all else has been resolved.
 func (l *pipeline) finish(q *plan.Query) *Step {
 	step := &Step{Query: q}
@@ -180,6 +189,9 @@ func (l *pipeline) finish(q *plan.Query) *Step {
 	q.Scan.Columns = each.Of(l.scan.columns, func(e *plan.Expr) plan.Column { return plan.Column{Type: e.Type} })
 	if step.Table = l.scan.block.relations[0].table; step.Table == nil {
 		step.Input, step.ScanColumns = l.source(&l.scan.block, l.scan.columns, counted)
+	} else if branches := step.Table.branches; branches != nil {
+		steps := each.Of(branches, func(r *relation) *Step { return l.branch(r, l.scan.columns) })
+		step.Table, step.Input, step.Further, step.ScanColumns = nil, steps[0], steps[1:], firstNumbers(len(l.scan.columns))
 	}
 	for i := 0; step.Table != nil && i < len(l.scan.columns); i++ {
 		column := l.scan.columns[i].Ref.Column

@@ -36,6 +36,10 @@ func (p *planner) improve(q *query, done *[]*query) {
 	for _, r := range slices.Concat(q.relations, each.Of(q.attached, func(a *attachment) *relation { return a.relation })) {
 		if r.query != nil {
 			p.improve(r.query, done)
+			continue
+		}
+		for _, branch := range r.table.branches {
+			p.improve(branch.query, done)
 		}
 	}
 	*done = append(*done, q)
@@ -202,7 +206,7 @@ func (q *query) beforeGrouping(e *plan.Expr) *plan.Expr {
 	switch {
 	case q.groups == nil:
 		return e
-	case e.OnKeysAlone():
+	case e.OnKeysAlone() && q.groups.Sets == nil:
 		return e.Inline(plan.FromKeys, q.groups.Keys)
 	}
 	return nil

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -29,7 +30,10 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 			panic(thrown)
 		}
 	}()
-	p := &planner{purpose: purpose, readers: map[*Node]int{}, common: map[*Node]*query{}, estimates: map[*query]float64{}}
+	p, r := newPlanner(purpose), &rewriter{done: map[*Node]*Node{}}
+	if root = r.rewrite(root); purpose == ForShards && (r.essential || root.has(Union) || root.has(Unnest)) {
+		return nil, errors.New("shards cannot compute a window, a union or an aggregate such as a quantile, but only what is beneath one")
+	}
 	root.Walk(func(n *Node) {
 		for _, input := range n.Inputs {
 			p.readers[input]++
@@ -39,7 +43,7 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 	switch {
 	case q.ordering:
 		return nil, errOrderLost
-	case q.groups == nil && len(q.order) == 0 && !q.joinsGroups():
+	case q.groups == nil && len(q.order) == 0 && !q.unordered && !q.joinsGroups():
 		return nil, plan.ErrNothingToMerge
 	}
 	var queries []*query
@@ -53,6 +57,11 @@ func Plan(root *Node, names []string, purpose Purpose) (steps []*Step, err error
 	steps = inOrder(nil, last)
 	for i, name := range names {
 		last.Query.Outputs[i].Name = name
+	}
+	for _, step := range steps {
+		if step.Essential = r.essential; r.cost > r.alone {
+			step.Drawback = "DuckDB would have to be given most of the rows, for a window or for an aggregate that needs every value"
+		}
 	}
 	return steps, nil
 }
@@ -80,6 +89,9 @@ func inOrder(steps []*Step, s *Step) []*Step {
 	}
 	if s.Input != nil {
 		add(&s.Input)
+	}
+	for i := range s.Further {
+		add(&s.Further[i])
 	}
 	for i := range s.Builds {
 		add(&s.Builds[i])
@@ -117,7 +129,7 @@ func (s *Step) same(other *Step) bool {
 	if s.Table != nil {
 		sameScan = slices.Equal(s.Query.Scan.Columns, other.Query.Scan.Columns)
 	}
-	return sameScan && s.Input == other.Input && s.AnyCount == other.AnyCount && slices.Equal(s.Builds, other.Builds) && s.Query.SameAfterScan(other.Query)
+	return sameScan && s.Input == other.Input && slices.Equal(s.Further, other.Further) && s.AnyCount == other.AnyCount && slices.Equal(s.Builds, other.Builds) && s.Query.SameAfterScan(other.Query)
 }
 
 // sharing gathers what the readers of a shared query want of it.
@@ -174,11 +186,15 @@ func (p *planner) source(b *block, outputs []*plan.Expr, use use) (*Step, []int)
 			return r.query.shared.want(each.Of(outputs, r.inside))
 		}
 	}
-	numbers := make([]int, len(outputs))
+	return p.step(q, outputs, use), firstNumbers(len(outputs))
+}
+
+func firstNumbers(count int) []int {
+	numbers := make([]int, count)
 	for i := range numbers {
 		numbers[i] = i
 	}
-	return p.step(q, outputs, use), numbers
+	return numbers
 }
 
 // step plans a query that puts out some expressions.
@@ -192,19 +208,20 @@ func (p *planner) step(q *query, outputs []*plan.Expr, use use) *Step {
 	rows := line.rows(line.all())
 	result := &plan.Query{Limit: q.limit, Offset: q.offset, Expected: int64(min(rows, 1<<60)) + 1}
 	if q.groups != nil {
-		groups := &plan.Groups{Keys: each.Of(q.groups.Keys, line.resolve), Aggregates: mapAggregates(q.groups.Aggregates, line.resolve)}
+		groups := &plan.Groups{Keys: each.Of(q.groups.Keys, line.resolve), Sets: q.groups.Sets, Qualify: q.qualify, Aggregates: mapAggregates(q.groups.Aggregates, line.resolve)}
 		result.Sink, groups.Having, groups.Order, rows = groups, q.groups.Having, q.order, p.queryRows(q)
 	} else {
 		// Merging equal rows pays where it leaves few.
 		const rowsPerGroup = 4
 		groups, distinct := new(plan.Groups), p.distinct(outputs)
-		if groups.Unmerged = use != uncounted || rows < rowsPerGroup*distinct; !groups.Unmerged {
+		if groups.Unmerged = use != uncounted || q.windowed || rows < rowsPerGroup*distinct; !groups.Unmerged {
 			rows = distinct
 		}
 		asKey := func(e *plan.Expr) *plan.Expr { return plan.FromKeys.Ref(intern(&groups.Keys, line.resolve(e)), e.Type) }
-		if use == final {
+		if use == final || q.windowed {
 			asKey = afterKeys(asKey)
 		}
+		groups.Qualify = each.Of(q.qualify, asKey)
 		result.Sink, groups.Order, outputs = groups, mapOrder(q.order, asKey), each.Of(outputs, asKey)
 		if len(groups.Keys) == 0 {
 			groups.Keys = []*plan.Expr{always}
@@ -220,7 +237,7 @@ func (p *planner) step(q *query, outputs []*plan.Expr, use use) *Step {
 func afterKeys(asKey func(*plan.Expr) *plan.Expr) func(*plan.Expr) *plan.Expr {
 	return func(e *plan.Expr) *plan.Expr {
 		return e.Rewrite(func(e *plan.Expr) *plan.Expr {
-			if e.Op == plan.ColumnRef || e.Op != plan.Constant && e.Native() {
+			if e.Op == plan.ColumnRef || e.Op != plan.Constant && plan.Refs(e) != nil && (e.Native() || e.Type.Portable() && !e.SpansRows() && readsCompound(e)) {
 				return asKey(e)
 			}
 			return nil
@@ -228,9 +245,14 @@ func afterKeys(asKey func(*plan.Expr) *plan.Expr) func(*plan.Expr) *plan.Expr {
 	}
 }
 
+// readsCompound reports whether an expression has an operand that no device can hold.
+func readsCompound(e *plan.Expr) bool {
+	return slices.ContainsFunc(e.Args, func(arg *plan.Expr) bool { return !arg.Type.Portable() && plan.Refs(arg) != nil })
+}
+
 // filteringKeysFirst returns the query with its conditions on group keys applied to the rows.
 func (q query) filteringKeysFirst() *query {
-	if q.groups == nil {
+	if q.groups == nil || q.groups.Sets != nil {
 		return &q
 	}
 	groups := &plan.Groups{Keys: q.groups.Keys, Aggregates: q.groups.Aggregates}

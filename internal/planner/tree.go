@@ -22,6 +22,8 @@ type Table struct {
 	// Rows is a guess unless there are Statistics, which are there if a device may be able to scan the table.
 	Rows       int64
 	Statistics Statistics
+	// branches are the subqueries whose rows it has, if it is a union.
+	branches []*relation
 }
 
 // Statistics is what a table's footers say. It only guides the plan, so it may be false.
@@ -46,6 +48,10 @@ const (
 	Sort                    // by Order
 	Limit                   // Limit and Offset
 	Join                    // of a Kind, on Exprs
+	Window                  // adds a column for each of Windows
+	Unnest                  // adds a column for each of Exprs, which are lists, and has a row for each element
+	Union                   // of all the inputs' rows
+	HandOver                // gives the rows to DuckDB
 )
 
 // Node is an operator. Its expressions refer to its inputs' columns, one input's after the other's, as plan.FromScan.
@@ -59,6 +65,8 @@ type Node struct {
 	Table         *Table
 	Exprs         []*plan.Expr
 	Aggregates    []plan.Aggregate
+	Sets          [][]int
+	Windows       []plan.Window
 	Order         []plan.SortKey
 	Limit, Offset int64
 	Kind          plan.JoinKind
@@ -82,14 +90,21 @@ func (n *Node) Walk(visit func(*Node)) {
 	walk(n)
 }
 
+func (n *Node) has(op Op) (found bool) {
+	n.Walk(func(n *Node) { found = found || n.Op == op })
+	return found
+}
+
 // Replace puts another expression in the place of each of the node's own.
 func (n *Node) Replace(by func(*plan.Expr) *plan.Expr) {
 	n.Exprs, n.Aggregates, n.Order = each.Of(n.Exprs, by), mapAggregates(n.Aggregates, by), mapOrder(n.Order, by)
+	n.Windows = each.Of(n.Windows, func(w plan.Window) plan.Window { return w.Map(by) })
 }
 
 // Check returns the reason why no plan can express the node itself, or nil. It passes the columns that are only handed on.
 func (n *Node) Check() error {
 	computed := slices.DeleteFunc(slices.Clone(n.Exprs), func(e *plan.Expr) bool { return n.Op == Project && e.Op == plan.Opaque && !e.Type.Portable() })
+	computed = append(computed, each.Of(n.Windows, plan.Window.Expr)...)
 	if n.Op == Limit && n.Inputs[0].Op != Sort && (n.Inputs[0].Op != Project || n.Inputs[0].Inputs[0].Op != Sort) {
 		return errLimitAlone
 	}
@@ -118,6 +133,8 @@ type Step struct {
 	Table       *Table
 	Input       *Step
 	ScanColumns []int
+	// Further holds the steps whose rows follow Input's, if it scans a union. They have the scan's columns, in order.
+	Further []*Step
 	// Builds holds the step that computes each join's build side.
 	Builds []*Step
 	// Rows is an estimate of the result's.
@@ -126,6 +143,10 @@ type Step struct {
 	KeySpans []float64
 	// AnyCount says that whoever reads the result does not mind how often a row stands in it.
 	AnyCount bool
+	// Essential says that the query could not be split without steps, even if it has no join. Drawback is why DuckDB alone is
+	// expected to be faster at it, or is empty.
+	Essential bool
+	Drawback  string
 }
 
 // MaxKeylessRows bounds a build side that is joined without an equality, since each row meets all of it.

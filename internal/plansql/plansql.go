@@ -11,9 +11,9 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// Cast gives an expression a type, unless that is a bare NULL's.
+// Cast gives an expression a type, unless that has no name.
 func Cast(sql string, t plan.Type) string {
-	if t.Kind == plan.Null {
+	if t.Kind == plan.Null || t.Kind == plan.Compound {
 		return sql
 	}
 	return fmt.Sprintf("CAST(%s AS %s)", sql, t)
@@ -54,6 +54,16 @@ func Expr(e *plan.Expr) string {
 		}
 		return fmt.Sprintf("finalize(to_aggregate_state({count: CAST(%s AS UBIGINT), value: CAST(coalesce(%s, '0') AS HUGEINT)}, 'avg', [%s]))",
 			args[1], unscaled, sqltext.Text(e.Args[2].Type.String()))
+	case plan.Bucket:
+		return builtin("time_bucket", builtin("to_microseconds", args[1]), args[0])
+	case plan.Pile:
+		return call("%")
+	case plan.Sketch:
+		hash := builtin("hash", args[0])
+		rest := builtin("|", builtin(">>", hash, "CAST(10 AS UBIGINT)"), "CAST(18014398509481984 AS UBIGINT)")
+		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN CAST(%s %% 1024 AS BIGINT) * 64 + %s END", args[0], hash, builtin("bit_count", builtin("xor", rest, rest+" - CAST(1 AS UBIGINT)")))
+	case plan.Over:
+		return Cast(e.Fill(args), e.Type)
 	case plan.Elapsed:
 		return builtin("epoch_us", builtin("-", args...))
 	case plan.Cast, plan.TryCast:
@@ -131,16 +141,7 @@ func Where(conjuncts []*plan.Expr) string {
 
 // OrderBy prints ORDER BY, with further terms that break its ties.
 func OrderBy(keys []plan.SortKey, tieBreaks ...string) string {
-	terms := each.Of(keys, func(key plan.SortKey) string {
-		direction, nulls := " ASC", " NULLS LAST"
-		if key.Descending {
-			direction = " DESC"
-		}
-		if key.NullsFirst {
-			nulls = " NULLS FIRST"
-		}
-		return Cast(Expr(key.Expr), key.Expr.Type) + direction + nulls
-	})
+	terms := each.Of(keys, func(key plan.SortKey) string { return Cast(Expr(key.Expr), key.Expr.Type) + key.Direction() })
 	for _, term := range tieBreaks {
 		terms = append(terms, term+" ASC NULLS LAST")
 	}

@@ -79,7 +79,7 @@ func (s *session) scan(ctx context.Context, steps *stepping, q *plan.Query, tabl
 	p := &exec.Prepared{Statement: &bind.Statement{Query: true, Plan: q}, Table: resident.NewTable(table)}
 	defer p.Table.Retire()
 	// What holds for most of a table, such as its having dictionaries, need not for these files.
-	p.Job, p.Refusal = device.NewJob(q, p.Table)
+	p.Job, p.Refusal = device.NewJob(q, p.Table, device.Clock{})
 	opts, err := options(p)
 	arm := s.arm
 	if steps != nil && err == nil {

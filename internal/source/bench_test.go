@@ -86,7 +86,7 @@ func BenchmarkGather(b *testing.B) {
 		}
 		b.Run(size.name, func(b *testing.B) {
 			measure(b, func() {
-				if _, err := table.Gather(b.Context(), []string{"l_orderkey", "l_shipdate", "l_shipmode"}, rows, 2); err != nil {
+				if _, err := table.Gather(b.Context(), []string{"l_orderkey", "l_shipdate", "l_shipmode"}, rows, 2, nil); err != nil {
 					b.Fatal(err)
 				}
 			})

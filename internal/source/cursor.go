@@ -12,6 +12,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/source/internal/buffer"
 	"github.com/ducksplit/ducksplit/internal/source/internal/decode"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
+	"github.com/ducksplit/ducksplit/split"
 )
 
 // cursor decodes one column, a page at a time, into the Column of a batch.
@@ -20,6 +21,10 @@ import (
 // follows pages and NULLs. The values themselves are handled in values.go and text.go. A column that
 // is not in pages only borrows the cursor's shape and memory.
 type cursor struct {
+	// supplied holds some rows of a computed column.
+	supplied     Column
+	suppliedRows split.Range
+
 	shape        Shape
 	text, binary bool // binary is text that is a BLOB
 	// bounds are the shape's, and limits its type's.
@@ -132,6 +137,10 @@ func (c *cursor) seek(file io.ReaderAt, g *group, row int64) error {
 // enter finds the column in a fragment. It comes before seek.
 func (c *cursor) enter(p *fragment) error {
 	if p == c.fragment {
+		return nil
+	}
+	if c.shape.Computed != nil {
+		c.filler, c.fragment = suppliedColumn{cursor: c}, p
 		return nil
 	}
 	o, err := p.origin(c.shape.Name)

@@ -36,9 +36,12 @@ type store interface {
 
 // File describes a Fragment in its Table, for those who read it by other means: DuckDB, or another machine.
 type File struct {
-	// The rows are in Batches, unless that is nil, and then in the Parquet file at Path.
-	Path    string
-	Batches *Batches
+	// The rows are in Batches or in Relation, unless those are nil, and then in the Parquet file at Path.
+	Path     string
+	Batches  *Batches
+	Relation *Relation
+	// Schema is the same for Parquet files whose columns have the same names and types.
+	Schema uint64
 	// Private says that only this process has the file, and Texts are the text files that it is a copy of.
 	Private bool
 	Texts   []string
@@ -96,6 +99,8 @@ type fragment struct {
 type group struct {
 	*layout.Group
 	fragment *fragment
+	// first is the table's row with which it starts.
+	first int64
 	// dictionary plus a chunk's position is the Column.Dictionary of that chunk.
 	dictionary uint64
 }
@@ -124,6 +129,9 @@ type summary struct {
 
 // origin finds a top-level column that can be read.
 func (p *fragment) origin(name string) (origin, error) {
+	if name == plan.PositionColumn {
+		return positionColumn{}, nil
+	}
 	if c, found := p.Constant(name); found {
 		if !c.Type.Portable() {
 			return nil, unsupported("its type is %v", c.Type)

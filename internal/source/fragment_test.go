@@ -20,7 +20,7 @@ func TestGatherFromASparseFile(t *testing.T) {
 	}
 	defer release()
 	table := mustOpen(t, path)
-	batch, err := table.Gather(t.Context(), table.Files()[0].Columns, []int64{0, 2}, 1)
+	batch, err := table.Gather(t.Context(), table.Files()[0].Columns, []int64{0, 2}, 1, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ type picking struct {
 // Gather reads the named columns at the given rows, which must ascend. The columns are not Narrow,
 // text has an entry for each row, and the batch owns its memory. Only the pages that hold the rows,
 // and their dictionaries, are decompressed.
-func (t *Table) Gather(ctx context.Context, names []string, rows []int64, threads int) (*Batch, error) {
+func (t *Table) Gather(ctx context.Context, names []string, rows []int64, threads int, supplier Supplier) (*Batch, error) {
 	if !slices.IsSorted(rows) || len(rows) > 0 && (rows[0] < 0 || rows[len(rows)-1] >= t.rows) {
 		return nil, fmt.Errorf("the rows to gather must ascend within a table of %d", t.rows)
 	}
@@ -59,7 +59,7 @@ func (t *Table) Gather(ctx context.Context, names []string, rows []int64, thread
 			at += n
 		}
 	}
-	err := each.InParallel(ctx, len(tasks), threads, func(ctx context.Context, i int) error { return t.pick(ctx, &tasks[i]) })
+	err := each.InParallel(ctx, len(tasks), threads, func(ctx context.Context, i int) error { return t.pick(ctx, &tasks[i], supplier) })
 	if err != nil {
 		return nil, err
 	}
@@ -86,10 +86,11 @@ func newColumn(shape Shape, rows int) Column {
 	return column
 }
 
-func (t *Table) pick(ctx context.Context, p *picking) error {
+func (t *Table) pick(ctx context.Context, p *picking, supplier Supplier) error {
 	g, first := &t.groups[p.group], t.rowGroups[p.group].First
 	r := t.NewReader([]Shape{p.shape}, decode.Block)
 	defer r.Close()
+	r.supplier, r.ahead = supplier, p.rows[len(p.rows)-1]+1
 	if err := r.open(g); err != nil {
 		return err
 	}

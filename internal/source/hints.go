@@ -23,6 +23,8 @@ func (t *Table) Repetitive(name string) bool {
 			return false
 		}
 		switch o := o.(type) {
+		case suppliedColumn, positionColumn:
+			return false
 		case *arrowColumn:
 			if !o.coded() && !t.sampleRepeats(name, t.files[i]) {
 				return false

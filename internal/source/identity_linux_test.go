@@ -28,7 +28,7 @@ func TestRewrittenInPlace(t *testing.T) {
 func TestNoFileStaysOpen(t *testing.T) {
 	path := craft(t, element(format.Int32), one(plainPage[int32](1)))
 	table := mustOpen(t, path, path)
-	if _, err := table.Gather(t.Context(), []string{"v"}, []int64{0, 1}, 2); err != nil {
+	if _, err := table.Gather(t.Context(), []string{"v"}, []int64{0, 1}, 2, nil); err != nil {
 		t.Fatal(err)
 	}
 	mustScan(t, table, allShapes(t, table), 1, func(*Batch) {})

@@ -325,7 +325,7 @@ func compareGathered(t *testing.T, table *Table, names []string, want [][]string
 			rows[i] = random.Int64N(table.Rows())
 		}
 		slices.Sort(rows)
-		batch, err := table.Gather(t.Context(), names, rows, 3)
+		batch, err := table.Gather(t.Context(), names, rows, 3, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

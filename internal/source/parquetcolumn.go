@@ -145,6 +145,12 @@ func decimalColumn(s parquetColumn) (parquetColumn, error) {
 
 func (s *parquetColumn) dataType() plan.Type { return s.sqlType }
 
+// widensTo reports whether the column's values are the same integers in a type that holds them all.
+func (s *parquetColumn) widensTo(t plan.Type) bool {
+	own := s.sqlType
+	return own.Exact() && own.Numeric() && own.Kind != plan.Boolean && t.Exact() && t.Numeric() && own.Scale == t.Scale && own.Bounds().Fits(t)
+}
+
 func (s *parquetColumn) arrays() bool {
 	return s.Physical == format.ByteArray || s.Physical == format.FixedLenByteArray
 }

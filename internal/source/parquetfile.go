@@ -68,6 +68,8 @@ type parquetStore struct {
 	footer *layout.Footer
 	names  []string       // of footer.Fields, as the table knows them
 	byName map[string]int // positions in footer.Fields, by the folded names that DuckDB gives
+	// widened holds the types of a lake's columns, which may be wider than the file's.
+	widened map[string]plan.Type
 	// checksummed reports whether the file's pages may have checksums. Its first call reads the file.
 	checksummed func() bool
 }
@@ -88,9 +90,14 @@ func openParquet(f File) (File, store, error) {
 	}
 	f.BinaryAsString = f.BinaryAsString && annotateText(p.footer.Fields)
 	f.nameColumns(p.footer.Fields)
+	f.Schema = p.footer.Schema
 	p.names, p.checksummed, f.Doubtful = f.Columns, sync.OnceValue(p.probeChecksums), p.doubtful()
 	for i, name := range distinctNames(p.names) {
 		p.byName[sqltext.Fold(name)] = i
+	}
+	p.widened = make(map[string]plan.Type, len(f.Fields))
+	for _, field := range f.Fields {
+		p.widened[field.Name] = field.Type
 	}
 	return f, p, nil
 }
@@ -168,8 +175,14 @@ func (p *parquetStore) column(name string) (origin, error) {
 		return nil, unsupported("the column is nested or repeated")
 	}
 	column, err := newParquetColumn(&fields[found])
+	if err != nil {
+		return nil, err
+	}
 	column.file = p
-	return &column, err
+	if wider, widened := p.widened[name]; widened && column.widensTo(wider) {
+		column.sqlType = wider
+	}
+	return &column, nil
 }
 
 // columns returns nil unless DuckDB is sure to give each column its own name, and the type that it has here.

@@ -24,6 +24,9 @@ type Reader struct {
 
 	next, end int64 // rows of the table
 	badRange  error
+	supplier  Supplier
+	// ahead is the end of the rows that later ranges will want, if that is known.
+	ahead int64
 
 	fragment *fragment
 	// file and release are from the hold on fragment.
@@ -79,6 +82,9 @@ func (r *Reader) Next() (*Batch, error) {
 	rows := int(min(int64(r.chunkRows), r.end-r.next, g.Rows-row))
 	if len(r.cursors) > 0 {
 		if err := r.open(g); err != nil {
+			return nil, err
+		}
+		if err := r.supply(r.table.rowGroups[index]); err != nil {
 			return nil, err
 		}
 		var failed *cursor

@@ -160,12 +160,12 @@ func TestRangesGoOn(t *testing.T) {
 func TestGatherLeavesOtherPagesAlone(t *testing.T) {
 	broken := page{count: 2, encoding: format.RLEDictionary}
 	table := mustOpen(t, craft(t, element(format.Int32), one(plainPage[int32](1, 2), broken, plainPage[int32](5, 6), broken), one(broken)))
-	batch, err := table.Gather(t.Context(), []string{"v"}, []int64{1, 4, 4, 5}, 0)
+	batch, err := table.Gather(t.Context(), []string{"v"}, []int64{1, 4, 4, 5}, 0, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	wantValues(t, "v", valuesOf(t, &batch.Columns[0], batch.Rows), []string{"2", "5", "5", "6"})
-	_, err = table.Gather(t.Context(), []string{"v"}, []int64{1, 8}, 2)
+	_, err = table.Gather(t.Context(), []string{"v"}, []int64{1, 8}, 2, nil)
 	wantError(t, err, ErrDamaged, "row group 1")
 }
 
@@ -179,7 +179,7 @@ func TestGatherFromOneLargeGroup(t *testing.T) {
 		rows, want[0] = append(rows, row), append(want[0], fmt.Sprint(row))
 		want[1] = append(want[1], strings.Replace(fmt.Sprint("'", row%9), "'4", null, 1))
 	}
-	batch, err := table.Gather(t.Context(), []string{"i", "s"}, rows, 2)
+	batch, err := table.Gather(t.Context(), []string{"i", "s"}, rows, 2, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -210,13 +210,13 @@ func TestMisuse(t *testing.T) {
 		}
 	}
 	for _, rows := range [][]int64{{1, 0}, {-1}, {2}} {
-		if _, err := table.Gather(t.Context(), []string{"v"}, rows, 1); err == nil {
+		if _, err := table.Gather(t.Context(), []string{"v"}, rows, 1, nil); err == nil {
 			t.Errorf("gathered rows %v", rows)
 		}
 	}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := table.Gather(cancelled, []string{"v"}, []int64{0}, 1)
+	_, err := table.Gather(cancelled, []string{"v"}, []int64{0}, 1, nil)
 	wantError(t, err, context.Canceled)
 	_, err = OpenParquet(cancelled, []string{path})
 	wantError(t, err, context.Canceled)

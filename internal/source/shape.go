@@ -22,6 +22,8 @@ type Shape struct {
 	Width  int
 	Narrow bool
 	Base   int64
+	// Computed is nil unless the column's values come from a Supplier.
+	Computed *plan.Computed
 }
 
 // Shape describes the top-level column that DuckDB knows by a name, or returns ErrUnsupported.
@@ -42,6 +44,9 @@ func (t *Table) Shape(name string, useStatistics bool) (Shape, error) {
 			return Shape{}, p.failure(name, nil, unsupported("its type is %v, but %v in %s", o.dataType(), shape.Type, sparsefile.Name(t.fragments[0].Path)))
 		}
 		shape.Type = o.dataType()
+		if _, supplied := o.(suppliedColumn); supplied {
+			shape.Computed = new(plan.Copied(plan.Column{Name: name, Type: shape.Type}))
+		}
 		for group := t.firstGroups[i]; group < t.firstGroups[i+1]; group++ {
 			s, err := o.summarise(&t.groups[group], useStatistics)
 			if err != nil {
@@ -93,7 +98,15 @@ func (t *Table) Certain(name string) bool {
 	return !slices.ContainsFunc(t.fragments, func(p *fragment) bool {
 		o, _ := p.origin(name)
 		_, certain := o.(filler)
-		return !certain
+		return !certain || p.Relation != nil
+	})
+}
+
+// Has reports whether DuckDB finds a column in every fragment.
+func (t *Table) Has(name string) bool {
+	return !slices.ContainsFunc(t.fragments, func(p *fragment) bool {
+		c, constant := p.Constant(name)
+		return !constant && p.Index(name) < 0 || constant && !c.Type.Portable() && p.Fields == nil
 	})
 }
 

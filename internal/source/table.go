@@ -11,6 +11,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/sparsefile"
+	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
 // Table is the rows of some Fragments, in order. It is immutable, safe for concurrent use, and
@@ -70,7 +71,7 @@ func (t *Table) add(p *fragment) error {
 	for i := range groups {
 		g := &groups[i]
 		chunks := uint64(len(g.Chunks))
-		t.groups = append(t.groups, group{g, p, dictionaries.Add(chunks) - chunks + 1})
+		t.groups = append(t.groups, group{g, p, t.rows, dictionaries.Add(chunks) - chunks + 1})
 		t.rowGroups = append(t.rowGroups, RowGroup{t.rows, g.Rows})
 		if t.rows += g.Rows; t.rows < 0 {
 			return errors.New("the row count overflows")
@@ -79,6 +80,27 @@ func (t *Table) add(p *fragment) error {
 	p.Rows = t.rows - p.First
 	t.files, t.firstGroups = append(t.files, p.File), append(t.firstGroups, len(t.groups))
 	return nil
+}
+
+// UniteByName gives each file NULLs for the columns that only others have, as union_by_name does. It comes before any other use.
+func (t *Table) UniteByName() {
+	var all []Constant
+	seen := map[string]bool{}
+	for _, p := range t.fragments {
+		for _, name := range p.Columns {
+			if o, err := p.origin(name); err == nil && !seen[sqltext.Fold(name)] {
+				all, seen[sqltext.Fold(name)] = append(all, Constant{name, o.dataType(), plan.Value{Null: true}}), true
+			}
+		}
+	}
+	for i, p := range t.fragments {
+		for _, null := range all {
+			if _, constant := p.Constant(null.Name); !constant && indexOf(p.Columns, null.Name) < 0 {
+				p.Constants = append(slices.Clip(p.Constants), null)
+			}
+		}
+		t.files[i].Constants = p.Constants
+	}
 }
 
 // Rows returns the number of rows.

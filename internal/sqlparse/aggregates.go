@@ -23,7 +23,7 @@ var aggregates = strings.Fields(`
 func MayMerge(sql string) bool {
 	var before Token
 	for t := range Lex(sql) {
-		if t.Is("GROUP", "HAVING", "DISTINCT", "ORDER", "OVER") {
+		if t.Is("GROUP", "HAVING", "DISTINCT", "ORDER", "OVER", "PIVOT", "PIVOT_WIDER", "SUMMARIZE") {
 			return true
 		}
 		if t.Is("(") && before.IsName() {

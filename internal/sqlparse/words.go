@@ -58,7 +58,7 @@ func Parameters(sql string) (names []string) {
 func MayReadParquet(sql string, views map[string]bool) (may bool) {
 	ended, first := false, true
 	for t := range Lex(sql) {
-		if first && !t.Is("SELECT", "FROM", "WITH", "(") || ended && !t.Is(";") {
+		if first && !t.Is("SELECT", "FROM", "WITH", "(", "PIVOT", "SUMMARIZE") || ended && !t.Is(";") {
 			return false
 		}
 		name := sqltext.Fold(t.Unquoted())
@@ -89,7 +89,7 @@ func Transacts(sql string) (begins, ends bool) {
 func Alters(sql string) bool {
 	first := true
 	for t := range Lex(sql) {
-		if first && !t.Is("SELECT", "FROM", "WITH", "VALUES", "(", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", ";") {
+		if first && !t.Is("SELECT", "FROM", "WITH", "VALUES", "(", "PIVOT", "UNPIVOT", "SUMMARIZE", "DESCRIBE", "INSERT", "UPDATE", "DELETE", "MERGE", "COPY", ";") {
 			return true
 		}
 		first = t.Is(";")

@@ -41,6 +41,9 @@ type Options struct {
 	Null        []string          // further spellings of NULL, in every column
 	ColumnTypes map[string]string // DuckDB's types, by column name
 
+	// DuckDB has DuckDB read the text with its own defaults, and goes with no option above but Format.
+	DuckDB bool
+
 	Whole   bool   // look at every row at once, for a caller that cannot try again
 	TempDir string // for copies; the default is the system's
 

@@ -61,6 +61,9 @@ type Table struct {
 // Open surveys files as one table. The paths are not patterns. A fault in the input or the options is an *Error.
 func Open(ctx context.Context, query Query, paths []string, options Options) (*Table, error) {
 	t, err := &Table{options: options, query: query}, options.check()
+	if options.DuckDB && err == nil {
+		return t.leaveToDuckDB(ctx, paths, nil)
+	}
 	for i := 0; i < len(paths) && err == nil; i++ {
 		err = t.addFile(ctx, paths[i])
 	}
@@ -70,7 +73,9 @@ func Open(ctx context.Context, query Query, paths []string, options Options) (*T
 // Read is Open for a stream, which it saves to a temporary file. Messages call it name.
 func Read(ctx context.Context, query Query, name string, r io.Reader, options Options) (*Table, error) {
 	t, err := &Table{options: options, query: query}, options.check()
-	if err == nil {
+	if options.DuckDB && err == nil {
+		return t.leaveToDuckDB(ctx, []string{name}, r)
+	} else if err == nil {
 		err = t.add(ctx, input{name: name}, r)
 	}
 	return t.open(ctx, err)

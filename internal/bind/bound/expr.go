@@ -31,7 +31,10 @@ type boundExpr struct {
 	// HasState is set when a function's name and arguments do not wholly determine it.
 	HasState bool `json:"has_serialize"`
 	State    struct {
-		TryCast bool `json:"try_cast"`
+		TryCast    bool `json:"try_cast"`
+		Quantiles  json.RawMessage
+		Descending bool `json:"desc"`
+		Separator  *string
 	} `json:"function_data"`
 	// OriginalArguments is set when binding has dropped arguments.
 	OriginalArguments json.RawMessage `json:"original_arguments"`
@@ -39,7 +42,20 @@ type boundExpr struct {
 	AggregateType string `json:"aggregate_type"`
 	StateExport   string `json:"state_export"`
 	Filter        *boundExpr
-	OrderBys      json.RawMessage `json:"order_bys"`
+	OrderBys      struct{ Orders []boundOrder } `json:"order_bys"`
+
+	// These are of windows, but for Child, which is what is unnested.
+	Partitions   []boundExpr
+	Orders       []boundOrder
+	ArgOrders    []boundOrder `json:"arg_orders"`
+	WindowFilter *boundExpr   `json:"filters"`
+	Distinct     bool
+	IgnoreNulls  bool `json:"ignore_nulls"`
+	Start, End   string
+	StartExpr    *boundExpr `json:"start_expr"`
+	EndExpr      *boundExpr `json:"end_expr"`
+	Exclude      string     `json:"exclude_clause"`
+	Child        *boundExpr
 }
 
 type boundValue struct {
@@ -57,9 +73,7 @@ type boundType struct {
 	} `json:"type_info"`
 }
 
-// compoundKind stands for every type that a plan cannot name. It can name JSON and lists.
-const compoundKind plan.Kind = "nested, collated or named"
-
+// translate names JSON and lists too.
 func (t boundType) translate() plan.Type {
 	switch {
 	case t.Info == nil:
@@ -69,11 +83,11 @@ func (t boundType) translate() plan.Type {
 	case t.ID == string(plan.Varchar) && t.Info.Alias == "JSON" && t.Info.Collation == "":
 		return plan.Type{Kind: "JSON"}
 	case t.ID == "LIST" && t.Info.Alias == "":
-		if element := t.Info.Element.translate(); element.Kind != compoundKind && element.Kind != plan.Null {
+		if element := t.Info.Element.translate(); element.Kind != plan.Compound && element.Kind != plan.Null {
 			return plan.Type{Kind: plan.Kind(element.String() + "[]")}
 		}
 	}
-	return plan.Type{Kind: compoundKind}
+	return plan.Type{Kind: plan.Compound}
 }
 
 // operators maps the expressions that have a node of their own, by DuckDB's type or function name.
@@ -104,6 +118,9 @@ var Volatile = []string{
 	"stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
 }
 
+// extractions lists the functions that may give a value of a compound type, since they only take it out of another.
+var extractions = []string{"struct_extract", "struct_extract_at", "array_extract", "list_extract", "list_element", "map_extract_value"}
+
 // restated lists the functions whose state follows from their arguments.
 var restated = []string{"list_aggr", "list_aggregate"}
 
@@ -124,15 +141,15 @@ func (b boundExpr) translate(inputs []*plan.Expr) *plan.Expr {
 	t := b.ReturnType.translate()
 	args := each.Of(b.Children, func(child boundExpr) *plan.Expr { return child.translate(inputs) })
 	switch {
-	case b.Class == "BOUND_REF" && b.Index < len(inputs) && (t.Kind != compoundKind || !inputs[b.Index].Type.Portable()):
+	case b.Class == "BOUND_REF" && b.Index < len(inputs) && (t.Kind != plan.Compound || !inputs[b.Index].Type.Portable()):
 		return inputs[b.Index] // unless COLLATE has changed its type
 	case b.Class == "BOUND_CONSTANT":
 		return b.Value.translate()
-	case t.Kind == compoundKind && b.function() == "list_value" && len(args) == 0:
+	case t.Kind == plan.Compound && b.function() == "list_value" && len(args) == 0:
 		// The bound that a slice leaves out. Like NULL, it has a type that no cast can name.
 		return &plan.Expr{Op: plan.Call, Type: plan.Type{Kind: plan.Null}, Name: b.function()}
-	case t.Kind == compoundKind:
-		return opaque(t, fmt.Sprintf("a value of a %s type", compoundKind))
+	case t.Kind == plan.Compound && (b.Type != "BOUND_FUNCTION" || !slices.Contains(extractions, b.function())):
+		return opaque(t, fmt.Sprintf("a value of a %s type", plan.Compound))
 	case operators[b.Type] != "":
 		return plan.Test(operators[b.Type], args...)
 	case negations[b.Type] != "":
@@ -187,7 +204,7 @@ func (b boundExpr) call(t plan.Type, args []*plan.Expr) *plan.Expr {
 
 func (b boundValue) translate() *plan.Expr {
 	t := b.Type.translate()
-	value, ok := plan.Value{Null: true}, t.Kind != compoundKind
+	value, ok := plan.Value{Null: true}, t.Kind != plan.Compound
 	var list struct{ Children []boundValue }
 	switch {
 	case b.IsNull || !ok:

@@ -14,7 +14,6 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
-	"github.com/ducksplit/ducksplit/mergerule"
 )
 
 // ErrSubquery refuses a query with a subquery.
@@ -26,19 +25,19 @@ type Operator struct {
 	Children          []Operator
 	Expressions       []boundExpr
 	Groups            []boundExpr
-	GroupingSets      [][]int           `json:"grouping_sets"`
-	GroupingFunctions []json.RawMessage `json:"grouping_functions"`
-	ProjectionMap     []int             `json:"projection_map"`
+	GroupingSets      [][]int `json:"grouping_sets"`
+	GroupingFunctions [][]int `json:"grouping_functions"`
+	ProjectionMap     []int   `json:"projection_map"`
 	Projections       []int
 	DistinctType      string      `json:"distinct_type"`
 	Targets           []boundExpr `json:"distinct_targets"`
-	Orders            []struct {
-		Type       string
-		NullOrder  string `json:"null_order"`
-		Expression boundExpr
-	}
-	Limit  limitValue `json:"limit_val"`
-	Offset limitValue `json:"offset_val"`
+	Orders            []boundOrder
+	// OrderBy is that of DISTINCT ON.
+	OrderBy struct{ Orders []boundOrder } `json:"order_by"`
+	Pivot   boundPivot                    `json:"bound_pivot"`
+	All     bool                          `json:"setop_all"`
+	Limit   limitValue                    `json:"limit_val"`
+	Offset  limitValue                    `json:"offset_val"`
 
 	// These are of joins. A condition without Right is over both inputs.
 	JoinType   string `json:"join_type"`
@@ -161,30 +160,20 @@ func (t *translation) apply(op Operator) error {
 		q.Filter = append(q.Filter, t.exprs(op.Expressions)...)
 		return nil
 	case op.Type == "LOGICAL_AGGREGATE_AND_GROUP_BY" && t.groups == nil:
-		return t.aggregate(op)
+		t.aggregate(op)
+		return nil
 	case op.Type == "LOGICAL_DISTINCT" && t.groups == nil:
 		return t.distinct(op)
 	case op.Type == "LOGICAL_ORDER_BY":
-		t.order, t.ordered = t.sortKeys(op), true
+		t.order, t.ordered = sortKeys(op.Orders, t.current), true
 		return nil
 	}
 	return errStep(&op)
 }
 
-func (t *translation) sortKeys(op Operator) (keys []plan.SortKey) {
-	for _, order := range op.Orders {
-		keys = append(keys, plan.SortKey{
-			Expr:       order.Expression.translate(t.current),
-			Descending: order.Type == "DESCENDING",
-			NullsFirst: order.NullOrder == "NULLS FIRST",
-		})
-	}
-	return keys
-}
-
 func errStep(op *Operator) error {
 	step := strings.ReplaceAll(strings.TrimPrefix(op.Type, "LOGICAL_"), "_", " ")
-	return fmt.Errorf("the query has a %s step, which only DuckDB runs: an aggregate can still be split in a subquery beneath that step", step)
+	return fmt.Errorf("the query has a %s step, which only DuckDB runs: an aggregate can still be split in a subquery beneath that step%.0w", step, plan.ErrNeedsSteps)
 }
 
 func (t *translation) limit(op Operator) error {
@@ -209,43 +198,30 @@ func (t *translation) distinct(op Operator) error {
 	for i, column := range t.current {
 		key := slices.IndexFunc(t.groups.Keys, column.Same)
 		if key < 0 || op.DistinctType != "DISTINCT" {
-			return errors.New("the query has DISTINCT ON, or orders DISTINCT rows by a value that it does not select: use GROUP BY, with arg_min or arg_max to pick a row")
+			return fmt.Errorf("the query has DISTINCT ON, or orders DISTINCT rows by a value that it does not select: use GROUP BY, with arg_min or arg_max to pick a row%.0w", plan.ErrNeedsSteps)
 		}
 		t.current[i] = plan.FromKeys.Ref(key, column.Type)
 	}
 	return nil
 }
 
-func (t *translation) aggregate(op Operator) error {
-	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 ||
-		len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
-		return errors.New("the query has grouping sets, such as ROLLUP or CUBE: write a GROUP BY for each set, and combine them with UNION ALL")
-	}
+func (t *translation) aggregate(op Operator) {
 	t.groups = &plan.Groups{Keys: t.exprs(op.Groups)}
+	if len(op.GroupingSets) > 1 || len(op.GroupingFunctions) > 0 || len(op.GroupingSets) == 1 && len(op.GroupingSets[0]) != len(op.Groups) {
+		t.groups.Sets = op.GroupingSets
+	}
 	var outputs []*plan.Expr
 	for i, key := range t.groups.Keys {
 		outputs = append(outputs, plan.FromKeys.Ref(i, key.Type))
 	}
-	for _, b := range op.Expressions {
-		a := plan.Aggregate{
-			Name: b.function(), Function: b.function(), Args: t.exprs(b.Children),
-			Distinct: b.AggregateType == "DISTINCT", Type: b.ReturnType.translate(),
-		}
-		switch {
-		case a.Kind() == mergerule.Median:
-		case b.OrderBys != nil:
-			a.Function += " with ORDER BY"
-		case b.StateExport != "NONE":
-			a.Function += " with EXPORT_STATE"
-		}
-		if b.Filter != nil {
-			a.Where = b.Filter.translate(t.current).As(plan.Type{Kind: plan.Boolean})
-		}
-		outputs = append(outputs, plan.FromAggregates.Ref(len(t.groups.Aggregates), a.Type))
-		t.groups.Aggregates = append(t.groups.Aggregates, a)
+	t.groups.Aggregates = each.Of(op.Expressions, func(b boundExpr) plan.Aggregate { return b.aggregate(t.current) })
+	for _, keys := range op.GroupingFunctions {
+		t.groups.Aggregates = append(t.groups.Aggregates, plan.Aggregate{Name: "grouping", Function: "grouping", Keys: keys, Type: plan.Type{Kind: plan.Int64}})
+	}
+	for i, a := range t.groups.Aggregates {
+		outputs = append(outputs, plan.FromAggregates.Ref(i, a.Type))
 	}
 	t.current = outputs
-	return nil
 }
 
 // nameAggregates gives each aggregate the name of the first output that uses it, if one does.

@@ -64,9 +64,7 @@ func (op *Operator) Tree(leaves Leaves) (*planner.Node, error) {
 func refsTo(types []plan.Type) []*plan.Expr {
 	refs := make([]*plan.Expr, len(types))
 	for i, t := range types {
-		if refs[i] = plan.FromScan.Ref(i, t); t.Kind == compoundKind {
-			refs[i] = opaque(t, fmt.Sprintf("a value of a %s type", compoundKind))
-		}
+		refs[i] = plan.FromScan.Ref(i, t)
 	}
 	return refs
 }
@@ -115,7 +113,11 @@ func (r treeReader) read(op *Operator) (*planner.Node, error) {
 		}
 	case "LOGICAL_CROSS_PRODUCT", "LOGICAL_COMPARISON_JOIN", "LOGICAL_ANY_JOIN":
 		return r.readJoin(op)
-	case "LOGICAL_PROJECTION", "LOGICAL_FILTER", "LOGICAL_AGGREGATE_AND_GROUP_BY", "LOGICAL_DISTINCT", "LOGICAL_ORDER_BY", "LOGICAL_LIMIT":
+	case "LOGICAL_UNION":
+		return r.readUnion(op)
+	case "LOGICAL_PIVOT":
+		return r.readPivot(op)
+	case "LOGICAL_WINDOW", "LOGICAL_UNNEST", "LOGICAL_PROJECTION", "LOGICAL_FILTER", "LOGICAL_AGGREGATE_AND_GROUP_BY", "LOGICAL_DISTINCT", "LOGICAL_ORDER_BY", "LOGICAL_LIMIT":
 		input, err := r.read(&op.Children[0])
 		if err != nil {
 			return nil, err
@@ -123,6 +125,30 @@ func (r treeReader) read(op *Operator) (*planner.Node, error) {
 		return op.over(input)
 	}
 	return nil, errStep(op)
+}
+
+func (r treeReader) readUnion(op *Operator) (*planner.Node, error) {
+	n := &planner.Node{Op: planner.Union}
+	for i := range op.Children {
+		input, err := r.read(&op.Children[i])
+		if err != nil {
+			return nil, err
+		} else if !op.All || i > 0 && !slices.Equal(input.Types, n.Types) {
+			return nil, errStep(op)
+		}
+		n.Inputs, n.Types = append(n.Inputs, input), input.Types
+	}
+	return n, nil
+}
+
+// firstRows translates DISTINCT ON.
+func (op *Operator) firstRows(input *planner.Node) *planner.Node {
+	columns, bigint := refsTo(input.Types), plan.Type{Kind: plan.Int64}
+	number := plan.Window{Aggregate: plan.Aggregate{Function: "row_number", Type: bigint}, Partition: each.Of(op.Targets, func(e boundExpr) *plan.Expr { return e.translate(columns) })}
+	number.Sequence = slices.DeleteFunc(sortKeys(op.OrderBy.Orders, columns), func(key plan.SortKey) bool { return slices.ContainsFunc(number.Partition, key.Expr.Same) })
+	n := &planner.Node{Op: planner.Window, Inputs: []*planner.Node{input}, Windows: []plan.Window{number}, Types: append(slices.Clip(input.Types), bigint)}
+	isFirst := plan.Test(plan.Equal, plan.FromScan.Ref(len(columns), bigint), plan.BigInt(1))
+	return project(&planner.Node{Op: planner.Filter, Inputs: []*planner.Node{n}, Exprs: []*plan.Expr{isFirst}, Types: n.Types}, columns)
 }
 
 func (r treeReader) readMarked(op *Operator, number int) (*planner.Node, error) {
@@ -183,18 +209,26 @@ func (op *Operator) over(input *planner.Node) (*planner.Node, error) {
 	case "LOGICAL_FILTER":
 		n.Op, n.Exprs = planner.Filter, t.exprs(op.Expressions)
 	case "LOGICAL_ORDER_BY":
-		n.Op, n.Order = planner.Sort, t.sortKeys(*op)
+		n.Op, n.Order = planner.Sort, sortKeys(op.Orders, t.current)
 	case "LOGICAL_LIMIT":
 		err = t.limit(*op)
 		n.Op, n.Limit, n.Offset = planner.Limit, t.query.Limit, t.query.Offset
+	case "LOGICAL_WINDOW":
+		n.Op, n.Windows = planner.Window, each.Of(op.Expressions, func(b boundExpr) plan.Window { return b.window(t.current) })
+		n.Types = slices.Concat(n.Types, each.Of(n.Windows, func(w plan.Window) plan.Type { return w.Type }))
+	case "LOGICAL_UNNEST":
+		n.Op, n.Exprs = planner.Unnest, each.Of(op.Expressions, func(b boundExpr) *plan.Expr { return b.Child.translate(t.current) })
+		n.Types = slices.Concat(n.Types, each.Of(op.Expressions, func(b boundExpr) plan.Type { return b.ReturnType.translate() }))
 	case "LOGICAL_DISTINCT":
+		if op.DistinctType != "DISTINCT" {
+			return op.firstRows(input), nil
+		}
 		err = t.distinct(*op)
 		n.Op, n.Exprs, n.Types = planner.Aggregate, t.groups.Keys, typesOf(t.groups.Keys)
 		return project(n, each.Of(t.current, func(e *plan.Expr) *plan.Expr { return e.Substitute(plan.FromKeys, plan.FromScan.Ref) })), err
 	default:
-		if err = t.aggregate(*op); err == nil {
-			n.Op, n.Exprs, n.Aggregates, n.Types = planner.Aggregate, t.groups.Keys, t.groups.Aggregates, typesOf(t.current)
-		}
+		t.aggregate(*op)
+		n.Op, n.Exprs, n.Aggregates, n.Sets, n.Types = planner.Aggregate, t.groups.Keys, t.groups.Aggregates, t.groups.Sets, typesOf(t.current)
 	}
 	return keep(n, append(op.ProjectionMap, op.Projections...)), err
 }

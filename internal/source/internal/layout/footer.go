@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -43,6 +44,8 @@ type Footer struct {
 	Fields []Field
 	// Groups leaves out row groups with no rows.
 	Groups []Group
+	// Schema is a hash of all the schema, nested fields too.
+	Schema uint64
 	// Writer is the program that says it wrote the file.
 	Writer string
 	// Geospatial says that the file has GeoParquet's metadata, which makes geometries of some byte arrays.
@@ -239,12 +242,17 @@ func parseFooter(data []byte) (*Footer, error) {
 	case !hasGroups:
 		return nil, errors.New("the footer has no list of row groups")
 	}
+	for _, element := range schema {
+		footer.Schema = 31*footer.Schema + maphash.Comparable(schemaSeed, element)
+	}
 	leaves, err := footer.findFields(schema)
 	if err != nil {
 		return nil, err
 	}
 	return &footer, footer.checkGroups(leaves, rows)
 }
+
+var schemaSeed = maphash.MakeSeed()
 
 // findFields takes the root's children from a schema in depth-first order, and counts the leaves.
 func (f *Footer) findFields(schema []Field) (leaves int, err error) {
