@@ -139,6 +139,8 @@ func TestAggregatesThatNeedEveryValue(t *testing.T) {
 			"SELECT count(DISTINCT n % 999) FILTER (k = 0), count(DISTINCT n % 999) FILTER (k = 1), count(DISTINCT s), list(i) FILTER (i < 5) FROM t",
 			"SELECT s, i, url FROM t QUALIFY row_number() OVER (PARTITION BY s ORDER BY n DESC NULLS FIRST, i) <= 3",
 			"SELECT k, n FROM (SELECT *, dense_rank() OVER (PARTITION BY k ORDER BY n // 100) AS place FROM t) WHERE place = 2",
+			"SELECT avg(DISTINCT k), first(i ORDER BY -n, i), min(n, 2), avg(DATE '2020-01-01' + k) FILTER (i < 99) FROM t",
+			"SELECT DISTINCT ON (k) k, i FROM t WHERE k = 2",
 			"SELECT DISTINCT ON (s) s, i FROM t ORDER BY s, i DESC",
 			"SELECT tag, count(*), sum(n), count(DISTINCT k) FROM t, unnest(tags) u(tag) WHERE i > 9 AND u.tag IS DISTINCT FROM 'a' GROUP BY tag",
 			"SELECT k, count(tag), max(tag), count(*) FROM (SELECT k, unnest(tags) AS tag FROM t) GROUP BY k")

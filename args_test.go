@@ -56,7 +56,7 @@ func TestParameters(t *testing.T) {
 			args{ducksplit.HugeInt(new(big.Int).Sub(big.NewInt(1), new(big.Int).Lsh(big.NewInt(1), 127))), ducksplit.Value(uint64(math.MaxUint64)),
 				ducksplit.Value(math.Inf(-1)), ducksplit.Value(float32(0.1)), ducksplit.Value([]byte{0, 255}), ducksplit.Value(90 * time.Second)}},
 		{"+", "SELECT *, ?1 FROM (SELECT sum(i + ?1) FROM t), range(?2)", "7::INTEGER, 2", args{ducksplit.Value(int32(7)), ducksplit.Value(2)}},
-		{"", "SELECT median(i) FROM t WHERE tag IN ? AND i NOT IN ?", "['tag 1', 'it''s'], []::BIGINT[]", args{ducksplit.List("tag 1", "it's"), ducksplit.List[int]()}},
+		{"+-", "SELECT median(i) FROM t WHERE tag IN ? AND i NOT IN ?", "['tag 1', 'it''s'], []::BIGINT[]", args{ducksplit.List("tag 1", "it's"), ducksplit.List[int]()}},
 	} {
 		want := w.executed(c.query, c.spelt)
 		result, err := w.engine.Query(t.Context(), c.query, halfVerified, c.args...)

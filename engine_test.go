@@ -136,7 +136,7 @@ func TestSessionIsHonoured(t *testing.T) {
 		{"SET integer_division = true", "SELECT max(k / 4), avg(k) > 2.5 FROM t", "1, true", true},
 		{"SET error_on_division_by_zero = false", "SELECT count(i // k) FROM t", "8571", false},
 		{"RESET error_on_division_by_zero", "SELECT count(*) FROM t", "10000", true},
-		{"CREATE TEMP TABLE t AS SELECT 1 AS i", "SELECT count(*) FROM t", "1", false},
+		{"CREATE TEMP TABLE t AS SELECT 1 AS i", "SELECT count(*) FROM t", "1", true},
 		{"DROP TABLE temp.t", "SELECT count(*) FROM t", "10000", true},
 		{"CREATE OR REPLACE VIEW t AS FROM range(3)", "SELECT count(*) FROM t", "3", false},
 	} {
@@ -367,12 +367,14 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 	path := newOracle(t).write(filepath.Join(t.TempDir(), "t.parquet"), "SELECT i, i % 9 AS k, i % 50 AS j, md5(i::VARCHAR) AS s FROM range(1200000) r(i)")
 	engine := open(t, ducksplit.Options{}, path)
 	for sql, grounds := range map[string]string{
-		"SELECT i, k FROM t ORDER BY k":                      "sorts all its rows",
-		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t": "several DISTINCT aggregates",
-		"SELECT i, any_value(k) FROM t GROUP BY i":           "kernels do more",
-		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":   "many texts",
-		"SELECT min(s) FROM t WHERE s > 'b'":                 "kernels do more",
-		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t": "kernels do more",
+		"SELECT i, k FROM t ORDER BY k":                                          "sorts all its rows",
+		"SELECT count(DISTINCT i), count(DISTINCT k) FROM t GROUP BY ROLLUP (j)": "several DISTINCT aggregates",
+		"SELECT i, median(k) FROM t GROUP BY i":                                  "given most of the rows",
+		"SELECT max(s || k) FROM t":                                              "once that is used again",
+		"SELECT i, any_value(k) FROM t GROUP BY i":                               "kernels do more",
+		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":                       "many texts",
+		"SELECT min(s) FROM t WHERE s > 'b'":                                     "kernels do more",
+		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t":                     "kernels do more",
 	} {
 		if x, err := engine.Explain(t.Context(), sql, ducksplit.QueryOptions{}); err != nil || !x.Splittable || !strings.Contains(x.Grounds, grounds) {
 			t.Errorf("%s: %q and %v, want %q", sql, x.Grounds, err, grounds)

@@ -95,7 +95,7 @@ func TestInnerQueries(t *testing.T) {
 		{"whole", "FROM s.own"},
 		{"whole", "WITH t AS (SELECT 1 AS i, 2 AS k) FROM sums"},
 		{"+", "SELECT max(s) FROM " + groups},
-		{"+", "SELECT name, s FROM " + groups + " JOIN names USING (k) ORDER BY s"},
+		{"++", "SELECT name, s FROM " + groups + " JOIN names USING (k) ORDER BY s"},
 		{"+", "SELECT (SELECT sum(i) FROM 'PATH') + 1"},
 		{"+", "SELECT q FROM (SELECT (SELECT sum(i) FROM t)) q"},
 		{"+", "SELECT i FROM t WHERE i * 200 > (SELECT sum(i) FROM t)"},
@@ -108,7 +108,7 @@ func TestInnerQueries(t *testing.T) {
 		{"+", "SELECT (SELECT count(*) FROM t WHERE t.k = names.k AND i < (SELECT sum(i) FROM t)) FROM names"},
 		{"+", "WITH RECURSIVE t(n) AS (SELECT sum(i) FROM main.t UNION ALL SELECT n // 50 FROM t WHERE n > 0) SELECT sum(n) FROM t"},
 		{"+", "SELECT random() < 2, k FROM " + groups},
-		{"+", "PIVOT " + groups + " ON k IN (0, 1) USING max(s)"},
+		{"+-", "PIVOT " + groups + " ON k IN (0, 1) USING max(s)"},
 		{"+", "SELECT ARRAY(SELECT sum(i) FROM t), day > DATE '2020-01-01' + INTERVAL 3 DAY, 1e3::double, -2, 'a' LIKE 'b' FROM t WHERE i = 5"},
 		{"+", "FROM names WHERE k IN (SELECT DISTINCT k FROM t)"},
 		{"whole", "SELECT k + 1 FROM (SELECT DISTINCT k FROM t) WHERE k > 0"},
@@ -203,8 +203,8 @@ func TestInnerQueriesAreChosen(t *testing.T) {
 	if must(t, err); len(x.Filter) != 1 {
 		t.Errorf("the condition on the key is not applied to rows: %+v", x)
 	}
-	_, _, err = ask(w.engine, `FROM (SELECT median(i) AS middle FROM t), range(2)`, ducksplit.QueryOptions{Strict: true})
-	if !errors.Is(err, ducksplit.ErrRefused) || !strings.Contains(err.Error(), "middle") {
+	_, _, err = ask(w.engine, `FROM (SELECT max(i + random()) AS middle FROM t), range(2)`, ducksplit.QueryOptions{Strict: true})
+	if !errors.Is(err, ducksplit.ErrRefused) || !strings.Contains(err.Error(), "volatile") {
 		t.Errorf("under Strict: %v", err)
 	}
 	w.write(w.path, "SELECT 1 AS k, 7 AS i")

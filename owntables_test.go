@@ -37,7 +37,7 @@ func TestDuckDBsOwnTablesFollowTheirSession(t *testing.T) {
 
 		// Equality in a collation is DuckDB's alone.
 		do("CREATE TABLE cased (s VARCHAR COLLATE NOCASE)", "INSERT INTO cased VALUES ('a'), ('A')")
-		expect(t, engine, "SELECT count(DISTINCT s) FROM cased", pinned(1, 1), "1")
+		expect(t, engine, "SELECT count(DISTINCT s) FROM cased", ducksplit.QueryOptions{Share: ducksplit.Share(1)}, "1")
 	})
 }
 

@@ -44,7 +44,7 @@ func TestParquetTypesInEveryCodec(t *testing.T) {
 				"SELECT * EXCLUDE list FROM t ORDER BY bytes DESC, i LIMIT 9")
 		}
 		_, report, err := ask(engine, "SELECT max(list) FROM t", ducksplit.QueryOptions{Share: ducksplit.Share(0.5)})
-		if err != nil || report.Split || !strings.Contains(report.Reason, "list") {
+		if err != nil || report.Split || !strings.Contains(report.Reason, "BIGINT[]") {
 			t.Errorf("a nested column gives the reason %q and the error %v", report.Reason, err)
 		}
 	})

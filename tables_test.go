@@ -68,9 +68,9 @@ func TestOptionsOfReadParquet(t *testing.T) {
 		"SELECT max(b) FROM " + call("a.parquet", "binary_as_string = false, compression = 'zstd'"):   true,
 		"SELECT sum(i) FROM " + call("*.parquet", "union_by_name = true, hive_types_autocast = true"): true,
 		"SELECT sum(i) FROM " + call("*.parquet", "filename = true, file_row_number = true"):          true,
-		"SELECT sum(wider) FROM " + call("*.parquet", "union_by_name = true"):                         false,
-		"SELECT count(own) FROM " + call("*.parquet", "union_by_name = true"):                         false,
-		"SELECT max(filename) FROM " + call("*.parquet", "filename = true"):                           false,
+		"SELECT sum(wider) FROM " + call("*.parquet", "union_by_name = true"):                         true,
+		"SELECT count(own) FROM " + call("*.parquet", "union_by_name = true"):                         true,
+		"SELECT max(filename) FROM " + call("*.parquet", "filename = true"):                           true,
 		"SELECT sum(file_row_number) FROM " + call("*.parquet", "file_row_number = true"):             false,
 		"SELECT max(t) FROM " + call("*.parquet", "filename = 't'"):                                   false,
 	} {

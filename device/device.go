@@ -161,7 +161,9 @@ type Partial struct {
 	// Reduced says that the groups beyond the query's LIMIT may have been left out, or that the output is
 	// in RunOptions.Complete.
 	Reduced bool
-	Work    Work
+	// Ranked says that the output is just the groups that LIMIT and OFFSET choose, in their order.
+	Ranked bool
+	Work   Work
 }
 
 // Output takes the rows of a partial, which have the query's PartialTypes.
@@ -206,6 +208,8 @@ type RunOptions struct {
 	// Complete, if not nil, lets a device that has had all the table's rows reduce their groups. If it has
 	// computed DISTINCT aggregates, this takes the groups: their keys, their states and those aggregates.
 	Complete Output
+	// Rank lets it then put out just the result's groups, in order, if it can compare all the terms of that.
+	Rank bool
 	// Greedy has the device claim all the rows that are left as soon as it is ready.
 	Greedy bool
 	// Impatient has the run fail with ErrCompiling, and not wait, if it needs a kernel that is not in the cache.

@@ -65,6 +65,10 @@ func (l *leaders) overflow() (records []uint64) {
 func (l *leaders) finish(context.Context) error {
 	l.trim()
 	l.run.emissions.Add(1)
+	if r := l.run; r.opts.Rank && r.whole && l.layout.Ordered && l.layout.Leaders <= batchRows { // so one thread decodes them
+		records := slices.SortedFunc(slices.Chunk(l.records, l.layout.RecordWords), l.compare)
+		l.records, r.ranked = slices.Concat(records[min(int64(len(records)), r.query.Offset):]...), true
+	}
 	return l.run.decode(l.layout, l.records, l.arena)
 }
 

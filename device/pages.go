@@ -86,9 +86,9 @@ func (d *pageDecoder) addPages(e *source.Encoded, slot int) (entries, nextSlot i
 	in, at, texts := d.send(e.Bytes)-a.In, a.OutSize, 0
 	for _, b := range e.Blocks {
 		d.blocks = append(d.blocks, kernels.PageBlock{
-			Codec: uint64(b.Codec), In: in, InSize: uint64(b.Stored), Out: a.OutSize, OutSize: uint64(b.Size), FirstTile: a.TileCount,
+			Codec: uint64(b.Codec), In: in + uint64(b.At), InSize: uint64(b.Stored), Out: a.OutSize, OutSize: uint64(b.Size), FirstTile: a.TileCount,
 		})
-		in, a.OutSize = in+uint64(b.Stored), a.OutSize+uint64(b.Size)
+		a.OutSize += uint64(b.Size)
 		a.TileCount += uint64((b.Stored + kernels.TileBytes - 1) / kernels.TileBytes)
 	}
 	for _, p := range e.Pages {

@@ -62,7 +62,8 @@ type run struct {
 	loaded map[*kernels.Program]*program
 
 	// whole says that the run has scanned all the rows, and may reduce their groups. reduced says that it does.
-	whole, reduced bool
+	// ranked is Partial.Ranked.
+	whole, reduced, ranked bool
 	// emissions counts the times that groups have been put out. Each holds a group at most once.
 	emissions atomic.Int64
 	readFiles atomic.Bool
@@ -187,6 +188,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
 		r.remember(tables)
 		partial, err = r.collect(ctx, workers, tables)
+		partial.Ranked = r.ranked
 	}
 	partial.Work = Work{
 		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(), InPlace: !r.readFiles.Load(),

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/device/internal/dictionary"
 	"github.com/ducksplit/ducksplit/device/resident"
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -76,6 +77,9 @@ func (w *worker) read(p span, keeping []bool, use func(*source.Batch) error) err
 	if w.reader == nil {
 		if w.reader = w.newReader(); w.unpacker.kernel != 0 {
 			w.reader.LeavePacked()
+		}
+		if queue, pins := w.queue.(backend.Pinning); pins {
+			w.reader.ReadPagesInto(queue.Pinned)
 		}
 	}
 	onDevice, start := r.decoding.next(), time.Now()

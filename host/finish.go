@@ -22,9 +22,8 @@ func (arm *Arm) Finish(ctx context.Context, q *plan.Query, partials []*duck.Rows
 	partial, grouped := q.Partial(), q.Groups() != nil
 	// Totals of no rows are still a row.
 	merged := partial.Unmerged || final && (!grouped || len(partial.Distincts)+len(partial.Sets) == 0 && (partial.Grouping > 0 || partials[0].Count() == 1))
-	if columns := plainOutputs(q, aggregatesOf(partial)); merged && columns != nil && len(partials) == 1 && !partials[0].Spilled() {
-		rows, err := partials[0].Project(columns, each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
-		return named(q, rows, err)
+	if merged && !choosesRows(q) && Projects(q) && len(partials) == 1 && !partials[0].Spilled() {
+		return project(q, partials[0])
 	}
 	ranked := merged && !grouped
 	from, end := arm.Expose(ranked, partials...)
@@ -46,12 +45,33 @@ func countOf(partials []*duck.Rows) (rows int64) {
 	return rows
 }
 
-// plainOutputs returns the column of a final partial that each output is, or nil if the query has
-// more to do than choose among them.
-func plainOutputs(q *plan.Query, aggregates []*plan.Expr) []int {
-	if groups := q.Groups(); q.Offset > 0 || groups != nil && (len(groups.Having)+len(groups.Qualify) > 0 || len(groups.Order) > 0 || q.Limit != plan.NoLimit) {
-		return nil
+// choosesRows reports whether a final partial has other rows than the query's result, or another order.
+func choosesRows(q *plan.Query) bool {
+	groups := q.Groups()
+	return q.Offset > 0 || groups != nil && (len(groups.Having)+len(groups.Qualify) > 0 || len(groups.Order) > 0 || q.Limit != plan.NoLimit)
+}
+
+// Projects reports whether each output is a column of the merged groups or rows.
+func Projects(q *plan.Query) bool { return plainOutputs(q) != nil }
+
+// FinishRanked returns the result of such a query, given just its merged rows in their order.
+func (arm *Arm) FinishRanked(ctx context.Context, q *plan.Query, merged *duck.Rows) (*duck.Rows, error) {
+	if !merged.Spilled() {
+		return project(q, merged)
 	}
+	from, end := arm.Expose(true, merged)
+	defer end()
+	return arm.result(ctx, q, "SELECT "+sqltext.SelectList(each.Of(plainOutputs(q), sqltext.ColumnName))+" FROM "+from, merged.Count())
+}
+
+func project(q *plan.Query, merged *duck.Rows) (*duck.Rows, error) {
+	rows, err := merged.Project(plainOutputs(q), each.Of(q.Outputs, func(output plan.Output) plan.Type { return output.Expr.Type }))
+	return named(q, rows, err)
+}
+
+// plainOutputs returns the column that each output is, or nil if one is computed.
+func plainOutputs(q *plan.Query) []int {
+	aggregates := aggregatesOf(q.Partial())
 	var columns []int
 	for _, output := range q.Outputs {
 		e := overMerged(output.Expr, aggregates)

@@ -72,7 +72,7 @@ func (r scanRig) agree(table *source.Table, name string, rows split.Range) *duck
 	r.Helper()
 	shape, err := table.Shape(name, true)
 	r.must(err)
-	from, end := New(r.db).scan(&plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: name, Type: shape.Type}}}}, table.Files(), rows)
+	from, end := scanned(r.T, New(r.db), &plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: name, Type: shape.Type}}}}, table.Files(), rows)
 	defer end()
 	want := r.query("FROM " + from)
 	importer, got, err := transfer.NewImporter(r.db, []plan.Type{shape.Type, {Kind: plan.Int64}})
@@ -221,7 +221,7 @@ func TestBatchesMakeEvenRowGroups(t *testing.T) {
 	r.agree(table, "v", split.Range{First: 265_000, Rows: 10_000})
 	query, end := transfer.ExposeBatches(r.db, batches)
 	defer end()
-	from, endScan := New(r.db).scan(&plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: "v"}}}}, table.Files(), split.Range{Rows: table.Rows()})
+	from, endScan := scanned(t, New(r.db), &plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: "v", Type: plan.Type{Kind: plan.Compound}}}}}, table.Files(), split.Range{Rows: table.Rows()})
 	defer endScan()
 	last := int64(-1)
 	for _, chunk := range r.query("SELECT c1 FROM " + from + " WHERE c1 % 1000 = 0").Chunks {
@@ -398,9 +398,18 @@ func TestScanLeavesOutRejectedPartitions(t *testing.T) {
 	}
 	for op, want := range map[plan.Op]int{plan.Equal: 1, plan.NotEqual: 2999, plan.Less: 20, plan.GreaterEqual: 2980} {
 		filter := plan.Test(op, plan.FromScan.Ref(0, text), &plan.Expr{Op: plan.Constant, Type: text, Value: plan.Value{Text: "0020"}})
-		from, end := new(Arm).scan(&plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: "k", Type: text}}}, Filter: []*plan.Expr{filter}}, files, split.Range{Rows: 3000})
+		from, end := scanned(t, new(Arm), &plan.Query{Scan: plan.Scan{Columns: []plan.Column{{Name: "k", Type: text}}}, Filter: []*plan.Expr{filter}}, files, split.Range{Rows: 3000})
 		if end(); strings.Count(from, ".parquet'") != want || strings.Contains(from, "UNION") {
 			t.Errorf("%s: the scan has %d files in %d branches", op, strings.Count(from, ".parquet'"), 1+strings.Count(from, "UNION"))
 		}
 	}
+}
+
+func scanned(t *testing.T, arm *Arm, q *plan.Query, files []source.File, rows split.Range) (from string, end func()) {
+	t.Helper()
+	from, end, err := arm.scan(t.Context(), q, files, rows)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return from, end
 }

@@ -36,6 +36,8 @@ type Layout struct {
 	Repeats bool
 	// Leaders, unless it is 0, says that only so many of the merged groups matter: the first by Comparison.
 	Leaders int64
+	// Ordered says that Comparison has all the terms of their order.
+	Ordered bool
 	Ranks   [groupRanks]GroupRank
 	// Counted is the layout of the table that CountDistinct fills, or nil. Its records decode to the query's
 	// keys, its states and its DISTINCT aggregates.

@@ -115,5 +115,6 @@ func (a *aggregation) rankGroups(l *Layout, q *plan.Query) {
 			return
 		}
 		l.order, l.Leaders = append(l.order, orderTerm{rank, order, key.Descending}), leaders.Count
+		l.Ordered = i == len(leaders.Order)-1
 	}
 }

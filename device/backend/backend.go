@@ -139,3 +139,9 @@ func Borrow(b Backend) Backend { return borrowed{b} }
 type borrowed struct{ Backend }
 
 func (borrowed) Close() error { return nil }
+
+// Pinning is a Queue that uploads some of the host's memory without first copying it.
+type Pinning interface {
+	// Pinned returns so many bytes of that, which last until the next call or Close, or nil if it has too few for now.
+	Pinned(size int) ([]byte, error)
+}

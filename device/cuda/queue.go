@@ -146,6 +146,7 @@ func (q *queue) Read(to []byte, from backend.Address) error {
 func (q *queue) Wait() error { return q.do((*stream).wait) }
 
 func (q *queue) Close() error {
+	q.settle()
 	if q.stream == nil {
 		return nil
 	}

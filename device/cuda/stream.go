@@ -3,6 +3,7 @@ package cuda
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/ducksplit/ducksplit/device/backend"
@@ -34,6 +35,11 @@ type stream struct {
 	pinned  driver.HostPtr // both buffers, or 0 before the first transfer
 	buffers [2]staging
 	turn    int // the buffer that is next
+
+	// block is for Pinned. wanted adds up the sizes that it has been too small for, and pinning, unless nil, will give a larger one.
+	block   pinnedBlock
+	wanted  int
+	pinning <-chan pinnedBlock
 
 	// The driver reads a launch's parameters from here before the launch returns. It takes their
 	// sizes from the kernel.
@@ -81,7 +87,12 @@ func newStream(api *driver.API) (*stream, error) {
 
 // destroy releases all that it can, each thing once.
 func (s *stream) destroy() error {
-	err := s.drain()
+	err := cmp.Or(s.drain(), s.unpin(s.block))
+	select {
+	case larger := <-s.pinning:
+		err = cmp.Or(err, s.unpin(larger))
+	default:
+	}
 	if s.pinned != 0 {
 		err = cmp.Or(err, s.Check("cuMemFreeHost", s.MemFreeHost(s.pinned)))
 	}
@@ -162,6 +173,24 @@ func (s *stream) enqueued(call string, result driver.Result) error {
 
 // upload lays arrays out from room on, each on a boundary.
 func (s *stream) upload(room backend.Address, arrays [][]byte) error {
+	for {
+		i := slices.IndexFunc(arrays, func(array []byte) bool { return s.block.address(array) != 0 })
+		if i < 0 {
+			return s.stage(room, arrays)
+		}
+		to := room + backend.Address(backend.UploadSize(arrays[:i]))
+		if err := s.stage(room, arrays[:i]); err != nil {
+			return err
+		}
+		if err := s.enqueued("cuMemcpyHtoDAsync", s.MemcpyHtoDAsync(driver.DevicePtr(to), s.block.address(arrays[i]), uint64(len(arrays[i])), s.handle)); err != nil {
+			return err
+		}
+		room, arrays = to+backend.Address(backend.Aligned(len(arrays[i]))), arrays[i+1:]
+	}
+}
+
+// stage is upload for arrays that are not pinned.
+func (s *stream) stage(room backend.Address, arrays [][]byte) error {
 	total := backend.UploadSize(arrays)
 	for start := 0; start < total; start += stagingBytes {
 		size := min(total-start, stagingBytes)

@@ -94,7 +94,9 @@ func (opts Options) bindSQL(ctx context.Context, db *catalog.DB, sql string, arg
 		return nil, err
 	}
 	return withBinder(ctx, db, func(s binder) (*Statement, error) {
-		s.opts = opts
+		if s.opts = opts; opts.Open != nil {
+			s.Anticipate(statements[0])
+		}
 		if err := s.StartBinding(ctx); err != nil {
 			return nil, err
 		}

@@ -43,7 +43,7 @@ func Open(opts Options) (*DB, error) {
 
 // Over takes over a database that has no catalog yet, even if it fails.
 func Over(database *duck.DB, opts Options) (*DB, error) {
-	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, defined: map[string]*Object{}, called: map[string]bool{}, own: map[ownKey]*Dataset{}}
+	r := &registry{turn: make(chan struct{}, 1), tables: map[string]*registered{}, defined: map[string]*Object{}, called: map[string]bool{}, own: map[ownKey]*Dataset{}, anticipated: map[string]bool{}}
 	db := r.newDB(database, opts)
 	db.AtClose(r.close)
 	if err := db.WithSession(context.Background(), func(s *Session) error {

@@ -55,6 +55,8 @@ type registry struct {
 	// setting or the meaning of a name. epoch counts all statements but queries, and registrations.
 	altered bool
 	epoch   int
+	// anticipated holds the files whose footers have been read ahead.
+	anticipated map[string]bool
 	// called holds the URLs that statements have given to DuckDB's readers, and whether one has kept it.
 	called map[string]bool
 	// makings counts the times that macros or types may have changed, from the first that any may have been made.

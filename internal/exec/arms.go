@@ -91,6 +91,13 @@ func (x *execution) arms(ctx context.Context) (partial, error) {
 }
 
 func (x *execution) finish(ctx context.Context, merged partial) (*duck.Rows, error) {
+	if x.ranked {
+		rows := x.complete
+		if len(x.Plan.Partial().Distincts) == 0 {
+			rows = merged.parts[0]
+		}
+		return x.arm.FinishRanked(ctx, x.Plan, rows)
+	}
 	if x.reduced && x.complete.Count() > 0 {
 		return x.arm.FinishComplete(ctx, x.Plan, []*duck.Rows{x.complete})
 	}

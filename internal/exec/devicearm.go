@@ -8,6 +8,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/device"
 	"github.com/ducksplit/ducksplit/device/backend"
+	"github.com/ducksplit/ducksplit/host"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source"
@@ -50,7 +51,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	if err = x.opts.Device.Admit(ctx); err == nil {
 		result, err = x.opts.Device.Run(running, x.Job, claims, to, device.RunOptions{
-			Keep: x.opts.Keep, Complete: complete, Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: max(1, x.deviceThreads()/x.gpus), Evaluate: x.arm.Evaluate, Compute: x.compute,
+			Keep: x.opts.Keep, Complete: complete, Rank: complete != nil && host.Projects(x.Plan), Greedy: x.opts.Alone, Impatient: x.opts.Impatient, Threads: max(1, x.deviceThreads()/x.gpus), Evaluate: x.arm.Evaluate, Compute: x.compute,
 			Scanned: scanned, Stalled: x.stalled,
 			TakeOver: func(secondsPerRow float64) split.Range { return x.flight.takeOver(claims, secondsPerRow) },
 		})
@@ -60,7 +61,7 @@ func (x *execution) deviceArm(ctx context.Context, claims *split.Claims) (partia
 	}
 	switch {
 	case err == nil:
-		x.outcome.Work, x.reduced = result.Work, result.Reduced
+		x.outcome.Work, x.reduced, x.ranked = result.Work, result.Reduced, result.Ranked
 		return partial{parts: []*duck.Rows{rows}, unfolded: !result.Final}, nil
 	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 		return partial{}, ctx.Err()

@@ -64,8 +64,8 @@ type execution struct {
 	rows split.Range
 	// trusting says that the table's statistics were not in doubt at the start.
 	trusting bool
-	// sharded says that the partial is to be merged with others, and reduced is the device's Partial.Reduced.
-	sharded, reduced bool
+	// sharded says that the partial is to be merged with others, and reduced and ranked are those of the device's Partial.
+	sharded, reduced, ranked bool
 	// whole, if not nil, is the execution of which this is one GPU's portion, and gpus counts the portions.
 	whole *execution
 	gpus  int

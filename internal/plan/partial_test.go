@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestAggregatesShareStates(t *testing.T) {
 func TestDistinctValuesTravelAsKeys(t *testing.T) {
 	q := grouped(distinct(aggregate("count", bigint, x)), aggregate("first", double, y), distinct(aggregate("sum", hugeint, x)), distinct(aggregate("count", bigint, k)))
 	p := q.Partial()
-	if want := []DistinctAggregate{{"count", 1, bigint}, {"sum", 1, hugeint}, {"count", 0, bigint}}; !slices.Equal(p.Distincts, want) {
+	if want := []DistinctAggregate{{"count", 1, nil, bigint}, {"sum", 1, nil, hugeint}, {"count", 0, nil, bigint}}; !reflect.DeepEqual(p.Distincts, want) {
 		t.Errorf("got %v, want %v", p.Distincts, want)
 	}
 	want := []Ref{{From: FromDistincts}, {From: FromStates}, {From: FromDistincts, Column: 1}, {From: FromDistincts, Column: 2}}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
@@ -90,7 +91,7 @@ func (r *rewriter) aggregate(n *Node) *Node {
 	}
 	others := slices.DeleteFunc(slices.Clone(strands), func(s *strand) bool { return s.method == byStates })
 	carried := !slices.ContainsFunc(n.Aggregates, func(a plan.Aggregate) bool { return !a.Carried() })
-	if len(others) == 0 || carried && !inTwoLevels && (len(others) == 1 || n.Sets != nil) {
+	if len(others) == 0 || carried && !inTwoLevels && (len(others) == 1 || n.Sets != nil || fewCombinations(input, keys, others)) {
 		return r.group(input, keys, n.Sets, n.Aggregates...)
 	}
 	rows, _ := estimate(input)
@@ -104,6 +105,13 @@ func (r *rewriter) aggregate(n *Node) *Node {
 		return all
 	}
 	return together(n, strands, each.Of(strands, func(s *strand) *Node { return r.compute(input.again(), keys, s, inTwoLevels) }))
+}
+
+// fewCombinations reports whether one partial may as well have every combination of some strands' values.
+func fewCombinations(input *Node, keys []*plan.Expr, strands []*strand) bool {
+	const few = 1 << 16
+	_, combinations := estimate(input, append(each.Of(strands, func(s *strand) *plan.Expr { return cmp.Or(s.of, always) }), keys...)...)
+	return combinations <= few
 }
 
 // maxStrands keeps a query's relations within maxRelations.

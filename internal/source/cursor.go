@@ -21,6 +21,8 @@ import (
 // follows pages and NULLs. The values themselves are handled in values.go and text.go. A column that
 // is not in pages only borrows the cursor's shape and memory.
 type cursor struct {
+	// held is what is left of a chunk that has been read whole, from its first Encoded block on.
+	held []byte
 	// supplied holds some rows of a computed column.
 	supplied     Column
 	suppliedRows split.Range

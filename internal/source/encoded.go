@@ -27,6 +27,8 @@ type Encoded struct {
 
 // Block has Stored bytes, which expand on their own to Size.
 type Block struct {
+	// At is where it starts in Bytes.
+	At           int
 	Codec        Codec
 	Stored, Size int
 }
@@ -107,8 +109,33 @@ const (
 	maxEncodedBytes = 128 << 20
 )
 
-// takePages makes some rows Encoded, if it can. It reports false for damage too, which decoding then meets.
-func (c *cursor) takePages(file io.ReaderAt, g *group, first int64, rows int) bool {
+// ReadPagesInto says where to get the memory for a batch's Encoded columns, which may be nil.
+func (r *Reader) ReadPagesInto(room func(size int) ([]byte, error)) { r.room = room }
+
+// wholeChunk returns the size of the column's chunk, if one read of that gives some rows' blocks as they are to be sent, or else 0.
+func (c *cursor) wholeChunk(g *group, rows int) int {
+	chunk := &g.Chunks[c.column.Leaf]
+	if _, expandsThere := codecs[chunk.Codec]; c.reading < LeftEncoded || int64(rows) != g.Rows || chunk.Size <= 0 || chunk.Size > maxEncodedBytes || !expandsThere && chunk.Codec != format.Lz4 {
+		return 0
+	}
+	return int(chunk.Size)
+}
+
+// pageRoom returns the memory for those chunks of a batch, or nil.
+func (r *Reader) pageRoom(g *group, rows int) ([]byte, error) {
+	size := 0
+	for _, c := range r.paged {
+		size += c.wholeChunk(g, rows)
+	}
+	if size == 0 || r.room == nil {
+		return nil, nil
+	}
+	return r.room(size)
+}
+
+// takePages makes some rows Encoded, if it can. It reports false for damage too, which decoding then meets. A whole
+// chunk is read into the front of the room, unless that is empty.
+func (c *cursor) takePages(file io.ReaderAt, g *group, first int64, rows int, room *[]byte) bool {
 	if c.reading < LeftEncoded || c.text && c.column.arrayLength() > 0 {
 		return false
 	}
@@ -118,6 +145,16 @@ func (c *cursor) takePages(file io.ReaderAt, g *group, first int64, rows int) bo
 	}
 	e := &c.encoded
 	*e = Encoded{Bytes: c.memory.data.Bytes(0), Blocks: e.Blocks[:0], Pages: e.Pages[:0], Form: c.storedForm(), Size: c.column.size}
+	if c.held = nil; c.wholeChunk(g, rows) > 0 {
+		if size := c.wholeChunk(g, rows); len(*room) >= size {
+			c.held, *room = (*room)[:size], (*room)[size:]
+		} else {
+			c.held = c.memory.data.Bytes(size)
+		}
+		if c.pages.Hold(c.held) != nil {
+			return false
+		}
+	}
 	covered, expanded := 0, 0
 	for row := int(-first); row < rows; {
 		h, err := c.pages.Next()
@@ -191,10 +228,20 @@ func (c *cursor) takePage(h layout.Header, page *Page) (ok bool) {
 	}
 	e := &c.encoded
 	for _, b := range c.blocks {
-		used := len(e.Bytes)
-		e.Bytes = c.memory.data.Grow(used, used+len(b.Data))
-		copy(e.Bytes[used:], b.Data)
-		e.Blocks, page.Size = append(e.Blocks, Block{codecs[b.Codec], len(b.Data), b.Size}), page.Size+b.Size
+		at := len(e.Bytes)
+		if c.held == nil {
+			e.Bytes = c.memory.data.Grow(at, at+len(b.Data))
+			copy(e.Bytes[at:], b.Data)
+		} else if len(b.Data) > 0 {
+			// The bytes run from the first block to this one, with the headers between them.
+			if at = cap(c.held) - cap(b.Data); at < 0 || at >= len(c.held) || &c.held[at] != &b.Data[0] {
+				return false // the chunk is longer than its footer says
+			} else if len(e.Bytes) == 0 {
+				c.held, at = c.held[at:], 0
+			}
+			e.Bytes = c.held[:at+len(b.Data)]
+		}
+		e.Blocks, page.Size = append(e.Blocks, Block{at, codecs[b.Codec], len(b.Data), b.Size}), page.Size+b.Size
 	}
 	return true
 }

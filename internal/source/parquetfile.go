@@ -85,7 +85,7 @@ func openParquet(f File) (File, store, error) {
 		fileversion.AwaitClockTick(id.info)
 	}
 	p := &parquetStore{identity: id, byName: map[string]int{}}
-	if p.footer, err = layout.ReadFooter(sparsefile.Contents(file), id.info.Size()); err != nil {
+	if p.footer, err = footerOf(f.Path, file, id.info); err != nil {
 		return File{}, nil, err
 	}
 	f.BinaryAsString = f.BinaryAsString && annotateText(p.footer.Fields)

@@ -25,6 +25,7 @@ type Reader struct {
 	next, end int64 // rows of the table
 	badRange  error
 	supplier  Supplier
+	room      func(size int) ([]byte, error)
 	// ahead is the end of the rows that later ranges will want, if that is known.
 	ahead int64
 
@@ -90,7 +91,9 @@ func (r *Reader) Next() (*Batch, error) {
 		var failed *cursor
 		var err error
 		if rows, failed, err = r.read(g, row, rows); err != nil {
-			r.closeFile()
+			if r.closeFile(); failed == nil {
+				return nil, err
+			}
 			return nil, g.failure(failed.shape.Name, err)
 		}
 	}
@@ -99,7 +102,7 @@ func (r *Reader) Next() (*Batch, error) {
 	return &r.batch, nil
 }
 
-// read fills the batch's columns with up to limit rows. An error comes with its cursor.
+// read fills the batch's columns with up to limit rows. An error of the table's comes with its cursor.
 func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	for _, c := range r.cursors {
 		if c.filler != nil && c.reading != Omitted {
@@ -109,8 +112,12 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 			}
 		}
 	}
+	room, err := r.pageRoom(g, limit)
+	if err != nil {
+		return 0, nil, err
+	}
 	for _, c := range r.paged {
-		if c.decodes = c.reading != Omitted && !c.takePages(r.file, g, row, limit); !c.decodes {
+		if c.decodes = c.reading != Omitted && !c.takePages(r.file, g, row, limit, &room); !c.decodes {
 			continue
 		}
 		if err := c.seek(r.file, g, row); err != nil {

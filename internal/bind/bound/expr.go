@@ -114,7 +114,7 @@ var arithmetic = map[string]plan.Op{
 // Volatile lists DuckDB's functions whose calls may not be folded, repeated or left out.
 var Volatile = []string{
 	"current_connection_id", "current_query", "current_query_id", "current_transaction_id",
-	"currval", textfile.CellFunction, "error", "gen_random_uuid", "nextval", "random", "setseed", "setval", "sleep_ms",
+	"currval", textfile.CellFunction, plan.FusedMultiplyAdd, "error", "gen_random_uuid", "nextval", "random", "setseed", "setval", "sleep_ms",
 	"stats", "uuid", "uuidv4", "uuidv7", "vector_type", "write_log",
 }
 

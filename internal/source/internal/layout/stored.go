@@ -22,6 +22,15 @@ const (
 	PrefixedLevels = -2
 )
 
+// Hold reads the chunk's leading bytes into some memory, in one go, before its first page. The blocks within it then lie there.
+func (p *Pages) Hold(memory []byte) error {
+	if err := readAt(p.file, memory, p.next); err != nil {
+		return err
+	}
+	p.window, p.windowAt = memory, p.next
+	return nil
+}
+
 // LoadStored is Load for one who will decompress Snappy and LZ4 elsewhere. It appends blocks that expand to the current
 // page's levels and then its values, and last until the next call.
 func (p *Pages) LoadStored(blocks []Block) (_ []Block, levelBytes int, err error) {
