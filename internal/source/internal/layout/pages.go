@@ -118,7 +118,11 @@ func (p *Pages) Next() (Header, error) {
 
 func (p *Pages) readHeader() error {
 	room := int(min(p.end-p.next, maxHeaderBytes))
-	for want := min(256, room); ; want = min(16*want, room) {
+	want := min(256, room)
+	if left := p.windowAt + int64(len(p.window)) - p.next; p.next >= p.windowAt && left > 0 {
+		want = int(min(int64(want), left)) // a chunk's last header is within what has been read
+	}
+	for ; ; want = min(16*want, room) {
 		data, err := p.read(p.next, want)
 		if err != nil {
 			return err
