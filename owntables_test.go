@@ -20,7 +20,8 @@ func TestDuckDBsOwnTablesFollowTheirSession(t *testing.T) {
 				_, _, err := ask(engine, statement, ducksplit.QueryOptions{})
 				must(t, err)
 			}
-			splitsAndAgrees(t, o, engine, "SELECT k, count(*), sum(n), max(s), sum(address.floor) FROM own GROUP BY k", "SELECT s, n FROM own ORDER BY n DESC LIMIT 3")
+			// The top-k orders by all its columns. DuckDB 2.0.0 fetches any other by a join on rowid, which corrupts its memory within this transaction.
+			splitsAndAgrees(t, o, engine, "SELECT k, count(*), sum(n), max(s), sum(address.floor) FROM own GROUP BY k", "SELECT s, n FROM own ORDER BY n DESC, s LIMIT 3")
 		}
 		const rows = "SELECT i % 4 AS k, i AS n, 'row ' || i % 50 AS s, {floor: i % 3} AS address FROM range(3000) r(i)"
 		do("CREATE TABLE own AS " + rows)

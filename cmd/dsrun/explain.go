@@ -75,9 +75,12 @@ func describePlan(x ducksplit.Explanation, rows ...[]string) string {
 		}
 	}
 	grounds := "Because"
-	if x.Splittable {
+	switch {
+	case x.Splittable:
 		add("Rule", x.Rule)
-	} else {
+	case len(rows) > 0:
+		add("Rule", "none")
+	default:
 		add("Rule", "none: the statement cannot be split")
 		grounds = "Why not"
 	}

@@ -129,7 +129,7 @@ func obstacleOf(root sqlparse.Node) error {
 	case root.Has(func(n sqlparse.Node) bool { return n.Kind() == "SUBQUERY" }):
 		return bound.ErrSubquery
 	}
-	return errors.New("the query reads a view or a table that cannot be split: read a Parquet, Arrow or text table directly")
+	return errors.New("the query reads something that cannot be split: read a table, or Parquet, Arrow or text files, directly")
 }
 
 // search makes a part of the node, or else of what it holds.
