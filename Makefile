@@ -123,6 +123,8 @@ fuzz: gpusim
 	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 5000 -queries 70 -parts 3 -seed $(FUZZ_SEED)
 	@$(TEST_ENV) go run ./internal/fuzz -joins -device cpu -split 95000 -queries 1500 -parts 1 -seed $(FUZZ_SEED)000
 	@$(TEST_ENV) go run ./internal/fuzz -joins -device cuda -split 3000 -queries 100 -parts 2 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -analyst -device cpu -split 3000 -queries 20 -seed $(FUZZ_SEED)
+	@$(TEST_ENV) go run ./internal/fuzz -analyst -device cuda -split 300 -queries 20 -seed $(FUZZ_SEED)
 	@$(TEST_ENV) GPUSIM_DEVICES=3 go run ./internal/fuzz -device cuda -split 1000 -queries 100 -seed $(FUZZ_SEED)
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 	  $(TEST_ENV) go test "./$$(dirname "$$file")" -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME); \

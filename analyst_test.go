@@ -16,7 +16,7 @@ func splitsAndAgrees(t *testing.T, o *oracle, engine asker, queries ...string) {
 	for _, query := range queries {
 		want := o.answer(query)
 		for _, share := range []float64{0.6, 1} {
-			got, report, err := ask(engine, query, ducksplit.QueryOptions{Share: &share})
+			got, report, err := ask(engine, query, ducksplit.QueryOptions{Share: &share, Verify: share < 1})
 			if err != nil {
 				t.Errorf("%s: %v", query, err)
 			} else if difference := (comparison{ordered: strings.HasSuffix(query, "ORDER BY ALL")}).difference(got, want); difference != "" || !report.Split {

@@ -56,9 +56,17 @@ func mismatch(difference string, err error) error {
 // varies reports whether a right result may differ from DuckDB's, through ties or the rounding of
 // a sum or a mean.
 func varies(q *plan.Query) bool {
-	return q.Limit != plan.NoLimit || q.Offset > 0 ||
-		q.Groups() != nil && slices.ContainsFunc(q.Groups().Aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) ||
-		slices.ContainsFunc(q.Partial().States, func(s plan.State) bool { return s.Positional() || s.Rounds() })
+	var aggregates []plan.Aggregate
+	if q.Groups() != nil {
+		aggregates = q.Groups().Aggregates
+	}
+	if q.Limit != plan.NoLimit || q.Offset > 0 || slices.ContainsFunc(aggregates, func(a plan.Aggregate) bool { return a.Kind() == mergerule.Mean }) {
+		return true
+	}
+	if slices.ContainsFunc(aggregates, func(a plan.Aggregate) bool { return !a.Carried() }) { // a step of DuckDB's, which has no partial
+		return slices.ContainsFunc(aggregates, func(a plan.Aggregate) bool { return !a.IgnoresOrder() || a.Type.Floating() })
+	}
+	return slices.ContainsFunc(q.Partial().States, func(s plan.State) bool { return s.Positional() || s.Rounds() })
 }
 
 // difference compares the result with that of the statement as it was written. Where that varies,
