@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -83,6 +84,9 @@ nothing but these tables. Each call needs the token in $` + tokenVariable + `. I
 		// The engine does not count connections, batches on their way, or what an allocator has yet to give back. Under
 		// TestManyClients the process grew by up to a quarter more than the engine's budget. The default leaves room as it is.
 		tables.Engine.Memory -= min(tables.Engine.Memory/4, 1<<30)
+		if os.Getenv("GOGC") == "" { // nor does it count garbage, which would grow as large as all else in Go's heap
+			debug.SetGCPercent(25)
+		}
 		return tables.WithEngine(cmd.Context(), func(engine *ducksplit.Engine) error { return f.serve(cmd, engine, listeners[0], listeners[1]) })
 	}
 	return cmd
