@@ -15,7 +15,7 @@ import (
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
-// analyse answers EXPLAIN ANALYZE of a query that can be split, in the two columns that DuckDB gives it. For any other
+// analyse answers EXPLAIN ANALYSE of a query that can be split, in the two columns that DuckDB gives it. For any other
 // statement it returns neither a result nor an error, and DuckDB then profiles it.
 func (e *Engine) analyse(ctx context.Context, sql string, opts QueryOptions, args []Arg) (*Result, error) {
 	c := sqlparse.NewCursor(sql)

@@ -102,7 +102,7 @@ func New(engine *ducksplit.Engine, opts Options) (*Server, error) {
 		grpc.InTapHandle(s.authenticate), grpc.StatsHandler(connections{}), grpc.UnaryInterceptor(s.unary), grpc.StreamInterceptor(s.stream),
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.MaxConcurrentStreams(maxCalls), grpc.WaitForHandlers(true),
 		// Fixed windows spare each small call the ping by which gRPC would size them, and workers spare it a new stack.
-		grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20), grpc.NumStreamWorkers(uint32(opts.MaxRunning)),
+		grpc.StaticStreamWindowSize(1 << 20), grpc.StaticConnWindowSize(1 << 20), grpc.NumStreamWorkers(uint32(opts.MaxRunning)),
 		grpc.ConnectionTimeout(pingTimeout), grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
