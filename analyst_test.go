@@ -50,6 +50,8 @@ func TestDuckDBComputesWhatKernelsLack(t *testing.T) {
 		splitsAndAgrees(t, o, engine,
 			"SELECT regexp_extract(url, '[0-9]$'), s || k, count(*), max(floor(log10(n + 2000))) FROM t WHERE url ILIKE '%PAGE/1%' AND k < 2 GROUP BY ALL",
 			"SELECT address.city, j ->> '$.v', sum(address.place.floor), count(tags[2]) FROM t WHERE i % 50 < 9 GROUP BY ALL",
+			"SELECT s || '/' || k, i % 2, avg(m), count(n), min(url), grouping(i % 2) FROM t WHERE n > 5 GROUP BY ROLLUP (1, 2)",
+			"SELECT concat(s, k), count(*) FROM t WHERE n < -5000 GROUP BY GROUPING SETS ((1), ())",
 			"SELECT i, url FROM t WHERE k = 1 ORDER BY reverse(url) || s DESC, i LIMIT 5",
 			"SELECT count(CASE WHEN i % 7 > 0 THEN 100 // split_part(url, '/', 3)::INTEGER END) FROM t")
 

@@ -38,11 +38,11 @@ func joinsOrNests(n sqlparse.Node) bool {
 	})
 }
 
-// wantsSteps reports whether a query over one table had better be cut into steps: it has no plan otherwise, or its
-// partial would have every combination of several DISTINCT arguments.
+// wantsSteps reports whether a query over one table had better be cut into steps: it has no plan otherwise, its
+// partial would have every combination of several DISTINCT arguments, or DuckDB would compute a key for every row.
 func (statement *Statement) wantsSteps() bool {
 	if q := statement.Plan; q != nil {
-		return len(q.Partial().Keys) > q.Partial().Grouping+1
+		return len(q.Partial().Keys) > q.Partial().Grouping+1 || q.Groups() != nil && slices.ContainsFunc(q.Groups().Keys, (*plan.Expr).CombinesOnHost)
 	}
 	return errors.Is(statement.Reason, plan.ErrNeedsSteps)
 }

@@ -40,7 +40,12 @@ func mean(p *Partial, a Aggregate) *Expr {
 	total := SumType(a.Args[0].Type)
 	sum := p.state(State{Kind: mergerule.Sum, Args: a.Args, Where: a.Where, Type: total})
 	count := p.state(State{Kind: mergerule.Count, Args: a.Args, Where: a.Where, Type: bigint})
-	if total.Exact() && !p.groups.divides(a) {
+	return p.groups.Mean(a, sum, count)
+}
+
+// Mean returns one of the groups' means in terms of its sum and count, rounded as DuckDB's is.
+func (g *Groups) Mean(a Aggregate, sum, count *Expr) *Expr {
+	if sum.Type.Exact() && !g.divides(a) {
 		return Apply(Average, a.Type, sum, count, null(a.Args[0].Type))
 	}
 	return Apply(Divide, a.Type, sum.As(a.Type), count.As(a.Type))

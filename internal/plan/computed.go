@@ -53,6 +53,14 @@ func (e *Expr) needsHost() bool {
 	return e.obstacle() != "" || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.Type.Portable() })
 }
 
+// CombinesOnHost reports whether an expression has a function of several columns that only DuckDB can evaluate.
+func (e *Expr) CombinesOnHost() bool {
+	return e.Find(func(node *Expr) bool { return node.Op == Opaque }) == nil && e.Find(func(node *Expr) bool {
+		refs := Refs(node)
+		return node.needsHost() && slices.ContainsFunc(refs, func(ref Ref) bool { return ref != refs[0] })
+	}) != nil
+}
+
 // computable reports whether an expression can be a computed column. The age of one argument changes from day to day.
 func (e *Expr) computable() bool {
 	return e.Type.Portable() && e.Find(func(node *Expr) bool { return node.Op == Opaque || node.Ref.Joined() || node.calls(1, "age") }) == nil

@@ -76,6 +76,9 @@ func (r *rewriter) aggregate(n *Node) *Node {
 	if opaque := (&plan.Query{Sink: &plan.Groups{Aggregates: n.Aggregates}}).Find(func(e *plan.Expr) bool { return e.Op == plan.Opaque }); opaque != nil {
 		return n // which the step's check refuses
 	}
+	if lowered := r.beneathFunctions(n); lowered != nil {
+		return lowered
+	}
 	base, _, _ := input.flatten()
 	inTwoLevels := base.Op == Union || base.Op == Unnest
 	var strands []*strand

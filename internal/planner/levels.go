@@ -8,21 +8,24 @@ import (
 	"github.com/ducksplit/ducksplit/mergerule"
 )
 
-// This file aggregates in two levels, so that the lower can be done before a union or an unnest.
+// This file aggregates in two levels, so that the lower can be done before a union, an unnest or a function.
 
 func hasTwoLevels(a plan.Aggregate) bool {
 	return a.Carried() && mergerule.NewSet(mergerule.Count, mergerule.Sum, mergerule.Mean, mergerule.Min, mergerule.Max).Has(a.Kind())
 }
 
 // levels holds aggregates, and for each the one that puts its results together.
-type levels struct{ lower []plan.Aggregate }
+type levels struct {
+	whole *plan.Groups
+	lower []plan.Aggregate
+}
 
 // add returns an aggregate in terms of the upper level's, as plan.FromAggregates.
 func (l *levels) add(a plan.Aggregate) *plan.Expr {
 	if a.Kind() == mergerule.Mean {
 		sum, count := a, a
 		sum.Function, sum.Type, count.Function, count.Type = "sum", plan.SumType(a.Args[0].Type), "count", bigint
-		return plan.Apply(plan.Divide, a.Type, l.add(sum).As(a.Type), l.add(count).As(a.Type))
+		return l.whole.Mean(a, l.add(sum), l.add(count))
 	}
 	l.lower = append(l.lower, a)
 	if a.Kind() != mergerule.Count {
@@ -47,31 +50,75 @@ func (r *rewriter) group(input *Node, keys []*plan.Expr, sets [][]int, aggregate
 		n.Sets = sets
 		return n
 	}
-	r.essential = true
 	below := func(e *plan.Expr) *plan.Expr { return inline(e, columns) }
-	var l levels
+	keys = each.Of(keys, below)
+	return r.inTwoLevels(keys, sets, mapAggregates(aggregates, below), func(lower []plan.Aggregate) *Node {
+		if base.Op == Unnest {
+			return r.groupUnnested(base, conditions, keys, lower)
+		}
+		all := union(each.Of(base.Inputs, func(branch *Node) *Node { return r.group(branch.filter(conditions...), keys, nil, lower...) }))
+		return regrouped(all, all.refs()[:len(keys)], lower)
+	})
+}
+
+// regrouped puts together the results of some aggregates, which are a node's last columns.
+func regrouped(n *Node, keys []*plan.Expr, lower []plan.Aggregate) *Node {
+	results := n.refs()[len(n.Types)-len(lower):]
+	upper := make([]plan.Aggregate, len(lower))
+	for i, a := range lower {
+		upper[i] = upperOf(a, results[i])
+	}
+	return n.group(keys, upper...)
+}
+
+// beneathFunctions groups by the columns that keys such as a || b are made of, so that DuckDB evaluates those once for each
+// combination. It returns nil unless the combinations are few.
+func (r *rewriter) beneathFunctions(n *Node) *Node {
+	const rowsPerCombination = 64
+	base, conditions, columns := n.Inputs[0].flatten()
+	below := func(e *plan.Expr) *plan.Expr { return inline(e, columns) }
+	keys := each.Of(n.Exprs, below)
+	if base.Op == Union || base.Op == Unnest || !slices.ContainsFunc(keys, (*plan.Expr).CombinesOnHost) ||
+		slices.ContainsFunc(n.Aggregates, func(a plan.Aggregate) bool { return !hasTwoLevels(a) || a.NeedsDistinct() }) {
+		return nil
+	}
+	var lowerKeys []*plan.Expr
+	upperKeys := each.Of(keys, func(key *plan.Expr) *plan.Expr {
+		return key.Rewrite(func(e *plan.Expr) *plan.Expr {
+			if e.Op != plan.ColumnRef && (e != key || e.CombinesOnHost()) {
+				return nil
+			}
+			return plan.FromScan.Ref(intern(&lowerKeys, e), e.Type)
+		})
+	})
+	input := base.filter(conditions...)
+	if rows, combinations := estimate(input, lowerKeys...); combinations*rowsPerCombination > rows ||
+		slices.ContainsFunc(lowerKeys, func(e *plan.Expr) bool { return e.Type.Floating() || !e.Type.Portable() }) { // -0.0 is grouped with 0
+		return nil
+	}
+	return r.inTwoLevels(keys, n.Sets, mapAggregates(n.Aggregates, below), func(lower []plan.Aggregate) *Node {
+		return regrouped(input.group(lowerKeys, lower...), upperKeys, lower)
+	})
+}
+
+// inTwoLevels returns a node with some keys and then some aggregates, given how to make the upper level for the lower's aggregates.
+func (r *rewriter) inTwoLevels(grouping []*plan.Expr, sets [][]int, aggregates []plan.Aggregate, above func(lower []plan.Aggregate) *Node) *Node {
+	r.essential = true
+	l, keys := levels{whole: &plan.Groups{Keys: grouping, Aggregates: aggregates}}, len(grouping)
 	var groupings []plan.Aggregate
-	results := each.Of(mapAggregates(aggregates, below), func(a plan.Aggregate) *plan.Expr {
+	results := each.Of(aggregates, func(a plan.Aggregate) *plan.Expr {
 		if a.Keys == nil {
 			return l.add(a)
 		}
 		groupings = append(groupings, a)
 		return plan.FromStates.Ref(len(groupings)-1, a.Type)
 	})
-	var upper *Node
-	if keys = each.Of(keys, below); base.Op == Unnest {
-		upper = r.groupUnnested(base, conditions, keys, l.lower)
-	} else {
-		all := union(each.Of(base.Inputs, func(branch *Node) *Node { return r.group(branch.filter(conditions...), keys, nil, l.lower...) }))
-		upper = all.group(all.refs()[:len(keys)])
-		for i, a := range l.lower {
-			upper.Aggregates = append(upper.Aggregates, upperOf(a, all.refs()[len(keys)+i]))
-		}
-	}
+	upper := above(l.lower)
 	upper = upper.Inputs[0].group(upper.Exprs, append(upper.Aggregates, groupings...)...)
-	upper.Sets, columns = sets, upper.refs()
-	return upper.project(append(columns[:len(keys):len(keys)], each.Of(results, func(e *plan.Expr) *plan.Expr {
-		return e.Inline(plan.FromAggregates, columns[len(keys):]).Inline(plan.FromStates, columns[len(keys)+len(l.lower):])
+	upper.Sets = sets
+	columns := upper.refs()
+	return upper.project(append(columns[:keys:keys], each.Of(results, func(e *plan.Expr) *plan.Expr {
+		return e.Inline(plan.FromAggregates, columns[keys:]).Inline(plan.FromStates, columns[keys+len(l.lower):])
 	})...)...)
 }
 
