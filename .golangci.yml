@@ -111,7 +111,7 @@ linters:
     misspell:
       locale: UK
       mode: restricted
-      ignore-rules: [color, finalize, finalizes, finalized, synchronize, license, serialize]
+      ignore-rules: [color, finalize, finalizes, finalized, synchronize, license, serialize, summarize]
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -136,6 +136,7 @@ func TestAggregatesThatNeedEveryValue(t *testing.T) {
 		splitsAndAgrees(t, o, engine,
 			"SELECT k, median(n), quantile_cont(x, [0, 0.3, 1]), quantile_disc(m, 0.99), quantile_cont(m, 0.37) FILTER (k > 0), count(*) FROM t GROUP BY k",
 			"SELECT i // 3, quantile_cont(x, 0.37), quantile_cont(m, 0.7), quantile_cont(x::FLOAT, 0.37), median(n) FROM t WHERE i < 900 GROUP BY 1",
+			"SELECT quantile_disc(CASE i % 97 WHEN 0 THEN 'nan' WHEN 1 THEN '-inf' WHEN 2 THEN 0 ELSE x * x * x * 1e4 END, [0, 0.0105, 0.011, 0.02, 0.5, 0.98, 1]) FROM t",
 			"SELECT median(s), quantile_disc(k, 0.5e0), mode(s), approx_count_distinct(n), approx_count_distinct(-n::INTEGER) FROM t",
 			"SELECT s, max(x, 3), arg_min(i, i * 7919 % 70001, 2), string_agg(DISTINCT k::VARCHAR, '+' ORDER BY k::VARCHAR DESC) FROM t GROUP BY s",
 			"SELECT count(DISTINCT n % 999) FILTER (k = 0), count(DISTINCT n % 999) FILTER (k = 1), count(DISTINCT s), list(i) FILTER (i < 5) FROM t",

@@ -14,7 +14,8 @@ const maxAnticipated = 64
 // Anticipate starts to read the footers that a query or a view names, on another core, while DuckDB parses it. It does so once for
 // each file, and not once a setting may have put files out of bounds.
 func (s *Session) Anticipate(sql string) {
-	if c := sqlparse.NewCursor(sql); s.altered || len(s.anticipated) >= maxAnticipated || !(c.Accept("CREATE") && c.Accept("VIEW") || sqlparse.MayMerge(sql)) {
+	c := sqlparse.NewCursor(sql)
+	if wanted := c.Accept("CREATE") && c.Accept("VIEW") || sqlparse.MayMerge(sql); !wanted || s.altered || len(s.anticipated) >= maxAnticipated {
 		return
 	}
 	for t := range sqlparse.Lex(sql) {

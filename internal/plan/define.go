@@ -87,6 +87,8 @@ func (e *Expr) definer() definer {
 		return pile
 	case e.Op == Sketch:
 		return sketch
+	case e.Op == Magnitude:
+		return magnitude
 	case e.Op == Local:
 		return localTime
 	case e.Op == Steps:

@@ -157,7 +157,7 @@ func (q *Query) describeNode(e *Expr, nested bool) string {
 		}
 	case Over:
 		return strings.NewReplacer(`system.main."`, "", `"(`, "(").Replace(e.Fill(args))
-	case Case, Coalesce, Try, Bucket, Pile, Sketch:
+	case Case, Coalesce, Try, Bucket, Pile, Sketch, Magnitude:
 		return fmt.Sprintf("%s(%s)", e.Op, sqltext.Commas(args))
 	case Negate:
 		return "-" + args[0]

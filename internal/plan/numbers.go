@@ -36,6 +36,11 @@ func sketch(e *Expr, args []term) term {
 	return native("sketch_cell", e.Type, x).assume(e.Type, Between(0, 1<<16-1))
 }
 
+func magnitude(e *Expr, args []term) term {
+	most := args[3].expr.Value.Int.Int64()
+	return native("magnitude", e.Type, args...).assume(e.Type, Between(-most, most))
+}
+
 func squareRoot(e *Expr, args []term) term { return native("square_root", e.Type, args[0]) }
 
 // exactPowers is the greatest power of ten that a DOUBLE holds, so that no library's pow differs.

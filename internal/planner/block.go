@@ -183,11 +183,12 @@ func (p *planner) isWorthRepeating(q *query) bool {
 func (r *relation) scannable() bool { return r.table != nil && r.table.Statistics != nil }
 
 func (p *planner) translate(n *Node) *query {
-	if n.Op == Scan {
+	switch n.Op {
+	case Scan:
 		q := over(p.newRelation(n.Table, nil))
 		q.columns = q.columns[:len(n.Types)] // the table may have gained a column for positions
 		return q
-	} else if n.Op == Union {
+	case Union:
 		return p.union(n)
 	}
 	q := p.read(n.Inputs[0])

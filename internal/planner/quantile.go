@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"math"
 	"math/big"
 	"slices"
 
@@ -146,22 +147,22 @@ func bucketsFor(rows float64) float64 {
 	return buckets
 }
 
-// bucketOf returns the number of a value's bucket, which never falls as the value rises. Buckets are even within the bounds of
-// an exact value's source. Without bounds they grow with the square root of the square root, which suits any scale.
+// bucketOf returns the number of a value's bucket, which never falls as the value rises. Each doubling of the value has as many
+// buckets, which suits any scale. An exact value is measured from the lower bound of its source.
 func bucketOf(input *Node, value, source *plan.Expr, buckets float64) *plan.Expr {
-	const most = 1<<15 - 1
+	const fractionBits, exponentBias, perDoubling = 52, 1023, 1.0 / 8
+	fine := int64(math.Ilogb(buckets * perDoubling))
+	magnitude := func(x *plan.Expr, from, to int) *plan.Expr { // of which all below 2^from are alike, and all above 2^to
+		return plan.Apply(plan.Magnitude, bigint, x, plan.BigInt(fractionBits-fine), plan.BigInt(int64(exponentBias+from)<<fine), plan.BigInt(int64(to-from)<<fine))
+	}
 	p := newPlanner(ForOneMachine)
 	bounds, x := p.domainOf(p.flat(p.translate(input)).inline(source)).bounds, value.As(double)
-	scaled := plan.Apply(plan.Multiply, double, call("sqrt", double, call("sqrt", double, call("abs", double, x))), float(buckets/4))
-	scaled = plan.Apply(plan.Case, double, plan.Test(plan.Less, x, float(0)), plan.Apply(plan.Negate, double, scaled), scaled)
-	if bounds.Min != nil && !value.Type.Bounds().Within(bounds.Min, bounds.Max) {
-		// Values crowd at the low end more often than not, so that gets the narrower buckets.
-		unit := toFloat(plan.Pow10(value.Type.Scale))
-		above := call("greatest", double, plan.Apply(plan.Subtract, double, x, float(toFloat(bounds.Min)/unit)), float(0))
-		scaled = call("sqrt", double, plan.Apply(plan.Multiply, double, above, float(buckets*buckets*unit/(toFloat(bounds.Width())+1))))
+	if bounds.Min == nil || value.Type.Bounds().Within(bounds.Min, bounds.Max) {
+		return magnitude(x, -16, 48)
 	}
-	clamped := call("greatest", double, call("least", double, scaled, float(most)), float(-most))
-	return plan.Apply(plan.TryCast, plan.Type{Kind: plan.Int16}, clamped)
+	unit := toFloat(plan.Pow10(value.Type.Scale))
+	above := plan.Apply(plan.Subtract, double, x, float(toFloat(bounds.Min)/unit))
+	return call("greatest", bigint, magnitude(above, math.Ilogb(1/unit)-1, math.Ilogb((toFloat(bounds.Width())+1)/unit)+1), plan.BigInt(0))
 }
 
 // selected returns the keys and the values that lie in a bucket with one of the quantiles' ranks, each with how many of its group's

@@ -62,6 +62,9 @@ func Expr(e *plan.Expr) string {
 		hash := builtin("hash", args[0])
 		rest := builtin("|", builtin(">>", hash, "CAST(10 AS UBIGINT)"), "CAST(18014398509481984 AS UBIGINT)")
 		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN CAST(%s %% 1024 AS BIGINT) * 64 + %s END", args[0], hash, builtin("bit_count", builtin("xor", rest, rest+" - CAST(1 AS UBIGINT)")))
+	case plan.Magnitude:
+		bits := builtin(">>", Cast("CAST("+builtin("abs", args[0])+" AS BIT)", e.Type), args[1])
+		return fmt.Sprintf("(least(greatest(%s - %s, 0), %s) * CASE WHEN %s < 0 THEN -1 WHEN %[4]s >= 0 THEN 1 END)", bits, args[2], args[3], args[0])
 	case plan.Over:
 		return Cast(e.Fill(args), e.Type)
 	case plan.Elapsed:

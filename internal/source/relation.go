@@ -38,6 +38,8 @@ func (r Relation) Name() string { return r.SQL }
 // Dense reports whether each rowid of the range is a row's.
 func (r Relation) Dense() bool { return r.Rows == r.EndID-r.FirstID }
 
+var _ Fragment = Relation{}
+
 func (r Relation) open() (File, store, error) {
 	names := each.Of(r.Columns, func(c plan.Column) string { return c.Name })
 	return File{Relation: &r, Columns: names, Private: true}, relationStore{r, names}, nil

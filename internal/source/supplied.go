@@ -157,6 +157,8 @@ func narrowTo[To, From integer](to []To, from []From, valid []byte, s *Shape) er
 // positionColumn is the filler of plan.PositionColumn.
 type positionColumn struct{}
 
+var _ filler = positionColumn{}
+
 func (positionColumn) dataType() plan.Type { return plan.Type{Kind: plan.Int64} }
 
 func (positionColumn) summarise(g *group, _ bool) (summary, error) {

@@ -1,6 +1,11 @@
 // Functions of FLOAT and DOUBLE. Like DuckDB's, they work on a FLOAT as a DOUBLE.
 
 DS_FN f64 without_sign(f64 x) { return float_of(bits_of(x) & ~kSignBit); }
+DS_FN i64 magnitude(f64 x, i64 dropped, i64 first, i64 most) {
+  const i64 above = i64((bits_of(x) & ~kSignBit) >> dropped) - first;
+  const i64 size = above < 0 ? 0 : above > most ? most : above;
+  return x < 0 ? -size : size;
+}
 DS_FN i32 sign_of(f64 x) { return (x > 0) - (x < 0); }
 DS_FN bool is_nan(f64 x) { return x != x; }
 DS_FN bool is_finite(f64 x) { return x - x == 0; }
