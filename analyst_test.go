@@ -88,6 +88,7 @@ func TestTimeZones(t *testing.T) {
 	devices(t, func(t *testing.T, device ducksplit.Device) {
 		o, engine := over(t, device, fmt.Sprintf(`SELECT to_timestamp(1299000000 + i * 397) AS tz, make_timestamp(epoch_us(tz) + i) AS ts
 			FROM range(%d) r(i) UNION ALL SELECT NULL, NULL`, manyRows))
+		splitsAndAgrees(t, o, engine, "SELECT quantile_disc(tz, [0, 0.3, 1]), quantile_disc(ts, 0.5), approx_count_distinct(tz) FROM t")
 		// These have a change at midnight, one of half an hour, one at a minute past, and a day that is skipped.
 		zones := []string{"UTC", "Europe/Berlin", "America/Sao_Paulo", "Australia/Lord_Howe", "America/St_Johns", "Pacific/Apia", "Asia/Kathmandu"}
 		if device == ducksplit.CUDA {
@@ -137,6 +138,7 @@ func TestAggregatesThatNeedEveryValue(t *testing.T) {
 			"SELECT k, median(n), quantile_cont(x, [0, 0.3, 1]), quantile_disc(m, 0.99), quantile_cont(m, 0.37) FILTER (k > 0), count(*) FROM t GROUP BY k",
 			"SELECT i // 3, quantile_cont(x, 0.37), quantile_cont(m, 0.7), quantile_cont(x::FLOAT, 0.37), median(n) FROM t WHERE i < 900 GROUP BY 1",
 			"SELECT quantile_disc(CASE i % 97 WHEN 0 THEN 'nan' WHEN 1 THEN '-inf' WHEN 2 THEN 0 ELSE x * x * x * 1e4 END, [0, 0.0105, 0.011, 0.02, 0.5, 0.98, 1]) FROM t",
+			"SELECT approx_count_distinct(x), approx_count_distinct(m - 500), approx_count_distinct(x * 0), approx_count_distinct(make_timestamp(n)), approx_count_distinct(hash(i)) FROM t",
 			"SELECT median(s), quantile_disc(k, 0.5e0), mode(s), approx_count_distinct(n), approx_count_distinct(-n::INTEGER) FROM t",
 			"SELECT s, max(x, 3), arg_min(i, i * 7919 % 70001, 2), string_agg(DISTINCT k::VARCHAR, '+' ORDER BY k::VARCHAR DESC) FROM t GROUP BY s",
 			"SELECT count(DISTINCT n % 999) FILTER (k = 0), count(DISTINCT n % 999) FILTER (k = 1), count(DISTINCT s), list(i) FILTER (i < 5) FROM t",

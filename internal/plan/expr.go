@@ -49,7 +49,7 @@ const (
 	Bucket Op = "time_bucket"
 	// Pile deals positions into a constant number of piles.
 	Pile Op = "pile"
-	// Sketch is the same for INTEGERs or BIGINTs that do the same to the state of approx_count_distinct.
+	// Sketch is the same for values that do the same to the state of approx_count_distinct.
 	Sketch Op = "sketch"
 	// Magnitude numbers a DOUBLE on a logarithmic scale, with its sign. The other operands are constants: how many of its
 	// lowest bits to drop, what the rest are at number 0, and the greatest number.

@@ -27,13 +27,20 @@ func sign(e *Expr, args []term) term {
 
 func pile(_ *Expr, args []term) term { return args[0].mod(fixedBig(args[1].expr.Value.Int)) }
 
-// sketch defines Sketch. DuckDB hashes an INTEGER as its 32 bits.
+// Sketchable reports whether Sketch takes the type.
+func (t Type) Sketchable() bool {
+	return t.Kind == Double || t.Exact() && (t.Size() == 4 || t.Size() == 8)
+}
+
+// sketch defines Sketch. DuckDB hashes the bits that it stores.
 func sketch(e *Expr, args []term) term {
-	x := args[0]
-	if x.kind() == Int32 {
+	x, function := args[0], "sketch_cell"
+	if x.kind() == Double {
+		function = "sketch_cell_of_float"
+	} else if x.expr.Type.Size() == 4 {
 		x = x.mod(fixed(1 << 32))
 	}
-	return native("sketch_cell", e.Type, x).assume(e.Type, Between(0, 1<<16-1))
+	return native(function, e.Type, x).assume(e.Type, Between(0, 1<<16-1))
 }
 
 func magnitude(e *Expr, args []term) term {

@@ -197,7 +197,7 @@ func (r *rewriter) byValues(input *Node, keys []*plan.Expr, s *strand, inTwoLeve
 		return input.group(keys, s.aggregates...)
 	}
 	values := r.group(input.again(), append(slices.Clip(keys), value), nil)
-	if (value.Type.Kind == plan.Int32 || value.Type == bigint) && groups*cells < pairs &&
+	if value.Type.Sketchable() && groups*cells < pairs &&
 		!slices.ContainsFunc(s.aggregates, func(a plan.Aggregate) bool { return a.Function != "approx_count_distinct" }) {
 		values, pairs = r.group(input, append(slices.Clip(keys), plan.Apply(plan.Sketch, bigint, value)), nil, aggregateOf("min", value.Type, value)), groups*cells
 	}

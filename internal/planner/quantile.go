@@ -102,9 +102,14 @@ func (r *rewriter) quantiles(input *Node, keys []*plan.Expr, s *strand, inTwoLev
 	}
 	// ranked has the keys, a value, how many are no greater, and how many there are.
 	var ranked *Node
-	if buckets := bucketsFor(rows / groups); value.Type.Numeric() && !inTwoLevels && 4*groups*buckets < pairs {
+	var bucket *plan.Expr
+	buckets := bucketsFor(rows / groups)
+	if !inTwoLevels && 4*groups*buckets < pairs {
+		bucket = bucketOf(input, value, s.of, buckets)
+	}
+	if bucket != nil {
 		r.account(input, 2, 2*groups*buckets, sortCost)
-		ranked = selected(input, keys, value, bucketOf(input, value, s.of, buckets), s.aggregates)
+		ranked = selected(input, keys, value, bucket, s.aggregates)
 	} else {
 		r.account(input, 1, pairs, sortCost)
 		counts := r.group(input, append(slices.Clip(keys), value), nil, count)
@@ -148,7 +153,8 @@ func bucketsFor(rows float64) float64 {
 }
 
 // bucketOf returns the number of a value's bucket, which never falls as the value rises. Each doubling of the value has as many
-// buckets, which suits any scale. An exact value is measured from the lower bound of its source.
+// buckets, which suits any scale. An exact value is measured from the lower bound of its source. It returns nil for a value
+// that is neither a number nor a finite timestamp.
 func bucketOf(input *Node, value, source *plan.Expr, buckets float64) *plan.Expr {
 	const fractionBits, exponentBias, perDoubling = 52, 1023, 1.0 / 8
 	fine := int64(math.Ilogb(buckets * perDoubling))
@@ -156,7 +162,14 @@ func bucketOf(input *Node, value, source *plan.Expr, buckets float64) *plan.Expr
 		return plan.Apply(plan.Magnitude, bigint, x, plan.BigInt(fractionBits-fine), plan.BigInt(int64(exponentBias+from)<<fine), plan.BigInt(int64(to-from)<<fine))
 	}
 	p := newPlanner(ForOneMachine)
-	bounds, x := p.domainOf(p.flat(p.translate(input)).inline(source)).bounds, value.As(double)
+	bounds := p.domainOf(p.flat(p.translate(input)).inline(source)).bounds
+	switch kind := value.Type.Kind; {
+	case (kind == plan.Timestamp || kind == plan.TimestampTZ) && bounds.Within(plan.ZoneRange.Min, plan.ZoneRange.Max):
+		value = call("epoch_us", bigint, value)
+	case !value.Type.Numeric():
+		return nil
+	}
+	x := value.As(double)
 	if bounds.Min == nil || value.Type.Bounds().Within(bounds.Min, bounds.Max) {
 		return magnitude(x, -16, 48)
 	}

@@ -9,3 +9,8 @@ DS_FN u32 sketch_cell(u64 x) {
   const u64 exponent = bits_of(f64(i64(rest & (0 - rest)))) >> 52;
   return u32(x & 1023) * 64 + u32(exponent) - 1022;
 }
+
+// DuckDB has one zero and one NaN.
+DS_FN u32 sketch_cell_of_float(f64 x) {
+  return sketch_cell(x == 0 ? 0 : x != x ? 0x7ff8000000000000ull : bits_of(x));
+}
