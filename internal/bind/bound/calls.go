@@ -40,6 +40,8 @@ func (b boundExpr) aggregate(inputs []*plan.Expr) plan.Aggregate {
 	switch {
 	case b.StateExport != "NONE" && b.StateExport != "":
 		a.Args = append(a.Args, opaque(a.Type, a.Function+" with EXPORT_STATE"))
+	case a.Function == "count" && !a.Distinct && len(a.Args) == 1 && !a.Args[0].Type.Portable() && a.Args[0].Type.Kind != plan.Null:
+		a.Args[0] = plan.Apply(plan.Case, a.Type, plan.Test(plan.IsNull, a.Args[0]), plan.Literal(a.Type, plan.Value{Null: true}), plan.BigInt(1))
 	case slices.Contains([]string{"quantile", "quantile_disc", "quantile_cont"}, a.Function):
 		a.Args = []*plan.Expr{a.Args[0], b.fractions(a)}
 	case b.State.Separator != nil || slices.Contains([]string{"string_agg", "listagg", "group_concat"}, a.Function):
