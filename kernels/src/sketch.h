@@ -1,5 +1,5 @@
-// What a value does to the HyperLogLog of DuckDB's approx_count_distinct: the number of its register,
-// times 64, plus the rank that it offers that. Values of one cell give the same estimate.
+// What a value does to the HyperLogLog of DuckDB's approx_count_distinct: the number of its
+// register, times 64, plus the rank that it offers that. Values of one cell give the same estimate.
 
 DS_FN u32 sketch_cell(u64 x) {
   for (int round = 0; round < 2; ++round) x = (x ^ x >> 32) * 0xd6e8feb86659fd93ull;
