@@ -25,6 +25,10 @@ func readCells(chunk duckdb.DataChunk, to duckdb.Vector) error {
 	for i := range cells {
 		var text []byte
 		if present == nil || unsafe.Slice(present, words)[i/64]>>(i%64)&1 != 0 {
+			if reader.Keeps(flat.TextOf(&cells[i])) {
+				results[i] = *(*flat.Text)(unsafe.Pointer(&cells[i]))
+				continue
+			}
 			var err error
 			if text, err = reader.Read(flat.TextOf(&cells[i])); err != nil {
 				return err

@@ -115,6 +115,7 @@ func (s *survey) addsUp(ctx context.Context, f *file, columns []*column, total r
 
 // rowCheck is a filter that fails on any row that body might have left out: one that is blank or has
 // only its first cell, totals, or the header again. It looks at as few columns as it can, and the cheap tests come first.
+// DuckDB would make a join of a long IN, and compute its subject for every row.
 func (s *survey) rowCheck() string {
 	lead := func(columns []*column) string {
 		if filled := slices.IndexFunc(columns, func(c *column) bool { return !c.has(blank) }); filled >= 0 {
@@ -123,6 +124,6 @@ func (s *survey) rowCheck() string {
 		return "coalesce(" + sqltext.Commas(each.Of(columns, func(c *column) string { return c.field })) + ", '')"
 	}
 	name := s.columns[0].name
-	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND (%[1]s IN (%[2]s) OR strlen(%[1]s) < 15 AND lower(%[1]s) IN (%[3]s)) OR %[4]s < '!' AND trim(%[4]s) = '' THEN %[5]s ELSE true END`,
+	return fmt.Sprintf(` WHERE CASE WHEN %[1]s >= 'A' AND (%[1]s IN (%[2]s) OR strlen(%[1]s) < 15 AND list_contains([%[3]s], lower(%[1]s))) OR %[4]s < '!' AND trim(%[4]s) = '' THEN %[5]s ELSE true END`,
 		lead(s.columns), literals([]string{name, "\ufeff" + name}), literals(totalLabels), lead(s.columns[1:]), misfit)
 }

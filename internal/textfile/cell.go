@@ -114,6 +114,11 @@ func (r CellReader) call(cell string) string {
 
 var errUnlike = errors.New("a value of the text is unlike those at its start")
 
+// Keeps is a quick test of whether Read would return a cell as it is. It may fail where that would.
+func (r *CellReader) Keeps(cell string) bool {
+	return r.spelling >= unmarked && r.spelling <= comma && cell != "" && isPlain(cell)
+}
+
 // Read returns a cell's text, which holds until the next call, or nil for NULL.
 func (r *CellReader) Read(cell string) ([]byte, error) {
 	switch cell = trim(cell); {

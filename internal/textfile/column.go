@@ -56,15 +56,24 @@ func (c *column) add(t traits, at *Note) {
 	}
 }
 
+// absence returns the trait of a cell that has no value, or else none.
+func (s *survey) absence(cell string) traits {
+	trimmed := trim(cell)
+	if trimmed == "" || slices.Contains(s.Null, cell) {
+		return blank
+	}
+	return marker.when(missing(trimmed))
+}
+
 // observe shows a cell to its column, which takes another spelling or type if the cell does not fit its own.
 func (s *survey) observe(c *column, cell string, f *file, line int) {
-	at, trimmed, v := &Note{File: f.name, Line: line, Column: c.name, Value: cell}, trim(cell), &s.value
-	if null := trimmed == "" || slices.Contains(s.Null, cell); null || missing(trimmed) {
-		c.add(blank.when(null)|marker.when(!null), at)
+	at, v := &Note{File: f.name, Line: line, Column: c.name, Value: cell}, &s.value
+	if absent := s.absence(cell); absent != 0 {
+		c.add(absent, at)
 		return
 	}
 	c.values++
-	fits := c.values > 1 && v.parse(c.spelling, trimmed) && c.typ.holds(v)
+	fits := c.values > 1 && v.parse(c.spelling, trim(cell)) && c.typ.holds(v)
 	if !fits || c.values <= firstExamples {
 		c.examples = append(c.examples, *at)
 	}

@@ -29,7 +29,11 @@ var (
 const sampleObjects = 4096
 
 func (s *survey) surveyJSON(ctx context.Context, f *file) error {
-	err := f.objects(ctx, func(text string, values []token) error {
+	var skim func(text, ending string) skimmed
+	if s.table.Large && s.Whole && !f.transcoded {
+		skim = s.skim
+	}
+	err := f.objects(ctx, skim, func(text string, values []token) error {
 		if s.objects += count(strings.HasSuffix(text, "}")); s.objects > sampleObjects && s.table.Large && !s.Whole {
 			return errEnough
 		}
@@ -77,30 +81,53 @@ func (s *survey) observeObject(f *file, values []token) error {
 		case c == nil:
 			c = s.newColumn(t.column, "t."+sqltext.Name(t.column))
 		}
-		switch first := t.text[0]; {
-		case t.nested && t.isNumber():
-			if v := &s.value; v.parse(point, t.text) && v.traits&(fraction|inexact) != 0 && len(c.within) < maxColumns {
-				c.within[t.key] |= v.traits | fraction.when(v.whole > 19)
+		if t.nested && t.isNumber() {
+			if shown := t.numberTraits(&s.value); shown != 0 && len(c.within) < maxColumns {
+				c.within[t.key] |= shown
 			}
 			c.add(roundedWithin.when(c.roundsWithin(t.key)), &at)
-		case t.nested:
-			c.add(riskyDate.when(len(t.text) > 7 && t.text[1] <= '9' && risky.MatchString(t.text)), &at)
-		case first == '{', first == '[':
-			c.add(nested, &at)
-		case first == '"':
-			text := unquoted(t.text)
-			c.add(quoted|notUUID.when(len(text) != 36 || c.has(notUUID) || uuid.Validate(text) != nil), &at)
-			s.observe(c, text, f, t.line)
-		case t.text != "null":
-			was, fractional := c.has(bare), t.isNumber() && strings.ContainsAny(t.text, ".eE")
-			long := !c.has(bareInexact) && (len(t.text) > doubleDigits || fractional && strings.ContainsAny(t.text, "eE")) && s.value.parse(point, t.text) && s.value.traits&inexact != 0
-			if c.add(bare|notUUID|bareFraction.when(fractional)|bareInexact.when(long), &at); !was && c.values > 0 {
-				s.choose(c) // its mark is now the point
-			}
-			s.observe(c, t.text, f, t.line)
+			continue
+		}
+		shown, cell, isCell := t.shows(c, &s.value)
+		was := c.has(bare)
+		if c.add(shown, &at); !was && c.has(bare) && c.values > 0 {
+			s.choose(c) // its mark is now the point
+		}
+		if isCell {
+			s.observe(c, cell, f, t.line)
 		}
 	}
 	return nil
+}
+
+// numberTraits returns those of a nested number, if they may make DuckDB round it or others under its key.
+func (t *token) numberTraits(v *value) traits {
+	if !v.parse(point, t.text) || v.traits&(fraction|inexact) == 0 {
+		return 0
+	}
+	return v.traits | fraction.when(v.whole > 19)
+}
+
+// shows returns the traits that any other value has as JSON, and the cell that it is, if it is one.
+func (t *token) shows(c *column, v *value) (shown traits, cell string, isCell bool) {
+	switch first := t.text[0]; {
+	case t.nested:
+		return riskyDate.when(len(t.text) > 7 && t.text[1] <= '9' && !c.has(riskyDate) && risky.MatchString(t.text)), "", false
+	case first == '{', first == '[':
+		return nested, "", false
+	case first == '"':
+		cell = unquoted(t.text)
+		return quoted | notUUID.when(len(cell) != 36 || c.has(notUUID) || uuid.Validate(cell) != nil), cell, true
+	case t.text == "null":
+		return 0, "", false
+	}
+	fractional, exponent := false, false
+	for i := 0; i < len(t.text) && t.isNumber(); i++ {
+		exponent = exponent || t.text[i]|0x20 == 'e'
+		fractional = fractional || exponent || t.text[i] == '.'
+	}
+	long := !c.has(bareInexact) && (len(t.text) > doubleDigits || exponent) && v.parse(point, t.text) && v.traits&inexact != 0
+	return bare | notUUID | bareFraction.when(fractional) | bareInexact.when(long), t.text, true
 }
 
 // needsSpelling reports whether a column needs its numbers as they are spelt. DuckDB's parser makes a
@@ -116,7 +143,7 @@ func (c *column) roundsWithin(key string) bool {
 
 // quoteNumbers copies a file's objects, with strings in the place of the numbers that DuckDB would alter.
 func (s *survey) quoteNumbers(ctx context.Context, f *file, to *bufio.Writer) error {
-	return f.objects(ctx, func(object string, values []token) error {
+	return f.objects(ctx, nil, func(object string, values []token) error {
 		done := 0
 		for _, t := range values {
 			if c := s.columnNamed(t.column); t.isNumber() && (t.nested && c.roundsWithin(t.key) || !t.nested && c.needsSpelling()) {

@@ -10,9 +10,23 @@ import (
 // doubleDigits is how many digits any DOUBLE keeps.
 const doubleDigits = 15
 
+// isPlain reports whether a cell is a positive integer with no trait, as most numbers are.
+func isPlain(cell string) bool {
+	for i := range len(cell) {
+		if !isDigit(cell[i]) {
+			return false
+		}
+	}
+	return len(cell) <= doubleDigits && cell[0] != '0'
+}
+
 // parseNumber reads a number with a decimal mark. The other mark separates thousands, as may spaces and
 // apostrophes. Groups of two before the last are the Indian lakh and crore.
 func (v *value) parseNumber(cell string, mark byte) bool {
+	if isPlain(cell) {
+		v.text, v.whole = append(v.text, cell...), len(cell)
+		return true
+	}
 	s := v.parseSign(cell)
 	if s == "" || s[0] > '9' {
 		v.text, v.traits = append(v.text, s...), v.traits|fraction|notFinite|code

@@ -14,11 +14,11 @@ type token struct {
 	nested      bool   // it lies within that member
 }
 
-func (t token) isNumber() bool { return t.text[0] == '-' || isDigit(t.text[0]) }
+func (t *token) isNumber() bool { return t.text[0] == '-' || isDigit(t.text[0]) }
 
 // unquoted returns what a JSON string holds.
 func unquoted(text string) string {
-	if strings.Contains(text, `\`) {
+	if strings.IndexByte(text, '\\') >= 0 {
 		var unescaped string
 		if json.Unmarshal([]byte(text), &unescaped) == nil {
 			return unescaped
@@ -29,13 +29,29 @@ func unquoted(text string) string {
 
 // objects visits each object of a JSON file with its values, and with none, the brackets and commas of an array
 // around them. It keeps numbers as they are spelt, which DuckDB does not, and leaves the finer points of the grammar to DuckDB.
-func (f *file) objects(ctx context.Context, visit func(text string, values []token) error) error {
+// If skim is not nil, it passes over the lines that need no visit.
+func (f *file) objects(ctx context.Context, skim func(text, ending string) skimmed, visit func(text string, values []token) error) error {
 	var values []token
 	var depth, arrays, last int
 	malformed := func(line int, cause string) error {
 		return f.at(line).because("the JSON is cut short or malformed: %s", cause).set(OptionFormat, "if it is not JSON").fail()
 	}
-	err := f.rows(ctx, func(text string) (n int) {
+	var skip func(text string, line int) skimmed
+	if skim != nil {
+		skip = func(text string, line int) skimmed {
+			ending := strings.Repeat(",", arrays)
+			rest, ends := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(text, ending), "\r"), "\n")
+			if !ends || last == 0 {
+				return skimmed{}
+			}
+			past := skim(rest, ending)
+			if past.lines > 0 {
+				last = line + past.lines
+			}
+			return skimmed{len(text) - len(rest) + past.bytes, 1 + past.lines, past.longest}
+		}
+	}
+	err := f.rows(ctx, skip, func(text string) (n int) {
 		values, depth, n = parseObject(values[:0], text)
 		return n
 	}, func(text string, line int) error {
@@ -63,15 +79,19 @@ func (f *file) objects(ctx context.Context, visit func(text string, values []tok
 // parseObject appends the values of the object that text starts with, whose lines it counts from 0, and returns the
 // brackets left open and the length read. Of anything but an object it reads one token.
 func parseObject(values []token, text string) (_ []token, depth, at int) {
-	for t := (token{}); at < len(text); {
-		first := text[at]
-		switch t.at, at = at, at+1; {
+	var line int
+	var column, key string
+	for at < len(text) {
+		start, first := at, text[at]
+		switch at++; {
 		case first <= ' ':
-			t.line += count(first == '\n')
+			line += count(first == '\n')
 			continue
 		case first == '"':
 			for ; at < len(text) && text[at] != '"'; at++ {
-				at += count(text[at] == '\\')
+				if text[at] == '\\' {
+					at++
+				}
 			}
 			at = min(at+1, len(text))
 		case !isPunctuation(first):
@@ -79,15 +99,19 @@ func parseObject(values []token, text string) (_ []token, depth, at int) {
 				at++
 			}
 		}
-		switch t.text, t.nested = text[t.at:at], depth > 1; {
+		switch {
+		case first == '"' && depth > 0 && at < len(text) && text[at] == ':': // a key, as nearly all are written
+			if key, at = unquoted(text[start:at]), at+1; depth == 1 {
+				column = key
+			}
 		case first == ':' && len(values) > 0: // what came before was a key
-			if t.key, values = unquoted(values[len(values)-1].text), values[:len(values)-1]; depth == 1 {
-				t.column = t.key
+			if key, values = unquoted(values[len(values)-1].text), values[:len(values)-1]; depth == 1 {
+				column = key
 			}
 		case first == '}', first == ']':
 			depth--
 		case first != ',' && depth > 0:
-			values = append(values, t)
+			values = append(values, token{text[start:at], start, line, column, key, depth > 1})
 		}
 		if depth += count(first == '{' || first == '[' && depth > 0); depth <= 0 {
 			break

@@ -48,7 +48,7 @@ var errEnough = errors.New("enough rows")
 func (f *file) records(ctx context.Context, l layout, visit func(record) error) error {
 	var r record
 	skip, blank, firstEnd := l.skip, false, ""
-	return f.rows(ctx, func(text string) int {
+	return f.rows(ctx, nil, func(text string) int {
 		if r = (record{cells: r.cells[:0]}); skip > 0 {
 			return r.parse(text, layout{})
 		}

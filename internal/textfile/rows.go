@@ -23,14 +23,16 @@ type file struct {
 }
 
 // rows visits the text of each row, with the line on which it starts. length returns that of the row that some
-// text starts with. If the row may go on beyond the text, it is asked again with more.
-func (f *file) rows(ctx context.Context, length func(text string) int, visit func(row string, line int) error) error {
+// text starts with. If the row may go on beyond the text, it is asked again with more. skip, if not nil, is now and then
+// offered the text after a row, and returns the lines at its start that need no visit.
+func (f *file) rows(ctx context.Context, skip func(text string, line int) skimmed, length func(text string) int, visit func(row string, line int) error) error {
 	raw, err := os.Open(f.path)
 	if err != nil {
 		return f.failed("cannot open it", err)
 	}
 	defer raw.Close()
 	src, err := decode(ctx, raw, encoding.Nop)
+	block, unoffered := blockBytes, 0
 	for text, line := "", 1; err == nil || errors.Is(err, io.EOF); {
 		n := length(text)
 		switch {
@@ -38,10 +40,12 @@ func (f *file) rows(ctx context.Context, length func(text string) int, visit fun
 			return f.at(line).because("the row is longer than the limit of %d MiB, or a quote is not closed", maxRowBytes>>20).fail()
 		case n == len(text) && err == nil:
 			var more strings.Builder
-			more.Grow(n + max(n, blockBytes))
+			more.Grow(n + max(n, block))
 			more.WriteString(text)
-			_, err = io.CopyN(&more, src, int64(max(n, blockBytes)))
-			text = more.String()
+			_, err = io.CopyN(&more, src, int64(max(n, block)))
+			if text = more.String(); skip != nil {
+				block, unoffered = min(2*block, skimAhead()), blockBytes
+			}
 			continue
 		case n == 0:
 			return nil
@@ -57,6 +61,11 @@ func (f *file) rows(ctx context.Context, length func(text string) int, visit fun
 			return err
 		}
 		text, line, f.longest = text[n:], line+max(strings.Count(row, "\n"), strings.Count(row, "\r")), max(f.longest, n)
+		if unoffered += n; skip != nil && unoffered >= blockBytes {
+			if past := skip(text, line); past.lines > 0 {
+				text, line, f.longest, unoffered = text[past.bytes:], line+past.lines, max(f.longest, past.longest), 0
+			}
+		}
 	}
 	return f.damaged(err)
 }

@@ -30,8 +30,12 @@ func (t *cellType) holds(v *value) bool {
 	} else if t.limits == nil {
 		return true
 	}
-	limit, digits := t.limits[count(v.text[0] == '-')], bytes.TrimLeft(v.text, "-0")
-	return v.whole < len(limit) || v.whole == len(limit) && string(digits[:min(v.whole, len(digits))]) <= limit
+	limit := t.limits[count(v.text[0] == '-')]
+	if v.whole != len(limit) {
+		return v.whole < len(limit)
+	}
+	digits := bytes.TrimLeft(v.text, "-0")
+	return string(digits[:min(v.whole, len(digits))]) <= limit
 }
 
 var (
