@@ -101,7 +101,7 @@ func (g *groups) merge(w *worker, other *groups) (bool, error) {
 		return false, err
 	}
 	total := int(g.seen.Groups) + count
-	if !layout.Direct && total > capacityOf(g.slotBits) && !g.fits(layout, slotBitsFor(total)) {
+	if !g.hasEverySlot() && total > capacityOf(g.slotBits) && !g.fits(layout, slotBitsFor(total)) {
 		return false, nil
 	}
 	if err := g.grow(w, count); err != nil {

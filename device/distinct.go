@@ -31,7 +31,9 @@ func (r *run) newDistinctCounter(p *program, workers []*worker, records int, are
 	counting := new(*p.Program)
 	counting.Layout = layout
 	c := &distinctCounter{run: r, program: &program{counting, p.entries}, workers: workers}
-	c.tables = each.Of(workers, func(*worker) *groups { return &groups{run: r, joint: arena} })
+	slots := int64(layout.MostGroups())
+	indexed := layout.Partitions && slots <= int64(4*records/len(workers)) && slots*int64(8*layout.SlotWords) <= r.limits.cachedBytes
+	c.tables = each.Of(workers, func(*worker) *groups { return &groups{run: r, joint: arena, indexed: indexed} })
 	// Two tables that merge have room for all their groups to differ.
 	if !layout.Direct && !c.tables[0].fits(layout, slotBitsFor(min(records, 2*layout.MostGroups()))) {
 		return nil

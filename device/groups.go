@@ -34,8 +34,12 @@ type groups struct {
 	arenaShift, incoming int
 	// dense says that the groups fill the first slots, as those of a merged partition do.
 	dense bool
-	// leaders is set while they take the groups.
-	leaders *leaders
+	// indexed says that a hashed table has a slot for every key, at which the host finds it without a hash.
+	indexed bool
+	// threshold is set while only the groups that reach it are exported.
+	threshold func() kernels.Standing
+	// cutAt is the number of groups at the last cut.
+	cutAt int64
 	// failure, once set, says that the table is in no state to be used.
 	failure error
 }
@@ -92,7 +96,9 @@ func (g *groups) add(ctx context.Context, w *worker, c *chunk) error {
 		}
 		if rows, err = g.makeRoom(w, c.rows-begin); err == nil && rows > 0 {
 			g.partitions.growth.rows += max(1, rows*cmp.Or(c.scanned, c.rows)/c.rows)
-			err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err())
+			if err = cmp.Or(g.scan(w, c, begin, begin+rows), ctx.Err()); err == nil {
+				err = g.cut(w)
+			}
 			begin += rows
 		}
 	}
@@ -120,6 +126,9 @@ func (g *groups) adopt(w *worker, p *program) error {
 		g.program = p
 		return nil
 	}
+	if p.Layout.Extends(g.program.Layout) {
+		return g.extend(w, p)
+	}
 	if err := g.spillPartitions(w); err != nil {
 		return err
 	}
@@ -144,6 +153,19 @@ func (g *groups) adopt(w *worker, p *program) error {
 	})
 }
 
+// extend gives a direct table the further slots of a program.
+func (g *groups) extend(w *worker, p *program) error {
+	kept, bytes := 8*p.Layout.SlotWords<<g.slotBits, 8*p.Layout.SlotWords<<p.Layout.KeyBits
+	g.program, g.slotBits = p, p.Layout.KeyBits
+	if err := w.enlarge(&g.table, bytes, kept); err != nil {
+		return err
+	}
+	return cmp.Or(w.queue.Zero(g.table.At+backend.Address(kept), bytes-kept), w.queue.Wait())
+}
+
+// hasEverySlot reports whether the table need never grow.
+func (g *groups) hasEverySlot() bool { return g.program.Layout.Direct || g.indexed }
+
 // A hashed table is grown when three quarters full, to at most half full.
 func slotBitsFor(groups int) int  { return bits.Len(uint(2*max(groups, 8) - 1)) }
 func capacityOf(slotBits int) int { return 3 << slotBits / 4 }
@@ -156,7 +178,7 @@ func (g *groups) fits(layout *kernels.Layout, slotBits int) bool {
 // clear makes the table empty, with room for some groups.
 func (g *groups) clear(w *worker, groups int) error {
 	layout := g.program.Layout
-	if g.slotBits = slotBitsFor(groups); layout.Direct {
+	if g.slotBits = slotBitsFor(groups); g.hasEverySlot() {
 		g.slotBits = layout.KeyBits
 	}
 	bytes := 8 * layout.SlotWords << g.slotBits
@@ -219,8 +241,11 @@ func (g *groups) frame(begin, end int, records alloc.Buffer) kernels.GroupFrame 
 // launch runs a kernel on a range of rows, slots or records.
 func (g *groups) launch(w *worker, kernel string, c *chunk, begin, end int, records alloc.Buffer) error {
 	frame, threads := g.frame(begin, end, records), end-begin
-	if g.leaders != nil {
-		frame.Ranks, frame.Threshold = g.program.Layout.Ranks, g.leaders.currentThreshold()
+	if g.threshold != nil {
+		frame.Ranks, frame.Threshold = g.program.Layout.Ranks, g.threshold()
+	}
+	if g.indexed {
+		frame.Indexed = 1
 	}
 	if kernel == kernels.Scan {
 		threads = scanThreads(threads)
@@ -305,7 +330,7 @@ func (g *groups) write(w *worker, kernel string, c *chunk, begin, end int, to al
 func (g *groups) grow(w *worker, more int) error {
 	layout := g.program.Layout
 	total := min(int(g.seen.Groups)+more, layout.MostGroups())
-	if layout.Direct || total <= capacityOf(g.slotBits) {
+	if g.hasEverySlot() || total <= capacityOf(g.slotBits) {
 		return nil
 	}
 	count, err := g.gather(w)

@@ -39,8 +39,8 @@ func newLeaders(r *run, layout *kernels.Layout, arena []byte) *leaders {
 // earlier ones have set.
 func (l *leaders) take(w *worker, g *groups) error {
 	const firstSlots, growth = 1 << 12, 8
-	defer func() { g.leaders = nil }()
-	g.leaders = l
+	defer func() { g.threshold = nil }()
+	g.threshold = l.currentThreshold
 	for begin, end := 0, 0; begin < g.slots(); begin = end {
 		end = min(max(firstSlots, growth*begin), g.slots())
 		words, err := g.readSlots(w, begin, end)

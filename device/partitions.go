@@ -86,7 +86,9 @@ func (g *groups) mayPartition() bool {
 
 // mergesByPartition reports whether the table has so many groups that merging them by partition, in parallel
 // and within the cache, repays the fixed cost of some microseconds for each partition.
-func (g *groups) mergesByPartition() bool { return g.mayPartition() && g.seen.Groups >= 1<<17 }
+func (g *groups) mergesByPartition() bool {
+	return g.mayPartition() && !g.indexed && g.seen.Groups >= 1<<17
+}
 
 // tableOutcome is what a table of groups came to. A later run of the job starts from there.
 type tableOutcome struct {

@@ -29,21 +29,21 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].width = c.widths[i]
 		}
 		if input.Coded {
-			r.codes[i] = roomFor(r.codes[i], int64(column.Dictionary.Len()), column.Shape.Nullable)
+			r.codes[i] = r.roomFor(r.codes[i], int64(column.Dictionary.Len()), column.Shape.Nullable)
 			forms[i].codes = r.codes[i]
 		}
 	}
 	for i, l := range r.lookups {
 		if i += len(r.inputs); l.texts != nil {
-			r.codes[i] = roomFor(r.codes[i], int64(l.texts.Len()), true)
+			r.codes[i] = r.roomFor(r.codes[i], int64(l.texts.Len()), true)
 			forms[i].codes = r.codes[i]
 		}
 	}
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
 	if !r.sharesGroups() {
 		spec.Tables = r.limits.workers
-		if r.feed.Reads && slices.ContainsFunc(r.codes, func(room int64) bool { return room > 0 }) {
-			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/4) // a table that codes outgrow is built again
+		if r.feed.Reads && len(r.query.Partial().Keys) > 1 && slices.ContainsFunc(r.codes, func(room int64) bool { return room > 0 }) {
+			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/4) // a table that codes outgrow may have to be built again
 		}
 	}
 	spec.Unique = c.resident && slices.ContainsFunc(r.inputs, r.analysis.readsText)
@@ -65,9 +65,9 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	return r.program(r.analysis, spec, forms)
 }
 
-// roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing
-// it rebuilds the table, so room that has been outgrown at least quadruples.
-func roomFor(room, codes int64, nullable bool) int64 {
+// roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing it rebuilds a
+// table of several keys, so their room then at least quadruples. The table of a lone key only gets more slots.
+func (r *run) roomFor(room, codes int64, nullable bool) int64 {
 	if codes <= room && room > 0 {
 		return room
 	}
@@ -75,7 +75,10 @@ func roomFor(room, codes int64, nullable bool) int64 {
 	if nullable {
 		null = 1
 	}
-	return 1<<bits.Len64(uint64(max(codes+null, 4*room, 2)-1)) - null
+	if len(r.query.Partial().Keys) > 1 {
+		codes = max(codes, 4*room-null)
+	}
+	return 1<<bits.Len64(uint64(max(codes+null, 2)-1)) - null
 }
 
 func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {

@@ -51,6 +51,7 @@ type run struct {
 	sorter  *sorter
 	// bestRows is for unmerged groups.
 	bestRows bestRows
+	cutoff   cutoff
 	decoding decoding
 	// indexHolder has uploaded the job's indexes, if it has any.
 	indexHolder     *worker
@@ -188,7 +189,7 @@ func (r *run) execute(ctx context.Context, claims *split.Claims) (partial Partia
 		r.whole = r.opts.Complete != nil && claims.Held().Rows == r.table.Rows()
 		r.remember(tables)
 		partial, err = r.collect(ctx, workers, tables)
-		partial.Ranked = r.ranked
+		partial.Ranked, partial.Reduced = r.ranked, partial.Reduced || r.cutoff.get() > 0
 	}
 	partial.Work = Work{
 		RowGroups: marked(schedule.scanned), ResidentRows: r.residentRows.Load(), InPlace: !r.readFiles.Load(),

@@ -171,7 +171,7 @@ func (w *worker) download(to []byte, from alloc.Buffer) error {
 func (w *worker) launch(p *program, kernel string, threads int, c *chunk, frame []uint64) error {
 	var rows *kernels.Chunk
 	if c != nil {
-		rows = &c.Chunk
+		rows, c.Cutoff = &c.Chunk, w.run.cutoff.get()
 	}
 	w.args = p.Args(w.args[:0], rows)
 	return w.queue.Launch(p.entries[kernel], threads, w.args, frame)

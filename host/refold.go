@@ -103,9 +103,12 @@ func (arm *Arm) CompleteGroups(ctx context.Context, q *plan.Query, partials []*d
 
 // FinishComplete computes the query's result from the complete groups of every partition.
 func (arm *Arm) FinishComplete(ctx context.Context, q *plan.Query, complete []*duck.Rows) (*duck.Rows, error) {
+	partial := q.Partial()
+	if partial.Grouping == 0 && countOf(complete) == 1 && len(complete) == 1 && !complete[0].Spilled() && Projects(q) && !choosesRows(q) {
+		return project(q, complete[0])
+	}
 	from, end := arm.Expose(false, complete...)
 	defer end()
-	partial := q.Partial()
 	if from += " " + sqltext.Input; partial.Grouping == 0 {
 		totals := plan.Partial{States: partial.States}
 		for _, aggregate := range partial.Distincts {

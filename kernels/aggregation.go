@@ -84,6 +84,7 @@ func (g *generator) aggregate(q *plan.Query) []string {
 	a.chooseTable()
 	if len(partial.Distincts) == 0 {
 		a.rankGroups(l, q)
+		a.cutRows()
 	} else if a.countsDistinct(partial) {
 		if l.Counted = a.countedLayout(partial, ownFields, count); l.Counted != nil {
 			a.rankGroups(l.Counted, q)

@@ -61,6 +61,8 @@ type generator struct {
 	// headers lists the files of src that only some row programs need.
 	headers []string
 	entries entryFunctions
+	// cut is empty, or holds for a row whose group is beyond the query's LIMIT.
+	cut string
 }
 
 type knownValue struct {
@@ -211,14 +213,30 @@ func (g *generator) check(e *plan.Expr, v *value, bad, message string) {
 	v.fault = g.anyFault(v.fault, g.let("u32", fmt.Sprintf("u32(%s) * %d", bad, len(g.program.faults))))
 }
 
-// finishRow says which rows are kept, and which fail. The key of one that fails may be out of
-// bounds, so no skeleton indexes a table by it.
-func (g *generator) finishRow(kept value) {
+// gathers matches the arguments from which a row loads at another place than its own. No loop over those is vectorised.
+var gathers = regexp.MustCompile(`\ba\.(by_entry|results|offsets)`)
+
+// finishRow says which rows are kept, given the filter's tests, and which fail. The key of one that fails may be out of
+// bounds, so no skeleton indexes a table by it. A row that lacks may_keep is not kept and does not fail, which the
+// host can find without the costly tests.
+func (g *generator) finishRow(tests []value) {
+	kept := g.junction(plan.And, tests)
 	fault := kept.fault
 	if later := g.anyFault(g.outputs...); later != "" {
 		fault = g.anyFault(fault, g.let("u32", unless(later, "!"+kept.code)))
 	}
-	fmt.Fprintf(&g.body, "  row.fault = %s;\n  row.keep = %s;\n", cmp.Or(fault, "0"), kept.code)
+	cheap := slices.DeleteFunc(slices.Clone(tests), func(test value) bool {
+		return kept.fault == "" && gathers.MatchString(g.statementsFor(test.code, ""))
+	})
+	if g.cut != "" {
+		kept.code = g.let("bool", kept.code+" & !"+g.cut)
+	}
+	likely := kept
+	if len(cheap) < len(tests) {
+		likely = g.junction(plan.And, cheap)
+	}
+	fmt.Fprintf(&g.declarations, "constexpr bool kCheapTests = %t, kCostlyTests = %t;\n", len(cheap) > 0, len(cheap) < len(tests))
+	fmt.Fprintf(&g.body, "  row.fault = %s;\n  row.keep = %s;\n  row.may_keep = %s;\n", cmp.Or(fault, "0"), kept.code, likely.code)
 }
 
 // table declares a constant function of an index, which both targets can use in a template.
@@ -234,7 +252,7 @@ func (g *generator) text() string {
 
 %s
 struct Row {
-  bool keep;
+  bool keep, may_keep;
   u32 fault;
 %s};
 

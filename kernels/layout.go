@@ -7,7 +7,7 @@ type GroupStatus struct{ Fault, Groups, ArenaUsed, Touched, Exported, Kept uint6
 
 // GroupFrame mirrors Frame in groups.h.
 type GroupFrame struct {
-	Status, Begin, End, Table, SlotBits, Groups, Touched, Arena, ArenaSize, ArenaShift, Records, Runs, Partition uint64
+	Status, Begin, End, Table, SlotBits, Indexed, Groups, Touched, Arena, ArenaSize, ArenaShift, Records, Runs, Partition uint64
 
 	Ranks     [groupRanks]GroupRank
 	Threshold Standing
@@ -39,6 +39,8 @@ type Layout struct {
 	// Ordered says that Comparison has all the terms of their order.
 	Ordered bool
 	Ranks   [groupRanks]GroupRank
+	// Cuts says that the first of those is a key's, and that Scan drops the rows beyond Chunk.Cutoff.
+	Cuts bool
 	// Counted is the layout of the table that CountDistinct fills, or nil. Its records decode to the query's
 	// keys, its states and its DISTINCT aggregates.
 	Counted *Layout
@@ -58,6 +60,12 @@ func (l *Layout) MostGroups() int { return 1 << min(l.KeyBits, 61) }
 // Same reports whether two programs for one query and table can work on the same groups. They
 // differ only if a dictionary has outgrown its field of the key.
 func (l *Layout) Same(other *Layout) bool { return slices.Equal(l.fields, other.fields) }
+
+// Extends reports whether a direct table of another layout is the start of one in this layout, since only its last key has grown.
+func (l *Layout) Extends(other *Layout) bool {
+	last := len(l.fields) - 1
+	return l.Direct && other.Direct && l.KeyBits > other.KeyBits && slices.Equal(l.fields[:last], other.fields[:last])
+}
 
 // Repack returns records of another layout, for the same query and table, in this one.
 func (l *Layout) Repack(words []uint64, from *Layout) []uint64 {

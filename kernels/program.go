@@ -124,6 +124,8 @@ type Chunk struct {
 	List, ListRoom uint64
 	// EntryResults holds the address of the results of each of the EntryFunctions.
 	EntryResults []uint64
+	// Cutoff is for Layout.Cuts.
+	Cutoff Cutoff
 }
 
 // argument is a word of the kernels' first parameter.
@@ -151,7 +153,7 @@ func Generate(q *plan.Query, spec Spec) (*Program, error) {
 	if g.lists {
 		filter, deletes, matching = nil, false, g.match(q)
 	}
-	kept := g.junction(plan.And, each.Of(filter, g.test))
+	tests := each.Of(filter, g.test)
 	var skeletons []string
 	switch sink := q.Sink.(type) {
 	case *plan.Groups:
@@ -161,9 +163,9 @@ func Generate(q *plan.Query, spec Spec) (*Program, error) {
 	case *plan.Sort:
 		skeletons = g.sort(sink.Order)
 	}
-	g.finishRow(kept)
+	g.finishRow(tests)
 	skeletons = slices.Concat(skeletons, matching, g.declareEntryFunctions())
-	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t, kFilters = %t;\n", deletes, len(filter) > 0)
+	fmt.Fprintf(&g.declarations, "constexpr bool kDeletes = %t, kFilters = %t;\n", deletes, len(filter) > 0 || g.cut != "")
 	if spec.Target == CPU {
 		skeletons = slices.Insert(skeletons, 0, "*/block")
 	}

@@ -14,7 +14,7 @@ struct Status {
   u64 arena_used;  // beyond the arena's size if materialise ran out of room
   u64 touched;     // the length of Frame::touched
   u64 exported;    // the length of Frame::records
-  u64 kept;        // the rows that have gone into the host's table
+  u64 kept;        // the rows, or runs of them, that have gone into the host's hashed table
 };
 
 struct Frame {
@@ -22,6 +22,7 @@ struct Frame {
   u64 begin, end;  // the rows, slots or records to work on
   u64* table;
   u64 slot_bits;
+  u64 indexed;   // the host's hashed table takes only records, and has a slot for every key
   u64 groups;    // about how many there are so far
   u32* touched;  // slots that await materialise
   u8* arena;     // the bytes of held text

@@ -114,7 +114,7 @@ func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 
 // capacityOf lets a table fill further once its memory costs more than longer probes do.
 func capacityOf(slots int) int {
-	if slots > 1<<21 {
+	if slots >= 1<<19 {
 		return slots / 4 * 3
 	}
 	return slots / 2
@@ -157,7 +157,7 @@ func (d *Dictionary) grow(from int) (err error) {
 		return nil
 	}
 	size := max(2*from, leastSlots)
-	if from < 1<<20 {
+	if from < 1<<19 {
 		size = max(4*from, leastSlots)
 	}
 	if from == 0 {

@@ -57,25 +57,47 @@ DS_FN u64 low_bits(const u8* bytes) {
   return bits;
 }
 
+// Calls visit with each row of a block that is marked. The marks are aligned, and 0 or 1.
+template <class Visit>
+DS_FN void for_marked(const u8* marks, Visit visit) {
+  for (u32 at = 0; at < kBlockRows; at += 64) {
+    for (u64 bits = low_bits(marks + at); bits != 0; bits &= bits - 1) {
+      visit(at + __builtin_ctzll(bits));
+    }
+  }
+}
+
+DS_FN u32 list_marked(const u8* marks, u16* __restrict list) {
+  u32 count = 0;
+  for_marked(marks, [&](u32 i) { list[count++] = u16(i); });
+  return count;
+}
+
 // Lists the rows of a block that the filter keeps, and returns their number. Nothing else of the
 // row program is computed here, so a filter that keeps few spares the rest for all the others.
 DS_COLD u32 select_rows(const Args& own_args, u64 first, u64 rows, u16* __restrict selection,
                         u32& fault) {
+  constexpr bool kStaged = kCheapTests && kCostlyTests;
   const Args args = own_args;
   alignas(64) u8 keeps[kBlockRows] = {};
   u32 worst = 0;
   for (u64 i = 0; i < rows; ++i) {
     const Row row = evaluate(args, first + i);
-    worst = greater(worst, row.fault);
-    keeps[i] = row.keep;
+    worst = kStaged ? 0 : greater(worst, row.fault);
+    keeps[i] = kStaged ? row.may_keep : row.keep;
   }
   const Deleted deleted(args, first, rows);
   for (u32 n = 0; n < deleted.count; ++n) keeps[deleted.rows[n]] = 0;
   fault = greater(fault, live_fault(args, worst, first, first + rows));
+  const u32 listed = list_marked(keeps, selection);
+  if constexpr (!kStaged) return listed;
   u32 count = 0;
-  for (u32 at = 0; at < kBlockRows; at += 64) {
-    u64 bits = low_bits(keeps + at);
-    for (; bits != 0; bits &= bits - 1) selection[count++] = u16(at + __builtin_ctzll(bits));
+  for (u32 n = 0; n < listed; ++n) {
+    const Row row = evaluate(args, first + selection[n]);
+    worst = greater(worst, row.fault);
+    selection[count] = selection[n];
+    count += row.keep;
   }
+  fault = greater(fault, worst);
   return count;
 }

@@ -5,7 +5,7 @@ DS_KERNEL(count_distinct) {
     const u64* record = frame.records + i * kRecordWords;
     if (!kPresence && !cached && i + kPrefetchRows < frame.end) {
       const Counted later = counted(args, record + kPrefetchRows * kRecordWords);
-      prefetch_slot(frame, home_of(frame, later.words));
+      prefetch_slot(frame, home_of_record(frame, later.words));
     }
     for_counted(args, record,
                 [&](const Counted& group) { absorb_record(args, frame, group.words, admitted); });

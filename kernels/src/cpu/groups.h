@@ -132,6 +132,21 @@ DS_FN bool reduce_few(const Args& args, const Frame& frame, const Block& block) 
   return true;
 }
 
+// Reduces the rows of a whole block that have one home, if they are many, and lists the other rows
+// that are kept. One by one, each of them would have to wait for the store of the one before.
+DS_FN bool reduce_common(const Args& args, const Frame& frame, const Block& block, u64 home,
+                         u16* others, u32& count) {
+  alignas(64) u8 marks[kBlockRows];
+  count = 0;
+  for (u32 i = 0; i < kBlockRows; ++i) {
+    count += marks[i] = (block.home[i] != home) & (block.home[i] != kNoHome);
+  }
+  if (block.kept - count < kBlockRows / 2) return false;
+  reduce_group(args, frame, block, home);
+  list_marked(marks, others);
+  return true;
+}
+
 // Gives the rows that are not kept an empty state, so that adding them does nothing. Where they are
 // few, that costs less than listing the others.
 DS_FN void empty_dropped(Block& block, u32 rows) {
@@ -141,27 +156,73 @@ DS_FN void empty_dropped(Block& block, u32 rows) {
 }
 
 // Merges neighbouring rows of one group, all of them kept, and returns how many are left. It has
-// no branch, where a probe for each row would have several that cannot be predicted.
+// no branch on a row, where a probe for each would have several that cannot be predicted.
 DS_FN u32 merge_neighbours(const Args& args, Block& __restrict block, u32 rows) {
-  u64 key[kKeyWords], state[kStateWords] = {};
-  unrolled<kKeyWords>(DS_EACH(k) { key[DS_INDEX(k)] = block.key[DS_INDEX(k)][0]; });
-  u64 last = 0;
-  for (u64 i = 0; i < rows; ++i) {
+  alignas(64) u8 ends[kBlockRows] = {};
+  for (u64 i = 1; i < rows; ++i) {
     u64 differs = 0;
-    unrolled<kKeyWords>(DS_EACH(k) {
-      differs |= key[DS_INDEX(k)] ^ block.key[DS_INDEX(k)][i];
-      key[DS_INDEX(k)] = block.key[DS_INDEX(k)][i];
-    });
-    last += differs != 0;
-    block.home[last] = block.home[i];
-    unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][last] = key[DS_INDEX(k)]; });
+    unrolled<kKeyWords>(
+        DS_EACH(k) { differs |= block.key[DS_INDEX(k)][i - 1] ^ block.key[DS_INDEX(k)][i]; });
+    ends[i - 1] = differs != 0;
+  }
+  ends[rows - 1] = 1;
+  // A sum of integers runs through the block, and a run's is a difference. The others start again.
+  u64 running[kStateWords] = {}, before[kStateWords] = {};
+#pragma GCC unroll 4
+  for (u64 i = 0; i < rows; ++i) {
     unrolled<kStateWords>(DS_EACH(w) {
       constexpr int W = DS_INDEX(w);
-      state[W] = fold<W>(args, state[W] & -u64(differs == 0), block.state[W][i]);
-      block.state[W][last] = state[W];
+      block.state[W][i] = running[W] = fold<W>(args, running[W], block.state[W][i]);
+      if constexpr (fold_of(W) != Fold::kAdd) running[W] &= u64(ends[i]) - 1;
     });
   }
-  return u32(last + 1);
+  u32 left = 0;
+  for_marked(ends, [&](u32 i) {
+    block.home[left] = block.home[i];
+    unrolled<kKeyWords>(DS_EACH(k) { block.key[DS_INDEX(k)][left] = block.key[DS_INDEX(k)][i]; });
+    unrolled<kStateWords>(DS_EACH(w) {
+      constexpr int W = DS_INDEX(w);
+      const u64 total = block.state[W][i];
+      block.state[W][left] = total - before[W];
+      if constexpr (fold_of(W) == Fold::kAdd) before[W] = total;
+    });
+    ++left;
+  });
+  return left;
+}
+
+// Counts a block off the wait for another try at a short cut, unless that is over.
+DS_FN bool waited(u32& patience) {
+  if (patience == 0) return true;
+  --patience;
+  return false;
+}
+
+// Is merge_neighbours for as long as that pays.
+DS_FN u32 merge_runs(const Args& args, Block& block, u32 rows, u32& patience) {
+  if constexpr (kSpecialised && !kDirect && kCentres == 0) {
+    if (waited(patience)) {
+      const u32 left = merge_neighbours(args, block, rows);
+      patience = left > rows / 4 * 3 ? 64 : 0;
+      return left;
+    }
+  }
+  return rows;
+}
+
+// Fetches the texts that the rows of a block offer to a least or a greatest, so that the
+// cache misses overlap. Those of a dictionary lie anywhere.
+DS_FN void fetch_offered(const Args& args, const Block& block, const u16* rows) {
+  unrolled<kPicks>(DS_EACH(p) {
+    constexpr Pick pick = pick_of(DS_INDEX(p));
+    if constexpr (pick.text && !pick.follows && fold_of(pick.word) == Fold::kPick) {
+      for (u32 n = 0; n < block.kept; ++n) {
+        const u64 candidate = block.state[pick.word][rows[n]];
+        if (candidate == 0) continue;
+        prefetch(text_of(pick_cell(args, DS_INDEX(p), candidate_row(pick, candidate))).bytes);
+      }
+    }
+  });
 }
 
 // Adds the rows at(0) to at(count - 1) of a block to their groups.
@@ -194,41 +255,47 @@ DS_KERNEL(scan) {
   u16 selection[kBlockRows];
   u64 admitted = 0;
   u32 fault = 0;
-  u32 patience = 0;  // blocks to go before looking again for one of few groups, or of runs
+  // These count the blocks to go before looking again for one of few groups or of runs, and for a
+  // common group.
+  [[maybe_unused]] u32 patience = 0, common_patience = 0;
+  [[maybe_unused]] u64 common = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
     const u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first),
                                     block, fault);
     if (fault != 0) break;
     if (block.kept == 0) continue;
-    frame.status->kept += block.kept;
+    bool listed = false;
+    u32 count = block.kept;
     if constexpr (kSpecialised && kDirect && kCentres == 0) {
-      if (patience > 0) {
-        --patience;
-      } else if (rows == kBlockRows && block.kept > kBlockRows / 4 &&
-                 block.least_home != kUnknownHome) {
-        if (reduce_few(args, frame, block)) continue;
-        patience = 16;
+      if (rows == kBlockRows && block.kept > kBlockRows / 4 && block.least_home != kUnknownHome) {
+        if (waited(patience)) {
+          if (reduce_few(args, frame, block)) continue;
+          patience = 16;
+        }
+        if (waited(common_patience) &&
+            !(listed = reduce_common(args, frame, block, common, selection, count))) {
+          const u64* homes = block.home;
+          common = homes[1] == homes[kBlockRows - 1] ? homes[1] : homes[kBlockRows / 2];
+          common_patience = 16;
+        }
       }
     }
     if constexpr (kSpecialised) {
-      if (block.kept == rows || (kDirect && block.kept > rows / 2)) {
+      if (!listed && (block.kept == rows || (kDirect && block.kept > rows / 2))) {
         if (block.kept != rows) empty_dropped(block, rows);
-        u32 left = rows;
-        if constexpr (!kDirect && kCentres == 0) {
-          if (patience > 0) {
-            --patience;
-          } else if ((left = merge_neighbours(args, block, rows)) > rows / 2) {
-            patience = 64;
-          }
-        }
+        frame.status->kept += count = merge_runs(args, block, rows, patience);
         const auto all = [](u32 n) { return n; };
-        cached ? add_rows<false>(args, frame, block, left, all, admitted)
-               : add_rows<true>(args, frame, block, left, all, admitted);
+        cached ? add_rows<false>(args, frame, block, count, all, admitted)
+               : add_rows<true>(args, frame, block, count, all, admitted);
         continue;
       }
     }
-    for (u32 i = 0, n = 0; n < block.kept; n += block.state[0][i++] & 1) selection[n] = u16(i);
-    add_rows<true>(args, frame, block, block.kept, [&](u32 n) { return selection[n]; }, admitted);
+    if (!listed) {
+      frame.status->kept += count = block.kept;
+      for (u32 i = 0, n = 0; n < count; n += block.state[0][i++] & 1) selection[n] = u16(i);
+      fetch_offered(args, block, selection);
+    }
+    add_rows<true>(args, frame, block, count, [&](u32 n) { return selection[n]; }, admitted);
   }
   fetch_max(&frame.status->fault, fault);
   frame.status->groups += admitted;

@@ -10,22 +10,24 @@ constexpr u64 kRunHeadWords = kPartitions / 2 + 1;
 // Slots are chosen by the hash's top bits, so these must be others.
 DS_FN u32 partition_of(const u64* record) { return hash_key(record) >> 26 & (kPartitions - 1); }
 
-// Appends a record for each kept row. It is not for groups with picks.
+// Appends a record for each kept row, or for each run of them in one group. It is not for groups
+// with picks.
 DS_KERNEL(scan_records) {
   Block block;
   u64* record = frame.records + frame.status->exported * kRecordWords;
-  u32 fault = 0;
+  u32 fault = 0, patience = 0;
   for (u64 first = frame.begin; first < frame.end; first += kBlockRows) {
-    const u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first),
-                                    block, fault);
-    frame.status->exported += block.kept;
+    u32 rows = evaluate_block(args, frame, first, lesser<u64>(kBlockRows, frame.end - first), block,
+                              fault);
+    if (rows > 0 && block.kept == rows) rows = merge_runs(args, block, rows, patience);
     for (u64 i = 0; i < rows; ++i) {  // a row that is not kept is written over by the next
       unrolled<kKeyWords>(DS_EACH(k) { record[DS_INDEX(k)] = block.key[DS_INDEX(k)][i]; });
       unrolled<kStateWords>(
           DS_EACH(w) { record[kKeyWords + DS_INDEX(w)] = block.state[DS_INDEX(w)][i]; });
-      record += (block.state[0][i] & 1) * kRecordWords;
+      record += (block.state[0][i] != 0) * kRecordWords;
     }
   }
+  frame.status->exported = (record - frame.records) / kRecordWords;
   fetch_max(&frame.status->fault, fault);
 }
 

@@ -22,11 +22,11 @@ DS_KERNEL(scan) {
     for (u64 i = 0; i < rows; ++i) {
       const Row row = evaluate(args, first + i);
       fault = greater(fault, row.fault);
-      passes[i] = row.keep & (leading_word<0>(row) <= threshold);
+      passes[i] = row.may_keep & (leading_word<0>(row) <= threshold);
       any |= passes[i];
     }
     for (u32 i = 0; any && i < rows; ++i) {
-      if (passes[i] && (!kDeletes || scan_row(args, first + i).keep))
+      if (passes[i] && (!(kDeletes || kCostlyTests) || scan_row(args, first + i).keep))
         offer(args, frame, u32(first + i));
     }
   }

@@ -15,6 +15,11 @@ DS_FN u64 home_of(const Frame& frame, const u64* key) {
   return hash_key(key) >> (64 - frame.slot_bits);
 }
 
+// The same for a record that is absorbed.
+DS_FN u64 home_of_record(const Frame& frame, const u64* record) {
+  return !kDirect && frame.indexed ? record[0] : home_of(frame, record);
+}
+
 // Returns the key's slot, which is empty if the key is new. Such a key is stored and counted.
 DS_FN u64* find_slot(const Frame& frame, const u64* key, u64 home, u64& admitted) {
   if constexpr (kDirect) return frame.table + home * kSlotWords;
@@ -69,7 +74,7 @@ DS_FN void merge_record(const Args& args, const Frame& frame, u64* slot, const u
 }
 
 DS_FN void absorb_record(const Args& args, const Frame& frame, const u64* record, u64& admitted) {
-  u64* slot = find_slot(frame, record, home_of(frame, record), admitted);
+  u64* slot = find_slot(frame, record, home_of_record(frame, record), admitted);
   merge_record(args, frame, slot, record, frame.arena_shift);
 }
 
@@ -79,7 +84,7 @@ DS_KERNEL(absorb) {
   for (u64 i = frame.begin; i < frame.end; ++i) {
     const u64* record = frame.records + i * kRecordWords;
     if (i + kPrefetchRows < frame.end) {
-      prefetch_slot(frame, home_of(frame, record + kPrefetchRows * kRecordWords));
+      prefetch_slot(frame, home_of_record(frame, record + kPrefetchRows * kRecordWords));
     }
     absorb_record(args, frame, record, admitted);
   }
