@@ -53,7 +53,7 @@ func (r *run) startDecoding(ctx context.Context) (err error) {
 		return nil
 	}
 	if r.decoding.always = place == DecodeOnDevice; r.decoding.always ||
-		len(r.table.Units) >= trialEvery+2*r.limits.workers && r.device.backend.Prepare(kernels.PageSource(), false) {
+		len(r.table.Units) >= trialEvery+2*r.limits.workers && r.device.backend.Prepare(kernels.PageSource(), backend.WhenIdle) {
 		r.decoding.kernels, err = r.load(ctx, kernels.PageSource(), kernels.Measure, kernels.Walk, kernels.Link, kernels.Resolve, kernels.Decode)
 	}
 	return err

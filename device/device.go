@@ -63,9 +63,10 @@ type Device struct {
 	ranking ranking.Ranking
 	scratch scratch.Memory
 	closed  bool
-	// modules are those that the turn has loaded. Its workers add to them under loading.
-	loading sync.Mutex
-	modules []backend.Module
+	// modules are those that the turn has loaded, and postponed the sources that it has lacked. Its workers add to them under loading.
+	loading   sync.Mutex
+	modules   []backend.Module
+	postponed []string
 }
 
 // New returns a device that owns the back end. It starts nothing.
@@ -94,6 +95,7 @@ func (d *Device) Close() error {
 		return nil
 	}
 	d.closed = true
+	d.CompilePostponed()
 	return errors.Join(d.cache.DropAll(), d.memory.Trim(), d.backend.Close())
 }
 

@@ -104,7 +104,7 @@ func (r *run) programFor(ctx context.Context, c *chunk) (*program, error) {
 
 func (r *run) load(ctx context.Context, source string, names ...string) (map[string]backend.Kernel, error) {
 	const compileTime = 700 * time.Millisecond // a run that has done more work than this had better wait
-	if r.opts.Impatient && time.Since(r.began) < compileTime && !r.device.backend.Prepare(source, r.Used()) {
+	if r.opts.Impatient && time.Since(r.began) < compileTime && !r.device.ready(source, r.Used()) {
 		return nil, ErrCompiling
 	}
 	start := time.Now()

@@ -30,9 +30,8 @@ type Backend interface {
 	// Load compiles a translation unit, or finds it in the cache. The module lives until Release or Close.
 	// When ctx ends Load returns at once, and the compilation goes on for a later call's sake.
 	Load(ctx context.Context, source string) (Module, error)
-	// Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background:
-	// beside other work if it is urgent, and else as far as can be in the time that this leaves.
-	Prepare(source string, urgent bool) bool
+	// Prepare reports whether Load would not have to compile the source. Otherwise it may have that done in the background.
+	Prepare(source string, urgency Urgency) bool
 	// Alloc returns memory with undefined contents, which every queue may use.
 	Alloc(bytes int) (Address, error)
 	// Free releases memory that no queue has unfinished work on.
@@ -145,3 +144,16 @@ type Pinning interface {
 	// Pinned returns so many bytes of that, which last until the next call or Close, or nil if it has too few for now.
 	Pinned(size int) ([]byte, error)
 }
+
+// Urgency says how Prepare has a source compiled.
+type Urgency int
+
+// The urgencies.
+const (
+	// NotYet starts no compiler.
+	NotYet Urgency = iota
+	// WhenIdle takes, as far as can be, only the time that other work leaves.
+	WhenIdle
+	// Urgent compiles beside other work.
+	Urgent
+)

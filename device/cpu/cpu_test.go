@@ -260,7 +260,7 @@ func TestADetachedCompilerFillsTheCacheAfterClose(t *testing.T) {
 		return paths
 	}
 	first := started()
-	if first.Prepare(source, false) {
+	if first.Prepare(source, backend.WhenIdle) {
 		t.Fatal("an empty cache has the kernel")
 	}
 	check(t, errors.Join(first.Close(), os.WriteFile(gate, nil, 0o600)))
@@ -268,7 +268,7 @@ func TestADetachedCompilerFillsTheCacheAfterClose(t *testing.T) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	second := started()
-	ready := second.Prepare(source, false)
+	ready := second.Prepare(source, backend.WhenIdle)
 	if _, err := second.Load(t.Context(), source); err != nil || !ready || runs() != 1 || len(left("*")) > 0 {
 		t.Errorf("ready is %t after %d runs of the compiler, which have left %s: %v", ready, runs(), left("*"), err)
 	}
@@ -277,15 +277,15 @@ func TestADetachedCompilerFillsTheCacheAfterClose(t *testing.T) {
 	const other = source + "\n"
 	check(t, os.Remove(gate))
 	third := started()
-	third.Prepare(other, true)
+	third.Prepare(other, backend.Urgent)
 	check(t, errors.Join(third.Close(), os.WriteFile(gate, nil, 0o600)))
 	for len(left("compiled")) == 0 {
 		time.Sleep(10 * time.Millisecond)
 	}
 	check(t, os.Remove(left("compiled")[0]))
 	fourth := started()
-	fourth.Prepare(other, true)
-	if check(t, fourth.Close()); !started().Prepare(other, true) {
+	fourth.Prepare(other, backend.Urgent)
+	if check(t, fourth.Close()); !started().Prepare(other, backend.Urgent) {
 		t.Error("Close has not waited for the second try")
 	}
 }

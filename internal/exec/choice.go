@@ -25,6 +25,15 @@ type Choice struct {
 	Watch *Watch
 }
 
+// compilePostponed is for the end of a statement, in which an impatient device may have lacked kernels.
+func (c Choice) compilePostponed() {
+	if c.Impatient && c.Device != nil {
+		for _, d := range c.Device.Members() {
+			d.CompilePostponed()
+		}
+	}
+}
+
 // Request is what a user has asked of the arms.
 type Request struct {
 	// Device is not empty.

@@ -23,7 +23,17 @@ type Chooser func(p *Prepared, follows bool) (Options, error)
 
 // Execute runs a statement of any kind, and accounts for each of p.Planned(). The caller releases the rows.
 func (e *Executor) Execute(ctx context.Context, p *Prepared, options Chooser) (*duck.Rows, []Outcome, error) {
-	rows, outcomes, err := e.execute(ctx, p, options)
+	var chosen []Choice
+	defer func() {
+		for _, c := range chosen {
+			c.compilePostponed()
+		}
+	}()
+	rows, outcomes, err := e.execute(ctx, p, func(p *Prepared, follows bool) (Options, error) {
+		opts, err := options(p, follows)
+		chosen = append(chosen, opts.Choice)
+		return opts, err
+	})
 	if err != nil && ctx.Err() == nil && p.Query && slices.ContainsFunc(p.Planned(), (*Prepared).overtaken) {
 		// Another session has written meanwhile. One statement of DuckDB's sees one version of the table.
 		outcomes = p.unsplit(Choice{Grounds: "another statement may have changed the table meanwhile"}, nil)

@@ -88,6 +88,7 @@ func Shard(ctx context.Context, arm *host.Arm, p *Prepared, rows split.Range, op
 	x := newExecution(arm, p, rows, opts)
 	x.sharded = true
 	defer x.release()
+	defer opts.compilePostponed()
 	pieces, err := x.shard(ctx)
 	if x.misled(err) {
 		return Shard(ctx, arm, p, rows, opts)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ducksplit/ducksplit/device/backend"
 	"github.com/ducksplit/ducksplit/internal/each"
 )
 
@@ -118,8 +119,8 @@ func (c *Cache[M]) Load(ctx context.Context, source string) (module M, release f
 	return b.module, sync.OnceFunc(func() { c.release(b) }), nil
 }
 
-// Prepare reports whether Load would not have to compile the source. Otherwise it has that done in the background.
-func (c *Cache[M]) Prepare(source string, urgent bool) bool {
+// Prepare reports whether Load would not have to compile the source. Otherwise it may have that done in the background.
+func (c *Cache[M]) Prepare(source string, urgency backend.Urgency) bool {
 	c.mu.Lock()
 	b := c.builds[source]
 	c.mu.Unlock()
@@ -136,7 +137,10 @@ func (c *Cache[M]) Prepare(source string, urgent bool) bool {
 	if _, failed := c.failed.Load(c.keyOf(source)); failed { // Load will say why
 		return true
 	}
-	b, err := c.begin(Task{Source: source, Background: true, Idle: !urgent})
+	if urgency == backend.NotYet {
+		return false
+	}
+	b, err := c.begin(Task{Source: source, Background: true, Idle: urgency == backend.WhenIdle})
 	if err == nil {
 		c.release(b)
 	}

@@ -11,9 +11,9 @@ import (
 
 const (
 	hugePage = 2 << 20
-	// smallBytes is the size up to which a region has ordinary pages. Huge ones are several times cheaper to
-	// fault in, and spare each probe a walk of the page tables.
-	smallBytes = 256 << 10
+	// smallBytes is the size up to which a region has ordinary pages. Huge ones spare each probe a walk of the
+	// page tables, but in a virtual machine a fresh one may take milliseconds.
+	smallBytes = 2 << 20
 )
 
 // region is a range of addresses whose leading part is usable, and starts as zeros. It grows without moving.

@@ -17,7 +17,7 @@ var (
 type Running struct {
 	Info    backend.Info
 	Load    func(ctx context.Context, source string) (backend.Module, error)
-	Prepare func(source string, urgent bool) bool
+	Prepare func(source string, urgency backend.Urgency) bool
 	Alloc   func(bytes int) (backend.Address, error)
 	Free    func(at backend.Address) error
 	Queue   func() (backend.Queue, error)
@@ -62,7 +62,7 @@ func (l *Life) current() *Running {
 	}
 	return &Running{
 		Load:    func(context.Context, string) (backend.Module, error) { return nil, err },
-		Prepare: func(string, bool) bool { return true },
+		Prepare: func(string, backend.Urgency) bool { return true },
 		Alloc:   func(int) (backend.Address, error) { return 0, err },
 		Free:    func(backend.Address) error { return err },
 		Queue:   func() (backend.Queue, error) { return nil, err },
@@ -74,8 +74,10 @@ func (l *Life) Load(ctx context.Context, source string) (backend.Module, error) 
 	return l.current().Load(ctx, source)
 }
 
-// Prepare reports whether Load would not have to compile, and otherwise has that done in the background.
-func (l *Life) Prepare(source string, urgent bool) bool { return l.current().Prepare(source, urgent) }
+// Prepare reports whether Load would not have to compile, and otherwise may have that done in the background.
+func (l *Life) Prepare(source string, urgency backend.Urgency) bool {
+	return l.current().Prepare(source, urgency)
+}
 
 // Alloc returns memory outside the Go heap.
 func (l *Life) Alloc(bytes int) (backend.Address, error) { return l.current().Alloc(bytes) }
