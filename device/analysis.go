@@ -56,7 +56,7 @@ func newAnalysis(q *plan.Query, table *resident.Table, clock Clock) (*analysis, 
 	var stored []string
 	for i, facts := range s.facts {
 		name := facts.Shape.Name
-		if i < len(q.Scan.Columns) && known.Stored(i) {
+		if i < len(known.facts) && known.Stored(i) {
 			stored = append(stored, name)
 		}
 		if i < len(q.Scan.Columns) && q.Groups() == nil || slices.ContainsFunc(s.inputs, func(input plan.Ref) bool { return input.Column == i }) {

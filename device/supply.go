@@ -57,6 +57,15 @@ func newTableFacts(table *resident.Table, columns []plan.Column, clock Clock) (*
 func (t *tableFacts) Stored(column int) bool        { return t.facts[column] != nil }
 func (t *tableFacts) Bounds(column int) plan.Bounds { return t.facts[column].Shape.Bounds() }
 
+func (t *tableFacts) Add(part plan.Column) bool {
+	facts, err := t.table.Facts([]string{part.Name})
+	if err != nil || facts[0].Shape.Type != part.Type {
+		return false
+	}
+	t.facts = append(t.facts, facts[0])
+	return true
+}
+
 func (t *tableFacts) Repetitive(column int) bool {
 	return t.table.Rows() <= smallTableRows || t.table.Repetitive(t.facts[column].Shape.Name)
 }

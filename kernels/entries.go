@@ -53,10 +53,10 @@ func (g *generator) byEntry(ctype, code string) string {
 }
 
 // bySearch is byEntry for a test that holds only where the input contains a needle, and where another
-// test then does.
-func (g *generator) bySearch(code, needle, confirmation string) string {
+// test then does. anyCase is as in entries.h.
+func (g *generator) bySearch(code, needle, confirmation string, anyCase bool) string {
 	return g.tabulate("u8", code, func(text string) string {
-		return fmt.Sprintf("search(entries, %s, [&](Text %s) { return u8(%s); })", needle, text, confirmation)
+		return fmt.Sprintf("search(entries, %s, Index<%t>(), [&](Text %s) { return u8(%s); })", needle, anyCase, text, confirmation)
 	})
 }
 
@@ -98,9 +98,11 @@ func (g *generator) textCall(e *plan.Expr, args []value, code string) string {
 	case e.Name == "characters":
 		return g.byEntry("u32", code)
 	case e.Name == "contains" && e.Args[1].Op == plan.Constant:
-		return g.bySearch(code, args[1].code, "true")
+		return g.bySearch(code, args[1].code, "true", false)
 	case e.Name == "like" && e.Args[1].Op == plan.Constant:
-		return g.bySearch(code, g.constant(longestLiteral(e.Args[1], e.Args[2])).code, code)
+		return g.bySearch(code, g.constant(longestLiteral(e.Args[1], byte(e.Args[2].Value.Int.Int64()))).code, code, false)
+	case e.Name == "ilike": // these two letters also have capitals of several bytes
+		return g.bySearch(code, g.constant(longestLiteral(e.Args[1], 'i', 'k')).code, code, true)
 	case e.Type.Kind == plan.Boolean:
 		return g.byEntry("u8", code)
 	}
@@ -134,9 +136,9 @@ func (g *generator) anyPrefix(e *plan.Expr) (_ value, applies bool) {
 	return g.boolean(g.byEntry("u8", fmt.Sprintf("(%s.size >= %d && (%s))", text.code, size, strings.Join(tests, " | "))), text.null, ""), true
 }
 
-// longestLiteral returns text that is part of whatever matches a pattern of LIKE.
-func longestLiteral(pattern, escape *plan.Expr) *plan.Expr {
-	special := func(c byte) bool { return c == '%' || c == '_' || int64(c) == escape.Value.Int.Int64() }
+// longestLiteral returns text that is part of whatever matches a pattern of LIKE, and lacks some bytes.
+func longestLiteral(pattern *plan.Expr, without ...byte) *plan.Expr {
+	special := func(c byte) bool { return c == '%' || c == '_' || slices.Contains(without, c) }
 	text, longest := pattern.Value.Text, ""
 	for start, end := 0, 0; start < len(text); start = end + 1 {
 		for end = start; end < len(text) && !special(text[end]); {

@@ -150,3 +150,5 @@ func TestTheHostsCompilerKeepsAScansPrefetches(t *testing.T) {
 		t.Errorf("the scan has no prefetch (%v):\n%s", err, scan)
 	}
 }
+
+func (storedColumns) Add(plan.Column) bool { return false }

@@ -15,7 +15,7 @@ func (s *Cache) Holdings() (held []Holding) {
 		if c.table == nil {
 			continue
 		}
-		h := Holding{Column: c.Shape.Name, Bytes: c.size(), Pinned: c.pinned}
+		h := Holding{Column: c.Shape.Label(), Bytes: c.size(), Pinned: c.pinned}
 		h.Table, _ = c.table.latest()
 		for i, loaded := range c.loaded {
 			if loaded {

@@ -59,7 +59,7 @@ var functions = map[string]definer{
 	"epoch":       epoch, "epoch_ms": epochIn(1e3), "epoch_us": epochIn(1e6), "epoch_ns": epochIn(1e9),
 	"date_trunc": dateTrunc, "date_diff": dateDiff, "make_date": makeDate,
 
-	"like_escape": like, "not_like_escape": negated(like),
+	"like_escape": like, "not_like_escape": negated(like), "~~*": ilike, "!~~*": negated(ilike),
 	"starts_with": search("starts_with"), "ends_with": search("ends_with"), "contains": search("contains"),
 	"length": measure("characters", Varchar), "strlen": measure("size_of", Varchar), "octet_length": measure("size_of", Blob),
 }

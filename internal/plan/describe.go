@@ -14,7 +14,7 @@ import (
 // Describe returns, for people to read, the query's columns, its filter's conjuncts, and the columns of its
 // partial. The columns include the look-ups and computed columns of its tabulated form.
 func (q *Query) Describe(tabulated *Query) (columns, filter, partial []string) {
-	columns = each.Of(q.Scan.Columns, func(c Column) string { return strings.TrimPrefix(c.Name, "\x00") + " " + c.Type.String() })
+	columns = each.Of(q.Scan.Columns, func(c Column) string { return Label(c.Name) + " " + c.Type.String() })
 	for _, lookup := range tabulated.Lookups {
 		columns = append(columns, fmt.Sprintf("%s %s (looked up)", lookup.Name, lookup.Result.Type))
 	}
@@ -127,7 +127,7 @@ func (q *Query) describeRef(ref Ref, nested bool) string {
 		a := q.Groups().Aggregates[ref.Column]
 		return fmt.Sprintf("%s(%s%s)", a.Function, map[bool]string{true: "DISTINCT "}[a.Distinct], sqltext.Commas(each.Of(a.Args, q.describe)))
 	}
-	return strings.TrimPrefix(q.Scan.Columns[ref.Column].Name, "\x00")
+	return Label(q.Scan.Columns[ref.Column].Name)
 }
 
 // describeNode puts brackets round an operator that is nested in another.

@@ -24,6 +24,8 @@ type Table interface {
 	// Stored reports whether a device can read a column by itself. Bounds and Repetitive are only asked of such.
 	Stored(column int) bool
 	Bounds(column int) Bounds
+	// Add makes a Part the scan's next column, unless a device cannot read it.
+	Add(part Column) bool
 	// Repetitive reports whether a column has so few values that each can be looked up.
 	Repetitive(column int) bool
 	// MostKeys is the size of the largest range that is worth looking up whole.
@@ -34,10 +36,13 @@ type Table interface {
 	Choose(whole, filtered Computed) Computed
 }
 
-// Tabulate returns the query as the kernels see it. What they cannot evaluate becomes a look-up where that is
-// possible, and otherwise a computed column. Those follow the scan's own.
+// Tabulate returns the query as the kernels see it. What they cannot evaluate becomes a part of a column or a look-up where
+// that is possible, and otherwise a computed column. Parts follow the scan's own columns, and computed ones come last.
 func (q *Query) Tabulate(table Table) *Query {
-	t := &tabulation{query: q, table: table}
+	t := &tabulation{query: q, table: table, own: q.Scan}
+	q = q.Map(t.takeParts, Unchanged)
+	q.Scan.Columns = slices.Concat(q.Scan.Columns, t.partColumns)
+	t.query = q
 	for _, condition := range q.FilterAfter(0) {
 		if t.native(condition) {
 			t.guard = append(t.guard, condition)
@@ -54,10 +59,45 @@ func (q *Query) Tabulate(table Table) *Query {
 type tabulation struct {
 	query *Query
 	table Table
+	// own has the query's own columns, and parts the expression of those that each of partColumns stands for.
+	own         Scan
+	parts       []*Expr
+	partColumns []Column
 	// guard holds the conditions that rule rows out before any column is computed for them.
 	guard    []*Expr
 	lookups  []Lookup
 	computed []Computed
+}
+
+// takeParts leaves text with few values to look-ups, which keep the column itself resident.
+func (t *tabulation) takeParts(e *Expr) *Expr {
+	return e.Rewrite(func(e *Expr) *Expr {
+		if e.Op == ColumnRef {
+			return e
+		}
+		part, from, is := t.own.partOf(e)
+		if !is || !e.Type.Portable() || t.table.Stored(from) && t.table.Repetitive(from) {
+			return nil
+		}
+		column := Column{part.Name(), e.Type}
+		if !slices.Contains(t.partColumns, column) {
+			if !t.table.Add(column) {
+				return nil
+			}
+			t.parts, t.partColumns = append(t.parts, e), append(t.partColumns, column)
+		}
+		return FromScan.Ref(len(t.own.Columns)+slices.Index(t.partColumns, column), e.Type)
+	})
+}
+
+// forHost returns an expression as a computed column, in which DuckDB takes any parts itself.
+func (t *tabulation) forHost(e *Expr) Computed {
+	return t.own.computed(e.Substitute(FromScan, func(column int, of Type) *Expr {
+		if part := column - len(t.own.Columns); part >= 0 {
+			return t.parts[part]
+		}
+		return FromScan.Ref(column, of)
+	}))
 }
 
 func (t *tabulation) lacks(e *Expr) bool {
@@ -133,7 +173,7 @@ func (t *tabulation) compute(e *Expr) *Expr {
 	if len(t.guard) > 0 && e.Op != ColumnRef {
 		filtered = Apply(Case, e.Type, Test(And, t.guard...), e, null(e.Type))
 	}
-	c := t.table.Choose(t.query.Scan.computed(e), t.query.Scan.computed(filtered))
+	c := t.table.Choose(t.forHost(e), t.forHost(filtered))
 	c.Description = t.query.describe(e)
 	i := slices.IndexFunc(t.computed, func(other Computed) bool { return other.Name == c.Name })
 	if i < 0 {

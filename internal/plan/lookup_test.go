@@ -39,3 +39,5 @@ func TestFunctionsOfOneColumnBecomeLookups(t *testing.T) {
 		t.Errorf("the original has changed: %+v", q)
 	}
 }
+
+func (digits) Add(Column) bool { return false }

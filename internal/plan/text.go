@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/big"
 	"strings"
+	"unicode"
 )
 
 func search(function string) definer {
@@ -62,4 +63,13 @@ func like(_ *Expr, args []term) term {
 	mark := literal(integer, Value{Int: big.NewInt(int64(escape[0]))})
 	return native("like", boolean, text, pattern, mark).
 		unless(native("meets_lone_escape", boolean, text, pattern, mark), "Syntax Error: a LIKE pattern ends with its escape character")
+}
+
+// ilike defines ILIKE for a constant pattern in ASCII, beyond which it would need DuckDB's own tables of letters.
+func ilike(_ *Expr, args []term) term {
+	given, ok := args[1].constant()
+	if !ok || args[0].kind() != Varchar || strings.ContainsFunc(given.Text, func(r rune) bool { return r == 0 || r > unicode.MaxASCII }) {
+		return term{}
+	}
+	return native("ilike", boolean, args[0], literal(args[1].expr.Type, Value{Text: strings.ToLower(given.Text)}))
 }

@@ -72,7 +72,10 @@ func (s *session) scan(ctx context.Context, steps *stepping, q *plan.Query, tabl
 	options func(*exec.Prepared) (exec.Options, error),
 ) (records []arrow.RecordBatch, outcome exec.Outcome, err error) {
 	for _, column := range q.Scan.Columns {
-		if shape, err := table.Shape(column.Name, false); err != nil || shape.Type != column.Type {
+		shape, err := table.Shape(column.Name, false)
+		if errors.Is(err, source.ErrUnsupported) && !column.Type.Portable() && table.Has(column.Name) {
+			continue // DuckDB reads it, or the reader its parts
+		} else if err != nil || shape.Type != column.Type {
 			return nil, outcome, cmp.Or(err, damagedPlan(fmt.Errorf("its files do not hold column %q as %s", column.Name, column.Type)))
 		}
 	}

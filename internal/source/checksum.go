@@ -70,6 +70,9 @@ func (t *Table) unverified(fragment int, columnsOf func(group int) []string) (ch
 			if !known {
 				if o, err := p.origin(name); err == nil {
 					column, _ = o.(*parquetColumn)
+					if list, is := o.(*listColumn); is {
+						column = list.element
+					}
 				}
 				columns[name] = column
 			}

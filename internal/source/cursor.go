@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -27,6 +28,8 @@ type cursor struct {
 	supplied     Column
 	suppliedRows split.Range
 
+	// lists holds a row group of a listColumn.
+	lists        *lists
 	shape        Shape
 	text, binary bool // binary is text that is a BLOB
 	// bounds are the shape's, and limits its type's.
@@ -44,10 +47,12 @@ type cursor struct {
 	left     int // rows
 	hasNulls bool
 	levels   decode.Runs
-	source   valueSource
-	codes    decode.Runs
-	fixed    decode.Fixed
-	arrays   decode.Arrays
+	// repetitions are the levels of a list's elements.
+	repetitions []byte
+	source      valueSource
+	codes       decode.Runs
+	fixed       decode.Fixed
+	arrays      decode.Arrays
 
 	// The chunk's dictionary: text, or else values in table.
 	entries    int // layout.Absent without a dictionary
@@ -195,8 +200,8 @@ func (c *cursor) nextPage(row int64) error {
 
 func (c *cursor) startPage(header layout.Header, page layout.Page) error {
 	c.left = header.Count
-	c.hasNulls = c.column.Repetition == format.Optional && !decode.AllOnes(page.Levels, header.Count)
-	if err := c.levels.Reset(page.Levels, 1); err != nil {
+	c.hasNulls, c.repetitions = c.column.Defined > 1 || c.column.Defined == 1 && !decode.AllOnes(page.Levels, header.Count), page.Repetitions
+	if err := c.levels.Reset(page.Levels, uint8(bits.Len(uint(max(c.column.Defined, 1))))); err != nil {
 		return err
 	}
 	if header.Encoding != format.RLEDictionary {
@@ -247,7 +252,12 @@ func (c *cursor) readLevels(valid []byte) (int, error) {
 	if !c.hasNulls {
 		return len(valid), nil
 	}
-	err := c.levels.Read(valid, 1, 2)
+	err := c.levels.Read(valid, 1, c.column.Defined+1)
+	if defined := byte(c.column.Defined); defined > 1 {
+		for i, level := range valid {
+			valid[i] = (defined - 1 - level) >> 7
+		}
+	}
 	return bytes.Count(valid, []byte{1}), err
 }
 
@@ -344,6 +354,7 @@ func (c *cursor) finish() Column {
 		column.Width, column.Dictionary = codeWidth(c.entries), c.group.dictionary+uint64(c.column.Leaf)
 		column.Offsets, column.Bytes = c.dictionary.offsets, c.dictionary.bytes
 	case c.text:
+		c.plain.slice(c.column.slices)
 		column.Width = codeWidth(c.filled)
 		column.Offsets, column.Bytes = c.plain.offsets, c.plain.bytes
 		numberRows(c.data[:c.filled*column.Width], column.Width, column.Valid)

@@ -136,7 +136,7 @@ func (r *Reader) pageRoom(g *group, rows int) ([]byte, error) {
 // takePages makes some rows Encoded, if it can. It reports false for damage too, which decoding then meets. A whole
 // chunk is read into the front of the room, unless that is empty.
 func (c *cursor) takePages(file io.ReaderAt, g *group, first int64, rows int, room *[]byte) bool {
-	if c.reading < LeftEncoded || c.text && c.column.arrayLength() > 0 {
+	if c.reading < LeftEncoded || c.text && c.column.arrayLength() > 0 || c.column.Defined > 1 || c.column.slices != nil {
 		return false
 	}
 	defer func() { c.group = nil }()

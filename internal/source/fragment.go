@@ -127,10 +127,13 @@ type summary struct {
 	empty bool // no row has a value
 }
 
-// origin finds a top-level column that can be read.
+// origin finds a top-level column, or a part of one, that can be read.
 func (p *fragment) origin(name string) (origin, error) {
 	if name == plan.PositionColumn {
 		return positionColumn{}, nil
+	}
+	if part, is := plan.PartNamed(name); is {
+		return p.part(part)
 	}
 	if c, found := p.Constant(name); found {
 		if !c.Type.Portable() {

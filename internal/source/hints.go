@@ -23,7 +23,7 @@ func (t *Table) Repetitive(name string) bool {
 			return false
 		}
 		switch o := o.(type) {
-		case suppliedColumn, positionColumn:
+		case suppliedColumn, positionColumn, *listColumn:
 			return false
 		case *arrowColumn:
 			if !o.coded() && !t.sampleRepeats(name, t.files[i]) {

@@ -29,6 +29,10 @@ type parquetColumn struct {
 	size    int
 	form    decode.Form
 	convert conversion
+	// slices are taken of its text.
+	slices []plan.Slice
+	// member says that it lies within a struct. Writers differ in what they then count as NULL.
+	member bool
 }
 
 // physicalKinds gives the type of a column with no annotation, and the size of its values.

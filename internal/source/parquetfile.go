@@ -3,6 +3,7 @@ package source
 import (
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -142,7 +143,7 @@ func (p *parquetStore) hold(paged bool) (io.ReaderAt, func(), error) {
 }
 
 func (p *parquetStore) failure(column string, g *group, cause error) error {
-	place := fmt.Sprintf("%s, column %q", sparsefile.Name(p.path), column)
+	place := fmt.Sprintf("%s, column %q", sparsefile.Name(p.path), plan.Label(column))
 	if g != nil {
 		place += fmt.Sprint(", row group ", g.Ordinal)
 	}
@@ -160,7 +161,8 @@ func (p *parquetStore) doubtful() bool {
 	})
 }
 
-func (p *parquetStore) column(name string) (origin, error) {
+// field finds a top-level one.
+func (p *parquetStore) field(name string) (*layout.Field, error) {
 	fields := p.footer.Fields
 	found, ok := p.byName[sqltext.Fold(name)]
 	if !ok {
@@ -171,18 +173,31 @@ func (p *parquetStore) column(name string) (origin, error) {
 			return nil, unsupported("the name is ambiguous: DuckDB gives it to the column %q before it", fields[found].Name)
 		}
 	}
-	if !fields[found].Flat() {
+	return &fields[found], nil
+}
+
+func (p *parquetStore) flatColumn(field *layout.Field) (*parquetColumn, error) {
+	if !field.Flat() || field.Defined > math.MaxInt8 {
 		return nil, unsupported("the column is nested or repeated")
 	}
-	column, err := newParquetColumn(&fields[found])
+	column, err := newParquetColumn(field)
+	column.file = p
+	return &column, err
+}
+
+func (p *parquetStore) column(name string) (origin, error) {
+	field, err := p.field(name)
 	if err != nil {
 		return nil, err
 	}
-	column.file = p
+	column, err := p.flatColumn(field)
+	if err != nil {
+		return nil, err
+	}
 	if wider, widened := p.widened[name]; widened && column.widensTo(wider) {
 		column.sqlType = wider
 	}
-	return &column, nil
+	return column, nil
 }
 
 // columns returns nil unless DuckDB is sure to give each column its own name, and the type that it has here.

@@ -133,3 +133,11 @@ func (s Shape) consistent() bool {
 	return s.Type.Exact() && s.Min.IsInt64() && s.Max.IsInt64() && s.Base <= s.Min.Int64() &&
 		slices.Contains([]int{1, 2, 4, 8}, s.Width) && WidthOf(uint64(s.Max.Int64()-s.Base)) <= s.Width
 }
+
+// Label returns what people call the column.
+func (s Shape) Label() string {
+	if s.Computed != nil {
+		return s.Computed.Description
+	}
+	return plan.Label(s.Name)
+}

@@ -17,9 +17,9 @@ import (
 // This file reads what a Parquet footer says of a column's values.
 
 func (s *parquetColumn) summarise(g *group, useStatistics bool) (summary, error) {
-	chunk, optional := &g.Chunks[s.Leaf], s.Repetition == format.Optional
+	chunk, optional := &g.Chunks[s.Leaf], s.Defined > 0
 	known := summary{Bounds: plan.Bounds{Nullable: optional}}
-	if useStatistics {
+	if useStatistics && !s.member {
 		known.Nullable, known.empty = optional && chunk.Nulls != 0, optional && chunk.Nulls == g.Rows
 	}
 	if useStatistics && !known.empty {
@@ -118,7 +118,7 @@ func (t *Table) GroupText(group int, name string, useStatistics bool) plan.TextB
 	case constantColumn:
 		return plan.ExactText(o.Value)
 	case *parquetColumn:
-		if err != nil || !useStatistics {
+		if err != nil || !useStatistics || o.slices != nil {
 			break
 		}
 		// The deprecated statistics order bytes as signed.

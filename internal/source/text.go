@@ -68,7 +68,11 @@ func (c *cursor) readTextDictionary() error {
 	if c.entries == 0 { // a Column has at least one entry
 		return c.dictionary.add(&c.arrays, 1, 0, []byte{0}, c.binary)
 	}
-	return c.dictionary.add(&c.arrays, c.entries, c.entries, nil, c.binary)
+	err := c.dictionary.add(&c.arrays, c.entries, c.entries, nil, c.binary)
+	if err == nil {
+		c.dictionary.slice(c.column.slices)
+	}
+	return err
 }
 
 // room returns how many rows, up to a limit, a text column can add to its batch in one read. None

@@ -19,9 +19,10 @@ DS_FN void compute(const Frame& frame, Function function) {
   }
 }
 
-// Computes whether each entry contains the needle and passes a further test.
-template <class Test>
-DS_FN void search(const Frame& frame, Text needle, Test test);
+// Computes whether each entry contains the needle and passes a further test. With AnyCase, that
+// test decides alone, and holds only where the needle occurs in some case.
+template <int AnyCase, class Test>
+DS_FN void search(const Frame& frame, Text needle, Index<AnyCase>, Test test);
 
 DS_KERNEL(tabulate) { entry_function(args, frame); }
 

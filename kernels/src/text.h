@@ -33,10 +33,26 @@ DS_FN bool contains(Text text, Text needle) {
   return false;
 }
 
+// A byte in lower case, and the size of what it stands for. Two letters beyond ASCII have their
+// lower case within it: the dotted capital I, and the sign for kelvin.
+struct Lowered {
+  u8 byte;
+  u32 size;
+};
+
+DS_FN Lowered lowered(Text text, u32 at) {
+  const u8* bytes = text.bytes + at;
+  if (bytes[0] < 0x80) return {u8(bytes[0] + 32 * (u8(bytes[0] - 'A') < 26)), 1};
+  if (bytes[0] == 0xc4 && at + 1 < text.size && bytes[1] == 0xb0) return {'i', 2};
+  if (bytes[0] == 0xe2 && at + 2 < text.size && bytes[1] == 0x84 && bytes[2] == 0xaa)
+    return {'k', 3};
+  return {bytes[0], 1};
+}
+
 // The escape is a byte, or -1. Only the latest % ever needs to take more of the text, so matching
 // needs no stack, and at most the product of the sizes in steps. A Prefix need only match the
 // start.
-template <bool Prefix = false>
+template <bool Prefix = false, bool Lower = false>
 DS_FN bool like(Text text, Text pattern, i32 escape) {
   const u32 size = u32(text.size), end = u32(pattern.size);
   u32 at = 0, next = 0;
@@ -44,6 +60,7 @@ DS_FN bool like(Text text, Text pattern, i32 escape) {
   while (at < size && !(Prefix && next == end)) {
     const bool escaped = next + 1 < end && pattern.bytes[next] == escape;
     const i32 wanted = next < end ? pattern.bytes[next + escaped] : -1;
+    const Lowered given = Lower ? lowered(text, at) : Lowered{text.bytes[at], 1};
     if (wanted == '%' && !escaped) {
       if (++next == end) return true;
       after_percent = next;
@@ -51,9 +68,9 @@ DS_FN bool like(Text text, Text pattern, i32 escape) {
     } else if (wanted == '_' && !escaped) {
       ++next;
       for (++at; at < size && !starts_character(text.bytes[at]);) ++at;
-    } else if (wanted == text.bytes[at]) {
+    } else if (wanted == given.byte) {
       next += 1 + escaped;
-      ++at;
+      at += given.size;
     } else if (after_percent != 0) {
       next = after_percent;
       at = ++retry_at;
@@ -64,6 +81,9 @@ DS_FN bool like(Text text, Text pattern, i32 escape) {
   while (next < end && pattern.bytes[next] == '%') ++next;
   return next == end;
 }
+
+// The pattern is in lower case, and in ASCII.
+DS_FN bool ilike(Text text, Text pattern) { return like<false, true>(text, pattern, -1); }
 
 // Reports whether the pattern ends with an escape of nothing, and matching gets as far as that.
 DS_FN bool meets_lone_escape(Text text, Text pattern, i32 escape) {

@@ -90,6 +90,7 @@ func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 	var p probe
 	empty := d.EmptyCode() // that text is often most of a column, so it is looked up only while it is absent
 	for next := 0; next < len(codes); {
+		next = d.findCached(column, codes, next)
 		for p.count = 0; p.count < probeTexts && next < len(codes); next++ {
 			p.entries[p.count], codes[next] = next, empty
 			if column.Offsets[next] != column.Offsets[next+1] || empty == absent {
@@ -110,6 +111,22 @@ func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 		}
 	}
 	return nil
+}
+
+// findCached sets the codes of the entries from one on, as long as it finds them and the table is so small that a probe
+// for one at a time is the faster. It returns the first entry that is left.
+func (d *Dictionary) findCached(column *source.Column, codes []uint32, next int) int {
+	const cachedSlots = 1 << 13
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	for ; next < len(codes) && d.slots != nil && len(d.slots) <= cachedSlots; next++ {
+		text := column.Bytes[column.Offsets[next]:column.Offsets[next+1]]
+		k := keyOf(text)
+		if codes[next], _ = d.find(k, text, d.home(k)); codes[next] == absent {
+			break
+		}
+	}
+	return next
 }
 
 // capacityOf lets a table fill further once its memory costs more than longer probes do.

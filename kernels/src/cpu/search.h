@@ -11,27 +11,30 @@ constexpr u32 kVectorBytes = 16;
 typedef u8 Bytes __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 typedef u64 ByteWords __attribute__((vector_size(kVectorBytes)));
 
-template <class Test>
-DS_FN void search(const Frame& frame, Text needle, Test test) {
+template <int AnyCase, class Test>
+DS_FN void search(const Frame& frame, Text needle, Index<AnyCase>, Test test) {
   if (needle.size == 0) return compute(frame, test);
   u8* results = static_cast<u8*>(frame.results);
   __builtin_memset(results + frame.begin, 0, frame.end - frame.begin);
 
   u64 entry = frame.begin;
-  u64 decided = 0;  // the end of the last entry that contains the needle
+  u64 decided = 0;  // the end of the last entry that has been tested
   const auto examine = [&](u64 at) {
     if (at < decided) return;
     while (frame.offsets[entry + 1] <= at) ++entry;
     const u64 end = frame.offsets[entry + 1];
-    if (!starts_with({frame.bytes + at, end - at}, needle)) return;
+    if (!AnyCase && !starts_with({frame.bytes + at, end - at}, needle)) return;
     results[entry] = test(load_text(frame.offsets, frame.bytes, u32(entry)));
     decided = end;
   };
 
   const u64 middle = needle.size / 2, last = needle.size - 1, end = frame.offsets[frame.end];
-  const Bytes wanted[] = {Bytes{} + needle.bytes[0], Bytes{} + needle.bytes[middle],
-                          Bytes{} + needle.bytes[last]};
-  const auto from = [&](u64 at) { return *reinterpret_cast<const Bytes*>(frame.bytes + at); };
+  constexpr u8 kCase = AnyCase ? 0x20 : 0;
+  const auto all = [&](u64 at) { return Bytes{} + u8(needle.bytes[at] | kCase); };
+  const Bytes wanted[] = {all(0), all(middle), all(last)};
+  const auto from = [&](u64 at) {
+    return *reinterpret_cast<const Bytes*>(frame.bytes + at) | kCase;
+  };
   u64 at = frame.offsets[frame.begin];
   for (; at + last + kVectorBytes <= end; at += kVectorBytes) {
     const ByteWords hits = ByteWords((from(at) == wanted[0]) & (from(at + middle) == wanted[1]) &

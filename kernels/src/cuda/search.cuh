@@ -2,9 +2,9 @@
 
 namespace by_entry {
 
-template <class Test>
-DS_FN void search(const Frame& frame, Text needle, Test test) {
-  compute(frame, [&](Text text) { return u8(contains(text, needle) && test(text)); });
+template <int AnyCase, class Test>
+DS_FN void search(const Frame& frame, Text needle, Index<AnyCase>, Test test) {
+  compute(frame, [&](Text text) { return u8((AnyCase || contains(text, needle)) && test(text)); });
 }
 
 }  // namespace by_entry

@@ -42,6 +42,8 @@ const errEncrypted = unsupported("the file is encrypted")
 type Footer struct {
 	// Fields are the top-level columns.
 	Fields []Field
+	// elements are all of the schema's but its root, each before its members.
+	elements []Field
 	// Groups leaves out row groups with no rows.
 	Groups []Group
 	// Schema is a hash of all the schema, nested fields too.
@@ -79,21 +81,25 @@ type Field struct {
 	Name string
 	ID   int64 // the field id, or Absent
 	// Leaf is the position of the field's chunk in each row group, if the field is Flat.
-	Leaf       int
-	Repetition format.FieldRepetitionType
-	Physical   format.Type
-	Length     int // of a FIXED_LEN_BYTE_ARRAY
-	Converted  deprecated.ConvertedType
-	Annotation Annotation
+	Leaf int
+	// Defined and Repeats are its greatest levels of definition and of repetition.
+	Defined, Repeats int
+	Repetition       format.FieldRepetitionType
+	Physical         format.Type
+	Length           int // of a FIXED_LEN_BYTE_ARRAY
+	Converted        deprecated.ConvertedType
+	Annotation       Annotation
 
 	Precision, Scale int  // of a decimal
 	Unit             Unit // of a time or timestamp
 	UTC              bool // of a time or timestamp
 
 	children int
+	// at is its place among the elements, and end that of the first which is not within it.
+	at, end int
 }
 
-// Flat reports whether the field has at most one value, of a physical type, in each row.
+// Flat reports whether the field has at most one value, of a physical type, wherever its parent has one.
 func (f *Field) Flat() bool {
 	return !f.inner() && (f.Repetition == format.Required || f.Repetition == format.Optional)
 }
@@ -129,7 +135,8 @@ type Chunk struct {
 	Min, Max    []byte
 	SignedOrder bool
 
-	values int64
+	// Values counts the levels, which are as many as the rows unless the column is repeated.
+	Values int64
 	// ExpandedSize is that of the pages once they are decompressed.
 	ExpandedSize int64
 	// dataEncodings is Encodings for the data pages alone, if the writer has counted them.
@@ -259,28 +266,48 @@ func (f *Footer) findFields(schema []Field) (leaves int, err error) {
 	if len(schema) == 0 || schema[0].children <= 0 {
 		return 0, errors.New("the schema has no columns")
 	}
-	var pending []int // for each open field, its children that are still to come
-	for _, element := range schema[1:] {
-		if len(pending) == 0 {
-			element.Leaf = leaves
-			f.Fields = append(f.Fields, element)
-		} else {
-			pending[len(pending)-1]--
+	type open struct {
+		*Field
+		left int // its children that are still to come
+	}
+	var pending []open
+	f.elements = schema[1:]
+	for at := range f.elements {
+		element := &f.elements[at]
+		if last := len(pending) - 1; last >= 0 {
+			element.Defined, element.Repeats = pending[last].Defined, pending[last].Repeats
+			pending[last].left--
 		}
-		if !element.inner() {
+		if element.Repetition == format.Repeated {
+			element.Repeats++
+		}
+		if element.Repetition != format.Required {
+			element.Defined++
+		}
+		if element.at, element.Leaf = at, leaves; !element.inner() {
 			leaves++
 		}
-		if pending = append(pending, max(element.children, 0)); len(pending) > maxNesting {
+		if pending = append(pending, open{element, max(element.children, 0)}); len(pending) > maxNesting {
 			return 0, fmt.Errorf("the schema nests more than %d deep", maxNesting)
 		}
-		for len(pending) > 0 && pending[len(pending)-1] == 0 {
-			pending = pending[:len(pending)-1]
+		for ; len(pending) > 0 && pending[len(pending)-1].left == 0; pending = pending[:len(pending)-1] {
+			if pending[len(pending)-1].end = at + 1; len(pending) == 1 {
+				f.Fields = append(f.Fields, *pending[0].Field)
+			}
 		}
 	}
 	if len(pending) != 0 || len(f.Fields) != schema[0].children {
 		return 0, errors.New("the schema's elements do not form a tree")
 	}
 	return leaves, nil
+}
+
+// Members returns the fields directly within one.
+func (f *Footer) Members(of *Field) (members []*Field) {
+	for at := of.at + 1; at < of.end; at = f.elements[at].end {
+		members = append(members, &f.elements[at])
+	}
+	return members
 }
 
 // checkGroups verifies row counts, since a query that reads no column has nothing else to go by.
@@ -294,9 +321,9 @@ func (f *Footer) checkGroups(leaves int, fileRows int64) error {
 			return fmt.Errorf("row group %d claims %d rows", group.Ordinal, group.Rows)
 		}
 		for i := range f.Fields {
-			if field := &f.Fields[i]; field.Flat() && group.Chunks[field.Leaf].values != group.Rows {
+			if field := &f.Fields[i]; field.Flat() && group.Chunks[field.Leaf].Values != group.Rows {
 				return fmt.Errorf("row group %d claims %d rows, and its column %q %d",
-					group.Ordinal, group.Rows, field.Name, group.Chunks[field.Leaf].values)
+					group.Ordinal, group.Rows, field.Name, group.Chunks[field.Leaf].Values)
 			}
 		}
 		rows += group.Rows

@@ -61,7 +61,7 @@ func FuzzPages(f *testing.F) {
 		var pages Pages
 		defer pages.Release()
 		file := append([]byte(magic), data...)
-		chunk := Chunk{Codec: format.CompressionCodec(codec % 8), values: rows, Start: int64(len(magic)), Size: int64(len(data))}
+		chunk := Chunk{Codec: format.CompressionCodec(codec % 8), Values: rows, Start: int64(len(magic)), Size: int64(len(data))}
 		if pages.Open(bytes.NewReader(file), int64(len(file)), &Field{Repetition: format.Optional}, &chunk) != nil {
 			return
 		}
@@ -106,7 +106,7 @@ func TestLimits(t *testing.T) {
 	// A DATA_PAGE of 2^30+1 bytes that stores none, with a header of one row.
 	page := []byte(magic + "\x15\x00\x15\x82\x80\x80\x80\x08\x15\x00\x2c\x15\x02\x00\x00")
 	var pages Pages
-	err := pages.Open(bytes.NewReader(page), int64(len(page)), &Field{}, &Chunk{values: 1, Start: 4, Size: int64(len(page) - 4), ExpandedSize: 1 << 31})
+	err := pages.Open(bytes.NewReader(page), int64(len(page)), &Field{}, &Chunk{Values: 1, Start: 4, Size: int64(len(page) - 4), ExpandedSize: 1 << 31})
 	if _, next := pages.Next(); err != nil || !errors.Is(next, errors.ErrUnsupported) || !strings.Contains(next.Error(), "1 GiB") {
 		t.Errorf("a huge page gives %v and %v", err, next)
 	}

@@ -92,7 +92,7 @@ func (w *walker) rowGroup(ordinal, likelyChunks int) Group {
 }
 
 func (w *walker) columnChunk() Chunk {
-	c := Chunk{Nulls: Absent, values: Absent}
+	c := Chunk{Nulls: Absent, Values: Absent}
 	for id := range w.Fields() {
 		switch id {
 		case 1:
@@ -103,7 +103,7 @@ func (w *walker) columnChunk() Chunk {
 			w.Fail(errEncrypted)
 		}
 	}
-	if c.values == Absent {
+	if c.Values == Absent {
 		w.Fail(errors.New("a column chunk has no metadata"))
 	}
 	return c
@@ -120,7 +120,7 @@ func (w *walker) columnMetaData(c *Chunk) {
 		case 4:
 			c.Codec = format.CompressionCodec(w.Int32())
 		case 5:
-			c.values = w.Integer()
+			c.Values = w.Integer()
 		case 6:
 			c.ExpandedSize = w.Integer()
 		case 7:
@@ -230,6 +230,8 @@ func (w *walker) dataPageHeader(h *Header) {
 			h.Encoding = format.Encoding(w.Int32())
 		case id == 3 && !h.Dictionary:
 			h.levelEncoding = format.Encoding(w.Int32())
+		case id == 4 && !h.Dictionary:
+			h.repetitionEncoding = format.Encoding(w.Int32())
 		}
 	}
 }

@@ -34,30 +34,31 @@ type Header struct {
 	// Encoding is never PLAIN_DICTIONARY, but the newer name for what that means on the page.
 	Encoding format.Encoding
 
-	kind                   format.PageType
-	size, expandedSize     int
-	checksum               uint32
-	hasChecksum            bool
-	levelEncoding          format.Encoding // version 1
-	repetition, definition int             // version 2: bytes before the values, never compressed
-	stored                 bool            // version 2: the values are not compressed either
+	kind                              format.PageType
+	size, expandedSize                int
+	checksum                          uint32
+	hasChecksum                       bool
+	levelEncoding, repetitionEncoding format.Encoding // version 1
+	repetition, definition            int             // version 2: bytes before the values, never compressed
+	stored                            bool            // version 2: the values are not compressed either
 }
 
 // Page is the content of a page. Both parts have buffer.Slack.
 type Page struct {
-	// Levels are an optional column's definition levels: runs of one bit a row, with no prefix.
-	Levels []byte
+	// Levels are those of definition, and Repetitions those of repetition, if the column has any: runs with no prefix.
+	Levels, Repetitions []byte
 	// Values are those of the rows that are not NULL, in the Header's Encoding.
 	Values []byte
 }
 
-// Pages reads the pages of a flat column's chunks, holding one at a time. The zero value is ready
+// Pages reads the pages of a column's chunks, holding one at a time. The zero value is ready
 // for Open.
 type Pages struct {
-	file     io.ReaderAt
-	chunk    *Chunk
-	optional bool
-	rows     int64 // in the pages that are still to come
+	file  io.ReaderAt
+	chunk *Chunk
+	// optional and repeated say which levels the pages have.
+	optional, repeated bool
+	rows               int64 // in the pages that are still to come
 	// unverified counts the pages so far that have a checksum, and have not been loaded.
 	unverified int
 
@@ -77,7 +78,7 @@ func (p *Pages) Open(file io.ReaderAt, fileSize int64, field *Field, chunk *Chun
 	if chunk.Start < int64(len(magic)) || chunk.Size <= 0 || chunk.Size > fileSize-chunk.Start {
 		return fmt.Errorf("the footer puts %d bytes at offset %d in a file of %d", chunk.Size, chunk.Start, fileSize)
 	}
-	p.file, p.chunk, p.optional, p.rows = file, chunk, field.Repetition == format.Optional, chunk.values
+	p.file, p.chunk, p.optional, p.repeated, p.rows = file, chunk, field.Defined > 0, field.Repeats > 0, chunk.Values
 	p.next, p.end = chunk.Start, min(chunk.Start+chunk.Size+overhang, fileSize)
 	p.window, p.unverified = nil, 0
 	return nil
@@ -177,7 +178,7 @@ func (p *Pages) load(h *Header) (Page, error) {
 		return Page{}, err
 	}
 	levels := h.repetition + h.definition
-	page := Page{Levels: data[h.repetition:levels], Values: data[levels:]}
+	page := Page{Repetitions: data[:h.repetition], Levels: data[h.repetition:levels], Values: data[levels:]}
 	if size := h.expandedSize - levels; p.chunk.Codec == format.Uncompressed || h.stored || len(page.Values) == 0 {
 		if size != len(page.Values) {
 			return Page{}, fmt.Errorf("%d uncompressed bytes should be %d", len(page.Values), size)
@@ -195,10 +196,22 @@ func (p *Pages) load(h *Header) (Page, error) {
 	if h.levelEncoding != format.RLE {
 		return Page{}, unsupported(fmt.Sprintf("definition levels have encoding %v", h.levelEncoding))
 	}
-	data = page.Values
+	if p.repeated {
+		if h.repetitionEncoding != format.RLE {
+			return Page{}, unsupported(fmt.Sprintf("repetition levels have encoding %v", h.repetitionEncoding))
+		} else if page.Repetitions, page.Values, err = cutLevels(page.Values); err != nil {
+			return Page{}, err
+		}
+	}
+	page.Levels, page.Values, err = cutLevels(page.Values)
+	return page, err
+}
+
+// cutLevels parts the levels that follow their own size from the rest of a page.
+func cutLevels(data []byte) (levels, rest []byte, err error) {
 	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
-		return Page{}, errors.New("the levels do not fit the page")
+		return nil, nil, errors.New("the levels do not fit the page")
 	}
 	end := 4 + binary.LittleEndian.Uint32(data)
-	return Page{Levels: data[4:end], Values: data[end:]}, nil
+	return data[4:end], data[end:], nil
 }
