@@ -38,6 +38,7 @@ func (v value) isNull() string { return cmp.Or(v.null, "false") }
 
 // generator writes one row program.
 type generator struct {
+	query   *plan.Query
 	lookups []plan.Lookup
 	joins   []plan.Join
 	// lists says that the rows which reach the sink are the tuples t of a list, and not the chunk's own.
@@ -71,7 +72,7 @@ type knownValue struct {
 }
 
 func newGenerator(q *plan.Query, spec Spec) *generator {
-	g := &generator{lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
+	g := &generator{query: q, lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
 	g.joins, g.lists = q.Joins, len(q.Joins) > 0 || q.Unmerged() && (len(q.Filter) > 0 || spec.Deletes)
 	g.entries = entryFunctions{texts: map[string]textEntry{}, constants: map[string]bool{}, loads: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })

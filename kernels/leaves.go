@@ -66,6 +66,12 @@ func (g *generator) column(e *plan.Expr) value {
 	case plan.FromMarks:
 		return g.boolean(partner(e.Ref.Join)+" != 0", "", "")
 	}
+	if isPosition(g.query, e.Ref) {
+		v := value{bounds: plan.Between(0, max(g.spec.Rows-1, 0))}
+		v.ctype = integerType(v.bounds)
+		v.code = g.let(v.ctype, fmt.Sprintf("%[1]s(a.first_row) + %[1]s(%s)", v.ctype, g.rowIndex()))
+		return v
+	}
 	index := slices.Index(g.inputs, e.Ref)
 	row := element{name: "column", index: g.rowIndex(), pointer: func(name, ctype string, address func(Column) uint64) string {
 		return g.argument("const "+ctype+"*", fmt.Sprint(name, index), func(c *Chunk) uint64 { return address(c.Columns[index]) })

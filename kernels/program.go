@@ -21,7 +21,12 @@ import (
 func Inputs(q *plan.Query) []plan.Ref {
 	keys := each.Of(q.Lookups, func(l plan.Lookup) *plan.Expr { return l.Key })
 	refs := plan.Refs(each.Of(rowExprs(q), func(e *plan.Expr) *plan.Expr { return e.Inline(plan.FromLookups, keys) })...)
-	return slices.DeleteFunc(refs, plan.Ref.Joined)
+	return slices.DeleteFunc(refs, func(ref plan.Ref) bool { return ref.Joined() || isPosition(q, ref) })
+}
+
+// isPosition reports whether a column is the row's position, which a kernel knows without a load.
+func isPosition(q *plan.Query, ref plan.Ref) bool {
+	return ref.From == plan.FromScan && !ref.Coded && q.Scan.Columns[ref.Column].Name == plan.PositionColumn
 }
 
 // rowExprs returns what the row program evaluates, in which text keys are codes.

@@ -63,10 +63,10 @@ func (b *bout) inspect(ctx context.Context, c *Case) ([]Arm, error) {
 			return nil, err
 		}
 	}
-	// In a race DuckDB might be done before a kernel is, so each device first takes every row.
+	// In a race DuckDB might be done before a kernel is, so each device first takes every row. Auto may choose one only for a later run.
 	for _, d := range []ducksplit.Device{ducksplit.CUDA, ducksplit.CPU} {
 		chosen := slices.Contains(b.arms, Auto) && slices.Contains(plan.Arms, string(d))
-		if chosen || d == b.device && slices.ContainsFunc(b.arms, needsDevice) {
+		if later := slices.Contains(b.arms, Auto) && len(plan.Arms) == 1 && plan.Arms[0] == "duckdb"; chosen || d == b.device && (later || slices.ContainsFunc(b.arms, needsDevice)) {
 			c.FirstCompileSeconds += b.compile(ctx, e, d, c.SQL)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/plan"
+	"github.com/ducksplit/ducksplit/internal/planner"
 	"github.com/ducksplit/ducksplit/internal/sqlparse"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
@@ -19,14 +20,16 @@ import (
 const maxAwaitedFiles = 4096
 
 // columns returns a table's columns, and has its opening started if the query may get a plan. Where no setting or
-// option may change them they come from our own reading of the footer, which spares DuckDB one.
-func (s binder) columns(ctx context.Context, table reference, origin *catalog.Origin, mayMerge bool) ([]plan.Column, error) {
+// option may change them they come from our own reading of the footer, which spares DuckDB one. Those whose types
+// only DuckDB can tell are then left out, unless used says that the query may depend on them.
+func (s binder) columns(ctx context.Context, table reference, origin *catalog.Origin, mayMerge bool, used func([]plan.Column) []plan.Column) ([]plan.Column, error) {
 	if s.opts.Open != nil && origin != nil && mayMerge {
 		opened := s.opts.Open(origin)
 		if origin.IsParquet() && !table.described && !s.Altered() && s.opensQuickly(origin.Files) {
 			if t, err := opened(); err == nil {
-				if columns := t.Columns(); columns != nil {
-					return columns, nil
+				columns, untyped := t.Columns(), func(c plan.Column) bool { return c.Type == plan.Type{} }
+				if columns != nil && (!slices.ContainsFunc(columns, untyped) || s.opts.Purpose != planner.ForShards && !slices.ContainsFunc(used(columns), untyped)) {
+					return slices.DeleteFunc(columns, untyped), nil
 				}
 			}
 		}

@@ -129,11 +129,14 @@ func (l *leaves) withoutFiles() string {
 
 // describe gives files their columns, and their footers' statistics.
 func (l *leaves) describe(ctx context.Context, table *leaf, texts []string) error {
-	columns, err := l.binder.columns(ctx, table.reference, table.origin, true)
+	used := func(columns []plan.Column) []plan.Column {
+		return namedColumns(l.query.root, texts, columns, joinUsesUnnamed)
+	}
+	columns, err := l.binder.columns(ctx, table.reference, table.origin, true, used)
 	if err := cmp.Or(err, catalog.CheckVirtual(texts[0], columns)); err != nil {
 		return err
 	}
-	table.table = &planner.Table{Name: table.name, Columns: namedColumns(l.query.root, texts, columns, joinUsesUnnamed), Rows: guessedRows}
+	table.table = &planner.Table{Name: table.name, Columns: used(columns), Rows: guessedRows}
 	if l.byTable[table.table] = table; table.origin == nil {
 		return nil
 	}

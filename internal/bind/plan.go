@@ -55,7 +55,10 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, parsed quer
 		described = statement.Origin.Only(files[:1])
 		defer statement.prune(files)
 	}
-	columns, err := s.columns(ctx, table, described, slices.ContainsFunc(texts, sqlparse.MayMerge))
+	used := func(columns []plan.Column) []plan.Column {
+		return namedColumns(parsed.root, texts, columns, usesUnnamed)
+	}
+	columns, err := s.columns(ctx, table, described, slices.ContainsFunc(texts, sqlparse.MayMerge), used)
 	if err != nil {
 		return false, err
 	}
@@ -63,7 +66,7 @@ func (s binder) bindTable(ctx context.Context, statement *Statement, parsed quer
 		return false, err
 	}
 	statement.noStatistics, statement.Portable = table.hideStatistics(sql), Portable{SQL: marked, Columns: columns}
-	named := namedColumns(parsed.root, texts, columns, usesUnnamed)
+	named := used(columns)
 	q, err := s.plan(ctx, sql, table, named)
 	if errors.Is(err, errUnbound) && len(named) < len(columns) { // as when a star excludes all that are named
 		q, err = s.plan(ctx, sql, table, columns)

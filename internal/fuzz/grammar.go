@@ -39,7 +39,8 @@ var grammar = map[class][]string{
 		(<text> LIKE {'a!%%'|'%!_%'|'a!!'} ESCAPE '!')
 		{prefix|suffix|contains|starts_with|ends_with}(<text>, «'a'¦'b'¦'ab'¦'é'¦'00'¦'1'¦'a key of 13 b'»)
 		{prefix|suffix|contains}(<text>, {''|<.text>})
-		(<.text> ILIKE '{a%|%B|É%}')
+		(<.text> {|NOT }ILIKE '{a%|%B|É%|%A_B%|%KEY%|_}')
+		({left|right}(<.text>, {1|2|9}) {=|<} {split_part(<.text>, '{ |a|b1|é}', {1|2|-1})|substr(<.text>, 2{|, 3})|{l|r|}trim(<.text>{|, 'a0'})})
 		regexp_matches(<.text>, '{^a|[0-9]5|b+|^.?.?\z}')
 		{isnan|isfinite|isinf}(<.float>)`),
 	"int": forms(`

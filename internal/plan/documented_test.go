@@ -14,7 +14,7 @@ func TestEveryFunctionIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	spelt := map[string]string{"count_star": "count(*)", "like_escape": "s LIKE", "not_like_escape": "s NOT LIKE", "grouping": "SELECT k, b, grouping("}
+	spelt := map[string]string{"count_star": "count(*)", "like_escape": "s LIKE", "not_like_escape": "s NOT LIKE", "~~*": "s ILIKE", "!~~*": "s NOT ILIKE", "grouping": "SELECT k, b, grouping("}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(functions)), maps.Keys(aggregateFunctions)) {
 		example, special := spelt[name]
 		if !special {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"sync"
 )
 
 // Kind is a family of SQL types. Its text is the family's name in SQL.
@@ -126,8 +127,21 @@ func (t Type) Infinity() int64 {
 }
 
 // Limits returns the least and the greatest integer that an exact type holds. Those of dates and
-// timestamps include the infinities.
+// timestamps include the infinities. Like all bounds they are shared, and must not be changed.
 func (t Type) Limits() (least, greatest *big.Int) {
+	known, found := knownLimits.Load(t)
+	if !found {
+		least, greatest = t.findLimits()
+		known, _ = knownLimits.LoadOrStore(t, Bounds{Min: least, Max: greatest})
+	}
+	limits, _ := known.(Bounds)
+	return limits.Min, limits.Max
+}
+
+// knownLimits holds the Bounds of each Type. Every condition asks for them for every row group.
+var knownLimits sync.Map
+
+func (t Type) findLimits() (least, greatest *big.Int) {
 	one := big.NewInt(1)
 	switch {
 	case t.Kind == Boolean:

@@ -48,7 +48,7 @@ func (v Value) Format(t Type) string {
 		return text.String()
 	case t.Kind == UUID:
 		least, _ := t.Limits()
-		digits := fmt.Sprintf("%032x", least.Sub(v.Int, least))
+		digits := fmt.Sprintf("%032x", new(big.Int).Sub(v.Int, least))
 		return strings.Join([]string{digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]}, "-")
 	case !t.Exact():
 		return v.Text

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/internal/source/internal/layout"
@@ -93,6 +94,8 @@ func (f *File) Constant(name string) (constant Constant, found bool) {
 type fragment struct {
 	File
 	store
+	// origins holds those that have been found, by name. Each is asked for again for every row group.
+	origins sync.Map
 }
 
 // group is a row group. That of Arrow batches has only its Ordinal and Rows.
@@ -129,6 +132,18 @@ type summary struct {
 
 // origin finds a top-level column, or a part of one, that can be read.
 func (p *fragment) origin(name string) (origin, error) {
+	known, _ := p.origins.Load(name)
+	if o, found := known.(origin); found {
+		return o, nil
+	}
+	o, err := p.findOrigin(name)
+	if _, paged := o.(*parquetColumn); paged && err == nil && len(p.rowGroups()) > 1 {
+		p.origins.Store(name, o)
+	}
+	return o, err
+}
+
+func (p *fragment) findOrigin(name string) (origin, error) {
 	if name == plan.PositionColumn {
 		return positionColumn{}, nil
 	}

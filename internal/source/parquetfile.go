@@ -200,17 +200,19 @@ func (p *parquetStore) column(name string) (origin, error) {
 	return column, nil
 }
 
-// columns returns nil unless DuckDB is sure to give each column its own name, and the type that it has here.
+// columns returns nil unless DuckDB is sure to give each column its own name. One has no type unless DuckDB is as sure to give it that.
 func (p *parquetStore) columns() (columns []plan.Column) {
 	if p.footer.Geospatial || !slices.Equal(p.names, distinctNames(p.names)) {
 		return nil
 	}
 	for i := range p.footer.Fields {
 		field := &p.footer.Fields[i]
-		column, err := newParquetColumn(field)
-		if err != nil || !field.Flat() || field.Annotation > layout.Float16 ||
-			field.Name == "" || !utf8.ValidString(field.Name) || strings.ContainsRune(field.Name, 0) {
+		if field.Name == "" || !utf8.ValidString(field.Name) || strings.ContainsRune(field.Name, 0) {
 			return nil
+		}
+		column, err := newParquetColumn(field)
+		if err != nil || !field.Flat() || field.Annotation > layout.Float16 {
+			column.sqlType = plan.Type{}
 		}
 		columns = append(columns, plan.Column{Name: field.Name, Type: column.sqlType})
 	}

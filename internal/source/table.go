@@ -50,7 +50,7 @@ func Open(ctx context.Context, fragments []Fragment) (*Table, error) {
 		if err != nil {
 			return classify(sparsefile.Name(fragments[i].Name()), err)
 		}
-		t.fragments[i] = &fragment{file, columns}
+		t.fragments[i] = &fragment{File: file, store: columns}
 		return nil
 	})
 	if err != nil {
@@ -109,7 +109,8 @@ func (t *Table) Rows() int64 { return t.rows }
 // Files returns the fragments, in order.
 func (t *Table) Files() []File { return t.files }
 
-// Columns returns the columns that read_parquet gives the table's files, or nil unless the first footer leaves no doubt.
+// Columns returns the columns that read_parquet gives the table's files, or nil unless the first footer leaves no doubt of
+// their names. Those of whose types it does, such as nested ones, have none.
 func (t *Table) Columns() (columns []plan.Column) {
 	first := t.fragments[0]
 	if p, paged := first.store.(*parquetStore); paged && first.Fields == nil {

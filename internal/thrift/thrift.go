@@ -14,13 +14,17 @@ import (
 // maxDepth limits the nesting of skipped values. Parquet's own structures nest eight deep.
 const maxDepth = 32
 
+// longList, in the place of a list's length, says that the length follows.
+const longList = 15
+
 // Walker visits Thrift values in order. It replaces parquet-go's decoding into structs, which
 // cannot tell an absent field from a zero one, loses those that it does not know, and recurses without
-// limit on damaged bytes.
+// limit on damaged bytes. That package's reader of single values takes over twice as long for a footer.
 //
 // The first error sticks, ends every loop and makes every value zero.
 type Walker struct {
-	in   thrift.BytesReader
+	data []byte
+	at   int
 	Err  error
 	next thrift.Type // of the value that comes next; STOP once it has been taken
 	// inField says that the next value is a struct's field, where a boolean is part of the type.
@@ -29,34 +33,79 @@ type Walker struct {
 
 // Reset starts on some bytes, which begin with a struct.
 func (w *Walker) Reset(data []byte) {
-	if w.in == nil {
-		w.in = new(thrift.CompactProtocol).NewReaderFromBytes(nil)
-	}
-	w.in.ResetBytes(data)
-	w.Err, w.next = nil, thrift.STRUCT
+	*w = Walker{data: data, next: thrift.STRUCT}
 }
 
 // Offset returns the number of bytes that it has passed.
-func (w *Walker) Offset() int { return w.in.BytesRead() }
+func (w *Walker) Offset() int { return w.at }
 
 // Fail records an error, unless it is nil or there is one already.
 func (w *Walker) Fail(err error) {
-	if err == nil || w.Err != nil {
-		return
+	if w.Err == nil {
+		w.Err = err
 	}
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	w.Err = err
 }
 
 // take claims the next value, whose type must be in the given range.
 func (w *Walker) take(from, to thrift.Type) bool {
-	if w.Err == nil && (w.next < from || w.next > to) {
-		w.Err = fmt.Errorf("a value has Thrift type %d where %d belongs", w.next, to)
+	if w.next < from || w.next > to {
+		w.mistyped(to)
 	}
 	w.next = thrift.STOP
 	return w.Err == nil
+}
+
+func (w *Walker) mistyped(want thrift.Type) {
+	w.Fail(fmt.Errorf("a value has Thrift type %d where %d belongs", w.next, want))
+}
+
+// read returns the next bytes, or nil if there are too few.
+func (w *Walker) read(size uint64) []byte {
+	if size > uint64(len(w.data)-w.at) {
+		w.Fail(io.ErrUnexpectedEOF)
+		return nil
+	}
+	w.at += int(size)
+	return w.data[w.at-int(size) : w.at : w.at]
+}
+
+func (w *Walker) byte() byte {
+	if w.at == len(w.data) {
+		w.Fail(io.ErrUnexpectedEOF)
+		return 0
+	}
+	w.at++
+	return w.data[w.at-1]
+}
+
+func (w *Walker) unsigned() uint64 {
+	v, size := binary.Uvarint(w.data[w.at:])
+	if size == 0 {
+		w.Fail(io.ErrUnexpectedEOF)
+	} else if size < 0 {
+		w.Fail(errors.New("an integer has over 64 bits"))
+	}
+	w.at += max(size, 0)
+	return v
+}
+
+func (w *Walker) signed() int64 {
+	v := w.unsigned()
+	return int64(v>>1) ^ -int64(v&1)
+}
+
+// list reads what comes before a list's items, each of which has at least a byte.
+func (w *Walker) list() (size int, of thrift.Type) {
+	head := w.byte()
+	count := uint64(head >> 4)
+	if count == longList {
+		count = w.unsigned()
+	}
+	if count > uint64(len(w.data)-w.at) {
+		w.Fail(io.ErrUnexpectedEOF)
+		return 0, thrift.STOP
+	}
+	return int(count), thrift.Type(head & 0xf)
 }
 
 // Fields yields the numbers of a struct's fields, and skips the values that the loop leaves.
@@ -64,7 +113,9 @@ func (w *Walker) Fields() iter.Seq[int16] {
 	return func(yield func(int16) bool) {
 		w.take(thrift.STRUCT, thrift.STRUCT)
 		for id := int16(0); w.field(&id) && yield(id); {
-			w.skip(0)
+			if w.next != thrift.STOP {
+				w.skip(0)
+			}
 		}
 	}
 }
@@ -73,13 +124,14 @@ func (w *Walker) field(id *int16) bool {
 	if w.Err != nil {
 		return false
 	}
-	f, err := w.in.ReadField()
-	w.Fail(err)
-	if f.Delta {
-		f.ID += *id
+	head := w.byte()
+	if w.next, w.inField = thrift.Type(head&0xf), true; w.next == thrift.STOP {
+		return false
 	}
-	*id, w.next, w.inField = f.ID, f.Type, true
-	return w.Err == nil && f.Type != thrift.STOP
+	if *id += int16(head >> 4); head>>4 == 0 {
+		*id = int16(w.signed())
+	}
+	return w.Err == nil
 }
 
 // Items yields once for each item of a list, which the loop must take.
@@ -88,9 +140,8 @@ func (w *Walker) Items() iter.Seq[int] {
 		if !w.take(thrift.LIST, thrift.SET) {
 			return
 		}
-		list, err := w.in.ReadList()
-		w.Fail(err)
-		for i := 0; i < int(list.Size) && w.item(list.Type) && yield(i); {
+		size, of := w.list()
+		for i := 0; i < size && w.item(of) && yield(i); {
 			i++
 		}
 	}
@@ -109,9 +160,7 @@ func (w *Walker) Integer() int64 {
 	if !w.take(thrift.I16, thrift.I64) {
 		return 0
 	}
-	v, err := w.in.ReadInt64()
-	w.Fail(err)
-	return v
+	return w.signed()
 }
 
 // Int32 takes an integer that must fit 32 bits.
@@ -135,9 +184,7 @@ func (w *Walker) Bytes() []byte {
 	if !w.take(thrift.BINARY, thrift.BINARY) {
 		return nil
 	}
-	v, err := w.in.ReadBytes()
-	w.Fail(err)
-	return v
+	return w.read(w.unsigned())
 }
 
 // Skip passes over the next value, unless it has been taken.
@@ -150,25 +197,22 @@ func (w *Walker) skip(depth int) {
 	if w.Err != nil {
 		return
 	}
-	var err error
 	switch w.next {
 	case thrift.STOP:
 	case thrift.TRUE, thrift.FALSE:
 		if !w.inField {
-			_, err = w.in.ReadBool()
+			w.byte()
 		}
 	case thrift.I8:
-		_, err = w.in.ReadInt8()
+		w.byte()
 	case thrift.I16, thrift.I32, thrift.I64:
-		w.Integer()
+		w.unsigned()
 	case thrift.DOUBLE:
-		_, err = w.in.ReadFloat64()
+		w.read(8)
 	case thrift.BINARY:
 		w.Bytes()
 	case thrift.LIST, thrift.SET:
-		var list thrift.List
-		list, err = w.in.ReadList()
-		for i := int32(0); i < list.Size && w.item(list.Type); i++ {
+		for size, of := w.list(); size > 0 && w.item(of); size-- {
 			w.skip(depth + 1)
 		}
 	case thrift.STRUCT:
@@ -176,17 +220,15 @@ func (w *Walker) skip(depth int) {
 			w.skip(depth + 1)
 		}
 	default:
-		err = fmt.Errorf("a value has Thrift type %d, which Parquet does not use", w.next)
+		w.Fail(fmt.Errorf("a value has Thrift type %d, which Parquet does not use", w.next))
 	}
-	w.Fail(err)
 	w.next = thrift.STOP
 }
 
 // AppendStructsHeader appends what comes before a list of so many structs.
 func AppendStructsHeader(out []byte, count int64) []byte {
-	const long = 15 // in the place of a length, it says that the length follows
-	if count < long {
+	if count < longList {
 		return append(out, byte(count)<<4|byte(thrift.STRUCT))
 	}
-	return binary.AppendUvarint(append(out, long<<4|byte(thrift.STRUCT)), uint64(count))
+	return binary.AppendUvarint(append(out, longList<<4|byte(thrift.STRUCT)), uint64(count))
 }

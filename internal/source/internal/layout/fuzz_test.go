@@ -37,7 +37,7 @@ func FuzzFooter(f *testing.F) {
 		}
 		for _, g := range footer.Groups {
 			for _, field := range footer.Fields {
-				if field.Flat() && (g.Rows <= 0 || g.Chunks[field.Leaf].values != g.Rows) {
+				if field.Flat() && (g.Rows <= 0 || g.Chunks[field.Leaf].Values != g.Rows) {
 					t.Fatalf("a row group of %d rows has the chunk %+v", g.Rows, g.Chunks[field.Leaf])
 				}
 			}
