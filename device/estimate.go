@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/resident"
+	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/plan"
 	"github.com/ducksplit/ducksplit/kernels"
 	"github.com/ducksplit/ducksplit/split"
@@ -121,12 +122,23 @@ func (j *Job) Speeds() resident.Speeds { return j.table.History.Speeds(j.shape) 
 
 // findShape returns what is the same for queries that differ only in their literals, which are the kernels' arguments.
 func (j *Job) findShape() string {
-	program, err := j.Program(kernels.CPU)
-	if err != nil {
-		return ""
+	q, digest := j.Tabulated(), sha256.New()
+	fmt.Fprintf(digest, "%T %v %v %v", q.Sink, j.query.Scan.Columns, j.Supplied(), each.Of(q.Lookups, func(l plan.Lookup) int { return l.Column }))
+	for _, state := range q.Partial().States {
+		fmt.Fprint(digest, state.Kind)
 	}
-	digest := sha256.Sum256(fmt.Append(nil, j.query.Scan.Columns, j.Supplied(), program.RowProgram()))
-	return string(digest[:])
+	for _, key := range q.Sink.OrderBy() {
+		fmt.Fprint(digest, key.Descending)
+	}
+	for _, e := range q.RowExprs() {
+		e.Walk(func(node *plan.Expr) bool {
+			if node.Op != plan.Constant {
+				fmt.Fprint(digest, node.Op, node.Name, node.Ref, ";")
+			}
+			return true
+		})
+	}
+	return string(digest.Sum(nil))
 }
 
 // Busy reports whether a query has the device now.

@@ -46,10 +46,22 @@ func NewJob(q *plan.Query, table *resident.Table, clock Clock) (*Job, error) {
 	j.sortedKey = slices.IndexFunc(partial.Keys[:partial.Grouping], func(key *plan.Expr) bool {
 		return key.Ref.From == plan.FromScan && !partial.Unmerged && partial.Sets == nil && table.Sorted(q.Scan.Columns[key.Ref.Column].Name)
 	})
-	if _, err := j.Program(kernels.CPU); err != nil {
-		return nil, err
+	if !isSmall(j.Tabulated()) { // only its program can show whether it is too large
+		if _, err := j.Program(kernels.CPU); err != nil {
+			return nil, err
+		}
 	}
 	return j, nil
+}
+
+// isSmall reports whether a query is far within a kernel's limits. DuckDB may yet get all its rows, and a program takes a millisecond to write.
+func isSmall(q *plan.Query) bool {
+	const fewNodes, fewStates = 64, 8
+	nodes := 0
+	for _, e := range q.RowExprs() {
+		e.Walk(func(*plan.Expr) bool { nodes++; return true })
+	}
+	return nodes <= fewNodes && len(q.Partial().States) <= fewStates
 }
 
 // Program returns the program with which a run on a target would start if all its text had few

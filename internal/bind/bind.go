@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ducksplit/ducksplit/internal/bind/bound"
 	"github.com/ducksplit/ducksplit/internal/catalog"
 	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/plan"
@@ -96,6 +97,7 @@ func (opts Options) bindSQL(ctx context.Context, db *catalog.DB, sql string, arg
 	return withBinder(ctx, db, func(s binder) (*Statement, error) {
 		if s.opts = opts; opts.Open != nil {
 			s.Anticipate(statements[0])
+			bound.Anticipate()
 		}
 		if err := s.StartBinding(ctx); err != nil {
 			return nil, err

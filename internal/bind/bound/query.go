@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/goccy/go-json" // the standard decoder takes as long for a plan as DuckDB does to make it
 
@@ -71,6 +72,9 @@ type translation struct {
 	order   []plan.SortKey
 	ordered bool
 }
+
+// Anticipate has the decoder of plans built on another core, before the first is needed.
+var Anticipate = sync.OnceFunc(func() { go func() { _, _ = Parse([]byte("{}")) }() })
 
 // Parse reads a plan, and returns its root.
 func Parse(tree []byte) (*Operator, error) {
