@@ -70,11 +70,15 @@ func (w *write) hold(ctx context.Context, in Input) (incoming, error) {
 	if err != nil {
 		return incoming{}, err
 	}
+	return w.holdQuery(ctx, query, in.isFile)
+}
+
+func (w *write) holdQuery(ctx context.Context, query string, isFile bool) (incoming, error) {
 	held, err := w.run.txn.Scope.Hold(ctx, query)
 	if err != nil {
 		return incoming{}, err
 	}
-	return w.admit(ctx, incoming{held.From, held.Fields, held, in.isFile})
+	return w.admit(ctx, incoming{held.From, held.Fields, held, isFile})
 }
 
 // describe is like hold, but only finds an input's columns. One statement may then read it, or for a file any number.
@@ -86,6 +90,8 @@ func (w *write) describe(ctx context.Context, in Input) (incoming, error) {
 	fields, err := w.scope.Describe(ctx, query)
 	if err != nil {
 		return incoming{}, err
+	} else if duck.Unresolved(fields) {
+		return w.holdQuery(ctx, query, in.isFile)
 	}
 	from := fmt.Sprintf("(%s) input(%s)", query, sqltext.Commas(sqltext.Numbered(len(fields), sqltext.ColumnName)))
 	return w.admit(ctx, incoming{from: from, fields: fields, isFile: in.isFile})

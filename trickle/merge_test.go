@@ -23,6 +23,15 @@ func TestMergeInAnotherOrder(t *testing.T) {
 	equal(t, "wrong rows", len(query(t, r, "(FROM t EXCEPT ALL "+after+") UNION ALL ("+after+" EXCEPT ALL FROM t)")), 0)
 }
 
+func TestMergeOfAPivotWhoseColumnsComeFromItsRows(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	const pivot = "PIVOT (SELECT i // 2 AS k, 'c' || i % 2 AS c, i + ? AS v FROM range(4) r(i)) ON c USING max(v)"
+	r.write((*Run).Merge, "t", strings.Replace(pivot, "?", "0", 1), "k")
+	equal(t, "merge", r.write((*Run).Merge, "t", strings.Replace(pivot, "?", "10", 1)), Result{Changed: true, Updated: 2})
+	equal(t, "sums", sorted(query(t, r, "SELECT c0 + c1 FROM t")), "21; 25")
+}
+
 func TestFailedWritesHaveTypes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)

@@ -147,3 +147,8 @@ func ParseType(name string) plan.Type {
 	}
 	return plan.Type{Kind: plan.Kind(name)}
 }
+
+// Unresolved reports whether a statement's columns will be known only once it has run, as those of a PIVOT without IN.
+func Unresolved(fields []Field) bool {
+	return len(fields) == 1 && fields[0].Type == "" && fields[0].Name == "unknown"
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/diff"
+	"github.com/ducksplit/ducksplit/internal/duck"
 	"github.com/ducksplit/ducksplit/internal/each"
 	"github.com/ducksplit/ducksplit/internal/lake"
 	"github.com/ducksplit/ducksplit/internal/lake/schema"
@@ -47,7 +48,7 @@ func (r *Refresh) converted(names []string) []string {
 // Fill makes the table hold the rows of a query that has the plan's fields, and stores only those that differ.
 func (r *Refresh) Fill(ctx context.Context, query string) (Counts, error) {
 	d, scope := r.Target, r.Txn.Scope
-	if f := r.Plan.Fields[0]; f.Type == "" && f.Name == "unknown" { // a PIVOT's columns are known only once it has run
+	if duck.Unresolved(r.Plan.Fields) {
 		held, err := scope.Hold(ctx, query)
 		if err != nil {
 			return Counts{}, err
