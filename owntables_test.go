@@ -20,14 +20,19 @@ func TestDuckDBsOwnTablesFollowTheirSession(t *testing.T) {
 				_, _, err := ask(engine, statement, ducksplit.QueryOptions{})
 				must(t, err)
 			}
-			// The top-k orders by all its columns. DuckDB 2.0.0 fetches any other by a join on rowid, which corrupts its memory within this transaction.
-			splitsAndAgrees(t, o, engine, "SELECT k, count(*), sum(n), max(s), sum(address.floor) FROM own GROUP BY k", "SELECT s, n FROM own ORDER BY n DESC, s LIMIT 3")
+			splitsAndAgrees(t, o, engine, "SELECT k, count(*), sum(n), max(s), sum(address.floor) FROM own GROUP BY k", "SELECT s, n FROM own ORDER BY n DESC LIMIT 3")
 		}
+		// Stock DuckDB 2.0.0 would corrupt its memory in the top-n within the transaction.
+		o.exec("SET late_materialization_max_rows = 0")
+		const lateRows = "SELECT current_setting('late_materialization_max_rows')"
 		const rows = "SELECT i % 4 AS k, i AS n, 'row ' || i % 50 AS s, {floor: i % 3} AS address FROM range(3000) r(i)"
 		do("CREATE TABLE own AS " + rows)
 		do("DELETE FROM own WHERE n % 3 = 0", "UPDATE own SET n = n * 100000, s = NULL WHERE k = 1")
 		do("BEGIN", "INSERT INTO own VALUES (9, -5000000000, 'new', NULL), (NULL, 900000000000, '', NULL)", "DELETE FROM own WHERE k = 2")
+		expect(t, engine, "SELECT s, n FROM own ORDER BY n DESC LIMIT 1", ducksplit.QueryOptions{Device: ducksplit.None}, ", 900000000000")
+		expect(t, engine, lateRows, ducksplit.QueryOptions{}, "0")
 		do("ROLLBACK")
+		expect(t, engine, lateRows, ducksplit.QueryOptions{}, "50")
 		do("CREATE TEMP TABLE own AS " + rows + " WHERE i < 10")
 		do("DROP TABLE own", "ALTER TABLE own ALTER n TYPE HUGEINT")
 

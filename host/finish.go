@@ -119,7 +119,7 @@ func (arm *Arm) Whole(ctx context.Context, q *plan.Query, files []source.File, r
 func readsPlainly(files []source.File, rows split.Range) bool {
 	last := files[len(files)-1]
 	return rows == split.Range{Rows: last.First + last.Rows} &&
-		!slices.ContainsFunc(files, func(f source.File) bool { return f.Deleted != nil || len(f.Constants) > 0 })
+		!slices.ContainsFunc(files, func(f source.File) bool { return f.Deleted != nil || len(f.Constants) > 0 || f.Relation != nil })
 }
 
 // result runs the statement that makes the query's result of at most so many rows.

@@ -166,3 +166,18 @@ func (s *Session) relations(ctx context.Context, t *ownTable) (fragments []sourc
 	}
 	return fragments, err
 }
+
+// guardTopN follows one of the caller's statements. From a transaction's first write to its end, it keeps a top-n from fetching
+// its other columns last. DuckDB 2.0.0 can corrupt its memory when it does so among that transaction's inserts and deletes.
+func (s *Session) guardTopN(ctx context.Context, written string) (err error) {
+	const setting = "late_materialization_max_rows"
+	switch begins, _ := sqlparse.Transacts(written); {
+	case s.transacting && s.lateRows == "" && written != "" && !begins && mayWrite(written):
+		if s.lateRows, err = s.Text(ctx, "SELECT CAST(current_setting('"+setting+"') AS VARCHAR)"); err == nil {
+			err = s.Conn.Exec(ctx, "SET SESSION "+setting+" = 0")
+		}
+	case !s.transacting && s.lateRows != "":
+		err, s.lateRows = s.Conn.Exec(ctx, "SET SESSION "+setting+" = "+s.lateRows), ""
+	}
+	return err
+}

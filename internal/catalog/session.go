@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 
@@ -19,7 +20,9 @@ type Session struct {
 	read []*Dataset
 	// transacting is set within the caller's own transaction, which any failure aborts. It began in the epoch began.
 	transacting bool
-	began       int
+	// lateRows is what guardTopN is to restore, or is empty.
+	lateRows string
+	began    int
 	// listing holds the tables and views as they were in the epoch listed.
 	listing map[string][]*Object
 	listed  int
@@ -169,7 +172,7 @@ func (s *Session) execute(ctx context.Context, sql string, args []duck.Arg, path
 	if begins, ends := sqlparse.Transacts(sql); begins || ends {
 		s.transacting, s.began = begins, s.epoch
 	}
-	if err := s.ShareClock(context.WithoutCancel(ctx), sql); err != nil {
+	if err := cmp.Or(s.ShareClock(context.WithoutCancel(ctx), sql), s.guardTopN(context.WithoutCancel(ctx), written)); err != nil {
 		rows.Release()
 		return nil, err
 	}
