@@ -69,7 +69,7 @@ func TestComputedColumnsStayResident(t *testing.T) {
 	t.Parallel()
 	o, engine := over(t, ducksplit.CPU, events)
 	resident := func(limit int) bool {
-		query := fmt.Sprint("SELECT split_part(url, '/', 3), count(*) FROM t WHERE n < ", limit, " GROUP BY 1")
+		query := fmt.Sprint("SELECT regexp_extract(url, '//([^/]*)', 1), count(*) FROM t WHERE n < ", limit, " GROUP BY 1")
 		got, report, err := ask(engine, query, pinned(1, 1))
 		must(t, err)
 		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" {

@@ -174,10 +174,10 @@ func (s *Session) guardTopN(ctx context.Context, written string) (err error) {
 	switch begins, _ := sqlparse.Transacts(written); {
 	case s.transacting && s.lateRows == "" && written != "" && !begins && mayWrite(written):
 		if s.lateRows, err = s.Text(ctx, "SELECT CAST(current_setting('"+setting+"') AS VARCHAR)"); err == nil {
-			err = s.Conn.Exec(ctx, "SET SESSION "+setting+" = 0")
+			err = s.Exec(ctx, "SET SESSION "+setting+" = 0")
 		}
 	case !s.transacting && s.lateRows != "":
-		err, s.lateRows = s.Conn.Exec(ctx, "SET SESSION "+setting+" = "+s.lateRows), ""
+		err, s.lateRows = s.Exec(ctx, "SET SESSION "+setting+" = "+s.lateRows), ""
 	}
 	return err
 }

@@ -52,7 +52,8 @@ func (g *generator) aggregate() output {
 	case n < 60:
 		value, by, way := operand("any"), operand("any"), pick(g.Rand, [2]string{"arg_min", "ASC"}, [2]string{"arg_max", "DESC"})
 		known := aggregator(fmt.Sprintf("%s AND %s IS NOT NULL AND %s IS NOT NULL", cmp.Or(filter, "true"), value, by))
-		return output{sql: call.of(way[0], value+", "+by), tieBroken: known.of("first", fmt.Sprintf("%s ORDER BY %s %s, %s", value, by, way[1], position))}
+		// For some types of by, DuckDB keeps the value as a sort key, in which a zero has no sign.
+		return output{sql: call.of(way[0], value+", "+by), signless: true, tieBroken: known.of("first", fmt.Sprintf("%s ORDER BY %s %s, %s", value, by, way[1], position))}
 	case n < 88:
 		c := g.narrow("num")
 		name, x := g.choose("{sum|sum|avg}"), operand(c)
