@@ -124,7 +124,7 @@ func readsPlainly(files []source.File, rows split.Range) bool {
 
 // result runs the statement that makes the query's result of at most so many rows.
 func (arm *Arm) result(ctx context.Context, q *plan.Query, sql string, most int64) (rows *duck.Rows, err error) {
-	if groups := q.Groups(); q.Find(func(e *plan.Expr) bool { return e.Op == plan.Over }) != nil || groups != nil && groups.Sets != nil {
+	if groups := q.Groups(); q.Find((*plan.Expr).Unnests) != nil || groups != nil && groups.Sets != nil {
 		most = math.MaxInt64 // an unnest or a grouping set makes more
 	} else if groups != nil && len(groups.Keys) == 0 {
 		most = 1

@@ -2,6 +2,7 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -39,6 +40,16 @@ func (arm *Arm) Over(q *plan.Query, relation string, names []string, run func(sq
 	sql, aggregates := wholeSQL(q.Groups(), from+plansql.Where(q.Filter), positionOf(q))
 	rows, err := run(resultSQL(q, "("+sql+") "+sqltext.Input, aggregates))
 	return named(q, rows, err)
+}
+
+// OverRows is Over for the results of earlier steps, one after another.
+func (arm *Arm) OverRows(ctx context.Context, q *plan.Query, inputs []*duck.Rows, names []string) (*duck.Rows, error) {
+	relation, end := arm.Expose(false, inputs...)
+	defer end()
+	return arm.Over(q, relation, names, func(sql string) (*duck.Rows, error) {
+		rows, err := arm.result(ctx, q, sql, mostJoinedRows(q, countOf(inputs)))
+		return rows, duck.Unquoted(err)
+	})
 }
 
 // joined adds a query's joins to a FROM clause. The caller calls end once no statement has that.

@@ -213,9 +213,8 @@ func (s *stepping) buildSides(ctx context.Context, p *Prepared) (builds []*stepR
 
 // runOnHost runs a step whose rows no device can read.
 func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*duck.Rows, error) {
-	relation, names := p.Step.Relation, p.Step.Names
+	var inputs []*duck.Rows
 	if p.Step.Input != nil {
-		var inputs []*duck.Rows
 		for _, step := range append([]*planner.Step{p.Step.Input}, p.Step.Further...) {
 			input, err := s.result(ctx, s.prepared(step))
 			if err != nil {
@@ -227,13 +226,12 @@ func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*
 			}
 			inputs = append(inputs, rows)
 		}
-		var end func()
-		relation, end = s.arm.Expose(false, inputs...)
-		defer end()
-		names = each.Of(p.Step.ScanColumns, sqltext.ColumnName)
 	}
 	defer func(start time.Time) { s.outcomes[p].Arms[0].Elapsed = time.Since(start) }(time.Now())
-	return arm.Over(p.Plan, relation, names, func(sql string) (*duck.Rows, error) { return s.whole.RunSQL(ctx, sql) })
+	if inputs != nil {
+		return arm.OverRows(ctx, p.Plan, inputs, each.Of(p.Step.ScanColumns, sqltext.ColumnName))
+	}
+	return arm.Over(p.Plan, p.Step.Relation, p.Step.Names, func(sql string) (*duck.Rows, error) { return s.whole.RunSQL(ctx, sql) })
 }
 
 // buildRows estimates the rows of all of a step's build sides.

@@ -79,6 +79,12 @@ const (
 	Opaque Op = "opaque"
 )
 
+// UnnestSQL is the Name of the one Over that makes more rows than it is given.
+const UnnestSQL = "unnest({0})"
+
+// Unnests reports whether the node is that one.
+func (e *Expr) Unnests() bool { return e.Op == Over && e.Name == UnnestSQL }
+
 // FusedMultiplyAdd is the Name of a Call that gives a × b + c with one rounding, as DuckDB interpolates a quantile. It is not to be given NULLs.
 const FusedMultiplyAdd = "ducksplit_fma"
 

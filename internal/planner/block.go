@@ -273,7 +273,7 @@ func (p *planner) onHost(n *Node, q *query, ordered bool) *query {
 	}
 	added := each.Of(n.Windows, func(w plan.Window) *plan.Expr { return q.inline(w.Expr()) })
 	for i, list := range n.Exprs {
-		added = append(added, &plan.Expr{Op: plan.Over, Name: "unnest({0})", Type: n.Types[len(q.columns)+i], Args: []*plan.Expr{q.inline(list)}})
+		added = append(added, &plan.Expr{Op: plan.Over, Name: plan.UnnestSQL, Type: n.Types[len(q.columns)+i], Args: []*plan.Expr{q.inline(list)}})
 	}
 	q.columns, q.order, q.ordering, q.windowed = slices.Concat(q.columns, added), nil, false, true
 	if n.Op != Window { // whose rows do not depend on which columns are wanted
