@@ -42,8 +42,9 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	spec := kernels.Spec{Target: r.device.backend.Target(), DirectBytes: min(r.limits.tableBytes, r.limits.directBytes), Compensated: r.compensated}
 	if !r.sharesGroups() {
 		spec.Tables = r.limits.workers
-		if r.feed.Reads && len(r.query.Partial().Keys) > 1 && slices.ContainsFunc(r.codes, func(room int64) bool { return room > 0 }) {
-			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/4) // a table that codes outgrow may have to be built again
+		if r.feed.Reads && slices.ContainsFunc(r.codes, func(room int64) bool { return room > 0 }) {
+			// A table that codes outgrow is built again: each time if it has several keys, and otherwise once, as a hashed one.
+			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/int64(2*min(max(len(r.query.Partial().Keys), 1), 2)))
 		}
 	}
 	spec.Unique = c.resident && slices.ContainsFunc(r.inputs, r.analysis.readsText)
