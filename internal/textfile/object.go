@@ -83,22 +83,11 @@ func parseObject(values []token, text string) (_ []token, depth, at int) {
 	var column, key string
 	for at < len(text) {
 		start, first := at, text[at]
-		switch at++; {
-		case first <= ' ':
-			line += count(first == '\n')
+		if first <= ' ' {
+			line, at = line+count(first == '\n'), at+1
 			continue
-		case first == '"':
-			for ; at < len(text) && text[at] != '"'; at++ {
-				if text[at] == '\\' {
-					at++
-				}
-			}
-			at = min(at+1, len(text))
-		case !isPunctuation(first):
-			for at < len(text) && text[at] > ' ' && !isPunctuation(text[at]) {
-				at++
-			}
 		}
+		at = tokenEnd(text, at)
 		switch {
 		case first == '"' && depth > 0 && at < len(text) && text[at] == ':': // a key, as nearly all are written
 			if key, at = unquoted(text[start:at]), at+1; depth == 1 {
@@ -118,6 +107,25 @@ func parseObject(values []token, text string) (_ []token, depth, at int) {
 		}
 	}
 	return values, depth, at
+}
+
+// tokenEnd returns the end of the token that starts at a position.
+func tokenEnd(text string, at int) int {
+	first := text[at]
+	switch at++; {
+	case first == '"':
+		for ; at < len(text) && text[at] != '"'; at++ {
+			if text[at] == '\\' {
+				at++
+			}
+		}
+		return min(at+1, len(text))
+	case !isPunctuation(first):
+		for at < len(text) && text[at] > ' ' && !isPunctuation(text[at]) {
+			at++
+		}
+	}
+	return at
 }
 
 func isPunctuation(b byte) bool { return b == ',' || b == ':' || b|0x20 == '{' || b|0x20 == '}' } // or a square bracket

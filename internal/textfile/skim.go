@@ -48,32 +48,66 @@ func (s *survey) skimPart(text, ending string) (done skimmed) {
 	if !utf8.ValidString(text) {
 		return done
 	}
-	var values []token
+	var last pattern
 	var v value
-	var columns []*column // of the last object's values
 	for line := range strings.Lines(text) {
-		var depth, end int
-		values, depth, end = parseObject(values[:0], line)
-		if line[0] != '{' || depth > 0 || strings.TrimSuffix(line[min(end, len(line)-1):len(line)-1], "\r") != ending || strings.IndexByte(line[:len(line)-2], '\r') >= 0 {
+		if !last.match(line) && !last.learn(s, line, ending) || strings.IndexByte(line[:len(line)-2], '\r') >= 0 {
 			break
 		}
-		for i := range values {
-			if i == len(columns) {
-				columns = append(columns, nil)
-			}
-			t := &values[i]
-			if columns[i] == nil || columns[i].name != t.column {
-				if columns[i] = s.columnNamed(t.column); columns[i] == nil || columns[i].name != t.column {
-					return done
-				}
-			}
-			if !s.familiar(columns[i], t, &v) {
+		for i, c := range last.columns {
+			if !s.familiar(c, &last.values[i], &v) {
 				return done
 			}
 		}
 		done = skimmed{done.bytes + len(line), done.lines + 1, max(done.longest, len(line))}
 	}
 	return done
+}
+
+// pattern is a line with its values taken out. Most lines differ from the one before only in those, so their keys need no parsing.
+type pattern struct {
+	values  []token
+	columns []*column
+	// gaps has the text before each value, and then that after the last.
+	gaps []string
+}
+
+// learn takes the pattern and the values of a line. It fails unless that is an object of known columns, and then the ending.
+func (p *pattern) learn(s *survey, line, ending string) bool {
+	var depth, end int
+	p.values, depth, end = parseObject(p.values[:0], line)
+	if line[0] != '{' || depth > 0 || strings.TrimSuffix(line[min(end, len(line)-1):len(line)-1], "\r") != ending {
+		return false
+	}
+	known, done := p.columns, 0
+	p.columns, p.gaps = p.columns[:0], p.gaps[:0]
+	for i, t := range p.values {
+		var c *column
+		if i < len(known) && known[i].name == t.column {
+			c = known[i]
+		} else if c = s.columnNamed(t.column); c == nil || c.name != t.column {
+			return false
+		}
+		p.columns, p.gaps, done = append(p.columns, c), append(p.gaps, line[done:t.at]), t.at+len(t.text)
+	}
+	p.gaps = append(p.gaps, line[done:])
+	return true
+}
+
+// match takes the values of a line, and reports whether it has the pattern.
+func (p *pattern) match(line string) (matches bool) {
+	for i := range p.values {
+		t := &p.values[i]
+		if line, matches = strings.CutPrefix(line, p.gaps[i]); !matches || line == "" || line[0] <= ' ' {
+			return false
+		}
+		if (isPunctuation(line[0]) || isPunctuation(t.text[0])) && line[0] != t.text[0] {
+			return false
+		}
+		n := tokenEnd(line, 0)
+		t.text, line = line[:n], line[n:]
+	}
+	return p.gaps != nil && line == p.gaps[len(p.values)]
 }
 
 // familiar reports whether observeObject would learn nothing from a value. It changes nothing but v.

@@ -14,6 +14,13 @@ func TestSkimmingMissesNothing(t *testing.T) {
 		`{"x":1234567890.12345678}`, `{"x":1e400}`, `{"s":5}`, `{"s":""}`, `{"d":"2024-01-02 03:04:05"}`, `{"d":"3/4/2024"}`, `{"u":"none"}`,
 		`{"in":{"k":0.12345678901234567890}}`, `{"in":{"t":"01-02-2024"}}`, "{\n\"n\"\n:\n2.5}", "{\"n\":1,\r\"n\":1}", "{\"s\":\"\xff\"}", `{"s":"open`, `7`,
 	}
+	// These keep the keys of the usual line.
+	for _, change := range [][2]string{
+		{"1.5", "[1.5]"}, {"1.5", "1e400"}, {"1.5", `"x"`}, {"1.5", " 1.5"}, {`"a b"`, `"a \" b"`}, {`"a b"`, `"a b`}, {`"a b"`, "\"a\rb\""}, {`"a b"`, "5"}, {`"a b"`, `{"a":1}`},
+		{"01-02", "01-32"}, {"0001", "000g"}, {`"k":1`, `"k":0.12345678901234567890`}, {`"b"}`, `"01-02-2024"}`}, {`{"k"`, `["k"`}, {`"in":{`, `"in":7`}, {"}}", "}} 1"},
+	} {
+		oddities = append(oddities, strings.Replace(fmt.Sprintf(usual, 7), change[0], change[1], 1))
+	}
 	var lines []string
 	for i := range 6000 {
 		lines = append(lines, fmt.Sprintf(usual, i+1))
