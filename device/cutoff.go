@@ -37,6 +37,8 @@ func (g *groups) cut(w *worker) error {
 	for record := range slices.Chunk(words, layout.RecordWords) {
 		cutoffs = append(cutoffs, layout.CutoffOf(record))
 	}
-	g.run.cutoff.raise(nth(cutoffs, len(cutoffs)-int(layout.Leaders), cmp.Compare))
+	last := len(cutoffs) - int(layout.Leaders)
+	partition(cutoffs, last, cmp.Compare)
+	g.run.cutoff.raise(cutoffs[last])
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/big"
-	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/resident"
@@ -61,43 +60,6 @@ func (j *Job) countValues() (values int64) {
 
 // Chunks returns about how many column chunks the table's footers describe.
 func (j *Job) Chunks() int { return len(j.table.RowGroups()) * len(j.table.Files()[0].Columns) }
-
-// ColdDrawback returns why the cpu device is expected to be slower than DuckDB when both read the files, or is empty.
-// The build sides are expected to have so many rows.
-func (j *Job) ColdDrawback(buildRows float64) string {
-	q := j.Tabulated()
-	groups := q.Groups()
-	// Coding so few texts costs less than a statement on DuckDB.
-	const fewRows = 1 << 12
-	drops := slices.ContainsFunc(q.Joins, func(join plan.Join) bool { return join.Kind != plan.Left && join.Kind != plan.Mark })
-	if drops = drops && j.table.Rows() > fewRows; groups == nil || j.table.Rows() <= smallTableRows && !drops {
-		return ""
-	}
-	isVaried := func(ref plan.Ref) bool {
-		if ref.From != plan.FromScan {
-			return false
-		}
-		column := q.Scan.Columns[ref.Column]
-		part, _ := plan.PartNamed(column.Name) // a slice or a list costs DuckDB more than it costs to code
-		return column.Type.Textual() && part.Slices == nil && !part.List && !j.table.Repetitive(column.Name)
-	}
-	// The device reads such a text, and codes a key, before it applies the filter.
-	texts := slices.Clone(q.Partial().Keys)
-	for _, a := range groups.Aggregates {
-		if a.Type.Textual() {
-			texts = append(texts, a.Args[0])
-		}
-	}
-	needless := slices.DeleteFunc(plan.Refs(texts...), func(ref plan.Ref) bool {
-		return !isVaried(ref) || !drops && !slices.ContainsFunc(plan.Refs(q.Filter...), func(other plan.Ref) bool { return other != ref })
-	})
-	// DuckDB takes as long to import a row of a build side and hash it as the device takes to code two texts.
-	if float64(len(needless))*float64(j.table.Rows()) <= 2*buildRows {
-		return ""
-	}
-	return fmt.Sprintf("the query aggregates the many texts of column %q in some of the rows, and DuckDB looks at those alone",
-		plan.Label(q.Scan.Columns[needless[0].Column].Name))
-}
 
 // Use notes that a query has read the job's columns.
 func (j *Job) Use() {

@@ -123,7 +123,7 @@ func (j *Job) program(s *analysis, spec kernels.Spec, forms []textForm) (*kernel
 	if len(j.query.Partial().Keys) == 0 { // so no table is chosen
 		spec.DirectBytes, spec.Tables = 0, 0
 	}
-	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Tables, spec.Compensated, spec.Unique, forms)
+	signature := fmt.Sprint(s.trusted, spec.Target, spec.DirectBytes, spec.Tables, spec.Compensated, spec.Unique, spec.Lists, forms)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if p := j.programs[signature]; p != nil {

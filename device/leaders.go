@@ -66,8 +66,13 @@ func (l *leaders) finish(context.Context) error {
 	l.trim()
 	l.run.emissions.Add(1)
 	if r := l.run; r.opts.Rank && r.whole && l.layout.Ordered && l.layout.Leaders <= batchRows { // so one thread decodes them
-		records := slices.SortedFunc(slices.Chunk(l.records, l.layout.RecordWords), l.compare)
-		l.records, r.ranked = slices.Concat(records[min(int64(len(records)), r.query.Offset):]...), true
+		records := slices.Collect(slices.Chunk(l.records, l.layout.RecordWords))
+		offset := int(min(int64(len(records)), r.query.Offset))
+		if offset > 0 {
+			partition(records, offset-1, l.compare)
+		}
+		slices.SortFunc(records[offset:], l.compare)
+		l.records, r.ranked = slices.Concat(records[offset:]...), true
 	}
 	return l.run.decode(l.layout, l.records, l.arena)
 }
@@ -103,9 +108,8 @@ func (l *leaders) add(words []uint64) {
 func (l *leaders) trim() {
 	size := l.layout.RecordWords
 	if records := slices.Collect(slices.Chunk(l.records, size)); len(records) > int(l.layout.Leaders) {
-		l.last = slices.Clone(nth(records, int(l.layout.Leaders)-1, l.compare))
-		l.records = l.appendLeading(l.records[:0], l.records, l.last)
-		l.trimmed = len(l.records) / size
+		l.trimmed = partition(records, int(l.layout.Leaders)-1, l.compare)
+		l.last, l.records = slices.Clone(records[l.trimmed-1]), slices.Concat(records[:l.trimmed]...)
 	}
 }
 
@@ -119,9 +123,10 @@ func (l *leaders) appendLeading(to, words, last []uint64) []uint64 {
 	return to
 }
 
-// nth returns the item that would have an index if all were sorted. It is a quickselect, and reorders them.
-func nth[T any](items []T, index int, compare func(a, b T) int) T {
-	for {
+// partition is a quickselect. It gives an index the item that would have it if all were sorted, with lesser ones before
+// and greater ones after. It returns the end of that item's equals.
+func partition[T any](items []T, index int, compare func(a, b T) int) int {
+	for before := 0; ; {
 		pivot, less, greater := items[rand.IntN(len(items))], 0, len(items)
 		for i := 0; i < greater; {
 			switch order := compare(items[i], pivot); {
@@ -139,9 +144,9 @@ func nth[T any](items []T, index int, compare func(a, b T) int) T {
 		case index < less:
 			items = items[:less]
 		case index >= greater:
-			items, index = items[greater:], index-greater
+			items, index, before = items[greater:], index-greater, before+greater
 		default:
-			return pivot
+			return before + greater
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 // limits shares out the device's threads and memory.
 type limits struct {
 	workers int
+	// readerThreads load one worker's pages, if there are fewer row groups to scan than threads.
+	readerThreads int
 	// chunkRows are read at a time, and spanRows scanned at a time where they are resident.
 	chunkRows int
 	spanRows  int64
@@ -51,6 +53,7 @@ func (r *run) share(squeeze int) limits {
 		l.pageBytes = int(min(workerBytes, 1<<30))
 	}
 	if r.query != nil {
+		l.readerThreads = r.opts.Threads / max(len(r.analysis.rejected)-len(marked(r.analysis.rejected)), 1)
 		tupleBytes, recordBytes := int64(4*(1+len(r.query.Joins))), int64(16*(1+len(r.query.Partial().Keys)))
 		l.listTuples = int(max(1, min(int64(l.listTuples), workerBytes/2/tupleBytes)>>(2*squeeze)))
 		l.writtenRows = int(max(1, min(int64(l.writtenRows), workerBytes/recordBytes)>>(2*squeeze)))

@@ -115,6 +115,9 @@ func (m *matcher) consume(ctx context.Context, w *worker, c *chunk) error {
 		}
 		listed.rows, listed.scanned, begin = tuples, rows, begin+rows
 		if tuples > 0 {
+			if err := w.codeListed(m.list, tuples); err != nil {
+				return err
+			}
 			if err := m.to.consume(ctx, w, &listed); err != nil {
 				return err
 			}

@@ -29,6 +29,9 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			forms[i].width = c.widths[i]
 		}
 		if input.Coded {
+			if column.Late { // so that one program serves before and after the coding
+				r.codes[i] = max(r.codes[i], r.mostCodes())
+			}
 			r.codes[i] = r.roomFor(r.codes[i], int64(column.Dictionary.Len()), column.Shape.Nullable)
 			forms[i].codes = r.codes[i]
 		}
@@ -47,6 +50,7 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 			spec.DirectBytes = min(spec.DirectBytes, r.limits.cachedBytes/int64(2*min(max(len(r.query.Partial().Keys), 1), 2)))
 		}
 	}
+	spec.Lists = r.feed.HasLate()
 	spec.Unique = c.resident && slices.ContainsFunc(r.inputs, r.analysis.readsText)
 	p, err := r.program(r.analysis, spec, forms)
 	if err != nil {
@@ -55,16 +59,18 @@ func (r *run) generate(c *chunk) (*kernels.Program, error) {
 	if p.Layout == nil || p.Layout.Direct || !r.feed.Reads {
 		return p, nil
 	}
-	// A hashed table gains little from narrow keys and may be large, so its keys get room for two
-	// codes a row. Only a dictionary with unused entries can outgrow that.
+	// A hashed table gains little from narrow keys, and may be large.
 	for i, room := range r.codes {
 		if room > 0 {
-			r.codes[i] = max(room, min(2*r.table.Rows(), 1<<32))
+			r.codes[i] = max(room, r.mostCodes())
 			forms[i].codes = r.codes[i]
 		}
 	}
 	return r.program(r.analysis, spec, forms)
 }
+
+// mostCodes is room for two codes a row. Only a dictionary with unused entries can outgrow that.
+func (r *run) mostCodes() int64 { return min(2*r.table.Rows(), 1<<32) }
 
 // roomFor returns how many codes a key should have room for: with NULL, a power of two. Outgrowing it rebuilds a
 // table of several keys, so their room then at least quadruples. The table of a lone key only gets more slots.

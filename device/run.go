@@ -101,6 +101,10 @@ func (r *run) openFeed() (err error) {
 	if r.feed, err = r.device.cache.NewFeed(r.table); err != nil {
 		return err
 	}
+	var late []plan.Ref
+	if !r.device.isGPU() {
+		late = r.lateKeys(r.analysis.tabulated)
+	}
 	for _, input := range r.inputs {
 		i := r.feed.Add(r.analysis.shapeOf(input))
 		c := r.feed.Columns[i]
@@ -109,6 +113,9 @@ func (r *run) openFeed() (err error) {
 			c.Read.Width, c.Read.Narrow, c.Read.Base = own.Type.Size(), false, 0
 		}
 		c.Coded, c.Plain = c.Coded || input.Coded, c.Plain || !input.Coded
+		if input.Coded && slices.ContainsFunc(late, func(key plan.Ref) bool { return key.Column == input.Column }) {
+			c.CodeLate(r.opts.Keep)
+		}
 		r.columnOf = append(r.columnOf, i)
 	}
 	return r.feed.Open(r.opts.Keep)

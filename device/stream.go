@@ -68,6 +68,7 @@ func (w *worker) newReader() *source.Reader {
 	w.run.readFiles.Store(true)
 	shapes := each.Of(w.run.feed.Columns, func(c *resident.FeedColumn) source.Shape { return c.Read })
 	reader := w.run.table.NewReader(shapes, w.run.limits.chunkRows)
+	reader.UseThreads(w.run.limits.readerThreads)
 	reader.SupplyBy(w.run.supplier())
 	return reader
 }
@@ -153,7 +154,10 @@ func (w *worker) stage(batch *source.Batch, unit int, keeping []bool) error {
 			keeping[i] = c.TakesText(w.run.cheapToCode(read))
 		}
 		var codes *dictionary.Coder
-		if c.Dictionary != nil && (c.Coded || keeping[i]) {
+		if c.Late { // the host's kernels read the codes where they lie, so those can follow the upload
+			codes = &w.coders[i]
+			codes.Postpone(read, batch.Rows)
+		} else if c.Dictionary != nil && (c.Coded || keeping[i]) {
 			if err := w.coders[i].Code(c.Dictionary, read, batch.Rows, c.Width()); err != nil {
 				return err
 			}

@@ -47,6 +47,8 @@ type worker struct {
 	// stored holds, by column of the feed, the addresses of a chunk's rows in resident form.
 	stored []kernels.Column
 	args   []uint64
+	// listed holds the rows whose late columns are being coded.
+	listed []uint32
 	// records is where exported groups and keys are read to.
 	records []uint64
 }

@@ -73,7 +73,7 @@ type knownValue struct {
 
 func newGenerator(q *plan.Query, spec Spec) *generator {
 	g := &generator{query: q, lookups: q.Lookups, spec: spec, inputs: Inputs(q), program: &Program{lookupFaults: map[uint64]int{}}, names: map[string]string{}, multiples: map[string]multiple{}}
-	g.joins, g.lists = q.Joins, len(q.Joins) > 0 || q.Unmerged() && (len(q.Filter) > 0 || spec.Deletes)
+	g.joins, g.lists = q.Joins, spec.Lists || len(q.Joins) > 0 || q.Unmerged() && (len(q.Filter) > 0 || spec.Deletes)
 	g.entries = entryFunctions{texts: map[string]textEntry{}, constants: map[string]bool{}, loads: map[string]string{}}
 	g.argument("u64", "first_row", func(c *Chunk) uint64 { return uint64(c.First) })
 	g.argument("const u8*", "pool", func(c *Chunk) uint64 { return c.Pool })

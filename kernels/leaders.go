@@ -51,6 +51,9 @@ func (l *Layout) Comparison(dictionary Dictionaries) func(a, b []uint64) int {
 	return func(a, b []uint64) int {
 		for i := range l.order {
 			t := &l.order[i]
+			if (a[t.rank.Word]^b[t.rank.Word])>>(t.rank.Shift%64)&t.rank.Mask == 0 {
+				continue
+			}
 			order := cmp.Compare(t.rank.of(a), t.rank.of(b))
 			if order == 0 {
 				continue

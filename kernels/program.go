@@ -70,6 +70,8 @@ type Spec struct {
 	Rows int64
 	// Unique says that no two entries of a text input are the same, as in a resident column.
 	Unique bool
+	// Lists has Match apply the filter even without joins, so that the caller learns which rows pass before they are grouped.
+	Lists bool
 	// Skipped is how many of the rows statistics rule out.
 	Skipped int64
 	// DirectBytes is the most memory that a table indexed directly by the key may take.

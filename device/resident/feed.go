@@ -35,6 +35,8 @@ type FeedColumn struct {
 	Read source.Shape
 	// Coded says that every chunk needs codes, and Plain that it needs its text.
 	Coded, Plain bool
+	// Late says that only some rows get codes, so that none is kept.
+	Late bool
 	// keepRows is the end of the rows to keep, or 0.
 	keepRows int64
 	// reused says that an earlier query has read the column, and dictionaryRoom is the size up to which
@@ -58,6 +60,14 @@ func (f *Feed) Add(shape source.Shape) int {
 	return i
 }
 
+// CodeLate makes the column Late, unless it has resident rows or is about to get them on its second use.
+func (c *FeedColumn) CodeLate(keep bool) { c.Late = c.rows == 0 && (!keep || !c.reused) }
+
+// HasLate reports whether any column is Late.
+func (f *Feed) HasLate() bool {
+	return slices.ContainsFunc(f.Columns, func(c *FeedColumn) bool { return c.Late })
+}
+
 // Open makes room for the columns that are to be kept. If not all their rows fit, the leading ones
 // are kept, which are those that the device takes first.
 func (f *Feed) Open(keep bool) error {
@@ -69,7 +79,9 @@ func (f *Feed) Open(keep bool) error {
 				return err
 			}
 		}
-		if c.rows == 0 {
+		if c.Late {
+			continue
+		} else if c.rows == 0 {
 			if fresh, rowBytes = append(fresh, c), rowBytes+c.rowBytes(); c.reused && c.Dictionary != nil {
 				entryBytes += textBytes
 			}

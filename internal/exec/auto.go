@@ -83,7 +83,7 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	if name == pool.CPU {
 		c.Grounds = fmt.Sprintf("the query reads %d values, too few to look for a GPU (%d), and kernels do more with the host's cores than DuckDB does", values, minColdGPUValues)
 	}
-	switch drawback := p.Job.ColdDrawback(p.buildRows()); {
+	switch {
 	case r.Strict:
 		c.Way = nil
 	case d.Busy():
@@ -91,8 +91,6 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	case invest:
 	case slower(seen[resident.Reading], seen[resident.OnHost]):
 		return onDuckDB("DuckDB has been faster at this query than the kernels")
-	case drawback != "" && !slower(seen[resident.OnHost], seen[resident.Reading]):
-		return onDuckDB("%s: the device takes the rows once the columns are used again, to keep them", drawback)
 	case seen[resident.Reading].Runs == 0:
 		c.Watch = &defaultWatch
 	}

@@ -234,14 +234,6 @@ func (s *stepping) runOnHost(ctx context.Context, p *Prepared, arm *host.Arm) (*
 	return arm.Over(p.Plan, p.Step.Relation, p.Step.Names, func(sql string) (*duck.Rows, error) { return s.whole.RunSQL(ctx, sql) })
 }
 
-// buildRows estimates the rows of all of a step's build sides.
-func (p *Prepared) buildRows() (rows float64) {
-	for i := 0; p.Step != nil && i < len(p.Step.Builds); i++ {
-		rows += p.Step.Builds[i].Rows
-	}
-	return rows
-}
-
 // DescribeJoins spells the joins of a step, each with what its build side is expected to be.
 func (p *Prepared) DescribeJoins() (joins []string) {
 	for i := 0; p.Step != nil && i < len(p.Plan.Joins); i++ {

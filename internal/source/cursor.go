@@ -279,6 +279,7 @@ func (c *cursor) begin(rows int) {
 	if c.text && !c.coded {
 		width = codeWidth(rows)
 		c.plain.reset()
+		c.plain.expect(c.arrays.Left() / max(c.left, rows, 1) * rows)
 	}
 	if c.data = c.memory.data.Bytes(rows * width); c.shape.Nullable {
 		c.valid = c.memory.valid.Bytes(rows)

@@ -9,9 +9,14 @@
 package source
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+
+	"github.com/ducksplit/ducksplit/internal/each"
+	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
@@ -35,7 +40,10 @@ type Reader struct {
 	release func()
 	// paged are the cursors that read those pages.
 	paged []*cursor
-	batch Batch
+	// threads may load their pages, and failures has the outcome for each.
+	threads  int
+	failures []error
+	batch    Batch
 }
 
 // NewReader returns a Reader of the given columns, with an empty range. With no shapes, its
@@ -117,13 +125,10 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		return 0, nil, err
 	}
 	for _, c := range r.paged {
-		if c.decodes = c.reading != Omitted && !c.takePages(r.file, g, row, limit, &room); !c.decodes {
-			continue
-		}
-		if err := c.seek(r.file, g, row); err != nil {
-			return 0, c, err
-		}
-		c.begin(limit)
+		c.decodes = c.reading != Omitted && !c.takePages(r.file, g, row, limit, &room)
+	}
+	if failed, err := r.seek(g, row, limit); err != nil {
+		return 0, failed, err
 	}
 	// Text columns go first and in step, because any of them may end the batch.
 	rows := 0
@@ -164,6 +169,35 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 		}
 	}
 	return rows, nil, nil
+}
+
+// UseThreads lets the reader load the pages of several columns at once, for a caller with too few row groups for its cores.
+func (r *Reader) UseThreads(count int) { r.threads = count }
+
+// seek starts a batch in each column that is decoded. An error comes with the first cursor that has had one.
+func (r *Reader) seek(g *group, row int64, limit int) (*cursor, error) {
+	r.failures = view.Resized(r.failures, len(r.paged))
+	seek := func(_ context.Context, i int) error {
+		if c := r.paged[i]; !c.decodes {
+			r.failures[i] = nil
+		} else if r.failures[i] = c.seek(r.file, g, row); r.failures[i] == nil {
+			c.begin(limit)
+		}
+		return nil
+	}
+	if r.threads > 1 && slices.ContainsFunc(r.paged, func(c *cursor) bool { return c.decodes && c.group != g }) {
+		_ = each.InParallel(context.Background(), len(r.paged), r.threads, seek)
+	} else {
+		for i := range r.paged {
+			_ = seek(context.Background(), i)
+		}
+	}
+	for i, err := range r.failures {
+		if err != nil {
+			return r.paged[i], err
+		}
+	}
+	return nil, nil
 }
 
 // open moves to the fragment of a row group, and holds its file or its batches.

@@ -25,6 +25,9 @@ func (l *entryList) reset() {
 	l.offsets[0] = 0
 }
 
+// expect makes room in an empty list, which spares it from growing by steps.
+func (l *entryList) expect(bytes int) { l.bytes = l.byteMemory.Bytes(min(bytes, maxTextBytes))[:0] }
+
 func (l *entryList) release() {
 	l.offsetMemory.Release()
 	l.byteMemory.Release()
@@ -65,6 +68,7 @@ func validText(text []byte, used int, offsets []uint32) bool {
 
 func (c *cursor) readTextDictionary() error {
 	c.dictionary.reset()
+	c.dictionary.expect(c.arrays.Left())
 	if c.entries == 0 { // a Column has at least one entry
 		return c.dictionary.add(&c.arrays, 1, 0, []byte{0}, c.binary)
 	}

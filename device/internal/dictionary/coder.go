@@ -16,6 +16,9 @@ type Coder struct {
 	Codes   []byte
 	Width   int
 	storage []uint32
+	// postponed is the chunk that CodeRows works on, and lacking lists its entries that are being coded.
+	postponed *source.Column
+	lacking   []uint32
 	// These are for AsText.
 	offsets, numbers []uint32
 }
@@ -53,6 +56,47 @@ func (c *Coder) Code(d *Dictionary, column *source.Column, rows, width int) erro
 		translate(c.storage, column, c.ByEntry)
 	}
 	c.Codes = view.As[byte](c.storage)[:rows*c.Width]
+	return nil
+}
+
+// Postpone is Code for a chunk of which only some rows need codes. It makes room, and CodeRows fills that in.
+// A Coder does one or the other throughout.
+func (c *Coder) Postpone(column *source.Column, rows int) {
+	if column.Dictionary == 0 || column.Dictionary != c.number {
+		c.ByEntry, c.number = view.Resized(c.ByEntry, len(column.Offsets)-1), column.Dictionary
+		for i := range c.ByEntry {
+			c.ByEntry[i] = absent
+		}
+	}
+	c.postponed, c.storage = column, view.Resized(c.storage, rows)
+	c.Codes, c.Width = view.As[byte](c.storage), 4
+}
+
+// CodeRows codes some rows of the postponed chunk.
+func (c *Coder) CodeRows(d *Dictionary, rows []uint32) error {
+	switch data := c.postponed.Data; c.postponed.Width {
+	case 1:
+		return codeRows(c, d, rows, data)
+	case 2:
+		return codeRows(c, d, rows, view.As[uint16](data))
+	default:
+		return codeRows(c, d, rows, view.As[uint32](data))
+	}
+}
+
+func codeRows[Entry unsigned](c *Coder, d *Dictionary, rows []uint32, entries []Entry) error {
+	c.lacking = c.lacking[:0]
+	for _, row := range rows {
+		if entry := entries[row]; c.ByEntry[entry] == absent {
+			c.ByEntry[entry], c.lacking = 0, append(c.lacking, uint32(entry))
+		}
+	}
+	if err := d.internSome(c.postponed, c.lacking, c.ByEntry); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		c.storage[row] = c.ByEntry[entries[row]]
+	}
 	return nil
 }
 

@@ -97,17 +97,30 @@ func (d *Dictionary) Intern(column *source.Column, codes []uint32) error {
 				p.count++
 			}
 		}
-		for i, entry := range p.entries[:p.count] {
-			p.texts[i] = column.Bytes[column.Offsets[entry]:column.Offsets[entry+1]]
-			p.keys[i] = keyOf(p.texts[i])
-		}
-		if err := p.run(d); err != nil {
+		if err := p.code(d, column, codes); err != nil {
 			return err
 		}
-		for i, entry := range p.entries[:p.count] {
-			if codes[entry] = p.codes[i]; len(p.texts[i]) == 0 {
-				empty = p.codes[i]
+		if empty == absent {
+			empty = d.EmptyCode()
+		}
+	}
+	return nil
+}
+
+// internSome is Intern for some of the entries.
+func (d *Dictionary) internSome(column *source.Column, entries, codes []uint32) error {
+	var p probe
+	empty := d.EmptyCode()
+	for i, entry := range entries {
+		if codes[entry] = empty; column.Offsets[entry] != column.Offsets[entry+1] || empty == absent {
+			p.entries[p.count] = int(entry)
+			p.count++
+		}
+		if p.count == probeTexts || i == len(entries)-1 {
+			if err := p.code(d, column, codes); err != nil {
+				return err
 			}
+			p.count = 0
 		}
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/ducksplit/ducksplit/internal/source"
 )
 
 // key holds a text of up to shortText bytes, and its length, so that most keys are compared without following
@@ -111,6 +113,21 @@ type probe struct {
 	lists   [2][probeTexts]uint8
 	// loaded keeps the compiler from dropping loads that are only for the cache's sake.
 	loaded uint64
+}
+
+// code sets the codes of the probe's entries of a column.
+func (p *probe) code(d *Dictionary, column *source.Column, codes []uint32) error {
+	for i, entry := range p.entries[:p.count] {
+		p.texts[i] = column.Bytes[column.Offsets[entry]:column.Offsets[entry+1]]
+		p.keys[i] = keyOf(p.texts[i])
+	}
+	if err := p.run(d); err != nil {
+		return err
+	}
+	for i, entry := range p.entries[:p.count] {
+		codes[entry] = p.codes[i]
+	}
+	return nil
 }
 
 // run gives every text its code.

@@ -15,6 +15,9 @@ const Slack = 128
 // smallest is the least size class. Go aligns allocations of this size and above to 64 bytes.
 const smallest = 12
 
+// large is a size whose page faults take far longer than starting a goroutine.
+const large = 1 << 20
+
 // pools[c] holds pointers to the first of 1<<c bytes.
 var pools [bits.UintSize]sync.Pool
 
@@ -31,8 +34,8 @@ func (b *Buffer) Grow(keep, n int) []byte {
 		var memory []byte
 		if first, ok := pools[class].Get().(*byte); ok {
 			memory = unsafe.Slice(first, 1<<class)
-		} else {
-			memory = make([]byte, 1<<class)
+		} else if memory = make([]byte, 1<<class); n >= large {
+			mapAhead(memory[:n])
 		}
 		copy(memory, b.memory[:keep])
 		b.Release()

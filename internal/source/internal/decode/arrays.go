@@ -152,6 +152,9 @@ func (a *Arrays) Skip(n int) error {
 	return nil
 }
 
+// Left returns the bytes that remain of the page.
+func (a *Arrays) Left() int { return len(a.data) }
+
 // Fit returns how many arrays, up to n, can be read without passing a number of bytes.
 func (a *Arrays) Fit(n, bytes int) int {
 	if a.encoding != format.DeltaByteArray && len(a.data) <= bytes {

@@ -173,18 +173,21 @@ func (p *Pages) Load() (Page, error) {
 }
 
 func (p *Pages) load(h *Header) (Page, error) {
+	levels, compressed := h.repetition+h.definition, p.chunk.Codec != format.Uncompressed && !h.stored && h.size > h.repetition+h.definition
+	var out []byte
+	if compressed { // fresh memory is mapped while the page is read
+		out = p.output.Bytes(h.expandedSize - levels)
+	}
 	data, err := p.content()
 	if err != nil {
 		return Page{}, err
 	}
-	levels := h.repetition + h.definition
 	page := Page{Repetitions: data[:h.repetition], Levels: data[h.repetition:levels], Values: data[levels:]}
-	if size := h.expandedSize - levels; p.chunk.Codec == format.Uncompressed || h.stored || len(page.Values) == 0 {
+	if size := h.expandedSize - levels; !compressed {
 		if size != len(page.Values) {
 			return Page{}, fmt.Errorf("%d uncompressed bytes should be %d", len(page.Values), size)
 		}
 	} else {
-		out := p.output.Bytes(size)
 		if err := p.codecs.expand(p.chunk.Codec, out, page.Values); err != nil {
 			return Page{}, fmt.Errorf("%v: %w", p.chunk.Codec, err)
 		}
