@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ducksplit/ducksplit"
@@ -142,4 +144,46 @@ func TestVariedTextIsKeptOnItsSecondUse(t *testing.T) {
 			t.Errorf("%d rows of text that fits in part", kept)
 		}
 	})
+}
+
+// manyTexts has a key in plain pages, and one in dictionaries that are too large to code whole.
+var manyTexts = fmt.Sprintf(`SELECT i, (hash(i) %% 50)::INTEGER AS k, CASE hash(i, 1) %% 9 WHEN 0 THEN NULL WHEN 1 THEN '' ELSE 'a long page/' || hash(i, 2) %% 40000 END AS page,
+	nullif('a phrase of some length ' || hash(i, 3) %% 1500 + i // 7000, 'a phrase of some length 7') AS phrase FROM range(%d) r(i)`, manyRows)
+
+func TestTextKeysAreCodedAfterTheFilter(t *testing.T) {
+	t.Parallel()
+	o, engine := over(t, ducksplit.CPU, manyTexts)
+	for _, query := range []string{
+		"SELECT page, phrase, count(*), min(i) FROM t WHERE k < 20 GROUP BY ALL",
+		"SELECT page, phrase, count(*), min(i) FROM t WHERE k < 0 + i % 2 - 1 GROUP BY ALL",
+		"SELECT CASE WHEN k > 3 THEN page ELSE '' END, max(phrase), count(DISTINCT phrase) FROM t WHERE page LIKE '%7%' AND k < 9 GROUP BY 1",
+		"SELECT page, count(*) AS n FROM t WHERE k <> 1 GROUP BY page ORDER BY n DESC, page LIMIT 5 OFFSET 300",
+		"SELECT phrase, sum(d.w) FROM t JOIN (SELECT r % 5 AS k, r AS w FROM range(15) s(r)) d USING (k) GROUP BY 1",
+	} {
+		for _, share := range []float64{0.6, 1} {
+			got, report, err := ask(engine, query, ducksplit.QueryOptions{Share: &share, Transient: true})
+			must(t, err)
+			if difference := (comparison{ordered: strings.Contains(query, "LIMIT")}).difference(got, o.answer(query)); difference != "" || !report.Split {
+				t.Errorf("%s, split %t: %s", query, report.Split, difference)
+			}
+		}
+	}
+}
+
+func TestAKeyCodedAfterTheFilterIsKeptFromItsSecondUse(t *testing.T) {
+	t.Parallel()
+	o, engine := over(t, ducksplit.CPU, manyTexts)
+	var resident []int64
+	for _, limit := range []int{1, 30, 50} {
+		query := fmt.Sprint("SELECT page, count(*) FROM t WHERE k < ", limit, " GROUP BY 1")
+		got, report, err := ask(engine, query, pinned(1, 1))
+		must(t, err)
+		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" {
+			t.Errorf("%s: %s", query, difference)
+		}
+		resident = append(resident, report.Device.ResidentRows)
+	}
+	if !slices.Equal(resident, []int64{0, 0, manyRows}) {
+		t.Errorf("resident rows: %v", resident)
+	}
 }
