@@ -239,13 +239,35 @@ func (r *run) prepare(ctx context.Context, w *worker, claims *split.Claims) erro
 		return rehearsal{r}.consume(ctx, w, &w.chunk) // only text has a form that must be read to be known
 	}
 	if r.opts.Greedy && r.opts.Impatient { // DuckDB will take all the rows or none
-		return nil
+		return r.foresee(ctx, w)
 	}
 	first := split.Range{First: r.table.Units[unit].First, Rows: min(r.table.Units[unit].Rows, int64(r.limits.chunkRows))}
 	if err := w.scan(ctx, span{first, unit, unit, r.feed.Resident[unit]}, rehearsal{r}); !errors.Is(err, source.ErrDamaged) {
 		return err
 	}
 	return nil // the scan meets the damage again, if the query needs those rows
+}
+
+// foresee loads the kernels for the first rows that will be read, if the form of their text is known before. So a run that
+// lacks them ends without decompressing pages, which may take as long as DuckDB needs for the whole query.
+func (r *run) foresee(ctx context.Context, w *worker) error {
+	unit := slices.IndexFunc(r.table.Units, func(u resident.Unit) bool { return !r.analysis.rejected[u.Group] })
+	if unit < 0 || r.device.isGPU() || r.feed.Resident[unit] || slices.ContainsFunc(r.feed.Columns, func(c *resident.FeedColumn) bool { return c.Coded && !c.Late }) {
+		return nil
+	}
+	reader := w.newReader()
+	defer reader.Close()
+	reader.Range(r.table.Units[unit].First, r.table.Units[unit].Rows)
+	widths := reader.Foresee()
+	if widths == nil {
+		return nil
+	}
+	for i, input := range r.inputs {
+		if w.chunk.widths[i] = widths[r.columnOf[i]]; input.Coded {
+			w.chunk.widths[i] = dictionary.LateWidth
+		}
+	}
+	return rehearsal{r}.consume(ctx, w, &w.chunk)
 }
 
 // rehearsal is a sink that only compiles.

@@ -171,6 +171,37 @@ func (r *Reader) read(g *group, row int64, limit int) (int, *cursor, error) {
 	return rows, nil, nil
 }
 
+// Foresee returns the Width that each column of text is likely to have in the range's next batch, and 0 for the others. It reads
+// only the headers of pages, and returns nil if those do not tell.
+func (r *Reader) Foresee() []int {
+	if r.invalid != nil || r.badRange != nil || r.next == r.end {
+		return nil
+	}
+	g := &r.table.groups[r.table.groupOf(r.next)]
+	defer r.closeFile()
+	if r.open(g) != nil {
+		return nil
+	}
+	widths := make([]int, len(r.cursors))
+	for i, c := range r.cursors {
+		if !c.text {
+			continue
+		}
+		if c.filler != nil || c.open(r.file, g) != nil {
+			return nil
+		}
+		switch header, err := c.pages.Next(); {
+		case err != nil:
+			return nil
+		case header.Dictionary:
+			widths[i] = codeWidth(header.Count)
+		default:
+			widths[i] = codeWidth(int(min(int64(r.chunkRows), r.end-r.next)))
+		}
+	}
+	return widths
+}
+
 // UseThreads lets the reader load the pages of several columns at once, for a caller with too few row groups for its cores.
 func (r *Reader) UseThreads(count int) { r.threads = count }
 

@@ -59,6 +59,9 @@ func (c *Coder) Code(d *Dictionary, column *source.Column, rows, width int) erro
 	return nil
 }
 
+// LateWidth is the Width of postponed codes.
+const LateWidth = 4
+
 // Postpone is Code for a chunk of which only some rows need codes. It makes room, and CodeRows fills that in.
 // A Coder does one or the other throughout.
 func (c *Coder) Postpone(column *source.Column, rows int) {
@@ -69,7 +72,7 @@ func (c *Coder) Postpone(column *source.Column, rows int) {
 		}
 	}
 	c.postponed, c.storage = column, view.Resized(c.storage, rows)
-	c.Codes, c.Width = view.As[byte](c.storage), 4
+	c.Codes, c.Width = view.As[byte](c.storage), LateWidth
 }
 
 // CodeRows codes some rows of the postponed chunk.
