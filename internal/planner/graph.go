@@ -245,9 +245,12 @@ func (g *graph) choose(s set, wanted []*plan.Expr) choice {
 		candidates = candidates[:1]
 	}
 	for _, root := range candidates[:min(len(candidates), tried, 1+32/len(g.block.relations))] {
-		cost := 0.0
-		for _, b := range g.branches(root, s) {
-			cost += g.choose(b.relations, wanted).cost + g.joinCost(root, b, wanted)
+		cost, probes, branches := 0.0, g.rows(root), g.branches(root, s)
+		// The join that leaves the fewest rows comes first, and the others probe only with those.
+		slices.SortStableFunc(branches, func(a, b branch) int { return cmp.Compare(g.rows(root|a.relations), g.rows(root|b.relations)) })
+		for _, b := range branches {
+			cost += g.choose(b.relations, wanted).cost + g.joinCost(root, probes, b, wanted)
+			probes *= min(g.rows(root|b.relations)/max(g.rows(root), 1), 1)
 		}
 		if best.root == 0 || cost < best.cost {
 			best = choice{root, cost}
@@ -257,17 +260,17 @@ func (g *graph) choose(s set, wanted []*plan.Expr) choice {
 	return best
 }
 
-func (g *graph) joinCost(root set, b branch, wanted []*plan.Expr) float64 {
+func (g *graph) joinCost(root set, probes float64, b branch, wanted []*plan.Expr) float64 {
 	rows := g.rows(b.relations)
 	if len(b.keys) == 0 && !g.mayBeFew(b.relations) {
 		return math.Inf(1)
 	}
-	cost := rows*buildCost + g.rows(root)*probeCost
+	cost := rows*buildCost + probes*probeCost
 	if len(b.keys) > 1 {
 		cost += rows * hashCost
 	}
 	if !g.relation(root).scannable() {
-		cost += rows*hostBuildCost + g.rows(root)*hostScanCost
+		cost += rows*hostBuildCost + probes*hostScanCost
 	}
 	outside := slices.DeleteFunc(slices.Clone(g.conditions), func(e *plan.Expr) bool { return b.relations.has(g.needsOf(e)) })
 	for _, ref := range plan.Refs(append(outside, wanted...)...) {
