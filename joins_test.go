@@ -216,6 +216,10 @@ func TestJoinsArePlannedToSpareWork(t *testing.T) {
 			"a correlated subquery is computed only for the keys that are needed",
 			"SELECT count(*) FROM d WHERE k = 7 + k // 400 AND k < (SELECT avg(id) FROM t WHERE t.k = d.k)", `FROM t SEMI JOIN step1 .* GROUP BY k`,
 		},
+		{
+			"a table that one join leaves few rows of is scanned for the others too",
+			"SELECT c.name, count(*) FROM t JOIN d a USING (k) JOIN d b ON v::INTEGER = b.k JOIN d c ON (id % 400)::INTEGER = c.k WHERE a.k < 20 GROUP BY 1", `\n[^\n]* FROM t [^\n]*$`,
+		},
 		{"equal build sides are computed once", "SELECT count(*) FROM t JOIN d a USING (k) JOIN d b ON v::INTEGER = b.k", `^[^\n]*\n.* JOIN step1 .* JOIN step1 `},
 	} {
 		var steps []string
@@ -224,6 +228,23 @@ func TestJoinsArePlannedToSpareWork(t *testing.T) {
 		}
 		if got := strings.Join(steps, "\n"); !regexp.MustCompile(c.steps).MatchString(got) {
 			t.Errorf("want that %s:\n%s", c.what, got)
+		}
+	}
+}
+
+func TestABuildSidesValuesPruneRowGroups(t *testing.T) {
+	t.Parallel()
+	s := newStar(t, ducksplit.Options{Device: ducksplit.CPU})
+	for sql, read := range map[string]int{
+		"SELECT sum(v) FROM t WHERE id >= (SELECT 18000 + max(k) + 32 FROM d)":                        2, // the last row of the ninth
+		"SELECT sum(v) FROM t WHERE id < (SELECT max(k) FROM d) OR id = 19999":                        2,
+		"SELECT sum(v) FROM t JOIN d ON t.k = d.k AND id < 6 * d.k":                                   2,
+		"SELECT sum(v) FROM t WHERE id > coalesce((SELECT max(k) + 30000 FROM d WHERE k % 2 = 2), 0)": 10,
+		"SELECT sum(v) FROM t LEFT JOIN d ON t.k = d.k AND id < d.k":                                  10,
+	} {
+		parts := s.check(sql, pinned(1, 1)).Parts
+		if groups := parts[len(parts)-1].RowGroups; groups.Read != read {
+			t.Errorf("%s: the row groups are %+v, want %d read", sql, groups, read)
 		}
 	}
 }

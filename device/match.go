@@ -19,22 +19,60 @@ func (j *Job) Joining(indexes []*join.Index) *Job {
 	return &Job{query: j.query, table: j.table, sortedKey: j.sortedKey, shape: j.shape, values: j.values, unjoined: j, indexes: indexes}
 }
 
-// withoutPartners returns the analysis with those row groups rejected too in which no row can find a partner that it needs.
+// withoutPartners returns the analysis with those row groups rejected too in which no row can find a partner that it needs,
+// or pass a condition on the values of its partner. So the value of a scalar subquery skips as much as a literal does.
 func (s analysis) withoutPartners(j *Job) *analysis {
 	s.rejected = slices.Clone(s.rejected)
-	for i, join := range j.query.Joins {
-		for k, key := range join.Keys {
-			if !join.Kind.NeedsPartner() || !key.Probe.Type.Exact() || key.Probe.JoinsBefore() > 0 || !key.Probe.Native() {
-				continue
-			}
-			for group, rows := range j.table.RowGroups() {
-				if !s.rejected[group] && j.indexes[i].Excludes(k, key.Probe.Bounds(s.groupBounds(group))) {
-					s.rejected[group], s.skipped = true, s.skipped+rows.Rows
-				}
+	reject := func(rejects func(plan.Inputs) bool) {
+		for group, rows := range j.table.RowGroups() {
+			if !s.rejected[group] && rejects(s.groupBounds(group)) {
+				s.rejected[group], s.skipped = true, s.skipped+rows.Rows
 			}
 		}
 	}
+	conditions := slices.Clone(j.query.Filter)
+	for i, join := range j.query.Joins {
+		if !join.Kind.NeedsPartner() {
+			continue
+		}
+		conditions = append(conditions, join.Condition...)
+		for k, key := range join.Keys {
+			if key.Probe.Type.Exact() && key.Probe.JoinsBefore() == 0 && key.Probe.Native() {
+				reject(func(scanned plan.Inputs) bool { return j.indexes[i].Excludes(k, key.Probe.Bounds(scanned)) })
+			}
+		}
+	}
+	for _, condition := range conditions {
+		if partners := j.partnerBounds(condition); len(partners) > 0 && condition.Native() {
+			reject(func(scanned plan.Inputs) bool {
+				return condition.Rejects(func(ref plan.Ref) plan.Bounds {
+					if ref.From == plan.FromScan {
+						return scanned(ref)
+					}
+					return partners[ref]
+				})
+			})
+		}
+	}
 	return &s
+}
+
+// partnerBounds returns those of the build sides' columns in a condition, or nil unless all but the scan's columns have some.
+func (j *Job) partnerBounds(condition *plan.Expr) map[plan.Ref]plan.Bounds {
+	all := map[plan.Ref]plan.Bounds{}
+	for _, ref := range plan.Refs(condition) {
+		if ref.From == plan.FromScan {
+			continue
+		} else if ref.From != plan.FromJoins {
+			return nil
+		}
+		shape := j.indexes[ref.Join].Shape.Columns[ref.Column]
+		if !shape.Type.Exact() || shape.Min.Cmp(shape.Max) > 0 {
+			return nil
+		}
+		all[ref] = plan.Bounds{Min: shape.Min, Max: shape.Max, Nullable: true}
+	}
+	return all
 }
 
 // uploadIndexes gives the kernels the build sides. They stay in a worker of their own until that is closed,
