@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/ducksplit/ducksplit/device/resident"
@@ -38,6 +39,33 @@ func (j *Job) Drawback(target kernels.Target) string {
 		return "the query has several DISTINCT aggregates over many values, which DuckDB computes faster: put each in a query of its own"
 	}
 	return ""
+}
+
+// InFooters reports whether the query only asks for counts of rows and extremes that a Parquet table's statistics give.
+// DuckDB then reads no page.
+func (j *Job) InFooters() bool {
+	q, groups := j.query, j.query.Groups()
+	s, err := j.analysed()
+	if err != nil || groups == nil || len(groups.Keys)+len(q.Filter)+len(q.Joins) > 0 || j.table.HasDeleted() {
+		return false
+	}
+	isStated := func(e *plan.Expr) bool {
+		if e.Op != plan.ColumnRef || e.Ref.From != plan.FromScan || s.facts[e.Ref.Column].Shape.Computed != nil {
+			return false
+		}
+		name, whole := q.Scan.Columns[e.Ref.Column].Name, e.Type.Bounds()
+		for group := range j.table.RowGroups() {
+			bounds := s.groupBounds(group)(e.Ref)
+			known := e.Type.Textual() && j.table.GroupText(group, name, s.trusted).Known || e.Type.Exact() && !whole.Within(bounds.Min, bounds.Max)
+			if !known || j.table.ExpandedBytes(group, name) == 0 {
+				return false
+			}
+		}
+		return true
+	}
+	return !slices.ContainsFunc(groups.Aggregates, func(a plan.Aggregate) bool {
+		return a.Where != nil || a.Function != "count_star" && (a.Function != "min" && a.Function != "max" || !isStated(a.Args[0]))
+	})
 }
 
 // Values measures the job's work: the rows that statistics do not rule out, times the columns read. A long text

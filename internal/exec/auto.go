@@ -65,6 +65,9 @@ func chooseAuto(devices *pool.Pool, p *Prepared, r Request) Choice {
 	if values < minCPUValues && !follows && (!repeated && !described || values < minRepeatedValues) {
 		return onDuckDB("the query reads %d values, and a device pays for its start from %d", values, minCPUValues)
 	}
+	if !r.Strict && p.Job.InFooters() {
+		return onDuckDB("DuckDB answers the query from the files' statistics")
+	}
 	if supplied := p.Job.Supplied(); len(supplied) > 0 && !r.Strict && !invest {
 		return onDuckDB("DuckDB would have to give the device %s: it does so once that is used again, for the device to keep", supplied[0])
 	}
