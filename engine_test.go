@@ -249,6 +249,37 @@ func TestRowGroupsAreSkipped(t *testing.T) {
 	})
 }
 
+func TestPrefixesSkipRowGroups(t *testing.T) {
+	t.Parallel()
+	o, engine := over(t, ducksplit.CPU, "SELECT ['ab%', 'ab_', 'abé', 'ac'][1 + i // 20480] || i AS s FROM range(81920) r(i)")
+	for condition, read := range map[string]int{
+		"s LIKE 'ab%'": 3, "s LIKE 'a_%'": 4, "s LIKE 'abé%7'": 1, "starts_with(s, 'ab_')": 1, "s ^@ 'b'": 0, "s LIKE 'ab%' OR s LIKE 'ac%'": 4,
+		"NOT starts_with(s, 'ab')": 4, "s ILIKE 'AC%'": 4, `s LIKE 'ab\_%' ESCAPE '\'`: 4,
+	} {
+		query := "SELECT count(*), max(s) FROM t WHERE " + condition
+		got, report, err := ask(engine, query, pinned(1, 1))
+		must(t, err)
+		if difference := (comparison{}).difference(got, o.answer(query)); difference != "" || report.RowGroups.Read != read {
+			t.Errorf("%s: %+v, want %d read: %s", condition, report.RowGroups, read, difference)
+		}
+	}
+}
+
+func TestAColumnWithoutNullsIsCountedUnread(t *testing.T) {
+	t.Parallel()
+	devices(t, func(t *testing.T, device ducksplit.Device) {
+		o, engine := over(t, device, "SELECT i % 3 AS k, 'a' || i AS a, i AS b, nullif(i, 7) AS c FROM range(30000) r(i)")
+		const counts = "SELECT k, count(a), count(b), count(*), count(c), count(b) FILTER (k > 0) FROM t WHERE a IS NOT NULL GROUP BY k"
+		splitsAndAgrees(t, o, engine, counts, "SELECT count(b), avg(b), count(DISTINCT a), count(a) FROM t WHERE c IS NOT NULL")
+		_, counted, err := ask(engine, counts, pinned(1, 1))
+		must(t, err)
+		_, needed, err := ask(engine, "SELECT k, count(c) FROM t GROUP BY k", pinned(1, 1))
+		if must(t, err); counted.Device.ScannedBytes != needed.Device.ScannedBytes {
+			t.Errorf("it scans %d bytes, want %d", counted.Device.ScannedBytes, needed.Device.ScannedBytes)
+		}
+	})
+}
+
 func TestConcurrentQueries(t *testing.T) {
 	o := newOracle(t)
 	path := sample(t, o)

@@ -46,7 +46,13 @@ func (j *Job) Drawback(target kernels.Target) string {
 func (j *Job) InFooters() bool {
 	q, groups := j.query, j.query.Groups()
 	s, err := j.analysed()
-	if err != nil || groups == nil || len(groups.Keys)+len(q.Filter)+len(q.Joins) > 0 || j.table.HasDeleted() {
+	if err != nil || groups == nil || len(groups.Keys)+len(q.Joins) > 0 || j.table.HasDeleted() {
+		return false
+	}
+	mayDrop := func(condition *plan.Expr) bool {
+		return !condition.Native() || condition.Bounds(s.tableBounds).Nullable || !plan.Test(plan.Not, condition).Rejects(s.tableBounds)
+	}
+	if slices.ContainsFunc(q.Filter, mayDrop) {
 		return false
 	}
 	isStated := func(e *plan.Expr) bool {
@@ -64,7 +70,13 @@ func (j *Job) InFooters() bool {
 		return true
 	}
 	return !slices.ContainsFunc(groups.Aggregates, func(a plan.Aggregate) bool {
-		return a.Where != nil || a.Function != "count_star" && (a.Function != "min" && a.Function != "max" || !isStated(a.Args[0]))
+		switch a.Function {
+		case "count":
+			return a.Where != nil || a.Distinct || !isStated(a.Args[0]) || s.tableBounds(a.Args[0].Ref).Nullable
+		case "min", "max":
+			return a.Where != nil || !isStated(a.Args[0])
+		}
+		return a.Where != nil || a.Function != "count_star"
 	})
 }
 

@@ -76,12 +76,13 @@ func TestASmallQueryGetsTheDeviceWhenItComesAgain(t *testing.T) {
 func TestExtremesInTheFootersAreLeftToDuckDB(t *testing.T) {
 	r := newRig(t)
 	for sql, want := range map[string]bool{
-		"SELECT min(k), max(v), count(*) FROM t":      false,
-		"SELECT min(k), max(v), sum(v) FROM t":        true,
-		"SELECT min(k), max(v + k) FROM t":            true,
-		"SELECT min(k), max(v) FROM t WHERE v > 1":    true,
-		"SELECT min(k), max(v) FILTER (k > 1) FROM t": true,
-		"SELECT max(v) FROM t GROUP BY k":             true,
+		"SELECT min(k), max(v), count(*) FROM t":              false,
+		"SELECT min(k), count(v), max(v) FROM t WHERE v >= 0": false,
+		"SELECT min(k), max(v), sum(v) FROM t":                true,
+		"SELECT min(k), max(v + k) FROM t":                    true,
+		"SELECT min(k), max(v) FROM t WHERE v > 1":            true,
+		"SELECT min(k), max(v) FILTER (k > 1) FROM t":         true,
+		"SELECT max(v) FROM t GROUP BY k":                     true,
 	} {
 		if _, c := r.choose(sql, false); (c.Device != nil) != want {
 			t.Errorf("%s: %s", sql, c.Grounds)

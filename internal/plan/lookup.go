@@ -42,6 +42,12 @@ func (q *Query) Tabulate(table Table) *Query {
 	t := &tabulation{query: q, table: table, own: q.Scan}
 	q = q.Map(t.takeParts, Unchanged)
 	q.Scan.Columns = slices.Concat(q.Scan.Columns, t.partColumns)
+	for i := range q.Scan.Columns {
+		if table.Stored(i) && !table.Bounds(i).Nullable {
+			q.Present = append(q.Present, i)
+		}
+	}
+	q.Filter = slices.DeleteFunc(q.Filter, func(e *Expr) bool { return e.Op == Not && e.Args[0].Op == IsNull && q.isPresent(e.Args[0].Args[0]) })
 	t.query = q
 	for _, condition := range q.FilterAfter(0) {
 		if t.native(condition) {

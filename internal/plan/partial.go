@@ -35,10 +35,21 @@ type Partial struct {
 
 // Partial derives the partial of a query that has passed its check. It is zero unless the sink is Groups.
 func (q *Query) Partial() Partial {
-	if groups := q.Groups(); groups != nil {
-		return groups.Partial()
+	groups := q.Groups()
+	if groups == nil {
+		return Partial{}
 	}
-	return Partial{}
+	partial := groups.Partial()
+	for i, state := range partial.States {
+		if state.Kind == mergerule.Count && len(state.Args) == 1 && q.isPresent(state.Args[0]) {
+			partial.States[i].Args = nil
+		}
+	}
+	return partial
+}
+
+func (q *Query) isPresent(e *Expr) bool {
+	return e.Op == ColumnRef && e.Ref.From == FromScan && slices.Contains(q.Present, e.Ref.Column)
 }
 
 // Partial derives the groups' partial. Aggregates share the states that they have in common. It is

@@ -28,7 +28,9 @@ type Query struct {
 	// Lookups and Computed are empty in a query as it is bound, since DuckDB evaluates any function. See Tabulate.
 	Lookups  []Lookup
 	Computed []Computed
-	Joins    []Join
+	// Present has the scan's columns that are known to have no NULL, so that counting them needs no values. See Tabulate.
+	Present []int
+	Joins   []Join
 	// Filter holds the conjuncts of WHERE. An error in one counts only for a row that no other
 	// rejects.
 	Filter []*Expr

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // TextBounds is what is known of a textual column's values in some rows, in the order of bytes.
 type TextBounds struct {
@@ -24,9 +28,9 @@ type TextTest struct {
 	literals  []string
 }
 
-// NewTextTest returns nil unless the condition compares a textual column with literals, or tests it for NULL.
+// NewTextTest returns nil unless the condition compares a textual column with literals or a prefix, or tests it for NULL.
 func NewTextTest(condition *Expr) *TextTest {
-	t := &TextTest{}
+	t, condition := &TextTest{}, condition.Rewrite(withRange)
 	condition.Walk(func(e *Expr) bool {
 		if e.Op == Constant && e.Type.Textual() {
 			t.literals = append(t.literals, e.Value.Text)
@@ -39,6 +43,24 @@ func NewTextTest(condition *Expr) *TextTest {
 		return nil
 	}
 	return t
+}
+
+// withRange adds to a test of how a text starts the two comparisons that it implies. It returns nil for anything else.
+func withRange(e *Expr) *Expr {
+	name := cmp.Or(synonyms[e.Name], e.Name)
+	if e.Op != Call || name != "starts_with" && name != "like_escape" || len(e.Args) != 2 || !e.Args[1].known() {
+		return nil
+	}
+	text, prefix := e.Args[0], e.Args[1].Value.Text
+	if end := strings.IndexAny(prefix, "%_"); name == "like_escape" && end >= 0 {
+		prefix = prefix[:end]
+	}
+	if prefix == "" || text.Type.Kind != Varchar {
+		return nil
+	}
+	beyond := []byte(prefix)
+	beyond[len(beyond)-1]++ // UTF-8 has no byte 255
+	return Test(And, e, Test(GreaterEqual, text, Literal(text.Type, Value{Text: prefix})), Test(Less, text, Literal(text.Type, Value{Text: string(beyond)})))
 }
 
 // compareRanks returns a comparison of text as one of ranks, or else nil.
