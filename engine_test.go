@@ -403,7 +403,7 @@ func TestAutoLeavesDuckDBWhatItDoesFaster(t *testing.T) {
 		"SELECT i, median(k) FROM t GROUP BY i":                                  "given most of the rows",
 		"SELECT max(s || k) FROM t":                                              "once that is used again",
 		"SELECT i, any_value(k) FROM t GROUP BY i":                               "kernels do more",
-		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":                       "many texts",
+		"SELECT s, count(*) FROM t WHERE k = 1 GROUP BY s":                       "kernels do more",
 		"SELECT min(s) FROM t WHERE s > 'b'":                                     "kernels do more",
 		"SELECT count(DISTINCT j), count(DISTINCT k) FROM t":                     "kernels do more",
 	} {

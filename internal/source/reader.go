@@ -16,7 +16,6 @@ import (
 	"slices"
 
 	"github.com/ducksplit/ducksplit/internal/each"
-	"github.com/ducksplit/ducksplit/internal/view"
 )
 
 // Reader reads ranges of a Table's rows in batches. It is for one goroutine at a time. Its memory
@@ -40,10 +39,9 @@ type Reader struct {
 	release func()
 	// paged are the cursors that read those pages.
 	paged []*cursor
-	// threads may load their pages, and failures has the outcome for each.
-	threads  int
-	failures []error
-	batch    Batch
+	// threads may load their pages.
+	threads int
+	batch   Batch
 }
 
 // NewReader returns a Reader of the given columns, with an empty range. With no shapes, its
@@ -207,28 +205,38 @@ func (r *Reader) UseThreads(count int) { r.threads = count }
 
 // seek starts a batch in each column that is decoded. An error comes with the first cursor that has had one.
 func (r *Reader) seek(g *group, row int64, limit int) (*cursor, error) {
-	r.failures = view.Resized(r.failures, len(r.paged))
-	seek := func(_ context.Context, i int) error {
-		if c := r.paged[i]; !c.decodes {
-			r.failures[i] = nil
-		} else if r.failures[i] = c.seek(r.file, g, row); r.failures[i] == nil {
-			c.begin(limit)
-		}
-		return nil
-	}
+	var failures []error
 	if r.threads > 1 && slices.ContainsFunc(r.paged, func(c *cursor) bool { return c.decodes && c.group != g }) {
-		_ = each.InParallel(context.Background(), len(r.paged), r.threads, seek)
-	} else {
-		for i := range r.paged {
-			_ = seek(context.Background(), i)
-		}
+		failures = r.seekAtOnce(g, row)
 	}
-	for i, err := range r.failures {
-		if err != nil {
-			return r.paged[i], err
+	for i, c := range r.paged {
+		if !c.decodes {
+			continue
 		}
+		var err error
+		if failures != nil {
+			err = failures[i]
+		} else {
+			err = c.seek(r.file, g, row)
+		}
+		if err != nil {
+			return c, err
+		}
+		c.begin(limit)
 	}
 	return nil, nil
+}
+
+// seekAtOnce returns the outcome for each of the paged cursors.
+func (r *Reader) seekAtOnce(g *group, row int64) []error {
+	failures := make([]error, len(r.paged))
+	_ = each.InParallel(context.Background(), len(r.paged), r.threads, func(_ context.Context, i int) error {
+		if c := r.paged[i]; c.decodes {
+			failures[i] = c.seek(r.file, g, row)
+		}
+		return nil
+	})
+	return failures
 }
 
 // open moves to the fragment of a row group, and holds its file or its batches.
