@@ -53,6 +53,8 @@ type query struct {
 	// qualify holds conditions that are applied after the windows in it, in columns and in order. windowed says that there may be any.
 	qualify  []*plan.Expr
 	windowed bool
+	// qualifying, unless 0, estimates the part of the rows for which qualify holds.
+	qualifying float64
 	// unordered says that DuckDB would give the rows in no order, or that they are few and stay in theirs.
 	unordered bool
 	// ordering says that the rows come of an ordered subquery, and that nothing says how to put them in order again.
@@ -223,6 +225,7 @@ func (p *planner) translate(n *Node) *query {
 	}
 	switch n.Op {
 	case Filter:
+		q.qualifying = n.Share
 		return q.with(each.Of(n.Exprs, q.inline))
 	case Sort:
 		q.order, q.ordering = mapOrder(n.Order, q.inline), false

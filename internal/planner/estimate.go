@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"math"
 	"math/big"
 	"slices"
@@ -228,7 +229,7 @@ func (p *planner) queryRows(q *query) float64 {
 		rows = max(1, min(rows, p.distinct(q.groups.Keys))) * math.Pow(rareShare, float64(min(len(q.groups.Having), 1)))
 	}
 	if len(q.qualify) > 0 {
-		rows = max(1, rows*rareShare)
+		rows = max(1, rows*cmp.Or(q.qualifying, rareShare))
 	}
 	if q.limit != plan.NoLimit {
 		rows = min(rows, float64(q.limit))

@@ -109,7 +109,7 @@ func (r *rewriter) quantiles(input *Node, keys []*plan.Expr, s *strand, inTwoLev
 	}
 	if bucket != nil {
 		r.account(input, 2, 2*groups*buckets, sortCost)
-		ranked = selected(input, keys, value, bucket, s.aggregates)
+		ranked = selected(input, keys, value, bucket, buckets, s.aggregates)
 	} else {
 		r.account(input, 1, pairs, sortCost)
 		counts := r.group(input, append(slices.Clip(keys), value), nil, count)
@@ -180,7 +180,7 @@ func bucketOf(input *Node, value, source *plan.Expr, buckets float64) *plan.Expr
 
 // selected returns the keys and the values that lie in a bucket with one of the quantiles' ranks, each with how many of its group's
 // values are no greater, and how many there are.
-func selected(input *Node, keys []*plan.Expr, value, bucket *plan.Expr, quantiles []plan.Aggregate) *Node {
+func selected(input *Node, keys []*plan.Expr, value, bucket *plan.Expr, buckets float64, quantiles []plan.Aggregate) *Node {
 	k, keys := len(keys), append(slices.Clip(keys), bucket)
 	histogram := input.again().group(keys, aggregateOf("count", bigint, value))
 	counted := running(histogram, histogram.refs()[:k], histogram.refs()[k], histogram.last())
@@ -194,7 +194,9 @@ func selected(input *Node, keys []*plan.Expr, value, bucket *plan.Expr, quantile
 			wanted = append(wanted, plan.Test(plan.And, plan.Test(plan.LessEqual, before, high), plan.Test(plan.Greater, upTo, low)))
 		}
 	}
-	joined := input.lookUp(keys, counted.filter(plan.Test(plan.Or, wanted...)).project(append(c[:k+1:k+1], before, total)...))
+	chosen := counted.filter(plan.Test(plan.Or, wanted...))
+	chosen.Share = min(float64(len(wanted))/buckets, 1) // so that the second pass has no slot for every value
+	joined := input.lookUp(keys, chosen.project(append(c[:k+1:k+1], before, total)...))
 	found := joined.refs()[len(joined.Types)-2:]
 	counts := joined.group(append(keys[:k:k], value), aggregateOf("count", bigint, value), aggregateOf("max", bigint, found[0]), aggregateOf("max", bigint, found[1]))
 	c = counts.refs()

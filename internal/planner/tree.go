@@ -72,6 +72,8 @@ type Node struct {
 	Kind          plan.JoinKind
 	// Single says that a row of a plan.Left must not have two partners.
 	Single bool
+	// Share, unless 0, estimates the part of the rows that a Filter of windows keeps.
+	Share float64
 }
 
 // Walk visits the node and those below it, each once.
