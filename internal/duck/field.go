@@ -21,9 +21,9 @@ type Field struct {
 	Children []Field
 }
 
-// HoldsInterval reports whether the field has an interval at any depth.
-func (f Field) HoldsInterval() bool {
-	return f.Type == "INTERVAL" || slices.ContainsFunc(f.Children, Field.HoldsInterval)
+// Holds reports whether the field has a Type at any depth.
+func (f Field) Holds(name string) bool {
+	return f.Type == name || slices.ContainsFunc(f.Children, func(child Field) bool { return child.Holds(name) })
 }
 
 // Describe binds a query without running it, and returns its columns.

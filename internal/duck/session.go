@@ -44,6 +44,11 @@ func (db *DB) WithSessionsLike(ctx context.Context, use func(*Conn) error) error
 		return err
 	}
 	defer db.leave()
+	return db.withSpare(use)
+}
+
+// withSpare calls use with a connection that is as the session's was at first. The caller keeps the database open.
+func (db *DB) withSpare(use func(*Conn) error) error {
 	c, err := db.takeSpare()
 	if err != nil {
 		return err

@@ -5,10 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+
+	duckdb "github.com/duckdb/duckdb-go-bindings"
 
 	"github.com/ducksplit/ducksplit/internal/duck"
+	"github.com/ducksplit/ducksplit/internal/parquetjoin"
 	"github.com/ducksplit/ducksplit/internal/sqltext"
 )
 
@@ -23,30 +29,71 @@ func copyTo(ctx context.Context, r *duck.Rows, to io.Writer, format string) (err
 			return err
 		}
 	}
-	write := func(path string) error {
-		done, err := r.Query(ctx, func(from string) string {
-			return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (%s, USE_TMP_FILE false)", columns, from, sqltext.Text(path), options)
-		})
+	statement := func(piece int, from, path string) string {
+		options := options
+		if format == "csv" && piece > 0 {
+			options += ", HEADER false"
+		}
+		return fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (%s, USE_TMP_FILE false)", columns, from, sqltext.Text(path), options)
+	}
+	writeWhole := func(path string) error {
+		done, err := r.Query(ctx, func(from string) string { return statement(0, from, path) })
 		done.Release()
 		return err
 	}
 	// The session is not to wait for a slow reader, and a failure is to write nothing. So the bytes go by
-	// way of a file, or of memory where there can be none.
+	// way of files, or of memory where there can be none.
 	folder, err := os.MkdirTemp(r.DB().TempDir(), "ducksplit-")
 	if err != nil {
-		return throughMemory(to, write)
+		return throughMemory(to, writeWhole)
 	}
 	defer os.RemoveAll(folder)
-	path := filepath.Join(folder, "result")
-	if err := write(path); err != nil {
+	pieces, pathOf := 1, func(piece int) string { return filepath.Join(folder, strconv.Itoa(piece)) }
+	if format == "parquet" && slices.ContainsFunc(r.Types, shapesFooter) {
+		err = writeWhole(pathOf(0))
+	} else {
+		pieces, err = r.InPieces(ctx, func(piece int, from string) string { return statement(piece, from, pathOf(piece)) })
+	}
+	var joiner *parquetjoin.Joiner
+	if format == "parquet" && pieces > 1 {
+		joiner = new(parquetjoin.Joiner)
+	}
+	for piece := range pieces {
+		if err == nil {
+			err = appendPiece(to, pathOf(piece), joiner)
+		}
+	}
+	if err != nil || joiner == nil {
 		return err
 	}
+	footer, err := joiner.Footer()
+	if err == nil {
+		_, err = to.Write(footer)
+	}
+	return err
+}
+
+// shapesFooter reports whether a Parquet file's schema or metadata may depend on all the values of a column, as they do
+// for a variant or a geometry.
+func shapesFooter(t duckdb.LogicalType) bool { return duck.DescribeField("", t).Holds("") }
+
+// appendPiece moves a file's bytes to the end of an export: those that a joiner wants, or all if that is nil.
+func appendPiece(to io.Writer, path string, joiner *parquetjoin.Joiner) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
+	defer os.Remove(path)
 	defer file.Close()
-	_, err = io.Copy(to, file)
+	start, end := int64(0), int64(math.MaxInt64)
+	if joiner != nil {
+		if start, end, err = joiner.Add(file); err != nil {
+			return err
+		}
+	}
+	if _, err = file.Seek(start, io.SeekStart); err == nil {
+		_, err = io.Copy(to, io.LimitReader(file, end-start))
+	}
 	return err
 }
 

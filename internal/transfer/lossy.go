@@ -111,7 +111,7 @@ func parquetOptions(ctx context.Context, r *duck.Rows) (string, error) {
 		return "", err
 	}
 	_, column, err := firstLoss(ctx, r, negativeZeros)
-	return duck.ParquetFormat(column >= 0 || slices.ContainsFunc(r.Types, func(t duckdb.LogicalType) bool { return duck.DescribeField("", t).HoldsInterval() })), err
+	return duck.ParquetFormat(column >= 0 || slices.ContainsFunc(r.Types, func(t duckdb.LogicalType) bool { return duck.DescribeField("", t).Holds("INTERVAL") })), err
 }
 
 // parquetColumns is Rows.NamedColumns with decimals for 128-bit integers, which DuckDB would round to doubles.
