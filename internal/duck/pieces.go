@@ -2,6 +2,7 @@ package duck
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -32,6 +33,14 @@ func (r *Rows) InPieces(ctx context.Context, statement func(piece int, from stri
 		return 0, err
 	}
 	tables := r.cut(1 + int(r.count/rowGroupRows)/(piecesPerThread*threads))
+	// A caller would only spin if one of DuckDB's threads took its statement over. A closed database keeps them all.
+	if reserved := min(threads, len(tables)) - 1; r.db.ReserveThreads(reserved) == nil {
+		defer func() {
+			if failure := r.db.ReserveThreads(-reserved); err == nil && !errors.Is(failure, ErrClosed) {
+				err = failure
+			}
+		}()
+	}
 	return len(tables), each.InParallel(ctx, len(tables), threads, func(ctx context.Context, i int) error {
 		from, end := r.db.whole.add(tables[i])
 		defer end()
