@@ -197,3 +197,11 @@ func TestFilesWithOtherColumns(t *testing.T) {
 		splitsAndAgrees(t, o, engine, "SELECT filename, added, old, sum(n), sum(r.a), count(r.b) FROM "+files+" GROUP BY ALL")
 	})
 }
+
+func TestANestedAggregateStandsBesideOthers(t *testing.T) {
+	t.Parallel()
+	o, engine := over(t, ducksplit.CPU, events)
+	splitsAndAgrees(t, o, engine,
+		"SELECT k, histogram(s), sum(n) FROM t GROUP BY k",
+		"SELECT count(*), median(n), histogram(k), histogram(s) FROM t")
+}

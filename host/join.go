@@ -44,7 +44,7 @@ func (arm *Arm) Over(q *plan.Query, relation string, names []string, run func(sq
 
 // OverRows is Over for the results of earlier steps, one after another.
 func (arm *Arm) OverRows(ctx context.Context, q *plan.Query, inputs []*duck.Rows, names []string) (*duck.Rows, error) {
-	relation, end := arm.Expose(false, inputs...)
+	relation, end := arm.ExposeUnion(inputs...)
 	defer end()
 	return arm.Over(q, relation, names, func(sql string) (*duck.Rows, error) {
 		rows, err := arm.result(ctx, q, sql, mostJoinedRows(q, countOf(inputs)))

@@ -2,6 +2,8 @@ package duck
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync/atomic"
 
 	duckdb "github.com/duckdb/duckdb-go-bindings"
@@ -21,6 +23,27 @@ func (db *DB) Expose(ordered bool, all ...*Rows) (from string, end func()) {
 		table.count += duckdb.IdxT(r.count)
 	}
 	return db.whole.add(table)
+}
+
+// ExposeUnion is Expose for rows whose types may differ as those of a UNION ALL's branches do. A nested type has no
+// name in a plan, so a NULL that stands for one cannot have been cast to it.
+func (db *DB) ExposeUnion(all ...*Rows) (from string, end func()) {
+	differs := func(r *Rows) bool { return !slices.EqualFunc(r.Types, all[0].Types, plainlySame) }
+	if !slices.ContainsFunc(all[1:], differs) {
+		return db.Expose(false, all...)
+	}
+	branches, ends := make([]string, len(all)), make([]func(), len(all))
+	for i, r := range all {
+		branches[i], ends[i] = db.Expose(false, r)
+	}
+	return "(FROM " + strings.Join(branches, " UNION ALL FROM ") + ")", EndAll(ends)
+}
+
+// plainlySame reports whether two types are the same one, which has no parts.
+func plainlySame(a, b duckdb.LogicalType) bool {
+	f := DescribeField("", a)
+	return f.Children == nil && f.Type != "" && f.Type != "ENUM" && f.Type == DescribeField("", b).Type &&
+		duckdb.LogicalTypeGetAlias(a) == duckdb.LogicalTypeGetAlias(b)
 }
 
 // ExposeChunks is Expose for chunks, which stay their owner's.
