@@ -36,7 +36,8 @@ func (db *DB) ReserveThreads(count int) error {
 	if db.External() {
 		return nil
 	}
-	ctx, b := context.Background(), &db.threads // a reservation must end even if the query is cancelled
+	// A reservation must end even if the query is cancelled or its session is closed.
+	ctx, b, db := context.Background(), &db.threads, db.first
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.reserved == 0 {
